@@ -1,0 +1,87 @@
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use synapse_base::words::{name_fault, quote};
+use synapse_base::{Result, Timestamp, refuse};
+use synapse_store::{Db, Store, Tx, WorkspaceId, install_sql, row, text_enum};
+
+pub const DEFAULT_NAME: &str = "default";
+
+row! {
+    #[derive(Debug, Clone)]
+    pub struct Workspace {
+        pub id: WorkspaceId,
+        pub name: String,
+        pub isolation: Isolation,
+        /// It may use the provider keys of the server's environment.
+        pub lent_providers: bool,
+    }
+}
+
+/// Whether an end user is known by a user id alone, or by a customer id and a user id.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Isolation {
+    #[default]
+    EqualsCustomer,
+    Strict,
+}
+
+text_enum!(Isolation);
+
+pub async fn ensure_default(store: &Store) -> Result<Workspace> {
+    match find(store, DEFAULT_NAME).await? {
+        Some(workspace) => Ok(workspace),
+        None => {
+            store.write(|tx| async move { create(&tx, DEFAULT_NAME.into(), Isolation::default(), true).await }).await
+        }
+    }
+}
+
+pub async fn create(tx: &Tx, name: String, isolation: Isolation, lent_providers: bool) -> Result<Workspace> {
+    if let Some(fault) = name_fault(&name) {
+        refuse!(InvalidArguments, "A workspace's name {fault}.");
+    }
+    let id = WorkspaceId::generate();
+    let insert = install_sql!(
+        "INSERT INTO workspaces (id, name, isolation, lent_providers, created_at, changed_at)
+         VALUES ($1, $2, $3, $4, $5, $5) ON CONFLICT (name) DO NOTHING",
+        &id,
+        &name,
+        isolation,
+        lent_providers,
+        Timestamp::now(),
+    );
+    if tx.execute(insert).await? == 0 {
+        refuse!(NameTaken, "There is already a workspace named {}. Choose another name.", quote(&name));
+    }
+    Ok(Workspace { id, name, isolation, lent_providers })
+}
+
+/// By id or name.
+pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
+    db.first(install_sql!(
+        "SELECT id, name, isolation, lent_providers FROM workspaces WHERE id = $1 OR name = $1",
+        reference
+    ))
+    .await
+}
+
+pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {
+    let select = install_sql!(
+        "SELECT id, name, isolation, lent_providers FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2",
+        after,
+        most
+    );
+    db.all(select).await
+}
+
+/// Makes builds and deletes in one workspace take turns, so that what one has checked still holds when it commits.
+pub async fn lock(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
+    tx.execute(install_sql!("UPDATE workspaces SET changed_at = $2 WHERE id = $1", workspace, Timestamp::now()))
+        .await
+        .map(drop)
+}
+
+pub async fn get(db: &Db, id: &WorkspaceId) -> Result<Workspace> {
+    db.one(install_sql!("SELECT id, name, isolation, lent_providers FROM workspaces WHERE id = $1", id)).await
+}

@@ -1,0 +1,91 @@
+//! One table of error codes, and the one error type that carries them to every door.
+
+use std::fmt;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+macro_rules! error_codes {
+    ($($variant:ident, $name:literal, $status:literal, $meaning:literal;)*) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub enum Code {
+            $(#[doc = $meaning] $variant,)*
+        }
+
+        impl Code {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn http_status(self) -> u16 {
+                match self { $(Self::$variant => $status,)* }
+            }
+
+            pub fn meaning(self) -> &'static str {
+                match self { $(Self::$variant => $meaning,)* }
+            }
+        }
+    };
+}
+
+error_codes! {
+    BadRequest, "bad_request", 400, "The request is not JSON, or not the JSON that the path takes.";
+    Unauthorized, "unauthorized", 401, "The key is missing, wrong or revoked.";
+    Forbidden, "forbidden", 403, "The key's role does not allow this, or a foreign web page asked.";
+    NotFound, "not_found", 404, "No such thing in this workspace.";
+    MethodNotAllowed, "method_not_allowed", 405, "The path takes another HTTP method.";
+    NameTaken, "name_taken", 409, "Something else in the workspace has this name.";
+    VersionConflict, "version_conflict", 409, "It was changed since the version that the caller read.";
+    InUse, "in_use", 409, "Something still uses what would be removed.";
+    AlreadyAnswered, "already_answered", 409, "The question is no longer open.";
+    WrongStatus, "wrong_status", 409, "The run's status does not allow this.";
+    IdempotencyConflict, "idempotency_conflict", 409, "The idempotency key was used for another request.";
+    InvalidConfirmToken, "invalid_confirm_token", 409, "The confirm token is spent, expired or for something else.";
+    LimitExceeded, "limit_exceeded", 413, "The input is past a stated limit.";
+    InvalidArguments, "invalid_arguments", 422, "An argument is missing, unknown or of the wrong type.";
+    InvalidWorkflow, "invalid_workflow", 422, "The workflow has faults; all are listed.";
+    InvalidBundle, "invalid_bundle", 422, "The bundle cannot be imported; nothing was saved.";
+    InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
+    NotRunnable, "not_runnable", 422, "The workflow is a draft, or needs something that this server lacks.";
+    Internal, "internal", 500, "A fault in the server; its log has the cause.";
+    Unavailable, "unavailable", 503, "The database cannot be reached or written; try again.";
+}
+
+/// A refusal. Its message names the cause and what to do next.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub fn internal(cause: impl fmt::Display) -> Self {
+        Self::new(Code::Internal, cause.to_string())
+    }
+
+    /// The body that every door answers with.
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::json!({"error": {"code": self.code.name(), "message": self.message}})
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Returns early with a refusal: `refuse!(NotFound, "No run {id}.")`.
+#[macro_export]
+macro_rules! refuse {
+    ($code:ident, $($message:tt)*) => {
+        return Err($crate::Error::new($crate::Code::$code, format!($($message)*)))
+    };
+}

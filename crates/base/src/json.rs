@@ -1,0 +1,55 @@
+//! Questions about JSON values that several crates ask.
+
+use std::io;
+
+use serde_json::Value;
+
+pub type Object = serde_json::Map<String, Value>;
+
+/// Whether lists and objects nest more than `limit` deep in `value`.
+pub fn deeper_than(value: &Value, limit: usize) -> bool {
+    match value {
+        Value::Array(items) => limit == 0 || items.iter().any(|item| deeper_than(item, limit - 1)),
+        Value::Object(members) => limit == 0 || members.values().any(|member| deeper_than(member, limit - 1)),
+        _ => false,
+    }
+}
+
+/// The length of `value` as compact JSON, without building the text.
+pub fn byte_size(value: &(impl serde::Serialize + ?Sized)) -> usize {
+    struct Counter(usize);
+    impl io::Write for Counter {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            self.0 += bytes.len();
+            Ok(bytes.len())
+        }
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+    let mut counter = Counter(0);
+    serde_json::to_writer(&mut counter, value).map_or(0, |()| counter.0)
+}
+
+/// Compact JSON of one of our own types, none of which can fail to serialise.
+pub fn to_text(value: &(impl serde::Serialize + ?Sized)) -> String {
+    serde_json::to_string(value).expect("our types have string keys and infallible serialisers")
+}
+
+/// The kind of a value, as a message names it.
+pub fn kind(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "text",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "an object",
+    }
+}
+
+/// A digest that does not depend on the order of keys.
+pub fn fingerprint(mut value: Value) -> String {
+    value.sort_all_objects();
+    crate::token::sha256_hex(&value.to_string())
+}

@@ -1,0 +1,11 @@
+//! Errors, ids, time and JSON helpers that every crate shares.
+
+mod error;
+pub mod json;
+pub mod limits;
+mod time;
+pub mod token;
+pub mod words;
+
+pub use error::{Code, Error, Result};
+pub use time::Timestamp;

@@ -1,0 +1,28 @@
+//! The limits that users meet. `docs/reference.md` states each one.
+
+use std::time::Duration;
+
+pub const MIB: usize = 1024 * 1024;
+
+pub const REQUEST_BYTES: usize = 4 * MIB;
+pub const JSON_DEPTH: usize = 64;
+pub const NAME_CHARS: usize = 200;
+
+pub const WORKFLOW_STEPS: usize = 500;
+pub const WORKFLOW_BYTES: usize = 2 * MIB;
+/// Inputs of a workflow, fields of a form and routes of a step.
+pub const LIST_ENTRIES: usize = 200;
+pub const LOOP_NESTING: usize = 3;
+/// Loops and parallels inside each other, within one workflow.
+pub const CONTAINER_NESTING: usize = 8;
+pub const CHILD_WORKFLOW_NESTING: usize = 3;
+
+pub const RUN_STATE_BYTES: usize = 8 * MIB;
+pub const RUN_STEP_EXECUTIONS: u32 = 10_000;
+pub const RUN_CALLS_AT_ONCE: usize = 4;
+
+pub const CODE_TIME: Duration = Duration::from_secs(2);
+pub const CODE_MEMORY_BYTES: usize = 64 * MIB;
+
+pub const RESULT_CHARS: usize = 40_000;
+pub const TOOL_LIST_CHARS: usize = 50_000;

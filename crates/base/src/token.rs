@@ -1,0 +1,17 @@
+//! Ids, secrets and their digests.
+
+use sha2::{Digest, Sha256};
+
+/// A new id such as `run_0199…`. Ids sort by age, which keeps inserts at the end of an index.
+pub fn new_id(prefix: &str) -> String {
+    format!("{prefix}_{}", uuid::Uuid::now_v7().simple())
+}
+
+/// `prefix` and 256 random bits in hex.
+pub fn new_secret(prefix: &str) -> String {
+    format!("{prefix}{}", hex::encode(rand::random::<[u8; 32]>()))
+}
+
+pub fn sha256_hex(text: &str) -> String {
+    hex::encode(Sha256::digest(text))
+}

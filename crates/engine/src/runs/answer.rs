@@ -1,0 +1,88 @@
+//! Finding the question that an answer is for.
+
+use serde_json::Value;
+use synapse_accounts::Caller;
+use synapse_base::words::{list, quote};
+use synapse_base::{Result, refuse};
+use synapse_store::sql;
+use synapse_workflow::machine::{Event, QuestionKind};
+
+use super::read::question_id;
+use super::{Cause, OpenQuestion};
+use crate::Engine;
+
+/// A model's reply can never stand in for a person's answer, nor the other way round.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Answerer {
+    Person,
+    Model,
+}
+
+impl Answerer {
+    pub fn of(kind: QuestionKind) -> Self {
+        if kind == QuestionKind::Model { Self::Model } else { Self::Person }
+    }
+
+    /// The operation that takes this kind of answer.
+    pub fn tool(self) -> &'static str {
+        match self {
+            Self::Person => "answer_run",
+            Self::Model => "answer_model",
+        }
+    }
+}
+
+impl Engine {
+    /// The question is picked before the run's turn is awaited, so of two answers at once the second is refused
+    /// and does not land on the question that follows.
+    pub async fn answer(
+        &self,
+        caller: &Caller,
+        run_id: &str,
+        named: Option<&str>,
+        by: Answerer,
+        answer: Value,
+    ) -> Result<()> {
+        let run = self.run(&caller.workspace.id, run_id).await?;
+        let (fitting, others): (Vec<&OpenQuestion>, Vec<_>) = (run.questions.iter())
+            .filter(|open| named.is_none_or(|id| id == open.id))
+            .partition(|open| Answerer::of(open.question.kind) == by);
+        let ticket = match (&fitting[..], others.first()) {
+            ([only], _) => only.ticket,
+            ([], Some(other)) => {
+                let (who, tool) = match Answerer::of(other.question.kind) {
+                    person @ Answerer::Person => ("a person", person.tool()),
+                    model @ Answerer::Model => ("the model", model.tool()),
+                };
+                refuse!(InvalidAnswer, "Question {} is for {who}. Answer it with {tool}.", other.id)
+            }
+            ([], None) => {
+                let select = sql!(
+                    caller.workspace.id,
+                    "SELECT ticket FROM questions WHERE workspace_id = $1 AND run_id = $2",
+                    run_id
+                );
+                let mut asked =
+                    self.store.all::<u32>(select).await?.into_iter().map(|ticket| question_id(run_id, ticket));
+                let status = run.head.status.0.name();
+                match named {
+                    _ if asked.any(|id| named.is_none_or(|named| named == id)) => refuse!(
+                        AlreadyAnswered,
+                        "That question was already answered or withdrawn, and the run is {status}. get_run shows what is open."
+                    ),
+                    Some(id) => refuse!(NotFound, "The run has no question {}. get_run shows what is open.", quote(id)),
+                    None => refuse!(
+                        WrongStatus,
+                        "The run is {status} and has asked nothing. get_run shows where it stands."
+                    ),
+                }
+            }
+            (several, _) => {
+                let ids = list(several.iter().map(|open| &open.id));
+                refuse!(InvalidAnswer, "Several questions are open: {ids}. Say which one with `question_id`.")
+            }
+        };
+        let event = Event::Answered { ticket, answer, by: caller.actor.name.clone() };
+        self.deliver(&caller.workspace, run_id, event, Cause::Actor(caller.actor.id.clone())).await
+    }
+}

@@ -1,0 +1,142 @@
+//! What one turn of the machine leaves to be saved.
+
+use synapse_base::{Result, Timestamp, json};
+use synapse_store::{Json, Tx, WorkspaceId, sql};
+use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, Status};
+
+use super::deliver::LiveRun;
+use super::{OpenQuestion, Summary};
+use crate::worker::{QUEUE, Task};
+
+pub(super) struct Commit {
+    pub(super) status: Status,
+    pub(super) summary: Summary,
+    pub(super) snapshot: String,
+    pub(super) appended: Appended,
+}
+
+/// The rows beside the run's own: values, history, questions and jobs.
+pub(super) struct Appended {
+    run_id: String,
+    now: Timestamp,
+    values: Changes,
+    /// The history's length with these records, and the records as JSON.
+    history: Option<(u32, String)>,
+    effects: Vec<Effect>,
+    has_more: bool,
+}
+
+impl LiveRun {
+    pub(super) fn advance(&mut self, event: Event, default_model: &str, now: Timestamp) -> Result<Commit> {
+        let Outcome { effects, records, has_more } =
+            self.run.apply(event, Context { plans: &self.plans, default_model, now })?;
+        self.revision += 1;
+        self.history_length += records.len() as u32;
+        let history = (!records.is_empty()).then(|| (self.history_length, json::to_text(&records)));
+        let (snapshot, values) = self.run.save();
+        let summary = Summary {
+            response: self.run.response(&self.plans),
+            failure: self.run.failure().cloned(),
+            usage: self.run.usage(),
+        };
+        let appended = Appended { run_id: self.id.clone(), now, values, history, effects, has_more };
+        Ok(Commit { status: self.run.status(), summary, snapshot, appended })
+    }
+}
+
+impl Appended {
+    /// The questions that this turn asked and did not take back.
+    pub(super) fn open_questions(&self) -> Vec<OpenQuestion> {
+        let mut open = Vec::new();
+        for effect in &self.effects {
+            match effect {
+                Effect::Ask(ticket, question) => {
+                    open.push(OpenQuestion::new(&self.run_id, *ticket, self.now, question.clone()))
+                }
+                Effect::Withdraw(ticket) => open.retain(|question: &OpenQuestion| question.ticket != *ticket),
+                Effect::Call(..) => {}
+            }
+        }
+        open
+    }
+
+    pub(super) async fn write(self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
+        let (run_id, now) = (&self.run_id, self.now);
+        for owner in self.values.dropped_owners {
+            tx.execute(sql!(
+                workspace,
+                "DELETE FROM run_values WHERE workspace_id = $1 AND run_id = $2 AND owner = $3",
+                run_id,
+                owner
+            ))
+            .await?;
+        }
+        for ((owner, name), value) in self.values.written {
+            let upsert = sql!(
+                workspace,
+                "INSERT INTO run_values (workspace_id, run_id, owner, name, value) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (workspace_id, run_id, owner, name) DO UPDATE SET value = excluded.value",
+                run_id,
+                owner,
+                name,
+                value,
+            );
+            tx.execute(upsert).await?;
+        }
+        if let Some((upto, records)) = self.history {
+            let insert = sql!(
+                workspace,
+                "INSERT INTO run_history (workspace_id, run_id, upto, records) VALUES ($1, $2, $3, $4)",
+                run_id,
+                upto,
+                records
+            );
+            tx.execute(insert).await?;
+        }
+        for effect in self.effects {
+            match effect {
+                Effect::Call(ticket, call) => {
+                    QUEUE.enqueue(tx, workspace, run_id, json::to_text(&Task::Call(ticket, call))).await?
+                }
+                Effect::Ask(ticket, question) => {
+                    let insert = sql!(
+                        workspace,
+                        "INSERT INTO questions (workspace_id, run_id, ticket, status, asked_at, question)
+                         VALUES ($1, $2, $3, 'open', $4, $5)",
+                        run_id,
+                        ticket,
+                        now,
+                        Json(question),
+                    );
+                    tx.execute(insert).await?;
+                }
+                Effect::Withdraw(ticket) => close_question(tx, workspace, run_id, ticket, None).await?,
+            }
+        }
+        if self.has_more {
+            QUEUE.enqueue(tx, workspace, run_id, json::to_text(&Task::Continue)).await?;
+        }
+        Ok(())
+    }
+}
+
+/// With no actor, the question was withdrawn.
+pub(super) async fn close_question(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    run_id: &str,
+    ticket: u32,
+    actor_id: Option<&str>,
+) -> Result<()> {
+    let close = sql!(
+        workspace,
+        "UPDATE questions SET status = $4, closed_at = $5, answered_by = $6
+         WHERE workspace_id = $1 AND run_id = $2 AND ticket = $3 AND status = 'open'",
+        run_id,
+        ticket,
+        if actor_id.is_some() { "answered" } else { "withdrawn" },
+        Timestamp::now(),
+        actor_id,
+    );
+    tx.execute(close).await.map(drop)
+}

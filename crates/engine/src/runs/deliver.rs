@@ -1,0 +1,162 @@
+//! Brings an event to a stored run: load, apply, and commit under a check of the run's revision.
+
+use std::hash::{BuildHasher, RandomState};
+
+use synapse_accounts::Workspace;
+use synapse_base::json::Object;
+use synapse_base::{Code, Error, Result, Timestamp};
+use synapse_store::jobs::{self, Job};
+use synapse_store::{Json, WorkspaceId, row, sql};
+use synapse_workflow::machine::{Event, Plans, Run, Status};
+use tokio::sync::{Mutex, MutexGuard};
+
+use super::commit::close_question;
+use super::read::no_such_run;
+use super::{cancel_topic, settled_topic};
+use crate::Engine;
+use crate::cache::Cache;
+use crate::workflows::Pins;
+
+const TURN_LOCKS: usize = 1024;
+
+pub(super) struct LiveRun {
+    pub(super) id: String,
+    pub(super) run: Run,
+    pub(super) plans: Plans,
+    pub(super) revision: u32,
+    pub(super) history_length: u32,
+}
+
+pub(crate) struct LiveRuns {
+    /// Events for one run take turns. The revision check would keep them apart too, but by wasting work.
+    turns: Vec<Mutex<()>>,
+    hasher: RandomState,
+    /// Runs between two calls, so that a step does not read the whole state back. A paused run is never here.
+    working: Cache<(WorkspaceId, String), LiveRun, 256>,
+}
+
+impl Default for LiveRuns {
+    fn default() -> Self {
+        let turns = std::iter::repeat_with(Mutex::default).take(TURN_LOCKS).collect();
+        Self { turns, hasher: RandomState::new(), working: Cache::default() }
+    }
+}
+
+impl LiveRuns {
+    async fn turn(&self, run_id: &str) -> MutexGuard<'_, ()> {
+        self.turns[self.hasher.hash_one(run_id) as usize % TURN_LOCKS].lock().await
+    }
+}
+
+#[derive(Clone)]
+pub(crate) enum Cause {
+    /// The job ends in the same commit. If it is no longer this attempt's, the event is dropped.
+    Job(Job),
+    Actor(String),
+}
+
+impl Engine {
+    pub async fn cancel(&self, caller: &synapse_accounts::Caller, run_id: &str) -> Result<()> {
+        self.deliver(&caller.workspace, run_id, Event::Cancel, Cause::Actor(caller.actor.id.clone())).await
+    }
+
+    pub async fn retry(&self, caller: &synapse_accounts::Caller, run_id: &str) -> Result<()> {
+        self.deliver(&caller.workspace, run_id, Event::Retry, Cause::Actor(caller.actor.id.clone())).await
+    }
+
+    pub async fn state(&self, workspace: &WorkspaceId, run_id: &str) -> Result<Object> {
+        let _turn = self.live.turn(run_id).await;
+        Ok(self.load(workspace, run_id).await?.run.state())
+    }
+
+    pub(crate) async fn deliver(&self, workspace: &Workspace, run_id: &str, event: Event, cause: Cause) -> Result<()> {
+        let _turn = self.live.turn(run_id).await;
+        loop {
+            match self.try_deliver(workspace, run_id, event.clone(), cause.clone()).await {
+                Err(error) if error.code == Code::VersionConflict => {}
+                settled => return settled,
+            }
+        }
+    }
+
+    async fn try_deliver(&self, workspace: &Workspace, run_id: &str, event: Event, cause: Cause) -> Result<()> {
+        let key = (workspace.id.clone(), run_id.to_owned());
+        let mut live = match self.live.working.take(&key) {
+            Some(live) => live,
+            None => self.load(&workspace.id, run_id).await?,
+        };
+        let answered = if let Event::Answered { ticket, .. } = event { Some(ticket) } else { None };
+        let now = Timestamp::now();
+        let commit = live.advance(event, self.models.default_model(workspace), now)?;
+        let update = sql!(
+            workspace.id,
+            "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7, snapshot = $8
+             WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
+            run_id,
+            live.revision,
+            commit.status.name(),
+            live.history_length,
+            now,
+            Json(&commit.summary),
+            commit.snapshot,
+        );
+        let ((workspace, run_id), status, appended) = (key.clone(), commit.status, commit.appended);
+        let saved = self.store.write(move |tx| async move {
+            match (cause, answered) {
+                (Cause::Job(job), _) if !job.finish(&tx).await? => return Ok(false),
+                (Cause::Actor(actor), Some(ticket)) => {
+                    close_question(&tx, &workspace, &run_id, ticket, Some(&actor)).await?
+                }
+                _ => {}
+            }
+            if tx.execute(update).await? == 0 {
+                return Err(Error::new(Code::VersionConflict, "The run changed meanwhile."));
+            }
+            if status == Status::Cancelled {
+                jobs::drop_jobs_of(&tx, &workspace, &run_id).await?;
+                tx.wake(&cancel_topic(&run_id));
+            }
+            if status != Status::Running {
+                tx.wake(settled_topic(&run_id));
+            }
+            appended.write(&tx, &workspace).await.map(|()| true)
+        });
+        if saved.await? && status == Status::Running {
+            self.live.working.put(key, live);
+        }
+        Ok(())
+    }
+
+    async fn load(&self, workspace: &WorkspaceId, run_id: &str) -> Result<LiveRun> {
+        row! {
+            struct Stored {
+                workflow_id: String,
+                workflow_version: u32,
+                revision: u32,
+                history_length: u32,
+                children: Json<Pins>,
+                snapshot: String,
+            }
+        }
+        let select = sql!(
+            workspace,
+            "SELECT workflow_id, workflow_version, revision, history_length, children, snapshot FROM runs
+             WHERE workspace_id = $1 AND id = $2",
+            run_id,
+        );
+        let stored: Stored = self.store.first(select).await?.ok_or_else(|| no_such_run(run_id))?;
+        let values = sql!(
+            workspace,
+            "SELECT owner, name, value FROM run_values WHERE workspace_id = $1 AND run_id = $2",
+            run_id
+        );
+        let values = self.store.all::<(u32, String, String)>(values).await?;
+        Ok(LiveRun {
+            id: run_id.into(),
+            run: Run::load(&stored.snapshot, values.into_iter().map(|(owner, name, value)| ((owner, name), value)))?,
+            plans: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.children.0).await?,
+            revision: stored.revision,
+            history_length: stored.history_length,
+        })
+    }
+}

@@ -1,0 +1,106 @@
+//! Starting a run. Its first burst of steps happens before its first commit, so a short run is a single one.
+
+use serde_json::json;
+use synapse_accounts::Caller;
+use synapse_base::json::{self, Object};
+use synapse_base::token::new_id;
+use synapse_base::words::{name_fault, quote};
+use synapse_base::{Result, Timestamp, refuse};
+use synapse_store::{Json, WorkspaceId, sql};
+use synapse_workflow::machine::{Event, Run};
+
+use super::deliver::LiveRun;
+use super::{RunHead, RunView};
+use crate::Engine;
+use crate::workflows::Workflow;
+
+pub struct Start {
+    pub message: String,
+    pub inputs: Object,
+    /// A repeat with the same key gets the first run, and starts none.
+    pub idempotency_key: Option<String>,
+}
+
+impl Engine {
+    /// Returns once the run is on disk.
+    pub async fn start(&self, caller: &Caller, workflow: &Workflow, start: Start) -> Result<RunView> {
+        let workspace = &caller.workspace;
+        let repeat = match start.idempotency_key {
+            Some(key) => {
+                if let Some(fault) = name_fault(&key) {
+                    refuse!(InvalidArguments, "`idempotency_key` {fault}.");
+                }
+                Some((key, json::fingerprint(json!([workflow.id, start.message, start.inputs]))))
+            }
+            None => None,
+        };
+        if let Some(earlier) = self.earlier_run(&workspace.id, &repeat).await? {
+            return Ok(earlier);
+        }
+        let (plans, pins) = self.pin(workspace, workflow).await?;
+        let run = Run::new(&workflow.id, &plans[&workflow.id], &start.message, start.inputs)?;
+        let mut live = LiveRun { id: new_id("run"), run, plans, revision: 0, history_length: 0 };
+        let now = Timestamp::now();
+        let commit = live.advance(Event::Continue, self.models.default_model(workspace), now)?;
+        let head = RunHead {
+            id: live.id.clone(),
+            workflow_id: workflow.id.clone(),
+            workflow_name: workflow.name.clone(),
+            workflow_version: workflow.version,
+            status: commit.status.into(),
+            started_by: caller.actor.name.clone(),
+            created_at: now,
+            updated_at: now,
+        };
+        let insert = sql!(
+            workspace.id,
+            "INSERT INTO runs (workspace_id, id, workflow_id, workflow_name, workflow_version, status, revision,
+                               history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
+                               updated_at, children, summary, snapshot)
+             VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, $10, $11, $12, $12, $13, $14, $15) ON CONFLICT DO NOTHING",
+            &head.id,
+            &head.workflow_id,
+            &head.workflow_name,
+            head.workflow_version,
+            commit.status.name(),
+            live.history_length,
+            &caller.actor.id,
+            &caller.actor.name,
+            repeat.as_ref().map(|(key, _)| key.as_str()),
+            repeat.as_ref().map(|(_, request)| request.as_str()),
+            now,
+            Json(pins),
+            Json(&commit.summary),
+            commit.snapshot,
+        );
+        let (workspace_id, appended) = (workspace.id.clone(), commit.appended);
+        let questions = appended.open_questions();
+        let inserted = self.store.write(|tx| async move {
+            let inserted = tx.execute(insert).await? == 1;
+            if inserted {
+                appended.write(&tx, &workspace_id).await?;
+            }
+            Ok(inserted)
+        });
+        if inserted.await? {
+            return Ok(RunView { head, summary: commit.summary, questions });
+        }
+        let earlier = self.earlier_run(&workspace.id, &repeat).await?;
+        earlier.ok_or_else(|| synapse_base::Error::internal("A new run's id was taken."))
+    }
+
+    async fn earlier_run(&self, workspace: &WorkspaceId, repeat: &Option<(String, String)>) -> Result<Option<RunView>> {
+        let Some((key, request)) = repeat else { return Ok(None) };
+        let select =
+            sql!(workspace, "SELECT id, request_hash FROM runs WHERE workspace_id = $1 AND idempotency_key = $2", key);
+        match self.store.first::<(String, String)>(select).await? {
+            Some((id, earlier)) if earlier == *request => self.run(workspace, &id).await.map(Some),
+            Some((id, _)) => refuse!(
+                IdempotencyConflict,
+                "The key {} started {id} with other arguments. Use a new key for a new run.",
+                quote(key)
+            ),
+            None => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What every request passes first: its origin, its key, and the limits on its body.
+
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes};
+use axum::extract::FromRequestParts;
+use axum::http::header;
+use axum::http::request::Parts;
+use serde_json::Value;
+use synapse_accounts::Caller;
+use synapse_base::limits::{JSON_DEPTH, MIB, REQUEST_BYTES};
+use synapse_base::{Code, Error, Result, json, refuse};
+use url::Url;
+
+use crate::{Refusal, Server};
+
+/// The origins of this server's own pages. `Host` is no guide to them: a page that rebinds its name controls both.
+pub(crate) struct OwnOrigins(Vec<String>);
+
+impl OwnOrigins {
+    pub(crate) fn new(public_url: &Url, port: u16) -> Self {
+        let local = ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{port}"));
+        Self(local.into_iter().chain([public_url.origin().ascii_serialization()]).collect())
+    }
+}
+
+pub(crate) struct Authenticated(pub(crate) Caller);
+
+impl FromRequestParts<Arc<Server>> for Authenticated {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(request: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
+        Ok(Self(server.operations.authenticate(admit(request, &server.origins)?).await?))
+    }
+}
+
+/// The key that the request carries.
+fn admit<'r>(request: &'r Parts, origins: &OwnOrigins) -> Result<&'r str> {
+    if request.headers.get(header::ORIGIN).is_some_and(|origin| origins.0.iter().all(|own| origin != own)) {
+        refuse!(
+            Forbidden,
+            "Web pages of another origin cannot call this server. If it is its own, set SYNAPSE_PUBLIC_URL."
+        );
+    }
+    let authorization = request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
+    match authorization.and_then(|value| value.split_once(' ')) {
+        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => Ok(key.trim()),
+        _ => refuse!(
+            Unauthorized,
+            "Send an API key as `Authorization: Bearer sk-syn-…`. `synapse keys create` makes one."
+        ),
+    }
+}
+
+/// The body, and the same parsed.
+pub(crate) async fn read_json(body: Body) -> Result<(Bytes, Value)> {
+    let too_large = |_| {
+        Error::new(
+            Code::LimitExceeded,
+            format!("The request is past the limit of {} MiB. Send less.", REQUEST_BYTES / MIB),
+        )
+    };
+    let bytes = axum::body::to_bytes(body, REQUEST_BYTES).await.map_err(too_large)?;
+    let too_deep = || {
+        Error::new(
+            Code::LimitExceeded,
+            format!("The JSON nests deeper than the limit of {JSON_DEPTH} levels. Flatten it."),
+        )
+    };
+    match serde_json::from_slice(&bytes) {
+        Ok(value) if json::deeper_than(&value, JSON_DEPTH) => Err(too_deep()),
+        Ok(value) => Ok((bytes, value)),
+        Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
+        Err(error) => refuse!(BadRequest, "The body is not JSON: {error}."),
+    }
+}

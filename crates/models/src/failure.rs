@@ -1,0 +1,66 @@
+//! One failed try, and whether another is worth making.
+
+use std::time::{Duration, SystemTime};
+
+use reqwest::StatusCode;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use serde_json::Value;
+use synapse_base::words::shorten;
+
+pub(crate) struct Failure {
+    pub(crate) cause: String,
+    pub(crate) may_pass: bool,
+    pub(crate) retry_after: Option<Duration>,
+}
+
+impl Failure {
+    pub(crate) fn passing(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), may_pass: true, retry_after: None }
+    }
+
+    pub(crate) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let said = json["error"]["message"].as_str().or(json["error"].as_str()).unwrap_or(body);
+        // OpenAI answers 429 for an empty account too, which no wait mends.
+        let may_pass = (status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429))
+            && json["error"]["code"] != "insufficient_quota";
+        let cause = format!("it answered HTTP {}: {}", status.as_u16(), shorten(said.trim(), 1_000));
+        Self { cause, may_pass, retry_after: retry_after(headers) }
+    }
+}
+
+/// `Retry-After` is a number of seconds or an HTTP date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    match value.parse() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
+    }
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        // The address may hold a password.
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        Self::passing(format!("the request failed: {}", causes.last().map(ToString::to_string).unwrap_or_default()))
+    }
+}
+
+impl From<genai::Error> for Failure {
+    fn from(error: genai::Error) -> Self {
+        use genai::webc::Error as Web;
+        match error {
+            genai::Error::WebModelCall { webc_error, .. } => match webc_error {
+                Web::ResponseFailedStatus { status, headers, body } => Self::of_status(status, &headers, &body),
+                Web::Reqwest(error) => error.into(),
+                _ => Self::passing("its reply was not JSON; check the provider's address"),
+            },
+            // Its own text repeats the whole request.
+            genai::Error::ChatResponseGeneration { cause, .. } => {
+                Self::passing(format!("its reply could not be read: {}", shorten(&cause, 500)))
+            }
+            other => Self { may_pass: false, ..Self::passing(shorten(&other.to_string(), 500)) },
+        }
+    }
+}

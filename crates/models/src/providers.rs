@@ -1,0 +1,215 @@
+//! The providers that are set up, and the one that a model's name means.
+
+use genai::adapter::AdapterKind::{self, Anthropic, Gemini, Ollama, OpenAI};
+use synapse_base::words::{list, quote};
+use url::Url;
+
+struct Provider {
+    name: &'static str,
+    wire: AdapterKind,
+    key_variable: &'static str,
+    url_variable: &'static str,
+    url: &'static str,
+    /// The provider's own SDK adds this to the URL from the environment.
+    path: &'static str,
+    /// How its models' names start, for names that come without a provider.
+    families: &'static [&'static str],
+    default_model: Option<&'static str>,
+}
+
+const fn compatible(
+    name: &'static str,
+    key_variable: &'static str,
+    url: &'static str,
+    families: &'static [&'static str],
+) -> Provider {
+    Provider { name, wire: OpenAI, key_variable, url_variable: "", url, path: "", families, default_model: None }
+}
+
+const PROVIDERS: &[Provider] = &[
+    Provider {
+        url_variable: "OPENAI_BASE_URL",
+        default_model: Some("gpt-6-luna"),
+        ..compatible("openai", "OPENAI_API_KEY", "https://api.openai.com/v1", &["gpt"])
+    },
+    Provider {
+        name: "anthropic",
+        wire: Anthropic,
+        key_variable: "ANTHROPIC_API_KEY",
+        url_variable: "ANTHROPIC_BASE_URL",
+        url: "https://api.anthropic.com",
+        path: "/v1",
+        families: &["claude"],
+        default_model: Some("claude-haiku-5-5"),
+    },
+    Provider {
+        name: "gemini",
+        wire: Gemini,
+        key_variable: "GEMINI_API_KEY",
+        url_variable: "GOOGLE_GEMINI_BASE_URL",
+        url: "https://generativelanguage.googleapis.com",
+        path: "/v1beta",
+        families: &["gemini", "gemma", "lyria"],
+        default_model: Some("gemini-3.5-flash-lite"),
+    },
+    Provider { wire: Ollama, url_variable: "OLLAMA_HOST", ..compatible("ollama", "", "http://127.0.0.1:11434", &[]) },
+    compatible("xai", "XAI_API_KEY", "https://api.x.ai/v1", &["grok"]),
+    compatible("deepseek", "DEEPSEEK_API_KEY", "https://api.deepseek.com/v1", &["deepseek"]),
+    compatible("mistral", "MISTRAL_API_KEY", "https://api.mistral.ai/v1", &[]),
+    compatible("groq", "GROQ_API_KEY", "https://api.groq.com/openai/v1", &[]),
+    compatible("openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1", &[]),
+    compatible("together", "TOGETHER_API_KEY", "https://api.together.xyz/v1", &[]),
+    compatible("fireworks", "FIREWORKS_API_KEY", "https://api.fireworks.ai/inference/v1", &[]),
+];
+
+/// Prefixes in imported files for "the OpenAI-compatible server that I set up".
+const OWN_SERVER_PREFIXES: &[&str] = &["oaic", "locv1"];
+const UNSUPPORTED_PREFIXES: &[&str] =
+    &["cli", "bedrock", "hf", "moonshot", "qwen", "zai", "minimax", "cerebras", "nvidia"];
+
+/// Keys and addresses, in the order of the table. The default has none.
+#[derive(Default)]
+pub struct Providers(Vec<Access>);
+
+struct Access {
+    provider: &'static Provider,
+    key: Option<String>,
+    own_url: Option<String>,
+}
+
+/// One model at one provider.
+pub struct Target {
+    pub provider: &'static str,
+    pub model: String,
+    pub(crate) wire: AdapterKind,
+    /// Ends in a slash.
+    pub(crate) url: String,
+    pub(crate) key: Option<String>,
+}
+
+impl Providers {
+    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
+        let read = |name: &str| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+        let access = |provider: &'static Provider| {
+            let own_url = read(provider.url_variable).map(|url| provider.base_url(&url)).transpose()?;
+            Ok(Access { provider, key: read(provider.key_variable), own_url })
+        };
+        PROVIDERS.iter().map(access).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// The default model of the first provider that has a key.
+    pub fn first_default_model(&self) -> Option<String> {
+        let mut keyed = self.0.iter().filter(|access| access.key.is_some()).map(|access| access.provider);
+        keyed.find_map(|provider| Some(format!("{}/{}", provider.name, provider.default_model?)))
+    }
+
+    /// The error says why the model cannot be called, and what to set.
+    pub fn resolve(&self, name: &str) -> Result<Target, String> {
+        let (provider, model) = self.split(name)?;
+        // Gemini puts the name in a URL.
+        let allowed = |c: char| c.is_ascii_alphanumeric() || "._:/@+-".contains(c);
+        if model.is_empty() || (provider.wire == Gemini && (model.contains("..") || !model.chars().all(allowed))) {
+            return Err(format!("{} is not a model's name", quote(name)));
+        }
+        let Some(access) = self.access(provider.name) else {
+            return Err(format!("{} needs a provider, and none is lent to this workspace; use `caller`", quote(name)));
+        };
+        if access.key.is_none() && access.own_url.is_none() && provider.wire != Ollama {
+            let variable = provider.key_variable;
+            return Err(format!("{} needs {variable}; start the server with it, or use another model", quote(name)));
+        }
+        let url = access.own_url.clone().unwrap_or_else(|| format!("{}{}/", provider.url, provider.path));
+        Ok(Target { provider: provider.name, model: model.into(), wire: provider.wire, url, key: access.key.clone() })
+    }
+
+    fn access(&self, provider: &str) -> Option<&Access> {
+        self.0.iter().find(|access| access.provider.name == provider)
+    }
+
+    fn split<'n>(&self, name: &'n str) -> Result<(&'static Provider, &'n str), String> {
+        let with_own_url =
+            |name| self.access(name).filter(|access| access.own_url.is_some()).map(|access| access.provider);
+        let (prefix, rest) = name.split_once(['/', '.']).unwrap_or_default();
+        let (prefix, lower) = (prefix.to_lowercase(), name.to_lowercase());
+        if let Some(provider) = PROVIDERS.iter().find(|provider| provider.name == prefix) {
+            return Ok((provider, rest));
+        }
+        if OWN_SERVER_PREFIXES.contains(&prefix.as_str()) {
+            let provider = with_own_url("openai").ok_or_else(|| format!("{} needs OPENAI_BASE_URL", quote(name)))?;
+            return Ok((provider, rest));
+        }
+        let of_family =
+            PROVIDERS.iter().find(|provider| provider.families.iter().any(|family| lower.starts_with(family)));
+        let local = || with_own_url("ollama").filter(|_| !UNSUPPORTED_PREFIXES.contains(&prefix.as_str()));
+        of_family.or_else(local).map(|provider| (provider, name)).ok_or_else(|| {
+            let providers = list(PROVIDERS.iter().map(|provider| provider.name));
+            format!("no provider here serves {}; write `caller` or PROVIDER/NAME, with one of {providers}", quote(name))
+        })
+    }
+}
+
+impl Provider {
+    fn base_url(&self, written: &str) -> Result<String, String> {
+        let invalid = || format!("{} is not an http or https address.", self.url_variable);
+        // OLLAMA_HOST is usually a bare host, with or without a port.
+        let is_bare = self.wire == Ollama && !written.contains("://");
+        let mut url =
+            Url::parse(&if is_bare { format!("http://{written}") } else { written.into() }).map_err(|_| invalid())?;
+        if !["http", "https"].contains(&url.scheme()) {
+            return Err(invalid());
+        }
+        if is_bare && url.port().is_none() && !written.ends_with(":80") {
+            _ = url.set_port(Some(11434));
+        }
+        let path = url.path().trim_end_matches('/');
+        let path = format!("{}{}/", path.strip_suffix(self.path).unwrap_or(path), self.path);
+        url.set_path(&path);
+        Ok(url.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn providers(variables: &[(&str, &str)]) -> Providers {
+        Providers::from_variables(|name| {
+            variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string())
+        })
+        .unwrap()
+    }
+
+    #[test]
+    fn a_name_picks_its_provider() {
+        let providers = providers(&[
+            ("OPENAI_BASE_URL", "http://127.0.0.1:1/v1"),
+            ("ANTHROPIC_BASE_URL", "http://127.0.0.1:2/v1/"),
+            ("GEMINI_API_KEY", "key"),
+            ("OLLAMA_HOST", "localhost"),
+        ]);
+        for (name, url, model) in [
+            ("openai/meta/llama-3.1", "http://127.0.0.1:1/v1/", "meta/llama-3.1"),
+            ("GPT-4.1", "http://127.0.0.1:1/v1/", "GPT-4.1"),
+            ("locv1.phi", "http://127.0.0.1:1/v1/", "phi"),
+            ("claude-sonnet-4-6", "http://127.0.0.1:2/v1/", "claude-sonnet-4-6"),
+            ("gemini-3.1-pro", "https://generativelanguage.googleapis.com/v1beta/", "gemini-3.1-pro"),
+            ("ollama.gemma3:4b", "http://localhost:11434/", "gemma3:4b"),
+            ("llama3.2", "http://localhost:11434/", "llama3.2"),
+        ] {
+            let target = providers.resolve(name).unwrap();
+            assert_eq!((target.url.as_str(), target.model.as_str()), (url, model));
+        }
+        for (name, cure) in
+            [("cli.claude", "PROVIDER/NAME"), ("grok-4", "XAI_API_KEY"), ("gemini/../files?x", "not a model")]
+        {
+            assert!(providers.resolve(name).err().unwrap().contains(cure), "{name}");
+        }
+    }
+
+    #[test]
+    fn without_settings_nothing_is_called_by_accident() {
+        assert_eq!(providers(&[("OPENAI_API_KEY", " ")]).first_default_model(), None);
+        assert!(providers(&[]).resolve("llama3.2").is_err());
+        assert!(Providers::default().resolve("ollama/llama3.2").is_err());
+    }
+}

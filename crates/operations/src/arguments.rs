@@ -1,0 +1,105 @@
+//! Arguments as real clients send them.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::JSON_DEPTH;
+use synapse_base::words::{list, quote, shorten, suggest};
+use synapse_base::{Code, Error, Result, refuse};
+
+use crate::Signature;
+
+/// n8n adds these to every call.
+const CLIENT_BOOKKEEPING: &[&str] = &["toolCallId", "sessionId", "action", "chatInput", "tool"];
+
+/// Drops nulls and bookkeeping, reads values that came wrapped in strings, and refuses what the tool does not take.
+pub(crate) fn tidy(signature: &Signature, also_takes: &[&str], mut given: Object) -> Result<Object> {
+    let (tool, schema) = (&signature.name, &signature.input_schema);
+    let declared = schema["properties"].as_object().expect("every object schema has properties");
+    given.retain(|name, value| match declared.get(name) {
+        Some(schema) => {
+            unwrap_strings(value, schema);
+            !value.is_null()
+        }
+        None => !value.is_null() && !CLIENT_BOOKKEEPING.contains(&name.as_str()),
+    });
+    let unknown: Vec<_> =
+        given.keys().filter(|name| !declared.contains_key(*name) && !also_takes.contains(&name.as_str())).collect();
+    if let Some(first) = unknown.first() {
+        let hint = suggest(first, declared.keys().map(String::as_str));
+        let takes = if declared.is_empty() { "no arguments".into() } else { list(declared.keys()) };
+        refuse!(
+            InvalidArguments,
+            "{tool} does not take {}, so nothing was done.{hint} It takes {takes}.",
+            list(&unknown)
+        );
+    }
+    let required = schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let missing: Vec<_> = required.filter(|name| !given.contains_key(*name)).collect();
+    if !missing.is_empty() {
+        refuse!(InvalidArguments, "{tool} needs {}. Call it again with that.", list(missing));
+    }
+    if let Some((name, _)) = given.iter().find(|(_, value)| json::deeper_than(value, JSON_DEPTH)) {
+        refuse!(LimitExceeded, "{} nests deeper than the limit of {JSON_DEPTH} levels. Flatten it.", quote(name));
+    }
+    Ok(given)
+}
+
+/// Where the schema wants something other than text, text that spells such a value is read as it.
+fn unwrap_strings(value: &mut Value, schema: &Value) {
+    let wanted = schema["type"].as_str().unwrap_or("string");
+    let reread = match (&*value, wanted) {
+        (Value::Number(number), "string") if schema["type"] == "string" => Some(number.to_string().into()),
+        (Value::String(_), "string") => None,
+        (Value::String(text), _) if text.trim().is_empty() => Some(Value::Null),
+        (Value::String(text), "boolean") => serde_json::from_str(&text.to_lowercase()).ok().filter(|v| is_a(v, wanted)),
+        (Value::String(text), _) => serde_json::from_str(text).ok().filter(|parsed| is_a(parsed, wanted)),
+        _ => None,
+    };
+    if let Some(reread) = reread {
+        *value = reread;
+    }
+    match value {
+        Value::Number(number) if wanted == "integer" && number.is_f64() => {
+            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e15) {
+                *number = (whole as i64).into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| unwrap_strings(item, &schema["items"])),
+        Value::Object(members) => {
+            members.iter_mut().for_each(|(name, member)| unwrap_strings(member, &schema["properties"][name]));
+        }
+        _ => {}
+    }
+}
+
+fn is_a(value: &Value, wanted: &str) -> bool {
+    match value {
+        Value::Null => true,
+        Value::Bool(_) => wanted == "boolean",
+        Value::Number(_) => wanted == "integer" || wanted == "number",
+        Value::Array(_) => wanted == "array",
+        Value::Object(_) => wanted == "object",
+        Value::String(_) => false,
+    }
+}
+
+pub(crate) fn read<A: DeserializeOwned>(given: Object) -> Result<A> {
+    serde_path_to_error::deserialize(Value::Object(given)).map_err(|error| {
+        let place =
+            if error.path().iter().len() == 0 { "An argument".into() } else { quote(&error.path().to_string()) };
+        let problem = error.inner().to_string();
+        let (found, wanted) = problem.rsplit_once(", expected ").unwrap_or((&problem, "another value"));
+        let wanted = match wanted {
+            "u32" | "usize" => "a whole number, at least 0",
+            "f64" => "a number",
+            "a map" => "an object",
+            "a sequence" => "a list",
+            other => other,
+        };
+        Error::new(
+            Code::InvalidArguments,
+            format!("{place} must be {wanted} ({}). Nothing was done.", shorten(found, 120)),
+        )
+    })
+}

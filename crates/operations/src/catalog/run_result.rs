@@ -1,0 +1,164 @@
+//! A run as its callers see it.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Value, json};
+use synapse_base::json::Object;
+use synapse_base::words::quote;
+use synapse_engine::runs::{Answerer, OpenQuestion, RunHead, RunView};
+use synapse_workflow::format::form::Field;
+use synapse_workflow::machine::{Failure, QuestionKind, Record, Status, Usage};
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct RunSummary {
+    run_id: String,
+    status: &'static str,
+    #[schemars(skip)]
+    orchestration_id: String,
+    #[schemars(skip)]
+    orchestration_name: String,
+    #[schemars(skip)]
+    orchestration_version: u32,
+    #[schemars(skip)]
+    started_by: String,
+    #[schemars(skip)]
+    started_at: String,
+    #[schemars(skip)]
+    updated_at: String,
+}
+
+impl From<RunHead> for RunSummary {
+    fn from(head: RunHead) -> Self {
+        Self {
+            run_id: head.id,
+            status: head.status.0.name(),
+            orchestration_id: head.workflow_id,
+            orchestration_name: head.workflow_name,
+            orchestration_version: head.workflow_version,
+            started_by: head.started_by,
+            started_at: head.created_at.to_string(),
+            updated_at: head.updated_at.to_string(),
+        }
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct RunResult {
+    #[serde(flatten)]
+    summary: RunSummary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    response: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Object>")]
+    error: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    human_input_required: Option<QuestionResult>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    questions: Vec<QuestionResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    usage: Option<Usage>,
+}
+
+impl From<RunView> for RunResult {
+    fn from(RunView { head, summary, questions }: RunView) -> Self {
+        let questions: Vec<QuestionResult> = questions.into_iter().map(Into::into).collect();
+        Self {
+            next: next_move(head.status.0, &questions),
+            summary: head.into(),
+            response: summary.response,
+            error: summary.failure.map(step_error),
+            human_input_required: questions.first().cloned(),
+            questions,
+            usage: Some(summary.usage).filter(|usage| *usage != Usage::default()),
+        }
+    }
+}
+
+fn step_error(Failure { step_id, step_name, workflow, message }: Failure) -> Value {
+    let place = workflow.as_ref().map(|name| format!(" of {}", quote(name))).unwrap_or_default();
+    let message = format!("Step {}{place} failed. {message}", quote(&step_id));
+    json!({"code": "step_failed", "message": message, "step_id": step_id, "step_name": step_name})
+}
+
+/// Tells the client's model whether to think, to ask its user, or to wait.
+fn next_move(status: Status, questions: &[QuestionResult]) -> Option<String> {
+    let for_model = questions.iter().find(|question| question.kind == QuestionKind::Model);
+    let mut next = match (status, for_model.or(questions.first())) {
+        (_, Some(QuestionResult { kind, id, .. })) => match kind {
+            QuestionKind::Model => format!(
+                "You are this workflow's model. Do what the prompt of question {id} asks, without asking your user, and \
+                 send your reply with answer_model(run_id, question_id, answer)."
+            ),
+            QuestionKind::Approval => format!(
+                "A person must decide. Show your user the prompt and context of question {id}, then call \
+                 answer_run(run_id, question_id, answer) with {{\"approve\": true}} or {{\"approve\": false}} as they say. \
+                 The run waits as long as it takes."
+            ),
+            QuestionKind::Form => format!(
+                "A person must answer. Show your user the prompt, context and fields of question {id}, then pass on their \
+                 answer with answer_run(run_id, question_id, answer). The run waits as long as it takes."
+            ),
+        },
+        (Status::Running, None) => "The run carries on. Call get_run with wait_seconds to wait for it.".into(),
+        (Status::Failed, None) => {
+            "If the cause was passing, retry_run goes on from that step. If the workflow is at fault, mend it and start a new run.".into()
+        }
+        _ => return None,
+    };
+    if questions.len() > 1 {
+        next += &format!(" {} questions are open; each names the tool that answers it.", questions.len());
+    }
+    Some(next)
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub(super) struct QuestionResult {
+    id: String,
+    #[schemars(with = "String")]
+    kind: QuestionKind,
+    tool: &'static str,
+    step_id: String,
+    asked_at: String,
+    prompt: String,
+    #[schemars(with = "Vec<Object>")]
+    fields: Vec<Field>,
+    context: Object,
+}
+
+impl From<OpenQuestion> for QuestionResult {
+    fn from(OpenQuestion { id, asked_at, question, .. }: OpenQuestion) -> Self {
+        Self {
+            id,
+            kind: question.kind,
+            tool: Answerer::of(question.kind).tool(),
+            step_id: question.step_id,
+            asked_at: asked_at.to_string(),
+            prompt: question.prompt,
+            fields: question.fields,
+            context: question.context,
+        }
+    }
+}
+
+/// A history record, with its number, its status and readable times.
+#[derive(Serialize, JsonSchema)]
+pub(super) struct StepResult(#[schemars(with = "Object")] Value);
+
+impl StepResult {
+    pub(super) fn new(number: u64, record: Record) -> Self {
+        let mut step = json!(record);
+        step["number"] = number.into();
+        step["status"] = if record.error.is_some() { "failed" } else { "completed" }.into();
+        step["started_at"] = record.started_at.to_string().into();
+        step["ended_at"] = record.ended_at.to_string().into();
+        step["duration_seconds"] = ((record.ended_at.0 - record.started_at.0) as f64 / 1000.0).into();
+        if let Some(key) = record.output_key.filter(|_| record.output_cut_from_bytes.is_some()) {
+            step["note"] =
+                format!("This output is cut. The key's latest value is whole in get_run's `part` /state/{key}.").into();
+        }
+        Self(step)
+    }
+}

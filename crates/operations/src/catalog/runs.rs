@@ -1,0 +1,271 @@
+//! Starting, answering and reading runs.
+
+use std::time::Duration;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use synapse_base::json::Object;
+use synapse_base::words::{list as quoted_list, quote};
+use synapse_base::{Result, refuse};
+use synapse_engine::runs::{self, Answerer, RunFilter, Start};
+use synapse_engine::workflows::{self, Workflow};
+use synapse_workflow::machine::Status;
+
+use super::run_result::{QuestionResult, RunResult, RunSummary, StepResult};
+use crate::operation::Call;
+use crate::paging::{PageRequest, page};
+use crate::size::{PartRequest, WholeOrPart};
+
+const DEFAULT_WAIT_SECONDS: f64 = 30.0;
+const LONGEST_WAIT_SECONDS: f64 = 120.0;
+const STEPS_A_PAGE: u32 = 100;
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+pub(crate) struct Wait {
+    /// How long to wait for the run to pause or end. Default 30, at most 120.
+    wait_seconds: Option<f64>,
+}
+
+impl Wait {
+    async fn for_run(self, call: &Call, run_id: &str) -> Result<RunResult> {
+        let seconds = self.wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, LONGEST_WAIT_SECONDS);
+        Ok(call.engine.settled_run(call.workspace(), run_id, Duration::from_secs_f64(seconds)).await?.into())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct RunOptions {
+    /// The request, in words. Steps read it as state.user_input.
+    #[serde(default)]
+    pub(crate) message: String,
+    /// A repeat with the same key returns the first run instead of starting another.
+    pub(crate) idempotency_key: Option<String>,
+    #[serde(flatten)]
+    pub(crate) wait: Wait,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Run {
+    /// Its id or exact name.
+    orchestration_id: String,
+    /// Values for the keys of its state_schema.
+    #[serde(default)]
+    inputs: Object,
+    #[serde(flatten)]
+    options: RunOptions,
+}
+
+pub(super) async fn run(call: Call, Run { orchestration_id, inputs, options }: Run) -> Result<RunResult> {
+    let workflow = workflows::get(call.store(), call.workspace(), &orchestration_id).await?;
+    let RunOptions { message, idempotency_key, wait } = options;
+    start_and_wait(&call, &workflow, Start { message, inputs, idempotency_key }, wait).await
+}
+
+pub(crate) async fn start_and_wait(
+    call: &Call,
+    workflow: &Workflow,
+    mut start: Start,
+    wait: Wait,
+) -> Result<RunResult> {
+    start.idempotency_key.take_if(|key| key.is_empty());
+    let started = call.engine.start(&call.caller, workflow, start).await?;
+    if started.head.status.0 == Status::Running {
+        wait.for_run(call, &started.head.id).await
+    } else {
+        Ok(started.into())
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Answer<T> {
+    run_id: String,
+    #[serde(flatten)]
+    given: T,
+    /// The question's id. Needed when several are open, and always safer.
+    question_id: Option<String>,
+    #[serde(flatten)]
+    wait: Wait,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct FromPerson {
+    /// An object keyed by the question's field names, or text. An approval takes {"approve": true} or {"approve": false}.
+    #[schemars(schema_with = "text_or_object")]
+    answer: Value,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct FromModel {
+    /// Your reply, in the form that the prompt asks for.
+    #[schemars(schema_with = "text_or_object")]
+    answer: Value,
+}
+
+fn text_or_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["string", "object"]})
+}
+
+pub(super) async fn answer_run(call: Call, answer: Answer<FromPerson>) -> Result<RunResult> {
+    answer.deliver(call, Answerer::Person, |given| given.answer).await
+}
+
+pub(super) async fn answer_model(call: Call, answer: Answer<FromModel>) -> Result<RunResult> {
+    answer.deliver(call, Answerer::Model, |given| given.answer).await
+}
+
+impl<T> Answer<T> {
+    async fn deliver(self, call: Call, by: Answerer, value: fn(T) -> Value) -> Result<RunResult> {
+        let question_id = self.question_id.as_deref().filter(|id| !id.is_empty());
+        call.engine.answer(&call.caller, &self.run_id, question_id, by, value(self.given)).await?;
+        self.wait.for_run(&call, &self.run_id).await
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Cancel {
+    run_id: String,
+}
+
+pub(super) async fn cancel(call: Call, Cancel { run_id }: Cancel) -> Result<RunResult> {
+    call.engine.cancel(&call.caller, &run_id).await?;
+    Ok(call.engine.run(call.workspace(), &run_id).await?.into())
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Retry {
+    run_id: String,
+    #[serde(flatten)]
+    wait: Wait,
+}
+
+pub(super) async fn retry(call: Call, Retry { run_id, wait }: Retry) -> Result<RunResult> {
+    call.engine.retry(&call.caller, &run_id).await?;
+    wait.for_run(&call, &run_id).await
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Get {
+    run_id: String,
+    /// How long to wait for it to pause or end. Default 0, at most 120.
+    #[serde(default)]
+    wait_seconds: f64,
+    /// Also give the state, and the steps so far with their outputs, times and tokens.
+    #[serde(default)]
+    include_steps: bool,
+    /// The `next_cursor` of the page before, for more steps.
+    cursor: Option<String>,
+    #[serde(flatten)]
+    part: PartRequest,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct RunInDetail {
+    #[serde(flatten)]
+    run: RunResult,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    steps: Option<Vec<StepResult>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    state: Option<Object>,
+}
+
+pub(super) async fn get(call: Call, get: Get) -> Result<WholeOrPart<RunInDetail>> {
+    let run = Wait { wait_seconds: Some(get.wait_seconds) }.for_run(&call, &get.run_id).await?;
+    let mut detail = RunInDetail { run, steps: None, next_cursor: None, state: None };
+    let is_wanted = |part: &str| get.part.part.as_ref().is_some_and(|wanted| wanted.starts_with(part));
+    let cursor = get.cursor.as_deref().filter(|cursor| !cursor.is_empty());
+    if get.include_steps || cursor.is_some() || is_wanted("/steps") {
+        let skip: u32 = cursor.map_or(Ok(0), parse_cursor)?;
+        let records = runs::history(call.store(), call.workspace(), &get.run_id, skip, STEPS_A_PAGE + 1).await?;
+        let numbered = (u64::from(skip) + 1..)
+            .zip(records)
+            .map(|(number, record)| (number.to_string(), StepResult::new(number, record)));
+        let (steps, next_cursor) = page(STEPS_A_PAGE + 1, numbered);
+        (detail.steps, detail.next_cursor) = (Some(steps), next_cursor);
+    }
+    if (get.include_steps && cursor.is_none()) || is_wanted("/state") {
+        detail.state = Some(call.engine.state(call.workspace(), &get.run_id).await?);
+    }
+    get.part.apply(detail)
+}
+
+fn parse_cursor(cursor: &str) -> Result<u32> {
+    match cursor.parse() {
+        Ok(number) => Ok(number),
+        Err(_) => refuse!(
+            InvalidArguments,
+            "{} is not a `next_cursor` of this tool. Leave it out to start over.",
+            quote(cursor)
+        ),
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct List {
+    /// Only this workflow's, by id or exact name.
+    orchestration_id: Option<String>,
+    /// running, paused, completed, failed or cancelled.
+    status: Option<String>,
+    #[serde(flatten)]
+    page: PageRequest,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Listing {
+    runs: Vec<RunSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+pub(super) async fn list(call: Call, list: List) -> Result<Listing> {
+    let status = list.status.as_deref().filter(|status| !status.is_empty());
+    // No run is ever seen `queued` or `resuming` here, but clients may ask.
+    let known = Status::ALL.map(Status::name);
+    if let Some(unknown) = status.filter(|status| !known.contains(status) && !["queued", "resuming"].contains(status)) {
+        refuse!(InvalidArguments, "`status` must be one of {}, not {}.", quoted_list(known), quote(unknown));
+    }
+    let workflow_id = match list.orchestration_id.filter(|reference| !reference.is_empty()) {
+        Some(id) if workflows::last_version(call.store(), call.workspace(), &id).await? > 0 => Some(id),
+        Some(name) => Some(workflows::get(call.store(), call.workspace(), &name).await?.id),
+        None => None,
+    };
+    let (filter, rows) =
+        (RunFilter { workflow_id: workflow_id.as_deref(), status, before: list.page.cursor() }, list.page.rows(10));
+    let heads = runs::list(call.store(), call.workspace(), filter, rows).await?;
+    let (runs, next_cursor) = page(rows, heads.into_iter().map(|head| (head.id.clone(), head.into())));
+    Ok(Listing { runs, next_cursor })
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Waiting {
+    items: Vec<WaitingItem>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct WaitingItem {
+    run_id: String,
+    orchestration_name: String,
+    started_by: String,
+    /// Pass these to `tool`, with an `answer`.
+    arguments: Value,
+    #[serde(flatten)]
+    question: QuestionResult,
+}
+
+pub(super) async fn list_waiting(call: Call, request: PageRequest) -> Result<Waiting> {
+    let (run_id, ticket) = request.cursor().map_or(("", "0"), |cursor| cursor.split_once(':').unwrap_or(("", cursor)));
+    let rows = request.rows(20);
+    let open = runs::waiting(call.store(), call.workspace(), (run_id, parse_cursor(ticket)?), rows).await?;
+    let items = open.into_iter().map(|(run, open)| {
+        let (cursor, arguments) =
+            (format!("{}:{}", run.id, open.ticket), json!({"run_id": run.id, "question_id": open.id}));
+        let (orchestration_name, started_by) = (run.workflow_name, run.started_by);
+        (cursor, WaitingItem { run_id: run.id, orchestration_name, started_by, arguments, question: open.into() })
+    });
+    let (items, next_cursor) = page(rows, items);
+    Ok(Waiting { items, next_cursor })
+}

@@ -1,0 +1,111 @@
+//! Reading and deleting workflows.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::Result;
+use synapse_base::json::Object;
+use synapse_base::words::shorten;
+use synapse_engine::workflows;
+use synapse_store::{Db, Tx, WorkspaceId};
+
+use crate::confirm::{Deletable, Target};
+use crate::operation::Call;
+use crate::paging::{PageRequest, page};
+use crate::size::{PartRequest, WholeOrPart};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Named {
+    /// Its id or exact name.
+    pub(super) orchestration_id: String,
+}
+
+impl Deletable for Named {
+    async fn find(&self, db: &Db, workspace: &WorkspaceId) -> Result<Target> {
+        let workflow = workflows::get(db, workspace, &self.orchestration_id).await?;
+        workflows::ensure_unused(db, workspace, &workflow).await?;
+        let note = "Its finished runs stay readable.";
+        Ok(Target { kind: "orchestration", id: workflow.id, name: workflow.name, version: workflow.version, note })
+    }
+
+    async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
+        workflows::delete(tx, workspace, id).await
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Listing {
+    orchestrations: Vec<Listed>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_cursor: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Listed {
+    id: String,
+    name: String,
+    description: String,
+    version: u32,
+    steps: usize,
+    inputs: Vec<String>,
+    offer_to_mcp: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<String>,
+}
+
+pub(super) async fn list(call: Call, request: PageRequest) -> Result<Listing> {
+    let rows = request.rows(50);
+    let mut fetched = Vec::new();
+    for workflow in
+        workflows::list_after(call.store(), call.workspace(), request.cursor().unwrap_or_default(), rows).await?
+    {
+        let plan = call.engine.plan(call.workspace(), &workflow.id, workflow.version).await?;
+        let listed = Listed {
+            id: workflow.id,
+            name: workflow.name.clone(),
+            description: shorten(&plan.description, 300),
+            version: workflow.version,
+            steps: plan.steps().count(),
+            inputs: plan.inputs().map(|(key, _)| key.to_owned()).collect(),
+            offer_to_mcp: workflow.offered,
+            tool: workflow.offered.then_some(workflow.tool_name),
+        };
+        fetched.push((workflow.name, listed));
+    }
+    let (orchestrations, next_cursor) = page(rows, fetched);
+    Ok(Listing { orchestrations, next_cursor })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Get {
+    /// Its id or exact name.
+    orchestration_id: String,
+    /// An earlier version. Default: the current one.
+    version: Option<u32>,
+    #[serde(flatten)]
+    part: PartRequest,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Definition {
+    id: String,
+    version: u32,
+    name: String,
+    description: String,
+    offer_to_mcp: bool,
+    #[serde(flatten)]
+    other_fields: Object,
+}
+
+pub(super) async fn get(call: Call, get: Get) -> Result<WholeOrPart<Definition>> {
+    let workflow = workflows::get(call.store(), call.workspace(), &get.orchestration_id).await?;
+    let version = get.version.unwrap_or(workflow.version);
+    let mut other_fields = workflows::document(call.store(), call.workspace(), &workflow.id, version).await?;
+    other_fields.entry("state_schema").or_insert(Object::new().into());
+    other_fields.entry("steps").or_insert(Value::Array(Vec::new()));
+    let mut text =
+        |name| other_fields.shift_remove(name).as_ref().and_then(Value::as_str).unwrap_or_default().to_owned();
+    let (name, description) = (text("name"), text("description"));
+    let offer_to_mcp = other_fields.shift_remove("offer_to_mcp").is_some_and(|offered| offered == true);
+    get.part.apply(Definition { id: workflow.id, version, name, description, offer_to_mcp, other_fields })
+}

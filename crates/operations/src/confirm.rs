@@ -1,0 +1,118 @@
+//! Deletes take two calls: a preview with a token, then the same call with that token.
+
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use synapse_base::json::{self, Object};
+use synapse_base::token::{new_secret, sha256_hex};
+use synapse_base::{Result, Timestamp, refuse};
+use synapse_store::{Db, Tx, WorkspaceId, sql};
+
+use crate::arguments;
+use crate::operation::{Call, Change};
+
+const TOKEN_LIFE: Duration = Duration::from_secs(600);
+
+/// The arguments that name something to delete.
+pub(crate) trait Deletable: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// Finds it, and refuses if it is in use. Called for the preview, and again in the transaction that deletes.
+    fn find(&self, db: &Db, workspace: &WorkspaceId) -> impl Future<Output = Result<Target>> + Send;
+
+    fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> impl Future<Output = Result<()>> + Send;
+}
+
+#[derive(Serialize)]
+pub(crate) struct Target {
+    #[serde(rename = "type")]
+    pub(crate) kind: &'static str,
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) version: u32,
+    #[serde(skip)]
+    pub(crate) note: &'static str,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Arguments<D> {
+    #[serde(flatten)]
+    thing: D,
+    /// From the preview. Leave it out on the first call.
+    confirm_token: Option<String>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+pub(crate) struct Outcome {
+    status: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preview: Option<Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    confirm_token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expires_in_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next: Option<String>,
+}
+
+pub(crate) async fn delete<D: Deletable>(call: Call, tool: &'static str, mut given: Object) -> Result<Outcome> {
+    let Arguments::<D> { thing, confirm_token } = arguments::read(given.clone())?;
+    given.remove("confirm_token");
+    let (workspace, key_id) = (call.workspace().clone(), call.caller.key_id.clone());
+    let binding = move |target: &Target| json::fingerprint(json!([key_id, tool, given, target]));
+    let Some(token) = confirm_token.filter(|token| !token.is_empty()) else {
+        let target = thing.find(call.store(), &workspace).await?;
+        let token = issue_token(&call, binding(&target)).await?;
+        return Ok(Outcome {
+            status: "needs_confirmation",
+            preview: Some(Object::from_iter([
+                ("will_delete".into(), json!(target)),
+                ("note".into(), target.note.into()),
+            ])),
+            confirm_token: Some(token),
+            expires_in_seconds: Some(TOKEN_LIFE.as_secs()),
+            next: Some(format!(
+                "Nothing is deleted yet. If your user agrees, call {tool} again with the same arguments and this confirm_token."
+            )),
+        });
+    };
+    let change = Change::new(move |tx| async move {
+        let target = thing.find(&tx, &workspace).await?;
+        let spend = sql!(
+            workspace,
+            "DELETE FROM confirm_tokens WHERE workspace_id = $1 AND token_hash = $2 AND binding = $3 AND expires_at > $4",
+            sha256_hex(&token),
+            binding(&target),
+            Timestamp::now(),
+        );
+        if tx.execute(spend).await? == 0 {
+            refuse!(
+                InvalidConfirmToken,
+                "Nothing was deleted. A confirm_token works once, for ten minutes, with the same key and arguments, and \
+                 only while the thing is as previewed. Call {tool} without it for a new preview."
+            );
+        }
+        D::delete(&tx, &workspace, &target.id).await?;
+        Ok::<(_, Value), _>((Outcome { status: "deleted", ..Outcome::default() }, json!(target)))
+    });
+    call.commit(tool, change).await
+}
+
+async fn issue_token(call: &Call, binding: String) -> Result<String> {
+    let (token, now) = (new_secret("confirm_"), Timestamp::now());
+    let sweep = sql!(call.workspace(), "DELETE FROM confirm_tokens WHERE workspace_id = $1 AND expires_at <= $2", now);
+    let insert = sql!(
+        call.workspace(),
+        "INSERT INTO confirm_tokens (workspace_id, token_hash, binding, expires_at) VALUES ($1, $2, $3, $4)",
+        sha256_hex(&token),
+        binding,
+        now.plus(TOKEN_LIFE),
+    );
+    let work = |tx: Tx| async move {
+        tx.execute(sweep).await?;
+        tx.execute(insert).await
+    };
+    call.store().write(work).await?;
+    Ok(token)
+}

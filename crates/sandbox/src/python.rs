@@ -1,0 +1,168 @@
+//! Compiles and runs one script on Monty.
+
+use monty::{MontyRun, RunProgress};
+use monty_types::{
+    CompileOptions, ExcType, ExtFunctionResult, MontyDate, MontyDateTime, MontyException, MontyObject,
+    NameLookupResult, OsFunctionCall, PrintWriter, ResourceLimits, ResourceTracker,
+};
+use serde_json::{Number, Value};
+use synapse_base::json::{self, Object};
+use synapse_base::limits::{CODE_MEMORY_BYTES, CODE_TIME, JSON_DEPTH, MIB, RUN_STATE_BYTES};
+use synapse_base::words::{list, quote, shorten};
+
+use crate::{CodeError, Reply, allocator, dots};
+
+#[rustfmt::skip]
+const MODULES: &[&str] = &[
+    "json", "re", "math", "datetime", "itertools", "functools", "collections", "dataclasses", "base64", "binascii",
+    "unicodedata", "typing", "sys",
+];
+
+pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
+    let parsed = ruff_python_parser::parse_module(code).map_err(|error| {
+        let line = code[..error.location.start().into()].matches('\n').count() + 1;
+        CodeError::Syntax(format!("line {line} is not Python ({})", error.error))
+    })?;
+    let (code, modules) = dots::rewrite(code, &parsed.syntax().body);
+    if let Some(missing) = modules.iter().find(|module| !MODULES.contains(&module.as_str())) {
+        return Err(CodeError::Unsupported(format!(
+            "there is no module {} here, only {}",
+            quote(missing),
+            list(MODULES)
+        )));
+    }
+    let script = format!("import json\n{code}\n\nresult");
+    let compiled = MontyRun::new(script, "transform", vec!["state".into(), "result".into()], CompileOptions::default());
+    compiled.map_err(|error| match error.exc_type() {
+        ExcType::SyntaxError => CodeError::Syntax(describe(&error)),
+        _ => CodeError::Unsupported(describe(&error)),
+    })
+}
+
+pub(crate) fn run(code: &str, state: Object) -> Reply {
+    let script = compile(code)?;
+    let state = to_python(Value::Object(state));
+    // The headroom lets Monty notice the limit and unwind before the allocator ends the process.
+    allocator::count_up_to(CODE_MEMORY_BYTES + CODE_MEMORY_BYTES / 4);
+    let result = execute(script, state);
+    allocator::stop_counting();
+    let result = result.map_err(|error| match error.exc_type() {
+        ExcType::TimeoutError => CodeError::out_of_time(),
+        ExcType::MemoryError => CodeError::out_of_memory(),
+        _ => CodeError::Failed(describe(&error)),
+    })?;
+    let result = to_json(result, JSON_DEPTH).map_err(|problem| CodeError::Failed(format!("`result` {problem}.")))?;
+    if json::byte_size(&result) > RUN_STATE_BYTES {
+        return Err(CodeError::Failed(format!("`result` is past the state's limit of {} MiB.", RUN_STATE_BYTES / MIB)));
+    }
+    Ok(result)
+}
+
+fn execute(script: MontyRun, state: MontyObject) -> Result<MontyObject, MontyException> {
+    let limits = ResourceLimits::default().max_duration(CODE_TIME).max_memory(CODE_MEMORY_BYTES);
+    let mut progress =
+        script.start(vec![state, MontyObject::None], ResourceTracker::new(limits), PrintWriter::Disabled)?;
+    // One moment for the whole script, so that its dates agree with each other.
+    let now = jiff::Timestamp::now();
+    loop {
+        progress = match progress {
+            RunProgress::Complete(result) => return Ok(result),
+            RunProgress::NameLookup(lookup) => lookup.resume(NameLookupResult::Undefined, PrintWriter::Disabled)?,
+            RunProgress::FunctionCall(call) => {
+                let unknown = ExtFunctionResult::NotFound(call.function_name.to_string());
+                call.resume(unknown, PrintWriter::Disabled)?
+            }
+            RunProgress::OsCall(call) => {
+                let answer = clock(&call.function_call, now).ok_or_else(no_outside_world)?;
+                call.resume(answer, PrintWriter::Disabled)?
+            }
+            RunProgress::ResolveFutures(_) => return Err(no_outside_world()),
+        };
+    }
+}
+
+fn no_outside_world() -> MontyException {
+    MontyException::runtime_error("code steps have no files, environment or network")
+}
+
+/// The date and time, in UTC unless the code names an offset.
+fn clock(call: &OsFunctionCall, now: jiff::Timestamp) -> Option<MontyObject> {
+    let zone = match call {
+        OsFunctionCall::DateToday => None,
+        OsFunctionCall::DateTimeNow(zone) => zone.as_ref(),
+        _ => return None,
+    };
+    let at = jiff::tz::Offset::from_seconds(zone.map_or(0, |zone| zone.offset_seconds)).ok()?.to_datetime(now);
+    let (year, month, day) = (at.year().into(), at.month() as u8, at.day() as u8);
+    Some(match call {
+        OsFunctionCall::DateToday => MontyObject::Date(MontyDate { year, month, day }),
+        _ => MontyObject::DateTime(MontyDateTime {
+            year,
+            month,
+            day,
+            hour: at.hour() as u8,
+            minute: at.minute() as u8,
+            second: at.second() as u8,
+            microsecond: at.subsec_nanosecond() as u32 / 1000,
+            offset_seconds: zone.map(|zone| zone.offset_seconds),
+            timezone_name: zone.and_then(|zone| zone.name.clone()),
+        }),
+    })
+}
+
+fn describe(error: &MontyException) -> String {
+    let summary = shorten(&error.summary(), 1_000);
+    // The script's first line is ours.
+    match error.traceback().last() {
+        Some(frame) => format!("{summary} (line {})", frame.start.line.saturating_sub(1)),
+        None => summary,
+    }
+}
+
+fn to_python(value: Value) -> MontyObject {
+    match value {
+        Value::Null => MontyObject::None,
+        Value::Bool(truth) => MontyObject::Bool(truth),
+        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
+            (Some(int), _) => MontyObject::Int(int),
+            (None, Some(large)) => MontyObject::BigInt(large.into()),
+            (None, None) => MontyObject::Float(number.as_f64().unwrap_or_default()),
+        },
+        Value::String(text) => MontyObject::String(text),
+        Value::Array(items) => MontyObject::List(items.into_iter().map(to_python).collect()),
+        Value::Object(members) => MontyObject::Dict(
+            members.into_iter().map(|(key, value)| (MontyObject::String(key), to_python(value))).collect(),
+        ),
+    }
+}
+
+/// The error is the end of a sentence about the value.
+fn to_json(object: MontyObject, depth_left: usize) -> Result<Value, String> {
+    let inner = |object| match depth_left.checked_sub(1) {
+        Some(depth_left) => to_json(object, depth_left),
+        None => Err(format!("nests deeper than the limit of {JSON_DEPTH} levels")),
+    };
+    Ok(match object {
+        MontyObject::None => Value::Null,
+        MontyObject::Bool(truth) => truth.into(),
+        MontyObject::Int(int) => int.into(),
+        MontyObject::BigInt(int) => u64::try_from(int).map_err(|_| "holds an integer over 64 bits; use str()")?.into(),
+        MontyObject::Float(float) => Number::from_f64(float).ok_or("holds nan or inf, which JSON cannot")?.into(),
+        MontyObject::String(text) => text.into(),
+        MontyObject::List(items)
+        | MontyObject::Tuple(items)
+        | MontyObject::Set(items)
+        | MontyObject::FrozenSet(items)
+        | MontyObject::NamedTuple { values: items, .. } => items.into_iter().map(inner).collect::<Result<_, _>>()?,
+        MontyObject::Dict(pairs) => {
+            let members = pairs.into_iter().map(|(key, value)| Ok((key.to_string(), inner(value)?)));
+            members.collect::<Result<_, String>>()?
+        }
+        other => {
+            return Err(format!(
+                "holds a {}, which JSON cannot; turn it into text, a number, a list or a dict",
+                other.type_name()
+            ));
+        }
+    })
+}

@@ -1,0 +1,185 @@
+//! SQLite: a few readers, and one writer thread that gathers many callers' work into one synced commit.
+//!
+//! Each caller has a savepoint, so one that fails does not undo the others.
+
+use std::fs::{File, TryLockError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::types::ValueRef;
+use rusqlite::{CachedStatement, Connection, ErrorCode};
+use synapse_base::{Error, Result};
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::{Query, Rows, Value, unavailable};
+
+const READERS: usize = 4;
+const CALLERS_A_COMMIT: usize = 256;
+
+/// A caller's work. It is given the transaction, or the reason why there is none.
+type Work = Box<dyn FnOnce(Result<Transaction>) -> Done + Send>;
+
+struct Done {
+    succeeded: bool,
+    /// Answers the caller, given the fate of the commit.
+    reply: Box<dyn FnOnce(Result<()>) + Send>,
+}
+
+pub(crate) struct Database {
+    path: PathBuf,
+    writer: mpsc::Sender<Work>,
+    idle_readers: Mutex<Vec<Connection>>,
+    reader_places: Arc<Semaphore>,
+    _only_server: File,
+}
+
+impl Database {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        let cannot_open =
+            |cause: &dyn std::fmt::Display| Error::internal(format!("Cannot open {}: {cause}", path.display()));
+        let lock = File::create(path.with_added_extension("lock")).map_err(|cause| cannot_open(&cause))?;
+        lock.try_lock().map_err(|cause| match cause {
+            TryLockError::WouldBlock => {
+                cannot_open(&"another server is using it. Stop that one, or use another data folder.")
+            }
+            TryLockError::Error(cause) => cannot_open(&cause),
+        })?;
+        let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+                        PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+        let connection = connect(path, settings).map_err(|cause| cannot_open(&cause))?;
+        let (writer, queue) = mpsc::channel();
+        let transaction = Transaction(Arc::new(Mutex::new(connection)));
+        let thread = std::thread::Builder::new().name("sqlite-writer".into());
+        thread.spawn(move || write_in_groups(&transaction, &queue)).map_err(Error::internal)?;
+        let reader_places = Semaphore::new(READERS).into();
+        Ok(Self { path: path.into(), writer, idle_readers: Mutex::default(), reader_places, _only_server: lock })
+    }
+
+    pub(crate) async fn read(self: &Arc<Self>, query: Query) -> Result<Rows> {
+        let place = self.reader_places.clone().acquire_owned().await;
+        let database = self.clone();
+        let read = move || {
+            let _place = place;
+            let idle = database.idle_readers.lock().pop();
+            let reader = idle.map_or_else(|| connect(&database.path, "PRAGMA query_only = ON"), Ok)?;
+            let rows = rows(&reader, query);
+            database.idle_readers.lock().push(reader);
+            rows
+        };
+        tokio::task::spawn_blocking(read).await.map_err(Error::internal)?.map_err(translate)
+    }
+
+    pub(crate) async fn write<T: Send + 'static, F: Future<Output = Result<T>>>(
+        &self,
+        work: impl FnOnce(Transaction) -> F + Send + 'static,
+        after_commit: impl FnOnce() + Send + 'static,
+    ) -> Result<T> {
+        let (caller, answer) = oneshot::channel();
+        let work: Work = Box::new(move |transaction| {
+            // Its queries are synchronous, so the future is ready when first polled.
+            let result = transaction.and_then(|transaction| {
+                let polled = catch_unwind(AssertUnwindSafe(|| futures::executor::block_on(work(transaction))));
+                polled.unwrap_or_else(|_| Err(Error::internal("A transaction panicked.")))
+            });
+            let succeeded = result.is_ok();
+            let reply = Box::new(move |commit: Result<()>| {
+                _ = caller.send(commit.and(result).inspect(|_| after_commit()));
+            });
+            Done { succeeded, reply }
+        });
+        self.writer.send(work).map_err(unavailable)?;
+        answer.await.map_err(unavailable)?
+    }
+}
+
+fn write_in_groups(transaction: &Transaction, queue: &mpsc::Receiver<Work>) {
+    while let Ok(first) = queue.recv() {
+        let mut state = transaction.command("BEGIN IMMEDIATE");
+        let mut replies = Vec::new();
+        for work in std::iter::once(first).chain(queue.try_iter()).take(CALLERS_A_COMMIT) {
+            state = state.and_then(|()| transaction.command("SAVEPOINT caller"));
+            let done = work(state.clone().map(|()| transaction.clone()));
+            replies.push(done.reply);
+            // A full disk rolls back the whole transaction; the savepoint is then gone, and the group fails.
+            if !done.succeeded {
+                state = state.and_then(|()| transaction.command("ROLLBACK TO caller").map_err(unavailable));
+            }
+            state = state.and_then(|()| transaction.command("RELEASE caller"));
+            if state.is_err() {
+                break;
+            }
+        }
+        let commit = state.and_then(|()| transaction.command("COMMIT"));
+        if let Err(cause) = &commit {
+            tracing::error!("a commit failed: {cause}");
+            _ = transaction.command("ROLLBACK");
+        }
+        replies.into_iter().for_each(|reply| reply(commit.clone()));
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Transaction(Arc<Mutex<Connection>>);
+
+impl Transaction {
+    pub(crate) fn rows(&self, query: Query) -> Result<Rows> {
+        rows(&self.0.lock(), query).map_err(translate)
+    }
+
+    pub(crate) fn execute(&self, query: Query) -> Result<u64> {
+        let changed = bind(&self.0.lock(), query).and_then(|mut statement| statement.raw_execute());
+        changed.map(|rows| rows as u64).map_err(translate)
+    }
+
+    pub(crate) fn execute_script(&self, script: &str) -> Result<()> {
+        self.0.lock().execute_batch(script).map_err(translate)
+    }
+
+    fn command(&self, sql: &'static str) -> Result<()> {
+        self.execute(Query { sql, parameters: Vec::new() }).map(drop)
+    }
+}
+
+fn connect(path: &Path, settings: &str) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.set_prepared_statement_cache_capacity(128);
+    // Without this SQLite compiles a statement again whenever a parameter might suit a partial index.
+    connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    connection.execute_batch(settings)?;
+    Ok(connection)
+}
+
+fn bind(connection: &Connection, query: Query) -> rusqlite::Result<CachedStatement<'_>> {
+    let mut statement = connection.prepare_cached(query.sql)?;
+    // To SQLite `$2` is a name, numbered by where it first appears.
+    for index in 1..=statement.parameter_count() {
+        let number = statement.parameter_name(index).and_then(|name| name[1..].parse::<usize>().ok());
+        match &query.parameters[number.unwrap_or(index) - 1] {
+            Value::Integer(number) => statement.raw_bind_parameter(index, number)?,
+            Value::Text(text) => statement.raw_bind_parameter(index, text)?,
+        }
+    }
+    Ok(statement)
+}
+
+fn rows(connection: &Connection, query: Query) -> rusqlite::Result<Rows> {
+    let mut statement = bind(connection, query)?;
+    let columns = statement.column_count();
+    let value = |row: &rusqlite::Row<'_>, column| match row.get_ref(column)? {
+        ValueRef::Integer(number) => Ok(Value::Integer(Some(number))),
+        _ => row.get(column).map(Value::Text),
+    };
+    statement.raw_query().mapped(|row| (0..columns).map(|column| value(row, column)).collect()).collect()
+}
+
+fn translate(cause: rusqlite::Error) -> Error {
+    use ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, ReadOnly, SystemIoFailure};
+    match cause.sqlite_error_code() {
+        Some(CannotOpen | DatabaseBusy | DiskFull | ReadOnly | SystemIoFailure) => unavailable(cause),
+        _ => Error::internal(format!("SQLite: {cause}")),
+    }
+}

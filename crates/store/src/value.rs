@@ -1,0 +1,193 @@
+//! The few column types that both databases share, and Rust's types to and from them.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use synapse_base::{Error, Result, Timestamp, json};
+
+/// A NULL keeps its type, because PostgreSQL asks for one.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Value {
+    Integer(Option<i64>),
+    Text(Option<String>),
+}
+
+/// A column that holds JSON.
+#[derive(Debug, Clone)]
+pub struct Json<T>(pub T);
+
+impl From<String> for Value {
+    /// PostgreSQL refuses NUL in text. Users' data is stored as JSON, which escapes it; in a name that is looked up,
+    /// it is replaced, so that both databases answer "not found".
+    fn from(text: String) -> Self {
+        Self::Text(Some(if text.contains('\0') { text.replace('\0', "\u{fffd}") } else { text }))
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
+    }
+}
+
+impl From<&String> for Value {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}
+
+impl From<Option<&str>> for Value {
+    fn from(text: Option<&str>) -> Self {
+        text.map_or(Self::Text(None), Self::from)
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Integer(Some(number))
+    }
+}
+
+impl From<u32> for Value {
+    fn from(number: u32) -> Self {
+        i64::from(number).into()
+    }
+}
+
+impl From<bool> for Value {
+    fn from(flag: bool) -> Self {
+        i64::from(flag).into()
+    }
+}
+
+impl From<Timestamp> for Value {
+    fn from(time: Timestamp) -> Self {
+        time.0.into()
+    }
+}
+
+impl<T: Serialize> From<Json<T>> for Value {
+    fn from(Json(document): Json<T>) -> Self {
+        Self::Text(Some(json::to_text(&document)))
+    }
+}
+
+pub trait FromValue: Sized {
+    fn from_value(value: Value) -> Result<Self>;
+}
+
+fn mismatch<T>() -> Error {
+    Error::internal(format!("A column does not hold a {}.", std::any::type_name::<T>()))
+}
+
+impl FromValue for String {
+    fn from_value(value: Value) -> Result<Self> {
+        if let Value::Text(Some(text)) = value { Ok(text) } else { Err(mismatch::<Self>()) }
+    }
+}
+
+impl FromValue for i64 {
+    fn from_value(value: Value) -> Result<Self> {
+        if let Value::Integer(Some(number)) = value { Ok(number) } else { Err(mismatch::<Self>()) }
+    }
+}
+
+impl FromValue for u32 {
+    fn from_value(value: Value) -> Result<Self> {
+        i64::from_value(value)?.try_into().map_err(|_| mismatch::<Self>())
+    }
+}
+
+impl FromValue for bool {
+    fn from_value(value: Value) -> Result<Self> {
+        i64::from_value(value).map(|number| number != 0)
+    }
+}
+
+impl FromValue for Timestamp {
+    fn from_value(value: Value) -> Result<Self> {
+        i64::from_value(value).map(Self)
+    }
+}
+
+impl<T: DeserializeOwned> FromValue for Json<T> {
+    fn from_value(value: Value) -> Result<Self> {
+        let parsed = serde_json::from_str(&String::from_value(value)?);
+        parsed.map(Self).map_err(|cause| Error::internal(format!("{} {cause}", mismatch::<T>())))
+    }
+}
+
+impl<T: FromValue> FromValue for Option<T> {
+    fn from_value(value: Value) -> Result<Self> {
+        match value {
+            Value::Integer(None) | Value::Text(None) => Ok(None),
+            present => T::from_value(present).map(Some),
+        }
+    }
+}
+
+/// A single column, a tuple of columns, or a struct made with [`row!`](crate::row).
+pub trait FromRow: Sized {
+    fn from_row(row: Vec<Value>) -> Result<Self>;
+}
+
+impl<T: FromValue> FromRow for T {
+    fn from_row(row: Vec<Value>) -> Result<Self> {
+        <(T,)>::from_row(row).map(|(only,)| only)
+    }
+}
+
+macro_rules! tuple_rows {
+    ($(($($column:ident)+))+) => {$(
+        impl<$($column: FromValue),+> FromRow for ($($column,)+) {
+            fn from_row(row: Vec<Value>) -> Result<Self> {
+                let mut columns = row.into_iter();
+                Ok(($($column::from_value(columns.next().ok_or_else(mismatch::<Self>)?)?,)+))
+            }
+        }
+    )+};
+}
+
+tuple_rows!((A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
+
+/// Declares a struct whose fields are a query's columns, in order.
+#[macro_export]
+macro_rules! row {
+    ($(#[$meta:meta])* $visibility:vis struct $name:ident { $($(#[$doc:meta])* $open:vis $field:ident: $type:ty,)+ }) => {
+        $(#[$meta])*
+        $visibility struct $name {
+            $($(#[$doc])* $open $field: $type,)+
+        }
+
+        impl $crate::FromRow for $name {
+            fn from_row(row: Vec<$crate::Value>) -> synapse_base::Result<Self> {
+                let mut columns = row.into_iter();
+                let mut next = || columns.next().ok_or_else(|| synapse_base::Error::internal("A query has too few columns."));
+                Ok(Self { $($field: $crate::FromValue::from_value(next()?)?,)+ })
+            }
+        }
+    };
+}
+
+/// Lets an enum of plain variants be a text column, and be displayed, under its serde names.
+#[macro_export]
+macro_rules! text_enum {
+    ($name:ty) => {
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                serde::Serialize::serialize(self, f)
+            }
+        }
+
+        impl From<$name> for $crate::Value {
+            fn from(variant: $name) -> Self {
+                variant.to_string().into()
+            }
+        }
+
+        impl $crate::FromValue for $name {
+            fn from_value(value: $crate::Value) -> synapse_base::Result<Self> {
+                serde_json::from_value(String::from_value(value)?.into()).map_err(synapse_base::Error::internal)
+            }
+        }
+    };
+}

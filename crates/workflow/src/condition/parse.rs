@@ -1,0 +1,188 @@
+//! From Python's syntax tree to the few forms that a condition may use.
+
+use ruff_python_ast::{self as ast, BoolOp, CmpOp, Expr, Operator, UnaryOp};
+use synapse_base::words::{list, quote};
+
+use super::{builtins, methods};
+use crate::template::reference_at;
+
+const MAX_BYTES: usize = 4_000;
+const MAX_NODES: usize = 200;
+const MAX_DEPTH: usize = 25;
+
+#[derive(Debug, Clone)]
+pub(super) enum Node {
+    None,
+    Bool(bool),
+    Int(i128),
+    Float(f64),
+    Str(String),
+    State,
+    List(Vec<Node>),
+    Tuple(Vec<Node>),
+    Set(Vec<Node>),
+    Dict(Vec<(Node, Node)>),
+    Attribute(Box<Node>, String),
+    Index(Box<[Node; 2]>),
+    /// The sequence, then start, stop and step.
+    Slice(Box<[Node; 4]>),
+    Unary(UnaryOp, Box<Node>),
+    Binary(Operator, Box<[Node; 2]>),
+    Logic(BoolOp, Vec<Node>),
+    Compare(Box<Node>, Vec<(CmpOp, Node)>),
+    /// The test, then the two outcomes.
+    If(Box<[Node; 3]>),
+    Function(String, Vec<Node>),
+    Method(Box<Node>, String, Vec<Node>),
+}
+
+/// The tree, and the plain Python that it was read from.
+pub(super) fn parse(source: &str) -> Result<(Node, String), String> {
+    if source.len() > MAX_BYTES {
+        return Err(format!("it is past the limit of {MAX_BYTES} bytes; move the logic to a transform step"));
+    }
+    let source = without_template_braces(source.trim())?;
+    // The brackets let a condition span lines.
+    let parsed = ruff_python_parser::parse_expression(&source)
+        .or_else(|error| ruff_python_parser::parse_expression(&format!("({source}\n)")).map_err(|_| error))
+        .map_err(|error| format!("it is not a Python expression ({})", error.error))?;
+    Ok((Lowering::default().node(parsed.expr())?, source))
+}
+
+/// `{{ state.items.0 }}` means `state.items[0]`.
+fn without_template_braces(source: &str) -> Result<String, String> {
+    let mut plain = String::new();
+    let mut rest = source;
+    while let Some(at) = rest.find("{{") {
+        plain.push_str(&rest[..at]);
+        let (written, path) = reference_at(&rest[at..]).unwrap_or(("{", ""));
+        rest = &rest[at + written.len()..];
+        if path.is_empty() {
+            plain.push_str(written);
+            continue;
+        }
+        if ['"', '\''].into_iter().any(|mark| plain.ends_with(mark) && rest.starts_with(mark)) {
+            return Err(format!("{} is in quotes, which makes it fixed text; write `state.{path}`", quote(written)));
+        }
+        plain.push_str("state");
+        for key in path.split('.') {
+            plain += &if key.parse::<usize>().is_ok() { format!("[{key}]") } else { format!(".{key}") };
+        }
+    }
+    Ok(plain + rest)
+}
+
+#[derive(Default)]
+struct Lowering {
+    nodes: usize,
+    depth: usize,
+}
+
+impl Lowering {
+    fn node(&mut self, expr: &Expr) -> Result<Node, String> {
+        self.nodes += 1;
+        self.depth += 1;
+        if self.nodes > MAX_NODES || self.depth > MAX_DEPTH {
+            return Err(format!("it has over {MAX_NODES} parts or {MAX_DEPTH} levels; use a transform step"));
+        }
+        let node = self.lower(expr);
+        self.depth -= 1;
+        node
+    }
+
+    fn nodes(&mut self, exprs: &[Expr]) -> Result<Vec<Node>, String> {
+        exprs.iter().map(|expr| self.node(expr)).collect()
+    }
+
+    fn optional(&mut self, expr: Option<&Expr>) -> Result<Node, String> {
+        expr.map_or(Ok(Node::None), |expr| self.node(expr))
+    }
+
+    fn lower(&mut self, expr: &Expr) -> Result<Node, String> {
+        Ok(match expr {
+            Expr::NoneLiteral(_) => Node::None,
+            Expr::BooleanLiteral(literal) => Node::Bool(literal.value),
+            Expr::StringLiteral(literal) => Node::Str(literal.value.to_str().to_owned()),
+            Expr::NumberLiteral(literal) => match &literal.value {
+                ast::Number::Int(int) => Node::Int(int.to_string().parse().map_err(|_| "a number is too large")?),
+                ast::Number::Float(float) => Node::Float(*float),
+                ast::Number::Complex { .. } => return refused("complex numbers"),
+            },
+            Expr::Name(name) => return name_node(name.id.as_str()),
+            Expr::List(list) => Node::List(self.nodes(&list.elts)?),
+            Expr::Tuple(tuple) => Node::Tuple(self.nodes(&tuple.elts)?),
+            Expr::Set(set) => Node::Set(self.nodes(&set.elts)?),
+            Expr::Dict(dict) => {
+                let pairs = dict.items.iter().map(|item| match &item.key {
+                    Some(key) => Ok((self.node(key)?, self.node(&item.value)?)),
+                    None => refused("`**`"),
+                });
+                Node::Dict(pairs.collect::<Result<_, _>>()?)
+            }
+            Expr::Attribute(dot) if dot.attr.starts_with('_') => return refused("names that start with `_`"),
+            Expr::Attribute(dot) => Node::Attribute(self.node(&dot.value)?.into(), dot.attr.to_string()),
+            Expr::Subscript(subscript) => match &*subscript.slice {
+                Expr::Slice(slice) => Node::Slice(Box::new([
+                    self.node(&subscript.value)?,
+                    self.optional(slice.lower.as_deref())?,
+                    self.optional(slice.upper.as_deref())?,
+                    self.optional(slice.step.as_deref())?,
+                ])),
+                index => Node::Index([self.node(&subscript.value)?, self.node(index)?].into()),
+            },
+            Expr::UnaryOp(unary) if unary.op == UnaryOp::Invert => return refused("bit operators"),
+            Expr::UnaryOp(unary) => Node::Unary(unary.op, self.node(&unary.operand)?.into()),
+            Expr::BinOp(binary) => match binary.op {
+                Operator::BitAnd | Operator::BitOr => return Err("write `and` and `or`, not `&` and `|`".into()),
+                Operator::BitXor | Operator::LShift | Operator::RShift | Operator::MatMult => {
+                    return refused("bit operators");
+                }
+                op => Node::Binary(op, [self.node(&binary.left)?, self.node(&binary.right)?].into()),
+            },
+            Expr::BoolOp(logic) => Node::Logic(logic.op, self.nodes(&logic.values)?),
+            Expr::Compare(chain) => Node::Compare(
+                self.node(&chain.left)?.into(),
+                chain.ops.iter().copied().zip(self.nodes(&chain.comparators)?).collect(),
+            ),
+            Expr::If(choice) => {
+                Node::If([self.node(&choice.test)?, self.node(&choice.body)?, self.node(&choice.orelse)?].into())
+            }
+            Expr::Call(call) => self.call(call)?,
+            Expr::FString(_) | Expr::TString(_) => return refused("f-strings"),
+            _ => return refused("comprehensions, lambdas, `:=` or other such forms"),
+        })
+    }
+
+    fn call(&mut self, call: &ast::ExprCall) -> Result<Node, String> {
+        if !call.arguments.keywords.is_empty() {
+            return refused("keyword arguments");
+        }
+        match &*call.func {
+            Expr::Name(name) if builtins::NAMES.contains(&name.id.as_str()) => {
+                Ok(Node::Function(name.id.to_string(), self.nodes(&call.arguments.args)?))
+            }
+            Expr::Attribute(dot) if methods::NAMES.contains(&dot.attr.as_str()) => {
+                Ok(Node::Method(self.node(&dot.value)?.into(), dot.attr.to_string(), self.nodes(&call.arguments.args)?))
+            }
+            Expr::Attribute(dot) => {
+                Err(format!("there is no method {}; there are {}", quote(&dot.attr), list(methods::NAMES)))
+            }
+            _ => Err(format!("the only functions are {}; a transform step has more", list(builtins::NAMES))),
+        }
+    }
+}
+
+fn name_node(name: &str) -> Result<Node, String> {
+    let cure = match name {
+        "state" => return Ok(Node::State),
+        "true" => "`True`".into(),
+        "false" => "`False`".into(),
+        "null" | "none" => "`None`".into(),
+        _ => format!("`state.{name}`, or put text in quotes"),
+    };
+    Err(format!("{} is not known; write {cure}", quote(name)))
+}
+
+fn refused<T>(what: &str) -> Result<T, String> {
+    Err(format!("it cannot use {what}; a transform step can"))
+}

@@ -1,0 +1,169 @@
+//! Typed fields, which a person fills in for a human step and a model for `output_fields`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use synapse_base::json::{self, Object};
+use synapse_base::words::{list, name_fault, quote};
+
+use crate::text::{parse_json, text_of};
+
+pub(super) const FIELD_KEYS: &[&str] = &["name", "key", "type", "label", "description", "options", "required"];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Field {
+    pub name: String,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub label: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub options: Vec<String>,
+    pub required: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[serde(alias = "text", alias = "str", alias = "")]
+    String,
+    Textarea,
+    #[serde(alias = "int", alias = "integer", alias = "float")]
+    Number,
+    #[serde(alias = "bool", alias = "yes_no")]
+    Boolean,
+    Email,
+    Date,
+    #[serde(alias = "tel")]
+    Phone,
+    #[serde(alias = "select", alias = "dropdown", alias = "options", alias = "enum")]
+    Choice,
+    #[serde(alias = "array")]
+    List,
+}
+
+const KIND_NAMES: &[&str] = &["string", "textarea", "number", "boolean", "email", "date", "phone", "choice", "list"];
+
+pub(super) fn field_schema() -> Value {
+    json!({"type": "object", "required": ["name"], "properties": {
+        "name": {"type": "string"},
+        "type": {"type": "string", "enum": KIND_NAMES},
+        "label": {"type": "string"},
+        "description": {"type": "string"},
+        "options": {"type": "array", "items": {"type": "string"}},
+        "required": {"type": "boolean"},
+    }})
+}
+
+impl Field {
+    pub(crate) fn new(name: &str, kind: Kind, required: bool) -> Self {
+        Self {
+            name: name.into(),
+            kind,
+            label: String::new(),
+            description: String::new(),
+            options: Vec::new(),
+            required,
+        }
+    }
+
+    pub(super) fn read(field: &Value, required_by_default: bool) -> Result<Self, String> {
+        let text = |key: &str| field[key].as_str().unwrap_or_default();
+        let name = if text("name").is_empty() { text("key") } else { text("name") };
+        if let Some(fault) = name_fault(name) {
+            return Err(format!("a field's `name` {fault}"));
+        }
+        let mut keys = field.as_object().into_iter().flat_map(Object::keys);
+        if let Some(unknown) = keys.find(|key| !FIELD_KEYS.contains(&key.as_str())) {
+            return Err(format!("field {} has {}; it may have {}", quote(name), quote(unknown), list(FIELD_KEYS)));
+        }
+        let kind = serde_json::from_value(text("type").to_lowercase().into())
+            .map_err(|_| format!("field {} has type {}; use {}", quote(name), quote(text("type")), list(KIND_NAMES)))?;
+        let options: Vec<String> =
+            field["options"].as_array().into_iter().flatten().map(|o| text_of(o).into()).collect();
+        if kind == Kind::Choice && options.is_empty() {
+            return Err(format!("field {} is a choice, so it needs a list of `options`", quote(name)));
+        }
+        let required = yes_or_no(&field["required"]).unwrap_or(required_by_default);
+        let (label, description) = (text("label").into(), text("description").into());
+        Ok(Self { label, description, options, ..Self::new(name, kind, required) })
+    }
+
+    /// What a value must be, in words for a person or a model.
+    pub fn wanted(&self) -> String {
+        match self.kind {
+            Kind::String | Kind::Textarea => "text".into(),
+            Kind::Number => "a number, such as 1250.5".into(),
+            Kind::Boolean => "true or false".into(),
+            Kind::Email => "an email address".into(),
+            Kind::Date => "a date as YYYY-MM-DD".into(),
+            Kind::Phone => "a phone number".into(),
+            Kind::Choice => format!("one of {}", json::to_text(&self.options)),
+            Kind::List => "a list".into(),
+        }
+    }
+
+    /// `value` in this field's type, if it fits.
+    pub fn accept(&self, value: &Value) -> Option<Value> {
+        let text = text_of(value);
+        let trimmed = text.trim();
+        let checked = |fits: bool| fits.then(|| trimmed.into());
+        match self.kind {
+            Kind::String | Kind::Textarea => Some(text.as_ref().into()),
+            Kind::Number => parse_json(trimmed).filter(Value::is_number),
+            Kind::List => parse_json(trimmed).filter(Value::is_array),
+            Kind::Boolean => yes_or_no(value).map(Value::Bool),
+            Kind::Email => checked(is_email(trimmed)),
+            Kind::Date => checked(trimmed.parse::<jiff::civil::Date>().is_ok_and(|date| date.to_string() == trimmed)),
+            Kind::Phone => checked(
+                trimmed.chars().all(|c| c.is_ascii_digit() || "+-()./ ".contains(c))
+                    && (5..=15).contains(&trimmed.chars().filter(char::is_ascii_digit).count()),
+            ),
+            Kind::Choice => pick(self.options.iter(), trimmed).map(|option| option.as_str().into()),
+        }
+    }
+}
+
+/// The option that is `typed`, or else the one that differs from it only in letter case.
+pub(crate) fn pick<'o>(options: impl Iterator<Item = &'o String> + Clone, typed: &str) -> Option<&'o String> {
+    let lower = typed.to_lowercase();
+    options.clone().find(|option| *option == typed).or_else(|| options.into_iter().find(|o| o.to_lowercase() == lower))
+}
+
+fn is_email(text: &str) -> bool {
+    let Some((user, host)) = text.split_once('@') else { return false };
+    let dotted = host.contains('.') && !host.split('.').any(str::is_empty);
+    !user.is_empty() && dotted && !host.contains('@') && !text.contains(char::is_whitespace)
+}
+
+/// A plain yes or no. Anything else, such as "yes, but not today", is neither.
+pub(crate) fn yes_or_no(value: &Value) -> Option<bool> {
+    match text_of(value).trim().trim_end_matches(['.', '!']).to_lowercase().as_str() {
+        "true" | "yes" | "y" | "approve" | "approved" | "accept" => Some(true),
+        "false" | "no" | "n" | "reject" | "rejected" | "deny" | "denied" | "decline" | "declined" => Some(false),
+        _ => None,
+    }
+}
+
+/// The values of `given` in their fields' types, or everything that is wrong with them. Other keys are dropped.
+pub(crate) fn fill(fields: &[Field], given: &Object) -> Result<Object, String> {
+    let mut filled = Object::new();
+    let mut problems = Vec::new();
+    for field in fields {
+        let name = quote(&field.name);
+        match given.get(&field.name).filter(|value| !is_blank(value)) {
+            None if field.required => problems.push(format!("{name} is missing; it must be {}", field.wanted())),
+            None => {}
+            Some(value) => match field.accept(value) {
+                Some(value) => _ = filled.insert(field.name.clone(), value),
+                None => problems.push(format!("{name} must be {}, not {}", field.wanted(), quote(&text_of(value)))),
+            },
+        }
+    }
+    if problems.is_empty() { Ok(filled) } else { Err(problems.join("; ")) }
+}
+
+pub(crate) fn is_blank(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}

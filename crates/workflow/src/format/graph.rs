@@ -1,0 +1,258 @@
+//! What can only be known from all steps together: links, the steps inside loops and branches, and who reads what.
+
+use std::collections::{BTreeSet, HashMap};
+
+use synapse_base::limits::{CONTAINER_NESTING, LOOP_NESTING};
+use synapse_base::words::{list, quote, suggest};
+
+use super::{Action, Findings, Plan, Step};
+use crate::Reads;
+
+/// Keys that the engine writes.
+const GIVEN_KEYS: &[&str] = &["user_input", "user_query", "human_response"];
+
+pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
+    check_links(plan, findings);
+    check_input_names(plan, findings);
+    for position in 0..plan.steps.len() {
+        extend_lone_branches(plan, position);
+    }
+    let mut nesting = HashMap::new();
+    if let Some(fault) = plan.steps().find_map(|step| nesting_of(plan, step, 0, &mut nesting).err()) {
+        return findings.fault(fault);
+    }
+    for position in 0..plan.steps.len() {
+        let action = linked(plan, &plan.steps[position], findings);
+        if let Some(action) = action {
+            plan.steps[position].action = action;
+        }
+    }
+    if findings.faults.is_empty() {
+        warn_of_unreached_steps(plan, findings);
+        warn_of_unwritten_keys(plan, findings);
+    }
+}
+
+impl Plan {
+    /// The steps that links lead to from `starts`, not passing a step for which `stops` holds.
+    pub(crate) fn reach<'p>(
+        &'p self,
+        starts: impl IntoIterator<Item = &'p String>,
+        stops: impl Fn(&str) -> bool,
+    ) -> BTreeSet<&'p str> {
+        self.walk(starts, |step| step.links().filter(|id| !stops(id)).collect())
+    }
+
+    fn walk<'p>(
+        &'p self,
+        starts: impl IntoIterator<Item = &'p String>,
+        onward: impl Fn(&'p Step) -> Vec<&'p String>,
+    ) -> BTreeSet<&'p str> {
+        let mut seen = BTreeSet::new();
+        let mut ahead: Vec<_> = starts.into_iter().collect();
+        while let Some(id) = ahead.pop() {
+            if let Some(step) = self.steps.get(id).filter(|step| seen.insert(step.id.as_str())) {
+                ahead.extend(onward(step));
+            }
+        }
+        seen
+    }
+
+    /// The steps that may run as part of `lane` itself: those listed, and those that a choice among them leads to.
+    fn members<'p>(&'p self, container: &Step, lane: &'p [String]) -> Vec<&'p Step> {
+        let leaves = |id: &str| container.id == id || container.next.as_deref() == Some(id);
+        let listed = || lane.iter().filter_map(|id| self.steps.get(id));
+        let choosers = listed().filter(|step| !step.choices().is_empty());
+        let mut ids = self.reach(choosers.flat_map(Step::links).filter(|id| !leaves(id)), leaves);
+        ids.extend(listed().map(|step| step.id.as_str()));
+        ids.into_iter().map(|id| &self.steps[id]).collect()
+    }
+
+    /// The members of `lane`, and of the loops and parallels among them.
+    fn deep_members<'p>(&'p self, container: &'p Step, lane: &'p [String]) -> Vec<&'p Step> {
+        let ids_in = |owner: &Step, lane| self.members(owner, lane).into_iter().map(|step| &step.id);
+        let nested = |step: &'p Step| step.lanes().into_iter().flat_map(|lane| ids_in(step, lane)).collect();
+        self.walk(ids_in(container, lane), nested).into_iter().map(|id| &self.steps[id]).collect()
+    }
+}
+
+fn check_links(plan: &Plan, findings: &mut Findings) {
+    let mut check = |place: String, ids: BTreeSet<&String>| {
+        let missing: Vec<_> = ids.into_iter().filter(|id| !plan.steps.contains_key(*id)).collect();
+        if let Some(first) = missing.first() {
+            let hint = suggest(first, plan.steps.keys().map(String::as_str));
+            findings.block(format!(
+                "{place} leads to {}, which is not a step.{hint} Add it, or change the link.",
+                list(&missing)
+            ));
+        }
+    };
+    for step in plan.steps() {
+        check(format!("Step {}", quote(&step.id)), step.links().chain(step.lanes().into_iter().flatten()).collect());
+    }
+    if plan.steps.is_empty() {
+        findings.block("The workflow has no steps. Add some with add_steps.".into());
+    } else {
+        check("`entry_step_id`".into(), [&plan.entry].into());
+    }
+}
+
+/// Model APIs refuse a whole tool list over one argument name outside this set.
+fn check_input_names(plan: &Plan, findings: &mut Findings) {
+    for (key, _) in plan.inputs().filter(|(key, _)| plan.offer_to_mcp && !super::is_argument_name(key)) {
+        findings.fault(format!(
+            "`state_schema` key {}: an input of an offered workflow has at most 64 of a-z, A-Z, 0-9, `_`, `-` and `.`. \
+             Rename it, or turn `offer_to_mcp` off.",
+            quote(key)
+        ));
+    }
+}
+
+/// A branch of one id goes on along `next_step_id`, up to the join or the first step that chooses.
+fn extend_lone_branches(plan: &mut Plan, position: usize) {
+    let parallel = &plan.steps[position];
+    let Action::Parallel(mut branches) = parallel.action.clone() else { return };
+    for branch in branches.iter_mut().filter(|branch| branch.steps.len() == 1) {
+        while let Some(last) = branch.steps.last().and_then(|id| plan.steps.get(id))
+            && let Some(next) = last.next.as_ref().filter(|_| last.choices().is_empty())
+            && *next != parallel.id
+            && parallel.next.as_ref() != Some(next)
+            && !branch.steps.contains(next)
+        {
+            branch.steps.push(next.clone());
+        }
+    }
+    plan.steps[position].action = Action::Parallel(branches);
+}
+
+/// How many containers, and how many loops, nest in `step` and below.
+fn nesting_of<'p>(
+    plan: &'p Plan,
+    step: &'p Step,
+    depth: usize,
+    known: &mut HashMap<&'p str, (usize, usize)>,
+) -> Result<(usize, usize), String> {
+    let lanes = step.lanes();
+    if lanes.is_empty() {
+        return Ok((0, 0));
+    }
+    if let Some(nesting) = known.get(step.id.as_str()) {
+        return Ok(*nesting);
+    }
+    let (mut containers, mut loops) = (0, 0);
+    if depth < CONTAINER_NESTING {
+        for member in lanes.into_iter().flatten().filter_map(|id| plan.steps.get(id)) {
+            let below = nesting_of(plan, member, depth + 1, known)?;
+            (containers, loops) = (containers.max(below.0), loops.max(below.1));
+        }
+    }
+    let nesting = (containers + 1, loops + usize::from(matches!(step.action, Action::Loop(_))));
+    if depth + nesting.0 > CONTAINER_NESTING || nesting.1 > LOOP_NESTING {
+        return Err(format!(
+            "Step {}: it contains itself, or nests past the limit of {LOOP_NESTING} loops or {CONTAINER_NESTING} loops \
+             and parallels. Move the inner part to a child workflow.",
+            quote(&step.id)
+        ));
+    }
+    known.insert(&step.id, nesting);
+    Ok(nesting)
+}
+
+/// The action of a loop or parallel, completed with what its members read and write.
+fn linked(plan: &Plan, step: &Step, findings: &mut Findings) -> Option<Action> {
+    for lane in step.lanes() {
+        warn_of_surprises_in(plan, step, lane, findings);
+    }
+    match step.action.clone() {
+        Action::Loop(mut looping) => {
+            let members = plan.members(step, step.lanes()[0]);
+            looping.collected_keys = members.iter().filter_map(|member| member.output_key.clone()).collect();
+            Some(Action::Loop(looping))
+        }
+        Action::Parallel(mut branches) => {
+            let mut writers = HashMap::new();
+            let mut shared = BTreeSet::new();
+            let mut reads = vec![Reads::default(); branches.len()];
+            for (index, lane) in step.lanes().into_iter().enumerate() {
+                for member in plan.deep_members(step, lane) {
+                    reads[index].add(&member.reads);
+                    let key = member.output_key.as_ref();
+                    shared.extend(key.filter(|key| *writers.entry(*key).or_insert(index) != index));
+                }
+            }
+            if !shared.is_empty() {
+                let (id, keys) = (quote(&step.id), list(shared));
+                findings.block(format!("Step {id}: two branches write {keys}. Give each its own `output_key`."));
+            }
+            for (index, (branch, reads)) in branches.iter_mut().zip(reads).enumerate() {
+                let after: BTreeSet<_> = reads.keys.iter().filter_map(|key| writers.get(key).copied()).collect();
+                branch.after = after.into_iter().filter(|writer| *writer != index).collect();
+                branch.reads_any_key = reads.any_key;
+            }
+            Some(Action::Parallel(branches))
+        }
+        _ => None,
+    }
+}
+
+fn warn_of_surprises_in(plan: &Plan, container: &Step, lane: &[String], findings: &mut Findings) {
+    let members = plan.members(container, lane);
+    let is_read = |key: &String| plan.steps().any(|step| step.reads.any_key || step.reads.keys.contains(key));
+    for member in &members {
+        let (id, owner) = (quote(&member.id), quote(&container.id));
+        if let Some(next) = member.next.as_ref().filter(|next| plan.steps.contains_key(*next))
+            && *next != container.id
+            && container.next.as_ref() != Some(next)
+            && members.iter().all(|other| other.id != *next)
+        {
+            findings
+                .warn(format!("Step {id}: its link to {} is not followed, as {owner} does not list it.", quote(next)));
+        }
+        if matches!((&container.action, &member.action), (Action::Parallel(_), Action::Human(human)) if human.approval)
+            && container.next.is_some()
+            && member.on_reject.is_none()
+            && lane.last() == Some(&member.id)
+            && !member.output_key.as_ref().is_some_and(is_read)
+        {
+            findings.warn(format!(
+                "Step {id}: a refusal ends only its branch, and the run goes on after {owner}. Test its `approve` after \
+                 the join, or set `on_reject_step_id` to an end step."
+            ));
+        }
+    }
+}
+
+fn warn_of_unreached_steps(plan: &Plan, findings: &mut Findings) {
+    let reached = plan.walk([&plan.entry], |step| step.links().chain(step.lanes().into_iter().flatten()).collect());
+    let unreached: Vec<_> = plan.steps.keys().filter(|id| !reached.contains(id.as_str())).collect();
+    if !reached.is_empty() && !unreached.is_empty() {
+        findings.warn(format!(
+            "No link leads to {}. The order of steps decides nothing: set `next_step_id` on the step before.",
+            list(unreached)
+        ));
+    }
+}
+
+fn warn_of_unwritten_keys(plan: &Plan, findings: &mut Findings) {
+    let mut known: BTreeSet<&str> = plan.state_schema.entries().map(|(key, _)| key).collect();
+    known.extend(GIVEN_KEYS);
+    for step in plan.steps() {
+        known.extend(step.output_key.as_deref());
+        if let Action::Loop(looping) = &step.action {
+            known.extend([looping.item_key.as_str(), looping.index_key.as_str()]);
+        }
+    }
+    let mut check = |place: String, keys: Vec<&String>| {
+        let unknown: Vec<_> =
+            keys.into_iter().filter(|key| !key.starts_with('_') && !known.contains(key.as_str())).collect();
+        if let Some(first) = unknown.first() {
+            let (keys, hint) = (list(&unknown), suggest(first, known.iter().copied()));
+            findings
+                .warn(format!("{place} reads {keys}, which no step writes.{hint} Declare an input in `state_schema`."));
+        }
+    };
+    for step in plan.steps() {
+        check(format!("Step {}", quote(&step.id)), step.reads.keys.iter().collect());
+    }
+    check("`result_key`".into(), plan.result_key.iter().collect());
+}

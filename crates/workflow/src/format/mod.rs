@@ -1,0 +1,114 @@
+//! The workflow format: a JSON document, checked and compiled into a [`Plan`].
+//!
+//! The document is what is stored and exported, so nothing that a user wrote is lost to our types.
+
+pub mod document;
+pub mod fields;
+mod findings;
+pub mod form;
+mod graph;
+mod reader;
+pub mod state_schema;
+mod step;
+
+use indexmap::IndexMap;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::{MIB, WORKFLOW_BYTES, WORKFLOW_STEPS};
+use synapse_base::words::{name_fault, quote};
+
+pub use findings::Findings;
+use reader::Reader;
+use state_schema::StateSchema;
+pub use step::{Action, Branch, Evaluator, Human, Loop, MergeStrategy, Repeat, Step};
+
+#[derive(Debug, Clone)]
+pub struct Plan {
+    pub name: String,
+    pub description: String,
+    pub offer_to_mcp: bool,
+    pub state_schema: StateSchema,
+    pub(crate) steps: IndexMap<String, Step>,
+    pub(crate) entry: String,
+    pub(crate) result_key: Option<String>,
+    pub(crate) strict_state_types: bool,
+    pub(crate) max_total_turns: u32,
+    pub(crate) timeout_minutes: u32,
+    pub max_usd: Option<f64>,
+}
+
+impl Plan {
+    /// Reads as much of `document` as it can and reports everything that is wrong with it.
+    /// Only a plan whose findings hold no fault and no blocker may be run.
+    pub fn compile(document: &Object) -> (Self, Findings) {
+        let mut findings = Findings::default();
+        let mut reader = Reader::new("The workflow".into(), document, fields::WORKFLOW, &mut findings);
+        reader.refuse_unknown_fields("a workflow", |_| true);
+        let name = reader.text("name").unwrap_or_default();
+        if let Some(fault) = name_fault(name) {
+            reader.fault(format!("`name` {fault}."));
+        }
+        let mut listed = reader.list("steps");
+        if listed.len() > WORKFLOW_STEPS {
+            let count = listed.len();
+            reader
+                .fault(format!("it has {count} steps; the limit is {WORKFLOW_STEPS}. Move some to a child workflow."));
+            listed = &[];
+        } else if json::byte_size(document) > WORKFLOW_BYTES {
+            reader.fault(format!("it is past the limit of {} MiB. Pass large texts as inputs.", WORKFLOW_BYTES / MIB));
+            listed = &[];
+        }
+        if reader.number("max_run_credits").is_some() {
+            reader.warn("`max_run_credits` is never reached, as this server charges no credits. Use `max_run_usd`.");
+        }
+        let mut plan = Self {
+            name: name.to_owned(),
+            description: reader.text("description").unwrap_or_default().to_owned(),
+            offer_to_mcp: reader.flag("offer_to_mcp"),
+            steps: IndexMap::new(),
+            entry: reader.text("entry_step_id").unwrap_or_default().to_owned(),
+            result_key: reader.owned("result_key"),
+            strict_state_types: reader.flag("strict_state_types"),
+            max_total_turns: reader.count("max_total_turns").unwrap_or(100),
+            timeout_minutes: reader.count("timeout_minutes").unwrap_or(30),
+            max_usd: ["max_run_usd", "max_total_cost_usd"]
+                .into_iter()
+                .filter_map(|f| reader.number(f))
+                .reduce(f64::min),
+            state_schema: StateSchema::read(reader.object("state_schema"), &mut findings),
+        };
+        for (position, step) in listed.iter().enumerate() {
+            let Some(step) = Step::read(step, position, &mut findings) else { continue };
+            if let Some(twin) = plan.steps.insert(step.id.clone(), step) {
+                findings.fault(format!("Step {}: two steps have this id. Give each its own.", quote(&twin.id)));
+            }
+        }
+        graph::link_and_check(&mut plan, &mut findings);
+        (plan, findings)
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.steps.values()
+    }
+
+    /// The ids of the workflows that this one's steps run.
+    pub fn children(&self) -> impl Iterator<Item = &str> {
+        self.steps().filter_map(|step| match &step.action {
+            Action::Workflow { workflow_id, .. } => Some(workflow_id.as_str()),
+            _ => None,
+        })
+    }
+
+    /// The keys that a caller is meant to supply: those that are described and that no step writes.
+    pub fn inputs(&self) -> impl Iterator<Item = (&str, &state_schema::Entry)> {
+        self.state_schema.entries().filter(|(key, entry)| {
+            (!entry.description.is_empty() || entry.required)
+                && !["message", "wait_seconds", "idempotency_key"].contains(key)
+                && self.steps().all(|step| step.output_key.as_deref() != Some(key))
+        })
+    }
+}
+
+/// Whether every model API takes `name` as the name of a tool's argument.
+pub fn is_argument_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte))
+}

@@ -1,0 +1,153 @@
+//! Takes typed fields out of a JSON object, noting every fault instead of stopping at the first.
+
+use std::fmt::Display;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::LIST_ENTRIES;
+use synapse_base::words::{list, name_fault, quote, suggest};
+
+use super::Findings;
+use super::fields::{self, Field};
+use crate::Reads;
+use crate::condition::Condition;
+use crate::template::Template;
+
+pub(super) struct Reader<'d, 'f> {
+    place: String,
+    object: &'d Object,
+    table: &'static [Field],
+    findings: &'f mut Findings,
+    /// The state keys named by the templates and conditions read so far.
+    pub(super) reads: Reads,
+}
+
+impl<'d, 'f> Reader<'d, 'f> {
+    pub(super) fn new(place: String, object: &'d Object, table: &'static [Field], findings: &'f mut Findings) -> Self {
+        let mut reader = Self { place, object, table, findings, reads: Reads::default() };
+        for (name, value) in object {
+            let Some(field) = fields::find(table, name) else { continue };
+            if !field.shape.fits(value) {
+                let given = if value.is_number() { value.to_string() } else { json::kind(value).into() };
+                reader.fault(format!("`{name}` must be {}, but is {given}.", field.shape.wanted()));
+            } else if field.shape.is_too_long(value) {
+                reader.fault(format!("`{name}` is past the limit of {LIST_ENTRIES} entries."));
+            }
+        }
+        reader
+    }
+
+    /// `is_relevant` picks the fields to offer instead.
+    pub(super) fn refuse_unknown_fields(&mut self, owner: &str, is_relevant: impl Fn(&Field) -> bool) {
+        let table = self.table;
+        let offered = || table.iter().filter(|field| !field.help.is_empty() && is_relevant(field)).map(|f| f.name);
+        for name in self.object.keys().filter(|name| fields::find(table, name).is_none()).take(20) {
+            let (unknown, hint) = (quote(name), suggest(name, offered()));
+            self.fault(format!("{unknown} is not a field of {owner}.{hint} The fields are {}.", list(offered())));
+        }
+    }
+
+    pub(super) fn fault(&mut self, problem: impl Display) {
+        self.findings.fault(format!("{}: {problem}", self.place));
+    }
+
+    pub(super) fn block(&mut self, problem: impl Display) {
+        self.findings.block(format!("{}: {problem}", self.place));
+    }
+
+    pub(super) fn warn(&mut self, problem: impl Display) {
+        self.findings.warn(format!("{}: {problem}", self.place));
+    }
+
+    pub(super) fn has(&self, name: &str) -> bool {
+        self.object.contains_key(name)
+    }
+
+    pub(super) fn require(&mut self, name: &str) {
+        if !self.has(name) {
+            let help = fields::find(self.table, name).map_or("", |field| field.help);
+            self.fault(format!("`{name}` is missing: {help}"));
+        }
+    }
+
+    fn get(&self, name: &str) -> Option<&'d Value> {
+        let shape = fields::find(self.table, name).expect("the code reads only fields of the table").shape;
+        self.object.get(name).filter(|value| shape.fits(value) && !shape.is_too_long(value))
+    }
+
+    pub(super) fn text(&self, name: &str) -> Option<&'d str> {
+        self.get(name)?.as_str()
+    }
+
+    pub(super) fn owned(&self, name: &str) -> Option<String> {
+        self.text(name).map(String::from)
+    }
+
+    pub(super) fn flag(&self, name: &str) -> bool {
+        self.get(name) == Some(&Value::Bool(true))
+    }
+
+    pub(super) fn count(&self, name: &str) -> Option<u32> {
+        self.get(name)?.as_u64()?.try_into().ok()
+    }
+
+    pub(super) fn number(&self, name: &str) -> Option<f64> {
+        self.get(name)?.as_f64()
+    }
+
+    pub(super) fn list(&self, name: &str) -> &'d [Value] {
+        self.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn object(&self, name: &str) -> Option<&'d Object> {
+        self.get(name)?.as_object()
+    }
+
+    pub(super) fn texts(&self, name: &str) -> Vec<String> {
+        texts(self.list(name))
+    }
+
+    pub(super) fn routes(&self, name: &str) -> IndexMap<String, Option<String>> {
+        let target = |to: &Value| to.as_str().filter(|to| !to.is_empty()).map(String::from);
+        self.object(name).into_iter().flatten().map(|(label, to)| (label.clone(), target(to))).collect()
+    }
+
+    /// A state key that the step writes.
+    pub(super) fn key(&mut self, name: &str) -> Option<String> {
+        let key = self.text(name)?;
+        if let Some(fault) = key_fault(key) {
+            self.fault(format!("`{name}` {fault}."));
+        }
+        Some(key.to_owned())
+    }
+
+    pub(super) fn template(&mut self, name: &str) -> Option<Template> {
+        let template = Template::parse(self.text(name)?);
+        self.reads.keys.extend(template.keys().map(String::from));
+        if let Some(mark) = template.unfilled_mark() {
+            let mark = quote(mark);
+            self.warn(format!(
+                "{mark} in `{name}` stays as written. Only {{{{ state.key }}}} is filled in, with no logic."
+            ));
+        }
+        Some(template)
+    }
+
+    pub(super) fn condition(&mut self, name: &str) -> Option<Condition> {
+        let parsed = Condition::parse(self.text(name)?);
+        let condition = parsed.map_err(|why| self.fault(format!("`{name}` is refused: {why}."))).ok()?;
+        self.reads.add(&condition.reads);
+        Some(condition)
+    }
+}
+
+pub(super) fn texts(values: &[Value]) -> Vec<String> {
+    values.iter().filter_map(Value::as_str).map(String::from).collect()
+}
+
+/// Why users may not write to `key`, as the end of a sentence.
+pub(super) fn key_fault(key: &str) -> Option<String> {
+    name_fault(key)
+        .or_else(|| key.starts_with('_').then(|| "must not start with `_`: such keys are the engine's".into()))
+}

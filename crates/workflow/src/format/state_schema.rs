@@ -1,0 +1,186 @@
+//! The declared keys of a run's state: their types, defaults and descriptions.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use synapse_base::json::{self, Object};
+use synapse_base::words::{list, quote, suggest};
+
+use super::reader::key_fault;
+use super::{Findings, form};
+use crate::text::{extract_json, parse_json, text_of};
+
+pub(super) const ENTRY_KEYS: &[&str] = &["type", "default", "description", "required", "enum", "items", "properties"];
+
+#[derive(Debug, Clone, Default)]
+pub struct StateSchema(IndexMap<String, Entry>);
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    /// `None` takes any value.
+    pub kind: Option<Type>,
+    pub default: Option<Value>,
+    pub description: String,
+    pub required: bool,
+    pub options: Vec<Value>,
+    /// The entry as written; its `items` and `properties` are hints for callers.
+    pub written: Value,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Type {
+    #[serde(alias = "string", alias = "text")]
+    Str,
+    #[serde(alias = "integer")]
+    Int,
+    #[serde(alias = "number", alias = "double", alias = "decimal")]
+    Float,
+    #[serde(alias = "boolean")]
+    Bool,
+    #[serde(alias = "array")]
+    List,
+    #[serde(alias = "object", alias = "json", alias = "map")]
+    Dict,
+}
+
+impl Type {
+    pub fn named(name: &str) -> Option<Self> {
+        serde_json::from_value(name.to_lowercase().into()).ok()
+    }
+
+    pub fn json_name(self) -> &'static str {
+        match self {
+            Self::Str => "string",
+            Self::Int => "integer",
+            Self::Float => "number",
+            Self::Bool => "boolean",
+            Self::List => "array",
+            Self::Dict => "object",
+        }
+    }
+
+    fn fits(self, value: &Value) -> bool {
+        match self {
+            Self::Str => value.is_string(),
+            Self::Int => value.is_i64() || value.is_u64(),
+            Self::Float => value.is_number(),
+            Self::Bool => value.is_boolean(),
+            Self::List => value.is_array(),
+            Self::Dict => value.is_object(),
+        }
+    }
+
+    /// `value` as this type, parsed if it is text; a misfit is handed back.
+    pub(crate) fn convert(self, value: Value) -> Result<Value, Value> {
+        if self.fits(&value) {
+            return Ok(value);
+        }
+        let converted = match (self, &value) {
+            (Self::Str, Value::Number(_)) => Some(text_of(&value).into()),
+            (Self::Bool, Value::String(_)) => form::yes_or_no(&value).map(Value::Bool),
+            (Self::List | Self::Dict, Value::String(text)) => extract_json(text),
+            (_, Value::String(text)) => parse_json(text),
+            _ => Some(value.clone()),
+        };
+        let whole =
+            |number: &Value| number.as_f64().filter(|n| self == Self::Int && n.fract() == 0.0 && n.abs() < 9e15);
+        let converted = converted.map(|value| whole(&value).map_or(value, |whole| json!(whole as i64)));
+        converted.filter(|converted| self.fits(converted)).ok_or(value)
+    }
+}
+
+impl StateSchema {
+    pub(super) fn read(schema: Option<&Object>, findings: &mut Findings) -> Self {
+        let mut entries = IndexMap::new();
+        for (key, entry) in schema.into_iter().flatten() {
+            match key_fault(key).map_or_else(|| Entry::read(entry), |fault| Err(format!("the key {fault}"))) {
+                Ok(entry) => _ = entries.insert(key.clone(), entry),
+                Err(problem) => findings.fault(format!("`state_schema` key {}: {problem}.", quote(key))),
+            }
+        }
+        Self(entries)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
+        self.0.iter().map(|(key, entry)| (key.as_str(), entry))
+    }
+
+    pub(crate) fn get(&self, key: &str) -> Option<&Entry> {
+        self.0.get(key)
+    }
+
+    /// A new run's state: the defaults, then the message, then the inputs in their declared types.
+    pub(crate) fn seed(&self, message: &str, inputs: Object) -> Result<Object, String> {
+        let defaults = self.entries().filter_map(|(key, entry)| Some((key.to_owned(), entry.default.clone()?)));
+        let mut state: Object = defaults.collect();
+        state.extend(["user_input", "user_query"].map(|key| (key.to_owned(), message.into())));
+        let mut problems = Vec::new();
+        let absent = |key: &str| inputs.get(key).is_none_or(Value::is_null) && !state.contains_key(key);
+        for (key, entry) in self.entries().filter(|(key, entry)| entry.required && absent(key)) {
+            let hint = suggest(key, inputs.keys().map(String::as_str)).replace("Did you mean", "Was it sent as");
+            problems.push(format!("The input {} is required ({}).{hint}", quote(key), entry.wanted()));
+        }
+        for (key, value) in inputs.into_iter().filter(|(_, value)| !value.is_null()) {
+            let accepted = match (key_fault(&key), self.get(&key)) {
+                (Some(fault), _) => Err(fault),
+                (None, Some(entry)) => entry.accept(value),
+                (None, None) => Ok(value),
+            };
+            match accepted {
+                Ok(value) => _ = state.insert(key, value),
+                Err(problem) if problems.len() < 20 => problems.push(format!("The input {} {problem}.", quote(&key))),
+                Err(_) => {}
+            }
+        }
+        if problems.is_empty() { Ok(state) } else { Err(problems.join(" ")) }
+    }
+}
+
+impl Entry {
+    fn read(written: &Value) -> Result<Self, String> {
+        let members = written.as_object().ok_or("it must be an object, such as {\"type\": \"str\"}")?;
+        if let Some(unknown) = members.keys().find(|key| !ENTRY_KEYS.contains(&key.as_str())) {
+            return Err(format!("{} is not known; an entry may have {}", quote(unknown), list(ENTRY_KEYS)));
+        }
+        let kind = Some(&written["type"]).filter(|name| !form::is_blank(name)).map(|name| {
+            Type::named(&text_of(name)).ok_or(format!("the type {name} is not str, int, float, bool, list or dict"))
+        });
+        let mut entry = Self {
+            kind: kind.transpose()?,
+            default: None,
+            description: written["description"].as_str().unwrap_or_default().to_owned(),
+            required: form::yes_or_no(&written["required"]) == Some(true),
+            options: written["enum"].as_array().cloned().unwrap_or_default(),
+            written: written.clone(),
+        };
+        entry.default = match (&written["default"], entry.accept(written["default"].clone())) {
+            (Value::Null, _) => None,
+            (_, Ok(default)) => Some(default),
+            // Editors save an untouched default as empty text, whatever the type.
+            (default, Err(_)) if form::is_blank(default) => None,
+            (_, Err(problem)) => return Err(format!("its default {problem}")),
+        };
+        Ok(entry)
+    }
+
+    fn wanted(&self) -> String {
+        match self.kind {
+            _ if !self.options.is_empty() => format!("one of {}", json::to_text(&self.options)),
+            Some(kind) => format!("of type {}", kind.json_name()),
+            None => "of any type".into(),
+        }
+    }
+
+    /// `value` in the declared type, or the end of a sentence that says why not.
+    pub(crate) fn accept(&self, value: Value) -> Result<Value, String> {
+        let converted = match self.kind {
+            Some(kind) => kind.convert(value),
+            None => Ok(value),
+        };
+        match converted {
+            Ok(value) if self.options.is_empty() || self.options.contains(&value) => Ok(value),
+            Ok(misfit) | Err(misfit) => Err(format!("must be {}, not {}", self.wanted(), quote(&text_of(&misfit)))),
+        }
+    }
+}

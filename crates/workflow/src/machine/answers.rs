@@ -1,0 +1,109 @@
+//! A person's answer. One that does not fit is refused before anything changes.
+
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::words::{list, quote, shorten};
+use synapse_base::{Code, Error, Result, refuse};
+
+use super::Ticket;
+use super::routing::Way;
+use super::steps::Finish;
+use super::thread::{Activity, ThreadId, Waiting};
+use super::turn::Turn;
+use crate::format::form::{self, Field};
+use crate::format::{Action, Human, Step};
+use crate::text::{parse_json, text_of};
+
+/// An answer is kept under its own key, under `human_response`, for later prompts, and by a loop.
+const COPIES_OF_AN_ANSWER: usize = 4;
+
+impl Turn<'_, '_> {
+    pub(super) fn take_answer(&mut self, ticket: Ticket, answer: Value, by: String) -> Result<()> {
+        let Some(id) = self.holder_of(Waiting::Question(ticket)) else {
+            refuse!(AlreadyAnswered, "This question is no longer open. See where the run stands with get_run.");
+        };
+        let step = self.step(id);
+        let taken = if let Action::Human(human) = &step.action {
+            let answer = read_answer(human, answer).map_err(|problem| {
+                Error::new(Code::InvalidAnswer, format!("{problem}. The question is still open; answer it again."))
+            })?;
+            let room = self.run.slots.check_room(COPIES_OF_AN_ANSWER * json::byte_size(&answer), 0);
+            room.map_err(|why| Error::new(Code::LimitExceeded, why))?;
+            self.run.thread_mut(id).activity = Activity::Ready;
+            let finish = self.keep_answer(id, step, human, answer.into());
+            self.finish(id, Finish { answered_by: Some(by), ..finish })
+        } else {
+            self.run.thread_mut(id).activity = Activity::Ready;
+            self.take_model_reply(id, &text_of(&answer), Some(by))
+        };
+        self.fail_on(id, taken);
+        Ok(())
+    }
+
+    fn keep_answer(&mut self, id: ThreadId, step: &Step, human: &Human, answer: Value) -> Finish {
+        self.remember_answer(id, step, &answer);
+        // Each branch keeps its own, so that an answer next door does not change what it reads.
+        for owner in self.run.chain(id).filter(|owner| self.run.pass_of(*owner).is_none()).collect::<Vec<_>>() {
+            self.run.slots.put(owner, "human_response", answer.clone());
+        }
+        let mut way = Way::Onward;
+        if human.approval && answer["approve"] != true {
+            let reason = answer["reason"].as_str().map_or(".".into(), |reason| format!(": {}", shorten(reason, 1_000)));
+            way = Way::Refused(format!("Not approved at \"{}\"{reason}", step.name));
+        }
+        Finish { way, ..Finish::with(answer) }
+    }
+}
+
+fn read_answer(human: &Human, answer: Value) -> Result<Object, String> {
+    if form::is_blank(&answer) {
+        return Err("The answer is empty".into());
+    }
+    let mut given = as_object(human, answer)?;
+    if human.fields.is_empty() {
+        if given.is_empty() {
+            return Err("The answer is empty".into());
+        }
+        // The text "false" is true to a condition.
+        for (_, value) in given.iter_mut().filter(|(key, _)| ["approve", "approved"].contains(&key.as_str())) {
+            *value = form::yes_or_no(value).ok_or("`approve` and `approved` must be true or false")?.into();
+        }
+        return Ok(given);
+    }
+    if let Some(unknown) = given.keys().find(|key| !is_field(&human.fields, key)) {
+        return Err(format!("{} is not a field of this question, which has {}", quote(unknown), names(&human.fields)));
+    }
+    if human.approval && given.get("approve").and_then(form::yes_or_no) == Some(false) {
+        // Saying no does not take a filled-in form.
+        let optional: Vec<_> = human.fields.iter().map(|field| Field { required: false, ..field.clone() }).collect();
+        return form::fill(&optional, &given);
+    }
+    form::fill(&human.fields, &given)
+}
+
+fn as_object(human: &Human, answer: Value) -> Result<Object, String> {
+    let fields = &human.fields;
+    let answer = match answer.as_str().and_then(parse_json) {
+        // Some clients send an object as JSON text. JSON that is itself the answer to the only field stays text.
+        Some(Value::Object(object)) if fields.len() != 1 || object.keys().all(|key| is_field(fields, key)) => {
+            object.into()
+        }
+        _ => answer,
+    };
+    let key = match (&answer, &fields[..]) {
+        (Value::Object(object), _) => return Ok(object.clone()),
+        (_, []) => "response",
+        (_, [only]) => &only.name,
+        _ if human.approval => "approve",
+        _ => return Err(format!("This question has the fields {}, so the answer must be an object", names(fields))),
+    };
+    Ok(Object::from_iter([(key.to_owned(), answer)]))
+}
+
+fn is_field(fields: &[Field], name: &str) -> bool {
+    fields.iter().any(|field| field.name == name)
+}
+
+fn names(fields: &[Field]) -> String {
+    list(fields.iter().map(|field| &field.name))
+}

@@ -1,0 +1,164 @@
+//! The machine: a run and an event go in; the changed run and its effects come out.
+//!
+//! A run is a tree of threads. The root walks the workflow; a loop, each branch of a parallel and each child
+//! workflow walks its steps on a thread below. A thread that needs the outside world holds a numbered ticket until an
+//! event brings the reply.
+
+mod answers;
+mod containers;
+mod prompts;
+mod protocol;
+mod replies;
+mod routing;
+mod slots;
+mod steps;
+mod thread;
+mod turn;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::{Code, Error, Result, Timestamp};
+
+pub use protocol::{
+    Call, Effect, Event, Failure, Outcome, Question, QuestionKind, Record, Returned, Status, Ticket, Usage,
+};
+use slots::Slots;
+pub use slots::{Changes, SlotKey};
+use thread::{Activity, Thread, ThreadId, Waiting};
+use turn::Turn;
+
+use crate::text::text_of;
+use crate::{Plan, State};
+
+const SNAPSHOT_VERSION: u32 = 1;
+const ROOT: ThreadId = 0;
+
+/// A run's workflow and every workflow below it, by the id that steps name them with.
+pub type Plans = HashMap<String, Arc<Plan>>;
+
+/// What the machine is told of the world.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub plans: &'a Plans,
+    pub default_model: &'a str,
+    pub now: Timestamp,
+}
+
+#[derive(Debug, Clone)]
+pub struct Run {
+    control: Control,
+    slots: Slots,
+}
+
+/// Where the run stands. Small, and saved whole at each commit; the data is in [`Slots`].
+#[derive(Debug, Clone, Serialize, Deserialize)]
+struct Control {
+    threads: BTreeMap<ThreadId, Thread>,
+    last_thread: ThreadId,
+    last_ticket: Ticket,
+    executions: u32,
+    usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    halt: Option<Halt>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Halt {
+    /// No step starts, but calls under way may still finish, so that a retry need not repeat them.
+    Failed {
+        thread: ThreadId,
+        failure: Failure,
+    },
+    Cancelled,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Snapshot<C, S> {
+    version: u32,
+    control: C,
+    slots: S,
+}
+
+impl Run {
+    /// A run that has done nothing yet; [`Event::Continue`] sets it going.
+    pub fn new(workflow_id: &str, plan: &Plan, message: &str, inputs: Object) -> Result<Self> {
+        let state = plan.state_schema.seed(message, inputs).map_err(|why| Error::new(Code::InvalidArguments, why))?;
+        let mut slots = Slots::default();
+        slots.put_all(ROOT, state).map_err(|why| Error::new(Code::LimitExceeded, why))?;
+        let control = Control {
+            threads: [(ROOT, Thread::for_workflow(workflow_id, plan, None, 0))].into(),
+            last_thread: ROOT,
+            last_ticket: 0,
+            executions: 0,
+            usage: Usage::default(),
+            halt: None,
+        };
+        Ok(Self { control, slots })
+    }
+
+    /// Takes in `event`, then runs steps until all threads wait or one burst's worth of work is done.
+    /// After a refusal the run is as it was.
+    pub fn apply(&mut self, event: Event, context: Context<'_>) -> Result<Outcome> {
+        Turn::new(self, context).take(event)
+    }
+
+    pub fn status(&self) -> Status {
+        let waits = || self.control.threads.values().filter_map(Thread::waiting);
+        match &self.control.halt {
+            Some(Halt::Cancelled) => Status::Cancelled,
+            _ if waits().any(|waiting| matches!(waiting, Waiting::Call(_))) => Status::Running,
+            Some(Halt::Failed { .. }) => Status::Failed,
+            None if self.control.threads[&ROOT].activity == Activity::Done => Status::Completed,
+            None if self.control.threads.values().any(Thread::has_work) => Status::Running,
+            None => Status::Paused,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.control.halt {
+            Some(Halt::Failed { failure, .. }) if self.status() == Status::Failed => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.control.usage
+    }
+
+    /// The response of a completed run.
+    pub fn response(&self, plans: &Plans) -> Option<String> {
+        (self.status() == Status::Completed).then(|| match self.result_of(ROOT, plans).as_deref() {
+            None | Some(Value::Null | Value::Bool(false)) => "The workflow completed.".into(),
+            Some(Value::String(text)) if text.is_empty() => "The workflow completed.".into(),
+            Some(value) => text_of(value).into_owned(),
+        })
+    }
+
+    /// The top workflow's state, without the engine's own keys.
+    pub fn state(&self) -> Object {
+        let view = self.view(ROOT);
+        let shown = view.entries().into_iter().filter(|(key, _)| !key.starts_with('_'));
+        shown.map(|(key, value)| (key.to_owned(), value.clone())).collect()
+    }
+
+    /// The snapshot, and the values too large for it that changed since the last save.
+    pub fn save(&mut self) -> (String, Changes) {
+        let (inline, changes) = self.slots.save();
+        (json::to_text(&Snapshot { version: SNAPSHOT_VERSION, control: &self.control, slots: inline }), changes)
+    }
+
+    /// The run from its last snapshot and the rows that the changes up to it left.
+    pub fn load(snapshot: &str, rows: impl IntoIterator<Item = (SlotKey, String)>) -> Result<Self> {
+        let unreadable = |cause| Error::internal(format!("A run's saved state cannot be read: {cause}"));
+        let snapshot: Snapshot<Control, _> = serde_json::from_str(snapshot).map_err(unreadable)?;
+        if snapshot.version > SNAPSHOT_VERSION {
+            return Err(Error::internal("A newer Synapse saved this run. Upgrade this one."));
+        }
+        Ok(Self { control: snapshot.control, slots: Slots::load(snapshot.slots, rows).map_err(unreadable)? })
+    }
+}

@@ -1,0 +1,94 @@
+//! What comes back from a model or from Python.
+
+use serde_json::Value;
+use synapse_base::words::{list, quote, shorten};
+
+use super::routing::Way;
+use super::steps::Finish;
+use super::thread::{Activity, Role, ThreadId, Waiting};
+use super::turn::{StepResult, Turn};
+use super::{Returned, Ticket};
+use crate::format::form::{self, Field};
+use crate::format::{Action, Evaluator};
+use crate::text::{extract_json, text_of};
+
+impl Turn<'_, '_> {
+    pub(super) fn take_returned(&mut self, ticket: Ticket, Returned { result, usage, elapsed_ms }: Returned) {
+        let Some(id) = self.holder_of(Waiting::Call(ticket)) else { return };
+        let thread = self.run.thread_mut(id);
+        thread.activity = Activity::Ready;
+        thread.busy_ms += elapsed_ms;
+        let taken = if self.step(id).uses_model() {
+            *self.attempt(id).usage.get_or_insert_default() += usage;
+            self.run.control.usage += usage;
+            for above in self.run.ancestry(id).collect::<Vec<_>>() {
+                if let Role::Workflow(scope) = &mut self.run.thread_mut(above).role {
+                    scope.usd += usage.usd;
+                }
+            }
+            result.and_then(|reply| self.take_model_reply(id, &text_of(&reply), None))
+        } else {
+            let finish = |result: Value| Finish { output: (!result.is_null()).then_some(result), ..Finish::default() };
+            result.and_then(|result| self.finish(id, finish(result)))
+        };
+        self.fail_on(id, taken);
+    }
+
+    /// An unusable reply is asked for once more, with the reason.
+    pub(super) fn take_model_reply(&mut self, id: ThreadId, reply: &str, answered_by: Option<String>) -> StepResult {
+        let action = &self.step(id).action;
+        let read = match action {
+            Action::Evaluator(evaluator) => {
+                read_route(evaluator, reply).map(|(label, reasoning)| self.take_route(id, evaluator, label, reasoning))
+            }
+            Action::Llm { output_fields, .. } if !output_fields.is_empty() => {
+                read_fields(output_fields, reply).map(Finish::with)
+            }
+            _ if reply.trim().is_empty() => Err("it was empty".into()),
+            _ => Ok(Finish::with(reply)),
+        };
+        let finish = match (read, action) {
+            (Ok(finish), _) => finish,
+            (Err(problem), _) if self.attempt(id).correction.is_none() => {
+                self.attempt(id).correction = Some(format!("The reason: {problem}. Reply again."));
+                return Ok(());
+            }
+            (Err(problem), Action::Evaluator(evaluator @ Evaluator { fallback: Some(label), .. })) => Finish {
+                warning: Some(format!("The reply was unusable twice ({problem}), so `fallback_route` was taken.")),
+                ..self.take_route(id, evaluator, label, String::new())
+            },
+            (Err(problem), _) => {
+                return Err(format!("The model's reply was unusable twice: {problem}. It was {}.", quote(reply)));
+            }
+        };
+        self.finish(id, Finish { answered_by, ..finish })
+    }
+
+    fn take_route(&mut self, id: ThreadId, evaluator: &Evaluator, label: &str, reasoning: String) -> Finish {
+        self.remember_verdict(id, label, &reasoning);
+        self.note_decision(id, "_routing_decision_", label.to_owned());
+        self.note_decision(id, "_routing_reasoning_", reasoning.clone());
+        let reasoning = (!reasoning.is_empty()).then(|| shorten(&reasoning, 2_000));
+        Finish { way: Way::to_or_stop(&evaluator.routes[label]), reasoning, ..Finish::with(label) }
+    }
+}
+
+/// Reads `{"route": …}`, `{"tool": "route_…"}` or the bare label. A label somewhere in a sentence is not a choice.
+fn read_route<'e>(evaluator: &'e Evaluator, reply: &str) -> Result<(&'e String, String), String> {
+    let found = extract_json(reply).unwrap_or_default();
+    let named = ["route", "label", "tool"].into_iter().map(|key| &found[key]).find(|name| !name.is_null());
+    let named = named.map_or(reply.into(), text_of);
+    let bare = named.trim_matches(|c: char| c.is_whitespace() || "\"'`*.".contains(c));
+    let spellings = [Some(named.trim()), Some(bare), bare.strip_prefix("route_")];
+    let label = spellings.into_iter().flatten().find_map(|typed| form::pick(evaluator.routes.keys(), typed));
+    let label = label.ok_or_else(|| format!("it must name exactly one of {}", list(evaluator.routes.keys())))?;
+    let reasoning = found["reasoning"].as_str().or(found["arguments"]["reasoning"].as_str());
+    Ok((label, reasoning.unwrap_or_default().to_owned()))
+}
+
+fn read_fields(fields: &[Field], reply: &str) -> Result<Value, String> {
+    match extract_json(reply) {
+        Some(Value::Object(given)) => form::fill(fields, &given).map(Value::Object),
+        _ => Err("it must be one JSON object".into()),
+    }
+}

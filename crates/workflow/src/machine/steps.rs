@@ -1,0 +1,220 @@
+//! Starting a step, and finishing it with a result.
+
+use serde_json::{Value, json};
+use synapse_base::json::{self, Object};
+use synapse_base::limits::JSON_DEPTH;
+use synapse_base::words::{list, quote, shorten};
+
+use super::routing::Way;
+use super::thread::{ThreadId, Waiting};
+use super::turn::{StepResult, Turn};
+use super::{Call, Effect, Question, QuestionKind, Record};
+use crate::State;
+use crate::format::{Action, Human, MergeStrategy, Step};
+use crate::template::Missing;
+use crate::text::{extract_json, text_of};
+
+/// History keeps only the start of a larger output; the state has all of it.
+const RECORDED_OUTPUT_BYTES: usize = 16 * 1024;
+const RECORDED_OUTPUT_START_CHARS: usize = 2_000;
+
+/// How a step ended.
+#[derive(Default)]
+pub(super) struct Finish {
+    pub(super) output: Option<Value>,
+    pub(super) way: Way,
+    pub(super) warning: Option<String>,
+    pub(super) reasoning: Option<String>,
+    pub(super) answered_by: Option<String>,
+}
+
+impl Finish {
+    pub(super) fn with(output: impl Into<Value>) -> Self {
+        Self { output: Some(output.into()), ..Self::default() }
+    }
+}
+
+impl<'c> Turn<'_, 'c> {
+    pub(super) fn execute(&mut self, id: ThreadId, step: &'c Step) -> StepResult {
+        let state = self.run.view(id);
+        let finish = match &step.action {
+            Action::Llm { .. } | Action::Evaluator(_) if step.uses_model() => return self.call_model(id, step),
+            Action::Llm { .. } | Action::Evaluator(_) => Finish::default(),
+            Action::Human(human) => return self.ask_person(id, step, human),
+            Action::Transform { code } => return self.call_code(id, step, code),
+            Action::Loop(looping) => return self.start_loop(id, looping),
+            Action::Parallel(branches) => return self.start_parallel(id, branches),
+            Action::Workflow { workflow_id, message } => {
+                return self.start_child(id, step, workflow_id, message.as_ref());
+            }
+            Action::IfElse { condition, if_true, if_false } => {
+                let holds = condition.as_ref().map_or(Ok(false), |condition| condition.holds(&state));
+                let holds = holds.map_err(|raised| format!("`if_condition` raised {raised}"))?;
+                self.note_decision(id, "_if_decision_", holds.to_string());
+                let target = if holds { if_true } else { if_false };
+                Finish { way: target.clone().map_or(Way::Onward, Way::To), ..Finish::with(holds) }
+            }
+            Action::Switch { expression, cases, default } => {
+                let value = expression.as_ref().map_or(Ok(Value::Null), |expression| expression.value(&state));
+                let value = value.map_err(|raised| format!("`switch_expression` raised {raised}"))?;
+                let text = text_of(&value);
+                let way = match (cases.get(&*text), default) {
+                    (Some(target), _) => Way::to_or_stop(target),
+                    (None, Some(default)) => Way::To(default.clone()),
+                    (None, None) if cases.is_empty() => Way::Onward,
+                    (None, None) => {
+                        let (text, cases) = (quote(&text), list(cases.keys()));
+                        return Err(format!(
+                            "{text} matches none of {cases}. Add the case, or `switch_default_step_id`."
+                        ));
+                    }
+                };
+                self.note_decision(id, "_switch_decision_", shorten(&text, 200));
+                Finish { way, ..Finish::with(value) }
+            }
+            Action::Merge(strategy) => Finish::with(self.merge(id, step, *strategy)),
+            Action::ExtractJson => {
+                let inputs = self.inputs_of(id, step);
+                let texts: Vec<_> = inputs.values().filter(|value| !value.is_null()).map(text_of).collect();
+                let found = extract_json(&texts.join("\n\n"));
+                let warning = found.is_none().then(|| format!("No JSON was found in {}.", list(&step.input_keys)));
+                Finish { warning, ..Finish::with(found) }
+            }
+            Action::Print(template) => Finish::with(template.render(&state, Missing::AsWritten)?),
+            Action::End => Finish { way: Way::End, ..Finish::default() },
+            Action::Unavailable => return Err(format!("This server cannot run {} steps.", step.type_name)),
+        };
+        self.finish(id, finish)
+    }
+
+    /// Writes the step's output, records it and moves on. On an error nothing was written.
+    pub(super) fn finish(&mut self, id: ThreadId, finish: Finish) -> StepResult {
+        let step = self.step(id);
+        let Finish { mut output, way, mut warning, reasoning, answered_by } = finish;
+        if let Some(key) = &step.output_key
+            && let Some(value) = output.take()
+        {
+            let value = self.in_declared_type(id, key, value, &mut warning)?;
+            self.write(id, step, key, &value)?;
+            output = Some(value);
+        }
+        let output_key = step.output_key.clone().filter(|_| output.is_some());
+        let output_cut_from_bytes = output.as_ref().map(json::byte_size).filter(|bytes| *bytes > RECORDED_OUTPUT_BYTES);
+        if let Some(output) = output.as_mut().filter(|_| output_cut_from_bytes.is_some()) {
+            *output = shorten(&text_of(output), RECORDED_OUTPUT_START_CHARS).into();
+        }
+        self.bytes_written += output_cut_from_bytes.unwrap_or_default();
+        let begun = self.begin_record(id);
+        let record = Record { output_key, output, output_cut_from_bytes, warning, reasoning, answered_by, ..begun };
+        self.outcome.records.push(record);
+        self.leave(id, step, way);
+        Ok(())
+    }
+
+    fn in_declared_type(
+        &self,
+        id: ThreadId,
+        key: &str,
+        value: Value,
+        warning: &mut Option<String>,
+    ) -> StepResult<Value> {
+        let plan = self.plan(id);
+        let Some(entry) = plan.state_schema.get(key).filter(|_| !value.is_null()) else { return Ok(value) };
+        match entry.accept(value.clone()) {
+            Ok(value) => Ok(value),
+            Err(misfit) if plan.strict_state_types => Err(format!("By `state_schema`, {} {misfit}.", quote(key))),
+            Err(misfit) => {
+                *warning = Some(format!("By `state_schema`, {} {misfit}; it was kept as it is.", quote(key)));
+                Ok(value)
+            }
+        }
+    }
+
+    fn write(&mut self, id: ThreadId, step: &Step, key: &str, value: &Value) -> StepResult {
+        if json::deeper_than(value, JSON_DEPTH) {
+            return Err(format!("The result nests deeper than the limit of {JSON_DEPTH} levels."));
+        }
+        let shadowing = self.run.chain(id).find(|owner| self.run.slots.get(*owner, key).is_some());
+        let owner = shadowing.unwrap_or_else(|| self.run.scope_id(id));
+        let copies = if self.run.pass_of(id).is_some() { 2 } else { 1 };
+        self.run.slots.check_room(copies * json::byte_size(value), self.run.slots.bytes_of(owner, key))?;
+        self.run.slots.put(owner, key, value.clone());
+        self.collect_for_loop(id, step, value);
+        if !matches!(step.action, Action::Human(_) | Action::Evaluator(_)) {
+            let scope = self.run.scope_mut(id);
+            (scope.last_key, scope.refusal) = (Some(key.to_owned()), None);
+        }
+        Ok(())
+    }
+
+    pub(super) fn note_decision(&mut self, id: ThreadId, prefix: &str, decision: String) {
+        let key = format!("{prefix}{}", self.run.thread(id).step);
+        self.run.slots.put(self.run.scope_id(id), key, decision);
+    }
+
+    /// The values of the step's `input_keys` that are there, in order.
+    pub(super) fn inputs_of(&self, id: ThreadId, step: &Step) -> Object {
+        let state = self.run.view(id);
+        let keys: indexmap::IndexSet<_> = step.input_keys.iter().collect();
+        keys.into_iter().filter_map(|key| Some((key.clone(), state.get(key)?.clone()))).collect()
+    }
+
+    fn merge(&self, id: ThreadId, step: &Step, strategy: MergeStrategy) -> Value {
+        let labelled = self.inputs_of(id, step).into_iter().map(|(key, value)| {
+            let writer = self.plan(id).steps().find(|step| step.output_key.as_ref() == Some(&key));
+            (writer.map_or(key, |writer| format!("{} ({})", writer.name, writer.id)), value)
+        });
+        match strategy {
+            MergeStrategy::List => labelled.map(|(source, data)| json!({"source": source, "data": data})).collect(),
+            MergeStrategy::Dict => Value::Object(labelled.collect()),
+            MergeStrategy::Concat => {
+                let entries = labelled.map(|(label, value)| format!("[{label}]:\n{}", text_of(&value)));
+                entries.collect::<Vec<_>>().join("\n\n").into()
+            }
+        }
+    }
+
+    fn call_model(&mut self, id: ThreadId, step: &'c Step) -> StepResult {
+        let prompt = self.prompt_for(id, step)?;
+        let model = self.model_of(step).to_owned();
+        self.attempt(id).model = Some(model.clone());
+        if self.uses_caller(step) {
+            let (step_id, fields, context) = (step.id.clone(), Vec::new(), Object::new());
+            self.ask(id, Question { kind: QuestionKind::Model, step_id, prompt, fields, context });
+        } else {
+            self.call(id, Call::Model { model, prompt, timeout_seconds: step.timeout_seconds });
+        }
+        Ok(())
+    }
+
+    fn call_code(&mut self, id: ThreadId, step: &Step, code: &str) -> StepResult {
+        let view = self.run.view(id);
+        let named = || step.reads.keys.iter().filter_map(|key| Some((key.as_str(), view.get(key)?))).collect();
+        let entries = if step.reads.any_key { view.entries() } else { named() };
+        let state = entries.into_iter().map(|(key, value)| (key.to_owned(), value.clone())).collect();
+        self.call(id, Call::Code { code: code.into(), state });
+        Ok(())
+    }
+
+    fn ask_person(&mut self, id: ThreadId, step: &Step, human: &Human) -> StepResult {
+        let prompt = match &human.prompt {
+            Some(template) => template.render(&self.run.view(id), Missing::AsWritten)?,
+            None => step.name.clone(),
+        };
+        let kind = if human.approval { QuestionKind::Approval } else { QuestionKind::Form };
+        let context = self.inputs_of(id, step);
+        self.ask(id, Question { kind, step_id: step.id.clone(), prompt, fields: human.fields.clone(), context });
+        Ok(())
+    }
+
+    fn call(&mut self, id: ThreadId, call: Call) {
+        let ticket = self.wait(id, Waiting::Call);
+        self.outcome.effects.push(Effect::Call(ticket, call));
+    }
+
+    fn ask(&mut self, id: ThreadId, question: Question) {
+        self.bytes_written += json::byte_size(&question);
+        let ticket = self.wait(id, Waiting::Question);
+        self.outcome.effects.push(Effect::Ask(ticket, question));
+    }
+}

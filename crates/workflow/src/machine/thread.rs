@@ -1,0 +1,244 @@
+//! A thread: one place in a workflow, and what it is doing there.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::Timestamp;
+
+use super::{Plans, Run, Ticket, Usage};
+use crate::{Plan, State};
+
+pub(super) type ThreadId = u32;
+
+/// Starts the keys of the machine's own bookkeeping, which no template or code sees.
+pub(super) const HIDDEN: &str = "_/";
+
+pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Thread {
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) parent: Option<ThreadId>,
+    pub(super) role: Role,
+    pub(super) step: String,
+    pub(super) activity: Activity,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) attempt: Option<Attempt>,
+    /// How often each step has finished on this thread, for the loop guard.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) visits: BTreeMap<String, u32>,
+    /// Time spent in calls on the way here. Waiting for a person and a stopped server add nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) busy_ms: u64,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Role {
+    /// Follows links from a workflow's entry, and owns that workflow's state.
+    Workflow(Scope),
+    /// Runs a loop's body or one branch of its parent's step.
+    Lane(Lane),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Scope {
+    pub(super) workflow_id: String,
+    pub(super) turns: u32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) busy_before_ms: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) usd: f64,
+    /// An end step ran inside a loop or branch.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) ending: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) last_key: Option<String>,
+    /// Says that an approval was refused, until a later step has something to say.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) refusal: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Lane {
+    /// Which of the parent step's lists this is.
+    pub(super) index: usize,
+    /// The listed step that ran last, or runs now.
+    pub(super) position: usize,
+    /// A choice or a link led to the current step, so its own link counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) linked: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) refused: bool,
+    /// The steps on paths that were not taken.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) skipped: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Activity {
+    Ready,
+    Waiting(Waiting),
+    /// The step's work is done by threads below. `woken` means that one of them needs attention.
+    Parent {
+        children: Children,
+        woken: bool,
+    },
+    Done,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Waiting {
+    Call(Ticket),
+    Question(Ticket),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Children {
+    Loop {
+        body: ThreadId,
+        passes: u32,
+        results: u32,
+    },
+    /// `None` for a branch that has not started.
+    Branches(Vec<Option<ThreadId>>),
+    Workflow(ThreadId),
+}
+
+/// What the current step has used so far.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Attempt {
+    pub(super) since: Timestamp,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) model: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) usage: Option<Usage>,
+    /// Why the model's first reply was not usable.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) correction: Option<String>,
+}
+
+impl Thread {
+    pub(super) fn for_workflow(workflow_id: &str, plan: &Plan, parent: Option<ThreadId>, busy_ms: u64) -> Self {
+        let scope = Scope { workflow_id: workflow_id.into(), busy_before_ms: busy_ms, ..Scope::default() };
+        Self::new(parent, Role::Workflow(scope), &plan.entry, busy_ms)
+    }
+
+    pub(super) fn for_lane(parent: ThreadId, index: usize, first_step: &str, busy_ms: u64) -> Self {
+        Self::new(Some(parent), Role::Lane(Lane { index, ..Lane::default() }), first_step, busy_ms)
+    }
+
+    fn new(parent: Option<ThreadId>, role: Role, step: &str, busy_ms: u64) -> Self {
+        let visits = BTreeMap::new();
+        Self { parent, role, step: step.into(), activity: Activity::Ready, attempt: None, visits, busy_ms }
+    }
+
+    pub(super) fn waiting(&self) -> Option<Waiting> {
+        match self.activity {
+            Activity::Waiting(waiting) => Some(waiting),
+            _ => None,
+        }
+    }
+
+    pub(super) fn has_work(&self) -> bool {
+        matches!(self.activity, Activity::Ready | Activity::Parent { woken: true, .. })
+    }
+
+    pub(super) fn scope(&self) -> Option<&Scope> {
+        match &self.role {
+            Role::Workflow(scope) => Some(scope),
+            Role::Lane(_) => None,
+        }
+    }
+}
+
+impl Run {
+    pub(super) fn thread(&self, id: ThreadId) -> &Thread {
+        &self.control.threads[&id]
+    }
+
+    pub(super) fn thread_mut(&mut self, id: ThreadId) -> &mut Thread {
+        self.control.threads.get_mut(&id).expect("ids come from the tree")
+    }
+
+    /// `id` and every thread above it.
+    pub(super) fn ancestry(&self, id: ThreadId) -> impl Iterator<Item = ThreadId> {
+        std::iter::successors(Some(id), |id| self.thread(*id).parent)
+    }
+
+    /// `id` and the threads above it, up to the one that owns its workflow's state.
+    pub(super) fn chain(&self, id: ThreadId) -> impl Iterator<Item = ThreadId> {
+        std::iter::successors(Some(id), |id| self.thread(*id).parent.filter(|_| self.thread(*id).scope().is_none()))
+    }
+
+    pub(super) fn scope_id(&self, id: ThreadId) -> ThreadId {
+        self.chain(id).last().unwrap_or(id)
+    }
+
+    pub(super) fn scope(&self, id: ThreadId) -> &Scope {
+        self.thread(self.scope_id(id)).scope().expect("a chain ends at a workflow")
+    }
+
+    pub(super) fn scope_mut(&mut self, id: ThreadId) -> &mut Scope {
+        match &mut self.thread_mut(self.scope_id(id)).role {
+            Role::Workflow(scope) => scope,
+            Role::Lane(_) => unreachable!("a chain ends at a workflow"),
+        }
+    }
+
+    /// The pass that `id` is on, if it runs a loop's body.
+    pub(super) fn pass_of(&self, id: ThreadId) -> Option<u32> {
+        match self.thread(self.thread(id).parent?).activity {
+            Activity::Parent { children: Children::Loop { passes, .. }, .. } => Some(passes),
+            _ => None,
+        }
+    }
+
+    pub(super) fn view(&self, thread: ThreadId) -> View<'_> {
+        View { run: self, thread }
+    }
+
+    /// What the finished workflow on `id` hands to its caller.
+    pub(super) fn result_of(&self, id: ThreadId, plans: &Plans) -> Option<Cow<'_, Value>> {
+        let scope = self.scope(id);
+        if let Some(refusal) = &scope.refusal {
+            return Some(Cow::Owned(refusal.as_str().into()));
+        }
+        let mut keys = plans[&scope.workflow_id].result_key.iter().chain(&scope.last_key);
+        keys.find_map(|key| self.slots.get(id, key)).map(Cow::Borrowed)
+    }
+}
+
+/// The state as one thread sees it: its loops' items first, then its workflow's keys.
+pub(super) struct View<'r> {
+    run: &'r Run,
+    thread: ThreadId,
+}
+
+impl State for View<'_> {
+    fn get(&self, key: &str) -> Option<&Value> {
+        self.run
+            .chain(self.thread)
+            .find_map(|owner| self.run.slots.get(owner, key))
+            .filter(|_| !key.starts_with(HIDDEN))
+    }
+
+    fn entries(&self) -> Vec<(&str, &Value)> {
+        let mut entries = BTreeMap::new();
+        let all = self.run.chain(self.thread).flat_map(|owner| self.run.slots.of(owner));
+        for (key, value) in all.filter(|(key, _)| !key.starts_with(HIDDEN)) {
+            entries.entry(key).or_insert(value);
+        }
+        entries.into_iter().collect()
+    }
+}

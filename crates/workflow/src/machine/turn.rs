@@ -1,0 +1,214 @@
+//! One turn of the machine: take in an event, then give each thread that has work a tick.
+
+use synapse_base::limits::{MIB, RUN_CALLS_AT_ONCE, RUN_STEP_EXECUTIONS};
+use synapse_base::words::quote;
+use synapse_base::{Result, refuse};
+
+use super::thread::{Activity, Attempt, Role, Thread, ThreadId, Waiting};
+use super::{Context, Effect, Event, Failure, Halt, Outcome, ROOT, Record, Run, Status, Ticket};
+use crate::format::{Action, Step};
+use crate::{CALLER_MODEL, Plan};
+
+/// A burst is bounded, so that a long run of pure steps is saved as it goes and can be cancelled.
+const BURST_TICKS: usize = 256;
+const BURST_BYTES: usize = 4 * MIB;
+
+/// Why a step failed, for the person who must mend it.
+pub(super) type StepResult<T = ()> = Result<T, String>;
+
+pub(super) struct Turn<'r, 'c> {
+    pub(super) run: &'r mut Run,
+    pub(super) context: Context<'c>,
+    pub(super) outcome: Outcome,
+    pub(super) bytes_written: usize,
+}
+
+impl<'r, 'c> Turn<'r, 'c> {
+    pub(super) fn new(run: &'r mut Run, context: Context<'c>) -> Self {
+        Self { run, context, outcome: Outcome::default(), bytes_written: 0 }
+    }
+
+    pub(super) fn take(mut self, event: Event) -> Result<Outcome> {
+        match event {
+            Event::Continue => {}
+            Event::Returned(ticket, returned) => self.take_returned(ticket, returned),
+            Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
+            Event::Cancel => self.cancel()?,
+            Event::Retry => self.retry()?,
+        }
+        let mut ticks = 0;
+        while let Some(id) = self.next_with_work() {
+            if ticks == BURST_TICKS || self.bytes_written > BURST_BYTES {
+                self.outcome.has_more = true;
+                break;
+            }
+            ticks += 1;
+            let ticked = if self.run.thread(id).activity == Activity::Ready { self.enter(id) } else { self.tend(id) };
+            self.fail_on(id, ticked);
+        }
+        Ok(self.outcome)
+    }
+
+    pub(super) fn plan(&self, id: ThreadId) -> &'c Plan {
+        &self.context.plans[&self.run.scope(id).workflow_id]
+    }
+
+    pub(super) fn step(&self, id: ThreadId) -> &'c Step {
+        &self.plan(id).steps[&self.run.thread(id).step]
+    }
+
+    pub(super) fn model_of(&self, step: &'c Step) -> &'c str {
+        step.model.as_deref().unwrap_or(self.context.default_model)
+    }
+
+    pub(super) fn uses_caller(&self, step: &'c Step) -> bool {
+        self.model_of(step).eq_ignore_ascii_case(CALLER_MODEL)
+    }
+
+    pub(super) fn holder_of(&self, waiting: Waiting) -> Option<ThreadId> {
+        self.run.control.threads.iter().find(|(_, thread)| thread.waiting() == Some(waiting)).map(|(id, _)| *id)
+    }
+
+    /// Parks the thread under a new ticket.
+    pub(super) fn wait(&mut self, id: ThreadId, waiting: fn(Ticket) -> Waiting) -> Ticket {
+        self.run.control.last_ticket += 1;
+        let ticket = self.run.control.last_ticket;
+        self.run.thread_mut(id).activity = Activity::Waiting(waiting(ticket));
+        ticket
+    }
+
+    pub(super) fn attempt(&mut self, id: ThreadId) -> &mut Attempt {
+        let since = self.context.now;
+        self.run.thread_mut(id).attempt.get_or_insert_with(|| Attempt { since, ..Attempt::default() })
+    }
+
+    fn next_with_work(&self) -> Option<ThreadId> {
+        if self.run.control.halt.is_some() {
+            return None;
+        }
+        let threads = &self.run.control.threads;
+        let calls = threads.values().filter(|thread| matches!(thread.waiting(), Some(Waiting::Call(_)))).count();
+        let makes_a_call = |step: &'c Step| {
+            matches!(step.action, Action::Transform { .. }) || (step.uses_model() && !self.uses_caller(step))
+        };
+        let mut with_work = threads.iter().filter(|(_, thread)| thread.has_work()).map(|(id, _)| *id);
+        with_work.find(|id| calls < RUN_CALLS_AT_ONCE || !makes_a_call(self.step(*id)))
+    }
+
+    fn enter(&mut self, id: ThreadId) -> StepResult {
+        let step = self.step(id);
+        if self.divert_if_exhausted(id, step)? {
+            return Ok(());
+        }
+        self.check_limits(id)?;
+        self.run.control.executions += 1;
+        self.attempt(id);
+        self.execute(id, step)
+    }
+
+    fn check_limits(&self, id: ThreadId) -> StepResult {
+        let thread = self.run.thread(id);
+        if self.run.control.executions >= RUN_STEP_EXECUTIONS {
+            return Err(format!(
+                "The run reached the limit of {RUN_STEP_EXECUTIONS} step executions. Split the work over runs."
+            ));
+        }
+        let max_turns = self.plan(id).max_total_turns;
+        if thread.scope().is_some_and(|scope| scope.turns >= max_turns) {
+            return Err(format!(
+                "The run reached its `max_total_turns` of {max_turns}. Raise it, or look for a cycle."
+            ));
+        }
+        for above in self.run.ancestry(id) {
+            let Thread { role: Role::Workflow(scope), parent, .. } = self.run.thread(above) else { continue };
+            let plan = self.plan(above);
+            let (seconds, setting) = match parent.and_then(|parent| self.step(parent).own_timeout_seconds()) {
+                Some(seconds) => (u64::from(seconds), "the `timeout_seconds` of its step"),
+                None => (u64::from(plan.timeout_minutes) * 60, "its `timeout_minutes`"),
+            };
+            if thread.busy_ms.saturating_sub(scope.busy_before_ms) > seconds * 1000 {
+                return Err(format!("{} has worked for over {seconds} s. Raise {setting}.", quote(&plan.name)));
+            }
+            if let Some(limit) = plan.max_usd.filter(|limit| scope.usd > *limit) {
+                let (name, spent) = (quote(&plan.name), scope.usd);
+                return Err(format!(
+                    "{name} has spent ${spent:.4} on models, past its cost limit of ${limit} (`max_run_usd`)."
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The record of the thread's step, as far as it is known before its result.
+    pub(super) fn begin_record(&mut self, id: ThreadId) -> Record {
+        let step = self.step(id);
+        let attempt = std::mem::take(self.attempt(id));
+        self.run.thread_mut(id).attempt = None;
+        Record {
+            step_id: step.id.clone(),
+            step_name: step.name.clone(),
+            step_type: step.type_name.into(),
+            started_at: attempt.since,
+            ended_at: self.context.now,
+            workflow: (self.run.scope_id(id) != ROOT).then(|| self.plan(id).name.clone()),
+            iteration: self.run.ancestry(id).find_map(|above| self.run.pass_of(above)),
+            model: attempt.model,
+            usage: attempt.usage,
+            ..Record::default()
+        }
+    }
+
+    /// Halts the run if the step failed. The thread stays at its step, where a retry finds it.
+    pub(super) fn fail_on(&mut self, id: ThreadId, result: StepResult) {
+        let Err(message) = result else { return };
+        let record = Record { error: Some(message.clone()), ..self.begin_record(id) };
+        let Record { step_id, step_name, workflow, .. } = record.clone();
+        self.outcome.records.push(record);
+        let failure = Failure { step_id, step_name, workflow, message };
+        self.run.control.halt.get_or_insert(Halt::Failed { thread: id, failure });
+        self.withdraw_questions();
+    }
+
+    fn withdraw_questions(&mut self) {
+        for thread in self.run.control.threads.values_mut() {
+            if let Some(Waiting::Question(ticket)) = thread.waiting() {
+                thread.activity = Activity::Ready;
+                self.outcome.effects.push(Effect::Withdraw(ticket));
+            }
+        }
+    }
+
+    fn cancel(&mut self) -> Result<()> {
+        match self.run.status() {
+            Status::Running | Status::Paused | Status::Cancelled => {}
+            over => refuse!(WrongStatus, "The run is already {}, so there is nothing to cancel.", over.name()),
+        }
+        self.withdraw_questions();
+        for thread in self.run.control.threads.values_mut().filter(|thread| thread.waiting().is_some()) {
+            thread.activity = Activity::Ready;
+        }
+        self.run.control.halt = Some(Halt::Cancelled);
+        Ok(())
+    }
+
+    /// A retry starts the clock and the step counts afresh; money spent and step executions stay counted.
+    fn retry(&mut self) -> Result<()> {
+        match self.run.status() {
+            Status::Failed | Status::Cancelled => {}
+            other => {
+                refuse!(WrongStatus, "The run is {}; only a failed or cancelled run can be retried.", other.name())
+            }
+        }
+        if let Some(Halt::Failed { thread, .. }) = self.run.control.halt.take() {
+            let visits = &mut self.run.thread_mut(thread).visits;
+            visits.values_mut().for_each(|count| *count = 0);
+        }
+        for thread in self.run.control.threads.values_mut() {
+            thread.busy_ms = 0;
+            if let Role::Workflow(scope) = &mut thread.role {
+                (scope.turns, scope.busy_before_ms) = (0, 0);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,63 @@
+//! Which state keys a step reads: this orders parallel branches and picks what is sent to Python.
+
+use std::collections::BTreeSet;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Reads {
+    pub keys: BTreeSet<String>,
+    /// The source uses `state` in a way that may reach any key.
+    pub any_key: bool,
+}
+
+impl Reads {
+    /// Scans Python source for `state.key`, `state["key"]` and `state.get("key")`.
+    /// It may name too many keys, but never too few: any other use of the word counts as reading them all.
+    pub(crate) fn in_python(source: &str) -> Self {
+        let mut reads = Self::default();
+        for (at, word) in source.match_indices("state") {
+            let rest = &source[at + word.len()..];
+            if source[..at].ends_with(is_name_char) || rest.starts_with(is_name_char) {
+                continue;
+            }
+            match named_key(rest) {
+                Some(key) => _ = reads.keys.insert(key.to_owned()),
+                None => reads.any_key = true,
+            }
+        }
+        reads
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.keys.extend(other.keys.iter().cloned());
+        self.any_key |= other.any_key;
+    }
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn named_key(rest: &str) -> Option<&str> {
+    if let Some(argument) = rest.strip_prefix(".get(").or_else(|| rest.strip_prefix('[')) {
+        let quote = argument.chars().next().filter(|c| matches!(c, '"' | '\''))?;
+        let (key, after) = argument[1..].split_once(quote)?;
+        return (!key.contains('\\') && after.starts_with([']', ')', ','])).then_some(key);
+    }
+    let rest = rest.strip_prefix('.')?;
+    let (key, after) = rest.split_at(rest.find(|c| !is_name_char(c)).unwrap_or(rest.len()));
+    (!key.is_empty() && !after.trim_start_matches(' ').starts_with('(')).then_some(key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_are_named_only_when_the_source_spells_them_out() {
+        let reads = Reads::in_python("state.a.b + state['c'] + state.get(\"d\", 0) + estate.e + states");
+        assert_eq!(reads, Reads { keys: ["a", "c", "d"].map(String::from).into(), any_key: false });
+        for source in ["state[key]", "state['a' + n]", "state.items()", "len(state)", "state.get(k)", "state .a"] {
+            assert!(Reads::in_python(source).any_key, "{source}");
+        }
+    }
+}

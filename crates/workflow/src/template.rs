@@ -1,0 +1,142 @@
+//! Text with references to the state: `{{ state.a.b }}` or `{state.a.b}`.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use synapse_base::limits::{MIB, RUN_STATE_BYTES};
+
+use crate::State;
+use crate::text::{parse_json, text_of};
+
+#[derive(Debug, Clone, Default)]
+pub struct Template {
+    parts: Vec<Part>,
+}
+
+#[derive(Debug, Clone)]
+enum Part {
+    Text(String),
+    Reference { written: String, path: Vec<String> },
+}
+
+/// What a reference to a missing key becomes.
+#[derive(Clone, Copy)]
+pub(crate) enum Missing {
+    /// A model would take the braces for part of its task.
+    Empty,
+    /// A person sees that something is amiss.
+    AsWritten,
+}
+
+impl Template {
+    pub(crate) fn parse(source: &str) -> Self {
+        let mut parts = Vec::new();
+        let mut done = 0;
+        for (at, _) in source.match_indices('{') {
+            if at < done {
+                continue;
+            }
+            if let Some((written, path)) = reference_at(&source[at..]) {
+                parts.push(Part::Text(source[done..at].to_owned()));
+                let path = path.replace('[', ".").replace(']', "").split('.').map(String::from).collect();
+                parts.push(Part::Reference { written: written.to_owned(), path });
+                done = at + written.len();
+            }
+        }
+        parts.push(Part::Text(source[done..].to_owned()));
+        Self { parts }
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match part {
+            Part::Reference { path, .. } => Some(path[0].as_str()),
+            Part::Text(_) => None,
+        })
+    }
+
+    /// The first `{{ … }}` that is no reference, and so stays as written.
+    pub(crate) fn unfilled_mark(&self) -> Option<&str> {
+        self.parts.iter().find_map(|part| {
+            let Part::Text(text) = part else { return None };
+            let mark = &text[text.find("{{")?..];
+            Some(&mark[..mark.find("}}")? + 2])
+        })
+    }
+
+    /// One pass: a reference inside a value is that value's text, and is not filled in.
+    pub(crate) fn render(&self, state: &dyn State, missing: Missing) -> Result<String, String> {
+        let mut rendered = String::new();
+        for part in &self.parts {
+            match part {
+                Part::Text(text) => rendered.push_str(text),
+                Part::Reference { written, path } => {
+                    match (state.get(&path[0]).and_then(|root| follow(root, &path[1..])).as_deref(), missing) {
+                        (Some(Value::Null), _) | (None, Missing::Empty) => {}
+                        (Some(value), _) => rendered.push_str(&text_of(value)),
+                        (None, Missing::AsWritten) => rendered.push_str(written),
+                    }
+                }
+            }
+            if rendered.len() > RUN_STATE_BYTES {
+                return Err(format!("The filled-in text is past the limit of {} MiB.", RUN_STATE_BYTES / MIB));
+            }
+        }
+        Ok(rendered)
+    }
+}
+
+/// The reference at the start of `text`, as written, and its path after `state.`.
+pub(crate) fn reference_at(text: &str) -> Option<(&str, &str)> {
+    [("{{", "}}"), ("{", "}")].into_iter().find_map(|(open, close)| {
+        let rest = text.strip_prefix(open)?.trim_start().strip_prefix("state.")?;
+        let (path, rest) = rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && !"_-.[]".contains(c))?);
+        let rest = rest.trim_start().strip_prefix(close)?;
+        (!path.is_empty()).then(|| (&text[..text.len() - rest.len()], path))
+    })
+}
+
+fn follow<'v>(value: &'v Value, path: &[String]) -> Option<Cow<'v, Value>> {
+    let Some((key, rest)) = path.split_first() else { return Some(Cow::Borrowed(value)) };
+    match value {
+        Value::Object(members) => follow(members.get(key)?, rest),
+        Value::Array(items) => follow(items.get(key.parse::<usize>().ok()?)?, rest),
+        Value::String(text) => {
+            let inner = parse_json(text).filter(Value::is_object)?;
+            Some(Cow::Owned(follow(&inner, path)?.into_owned()))
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn render(source: &str, missing: Missing) -> String {
+        let state = json!({"a": {"b": [10, {"c": true}]}, "none": null, "text": "{\"x\": 1.0}", "größe": "{state.a}"});
+        Template::parse(source).render(state.as_object().unwrap(), missing).unwrap()
+    }
+
+    #[test]
+    fn both_forms_are_filled_in() {
+        for (source, expected) in [
+            ("{{ state.a.b.0 }} {{state.a.b[1].c}} {state.a.b.0}", "10 True 10"),
+            ("{\"n\": {state.a.b.0}}", "{\"n\": 10}"),
+            ("{{{state.a.b.0}}}", "{10}"),
+            ("{{state.a}}", "{\"b\":[10,{\"c\":true}]}"),
+            ("[{{state.none}}] {{state.text.x}}", "[] 1.0"),
+            ("{{state.größe}}", "{state.a}"),
+            ("{{name}} {{ global.KEY }} {state.} {", "{{name}} {{ global.KEY }} {state.} {"),
+        ] {
+            assert_eq!(render(source, Missing::Empty), expected);
+        }
+    }
+
+    #[test]
+    fn a_missing_key_is_empty_for_a_model_and_visible_to_a_person() {
+        assert_eq!(render("<{{ state.a.nope }}>", Missing::Empty), "<>");
+        assert_eq!(render("<{{ state.a.nope }}>", Missing::AsWritten), "<{{ state.a.nope }}>");
+    }
+}

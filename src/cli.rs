@@ -1,0 +1,131 @@
+//! The commands and their options.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand};
+use synapse_models::Prices;
+use url::Url;
+
+/// Durable agent workflows for any MCP client.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Commands other than `serve` find the server through SYNAPSE_API_URL and SYNAPSE_API_KEY, or else \
+                  through the data folder."
+)]
+pub struct Cli {
+    /// Holds the database and the command line's key [default: the platform's data folder]
+    #[arg(long, global = true, env = "SYNAPSE_DATA_DIR", value_name = "FOLDER")]
+    pub data_dir: Option<PathBuf>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run the server
+    Serve(Serve),
+    /// Relay MCP between standard input and output and the server
+    Mcp,
+    /// Call any operation and print its result as JSON; with no TOOL, list them
+    Call {
+        tool: Option<String>,
+        /// A JSON object, or - to read one from standard input
+        #[arg(value_name = "JSON")]
+        arguments: Option<String>,
+    },
+    /// Run a workflow, showing its steps and asking its questions here
+    Run(Run),
+    /// Import a bundle of workflows, all or nothing
+    Import { file: PathBuf },
+    /// Print a bundle of the named workflows, or of all
+    Export {
+        #[arg(value_name = "NAME")]
+        names: Vec<String>,
+    },
+    /// Make, list and revoke API keys
+    Keys {
+        #[command(subcommand)]
+        command: Keys,
+        /// Another workspace than `default`
+        #[arg(long, global = true)]
+        workspace: Option<String>,
+    },
+    /// Make and list workspaces
+    #[command(subcommand)]
+    Workspaces(Workspaces),
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// Load the bundled example workflows, once
+    #[arg(long)]
+    pub examples: bool,
+    /// The address to listen on
+    #[arg(long, env = "SYNAPSE_LISTEN", default_value = "127.0.0.1:3000", value_name = "HOST:PORT")]
+    pub listen: String,
+    /// postgres://… [default: SQLite in the data folder]
+    #[arg(long, env = "SYNAPSE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// Where users reach this server [default: the listen address]
+    #[arg(long, env = "SYNAPSE_PUBLIC_URL", value_name = "URL")]
+    pub public_url: Option<Url>,
+    /// For steps that name no model [default: that of the first provider with a key, else `caller`]
+    #[arg(long, env = "SYNAPSE_DEFAULT_MODEL", value_name = "MODEL")]
+    pub default_model: Option<String>,
+    /// US dollars a million input/output tokens, for cost limits: openai/a=0.25/2,anthropic/b=1/5
+    #[arg(long, env = "SYNAPSE_MODEL_PRICES", value_name = "PRICES")]
+    pub model_prices: Option<Prices>,
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// The workflow's name or id
+    #[arg(required_unless_present = "resume")]
+    pub name: Option<String>,
+    pub message: Option<String>,
+    /// An input of the workflow; may be repeated
+    #[arg(long = "input", short, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub inputs: Vec<(String, String)>,
+    /// Go on with a run that was left waiting
+    #[arg(long, value_name = "RUN_ID", conflicts_with_all = ["name", "inputs"])]
+    pub resume: Option<String>,
+}
+
+fn key_and_value(pair: &str) -> Result<(String, String), &'static str> {
+    pair.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
+}
+
+#[derive(Subcommand)]
+pub enum Keys {
+    /// Print a new key, which is not shown again
+    Create {
+        #[arg(long)]
+        name: String,
+        #[arg(long, default_value = "builder", value_parser = ["viewer", "approver", "runner", "builder", "admin", "owner", "memory"])]
+        role: String,
+    },
+    /// List the keys, without their secrets
+    List,
+    /// Revoke a key, at once and for good
+    Revoke {
+        /// Its id or name
+        key: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Workspaces {
+    /// Make a workspace, and print its id
+    Create {
+        name: String,
+        /// Whether an end user is known by a user id alone, or by a customer id too
+        #[arg(long, default_value = "equals_customer", value_parser = ["equals_customer", "strict"])]
+        isolation: String,
+        /// Let it use the provider keys of the server's environment
+        #[arg(long)]
+        lend_providers: bool,
+    },
+    /// List the workspaces
+    List,
+}

@@ -1,0 +1,122 @@
+//! `synapse run`: steps and questions go to standard error, and the response to standard output.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use serde_json::{Map, Value, json};
+use synapse_base::Code;
+use synapse_base::words::shorten;
+
+use super::{items, print_line, printable, text};
+use crate::cli::Run;
+use crate::client::{Client, Refused};
+
+/// The input ended before the run did.
+const LEFT_WAITING: u8 = 2;
+const REFRESH_SECONDS: f64 = 0.5;
+
+pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
+    let run_id = match options.resume {
+        Some(run_id) => run_id,
+        None => {
+            let inputs: Map<_, _> = options.inputs.into_iter().map(|(key, value)| (key, value.into())).collect();
+            let start = json!({"orchestration_id": options.name, "message": options.message, "inputs": inputs, "wait_seconds": 0});
+            text(&client.call("run_orchestration", start).await?["run_id"]).to_owned()
+        }
+    };
+    eprintln!("Run {run_id}");
+    let mut shown = 0;
+    loop {
+        let look = json!({"run_id": run_id, "cursor": shown.to_string(), "wait_seconds": REFRESH_SECONDS});
+        let run = client.call("get_run", look).await?;
+        shown += items(&run["steps"]).inspect(|step| show_step(step)).count();
+        match text(&run["status"]) {
+            _ if !run["next_cursor"].is_null() => {}
+            "completed" => {
+                let response = text(&run["response"]);
+                print_line(&if std::io::stdout().is_terminal() { printable(response) } else { response.into() });
+                return Ok(ExitCode::SUCCESS);
+            }
+            "failed" => bail!("{}", text(&run["error"]["message"])),
+            "cancelled" => bail!("The run was cancelled."),
+            "paused" if !answer(client, &run_id, &run["human_input_required"]).await? => {
+                eprintln!("\nThe run waits for an answer. Go on with: synapse run --resume {run_id}");
+                return Ok(LEFT_WAITING.into());
+            }
+            _ => {}
+        }
+    }
+}
+
+fn show(line: &str) {
+    eprintln!("{}", printable(line));
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+fn show_step(step: &Value) {
+    let mark = if step["status"] == "failed" { '✗' } else { '✓' };
+    let output = step.get("output").map(|output| format!(": {}", shorten(&plain(output).replace('\n', " "), 80)));
+    show(&format!("{mark} {} ({}){}", text(&step["step_name"]), text(&step["step_type"]), output.unwrap_or_default()));
+    if let Some(warning) = step["warning"].as_str() {
+        show(&format!("  warning: {warning}"));
+    }
+}
+
+/// False if the input ended first. After an answer that does not fit, the question is still open and comes again.
+async fn answer(client: &Client, run_id: &str, question: &Value) -> Result<bool> {
+    show(&format!("\n{}", text(&question["prompt"])));
+    for (key, value) in question["context"].as_object().into_iter().flatten() {
+        show(&format!("  {key}: {}", plain(value).replace('\n', "\n    ")));
+    }
+    let Some(answer) = tokio::task::block_in_place(|| ask(question)) else { return Ok(false) };
+    let arguments = json!({"run_id": run_id, "question_id": question["id"], "answer": answer, "wait_seconds": 0});
+    if let Err(error) = client.call(text(&question["tool"]), arguments).await {
+        let may_go_on =
+            |code: &Value| [Code::InvalidAnswer, Code::AlreadyAnswered].iter().any(|known| code == known.name());
+        match error.downcast_ref() {
+            Some(refused @ Refused(refusal)) if may_go_on(&refusal["error"]["code"]) => show(&refused.to_string()),
+            _ => return Err(error),
+        }
+    }
+    Ok(true)
+}
+
+fn ask(question: &Value) -> Option<Value> {
+    if question["kind"] == "model" {
+        return read_line("\nThis step's model is `caller`, which here is you. Reply").map(Value::from);
+    }
+    if items(&question["fields"]).next().is_none() {
+        return read_line("Answer").map(Value::from);
+    }
+    let mut answer = Map::new();
+    for field in items(&question["fields"]) {
+        let name = text(&field["name"]);
+        // A script that pipes in a yes or a no has no reason to give.
+        if question["kind"] == "approval" && name == "reason" && !std::io::stdin().is_terminal() {
+            continue;
+        }
+        let hint = match text(&field["type"]) {
+            "boolean" => "yes or no".into(),
+            "choice" => items(&field["options"]).map(text).collect::<Vec<_>>().join(", "),
+            "date" => "YYYY-MM-DD".into(),
+            other => other.replace("string", "text"),
+        };
+        let optional = if field["required"] == true { "" } else { "; optional" };
+        let label = field["label"].as_str().unwrap_or(name);
+        answer.insert(name.into(), read_line(&format!("{label} ({hint}{optional})"))?.into());
+    }
+    Some(answer.into())
+}
+
+fn read_line(prompt: &str) -> Option<String> {
+    eprint!("{}: ", printable(prompt));
+    let line = std::io::stdin().lines().next()?.ok()?;
+    if !std::io::stdin().is_terminal() {
+        show(&line);
+    }
+    Some(line)
+}

@@ -1,0 +1,79 @@
+//! The data folder, through which `serve` tells the other commands its address and their key.
+
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+const CONTACT: &str = "cli.json";
+const RUNNING: &str = "serving.lock";
+
+#[derive(Clone)]
+pub struct DataDir {
+    pub path: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Contact {
+    pub url: String,
+    /// The operator's key.
+    pub key: String,
+}
+
+impl DataDir {
+    pub fn locate(chosen: Option<PathBuf>) -> Result<Self> {
+        let path = chosen.or_else(|| Some(dirs::data_dir()?.join("synapse")));
+        Ok(Self { path: std::path::absolute(path.context("There is no home folder. Set SYNAPSE_DATA_DIR.")?)? })
+    }
+
+    pub fn create(&self) -> Result<()> {
+        let mut builder = fs::DirBuilder::new();
+        #[cfg(unix)]
+        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+        builder.recursive(true).create(&self.path).with_context(|| format!("Cannot create {}", self.path.display()))
+    }
+
+    /// Made here if it is new, so that only its owner can read it; SQLite gives its other files the same mode.
+    pub fn database(&self) -> Result<PathBuf> {
+        let path = self.path.join("synapse.db");
+        open_private(&path)?;
+        Ok(path)
+    }
+
+    /// What the last server left, whether or not it still runs.
+    pub fn last_contact(&self) -> Option<Contact> {
+        serde_json::from_slice(&fs::read(self.path.join(CONTACT)).ok()?).ok()
+    }
+
+    /// `None` once the server is gone: its port may be someone else's by now, and must not be sent the key.
+    pub fn live_contact(&self) -> Option<Contact> {
+        let lock = File::open(self.path.join(RUNNING)).ok()?;
+        matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)).then(|| self.last_contact())?
+    }
+
+    /// The contact counts as live for as long as the returned file is open.
+    pub fn publish(&self, contact: &Contact) -> Result<File> {
+        anyhow::ensure!(
+            self.live_contact().is_none(),
+            "Another server is using {}. Give each its own.",
+            self.path.display()
+        );
+        let draft = self.path.join(format!("{CONTACT}.new"));
+        let mut file = open_private(&draft)?;
+        file.set_len(0)?;
+        file.write_all(&serde_json::to_vec(contact)?)?;
+        fs::rename(draft, self.path.join(CONTACT))?;
+        let lock = open_private(&self.path.join(RUNNING))?;
+        lock.lock()?;
+        Ok(lock)
+    }
+}
+
+fn open_private(path: &Path) -> Result<File> {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).open(path).with_context(|| format!("Cannot write {}", path.display()))
+}

@@ -1,0 +1,63 @@
+//! The `synapse` binary: the server, and the commands that talk to it.
+
+#![expect(clippy::print_stderr, reason = "this crate is the command line")]
+
+mod cli;
+mod client;
+mod commands;
+mod data_dir;
+mod relay;
+mod serve;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use tracing_subscriber::EnvFilter;
+
+use cli::{Cli, Command};
+use client::Client;
+use data_dir::DataDir;
+
+#[global_allocator]
+static ALLOCATOR: synapse_sandbox::Allocator = synapse_sandbox::Allocator;
+
+fn main() -> ExitCode {
+    let is_sandbox = std::env::args_os().nth(1).is_some_and(|first| first == synapse_sandbox::CHILD_ARGUMENT);
+    let result = if is_sandbox { sandbox() } else { run(Cli::parse()) };
+    result.unwrap_or_else(|error| {
+        eprintln!("synapse: {}", commands::printable(&format!("{error:#}")));
+        ExitCode::FAILURE
+    })
+}
+
+fn sandbox() -> anyhow::Result<ExitCode> {
+    synapse_sandbox::serve_parent()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    // Standard output belongs to results and to the protocol.
+    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,rmcp=error".into());
+    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    let runtime = tokio::runtime::Runtime::new()?;
+    let result = runtime.block_on(dispatch(cli));
+    // A read of standard input cannot be interrupted, and must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
+    let data_dir = DataDir::locate(cli.data_dir)?;
+    let client = || Client::new(data_dir.clone());
+    match cli.command {
+        Command::Serve(options) => serve::serve(options, &data_dir).await?,
+        Command::Mcp => relay::relay(client()?).await?,
+        Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,
+        Command::Run(options) => return commands::run(&client()?, options).await,
+        Command::Import { file } => commands::import(&client()?, &file).await?,
+        Command::Export { names } => commands::export(&client()?, names).await?,
+        Command::Keys { command, workspace } => commands::keys(&client()?, command, workspace).await?,
+        Command::Workspaces(command) => commands::workspaces(&client()?, command).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}

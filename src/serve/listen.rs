@@ -1,0 +1,71 @@
+//! The server's sockets.
+
+use std::io::ErrorKind;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use anyhow::{Context, Result};
+use axum::Router;
+use axum::serve::ListenerExt;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio_util::sync::CancellationToken;
+
+const BACKLOG: u32 = 4096;
+
+pub struct Listeners {
+    address: SocketAddr,
+    sockets: Vec<TcpListener>,
+}
+
+impl Listeners {
+    pub async fn bind(written: &str) -> Result<Self> {
+        let found = tokio::net::lookup_host(written).await.ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+        let wanted =
+            found.with_context(|| format!("Cannot listen on `{written}`. Write HOST:PORT, such as 127.0.0.1:3000."))?;
+        let cannot = |address| format!("Cannot listen on {address}. Choose another address with --listen");
+        let first = listen(wanted).with_context(|| cannot(wanted))?;
+        let address = first.local_addr()?;
+        let mut sockets = vec![first];
+        // Node resolves `localhost` to ::1 and does not try 127.0.0.1.
+        if [Ipv4Addr::LOCALHOST, Ipv4Addr::UNSPECIFIED].map(IpAddr::V4).contains(&address.ip()) {
+            let twin = SocketAddr::from((Ipv6Addr::LOCALHOST, address.port()));
+            match listen(twin) {
+                Ok(second) => sockets.push(second),
+                // Whoever holds it would be sent the keys of clients that dial `localhost`.
+                Err(error) if error.kind() == ErrorKind::AddrInUse && wanted.port() != 0 => {
+                    return Err(error).context(cannot(twin));
+                }
+                Err(error) => tracing::debug!("not listening on {twin}: {error}"),
+            }
+        }
+        Ok(Self { address, sockets })
+    }
+
+    pub fn port(&self) -> u16 {
+        self.address.port()
+    }
+
+    /// Where this machine reaches the server.
+    pub fn local_url(&self) -> String {
+        let mut address = self.address;
+        if address.ip().is_unspecified() {
+            address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
+        }
+        format!("http://{address}")
+    }
+
+    /// Returns when `stopping` is cancelled and the requests under way are answered.
+    pub async fn serve(self, router: Router, stopping: CancellationToken) {
+        let servers = self.sockets.into_iter().map(|socket| {
+            let socket = socket.tap_io(|connection| _ = connection.set_nodelay(true));
+            axum::serve(socket, router.clone()).with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future()
+        });
+        futures::future::join_all(servers).await;
+    }
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}

@@ -1,0 +1,104 @@
+//! `synapse serve`: puts the crates together, and stops cleanly.
+
+mod listen;
+mod summary;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::Value;
+use synapse_accounts::{Caller, Role, keys, workspaces};
+use synapse_base::Code;
+use synapse_engine::{Engine, ModelAccess, Worker};
+use synapse_models::Providers;
+use synapse_operations::{Door, Operations};
+use synapse_sandbox::Sandbox;
+use synapse_store::{Location, Store};
+use tokio_util::sync::CancellationToken;
+
+use crate::cli::Serve;
+use crate::data_dir::{Contact, DataDir};
+use listen::Listeners;
+use summary::Summary;
+
+const EXAMPLES: &str = include_str!("../../examples/examples.bundle.json");
+
+/// How long calls under way get to finish and be saved. Docker kills after ten seconds.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
+    let stop_signal = stop_signal()?;
+    let providers = Providers::from_variables(|name| std::env::var(name).ok()).map_err(|why| anyhow!(why))?;
+    let default_model = options.default_model.filter(|model| !model.is_empty());
+    let models = ModelAccess::new(providers, options.model_prices.unwrap_or_default(), default_model)
+        .map_err(|why| anyhow!(why))?;
+
+    data_dir.create()?;
+    let location = match options.database_url.filter(|url| !url.is_empty()) {
+        None => Location::Sqlite(data_dir.database()?),
+        Some(url) if url.starts_with("postgres://") || url.starts_with("postgresql://") => Location::Postgres(url),
+        Some(_) => bail!(
+            "SYNAPSE_DATABASE_URL must start with postgres://. For SQLite leave it out, and set SYNAPSE_DATA_DIR."
+        ),
+    };
+    let store = Store::open(&location).await?;
+    let listeners = Listeners::bind(&options.listen).await?;
+    let (operator, key) = operator_key(&store, data_dir).await?;
+    let model = models.default_model(&operator.workspace).to_owned();
+
+    let stopping = CancellationToken::new();
+    let program = std::env::current_exe().context("Cannot find this program's own file")?;
+    let engine = Engine::new(store, models, Sandbox::new(program.clone()), stopping.clone());
+    let operations = Operations::new(engine.clone());
+    let mut examples = Value::Null;
+    if options.examples {
+        let arguments = [("bundle".into(), serde_json::from_str(EXAMPLES)?), ("only_new".into(), true.into())];
+        examples = operations.call(operator, Door::Server, "import_bundle", arguments.into_iter().collect()).await?;
+    }
+    let _published = data_dir.publish(&Contact { url: listeners.local_url(), key })?;
+    let worker = Worker::start(&engine).await?;
+
+    let public_url = options.public_url.map_or_else(|| listeners.local_url().parse(), Ok)?;
+    let router = synapse_http::router(operations, &public_url, listeners.port());
+    let serving = tokio::spawn(listeners.serve(router, stopping.clone()));
+    Summary { public_url, location, model, examples, recovered: worker.recovered, program, data_dir }.print();
+
+    stop_signal.await;
+    stopping.cancel();
+    if tokio::time::timeout(GRACE, async { tokio::join!(serving, worker.drained()) }).await.is_err() {
+        eprintln!("Stopped with calls under way. They are made again at the next start.");
+    }
+    Ok(())
+}
+
+/// The key from the data folder if this database knows it, and else a new one.
+async fn operator_key(store: &Store, data_dir: &DataDir) -> Result<(Caller, String)> {
+    if let Some(Contact { key, .. }) = data_dir.last_contact() {
+        match keys::authenticate(store, &key).await {
+            Ok(caller) if caller.role == Role::Operator => return Ok((caller, key)),
+            Err(error) if error.code != Code::Unauthorized => return Err(error.into()),
+            _ => {}
+        }
+    }
+    let workspace = workspaces::ensure_default(store).await?;
+    let key = store.write(|tx| async move { keys::create_operator_key(&tx, &workspace.id).await }).await?.secret;
+    Ok((keys::authenticate(store, &key).await?, key))
+}
+
+/// Listens from the moment it is called, so that a signal during start-up is a clean stop too.
+#[cfg(unix)]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    Ok(async { _ = tokio::signal::ctrl_c().await })
+}

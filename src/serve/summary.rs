@@ -1,0 +1,59 @@
+//! What `serve` prints when it is up. No key is in it.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+use synapse_http::MCP_PATH;
+use synapse_store::Location;
+use url::Url;
+
+use crate::data_dir::DataDir;
+
+pub(super) struct Summary<'a> {
+    pub(super) public_url: Url,
+    pub(super) location: Location,
+    pub(super) model: String,
+    /// The result of importing them.
+    pub(super) examples: Value,
+    pub(super) recovered: u64,
+    pub(super) program: PathBuf,
+    pub(super) data_dir: &'a DataDir,
+}
+
+impl Summary<'_> {
+    pub(super) fn print(&self) {
+        let mut lines = vec![format!("Synapse {}", env!("CARGO_PKG_VERSION"))];
+        let mut row = |name: &str, value: String| lines.push(format!("  {name:9} {value}"));
+        row("MCP", format!("{}{MCP_PATH}", self.public_url.as_str().trim_end_matches('/')));
+        row("Database", self.database());
+        let note = if self.model == "caller" { " (your MCP client's own model; no API key is needed)" } else { "" };
+        row("Model", format!("{}{note}", self.model));
+        let loaded = self.examples["orchestrations"].as_array().into_iter().flatten();
+        let names: Vec<_> = loaded.filter_map(|workflow| workflow["name"].as_str()).collect();
+        if !names.is_empty() {
+            row("Examples", names.join(", "));
+        }
+        if self.recovered > 0 {
+            row("Resumed", format!("{} unfinished step(s)", self.recovered));
+        }
+        eprintln!("{}\n\nConnect Claude Code:\n  {}\n", lines.join("\n"), self.connect_line());
+    }
+
+    fn database(&self) -> String {
+        match &self.location {
+            Location::Sqlite(path) => format!("SQLite, {}", path.display()),
+            // A password may be in the user part or in the query.
+            Location::Postgres(url) => match Url::parse(url) {
+                Ok(url) => format!("PostgreSQL, {}{}", url.host_str().unwrap_or_default(), url.path()),
+                Err(_) => "PostgreSQL".into(),
+            },
+        }
+    }
+
+    /// Names the data folder always, because a client starts the relay with an environment of its own.
+    fn connect_line(&self) -> String {
+        let (program, folder) = (self.program.to_string_lossy(), self.data_dir.path.to_string_lossy());
+        let words = ["claude", "mcp", "add", "synapse", "--", &program, "mcp", "--data-dir", &folder];
+        shlex::try_join(words).expect("a path holds no NUL")
+    }
+}
