@@ -6,6 +6,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::FromRequestParts;
 use axum::http::header;
 use axum::http::request::Parts;
+use futures::StreamExt;
 use serde_json::Value;
 use synapse_accounts::Caller;
 use synapse_base::limits::{JSON_DEPTH, MIB, REQUEST_BYTES};
@@ -13,6 +14,9 @@ use synapse_base::{Code, Error, Result, json, refuse};
 use url::Url;
 
 use crate::{Refusal, Server};
+
+/// Many clients read no reply until they have sent everything, so this much of an oversized body is read and dropped.
+const DRAINED_BYTES: usize = 64 * MIB;
 
 /// The origins of this server's own pages. `Host` is no guide to them: a page that rebinds its name controls both.
 pub(crate) struct OwnOrigins(Vec<String>);
@@ -54,13 +58,7 @@ fn admit<'r>(request: &'r Parts, origins: &OwnOrigins) -> Result<&'r str> {
 
 /// The body, and the same parsed.
 pub(crate) async fn read_json(body: Body) -> Result<(Bytes, Value)> {
-    let too_large = |_| {
-        Error::new(
-            Code::LimitExceeded,
-            format!("The request is past the limit of {} MiB. Send less.", REQUEST_BYTES / MIB),
-        )
-    };
-    let bytes = axum::body::to_bytes(body, REQUEST_BYTES).await.map_err(too_large)?;
+    let bytes = read_bytes(body).await?;
     let too_deep = || {
         Error::new(
             Code::LimitExceeded,
@@ -73,4 +71,19 @@ pub(crate) async fn read_json(body: Body) -> Result<(Bytes, Value)> {
         Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
         Err(error) => refuse!(BadRequest, "The body is not JSON: {error}."),
     }
+}
+
+async fn read_bytes(body: Body) -> Result<Bytes> {
+    let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
+    while let Some(chunk) = chunks.next().await.filter(|_| length <= DRAINED_BYTES) {
+        let chunk = chunk.map_err(|cause| Error::new(Code::BadRequest, format!("The body broke off: {cause}.")))?;
+        length += chunk.len();
+        if length <= REQUEST_BYTES {
+            bytes.extend_from_slice(&chunk);
+        }
+    }
+    if length > REQUEST_BYTES {
+        refuse!(LimitExceeded, "The request is past the limit of {} MiB. Send less at once.", REQUEST_BYTES / MIB);
+    }
+    Ok(bytes.into())
 }

@@ -39,8 +39,15 @@ pub(crate) fn tidy(signature: &Signature, also_takes: &[&str], mut given: Object
     if !missing.is_empty() {
         refuse!(InvalidArguments, "{tool} needs {}. Call it again with that.", list(missing));
     }
-    if let Some((name, _)) = given.iter().find(|(_, value)| json::deeper_than(value, JSON_DEPTH)) {
-        refuse!(LimitExceeded, "{} nests deeper than the limit of {JSON_DEPTH} levels. Flatten it.", quote(name));
+    for (name, value) in &given {
+        if json::deeper_than(value, JSON_DEPTH) {
+            refuse!(LimitExceeded, "`{name}` nests deeper than the limit of {JSON_DEPTH} levels. Flatten it.");
+        }
+        let wanted = declared.get(name).and_then(|schema| schema["type"].as_str());
+        if let Some(wanted) = wanted.filter(|wanted| !is_a(value, wanted)) {
+            let given = quote(&value.to_string());
+            refuse!(InvalidArguments, "`{name}` must be of type {wanted}, but is {given}. Nothing was done.");
+        }
     }
     Ok(given)
 }
@@ -77,10 +84,10 @@ fn is_a(value: &Value, wanted: &str) -> bool {
     match value {
         Value::Null => true,
         Value::Bool(_) => wanted == "boolean",
-        Value::Number(_) => wanted == "integer" || wanted == "number",
+        Value::Number(number) => wanted == "number" || (wanted == "integer" && !number.is_f64()),
         Value::Array(_) => wanted == "array",
         Value::Object(_) => wanted == "object",
-        Value::String(_) => false,
+        Value::String(_) => wanted == "string",
     }
 }
 
@@ -90,13 +97,7 @@ pub(crate) fn read<A: DeserializeOwned>(given: Object) -> Result<A> {
             if error.path().iter().len() == 0 { "An argument".into() } else { quote(&error.path().to_string()) };
         let problem = error.inner().to_string();
         let (found, wanted) = problem.rsplit_once(", expected ").unwrap_or((&problem, "another value"));
-        let wanted = match wanted {
-            "u32" | "usize" => "a whole number, at least 0",
-            "f64" => "a number",
-            "a map" => "an object",
-            "a sequence" => "a list",
-            other => other,
-        };
+        let wanted = wanted.replace("u32", "a whole number, at least 0").replace("usize", "a whole number, at least 0");
         Error::new(
             Code::InvalidArguments,
             format!("{place} must be {wanted} ({}). Nothing was done.", shorten(found, 120)),

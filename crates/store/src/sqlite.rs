@@ -183,3 +183,32 @@ fn translate(cause: rusqlite::Error) -> Error {
         _ => Error::internal(format!("SQLite: {cause}")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use synapse_base::{Code, refuse};
+
+    use crate::{Location, Store, install_sql};
+
+    #[tokio::test]
+    async fn a_caller_that_fails_or_panics_does_not_undo_the_others_in_its_commit() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&Location::Sqlite(folder.path().join("test.db"))).await.unwrap();
+        let writes = (100..130u32).map(|number| {
+            store.write(move |tx| async move {
+                tx.execute(install_sql!("INSERT INTO migrations VALUES ($1, 0)", number)).await?;
+                match number % 3 {
+                    0 => Ok(()),
+                    1 => refuse!(InUse, "no"),
+                    _ => panic!("on purpose"),
+                }
+            })
+        });
+        let results = futures::future::join_all(writes).await;
+        let codes: Vec<_> = results[..3].iter().map(|result| result.clone().err().map(|error| error.code)).collect();
+        assert_eq!(codes, [Some(Code::InUse), Some(Code::Internal), None]);
+        let kept: Vec<u32> =
+            store.all(install_sql!("SELECT version FROM migrations WHERE version >= 100")).await.unwrap();
+        assert_eq!(kept, (102..130).step_by(3).collect::<Vec<_>>());
+    }
+}

@@ -17,9 +17,13 @@ pub fn text_of(value: &Value) -> Cow<'_, str> {
     }
 }
 
-/// Python's `repr` of a float. Rust's `Debug` picks the same digits and notation, but spells exponents otherwise.
+/// Python's `repr` of a float. Rust's `Debug` picks as many digits and the same notation, but spells exponents
+/// otherwise, and rounds a tie up where Python rounds it to even.
 pub(crate) fn float_text(number: f64) -> String {
-    let text = format!("{number:?}").to_lowercase();
+    let shortest = format!("{number:?}").to_lowercase();
+    let decimals = shortest.chars().skip_while(|c| *c != '.').skip(1).take_while(char::is_ascii_digit).count();
+    let even = if shortest.contains('e') { format!("{number:.decimals$e}") } else { format!("{number:.decimals$}") };
+    let text = if even.parse() == Ok(number) { even } else { shortest };
     match text.split_once('e') {
         Some((digits, exponent)) => format!("{digits}e{:+03}", exponent.parse::<i32>().unwrap_or_default()),
         None => text,

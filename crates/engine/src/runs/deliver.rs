@@ -2,9 +2,9 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use synapse_accounts::Workspace;
+use synapse_accounts::{Caller, Workspace};
 use synapse_base::json::Object;
-use synapse_base::{Code, Error, Result, Timestamp};
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Job};
 use synapse_store::{Json, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Event, Plans, Run, Status};
@@ -15,7 +15,7 @@ use super::read::no_such_run;
 use super::{cancel_topic, settled_topic};
 use crate::Engine;
 use crate::cache::Cache;
-use crate::workflows::Pins;
+use crate::workflows::{self, Pins};
 
 const TURN_LOCKS: usize = 1024;
 
@@ -56,11 +56,15 @@ pub(crate) enum Cause {
 }
 
 impl Engine {
-    pub async fn cancel(&self, caller: &synapse_accounts::Caller, run_id: &str) -> Result<()> {
+    pub async fn cancel(&self, caller: &Caller, run_id: &str) -> Result<()> {
         self.deliver(&caller.workspace, run_id, Event::Cancel, Cause::Actor(caller.actor.id.clone())).await
     }
 
-    pub async fn retry(&self, caller: &synapse_accounts::Caller, run_id: &str) -> Result<()> {
+    pub async fn retry(&self, caller: &Caller, run_id: &str) -> Result<()> {
+        let workflow_id = self.run(&caller.workspace.id, run_id).await?.head.workflow_id;
+        if workflows::find(&self.store, &caller.workspace.id, &workflow_id).await?.is_none() {
+            refuse!(NotRunnable, "This run's workflow was deleted, so the run cannot be taken up again.");
+        }
         self.deliver(&caller.workspace, run_id, Event::Retry, Cause::Actor(caller.actor.id.clone())).await
     }
 

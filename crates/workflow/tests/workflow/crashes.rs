@@ -1,0 +1,198 @@
+//! Random workflows, cut off at every commit, end as they do uninterrupted.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use proptest::prelude::*;
+use serde_json::{Value, json};
+use synapse_workflow::machine::{Call, Event, Returned, Status, Usage};
+
+use crate::harness::{Driver, seeded};
+
+#[derive(Debug, Clone)]
+enum Shape {
+    /// Picks one of the steps that hold no others.
+    Leaf(u8),
+    Choice(u8, Box<Shape>, Box<Shape>),
+    Loop(u8, Vec<Shape>),
+    Parallel(Vec<Vec<Shape>>),
+    Child(Vec<Shape>),
+}
+
+fn shapes() -> impl Strategy<Value = Vec<Shape>> {
+    let some = |inner| prop::collection::vec(inner, 1..4);
+    let shape = (0..11u8).prop_map(Shape::Leaf).prop_recursive(3, 24, 3, move |inner| {
+        prop_oneof![
+            (0..3u8, inner.clone(), inner.clone()).prop_map(|(kind, a, b)| Shape::Choice(kind, a.into(), b.into())),
+            (0..3u8, some(inner.clone())).prop_map(|(kind, body)| Shape::Loop(kind, body)),
+            prop::collection::vec(some(inner.clone()), 2..4).prop_map(Shape::Parallel),
+            some(inner).prop_map(Shape::Child),
+        ]
+    });
+    prop::collection::vec(shape, 1..5)
+}
+
+#[derive(Default)]
+struct Builder {
+    count: usize,
+    children: Vec<(String, Value)>,
+}
+
+impl Builder {
+    fn workflow(&mut self, shapes: &[Shape]) -> Value {
+        let mut steps = Vec::new();
+        let entry = self.chain(shapes, None, &mut steps);
+        json!({"entry_step_id": entry, "steps": steps})
+    }
+
+    /// Links the shapes one after another, and returns the first id.
+    fn chain(&mut self, shapes: &[Shape], next: Option<String>, steps: &mut Vec<Value>) -> Option<String> {
+        shapes.iter().rev().fold(next, |next, shape| Some(self.step(shape, next, steps)))
+    }
+
+    fn lane(&mut self, shapes: &[Shape], steps: &mut Vec<Value>) -> Vec<String> {
+        shapes.iter().map(|shape| self.step(shape, None, steps)).collect()
+    }
+
+    fn step(&mut self, shape: &Shape, next: Option<String>, steps: &mut Vec<Value>) -> String {
+        self.count += 1;
+        let id = format!("s{}", self.count);
+        let mut step = match shape {
+            Shape::Leaf(0) => json!({"type": "print", "print_content": "{state.loop_item}:{state.user_input}"}),
+            Shape::Leaf(1) => json!({"type": "print", "print_content": "large ".repeat(300)}),
+            Shape::Leaf(2 | 3) => json!({"type": "llm", "prompt_template": "Item {state.loop_index}"}),
+            Shape::Leaf(4) => json!({"type": "llm", "model": "caller", "output_fields": [{"name": "route"}]}),
+            Shape::Leaf(5) => json!({"type": "human", "human_prompt": "Say {state.loop_item}"}),
+            Shape::Leaf(6 | 7) => json!({"type": "human", "approval": true}),
+            Shape::Leaf(8) => json!({"type": "transform", "transform_code": "result = state.loop_item"}),
+            Shape::Leaf(9) => json!({"type": "merge", "input_keys": ["user_input", "loop_item"]}),
+            Shape::Leaf(_) => json!({"type": "extract_json", "input_keys": ["loop_index"]}),
+            Shape::Choice(kind, a, b) => {
+                let (a, b) = (self.step(a, next.clone(), steps), self.step(b, next.clone(), steps));
+                match kind {
+                    0 => {
+                        json!({"type": "if_else", "if_condition": "state.loop_index", "if_true_step_id": a, "if_false_step_id": b})
+                    }
+                    1 => {
+                        json!({"type": "switch", "switch_expression": "state.loop_index", "switch_cases": {"1": a}, "switch_default_step_id": b})
+                    }
+                    _ => json!({"type": "evaluator", "route_map": {"yes": a, "no": b}, "fallback_route": "no"}),
+                }
+            }
+            Shape::Loop(kind, body) => {
+                let (mode, setting) = [
+                    ("loop_count", json!(2)),
+                    ("loop_over", json!("['a', 'b' * 2000]")),
+                    ("loop_while_condition", json!("state.loop_index < 2")),
+                ][usize::from(*kind)]
+                .clone();
+                json!({"type": "loop", mode: setting, "loop_step_ids": self.lane(body, steps)})
+            }
+            Shape::Parallel(branches) => {
+                json!({"type": "parallel", "parallel_branches": branches.iter().map(|shapes| self.lane(shapes, steps)).collect::<Vec<_>>()})
+            }
+            Shape::Child(shapes) => {
+                let child = self.workflow(shapes);
+                self.children.push((id.clone(), child));
+                json!({"type": "workflow", "workflow_id": id})
+            }
+        };
+        (step["id"], step["output_key"], step["next_step_id"]) = (json!(id), json!(id), json!(next));
+        steps.push(step);
+        id
+    }
+}
+
+fn start(shapes: &[Shape], crashes: bool) -> Driver {
+    let mut builder = Builder::default();
+    let workflow = builder.workflow(shapes);
+    let mut run = Driver::new(workflow, json!({}), builder.children).unwrap();
+    run.crashes = crashes;
+    run.send(Event::Continue).unwrap();
+    run
+}
+
+fn digest(what: impl Hash) -> usize {
+    let mut hasher = DefaultHasher::new();
+    what.hash(&mut hasher);
+    hasher.finish() as usize
+}
+
+/// The world's reply to one of the things that the run waits for. It depends on all that the run asked.
+fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
+    let tickets: Vec<_> = run.calls.keys().chain(run.questions.keys()).copied().collect();
+    let ticket = *tickets.get(digest((seed, &tickets)) % tickets.len().max(1))?;
+    let asked = serde_json::to_string(&(run.calls.get(&ticket), run.questions.get(&ticket))).unwrap();
+    let dice = digest((seed, ticket, &asked));
+    let reply = [json!({"route": "yes"}), json!({"route": "no", "reasoning": "why ".repeat(400)}), json!("unclear")]
+        [dice % 3]
+        .clone();
+    Some(match (run.calls.remove(&ticket), run.questions.remove(&ticket)) {
+        (Some(call), _) => {
+            let result = if let Call::Code { state, .. } = call { state.into() } else { reply.to_string().into() };
+            let usage = Usage { input_tokens: asked.len() as u64, output_tokens: 1, usd: 0.1 };
+            Event::Returned(
+                ticket,
+                Returned { result: if dice % 11 == 0 { Err("down".into()) } else { Ok(result) }, usage, elapsed_ms: 5 },
+            )
+        }
+        (_, question) => {
+            let is_approval = !question.unwrap().fields.is_empty();
+            Event::Answered {
+                ticket,
+                answer: if is_approval { json!(dice % 4 != 0) } else { reply },
+                by: "tester".into(),
+            }
+        }
+    })
+}
+
+/// Runs to the end, retrying after each failure. `repeats` delivers each event twice, as after a lost commit.
+fn finish(run: &mut Driver, seed: u64, repeats: bool) {
+    while run.run.status() != Status::Completed {
+        let event = next_event(run, seed).unwrap_or(Event::Retry);
+        run.send(event.clone()).unwrap();
+        if repeats && !matches!(event, Event::Retry) {
+            _ = run.send(event);
+        }
+        assert!(run.commits.len() < 20_000, "it does not end: {:?}", run.run.failure());
+    }
+    assert!(run.calls.is_empty() && run.questions.is_empty());
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn a_run_cut_off_at_every_commit_ends_as_an_uninterrupted_one(shapes in shapes(), seed: u64) {
+        let (mut whole, mut cut) = (start(&shapes, false), start(&shapes, true));
+        finish(&mut whole, seed, false);
+        finish(&mut cut, seed, true);
+        prop_assert_eq!(&cut.records, &whole.records);
+        prop_assert_eq!((cut.state(), cut.response(), cut.run.usage()), (whole.state(), whole.response(), whole.run.usage()));
+    }
+
+    #[test]
+    fn cancelling_and_retrying_repeats_no_finished_step(shapes in shapes(), seed: u64) {
+        let mut run = start(&shapes, true);
+        while run.run.status() != Status::Completed {
+            if run.run.status() != Status::Failed {
+                let open = run.questions.len();
+                run.send(Event::Cancel).unwrap();
+                prop_assert!(run.questions.is_empty());
+                let finished = run.records.len();
+                let was_failing = run.records.last().is_some_and(|record| record.error.is_some());
+                run.send(Event::Retry).unwrap();
+                prop_assert!(was_failing || open == 0 || (run.records.len(), run.questions.len()) == (finished, open));
+            }
+            let event = next_event(&mut run, seed).unwrap_or(Event::Retry);
+            if run.run.status() != Status::Completed {
+                run.send(event).unwrap();
+            }
+        }
+        let mut top_level: Vec<_> = run.records.iter().filter(|r| r.iteration.is_none() && r.error.is_none()).map(|r| &r.step_id).collect();
+        let count = top_level.len();
+        top_level.sort();
+        top_level.dedup();
+        prop_assert_eq!(top_level.len(), count);
+    }
+}

@@ -1,0 +1,162 @@
+//! Drives a run by hand, with a store made of a string and a map.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use synapse_base::{Result, Timestamp};
+use synapse_workflow::format::document;
+use synapse_workflow::machine::{
+    Call, Context, Effect, Event, Plans, Question, Record, Returned, Run, SlotKey, Status, Ticket, Usage,
+};
+use synapse_workflow::{Findings, Plan};
+
+/// A list is taken for the steps of an otherwise plain workflow.
+pub fn compile(workflow: Value) -> (Plan, Findings) {
+    let workflow = if workflow.is_array() { json!({"steps": workflow}) } else { workflow };
+    let mut workflow = workflow.as_object().unwrap().clone();
+    workflow.entry("name").or_insert("Test".into());
+    document::tidy(&mut workflow);
+    Plan::compile(&workflow)
+}
+
+/// A print step that writes its own id under its own id.
+pub fn say(id: &str) -> Value {
+    json!({"id": id, "type": "print", "print_content": id, "output_key": id})
+}
+
+pub fn then(mut step: Value, next: &str) -> Value {
+    step["next_step_id"] = next.into();
+    step
+}
+
+pub fn approval(id: &str) -> Value {
+    json!({"id": id, "type": "human", "approval": true, "human_prompt": "May I?", "output_key": id})
+}
+
+pub fn llm(id: &str) -> Value {
+    json!({"id": id, "type": "llm", "output_key": id})
+}
+
+/// Proptest's settings: the same cases each time, and no files.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(2026);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
+
+#[derive(Clone)]
+pub struct Driver {
+    pub run: Run,
+    plans: Plans,
+    pub questions: BTreeMap<Ticket, Question>,
+    pub calls: BTreeMap<Ticket, Call>,
+    pub records: Vec<Record>,
+    /// Throw the run away after each commit and go on from what was saved.
+    pub crashes: bool,
+    rows: BTreeMap<SlotKey, String>,
+    /// The bytes that each commit wrote.
+    pub commits: Vec<usize>,
+}
+
+impl Driver {
+    pub fn start(workflow: Value) -> Self {
+        Self::start_with(workflow, json!({}), Vec::new())
+    }
+
+    pub fn start_with(workflow: Value, inputs: Value, children: Vec<(String, Value)>) -> Self {
+        let mut driver = Self::new(workflow, inputs, children).unwrap();
+        driver.send(Event::Continue).unwrap();
+        driver
+    }
+
+    pub fn new(workflow: Value, inputs: Value, children: Vec<(String, Value)>) -> Result<Self> {
+        let runnable = |(id, workflow)| {
+            let (plan, findings) = compile(workflow);
+            assert_eq!((findings.faults, findings.blockers), (vec![], vec![]));
+            (id, Arc::new(plan))
+        };
+        let plans: Plans = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
+        let run = Run::new("main", &plans["main"], "hello", inputs.as_object().unwrap().clone())?;
+        let (questions, calls, records, rows, commits) = Default::default();
+        Ok(Self { run, plans, questions, calls, records, crashes: true, rows, commits })
+    }
+
+    pub fn send(&mut self, event: Event) -> Result<()> {
+        let is_cancel = matches!(event, Event::Cancel);
+        let outcome =
+            self.run.apply(event, Context { plans: &self.plans, default_model: "fake", now: Timestamp(0) })?;
+        if is_cancel {
+            self.calls.clear();
+        }
+        for effect in outcome.effects {
+            match effect {
+                Effect::Call(ticket, call) => assert!(self.calls.insert(ticket, call).is_none()),
+                Effect::Ask(ticket, question) => assert!(self.questions.insert(ticket, question).is_none()),
+                Effect::Withdraw(ticket) => _ = self.questions.remove(&ticket),
+            }
+        }
+        self.records.extend(outcome.records);
+        let (snapshot, changes) = self.run.save();
+        self.commits.push(snapshot.len() + changes.written.iter().map(|(_, value)| value.len()).sum::<usize>());
+        self.rows.retain(|(owner, _), _| !changes.dropped_owners.contains(owner));
+        self.rows.extend(changes.written);
+        if self.crashes {
+            self.run = Run::load(&snapshot, self.rows.clone()).unwrap();
+        }
+        if outcome.has_more { self.send(Event::Continue) } else { Ok(()) }
+    }
+
+    pub fn answer_ticket(&mut self, ticket: Ticket, answer: Value) -> Result<()> {
+        self.send(Event::Answered { ticket, answer, by: "tester".into() })?;
+        self.questions.remove(&ticket);
+        Ok(())
+    }
+
+    pub fn answer(&mut self, step_id: &str, answer: Value) -> Result<()> {
+        let (ticket, _) = self.questions.iter().find(|(_, question)| question.step_id == step_id).unwrap();
+        self.answer_ticket(*ticket, answer)
+    }
+
+    /// The prompt of the oldest call under way.
+    pub fn prompt(&self) -> &str {
+        match self.calls.values().next().unwrap() {
+            Call::Model { prompt, .. } => prompt,
+            Call::Code { code, .. } => code,
+        }
+    }
+
+    pub fn reply(&mut self, reply: impl Into<Value>) {
+        self.finish_call(Returned { result: Ok(reply.into()), usage: Usage::default(), elapsed_ms: 0 });
+    }
+
+    pub fn fail_call(&mut self) {
+        self.finish_call(Returned { result: Err("it broke".into()), usage: Usage::default(), elapsed_ms: 0 });
+    }
+
+    pub fn finish_call(&mut self, returned: Returned) {
+        let (ticket, _) = self.calls.pop_first().unwrap();
+        self.send(Event::Returned(ticket, returned)).unwrap();
+    }
+
+    /// The ids of the steps that ended, in order.
+    pub fn path(&self) -> String {
+        self.records.iter().map(|record| record.step_id.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn state(&self) -> Value {
+        self.run.state().into()
+    }
+
+    #[track_caller]
+    pub fn response(&self) -> String {
+        assert_eq!(self.run.status(), Status::Completed, "{:?}", self.run.failure());
+        self.run.response(&self.plans).unwrap()
+    }
+
+    #[track_caller]
+    pub fn assert_failed(&self, step_id: &str, words: &str) {
+        assert_eq!(self.run.status(), Status::Failed);
+        let failure = self.run.failure().unwrap();
+        assert!(failure.step_id == step_id && failure.message.contains(words), "{failure:?}");
+    }
+}

@@ -1,0 +1,14 @@
+//! The format and the machine, tested as plain data.
+
+#![expect(clippy::unwrap_used, reason = "a failed test panics")]
+
+mod answers;
+mod checking;
+mod conditions;
+mod containers;
+mod crashes;
+mod harness;
+mod limits;
+mod model_steps;
+mod parsers;
+mod steps;

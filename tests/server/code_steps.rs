@@ -1,0 +1,64 @@
+//! Python in the child process.
+
+use serde_json::{Value, json};
+
+use crate::support::{Mcp, Server, assert_says};
+
+/// The step's output, or its error.
+async fn run(mcp: &Mcp, code: &str) -> Result<Value, String> {
+    let step = json!({"id": "code", "type": "transform", "transform_code": code, "output_key": "out"});
+    let id = &mcp.create(&synapse_base::token::new_id("code"), json!([step])).await["id"];
+    let inputs = json!({"order": {"items": [{"price": 2}, {"price": 3.5}], "name": "Größe"}, "out": "before"});
+    let run =
+        mcp.settled(&mcp.call("run_orchestration", json!({"orchestration_id": id, "inputs": inputs})).await).await;
+    run["error"]["message"].as_str().map_or(Ok(run["state"]["out"].clone()), |message| Err(message.into()))
+}
+
+#[tokio::test]
+async fn code_reads_the_state_and_assigns_result() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    for (code, expected) in [
+        ("result = sum(item['price'] for item in state.order.items)", json!(5.5)),
+        (
+            "result = [state.order.items[0].price, state['order']['name'].upper(), state.gone]",
+            json!([2, "GRÖSSE", null]),
+        ),
+        ("result = f\"{state.order.name} {state.order.items[1].price:.2f}\"  # state.x", json!("Größe 3.50")),
+        (
+            "state.order.name = 'new'\nresult = {1: (state.order.name,), 'n': len(state.order.keys())}",
+            json!({"1": ["new"], "n": 2}),
+        ),
+        ("import re, math\nprint('noise')\nresult = json.loads(re.sub('x', str(math.floor(2.5)), '[x]'))", json!([2])),
+        (
+            "from datetime import date\nif date.today().year >= 2026:\n    result = sorted(state)",
+            json!(["order", "out", "user_input", "user_query"]),
+        ),
+        ("unused = 1", json!("before")),
+    ] {
+        assert_eq!(run(&mcp, code).await, Ok(expected), "{code}");
+    }
+}
+
+#[tokio::test]
+async fn code_that_fails_or_passes_a_limit_fails_its_step_and_nothing_else() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    for (code, words) in [
+        ("x = 1\nresult = x / 0", "ZeroDivisionError: division by zero (line 2)"),
+        ("result = undefined_name", "NameError"),
+        ("result = undefined_function()", "NameError"),
+        ("result = open('notes.txt').read()", "no files"),
+        ("result = float('nan')", "JSON cannot"),
+        ("result = []\nresult.append(result)", "JSON cannot"),
+        ("result = []\nfor _ in range(100):\n    result = [result]", "64 levels"),
+        ("result = 'x' * 9_000_000", "8 MiB"),
+        ("while True:\n    try:\n        pass\n    except Exception:\n        pass", "limit of 2 s"),
+        ("x = []\nwhile True:\n    x.append('y' * 1_000_000 + str(len(x)))", "64 MiB"),
+        ("x = ['y' * 1_000_000] * 1_000\nresult = x", "64 MiB"),
+        ("def f(): return f()\nf()", "RecursionError"),
+    ] {
+        assert_says(run(&mcp, code).await.unwrap_err(), words);
+    }
+    assert_eq!(run(&mcp, "result = 1").await, Ok(json!(1)));
+}

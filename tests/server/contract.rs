@@ -1,0 +1,35 @@
+//! What clients and readers are told, so that a change to it shows in review.
+
+use synapse_base::Code;
+
+use crate::support::{Server, assert_says, each};
+
+#[tokio::test]
+async fn the_tool_list_is_as_recorded() {
+    let server = Server::start().await;
+    let tools = server.mcp().await.tools().await;
+    let marked = |hint: &str| -> Vec<_> {
+        let tools = tools.as_array().unwrap().iter();
+        tools
+            .filter(|tool| tool["annotations"][hint].as_bool().unwrap())
+            .map(|tool| tool["name"].as_str().unwrap())
+            .collect()
+    };
+    assert_eq!(marked("destructiveHint"), ["update_orchestration", "remove_step", "delete_orchestration"]);
+    assert!(marked("readOnlyHint").iter().all(|name| name.starts_with("list_") || name.starts_with("get_")));
+    insta::assert_snapshot!("tools", format!("{tools:#}"));
+}
+
+#[tokio::test]
+async fn the_reference_names_every_operation_and_error() {
+    let reference = include_str!("../../docs/reference.md");
+    let server = Server::start().await;
+    let listing =
+        server.http(reqwest::Method::GET, "/api/v1/operations").bearer_auth(&server.key).send().await.unwrap();
+    for name in each(&listing.json::<serde_json::Value>().await.unwrap()["operations"], "name") {
+        assert_says(reference, &format!("`{name}`"));
+    }
+    for code in Code::ALL {
+        assert_says(reference, &format!("| `{}` | {} | {} |", code.name(), code.http_status(), code.meaning()));
+    }
+}

@@ -1,0 +1,70 @@
+//! Deletes take two calls, and every build and delete is audited.
+
+use serde_json::{Value, json};
+
+use crate::support::{Server, approval, assert_says, each, say};
+
+const DELETE: &str = "delete_orchestration";
+
+fn named(name: &str, preview: &Value) -> Value {
+    json!({"orchestration_id": name, "confirm_token": preview["confirm_token"]})
+}
+
+#[tokio::test]
+async fn a_token_works_once_for_the_key_and_the_thing_previewed() {
+    let server = Server::start().await;
+    let (mcp, other_key) = (server.mcp().await, server.mcp_as("builder").await);
+    mcp.create("Old", json!([say("a", None)])).await;
+    mcp.create("Other", json!([])).await;
+    let run = mcp.run("Old").await;
+    let preview = mcp.call(DELETE, json!({"orchestration_id": "Old"})).await;
+    assert_eq!(
+        (&preview["status"], &preview["preview"]["will_delete"]["name"]),
+        (&json!("needs_confirmation"), &json!("Old"))
+    );
+
+    other_key.refused(DELETE, named("Old", &preview), "invalid_confirm_token").await;
+    mcp.refused(DELETE, named("Other", &preview), "invalid_confirm_token").await;
+    assert_eq!(mcp.call(DELETE, named("Old", &preview)).await, json!({"status": "deleted"}));
+    assert_eq!(mcp.settled(&run).await["state"]["a"], "a");
+
+    mcp.create("Old", json!([])).await;
+    mcp.refused(DELETE, named("Old", &preview), "invalid_confirm_token").await;
+    let preview = mcp.call(DELETE, json!({"orchestration_id": "Old"})).await;
+    mcp.call("update_orchestration", json!({"orchestration_id": "Old", "name": "Kept"})).await;
+    mcp.call("update_orchestration", json!({"orchestration_id": "Other", "name": "Old"})).await;
+    mcp.refused(DELETE, named("Old", &preview), "invalid_confirm_token").await;
+    assert_eq!(each(&mcp.call("list_orchestrations", json!({})).await["orchestrations"], "name"), ["Kept", "Old"]);
+}
+
+#[tokio::test]
+async fn what_is_in_use_is_refused_at_the_preview_and_again_at_the_delete() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    mcp.create("Child", json!([approval("ask", None)])).await;
+    let preview = mcp.call(DELETE, json!({"orchestration_id": "Child"})).await;
+
+    mcp.create("Parent", json!([{"id": "c", "type": "workflow", "workflow_id": "Child"}])).await;
+    assert_says(mcp.refused(DELETE, json!({"orchestration_id": "Child"}), "in_use").await, "`Parent`");
+    mcp.refused(DELETE, named("Child", &preview), "in_use").await;
+    mcp.call("remove_step", json!({"orchestration_id": "Parent", "step_id": "c"})).await;
+
+    let run = mcp.run("Child").await;
+    assert_says(mcp.refused(DELETE, named("Child", &preview), "in_use").await, run["run_id"].as_str().unwrap());
+    mcp.call("cancel_run", json!({"run_id": run["run_id"]})).await;
+    assert_eq!(mcp.call(DELETE, named("Child", &preview)).await["status"], "deleted");
+    assert_says(mcp.refused("retry_run", json!({"run_id": run["run_id"]}), "not_runnable").await, "deleted");
+}
+
+#[tokio::test]
+async fn builds_and_deletes_are_in_the_audit_log_with_who_and_how() {
+    let server = Server::start().await;
+    let mcp = server.mcp_as("builder").await;
+    let created = mcp.create("Flow", json!([say("a", None)])).await;
+    mcp.run("Flow").await;
+    mcp.call(DELETE, named("Flow", &mcp.call(DELETE, json!({"orchestration_id": "Flow"})).await)).await;
+    let log = &server.cli_json(&["call", "list_audit_log"])["items"];
+    assert_eq!(each(log, "action"), [DELETE, "create_orchestration", "create_key"]);
+    assert_eq!((&log[0]["actor"]["name"], &log[0]["metadata"]["via"]), (&json!("builder"), &json!("mcp")));
+    assert_eq!((&log[0]["metadata"]["target"]["id"], &log[2]["metadata"]["via"]), (&created["id"], &json!("api")));
+}

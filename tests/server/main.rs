@@ -1,0 +1,19 @@
+//! The real binary, through its real doors. With `SYNAPSE_TEST_POSTGRES` set, each server runs on PostgreSQL.
+
+#![expect(clippy::unwrap_used, clippy::panic, clippy::print_stderr, reason = "a failed test panics, and says why")]
+
+mod access;
+mod bundles;
+mod code_steps;
+mod command_line;
+mod contract;
+mod deletes;
+mod examples;
+mod field_cases;
+mod protocol;
+mod providers;
+mod recovery;
+mod relay;
+mod runs;
+mod support;
+mod workflows;

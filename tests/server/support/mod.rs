@@ -1,0 +1,34 @@
+mod mcp;
+mod provider;
+mod server;
+
+use serde_json::{Value, json};
+
+pub use mcp::Mcp;
+pub use provider::{Provider, openai_reply};
+pub use server::{Output, Server};
+
+/// A print step that writes its own id under its own id.
+pub fn say(id: &str, next: Option<&str>) -> Value {
+    json!({"id": id, "type": "print", "print_content": id, "output_key": id, "next_step_id": next})
+}
+
+pub fn approval(id: &str, next: Option<&str>) -> Value {
+    json!({"id": id, "type": "human", "approval": true, "human_prompt": "May I?", "output_key": id, "next_step_id": next})
+}
+
+/// A model step whose task is its own id.
+pub fn llm(id: &str, next: Option<&str>) -> Value {
+    json!({"id": id, "type": "llm", "prompt_template": id, "output_key": id, "next_step_id": next})
+}
+
+/// The text under `key` of each item of `list`.
+pub fn each<'v>(list: &'v Value, key: &str) -> Vec<&'v str> {
+    list.as_array().unwrap().iter().map(|item| item[key].as_str().unwrap()).collect()
+}
+
+#[track_caller]
+pub fn assert_says(text: impl ToString, words: &str) {
+    let text = text.to_string();
+    assert!(text.contains(words), "{words:?} is not in: {text}");
+}

@@ -1,0 +1,95 @@
+//! A model provider on loopback. The test takes each request and decides its reply, so nothing sleeps.
+
+use std::time::Duration;
+
+use axum::extract::{Json, State};
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, mpsc, oneshot};
+
+use super::Server;
+
+pub struct Provider {
+    pub url: String,
+    requests: Mutex<mpsc::UnboundedReceiver<Request>>,
+}
+
+pub struct Request {
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: Value,
+    pub reply: oneshot::Sender<Response>,
+}
+
+pub fn openai_reply(text: &str, finish_reason: &str) -> Value {
+    let choice = json!({"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": finish_reason});
+    json!({"model": "test", "choices": [choice], "usage": {"prompt_tokens": 11, "completion_tokens": 7}})
+}
+
+impl Provider {
+    pub const KEY: &str = "a-secret-provider-key";
+
+    pub async fn start() -> Self {
+        let (sender, requests) = mpsc::unbounded_channel();
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(hand_over).with_state(sender)).into_future());
+        Self { url, requests: requests.into() }
+    }
+
+    /// A server whose every provider is this one, and whose default model speaks OpenAI's wire.
+    pub async fn with_server() -> (Self, Server) {
+        let provider = Self::start().await;
+        let (url, openai_url) = (provider.url.as_str(), format!("{}/v1", provider.url));
+        let settings = [
+            ("OPENAI_BASE_URL", openai_url.as_str()),
+            ("ANTHROPIC_BASE_URL", url),
+            ("GOOGLE_GEMINI_BASE_URL", url),
+            ("OLLAMA_HOST", url),
+            ("OPENAI_API_KEY", Self::KEY),
+            ("ANTHROPIC_API_KEY", Self::KEY),
+            ("GEMINI_API_KEY", Self::KEY),
+            ("SYNAPSE_DEFAULT_MODEL", "openai/test"),
+            ("SYNAPSE_MODEL_PRICES", "openai/test=1000/2000"),
+        ];
+        let server = Server::start_with(&[], &settings).await;
+        (provider, server)
+    }
+
+    pub async fn next(&self) -> Request {
+        let next = async { self.requests.lock().await.recv().await.unwrap() };
+        tokio::time::timeout(Duration::from_secs(60), next).await.expect("the server should call its model")
+    }
+
+    pub async fn assert_no_more_calls(&self) {
+        assert!(self.requests.lock().await.try_recv().is_err(), "the model was called again");
+    }
+}
+
+impl Request {
+    /// The first line of the prompt's task, which for [`llm`](super::llm) is the step's id.
+    pub fn task(&self) -> &str {
+        let prompt = self.body["messages"][0]["content"].as_str().unwrap();
+        prompt.split_once("## Task\n").unwrap().1.lines().next().unwrap()
+    }
+
+    pub fn say(self, text: &str) {
+        self.respond(Json(openai_reply(text, "stop")));
+    }
+
+    pub fn respond(self, response: impl IntoResponse) {
+        _ = self.reply.send(response.into_response());
+    }
+}
+
+async fn hand_over(
+    State(test): State<mpsc::UnboundedSender<Request>>,
+    uri: Uri,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
+    let (reply, response) = oneshot::channel();
+    _ = test.send(Request { path: uri.to_string(), headers, body, reply });
+    response.await.unwrap_or_else(|_| StatusCode::GONE.into_response())
+}

@@ -1,0 +1,167 @@
+//! A server of the test's own, with a folder and a database of its own and an empty environment.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::PathBuf;
+use std::process::{Child, Command, ExitStatus, Stdio};
+
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use tempfile::TempDir;
+
+use super::Mcp;
+
+pub struct Server {
+    pub url: String,
+    /// The operator's.
+    pub key: String,
+    /// What it printed as it started.
+    pub summary: String,
+    folder: TempDir,
+    settings: Vec<(String, String)>,
+    arguments: Vec<&'static str>,
+    process: Option<Child>,
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Server {
+    pub async fn start() -> Self {
+        Self::start_with(&[], &[]).await
+    }
+
+    pub async fn start_with(arguments: &[&'static str], settings: &[(&str, &str)]) -> Self {
+        let mut settings: Vec<_> = settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        settings.extend(new_postgres_schema().await.map(|url| ("SYNAPSE_DATABASE_URL".into(), url)));
+        let (url, key, summary) = Default::default();
+        let folder = tempfile::Builder::new().prefix("synapse's test ").tempdir().unwrap();
+        let mut server = Self { url, key, summary, folder, settings, arguments: arguments.into(), process: None };
+        server.start_again();
+        server
+    }
+
+    pub fn data_dir(&self) -> PathBuf {
+        self.folder.path().join("data")
+    }
+
+    /// A path for a scratch file.
+    pub fn file(&self, name: &str) -> String {
+        self.folder.path().join(name).to_str().unwrap().into()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_synapse"));
+        command.args(arguments).env_clear().env("SYNAPSE_DATA_DIR", self.data_dir());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn serve_command(&self) -> Command {
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0"]);
+        command.args(&self.arguments).envs(self.settings.clone());
+        command
+    }
+
+    pub fn start_again(&mut self) {
+        let mut process = self.serve_command().spawn().unwrap();
+        let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        self.process = Some(process);
+        self.summary.clear();
+        while !self.summary.contains("claude mcp add") {
+            self.summary += &(lines.next().unwrap_or_else(|| panic!("the server ended: {}", self.summary)) + "\n");
+        }
+        std::thread::spawn(move || lines.for_each(|line| eprintln!("server: {line}")));
+        let contact: Value = serde_json::from_slice(&std::fs::read(self.data_dir().join("cli.json")).unwrap()).unwrap();
+        (self.url, self.key) = (contact["url"].as_str().unwrap().into(), contact["key"].as_str().unwrap().into());
+    }
+
+    /// SIGKILL.
+    pub fn kill(&mut self) {
+        if let Some(mut process) = self.process.take() {
+            _ = process.kill();
+            _ = process.wait();
+        }
+    }
+
+    pub async fn kill_and_restart(&mut self) -> Mcp {
+        self.kill();
+        self.start_again();
+        self.mcp().await
+    }
+
+    pub fn send_sigterm(&self) {
+        let pid = self.process.as_ref().unwrap().id().to_string();
+        assert!(Command::new("sh").args(["-c", "kill -TERM $0", &pid]).status().unwrap().success());
+    }
+
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        self.process.take().unwrap().wait().unwrap()
+    }
+
+    pub async fn mcp(&self) -> Mcp {
+        Mcp::connect(&self.url, &self.key).await
+    }
+
+    /// A client with a new key of this role, named after the role.
+    pub async fn mcp_as(&self, role: &str) -> Mcp {
+        Mcp::connect(&self.url, self.cli(&["keys", "create", "--name", role, "--role", role]).trim()).await
+    }
+
+    /// A client with a builder's key in a new workspace.
+    pub async fn mcp_in_new_workspace(&self, name: &str, options: &[&str]) -> Mcp {
+        self.cli(&[&["workspaces", "create", name], options].concat());
+        Mcp::connect(&self.url, self.cli(&["keys", "create", "--name", "test", "--workspace", name]).trim()).await
+    }
+
+    /// The standard output of a command that must succeed.
+    #[track_caller]
+    pub fn cli(&self, arguments: &[&str]) -> String {
+        let output = Output::of(&mut self.command(arguments), "");
+        assert_eq!(output.code, 0, "{output:?}");
+        output.stdout
+    }
+
+    pub fn cli_json(&self, arguments: &[&str]) -> Value {
+        serde_json::from_str(&self.cli(arguments)).unwrap()
+    }
+
+    pub fn http(&self, method: reqwest::Method, path: &str) -> reqwest::RequestBuilder {
+        let client =
+            reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
+        client.build().unwrap().request(method, format!("{}{path}", self.url))
+    }
+
+    /// A request to the MCP endpoint with the operator's key, for tests of the wire itself.
+    pub fn post(&self, message: &Value) -> reqwest::RequestBuilder {
+        self.http(reqwest::Method::POST, "/api/v1/mcp").bearer_auth(&self.key).json(message)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}
+
+impl Output {
+    pub fn of(command: &mut Command, input: &str) -> Self {
+        let mut process = command.spawn().unwrap();
+        _ = process.stdin.take().unwrap().write_all(input.as_bytes());
+        let output = process.wait_with_output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+}
+
+async fn new_postgres_schema() -> Option<String> {
+    let mut url: url::Url = std::env::var("SYNAPSE_TEST_POSTGRES").ok()?.parse().unwrap();
+    let schema = synapse_base::token::new_id("test");
+    let mut connection = PgConnection::connect(url.as_str()).await.unwrap();
+    sqlx::raw_sql(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).execute(&mut connection).await.unwrap();
+    url.query_pairs_mut().append_pair("options", &format!("-csearch_path={schema}"));
+    Some(url.into())
+}
