@@ -13,7 +13,7 @@ use crate::cli::Run;
 use crate::client::{Client, Refused};
 
 /// The input ended before the run did.
-const LEFT_WAITING: u8 = 2;
+const LEFT_WAITING: u8 = 3;
 const REFRESH_SECONDS: f64 = 0.5;
 
 pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {

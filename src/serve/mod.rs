@@ -9,12 +9,13 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 use synapse_accounts::{Caller, Role, keys, workspaces};
 use synapse_base::Code;
-use synapse_engine::{Engine, ModelAccess, Worker};
+use synapse_engine::{Engine, ModelAccess};
 use synapse_models::Providers;
 use synapse_operations::{Door, Operations};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Store};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use crate::cli::Serve;
 use crate::data_dir::{Contact, DataDir};
@@ -56,16 +57,18 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
         examples = operations.call(operator, Door::Server, "import_bundle", arguments.into_iter().collect()).await?;
     }
     let _published = data_dir.publish(&Contact { url: listeners.local_url(), key })?;
-    let worker = Worker::start(&engine).await?;
+    let tasks = TaskTracker::new();
+    let recovered = engine.start_working(&tasks).await?;
 
     let public_url = options.public_url.map_or_else(|| listeners.local_url().parse(), Ok)?;
     let router = synapse_http::router(operations, &public_url, listeners.port());
-    let serving = tokio::spawn(listeners.serve(router, stopping.clone()));
-    Summary { public_url, location, model, examples, recovered: worker.recovered, program, data_dir }.print();
+    tasks.spawn(listeners.serve(router, stopping.clone()));
+    Summary { public_url, location, model, examples, recovered, program, data_dir }.print();
 
     stop_signal.await;
     stopping.cancel();
-    if tokio::time::timeout(GRACE, async { tokio::join!(serving, worker.drained()) }).await.is_err() {
+    tasks.close();
+    if tokio::time::timeout(GRACE, tasks.wait()).await.is_err() {
         eprintln!("Stopped with calls under way. They are made again at the next start.");
     }
     Ok(())

@@ -34,6 +34,11 @@ async fn code_reads_the_state_and_assigns_result() {
             "from datetime import date\nif date.today().year >= 2026:\n    result = sorted(state)",
             json!(["order", "out", "user_input", "user_query"]),
         ),
+        (
+            "result = [round(2.675, 2), round(1234.565, ndigits=2), round(2.5), round(1250, -2)]",
+            json!([2.67, 1234.57, 2, 1200]),
+        ),
+        ("result = [next(i for i in state.order.items), next((i for i in []), None)]", json!([{"price": 2}, null])),
         ("unused = 1", json!("before")),
     ] {
         assert_eq!(run(&mcp, code).await, Ok(expected), "{code}");

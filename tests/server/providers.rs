@@ -147,3 +147,18 @@ async fn the_environments_keys_serve_only_workspaces_that_they_are_lent_to() {
     friend.start("Default").await;
     assert_eq!(provider.next().await.body["model"], "test");
 }
+
+#[tokio::test]
+async fn a_childs_cost_limit_covers_what_it_runs_and_not_its_siblings() {
+    let (_provider, server) = Provider::with_server().await;
+    let mcp = server.mcp().await;
+    let child =
+        |id: &str, next: Option<&str>| json!({"id": id, "type": "workflow", "workflow_id": id, "next_step_id": next});
+    mcp.create("Unpriced", step_on("openai/other")).await;
+    mcp.call("create_orchestration", json!({"name": "Limited", "max_run_usd": 1, "steps": [child("Unpriced", None)]}))
+        .await;
+    mcp.create("Root", json!([child("Limited", Some("Unpriced")), child("Unpriced", None)])).await;
+    mcp.refused("run_orchestration", json!({"orchestration_id": "Root"}), "not_runnable").await;
+    mcp.call("update_orchestration", json!({"orchestration_id": "Limited", "steps": [say("a", None)]})).await;
+    assert_eq!(mcp.start("Root").await["status"], "running");
+}

@@ -12,12 +12,15 @@ pub const WORKFLOW_STEPS: usize = 500;
 pub const WORKFLOW_BYTES: usize = 2 * MIB;
 /// Inputs of a workflow, fields of a form and routes of a step.
 pub const LIST_ENTRIES: usize = 200;
+/// Steps in loops and branches, each counted as often as it is in one.
+pub const LANE_STEPS: usize = 1_000;
 pub const LOOP_NESTING: usize = 3;
 /// Loops and parallels inside each other, within one workflow.
 pub const CONTAINER_NESTING: usize = 8;
 pub const CHILD_WORKFLOW_NESTING: usize = 3;
 
 pub const RUN_STATE_BYTES: usize = 8 * MIB;
+pub const OPEN_QUESTIONS_BYTES: usize = 16 * MIB;
 pub const RUN_STEP_EXECUTIONS: u32 = 10_000;
 pub const RUN_CALLS_AT_ONCE: usize = 4;
 

@@ -33,6 +33,7 @@ pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Str
     let typed = prefix(typed, 64).to_lowercase();
     known
         .into_iter()
+        .take(1_000)
         .map(|name| (strsim::jaro_winkler(&typed, &prefix(name, 64).to_lowercase()), name))
         .filter(|(likeness, _)| *likeness > 0.85)
         .max_by(|a, b| a.0.total_cmp(&b.0))

@@ -15,7 +15,6 @@ use synapse_store::Store;
 use tokio_util::sync::CancellationToken;
 
 pub use model_access::ModelAccess;
-pub use worker::Worker;
 
 pub struct Engine {
     pub store: Store,

@@ -1,5 +1,7 @@
 //! Workflows served as tools of their own.
 
+use std::sync::Arc;
+
 use serde_json::{Value, json};
 use synapse_accounts::Role;
 use synapse_base::Result;
@@ -66,7 +68,12 @@ fn described_input(entry: &Entry) -> Object {
 
 pub(crate) async fn run(call: Call, workflow: Workflow, given: Object) -> Result<Value> {
     let plan = call.engine.plan(call.workspace(), &workflow.id, workflow.version).await?;
-    let mut inputs = arguments::tidy(&signature(&workflow, &plan), &[], given)?;
+    let mut signature = signature(&workflow, &plan);
+    // An input without a type is advertised as text, but taken as it comes.
+    for (key, _) in plan.inputs().filter(|(_, entry)| entry.kind.is_none()) {
+        Arc::make_mut(&mut signature.input_schema)["properties"][key] = json!({});
+    }
+    let mut inputs = arguments::tidy(&signature, &[], given)?;
     let options =
         ["message", "wait_seconds", "idempotency_key"].into_iter().filter_map(|name| inputs.shift_remove_entry(name));
     let RunOptions { message, idempotency_key, wait } = arguments::read(options.collect())?;

@@ -5,9 +5,9 @@
 
 mod allocator;
 mod child;
-mod dots;
 mod pool;
 mod python;
+mod rewrite;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -10,7 +10,8 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::{CODE_MEMORY_BYTES, CODE_TIME, JSON_DEPTH, MIB, RUN_STATE_BYTES};
 use synapse_base::words::{list, quote, shorten};
 
-use crate::{CodeError, Reply, allocator, dots};
+use crate::rewrite::{PRELUDE, Rewritten, rewrite};
+use crate::{CodeError, Reply, allocator};
 
 #[rustfmt::skip]
 const MODULES: &[&str] = &[
@@ -23,7 +24,10 @@ pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
         let line = code[..error.location.start().into()].matches('\n').count() + 1;
         CodeError::Syntax(format!("line {line} is not Python ({})", error.error))
     })?;
-    let (code, modules) = dots::rewrite(code, &parsed.syntax().body);
+    let Rewritten { code, modules, formats_with_percent } = rewrite(code, &parsed.syntax().body);
+    if formats_with_percent {
+        return Err(CodeError::Unsupported("`%` does not format text here; f-strings do".into()));
+    }
     if let Some(missing) = modules.iter().find(|module| !MODULES.contains(&module.as_str())) {
         return Err(CodeError::Unsupported(format!(
             "there is no module {} here, only {}",
@@ -31,7 +35,7 @@ pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
             list(MODULES)
         )));
     }
-    let script = format!("import json\n{code}\n\nresult");
+    let script = format!("{PRELUDE}{code}\n\nresult");
     let compiled = MontyRun::new(script, "transform", vec!["state".into(), "result".into()], CompileOptions::default());
     compiled.map_err(|error| match error.exc_type() {
         ExcType::SyntaxError => CodeError::Syntax(describe(&error)),
@@ -112,9 +116,9 @@ fn clock(call: &OsFunctionCall, now: jiff::Timestamp) -> Option<MontyObject> {
 
 fn describe(error: &MontyException) -> String {
     let summary = shorten(&error.summary(), 1_000);
-    // The script's first line is ours.
-    match error.traceback().last() {
-        Some(frame) => format!("{summary} (line {})", frame.start.line.saturating_sub(1)),
+    let own_line = |line: u32| line.checked_sub(PRELUDE.lines().count() as u32).filter(|line| *line > 0);
+    match error.traceback().iter().rev().find_map(|frame| own_line(frame.start.line)) {
+        Some(line) => format!("{summary} (line {line})"),
         None => summary,
     }
 }

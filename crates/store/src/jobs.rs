@@ -1,10 +1,18 @@
 //! Work that must happen after a commit. A job is enqueued in the transaction that caused it, marked as claimed
 //! before it starts, and removed in the transaction that saves its result.
 
-use synapse_base::Result;
-use synapse_base::token::new_id;
+use std::sync::Arc;
+use std::time::Duration;
 
-use crate::{Listener, Store, Tx, WorkspaceId, install_sql, row, sql};
+use synapse_base::token::new_id;
+use synapse_base::{Code, Result};
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+
+use crate::{Store, Tx, WorkspaceId, install_sql, row, sql};
+
+const JOBS_A_CLAIM: usize = 128;
+const DATABASE_RETRY: Duration = Duration::from_millis(500);
 
 row! {
     #[derive(Debug, Clone)]
@@ -37,20 +45,61 @@ impl Queue {
         tx.execute(insert).await.map(drop)
     }
 
-    pub fn listen(self, store: &Store) -> Listener {
-        store.listen(self.0)
+    /// Claims jobs as they are enqueued and spawns `perform` for each, at most `at_once` at a time. It never returns.
+    pub async fn work<F>(self, store: Store, at_once: usize, tasks: TaskTracker, perform: impl Fn(Job) -> F)
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let places = Arc::new(Semaphore::new(at_once));
+        let mut enqueued = store.listen(self.0);
+        for number in 1.. {
+            drop(places.acquire().await);
+            let wanted = places.available_permits().min(JOBS_A_CLAIM);
+            let jobs = self.claim(&store, number, wanted as u32).await;
+            let took_all = jobs.len() < wanted;
+            for job in jobs {
+                let (place, subject) = (places.clone().acquire_owned().await, job.subject.clone());
+                let performed = perform(job);
+                tasks.spawn(async move {
+                    if let Err(error) = performed.await {
+                        tracing::error!(subject, "a job is left for the next start: {error}");
+                    }
+                    drop(place);
+                });
+            }
+            if took_all {
+                enqueued.woken().await;
+            }
+        }
     }
 
-    /// Takes up to `most` of the oldest unclaimed jobs.
-    pub async fn claim(self, store: &Store, most: u32) -> Result<Vec<Job>> {
-        let claim = install_sql!(
-            "UPDATE jobs SET claimed = 1, attempt = attempt + 1
-             WHERE claimed = 0 AND id IN (SELECT id FROM jobs WHERE class = $1 AND claimed = 0 ORDER BY id LIMIT $2)
-             RETURNING id, workspace_id, subject, attempt, payload",
-            self.0,
-            most,
-        );
-        store.write(|tx| async move { tx.all(claim).await }).await
+    /// Marks the oldest unclaimed jobs with `number`, trying until the database answers.
+    async fn claim(self, store: &Store, number: i64, most: u32) -> Vec<Job> {
+        let mut is_repeat = false;
+        loop {
+            // If only the last commit's answer was lost, it has jobs that nobody is doing.
+            let release = install_sql!("UPDATE jobs SET claimed = 0 WHERE class = $1 AND claimed = $2", self.0, number);
+            let take = install_sql!(
+                "UPDATE jobs SET claimed = $3, attempt = attempt + 1
+                 WHERE claimed = 0 AND id IN (SELECT id FROM jobs WHERE class = $1 AND claimed = 0 ORDER BY id LIMIT $2)
+                 RETURNING id, workspace_id, subject, attempt, payload",
+                self.0,
+                most,
+                number,
+            );
+            let work = move |tx: Tx| async move {
+                if is_repeat {
+                    tx.execute(release).await?;
+                }
+                tx.all(take).await
+            };
+            match store.write(work).await {
+                Ok(jobs) => return jobs,
+                Err(error) => tracing::error!("cannot claim jobs: {error}"),
+            }
+            is_repeat = true;
+            tokio::time::sleep(DATABASE_RETRY).await;
+        }
     }
 
     /// Frees the jobs that the last server had claimed when it stopped, and counts all that wait.
@@ -75,4 +124,14 @@ impl Job {
 
 pub async fn drop_jobs_of(tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Result<()> {
     tx.execute(sql!(workspace, "DELETE FROM jobs WHERE workspace_id = $1 AND subject = $2", subject)).await.map(drop)
+}
+
+/// Holds on to a job's result, which may have cost money, until the database is back.
+pub async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    loop {
+        match attempt().await {
+            Err(error) if error.code == Code::Unavailable => tokio::time::sleep(DATABASE_RETRY).await,
+            settled => return settled,
+        }
+    }
 }

@@ -7,6 +7,8 @@ pub struct Reads {
     pub keys: BTreeSet<String>,
     /// The source uses `state` in a way that may reach any key.
     pub any_key: bool,
+    /// The keys that are used whole, with no dot or bracket after them.
+    pub whole_keys: BTreeSet<String>,
 }
 
 impl Reads {
@@ -20,7 +22,10 @@ impl Reads {
                 continue;
             }
             match named_key(rest) {
-                Some(key) => _ = reads.keys.insert(key.to_owned()),
+                Some((key, after)) => {
+                    reads.keys.insert(key.to_owned());
+                    reads.whole_keys.extend((!after.starts_with(['.', '['])).then(|| key.to_owned()));
+                }
                 None => reads.any_key = true,
             }
         }
@@ -29,6 +34,7 @@ impl Reads {
 
     pub(crate) fn add(&mut self, other: &Self) {
         self.keys.extend(other.keys.iter().cloned());
+        self.whole_keys.extend(other.whole_keys.iter().cloned());
         self.any_key |= other.any_key;
     }
 }
@@ -37,15 +43,16 @@ fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-fn named_key(rest: &str) -> Option<&str> {
+/// The key, and what follows it.
+fn named_key(rest: &str) -> Option<(&str, &str)> {
     if let Some(argument) = rest.strip_prefix(".get(").or_else(|| rest.strip_prefix('[')) {
         let quote = argument.chars().next().filter(|c| matches!(c, '"' | '\''))?;
         let (key, after) = argument[1..].split_once(quote)?;
-        return (!key.contains('\\') && after.starts_with([']', ')', ','])).then_some(key);
+        return (!key.contains('\\') && after.starts_with([']', ')', ','])).then(|| (key, &after[1..]));
     }
     let rest = rest.strip_prefix('.')?;
     let (key, after) = rest.split_at(rest.find(|c| !is_name_char(c)).unwrap_or(rest.len()));
-    (!key.is_empty() && !after.trim_start_matches(' ').starts_with('(')).then_some(key)
+    (!key.is_empty() && !after.trim_start_matches(' ').starts_with('(')).then_some((key, after))
 }
 
 #[cfg(test)]
@@ -55,7 +62,7 @@ mod tests {
     #[test]
     fn keys_are_named_only_when_the_source_spells_them_out() {
         let reads = Reads::in_python("state.a.b + state['c'] + state.get(\"d\", 0) + estate.e + states");
-        assert_eq!(reads, Reads { keys: ["a", "c", "d"].map(String::from).into(), any_key: false });
+        assert_eq!((reads.keys, reads.any_key), (["a", "c", "d"].map(String::from).into(), false));
         for source in ["state[key]", "state['a' + n]", "state.items()", "len(state)", "state.get(k)", "state .a"] {
             assert!(Reads::in_python(source).any_key, "{source}");
         }

@@ -1,6 +1,8 @@
 //! Text with references to the state: `{{ state.a.b }}` or `{state.a.b}`.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
+use std::rc::Rc;
 
 use serde_json::Value;
 use synapse_base::limits::{MIB, RUN_STATE_BYTES};
@@ -65,12 +67,15 @@ impl Template {
 
     /// One pass: a reference inside a value is that value's text, and is not filled in.
     pub(crate) fn render(&self, state: &dyn State, missing: Missing) -> Result<String, String> {
-        let mut rendered = String::new();
+        let (mut rendered, mut parsed) = (String::new(), Parsed::new());
         for part in &self.parts {
             match part {
                 Part::Text(text) => rendered.push_str(text),
                 Part::Reference { written, path } => {
-                    match (state.get(&path[0]).and_then(|root| follow(root, &path[1..])).as_deref(), missing) {
+                    match (
+                        state.get(&path[0]).and_then(|root| follow(root, &path[1..], &mut parsed)).as_deref(),
+                        missing,
+                    ) {
                         (Some(Value::Null), _) | (None, Missing::Empty) => {}
                         (Some(value), _) => rendered.push_str(&text_of(value)),
                         (None, Missing::AsWritten) => rendered.push_str(written),
@@ -95,14 +100,18 @@ pub(crate) fn reference_at(text: &str) -> Option<(&str, &str)> {
     })
 }
 
-fn follow<'v>(value: &'v Value, path: &[String]) -> Option<Cow<'v, Value>> {
+/// The objects found in strings, by the string's address, so that a template parses each once.
+type Parsed = HashMap<*const u8, Rc<Value>>;
+
+fn follow<'v>(value: &'v Value, path: &[String], parsed: &mut Parsed) -> Option<Cow<'v, Value>> {
     let Some((key, rest)) = path.split_first() else { return Some(Cow::Borrowed(value)) };
     match value {
-        Value::Object(members) => follow(members.get(key)?, rest),
-        Value::Array(items) => follow(items.get(key.parse::<usize>().ok()?)?, rest),
+        Value::Object(members) => follow(members.get(key)?, rest, parsed),
+        Value::Array(items) => follow(items.get(key.parse::<usize>().ok()?)?, rest, parsed),
         Value::String(text) => {
-            let inner = parse_json(text).filter(Value::is_object)?;
-            Some(Cow::Owned(follow(&inner, path)?.into_owned()))
+            let parse = || parse_json(text).filter(Value::is_object).unwrap_or_default().into();
+            let inner = parsed.entry(text.as_ptr()).or_insert_with(parse).clone();
+            Some(Cow::Owned(follow(&inner, path, parsed)?.into_owned()))
         }
         _ => None,
     }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use synapse_accounts::{Caller, Workspace};
 use synapse_base::json::Object;
-use synapse_base::words::quote;
+use synapse_base::words::{list, quote};
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_store::{Json, Tx, sql};
-use synapse_workflow::format::document;
+use synapse_workflow::format::{Action, document};
 use synapse_workflow::{Findings, Plan};
 
 use super::plans::{Compiled, missing_child, with_reasons};
@@ -66,6 +66,17 @@ impl Engine {
         let compiled = Compiled::new(&document);
         let mut findings = self.findings(&compiled).await?.clone();
         findings.blockers.extend(missing);
+        for step in compiled.plan.steps() {
+            let Action::Workflow { workflow_id, .. } = &step.action else { continue };
+            let found = super::find(&self.store, &workspace.id, workflow_id).await?;
+            let Some(child) = found.filter(|_| !arriving.contains(workflow_id)) else { continue };
+            let child = self.plan(&workspace.id, &child.id, child.version).await?;
+            let needed = child.inputs_missing_from(step);
+            if !needed.is_empty() {
+                let (step, child, needed) = (quote(&step.id), quote(&child.name), list(needed));
+                findings.warn(format!("Step {step}: {child} requires {needed}. Pass that in `input_keys`."));
+            }
+        }
         findings.blockers.extend(self.models.blockers(workspace, &compiled.plan, compiled.plan.max_usd.is_some()));
         Ok(Draft { document, plan: compiled.plan, findings })
     }

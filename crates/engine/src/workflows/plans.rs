@@ -1,8 +1,9 @@
 //! Compiled versions. A version never changes, so its plan can be kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use indexmap::IndexSet;
 use synapse_accounts::Workspace;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
@@ -72,24 +73,24 @@ impl Engine {
 
     /// The current plans of `workflow` and everything below it. Refuses, with every reason, if one cannot run.
     pub(crate) async fn pin(&self, workspace: &Workspace, workflow: &Workflow) -> Result<(Plans, Pins)> {
-        let (mut plans, mut pins, mut reasons) = (Plans::new(), Pins::new(), Vec::new());
-        let mut ahead = vec![(workflow.id.clone(), workflow.id.clone(), workflow.version)];
-        let mut cost_is_limited = false;
-        while let Some((reference, id, version)) = ahead.pop() {
+        let (mut plans, mut pins, mut reasons) = (Plans::new(), Pins::new(), IndexSet::new());
+        let mut ahead = vec![(workflow.id.clone(), workflow.id.clone(), workflow.version, false)];
+        let mut seen = BTreeSet::new();
+        while let Some((reference, id, version, under_a_cost_limit)) = ahead.pop() {
             let compiled = self.compiled(&workspace.id, &id, version).await?;
             let (plan, findings) = (&compiled.plan, self.findings(&compiled).await?);
-            cost_is_limited |= plan.max_usd.is_some();
+            let cost_is_limited = under_a_cost_limit || plan.max_usd.is_some();
             let mut own =
                 [&findings.faults[..], &findings.blockers, &self.models.blockers(workspace, plan, cost_is_limited)]
                     .concat();
             for child in plan.children().filter(|child| *child != workflow.id) {
-                if pins.contains_key(child) {
+                if !seen.insert((child.to_owned(), cost_is_limited)) {
                     continue;
                 }
                 match super::find(&self.store, &workspace.id, child).await? {
                     Some(found) => {
                         pins.insert(child.to_owned(), (found.id.clone(), found.version));
-                        ahead.push((child.to_owned(), found.id, found.version));
+                        ahead.push((child.to_owned(), found.id, found.version, cost_is_limited));
                     }
                     None => own.push(missing_child(child)),
                 }
@@ -104,7 +105,7 @@ impl Engine {
             return Err(with_reasons(
                 Code::NotRunnable,
                 &format!("{} cannot run yet.", quote(&workflow.name)),
-                &reasons,
+                &Vec::from_iter(reasons),
             ));
         }
         Ok((plans, pins))

@@ -2,20 +2,20 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use synapse_base::limits::{CONTAINER_NESTING, LOOP_NESTING};
+use synapse_base::limits::{CONTAINER_NESTING, LANE_STEPS, LOOP_NESTING};
 use synapse_base::words::{list, quote, suggest};
 
-use super::{Action, Findings, Plan, Step};
+use super::{Action, Findings, Plan, Step, warnings};
 use crate::Reads;
-
-/// Keys that the engine writes.
-const GIVEN_KEYS: &[&str] = &["user_input", "user_query", "human_response"];
 
 pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
     check_links(plan, findings);
     check_input_names(plan, findings);
-    for position in 0..plan.steps.len() {
-        extend_lone_branches(plan, position);
+    if extend_and_count_lanes(plan).is_none() {
+        return findings.fault(format!(
+            "The workflow's loops and branches hold over {LANE_STEPS} steps, counting each as often as it is in one. \
+             Move some to a child workflow."
+        ));
     }
     let mut nesting = HashMap::new();
     if let Some(fault) = plan.steps().find_map(|step| nesting_of(plan, step, 0, &mut nesting).err()) {
@@ -28,8 +28,7 @@ pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
         }
     }
     if findings.faults.is_empty() {
-        warn_of_unreached_steps(plan, findings);
-        warn_of_unwritten_keys(plan, findings);
+        warnings::add(plan, findings);
     }
 }
 
@@ -43,7 +42,7 @@ impl Plan {
         self.walk(starts, |step| step.links().filter(|id| !stops(id)).collect())
     }
 
-    fn walk<'p>(
+    pub(super) fn walk<'p>(
         &'p self,
         starts: impl IntoIterator<Item = &'p String>,
         onward: impl Fn(&'p Step) -> Vec<&'p String>,
@@ -59,8 +58,8 @@ impl Plan {
     }
 
     /// The steps that may run as part of `lane` itself: those listed, and those that a choice among them leads to.
-    fn members<'p>(&'p self, container: &Step, lane: &'p [String]) -> Vec<&'p Step> {
-        let leaves = |id: &str| container.id == id || container.next.as_deref() == Some(id);
+    pub(super) fn members<'p>(&'p self, container: &Step, lane: &'p [String]) -> Vec<&'p Step> {
+        let leaves = |id: &str| container.is_left_by(id);
         let listed = || lane.iter().filter_map(|id| self.steps.get(id));
         let choosers = listed().filter(|step| !step.choices().is_empty());
         let mut ids = self.reach(choosers.flat_map(Step::links).filter(|id| !leaves(id)), leaves);
@@ -108,21 +107,37 @@ fn check_input_names(plan: &Plan, findings: &mut Findings) {
     }
 }
 
-/// A branch of one id goes on along `next_step_id`, up to the join or the first step that chooses.
-fn extend_lone_branches(plan: &mut Plan, position: usize) {
-    let parallel = &plan.steps[position];
-    let Action::Parallel(mut branches) = parallel.action.clone() else { return };
-    for branch in branches.iter_mut().filter(|branch| branch.steps.len() == 1) {
-        while let Some(last) = branch.steps.last().and_then(|id| plan.steps.get(id))
-            && let Some(next) = last.next.as_ref().filter(|_| last.choices().is_empty())
-            && *next != parallel.id
-            && parallel.next.as_ref() != Some(next)
-            && !branch.steps.contains(next)
-        {
-            branch.steps.push(next.clone());
+/// `None` past the limit, which keeps the other checks quick.
+fn extend_and_count_lanes(plan: &mut Plan) -> Option<()> {
+    let mut room = LANE_STEPS;
+    for position in 0..plan.steps.len() {
+        let step = &plan.steps[position];
+        let mut action = step.action.clone();
+        let lanes: Vec<_> = match &mut action {
+            Action::Loop(looping) => vec![&mut looping.body],
+            Action::Parallel(branches) => branches.iter_mut().map(|branch| &mut branch.steps).collect(),
+            _ => continue,
+        };
+        for lane in lanes {
+            if lane.len() == 1 && matches!(step.action, Action::Parallel(_)) {
+                extend_lone_branch(plan, step, lane);
+            }
+            room = room.checked_sub(lane.len().max(plan.members(step, lane).len()))?;
         }
+        plan.steps[position].action = action;
     }
-    plan.steps[position].action = Action::Parallel(branches);
+    Some(())
+}
+
+/// A branch of one id goes on along `next_step_id`, up to the join or the first step that chooses.
+fn extend_lone_branch(plan: &Plan, parallel: &Step, branch: &mut Vec<String>) {
+    while let Some(last) = branch.last().and_then(|id| plan.steps.get(id))
+        && let Some(next) = last.next.as_ref().filter(|_| last.choices().is_empty())
+        && !parallel.is_left_by(next)
+        && !branch.contains(next)
+    {
+        branch.push(next.clone());
+    }
 }
 
 /// How many containers, and how many loops, nest in `step` and below.
@@ -160,9 +175,6 @@ fn nesting_of<'p>(
 
 /// The action of a loop or parallel, completed with what its members read and write.
 fn linked(plan: &Plan, step: &Step, findings: &mut Findings) -> Option<Action> {
-    for lane in step.lanes() {
-        warn_of_surprises_in(plan, step, lane, findings);
-    }
     match step.action.clone() {
         Action::Loop(mut looping) => {
             let members = plan.members(step, step.lanes()[0]);
@@ -182,7 +194,7 @@ fn linked(plan: &Plan, step: &Step, findings: &mut Findings) -> Option<Action> {
             }
             if !shared.is_empty() {
                 let (id, keys) = (quote(&step.id), list(shared));
-                findings.block(format!("Step {id}: two branches write {keys}. Give each its own `output_key`."));
+                findings.block(format!("Step {id}: two branches write {keys}. Give each its own `output_key`; if they meet at a step, make that this step's `next_step_id`."));
             }
             for (index, (branch, reads)) in branches.iter_mut().zip(reads).enumerate() {
                 let after: BTreeSet<_> = reads.keys.iter().filter_map(|key| writers.get(key).copied()).collect();
@@ -193,66 +205,4 @@ fn linked(plan: &Plan, step: &Step, findings: &mut Findings) -> Option<Action> {
         }
         _ => None,
     }
-}
-
-fn warn_of_surprises_in(plan: &Plan, container: &Step, lane: &[String], findings: &mut Findings) {
-    let members = plan.members(container, lane);
-    let is_read = |key: &String| plan.steps().any(|step| step.reads.any_key || step.reads.keys.contains(key));
-    for member in &members {
-        let (id, owner) = (quote(&member.id), quote(&container.id));
-        if let Some(next) = member.next.as_ref().filter(|next| plan.steps.contains_key(*next))
-            && *next != container.id
-            && container.next.as_ref() != Some(next)
-            && members.iter().all(|other| other.id != *next)
-        {
-            findings
-                .warn(format!("Step {id}: its link to {} is not followed, as {owner} does not list it.", quote(next)));
-        }
-        if matches!((&container.action, &member.action), (Action::Parallel(_), Action::Human(human)) if human.approval)
-            && container.next.is_some()
-            && member.on_reject.is_none()
-            && lane.last() == Some(&member.id)
-            && !member.output_key.as_ref().is_some_and(is_read)
-        {
-            findings.warn(format!(
-                "Step {id}: a refusal ends only its branch, and the run goes on after {owner}. Test its `approve` after \
-                 the join, or set `on_reject_step_id` to an end step."
-            ));
-        }
-    }
-}
-
-fn warn_of_unreached_steps(plan: &Plan, findings: &mut Findings) {
-    let reached = plan.walk([&plan.entry], |step| step.links().chain(step.lanes().into_iter().flatten()).collect());
-    let unreached: Vec<_> = plan.steps.keys().filter(|id| !reached.contains(id.as_str())).collect();
-    if !reached.is_empty() && !unreached.is_empty() {
-        findings.warn(format!(
-            "No link leads to {}. The order of steps decides nothing: set `next_step_id` on the step before.",
-            list(unreached)
-        ));
-    }
-}
-
-fn warn_of_unwritten_keys(plan: &Plan, findings: &mut Findings) {
-    let mut known: BTreeSet<&str> = plan.state_schema.entries().map(|(key, _)| key).collect();
-    known.extend(GIVEN_KEYS);
-    for step in plan.steps() {
-        known.extend(step.output_key.as_deref());
-        if let Action::Loop(looping) = &step.action {
-            known.extend([looping.item_key.as_str(), looping.index_key.as_str()]);
-        }
-    }
-    let mut check = |place: String, keys: Vec<&String>| {
-        let unknown: Vec<_> =
-            keys.into_iter().filter(|key| !key.starts_with('_') && !known.contains(key.as_str())).collect();
-        if let Some(first) = unknown.first() {
-            let (keys, hint) = (list(&unknown), suggest(first, known.iter().copied()));
-            findings
-                .warn(format!("{place} reads {keys}, which no step writes.{hint} Declare an input in `state_schema`."));
-        }
-    };
-    for step in plan.steps() {
-        check(format!("Step {}", quote(&step.id)), step.reads.keys.iter().collect());
-    }
-    check("`result_key`".into(), plan.result_key.iter().collect());
 }

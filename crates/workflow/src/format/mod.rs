@@ -10,11 +10,12 @@ mod graph;
 mod reader;
 pub mod state_schema;
 mod step;
+mod warnings;
 
 use indexmap::IndexMap;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, WORKFLOW_BYTES, WORKFLOW_STEPS};
-use synapse_base::words::{name_fault, quote};
+use synapse_base::words::{name_fault, quote, suggest};
 
 pub use findings::Findings;
 use reader::Reader;
@@ -96,6 +97,26 @@ impl Plan {
             Action::Workflow { workflow_id, .. } => Some(workflow_id.as_str()),
             _ => None,
         })
+    }
+
+    /// Refuses an input that nothing reads and that looks like a declared one, whose default would silently stand in.
+    pub(crate) fn check_spelling(&self, inputs: &Object) -> Result<(), String> {
+        let is_read = |key: &String| self.steps().any(|step| step.reads.any_key || step.reads.keys.contains(key));
+        let left_out = || self.inputs().map(|(key, _)| key).filter(|key| !inputs.contains_key(*key));
+        for key in inputs.keys().filter(|key| self.state_schema.get(key).is_none()).take(20).filter(|key| !is_read(key))
+        {
+            let hint = suggest(key, left_out());
+            if !hint.is_empty() {
+                return Err(format!("The workflow has no input {}.{hint} Nothing was started.", quote(key)));
+            }
+        }
+        Ok(())
+    }
+
+    /// The required inputs that a workflow step with these `input_keys` would not pass to this plan.
+    pub fn inputs_missing_from(&self, step: &Step) -> Vec<&str> {
+        let needed = self.state_schema.entries().filter(|(_, entry)| entry.required && entry.default.is_none());
+        needed.map(|(key, _)| key).filter(|key| step.input_keys.iter().all(|given| given != key)).collect()
     }
 
     /// The keys that a caller is meant to supply: those that are described and that no step writes.

@@ -119,6 +119,9 @@ impl<'d, 'f> Reader<'d, 'f> {
         if let Some(fault) = key_fault(key) {
             self.fault(format!("`{name}` {fault}."));
         }
+        if key.contains('.') {
+            self.warn(format!("`{name}` has a dot, so no template can name it. Give the key alone, such as `total`."));
+        }
         Some(key.to_owned())
     }
 

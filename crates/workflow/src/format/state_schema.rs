@@ -117,13 +117,14 @@ impl StateSchema {
         state.extend(["user_input", "user_query"].map(|key| (key.to_owned(), message.into())));
         let mut problems = Vec::new();
         let absent = |key: &str| inputs.get(key).is_none_or(Value::is_null) && !state.contains_key(key);
-        for (key, entry) in self.entries().filter(|(key, entry)| entry.required && absent(key)) {
+        for (key, entry) in self.entries().filter(|(key, entry)| entry.required && absent(key)).take(20) {
             let hint = suggest(key, inputs.keys().map(String::as_str)).replace("Did you mean", "Was it sent as");
             problems.push(format!("The input {} is required ({}).{hint}", quote(key), entry.wanted()));
         }
-        for (key, value) in inputs.into_iter().filter(|(_, value)| !value.is_null()) {
+        for (key, value) in inputs {
             let accepted = match (key_fault(&key), self.get(&key)) {
                 (Some(fault), _) => Err(fault),
+                (None, _) if value.is_null() => Ok(state.get(&key).cloned().unwrap_or_default()),
                 (None, Some(entry)) => entry.accept(value),
                 (None, None) => Ok(value),
             };

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde_json::Value;
 use synapse_base::json::{self, Object};
+use synapse_base::limits::NAME_CHARS;
 use synapse_base::words::{list, name_fault, quote, suggest};
 
 use super::Findings;
@@ -134,6 +135,9 @@ impl Step {
         if let Some(fault) = &id_fault {
             reader.fault(format!("`id` {fault}."));
         }
+        if reader.text("name").is_some_and(|name| name.chars().count() > NAME_CHARS) {
+            reader.fault(format!("`name` must be at most {NAME_CHARS} characters long."));
+        }
         let type_name = read_type(&mut reader, object);
         let action = read_action(&mut reader, type_name);
         let input_keys = reader.texts("input_keys");
@@ -155,6 +159,10 @@ impl Step {
             action,
         };
         id_fault.is_none().then_some(step)
+    }
+
+    pub(crate) fn is_approval(&self) -> bool {
+        matches!(self.action, Action::Human(Human { approval: true, .. }))
     }
 
     pub fn uses_model(&self) -> bool {
@@ -184,6 +192,11 @@ impl Step {
     /// Every step that can come straight after this one.
     pub(crate) fn links(&self) -> impl Iterator<Item = &String> {
         self.choices().into_iter().chain(&self.next).chain(&self.on_exhausted)
+    }
+
+    /// Whether a link to `id` leads out of this loop or parallel: back to it, or on to what follows it.
+    pub(crate) fn is_left_by(&self, id: &str) -> bool {
+        self.id == id || self.next.as_deref() == Some(id)
     }
 
     /// The lists of steps that a loop or parallel runs.
@@ -284,6 +297,9 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
             reader.require("transform_code");
             let code = reader.owned("transform_code").unwrap_or_default();
             reader.reads.add(&Reads::in_python(&code));
+            if reader.has("output_key") && !code.is_empty() && !code.contains("result") && !code.contains("return") {
+                reader.warn("its code never assigns `result`, so nothing is written.");
+            }
             Action::Transform { code }
         }
         "extract_json" => Action::ExtractJson,

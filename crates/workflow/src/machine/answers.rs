@@ -8,7 +8,7 @@ use synapse_base::{Code, Error, Result, refuse};
 use super::Ticket;
 use super::routing::Way;
 use super::steps::Finish;
-use super::thread::{Activity, ThreadId, Waiting};
+use super::thread::{Activity, Refusal, ThreadId, Waiting};
 use super::turn::Turn;
 use crate::format::form::{self, Field};
 use crate::format::{Action, Human, Step};
@@ -49,7 +49,8 @@ impl Turn<'_, '_> {
         let mut way = Way::Onward;
         if human.approval && answer["approve"] != true {
             let reason = answer["reason"].as_str().map_or(".".into(), |reason| format!(": {}", shorten(reason, 1_000)));
-            way = Way::Refused(format!("Not approved at \"{}\"{reason}", step.name));
+            let sentence = format!("Not approved at \"{}\"{reason}", step.name);
+            way = Way::Refused(Refusal { sentence, is_last_word: true });
         }
         Finish { way, ..Finish::with(answer) }
     }

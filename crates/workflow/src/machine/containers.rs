@@ -94,7 +94,7 @@ impl<'c> Turn<'_, 'c> {
             Some(test) => test.holds(&self.run.view(body)).map_err(|e| format!("`loop_break_condition` raised {e}"))?,
             None => false,
         };
-        if breaks || self.run.scope(id).ending {
+        if breaks || self.run.thread(body).ending {
             return self.finish_loop(id, looping, body, None);
         }
         let items = self.run.slots.get(body, ITEMS).and_then(Value::as_array);
@@ -223,9 +223,11 @@ impl<'c> Turn<'_, 'c> {
         Ok(())
     }
 
-    /// A child that ended on a refused approval is a refusal here too, so that the parent does not go on as if approved.
+    /// A refusal in the child is this step's too, if the step has a place for it or the child had nothing to add.
     fn finish_child(&mut self, id: ThreadId, child: ThreadId) -> StepResult {
-        let way = self.run.scope(child).refusal.clone().map_or(Way::Onward, Way::Refused);
+        let refusal = self.run.thread(child).refusal.clone();
+        let way = refusal.filter(|refusal| refusal.is_last_word || self.step(id).on_reject.is_some());
+        let way = way.map_or(Way::Onward, Way::Refused);
         let result = self.run.result_of(child, self.context.plans).map_or(Value::Null, |result| result.into_owned());
         self.finish(id, Finish { way, ..Finish::with(result) })?;
         self.reap(id, child);

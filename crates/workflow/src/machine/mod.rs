@@ -87,7 +87,8 @@ struct Snapshot<C, S> {
 impl Run {
     /// A run that has done nothing yet; [`Event::Continue`] sets it going.
     pub fn new(workflow_id: &str, plan: &Plan, message: &str, inputs: Object) -> Result<Self> {
-        let state = plan.state_schema.seed(message, inputs).map_err(|why| Error::new(Code::InvalidArguments, why))?;
+        let state = plan.check_spelling(&inputs).and_then(|()| plan.state_schema.seed(message, inputs));
+        let state = state.map_err(|why| Error::new(Code::InvalidArguments, why))?;
         let mut slots = Slots::default();
         slots.put_all(ROOT, state).map_err(|why| Error::new(Code::LimitExceeded, why))?;
         let control = Control {

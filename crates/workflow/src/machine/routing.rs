@@ -5,9 +5,9 @@
 
 use synapse_base::words::quote;
 
-use super::thread::{Activity, Lane, Role, ThreadId};
+use super::thread::{Activity, Lane, Refusal, Role, ThreadId};
 use super::turn::{StepResult, Turn};
-use crate::format::{Action, Human, Step};
+use crate::format::{Action, Step};
 
 #[derive(Debug, Default, PartialEq)]
 pub(super) enum Way {
@@ -15,8 +15,7 @@ pub(super) enum Way {
     #[default]
     Onward,
     To(String),
-    /// An approval was refused; the sentence says so.
-    Refused(String),
+    Refused(Refusal),
     /// A null target: this thread's work is over.
     Stop,
     /// An end step: the workflow is over.
@@ -44,19 +43,33 @@ impl<'c> Turn<'_, 'c> {
                 step.max_iterations
             ));
         };
+        if let Role::Lane(lane) = &mut self.run.thread_mut(id).role {
+            // The rounds are over, so the list must not lead into another.
+            lane.position = lane.position.max(lane.chosen_at);
+        }
         self.go(id, step, Way::To(target.clone()));
         Ok(true)
     }
 
     pub(super) fn leave(&mut self, id: ThreadId, step: &'c Step, way: Way) {
-        self.run.scope_mut(id).ending |= way == Way::End;
         let thread = self.run.thread_mut(id);
         *thread.visits.entry(step.id.clone()).or_default() += 1;
         if let Role::Workflow(scope) = &mut thread.role {
             scope.turns += 1;
-            if let Way::Refused(sentence) = &way {
-                scope.refusal = Some(sentence.clone());
+        }
+        match &way {
+            Way::Refused(refusal) => thread.refusal = Some(refusal.clone()),
+            // A refusal that ends the workflow from inside a loop or branch is the workflow's.
+            Way::End => {
+                let refusal = thread.refusal.clone();
+                for above in self.run.chain(id).collect::<Vec<_>>() {
+                    let above = self.run.thread_mut(above);
+                    above.ending = true;
+                    above.refusal = refusal.clone().or(above.refusal.take());
+                }
             }
+            _ if step.is_approval() => thread.refusal = None,
+            _ => {}
         }
         self.go(id, step, way);
     }
@@ -69,7 +82,7 @@ impl<'c> Turn<'_, 'c> {
             Way::Stop | Way::End => None,
         };
         let next = match &self.run.thread(id).role {
-            Role::Workflow(scope) => target.filter(|_| !scope.ending).cloned(),
+            Role::Workflow(_) => target.filter(|_| !self.run.thread(id).ending).cloned(),
             Role::Lane(lane) => {
                 let mut lane = lane.clone();
                 let next = self.next_in_lane(id, &mut lane, step, &way, target);
@@ -102,18 +115,22 @@ impl<'c> Turn<'_, 'c> {
         let listed = containers[0].lanes()[lane.index];
         let position_of = |id: &str| listed.iter().position(|other| other == id);
         // A link to a loop or parallel that this lane is in, or to what follows one, leads out of the lane.
-        let leads_out = |id: &str| {
-            position_of(id).is_none() && containers.iter().any(|c| c.id == id || c.next.as_deref() == Some(id))
-        };
+        let leads_out =
+            |id: &str| position_of(id).is_none() && containers.iter().any(|container| container.is_left_by(id));
         match way {
             Way::Stop => return None,
             Way::End if lane.linked => return None,
-            Way::Refused(_) => lane.refused = true,
-            _ if matches!(step.action, Action::Human(Human { approval: true, .. })) => lane.refused = false,
+            Way::Refused(_) => _ = lane.barrier.get_or_insert((step.id.clone(), lane.position)),
+            // A yes to another question, such as "discard it?", lifts a refusal only by linking back into the list.
+            _ if step.is_approval() => {
+                lane.barrier
+                    .take_if(|(refused, _)| *refused == step.id || target.is_some_and(|id| listed.contains(id)));
+            }
             _ => {}
         }
         let mut choices = step.choices();
-        if !choices.is_empty() {
+        let chooses = !choices.is_empty();
+        if chooses {
             if matches!(&step.action, Action::IfElse { if_true, if_false, .. } if if_true.is_none() || if_false.is_none())
             {
                 choices.extend(&step.next);
@@ -124,14 +141,16 @@ impl<'c> Turn<'_, 'c> {
                 .extend(plan.reach(choices.into_iter().filter(|id| !stops(id)), stops).into_iter().map(String::from));
             let taken = plan.reach(target.filter(|id| !stops(id)), stops);
             lane.skipped.retain(|id| !taken.contains(id.as_str()));
-            lane.linked = true;
+            (lane.linked, lane.chosen_at) = (true, lane.position);
         }
         if let Some(target) = target.filter(|_| lane.linked) {
-            lane.position = position_of(target).unwrap_or(lane.position);
+            let moves_the_list = |at: &usize| chooses || *at <= lane.chosen_at || *at > lane.position;
+            lane.position = position_of(target).filter(moves_the_list).unwrap_or(lane.position);
             return (!leads_out(target)).then(|| target.clone());
         }
-        let mut ahead = listed.iter().enumerate().skip(lane.position + 1);
-        let (position, next) = ahead.find(|(_, id)| !lane.refused && !lane.skipped.contains(*id))?;
+        let open = lane.barrier.as_ref().map_or(listed.len(), |(_, at)| at + 1);
+        let mut ahead = listed.iter().enumerate().take(open).skip(lane.position + 1);
+        let (position, next) = ahead.find(|(_, id)| !lane.skipped.contains(*id))?;
         (lane.position, lane.linked) = (position, false);
         Some(next.clone())
     }

@@ -2,14 +2,15 @@
 
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
-use synapse_base::limits::JSON_DEPTH;
+use synapse_base::limits::{JSON_DEPTH, MIB, OPEN_QUESTIONS_BYTES};
 use synapse_base::words::{list, quote, shorten};
 
 use super::routing::Way;
-use super::thread::{ThreadId, Waiting};
+use super::thread::{Thread, ThreadId, Waiting};
 use super::turn::{StepResult, Turn};
 use super::{Call, Effect, Question, QuestionKind, Record};
 use crate::State;
+use crate::format::state_schema::{Entry, Type};
 use crate::format::{Action, Human, MergeStrategy, Step};
 use crate::template::Missing;
 use crate::text::{extract_json, text_of};
@@ -119,7 +120,11 @@ impl<'c> Turn<'_, 'c> {
         warning: &mut Option<String>,
     ) -> StepResult<Value> {
         let plan = self.plan(id);
-        let Some(entry) = plan.state_schema.get(key).filter(|_| !value.is_null()) else { return Ok(value) };
+        // A body step's key is a list only once its loop is over.
+        let is_collected =
+            |entry: &&Entry| entry.kind == Some(Type::List) && self.run.pass_of(id).is_some() && !value.is_array();
+        let entry = plan.state_schema.get(key).filter(|entry| !value.is_null() && !is_collected(entry));
+        let Some(entry) = entry else { return Ok(value) };
         match entry.accept(value.clone()) {
             Ok(value) => Ok(value),
             Err(misfit) if plan.strict_state_types => Err(format!("By `state_schema`, {} {misfit}.", quote(key))),
@@ -141,8 +146,12 @@ impl<'c> Turn<'_, 'c> {
         self.run.slots.put(owner, key, value.clone());
         self.collect_for_loop(id, step, value);
         if !matches!(step.action, Action::Human(_) | Action::Evaluator(_)) {
-            let scope = self.run.scope_mut(id);
-            (scope.last_key, scope.refusal) = (Some(key.to_owned()), None);
+            self.run.scope_mut(id).last_key = Some(key.to_owned());
+            for above in self.run.chain(id).collect::<Vec<_>>() {
+                if let Thread { refusal: Some(refusal), ending: false, .. } = self.run.thread_mut(above) {
+                    refusal.is_last_word = false;
+                }
+            }
         }
         Ok(())
     }
@@ -180,7 +189,7 @@ impl<'c> Turn<'_, 'c> {
         self.attempt(id).model = Some(model.clone());
         if self.uses_caller(step) {
             let (step_id, fields, context) = (step.id.clone(), Vec::new(), Object::new());
-            self.ask(id, Question { kind: QuestionKind::Model, step_id, prompt, fields, context });
+            self.ask(id, Question { kind: QuestionKind::Model, step_id, prompt, fields, context })?;
         } else {
             self.call(id, Call::Model { model, prompt, timeout_seconds: step.timeout_seconds });
         }
@@ -203,8 +212,7 @@ impl<'c> Turn<'_, 'c> {
         };
         let kind = if human.approval { QuestionKind::Approval } else { QuestionKind::Form };
         let context = self.inputs_of(id, step);
-        self.ask(id, Question { kind, step_id: step.id.clone(), prompt, fields: human.fields.clone(), context });
-        Ok(())
+        self.ask(id, Question { kind, step_id: step.id.clone(), prompt, fields: human.fields.clone(), context })
     }
 
     fn call(&mut self, id: ThreadId, call: Call) {
@@ -212,9 +220,18 @@ impl<'c> Turn<'_, 'c> {
         self.outcome.effects.push(Effect::Call(ticket, call));
     }
 
-    fn ask(&mut self, id: ThreadId, question: Question) {
-        self.bytes_written += json::byte_size(&question);
+    fn ask(&mut self, id: ThreadId, question: Question) -> StepResult {
+        let bytes = json::byte_size(&question);
+        let asking = self.run.control.threads.values().filter(|thread| thread.waiting().is_some());
+        let open: usize = asking.filter_map(|thread| Some(thread.attempt.as_ref()?.question_bytes)).sum();
+        if open + bytes > OPEN_QUESTIONS_BYTES {
+            let limit = OPEN_QUESTIONS_BYTES / MIB;
+            return Err(format!("The run's open questions would pass the limit of {limit} MiB. Show less in each."));
+        }
+        self.attempt(id).question_bytes = bytes;
+        self.bytes_written += bytes;
         let ticket = self.wait(id, Waiting::Question);
         self.outcome.effects.push(Effect::Ask(ticket, question));
+        Ok(())
     }
 }

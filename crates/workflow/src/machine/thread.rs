@@ -34,6 +34,19 @@ pub(super) struct Thread {
     /// Time spent in calls on the way here. Waiting for a person and a stopped server add nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) busy_ms: u64,
+    /// An end step ran on this thread or below it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) ending: bool,
+    /// The last approval on this thread was refused.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) refusal: Option<Refusal>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(super) struct Refusal {
+    pub(super) sentence: String,
+    /// No later step has written a result.
+    pub(super) is_last_word: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -54,14 +67,8 @@ pub(super) struct Scope {
     pub(super) busy_before_ms: u64,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) usd: f64,
-    /// An end step ran inside a loop or branch.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) ending: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) last_key: Option<String>,
-    /// Says that an approval was refused, until a later step has something to say.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) refusal: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -69,13 +76,16 @@ pub(super) struct Scope {
 pub(super) struct Lane {
     /// Which of the parent step's lists this is.
     pub(super) index: usize,
-    /// The listed step that ran last, or runs now.
+    /// The list goes on after this step.
     pub(super) position: usize,
+    /// Where in the list the last choice was made. A link back to there starts a new round.
+    pub(super) chosen_at: usize,
     /// A choice or a link led to the current step, so its own link counts.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) linked: bool,
+    /// A refused approval and its position, past which the list does not go on.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) refused: bool,
+    pub(super) barrier: Option<(String, usize)>,
     /// The steps on paths that were not taken.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) skipped: BTreeSet<String>,
@@ -126,6 +136,9 @@ pub(super) struct Attempt {
     /// Why the model's first reply was not usable.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) correction: Option<String>,
+    /// The size of the question that it asked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) question_bytes: usize,
 }
 
 impl Thread {
@@ -139,8 +152,8 @@ impl Thread {
     }
 
     fn new(parent: Option<ThreadId>, role: Role, step: &str, busy_ms: u64) -> Self {
-        let visits = BTreeMap::new();
-        Self { parent, role, step: step.into(), activity: Activity::Ready, attempt: None, visits, busy_ms }
+        let (attempt, visits, ending, refusal) = Default::default();
+        Self { parent, role, step: step.into(), activity: Activity::Ready, attempt, visits, busy_ms, ending, refusal }
     }
 
     pub(super) fn waiting(&self) -> Option<Waiting> {
@@ -211,8 +224,8 @@ impl Run {
     /// What the finished workflow on `id` hands to its caller.
     pub(super) fn result_of(&self, id: ThreadId, plans: &Plans) -> Option<Cow<'_, Value>> {
         let scope = self.scope(id);
-        if let Some(refusal) = &scope.refusal {
-            return Some(Cow::Owned(refusal.as_str().into()));
+        if let Some(Refusal { sentence, is_last_word: true }) = &self.thread(id).refusal {
+            return Some(Cow::Owned(sentence.as_str().into()));
         }
         let mut keys = plans[&scope.workflow_id].result_key.iter().chain(&scope.last_key);
         keys.find_map(|key| self.slots.get(id, key)).map(Cow::Borrowed)

@@ -98,3 +98,22 @@ fn size_and_nesting_are_bounded() {
     let itself = json!([{"id": "p", "type": "parallel", "parallel_branches": [["p"], ["p"]]}]);
     assert_each_is_found(&compile(itself).1.faults, &["contains itself"]);
 }
+
+#[test]
+fn keys_and_paths_that_will_be_misread_draw_warnings() {
+    let choice = json!({"id": "if", "type": "if_else", "if_condition": "state.ask", "if_true_step_id": "a", "if_false_step_id": "b"});
+    let body = json!({"id": "loop", "type": "loop", "loop_step_ids": ["ask", "if", "a", "more", "b"], "next_step_id": "judge"});
+    let judge = json!({"id": "judge", "type": "evaluator", "route_map": {"ok": null}});
+    let steps = json!([body, approval("ask"), choice, say("a"), say("more"), say("b"), judge]);
+    assert_each_is_found(
+        &compile(json!({"state_schema": {"a": {"type": "str"}}, "steps": steps})).1.warnings,
+        &[
+            "Test `state.ask.approve`",
+            "which of its paths `more` is on",
+            "afterwards `a` is a list",
+            "sees only the run's message",
+        ],
+    );
+    let wide = json!({"id": "p", "type": "parallel", "parallel_branches": vec![["a"]; 1_001]});
+    assert_each_is_found(&compile(json!([wide, say("a")])).1.faults, &["over 1000 steps"]);
+}

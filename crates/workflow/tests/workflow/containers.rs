@@ -75,6 +75,7 @@ fn inside_a_loop_the_path_not_taken_does_not_run() {
             "if yes z if no z loop",
         ),
         (json!(["if", "yes", "z"]), json!(null), say("yes"), say("no"), "if yes z if z loop"),
+        (json!(["if", "yes", "no", "z"]), json!("no"), say("yes"), then(say("no"), "yes"), "if yes z if no yes z loop"),
         (json!(["if"]), json!("no"), then(say("yes"), "z"), say("no"), "if yes z if no loop"),
         (json!(["if", "yes", "z"]), json!("loop"), say("yes"), say("no"), "if yes z if loop"),
     ] {
@@ -203,4 +204,69 @@ fn a_failed_branch_lets_calls_finish_and_a_retry_repeats_none() {
     run.reply("second");
     run.answer("ask", json!("yes")).unwrap();
     assert_eq!((run.path().as_str(), &run.state()["b"]), ("a b a ask both", &json!("kept")));
+}
+
+fn rejecting_to(id: &str, target: &str) -> Value {
+    let mut step = approval(id);
+    step["on_reject_step_id"] = target.into();
+    step
+}
+
+fn answered(mut run: Driver, answers: &[(&str, &str)]) -> Driver {
+    answers.iter().for_each(|(step, answer)| run.answer(step, json!(answer)).unwrap());
+    run
+}
+
+#[test]
+fn a_refusal_can_send_a_pass_back_but_a_yes_to_another_question_does_not_lift_it() {
+    let pass = |on_reject: &str, answers: &[(&str, &str)]| {
+        let body = each("[1]", json!(["draft", "ask", "send", "log"]));
+        let others = [
+            say("draft"),
+            say("send"),
+            say("log"),
+            then(say("fix"), "draft"),
+            approval("discard"),
+            then(approval("boss"), "send"),
+        ];
+        answered(Driver::start([body, rejecting_to("ask", on_reject)].into_iter().chain(others).collect()), answers)
+            .path()
+    };
+    assert_eq!(pass("draft", &[("ask", "no"), ("ask", "yes")]), "draft ask draft ask send log loop");
+    assert_eq!(pass("fix", &[("ask", "no"), ("ask", "yes")]), "draft ask fix draft ask send log loop");
+    assert_eq!(pass("discard", &[("ask", "no"), ("discard", "yes")]), "draft ask discard loop");
+    assert_eq!(pass("boss", &[("ask", "no"), ("boss", "yes")]), "draft ask boss send log loop");
+}
+
+#[test]
+fn a_refusal_that_ends_the_run_from_a_branch_is_its_response_and_other_branches_finish() {
+    let both = then(parallel(json!([["ask"], ["wait", "loop"]])), "ship");
+    let steps = json!([both, rejecting_to("ask", "end"), {"id": "end", "type": "end"}, approval("wait"), each("[1, 2]", json!(["a"])), say("a"), say("ship")]);
+    let run = answered(Driver::start(steps), &[("ask", "no"), ("wait", "yes")]);
+    assert_eq!(
+        (run.path().as_str(), run.response().as_str()),
+        ("ask end wait a a loop both", "Not approved at \"ask\".")
+    );
+}
+
+#[test]
+fn a_refusal_that_a_child_handles_reaches_only_a_parent_that_asks_for_it() {
+    let parent = |on_reject: Value, kid: Value, answers: &[(&str, &str)]| {
+        let child = json!({"id": "child", "type": "workflow", "workflow_id": "kid", "on_reject_step_id": on_reject});
+        let steps = json!([then(child, "on"), say("on"), say("refused")]);
+        answered(Driver::start_with(steps, json!({}), vec![("kid".into(), kid)]), answers).response()
+    };
+    let apologising = json!([rejecting_to("ask", "sorry"), say("sorry")]);
+    assert_eq!(parent(json!("refused"), apologising.clone(), &[("ask", "no")]), "refused");
+    assert_eq!(parent(json!(null), apologising, &[("ask", "no")]), "on");
+    let escalating = json!([rejecting_to("ask", "boss"), approval("boss")]);
+    assert_eq!(parent(json!("refused"), escalating, &[("ask", "no"), ("boss", "yes")]), "on");
+}
+
+#[test]
+fn a_body_steps_key_may_be_declared_as_the_list_that_it_becomes() {
+    let steps = json!([each("[1]", json!(["a"])), print("a", "see [1]")]);
+    let run =
+        Driver::start(json!({"state_schema": {"a": {"type": "list"}}, "strict_state_types": true, "steps": steps}));
+    assert_eq!(results(&run, "a"), json!(["see [1]"]));
 }

@@ -61,3 +61,10 @@ fn a_commit_writes_no_more_late_in_a_loop_than_early() {
     (0..999).for_each(|_| run.reply("a reply ".repeat(20)));
     assert!(run.commits[1..].iter().all(|bytes| *bytes < 6_000), "{:?}", run.commits.iter().skip(1).max());
 }
+
+#[test]
+fn open_questions_cannot_multiply_the_state() {
+    let ask = json!({"id": "ask", "type": "human", "input_keys": ["large"]});
+    let steps = json!([{"id": "all", "type": "parallel", "parallel_branches": vec![["ask"]; 9]}, ask]);
+    Driver::start_with(steps, json!({"large": "x".repeat(2_000_000)}), Vec::new()).assert_failed("ask", "16 MiB");
+}

@@ -96,3 +96,11 @@ fn inputs_are_checked_against_the_schema_before_anything_runs() {
         assert!(error.message.contains(words), "{error}");
     }
 }
+
+#[test]
+fn a_misspelt_input_does_not_leave_the_default_in_place() {
+    let workflow =
+        json!({"state_schema": {"currency": {"description": "Its code.", "default": "EUR"}}, "steps": [say("a")]});
+    let error = Driver::new(workflow, json!({"curency": "USD"}), Vec::new()).err().unwrap();
+    assert!(error.message.contains("Did you mean `currency`?"), "{error}");
+}
