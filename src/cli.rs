@@ -1,9 +1,12 @@
 //! The commands and their options.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use synapse_models::Prices;
+use synapse_operations::MemorySettings;
+use tracing::Level;
 use url::Url;
 
 /// Durable agent workflows for any MCP client.
@@ -27,6 +30,8 @@ pub enum Command {
     Serve(Serve),
     /// Relay MCP between standard input and output and the server
     Mcp,
+    /// Serve the four memory tools in front of a memory API, with no database and no key of its own
+    MemoryGateway(Gateway),
     /// Call any operation and print its result as JSON; with no TOOL, list them
     Call {
         tool: Option<String>,
@@ -76,6 +81,70 @@ pub struct Serve {
     /// US dollars a million input/output tokens, for cost limits: openai/a=0.25/2,anthropic/b=1/5
     #[arg(long, env = "SYNAPSE_MODEL_PRICES", value_name = "PRICES")]
     pub model_prices: Option<Prices>,
+    /// A Hugging Face model with ONNX weights, a folder that holds one, or `off`
+    #[arg(long, env = "SYNAPSE_EMBEDDING_MODEL", default_value = synapse_search::DEFAULT_MODEL, value_name = "MODEL")]
+    pub embedding_model: String,
+    /// Extracts facts from every logged exchange [default: none]
+    #[arg(long, env = "SYNAPSE_MEMORY_MODEL", value_name = "MODEL")]
+    pub memory_model: Option<String>,
+    #[command(flatten)]
+    pub memory_tools: MemoryTools,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct MemoryTools {
+    /// How many memories a recall gives unless told
+    #[arg(long, env = "MCP_DEFAULT_MAX_RESULTS", default_value_t = 10, value_name = "COUNT", value_parser = clap::value_parser!(u32).range(1..=100))]
+    default_max_results: u32,
+    /// Also add each logged exchange to its conversation's history, and prepare the next turn's context
+    #[arg(long, env = "MCP_STREAM_EVENTS", value_parser = clap::builder::BoolishValueParser::new())]
+    stream_events: bool,
+}
+
+impl From<MemoryTools> for MemorySettings {
+    fn from(MemoryTools { default_max_results, stream_events }: MemoryTools) -> Self {
+        Self { default_max_results, stream_events }
+    }
+}
+
+#[derive(Args)]
+pub struct Gateway {
+    /// The memory API [default: the local `synapse serve`]
+    #[arg(long, env = "SYNAP_API_URL", value_name = "URL")]
+    pub api_url: Option<Url>,
+    /// The address to listen on
+    #[arg(long, env = "MCP_HOST", default_value = "127.0.0.1")]
+    pub host: std::net::IpAddr,
+    /// The port to listen on
+    #[arg(long, env = "MCP_PORT", default_value_t = 8090)]
+    pub port: u16,
+    /// For recalling, listing and reading a status
+    #[arg(long, env = "MCP_RECALL_TIMEOUT_S", default_value = "10", value_name = "SECONDS", value_parser = seconds)]
+    pub recall_timeout: Duration,
+    /// For logging an exchange
+    #[arg(long, env = "MCP_INGEST_TIMEOUT_S", default_value = "8", value_name = "SECONDS", value_parser = seconds)]
+    pub ingest_timeout: Duration,
+    /// For reporting a turn
+    #[arg(long, env = "MCP_EVENTS_TIMEOUT_S", default_value = "4", value_name = "SECONDS", value_parser = seconds)]
+    pub events_timeout: Duration,
+    /// DEBUG, INFO, WARNING or ERROR
+    #[arg(long, env = "LOG_LEVEL", default_value = "INFO", value_name = "LEVEL", value_parser = log_level)]
+    pub log_level: Level,
+    /// Reported by /health
+    #[arg(long, env = "ENVIRONMENT", default_value = "production", value_name = "NAME")]
+    pub environment: String,
+    #[command(flatten)]
+    pub memory_tools: MemoryTools,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("it must be a number of seconds above 0")
+}
+
+fn log_level(text: &str) -> Result<Level, &'static str> {
+    let name = text.to_lowercase().replace("warning", "warn").replace("critical", "error");
+    name.parse().map_err(|_| "it must be DEBUG, INFO, WARNING or ERROR")
 }
 
 #[derive(Args)]

@@ -37,7 +37,10 @@ fn sandbox() -> anyhow::Result<ExitCode> {
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     // Standard output belongs to results and to the protocol.
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| "warn,rmcp=error".into());
+    let own_level =
+        if let Command::MemoryGateway(options) = &cli.command { options.log_level } else { tracing::Level::WARN };
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("warn,rmcp=error,synapse={own_level}").into());
     tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(dispatch(cli));
@@ -51,6 +54,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     let client = || Client::new(data_dir.clone());
     match cli.command {
         Command::Serve(options) => serve::serve(options, &data_dir).await?,
+        Command::MemoryGateway(options) => serve::gateway(options, &data_dir).await?,
         Command::Mcp => relay::relay(client()?).await?,
         Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,
         Command::Run(options) => return commands::run(&client()?, options).await,

@@ -1,6 +1,8 @@
 //! `synapse serve`: puts the crates together, and stops cleanly.
 
+mod gateway;
 mod listen;
+mod memory;
 mod summary;
 
 use std::time::Duration;
@@ -10,8 +12,9 @@ use serde_json::Value;
 use synapse_accounts::{Caller, Role, keys, workspaces};
 use synapse_base::Code;
 use synapse_engine::{Engine, ModelAccess};
+use synapse_memory::{Memory, Pins};
 use synapse_models::Providers;
-use synapse_operations::{Door, Operations};
+use synapse_operations::{Door, Operations, Visit};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Store};
 use tokio_util::sync::CancellationToken;
@@ -19,6 +22,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::cli::Serve;
 use crate::data_dir::{Contact, DataDir};
+pub use gateway::gateway;
 use listen::Listeners;
 use summary::Summary;
 
@@ -30,6 +34,8 @@ const GRACE: Duration = Duration::from_secs(5);
 pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let stop_signal = stop_signal()?;
     let providers = Providers::from_variables(|name| std::env::var(name).ok()).map_err(|why| anyhow!(why))?;
+    let memory_model = memory::model(options.memory_model.as_deref(), &providers)?;
+    let embedder = memory::embedder(&options.embedding_model)?;
     let default_model = options.default_model.filter(|model| !model.is_empty());
     let models = ModelAccess::new(providers, options.model_prices.unwrap_or_default(), default_model)
         .map_err(|why| anyhow!(why))?;
@@ -49,29 +55,38 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
 
     let stopping = CancellationToken::new();
     let program = std::env::current_exe().context("Cannot find this program's own file")?;
+    let memory = Memory::new(store.clone(), embedder, memory_model);
     let engine = Engine::new(store, models, Sandbox::new(program.clone()), stopping.clone());
-    let operations = Operations::new(engine.clone());
+    let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
     let mut examples = Value::Null;
     if options.examples {
         let arguments = [("bundle".into(), serde_json::from_str(EXAMPLES)?), ("only_new".into(), true.into())];
-        examples = operations.call(operator, Door::Server, "import_bundle", arguments.into_iter().collect()).await?;
+        let visit = Visit { caller: operator, door: Door::Server, pins: Pins::default() };
+        examples = operations.call(visit, "import_bundle", arguments.into_iter().collect()).await?;
     }
     let _published = data_dir.publish(&Contact { url: listeners.local_url(), key })?;
     let tasks = TaskTracker::new();
     let recovered = engine.start_working(&tasks).await?;
 
+    memory.start_working(&tasks, &stopping).await?;
+
     let public_url = options.public_url.map_or_else(|| listeners.local_url().parse(), Ok)?;
     let router = synapse_http::router(operations, &public_url, listeners.port());
     tasks.spawn(listeners.serve(router, stopping.clone()));
-    Summary { public_url, location, model, examples, recovered, program, data_dir }.print();
+    let memory = memory::describe(&options.embedding_model, options.memory_model.as_deref());
+    Summary { public_url, location, model, memory, examples, recovered, program, data_dir }.print();
 
     stop_signal.await;
+    wind_down(stopping, tasks).await;
+    Ok(())
+}
+
+async fn wind_down(stopping: CancellationToken, tasks: TaskTracker) {
     stopping.cancel();
     tasks.close();
     if tokio::time::timeout(GRACE, tasks.wait()).await.is_err() {
-        eprintln!("Stopped with calls under way. They are made again at the next start.");
+        eprintln!("Stopped with work under way. What was accepted is taken up at the next start.");
     }
-    Ok(())
 }
 
 /// The key from the data folder if this database knows it, and else a new one.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
-use synapse_http::MCP_PATH;
+use synapse_http::{MCP_PATH, MEMORY_MCP_PATH};
 use synapse_store::Location;
 use url::Url;
 
@@ -13,6 +13,7 @@ pub(super) struct Summary<'a> {
     pub(super) public_url: Url,
     pub(super) location: Location,
     pub(super) model: String,
+    pub(super) memory: String,
     /// The result of importing them.
     pub(super) examples: Value,
     pub(super) recovered: u64,
@@ -28,6 +29,7 @@ impl Summary<'_> {
         row("Database", self.database());
         let note = if self.model == "caller" { " (your MCP client's own model; no API key is needed)" } else { "" };
         row("Model", format!("{}{note}", self.model));
+        row("Memory", format!("{}{MEMORY_MCP_PATH} ({})", self.public_url.as_str().trim_end_matches('/'), self.memory));
         let loaded = self.examples["orchestrations"].as_array().into_iter().flatten();
         let names: Vec<_> = loaded.filter_map(|workflow| workflow["name"].as_str()).collect();
         if !names.is_empty() {

@@ -47,7 +47,7 @@ def serving(program: str, folder: str) -> Iterator[Server]:
     """Run a server, and end it with SIGKILL."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    settings = {"SYNAPSE_DATA_DIR": folder, "SYNAPSE_LISTEN": f"127.0.0.1:{port}"}
+    settings = {"SYNAPSE_DATA_DIR": folder, "SYNAPSE_EMBEDDING_MODEL": "off", "SYNAPSE_LISTEN": f"127.0.0.1:{port}"}
     with subprocess.Popen([program, "serve", "--examples"], env=settings, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert process.stderr

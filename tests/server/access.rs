@@ -13,11 +13,16 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
     let everything = operator.tools().await;
     let mut expected = Vec::new();
     for (role, gains) in [
-        ("memory", ""),
         ("viewer", "list_orchestrations get_orchestration list_runs get_run list_waiting"),
         ("approver", "answer_run"),
-        ("runner", "run_orchestration run_offered answer_model cancel_run retry_run"),
-        ("builder", "create_orchestration update_orchestration add_steps update_step remove_step delete_orchestration"),
+        (
+            "runner",
+            "run_orchestration run_offered answer_model cancel_run retry_run log_exchange recall_context list_recent_memories check_memory_status",
+        ),
+        (
+            "builder",
+            "forget_memories create_orchestration update_orchestration add_steps update_step remove_step delete_orchestration",
+        ),
         ("owner", ""),
     ] {
         expected.extend(gains.split_whitespace());

@@ -15,14 +15,21 @@ async fn the_tool_list_is_as_recorded() {
             .map(|tool| tool["name"].as_str().unwrap())
             .collect()
     };
-    assert_eq!(marked("destructiveHint"), ["update_orchestration", "remove_step", "delete_orchestration"]);
-    assert!(marked("readOnlyHint").iter().all(|name| name.starts_with("list_") || name.starts_with("get_")));
+    assert_eq!(
+        marked("destructiveHint"),
+        ["update_orchestration", "remove_step", "delete_orchestration", "forget_memories"]
+    );
+    assert!(
+        marked("readOnlyHint")
+            .iter()
+            .all(|name| ["list_", "get_", "recall_", "check_"].iter().any(|verb| name.starts_with(verb)))
+    );
     insta::assert_snapshot!("tools", format!("{tools:#}"));
 }
 
 #[tokio::test]
 async fn the_reference_names_every_operation_and_error() {
-    let reference = include_str!("../../docs/reference.md");
+    let reference = concat!(include_str!("../../docs/reference.md"), include_str!("../../docs/memory-api.md"));
     let server = Server::start().await;
     let listing =
         server.http(reqwest::Method::GET, "/api/v1/operations").bearer_auth(&server.key).send().await.unwrap();

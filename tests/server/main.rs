@@ -10,6 +10,7 @@ mod contract;
 mod deletes;
 mod examples;
 mod field_cases;
+mod memory;
 mod protocol;
 mod providers;
 mod recovery;

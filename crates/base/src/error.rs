@@ -31,6 +31,9 @@ macro_rules! error_codes {
 
 error_codes! {
     BadRequest, "bad_request", 400, "The request is not JSON, or not the JSON that the path takes.";
+    InvalidScope, "invalid_scope", 400, "A user or customer id is blank, a template, missing, or not the pinned one.";
+    CustomerOnB2c, "customer_id_not_accepted_on_b2c", 400, "This workspace knows users by `user_id` alone.";
+    NotSupported, "not_supported", 400, "A part of the memory API that this server does not have.";
     Unauthorized, "unauthorized", 401, "The key is missing, wrong or revoked.";
     Forbidden, "forbidden", 403, "The key's role does not allow this, or a foreign web page asked.";
     NotFound, "not_found", 404, "No such thing in this workspace.";
@@ -41,6 +44,7 @@ error_codes! {
     AlreadyAnswered, "already_answered", 409, "The question is no longer open.";
     WrongStatus, "wrong_status", 409, "The run's status does not allow this.";
     IdempotencyConflict, "idempotency_conflict", 409, "The idempotency key was used for another request.";
+    TranscriptConflict, "transcript_conflict", 409, "The conversation id was used for another transcript.";
     InvalidConfirmToken, "invalid_confirm_token", 409, "The confirm token is spent, expired or for something else.";
     LimitExceeded, "limit_exceeded", 413, "The input is past a stated limit.";
     InvalidArguments, "invalid_arguments", 422, "An argument is missing, unknown or of the wrong type.";
@@ -49,6 +53,7 @@ error_codes! {
     InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
     NotRunnable, "not_runnable", 422, "The workflow is a draft, or needs something that this server lacks.";
     Internal, "internal", 500, "A fault in the server; its log has the cause.";
+    BackendFailed, "backend_failed", 502, "The gateway's backend refused, failed or did not answer in time.";
     Unavailable, "unavailable", 503, "The database cannot be reached or written; try again.";
 }
 

@@ -15,3 +15,8 @@ pub fn new_secret(prefix: &str) -> String {
 pub fn sha256_hex(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }
+
+/// An id for an API that insists on UUIDs. These sort by age too.
+pub fn new_uuid() -> String {
+    uuid::Uuid::now_v7().to_string()
+}

@@ -5,21 +5,21 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
+use axum::http::request::Parts;
 use serde_json::{Value, json};
-use synapse_base::{Code, Error};
+use synapse_base::json::Object;
+use synapse_base::{Result, refuse};
 use synapse_operations::Door;
 
-use crate::gate::{Authenticated, read_json};
+use crate::gate::read_json;
 use crate::{Refusal, Server};
 
-pub(crate) async fn list(
-    State(server): State<Arc<Server>>,
-    Authenticated(caller): Authenticated,
-) -> Result<Json<Value>, Refusal> {
-    let mut page = server.operations.list(&caller, Door::Api, None).await?;
+pub(crate) async fn list(State(server): State<Arc<Server>>, head: Parts) -> Result<Json<Value>, Refusal> {
+    let visit = server.admit(&head, Door::Api).await?;
+    let mut page = server.operations.list(&visit, None).await?;
     let mut operations = page.tools;
     while let Some(cursor) = page.next_cursor {
-        page = server.operations.list(&caller, Door::Api, Some(&cursor)).await?;
+        page = server.operations.list(&visit, Some(&cursor)).await?;
         operations.append(&mut page.tools);
     }
     Ok(Json(json!({"operations": operations})))
@@ -27,14 +27,17 @@ pub(crate) async fn list(
 
 pub(crate) async fn call(
     State(server): State<Arc<Server>>,
-    Authenticated(caller): Authenticated,
     Path(name): Path<String>,
+    head: Parts,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
-    let (_, Value::Object(arguments)) = read_json(body).await? else {
-        return Err(
-            Error::new(Code::BadRequest, "The body must be a JSON object of arguments; send {} for none.").into()
-        );
-    };
-    Ok(Json(server.operations.call(caller, Door::Api, &name, arguments).await?))
+    let visit = server.admit(&head, Door::Api).await?;
+    Ok(Json(server.operations.call(visit, &name, read_arguments(body).await?).await?))
+}
+
+pub(crate) async fn read_arguments(body: Body) -> Result<Object> {
+    match read_json(body).await? {
+        (_, Value::Object(arguments)) => Ok(arguments),
+        _ => refuse!(BadRequest, "The body must be a JSON object of arguments; send {{}} for none."),
+    }
 }

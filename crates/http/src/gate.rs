@@ -1,19 +1,19 @@
 //! What every request passes first: its origin, its key, and the limits on its body.
 
-use std::sync::Arc;
-
 use axum::body::{Body, Bytes};
-use axum::extract::FromRequestParts;
+
 use axum::http::header;
 use axum::http::request::Parts;
 use futures::StreamExt;
 use serde_json::Value;
-use synapse_accounts::Caller;
+
 use synapse_base::limits::{JSON_DEPTH, MIB, REQUEST_BYTES};
 use synapse_base::{Code, Error, Result, json, refuse};
+use synapse_memory::{Ids, Pins};
+use synapse_operations::{Door, Visit};
 use url::Url;
 
-use crate::{Refusal, Server};
+use crate::Server;
 
 /// Many clients read no reply until they have sent everything, so this much of an oversized body is read and dropped.
 const DRAINED_BYTES: usize = 64 * MIB;
@@ -26,34 +26,40 @@ impl OwnOrigins {
         let local = ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{port}"));
         Self(local.into_iter().chain([public_url.origin().ascii_serialization()]).collect())
     }
-}
 
-pub(crate) struct Authenticated(pub(crate) Caller);
-
-impl FromRequestParts<Arc<Server>> for Authenticated {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(request: &mut Parts, server: &Arc<Server>) -> Result<Self, Refusal> {
-        Ok(Self(server.operations.authenticate(admit(request, &server.origins)?).await?))
+    pub(crate) fn admit(&self, request: &Parts) -> Result<()> {
+        if request.headers.get(header::ORIGIN).is_some_and(|origin| self.0.iter().all(|own| origin != own)) {
+            refuse!(
+                Forbidden,
+                "Web pages of another origin cannot call this server. If it is its own, set SYNAPSE_PUBLIC_URL."
+            );
+        }
+        Ok(())
     }
 }
 
-/// The key that the request carries.
-fn admit<'r>(request: &'r Parts, origins: &OwnOrigins) -> Result<&'r str> {
-    if request.headers.get(header::ORIGIN).is_some_and(|origin| origins.0.iter().all(|own| origin != own)) {
-        refuse!(
-            Forbidden,
-            "Web pages of another origin cannot call this server. If it is its own, set SYNAPSE_PUBLIC_URL."
-        );
+impl Server {
+    pub(crate) async fn admit(&self, request: &Parts, door: Door) -> Result<Visit> {
+        self.origins.admit(request)?;
+        Ok(Visit { caller: self.operations.authenticate(key_of(request)?).await?, door, pins: pins_of(request)? })
     }
+}
+
+pub(crate) fn key_of(request: &Parts) -> Result<&str> {
     let authorization = request.headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
     match authorization.and_then(|value| value.split_once(' ')) {
-        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") => Ok(key.trim()),
-        _ => refuse!(
-            Unauthorized,
-            "Send an API key as `Authorization: Bearer sk-syn-…`. `synapse keys create` makes one."
-        ),
+        Some((scheme, key)) if scheme.eq_ignore_ascii_case("bearer") && !key.trim().is_empty() => Ok(key.trim()),
+        _ => refuse!(Unauthorized, "Send an API key as `Authorization: Bearer KEY`. `synapse keys create` makes one."),
     }
+}
+
+pub(crate) fn pins_of(request: &Parts) -> Result<Pins> {
+    let id = |name: &str| match &request.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
+        [] => Ok(None),
+        [only] if let Ok(id) = std::str::from_utf8(only.as_bytes()) => Ok(Some(id.to_owned())),
+        _ => refuse!(InvalidScope, "The header {name} must be sent once, in UTF-8."),
+    };
+    Pins::new(Ids { user_id: id("X-User-Id")?, customer_id: id("X-Customer-Id")? })
 }
 
 /// The body, and the same parsed.

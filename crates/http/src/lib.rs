@@ -1,51 +1,78 @@
-//! The HTTP doors: MCP, the plain API and the health check. They translate, and decide nothing.
+//! The HTTP doors: MCP, the plain API, the memory API and the gateway. They translate, and decide nothing.
 
 mod accept;
 mod api;
 mod gate;
+mod gateway;
 mod mcp;
+mod memory_api;
 
 use std::sync::Arc;
 
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post};
 use axum::{Json, Router};
-use serde_json::json;
+use serde_json::{Value, json};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error};
-use synapse_operations::Operations;
+use synapse_operations::{Door, INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations};
 use url::Url;
 
+pub use gateway::gateway_router;
+
 pub const MCP_PATH: &str = "/api/v1/mcp";
+pub const MEMORY_MCP_PATH: &str = "/mcp";
 pub const OPERATIONS_PATH: &str = "/api/v1/operations";
 
 struct Server {
     operations: Arc<Operations>,
     origins: gate::OwnOrigins,
-    mcp: mcp::Service,
 }
 
 /// `public_url` is where users reach the server; `port` is where it listens.
 pub fn router(operations: Arc<Operations>, public_url: &Url, port: u16) -> Router {
-    let server =
-        Server { mcp: mcp::service(operations.clone()), operations, origins: gate::OwnOrigins::new(public_url, port) };
     let routes = [
-        ("/health".to_owned(), get(async || Json(json!({"status": "ok", "embeddings": "off"})))),
-        (MCP_PATH.to_owned(), post(mcp::serve)),
-        (OPERATIONS_PATH.to_owned(), get(api::list)),
-        (format!("{OPERATIONS_PATH}/{{name}}"), post(api::call)),
+        ("/health", get(health)),
+        (MCP_PATH, mcp_door(Door::Mcp, INSTRUCTIONS)),
+        (MEMORY_MCP_PATH, mcp_door(Door::MemoryMcp, MEMORY_INSTRUCTIONS)),
+        (OPERATIONS_PATH, get(api::list)),
+        ("/api/v1/operations/{name}", post(api::call)),
     ];
+    serving(
+        routes.into_iter().chain(memory_api::routes()),
+        Server { operations, origins: gate::OwnOrigins::new(public_url, port) },
+    )
+}
+
+type Route<S> = (&'static str, MethodRouter<Arc<S>>);
+
+fn serving<S: Send + Sync + 'static>(routes: impl IntoIterator<Item = Route<S>>, state: S) -> Router {
     // Clients drop their key or their body when redirected, so a trailing slash is served as it is.
-    let add = |router: Router<_>, (path, handler): (String, axum::routing::MethodRouter<_>)| {
-        router.route(&format!("{path}/"), handler.clone()).route(&path, handler)
+    let add = |router: Router<_>, (path, handler): Route<S>| {
+        router.route(&format!("{path}/"), handler.clone()).route(path, handler)
     };
     let router = routes.into_iter().fold(Router::new(), add);
-    router.fallback(no_such_path).method_not_allowed_fallback(wrong_method).with_state(Arc::new(server))
+    router.fallback(no_such_path).method_not_allowed_fallback(wrong_method).with_state(Arc::new(state))
+}
+
+fn mcp_door(door: Door, instructions: &'static str) -> MethodRouter<Arc<Server>> {
+    let endpoint = Arc::new(mcp::Endpoint::new(instructions));
+    post(async move |State(server): State<Arc<Server>>, head: Parts, body: Body| {
+        let client = mcp::Client::OfServer(server.operations.clone(), server.admit(&head, door).await?.into());
+        endpoint.serve(client, head, body).await.map_err(Refusal)
+    })
+}
+
+async fn health(State(server): State<Arc<Server>>) -> Json<Value> {
+    Json(json!({"status": "ok", "embeddings": server.operations.embeddings_status().await}))
 }
 
 async fn no_such_path(uri: Uri) -> Refusal {
-    Error::new(Code::NotFound, format!("Nothing is served at {}. The MCP endpoint is {MCP_PATH}.", quote(uri.path())))
+    Error::new(Code::NotFound, format!("Nothing is served at {}. Check the address in the manual.", quote(uri.path())))
         .into()
 }
 
@@ -67,12 +94,16 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(self.0.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        let extra = match self.0.code {
-            Code::Unauthorized => Some([(header::WWW_AUTHENTICATE, "Bearer realm=\"synapse\"")]),
-            Code::Unavailable => Some([(header::RETRY_AFTER, "1")]),
-            _ => None,
-        };
-        (status, extra, Json(self.0.to_json())).into_response()
+        refusal_response(self.0.code, self.0.to_json())
     }
+}
+
+fn refusal_response(code: Code, body: Value) -> Response {
+    let status = StatusCode::from_u16(code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let extra = match code {
+        Code::Unauthorized => Some([(header::WWW_AUTHENTICATE, "Bearer realm=\"synapse\"")]),
+        Code::Unavailable => Some([(header::RETRY_AFTER, "1")]),
+        _ => None,
+    };
+    (status, extra, Json(body)).into_response()
 }

@@ -1,10 +1,10 @@
-//! The MCP endpoint: stateless, with the catalog as its tools.
+//! MCP, stateless, with the catalog or the gateway's four as its tools.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::request::Parts;
 use axum::response::Response;
 use rmcp::model::{
@@ -16,57 +16,78 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
-use synapse_accounts::Caller;
-use synapse_base::{Code, Error, Result};
-use synapse_operations::{Door, Effect, INSTRUCTIONS, Operations, Signature, size};
+use synapse_base::json::Object;
+use synapse_base::{Error, Result, refuse};
+use synapse_memory::Pins;
+use synapse_operations::{Effect, Gateway, Operations, Signature, ToolPage, Visit, result_text};
 
 use crate::accept::Accepts;
-use crate::gate::{Authenticated, read_json};
-use crate::{Refusal, Server};
+use crate::gate::read_json;
 
 const FIRST_PROGRESS: Duration = Duration::from_millis(500);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
-pub(crate) type Service = StreamableHttpService<Tools, NeverSessionManager>;
+/// One endpoint. Who is calling is settled before rmcp sees the request, and travels with it.
+pub(crate) struct Endpoint(StreamableHttpService<Tools, NeverSessionManager>);
 
-pub(crate) fn service(operations: Arc<Operations>) -> Service {
-    let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
-    // Any Host is served: the key and the check of Origin are what keep other web pages out.
-    StreamableHttpService::new(move || Ok(Tools(operations.clone())), Arc::default(), config.disable_allowed_hosts())
-}
-
-/// What the handler needs to know of the HTTP request.
 #[derive(Clone)]
-struct Client {
-    caller: Caller,
-    accepts: Accepts,
+pub(crate) enum Client {
+    OfServer(Arc<Operations>, Box<Visit>),
+    OfGateway { gateway: Arc<Gateway>, key: String, pins: Pins },
 }
 
-pub(crate) async fn serve(
-    State(server): State<Arc<Server>>,
-    Authenticated(caller): Authenticated,
-    request: Request,
-) -> Result<Response, Refusal> {
-    let (mut head, body) = request.into_parts();
-    let (bytes, message) = read_json(body).await?;
-    if message["jsonrpc"] != "2.0" {
-        let cure = "The body must be one JSON-RPC 2.0 message, with \"jsonrpc\": \"2.0\". Batches are not taken.";
-        return Err(Error::new(Code::BadRequest, cure).into());
+impl Endpoint {
+    pub(crate) fn new(instructions: &'static str) -> Self {
+        let config = StreamableHttpServerConfig::default().with_legacy_session_mode(false).with_json_response(true);
+        // Any Host is served: the key and the check of Origin are what keep other web pages out.
+        Self(StreamableHttpService::new(
+            move || Ok(Tools { instructions }),
+            Arc::default(),
+            config.disable_allowed_hosts(),
+        ))
     }
-    drop(message);
-    let accepts = Accepts::take_from(&mut head.headers);
-    head.extensions.insert(Client { caller, accepts });
-    let response = server.mcp.handle(Request::from_parts(head, Body::from(bytes))).await;
-    Ok(accepts.adapt(response.map(Body::new)).await)
+
+    pub(crate) async fn serve(&self, client: Client, mut head: Parts, body: Body) -> Result<Response> {
+        let (bytes, message) = read_json(body).await?;
+        if message["jsonrpc"] != "2.0" {
+            refuse!(
+                BadRequest,
+                "The body must be one JSON-RPC 2.0 message, with \"jsonrpc\": \"2.0\". Batches are not taken."
+            );
+        }
+        drop(message);
+        let accepts = Accepts::take_from(&mut head.headers);
+        head.extensions.insert((client, accepts));
+        let response = self.0.handle(Request::from_parts(head, Body::from(bytes))).await;
+        Ok(accepts.adapt(response.map(Body::new)).await)
+    }
 }
 
-pub(crate) struct Tools(Arc<Operations>);
+impl Client {
+    async fn list(&self, cursor: Option<&str>) -> Result<ToolPage> {
+        match self {
+            Self::OfServer(operations, visit) => operations.list(visit, cursor).await,
+            Self::OfGateway { gateway, pins, .. } => Ok(gateway.list(pins)),
+        }
+    }
+
+    async fn call(self, tool: &str, arguments: Object) -> Result<Value> {
+        match self {
+            Self::OfServer(operations, visit) => operations.call(*visit, tool, arguments).await,
+            Self::OfGateway { gateway, key, pins } => gateway.call(key, pins, tool, arguments).await,
+        }
+    }
+}
+
+struct Tools {
+    instructions: &'static str,
+}
 
 impl ServerHandler for Tools {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
             .with_server_info(Implementation::new("synapse", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(self.instructions)
     }
 
     async fn list_tools(
@@ -75,7 +96,7 @@ impl ServerHandler for Tools {
         mut context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let cursor = request.and_then(|request| request.cursor);
-        let page = self.0.list(&client_of(&mut context)?.caller, Door::Mcp, cursor.as_deref()).await;
+        let page = client_of(&mut context)?.0.list(cursor.as_deref()).await;
         let page = page.map_err(|error| ErrorData::internal_error(error.message, None))?;
         let mut result = ListToolsResult::with_all_items(page.tools.into_iter().map(tool).collect());
         result.next_cursor = page.next_cursor;
@@ -87,10 +108,10 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let Client { caller, accepts } = client_of(&mut context)?;
+        let (client, accepts) = client_of(&mut context)?;
         let result = tokio::select! {
             biased;
-            result = self.0.call(caller, Door::Mcp, &request.name, request.arguments.unwrap_or_default()) => result,
+            result = client.call(&request.name, request.arguments.unwrap_or_default()) => result,
             () = report_progress(&context), if accepts != Accepts::Json => unreachable!("it never ends"),
             // The client hung up. That ends its wait; whatever it started is in the store's hands.
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("The client went away.", None)),
@@ -99,8 +120,8 @@ impl ServerHandler for Tools {
     }
 }
 
-fn client_of(context: &mut RequestContext<RoleServer>) -> Result<Client, ErrorData> {
-    let client = context.extensions.get_mut::<Parts>().and_then(|head| head.extensions.remove::<Client>());
+fn client_of(context: &mut RequestContext<RoleServer>) -> Result<(Client, Accepts), ErrorData> {
+    let client = context.extensions.get_mut::<Parts>().and_then(|head| head.extensions.remove());
     client.ok_or_else(|| ErrorData::internal_error("The request did not pass the gate.", None))
 }
 
@@ -129,7 +150,7 @@ fn tool(signature: Signature) -> Tool {
 /// The same content twice, because some clients show their model only the text and others only the structure.
 fn tool_result(tool: &str, result: Result<Value>) -> CallToolResult {
     let (mut result, structure) = match result {
-        Ok(mut value) => (CallToolResult::success(vec![ContentBlock::text(size::fit(tool, &mut value))]), value),
+        Ok(mut value) => (CallToolResult::success(vec![ContentBlock::text(result_text(tool, &mut value))]), value),
         Err(error) => {
             let error = Error { message: synapse_base::words::shorten(&error.message, 16_000), ..error };
             (CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())]), error.to_json())

@@ -12,8 +12,31 @@ use crate::Signature;
 /// n8n adds these to every call.
 const CLIENT_BOOKKEEPING: &[&str] = &["toolCallId", "sessionId", "action", "chatInput", "tool"];
 
+/// What becomes of arguments that the schema does not name.
+#[derive(Clone, Copy)]
+pub(crate) enum Others {
+    /// These are accepted without being advertised; the rest are refused.
+    Taken(&'static [&'static str]),
+    /// Another vendor's SDK may add fields at any time. But a misspelt id would file a memory where all can read it.
+    IgnoredUnlessIds,
+}
+
+impl Others {
+    pub(crate) const NONE: Self = Self::Taken(&[]);
+
+    fn ignores(self, name: &str) -> bool {
+        let may_be_an_id =
+            || ["user", "customer", "scope", "tenant", "uid"].iter().any(|part| name.to_lowercase().contains(part));
+        CLIENT_BOOKKEEPING.contains(&name) || (matches!(self, Self::IgnoredUnlessIds) && !may_be_an_id())
+    }
+
+    fn takes(self, name: &str) -> bool {
+        matches!(self, Self::Taken(names) if names.contains(&name))
+    }
+}
+
 /// Drops nulls and bookkeeping, reads values that came wrapped in strings, and refuses what the tool does not take.
-pub(crate) fn tidy(signature: &Signature, also_takes: &[&str], mut given: Object) -> Result<Object> {
+pub(crate) fn tidy(signature: &Signature, others: Others, mut given: Object) -> Result<Object> {
     let (tool, schema) = (&signature.name, &signature.input_schema);
     let declared = schema["properties"].as_object().expect("every object schema has properties");
     given.retain(|name, value| match declared.get(name) {
@@ -21,10 +44,9 @@ pub(crate) fn tidy(signature: &Signature, also_takes: &[&str], mut given: Object
             unwrap_strings(value, schema);
             !value.is_null()
         }
-        None => !value.is_null() && !CLIENT_BOOKKEEPING.contains(&name.as_str()),
+        None => !value.is_null() && !others.ignores(name),
     });
-    let unknown: Vec<_> =
-        given.keys().filter(|name| !declared.contains_key(*name) && !also_takes.contains(&name.as_str())).collect();
+    let unknown: Vec<_> = given.keys().filter(|name| !declared.contains_key(*name) && !others.takes(name)).collect();
     if let Some(first) = unknown.first() {
         let hint = suggest(first, declared.keys().map(String::as_str));
         let takes = if declared.is_empty() { "no arguments".into() } else { list(declared.keys()) };

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
 use synapse_base::token::{new_secret, sha256_hex};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Tx, WorkspaceId, sql};
+use synapse_store::{Tx, sql};
 
 use crate::arguments;
 use crate::operation::{Call, Change};
@@ -17,22 +17,19 @@ use crate::operation::{Call, Change};
 const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
 /// The arguments that name something to delete.
-pub(crate) trait Deletable: DeserializeOwned + JsonSchema + Send + Sync + 'static {
-    /// Finds it, and refuses if it is in use. Called for the preview, and again in the transaction that deletes.
-    fn find(&self, db: &Db, workspace: &WorkspaceId) -> impl Future<Output = Result<Target>> + Send;
-
-    fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> impl Future<Output = Result<()>> + Send;
+pub(crate) trait Deletable: DeserializeOwned + JsonSchema + Send + 'static {
+    /// Finds it, and refuses if it is in use. Called for the preview, and again for the delete.
+    fn find(self, call: &Call) -> impl Future<Output = Result<Deletion>> + Send;
 }
 
-#[derive(Serialize)]
-pub(crate) struct Target {
-    #[serde(rename = "type")]
-    pub(crate) kind: &'static str,
-    pub(crate) id: String,
-    pub(crate) name: String,
-    pub(crate) version: u32,
-    #[serde(skip)]
+pub(crate) struct Deletion {
+    /// What would go, for a person to read.
+    pub(crate) will_delete: Value,
     pub(crate) note: &'static str,
+    /// What the token is bound to. If it differs at the second call, so does the thing.
+    pub(crate) identity: Value,
+    /// Checks again, in its transaction, whatever may have changed since `find`.
+    pub(crate) change: Change<()>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,17 +56,13 @@ pub(crate) struct Outcome {
 pub(crate) async fn delete<D: Deletable>(call: Call, tool: &'static str, mut given: Object) -> Result<Outcome> {
     let Arguments::<D> { thing, confirm_token } = arguments::read(given.clone())?;
     given.remove("confirm_token");
-    let (workspace, key_id) = (call.workspace().clone(), call.caller.key_id.clone());
-    let binding = move |target: &Target| json::fingerprint(json!([key_id, tool, given, target]));
+    let Deletion { will_delete, note, identity, change } = thing.find(&call).await?;
+    let binding = json::fingerprint(json!([call.caller.key_id, tool, given, identity]));
     let Some(token) = confirm_token.filter(|token| !token.is_empty()) else {
-        let target = thing.find(call.store(), &workspace).await?;
-        let token = issue_token(&call, binding(&target)).await?;
+        let token = issue_token(&call, binding).await?;
         return Ok(Outcome {
             status: "needs_confirmation",
-            preview: Some(Object::from_iter([
-                ("will_delete".into(), json!(target)),
-                ("note".into(), target.note.into()),
-            ])),
+            preview: Some(Object::from_iter([("will_delete".into(), will_delete), ("note".into(), note.into())])),
             confirm_token: Some(token),
             expires_in_seconds: Some(TOKEN_LIFE.as_secs()),
             next: Some(format!(
@@ -77,13 +70,13 @@ pub(crate) async fn delete<D: Deletable>(call: Call, tool: &'static str, mut giv
             )),
         });
     };
-    let change = Change::new(move |tx| async move {
-        let target = thing.find(&tx, &workspace).await?;
+    let workspace = call.workspace().clone();
+    let change = change.after(move |tx| async move {
         let spend = sql!(
             workspace,
             "DELETE FROM confirm_tokens WHERE workspace_id = $1 AND token_hash = $2 AND binding = $3 AND expires_at > $4",
             sha256_hex(&token),
-            binding(&target),
+            binding,
             Timestamp::now(),
         );
         if tx.execute(spend).await? == 0 {
@@ -93,10 +86,9 @@ pub(crate) async fn delete<D: Deletable>(call: Call, tool: &'static str, mut giv
                  only while the thing is as previewed. Call {tool} without it for a new preview."
             );
         }
-        D::delete(&tx, &workspace, &target.id).await?;
-        Ok::<(_, Value), _>((Outcome { status: "deleted", ..Outcome::default() }, json!(target)))
+        Ok(())
     });
-    call.commit(tool, change).await
+    call.commit(tool, change).await.map(|()| Outcome { status: "deleted", ..Outcome::default() })
 }
 
 async fn issue_token(call: &Call, binding: String) -> Result<String> {

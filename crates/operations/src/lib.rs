@@ -6,11 +6,13 @@
 mod arguments;
 mod catalog;
 mod confirm;
+mod gateway;
+mod memory_tools;
 mod offered;
 mod operation;
 mod paging;
 mod schema;
-pub mod size;
+mod size;
 
 use std::sync::Arc;
 
@@ -21,10 +23,13 @@ use synapse_base::limits::TOOL_LIST_CHARS;
 use synapse_base::words::{quote, suggest};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_engine::{Engine, workflows};
+use synapse_memory::Memory;
 
 pub use catalog::INSTRUCTIONS;
+pub use gateway::{Gateway, GatewaySettings};
+pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
 use operation::{Call, Operation};
-pub use operation::{Door, Effect, Signature};
+pub use operation::{Door, Effect, Signature, Visit};
 
 /// Room in a page of tools for what the protocol adds to each.
 const TOOL_ENVELOPE_CHARS: usize = 200;
@@ -32,6 +37,8 @@ const OFFERED_A_PAGE: u32 = 200;
 
 pub struct Operations {
     engine: Arc<Engine>,
+    memory: Arc<Memory>,
+    memory_settings: MemorySettings,
     catalog: Vec<Operation>,
 }
 
@@ -41,19 +48,23 @@ pub struct ToolPage {
 }
 
 impl Operations {
-    pub fn new(engine: Arc<Engine>) -> Arc<Self> {
-        Arc::new(Self { engine, catalog: catalog::all() })
+    pub fn new(engine: Arc<Engine>, memory: Arc<Memory>, memory_settings: MemorySettings) -> Arc<Self> {
+        Arc::new(Self { engine, memory, memory_settings, catalog: catalog::all() })
+    }
+
+    pub async fn embeddings_status(&self) -> &'static str {
+        self.memory.embeddings_status().await
     }
 
     pub async fn authenticate(&self, key: &str) -> Result<Caller> {
         keys::authenticate(&self.engine.store, key).await.map_err(without_internals)
     }
 
-    /// What `caller` may call through `door`: the catalog, then the offered workflows, in pages that a client takes.
-    pub async fn list(&self, caller: &Caller, door: Door, cursor: Option<&str>) -> Result<ToolPage> {
-        let allowed = self.at(door).filter(|operation| cursor.is_none() && operation.role <= caller.role);
-        let mut tools: Vec<_> = allowed.map(|operation| operation.signature.clone()).collect();
-        if caller.role < offered::ROLE {
+    /// What the visitor may call: the catalog, then the offered workflows, in pages that a client takes.
+    pub async fn list(&self, Visit { caller, door, pins }: &Visit, cursor: Option<&str>) -> Result<ToolPage> {
+        let allowed = self.at(*door).filter(|operation| cursor.is_none() && operation.allows(caller.role));
+        let mut tools: Vec<_> = allowed.map(|operation| operation.signature.under(pins)).collect();
+        if caller.role < offered::ROLE || *door == Door::MemoryMcp {
             return Ok(ToolPage { tools, next_cursor: None });
         }
         let size = |tool: &Signature| tool.chars() + TOOL_ENVELOPE_CHARS;
@@ -76,12 +87,15 @@ impl Operations {
 
     /// The pipeline: find the operation, check the role, read the arguments, do it.
     /// Confirming a delete and auditing a change are part of how such operations are built; see [`Operation`].
-    pub async fn call(self: &Arc<Self>, caller: Caller, door: Door, name: &str, arguments: Object) -> Result<Value> {
-        let call = Call { engine: self.engine.clone(), caller, door };
+    pub async fn call(&self, Visit { caller, door, pins }: Visit, name: &str, arguments: Object) -> Result<Value> {
+        let (engine, memory, memory_settings) = (self.engine.clone(), self.memory.clone(), self.memory_settings);
+        let call = Call { engine, memory, memory_settings, caller, door, pins };
         let result = match self.at(door).find(|operation| operation.signature.name == name) {
+            Some(operation) if !operation.allows(call.caller.role) => {
+                Err(forbidden(&call.caller, operation.role, name))
+            }
             Some(operation) => {
-                check_role(&call.caller, operation.role, name)?;
-                let arguments = arguments::tidy(&operation.signature, operation.also_takes, arguments)?;
+                let arguments = arguments::tidy(&operation.signature, operation.others, arguments)?;
                 (operation.handler)(call, arguments).await
             }
             None => self.call_offered(call, name, arguments).await,
@@ -90,29 +104,37 @@ impl Operations {
     }
 
     async fn call_offered(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
-        let Some(workflow) = workflows::offered_as(call.store(), call.workspace(), name).await? else {
-            let allowed = self.at(call.door).filter(|operation| operation.role <= call.caller.role);
+        let offered = workflows::offered_as(call.store(), call.workspace(), name).await?;
+        let Some(workflow) = offered.filter(|_| call.door != Door::MemoryMcp) else {
+            let allowed = self.at(call.door).filter(|operation| operation.allows(call.caller.role));
             let hint = suggest(name, allowed.map(|operation| operation.signature.name.as_str()));
             refuse!(NotFound, "There is no tool {}.{hint} List the tools to see what there is.", quote(name));
         };
-        check_role(&call.caller, offered::ROLE, name)?;
+        if call.caller.role < offered::ROLE {
+            return Err(forbidden(&call.caller, offered::ROLE, name));
+        }
         offered::run(call, workflow, arguments).await
     }
 
     fn at(&self, door: Door) -> impl Iterator<Item = &Operation> {
-        self.catalog.iter().filter(move |operation| door != Door::Mcp || operation.over_mcp)
+        self.catalog.iter().filter(move |operation| operation.doors.contains(&door))
     }
 }
 
-fn check_role(caller: &Caller, least: synapse_accounts::Role, name: &str) -> Result<()> {
-    if caller.role < least {
-        let role = caller.role;
-        refuse!(
-            Forbidden,
-            "{name} needs the role {least}, and this key has {role}. Ask the owner for a key with that role."
-        );
+fn forbidden(caller: &Caller, least: synapse_accounts::Role, name: &str) -> Error {
+    let message = format!(
+        "{name} needs the role {least}, and this key has {}. Ask the owner for a key with that role.",
+        caller.role
+    );
+    Error::new(Code::Forbidden, message)
+}
+
+/// A tool's result as the text that a model reads. It is cut first if it is too large.
+pub fn result_text(tool: &str, result: &mut Value) -> String {
+    match result["result"].as_str().filter(|_| memory_tools::NAMES.contains(&tool)) {
+        Some(prose) => prose.into(),
+        None => size::fit(tool, result),
     }
-    Ok(())
 }
 
 /// The cause of a fault in the server goes to its log, not to the caller.

@@ -73,7 +73,7 @@ pub(crate) async fn run(call: Call, workflow: Workflow, given: Object) -> Result
     for (key, _) in plan.inputs().filter(|(_, entry)| entry.kind.is_none()) {
         Arc::make_mut(&mut signature.input_schema)["properties"][key] = json!({});
     }
-    let mut inputs = arguments::tidy(&signature, &[], given)?;
+    let mut inputs = arguments::tidy(&signature, arguments::Others::NONE, given)?;
     let options =
         ["message", "wait_seconds", "idempotency_key"].into_iter().filter_map(|name| inputs.shift_remove_entry(name));
     let RunOptions { message, idempotency_key, wait } = arguments::read(options.collect())?;

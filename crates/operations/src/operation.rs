@@ -12,10 +12,12 @@ use synapse_accounts::{Caller, Role, audit, workspaces};
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result};
 use synapse_engine::Engine;
+use synapse_memory::{Memory, Pins, Scope};
 use synapse_store::{Store, Tx, WorkspaceId};
 
+use crate::arguments::{self, Others};
 use crate::confirm::{self, Deletable};
-use crate::{arguments, schema};
+use crate::{MemorySettings, schema};
 
 /// How often an edit starts over when others keep saving first.
 const EDIT_TRIES: usize = 100;
@@ -24,6 +26,9 @@ const EDIT_TRIES: usize = 100;
 #[serde(rename_all = "lowercase")]
 pub enum Door {
     Mcp,
+    /// The MCP endpoint that has only the four memory tools.
+    #[serde(rename = "mcp")]
+    MemoryMcp,
     /// The HTTP API, which the command line uses too.
     Api,
     /// The server itself, as it starts.
@@ -51,17 +56,42 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub(crate) fn of<A: JsonSchema, R: JsonSchema>(name: &str, description: &str, effect: Effect) -> Self {
+        let (input_schema, output_schema) = (schema::of_arguments::<A>().into(), Some(schema::of_result::<R>().into()));
+        Self { name: name.into(), description: description.into(), effect, input_schema, output_schema }
+    }
+
+    /// Without the arguments that the connection's headers fix, so that a model is not tempted to send them.
+    pub(crate) fn under(&self, pins: &Pins) -> Self {
+        let mut signature = self.clone();
+        for fixed in ["user_id", "customer_id"].into_iter().filter(|name| pins.fixes(name)) {
+            Arc::make_mut(&mut signature.input_schema)["properties"].as_object_mut().map(|all| all.shift_remove(fixed));
+        }
+        signature
+    }
+
     /// An upper bound, also for clients that print JSON with spaces.
     pub(crate) fn chars(&self) -> usize {
         json::byte_size(self) * 11 / 10
     }
 }
 
+/// Who calls, and how.
+#[derive(Clone)]
+pub struct Visit {
+    pub caller: Caller,
+    pub door: Door,
+    pub pins: Pins,
+}
+
 #[derive(Clone)]
 pub(crate) struct Call {
     pub(crate) engine: Arc<Engine>,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) memory_settings: MemorySettings,
     pub(crate) caller: Caller,
     pub(crate) door: Door,
+    pub(crate) pins: Pins,
 }
 
 impl Call {
@@ -85,7 +115,11 @@ impl Call {
             }
             Ok(result)
         };
-        self.store().write(work).await
+        let result = self.store().write(work).await?;
+        if let Some(scope) = change.erases {
+            self.memory.scrub(&scope).await?;
+        }
+        Ok(result)
     }
 }
 
@@ -95,6 +129,7 @@ type Work<T> = Box<dyn FnOnce(Tx) -> BoxFuture<'static, Result<(T, Value)>> + Se
 pub(crate) struct Change<T> {
     work: Work<T>,
     workspace: Option<WorkspaceId>,
+    erases: Option<Scope>,
 }
 
 impl<T> Change<T> {
@@ -103,7 +138,34 @@ impl<T> Change<T> {
     where
         F: Future<Output = Result<(T, Value)>> + Send + 'static,
     {
-        Self { work: Box::new(|tx| work(tx).boxed()), workspace: None }
+        Self { work: Box::new(|tx| work(tx).boxed()), workspace: None, erases: None }
+    }
+
+    /// For a call that turns out to be a preview.
+    pub(crate) fn none(result: T) -> Self
+    where
+        T: Send + 'static,
+    {
+        Self::new(|_| async { Ok((result, Value::Null)) })
+    }
+
+    /// The same change, which is made only if `check` passes in its transaction.
+    pub(crate) fn after<F>(self, check: impl FnOnce(Tx) -> F + Send + 'static) -> Self
+    where
+        T: 'static,
+        F: Future<Output = Result<()>> + Send,
+    {
+        let work = self.work;
+        let checked = move |tx: Tx| async move {
+            check(tx.clone()).await?;
+            work(tx).await
+        };
+        Self { work: Box::new(|tx| checked(tx).boxed()), ..self }
+    }
+
+    /// For a change that removes what someone said, which must then leave the cache and the files too.
+    pub(crate) fn erasing(self, scope: Scope) -> Self {
+        Self { erases: Some(scope), ..self }
     }
 
     /// For the operator's changes to another workspace than their own.
@@ -117,9 +179,10 @@ type Handler = Box<dyn Fn(Call, Object) -> BoxFuture<'static, Result<Value>> + S
 pub(crate) struct Operation {
     pub(crate) signature: Signature,
     pub(crate) role: Role,
-    pub(crate) over_mcp: bool,
-    /// Arguments that are accepted, but not advertised.
-    pub(crate) also_takes: &'static [&'static str],
+    pub(crate) doors: &'static [Door],
+    /// A key of the `memory` role may call it, though that role is below all others.
+    pub(crate) is_memory: bool,
+    pub(crate) others: Others,
     pub(crate) handler: Handler,
 }
 
@@ -179,24 +242,37 @@ impl Definition {
     }
 
     fn handled<A: JsonSchema, R: JsonSchema>(self, handler: Handler) -> Operation {
-        let signature = Signature {
-            name: self.name.into(),
-            description: self.description.into(),
-            effect: self.effect,
-            input_schema: schema::of_arguments::<A>().into(),
-            output_schema: Some(schema::of_result::<R>().into()),
-        };
-        Operation { signature, role: self.role, over_mcp: true, also_takes: &[], handler }
+        let signature = Signature::of::<A, R>(self.name, self.description, self.effect);
+        Operation {
+            signature,
+            role: self.role,
+            doors: &[Door::Mcp, Door::Api],
+            is_memory: false,
+            others: Others::NONE,
+            handler,
+        }
     }
 }
 
 impl Operation {
     pub(crate) fn not_over_mcp(self) -> Self {
-        Self { over_mcp: false, ..self }
+        Self { doors: &[Door::Api, Door::Server], ..self }
     }
 
-    pub(crate) fn also_taking(self, also_takes: &'static [&'static str]) -> Self {
-        Self { also_takes, ..self }
+    pub(crate) fn also_taking(self, names: &'static [&'static str]) -> Self {
+        Self { others: Others::Taken(names), ..self }
+    }
+
+    pub(crate) fn memory_tool(self) -> Self {
+        Self { doors: &[Door::Mcp, Door::MemoryMcp, Door::Api], is_memory: true, ..self }
+    }
+
+    pub(crate) fn memory_route(self) -> Self {
+        Self { is_memory: true, others: Others::IgnoredUnlessIds, ..self.not_over_mcp() }
+    }
+
+    pub(crate) fn allows(&self, role: Role) -> bool {
+        role >= self.role || (self.is_memory && role == Role::Memory)
     }
 }
 

@@ -14,7 +14,7 @@ const LEAST_SHARE: usize = 400;
 const CUTS_NAMED: usize = 12;
 
 /// `result` as text, after cutting it if it is over the limit. Small members, such as ids, always stay.
-pub fn fit(tool: &str, result: &mut Value) -> String {
+pub(crate) fn fit(tool: &str, result: &mut Value) -> String {
     let text = result.to_string();
     if text.len() <= RESULT_CHARS || text.chars().count() <= RESULT_CHARS {
         return text;

@@ -45,7 +45,7 @@ impl Queue {
         tx.execute(insert).await.map(drop)
     }
 
-    /// Claims jobs as they are enqueued and spawns `perform` for each, at most `at_once` at a time. It never returns.
+    /// Claims jobs as they are enqueued and spawns `perform` for each in that order, at most `at_once` at a time.
     pub async fn work<F>(self, store: Store, at_once: usize, tasks: TaskTracker, perform: impl Fn(Job) -> F)
     where
         F: Future<Output = Result<()>> + Send + 'static,
@@ -94,7 +94,10 @@ impl Queue {
                 tx.all(take).await
             };
             match store.write(work).await {
-                Ok(jobs) => return jobs,
+                Ok(mut jobs) => {
+                    jobs.sort_by(|a: &Job, b| a.id.cmp(&b.id));
+                    return jobs;
+                }
                 Err(error) => tracing::error!("cannot claim jobs: {error}"),
             }
             is_repeat = true;

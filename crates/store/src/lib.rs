@@ -107,6 +107,14 @@ impl Store {
         }
     }
 
+    /// After this, what was deleted is in none of SQLite's files. PostgreSQL's files are its operator's to vacuum.
+    pub async fn scrub(&self) -> Result<()> {
+        match &self.db.0 {
+            Connection::Sqlite(database) => database.empty_log().await,
+            _ => Ok(()),
+        }
+    }
+
     /// Hears of each commit from now on that called [`Tx::wake`] with `topic`.
     pub fn listen(&self, topic: &str) -> Listener {
         self.wakeups.listen(topic)

@@ -83,6 +83,7 @@ impl Transaction {
 fn bind(query: Query) -> sqlx::query::Query<'static, Postgres, PgArguments> {
     query.parameters.into_iter().fold(sqlx::query(query.sql), |bound, parameter| match parameter {
         Value::Integer(number) => bound.bind(number),
+        Value::Bytes(bytes) => bound.bind(bytes),
         Value::Text(text) => bound.bind(text),
     })
 }
@@ -90,6 +91,7 @@ fn bind(query: Query) -> sqlx::query::Query<'static, Postgres, PgArguments> {
 fn decode(rows: sqlx::Result<Vec<PgRow>>) -> Result<Rows> {
     let value = |row: &PgRow, column: usize| match row.try_get_raw(column)?.type_info().name() {
         "INT8" => row.try_get(column).map(Value::Integer),
+        "BYTEA" => row.try_get(column).map(Value::Bytes),
         "INT4" => row.try_get::<Option<i32>, _>(column).map(|number| Value::Integer(number.map(i64::from))),
         _ => row.try_get(column).map(Value::Text),
     };

@@ -31,6 +31,9 @@ struct Done {
 pub(crate) struct Database {
     path: PathBuf,
     writer: mpsc::Sender<Work>,
+    /// The writer holds this for each commit. Whoever else does may use its connection.
+    turn: Arc<Mutex<()>>,
+    between_commits: Transaction,
     idle_readers: Mutex<Vec<Connection>>,
     reader_places: Arc<Semaphore>,
     _only_server: File,
@@ -48,14 +51,25 @@ impl Database {
             TryLockError::Error(cause) => cannot_open(&cause),
         })?;
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-                        PRAGMA foreign_keys = ON; PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+                        PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
+                        PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
         let connection = connect(path, settings).map_err(|cause| cannot_open(&cause))?;
         let (writer, queue) = mpsc::channel();
         let transaction = Transaction(Arc::new(Mutex::new(connection)));
+        let (between_commits, own_turn) = (transaction.clone(), Arc::<Mutex<()>>::default());
+        let turn = own_turn.clone();
         let thread = std::thread::Builder::new().name("sqlite-writer".into());
-        thread.spawn(move || write_in_groups(&transaction, &queue)).map_err(Error::internal)?;
+        thread.spawn(move || write_in_groups(&transaction, &own_turn, &queue)).map_err(Error::internal)?;
         let reader_places = Semaphore::new(READERS).into();
-        Ok(Self { path: path.into(), writer, idle_readers: Mutex::default(), reader_places, _only_server: lock })
+        Ok(Self {
+            path: path.into(),
+            writer,
+            turn,
+            between_commits,
+            idle_readers: Mutex::default(),
+            reader_places,
+            _only_server: lock,
+        })
     }
 
     pub(crate) async fn read(self: &Arc<Self>, query: Query) -> Result<Rows> {
@@ -70,6 +84,19 @@ impl Database {
             rows
         };
         tokio::task::spawn_blocking(read).await.map_err(Error::internal)?.map_err(translate)
+    }
+
+    /// Deleted rows are zeroed in their pages, but the log holds those pages as they were before.
+    pub(crate) async fn empty_log(self: &Arc<Self>) -> Result<()> {
+        let database = self.clone();
+        let checkpoint = move || {
+            let _turn = database.turn.lock();
+            database.between_commits.rows(Query { sql: "PRAGMA wal_checkpoint(TRUNCATE)", parameters: Vec::new() })
+        };
+        match tokio::task::spawn_blocking(checkpoint).await.map_err(Error::internal)??[0][0] {
+            Value::Integer(Some(0)) => Ok(()),
+            _ => Err(unavailable("a reader kept its log from being emptied")),
+        }
     }
 
     pub(crate) async fn write<T: Send + 'static, F: Future<Output = Result<T>>>(
@@ -95,8 +122,9 @@ impl Database {
     }
 }
 
-fn write_in_groups(transaction: &Transaction, queue: &mpsc::Receiver<Work>) {
+fn write_in_groups(transaction: &Transaction, turn: &Mutex<()>, queue: &mpsc::Receiver<Work>) {
     while let Ok(first) = queue.recv() {
+        let _turn = turn.lock();
         let mut state = transaction.command("BEGIN IMMEDIATE");
         let mut replies = Vec::new();
         for work in std::iter::once(first).chain(queue.try_iter()).take(CALLERS_A_COMMIT) {
@@ -160,6 +188,7 @@ fn bind(connection: &Connection, query: Query) -> rusqlite::Result<CachedStateme
         let number = statement.parameter_name(index).and_then(|name| name[1..].parse::<usize>().ok());
         match &query.parameters[number.unwrap_or(index) - 1] {
             Value::Integer(number) => statement.raw_bind_parameter(index, number)?,
+            Value::Bytes(bytes) => statement.raw_bind_parameter(index, bytes)?,
             Value::Text(text) => statement.raw_bind_parameter(index, text)?,
         }
     }
@@ -171,6 +200,7 @@ fn rows(connection: &Connection, query: Query) -> rusqlite::Result<Rows> {
     let columns = statement.column_count();
     let value = |row: &rusqlite::Row<'_>, column| match row.get_ref(column)? {
         ValueRef::Integer(number) => Ok(Value::Integer(Some(number))),
+        ValueRef::Blob(bytes) => Ok(Value::Bytes(Some(bytes.into()))),
         _ => row.get(column).map(Value::Text),
     };
     statement.raw_query().mapped(|row| (0..columns).map(|column| value(row, column)).collect()).collect()

@@ -9,6 +9,7 @@ use synapse_base::{Error, Result, Timestamp, json};
 pub enum Value {
     Integer(Option<i64>),
     Text(Option<String>),
+    Bytes(Option<Vec<u8>>),
 }
 
 /// A column that holds JSON.
@@ -38,6 +39,18 @@ impl From<&String> for Value {
 impl From<Option<&str>> for Value {
     fn from(text: Option<&str>) -> Self {
         text.map_or(Self::Text(None), Self::from)
+    }
+}
+
+impl From<Option<Vec<u8>>> for Value {
+    fn from(bytes: Option<Vec<u8>>) -> Self {
+        Self::Bytes(bytes)
+    }
+}
+
+impl From<Option<Timestamp>> for Value {
+    fn from(time: Option<Timestamp>) -> Self {
+        Self::Integer(time.map(|time| time.0))
     }
 }
 
@@ -85,6 +98,12 @@ impl FromValue for String {
     }
 }
 
+impl FromValue for Vec<u8> {
+    fn from_value(value: Value) -> Result<Self> {
+        if let Value::Bytes(Some(bytes)) = value { Ok(bytes) } else { Err(mismatch::<Self>()) }
+    }
+}
+
 impl FromValue for i64 {
     fn from_value(value: Value) -> Result<Self> {
         if let Value::Integer(Some(number)) = value { Ok(number) } else { Err(mismatch::<Self>()) }
@@ -119,7 +138,7 @@ impl<T: DeserializeOwned> FromValue for Json<T> {
 impl<T: FromValue> FromValue for Option<T> {
     fn from_value(value: Value) -> Result<Self> {
         match value {
-            Value::Integer(None) | Value::Text(None) => Ok(None),
+            Value::Integer(None) | Value::Text(None) | Value::Bytes(None) => Ok(None),
             present => T::from_value(present).map(Some),
         }
     }
@@ -128,6 +147,13 @@ impl<T: FromValue> FromValue for Option<T> {
 /// A single column, a tuple of columns, or a struct made with [`row!`](crate::row).
 pub trait FromRow: Sized {
     fn from_row(row: Vec<Value>) -> Result<Self>;
+}
+
+/// The columns as they came, for a caller that converts many rows on another thread.
+impl FromRow for Vec<Value> {
+    fn from_row(row: Vec<Value>) -> Result<Self> {
+        Ok(row)
+    }
 }
 
 impl<T: FromValue> FromRow for T {

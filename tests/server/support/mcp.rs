@@ -11,8 +11,14 @@ pub struct Mcp(pub RunningService<RoleClient, ()>);
 
 impl Mcp {
     pub async fn connect(url: &str, key: &str) -> Self {
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).build().unwrap();
-        let config = StreamableHttpClientTransportConfig::with_uri(format!("{url}/api/v1/mcp")).auth_header(key);
+        Self::connect_to(&format!("{url}/api/v1/mcp"), key, &[]).await
+    }
+
+    pub async fn connect_to(endpoint: &str, key: &str, headers: &[(&str, &str)]) -> Self {
+        let headers =
+            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap())).collect();
+        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).default_headers(headers).build().unwrap();
+        let config = StreamableHttpClientTransportConfig::with_uri(endpoint).auth_header(key);
         Self(().serve(StreamableHttpClientTransport::with_client(http, config)).await.unwrap())
     }
 

@@ -1,7 +1,8 @@
-//! A model provider on loopback. The test takes each request and decides its reply, so nothing sleeps.
+//! A model provider, or any other service, on loopback. The test takes each request and decides its reply, so nothing sleeps.
 
 use std::time::Duration;
 
+use axum::body::Bytes;
 use axum::extract::{Json, State};
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
@@ -40,6 +41,10 @@ impl Provider {
 
     /// A server whose every provider is this one, and whose default model speaks OpenAI's wire.
     pub async fn with_server() -> (Self, Server) {
+        Self::with_server_and(&[]).await
+    }
+
+    pub async fn with_server_and(more: &[(&str, &str)]) -> (Self, Server) {
         let provider = Self::start().await;
         let (url, openai_url) = (provider.url.as_str(), format!("{}/v1", provider.url));
         let settings = [
@@ -53,7 +58,7 @@ impl Provider {
             ("SYNAPSE_DEFAULT_MODEL", "openai/test"),
             ("SYNAPSE_MODEL_PRICES", "openai/test=1000/2000"),
         ];
-        let server = Server::start_with(&[], &settings).await;
+        let server = Server::start_with(&[], &[&settings, more].concat()).await;
         (provider, server)
     }
 
@@ -70,8 +75,11 @@ impl Provider {
 impl Request {
     /// The first line of the prompt's task, which for [`llm`](super::llm) is the step's id.
     pub fn task(&self) -> &str {
-        let prompt = self.body["messages"][0]["content"].as_str().unwrap();
-        prompt.split_once("## Task\n").unwrap().1.lines().next().unwrap()
+        self.prompt().split_once("## Task\n").unwrap().1.lines().next().unwrap()
+    }
+
+    pub fn prompt(&self) -> &str {
+        self.body["messages"][0]["content"].as_str().unwrap()
     }
 
     pub fn say(self, text: &str) {
@@ -87,9 +95,9 @@ async fn hand_over(
     State(test): State<mpsc::UnboundedSender<Request>>,
     uri: Uri,
     headers: HeaderMap,
-    Json(body): Json<Value>,
+    body: Bytes,
 ) -> Response {
-    let (reply, response) = oneshot::channel();
+    let ((reply, response), body) = (oneshot::channel(), serde_json::from_slice(&body).unwrap_or_default());
     _ = test.send(Request { path: uri.to_string(), headers, body, reply });
     response.await.unwrap_or_else(|_| StatusCode::GONE.into_response())
 }

@@ -36,12 +36,18 @@ impl Server {
 
     pub async fn start_with(arguments: &[&'static str], settings: &[(&str, &str)]) -> Self {
         let mut settings: Vec<_> = settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        settings.insert(0, ("SYNAPSE_EMBEDDING_MODEL".into(), "off".into()));
         settings.extend(new_postgres_schema().await.map(|url| ("SYNAPSE_DATABASE_URL".into(), url)));
         let (url, key, summary) = Default::default();
         let folder = tempfile::Builder::new().prefix("synapse's test ").tempdir().unwrap();
         let mut server = Self { url, key, summary, folder, settings, arguments: arguments.into(), process: None };
         server.start_again();
         server
+    }
+
+    /// For the next start.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.settings.push((name.into(), value.into()));
     }
 
     pub fn data_dir(&self) -> PathBuf {

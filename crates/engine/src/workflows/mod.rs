@@ -125,7 +125,21 @@ pub async fn ensure_unused(db: &Db, workspace: &WorkspaceId, workflow: &Workflow
     Ok(())
 }
 
-/// Its versions stay, because its runs name them.
-pub async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
-    tx.execute(sql!(workspace, "DELETE FROM workflows WHERE workspace_id = $1 AND id = $2", id)).await.map(drop)
+/// Refuses if it has changed or come into use since it was read. Its versions stay, because its runs name them.
+pub async fn delete(tx: &Tx, workspace: &WorkspaceId, workflow: &Workflow) -> Result<()> {
+    ensure_unused(tx, workspace, workflow).await?;
+    let delete = sql!(
+        workspace,
+        "DELETE FROM workflows WHERE workspace_id = $1 AND id = $2 AND version = $3",
+        &workflow.id,
+        workflow.version
+    );
+    if tx.execute(delete).await? == 0 {
+        refuse!(
+            VersionConflict,
+            "{} was changed meanwhile, so it was not deleted. Ask for a new preview.",
+            quote(&workflow.name)
+        );
+    }
+    Ok(())
 }

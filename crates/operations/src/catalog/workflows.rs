@@ -2,15 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_base::words::shorten;
 use synapse_engine::workflows;
-use synapse_store::{Db, Tx, WorkspaceId};
 
-use crate::confirm::{Deletable, Target};
-use crate::operation::Call;
+use crate::confirm::{Deletable, Deletion};
+use crate::operation::{Call, Change};
 use crate::paging::{PageRequest, page};
 use crate::size::{PartRequest, WholeOrPart};
 
@@ -21,15 +20,17 @@ pub(super) struct Named {
 }
 
 impl Deletable for Named {
-    async fn find(&self, db: &Db, workspace: &WorkspaceId) -> Result<Target> {
-        let workflow = workflows::get(db, workspace, &self.orchestration_id).await?;
-        workflows::ensure_unused(db, workspace, &workflow).await?;
-        let note = "Its finished runs stay readable.";
-        Ok(Target { kind: "orchestration", id: workflow.id, name: workflow.name, version: workflow.version, note })
-    }
-
-    async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
-        workflows::delete(tx, workspace, id).await
+    async fn find(self, call: &Call) -> Result<Deletion> {
+        let workspace = call.workspace().clone();
+        let workflow = workflows::get(call.store(), &workspace, &self.orchestration_id).await?;
+        workflows::ensure_unused(call.store(), &workspace, &workflow).await?;
+        let target =
+            json!({"type": "orchestration", "id": workflow.id, "name": workflow.name, "version": workflow.version});
+        let audited = target.clone();
+        let change = Change::new(move |tx| async move {
+            workflows::delete(&tx, &workspace, &workflow).await.map(|()| ((), audited))
+        });
+        Ok(Deletion { will_delete: target.clone(), note: "Its finished runs stay readable.", identity: target, change })
     }
 }
 

@@ -1,0 +1,213 @@
+//! A scope's memories in RAM, so that they can be ranked whole.
+//!
+//! Each read checks the scope's row. After an addition only the new rows are fetched; after a removal, all of them.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, LazyLock};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use synapse_base::limits::MIB;
+use synapse_base::{Error, Result};
+use synapse_search::Vector;
+use synapse_search::terms::{self, Term};
+use synapse_store::{Db, FromRow, Value, WorkspaceId, sql};
+
+use crate::record::{RECORD_COLUMNS, select_records};
+use crate::{Level, Record, Scope};
+
+const CACHE_BYTES: usize = 128 * MIB;
+
+static TIME_TERMS: LazyLock<Vec<Term>> = LazyLock::new(|| {
+    let words = "yesterday today tonight tomorrow ago last next recently weekend week month year since \
+                 monday tuesday wednesday thursday friday saturday sunday";
+    terms::analyze(words).terms
+});
+
+pub(crate) struct Entry {
+    pub(crate) record: Record,
+    pub(crate) terms: Box<[Term]>,
+    pub(crate) vector: Option<Vector>,
+    pub(crate) vector_model: String,
+    pub(crate) is_english: bool,
+    pub(crate) asks: bool,
+    pub(crate) only_asks: bool,
+    pub(crate) tells_when: bool,
+}
+
+impl FromRow for Entry {
+    fn from_row(mut row: Vec<Value>) -> Result<Self> {
+        let (is_english, terms, vector_model, vector) =
+            <(bool, Vec<u8>, String, Option<Vec<u8>>)>::from_row(row.split_off(RECORD_COLUMNS))?;
+        let (record, terms) = (Record::from_row(row)?, terms::from_bytes(&terms));
+        Ok(Self {
+            asks: record.content.contains('?') || record.content.contains('？'),
+            only_asks: record.content.ends_with(['?', '？']),
+            tells_when: terms.iter().any(|term| TIME_TERMS.contains(term)),
+            vector: vector.map(|bytes| Vector::from_bytes(&bytes)),
+            record,
+            terms,
+            vector_model,
+            is_english,
+        })
+    }
+}
+
+impl Entry {
+    fn bytes(&self) -> usize {
+        let metadata =
+            self.record.metadata.as_ref().map_or(0, |metadata| 4 * synapse_base::json::byte_size(&metadata.0));
+        2 * size_of::<Self>()
+            + self.record.content.len()
+            + 4 * self.terms.len()
+            + self.vector.as_ref().map_or(0, Vector::dimensions)
+            + metadata
+    }
+}
+
+/// An entry's place among the others.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Place {
+    pub(crate) before: Option<usize>,
+    pub(crate) after: Option<usize>,
+    /// The first entry of its conversation.
+    pub(crate) thread: usize,
+    /// A turn whose fact was superseded. The fact is shown in its place, as history.
+    pub(crate) is_outdated: bool,
+}
+
+pub(crate) struct Index {
+    pub(crate) level: Level,
+    /// Oldest first.
+    pub(crate) entries: Vec<Arc<Entry>>,
+    pub(crate) places: Vec<Place>,
+    pub(crate) speakers: HashSet<String>,
+    epoch: String,
+    generation: i64,
+    bytes: usize,
+}
+
+impl Index {
+    fn new(level: Level, epoch: String, generation: i64, kept: &[Arc<Entry>], mut changed: Vec<Entry>) -> Self {
+        let mut entries = kept.to_vec();
+        changed.sort_unstable_by(|a, b| a.record.id.cmp(&b.record.id));
+        for entry in changed {
+            let is_newest = entries.last().is_none_or(|last| last.record.id < entry.record.id);
+            match if is_newest {
+                Err(entries.len())
+            } else {
+                entries.binary_search_by(|other| other.record.id.cmp(&entry.record.id))
+            } {
+                Ok(at) => entries[at] = entry.into(),
+                Err(at) => entries.insert(at, entry.into()),
+            }
+        }
+        let records = || entries.iter().map(|entry| &entry.record);
+        let outdated: HashSet<_> =
+            records().filter(|record| record.superseded_on.is_some()).filter_map(|r| r.source_id.as_ref()).collect();
+        let (mut places, mut last_of_thread) = (Vec::<Place>::with_capacity(entries.len()), HashMap::new());
+        let mut speakers = HashSet::new();
+        for (at, record) in records().enumerate() {
+            let before = if record.thread.is_empty() { None } else { last_of_thread.insert(&record.thread, at) };
+            let thread = before.map_or(at, |before| places[before].thread);
+            before.into_iter().for_each(|before| places[before].after = Some(at));
+            places.push(Place { before, after: None, thread, is_outdated: outdated.contains(&record.id) });
+            if !record.speaker.is_empty() && !speakers.contains(&record.speaker) {
+                speakers.insert(record.speaker.clone());
+            }
+        }
+        let bytes = size_of::<Self>() + entries.iter().map(|entry| entry.bytes()).sum::<usize>();
+        Self { level, entries, places, speakers, epoch, generation, bytes }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Indexes(Mutex<Cached>);
+
+#[derive(Default)]
+struct Cached {
+    indexes: HashMap<(WorkspaceId, String), (Arc<Index>, Instant)>,
+    bytes: usize,
+}
+
+impl Indexes {
+    /// Those of up to three `scopes` that hold anything, as they are now.
+    pub(crate) async fn of(&self, db: &Db, scopes: &[Scope]) -> Result<Vec<Arc<Index>>> {
+        let key = |at: usize| scopes.get(at).map_or("", |scope| &scope.key);
+        let select = sql!(
+            scopes[0].workspace,
+            "SELECT scope, epoch, generation FROM memory_scopes WHERE workspace_id = $1 AND scope IN ($2, $3, $4)",
+            key(0),
+            key(1),
+            key(2),
+        );
+        let current: Vec<(String, String, i64)> = db.all(select).await?;
+        let mut indexes = Vec::new();
+        for scope in scopes {
+            if let Some((_, epoch, generation)) = current.iter().find(|(key, ..)| *key == scope.key) {
+                indexes.push(self.refreshed(db, scope, epoch.clone(), *generation).await?);
+            }
+        }
+        Ok(indexes)
+    }
+
+    async fn refreshed(&self, db: &Db, scope: &Scope, epoch: String, generation: i64) -> Result<Arc<Index>> {
+        let key = (scope.workspace.clone(), scope.key.clone());
+        let cached =
+            self.0.lock().indexes.get_mut(&key).filter(|(index, _)| index.epoch == epoch).map(|(index, used)| {
+                *used = Instant::now();
+                index.clone()
+            });
+        let known = cached.as_ref().map_or(0, |index| index.generation);
+        if let Some(index) = cached.clone().filter(|_| known >= generation) {
+            return Ok(index);
+        }
+        let select = sql!(
+            scope.workspace,
+            select_records!(
+                ", is_english, terms, vector_model, vector FROM memories WHERE workspace_id = $1 AND scope = $2 AND generation > $3"
+            ),
+            &scope.key,
+            known,
+        );
+        let (changed, level) = (db.all::<Vec<Value>>(select).await?, scope.level);
+        let build = move || {
+            let changed = changed.into_iter().map(Entry::from_row).collect::<Result<_>>()?;
+            Ok(Arc::new(Index::new(
+                level,
+                epoch,
+                generation,
+                cached.as_ref().map_or(&[], |index| &index.entries),
+                changed,
+            )))
+        };
+        let index: Arc<Index> = tokio::task::spawn_blocking(build).await.map_err(Error::internal)??;
+        self.0.lock().put(key, index.clone());
+        Ok(index)
+    }
+
+    pub(crate) fn forget(&self, scope: &Scope) {
+        let mut cached = self.0.lock();
+        cached.bytes -=
+            cached.indexes.remove(&(scope.workspace.clone(), scope.key.clone())).map_or(0, |(index, _)| index.bytes);
+    }
+}
+
+impl Cached {
+    fn put(&mut self, key: (WorkspaceId, String), index: Arc<Index>) {
+        self.bytes += index.bytes;
+        self.bytes -= self.indexes.insert(key, (index, Instant::now())).map_or(0, |(old, _)| old.bytes);
+        if self.bytes <= CACHE_BYTES {
+            return;
+        }
+        // A quarter goes at once, so that the sorting is rare. The newest stays even if it alone is too large.
+        let mut by_use: Vec<_> = self.indexes.iter().map(|(key, (_, used))| (*used, key.clone())).collect();
+        by_use.sort_unstable_by_key(|(used, _)| *used);
+        by_use.pop();
+        for (_, key) in by_use {
+            if self.bytes > CACHE_BYTES / 4 * 3 {
+                self.bytes -= self.indexes.remove(&key).map_or(0, |(index, _)| index.bytes);
+            }
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Whose memories a call is about.
+
+use serde::{Deserialize, Serialize};
+use synapse_accounts::{Isolation, Workspace};
+use synapse_base::token::sha256_hex;
+use synapse_base::words::{name_fault, quote};
+use synapse_base::{Result, json, refuse};
+use synapse_store::{Db, Query, WorkspaceId, sql, text_enum};
+
+/// From the widest to the narrowest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    /// Documents that every call reads.
+    Client,
+    /// Exchanges that came with no ids. A model may have forgotten them, so only calls with no ids read these.
+    Unnamed,
+    Customer,
+    User,
+}
+
+text_enum!(Level);
+
+impl Level {
+    /// Users know the two widest as one.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Client | Self::Unnamed => "client",
+            Self::Customer => "customer",
+            Self::User => "user",
+        }
+    }
+}
+
+/// The ids that a call names.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Ids {
+    pub user_id: Option<String>,
+    pub customer_id: Option<String>,
+}
+
+/// The ids that a connection's headers fix.
+#[derive(Debug, Clone, Default)]
+pub struct Pins(Ids);
+
+impl Ids {
+    fn each(&self) -> [(&'static str, Option<&str>); 2] {
+        [("user_id", self.user_id.as_deref()), ("customer_id", self.customer_id.as_deref())]
+    }
+
+    /// An id that did not get filled in must never stand for a person, nor fall back to the shared scope.
+    fn check(&self) -> Result<()> {
+        for (name, id) in self.each() {
+            let Some(id) = id else { continue };
+            let is_unfilled = ["undefined", "null", "none", "nil", "nan", "[object object]"]
+                .contains(&id.trim().to_lowercase().as_str())
+                || ["{{", "${", "$json"].iter().any(|mark| id.contains(mark))
+                || [name.to_owned(), format!("{{{name}}}"), format!("<{name}>")].contains(&id.to_lowercase());
+            if let Some(fault) = name_fault(id) {
+                refuse!(InvalidScope, "`{name}` {fault}. Send the real id; nothing was read or stored.");
+            } else if is_unfilled {
+                refuse!(
+                    InvalidScope,
+                    "`{name}` is {}, which is a placeholder. Send the real id; nothing was read or stored.",
+                    quote(id)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub fn refuse_customer(&self, isolation: Isolation) -> Result<()> {
+        if isolation == Isolation::EqualsCustomer && self.customer_id.is_some() {
+            refuse!(
+                CustomerOnB2c,
+                "This workspace knows people by `user_id` alone. Send `user_id`, and leave `customer_id` out."
+            );
+        }
+        Ok(())
+    }
+
+    pub fn scope_in(self, workspace: &Workspace) -> Result<Scope> {
+        self.check()?;
+        self.refuse_customer(workspace.isolation)?;
+        let level = match (&self.user_id, &self.customer_id) {
+            (Some(_), None) if workspace.isolation == Isolation::Strict => {
+                refuse!(
+                    InvalidScope,
+                    "This workspace keeps each customer's users apart. Send `customer_id` with `user_id`."
+                )
+            }
+            (Some(_), _) => Level::User,
+            (None, Some(_)) => Level::Customer,
+            (None, None) => Level::Unnamed,
+        };
+        Ok(Scope::new(
+            workspace.id.clone(),
+            level,
+            self.customer_id.unwrap_or_default(),
+            self.user_id.unwrap_or_default(),
+        ))
+    }
+}
+
+impl Pins {
+    pub fn new(ids: Ids) -> Result<Self> {
+        ids.check().map_err(|error| synapse_base::Error {
+            message: format!("In the X-User-Id or X-Customer-Id header: {error}"),
+            ..error
+        })?;
+        Ok(Self(ids))
+    }
+
+    pub fn ids(&self) -> &Ids {
+        &self.0
+    }
+
+    /// Whether a call is left no say in the argument. With the user pinned, another customer is another person.
+    pub fn fixes(&self, argument: &str) -> bool {
+        self.0.user_id.is_some() || (argument == "customer_id" && self.0.customer_id.is_some())
+    }
+
+    /// The ids of a call on this connection. It can neither leave a pinned one out nor name another.
+    pub fn apply(&self, given: Ids) -> Result<Ids> {
+        for ((name, given), (_, pinned)) in given.each().into_iter().zip(self.0.each()) {
+            if self.fixes(name) && given.is_some_and(|given| !given.trim().is_empty() && Some(given) != pinned) {
+                refuse!(InvalidScope, "This connection's headers say whose memory it is. Leave `{name}` out.");
+            }
+        }
+        let ids = match &self.0 {
+            Ids { user_id: Some(_), .. } => self.0.clone(),
+            Ids { customer_id, .. } => Ids { customer_id: customer_id.clone().or(given.customer_id), ..given },
+        };
+        ids.check().map(|()| ids)
+    }
+
+    /// Whether this connection may read or change something of `scope` that it names by id.
+    pub fn allow(&self, scope: &Scope) -> bool {
+        let is_pinned = self.0 != Ids::default();
+        !is_pinned || self.apply(scope.ids()).is_ok_and(|ids| ids == scope.ids())
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Scope {
+    pub(crate) workspace: WorkspaceId,
+    pub level: Level,
+    pub(crate) customer_id: String,
+    pub(crate) user_id: String,
+    /// What rows carry in place of the ids.
+    pub(crate) key: String,
+}
+
+impl Scope {
+    pub(crate) fn new(workspace: WorkspaceId, level: Level, customer_id: String, user_id: String) -> Self {
+        let key = sha256_hex(&json::to_text(&(level, &customer_id, &user_id)))[..32].to_owned();
+        Self { workspace, level, customer_id, user_id, key }
+    }
+
+    pub(crate) async fn find(db: &Db, workspace: &WorkspaceId, key: &str) -> Result<Option<Self>> {
+        let select = sql!(
+            workspace,
+            "SELECT level, customer_id, user_id FROM memory_scopes WHERE workspace_id = $1 AND scope = $2",
+            key
+        );
+        Ok(db.first(select).await?.map(|(level, customer, user)| Self::new(workspace.clone(), level, customer, user)))
+    }
+
+    /// The scope whose key `select` finds, if `pins` allow it.
+    pub(crate) async fn allowed(db: &Db, workspace: &WorkspaceId, pins: &Pins, select: Query) -> Result<Option<Self>> {
+        let Some(key) = db.first::<String>(select).await? else { return Ok(None) };
+        Ok(Self::find(db, workspace, &key).await?.filter(|scope| pins.allow(scope)))
+    }
+
+    pub fn ids(&self) -> Ids {
+        let named = |id: &String| Some(id.clone()).filter(|id| !id.is_empty());
+        Ids { user_id: named(&self.user_id), customer_id: named(&self.customer_id) }
+    }
+
+    pub(crate) fn client(&self) -> Self {
+        Self::new(self.workspace.clone(), Level::Client, String::new(), String::new())
+    }
+
+    /// Itself and the wider ones. Never one beside it or below it.
+    pub(crate) fn readable(&self) -> Vec<Self> {
+        let mut scopes = vec![self.clone()];
+        if self.level == Level::User && !self.customer_id.is_empty() {
+            scopes.push(Self::new(self.workspace.clone(), Level::Customer, self.customer_id.clone(), String::new()));
+        }
+        scopes.extend((self.level != Level::Client).then(|| self.client()));
+        scopes
+    }
+
+    /// What is its own to change. A call with no ids owns the shared documents too.
+    pub fn owned(&self) -> Vec<Self> {
+        if self.level == Level::Unnamed { self.readable() } else { vec![self.clone()] }
+    }
+}

@@ -1,0 +1,27 @@
+//! Reading what people send: transcripts, dates, small talk and credentials. All of it is pure.
+
+pub mod dates;
+mod redact;
+mod small_talk;
+pub mod transcript;
+
+pub use redact::redact;
+pub(crate) use small_talk::is_small_talk;
+use synapse_search::terms::fold;
+
+/// Text without what two tellings of one statement may differ in: case, accents, spacing and the marks around words.
+pub(crate) fn normalized(text: &str) -> String {
+    let folded = fold(text);
+    let words = folded
+        .split_whitespace()
+        .map(|word| word.trim_end_matches(['.', ',', '!', ';', '。']).trim_matches(['"', '¡']));
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// On one line, so that a line break in a memory cannot pass for the start of another.
+pub fn one_line(text: &str) -> String {
+    text.split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
+}

@@ -1,0 +1,183 @@
+//! A document as turns: who said what.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use synapse_base::{Result, refuse};
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::dates::Moment;
+use crate::Voice;
+
+/// A longer turn becomes several memories. The embedding model reads about this much.
+const PASSAGE_BYTES: usize = 1_200;
+
+const USER_LABELS: &[&str] = &["user", "human", "customer", "usuario", "benutzer", "nutzer", "用户", "ユーザー"];
+const ASSISTANT_LABELS: &[&str] =
+    &["assistant", "ai", "bot", "agent", "system", "tool", "model", "asistente", "assistent", "助手", "アシスタント"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Turn {
+    pub voice: Voice,
+    /// Empty for text that no one is said to have spoken.
+    pub speaker: String,
+    pub text: String,
+    pub said: Option<Moment>,
+}
+
+impl Turn {
+    pub fn new(label: &str, text: &str) -> Self {
+        let (voice, speaker) = match label.to_lowercase().as_str() {
+            role if USER_LABELS.contains(&role) => (Voice::Person, "User"),
+            role if ASSISTANT_LABELS.contains(&role) => (Voice::Assistant, "Assistant"),
+            _ => (Voice::Person, label),
+        };
+        Self { voice, speaker: speaker.into(), text: text.trim().into(), said: None }
+    }
+}
+
+/// An exchange as MCP adapters send it. Whatever the assistant wrote, none of it can pass for the user's words.
+/// `user_chars` is the length of the user's message, where the sender gave it.
+pub fn exchange(document: &str, user_chars: Option<usize>) -> Option<Vec<Turn>> {
+    const BETWEEN: &str = "\nAssistant: ";
+    let text = document.strip_prefix("User: ")?;
+    let stated = user_chars.map(|chars| synapse_base::words::prefix(text, chars).len());
+    let end =
+        stated.filter(|end| *end == text.len() || text[*end..].starts_with(BETWEEN)).or_else(|| text.find(BETWEEN));
+    let (user, rest) = text.split_at(end.unwrap_or(text.len()));
+    Some(vec![Turn::new("user", user), Turn::new("assistant", rest.strip_prefix(BETWEEN).unwrap_or(rest))])
+}
+
+/// Lines of `Speaker: text`. A line with no speaker belongs to the turn before it.
+pub fn lines(document: &str) -> Vec<Turn> {
+    let lines = || document.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    // "Step 1:" in an assistant's reply is not someone speaking.
+    let has_assistant = lines().filter_map(labelled).any(|(label, _)| Turn::new(label, "").voice == Voice::Assistant);
+    let mut turns = vec![Turn::new("", "")];
+    let mut spellings = HashMap::new();
+    for line in lines() {
+        let is_speaker = |(label, _): &(&str, &str)| {
+            let label = label.to_lowercase();
+            !has_assistant
+                || turns.len() == 1
+                || spellings.contains_key(&label)
+                || [USER_LABELS, ASSISTANT_LABELS].concat().contains(&label.as_str())
+        };
+        match (labelled(line).filter(is_speaker), turns.last_mut()) {
+            (Some((label, text)), _) => {
+                turns.push(Turn::new(spellings.entry(label.to_lowercase()).or_insert(label), text))
+            }
+            (None, Some(turn)) => turn.text.extend(["\n", line]),
+            (None, None) => {}
+        }
+    }
+    turns.iter_mut().for_each(|turn| turn.text = turn.text.trim().into());
+    turns.retain(|turn| !turn.text.is_empty());
+    turns
+}
+
+/// The speaker and the words of a line such as `[10:02] **Ana**: Hello`.
+fn labelled(line: &str) -> Option<(&str, &str)> {
+    let line = line.trim_start();
+    let line = line.strip_prefix('[').and_then(|rest| rest.split_once(']')).map_or(line, |(_, rest)| rest);
+    let (label, text) = line.split_once([':', '：'])?;
+    let text = if label.trim_start().starts_with("**") { text.strip_prefix("**").unwrap_or(text) } else { text };
+    let label = label.trim_matches([' ', '\t', '*']);
+    let is_name = label.starts_with(char::is_alphabetic)
+        && label.len() <= 40
+        && label.split(' ').count() <= 3
+        && label.split(' ').skip(1).all(|word| !word.starts_with(char::is_lowercase))
+        && label.chars().all(|c| c.is_alphanumeric() || " .'-_".contains(c));
+    (is_name && !text.starts_with("//")).then_some((label, text))
+}
+
+/// A list of `{role, content, speaker?, timestamp?}`.
+pub fn messages(list: &[Value]) -> Result<Vec<Turn>> {
+    let read = |(at, message): (usize, &Value)| {
+        let (Some(role), Some(content)) = (message["role"].as_str(), message["content"].as_str()) else {
+            refuse!(InvalidArguments, "Message {} needs `role` and `content`, both as text.", at + 1);
+        };
+        let mut turn = Turn::new(role, content);
+        if let Some(name) =
+            message["speaker"].as_str().filter(|name| !name.trim().is_empty() && turn.voice == Voice::Person)
+        {
+            turn.speaker = name.into();
+        }
+        turn.speaker = synapse_base::words::shorten(&super::one_line(&turn.speaker), 60);
+        turn.said = message["timestamp"].as_str().map(|time| Moment::parse("timestamp", time)).transpose()?;
+        Ok(turn)
+    };
+    list.iter().enumerate().map(read).collect()
+}
+
+/// `text` in pieces that each fit a memory, cut between sentences, or else between words.
+pub(crate) fn passages(text: &str) -> Vec<&str> {
+    let fits = |piece: &str| piece.len() <= PASSAGE_BYTES;
+    if fits(text) {
+        return vec![text];
+    }
+    let sentences = text.split_sentence_bounds();
+    let words =
+        sentences.flat_map(|s| if fits(s) { vec![s] } else { s.split_inclusive(char::is_whitespace).collect() });
+    let pieces = words.flat_map(|word| if fits(word) { vec![word] } else { word.split_inclusive(|_| true).collect() });
+    let (mut passages, mut start, mut end) = (Vec::new(), 0, 0);
+    for piece in pieces {
+        if end - start + piece.len() > PASSAGE_BYTES {
+            passages.push(text[start..end].trim());
+            start = end;
+        }
+        end += piece.len();
+    }
+    passages.push(text[start..].trim());
+    passages
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn spoken(turns: Vec<Turn>) -> Vec<String> {
+        turns.into_iter().map(|turn| format!("{}|{}", turn.speaker, turn.text)).collect()
+    }
+
+    #[test]
+    fn a_transcript_reads_the_same_however_it_was_typed() {
+        for document in [
+            "User: I drink tea.\nAssistant: Noted.\nTip: try oolong.",
+            "\u{feff}user:I drink tea.\r\n\r\nASSISTANT : Noted.\r\nTip: try oolong.\r\n",
+            "[10:02] **Human:** I drink tea.\r[10:03] **AI**： Noted.\rTip: try oolong.",
+        ] {
+            assert_eq!(
+                spoken(lines(document)),
+                ["User|I drink tea.", "Assistant|Noted.\nTip: try oolong."],
+                "{document}"
+            );
+        }
+        let meeting = "Weekly call\n\nAna Ruiz: See https://example.com\nMy plan is: wait.\nBen: Yes\nBEN: At 10:30";
+        assert_eq!(
+            spoken(lines(meeting)),
+            ["|Weekly call", "Ana Ruiz|See https://example.com\nMy plan is: wait.", "Ben|Yes", "Ben|At 10:30"]
+        );
+    }
+
+    #[test]
+    fn neither_side_of_an_exchange_can_speak_for_the_other() {
+        assert_eq!(
+            spoken(exchange("User: a\nAssistant: b\nUser: c", None).unwrap()),
+            ["User|a", "Assistant|b\nUser: c"]
+        );
+        assert_eq!(
+            spoken(exchange("User: é\nAssistant: b\nAssistant: c", Some(14)).unwrap()),
+            ["User|é\nAssistant: b", "Assistant|c"]
+        );
+    }
+
+    #[test]
+    fn passages_are_bounded_and_lose_nothing() {
+        for text in ["A short sentence. ".repeat(300), "word ".repeat(900), "北".repeat(2_000)] {
+            let passages = passages(&text);
+            assert!(passages.iter().all(|passage| passage.len() <= PASSAGE_BYTES));
+            assert_eq!(passages.concat().replace(' ', ""), text.replace(' ', ""));
+        }
+    }
+}

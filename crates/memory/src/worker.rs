@@ -1,0 +1,240 @@
+//! What follows a write in the background: vectors, facts and the next turn's context. All of it is safe to repeat.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use synapse_base::{Error, Result, Timestamp};
+use synapse_search::{Availability, Priority};
+use synapse_store::jobs::{Job, Queue, patiently};
+use synapse_store::{Json, Tx, WorkspaceId, install_sql, row, sql};
+use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::task::TaskTracker;
+
+use crate::record::next_generation_if_kept;
+use crate::{Memory, Record, Scope};
+
+pub(crate) const QUEUE: Queue = Queue("memory");
+
+const JOBS_AT_ONCE: usize = 256;
+const VECTORS_A_COMMIT: u32 = 32;
+
+/// A job's subject is its scope's key.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Task {
+    Digest { ingestion_id: Option<String>, memory_ids: Vec<String> },
+    Anticipate { conversation_id: String },
+}
+
+/// Lines up one scope's jobs, so that "I moved to Graz" is read after "I live in Porto" has become a fact.
+#[derive(Default)]
+pub(crate) struct Order(Mutex<HashMap<(WorkspaceId, String), CancellationToken>>);
+
+pub(crate) struct Turn {
+    earlier: Option<CancellationToken>,
+    own: DropGuard,
+}
+
+impl Order {
+    fn join(&self, job: &Job) -> Turn {
+        let (mut last, own) = (self.0.lock(), CancellationToken::new());
+        last.retain(|_, done| !done.is_cancelled());
+        Turn { earlier: last.insert((job.workspace.clone(), job.subject.clone()), own.clone()), own: own.drop_guard() }
+    }
+}
+
+impl Turn {
+    pub(crate) async fn wait(&self) {
+        if let Some(earlier) = &self.earlier {
+            earlier.cancelled().await;
+        }
+    }
+
+    /// Lets the next job go ahead, before this one is done.
+    pub(crate) fn give_way(&self) {
+        self.own.token().cancel();
+    }
+}
+
+row! {
+    pub(crate) struct Unembedded {
+        workspace: WorkspaceId,
+        scope: String,
+        id: String,
+        content: String,
+    }
+}
+
+impl Memory {
+    /// Works on `tasks` until `stopping`.
+    pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker, stopping: &CancellationToken) -> Result<()> {
+        QUEUE.recover(&self.store).await?;
+        let memory = self.clone();
+        let perform = move |job: Job| {
+            let (memory, turn) = (memory.clone(), memory.order.join(&job));
+            async move { memory.perform(job, turn).await }
+        };
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(QUEUE.work(
+            self.store.clone(),
+            JOBS_AT_ONCE,
+            tasks.clone(),
+            perform,
+        )));
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(self.clone().fill_in_vectors()));
+        Ok(())
+    }
+
+    /// `loading` until the model and every stored vector are there, and `off` if the model cannot be had.
+    pub async fn embeddings_status(&self) -> &'static str {
+        match self.embedder.availability() {
+            Availability::Ready(model) if self.unembedded(&model, 1).await.is_ok_and(|rows| rows.is_empty()) => "ready",
+            Availability::Off(_) => "off",
+            _ => "loading",
+        }
+    }
+
+    async fn perform(&self, job: Job, turn: Turn) -> Result<()> {
+        // Erasing a scope drops its jobs, so there is nothing to finish.
+        let Some(scope) = patiently(|| Scope::find(&self.store, &job.workspace, &job.subject)).await? else {
+            return Ok(());
+        };
+        match serde_json::from_str(&job.payload).map_err(Error::internal)? {
+            Task::Digest { ingestion_id, memory_ids } => {
+                patiently(|| self.digest(&job, &turn, &scope, ingestion_id.as_deref(), &memory_ids)).await
+            }
+            Task::Anticipate { conversation_id } => {
+                turn.wait().await;
+                patiently(|| self.anticipate(&job, &scope, &conversation_id)).await
+            }
+        }
+    }
+
+    async fn digest(
+        &self,
+        job: &Job,
+        turn: &Turn,
+        scope: &Scope,
+        ingestion_id: Option<&str>,
+        ids: &[String],
+    ) -> Result<()> {
+        let started = Timestamp::now();
+        let mut records = Vec::new();
+        for id in ids {
+            records.extend(Record::find(&self.store, scope, id).await?);
+        }
+        self.embed_records(scope, &records).await?;
+        let extraction = self.extract(scope, turn, &records).await?;
+        self.embed_records(scope, &extraction.facts).await?;
+        let (job, ingestion_id) = (job.clone(), ingestion_id.unwrap_or_default().to_owned());
+        let finish = move |tx: Tx| async move {
+            let select = sql!(
+                job.workspace,
+                "SELECT memory_ids FROM ingestions WHERE workspace_id = $1 AND id = $2",
+                &ingestion_id
+            );
+            let Some(Json(mut ids)) = tx.first::<Json<Vec<String>>>(select).await? else {
+                return job.finish(&tx).await;
+            };
+            ids.extend(extraction.facts.into_iter().map(|fact| fact.id));
+            tx.wake(&ingestion_id);
+            let update = sql!(
+                job.workspace,
+                "UPDATE ingestions SET status = $3, started_at = $4, completed_at = $5, memory_ids = $6, error = $7
+                 WHERE workspace_id = $1 AND id = $2",
+                ingestion_id,
+                if extraction.failure.is_some() { "partial_success" } else { "completed" },
+                started,
+                Timestamp::now(),
+                Json(ids),
+                extraction.failure.as_deref(),
+            );
+            tx.execute(update).await?;
+            job.finish(&tx).await
+        };
+        self.store.write(finish).await.map(drop)
+    }
+
+    async fn embed_records(&self, scope: &Scope, records: &[Record]) -> Result<()> {
+        for records in records.chunks(VECTORS_A_COMMIT as usize) {
+            let row = |record: &Record| Unembedded {
+                workspace: scope.workspace.clone(),
+                scope: scope.key.clone(),
+                id: record.id.clone(),
+                content: record.content.clone(),
+            };
+            if !self.embed(records.iter().map(row).collect()).await? {
+                self.vectors_missing.notify_one();
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// False if the model is not there, or failed.
+    async fn embed(&self, mut rows: Vec<Unembedded>) -> Result<bool> {
+        // One order for taking the scopes' locks.
+        rows.sort_by(|a, b| a.scope.cmp(&b.scope));
+        let embeddings = rows.iter().map(|row| self.embedder.embed(row.content.clone(), Priority::Background));
+        let Ok(embeddings) = futures::future::try_join_all(embeddings).await else { return Ok(false) };
+        let save = |tx: Tx| async move {
+            for (row, embedding) in rows.into_iter().zip(embeddings) {
+                let Some(generation) = next_generation_if_kept(&tx, &row.workspace, &row.scope).await? else {
+                    continue;
+                };
+                let update = sql!(
+                    row.workspace,
+                    "UPDATE memories SET vector = $4, vector_model = $5, generation = $6 WHERE workspace_id = $1 AND id = $2 AND content = $3",
+                    row.id,
+                    row.content,
+                    Some(embedding.vector.to_bytes()),
+                    &*embedding.model,
+                    generation,
+                );
+                tx.execute(update).await?;
+            }
+            Ok(true)
+        };
+        self.store.write(save).await
+    }
+
+    async fn unembedded(&self, model: &str, most: u32) -> Result<Vec<Unembedded>> {
+        // Two ranges, so that the index is used.
+        let select = install_sql!(
+            "SELECT * FROM (SELECT workspace_id, scope, id, content FROM memories WHERE vector_model < $1 ORDER BY vector_model LIMIT $2) a
+             UNION ALL
+             SELECT * FROM (SELECT workspace_id, scope, id, content FROM memories WHERE vector_model > $1 ORDER BY vector_model LIMIT $2) b",
+            model,
+            most,
+        );
+        self.store.all(select).await
+    }
+
+    /// Embeds what was stored while the model was away, or under another model.
+    async fn fill_in_vectors(self: Arc<Self>) {
+        let has_memories = self.store.first::<String>(install_sql!("SELECT id FROM memories LIMIT 1")).await;
+        if has_memories.is_ok_and(|any| any.is_some()) {
+            self.embedder.availability();
+        }
+        loop {
+            let model = self.embedder.ready().await;
+            let pass = async {
+                let rows = self.unembedded(&model, VECTORS_A_COMMIT).await?;
+                if rows.is_empty() {
+                    self.vectors_missing.notified().await;
+                    return Ok(true);
+                }
+                self.embed(rows).await
+            };
+            if !pass
+                .await
+                .inspect_err(|error: &Error| tracing::error!("cannot store vectors: {error}"))
+                .unwrap_or_default()
+            {
+                tokio::time::sleep(Duration::from_secs(5)).await;
+            }
+        }
+    }
+}

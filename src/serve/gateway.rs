@@ -1,0 +1,35 @@
+//! `synapse memory-gateway`.
+
+use anyhow::{Result, ensure};
+use synapse_http::MEMORY_MCP_PATH;
+use synapse_operations::{Gateway, GatewaySettings};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::listen::Listeners;
+use super::{stop_signal, wind_down};
+use crate::cli;
+use crate::data_dir::DataDir;
+
+const USUAL_SERVER: &str = "http://127.0.0.1:3000";
+
+pub async fn gateway(options: cli::Gateway, data_dir: &DataDir) -> Result<()> {
+    let stop_signal = stop_signal()?;
+    let local = || data_dir.live_contact().map_or(USUAL_SERVER.into(), |contact| contact.url).parse();
+    let api_url = options.api_url.map_or_else(local, Ok)?;
+    ensure!(["http", "https"].contains(&api_url.scheme()), "SYNAP_API_URL must start with http:// or https://.");
+    let backend = api_url.origin().ascii_serialization();
+    let cli::Gateway { recall_timeout, ingest_timeout, events_timeout, .. } = options;
+    let settings =
+        GatewaySettings { api_url, recall_timeout, ingest_timeout, events_timeout, tools: options.memory_tools.into() };
+    let listeners = Listeners::bind(&std::net::SocketAddr::new(options.host, options.port).to_string()).await?;
+    let url = listeners.local_url();
+    let router =
+        synapse_http::gateway_router(Gateway::new(settings)?, options.environment, &url.parse()?, listeners.port());
+    let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
+    tasks.spawn(listeners.serve(router, stopping.clone()));
+    eprintln!("Synapse memory gateway on {url}{MEMORY_MCP_PATH} in front of {backend}");
+    stop_signal.await;
+    wind_down(stopping, tasks).await;
+    Ok(())
+}

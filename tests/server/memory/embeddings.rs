@@ -1,0 +1,137 @@
+//! Search by meaning. A tiny model made here tests the plumbing with no network; the last test takes the real one.
+
+use axum::http::StatusCode;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::tools::assert_four_languages_work;
+use super::{Agent, NOTHING, eventually};
+use crate::support::{Provider, Server, assert_says};
+
+const WORDS: [&str; 5] = ["[UNK]", "dog", "puppy", "tea", "beverage"];
+
+fn tokenizer() -> String {
+    let vocab: Value = WORDS.iter().enumerate().map(|(id, word)| (*word, id)).collect();
+    let model = json!({"type": "WordPiece", "vocab": vocab, "unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100});
+    json!({"version": "1.0", "added_tokens": [], "normalizer": {"type": "Lowercase"}, "pre_tokenizer": {"type": "BertPreTokenizer"}, "model": model}).to_string()
+}
+
+/// An ONNX model that looks each word up in `table`, which has two numbers for each of [`WORDS`].
+fn weights(table: [f32; 10]) -> Vec<u8> {
+    let number = |field: u8, value: u8| vec![field << 3, value];
+    let part =
+        |field: u8, body: &[u8]| [&[field << 3 | 2, body.len() as u8 | 0x80, (body.len() >> 7) as u8], body].concat();
+    let node = [part(1, b"table"), part(1, b"input_ids"), part(2, b"out"), part(4, b"Gather")].concat();
+    let table =
+        [number(1, 5), number(1, 2), number(2, 1), part(8, b"table"), part(9, &table.map(f32::to_le_bytes).concat())]
+            .concat();
+    let graph =
+        [part(1, &node), part(5, &table), part(11, &part(1, b"input_ids")), part(12, &part(1, b"out"))].concat();
+    [number(1, 8), part(7, &graph), part(8, &number(2, 14))].concat()
+}
+
+const KNOWS_DOGS: [f32; 10] = [0., 0., 1., 0., 1., 0., 0., 1., 0., 0.];
+const KNOWS_TEA: [f32; 10] = [0., 0., 1., 0., 0., 0., 0., 1., 0., 1.];
+
+async fn health_becomes(server: &Server, status: &str) {
+    let health = async || server.http(Method::GET, "/health").send().await.unwrap().json::<Value>().await.unwrap();
+    eventually(async || (health().await["embeddings"] == status).then_some(())).await;
+}
+
+async fn with_hub() -> (Provider, Server, tempfile::TempDir) {
+    let (hub, cache) = (Provider::start().await, tempfile::tempdir().unwrap());
+    let settings = [
+        ("SYNAPSE_EMBEDDING_MODEL", "tests/tiny"),
+        ("HF_ENDPOINT", &hub.url),
+        ("HF_HOME", cache.path().to_str().unwrap()),
+    ];
+    let server = Server::start_with(&[], &settings).await;
+    (hub, server, cache)
+}
+
+#[tokio::test]
+async fn words_serve_until_the_model_is_downloaded_and_another_model_embeds_everything_again() {
+    let (hub, mut server, _cache) = with_hub().await;
+    let agent = Agent::of(&server).await;
+    hub.assert_no_more_calls().await;
+    agent.tell("ana", "I have a dog").await;
+    agent.tell("ana", "I like tea").await;
+    let download = hub.next().await;
+    assert_eq!(download.path, "/tests/tiny/resolve/main/tokenizer.json");
+    let early = agent.mcp.call("recall_context", json!({"user_id": "ana", "query": "dog"})).await["result"].clone();
+    assert_says(&early, "I have a dog");
+    assert_says(&early, "words alone: the embedding model is still loading");
+    health_becomes(&server, "loading").await;
+
+    download.respond(tokenizer());
+    hub.next().await.respond(StatusCode::NOT_FOUND);
+    hub.next().await.respond(weights(KNOWS_DOGS));
+    health_becomes(&server, "ready").await;
+    assert_eq!(agent.recall("ana", "puppy").await, ["User: I have a dog"]);
+    assert_eq!(agent.recall("ana", "beverage").await, NOTHING);
+    drop(agent);
+    server.kill_and_restart().await;
+    health_becomes(&server, "ready").await;
+    hub.assert_no_more_calls().await;
+
+    let folder = server.file("model");
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(format!("{folder}/tokenizer.json"), tokenizer()).unwrap();
+    std::fs::write(format!("{folder}/model.onnx"), weights(KNOWS_TEA)).unwrap();
+    server.set("SYNAPSE_EMBEDDING_MODEL", &folder);
+    server.kill_and_restart().await;
+    health_becomes(&server, "ready").await;
+    assert_eq!(Agent::of(&server).await.recall("ana", "beverage").await, ["User: I like tea"]);
+}
+
+#[tokio::test]
+async fn a_model_that_cannot_be_had_leaves_words_and_says_why() {
+    let (hub, server, _cache) = with_hub().await;
+    let agent = Agent::of(&server).await;
+    agent.tell("ana", "I have a dog").await;
+    hub.next().await.respond(StatusCode::FORBIDDEN);
+    health_becomes(&server, "off").await;
+    let result = agent.mcp.call("recall_context", json!({"user_id": "ana", "query": "dog"})).await["result"].clone();
+    assert_says(&result, "I have a dog");
+    assert_says(&result, "403");
+}
+
+#[tokio::test]
+#[ignore = "downloads the real model; .ci/run runs it"]
+async fn the_real_model_finds_by_meaning_and_finds_nothing_for_what_is_unrelated() {
+    let inherited: Vec<_> = std::env::vars()
+        .filter(|(name, _)| name == "HOME" || name.starts_with("HF_") || name.starts_with("SSL_"))
+        .collect();
+    let mut settings: Vec<_> = inherited.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+    settings.push(("SYNAPSE_EMBEDDING_MODEL", synapse_search::DEFAULT_MODEL));
+    let server = Server::start_with(&[], &settings).await;
+    health_becomes(&server, "ready").await;
+    let agent = Agent::of(&server).await;
+    let cases = [
+        ("I'm allergic to peanuts and shellfish.", "Which foods must I avoid?"),
+        ("I work as a nurse at the city hospital.", "What is my job?"),
+        ("My golden retriever is named Biscuit.", "Do I have a pet?"),
+        ("I never eat meat.", "Am I vegetarian?"),
+        ("My order number is INV-0042.", "INV-0042"),
+        ("We are flying to Lisbon in July for two weeks.", "travel plans"),
+    ];
+    for (said, _) in cases {
+        agent
+            .mcp
+            .call(
+                "log_exchange",
+                json!({"user_id": "ana", "user_message": said, "conversation_id": "c", "wait_for_processing": true}),
+            )
+            .await;
+    }
+    for (said, query) in cases {
+        let found = agent.recall("ana", query).await;
+        assert!(found.len() <= 2 && found.contains(&format!("User: {said}")), "{query}: {found:?}");
+    }
+    for unrelated in
+        ["How do volcanoes form?", "What is the capital of Mongolia?", "Explain quantum chromodynamics", "asdf qwerty"]
+    {
+        assert_eq!(agent.recall("ana", unrelated).await, NOTHING, "{unrelated}");
+    }
+    assert_four_languages_work(&agent).await;
+}
