@@ -216,9 +216,10 @@ fn translate(cause: rusqlite::Error) -> Error {
 
 #[cfg(test)]
 mod tests {
+    use synapse_base::token::sha256_hex;
     use synapse_base::{Code, refuse};
 
-    use crate::{Location, Store, install_sql};
+    use crate::{Location, Store, Tx, install_sql};
 
     #[tokio::test]
     async fn a_caller_that_fails_or_panics_does_not_undo_the_others_in_its_commit() {
@@ -240,5 +241,39 @@ mod tests {
         let kept: Vec<u32> =
             store.all(install_sql!("SELECT version FROM migrations WHERE version >= 100")).await.unwrap();
         assert_eq!(kept, (102..130).step_by(3).collect::<Vec<_>>());
+    }
+
+    /// Some versions of SQLite, such as 3.40, leave a copy where a row stood before its tree was balanced.
+    #[tokio::test]
+    async fn rows_that_were_moved_before_they_were_deleted_leave_no_copy() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("test.db");
+        let store = Store::open(&Location::Sqlite(path.clone())).await.unwrap();
+        // Rows of many sizes that grow after they are written, as memories do when they get their vectors.
+        let churn = |tx: Tx| async move {
+            tx.execute_script("CREATE TABLE notes (id TEXT PRIMARY KEY, part BIGINT, body TEXT, more TEXT)").await?;
+            for id in 0..6_000u32 {
+                let (dice, name) =
+                    (u32::from_str_radix(&sha256_hex(&id.to_string())[..6], 16).unwrap(), |id: u32| format!("{id:05}"));
+                let body =
+                    format!("{}{}", if dice % 60 < 40 { "SECRET" } else { "public" }, "y".repeat(dice as usize % 299));
+                tx.execute(install_sql!("INSERT INTO notes VALUES ($1, $2, $3, '')", name(id), dice % 60, body))
+                    .await?;
+                let grow = install_sql!(
+                    "UPDATE notes SET more = $2 WHERE id = $1",
+                    name(id.saturating_sub(20)),
+                    "v".repeat(384)
+                );
+                tx.execute(grow).await?;
+            }
+            for part in 0..40u32 {
+                tx.execute(install_sql!("DELETE FROM notes WHERE part = $1", part)).await?;
+            }
+            Ok(())
+        };
+        store.write(churn).await.unwrap();
+        store.scrub().await.unwrap();
+        let files = [path.clone(), path.with_extension("db-wal")].map(|path| std::fs::read(path).unwrap()).concat();
+        assert_eq!(["SECRET", "public"].map(|word| String::from_utf8_lossy(&files).contains(word)), [false, true]);
     }
 }
