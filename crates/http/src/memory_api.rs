@@ -80,7 +80,8 @@ fn to(method: MethodFilter, operation: &'static str) -> MethodRouter<Arc<Server>
 
 /// The one body that both the adapter and the SDK take apart. The adapter shows its message only for a 400.
 fn refusal(Error { code, message }: Error) -> Response {
-    let fix = message.split_once(". ").map_or("", |(_, fix)| fix);
-    let body = json!({"error": code.name(), "message": message, "detail": {"code": code.name(), "message": message, "fix": fix}});
+    // The adapter prints `message` and then `fix`; the SDK prints `detail`.
+    let (cause, fix) = message.find(". ").map_or((&*message, ""), |end| (&message[..=end], &message[end + 2..]));
+    let body = json!({"error": code.name(), "message": cause, "detail": {"code": code.name(), "message": message, "fix": fix}});
     refusal_response(if code == Code::InvalidArguments { Code::BadRequest } else { code }, body)
 }

@@ -10,10 +10,10 @@ use synapse_base::{Result, Timestamp, json, refuse};
 use synapse_store::jobs::Job;
 use synapse_store::{Db, Json, Tx, row, sql};
 
-use crate::record::next_generation;
+use crate::record::{next_generation, next_generation_if_kept};
 use crate::text::{is_small_talk, redact};
 use crate::worker::{QUEUE, Task};
-use crate::{Ids, Memory, Prepared, Scope, Search, Voice};
+use crate::{Ids, Memory, Pins, Prepared, Scope, Search, Voice};
 
 const ANTICIPATED_MEMORIES: usize = 20;
 const TURNS_LOOKED_AT: u32 = 4;
@@ -70,7 +70,7 @@ impl Conversation {
     }
 
     /// The recorded conversation with this id that fits `ids`. If several people use the id, they must say whose.
-    pub async fn find(db: &Db, workspace: &Workspace, id: &str, ids: &Ids) -> Result<Option<Self>> {
+    pub async fn find(db: &Db, workspace: &Workspace, id: &str, ids: &Ids, pins: &Pins) -> Result<Option<Self>> {
         ids.refuse_customer(workspace.isolation)?;
         let select = sql!(
             workspace.id,
@@ -90,10 +90,28 @@ impl Conversation {
                 quote(id)
             );
         }
-        Ok(found.pop().map(|(level, customer, user)| Self {
-            scope: Scope::new(workspace.id.clone(), level, customer, user),
-            id: id.into(),
-        }))
+        let scope = found.pop().map(|(level, customer, user)| Scope::new(workspace.id.clone(), level, customer, user));
+        Ok(scope.filter(|scope| pins.allow(scope)).map(|scope| Self { scope, id: id.into() }))
+    }
+
+    /// Two batches that took their users' locks as they came to them could each wait for the other.
+    pub async fn lock_in_order(tx: &Tx, mut all: Vec<&Self>) -> Result<()> {
+        all.sort_by_key(|conversation| &conversation.scope.key);
+        all.dedup_by_key(|conversation| &conversation.scope.key);
+        for conversation in all {
+            next_generation_if_kept(tx, &conversation.scope.workspace, &conversation.scope.key).await?;
+        }
+        Ok(())
+    }
+
+    /// A message without a `user_id` belongs to whoever has the conversation, so that erasing them erases it too.
+    pub async fn or_its_only_owners(self, db: &Db, workspace: &Workspace) -> Result<Self> {
+        let ids = self.scope.ids();
+        Ok(if ids.user_id.is_some() {
+            self
+        } else {
+            Self::find(db, workspace, &self.id, &ids, &Pins::default()).await?.unwrap_or(self)
+        })
     }
 
     /// `None` if its event was recorded before.
@@ -193,14 +211,22 @@ impl Conversation {
 
     /// The last `most` messages, oldest first, and how many there are in all.
     pub async fn recent(&self, db: &Db, most: u32) -> Result<(Vec<Message>, u32)> {
-        let select = sql!(
-            self.scope.workspace,
-            "SELECT COUNT(*), MAX(position) FROM conversation_messages WHERE workspace_id = $1 AND scope = $2 AND conversation_id = $3",
-            &self.scope.key,
-            &self.id,
+        let (workspace, key) = (&self.scope.workspace, &self.scope.key);
+        let count = sql!(
+            workspace,
+            "SELECT COUNT(*) FROM conversation_messages WHERE workspace_id = $1 AND scope = $2 AND conversation_id = $3",
+            key,
+            &self.id
         );
-        let (count, last): (u32, Option<u32>) = db.one(select).await?;
-        Ok((self.messages_from(db, (last.unwrap_or_default() + 1).saturating_sub(most), most).await?, count))
+        let last = sql!(
+            workspace,
+            "SELECT id, position, role, at, content FROM conversation_messages
+             WHERE workspace_id = $1 AND scope = $2 AND conversation_id = $3 ORDER BY position DESC LIMIT $4",
+            key,
+            &self.id,
+            most,
+        );
+        Ok((db.all(last).await?.into_iter().rev().collect(), db.one(count).await?))
     }
 
     pub async fn ask_for_anticipation(&self, tx: &Tx) -> Result<()> {
@@ -246,10 +272,12 @@ impl Memory {
         let recalled = self.recall(scope, Search::new(queries, ANTICIPATED_MEMORIES)).await?;
         let update = sql!(
             scope.workspace,
-            "UPDATE conversations SET anticipated = $4 WHERE workspace_id = $1 AND id = $2 AND scope = $3 ",
+            "UPDATE conversations SET anticipated = $4 WHERE workspace_id = $1 AND id = $2 AND scope = $3 AND length <= $5",
             conversation_id,
             &scope.key,
             Json(recalled.memories.iter().map(|memory| &memory.record.id).collect::<Vec<_>>()),
+            // If a later turn has come, so has its own job.
+            recent.last().map_or(0, |message| message.position),
         );
         let job = job.clone();
         let save = |tx: Tx| async move {

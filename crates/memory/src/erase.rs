@@ -25,7 +25,7 @@ pub struct Counts {
 
 impl Memory {
     pub async fn scrub(&self, scope: &Scope) -> Result<()> {
-        scope.owned().iter().for_each(|scope| self.indexes.forget(scope));
+        self.indexes.forget(scope);
         self.store.scrub().await
     }
 }
@@ -38,8 +38,12 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Vec<Stri
     let mut ahead = ids.to_vec();
     for id in ids {
         ahead.extend(
-            tx.all::<String>(sql!(workspace, "SELECT id FROM memories WHERE workspace_id = $1 AND source_id = $2", id))
-                .await?,
+            tx.all::<String>(sql!(
+                workspace,
+                "SELECT fact_id FROM memory_sources WHERE workspace_id = $1 AND turn_id = $2",
+                id
+            ))
+            .await?,
         );
     }
     let (mut removed, mut texts) = (Vec::new(), BTreeSet::new());
@@ -53,14 +57,21 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Vec<Stri
             ))
             .await?,
         );
-        ahead.extend(record.source_id);
+        ahead.extend(
+            tx.all::<String>(sql!(
+                workspace,
+                "SELECT turn_id FROM memory_sources WHERE workspace_id = $1 AND fact_id = $2",
+                &id
+            ))
+            .await?,
+        );
         remove_row(tx, scope, &id).await?;
         texts.insert(normalized(&record.content));
         removed.push(id);
     }
     let repeats = |content: &str| {
         let content = normalized(content);
-        texts.iter().any(|text| content == *text || (text.len() >= QUOTABLE_BYTES && content.contains(text)))
+        texts.iter().any(|text| content == *text || (text.len() >= QUOTABLE_BYTES && quotes(&content, text)))
     };
     let replies = sql!(
         workspace,
@@ -91,6 +102,14 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Vec<Stri
     Ok(removed)
 }
 
+/// "Room 1" is not in "room 12".
+fn quotes(content: &str, text: &str) -> bool {
+    let goes_on = |c: char| c.is_ascii_alphanumeric();
+    content
+        .match_indices(text)
+        .any(|(at, _)| !content[..at].ends_with(goes_on) && !content[at + text.len()..].starts_with(goes_on))
+}
+
 pub(crate) async fn remove_row(tx: &Tx, scope: &Scope, id: &str) -> Result<()> {
     tx.execute(sql!(scope.workspace, "DELETE FROM memories WHERE workspace_id = $1 AND id = $2", id)).await?;
     let epoch = sql!(
@@ -109,7 +128,7 @@ async fn scopes_within(db: &Db, scope: &Scope) -> Result<Vec<String>> {
     }
     db.all(sql!(
         scope.workspace,
-        "SELECT scope FROM memory_scopes WHERE workspace_id = $1 AND customer_id = $2",
+        "SELECT scope FROM memory_scopes WHERE workspace_id = $1 AND customer_id = $2 ORDER BY scope",
         &scope.customer_id
     ))
     .await

@@ -69,6 +69,7 @@ impl Memory {
 
     /// The JSON object in the model's reply. An error never quotes the reply, which may hold what a person said.
     pub(crate) async fn ask<T: serde::de::DeserializeOwned>(&self, model: &Target, prompt: &str) -> Result<T, String> {
+        let _place = self.model_places.acquire().await;
         for _ in 0..2 {
             let reply = self.models.complete(model, prompt, CALL_TIME).await?.text?;
             let object = reply
@@ -185,6 +186,13 @@ async fn apply(
         let fact = Record::new(proposal.kind, Voice::Person, &turn.speaker, &text, said, &turn.document_id);
         let fact = Analysed::from(Record { source_id: Some(turn.id.clone()), metadata: turn.metadata.clone(), ..fact });
         let id = fact.save(&tx, &scope, generation).await?;
+        tx.execute(sql!(
+            scope.workspace,
+            "INSERT INTO memory_sources (workspace_id, fact_id, turn_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+            &id,
+            &turn.id,
+        ))
+        .await?;
         revive_if_said_again(&tx, &scope, &id).await?;
         let contradicted =
             proposal.supersedes.into_iter().flatten().filter_map(|number| known.get(number.checked_sub(1)?));
@@ -201,8 +209,9 @@ async fn apply(
     Ok(new_facts)
 }
 
+/// The turns that said the old fact become history with it, but for one that says the new fact too.
 async fn supersede(tx: &Tx, scope: &Scope, generation: i64, old: &str, new: &str, Day(day): Day) -> Result<()> {
-    let update = sql!(
+    let fact = sql!(
         scope.workspace,
         "UPDATE memories SET superseded_by = $3, superseded_on = $4, generation = $5 WHERE workspace_id = $1 AND id = $2",
         old,
@@ -210,7 +219,18 @@ async fn supersede(tx: &Tx, scope: &Scope, generation: i64, old: &str, new: &str
         day.to_string(),
         generation,
     );
-    tx.execute(update).await.map(drop)
+    let turns = sql!(
+        scope.workspace,
+        "UPDATE memories SET superseded_on = $4, generation = $5 WHERE workspace_id = $1 AND id IN (
+             SELECT turn_id FROM memory_sources WHERE workspace_id = $1 AND fact_id = $2
+             EXCEPT SELECT turn_id FROM memory_sources WHERE workspace_id = $1 AND fact_id = $3)",
+        old,
+        new,
+        day.to_string(),
+        generation,
+    );
+    tx.execute(fact).await?;
+    tx.execute(turns).await.map(drop)
 }
 
 async fn revive_if_said_again(tx: &Tx, scope: &Scope, id: &str) -> Result<()> {

@@ -29,21 +29,24 @@ pub(crate) struct Entry {
     pub(crate) terms: Box<[Term]>,
     pub(crate) vector: Option<Vector>,
     pub(crate) vector_model: String,
-    pub(crate) is_english: bool,
+    pub(crate) is_english: Option<bool>,
     pub(crate) asks: bool,
     pub(crate) only_asks: bool,
     pub(crate) tells_when: bool,
+    pub(crate) is_about_the_speaker: bool,
 }
 
 impl FromRow for Entry {
     fn from_row(mut row: Vec<Value>) -> Result<Self> {
         let (is_english, terms, vector_model, vector) =
-            <(bool, Vec<u8>, String, Option<Vec<u8>>)>::from_row(row.split_off(RECORD_COLUMNS))?;
+            <(Option<bool>, Vec<u8>, String, Option<Vec<u8>>)>::from_row(row.split_off(RECORD_COLUMNS))?;
         let (record, terms) = (Record::from_row(row)?, terms::from_bytes(&terms));
         Ok(Self {
             asks: record.content.contains('?') || record.content.contains('？'),
             only_asks: record.content.ends_with(['?', '？']),
             tells_when: terms.iter().any(|term| TIME_TERMS.contains(term)),
+            is_about_the_speaker: record.source_id.is_some()
+                || record.content.split([' ', '\'', '’']).any(is_first_person),
             vector: vector.map(|bytes| Vector::from_bytes(&bytes)),
             record,
             terms,
@@ -51,6 +54,10 @@ impl FromRow for Entry {
             is_english,
         })
     }
+}
+
+fn is_first_person(word: &str) -> bool {
+    word.len() <= 3 && ["i", "my", "me", "we", "our"].iter().any(|pronoun| word.eq_ignore_ascii_case(pronoun))
 }
 
 impl Entry {
@@ -72,8 +79,6 @@ pub(crate) struct Place {
     pub(crate) after: Option<usize>,
     /// The first entry of its conversation.
     pub(crate) thread: usize,
-    /// A turn whose fact was superseded. The fact is shown in its place, as history.
-    pub(crate) is_outdated: bool,
 }
 
 pub(crate) struct Index {
@@ -82,6 +87,8 @@ pub(crate) struct Index {
     pub(crate) entries: Vec<Arc<Entry>>,
     pub(crate) places: Vec<Place>,
     pub(crate) speakers: HashSet<String>,
+    /// Decides for texts that are too bare to tell.
+    pub(crate) is_mostly_english: bool,
     epoch: String,
     generation: i64,
     bytes: usize,
@@ -102,22 +109,22 @@ impl Index {
                 Err(at) => entries.insert(at, entry.into()),
             }
         }
-        let records = || entries.iter().map(|entry| &entry.record);
-        let outdated: HashSet<_> =
-            records().filter(|record| record.superseded_on.is_some()).filter_map(|r| r.source_id.as_ref()).collect();
+
         let (mut places, mut last_of_thread) = (Vec::<Place>::with_capacity(entries.len()), HashMap::new());
         let mut speakers = HashSet::new();
-        for (at, record) in records().enumerate() {
+        for (at, record) in entries.iter().map(|entry| &entry.record).enumerate() {
             let before = if record.thread.is_empty() { None } else { last_of_thread.insert(&record.thread, at) };
             let thread = before.map_or(at, |before| places[before].thread);
             before.into_iter().for_each(|before| places[before].after = Some(at));
-            places.push(Place { before, after: None, thread, is_outdated: outdated.contains(&record.id) });
+            places.push(Place { before, after: None, thread });
             if !record.speaker.is_empty() && !speakers.contains(&record.speaker) {
                 speakers.insert(record.speaker.clone());
             }
         }
         let bytes = size_of::<Self>() + entries.iter().map(|entry| entry.bytes()).sum::<usize>();
-        Self { level, entries, places, speakers, epoch, generation, bytes }
+        let in_language = |is_english| entries.iter().filter(|entry| entry.is_english == Some(is_english)).count();
+        let is_mostly_english = in_language(true) >= 10 * in_language(false);
+        Self { level, entries, places, speakers, is_mostly_english, epoch, generation, bytes }
     }
 }
 
@@ -187,9 +194,11 @@ impl Indexes {
     }
 
     pub(crate) fn forget(&self, scope: &Scope) {
-        let mut cached = self.0.lock();
-        cached.bytes -=
-            cached.indexes.remove(&(scope.workspace.clone(), scope.key.clone())).map_or(0, |(index, _)| index.bytes);
+        let (mut cached, owned) = (self.0.lock(), scope.owned());
+        // The cache does not know whose users are whose, so a customer takes the workspace's along.
+        let goes = |key: &String| scope.level == Level::Customer || owned.iter().any(|owned| owned.key == *key);
+        cached.indexes.retain(|(workspace, key), _| *workspace != scope.workspace || !goes(key));
+        cached.bytes = cached.indexes.values().map(|(index, _)| index.bytes).sum();
     }
 }
 

@@ -1,6 +1,7 @@
 //! Taking a document in. Its turns become memories in the commit that accepts it, so they can be recalled at once and
 //! no copy of it waits in a queue. Vectors and facts follow in a job.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -13,11 +14,11 @@ use synapse_store::{Db, Json, Store, Tx, WorkspaceId, row, sql};
 use crate::record::{Analysed, next_generation};
 use crate::text::dates::Moment;
 use crate::text::transcript::{self, Turn};
-use crate::text::{is_small_talk, redact};
+use crate::text::{is_small_talk, redact, redact_members};
 use crate::worker::{QUEUE, Task};
 use crate::{Kind, Level, Pins, Record, Scope, Voice};
 
-const MEMORIES_A_DOCUMENT: usize = 10_000;
+pub const MEMORIES_A_REQUEST: usize = 10_000;
 const METADATA_BYTES: usize = 4096;
 
 pub struct Document {
@@ -73,6 +74,7 @@ impl Document {
         if turns.is_empty() {
             refuse!(InvalidArguments, "There is no text to remember. Send what was said.");
         }
+        check_count(turns.len())?;
         let is_exchange = turns.iter().any(|turn| !turn.speaker.is_empty());
         let scope =
             if self.scope.level == Level::Unnamed && !is_exchange { self.scope.client() } else { self.scope.clone() };
@@ -93,12 +95,7 @@ impl Document {
                 records.push(Record { thread: thread.clone(), metadata: metadata.clone(), ..record });
             }
         }
-        if records.len().max(turns.len()) > MEMORIES_A_DOCUMENT {
-            refuse!(
-                LimitExceeded,
-                "The document is past the limit of {MEMORIES_A_DOCUMENT} turns or passages. Send it in parts."
-            );
-        }
+        check_count(records.len())?;
         Ok(Prepared { scope, turns, id, document_id, records: records.into_iter().map(Analysed::from).collect() })
     }
 
@@ -115,30 +112,40 @@ impl Document {
                     .unwrap_or_else(|| transcript::lines(text))
             }
             (Value::String(text), _) => vec![Turn::new("", text)],
-            (Value::Object(members), _) if !members.is_empty() => vec![Turn::new("", &format!("{:#}", self.content))],
+            (Value::Object(members), _) if !members.is_empty() => {
+                let mut members = members.clone();
+                redact_members(&mut members);
+                vec![Turn::new("", &json::to_text(&members))]
+            }
             _ => refuse!(InvalidArguments, "`document` must be text or an object that is not empty."),
         })
     }
 }
 
-pub(crate) fn kept_metadata(mut metadata: Object) -> Result<Option<Json<Object>>> {
-    fn without_credentials(value: &mut Value) {
-        match value {
-            Value::String(text) => *text = redact(text),
-            Value::Array(items) => items.iter_mut().for_each(without_credentials),
-            Value::Object(members) => members.values_mut().for_each(without_credentials),
-            _ => {}
-        }
+fn check_count(count: usize) -> Result<()> {
+    if count > MEMORIES_A_REQUEST {
+        refuse!(
+            LimitExceeded,
+            "The document is past the limit of {MEMORIES_A_REQUEST} turns or passages. Send it in parts."
+        );
     }
+    Ok(())
+}
+
+pub(crate) fn kept_metadata(mut metadata: Object) -> Result<Option<Json<Arc<Object>>>> {
     metadata.shift_remove("user_message_chars");
     if json::byte_size(&metadata) > METADATA_BYTES {
         refuse!(LimitExceeded, "`metadata` is past the limit of {METADATA_BYTES} bytes. Put long text in `document`.");
     }
-    metadata.values_mut().for_each(without_credentials);
-    Ok((!metadata.is_empty()).then_some(Json(metadata)))
+    redact_members(&mut metadata);
+    Ok((!metadata.is_empty()).then(|| Json(metadata.into())))
 }
 
 impl Prepared {
+    pub fn memories(&self) -> usize {
+        self.records.len()
+    }
+
     pub fn scope_key(&self) -> &str {
         &self.scope.key
     }

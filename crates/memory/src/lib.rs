@@ -20,9 +20,10 @@ use std::sync::Arc;
 use synapse_models::{Models, Target};
 use synapse_search::Embedder;
 use synapse_store::Store;
+use tokio::sync::{Notify, Semaphore};
 
-pub use edit::Merge;
-pub use ingest::{Document, Ingestion, Prepared};
+pub use edit::{Correction, Merge};
+pub use ingest::{Document, Ingestion, MEMORIES_A_REQUEST, Prepared};
 pub use recall::{Recall, Recalled, Search};
 pub use record::{Kind, Record, Voice};
 pub use scope::{Ids, Level, Pins, Scope};
@@ -35,13 +36,27 @@ pub struct Memory {
     models: Models,
     indexes: index::Indexes,
     order: worker::Order,
+    embedding_places: Semaphore,
+    model_places: Semaphore,
     /// Set when a vector could not be made, to have the missing ones looked for.
-    vectors_missing: tokio::sync::Notify,
+    vectors_missing: Notify,
 }
 
 impl Memory {
     pub fn new(store: Store, embedder: Arc<Embedder>, model: Option<Target>) -> Arc<Self> {
         let (models, indexes, order, vectors_missing) = Default::default();
-        Arc::new(Self { store, embedder, model, models, indexes, order, vectors_missing })
+        let [embedding_places, model_places] =
+            [worker::EMBEDDING_AT_ONCE, worker::MODEL_CALLS_AT_ONCE].map(Semaphore::new);
+        Arc::new(Self {
+            store,
+            embedder,
+            model,
+            models,
+            indexes,
+            order,
+            embedding_places,
+            model_places,
+            vectors_missing,
+        })
     }
 }

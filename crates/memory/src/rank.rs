@@ -3,7 +3,8 @@
 //! Two questions are kept apart. Is a memory relevant at all? That takes evidence of its own, so an unrelated query
 //! finds nothing. How good is it? That is a weighted sum, whose weights `docs/performance.md` accounts for.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, LazyLock};
 
 use jiff::civil::Date;
 use synapse_search::Embedding;
@@ -22,35 +23,45 @@ const WORDS_ALONE: f32 = 0.5;
 const UNTRUSTED_MEANING: f32 = 0.15;
 
 /// Shares of a neighbour's match. An answer often holds none of the words of its question.
-const QUESTION_BEFORE: f32 = 0.14;
-const TWO_BEFORE: f32 = 0.1;
+const QUESTION_BEFORE: f32 = 0.15;
+const TWO_BEFORE: f32 = 0.12;
 const ONE_AFTER: f32 = 0.06;
 const TWO_AFTER: f32 = 0.04;
 const BEST_OF_CONVERSATION: f32 = 0.2;
 
 const NAMED_SPEAKER: f32 = 2.4;
 const NAMED_DATE: f32 = 2.2;
-const TELLS_WHEN: f32 = 2.5;
+const ANSWERS_WHEN: f32 = 2.1;
+/// People tell their news first, in the first person, and say when it was.
+const OPENS_CONVERSATION: f32 = 0.7;
+const ABOUT_THE_SPEAKER: f32 = 0.4;
+const TELLS_WHEN: f32 = 0.5;
 const ONLY_ASKS: f32 = -0.6;
 const ASSISTANT: f32 = -1.5;
 const SUPERSEDED: f32 = -2.0;
 /// For each step from client to user scope.
 const NARROWER: f32 = 0.15;
 /// A turn of a few words seldom holds a fact, but past these many terms length says no more.
+const LENGTH: f32 = 0.6;
 const TELLING_LENGTHS: (f32, f32) = (3.0, 24.0);
 
 /// Closeness that is a match by itself, and closeness that confirms weaker evidence.
 const CLOSE: f32 = 0.3;
 const NOT_UNRELATED: f32 = 0.1;
 
+static ABOUT_MEMORY: LazyLock<Vec<terms::Term>> =
+    LazyLock::new(|| terms::analyze("know remember recall tell told everything anything user").terms);
+
 /// A query, taken apart.
 pub(crate) struct Question {
     /// The query without the speakers that it names, who are matched apart.
     pub(crate) topic: String,
-    speakers: Vec<String>,
+    speakers: HashSet<String>,
     words: terms::Query,
     window: Option<Window>,
     asks_when: bool,
+    /// "What do you know about me?" names no topic, yet all that the person said answers it.
+    is_open: bool,
 }
 
 impl Question {
@@ -58,11 +69,10 @@ impl Question {
         let bare =
             |word: &str| fold(word).trim_matches(|c: char| !c.is_alphanumeric()).trim_end_matches("'s").to_owned();
         let words: Vec<_> = query.split_whitespace().map(|word| (word, bare(word))).collect();
-        let first_name = |speaker: &str| bare(speaker.split(' ').next().unwrap_or_default());
-        let known = indexes.iter().flat_map(|index| &index.speakers);
-        let speakers: Vec<_> =
-            known.filter(|speaker| words.iter().any(|(_, word)| *word == first_name(speaker))).cloned().collect();
-        let name_parts: Vec<_> = speakers.iter().flat_map(|speaker| speaker.split(' ')).map(bare).collect();
+        let named: HashSet<_> = words.iter().map(|(_, word)| word).collect();
+        let is_named = |speaker: &&String| named.contains(&bare(speaker.split(' ').next().unwrap_or_default()));
+        let speakers: HashSet<_> = indexes.iter().flat_map(|index| &index.speakers).filter(is_named).cloned().collect();
+        let name_parts: HashSet<_> = speakers.iter().flat_map(|speaker| speaker.split(' ')).map(bare).collect();
         let topic = words
             .iter()
             .filter(|(_, word)| !name_parts.contains(word))
@@ -73,6 +83,11 @@ impl Question {
         let asks_when =
             ["when ", "how long", "what year", "which year", "what month", "which month", "what day", "what date"];
         let mut words = terms::analyze_query(&topic);
+        let is_open =
+            words.is_english == Some(true) && words.words.iter().all(|word| ABOUT_MEMORY.contains(&word.terms[0]));
+        let is_open = is_open
+            && speakers.iter().all(|speaker| speaker == "User")
+            && [" me", " user", "am i"].iter().any(|who| lower.contains(who));
         words.words.truncate(MAX_QUERY_WORDS);
         Self {
             window: Window::named_in(query, today),
@@ -80,6 +95,7 @@ impl Question {
             words,
             topic,
             speakers,
+            is_open,
         }
     }
 }
@@ -93,7 +109,8 @@ pub(crate) struct Scored {
     pub(crate) coverage: f32,
     /// `None` where meaning cannot make a match.
     pub(crate) closeness: Option<f32>,
-    found: u128,
+    /// A bit for each of those words.
+    pub(crate) found: u128,
 }
 
 struct Candidate<'i> {
@@ -132,7 +149,7 @@ pub(crate) fn rank(
 
     let mut scored = Vec::new();
     for (at, candidate) in all.iter().enumerate() {
-        let (entry, Place { before, after, thread, is_outdated }) = (&**candidate.entry, candidate.place);
+        let (entry, Place { before, after, thread }) = (&**candidate.entry, candidate.place);
         let is_named = question.speakers.contains(&entry.record.speaker);
         let question_before = before.filter(|before| all[*before].entry.asks);
         let is_relevant = matches_itself[at]
@@ -140,22 +157,27 @@ pub(crate) fn rank(
                 matches_itself[before] && all[before].entry.record.speaker != entry.record.speaker
             })
             || (is_named && question.words.words.is_empty())
+            || (question.is_open && candidate.level == Level::User && entry.record.voice != Voice::Assistant)
             || ((is_named || on_date[at] > 0.5)
                 && candidate.closeness.is_some_and(|closeness| closeness > NOT_UNRELATED))
             || (on_date[at] == 1.0 && question.words.words.len() <= 3);
-        if is_outdated || !keep(entry, is_relevant) {
+        if !keep(entry, is_relevant) {
             continue;
         }
         let of = |neighbour: Option<usize>| neighbour.map_or(0.0, |neighbour| matched[neighbour]);
         let (words_weight, meaning_weight) =
             if candidate.trusts_meaning { (WORDS, MEANING) } else { (WORDS_ALONE, UNTRUSTED_MEANING) };
         let own = words_weight * words[at] + meaning_weight * meaning[at];
+        let two_before = before.and_then(|before| all[before].place.before);
         let context = QUESTION_BEFORE * of(question_before)
-            + TWO_BEFORE * of(before.and_then(|before| all[before].place.before))
+            + TWO_BEFORE * of(two_before)
             + ONE_AFTER * of(after)
             + TWO_AFTER * of(after.and_then(|after| all[after].place.after))
             + BEST_OF_CONVERSATION * best_of_thread[thread];
-        let score = own + context + NAMED_DATE * on_date[at] * date_rarity + candidate.prior(question, is_named);
+        let score = own
+            + context
+            + NAMED_DATE * on_date[at] * date_rarity
+            + candidate.prior(question, is_named, two_before.is_none());
         scored.push((score, at));
     }
     // Of equals, the newer first.
@@ -195,15 +217,13 @@ fn candidates<'i>(indexes: &'i [Arc<Index>], question: &Question, embedding: Opt
             let embedding = embedding.filter(|embedding| *embedding.model == entry.vector_model);
             let closeness = embedding.zip(entry.vector.as_ref()).map(|(embedding, vector)| embedding.closeness(vector));
             // An English model finds any two texts of another language alike.
-            let trusts_meaning =
-                embedding.is_some_and(|model| model.is_multilingual || (question.words.is_english && entry.is_english));
-            let shift = |at: Option<usize>| at.map(|at| at + offset);
-            let place = Place {
-                before: shift(place.before),
-                after: shift(place.after),
-                thread: place.thread + offset,
-                ..*place
+            let is_english = match (question.words.is_english, entry.is_english) {
+                (None, None) => index.is_mostly_english,
+                (query, entry) => query != Some(false) && entry != Some(false),
             };
+            let trusts_meaning = embedding.is_some_and(|model| model.is_multilingual || is_english);
+            let shift = |at: Option<usize>| at.map(|at| at + offset);
+            let place = Place { before: shift(place.before), after: shift(place.after), thread: place.thread + offset };
             all.push(Candidate { entry, level: index.level, place, words, closeness, trusts_meaning });
         }
     }
@@ -235,19 +255,22 @@ impl Candidate<'_> {
     }
 
     /// What speaks for it whatever its words are.
-    fn prior(&self, question: &Question, is_named: bool) -> f32 {
+    fn prior(&self, question: &Question, is_named: bool, is_opening: bool) -> f32 {
         let (entry, record) = (&**self.entry, &self.entry.record);
         let (short, long) = TELLING_LENGTHS;
         let length = if record.source_id.is_some() { long } else { (entry.terms.len() as f32).clamp(short, long) };
         let signals = [
             (is_named, NAMED_SPEAKER),
-            (question.asks_when && entry.tells_when, TELLS_WHEN),
+            (question.asks_when && entry.tells_when, ANSWERS_WHEN),
+            (is_opening, OPENS_CONVERSATION),
+            (entry.is_about_the_speaker, ABOUT_THE_SPEAKER),
+            (entry.tells_when, TELLS_WHEN),
             (entry.only_asks, ONLY_ASKS),
             (record.voice == Voice::Assistant && !is_named, ASSISTANT),
             (record.superseded_on.is_some(), SUPERSEDED),
         ];
         let signals: f32 = signals.into_iter().filter(|(holds, _)| *holds).map(|(_, weight)| weight).sum();
-        signals + (length / long).ln() + NARROWER * f32::from(self.level as u8)
+        signals + LENGTH * (length / long).ln() + NARROWER * f32::from(self.level as u8)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use jiff::civil::Date;
-use synapse_base::words::quote;
+use synapse_base::words::{prefix, quote};
 use synapse_base::{Error, Result, refuse};
 use synapse_search::{Availability, Priority};
 
@@ -13,9 +13,10 @@ use crate::rank::{Question, Scored, rank};
 use crate::text::dates::Moment;
 use crate::{Kind, Level, Memory, Pins, Record, Scope};
 
-/// A description must fit a memory this well for it to be offered for forgetting.
-const SURE_COVERAGE: f32 = 0.6;
+/// Meaning alone offers a memory for forgetting only from here, and only to a person who will look at it.
 const SURE_CLOSENESS: f32 = 0.5;
+/// Only the start of a longer query would reach the embedding model anyway.
+const QUERY_CHARS: usize = 2_000;
 const MOST_TO_FORGET: usize = 100;
 
 #[derive(Clone)]
@@ -87,12 +88,18 @@ impl Memory {
         Ok(Recall { memories: unique.map(|scored| recalled(&scored.entry, scored.level)).collect(), warning })
     }
 
-    /// The scope's own memories that surely fit `description`.
-    pub async fn matching(&self, scope: &Scope, description: &str) -> Result<Recall> {
+    /// The scope's own memories that hold the most of `description`'s words, if that is enough to be sure.
+    /// Two addresses are close in meaning, so meaning counts only where no words do, and `is_reviewed`.
+    pub async fn matching(&self, scope: &Scope, description: &str, is_reviewed: bool) -> Result<Recall> {
         let indexes = self.indexes.of(&self.store, &scope.owned()).await?;
         let (found, warning) =
             self.search(&indexes, description, Moment::now().day, MOST_TO_FORGET, |_, is_relevant| is_relevant).await?;
-        let is_sure = |scored: &&Scored| scored.coverage >= SURE_COVERAGE || scored.closeness > Some(SURE_CLOSENESS);
+        let holds_enough =
+            |scored: &&Scored| scored.coverage >= 0.6 || (scored.coverage >= 0.5 && scored.found.count_ones() > 1);
+        let best = found.iter().filter(holds_enough).map(|scored| scored.coverage).reduce(f32::max);
+        let is_sure = |scored: &&Scored| {
+            best.map_or(is_reviewed && scored.closeness > Some(SURE_CLOSENESS), |best| scored.coverage >= best)
+        };
         let memories: Vec<_> =
             found.iter().filter(is_sure).map(|scored| recalled(&scored.entry, scored.level)).collect();
         let too_many = (memories.len() == MOST_TO_FORGET)
@@ -106,7 +113,7 @@ impl Memory {
         let find = |id: &String| {
             indexes.iter().find_map(|index| {
                 let at = index.entries.binary_search_by(|entry| entry.record.id.cmp(id)).ok()?;
-                (!index.places[at].is_outdated).then(|| recalled(&index.entries[at], index.level))
+                Some(recalled(&index.entries[at], index.level))
             })
         };
         Ok(ids.iter().filter_map(find).filter(|memory| search.wants(&memory.record)).take(search.most).collect())
@@ -140,7 +147,7 @@ impl Memory {
         if indexes.iter().all(|index| index.entries.is_empty()) {
             return Ok(Default::default());
         }
-        let (question, indexes) = (Question::new(query, indexes, today), indexes.to_vec());
+        let (question, indexes) = (Question::new(prefix(query, QUERY_CHARS), indexes, today), indexes.to_vec());
         let embedding = self.embedder.embed(question.topic.clone(), Priority::Query).await;
         let work = move || {
             let warning = match &embedding {
@@ -165,11 +172,8 @@ fn recalled(entry: &Entry, level: Level) -> Recalled {
 }
 
 fn newest(indexes: &[Arc<Index>], search: &Search) -> Vec<Recalled> {
-    let placed = indexes
-        .iter()
-        .flat_map(|index| index.entries.iter().zip(&index.places).map(|(entry, place)| (entry, place, index.level)));
-    let mut current: Vec<_> =
-        placed.filter(|(entry, place, _)| !place.is_outdated && search.wants(&entry.record)).collect();
+    let all = indexes.iter().flat_map(|index| index.entries.iter().map(|entry| (entry, index.level)));
+    let mut current: Vec<_> = all.filter(|(entry, _)| search.wants(&entry.record)).collect();
     current.sort_by(|(a, ..), (b, ..)| (b.record.said_at, &b.record.id).cmp(&(a.record.said_at, &a.record.id)));
-    current.into_iter().take(search.most).map(|(entry, _, level)| recalled(entry, level)).collect()
+    current.into_iter().take(search.most).map(|(entry, level)| recalled(entry, level)).collect()
 }

@@ -1,5 +1,7 @@
 //! A memory, and its row.
 
+use std::sync::Arc;
+
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use synapse_base::json::{self, Object};
@@ -62,7 +64,7 @@ row! {
         /// The turn that it was extracted from.
         pub source_id: Option<String>,
         pub superseded_on: Option<Day>,
-        pub metadata: Option<Json<Object>>,
+        pub metadata: Option<Json<Arc<Object>>>,
         pub content: String,
     }
 }
@@ -127,8 +129,10 @@ impl Record {
     /// The same for two tellings of one statement. An event on another day is another event.
     pub(crate) fn fingerprint(&self) -> String {
         let day = (self.kind == Kind::TemporalEvent).then(|| self.day.0.to_string());
-        let statement =
-            (self.source_id.is_some(), self.voice, self.speaker.to_lowercase(), day, normalized(&self.content));
+        let text = normalized(&self.content);
+        // "Yes" says something else after each question.
+        let own = (text.len() <= 6 && !text.contains(' ')).then_some(&self.id);
+        let statement = (self.source_id.is_some(), self.voice, self.speaker.to_lowercase(), day, own, text);
         sha256_hex(&json::to_text(&statement))[..32].into()
     }
 }
@@ -147,6 +151,29 @@ impl From<Record> for Analysed {
 }
 
 impl Analysed {
+    /// Changes the text of a row that is there, and nothing of its place among the others.
+    pub(crate) async fn rewrite(&self, tx: &Tx, scope: &Scope, generation: i64) -> Result<()> {
+        let update = sql!(
+            scope.workspace,
+            "UPDATE memories SET generation = $3, updated_at = $4, fingerprint = $5, is_english = $6, metadata = $7,
+                                 content = $8, terms = $9, vector = NULL, vector_model = ''
+             WHERE workspace_id = $1 AND id = $2",
+            &self.record.id,
+            generation,
+            self.record.updated_at,
+            &self.fingerprint,
+            self.analysis.is_english,
+            self.metadata().as_deref(),
+            &self.record.content,
+            Some(terms::to_bytes(&self.analysis.terms)),
+        );
+        tx.execute(update).await.map(drop)
+    }
+
+    fn metadata(&self) -> Option<String> {
+        self.record.metadata.as_ref().map(|Json(metadata)| json::to_text(metadata))
+    }
+
     /// Inserts it, or marks its earlier telling as seen again. Returns the id that it has.
     pub(crate) async fn save(&self, tx: &Tx, scope: &Scope, generation: i64) -> Result<String> {
         let record = &self.record;
@@ -159,6 +186,7 @@ impl Analysed {
              ON CONFLICT (workspace_id, scope, fingerprint) DO UPDATE SET generation = $3, updated_at = $12,
                  day = CASE WHEN $9 >= memories.said_at THEN $10 ELSE memories.day END,
                  source_id = CASE WHEN $9 >= memories.said_at THEN $14 ELSE memories.source_id END,
+                 superseded_on = CASE WHEN $9 >= memories.said_at AND $14 IS NULL THEN NULL ELSE memories.superseded_on END,
                  said_at = CASE WHEN $9 >= memories.said_at THEN $9 ELSE memories.said_at END
              RETURNING id",
             &scope.key,
@@ -176,7 +204,7 @@ impl Analysed {
             record.source_id.as_deref(),
             &self.fingerprint,
             self.analysis.is_english,
-            record.metadata.as_ref().map(|Json(metadata)| json::to_text(metadata)).as_deref(),
+ self.metadata().as_deref(),
             &record.content,
             Some(terms::to_bytes(&self.analysis.terms)),
         );

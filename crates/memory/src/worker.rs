@@ -18,7 +18,10 @@ use crate::{Memory, Record, Scope};
 
 pub(crate) const QUEUE: Queue = Queue("memory");
 
-const JOBS_AT_ONCE: usize = 256;
+/// Most of them only wait for their scope's turn, which must not keep other people's jobs out.
+const JOBS_AT_ONCE: usize = 50_000;
+pub(crate) const EMBEDDING_AT_ONCE: usize = 16;
+pub(crate) const MODEL_CALLS_AT_ONCE: usize = 64;
 const VECTORS_A_COMMIT: u32 = 32;
 
 /// A job's subject is its scope's key.
@@ -41,7 +44,11 @@ pub(crate) struct Turn {
 impl Order {
     fn join(&self, job: &Job) -> Turn {
         let (mut last, own) = (self.0.lock(), CancellationToken::new());
-        last.retain(|_, done| !done.is_cancelled());
+        if last.len() == last.capacity() {
+            last.retain(|_, done| !done.is_cancelled());
+            let room = last.len();
+            last.reserve(room);
+        }
         Turn { earlier: last.insert((job.workspace.clone(), job.subject.clone()), own.clone()), own: own.drop_guard() }
     }
 }
@@ -97,16 +104,19 @@ impl Memory {
     }
 
     async fn perform(&self, job: Job, turn: Turn) -> Result<()> {
+        let place = self.embedding_places.acquire().await;
         // Erasing a scope drops its jobs, so there is nothing to finish.
         let Some(scope) = patiently(|| Scope::find(&self.store, &job.workspace, &job.subject)).await? else {
             return Ok(());
         };
+        drop(place);
         match serde_json::from_str(&job.payload).map_err(Error::internal)? {
             Task::Digest { ingestion_id, memory_ids } => {
                 patiently(|| self.digest(&job, &turn, &scope, ingestion_id.as_deref(), &memory_ids)).await
             }
             Task::Anticipate { conversation_id } => {
                 turn.wait().await;
+                turn.give_way();
                 patiently(|| self.anticipate(&job, &scope, &conversation_id)).await
             }
         }
@@ -120,12 +130,13 @@ impl Memory {
         ingestion_id: Option<&str>,
         ids: &[String],
     ) -> Result<()> {
-        let started = Timestamp::now();
+        let (place, started) = (self.embedding_places.acquire().await, Timestamp::now());
         let mut records = Vec::new();
         for id in ids {
             records.extend(Record::find(&self.store, scope, id).await?);
         }
         self.embed_records(scope, &records).await?;
+        drop(place);
         let extraction = self.extract(scope, turn, &records).await?;
         self.embed_records(scope, &extraction.facts).await?;
         let (job, ingestion_id) = (job.clone(), ingestion_id.unwrap_or_default().to_owned());

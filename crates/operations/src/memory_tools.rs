@@ -165,6 +165,7 @@ pub(crate) async fn log_exchange<B: Backend>(backend: B, exchange: LogExchange) 
     }
     let scope = match level_of(&ids) {
         "client" => "client. It has no user_id, so only calls with no ids will recall it",
+        "customer" => "customer. It has no user_id, so every user of this customer will recall it",
         level => level,
     };
     let mut result = format!("Saved to memory: ingestion_id={ingestion_id}, scope={scope}.");
@@ -241,7 +242,11 @@ impl ListRecent {
         items.truncate(most as usize);
         let (mut lines, mut memories, mut bytes) = (Vec::new(), Vec::new(), 0);
         for (kind, item) in &items {
-            let line = line(kind, item);
+            // Otherwise a colleague's words would read as this person's own.
+            let is_wider = item["source"]
+                .as_str()
+                .is_some_and(|source| ["client", "customer"].contains(&source) && source != level_of(&ids));
+            let line = line(kind, item) + if is_wider { " (shared)" } else { "" };
             bytes += line.len();
             if bytes > TEXT_BYTES {
                 lines

@@ -23,6 +23,7 @@ const LANGUAGES: &[(&str, Algorithm)] = &[
     ("ru", Algorithm::Russian),
 ];
 const ENGLISH: usize = 0;
+const GERMAN: usize = 2;
 
 /// For each stop word, a bit for each language that has it.
 static STOP_WORDS: LazyLock<HashMap<String, u8>> = LazyLock::new(|| {
@@ -43,9 +44,10 @@ const FUNCTION_CHARS: &str =
 
 /// A stored text.
 pub struct Analysis {
-    /// In order, with repeats.
+    /// With repeats.
     pub terms: Vec<Term>,
-    pub is_english: bool,
+    /// `None` for a text too bare to tell, such as "Notiert" or "travel plans".
+    pub is_english: Option<bool>,
 }
 
 /// One word of a query. A text holds it if it has any of its terms.
@@ -59,7 +61,7 @@ pub struct QueryWord {
 
 pub struct Query {
     pub words: Vec<QueryWord>,
-    pub is_english: bool,
+    pub is_english: Option<bool>,
 }
 
 enum Token {
@@ -72,7 +74,9 @@ pub fn analyze(text: &str) -> Analysis {
     let (language, is_english) = language_of(&tokens, text);
     // Other languages keep their stop words: if the guess is wrong, they are names.
     let kept = tokens.iter().filter(|token| language != ENGLISH || !is_stop_word(token, ENGLISH));
-    Analysis { terms: kept.map(|token| term(token, language)).collect(), is_english }
+    let mut terms: Vec<_> = kept.map(|token| term(token, language)).collect();
+    terms.extend(tokens.iter().filter(|_| is_english == Some(false)).flat_map(rough_terms));
+    Analysis { terms, is_english }
 }
 
 pub fn analyze_query(text: &str) -> Query {
@@ -80,7 +84,10 @@ pub fn analyze_query(text: &str) -> Query {
     let (language, is_english) = language_of(&tokens, text);
     let mut words: Vec<QueryWord> = Vec::new();
     for token in tokens.iter().filter(|token| !is_stop_word(token, language)) {
-        let terms: Vec<_> = (0..LANGUAGES.len()).map(|language| term(token, language)).collect();
+        let mut terms: Vec<_> = (0..LANGUAGES.len()).map(|language| term(token, language)).collect();
+        if is_english != Some(true) {
+            terms.extend(rough_terms(token));
+        }
         if words.iter().all(|word| word.terms[language] != terms[language]) {
             words.push(QueryWord { terms, weight: if let Token::Gram { weight, .. } = token { *weight } else { 1.0 } });
         }
@@ -172,12 +179,13 @@ fn is_stop_word(token: &Token, language: usize) -> bool {
 }
 
 /// The language with the most stop words in the text, and whether the text reads as English.
-fn language_of(tokens: &[Token], text: &str) -> (usize, bool) {
+fn language_of(tokens: &[Token], text: &str) -> (usize, Option<bool>) {
     let votes = |language: usize| tokens.iter().filter(|token| is_stop_word(token, language)).count();
     let language = (0..LANGUAGES.len()).rev().max_by_key(|language| votes(*language)).unwrap_or(ENGLISH);
     let (plain, other): (Vec<char>, Vec<char>) = text.chars().filter(|c| c.is_alphabetic()).partition(char::is_ascii);
     let tolerated = if votes(ENGLISH) > 0 { plain.len() / 3 } else { 0 };
-    (language, language == ENGLISH && other.len() <= tolerated)
+    let may_be_english = language == ENGLISH && other.len() <= tolerated;
+    (language, Some(may_be_english).filter(|_| !may_be_english || votes(ENGLISH) > 0))
 }
 
 fn term(token: &Token, language: usize) -> Term {
@@ -185,6 +193,22 @@ fn term(token: &Token, language: usize) -> Term {
         Token::Word { folded, .. } => hash(language as u8, &Stemmer::create(LANGUAGES[language].1).stem(folded)),
         Token::Gram { text, .. } => hash(u8::MAX, text),
     }
+}
+
+/// Outside English, meaning cannot make up for what stemmers miss: "alergia" and "alérgica", "Adresse" and
+/// "Rechnungsadresse", "wohnt" and "wohne". So a long word's start and end count as terms too.
+fn rough_terms(token: &Token) -> Vec<Term> {
+    let Token::Word { folded, .. } = token else { return Vec::new() };
+    if STOP_WORDS.contains_key(folded) || !folded.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        return Vec::new();
+    }
+    let start = (folded.len() >= 7).then(|| hash(u8::MAX - 1, &folded[..5]));
+    let end = folded.len().checked_sub(7).map(|at| &folded[at..]);
+    let end = end.filter(|end| {
+        !["mente", "ung", "ungen", "cion", "ciones", "tion", "keit", "lich"].iter().any(|suffix| end.ends_with(suffix))
+    });
+    let verb = folded.strip_suffix('t').filter(|stem| stem.len() >= 4).map(|stem| hash(GERMAN as u8, stem));
+    start.into_iter().chain(end.map(|end| hash(u8::MAX - 2, end))).chain(verb).collect()
 }
 
 /// FNV-1a. Stored terms need a hash that no upgrade of a library will change.
@@ -221,6 +245,9 @@ mod tests {
             ("hotel", "Le CAFÉ de l'hôtel"),
             ("¿Dónde vive?", "Yo vivo en Sevilla"),
             ("STRASSEN", "Ich wohne in der Straße"),
+            ("alergia", "Soy alérgica a los mariscos"),
+            ("Adresse", "Das ist meine Rechnungsadresse"),
+            ("Wo wohnt er?", "Ich wohne in Köln"),
             ("北京", "我住在北京很多年了"),
             ("ラーメン", "私はﾗｰﾒﾝが好きです"),
             ("ｉｎｖ 0042", "Invoice INV-0042 is due."),
@@ -245,11 +272,12 @@ mod tests {
 
     #[test]
     fn english_is_told_from_other_languages() {
-        for text in ["dog name", "I love the café in São Paulo", "My son Dan is at MIT", "INV-0042"] {
-            assert!(analyze(text).is_english, "{text}");
-        }
-        for text in ["Tengo un perro", "Ich habe einen Hund", "我有一只狗", "Größe", "Привет"] {
-            assert!(!analyze(text).is_english, "{text}");
+        for (is_english, texts) in [
+            (Some(true), ["I love the café in São Paulo", "My son Dan is at MIT", "Who is Will?"]),
+            (Some(false), ["Tengo un perro", "我有一只狗", "Größe"]),
+            (None, ["dog name", "INV-0042", "Notiert."]),
+        ] {
+            assert_eq!(texts.map(|text| analyze(text).is_english), [is_english; 3]);
         }
     }
 

@@ -31,7 +31,7 @@ CREATE TABLE memories (
     superseded_by    TEXT,
     superseded_on    TEXT,
     fingerprint      TEXT NOT NULL,
-    is_english       BIGINT NOT NULL,
+    is_english       BIGINT,
     vector_model     TEXT NOT NULL,
     metadata         TEXT,
     content          TEXT NOT NULL,
@@ -42,8 +42,18 @@ CREATE TABLE memories (
 CREATE INDEX memories_by_generation ON memories (workspace_id, scope, generation);
 CREATE UNIQUE INDEX memories_by_fingerprint ON memories (workspace_id, scope, fingerprint);
 CREATE INDEX memories_by_vector_model ON memories (vector_model);
-CREATE INDEX memories_by_source ON memories (workspace_id, source_id) WHERE source_id IS NOT NULL;
 CREATE INDEX memories_by_successor ON memories (workspace_id, superseded_by) WHERE superseded_by IS NOT NULL;
+
+-- Every turn that a fact was drawn from. `memories.source_id` is the latest of them.
+CREATE TABLE memory_sources (
+    workspace_id     TEXT NOT NULL,
+    fact_id          TEXT NOT NULL,
+    turn_id          TEXT NOT NULL,
+    PRIMARY KEY (workspace_id, fact_id, turn_id),
+    FOREIGN KEY (workspace_id, fact_id) REFERENCES memories (workspace_id, id) ON DELETE CASCADE,
+    FOREIGN KEY (workspace_id, turn_id) REFERENCES memories (workspace_id, id) ON DELETE CASCADE
+);
+CREATE INDEX memory_sources_by_turn ON memory_sources (workspace_id, turn_id);
 
 -- The fate of one document. Its text is not here: it became memories in the commit that accepted it.
 CREATE TABLE ingestions (

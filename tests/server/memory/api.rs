@@ -20,10 +20,11 @@ async fn a_fetch_has_the_shape_that_the_sdk_and_the_adapter_need() {
     let agent = Agent::of(&server).await;
     let messages =
         json!({"messages": [{"role": "user", "content": "I drink\ntea"}, {"role": "user", "content": "I run daily"}]});
-    agent.create(json!({"user_id": "ana", "customer_id": null, "document": messages, "document_created_at": "2025-02-03 10:00:00", "metadata": {"app": "x"}, "mode": "fast"})).await;
+    agent.create(json!({"user_id": "ana", "customer_id": null, "document": messages, "document_created_at": "2025-02-03 10:00:00", "metadata": {"app": "x", "api_key": "abc123XYZ"}, "mode": "fast"})).await;
     let request = json!({"user_id": "ana", "search_query": ["run", "tea"], "types": ["all"], "conversation_id": null, "precision_level": "medium"});
     let reply = agent.post("/v1/context/user/fetch", request).await;
     assert!(!has_null(&reply) && reply["ttl_seconds"] == -1 && reply["context"].as_object().unwrap().len() == 5);
+    assert!(!reply.to_string().contains("abc123XYZ"));
     let episodes = &reply["context"]["episodes"];
     assert_eq!(each(episodes, "content"), ["[2025-02-03] User: I run daily", "[2025-02-03] User: I drink tea"]);
     assert_eq!(
@@ -47,7 +48,7 @@ async fn a_batch_judges_each_document_or_all_together() {
     ]);
     let (status, refusal) =
         agent.request(Method::POST, "/api/v1/memories/batch", json!({"documents": documents, "fail_fast": true})).await;
-    assert_says(&refusal["message"], "Document 2: `document_created_at` must be a time");
+    assert_says(&refusal["detail"]["message"], "Document 2: `document_created_at` must be a time");
     assert_eq!((status, agent.recent("ana").await.len()), (400, 0));
     let reply = agent.post("/api/v1/memories/batch", json!({"documents": documents})).await;
     assert_eq!(
@@ -84,8 +85,11 @@ async fn conversations_keep_their_order_and_their_owners_apart() {
     let server = Server::start().await;
     let agent = Agent::of(&server).await;
     let message = |user: &str, role: &str, content: &str| json!({"user_id": user, "conversation_id": "1", "role": role, "content": content});
-    let messages =
-        json!([message("ana", "user", "One"), message("ana", "robot", "x"), message("ana", "assistant", "Two")]);
+    let messages = json!([
+        message("ana", "user", "One"),
+        message("ana", "robot", "x"),
+        json!({"conversation_id": "1", "role": "assistant", "content": "Two"})
+    ]);
     let reply = agent.post("/v1/conversations/messages/batch", json!({"messages": messages})).await;
     assert_eq!(
         (&reply["succeeded"], &reply["errors"][0]["index"], &reply["results"][1]["conversation_message_count"]),

@@ -134,4 +134,13 @@ async fn the_real_model_finds_by_meaning_and_finds_nothing_for_what_is_unrelated
         assert_eq!(agent.recall("ana", unrelated).await, NOTHING, "{unrelated}");
     }
     assert_four_languages_work(&agent).await;
+    agent
+        .create(json!({"user_id": "jo", "document": "User: Ich habe eine Erdnussallergie.\nAssistant: Gespeichert."}))
+        .await;
+    agent.tell("jo", "Please ship to 12 Alder Street, Portland.").await;
+    agent.tell("jo", "We moved, the new place is 88 Birch Avenue, Salem.").await;
+    assert_eq!(agent.recall("jo", "Allergie").await, ["User: Ich habe eine Erdnussallergie."]);
+    let forget = json!({"user_id": "jo", "description": "my old address on Alder Street", "mode": "direct"});
+    let forgotten = agent.post("/api/v1/memories/forget", forget).await;
+    assert!(forgotten.to_string().contains("Alder") && !forgotten.to_string().contains("Birch"), "{forgotten}");
 }

@@ -120,7 +120,7 @@ async fn a_conversation_a_user_and_a_customer_are_each_erased_only_when_confirme
     let erase = async |agent: &Agent<'_>, body: Value| agent.request(Method::POST, "/v1/data/delete", body).await;
     let mut conversation =
         json!({"scope": "conversation", "customer_id": "acme", "user_id": "ana", "conversation_id": "c"});
-    assert_says(&erase(&agent, conversation.clone()).await.1["message"], "Set `confirm`");
+    assert_says(&erase(&agent, conversation.clone()).await.1["detail"]["fix"], "Set `confirm`");
     conversation["confirm"] = "c".into();
     let receipt = erase(&agent, conversation).await.1;
     assert_eq!(receipt["counts"], json!({"memories": 0, "conversations": 1, "messages": 1, "ingestions": 0}));
@@ -144,4 +144,14 @@ async fn a_conversation_a_user_and_a_customer_are_each_erased_only_when_confirme
         );
     }
     assert!(!files(&server).contains("acme"));
+}
+
+#[tokio::test]
+async fn a_delete_takes_only_whole_quotations() {
+    let server = Server::start().await;
+    let agent = Agent::of(&server).await;
+    let document = "User: I am in room 1\nAssistant: You said: I am in room 1.\nAssistant: I am in room 12";
+    let ids = agent.create(json!({"user_id": "ana", "document": document})).await;
+    agent.request(Method::DELETE, &format!("/api/v1/memories/{}", ids[0]), Value::Null).await;
+    assert_eq!(agent.recent("ana").await, ["Assistant: I am in room 12"]);
 }

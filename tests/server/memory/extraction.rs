@@ -61,7 +61,11 @@ async fn a_changed_fact_supersedes_the_old_one_which_stays_as_history() {
     let ids = agent.finished(&moved).await["memory_ids"].clone();
     assert_eq!(
         agent.recall("ana", "Where do I live?").await,
-        ["Lives in Graz", "(history, superseded on 2025-06-01) Lives in Porto"]
+        [
+            "Lives in Graz",
+            "(history, superseded on 2025-06-01) Lives in Porto",
+            "(history, superseded on 2025-06-01) User: I live in Porto"
+        ]
     );
     assert_eq!(facts(&agent).await, ["[2025-06-01] Lives in Graz", "[2025-01-02] Likes tea"]);
     assert_eq!(agent.get(&format!("/api/v1/memories/{}", ids[1].as_str().unwrap())).await["source_memory_id"], ids[0]);
@@ -189,4 +193,32 @@ async fn a_kill_after_log_exchange_has_answered_loses_nothing() {
         assert_eq!(agent.finished(ingestion).await["status"], "completed");
     }
     assert_eq!(agent.recent("ana").await.len(), 21);
+}
+
+#[tokio::test]
+async fn a_fact_keeps_hold_of_every_turn_that_said_it() {
+    let (provider, server) = with_memory_model().await;
+    let agent = Agent::of(&server).await;
+    let first = log(&agent, "2025-01-01", "I play the cello").await;
+    let second = log(&agent, "2025-01-02", "My cello gets played daily").await;
+    extract(&provider, "Plays the cello", None).await;
+    extract(&provider, "Plays the cello", None).await;
+    agent.finished(&second).await;
+    let path = format!("/api/v1/memories/{}", agent.finished(&first).await["memory_ids"][1].as_str().unwrap());
+    agent.request(Method::PATCH, &path, json!({"document": "(well)", "merge_strategy": "append"})).await;
+    assert_eq!(agent.recent("ana").await.len(), 3);
+    agent.request(Method::DELETE, &path, Value::Null).await;
+    assert_eq!(agent.recent("ana").await, Vec::<String>::new());
+}
+
+#[tokio::test]
+async fn one_persons_backlog_does_not_hold_up_another() {
+    let (provider, server) = with_memory_model().await;
+    let agent = Agent::of(&server).await;
+    let backlog: Vec<_> =
+        (0..400).map(|n| json!({"user_id": "ben", "document": format!("User: Note number {n}")})).collect();
+    agent.post("/api/v1/memories/batch", json!({"documents": backlog})).await;
+    let _held = provider.next().await;
+    log(&agent, "2025-01-01", "I like tea").await;
+    assert_says(provider.next().await.prompt(), "I like tea");
 }

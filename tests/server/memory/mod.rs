@@ -58,7 +58,7 @@ impl<'s> Agent<'s> {
     async fn lines(&self, tool: &str, arguments: Value) -> Vec<String> {
         let result = self.mcp.call(tool, arguments).await;
         let lines = result["result"].as_str().unwrap().lines().filter(|line| line.starts_with("- ("));
-        lines.map(|line| line.split_once("] ").unwrap().1.to_owned()).collect()
+        lines.map(|line| line.split_once("] ").unwrap().1.trim_end_matches(" (shared)").to_owned()).collect()
     }
 
     async fn request(&self, method: Method, path: &str, body: Value) -> (u16, Value) {

@@ -138,6 +138,10 @@ async fn the_narrower_scope_wins_a_conflict() {
     agent.tell("ana", "Invoices go by post").await;
     agent.create(json!({"document": "Invoices go by email, as a PDF file with the order number", "document_type": "document"})).await;
     assert_eq!(agent.recall("ana", "How do invoices go?").await[0], "User: Invoices go by post");
+    assert_says(
+        &agent.mcp.call("list_recent_memories", json!({"user_id": "ana"})).await["result"],
+        "order number (shared)",
+    );
 }
 
 #[tokio::test]
@@ -174,4 +178,22 @@ async fn headers_pin_a_connection_to_one_person() {
     let unfilled =
         server.http(Method::POST, "/mcp").bearer_auth(&free.key).header("X-User-Id", "{{ $json.id }}").json(&json!({}));
     assert_says(unfilled.send().await.unwrap().text().await.unwrap(), "X-User-Id");
+}
+
+#[tokio::test]
+async fn a_pin_without_its_customer_reaches_no_customers_conversation() {
+    let server = Server::start().await;
+    server.cli(&["workspaces", "create", "b2b", "--isolation", "strict"]);
+    let (free, pinned) =
+        (Agent::with(&server, "b2b", &[]).await, Agent::with(&server, "b2b", &[("X-User-Id", "ana")]).await);
+    free.post(
+        "/v1/conversations/ingest",
+        json!({"customer_id": "acme", "user_id": "ana", "conversation_id": "c", "transcript": "User: I like tea"}),
+    )
+    .await;
+    assert_eq!(pinned.get("/v1/conversations/c/messages").await["turns"], json!([]));
+    assert_eq!(
+        pinned.request(Method::POST, "/v1/context/conversation/fetch", json!({"conversation_id": "c"})).await.0,
+        400
+    );
 }

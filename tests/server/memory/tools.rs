@@ -66,6 +66,10 @@ async fn small_talk_repeats_and_credentials_are_not_stored() {
         agent.tell("ana", message).await;
     }
     assert_eq!(agent.recent("ana").await, ["User: I live in Porto.", "User: My card is [redacted]"]);
+    agent
+        .create(json!({"user_id": "ben", "document": "Assistant: Tea?\nUser: Yes\nAssistant: Milk?\nUser: Yes"}))
+        .await;
+    assert_eq!(agent.recent("ben").await.len(), 4);
     agent.mcp.refused("log_exchange", json!({"user_id": "ana", "user_message": " "}), "invalid_arguments").await;
     agent.mcp.refused("check_memory_status", json!({"ingestion_id": "nope"}), "not_found").await;
 }
@@ -85,6 +89,7 @@ async fn the_best_comes_first_and_of_two_rivals_the_newer() {
     );
     assert_eq!(agent.recall("ana", "What is my dog called?").await[0], "User: My dog is called Rex");
     assert_eq!(agent.recall("ana", "How do volcanoes form?").await, NOTHING);
+    assert_eq!(agent.recall("ana", "What do you know about me?").await.len(), 4);
 }
 
 const IN_FOUR_LANGUAGES: [(&str, &str, &str); 4] = [

@@ -5,7 +5,7 @@ mod redact;
 mod small_talk;
 pub mod transcript;
 
-pub use redact::redact;
+pub(crate) use redact::{redact, redact_members};
 pub(crate) use small_talk::is_small_talk;
 use synapse_search::terms::fold;
 

@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde_json::Value;
+use synapse_base::json::Object;
 
 const MARK: &str = "[redacted]";
 
@@ -23,40 +25,79 @@ static KEYS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-/// Secrets that are known by the words before them.
+/// A password is whatever follows, unless that is a word that people say about passwords.
+static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"(?xi)
+        (?:password|passwd|passphrase|passcode|(?-u:\b)pwd?(?-u:\b)|contraseña|passwort|kennwort|密码|パスワード)["']?
+        (?:
+            (?:\ (?:for|of|on|at|to|für|de|para)(?:\ [^\s.?!,]+){1,3}?)?\ +(?:is|was|es|ist|lautet)(?:\ now)?:?\ +(?<one>[!-~]{3,})
+            | \ +(?:to|a|auf)\ +(?<changed>[!-~]*[0-9!@\#$%&*][!-~]*)
+            | \ *[=是は]\ *(?<set>[!-~]{3,})
+            | \ *[:：]\ *(?<line>[!-~]+(?:\ [a-z]+){3,5}(?m:$)|[!-~]{3,})
+        )"#,
+    )
+});
+const SAID_OF_PASSWORDS: &str = "not too very still the wrong weak strong incorrect invalid expired expiring reset changed \
+    correct required lost stolen saved being working locked missing safe secure fine long short muy incorrecta nicht falsch abgelaufen";
+
+/// Other secrets that are known by the words before them.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?xi)
-        (
-            (?:password|passwd|passphrase|passcode|api[\ _-]?key|secret(?:[\ _-]?key)?|access[\ _-]?key|token|(?-u:\b)pin(?:\ code)?|cvv|cvc
-                |contraseña|passwort|kennwort|密码|パスワード)
-            ["']?(?:\s*[:=：是は]\s*|\s+(?:is|was|es|ist|lautet):?\s+)["']?
-            | bearer\s+
-        )
-        ([!\#-&(-~]{3,})"#,
+        (?:api[\ _-]?key|secret(?:[\ _-]?key)?|access[\ _-]?key|token)["']?(?:\ *[:=：是は]\ *|\ +(?:is|was|es|ist):?\ +)(?<key>[!-~]{6,})
+        | bearer\ +(?<bearer>[!-~]{12,})
+        | (?-u:\b)(?:pin(?:\ code)?|cvv2?|cvc|security\ code)(?:\ +(?:is|was|es|ist))?[\ :=]+(?<digits>[0-9]{3,8})(?-u:\b)"#,
     )
 });
+
+/// The match, with its one captured part replaced if that is a secret.
+fn without_secret(found: &Captures<'_>, is_harmless: fn(&str) -> bool) -> String {
+    let (whole, part) = (found.get_match(), found.iter().skip(1).flatten().next().expect("each alternative captures"));
+    let secret = part.as_str().trim_end_matches(['.', ',', '?', ';', ')']);
+    if secret.starts_with(MARK) || is_harmless(secret) {
+        return whole.as_str().into();
+    }
+    let start = part.start() - whole.start();
+    [&whole.as_str()[..start], MARK, &whole.as_str()[start + secret.len()..]].concat()
+}
 
 static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(://[^/\s:@]*:)[^/\s@]+@"));
 
 static DIGITS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[0-9]{3,}(?:[ -][0-9]{3,})*"));
 
-pub fn redact(text: &str) -> String {
+pub(crate) fn redact(text: &str) -> String {
     let text = KEYS.replace_all(text, MARK);
     let text = IN_URL.replace_all(&text, format!("${{1}}{MARK}@"));
-    let text = LABELLED.replace_all(&text, |found: &Captures<'_>| {
-        let (label, secret) = (&found[1], found[2].trim_end_matches(['.', ',', '!', '?', ';', ')']));
-        // "My password is weak" and "the secret is patience" name no secret.
-        let is_a_word = secret.len() < 20 && secret.chars().all(|c| c.is_ascii_lowercase() || c == '-');
-        let is_assigned =
-            label.contains(['=', '"']) || (label.contains(':') && label.to_lowercase().starts_with("pass"));
-        if secret == MARK || (is_a_word && !is_assigned) {
-            found[0].into()
-        } else {
-            format!("{label}{MARK}{}", &found[2][secret.len()..])
-        }
-    });
+    let is_a_remark =
+        |word: &str| SAID_OF_PASSWORDS.split(' ').any(|remark| remark.eq_ignore_ascii_case(word.trim_end_matches('!')));
+    let text = PASSWORD.replace_all(&text, |found: &Captures<'_>| without_secret(found, is_a_remark));
+    // "The secret is patience" names none.
+    let is_a_word = |word: &str| word.len() < 20 && word.chars().all(|c| c.is_ascii_lowercase() || c == '-');
+    let text = LABELLED.replace_all(&text, |found: &Captures<'_>| without_secret(found, is_a_word));
     DIGITS.replace_all(&text, |found: &Captures<'_>| without_cards(&found[0])).into_owned()
+}
+
+/// In JSON, a member's name may be all that shows its value to be a secret.
+pub(crate) fn redact_members(members: &mut Object) {
+    fn inside(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = redact(text),
+            Value::Array(items) => items.iter_mut().for_each(inside),
+            Value::Object(members) => redact_members(members),
+            _ => {}
+        }
+    }
+    for (name, value) in members {
+        let name = name.to_lowercase().replace(['_', '-', ' '], "");
+        match ["password", "passwd", "secret", "apikey", "token", "authorization", "cvv"]
+            .iter()
+            .any(|end| name.ends_with(end))
+        {
+            true => *value = MARK.into(),
+            false => inside(value),
+        }
+    }
 }
 
 /// A card's number may have other groups of digits next to it, such as its security code.
@@ -94,7 +135,11 @@ mod tests {
             ("Card 4111 1111 1111 1111 123, expires 12/29".into(), "Card [redacted], expires 12/29"),
             ("Amex 3782-822463-10005.".into(), "Amex [redacted]."),
             ("My password is Tr0ub4dor&3. Bye".into(), "My password is [redacted]. Bye"),
-            ("password: hunter".into(), "password: [redacted]"),
+            ("password: correct horse battery staple".into(), "password: [redacted]"),
+            ("my password is sunshine, pw: Zx81!aa".into(), "my password is [redacted], pw: [redacted]"),
+            ("My password for the portal is Tr0ub4dor".into(), "My password for the portal is [redacted]"),
+            ("I changed my password to Blue!42x today".into(), "I changed my password to [redacted] today"),
+            ("CVV 737, token=a1b2c3d4".into(), "CVV [redacted], token=[redacted]"),
             ("Mi contraseña es Luna2024".into(), "Mi contraseña es [redacted]"),
             ("postgres://app:s3cret@db/x".into(), "postgres://app:[redacted]@db/x"),
             ("a -----BEGIN RSA PRIVATE KEY-----\nabc\n-----END RSA PRIVATE KEY----- b".into(), "a [redacted] b"),
@@ -106,6 +151,8 @@ mod tests {
             "Call +49 171 555 0100",
             "The secret is patience.",
             "My password is weak",
+            "I need a password to log in",
+            "My password is not working",
             "ISBN 9783161484100",
             "task-management-software-review",
         ] {

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 use synapse_base::{Result, refuse};
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::dates::Moment;
 use crate::Voice;
@@ -111,24 +110,22 @@ pub fn messages(list: &[Value]) -> Result<Vec<Turn>> {
 }
 
 /// `text` in pieces that each fit a memory, cut between sentences, or else between words.
-pub(crate) fn passages(text: &str) -> Vec<&str> {
-    let fits = |piece: &str| piece.len() <= PASSAGE_BYTES;
-    if fits(text) {
-        return vec![text];
+pub(crate) fn passages(mut rest: &str) -> Vec<&str> {
+    let mut passages = Vec::new();
+    while rest.len() > PASSAGE_BYTES {
+        let window = &rest[..rest.floor_char_boundary(PASSAGE_BYTES)];
+        let last = |ends: &[&str]| {
+            ends.iter()
+                .filter_map(|end| Some(window.rfind(end)? + end.len()))
+                .max()
+                .filter(|at| *at > PASSAGE_BYTES / 4)
+        };
+        let cut =
+            last(&["\n", ". ", "? ", "! ", "。", "？", "！"]).or_else(|| last(&[" ", ","])).unwrap_or(window.len());
+        passages.push(rest[..cut].trim());
+        rest = &rest[cut..];
     }
-    let sentences = text.split_sentence_bounds();
-    let words =
-        sentences.flat_map(|s| if fits(s) { vec![s] } else { s.split_inclusive(char::is_whitespace).collect() });
-    let pieces = words.flat_map(|word| if fits(word) { vec![word] } else { word.split_inclusive(|_| true).collect() });
-    let (mut passages, mut start, mut end) = (Vec::new(), 0, 0);
-    for piece in pieces {
-        if end - start + piece.len() > PASSAGE_BYTES {
-            passages.push(text[start..end].trim());
-            start = end;
-        }
-        end += piece.len();
-    }
-    passages.push(text[start..].trim());
+    passages.push(rest.trim());
     passages
 }
 

@@ -16,8 +16,6 @@ use crate::operation::Call;
 
 const MOST_RESULTS: usize = 100;
 const MOST_QUERIES: usize = 10;
-/// Only the start of a longer query would reach the embedding model anyway.
-const QUERY_CHARS: usize = 2_000;
 
 /// No memory is an emotion, but clients look for the bucket.
 const BUCKETS: [(&str, Option<Kind>); 5] = [
@@ -54,7 +52,9 @@ pub(super) async fn fetch(call: Call, mut fetch: Fetch) -> Result<Object> {
     let ids = std::mem::take(&mut fetch.owner).ids(&call)?;
     check_route(&call, &fetch, &ids)?;
     let conversation = match &fetch.conversation_id {
-        Some(id) if fetch.level == "conversation" => Conversation::find(call.store(), workspace, id, &ids).await?,
+        Some(id) if fetch.level == "conversation" => {
+            Conversation::find(call.store(), workspace, id, &ids, &call.pins).await?
+        }
         // On the other routes the ids alone say whose memories these are, so only their own conversation is added.
         Some(id) => Some(Conversation::new(ids.clone().scope_in(workspace)?, id.clone())?),
         None => None,
@@ -93,7 +93,7 @@ pub(super) async fn fetch(call: Call, mut fetch: Fetch) -> Result<Object> {
 impl Fetch {
     fn search(&self) -> Result<Search> {
         let queries = self.search_query.iter().filter(|query| !query.trim().is_empty());
-        let queries: Vec<_> = queries.map(|query| prefix(query, QUERY_CHARS).to_owned()).collect();
+        let queries: Vec<_> = queries.cloned().collect();
         if queries.len() > MOST_QUERIES {
             refuse!(LimitExceeded, "`search_query` is limited to {MOST_QUERIES} queries. Send fewer at once.");
         }
@@ -154,7 +154,7 @@ fn check_route(call: &Call, fetch: &Fetch, ids: &Ids) -> Result<()> {
 }
 
 fn item((place, Recalled { record, level }): (usize, &Recalled)) -> Value {
-    let mut metadata = record.metadata.clone().map(|metadata| metadata.0).unwrap_or_default();
+    let mut metadata = record.metadata.as_ref().map(|metadata| Object::clone(&metadata.0)).unwrap_or_default();
     metadata.insert("rank_score".into(), (1.0 / (place as f64 + 1.0)).into());
     metadata.insert("dated_content".into(), true.into());
     let item = reply(json!({

@@ -6,11 +6,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::json::Object;
-use synapse_base::{Result, Timestamp, refuse};
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_memory::Document;
 use synapse_memory::conversations::{Conversation, Message, NewMessage, Transcript};
 use synapse_memory::text::dates::Moment;
 use synapse_memory::text::one_line;
+
+use synapse_store::Tx;
 
 use super::memories::{Owner, item_signature, read_batch, reply, text_or_json};
 use crate::Signature;
@@ -47,12 +49,20 @@ async fn record_all(call: &Call, messages: Vec<Result<Record>>, anticipates: boo
             session_id,
         ))
     };
-    let checked: Vec<Result<_>> = messages.into_iter().map(check).collect();
-    let save = move |tx| async move {
+    let (checked, workspace): (Vec<Result<_>>, _) =
+        (messages.into_iter().map(check).collect(), call.caller.workspace.clone());
+    let save = move |tx: Tx| async move {
+        Conversation::lock_in_order(&tx, checked.iter().flatten().map(|(conversation, ..)| conversation).collect())
+            .await?;
         let (mut outcomes, mut changed) = (Vec::new(), Vec::new());
         for message in checked {
-            let (conversation, message, session_id) = match message {
+            let owned = async {
+                let (conversation, message, session_id) = message?;
+                Ok((conversation.or_its_only_owners(&tx, &workspace).await?, message, session_id))
+            };
+            let (conversation, message, session_id) = match owned.await {
                 Ok(valid) => valid,
+                Err(error @ Error { code: Code::Unavailable | Code::Internal, .. }) => return Err(error),
                 Err(error) => {
                     outcomes.push(Err(error));
                     continue;
@@ -185,7 +195,14 @@ pub(super) struct Read {
 
 impl Read {
     async fn conversation(self, call: &Call) -> Result<Option<Conversation>> {
-        Conversation::find(call.store(), &call.caller.workspace, &self.conversation_id, &self.owner.ids(call)?).await
+        Conversation::find(
+            call.store(),
+            &call.caller.workspace,
+            &self.conversation_id,
+            &self.owner.ids(call)?,
+            &call.pins,
+        )
+        .await
     }
 }
 

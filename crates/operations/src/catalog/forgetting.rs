@@ -46,7 +46,9 @@ impl Deletable for Forget {
         let scope = self.whose.under(&call.pins)?.scope_in(&call.caller.workspace)?;
         let chosen = match (self.query, self.memory_ids) {
             (None, None) => return all_of(call, scope).await,
-            (Some(query), None) if !query.trim().is_empty() => call.memory.matching(&scope, &query).await?.memories,
+            (Some(query), None) if !query.trim().is_empty() => {
+                call.memory.matching(&scope, &query, true).await?.memories
+            }
             (None, Some(ids)) if (1..=MOST_IDS).contains(&ids.len()) => call.memory.own_by_id(&scope, &ids).await?,
             _ => refuse!(
                 InvalidArguments,
@@ -140,7 +142,7 @@ pub(super) async fn forget_matching(
         Some("direct") => true,
         Some(other) => refuse!(InvalidArguments, "`mode` must be preview or direct, not {}.", quote(other)),
     };
-    let found = call.memory.matching(&scope, &description).await?;
+    let found = call.memory.matching(&scope, &description, !erases).await?;
     let candidate = |Recalled { record, .. }: &Recalled| json!({"memory_id": record.id, "content": record.line(), "memory_type": record.shown_kind()});
     let mut result = reply(json!({
         "status": if found.memories.is_empty() { "nothing_matches" } else { "preview" },
@@ -189,7 +191,7 @@ pub(super) async fn erase_data(call: Call, request: EraseData) -> Result<Change<
         ("conversation", Level::User, Some(id)) => (Some(id.clone()), Some(Conversation::new(scope.clone(), id)?)),
         ("customer", Level::Customer, None) if call.caller.role >= Role::Builder => (ids.customer_id, None),
         ("customer", Level::Customer, None) => {
-            refuse!(Forbidden, "Erasing a whole customer takes a key of the role builder or above.")
+            refuse!(Forbidden, "This key cannot erase a whole customer. Use one of the role builder or above.")
         }
         _ => refuse!(
             InvalidScope,
@@ -214,6 +216,7 @@ pub(super) async fn erase_data(call: Call, request: EraseData) -> Result<Change<
             "counts": counts,
             "fully_removed": !dry_run,
             "continue": false,
+            "memories_kept": keeps_memories,
             "note": keeps_memories.then_some("The memories drawn from the conversation are kept."),
         }))
     };

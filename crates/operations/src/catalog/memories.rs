@@ -12,7 +12,9 @@ use synapse_base::token::{new_uuid, sha256_hex};
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_memory::text::dates::Moment;
-use synapse_memory::{Document, Ids, Ingestion, Merge, Pins, Prepared, Record, Scope, Voice};
+use synapse_memory::{
+    Correction, Document, Ids, Ingestion, MEMORIES_A_REQUEST, Merge, Pins, Prepared, Record, Scope, Voice,
+};
 
 use super::{context, conversations};
 use crate::arguments::{self, Others};
@@ -150,10 +152,19 @@ pub(super) struct CreateMany {
 /// One commit, because the SDK sends the whole batch again after a 5xx.
 pub(super) async fn create_many(call: Call, CreateMany { documents, fail_fast }: CreateMany) -> Result<Object> {
     static ITEM: LazyLock<Signature> = LazyLock::new(item_signature::<Create>);
-    let (mut results, mut valid) = (Vec::new(), Vec::new());
+    let (mut results, mut valid, mut memories) = (Vec::new(), Vec::new(), 0);
     for (at, create) in read_batch::<Create>(&ITEM, documents)?.into_iter().enumerate() {
         match async { create?.prepare(&call).await }.await {
-            Ok(prepared) => valid.push((at, prepared)),
+            Ok(prepared) if memories + prepared.memories() > MEMORIES_A_REQUEST => {
+                refuse!(
+                    LimitExceeded,
+                    "The batch is past the limit of {MEMORIES_A_REQUEST} turns or passages. Send it in parts."
+                )
+            }
+            Ok(prepared) => {
+                memories += prepared.memories();
+                valid.push((at, prepared));
+            }
             Err(error) if fail_fast => {
                 return Err(Error { message: format!("Nothing was stored. Document {}: {error}", at + 1), ..error });
             }
@@ -244,9 +255,9 @@ pub(super) async fn update(
         }
     };
     let (scope, _) = Record::get(call.store(), call.workspace(), &call.pins, &memory_id).await?;
-    let erased = scope.clone();
+    let (correction, erased) = (Correction::new(&document, merge, metadata.unwrap_or_default())?, scope.clone());
     let change = Change::new(move |tx| async move {
-        let record = Record::correct(&tx, &scope, &memory_id, &document, merge, metadata).await?;
+        let record = correction.apply(&tx, &scope, &memory_id).await?;
         Ok((memory_reply(&record, &scope), json!({"type": "memory", "id": memory_id})))
     });
     Ok(change.erasing(erased))
