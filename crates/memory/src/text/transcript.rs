@@ -1,7 +1,9 @@
 //! A document as turns: who said what.
 
 use std::collections::HashMap;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 use synapse_base::{Result, refuse};
 
@@ -14,6 +16,9 @@ const PASSAGE_BYTES: usize = 1_200;
 const USER_LABELS: &[&str] = &["user", "human", "customer", "usuario", "benutzer", "nutzer", "用户", "ユーザー"];
 const ASSISTANT_LABELS: &[&str] =
     &["assistant", "ai", "bot", "agent", "system", "tool", "model", "asistente", "assistent", "助手", "アシスタント"];
+
+/// A transcript that was saved from a terminal has them.
+static COLOUR_CODES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is tested"));
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Turn {
@@ -49,6 +54,7 @@ pub fn exchange(document: &str, user_chars: Option<usize>) -> Option<Vec<Turn>> 
 
 /// Lines of `Speaker: text`. A line with no speaker belongs to the turn before it.
 pub fn lines(document: &str) -> Vec<Turn> {
+    let document = COLOUR_CODES.replace_all(document, "");
     let lines = || document.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
     // "Step 1:" in an assistant's reply is not someone speaking.
     let has_assistant = lines().filter_map(labelled).any(|(label, _)| Turn::new(label, "").voice == Voice::Assistant);
@@ -142,6 +148,7 @@ mod tests {
         for document in [
             "User: I drink tea.\nAssistant: Noted.\nTip: try oolong.",
             "\u{feff}user:I drink tea.\r\n\r\nASSISTANT : Noted.\r\nTip: try oolong.\r\n",
+            "\x1b[1;32mUser: I drink tea.\x1b[0m\n\x1b[34mAssistant\x1b[m: Noted.\nTip: try oolong.",
             "[10:02] **Human:** I drink tea.\r[10:03] **AI**： Noted.\rTip: try oolong.",
         ] {
             assert_eq!(
