@@ -26,7 +26,7 @@ pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
         }
     };
     eprintln!("Run {run_id}");
-    let mut shown = 0;
+    let (mut shown, mut wakes_at) = (0, Value::Null);
     loop {
         let look = json!({"run_id": run_id, "cursor": shown.to_string(), "wait_seconds": REFRESH_SECONDS});
         let run = client.call("get_run", look).await?;
@@ -43,6 +43,10 @@ pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
             "paused" if !answer(client, &run_id, &run["human_input_required"]).await? => {
                 eprintln!("\nThe run waits for an answer. Go on with: synapse run --resume {run_id}");
                 return Ok(LEFT_WAITING.into());
+            }
+            "running" if run["wakes_at"].is_string() && run["wakes_at"] != wakes_at => {
+                wakes_at = run["wakes_at"].clone();
+                eprintln!("Asleep until {}. The run goes on even if you leave.", text(&wakes_at));
             }
             _ => {}
         }
@@ -62,7 +66,8 @@ fn show_step(step: &Value) {
     let output = step.get("output").map(|output| format!(": {}", shorten(&plain(output).replace('\n', " "), 80)));
     show(&format!("{mark} {} ({}){}", text(&step["step_name"]), text(&step["step_type"]), output.unwrap_or_default()));
     if let Some(warning) = step["warning"].as_str() {
-        show(&format!("  warning: {warning}"));
+        // A failure that ends the run is shown at the end; one that it gets past, here.
+        show(&format!("  {} {warning}", step["error"].as_str().unwrap_or("warning:")));
     }
 }
 
@@ -71,6 +76,9 @@ async fn answer(client: &Client, run_id: &str, question: &Value) -> Result<bool>
     show(&format!("\n{}", text(&question["prompt"])));
     for (key, value) in question["context"].as_object().into_iter().flatten() {
         show(&format!("  {key}: {}", plain(value).replace('\n', "\n    ")));
+    }
+    if let Some(deadline) = question["deadline"].as_str() {
+        show(&format!("  (closes at {deadline})"));
     }
     let Some(answer) = tokio::task::block_in_place(|| ask(question)) else { return Ok(false) };
     let arguments = json!({"run_id": run_id, "question_id": question["id"], "answer": answer, "wait_seconds": 0});

@@ -17,4 +17,5 @@ mod recovery;
 mod relay;
 mod runs;
 mod support;
+mod timers;
 mod workflows;

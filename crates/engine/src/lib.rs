@@ -5,6 +5,7 @@
 mod cache;
 mod model_access;
 pub mod runs;
+mod timers;
 mod worker;
 pub mod workflows;
 

@@ -9,11 +9,10 @@ use synapse_accounts::{Workspace, workspaces};
 use synapse_base::{Error, Result};
 use synapse_store::jobs::{Job, Queue, patiently};
 use synapse_workflow::machine::{Call, Event, Returned, Ticket, Usage};
-
 use tokio_util::task::TaskTracker;
 
-use crate::Engine;
 use crate::runs::{Cause, cancel_topic};
+use crate::{Engine, timers};
 
 pub(crate) const QUEUE: Queue = Queue("run");
 
@@ -32,6 +31,7 @@ impl Engine {
     /// Works on `tasks` until the server stops. Returns how many jobs the last server left unfinished.
     pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker) -> Result<u64> {
         let recovered = QUEUE.recover(&self.store).await?;
+        timers::start_firing(self.clone(), tasks).await?;
         let engine = self.clone();
         let work = QUEUE.work(self.store.clone(), JOBS_AT_ONCE, tasks.clone(), move |job| perform(engine.clone(), job));
         tasks.spawn(self.stopping.clone().run_until_cancelled_owned(work));

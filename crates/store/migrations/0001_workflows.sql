@@ -149,9 +149,10 @@ CREATE TABLE jobs (
     workspace_id     TEXT NOT NULL,
     class            TEXT NOT NULL,
     subject          TEXT NOT NULL,
+    due_at           BIGINT NOT NULL,
     claimed          BIGINT NOT NULL,
     attempt          BIGINT NOT NULL,
     payload          TEXT NOT NULL
 );
-CREATE INDEX jobs_unclaimed ON jobs (class, id) WHERE claimed = 0;
+CREATE INDEX jobs_unclaimed ON jobs (class, due_at, id) WHERE claimed = 0;
 CREATE INDEX jobs_by_subject ON jobs (workspace_id, subject);

@@ -5,13 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use synapse_base::token::new_id;
-use synapse_base::{Code, Result};
+use synapse_base::{Code, Result, Timestamp};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 use tokio_util::task::TaskTracker;
 
-use crate::{Store, Tx, WorkspaceId, install_sql, row, sql};
+use crate::{Listener, Store, Tx, WorkspaceId, install_sql, row, sql};
 
 const JOBS_A_CLAIM: usize = 128;
+/// The clock that times a sleep stands still while a laptop does, so the real one is read this often.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 const DATABASE_RETRY: Duration = Duration::from_millis(500);
 
 row! {
@@ -33,19 +36,33 @@ pub struct Queue(pub &'static str);
 
 impl Queue {
     pub async fn enqueue(self, tx: &Tx, workspace: &WorkspaceId, subject: &str, payload: String) -> Result<()> {
+        self.enqueue_at(tx, workspace, subject, payload, Timestamp(0)).await
+    }
+
+    /// A job that is not claimed before `due_at`. Until then it is only a row.
+    pub async fn enqueue_at(
+        self,
+        tx: &Tx,
+        workspace: &WorkspaceId,
+        subject: &str,
+        payload: String,
+        due_at: Timestamp,
+    ) -> Result<()> {
         tx.wake(self.0);
         let insert = sql!(
             workspace,
-            "INSERT INTO jobs (workspace_id, id, class, subject, claimed, attempt, payload) VALUES ($1, $2, $3, $4, 0, 0, $5)",
+            "INSERT INTO jobs (workspace_id, id, class, subject, payload, due_at, claimed, attempt)
+             VALUES ($1, $2, $3, $4, $5, $6, 0, 0)",
             new_id("job"),
             self.0,
             subject,
             payload,
+            due_at,
         );
         tx.execute(insert).await.map(drop)
     }
 
-    /// Claims jobs as they are enqueued and spawns `perform` for each in that order, at most `at_once` at a time.
+    /// Claims jobs as they fall due and spawns `perform` for each in that order, at most `at_once` at a time.
     pub async fn work<F>(self, store: Store, at_once: usize, tasks: TaskTracker, perform: impl Fn(Job) -> F)
     where
         F: Future<Output = Result<()>> + Send + 'static,
@@ -68,7 +85,25 @@ impl Queue {
                 });
             }
             if took_all {
-                enqueued.woken().await;
+                self.idle(&store, &mut enqueued).await;
+            }
+        }
+    }
+
+    /// Returns when a job may be due.
+    async fn idle(self, store: &Store, enqueued: &mut Listener) {
+        loop {
+            let first = install_sql!(
+                "SELECT due_at FROM jobs WHERE class = $1 AND claimed = 0 ORDER BY due_at LIMIT 1",
+                self.0
+            );
+            let time_left = match store.first::<Timestamp>(first).await {
+                Ok(Some(due_at)) => Timestamp::now().time_until(due_at).min(LONGEST_SLEEP),
+                Ok(None) => Duration::MAX,
+                Err(_) => DATABASE_RETRY,
+            };
+            if time_left.is_zero() || timeout(time_left, enqueued.woken()).await.is_ok() {
+                return;
             }
         }
     }
@@ -81,11 +116,13 @@ impl Queue {
             let release = install_sql!("UPDATE jobs SET claimed = 0 WHERE class = $1 AND claimed = $2", self.0, number);
             let take = install_sql!(
                 "UPDATE jobs SET claimed = $3, attempt = attempt + 1
-                 WHERE claimed = 0 AND id IN (SELECT id FROM jobs WHERE class = $1 AND claimed = 0 ORDER BY id LIMIT $2)
+                 WHERE claimed = 0 AND id IN
+                   (SELECT id FROM jobs WHERE class = $1 AND claimed = 0 AND due_at <= $4 ORDER BY due_at, id LIMIT $2)
                  RETURNING id, workspace_id, subject, attempt, payload",
                 self.0,
                 most,
                 number,
+                Timestamp::now(),
             );
             let work = move |tx: Tx| async move {
                 if is_repeat {

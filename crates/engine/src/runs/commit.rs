@@ -6,6 +6,7 @@ use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, Status
 
 use super::deliver::LiveRun;
 use super::{OpenQuestion, Summary};
+use crate::timers;
 use crate::worker::{QUEUE, Task};
 
 pub(super) struct Commit {
@@ -38,6 +39,7 @@ impl LiveRun {
             response: self.run.response(&self.plans),
             failure: self.run.failure().cloned(),
             usage: self.run.usage(),
+            wakes_at: self.run.wakes_at(),
         };
         let appended = Appended { run_id: self.id.clone(), now, values, history, effects, has_more };
         Ok(Commit { status: self.run.status(), summary, snapshot, appended })
@@ -54,7 +56,7 @@ impl Appended {
                     open.push(OpenQuestion::new(&self.run_id, *ticket, self.now, question.clone()))
                 }
                 Effect::Withdraw(ticket) => open.retain(|question: &OpenQuestion| question.ticket != *ticket),
-                Effect::Call(..) => {}
+                Effect::Call(..) | Effect::SetTimer(..) | Effect::StopTimer(_) => {}
             }
         }
         open
@@ -111,6 +113,8 @@ impl Appended {
                     tx.execute(insert).await?;
                 }
                 Effect::Withdraw(ticket) => close_question(tx, workspace, run_id, ticket, None).await?,
+                Effect::SetTimer(ticket, due_at) => timers::set(tx, workspace, run_id, ticket, due_at).await?,
+                Effect::StopTimer(ticket) => timers::stop(tx, workspace, run_id, ticket).await?,
             }
         }
         if self.has_more {

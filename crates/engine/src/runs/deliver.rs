@@ -31,7 +31,7 @@ pub(crate) struct LiveRuns {
     /// Events for one run take turns. The revision check would keep them apart too, but by wasting work.
     turns: Vec<Mutex<()>>,
     hasher: RandomState,
-    /// Runs between two calls, so that a step does not read the whole state back. A paused run is never here.
+    /// Runs between two calls, so that a step does not read the whole state back. An idle run is never here.
     working: Cache<(WorkspaceId, String), LiveRun, 256>,
 }
 
@@ -92,6 +92,7 @@ impl Engine {
         let answered = if let Event::Answered { ticket, .. } = event { Some(ticket) } else { None };
         let now = Timestamp::now();
         let commit = live.advance(event, self.models.default_model(workspace), now)?;
+        let is_working = commit.status == Status::Running && commit.summary.wakes_at.is_none();
         let update = sql!(
             workspace.id,
             "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7, snapshot = $8
@@ -120,12 +121,12 @@ impl Engine {
                 jobs::drop_jobs_of(&tx, &workspace, &run_id).await?;
                 tx.wake(&cancel_topic(&run_id));
             }
-            if status != Status::Running {
+            if !is_working {
                 tx.wake(settled_topic(&run_id));
             }
             appended.write(&tx, &workspace).await.map(|()| true)
         });
-        if saved.await? && status == Status::Running {
+        if saved.await? && is_working {
             self.live.working.put(key, live);
         }
         Ok(())

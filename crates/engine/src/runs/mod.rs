@@ -9,10 +9,10 @@ mod start;
 pub use answer::Answerer;
 pub(crate) use deliver::{Cause, LiveRuns};
 pub(crate) use read::unfinished_of;
-pub use read::{OpenQuestion, RunFilter, RunHead, RunView, Summary, history, list, waiting};
+pub use read::{OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, history, list, waiting};
 pub use start::Start;
 
-/// Woken when a run pauses or ends.
+/// Woken when a run pauses, sleeps or ends.
 fn settled_topic(run_id: &str) -> &str {
     run_id
 }

@@ -58,6 +58,16 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
     pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wakes_at: Option<Timestamp>,
+}
+
+/// What a waiter does about a run that will sleep for longer than it waits.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sleeper {
+    Report,
+    /// For a caller who polls, and would otherwise spin.
+    WaitOut,
 }
 
 pub struct RunView {
@@ -125,13 +135,21 @@ impl Engine {
     }
 
     /// The run once it has paused or ended, or as it is when `patience` runs out or the server stops.
-    pub async fn settled_run(&self, workspace: &WorkspaceId, run_id: &str, patience: Duration) -> Result<RunView> {
+    pub async fn settled_run(
+        &self,
+        workspace: &WorkspaceId,
+        run_id: &str,
+        patience: Duration,
+        sleeper: Sleeper,
+    ) -> Result<RunView> {
         let mut settled = self.store.listen(settled_topic(run_id));
         let deadline = tokio::time::Instant::now() + patience;
+        let last_moment = Timestamp::now().plus(patience);
         let mut may_wait = !patience.is_zero();
         loop {
             let run = self.run(workspace, run_id).await?;
-            if run.head.status.0 != Status::Running || !may_wait {
+            let oversleeps = sleeper == Sleeper::Report && run.summary.wakes_at > Some(last_moment);
+            if run.head.status.0 != Status::Running || oversleeps || !may_wait {
                 return Ok(run);
             }
             tokio::select! {

@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
+use synapse_base::Timestamp;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_engine::runs::{Answerer, OpenQuestion, RunHead, RunView};
@@ -54,6 +55,9 @@ pub(crate) struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    wakes_at: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     human_input_required: Option<QuestionResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     questions: Vec<QuestionResult>,
@@ -66,7 +70,8 @@ impl From<RunView> for RunResult {
     fn from(RunView { head, summary, questions }: RunView) -> Self {
         let questions: Vec<QuestionResult> = questions.into_iter().map(Into::into).collect();
         Self {
-            next: next_move(head.status.0, &questions),
+            next: next_move(head.status.0, &questions, summary.wakes_at),
+            wakes_at: summary.wakes_at.map(|time| time.to_string()),
             summary: head.into(),
             response: summary.response,
             error: summary.failure.map(step_error),
@@ -84,10 +89,10 @@ fn step_error(Failure { step_id, step_name, workflow, message }: Failure) -> Val
 }
 
 /// Tells the client's model whether to think, to ask its user, or to wait.
-fn next_move(status: Status, questions: &[QuestionResult]) -> Option<String> {
+fn next_move(status: Status, questions: &[QuestionResult], wakes_at: Option<Timestamp>) -> Option<String> {
     let for_model = questions.iter().find(|question| question.kind == QuestionKind::Model);
     let mut next = match (status, for_model.or(questions.first())) {
-        (_, Some(QuestionResult { kind, id, .. })) => match kind {
+        (_, Some(question @ QuestionResult { kind, id, .. })) => match kind {
             QuestionKind::Model => format!(
                 "You are this workflow's model. Do what the prompt of question {id} asks, without asking your user, and \
                  send your reply with answer_model(run_id, question_id, answer)."
@@ -95,14 +100,19 @@ fn next_move(status: Status, questions: &[QuestionResult]) -> Option<String> {
             QuestionKind::Approval => format!(
                 "A person must decide. Show your user the prompt and context of question {id}, then call \
                  answer_run(run_id, question_id, answer) with {{\"approve\": true}} or {{\"approve\": false}} as they say. \
-                 The run waits as long as it takes."
+                 {}",
+                question.patience()
             ),
             QuestionKind::Form => format!(
                 "A person must answer. Show your user the prompt, context and fields of question {id}, then pass on their \
-                 answer with answer_run(run_id, question_id, answer). The run waits as long as it takes."
+                 answer with answer_run(run_id, question_id, answer). {}",
+                question.patience()
             ),
         },
-        (Status::Running, None) => "The run carries on. Call get_run with wait_seconds to wait for it.".into(),
+        (Status::Running, None) => match wakes_at {
+            Some(time) => format!("The run sleeps until {time} and then goes on by itself. You need not wait for it."),
+            None => "The run carries on. Call get_run with wait_seconds to wait for it.".into(),
+        },
         (Status::Failed, None) => {
             "If the cause was passing, retry_run goes on from that step. If the workflow is at fault, mend it and start a new run.".into()
         }
@@ -122,10 +132,20 @@ pub(super) struct QuestionResult {
     tool: &'static str,
     step_id: String,
     asked_at: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    deadline: Option<String>,
     prompt: String,
     #[schemars(with = "Vec<Object>")]
     fields: Vec<Field>,
     context: Object,
+}
+
+impl QuestionResult {
+    fn patience(&self) -> String {
+        let until = self.deadline.as_ref().map(|deadline| format!("The question closes at {deadline}."));
+        until.unwrap_or_else(|| "The run waits as long as it takes.".into())
+    }
 }
 
 impl From<OpenQuestion> for QuestionResult {
@@ -136,6 +156,7 @@ impl From<OpenQuestion> for QuestionResult {
             tool: Answerer::of(question.kind).tool(),
             step_id: question.step_id,
             asked_at: asked_at.to_string(),
+            deadline: question.deadline.map(|time| time.to_string()),
             prompt: question.prompt,
             fields: question.fields,
             context: question.context,

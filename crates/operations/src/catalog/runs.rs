@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::{list as quoted_list, quote};
 use synapse_base::{Result, refuse};
-use synapse_engine::runs::{self, Answerer, RunFilter, Start};
+use synapse_engine::runs::{self, Answerer, RunFilter, Sleeper, Start};
 use synapse_engine::workflows::{self, Workflow};
 use synapse_workflow::machine::Status;
 
@@ -28,9 +28,12 @@ pub(crate) struct Wait {
 }
 
 impl Wait {
+    fn patience(self) -> Duration {
+        Duration::from_secs_f64(self.wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, LONGEST_WAIT_SECONDS))
+    }
+
     async fn for_run(self, call: &Call, run_id: &str) -> Result<RunResult> {
-        let seconds = self.wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, LONGEST_WAIT_SECONDS);
-        Ok(call.engine.settled_run(call.workspace(), run_id, Duration::from_secs_f64(seconds)).await?.into())
+        Ok(call.engine.settled_run(call.workspace(), run_id, self.patience(), Sleeper::Report).await?.into())
     }
 }
 
@@ -172,7 +175,8 @@ pub(super) struct RunInDetail {
 }
 
 pub(super) async fn get(call: Call, get: Get) -> Result<WholeOrPart<RunInDetail>> {
-    let run = Wait { wait_seconds: Some(get.wait_seconds) }.for_run(&call, &get.run_id).await?;
+    let patience = Wait { wait_seconds: Some(get.wait_seconds) }.patience();
+    let run = call.engine.settled_run(call.workspace(), &get.run_id, patience, Sleeper::WaitOut).await?.into();
     let mut detail = RunInDetail { run, steps: None, next_cursor: None, state: None };
     let is_wanted = |part: &str| get.part.part.as_ref().is_some_and(|wanted| wanted.starts_with(part));
     let cursor = get.cursor.as_deref().filter(|cursor| !cursor.is_empty());

@@ -8,7 +8,7 @@ use synapse_base::limits::LIST_ENTRIES;
 #[rustfmt::skip]
 pub const STEP_TYPES: &[&str] = &[
     "llm", "evaluator", "human", "if_else", "switch", "loop", "parallel", "merge", "workflow", "transform",
-    "extract_json", "print", "end",
+    "extract_json", "print", "wait", "end",
 ];
 
 /// Types of the format that can be saved and exported, but not run.
@@ -68,7 +68,7 @@ pub const WORKFLOW: &[Field] = &[
 #[rustfmt::skip]
 pub const STEP: &[Field] = &[
     field("id", Shape::Text, ALL, "Unique in the workflow."),
-    field("type", Shape::Text, ALL, "llm: a model writes. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. transform: Python. print: fill in text. end: finish the run."),
+    field("type", Shape::Text, ALL, "llm: a model writes. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. transform: Python. print: fill in text. wait: sleep. end: finish the run."),
     field("name", Shape::Text, ALL, "Shown to people. Default: the id."),
     field("next_step_id", Shape::Text, ALL, "The step after this one. Without it the run ends here."),
     field("output_key", Shape::Text, ALL, "The state key that gets this step's result."),
@@ -76,6 +76,8 @@ pub const STEP: &[Field] = &[
     field("max_iterations", Shape::Count, ALL, "How often links may lead to this step. Default 3."),
     field("on_exhausted_step_id", Shape::Text, ALL, "Where to go after that. Default: fail."),
     field("timeout_seconds", Shape::Count, ALL, "For a model call with its retries. Default 300."),
+    field("retry", Shape::Object, &["llm", "evaluator", "transform"], "try again after a failure: {\"max_attempts\": 3, \"delay_seconds\": 5, \"backoff\": 2, \"max_delay_seconds\": 3600}."),
+    field("on_error_step_id", Shape::Text, ALL, "Where to go if this step, or one inside it, fails; state.last_error.message says why. Default: the run fails."),
     field("prompt_template", Shape::Text, &["llm", "workflow", "agent", "tool"], "the task, or the child's message. A template. Default: the run's message."),
     field("model", Shape::Text, MODEL_STEPS, "`caller` (you), or openai/NAME, anthropic/NAME, gemini/NAME, ollama/NAME. Default: the server's."),
     field("output_fields", Shape::Form, &["llm", "agent"], "makes the result an object with these fields."),
@@ -87,6 +89,8 @@ pub const STEP: &[Field] = &[
     field("human_fields", Shape::Form, &["human"], "the form; the result is an object. With none, text is stored as {\"response\": text}."),
     field("approval", Shape::Flag, &["human"], "a yes or no; the result is {\"approve\": bool, \"reason\": text}. Yes goes to next_step_id."),
     field("on_reject_step_id", Shape::Text, &["human", "workflow"], "where a refused approval goes. Default: the run ends; in a loop or branch, that pass ends."),
+    field("deadline_seconds", Shape::Count, &["human"], "how long the question stays open. Default: for ever."),
+    field("on_deadline_step_id", Shape::Text, &["human"], "where to go then. Default: an approval is refused, a form fails."),
     field("if_condition", Shape::Text, &["if_else"], "a Python expression, such as state.amount > 100 and state.tier == 'gold'."),
     field("if_true_step_id", Shape::Text, &["if_else"], "default next_step_id."),
     field("if_false_step_id", Shape::Text, &["if_else"], "default next_step_id."),
@@ -106,6 +110,8 @@ pub const STEP: &[Field] = &[
     field("workflow_id", Shape::Text, &["workflow"], "id or name of the child. It gets the message and this step's input_keys."),
     field("transform_code", Shape::Text, &["transform"], "plain Python that reads `state` and assigns `result`. A subset: no packages, `del` or % formatting, and only the common parts of json, re, math and datetime."),
     field("print_content", Shape::Text, &["print"], "a template."),
+    field("wait_seconds", Shape::Count, &["wait"], "how long; days are fine."),
+    field("wait_until", Shape::Text, &["wait"], "or until a time such as 2027-03-01T09:00+01:00. A template."),
     field("agent_id", Shape::Text, &["agent"], ""),
     field("allowed_tools", Shape::Texts, &["agent", "tool"], ""),
     field("include_full_history", Shape::Any, ALL, ""),

@@ -21,6 +21,7 @@ pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
     if let Some(fault) = plan.steps().find_map(|step| nesting_of(plan, step, 0, &mut nesting).err()) {
         return findings.fault(fault);
     }
+    check_listed_detours(plan, findings);
     for position in 0..plan.steps.len() {
         let action = linked(plan, &plan.steps[position], findings);
         if let Some(action) = action {
@@ -57,12 +58,13 @@ impl Plan {
         seen
     }
 
-    /// The steps that may run as part of `lane` itself: those listed, and those that a choice among them leads to.
+    /// The steps that may run as part of `lane` itself: those listed, and those that a choice or a detour leads to.
     pub(super) fn members<'p>(&'p self, container: &Step, lane: &'p [String]) -> Vec<&'p Step> {
         let leaves = |id: &str| container.is_left_by(id);
         let listed = || lane.iter().filter_map(|id| self.steps.get(id));
         let choosers = listed().filter(|step| !step.choices().is_empty());
-        let mut ids = self.reach(choosers.flat_map(Step::links).filter(|id| !leaves(id)), leaves);
+        let starts = choosers.flat_map(Step::links).chain(listed().flat_map(Step::detours)).filter(|id| !leaves(id));
+        let mut ids = self.walk(starts, |step| step.links().chain(step.detours()).filter(|id| !leaves(id)).collect());
         ids.extend(listed().map(|step| step.id.as_str()));
         ids.into_iter().map(|id| &self.steps[id]).collect()
     }
@@ -87,12 +89,31 @@ fn check_links(plan: &Plan, findings: &mut Findings) {
         }
     };
     for step in plan.steps() {
-        check(format!("Step {}", quote(&step.id)), step.links().chain(step.lanes().into_iter().flatten()).collect());
+        check(format!("Step {}", quote(&step.id)), step.named_steps().collect());
     }
     if plan.steps.is_empty() {
         findings.block("The workflow has no steps. Add some with add_steps.".into());
     } else {
         check("`entry_step_id`".into(), [&plan.entry].into());
+    }
+}
+
+/// A listed step runs in every pass, so a handler that is listed would also run when nothing went wrong.
+fn check_listed_detours(plan: &Plan, findings: &mut Findings) {
+    for (container, lane) in plan.steps().flat_map(|step| step.lanes().into_iter().map(move |lane| (step, lane))) {
+        let members = plan.members(container, lane);
+        let linked: BTreeSet<_> = members.iter().flat_map(|member| member.links()).collect();
+        for member in &members {
+            let later = lane.iter().position(|id| *id == member.id).map_or(&[][..], |at| &lane[at + 1..]);
+            for target in member.detours().filter(|id| later.contains(id) && !linked.contains(id)) {
+                let (id, target, container) = (quote(&member.id), quote(target), quote(&container.id));
+                findings.block(format!(
+                    "Step {id}: {container} lists {target}, so that would run even when all goes well. Take it, and \
+                     what follows only from it, out of the list; or, if it should run either way, link to it with \
+                     `next_step_id`."
+                ));
+            }
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod graph;
 mod reader;
 pub mod state_schema;
 mod step;
+pub(crate) mod timing;
 mod warnings;
 
 use indexmap::IndexMap;
@@ -21,6 +22,7 @@ pub use findings::Findings;
 use reader::Reader;
 use state_schema::StateSchema;
 pub use step::{Action, Branch, Evaluator, Human, Loop, MergeStrategy, Repeat, Step};
+pub use timing::Wait;
 
 #[derive(Debug, Clone)]
 pub struct Plan {

@@ -1,6 +1,7 @@
 //! Takes typed fields out of a JSON object, noting every fault instead of stopping at the first.
 
 use std::fmt::Display;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -64,6 +65,10 @@ impl<'d, 'f> Reader<'d, 'f> {
         self.object.contains_key(name)
     }
 
+    pub(super) fn applies(&self, name: &str, step_type: &str) -> bool {
+        fields::find(self.table, name).is_some_and(|field| field.applies_to(step_type))
+    }
+
     pub(super) fn require(&mut self, name: &str) {
         if !self.has(name) {
             let help = fields::find(self.table, name).map_or("", |field| field.help);
@@ -90,6 +95,10 @@ impl<'d, 'f> Reader<'d, 'f> {
 
     pub(super) fn count(&self, name: &str) -> Option<u32> {
         self.get(name)?.as_u64()?.try_into().ok()
+    }
+
+    pub(super) fn seconds(&self, name: &str) -> Option<Duration> {
+        self.count(name).map(|seconds| Duration::from_secs(seconds.into()))
     }
 
     pub(super) fn number(&self, name: &str) -> Option<f64> {

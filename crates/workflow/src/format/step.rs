@@ -1,6 +1,7 @@
 //! One step, typed.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::Value;
@@ -12,6 +13,7 @@ use super::Findings;
 use super::fields::{self, STEP_TYPES, UNAVAILABLE_STEP_TYPES};
 use super::form::{Field, Kind};
 use super::reader::{Reader, texts};
+use super::timing::{Retry, Wait};
 use crate::Reads;
 use crate::condition::Condition;
 use crate::template::Template;
@@ -29,6 +31,9 @@ pub struct Step {
     pub(crate) next: Option<String>,
     pub(crate) on_reject: Option<String>,
     pub(crate) on_exhausted: Option<String>,
+    pub(crate) on_error: Option<String>,
+    pub(crate) on_deadline: Option<String>,
+    pub(crate) retry: Option<Retry>,
     pub(crate) max_iterations: u32,
     pub(crate) timeout_seconds: u32,
     pub(crate) reads: Reads,
@@ -66,6 +71,7 @@ pub enum Action {
     },
     ExtractJson,
     Print(Template),
+    Wait(Wait),
     End,
     /// A type that this server does not know or cannot run.
     Unavailable,
@@ -84,6 +90,7 @@ pub struct Human {
     pub(crate) prompt: Option<Template>,
     pub(crate) fields: Vec<Field>,
     pub(crate) approval: bool,
+    pub(crate) deadline: Option<Duration>,
 }
 
 #[derive(Debug, Clone)]
@@ -152,6 +159,9 @@ impl Step {
             next: reader.owned("next_step_id").filter(|_| type_name != "end"),
             on_reject: reader.owned("on_reject_step_id").filter(|_| can_be_refused),
             on_exhausted: reader.owned("on_exhausted_step_id"),
+            on_error: reader.owned("on_error_step_id"),
+            on_deadline: reader.owned("on_deadline_step_id").filter(|_| type_name == "human"),
+            retry: Retry::read(&mut reader).filter(|_| reader.applies("retry", type_name)),
             max_iterations: reader.count("max_iterations").unwrap_or(3),
             timeout_seconds: reader.count("timeout_seconds").unwrap_or(DEFAULT_TIMEOUT_SECONDS),
             model: reader.owned("model").filter(|model| !model.eq_ignore_ascii_case("default")),
@@ -189,9 +199,19 @@ impl Step {
         choices
     }
 
-    /// Every step that can come straight after this one.
+    /// Every step that can come straight after this one if all goes well.
     pub(crate) fn links(&self) -> impl Iterator<Item = &String> {
         self.choices().into_iter().chain(&self.next).chain(&self.on_exhausted)
+    }
+
+    /// Where it goes if it fails, or nobody answers it.
+    pub(crate) fn detours(&self) -> impl Iterator<Item = &String> {
+        self.on_error.iter().chain(&self.on_deadline)
+    }
+
+    /// Every step that it names.
+    pub(crate) fn named_steps(&self) -> impl Iterator<Item = &String> {
+        self.links().chain(self.detours()).chain(self.lanes().into_iter().flatten())
     }
 
     /// Whether a link to `id` leads out of this loop or parallel: back to it, or on to what follows it.
@@ -307,6 +327,7 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
             reader.require("print_content");
             Action::Print(reader.template("print_content").unwrap_or_default())
         }
+        "wait" => Action::Wait(Wait::read(reader)),
         "end" => Action::End,
         _ => {
             reader.block(format!("this server cannot run {type_name} steps. Replace the step or remove it."));
@@ -354,10 +375,18 @@ fn read_human(reader: &mut Reader<'_, '_>) -> Human {
     } else if reader.has("on_reject_step_id") {
         reader.fault("`on_reject_step_id` needs `approval: true`; without it no answer is a refusal.");
     }
+    if reader.has("on_deadline_step_id") && !reader.has("deadline_seconds") {
+        reader.fault("`on_deadline_step_id` needs `deadline_seconds`.");
+    }
+    for link in ["on_deadline_step_id", "on_error_step_id"] {
+        if approval && reader.has(link) && reader.text(link) == reader.text("next_step_id") {
+            reader.fault(format!("`{link}` leads where a yes does, and only a person approves. Give it another step."));
+        }
+    }
     if !reader.has("human_prompt") {
         reader.warn("it has no `human_prompt`, so the person sees only the step's name.");
     }
-    Human { prompt: reader.template("human_prompt"), fields, approval }
+    Human { prompt: reader.template("human_prompt"), fields, approval, deadline: reader.seconds("deadline_seconds") }
 }
 
 fn read_loop(reader: &mut Reader<'_, '_>) -> Loop {

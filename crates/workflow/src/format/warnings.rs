@@ -8,7 +8,7 @@ use super::state_schema::Type;
 use super::{Action, Findings, Plan, Step};
 
 /// Keys that the engine writes.
-const GIVEN_KEYS: &[&str] = &["user_input", "user_query", "human_response"];
+const GIVEN_KEYS: &[&str] = &["user_input", "user_query", "human_response", "last_error"];
 
 pub(super) fn add(plan: &Plan, findings: &mut Findings) {
     unreached_steps(plan, findings);
@@ -26,7 +26,7 @@ pub(super) fn add(plan: &Plan, findings: &mut Findings) {
 }
 
 fn unreached_steps(plan: &Plan, findings: &mut Findings) {
-    let reached = plan.walk([&plan.entry], |step| step.links().chain(step.lanes().into_iter().flatten()).collect());
+    let reached = plan.walk([&plan.entry], |step| step.named_steps().collect());
     let unreached: Vec<_> = plan.steps.keys().filter(|id| !reached.contains(id.as_str())).collect();
     if !reached.is_empty() && !unreached.is_empty() {
         findings.warn(format!(

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 use synapse_base::json::{self, Object};
-use synapse_base::words::{list, quote, shorten};
+use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
 
 use super::Ticket;
 use super::routing::Way;
 use super::steps::Finish;
-use super::thread::{Activity, Refusal, ThreadId, Waiting};
+use super::thread::{Refusal, ThreadId, Waiting};
 use super::turn::Turn;
 use crate::format::form::{self, Field};
 use crate::format::{Action, Human, Step};
@@ -22,6 +22,10 @@ impl Turn<'_, '_> {
         let Some(id) = self.holder_of(Waiting::Question(ticket)) else {
             refuse!(AlreadyAnswered, "This question is no longer open. See where the run stands with get_run.");
         };
+        // The timer may be late, as after a restart.
+        if let Some(deadline) = self.run.thread(id).until().filter(|deadline| *deadline <= self.context.now) {
+            refuse!(AlreadyAnswered, "This question closed at {deadline}. See where the run stands with get_run.");
+        }
         let step = self.step(id);
         let taken = if let Action::Human(human) = &step.action {
             let answer = read_answer(human, answer).map_err(|problem| {
@@ -29,11 +33,11 @@ impl Turn<'_, '_> {
             })?;
             let room = self.run.slots.check_room(COPIES_OF_AN_ANSWER * json::byte_size(&answer), 0);
             room.map_err(|why| Error::new(Code::LimitExceeded, why))?;
-            self.run.thread_mut(id).activity = Activity::Ready;
+            self.stop_waiting(id, ticket);
             let finish = self.keep_answer(id, step, human, answer.into());
             self.finish(id, Finish { answered_by: Some(by), ..finish })
         } else {
-            self.run.thread_mut(id).activity = Activity::Ready;
+            self.stop_waiting(id, ticket);
             self.take_model_reply(id, &text_of(&answer), Some(by))
         };
         self.fail_on(id, taken);
@@ -42,15 +46,10 @@ impl Turn<'_, '_> {
 
     fn keep_answer(&mut self, id: ThreadId, step: &Step, human: &Human, answer: Value) -> Finish {
         self.remember_answer(id, step, &answer);
-        // Each branch keeps its own, so that an answer next door does not change what it reads.
-        for owner in self.run.chain(id).filter(|owner| self.run.pass_of(*owner).is_none()).collect::<Vec<_>>() {
-            self.run.slots.put(owner, "human_response", answer.clone());
-        }
+        self.keep_per_branch(id, "human_response", &answer);
         let mut way = Way::Onward;
         if human.approval && answer["approve"] != true {
-            let reason = answer["reason"].as_str().map_or(".".into(), |reason| format!(": {}", shorten(reason, 1_000)));
-            let sentence = format!("Not approved at \"{}\"{reason}", step.name);
-            way = Way::Refused(Refusal { sentence, is_last_word: true });
+            way = Way::Refused(Refusal::at(step, answer["reason"].as_str()));
         }
         Finish { way, ..Finish::with(answer) }
     }

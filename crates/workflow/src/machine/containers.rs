@@ -48,7 +48,7 @@ impl<'c> Turn<'_, 'c> {
     }
 
     /// Ends a finished child; the time it took becomes its parent's.
-    fn reap(&mut self, parent: ThreadId, child: ThreadId) {
+    pub(super) fn reap(&mut self, parent: ThreadId, child: ThreadId) {
         let busy_ms = self.run.control.threads.remove(&child).map_or(0, |child| child.busy_ms);
         self.run.slots.drop_owner(child);
         let parent = self.run.thread_mut(parent);

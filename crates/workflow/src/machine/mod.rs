@@ -6,6 +6,7 @@
 
 mod answers;
 mod containers;
+mod failures;
 mod prompts;
 mod protocol;
 mod replies;
@@ -13,6 +14,7 @@ mod routing;
 mod slots;
 mod steps;
 mod thread;
+mod timers;
 mod turn;
 
 use std::collections::{BTreeMap, HashMap};
@@ -116,8 +118,17 @@ impl Run {
             Some(Halt::Failed { .. }) => Status::Failed,
             None if self.control.threads[&ROOT].activity == Activity::Done => Status::Completed,
             None if self.control.threads.values().any(Thread::has_work) => Status::Running,
-            None => Status::Paused,
+            None if waits().any(|waiting| matches!(waiting, Waiting::Question(_))) => Status::Paused,
+            None => Status::Running,
         }
+    }
+
+    /// When the first sleeping step wakes, if the run has nothing to do until then but take answers.
+    pub fn wakes_at(&self) -> Option<Timestamp> {
+        let threads = || self.control.threads.values();
+        let sleeping = threads().filter(|thread| matches!(thread.waiting(), Some(Waiting::Timer(_))));
+        let first = sleeping.filter_map(Thread::until).min();
+        first.filter(|_| !threads().any(|thread| thread.has_work() || thread.is_calling()))
     }
 
     pub fn failure(&self) -> Option<&Failure> {

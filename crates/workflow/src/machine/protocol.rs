@@ -9,14 +9,20 @@ use synapse_base::json::Object;
 
 use crate::format::form::Field;
 
-/// Numbers a call or a question within its run. None is used twice, so a stale reply finds no taker.
+/// Numbers a call, a question or a sleep within its run. None is used twice, so a stale reply finds no taker.
 pub type Ticket = u32;
 
 #[derive(Debug, Clone)]
 pub enum Event {
     Continue,
     Returned(Ticket, Returned),
-    Answered { ticket: Ticket, answer: Value, by: String },
+    Answered {
+        ticket: Ticket,
+        answer: Value,
+        by: String,
+    },
+    /// The time of an [`Effect::SetTimer`] has come.
+    Due(Ticket),
     Cancel,
     Retry,
 }
@@ -43,6 +49,9 @@ pub enum Effect {
     Ask(Ticket, Question),
     /// The question needs no answer any more.
     Withdraw(Ticket),
+    /// For a sleep, or for the deadline of the question with this ticket.
+    SetTimer(Ticket, Timestamp),
+    StopTimer(Ticket),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -60,6 +69,8 @@ pub struct Question {
     pub fields: Vec<Field>,
     /// The values of the step's `input_keys`.
     pub context: Object,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -16,6 +16,8 @@ pub(super) enum Way {
     Onward,
     To(String),
     Refused(Refusal),
+    /// After an error or a deadline. An approval that ends so is refused.
+    Detour(String, Option<Refusal>),
     /// A null target: this thread's work is over.
     Stop,
     /// An end step: the workflow is over.
@@ -58,7 +60,8 @@ impl<'c> Turn<'_, 'c> {
             scope.turns += 1;
         }
         match &way {
-            Way::Refused(refusal) => thread.refusal = Some(refusal.clone()),
+            Way::Refused(refusal) | Way::Detour(_, Some(refusal)) => thread.refusal = Some(refusal.clone()),
+            Way::Detour(_, None) => {}
             // A refusal that ends the workflow from inside a loop or branch is the workflow's.
             Way::End => {
                 let refusal = thread.refusal.clone();
@@ -77,7 +80,7 @@ impl<'c> Turn<'_, 'c> {
     fn go(&mut self, id: ThreadId, step: &'c Step, way: Way) {
         let target = match &way {
             Way::Onward => step.next.as_ref(),
-            Way::To(target) => Some(target),
+            Way::To(target) | Way::Detour(target, _) => Some(target),
             Way::Refused(_) => step.on_reject.as_ref(),
             Way::Stop | Way::End => None,
         };
@@ -120,7 +123,10 @@ impl<'c> Turn<'_, 'c> {
         match way {
             Way::Stop => return None,
             Way::End if lane.linked => return None,
-            Way::Refused(_) => _ = lane.barrier.get_or_insert((step.id.clone(), lane.position)),
+            Way::Refused(_) | Way::Detour(_, Some(_)) => {
+                _ = lane.barrier.get_or_insert((step.id.clone(), lane.position))
+            }
+            Way::Detour(_, None) => {}
             // A yes to another question, such as "discard it?", lifts a refusal only by linking back into the list.
             _ if step.is_approval() => {
                 lane.barrier
@@ -143,10 +149,17 @@ impl<'c> Turn<'_, 'c> {
             lane.skipped.retain(|id| !taken.contains(id.as_str()));
             (lane.linked, lane.chosen_at) = (true, lane.position);
         }
+        if matches!(way, Way::Detour(..)) {
+            (lane.on_detour, lane.linked, lane.chosen_at) = (true, true, lane.position);
+        }
         if let Some(target) = target.filter(|_| lane.linked) {
+            lane.on_detour &= position_of(target).is_none();
             let moves_the_list = |at: &usize| chooses || *at <= lane.chosen_at || *at > lane.position;
             lane.position = position_of(target).filter(moves_the_list).unwrap_or(lane.position);
             return (!leads_out(target)).then(|| target.clone());
+        }
+        if lane.on_detour {
+            return None;
         }
         let open = lane.barrier.as_ref().map_or(listed.len(), |(_, at)| at + 1);
         let mut ahead = listed.iter().enumerate().take(open).skip(lane.position + 1);

@@ -43,6 +43,7 @@ impl<'c> Turn<'_, 'c> {
             Action::Llm { .. } | Action::Evaluator(_) => Finish::default(),
             Action::Human(human) => return self.ask_person(id, step, human),
             Action::Transform { code } => return self.call_code(id, step, code),
+            Action::Wait(wait) => return self.start_wait(id, wait),
             Action::Loop(looping) => return self.start_loop(id, looping),
             Action::Parallel(branches) => return self.start_parallel(id, branches),
             Action::Workflow { workflow_id, message } => {
@@ -156,6 +157,13 @@ impl<'c> Turn<'_, 'c> {
         Ok(())
     }
 
+    /// Each branch keeps its own, so that what happens next door does not change what it reads.
+    pub(super) fn keep_per_branch(&mut self, id: ThreadId, key: &str, value: &Value) {
+        for owner in self.run.chain(id).filter(|owner| self.run.pass_of(*owner).is_none()).collect::<Vec<_>>() {
+            self.run.slots.put(owner, key, value.clone());
+        }
+    }
+
     pub(super) fn note_decision(&mut self, id: ThreadId, prefix: &str, decision: String) {
         let key = format!("{prefix}{}", self.run.thread(id).step);
         self.run.slots.put(self.run.scope_id(id), key, decision);
@@ -189,7 +197,7 @@ impl<'c> Turn<'_, 'c> {
         self.attempt(id).model = Some(model.clone());
         if self.uses_caller(step) {
             let (step_id, fields, context) = (step.id.clone(), Vec::new(), Object::new());
-            self.ask(id, Question { kind: QuestionKind::Model, step_id, prompt, fields, context })?;
+            self.ask(id, Question { kind: QuestionKind::Model, step_id, prompt, fields, context, deadline: None })?;
         } else {
             self.call(id, Call::Model { model, prompt, timeout_seconds: step.timeout_seconds });
         }
@@ -212,7 +220,11 @@ impl<'c> Turn<'_, 'c> {
         };
         let kind = if human.approval { QuestionKind::Approval } else { QuestionKind::Form };
         let context = self.inputs_of(id, step);
-        self.ask(id, Question { kind, step_id: step.id.clone(), prompt, fields: human.fields.clone(), context })
+        let deadline = human.deadline.map(|time| self.context.now.plus(time));
+        self.ask(
+            id,
+            Question { kind, step_id: step.id.clone(), prompt, fields: human.fields.clone(), context, deadline },
+        )
     }
 
     fn call(&mut self, id: ThreadId, call: Call) {
@@ -231,6 +243,9 @@ impl<'c> Turn<'_, 'c> {
         self.attempt(id).question_bytes = bytes;
         self.bytes_written += bytes;
         let ticket = self.wait(id, Waiting::Question);
+        if let Some(deadline) = question.deadline {
+            self.set_timer(id, ticket, deadline);
+        }
         self.outcome.effects.push(Effect::Ask(ticket, question));
         Ok(())
     }

@@ -6,8 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::Timestamp;
+use synapse_base::words::shorten;
 
-use super::{Plans, Run, Ticket, Usage};
+use super::{Failure, Plans, Run, Ticket, Usage};
+use crate::format::Step;
 use crate::{Plan, State};
 
 pub(super) type ThreadId = u32;
@@ -49,6 +51,13 @@ pub(super) struct Refusal {
     pub(super) is_last_word: bool,
 }
 
+impl Refusal {
+    pub(super) fn at(step: &Step, reason: Option<&str>) -> Self {
+        let reason = reason.map_or(".".into(), |reason| format!(": {}", shorten(reason, 1_000)));
+        Self { sentence: format!("Not approved at \"{}\"{reason}", step.name), is_last_word: true }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Role {
@@ -83,6 +92,9 @@ pub(super) struct Lane {
     /// A choice or a link led to the current step, so its own link counts.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) linked: bool,
+    /// An error or a deadline led here, so the list does not go on unless a link leads back into it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) on_detour: bool,
     /// A refused approval and its position, past which the list does not go on.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) barrier: Option<(String, usize)>,
@@ -109,6 +121,7 @@ pub(super) enum Activity {
 pub(super) enum Waiting {
     Call(Ticket),
     Question(Ticket),
+    Timer(Ticket),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -139,6 +152,15 @@ pub(super) struct Attempt {
     /// The size of the question that it asked.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) question_bytes: usize,
+    /// When its sleep or its question ends.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) until: Option<Timestamp>,
+    /// How many attempts before this one failed.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) failures: u32,
+    /// A failure at or below this step, which takes its `on_error_step_id` once no call below is under way.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) caught: Option<Failure>,
 }
 
 impl Thread {
@@ -161,6 +183,18 @@ impl Thread {
             Activity::Waiting(waiting) => Some(waiting),
             _ => None,
         }
+    }
+
+    pub(super) fn is_calling(&self) -> bool {
+        matches!(self.waiting(), Some(Waiting::Call(_)))
+    }
+
+    pub(super) fn has_caught(&self) -> bool {
+        self.attempt.as_ref().is_some_and(|attempt| attempt.caught.is_some())
+    }
+
+    pub(super) fn until(&self) -> Option<Timestamp> {
+        self.attempt.as_ref()?.until
     }
 
     pub(super) fn has_work(&self) -> bool {
@@ -187,6 +221,11 @@ impl Run {
     /// `id` and every thread above it.
     pub(super) fn ancestry(&self, id: ThreadId) -> impl Iterator<Item = ThreadId> {
         std::iter::successors(Some(id), |id| self.thread(*id).parent)
+    }
+
+    /// `id` and every thread below it.
+    pub(super) fn family(&self, id: ThreadId) -> Vec<ThreadId> {
+        self.control.threads.keys().copied().filter(|other| self.ancestry(*other).any(|above| above == id)).collect()
     }
 
     /// `id` and the threads above it, up to the one that owns its workflow's state.

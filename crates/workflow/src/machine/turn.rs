@@ -5,7 +5,7 @@ use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 
 use super::thread::{Activity, Attempt, Role, Thread, ThreadId, Waiting};
-use super::{Context, Effect, Event, Failure, Halt, Outcome, ROOT, Record, Run, Status, Ticket};
+use super::{Context, Effect, Event, Halt, Outcome, ROOT, Record, Run, Status, Ticket};
 use crate::format::{Action, Step};
 use crate::{CALLER_MODEL, Plan};
 
@@ -33,6 +33,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Event::Continue => {}
             Event::Returned(ticket, returned) => self.take_returned(ticket, returned),
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
+            Event::Due(ticket) => self.take_due(ticket),
             Event::Cancel => self.cancel()?,
             Event::Retry => self.retry()?,
         }
@@ -43,8 +44,7 @@ impl<'r, 'c> Turn<'r, 'c> {
                 break;
             }
             ticks += 1;
-            let ticked = if self.run.thread(id).activity == Activity::Ready { self.enter(id) } else { self.tend(id) };
-            self.fail_on(id, ticked);
+            self.tick(id);
         }
         Ok(self.outcome)
     }
@@ -55,6 +55,11 @@ impl<'r, 'c> Turn<'r, 'c> {
 
     pub(super) fn step(&self, id: ThreadId) -> &'c Step {
         &self.plan(id).steps[&self.run.thread(id).step]
+    }
+
+    /// The name of the thread's workflow, unless that is the run's own.
+    pub(super) fn child_name(&self, id: ThreadId) -> Option<String> {
+        (self.run.scope_id(id) != ROOT).then(|| self.plan(id).name.clone())
     }
 
     pub(super) fn model_of(&self, step: &'c Step) -> &'c str {
@@ -87,23 +92,46 @@ impl<'r, 'c> Turn<'r, 'c> {
             return None;
         }
         let threads = &self.run.control.threads;
-        let calls = threads.values().filter(|thread| matches!(thread.waiting(), Some(Waiting::Call(_)))).count();
+        let calling = || threads.iter().filter(|(_, thread)| thread.is_calling()).map(|(id, _)| *id);
+        let calls = calling().count();
         let makes_a_call = |step: &'c Step| {
             matches!(step.action, Action::Transform { .. }) || (step.uses_model() && !self.uses_caller(step))
         };
         let mut with_work = threads.iter().filter(|(_, thread)| thread.has_work()).map(|(id, _)| *id);
-        with_work.find(|id| calls < RUN_CALLS_AT_ONCE || !makes_a_call(self.step(*id)))
+        with_work.find(|id| match self.run.ancestry(*id).filter(|above| threads[above].has_caught()).last() {
+            Some(catcher) => {
+                catcher == *id && !calling().any(|caller| self.run.ancestry(caller).any(|above| above == catcher))
+            }
+            None => calls < RUN_CALLS_AT_ONCE || !makes_a_call(self.step(*id)),
+        })
     }
 
-    fn enter(&mut self, id: ThreadId) -> StepResult {
-        let step = self.step(id);
+    fn tick(&mut self, id: ThreadId) {
+        let (step, thread) = (self.step(id), self.run.thread(id));
+        if thread.has_caught() {
+            return self.take_error_route(id);
+        }
+        let result = if thread.activity == Activity::Ready {
+            match self.admit(id, step) {
+                Ok(true) => self.execute(id, step),
+                Ok(false) => Ok(()),
+                Err(limit) => return self.halt(id, limit),
+            }
+        } else {
+            self.tend(id)
+        };
+        self.fail_on(id, result);
+    }
+
+    /// False if the thread went elsewhere. An error is a limit, which no retry or error route gets round.
+    fn admit(&mut self, id: ThreadId, step: &'c Step) -> StepResult<bool> {
         if self.divert_if_exhausted(id, step)? {
-            return Ok(());
+            return Ok(false);
         }
         self.check_limits(id)?;
         self.run.control.executions += 1;
         self.attempt(id);
-        self.execute(id, step)
+        Ok(true)
     }
 
     fn check_limits(&self, id: ThreadId) -> StepResult {
@@ -150,7 +178,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             step_type: step.type_name.into(),
             started_at: attempt.since,
             ended_at: self.context.now,
-            workflow: (self.run.scope_id(id) != ROOT).then(|| self.plan(id).name.clone()),
+            workflow: self.child_name(id),
             iteration: self.run.ancestry(id).find_map(|above| self.run.pass_of(above)),
             model: attempt.model,
             usage: attempt.usage,
@@ -158,22 +186,16 @@ impl<'r, 'c> Turn<'r, 'c> {
         }
     }
 
-    /// Halts the run if the step failed. The thread stays at its step, where a retry finds it.
-    pub(super) fn fail_on(&mut self, id: ThreadId, result: StepResult) {
-        let Err(message) = result else { return };
-        let record = Record { error: Some(message.clone()), ..self.begin_record(id) };
-        let Record { step_id, step_name, workflow, .. } = record.clone();
-        self.outcome.records.push(record);
-        let failure = Failure { step_id, step_name, workflow, message };
-        self.run.control.halt.get_or_insert(Halt::Failed { thread: id, failure });
-        self.withdraw_questions();
-    }
-
-    fn withdraw_questions(&mut self) {
-        for thread in self.run.control.threads.values_mut() {
-            if let Some(Waiting::Question(ticket)) = thread.waiting() {
-                thread.activity = Activity::Ready;
-                self.outcome.effects.push(Effect::Withdraw(ticket));
+    /// Ends the questions and sleeps of `id` and the threads below it. They stay at their steps.
+    pub(super) fn interrupt(&mut self, id: ThreadId) {
+        for id in self.run.family(id) {
+            match self.run.thread(id).waiting() {
+                Some(Waiting::Question(ticket)) => {
+                    self.outcome.effects.push(Effect::Withdraw(ticket));
+                    self.stop_waiting(id, ticket);
+                }
+                Some(Waiting::Timer(ticket)) => self.stop_waiting(id, ticket),
+                Some(Waiting::Call(_)) | None => {}
             }
         }
     }
@@ -183,7 +205,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Status::Running | Status::Paused | Status::Cancelled => {}
             over => refuse!(WrongStatus, "The run is already {}, so there is nothing to cancel.", over.name()),
         }
-        self.withdraw_questions();
+        self.interrupt(ROOT);
         for thread in self.run.control.threads.values_mut().filter(|thread| thread.waiting().is_some()) {
             thread.activity = Activity::Ready;
         }

@@ -16,16 +16,19 @@ enum Shape {
     Loop(u8, Vec<Shape>),
     Parallel(Vec<Vec<Shape>>),
     Child(Vec<Shape>),
+    /// A shape with an error route to a step of its own.
+    Guarded(Box<Shape>),
 }
 
 fn shapes() -> impl Strategy<Value = Vec<Shape>> {
     let some = |inner| prop::collection::vec(inner, 1..4);
-    let shape = (0..11u8).prop_map(Shape::Leaf).prop_recursive(3, 24, 3, move |inner| {
+    let shape = (0..14u8).prop_map(Shape::Leaf).prop_recursive(3, 24, 3, move |inner| {
         prop_oneof![
             (0..3u8, inner.clone(), inner.clone()).prop_map(|(kind, a, b)| Shape::Choice(kind, a.into(), b.into())),
             (0..3u8, some(inner.clone())).prop_map(|(kind, body)| Shape::Loop(kind, body)),
             prop::collection::vec(some(inner.clone()), 2..4).prop_map(Shape::Parallel),
-            some(inner).prop_map(Shape::Child),
+            some(inner.clone()).prop_map(Shape::Child),
+            inner.prop_map(|shape| Shape::Guarded(shape.into())),
         ]
     });
     prop::collection::vec(shape, 1..5)
@@ -65,6 +68,14 @@ impl Builder {
             Shape::Leaf(6 | 7) => json!({"type": "human", "approval": true}),
             Shape::Leaf(8) => json!({"type": "transform", "transform_code": "result = state.loop_item"}),
             Shape::Leaf(9) => json!({"type": "merge", "input_keys": ["user_input", "loop_item"]}),
+            Shape::Leaf(10) => json!({"type": "wait", "wait_seconds": 60}),
+            Shape::Leaf(11) => json!({"type": "llm", "retry": {"max_attempts": 2}}),
+            Shape::Leaf(12) => json!({"type": "human", "approval": true, "deadline_seconds": 60}),
+            Shape::Guarded(shape) => {
+                let (handler, id) = (self.step(&Shape::Leaf(2), None, steps), self.step(shape, next, steps));
+                steps.last_mut().unwrap()["on_error_step_id"] = handler.into();
+                return id;
+            }
             Shape::Leaf(_) => json!({"type": "extract_json", "input_keys": ["loop_index"]}),
             Shape::Choice(kind, a, b) => {
                 let (a, b) = (self.step(a, next.clone(), steps), self.step(b, next.clone(), steps));
@@ -119,10 +130,13 @@ fn digest(what: impl Hash) -> usize {
 
 /// The world's reply to one of the things that the run waits for. It depends on all that the run asked.
 fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
-    let tickets: Vec<_> = run.calls.keys().chain(run.questions.keys()).copied().collect();
+    let tickets: Vec<_> = run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).copied().collect();
     let ticket = *tickets.get(digest((seed, &tickets)) % tickets.len().max(1))?;
     let asked = serde_json::to_string(&(run.calls.get(&ticket), run.questions.get(&ticket))).unwrap();
     let dice = digest((seed, ticket, &asked));
+    if (dice % 2 == 0 || !run.questions.contains_key(&ticket)) && run.timers.remove(&ticket).is_some() {
+        return Some(Event::Due(ticket));
+    }
     let reply = [json!({"route": "yes"}), json!({"route": "no", "reasoning": "why ".repeat(400)}), json!("unclear")]
         [dice % 3]
         .clone();
@@ -132,7 +146,7 @@ fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
             let usage = Usage { input_tokens: asked.len() as u64, output_tokens: 1, usd: 0.1 };
             Event::Returned(
                 ticket,
-                Returned { result: if dice % 11 == 0 { Err("down".into()) } else { Ok(result) }, usage, elapsed_ms: 5 },
+                Returned { result: if dice % 7 == 0 { Err("down".into()) } else { Ok(result) }, usage, elapsed_ms: 5 },
             )
         }
         (_, question) => {
@@ -156,7 +170,7 @@ fn finish(run: &mut Driver, seed: u64, repeats: bool) {
         }
         assert!(run.commits.len() < 20_000, "it does not end: {:?}", run.run.failure());
     }
-    assert!(run.calls.is_empty() && run.questions.is_empty());
+    assert!(run.calls.is_empty() && run.questions.is_empty() && run.timers.is_empty());
 }
 
 proptest! {
@@ -178,7 +192,7 @@ proptest! {
             if run.run.status() != Status::Failed {
                 let open = run.questions.len();
                 run.send(Event::Cancel).unwrap();
-                prop_assert!(run.questions.is_empty());
+                prop_assert!(run.questions.is_empty() && run.timers.is_empty());
                 let finished = run.records.len();
                 let was_failing = run.records.last().is_some_and(|record| record.error.is_some());
                 run.send(Event::Retry).unwrap();

@@ -30,6 +30,11 @@ pub fn then(mut step: Value, next: &str) -> Value {
     step
 }
 
+pub fn with(mut step: Value, fields: Value) -> Value {
+    step.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    step
+}
+
 pub fn approval(id: &str) -> Value {
     json!({"id": id, "type": "human", "approval": true, "human_prompt": "May I?", "output_key": id})
 }
@@ -50,6 +55,8 @@ pub struct Driver {
     plans: Plans,
     pub questions: BTreeMap<Ticket, Question>,
     pub calls: BTreeMap<Ticket, Call>,
+    pub timers: BTreeMap<Ticket, Timestamp>,
+    pub now: Timestamp,
     pub records: Vec<Record>,
     /// Throw the run away after each commit and go on from what was saved.
     pub crashes: bool,
@@ -77,14 +84,13 @@ impl Driver {
         };
         let plans: Plans = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
         let run = Run::new("main", &plans["main"], "hello", inputs.as_object().unwrap().clone())?;
-        let (questions, calls, records, rows, commits) = Default::default();
-        Ok(Self { run, plans, questions, calls, records, crashes: true, rows, commits })
+        let (questions, calls, timers, now, records, rows, commits) = Default::default();
+        Ok(Self { run, plans, questions, calls, timers, now, records, crashes: true, rows, commits })
     }
 
     pub fn send(&mut self, event: Event) -> Result<()> {
         let is_cancel = matches!(event, Event::Cancel);
-        let outcome =
-            self.run.apply(event, Context { plans: &self.plans, default_model: "fake", now: Timestamp(0) })?;
+        let outcome = self.run.apply(event, Context { plans: &self.plans, default_model: "fake", now: self.now })?;
         if is_cancel {
             self.calls.clear();
         }
@@ -93,6 +99,8 @@ impl Driver {
                 Effect::Call(ticket, call) => assert!(self.calls.insert(ticket, call).is_none()),
                 Effect::Ask(ticket, question) => assert!(self.questions.insert(ticket, question).is_none()),
                 Effect::Withdraw(ticket) => _ = self.questions.remove(&ticket),
+                Effect::SetTimer(ticket, due_at) => assert!(self.timers.insert(ticket, due_at).is_none()),
+                Effect::StopTimer(ticket) => assert!(self.timers.remove(&ticket).is_some()),
             }
         }
         self.records.extend(outcome.records);
@@ -136,6 +144,15 @@ impl Driver {
     pub fn finish_call(&mut self, returned: Returned) {
         let (ticket, _) = self.calls.pop_first().unwrap();
         self.send(Event::Returned(ticket, returned)).unwrap();
+    }
+
+    /// Moves the clock to the first timer, and returns how many seconds that took.
+    pub fn pass_time(&mut self) -> i64 {
+        let (&ticket, &due_at) = self.timers.iter().min_by_key(|(_, due_at)| **due_at).unwrap();
+        self.timers.remove(&ticket);
+        let before = std::mem::replace(&mut self.now, due_at);
+        self.send(Event::Due(ticket)).unwrap();
+        (due_at.0 - before.0) / 1000
     }
 
     /// The ids of the steps that ended, in order.
