@@ -6,6 +6,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use synapse_models::Prices;
 use synapse_operations::MemorySettings;
+use synapse_tools::PrivateHosts;
 use tracing::Level;
 use url::Url;
 
@@ -56,6 +57,14 @@ pub enum Command {
         #[arg(long, global = true)]
         workspace: Option<String>,
     },
+    /// Set, list and delete the secrets that tools send
+    Variables {
+        #[command(subcommand)]
+        command: Variables,
+        /// Another workspace than `default`
+        #[arg(long, global = true)]
+        workspace: Option<String>,
+    },
     /// Make and list workspaces
     #[command(subcommand)]
     Workspaces(Workspaces),
@@ -75,6 +84,12 @@ pub struct Serve {
     /// Where users reach this server [default: the listen address]
     #[arg(long, env = "SYNAPSE_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<Url>,
+    /// 64 hex digits that encrypt variables [default: made in the data folder]
+    #[arg(long, env = "SYNAPSE_SECRET_KEY", hide_env_values = true, value_name = "KEY")]
+    pub secret_key: Option<String>,
+    /// Loopback or private hosts that tools may reach: names, addresses and CIDR blocks, with commas
+    #[arg(long, env = "SYNAPSE_ALLOW_PRIVATE_HOSTS", value_name = "HOSTS")]
+    pub allow_private_hosts: Option<PrivateHosts>,
     /// For steps that name no model [default: that of the first provider with a key, else `caller`]
     #[arg(long, env = "SYNAPSE_DEFAULT_MODEL", value_name = "MODEL")]
     pub default_model: Option<String>,
@@ -184,6 +199,21 @@ pub enum Keys {
 }
 
 #[derive(Subcommand)]
+pub enum Variables {
+    /// Store a secret, which is read from standard input; tools name it as {{global.NAME}}
+    Set {
+        name: String,
+        /// A host that it may be sent to; may be repeated
+        #[arg(long = "host", required = true, num_args = 1.., value_name = "HOST")]
+        hosts: Vec<String>,
+    },
+    /// List the variables, without their values
+    List,
+    /// Delete a variable, at once
+    Delete { name: String },
+}
+
+#[derive(Subcommand)]
 pub enum Workspaces {
     /// Make a workspace, and print its id
     Create {
@@ -191,7 +221,7 @@ pub enum Workspaces {
         /// Whether an end user is known by a user id alone, or by a customer id too
         #[arg(long, default_value = "equals_customer", value_parser = ["equals_customer", "strict"])]
         isolation: String,
-        /// Let it use the provider keys of the server's environment
+        /// Let it use the provider keys and private hosts of the server's environment
         #[arg(long)]
         lend_providers: bool,
     },

@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use synapse_base::token::new_secret;
 
 const CONTACT: &str = "cli.json";
+const SECRET_KEY: &str = "secret.key";
 const RUNNING: &str = "serving.lock";
 
 #[derive(Clone)]
@@ -42,6 +44,27 @@ impl DataDir {
         Ok(path)
     }
 
+    /// The hex digits of the key that encrypts variables, made at the first start.
+    pub fn secret_key(&self) -> Result<String> {
+        let path = self.path.join(SECRET_KEY);
+        if !path.try_exists()? {
+            self.replace(SECRET_KEY, new_secret("").as_bytes())?;
+            #[cfg(unix)]
+            File::open(&self.path)?.sync_all()?;
+        }
+        fs::read_to_string(&path).with_context(|| format!("Cannot read {}", path.display()))
+    }
+
+    /// No reader sees a part of the file.
+    fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        let draft = self.path.join(format!("{name}.new"));
+        let mut file = open_private(&draft)?;
+        file.set_len(0)?;
+        file.write_all(bytes)?;
+        file.sync_all()?;
+        Ok(fs::rename(draft, self.path.join(name))?)
+    }
+
     /// What the last server left, whether or not it still runs.
     pub fn last_contact(&self) -> Option<Contact> {
         serde_json::from_slice(&fs::read(self.path.join(CONTACT)).ok()?).ok()
@@ -60,11 +83,7 @@ impl DataDir {
             "Another server is using {}. Give each its own.",
             self.path.display()
         );
-        let draft = self.path.join(format!("{CONTACT}.new"));
-        let mut file = open_private(&draft)?;
-        file.set_len(0)?;
-        file.write_all(&serde_json::to_vec(contact)?)?;
-        fs::rename(draft, self.path.join(CONTACT))?;
+        self.replace(CONTACT, &serde_json::to_vec(contact)?)?;
         let lock = open_private(&self.path.join(RUNNING))?;
         lock.lock()?;
         Ok(lock)

@@ -61,6 +61,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Import { file } => commands::import(&client()?, &file).await?,
         Command::Export { names } => commands::export(&client()?, names).await?,
         Command::Keys { command, workspace } => commands::keys(&client()?, command, workspace).await?,
+        Command::Variables { command, workspace } => commands::variables(&client()?, command, workspace).await?,
         Command::Workspaces(command) => commands::workspaces(&client()?, command).await?,
     }
     Ok(ExitCode::SUCCESS)

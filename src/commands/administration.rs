@@ -1,10 +1,12 @@
-//! `synapse keys` and `synapse workspaces`.
+//! `synapse keys`, `synapse variables` and `synapse workspaces`.
+
+use std::io::IsTerminal;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{items, print_line, print_table, text};
-use crate::cli::{Keys, Workspaces};
+use crate::cli::{Keys, Variables, Workspaces};
 use crate::client::Client;
 
 pub async fn keys(client: &Client, command: Keys, workspace: Option<String>) -> Result<()> {
@@ -21,6 +23,31 @@ pub async fn keys(client: &Client, command: Keys, workspace: Option<String>) -> 
         Keys::Revoke { key } => {
             let revoked = client.call("revoke_key", json!({"key": key, "workspace": workspace})).await?;
             print_line(&format!("Revoked {} ({})", text(&revoked["name"]), text(&revoked["id"])));
+        }
+    }
+    Ok(())
+}
+
+pub async fn variables(client: &Client, command: Variables, workspace: Option<String>) -> Result<()> {
+    match command {
+        Variables::Set { name, hosts } => {
+            if std::io::stdin().is_terminal() {
+                eprintln!("Paste the value, then press Enter and Ctrl-D.");
+            }
+            let value = std::io::read_to_string(std::io::stdin())?;
+            let value = value.trim_start_matches('\u{feff}').trim();
+            client
+                .call("set_variable", json!({"name": name, "value": value, "hosts": hosts, "workspace": workspace}))
+                .await?;
+            print_line(&format!("Set {name}. Tools name it as {{{{global.{name}}}}}."));
+        }
+        Variables::List => {
+            print_all(client, "list_variables", json!({"workspace": workspace}), ["name", "hosts", "updated_at"])
+                .await?
+        }
+        Variables::Delete { name } => {
+            client.call("delete_variable", json!({"name": name, "workspace": workspace})).await?;
+            print_line(&format!("Deleted {name}"));
         }
     }
     Ok(())

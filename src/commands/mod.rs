@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Refused};
-pub use administration::{keys, workspaces};
+pub use administration::{keys, variables, workspaces};
 pub use run::run;
 
 pub async fn call(client: &Client, tool: Option<String>, arguments: Option<String>) -> Result<ExitCode> {

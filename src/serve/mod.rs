@@ -17,6 +17,7 @@ use synapse_models::Providers;
 use synapse_operations::{Door, Operations, Visit};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Store};
+use synapse_tools::Tools;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -49,6 +50,11 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
         ),
     };
     let store = Store::open(&location).await?;
+    let secret_key = options.secret_key.filter(|key| !key.is_empty()).map_or_else(|| data_dir.secret_key(), Ok)?;
+    let secret_key = secret_key
+        .parse()
+        .map_err(|why| anyhow!("SYNAPSE_SECRET_KEY, or else secret.key in the data folder: {why}."))?;
+    let tools = Tools::new(secret_key, options.allow_private_hosts.unwrap_or_default());
     let listeners = Listeners::bind(&options.listen).await?;
     let (operator, key) = operator_key(&store, data_dir).await?;
     let model = models.default_model(&operator.workspace).to_owned();
@@ -56,7 +62,7 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let stopping = CancellationToken::new();
     let program = std::env::current_exe().context("Cannot find this program's own file")?;
     let memory = Memory::new(store.clone(), embedder, memory_model);
-    let engine = Engine::new(store, models, Sandbox::new(program.clone()), stopping.clone());
+    let engine = Engine::new(store, models, Sandbox::new(program.clone()), tools, stopping.clone());
     let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
     let mut examples = Value::Null;
     if options.examples {

@@ -89,5 +89,5 @@ async fn what_cannot_work_here_is_named_and_unknown_fields_are_ignored() {
         assert_says(&output.stdout, words);
         assert_says(&refusal, words);
     }
-    assert_says(output.stdout, "not imported: `Helper`");
+    assert_says(output.stdout, "left out: `Helper`");
 }

@@ -17,7 +17,14 @@ async fn the_tool_list_is_as_recorded() {
     };
     assert_eq!(
         marked("destructiveHint"),
-        ["update_orchestration", "remove_step", "delete_orchestration", "forget_memories"]
+        [
+            "update_orchestration",
+            "remove_step",
+            "delete_orchestration",
+            "create_http_tool",
+            "delete_custom_tool",
+            "forget_memories"
+        ]
     );
     assert!(
         marked("readOnlyHint")

@@ -18,4 +18,5 @@ mod relay;
 mod runs;
 mod support;
 mod timers;
+mod tools;
 mod workflows;

@@ -27,5 +27,8 @@ pub const RUN_CALLS_AT_ONCE: usize = 4;
 pub const CODE_TIME: Duration = Duration::from_secs(2);
 pub const CODE_MEMORY_BYTES: usize = 64 * MIB;
 
+pub const TOOL_BYTES: usize = 64 * 1024;
+pub const TOOL_REPLY_BYTES: usize = 4 * MIB;
+
 pub const RESULT_CHARS: usize = 40_000;
 pub const TOOL_LIST_CHARS: usize = 50_000;

@@ -6,6 +6,7 @@ mod cache;
 mod model_access;
 pub mod runs;
 mod timers;
+pub mod tool_use;
 mod worker;
 pub mod workflows;
 
@@ -13,12 +14,14 @@ use std::sync::Arc;
 
 use synapse_sandbox::Sandbox;
 use synapse_store::Store;
+use synapse_tools::Tools;
 use tokio_util::sync::CancellationToken;
 
 pub use model_access::ModelAccess;
 
 pub struct Engine {
     pub store: Store,
+    pub tools: Tools,
     models: ModelAccess,
     sandbox: Sandbox,
     plans: workflows::PlanCache,
@@ -28,7 +31,13 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub fn new(store: Store, models: ModelAccess, sandbox: Sandbox, stopping: CancellationToken) -> Arc<Self> {
-        Arc::new(Self { store, models, sandbox, plans: Default::default(), live: Default::default(), stopping })
+    pub fn new(
+        store: Store,
+        models: ModelAccess,
+        sandbox: Sandbox,
+        tools: Tools,
+        stopping: CancellationToken,
+    ) -> Arc<Self> {
+        Arc::new(Self { store, tools, models, sandbox, plans: Default::default(), live: Default::default(), stopping })
     }
 }

@@ -19,7 +19,7 @@ pub(crate) const QUEUE: Queue = Queue("run");
 /// Most of them only wait for a provider.
 const JOBS_AT_ONCE: usize = 2_048;
 
-/// A job's payload. Every kind can safely be repeated if a crash cut it off.
+/// A job's payload. One that a crash cut off is repeated, but for a tool call that writes.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Task {
@@ -45,16 +45,17 @@ async fn perform(engine: Arc<Engine>, job: Job) -> Result<()> {
     let event = match serde_json::from_str(&job.payload).map_err(Error::internal)? {
         Task::Continue => Event::Continue,
         Task::Call(ticket, call) => tokio::select! {
-            returned = make(&engine, &workspace, call) => Event::Returned(ticket, returned),
+            event = make(&engine, &workspace, &job, ticket, call) => event?,
             () = cancelled.woken() => return Ok(()),
         },
     };
     patiently(|| engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone()))).await
 }
 
-async fn make(engine: &Engine, workspace: &Workspace, call: Call) -> Returned {
+async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket, call: Call) -> Result<Event> {
     let started = Instant::now();
     let (result, usage) = match call {
+        Call::Tool(call) => return patiently(|| engine.call_tool(workspace, job, ticket, &call)).await,
         Call::Model { model, prompt, timeout_seconds } => {
             let time = Duration::from_secs(timeout_seconds.into());
             match engine.models.complete(workspace, &model, &prompt, time).await {
@@ -66,5 +67,5 @@ async fn make(engine: &Engine, workspace: &Workspace, call: Call) -> Returned {
             (engine.sandbox.run(code, state).await.map_err(|error| error.to_string()), Usage::default())
         }
     };
-    Returned { result, usage, elapsed_ms: started.elapsed().as_millis() as u64 }
+    Ok(Event::Returned(ticket, Returned { result, usage, elapsed_ms: started.elapsed().as_millis() as u64 }))
 }

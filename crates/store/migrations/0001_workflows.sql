@@ -103,7 +103,7 @@ CREATE TABLE runs (
     request_hash     TEXT,
     created_at       BIGINT NOT NULL,
     updated_at       BIGINT NOT NULL,
-    children         TEXT NOT NULL,
+    pins             TEXT NOT NULL,
     summary          TEXT NOT NULL,
     snapshot         TEXT NOT NULL,
     PRIMARY KEY (workspace_id, id)

@@ -4,8 +4,11 @@ use synapse_base::{Error, Result, Timestamp};
 
 use crate::{Tx, install_sql};
 
-const SCRIPTS: &[&str] =
-    &[include_str!("../migrations/0001_workflows.sql"), include_str!("../migrations/0002_memory.sql")];
+const SCRIPTS: &[&str] = &[
+    include_str!("../migrations/0001_workflows.sql"),
+    include_str!("../migrations/0002_memory.sql"),
+    include_str!("../migrations/0003_tools.sql"),
+];
 
 pub(crate) async fn run(tx: Tx) -> Result<()> {
     tx.execute_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL)")

@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 use synapse_base::limits::{MIB, RUN_STATE_BYTES};
+use synapse_base::words::quote;
 
 use crate::State;
 use crate::text::{parse_json, text_of};
@@ -28,6 +29,8 @@ pub(crate) enum Missing {
     Empty,
     /// A person sees that something is amiss.
     AsWritten,
+    /// It must not reach another system.
+    Refused,
 }
 
 impl Template {
@@ -65,6 +68,19 @@ impl Template {
         })
     }
 
+    /// The text, or for a lone reference the value in its own type. A missing one is an error.
+    pub(crate) fn value(&self, state: &dyn State) -> Result<Value, String> {
+        match &self.parts[..] {
+            [Part::Text(before), Part::Reference { written, path }, Part::Text(after)]
+                if before.is_empty() && after.is_empty() =>
+            {
+                let value = state.get(&path[0]).and_then(|root| follow(root, &path[1..], &mut Parsed::new()));
+                value.map(Cow::into_owned).ok_or_else(|| no_value(written))
+            }
+            _ => self.render(state, Missing::Refused).map(Value::String),
+        }
+    }
+
     /// One pass: a reference inside a value is that value's text, and is not filled in.
     pub(crate) fn render(&self, state: &dyn State, missing: Missing) -> Result<String, String> {
         let (mut rendered, mut parsed) = (String::new(), Parsed::new());
@@ -79,6 +95,7 @@ impl Template {
                         (Some(Value::Null), _) | (None, Missing::Empty) => {}
                         (Some(value), _) => rendered.push_str(&text_of(value)),
                         (None, Missing::AsWritten) => rendered.push_str(written),
+                        (None, Missing::Refused) => return Err(no_value(written)),
                     }
                 }
             }
@@ -88,6 +105,10 @@ impl Template {
         }
         Ok(rendered)
     }
+}
+
+fn no_value(written: &str) -> String {
+    format!("The state has nothing for {}. Check its spelling, and that an earlier step writes it.", quote(written))
 }
 
 /// The reference at the start of `text`, as written, and its path after `state.`.

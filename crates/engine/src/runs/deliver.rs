@@ -139,13 +139,13 @@ impl Engine {
                 workflow_version: u32,
                 revision: u32,
                 history_length: u32,
-                children: Json<Pins>,
+                pins: Json<Pins>,
                 snapshot: String,
             }
         }
         let select = sql!(
             workspace,
-            "SELECT workflow_id, workflow_version, revision, history_length, children, snapshot FROM runs
+            "SELECT workflow_id, workflow_version, revision, history_length, pins, snapshot FROM runs
              WHERE workspace_id = $1 AND id = $2",
             run_id,
         );
@@ -159,7 +159,7 @@ impl Engine {
         Ok(LiveRun {
             id: run_id.into(),
             run: Run::load(&stored.snapshot, values.into_iter().map(|(owner, name, value)| ((owner, name), value)))?,
-            plans: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.children.0).await?,
+            plans: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.pins.0).await?,
             revision: stored.revision,
             history_length: stored.history_length,
         })

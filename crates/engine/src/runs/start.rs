@@ -56,7 +56,7 @@ impl Engine {
             workspace.id,
             "INSERT INTO runs (workspace_id, id, workflow_id, workflow_name, workflow_version, status, revision,
                                history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
-                               updated_at, children, summary, snapshot)
+                               updated_at, pins, summary, snapshot)
              VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, $10, $11, $12, $12, $13, $14, $15) ON CONFLICT DO NOTHING",
             &head.id,
             &head.workflow_id,

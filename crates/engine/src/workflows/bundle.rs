@@ -16,7 +16,7 @@ use super::plans::with_reasons;
 use super::{Draft, Saved};
 use crate::Engine;
 
-/// The parts of the format that this server has no place for.
+/// The parts of the format that this server does not read.
 const OTHER_PARTS: &[(&str, &str)] =
     &[("agents", "agents"), ("mcp_servers", "apps"), ("custom_tools", "tools"), ("tools", "tools")];
 
@@ -152,7 +152,7 @@ fn left_out(bundle: &Object) -> Vec<String> {
     let named = |(key, what): &(&str, &str)| {
         let items = bundle.get(*key)?.as_array().filter(|items| !items.is_empty())?;
         let names = list(items.iter().map(|item| item["name"].as_str().unwrap_or("unnamed")));
-        Some(format!("This server has no {what}, so these were not imported: {names}."))
+        Some(format!("This server does not import {what}, so these were left out: {names}."))
     };
     OTHER_PARTS.iter().filter_map(named).collect()
 }

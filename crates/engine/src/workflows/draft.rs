@@ -12,8 +12,8 @@ use synapse_workflow::format::{Action, document};
 use synapse_workflow::{Findings, Plan};
 
 use super::plans::{Compiled, missing_child, with_reasons};
-use super::tool_name;
-use crate::Engine;
+use super::{Pins, tool_name};
+use crate::{Engine, tool_use};
 
 /// A document that has no faults.
 pub struct Draft {
@@ -78,6 +78,7 @@ impl Engine {
             }
         }
         findings.blockers.extend(self.models.blockers(workspace, &compiled.plan, compiled.plan.max_usd.is_some()));
+        findings.blockers.extend(self.pin_tools(workspace, &compiled.plan, &mut Pins::default()).await?);
         Ok(Draft { document, plan: compiled.plan, findings })
     }
 }
@@ -148,6 +149,7 @@ impl Draft {
             ))
             .await?;
         }
+        tool_use::note_uses(tx, workspace, id, &self.plan).await?;
         Ok(saved(version))
     }
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
 use synapse_accounts::Workspace;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
@@ -21,8 +22,16 @@ use crate::cache::Cache;
 
 pub(crate) type PlanCache = Cache<(WorkspaceId, String, u32), Arc<Compiled>, 512>;
 
-/// The child workflows of a run: what a step calls one, and the id and version that it meant at the start.
-pub(crate) type Pins = BTreeMap<String, (String, u32)>;
+/// What the names in a run's steps meant when it began.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Pins {
+    /// Each child workflow's id and version.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    children: BTreeMap<String, (String, u32)>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) tools: BTreeMap<String, u32>,
+}
 
 pub(crate) struct Compiled {
     pub(super) plan: Arc<Plan>,
@@ -73,7 +82,7 @@ impl Engine {
 
     /// The current plans of `workflow` and everything below it. Refuses, with every reason, if one cannot run.
     pub(crate) async fn pin(&self, workspace: &Workspace, workflow: &Workflow) -> Result<(Plans, Pins)> {
-        let (mut plans, mut pins, mut reasons) = (Plans::new(), Pins::new(), IndexSet::new());
+        let (mut plans, mut pins, mut reasons) = (Plans::new(), Pins::default(), IndexSet::new());
         let mut ahead = vec![(workflow.id.clone(), workflow.id.clone(), workflow.version, false)];
         let mut seen = BTreeSet::new();
         while let Some((reference, id, version, under_a_cost_limit)) = ahead.pop() {
@@ -83,13 +92,14 @@ impl Engine {
             let mut own =
                 [&findings.faults[..], &findings.blockers, &self.models.blockers(workspace, plan, cost_is_limited)]
                     .concat();
+            own.extend(self.pin_tools(workspace, plan, &mut pins).await?);
             for child in plan.children().filter(|child| *child != workflow.id) {
                 if !seen.insert((child.to_owned(), cost_is_limited)) {
                     continue;
                 }
                 match super::find(&self.store, &workspace.id, child).await? {
                     Some(found) => {
-                        pins.insert(child.to_owned(), (found.id.clone(), found.version));
+                        pins.children.insert(child.to_owned(), (found.id.clone(), found.version));
                         ahead.push((child.to_owned(), found.id, found.version, cost_is_limited));
                     }
                     None => own.push(missing_child(child)),
@@ -113,7 +123,7 @@ impl Engine {
 
     pub(crate) async fn pinned(&self, workspace: &WorkspaceId, id: &str, version: u32, pins: &Pins) -> Result<Plans> {
         let mut plans = Plans::from([(id.to_owned(), self.plan(workspace, id, version).await?)]);
-        for (reference, (id, version)) in pins {
+        for (reference, (id, version)) in &pins.children {
             plans.insert(reference.clone(), self.plan(workspace, id, *version).await?);
         }
         Ok(plans)

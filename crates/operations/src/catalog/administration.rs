@@ -1,4 +1,4 @@
-//! Keys, workspaces and the audit log. None of these is an MCP tool.
+//! Keys, variables, workspaces and the audit log. None of these is an MCP tool.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -7,6 +7,7 @@ use synapse_accounts::{Isolation, Role, Workspace, audit, keys, workspaces};
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::WorkspaceId;
+use synapse_tools::variables::{self, Variable};
 
 use crate::operation::{Call, Change};
 use crate::paging::{PageRequest, page};
@@ -131,6 +132,58 @@ pub(super) async fn revoke_key(call: Call, RevokeKey { key, place }: RevokeKey) 
     Ok(change.within(within))
 }
 
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct SetVariable {
+    name: String,
+    value: String,
+    /// Where it may be sent: host names or addresses, each perhaps with a port.
+    hosts: Vec<String>,
+    #[serde(flatten)]
+    place: Where,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct ChangedVariable {
+    name: String,
+}
+
+pub(super) async fn set_variable(call: Call, set: SetVariable) -> Result<Change<ChangedVariable>> {
+    let workspace = set.place.resolve(&call).await?;
+    let variable = Variable::seal(&call.engine.tools.key, &workspace, set.name.clone(), &set.value, &set.hosts)?;
+    let (within, audited) =
+        (workspace.clone(), json!({"type": "variable", "name": set.name, "hosts": variable.hosts.0}));
+    let change = Change::new(move |tx| async move {
+        variable.save(&tx, &workspace).await.map(|()| (ChangedVariable { name: set.name }, audited))
+    });
+    Ok(change.within(within))
+}
+
+pub(super) async fn list_variables(call: Call, PageIn { place, page }: PageIn) -> Result<Page> {
+    let (workspace, rows) = (place.resolve(&call).await?, page.rows(100));
+    let variables = variables::list(call.store(), &workspace, page.cursor().unwrap_or_default(), rows).await?;
+    let item = |Variable { name, hosts, updated_at, .. }| json!({"id": name, "name": name, "hosts": hosts.0, "updated_at": updated_at.to_string()});
+    Ok(Page::of(rows, variables.into_iter().map(item)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct DeleteVariable {
+    name: String,
+    #[serde(flatten)]
+    place: Where,
+}
+
+pub(super) async fn delete_variable(
+    call: Call,
+    DeleteVariable { name, place }: DeleteVariable,
+) -> Result<Change<ChangedVariable>> {
+    let workspace = place.resolve(&call).await?;
+    let (within, audited) = (workspace.clone(), json!({"type": "variable", "name": name}));
+    let change = Change::new(move |tx| async move {
+        variables::delete(&tx, &workspace, &name).await.map(|()| (ChangedVariable { name }, audited))
+    });
+    Ok(change.within(within))
+}
+
 pub(super) async fn list_audit_log(call: Call, PageIn { place, page }: PageIn) -> Result<Page> {
     let rows = page.rows(50);
     let entries = audit::list(call.store(), &place.resolve(&call).await?, page.cursor(), rows).await?;
@@ -151,7 +204,7 @@ pub(super) struct CreateWorkspace {
     name: String,
     #[serde(default)]
     isolation: Isolation,
-    /// Let it use the provider keys of the server's environment.
+    /// Let it use the provider keys and private hosts of the server's environment.
     #[serde(default)]
     lend_providers: bool,
 }

@@ -103,7 +103,7 @@ fn next_move(status: Status, questions: &[QuestionResult], wakes_at: Option<Time
                  {}",
                 question.patience()
             ),
-            QuestionKind::Form => format!(
+            QuestionKind::Form | QuestionKind::UnknownOutcome => format!(
                 "A person must answer. Show your user the prompt, context and fields of question {id}, then pass on their \
                  answer with answer_run(run_id, question_id, answer). {}",
                 question.patience()

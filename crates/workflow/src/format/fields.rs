@@ -7,12 +7,12 @@ use synapse_base::limits::LIST_ENTRIES;
 /// The step types that run.
 #[rustfmt::skip]
 pub const STEP_TYPES: &[&str] = &[
-    "llm", "evaluator", "human", "if_else", "switch", "loop", "parallel", "merge", "workflow", "transform",
+    "llm", "evaluator", "human", "if_else", "switch", "loop", "parallel", "merge", "workflow", "tool", "transform",
     "extract_json", "print", "wait", "end",
 ];
 
 /// Types of the format that can be saved and exported, but not run.
-pub(super) const UNAVAILABLE_STEP_TYPES: &[&str] = &["agent", "tool", "retrieve", "ingest", "browser"];
+pub(super) const UNAVAILABLE_STEP_TYPES: &[&str] = &["agent", "retrieve", "ingest", "browser"];
 
 #[derive(Debug)]
 pub struct Field {
@@ -44,7 +44,7 @@ const fn field(name: &'static str, shape: Shape, types: &'static [&'static str],
 }
 
 const ALL: &[&str] = &[];
-const MODEL_STEPS: &[&str] = &["llm", "evaluator", "agent", "tool"];
+const MODEL_STEPS: &[&str] = &["llm", "evaluator", "agent"];
 
 #[rustfmt::skip]
 pub const WORKFLOW: &[Field] = &[
@@ -68,17 +68,17 @@ pub const WORKFLOW: &[Field] = &[
 #[rustfmt::skip]
 pub const STEP: &[Field] = &[
     field("id", Shape::Text, ALL, "Unique in the workflow."),
-    field("type", Shape::Text, ALL, "llm: a model writes. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. transform: Python. print: fill in text. wait: sleep. end: finish the run."),
+    field("type", Shape::Text, ALL, "llm: a model writes. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. tool: call an HTTP tool. transform: Python. print: fill in text. wait: sleep. end: finish the run."),
     field("name", Shape::Text, ALL, "Shown to people. Default: the id."),
     field("next_step_id", Shape::Text, ALL, "The step after this one. Without it the run ends here."),
     field("output_key", Shape::Text, ALL, "The state key that gets this step's result."),
     field("input_keys", Shape::Texts, ALL, "State keys shown to the model or person, or read by merge and extract_json."),
     field("max_iterations", Shape::Count, ALL, "How often links may lead to this step. Default 3."),
     field("on_exhausted_step_id", Shape::Text, ALL, "Where to go after that. Default: fail."),
-    field("timeout_seconds", Shape::Count, ALL, "For a model call with its retries. Default 300."),
-    field("retry", Shape::Object, &["llm", "evaluator", "transform"], "try again after a failure: {\"max_attempts\": 3, \"delay_seconds\": 5, \"backoff\": 2, \"max_delay_seconds\": 3600}."),
+    field("timeout_seconds", Shape::Count, ALL, "For a model call with its retries (default 300), or a tool call (30)."),
+    field("retry", Shape::Object, &["llm", "evaluator", "tool", "transform"], "try again after a failure: {\"max_attempts\": 3, \"delay_seconds\": 5, \"backoff\": 2, \"max_delay_seconds\": 3600}."),
     field("on_error_step_id", Shape::Text, ALL, "Where to go if this step, or one inside it, fails; state.last_error.message says why. Default: the run fails."),
-    field("prompt_template", Shape::Text, &["llm", "workflow", "agent", "tool"], "the task, or the child's message. A template. Default: the run's message."),
+    field("prompt_template", Shape::Text, &["llm", "workflow", "agent"], "the task, or the child's message. A template. Default: the run's message."),
     field("model", Shape::Text, MODEL_STEPS, "`caller` (you), or openai/NAME, anthropic/NAME, gemini/NAME, ollama/NAME. Default: the server's."),
     field("output_fields", Shape::Form, &["llm", "agent"], "makes the result an object with these fields."),
     field("evaluator_prompt", Shape::Text, &["evaluator"], "what to judge. A template. Its result is the label."),
@@ -108,6 +108,8 @@ pub const STEP: &[Field] = &[
     field("parallel_branches", Shape::Branches, &["parallel"], "lists of step ids that run side by side, then join at next_step_id."),
     field("merge_strategy", Shape::Text, &["merge"], "list (default), dict or concat."),
     field("workflow_id", Shape::Text, &["workflow"], "id or name of the child. It gets the message and this step's input_keys."),
+    field("forced_tool", Shape::Text, &["tool"], "the name of a tool (create_http_tool). The result is its reply, as JSON if it is JSON."),
+    field("tool_arguments", Shape::Object, &["tool"], "its arguments; {} for none. Texts are templates, and one that is a single {{ state.key }} keeps that value's type."),
     field("transform_code", Shape::Text, &["transform"], "plain Python that reads `state` and assigns `result`. A subset: no packages, `del` or % formatting, and only the common parts of json, re, math and datetime."),
     field("print_content", Shape::Text, &["print"], "a template."),
     field("wait_seconds", Shape::Count, &["wait"], "how long; days are fine."),
@@ -118,8 +120,6 @@ pub const STEP: &[Field] = &[
     field("finish_tools", Shape::Texts, &["agent"], ""),
     field("finish_fallback", Shape::Any, &["agent"], ""),
     field("pass_images", Shape::Any, ALL, ""),
-    field("forced_tool", Shape::Text, &["tool"], ""),
-    field("tool_arguments", Shape::Object, &["tool"], ""),
     field("max_turns", Shape::Count, ALL, ""),
     field("retrieve", Shape::Object, &["retrieve"], ""),
     field("ingest", Shape::Object, &["ingest"], ""),

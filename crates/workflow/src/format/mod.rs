@@ -2,6 +2,7 @@
 //!
 //! The document is what is stored and exported, so nothing that a user wrote is lost to our types.
 
+mod arguments;
 pub mod document;
 pub mod fields;
 mod findings;
@@ -18,6 +19,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, WORKFLOW_BYTES, WORKFLOW_STEPS};
 use synapse_base::words::{name_fault, quote, suggest};
 
+pub use arguments::Arguments;
 pub use findings::Findings;
 use reader::Reader;
 use state_schema::StateSchema;
@@ -97,6 +99,14 @@ impl Plan {
     pub fn children(&self) -> impl Iterator<Item = &str> {
         self.steps().filter_map(|step| match &step.action {
             Action::Workflow { workflow_id, .. } => Some(workflow_id.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Each tool step, with the name of its tool and its arguments.
+    pub fn tool_calls(&self) -> impl Iterator<Item = (&Step, &str, &Arguments)> {
+        self.steps().filter_map(|step| match &step.action {
+            Action::Tool { name, arguments } => Some((step, name.as_str(), arguments)),
             _ => None,
         })
     }

@@ -135,7 +135,11 @@ impl<'d, 'f> Reader<'d, 'f> {
     }
 
     pub(super) fn template(&mut self, name: &str) -> Option<Template> {
-        let template = Template::parse(self.text(name)?);
+        Some(self.template_in(name, self.text(name)?))
+    }
+
+    pub(super) fn template_in(&mut self, name: &str, source: &str) -> Template {
+        let template = Template::parse(source);
         self.reads.keys.extend(template.keys().map(String::from));
         if let Some(mark) = template.unfilled_mark() {
             let mark = quote(mark);
@@ -143,7 +147,7 @@ impl<'d, 'f> Reader<'d, 'f> {
                 "{mark} in `{name}` stays as written. Only {{{{ state.key }}}} is filled in, with no logic."
             ));
         }
-        Some(template)
+        template
     }
 
     pub(super) fn condition(&mut self, name: &str) -> Option<Condition> {

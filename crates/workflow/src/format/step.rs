@@ -10,6 +10,7 @@ use synapse_base::limits::NAME_CHARS;
 use synapse_base::words::{list, name_fault, quote, suggest};
 
 use super::Findings;
+use super::arguments::Arguments;
 use super::fields::{self, STEP_TYPES, UNAVAILABLE_STEP_TYPES};
 use super::form::{Field, Kind};
 use super::reader::{Reader, texts};
@@ -65,6 +66,10 @@ pub enum Action {
     Workflow {
         workflow_id: String,
         message: Option<Template>,
+    },
+    Tool {
+        name: String,
+        arguments: Arguments,
     },
     Transform {
         code: String,
@@ -182,7 +187,7 @@ impl Step {
         }
     }
 
-    /// A child workflow keeps its own time limit unless its step sets another than the default.
+    /// A child workflow or a tool keeps its own time limit unless its step sets another than the default.
     pub(crate) fn own_timeout_seconds(&self) -> Option<u32> {
         Some(self.timeout_seconds).filter(|seconds| *seconds != DEFAULT_TIMEOUT_SECONDS)
     }
@@ -312,6 +317,10 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
             reader.require("workflow_id");
             let workflow_id = reader.owned("workflow_id").unwrap_or_default();
             Action::Workflow { workflow_id, message: reader.template("prompt_template") }
+        }
+        "tool" => {
+            reader.require("forced_tool");
+            Action::Tool { name: reader.owned("forced_tool").unwrap_or_default(), arguments: Arguments::read(reader) }
         }
         "transform" => {
             reader.require("transform_code");

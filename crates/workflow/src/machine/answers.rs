@@ -5,11 +5,11 @@ use synapse_base::json::{self, Object};
 use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
 
-use super::Ticket;
 use super::routing::Way;
 use super::steps::Finish;
 use super::thread::{Refusal, ThreadId, Waiting};
 use super::turn::Turn;
+use super::{Ticket, tool_calls};
 use crate::format::form::{self, Field};
 use crate::format::{Action, Human, Step};
 use crate::text::{parse_json, text_of};
@@ -27,10 +27,14 @@ impl Turn<'_, '_> {
             refuse!(AlreadyAnswered, "This question closed at {deadline}. See where the run stands with get_run.");
         }
         let step = self.step(id);
+        if matches!(step.action, Action::Tool { .. }) {
+            let outcome = read_answer(&tool_calls::outcome_form(), answer).map_err(still_open)?;
+            self.stop_waiting(id, ticket);
+            self.take_outcome(id, &text_of(&outcome["outcome"]), by);
+            return Ok(());
+        }
         let taken = if let Action::Human(human) = &step.action {
-            let answer = read_answer(human, answer).map_err(|problem| {
-                Error::new(Code::InvalidAnswer, format!("{problem}. The question is still open; answer it again."))
-            })?;
+            let answer = read_answer(human, answer).map_err(still_open)?;
             let room = self.run.slots.check_room(COPIES_OF_AN_ANSWER * json::byte_size(&answer), 0);
             room.map_err(|why| Error::new(Code::LimitExceeded, why))?;
             self.stop_waiting(id, ticket);
@@ -53,6 +57,10 @@ impl Turn<'_, '_> {
         }
         Finish { way, ..Finish::with(answer) }
     }
+}
+
+fn still_open(problem: String) -> Error {
+    Error::new(Code::InvalidAnswer, format!("{problem}. The question is still open; answer it again."))
 }
 
 fn read_answer(human: &Human, answer: Value) -> Result<Object, String> {

@@ -13,9 +13,12 @@ const KEPT_ERROR_CHARS: usize = 2_000;
 impl Turn<'_, '_> {
     pub(super) fn fail_on(&mut self, id: ThreadId, result: StepResult) {
         let Err(message) = result else { return };
-        if self.try_again(id, &message) {
-            return;
+        if !self.try_again(id, &message) {
+            self.give_up(id, message);
         }
+    }
+
+    pub(super) fn give_up(&mut self, id: ThreadId, message: String) {
         let Some(catcher) = self.run.ancestry(id).find(|above| self.step(*above).on_error.is_some()) else {
             return self.halt(id, message);
         };
@@ -43,7 +46,13 @@ impl Turn<'_, '_> {
         let step = self.step(id);
         let (Some(failure), Some(target)) = (self.attempt(id).caught.take(), &step.on_error) else { return };
         self.interrupt(id);
-        for below in self.run.family(id).into_iter().filter(|below| *below != id) {
+        let below: Vec<_> = self.run.family(id).into_iter().filter(|below| *below != id).collect();
+        for &below in &below {
+            if self.run.thread(below).unconfirmed {
+                self.record_error(below, "It was given up, but its call may have had its effect.".into(), None);
+            }
+        }
+        for below in below {
             self.reap(id, below);
         }
         let Failure { step_id, step_name, workflow, message } = failure;

@@ -15,6 +15,7 @@ mod slots;
 mod steps;
 mod thread;
 mod timers;
+mod tool_calls;
 mod turn;
 
 use std::collections::{BTreeMap, HashMap};
@@ -26,7 +27,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp};
 
 pub use protocol::{
-    Call, Effect, Event, Failure, Outcome, Question, QuestionKind, Record, Returned, Status, Ticket, Usage,
+    Call, Effect, Event, Failure, Outcome, Question, QuestionKind, Record, Returned, Status, Ticket, ToolCall, Usage,
 };
 use slots::Slots;
 pub use slots::{Changes, SlotKey};

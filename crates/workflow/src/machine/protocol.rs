@@ -16,6 +16,8 @@ pub type Ticket = u32;
 pub enum Event {
     Continue,
     Returned(Ticket, Returned),
+    /// A call may or may not have had its effect, for this reason.
+    Lost(Ticket, String),
     Answered {
         ticket: Ticket,
         answer: Value,
@@ -59,6 +61,16 @@ pub enum Effect {
 pub enum Call {
     Model { model: String, prompt: String, timeout_seconds: u32 },
     Code { code: String, state: Object },
+    Tool(ToolCall),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub name: String,
+    pub arguments: Object,
+    pub timeout_seconds: u32,
+    /// The same call was made before, and may have had its effect.
+    pub is_repeat: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -79,6 +91,7 @@ pub enum QuestionKind {
     Form,
     Approval,
     Model,
+    UnknownOutcome,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

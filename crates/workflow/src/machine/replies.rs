@@ -1,4 +1,4 @@
-//! What comes back from a model or from Python.
+//! What comes back from a model, a tool or Python.
 
 use serde_json::Value;
 use synapse_base::words::{list, quote, shorten};
@@ -27,6 +27,9 @@ impl Turn<'_, '_> {
                 }
             }
             result.and_then(|reply| self.take_model_reply(id, &text_of(&reply), None))
+        } else if matches!(self.step(id).action, Action::Tool { .. }) {
+            self.run.thread_mut(id).unconfirmed = result.is_ok();
+            result.and_then(|reply| self.finish(id, Finish::with(reply)))
         } else {
             let finish = |result: Value| Finish { output: (!result.is_null()).then_some(result), ..Finish::default() };
             result.and_then(|result| self.finish(id, finish(result)))

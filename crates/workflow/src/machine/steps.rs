@@ -43,6 +43,7 @@ impl<'c> Turn<'_, 'c> {
             Action::Llm { .. } | Action::Evaluator(_) => Finish::default(),
             Action::Human(human) => return self.ask_person(id, step, human),
             Action::Transform { code } => return self.call_code(id, step, code),
+            Action::Tool { name, arguments } => return self.call_tool(id, name, arguments),
             Action::Wait(wait) => return self.start_wait(id, wait),
             Action::Loop(looping) => return self.start_loop(id, looping),
             Action::Parallel(branches) => return self.start_parallel(id, branches),
@@ -227,12 +228,12 @@ impl<'c> Turn<'_, 'c> {
         )
     }
 
-    fn call(&mut self, id: ThreadId, call: Call) {
+    pub(super) fn call(&mut self, id: ThreadId, call: Call) {
         let ticket = self.wait(id, Waiting::Call);
         self.outcome.effects.push(Effect::Call(ticket, call));
     }
 
-    fn ask(&mut self, id: ThreadId, question: Question) -> StepResult {
+    pub(super) fn ask(&mut self, id: ThreadId, question: Question) -> StepResult {
         let bytes = json::byte_size(&question);
         let asking = self.run.control.threads.values().filter(|thread| thread.waiting().is_some());
         let open: usize = asking.filter_map(|thread| Some(thread.attempt.as_ref()?.question_bytes)).sum();

@@ -36,6 +36,9 @@ pub(super) struct Thread {
     /// Time spent in calls on the way here. Waiting for a person and a stopped server add nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) busy_ms: u64,
+    /// Its step's tool call went out, and the step has neither finished nor heard that the call failed.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) unconfirmed: bool,
     /// An end step ran on this thread or below it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) ending: bool,
@@ -174,8 +177,19 @@ impl Thread {
     }
 
     fn new(parent: Option<ThreadId>, role: Role, step: &str, busy_ms: u64) -> Self {
-        let (attempt, visits, ending, refusal) = Default::default();
-        Self { parent, role, step: step.into(), activity: Activity::Ready, attempt, visits, busy_ms, ending, refusal }
+        let (attempt, visits, ending, refusal, unconfirmed) = Default::default();
+        Self {
+            parent,
+            role,
+            step: step.into(),
+            activity: Activity::Ready,
+            attempt,
+            visits,
+            busy_ms,
+            unconfirmed,
+            ending,
+            refusal,
+        }
     }
 
     pub(super) fn waiting(&self) -> Option<Waiting> {

@@ -33,6 +33,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Event::Continue => {}
             Event::Returned(ticket, returned) => self.take_returned(ticket, returned),
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
+            Event::Lost(ticket, why) => self.take_lost(ticket, &why),
             Event::Due(ticket) => self.take_due(ticket),
             Event::Cancel => self.cancel()?,
             Event::Retry => self.retry()?,
@@ -95,7 +96,8 @@ impl<'r, 'c> Turn<'r, 'c> {
         let calling = || threads.iter().filter(|(_, thread)| thread.is_calling()).map(|(id, _)| *id);
         let calls = calling().count();
         let makes_a_call = |step: &'c Step| {
-            matches!(step.action, Action::Transform { .. }) || (step.uses_model() && !self.uses_caller(step))
+            matches!(step.action, Action::Transform { .. } | Action::Tool { .. })
+                || (step.uses_model() && !self.uses_caller(step))
         };
         let mut with_work = threads.iter().filter(|(_, thread)| thread.has_work()).map(|(id, _)| *id);
         with_work.find(|id| match self.run.ancestry(*id).filter(|above| threads[above].has_caught()).last() {

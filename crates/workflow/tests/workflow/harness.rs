@@ -130,6 +130,7 @@ impl Driver {
         match self.calls.values().next().unwrap() {
             Call::Model { prompt, .. } => prompt,
             Call::Code { code, .. } => code,
+            Call::Tool(call) => &call.name,
         }
     }
 

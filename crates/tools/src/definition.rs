@@ -1,0 +1,135 @@
+//! An HTTP tool, and what makes one sound.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+use reqwest::header::{HeaderName, HeaderValue};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::TOOL_BYTES;
+use synapse_base::words::{list, quote, shorten};
+use synapse_base::{Code, Error, Result, refuse};
+use url::Url;
+
+use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, quote_bare};
+
+const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
+/// They decide where a request goes, or where it ends.
+const RESERVED_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HttpTool {
+    pub name: String,
+    pub description: String,
+    pub url: String,
+    pub method: String,
+    pub headers: IndexMap<String, String>,
+    pub input_schema: Object,
+    /// With none, the arguments that the URL and the headers do not take.
+    pub body: Option<Value>,
+}
+
+impl HttpTool {
+    /// In the form in which it is stored, or else every fault at once.
+    pub fn checked(mut self) -> Result<Self> {
+        if json::byte_size(&self) > TOOL_BYTES {
+            refuse!(LimitExceeded, "The tool is past the limit of {} KiB. Shorten its schema.", TOOL_BYTES / 1024);
+        }
+        (self.method, self.url) = (self.method.trim().to_uppercase(), self.url.trim().into());
+        let mut faults = Vec::new();
+        if let Some(Value::String(template)) = self.body.take_if(|body| body.is_string()) {
+            match serde_json::from_str(&quote_bare(&template)) {
+                Ok(body) => self.body = Some(body),
+                Err(_) if template.trim().is_empty() => {}
+                Err(why) => faults.push(format!("`body` must be JSON with {{{{name}}}} for its values: {why}.")),
+            }
+        }
+        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+        if !(1..=64).contains(&self.name.len()) || !self.name.bytes().all(is_plain) {
+            faults.push("`name` must be 1 to 64 of a-z, A-Z, 0-9, `_` and `-`.".into());
+        }
+        if !METHODS.contains(&self.method.as_str()) {
+            faults.push(format!("`method` must be one of {}.", list(METHODS)));
+        }
+        if self.only_reads() && self.body.is_some() {
+            faults.push("A GET has no `body`. Leave it out, or set `method`.".into());
+        }
+        faults.extend(self.origin().err().map(|error| error.message));
+        faults.extend(self.validator().err());
+        faults.extend(self.header_faults());
+        if !faults.is_empty() {
+            refuse!(
+                InvalidArguments,
+                "The tool was not saved. Mend these and send it again:\n- {}",
+                faults.join("\n- ")
+            );
+        }
+        Ok(self)
+    }
+
+    fn header_faults(&self) -> impl Iterator<Item = String> {
+        self.headers.iter().filter_map(|(name, value)| match HeaderName::try_from(name) {
+            Ok(header) if RESERVED_HEADERS.contains(&header.as_str()) => {
+                Some(format!("The header {} is set by the server. Leave it out.", quote(name)))
+            }
+            Ok(_) if HeaderValue::try_from(value).is_ok() => None,
+            _ => Some(format!("The header {} has a character that HTTP does not allow.", quote(name))),
+        })
+    }
+
+    /// Such a call is safe to repeat.
+    pub fn only_reads(&self) -> bool {
+        self.method == "GET"
+    }
+
+    /// The URL up to its first placeholder, which must hold the whole of the host and port.
+    pub(crate) fn origin(&self) -> Result<Url> {
+        let fixed = IN_URL.split(&self.url).next().unwrap_or_default();
+        let ends_the_host = |(_, rest): (&str, &str)| rest.trim_start_matches('/').contains(['/', '?']);
+        let is_whole = fixed == self.url || fixed.split_once("://").is_some_and(ends_the_host);
+        let url = Url::parse(fixed).ok().filter(|url| is_whole && matches!(url.scheme(), "http" | "https"));
+        let fault = match url {
+            Some(url) if !url.username().is_empty() || url.password().is_some() => {
+                "`url` must hold no user or password. Send a variable in an Authorization header."
+            }
+            Some(_) if self.url.contains('#') => "`url` must have no `#`, as what follows one is never sent.",
+            Some(url) => return Ok(url),
+            None => "`url` must start with http:// or https:// and a fixed host. Placeholders go after the `/`.",
+        };
+        Err(Error::new(Code::InvalidArguments, fault))
+    }
+
+    /// The names of the variables that it sends.
+    pub(crate) fn variables(&self) -> BTreeSet<String> {
+        let rest = json::to_text(&(&self.headers, &self.body));
+        let written = IN_URL.find_iter(&self.url).chain(IN_TEXT.find_iter(&rest));
+        let name = |found: regex::Match<'_>| match Placeholder::of(found.as_str()) {
+            Placeholder::Variable(name) => Some(name.to_owned()),
+            _ => None,
+        };
+        written.filter_map(name).collect()
+    }
+
+    /// The required arguments that are not among `given`.
+    pub fn lacks(&self, given: &[&str]) -> Vec<&str> {
+        let required = self.input_schema.get("required").and_then(Value::as_array).into_iter().flatten();
+        required.filter_map(Value::as_str).filter(|name| !given.contains(name)).collect()
+    }
+
+    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
+        let describe = |error: jsonschema::ValidationError<'_>| {
+            format!("{} {}", error.instance_path(), shorten(&error.to_string(), 300)).trim().to_owned()
+        };
+        let faults: Vec<_> = self.validator()?.iter_errors(arguments).take(5).map(describe).collect();
+        if faults.is_empty() {
+            return Ok(());
+        }
+        Err(format!("The arguments do not fit its `input_schema`, so nothing was sent: {}.", faults.join("; ")))
+    }
+
+    fn validator(&self) -> Result<jsonschema::Validator, String> {
+        jsonschema::validator_for(&self.input_schema.clone().into())
+            .map_err(|why| format!("`input_schema` is not a usable JSON Schema: {}.", shorten(&why.to_string(), 300)))
+    }
+}

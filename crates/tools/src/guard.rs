@@ -1,0 +1,127 @@
+//! Which addresses a tool may reach: the public internet, and the private hosts that the operator lists.
+
+use std::net::{IpAddr, Ipv4Addr};
+use std::str::FromStr;
+use std::sync::LazyLock;
+
+use ipnet::IpNet;
+use synapse_base::words::quote;
+use url::{Host, Url};
+
+/// From IANA's registries of special-purpose addresses, with multicast. Of IPv6, only 2000::/3 is public at all.
+static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
+    let blocks = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 \
+        192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 \
+        ::/3 4000::/2 8000::/1 2001::/23 2001:db8::/32 2002::/16 3fff::/20";
+    blocks.split(' ').map(|block| block.parse().expect("the blocks are tested")).collect()
+});
+
+/// An IPv4 address inside an IPv6 one, mapped or through NAT64, is judged as itself.
+fn unwrapped(address: IpAddr) -> IpAddr {
+    match address {
+        IpAddr::V6(six) if six.segments()[..6] == [0x64, 0xff9b, 0, 0, 0, 0] => {
+            Ipv4Addr::from_bits(six.to_bits() as u32).into()
+        }
+        other => other.to_canonical(),
+    }
+}
+
+fn is_public(address: IpAddr) -> bool {
+    !NOT_PUBLIC.iter().any(|block| block.contains(&unwrapped(address)))
+}
+
+fn literal(url: &Url) -> Option<IpAddr> {
+    match url.host()? {
+        Host::Ipv4(address) => Some(address.into()),
+        Host::Ipv6(address) => Some(address.into()),
+        Host::Domain(_) => None,
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct PrivateHosts {
+    names: Vec<String>,
+    blocks: Vec<IpNet>,
+}
+
+impl FromStr for PrivateHosts {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut hosts = Self::default();
+        for entry in text.split([',', ' ']).filter(|entry| !entry.is_empty()) {
+            match (entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)), Host::parse(entry)) {
+                (Ok(block), _) => hosts.blocks.push(block),
+                (_, Ok(Host::Domain(name))) if !name.contains('*') => hosts.names.push(name),
+                _ => {
+                    return Err(format!(
+                        "{} is no host name, address or CIDR block. Give no scheme or port",
+                        quote(entry)
+                    ));
+                }
+            }
+        }
+        Ok(hosts)
+    }
+}
+
+impl PrivateHosts {
+    /// Whether `host`, which stands for `address`, may be dialled.
+    pub(crate) fn check(&self, host: &str, address: IpAddr) -> Result<(), String> {
+        if is_public(address) || self.lists(address) || self.names.iter().any(|name| name == host) {
+            return Ok(());
+        }
+        Err(format!(
+            "{} is a loopback or private address. The operator can allow it with SYNAPSE_ALLOW_PRIVATE_HOSTS.",
+            quote(host)
+        ))
+    }
+
+    /// An address written in a URL never comes to the resolver, where names are checked.
+    pub(crate) fn check_literal(&self, url: &Url) -> Result<(), String> {
+        literal(url).map_or(Ok(()), |address| self.check(&address.to_string(), address))
+    }
+
+    /// Whether the host of `url` is listed as it is written.
+    pub(crate) fn names(&self, url: &Url) -> bool {
+        literal(url).is_some_and(|address| self.lists(address))
+            || self.names.iter().any(|name| Some(name.as_str()) == url.domain())
+    }
+
+    fn lists(&self, address: IpAddr) -> bool {
+        self.blocks.iter().any(|block| block.contains(&unwrapped(address)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn allows(hosts: &str, host: &str) -> bool {
+        hosts.parse::<PrivateHosts>().unwrap().check_literal(&format!("http://{host}/").parse().unwrap()).is_ok()
+    }
+
+    #[test]
+    fn a_private_address_is_refused_however_it_is_spelt() {
+        let private = "127.0.0.1 127.1 2130706433 0x7f.0.0.1 0 10.1.2.3 172.31.0.1 192.168.1.1 169.254.1.1 100.64.0.1 \
+            224.0.0.1 255.255.255.255 [::] [::1] [::ffff:10.0.0.1] [::10.0.0.1] [64:ff9b::a00:1] [2002:a00:1::] [fe80::1] \
+            [fd00::1] [ff02::1]";
+        for host in private.split(' ') {
+            assert!(!allows("", host), "{host}");
+        }
+        for host in ["1.2.3.4", "172.32.0.1", "100.128.0.1", "[2a00::1]", "[::ffff:1.2.3.4]", "[64:ff9b::102:304]"] {
+            assert!(allows("", host), "{host}");
+        }
+    }
+
+    #[test]
+    fn only_what_is_listed_is_let_through() {
+        let listed = "10.1.0.0/16, ::1,CRM.internal";
+        assert!(allows(listed, "10.1.2.3") && allows(listed, "[::1]") && !allows(listed, "10.2.0.1"));
+        let (hosts, address) = (listed.parse::<PrivateHosts>().unwrap(), [192, 168, 0, 9].into());
+        assert!(hosts.check("crm.internal", address).is_ok() && hosts.check("x.crm.internal", address).is_err());
+        for entry in ["localhost:8080", "http://crm", "*.internal", "10.0.0.0/40"] {
+            assert!(entry.parse::<PrivateHosts>().is_err(), "{entry}");
+        }
+    }
+}

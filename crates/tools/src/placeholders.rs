@@ -1,0 +1,42 @@
+//! `{{name}}`, `{{args}}` and `{{global.KEY}}`; in a URL also `{name}`, `{data}` and `{data.a.b}`.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+fn pattern(source: &str) -> Regex {
+    Regex::new(source).expect("the patterns are tested")
+}
+
+pub(crate) static IN_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{\s*[\w.-]+\s*\}\}"));
+pub(crate) static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{}|\{{[\w.-]+\}}", *IN_TEXT)));
+static STRING_OR_BARE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#""(?:[^"\\]|\\.)*"|{}"#, *IN_TEXT)));
+
+pub(crate) enum Placeholder<'t> {
+    AllArguments,
+    /// Its name, and perhaps a dotted path into it.
+    Argument(&'t str),
+    Variable(&'t str),
+}
+
+impl<'t> Placeholder<'t> {
+    pub(crate) fn of(written: &'t str) -> Self {
+        let path = written.trim_matches(['{', '}']).trim();
+        let all = if written.starts_with("{{") { "args" } else { "data" };
+        match path.split_once('.') {
+            None if path == all => Self::AllArguments,
+            Some(("global", name)) => Self::Variable(name),
+            Some((first, rest)) if first == all => Self::Argument(rest),
+            _ => Self::Argument(path),
+        }
+    }
+}
+
+/// `{"n": {{count}}}` as `{"n": "{{count}}"}`, which is JSON and means the same.
+pub(crate) fn quote_bare(template: &str) -> String {
+    let quoted = |found: &regex::Captures<'_>| match &found[0] {
+        text if text.starts_with('"') => text.to_owned(),
+        bare => format!("\"{bare}\""),
+    };
+    STRING_OR_BARE.replace_all(template, quoted).into()
+}

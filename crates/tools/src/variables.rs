@@ -1,0 +1,206 @@
+//! Secrets that tools send. A value is stored encrypted, opened only for a host that it is bound to, and never shown.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use chacha20poly1305::aead::{Aead, Payload};
+use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use serde_json::Value;
+use synapse_base::json;
+use synapse_base::words::{list as quoted_list, quote};
+use synapse_base::{Error, Result, Timestamp, refuse};
+use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
+use url::Url;
+
+const NONCE_BYTES: usize = 24;
+/// A shorter value would be hidden wherever it happened to occur in a reply.
+const VALUE_BYTES: std::ops::RangeInclusive<usize> = 4..=16_384;
+
+#[derive(Clone)]
+pub struct SecretKey(XChaCha20Poly1305);
+
+impl FromStr for SecretKey {
+    type Err = &'static str;
+
+    fn from_str(digits: &str) -> Result<Self, Self::Err> {
+        let cipher = hex::decode(digits.trim()).ok().and_then(|key| XChaCha20Poly1305::new_from_slice(&key).ok());
+        cipher.map(Self).ok_or("it must be 64 hex digits, as `openssl rand -hex 32` prints")
+    }
+}
+
+impl SecretKey {
+    /// The value opens only with the same `binding`.
+    fn seal(&self, value: &str, binding: &str) -> Result<String> {
+        let nonce: [u8; NONCE_BYTES] = rand::random();
+        let sealed = self.0.encrypt(&nonce.into(), Payload { msg: value.as_bytes(), aad: binding.as_bytes() });
+        Ok(hex::encode([&nonce[..], &sealed.map_err(Error::internal)?].concat()))
+    }
+
+    fn open(&self, sealed: &str, binding: &str) -> Option<String> {
+        let bytes = hex::decode(sealed).ok()?;
+        let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
+        String::from_utf8(self.0.decrypt(&(*nonce).into(), Payload { msg, aad: binding.as_bytes() }).ok()?).ok()
+    }
+}
+
+row! {
+    pub struct Variable {
+        pub name: String,
+        pub hosts: Json<Vec<String>>,
+        pub updated_at: Timestamp,
+        sealed: String,
+    }
+}
+
+impl Variable {
+    /// `hosts` are names or addresses, each perhaps with a port.
+    pub fn seal(key: &SecretKey, workspace: &WorkspaceId, name: String, value: &str, hosts: &[String]) -> Result<Self> {
+        if !(1..=64).contains(&name.len()) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+            refuse!(InvalidArguments, "A variable's name is 1 to 64 of a-z, A-Z, 0-9 and `_`, such as CRM_TOKEN.");
+        }
+        if !VALUE_BYTES.contains(&value.len()) {
+            refuse!(InvalidArguments, "A value has {} to {} bytes.", VALUE_BYTES.start(), VALUE_BYTES.end());
+        }
+        if hosts.is_empty() {
+            refuse!(InvalidArguments, "Name at least one host that the variable may be sent to.");
+        }
+        let hosts = Json(hosts.iter().map(|host| read_host(host)).collect::<Result<_>>()?);
+        let mut variable = Self { name, hosts, updated_at: Timestamp::now(), sealed: String::new() };
+        variable.sealed = key.seal(value, &variable.binding(workspace))?;
+        Ok(variable)
+    }
+
+    fn binding(&self, workspace: &WorkspaceId) -> String {
+        json::to_text(&(workspace.to_string(), &self.name, &self.hosts.0))
+    }
+
+    pub async fn save(self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
+        let upsert = sql!(
+            workspace,
+            "INSERT INTO variables (workspace_id, name, hosts, updated_at, sealed) VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (workspace_id, name) DO UPDATE SET hosts = $3, updated_at = $4, sealed = $5",
+            self.name,
+            self.hosts,
+            self.updated_at,
+            self.sealed,
+        );
+        tx.execute(upsert).await.map(drop)
+    }
+}
+
+fn read_host(typed: &str) -> Result<String> {
+    let bare = typed.trim().trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
+    let url = Url::parse(&format!("https://{bare}")).ok().filter(|_| !bare.contains(['/', '*', '@', '?', '#', ',']));
+    let Some((url, host)) = url.as_ref().and_then(|url| Some((url, url.host_str()?))) else {
+        refuse!(InvalidArguments, "{} is not a host. Write api.example.com or api.example.com:8443.", quote(typed));
+    };
+    let port = url.port().or(bare.ends_with(":443").then_some(443));
+    Ok(port.map_or(host.into(), |port| format!("{host}:{port}")))
+}
+
+/// In the order of their names.
+pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Variable>> {
+    let select = sql!(
+        workspace,
+        "SELECT name, hosts, updated_at, sealed FROM variables WHERE workspace_id = $1 AND name > $2 ORDER BY name LIMIT $3",
+        after,
+        most,
+    );
+    db.all(select).await
+}
+
+pub async fn delete(tx: &Tx, workspace: &WorkspaceId, name: &str) -> Result<()> {
+    if tx.execute(sql!(workspace, "DELETE FROM variables WHERE workspace_id = $1 AND name = $2", name)).await? == 0 {
+        refuse!(NotFound, "There is no variable {}. See `synapse variables list`.", quote(name));
+    }
+    Ok(())
+}
+
+/// A workspace's variables as one host may see them.
+#[derive(Default)]
+pub(crate) struct Secrets {
+    host: String,
+    opened: BTreeMap<String, String>,
+    /// Why each of the others is withheld.
+    withheld: BTreeMap<String, String>,
+}
+
+impl Secrets {
+    pub(crate) async fn load(
+        db: &Db,
+        workspace: &WorkspaceId,
+        key: &SecretKey,
+        url: &Url,
+        is_private_line: bool,
+    ) -> Result<Self> {
+        let host = url.host_str().unwrap_or_default().to_owned();
+        let spellings = [format!("{host}:{}", url.port_or_known_default().unwrap_or_default()), host.clone()];
+        let mut secrets = Self { host, ..Self::default() };
+        for variable in list(db, workspace, "", u32::MAX).await? {
+            let why = if !spellings.iter().any(|host| variable.hosts.0.contains(host)) {
+                format!("may be sent only to {}", quoted_list(&variable.hosts.0))
+            } else if let Some(value) = key.open(&variable.sealed, &variable.binding(workspace)) {
+                secrets.opened.insert(variable.name.clone(), value);
+                if is_private_line {
+                    continue;
+                }
+                "is not sent over plain HTTP, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names the host. Use https".into()
+            } else {
+                "was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or set the variable again".into()
+            };
+            secrets.withheld.insert(variable.name, why);
+        }
+        Ok(secrets)
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Result<&str, String> {
+        if let Some(why) = self.withheld.get(name) {
+            return Err(format!("The variable {} {why}.", quote(name)));
+        }
+        self.opened.get(name).map(String::as_str).ok_or_else(|| {
+            let host = &self.host;
+            format!(
+                "There is no variable `{name}`. An admin sets it with `synapse variables set {name} --host {host}`."
+            )
+        })
+    }
+
+    /// `reply` without the values that it echoes: as they are, or as a URL or JSON spells them.
+    pub(crate) fn hidden_in(&self, mut reply: Value) -> Value {
+        let mut spellings = Vec::new();
+        for (name, value) in &self.opened {
+            let (in_url, in_json) = (crate::request::encoded(value), json::to_text(value));
+            let in_json = &in_json[1..in_json.len() - 1];
+            let all = [value.clone(), in_url.replace("%20", "+"), in_url, in_json.replace('/', "\\/"), in_json.into()];
+            spellings.extend(all.map(|spelling| (spelling, format!("[{name}]"))));
+        }
+        // One value may hold another.
+        spellings.sort_by(|(a, _), (b, _)| b.len().cmp(&a.len()).then(a.cmp(b)));
+        spellings.dedup();
+        if !spellings.is_empty() {
+            hide(&mut reply, &|text| {
+                spellings.iter().fold(text.into(), |text, (secret, mark)| text.replace(secret, mark))
+            });
+        }
+        reply
+    }
+}
+
+fn hide(value: &mut Value, without_secrets: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = without_secrets(text),
+        Value::Number(number) => {
+            let digits = number.to_string();
+            if without_secrets(&digits) != digits {
+                *value = without_secrets(&digits).into();
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, without_secrets)),
+        Value::Object(members) => {
+            members.values_mut().for_each(|member| hide(member, without_secrets));
+            *members =
+                std::mem::take(members).into_iter().map(|(name, member)| (without_secrets(&name), member)).collect();
+        }
+        Value::Null | Value::Bool(_) => {}
+    }
+}

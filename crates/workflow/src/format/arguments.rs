@@ -1,0 +1,75 @@
+//! A tool step's arguments: JSON whose texts are templates.
+
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::{JSON_DEPTH, MIB, REQUEST_BYTES};
+
+use super::reader::Reader;
+use crate::State;
+use crate::template::Template;
+
+#[derive(Debug, Clone)]
+pub struct Arguments(Vec<(String, Node)>);
+
+#[derive(Debug, Clone)]
+enum Node {
+    Literal(Value),
+    Text(Template),
+    List(Vec<Node>),
+    Object(Arguments),
+}
+
+impl Arguments {
+    pub(super) fn read(reader: &mut Reader<'_, '_>) -> Self {
+        if !reader.has("tool_arguments") {
+            reader.block("this server cannot have a model write a tool's arguments. Set `tool_arguments`; {} is none.");
+        }
+        Self::of(reader.object("tool_arguments").unwrap_or(&Object::new()), reader)
+    }
+
+    fn of(members: &Object, reader: &mut Reader<'_, '_>) -> Self {
+        Self(members.iter().map(|(name, value)| (name.clone(), Node::of(value, reader))).collect())
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.0.iter().map(|(name, _)| name.as_str()).collect()
+    }
+
+    pub(crate) fn fill(&self, state: &dyn State) -> Result<Object, String> {
+        let mut room = REQUEST_BYTES;
+        let filled = self.fill_within(state, &mut room)?;
+        if filled.values().any(|value| json::deeper_than(value, JSON_DEPTH)) {
+            return Err(format!("`tool_arguments` nest deeper than the limit of {JSON_DEPTH} levels."));
+        }
+        Ok(filled)
+    }
+
+    fn fill_within(&self, state: &dyn State, room: &mut usize) -> Result<Object, String> {
+        self.0.iter().map(|(name, node)| Ok((name.clone(), node.fill(state, room)?))).collect()
+    }
+}
+
+impl Node {
+    fn of(value: &Value, reader: &mut Reader<'_, '_>) -> Self {
+        match value {
+            Value::String(text) => Self::Text(reader.template_in("tool_arguments", text)),
+            Value::Array(items) => Self::List(items.iter().map(|item| Self::of(item, reader)).collect()),
+            Value::Object(members) => Self::Object(Arguments::of(members, reader)),
+            literal => Self::Literal(literal.clone()),
+        }
+    }
+
+    fn fill(&self, state: &dyn State, room: &mut usize) -> Result<Value, String> {
+        match self {
+            Self::Literal(value) => Ok(value.clone()),
+            Self::List(items) => items.iter().map(|item| item.fill(state, room)).collect(),
+            Self::Object(members) => members.fill_within(state, room).map(Value::Object),
+            Self::Text(template) => {
+                let value = template.value(state)?;
+                let too_large = || format!("`tool_arguments` are past the limit of {} MiB.", REQUEST_BYTES / MIB);
+                *room = room.checked_sub(json::byte_size(&value)).ok_or_else(too_large)?;
+                Ok(value)
+            }
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! Tool steps. A call that may have had its effect is never made again until a person says so.
+
+use serde_json::Value;
+use synapse_base::json::Object;
+use synapse_base::words::quote;
+
+use super::steps::Finish;
+use super::thread::{Activity, ThreadId, Waiting};
+use super::turn::{StepResult, Turn};
+use super::{Call, Question, QuestionKind, Ticket, ToolCall};
+use crate::format::form::{Field, Kind};
+use crate::format::{Action, Arguments, Human};
+
+const TOOL_SECONDS: u32 = 30;
+const HAPPENED: &str = "happened";
+const TRY_AGAIN: &str = "try_again";
+const STOP: &str = "stop";
+
+pub(super) fn outcome_form() -> Human {
+    let options = [HAPPENED, TRY_AGAIN, STOP].map(String::from).into();
+    let fields = vec![Field { options, ..Field::new("outcome", Kind::Choice, true) }];
+    Human { prompt: None, fields, approval: false, deadline: None }
+}
+
+impl Turn<'_, '_> {
+    pub(super) fn call_tool(&mut self, id: ThreadId, name: &str, arguments: &Arguments) -> StepResult {
+        let arguments = arguments.fill(&self.run.view(id))?;
+        let timeout_seconds = self.step(id).own_timeout_seconds().unwrap_or(TOOL_SECONDS);
+        let is_repeat = std::mem::replace(&mut self.run.thread_mut(id).unconfirmed, true);
+        self.call(id, Call::Tool(ToolCall { name: name.into(), arguments, timeout_seconds, is_repeat }));
+        Ok(())
+    }
+
+    pub(super) fn take_lost(&mut self, ticket: Ticket, why: &str) {
+        let Some(id) = self.holder_of(Waiting::Call(ticket)) else { return };
+        self.run.thread_mut(id).activity = Activity::Ready;
+        // A run that has failed asks nothing; its retry comes back here.
+        if self.run.control.halt.is_none() {
+            let asked = self.ask_for_outcome(id, why);
+            self.fail_on(id, asked);
+        }
+    }
+
+    fn ask_for_outcome(&mut self, id: ThreadId, why: &str) -> StepResult {
+        let step = self.step(id);
+        let Action::Tool { name, arguments } = &step.action else { return Err(why.into()) };
+        let arguments = arguments.fill(&self.run.view(id))?;
+        let context =
+            Object::from_iter([("tool".into(), name.as_str().into()), ("arguments".into(), arguments.into())]);
+        let prompt = format!(
+            "It is not known whether the call to {} had its effect. {why} Look in the other system, then answer \
+             `{HAPPENED}` to go on without its reply, `{TRY_AGAIN}` to send it again, or `{STOP}` to fail the step.",
+            quote(name)
+        );
+        let (kind, step_id, fields) = (QuestionKind::UnknownOutcome, step.id.clone(), outcome_form().fields);
+        self.ask(id, Question { kind, step_id, prompt, fields, context, deadline: None })
+    }
+
+    pub(super) fn take_outcome(&mut self, id: ThreadId, outcome: &str, by: String) {
+        match outcome {
+            HAPPENED => {
+                let warning = Some("Its reply was lost; a person said that the call happened.".into());
+                let finished = self.finish(id, Finish { warning, answered_by: Some(by), ..Finish::with(Value::Null) });
+                self.fail_on(id, finished);
+            }
+            TRY_AGAIN => self.run.thread_mut(id).unconfirmed = false,
+            _ => self.give_up(id, format!("The outcome of its call is unknown, and {} stopped it.", quote(&by))),
+        }
+    }
+}
