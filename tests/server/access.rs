@@ -13,7 +13,7 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
     let everything = operator.tools().await;
     let mut expected = Vec::new();
     for (role, gains) in [
-        ("viewer", "list_orchestrations get_orchestration list_runs get_run list_waiting list_tools"),
+        ("viewer", "list_orchestrations get_orchestration list_runs get_run list_waiting list_tools list_schedules"),
         ("approver", "answer_run"),
         (
             "runner",
@@ -22,7 +22,7 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
         (
             "builder",
             "forget_memories create_orchestration update_orchestration add_steps update_step remove_step delete_orchestration \
-             create_http_tool delete_custom_tool",
+             create_http_tool delete_custom_tool create_schedule update_schedule delete_schedule",
         ),
         ("owner", ""),
     ] {

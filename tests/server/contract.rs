@@ -23,6 +23,7 @@ async fn the_tool_list_is_as_recorded() {
             "delete_orchestration",
             "create_http_tool",
             "delete_custom_tool",
+            "delete_schedule",
             "forget_memories"
         ]
     );

@@ -16,6 +16,7 @@ mod providers;
 mod recovery;
 mod relay;
 mod runs;
+mod schedules;
 mod support;
 mod timers;
 mod tools;

@@ -5,6 +5,7 @@
 mod cache;
 mod model_access;
 pub mod runs;
+pub mod schedules;
 mod timers;
 pub mod tool_use;
 mod worker;

@@ -12,7 +12,7 @@ use synapse_workflow::machine::{Call, Event, Returned, Ticket, Usage};
 use tokio_util::task::TaskTracker;
 
 use crate::runs::{Cause, cancel_topic};
-use crate::{Engine, timers};
+use crate::{Engine, schedules, timers};
 
 pub(crate) const QUEUE: Queue = Queue("run");
 
@@ -32,6 +32,7 @@ impl Engine {
     pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker) -> Result<u64> {
         let recovered = QUEUE.recover(&self.store).await?;
         timers::start_firing(self.clone(), tasks).await?;
+        schedules::start_firing(self.clone(), tasks).await?;
         let engine = self.clone();
         let work = QUEUE.work(self.store.clone(), JOBS_AT_ONCE, tasks.clone(), move |job| perform(engine.clone(), job));
         tasks.spawn(self.stopping.clone().run_until_cancelled_owned(work));

@@ -6,6 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use synapse_store::{Location, Store, install_sql};
 use tempfile::TempDir;
 
 use super::Mcp;
@@ -97,6 +98,28 @@ impl Server {
         self.kill();
         self.start_again();
         self.mcp().await
+    }
+
+    /// Kills the server, and starts it again as though its schedules' times had come `days` sooner.
+    pub async fn restart_after_days(&mut self, days: i64) -> Mcp {
+        self.kill();
+        let url = self.settings.iter().find(|(name, _)| name == "SYNAPSE_DATABASE_URL").map(|(_, url)| url.clone());
+        let location = url.map_or_else(|| Location::Sqlite(self.data_dir().join("synapse.db")), Location::Postgres);
+        let rewind = move || async move {
+            let work = move |tx: synapse_store::Tx| async move {
+                tx.execute(install_sql!("UPDATE schedules SET next_run_at = next_run_at - $1", days * 86_400_000))
+                    .await?;
+                tx.execute(install_sql!(
+                    "UPDATE jobs SET due_at = due_at - $1 WHERE class = 'schedule'",
+                    days * 86_400_000
+                ))
+                .await
+            };
+            Store::open(&location).await.unwrap().write(work).await.unwrap();
+        };
+        // A runtime of its own, whose end lets go of the database's lock.
+        std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(rewind())).join().unwrap();
+        self.kill_and_restart().await
     }
 
     pub fn send_sigterm(&self) {

@@ -10,6 +10,7 @@ pub use answer::Answerer;
 pub(crate) use deliver::{Cause, LiveRuns};
 pub(crate) use read::unfinished_of;
 pub use read::{OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, history, list, waiting};
+pub(crate) use start::NewRun;
 pub use start::Start;
 
 /// Woken when a run pauses, sleeps or ends.

@@ -1,14 +1,15 @@
 //! Starting a run. Its first burst of steps happens before its first commit, so a short run is a single one.
 
 use serde_json::json;
-use synapse_accounts::Caller;
+use synapse_accounts::{Actor, Workspace};
 use synapse_base::json::{self, Object};
 use synapse_base::token::new_id;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Json, WorkspaceId, sql};
+use synapse_store::{Json, Query, Tx, WorkspaceId, sql};
 use synapse_workflow::machine::{Event, Run};
 
+use super::commit::Appended;
 use super::deliver::LiveRun;
 use super::{RunHead, RunView};
 use crate::Engine;
@@ -21,10 +22,36 @@ pub struct Start {
     pub idempotency_key: Option<String>,
 }
 
+/// A run that has had its first turn, and does not exist until it is saved.
+pub(crate) struct NewRun {
+    workspace: WorkspaceId,
+    view: RunView,
+    insert: Query,
+    appended: Appended,
+}
+
+impl NewRun {
+    /// `None` if another run has its idempotency key.
+    pub(crate) async fn save(self, tx: &Tx) -> Result<Option<RunView>> {
+        if tx.execute(self.insert).await? == 0 {
+            return Ok(None);
+        }
+        self.appended.write(tx, &self.workspace).await.map(|()| Some(self.view))
+    }
+}
+
+/// An idempotency key, and a digest of the request that came with it.
+type Repeat = Option<(String, String)>;
+
 impl Engine {
     /// Returns once the run is on disk.
-    pub async fn start(&self, caller: &Caller, workflow: &Workflow, start: Start) -> Result<RunView> {
-        let workspace = &caller.workspace;
+    pub async fn start(
+        &self,
+        workspace: &Workspace,
+        actor: &Actor,
+        workflow: &Workflow,
+        start: Start,
+    ) -> Result<RunView> {
         let repeat = match start.idempotency_key {
             Some(key) => {
                 if let Some(fault) = name_fault(&key) {
@@ -37,8 +64,24 @@ impl Engine {
         if let Some(earlier) = self.earlier_run(&workspace.id, &repeat).await? {
             return Ok(earlier);
         }
+        let new = self.new_run(workspace, actor, workflow, (&start.message, start.inputs), &repeat).await?;
+        if let Some(run) = self.store.write(|tx| async move { new.save(&tx).await }).await? {
+            return Ok(run);
+        }
+        let earlier = self.earlier_run(&workspace.id, &repeat).await?;
+        earlier.ok_or_else(|| synapse_base::Error::internal("A new run's id was taken."))
+    }
+
+    pub(crate) async fn new_run(
+        &self,
+        workspace: &Workspace,
+        actor: &Actor,
+        workflow: &Workflow,
+        (message, inputs): (&str, Object),
+        repeat: &Repeat,
+    ) -> Result<NewRun> {
         let (plans, pins) = self.pin(workspace, workflow).await?;
-        let run = Run::new(&workflow.id, &plans[&workflow.id], &start.message, start.inputs)?;
+        let run = Run::new(&workflow.id, &plans[&workflow.id], message, inputs)?;
         let mut live = LiveRun { id: new_id("run"), run, plans, revision: 0, history_length: 0 };
         let now = Timestamp::now();
         let commit = live.advance(Event::Continue, self.models.default_model(workspace), now)?;
@@ -48,7 +91,7 @@ impl Engine {
             workflow_name: workflow.name.clone(),
             workflow_version: workflow.version,
             status: commit.status.into(),
-            started_by: caller.actor.name.clone(),
+            started_by: actor.name.clone(),
             created_at: now,
             updated_at: now,
         };
@@ -64,8 +107,8 @@ impl Engine {
             head.workflow_version,
             commit.status.name(),
             live.history_length,
-            &caller.actor.id,
-            &caller.actor.name,
+            &actor.id,
+            &actor.name,
             repeat.as_ref().map(|(key, _)| key.as_str()),
             repeat.as_ref().map(|(_, request)| request.as_str()),
             now,
@@ -73,23 +116,11 @@ impl Engine {
             Json(&commit.summary),
             commit.snapshot,
         );
-        let (workspace_id, appended) = (workspace.id.clone(), commit.appended);
-        let questions = appended.open_questions();
-        let inserted = self.store.write(|tx| async move {
-            let inserted = tx.execute(insert).await? == 1;
-            if inserted {
-                appended.write(&tx, &workspace_id).await?;
-            }
-            Ok(inserted)
-        });
-        if inserted.await? {
-            return Ok(RunView { head, summary: commit.summary, questions });
-        }
-        let earlier = self.earlier_run(&workspace.id, &repeat).await?;
-        earlier.ok_or_else(|| synapse_base::Error::internal("A new run's id was taken."))
+        let view = RunView { head, summary: commit.summary, questions: commit.appended.open_questions() };
+        Ok(NewRun { workspace: workspace.id.clone(), view, insert, appended: commit.appended })
     }
 
-    async fn earlier_run(&self, workspace: &WorkspaceId, repeat: &Option<(String, String)>) -> Result<Option<RunView>> {
+    async fn earlier_run(&self, workspace: &WorkspaceId, repeat: &Repeat) -> Result<Option<RunView>> {
         let Some((key, request)) = repeat else { return Ok(None) };
         let select =
             sql!(workspace, "SELECT id, request_hash FROM runs WHERE workspace_id = $1 AND idempotency_key = $2", key);

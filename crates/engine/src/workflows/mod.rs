@@ -103,7 +103,7 @@ pub async fn last_version(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<
     Ok(db.one::<Option<u32>>(select).await?.unwrap_or_default())
 }
 
-/// Refuses if another workflow runs this one, or if one of its runs is not over.
+/// Refuses if another workflow or a schedule runs this one, or if one of its runs is not over.
 pub async fn ensure_unused(db: &Db, workspace: &WorkspaceId, workflow: &Workflow) -> Result<()> {
     let name = quote(&workflow.name);
     let parents = sql!(
@@ -117,6 +117,10 @@ pub async fn ensure_unused(db: &Db, workspace: &WorkspaceId, workflow: &Workflow
     let parents: Vec<String> = db.all(parents).await?;
     if !parents.is_empty() {
         refuse!(InUse, "{name} is run by a step of {}. Change or delete that first.", list(parents));
+    }
+    let schedules = crate::schedules::names_for(db, workspace, &workflow.id).await?;
+    if !schedules.is_empty() {
+        refuse!(InUse, "{name} is run by the schedule {}. Change or delete that first.", list(schedules));
     }
     let runs = crate::runs::unfinished_of(db, workspace, &workflow.id).await?;
     if !runs.is_empty() {

@@ -8,6 +8,7 @@ mod forgetting;
 pub(crate) mod memories;
 mod run_result;
 pub(crate) mod runs;
+mod schedules;
 mod tools;
 mod workflow_edits;
 mod workflows;
@@ -54,6 +55,8 @@ pub(crate) fn all() -> Vec<Operation> {
             .calls(runs::list_waiting),
         define("list_tools", Viewer, Reads, "List the HTTP tools that a workflow's tool steps can call.")
             .calls(tools::list),
+        define("list_schedules", Viewer, Reads, "List the schedules, with their next times and their last firings: the run, or why there was none.")
+            .calls(schedules::list),
 
         define("answer_run", Approver, Writes, "Pass on a person's answer to a run's question, and wait for the run to pause again or end. Ask your user first; never decide for them. A question is answered once.")
             .calls(runs::answer_run),
@@ -82,6 +85,12 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(tools::create),
         define("delete_custom_tool", Builder, Deletes, "Delete an HTTP tool, in two calls: the first gives a preview and a confirm_token, the second, with that token, deletes.")
             .deletes::<tools::Named>(),
+        define("create_schedule", Builder, Writes, "Run a workflow at set times, by cron or at an interval. It is on at once; check `next_times` with your user. A time is skipped while its last run is not over.")
+            .changes(schedules::create).also_taking(schedules::IMPLIED),
+        define("update_schedule", Builder, Writes, "Set the given fields of a schedule. `enabled: false` pauses it.")
+            .changes(schedules::update).also_taking(schedules::IMPLIED),
+        define("delete_schedule", Builder, Deletes, "Delete a schedule, in two calls: the first gives a preview and a confirm_token, the second, with that token, deletes.")
+            .deletes::<schedules::Named>(),
 
         define("log_exchange", Runner, Writes, memory_tools::LOG_EXCHANGE)
             .calls(memory_tools::log_exchange::<Call>).memory_tool(),

@@ -72,7 +72,7 @@ pub(crate) async fn start_and_wait(
     wait: Wait,
 ) -> Result<RunResult> {
     start.idempotency_key.take_if(|key| key.is_empty());
-    let started = call.engine.start(&call.caller, workflow, start).await?;
+    let started = call.engine.start(&call.caller.workspace, &call.caller.actor, workflow, start).await?;
     if started.head.status.0 == Status::Running {
         wait.for_run(call, &started.head.id).await
     } else {

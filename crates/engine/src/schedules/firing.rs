@@ -1,0 +1,83 @@
+//! A schedule's time has come. One commit starts the run, records it and sets the next time, so it fires once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use synapse_accounts::{Actor, Workspace, workspaces};
+use synapse_base::words::shorten;
+use synapse_base::{Code, Error, Result, Timestamp};
+use synapse_store::jobs::{Job, patiently};
+use tokio_util::task::TaskTracker;
+
+use super::{Firing, Missed, Outcome, QUEUE, Schedule};
+use crate::runs::NewRun;
+use crate::{Engine, workflows};
+
+const FIRING_AT_ONCE: usize = 32;
+const KEPT_FIRINGS: usize = 10;
+/// A firing that is later than this was missed.
+const ON_TIME: Duration = Duration::from_secs(60);
+
+pub(crate) async fn start_firing(engine: Arc<Engine>, tasks: &TaskTracker) -> Result<()> {
+    let (store, stopping) = (engine.store.clone(), engine.stopping.clone());
+    QUEUE.recover(&store).await?;
+    let perform = move |job| {
+        let engine = engine.clone();
+        async move { patiently(|| fire(&engine, &job)).await }
+    };
+    tasks.spawn(stopping.run_until_cancelled_owned(QUEUE.work(store, FIRING_AT_ONCE, tasks.clone(), perform)));
+    Ok(())
+}
+
+async fn fire(engine: &Engine, job: &Job) -> Result<()> {
+    let workspace = workspaces::get(&engine.store, &job.workspace).await?;
+    // An edit or a delete removes the job.
+    let Some(mut schedule) = super::find(&engine.store, &workspace.id, &job.subject).await? else { return Ok(()) };
+    let Some(due_at) = schedule.next_run_at else { return Ok(()) };
+    let run = match prepare(engine, &workspace, &schedule, due_at).await {
+        Err(error) if error.code == Code::Unavailable => return Err(error),
+        prepared => prepared.unwrap_or_else(|error| Err(error.message)),
+    };
+    schedule.next_run_at = Some(schedule.settings.0.timing.after(due_at, Timestamp::now())?);
+    let job = job.clone();
+    let commit = engine.store.write(move |tx| async move {
+        workspaces::lock(&tx, &workspace.id).await?;
+        if !job.finish(&tx).await? {
+            return Ok(());
+        }
+        let outcome = match run {
+            Ok(run) => {
+                let run = run.save(&tx).await?.ok_or_else(|| Error::internal("A new run's id was taken."))?;
+                Outcome::RunId(schedule.last_run_id.insert(run.head.id).clone())
+            }
+            Err(why) => Outcome::Skipped(shorten(&why, 500)),
+        };
+        schedule.firings.0.insert(0, Firing { due_at, outcome });
+        schedule.firings.0.truncate(KEPT_FIRINGS);
+        schedule.save(&tx, &workspace.id).await
+    });
+    commit.await
+}
+
+/// The run to start, or why there is none.
+async fn prepare(
+    engine: &Engine,
+    workspace: &Workspace,
+    schedule: &Schedule,
+    due_at: Timestamp,
+) -> Result<Result<NewRun, String>> {
+    let settings = &schedule.settings.0;
+    if settings.missed_run_policy == Missed::Skip && due_at.time_until(Timestamp::now()) > ON_TIME {
+        return Ok(Err("The server was not running then, and `missed_run_policy` is skip.".into()));
+    }
+    if let Some(last) = &schedule.last_run_id {
+        let status = engine.run(&workspace.id, last).await?.head.status.0;
+        if !status.is_over() {
+            return Ok(Err(format!("Its last run, {last}, is still {}. Answer or cancel that.", status.name())));
+        }
+    }
+    let workflow = workflows::get(&engine.store, &workspace.id, &schedule.workflow_id).await?;
+    let actor =
+        Actor { id: schedule.actor_id.clone(), name: format!("{} (schedule {})", schedule.actor_name, schedule.name) };
+    engine.new_run(workspace, &actor, &workflow, (&settings.prompt, settings.inputs.clone()), &None).await.map(Ok)
+}

@@ -1,0 +1,207 @@
+//! Schedules, which start a workflow at set times.
+
+mod firing;
+mod timing;
+
+use serde::{Deserialize, Serialize};
+use synapse_accounts::{Actor, Workspace};
+use synapse_base::json::Object;
+use synapse_base::token::new_id;
+use synapse_base::words::{name_fault, quote};
+use synapse_base::{Code, Result, Timestamp, refuse};
+use synapse_store::jobs::{self, Queue};
+use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
+use synapse_workflow::CALLER_MODEL;
+use synapse_workflow::machine::Run;
+
+use crate::Engine;
+use crate::workflows::{self, Workflow};
+pub(crate) use firing::start_firing;
+pub use timing::Timing;
+
+const QUEUE: Queue = Queue("schedule");
+
+row! {
+    pub struct Schedule {
+        pub id: String,
+        pub name: String,
+        pub workflow_id: String,
+        /// Counts edits and firings, so that neither overwrites the other.
+        revision: u32,
+        actor_id: String,
+        pub actor_name: String,
+        pub created_at: Timestamp,
+        /// `None` while it is off.
+        pub next_run_at: Option<Timestamp>,
+        pub last_run_id: Option<String>,
+        pub settings: Json<Settings>,
+        /// The latest, newest first.
+        pub firings: Json<Vec<Firing>>,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Settings {
+    pub description: String,
+    pub prompt: String,
+    pub inputs: Object,
+    pub missed_run_policy: Missed,
+    #[serde(flatten)]
+    pub timing: Timing,
+}
+
+/// What becomes of the times that passed while the server was down.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Missed {
+    /// Once, for all of them.
+    #[default]
+    RunImmediately,
+    Skip,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Firing {
+    pub due_at: Timestamp,
+    #[serde(flatten)]
+    pub outcome: Outcome,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    RunId(String),
+    /// With the reason.
+    Skipped(String),
+}
+
+macro_rules! select_schedules {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, name, workflow_id, revision, actor_id, actor_name, created_at, next_run_at, last_run_id, settings,
+                    firings FROM schedules ",
+            $rest
+        )
+    };
+}
+
+/// By id, or else by exact name.
+async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Option<Schedule>> {
+    let select = sql!(workspace, select_schedules!("WHERE workspace_id = $1 AND (id = $2 OR name = $2)"), reference);
+    Ok(db.all::<Schedule>(select).await?.into_iter().max_by_key(|schedule| schedule.id == reference))
+}
+
+pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Schedule> {
+    match find(db, workspace, reference).await? {
+        Some(schedule) => Ok(schedule),
+        None => refuse!(NotFound, "No schedule has the id or name {}. list_schedules shows them.", quote(reference)),
+    }
+}
+
+/// In the order of their names.
+pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Schedule>> {
+    db.all(sql!(
+        workspace,
+        select_schedules!("WHERE workspace_id = $1 AND name > $2 ORDER BY name LIMIT $3"),
+        after,
+        most
+    ))
+    .await
+}
+
+pub(crate) async fn names_for(db: &Db, workspace: &WorkspaceId, workflow_id: &str) -> Result<Vec<String>> {
+    db.all(sql!(
+        workspace,
+        "SELECT name FROM schedules WHERE workspace_id = $1 AND workflow_id = $2 ORDER BY name",
+        workflow_id
+    ))
+    .await
+}
+
+pub async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
+    tx.execute(sql!(workspace, "DELETE FROM schedules WHERE workspace_id = $1 AND id = $2", id)).await?;
+    jobs::drop_jobs_of(tx, workspace, id).await
+}
+
+impl Schedule {
+    /// Off, and not saved yet. Its runs are recorded as started by `actor`.
+    pub fn new(name: String, workflow_id: String, settings: Settings, actor: &Actor) -> Self {
+        Self {
+            id: new_id("sched"),
+            name,
+            workflow_id,
+            revision: 0,
+            actor_id: actor.id.clone(),
+            actor_name: actor.name.clone(),
+            created_at: Timestamp::now(),
+            next_run_at: None,
+            last_run_id: None,
+            settings: Json(settings),
+            firings: Json(Vec::new()),
+        }
+    }
+
+    /// Refuses if it has changed since it was read. The caller holds the workspace's lock.
+    pub async fn save(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
+        if let Some(fault) = name_fault(&self.name) {
+            refuse!(InvalidArguments, "`name` {fault}.");
+        }
+        if find(tx, workspace, &self.id).await?.map_or(0, |current| current.revision) != self.revision {
+            refuse!(VersionConflict, "{} was changed meanwhile. Try again.", quote(&self.name));
+        }
+        if let Some(other) = find(tx, workspace, &self.name).await?.filter(|other| other.id != self.id) {
+            let (name, other) = (quote(&self.name), other.id);
+            refuse!(NameTaken, "The name {name} belongs to the schedule {other}. Choose another, or update that one.");
+        }
+        workflows::get(tx, workspace, &self.workflow_id).await?;
+        let upsert = sql!(
+            workspace,
+            "INSERT INTO schedules (workspace_id, id, name, workflow_id, revision, actor_id, actor_name, created_at,
+                                    next_run_at, last_run_id, settings, firings)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (workspace_id, id) DO UPDATE
+             SET name = $3, workflow_id = $4, revision = $5, next_run_at = $9, last_run_id = $10, settings = $11, firings = $12",
+            &self.id,
+            &self.name,
+            &self.workflow_id,
+            self.revision + 1,
+            &self.actor_id,
+            &self.actor_name,
+            self.created_at,
+            self.next_run_at,
+            self.last_run_id.as_deref(),
+            Json(&self.settings.0),
+            Json(&self.firings.0),
+        );
+        tx.execute(upsert).await?;
+        jobs::drop_jobs_of(tx, workspace, &self.id).await?;
+        match self.next_run_at {
+            Some(due_at) => QUEUE.enqueue_at(tx, workspace, &self.id, String::new(), due_at).await,
+            None => Ok(()),
+        }
+    }
+}
+
+impl Engine {
+    /// What would keep a scheduled run from getting anywhere. Inputs that misfit are refused.
+    pub async fn schedule_warnings(
+        &self,
+        workspace: &Workspace,
+        workflow: &Workflow,
+        settings: &Settings,
+    ) -> Result<Vec<String>> {
+        let plan = self.plan(&workspace.id, &workflow.id, workflow.version).await?;
+        Run::new(&workflow.id, &plan, &settings.prompt, settings.inputs.clone())?;
+        let plans = match self.pin(workspace, workflow).await {
+            Ok((plans, _)) => plans,
+            Err(error) if error.code == Code::NotRunnable => return Ok(vec![error.message]),
+            Err(error) => return Err(error),
+        };
+        let default_model = self.models.default_model(workspace);
+        let mut model_steps = plans.values().flat_map(|plan| plan.steps()).filter(|step| step.uses_model());
+        let needs_a_client =
+            model_steps.any(|step| step.model.as_deref().unwrap_or(default_model).eq_ignore_ascii_case(CALLER_MODEL));
+        let warning = "It has steps on the model `caller`, so each run will pause until an MCP client answers them. \
+                       For it to run alone, start the server with a provider's key, such as OPENAI_API_KEY.";
+        Ok(needs_a_client.then(|| warning.into()).into_iter().collect())
+    }
+}
