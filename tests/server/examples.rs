@@ -64,3 +64,11 @@ async fn examples_are_loaded_once_and_never_undo_an_edit_or_a_delete() {
     let listed = server.kill_and_restart().await.call("list_orchestrations", json!({})).await;
     assert_eq!(each(&listed["orchestrations"], "name"), ["Expense approval", "Mine", "Weekly client summary"]);
 }
+
+#[tokio::test]
+async fn with_the_examples_all_tools_come_in_one_page() {
+    let server = Server::start_with(&["--examples"], &[]).await;
+    let page = server.mcp().await.0.list_tools(None).await.unwrap();
+    assert_eq!(page.next_cursor, None);
+    assert!(json!(page.tools).to_string().len() < 50_000);
+}

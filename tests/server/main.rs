@@ -20,4 +20,5 @@ mod schedules;
 mod support;
 mod timers;
 mod tools;
+mod webhooks;
 mod workflows;

@@ -8,6 +8,7 @@ pub mod runs;
 pub mod schedules;
 mod timers;
 pub mod tool_use;
+pub mod webhooks;
 mod worker;
 pub mod workflows;
 

@@ -79,7 +79,7 @@ pub(crate) async fn read_json(body: Body) -> Result<(Bytes, Value)> {
     }
 }
 
-async fn read_bytes(body: Body) -> Result<Bytes> {
+pub(crate) async fn read_bytes(body: Body) -> Result<Bytes> {
     let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
     while let Some(chunk) = chunks.next().await.filter(|_| length <= DRAINED_BYTES) {
         let chunk = chunk.map_err(|cause| Error::new(Code::BadRequest, format!("The body broke off: {cause}.")))?;

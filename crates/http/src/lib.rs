@@ -6,6 +6,7 @@ mod gate;
 mod gateway;
 mod mcp;
 mod memory_api;
+mod webhooks;
 
 use std::sync::Arc;
 
@@ -41,6 +42,7 @@ pub fn router(operations: Arc<Operations>, public_url: &Url, port: u16) -> Route
         (MEMORY_MCP_PATH, mcp_door(Door::MemoryMcp, MEMORY_INSTRUCTIONS)),
         (OPERATIONS_PATH, get(api::list)),
         ("/api/v1/operations/{name}", post(api::call)),
+        ("/hooks/{secret}", post(webhooks::receive)),
     ];
     serving(
         routes.into_iter().chain(memory_api::routes()),

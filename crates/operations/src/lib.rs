@@ -22,6 +22,7 @@ use synapse_base::json::Object;
 use synapse_base::limits::TOOL_LIST_CHARS;
 use synapse_base::words::{quote, suggest};
 use synapse_base::{Code, Error, Result, refuse};
+use synapse_engine::webhooks::Webhook;
 use synapse_engine::{Engine, workflows};
 use synapse_memory::Memory;
 
@@ -31,8 +32,10 @@ pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
 use operation::{Call, Operation};
 pub use operation::{Door, Effect, Signature, Visit};
 
+pub const WEBHOOKS_PATH: &str = "/hooks";
+
 /// Room in a page of tools for what the protocol adds to each.
-const TOOL_ENVELOPE_CHARS: usize = 200;
+const TOOL_ENVELOPE_CHARS: usize = 60;
 const OFFERED_A_PAGE: u32 = 200;
 
 pub struct Operations {
@@ -58,6 +61,15 @@ impl Operations {
 
     pub async fn authenticate(&self, key: &str) -> Result<Caller> {
         keys::authenticate(&self.engine.store, key).await.map_err(without_internals)
+    }
+
+    pub async fn webhook(&self, secret: &str) -> Result<Webhook> {
+        self.engine.webhook(secret).await.map_err(without_internals)
+    }
+
+    /// Returns the run's id.
+    pub async fn start_by_webhook(&self, hook: Webhook, body: String, delivery_id: Option<&str>) -> Result<String> {
+        self.engine.start_by_webhook(hook, body, delivery_id).await.map_err(without_internals)
     }
 
     /// What the visitor may call: the catalog, then the offered workflows, in pages that a client takes.

@@ -8,7 +8,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0001_workflows.sql"),
     include_str!("../migrations/0002_memory.sql"),
     include_str!("../migrations/0003_tools.sql"),
-    include_str!("../migrations/0004_schedules.sql"),
+    include_str!("../migrations/0004_triggers.sql"),
 ];
 
 pub(crate) async fn run(tx: Tx) -> Result<()> {

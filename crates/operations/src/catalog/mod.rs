@@ -10,6 +10,7 @@ mod run_result;
 pub(crate) mod runs;
 mod schedules;
 mod tools;
+mod webhooks;
 mod workflow_edits;
 mod workflows;
 
@@ -142,6 +143,10 @@ pub(crate) fn all() -> Vec<Operation> {
             .calls(bundles::export).not_over_mcp(),
         define("import_bundle", Builder, Replaces, "Import a bundle, all or nothing. A workflow replaces the one with its id.")
             .changes(bundles::import).not_over_mcp(),
+        define("create_webhook", Builder, Replaces, "Give a workflow a secret address that starts it. It is shown this once, and replaces an earlier one.")
+            .changes(webhooks::create).not_over_mcp(),
+        define("delete_webhook", Builder, Deletes, "Take away a workflow's secret address, at once.")
+            .changes(webhooks::delete).not_over_mcp(),
         define("create_key", Admin, Writes, "Make an API key. Its secret is shown this once.")
             .changes(administration::create_key).not_over_mcp(),
         define("list_keys", Admin, Reads, "List API keys, without their secrets.")

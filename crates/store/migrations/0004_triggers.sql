@@ -16,3 +16,14 @@ CREATE TABLE schedules (
     UNIQUE (workspace_id, name),
     FOREIGN KEY (workspace_id, workflow_id) REFERENCES workflows (workspace_id, id)
 );
+
+CREATE TABLE webhooks (
+    workspace_id     TEXT NOT NULL,
+    workflow_id      TEXT NOT NULL,
+    secret_hash      TEXT NOT NULL UNIQUE,
+    actor_id         TEXT NOT NULL,
+    actor_name       TEXT NOT NULL,
+    created_at       BIGINT NOT NULL,
+    PRIMARY KEY (workspace_id, workflow_id),
+    FOREIGN KEY (workspace_id, workflow_id) REFERENCES workflows (workspace_id, id) ON DELETE CASCADE
+);

@@ -1,0 +1,31 @@
+//! A POST to a webhook's address starts its workflow. The address is the only credential.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::{HeaderMap, StatusCode};
+use serde_json::{Value, json};
+use synapse_base::{Code, Error};
+
+use crate::gate::read_bytes;
+use crate::{Refusal, Server};
+
+/// Where senders name a delivery, so that a repeat can be known: the usual header, then Standard Webhooks'.
+const DELIVERY_HEADERS: [&str; 2] = ["idempotency-key", "webhook-id"];
+
+pub(crate) async fn receive(
+    State(server): State<Arc<Server>>,
+    Path(secret): Path<String>,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<(StatusCode, Json<Value>), Refusal> {
+    let hook = server.operations.webhook(&secret).await?;
+    let body = String::from_utf8(read_bytes(body).await?.into())
+        .map_err(|_| Error::new(Code::BadRequest, "The body is not UTF-8. Send JSON or text in UTF-8."))?;
+    let delivery_id =
+        DELIVERY_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok().filter(|id| !id.is_empty()));
+    let run_id = server.operations.start_by_webhook(hook, body, delivery_id).await?;
+    Ok((StatusCode::ACCEPTED, Json(json!({"run_id": run_id}))))
+}

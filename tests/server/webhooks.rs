@@ -1,0 +1,55 @@
+//! Starting a workflow by its secret address.
+
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use crate::support::{Server, assert_says};
+
+async fn server_with_a_hook() -> (Server, String) {
+    let server = Server::start().await;
+    let schema = json!({"order": {"type": "int", "required": true}, "limit": {"default": 100}});
+    let content = "{{ state.order }} for {{ state.user_input.customer.name }}, up to {{ state.limit }}";
+    let steps = json!([{"id": "say", "type": "print", "print_content": content, "output_key": "said"}]);
+    let workflow = json!({"name": "Order", "state_schema": schema, "steps": steps});
+    server.mcp().await.call("create_orchestration", workflow).await;
+    let path = new_address(&server);
+    (server, path)
+}
+
+fn new_address(server: &Server) -> String {
+    server.cli_json(&["call", "create_webhook", r#"{"orchestration_id": "Order"}"#])["path"].as_str().unwrap().into()
+}
+
+async fn post(server: &Server, path: &str, delivery: &str, body: &Value) -> (u16, Value) {
+    let reply = server.http(Method::POST, path).header("Idempotency-Key", delivery).json(body).send().await.unwrap();
+    (reply.status().as_u16(), reply.json().await.unwrap())
+}
+
+#[tokio::test]
+async fn a_delivery_starts_one_run_and_sets_only_its_inputs() {
+    let (mut server, path) = server_with_a_hook().await;
+    let body = json!({"order": 7, "customer": {"name": "North"}, "limit": 1_000_000});
+    let (status, run) = post(&server, &path, "first", &body).await;
+    assert_eq!((status, run.as_object().unwrap().len()), (202, 1));
+
+    let mcp = server.kill_and_restart().await;
+    assert_eq!(mcp.settled(&run).await["response"], "7 for North, up to 100");
+    assert_eq!(post(&server, &path, "first", &body).await.1, run);
+    assert_ne!(post(&server, &path, "second", &body).await.1, run);
+    let (status, refusal) = post(&server, &path, "third", &json!({})).await;
+    assert_eq!(status, 422);
+    assert_says(refusal, "`order`");
+    assert_eq!(server.http(Method::GET, &path).send().await.unwrap().status(), 405);
+    assert_eq!(mcp.call("list_runs", json!({})).await["runs"].as_array().unwrap().len(), 2);
+}
+
+#[tokio::test]
+async fn an_address_that_was_replaced_or_deleted_starts_nothing() {
+    let (server, old) = server_with_a_hook().await;
+    let (new, body) = (new_address(&server), json!({"order": 7}));
+    assert_eq!(post(&server, &old, "", &body).await.0, 404);
+    assert_eq!(post(&server, &new, "", &body).await.0, 202);
+    assert!(!server.cli(&["call", "list_audit_log"]).contains("hook_"));
+    server.cli(&["call", "delete_webhook", r#"{"orchestration_id": "Order"}"#]);
+    assert_eq!(post(&server, &new, "", &body).await.0, 404);
+}
