@@ -48,11 +48,11 @@ async fn a_firing_that_starts_nothing_says_why() {
     let mut server = Server::start().await;
     let mcp = server.mcp().await;
     mcp.create("Draft", json!([say("one", Some("missing"))])).await;
-    let new = json!({"name": "Hourly", "target_id": "Draft", "interval_value": 1, "interval_unit": "hours"});
+    let new = json!({"name": "Often", "target_id": "Draft", "interval_value": 7, "interval_unit": "hours"});
     assert_says(&mcp.call("create_schedule", new).await["warnings"], "cannot run yet");
     let mcp = server.restart_after_days(1).await;
     assert_says(&fired(&mcp, 1).await["recent_firings"][0]["skipped"], "`missing`");
-    mcp.call("update_schedule", json!({"schedule_id": "Hourly", "missed_run_policy": "skip"})).await;
+    mcp.call("update_schedule", json!({"schedule_id": "Often", "missed_run_policy": "skip"})).await;
     let mcp = server.restart_after_days(1).await;
     assert_says(&fired(&mcp, 2).await["recent_firings"][0]["skipped"], "was not running");
     assert_eq!(mcp.call("list_runs", json!({})).await["runs"], json!([]));

@@ -93,6 +93,9 @@ impl HttpTool {
             Some(url) if !url.username().is_empty() || url.password().is_some() => {
                 "`url` must hold no user or password. Send a variable in an Authorization header."
             }
+            Some(_) if self.url.contains(|c: char| c == '\\' || c.is_control()) => {
+                "`url` must have no `\\` or line break."
+            }
             Some(_) if self.url.contains('#') => "`url` must have no `#`, as what follows one is never sent.",
             Some(url) => return Ok(url),
             None => "`url` must start with http:// or https:// and a fixed host. Placeholders go after the `/`.",

@@ -31,6 +31,10 @@ pub(crate) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> R
     tool.check_arguments(&all)?;
     let mut filler = Filler { arguments: &all, secrets, used: HashSet::new(), room: REQUEST_BYTES };
     let mut request = Request::new(tool.method.parse().map_err(|_| "Its method is unknown.")?, filler.url(&tool.url)?);
+    // The secrets were opened for this origin, so it is checked again on what will be sent.
+    if !tool.origin().is_ok_and(|fixed| fixed.origin() == request.url().origin()) {
+        return Err("An argument would change the URL's host, so nothing was sent.".into());
+    }
     for (name, template) in &tool.headers {
         let value = HeaderValue::try_from(filler.text(template, &IN_TEXT, |_, text| Ok(text))?);
         let (Ok(header), Ok(value)) = (HeaderName::try_from(name), value) else {
@@ -75,7 +79,8 @@ impl Filler<'_> {
                 Some(self.arguments.clone())
             }
             Placeholder::Argument(path) => {
-                self.used.insert(path.into());
+                let name = path.split('.').next().filter(|_| self.arguments.get(path).is_none()).unwrap_or(path);
+                self.used.insert(name.into());
                 self.arguments
                     .get(path)
                     .or_else(|| self.arguments.pointer(&format!("/{}", path.replace('.', "/"))))
@@ -160,7 +165,7 @@ mod tests {
         let url = built(&tool, arguments).unwrap().url().clone();
         assert_eq!(url.path(), "/users/..%2Fa%3Fb%23c%40d%2F%252e/posts");
         let query: Vec<_> = url.query_pairs().map(|(name, value)| format!("{name} {value}")).collect();
-        assert_eq!(query, ["q x&y={{global.KEY}}", r#"filter {"q":"x&y={{global.KEY}}"}"#, "tag a b", "tag 2"]);
+        assert_eq!(query, ["q x&y={{global.KEY}}", "tag a b", "tag 2"]);
         for id in [json!(".."), json!("."), json!(""), json!(null)] {
             assert!(built(&tool, json!({"id": id, "filter": {"q": ""}})).unwrap_err().contains("nothing was sent"));
         }
@@ -177,6 +182,12 @@ mod tests {
             "file:///a",
         ] {
             assert!(tool("GET", url, Value::Null).unwrap_err().message.contains("a fixed host"), "{url}");
+        }
+        let mut unchecked = tool("GET", "https://api.test/", Value::Null).unwrap();
+        for url in ["https://\\/api.test{x}", "https://\t/api.test{x}", "https://\\/api.test{x}@other.test/"] {
+            assert!(tool("GET", url, Value::Null).is_err(), "{url}");
+            unchecked.url = url.into();
+            assert!(built(&unchecked, json!({"x": ".other.test"})).unwrap_err().contains("host"), "{url}");
         }
     }
 

@@ -34,11 +34,21 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
     // An edit or a delete removes the job.
     let Some(mut schedule) = super::find(&engine.store, &workspace.id, &job.subject).await? else { return Ok(()) };
     let Some(due_at) = schedule.next_run_at else { return Ok(()) };
-    let run = match prepare(engine, &workspace, &schedule, due_at).await {
+    let (settings, now) = (&schedule.settings.0, Timestamp::now());
+    let is_missed = settings.missed_run_policy == Missed::Skip && due_at.time_until(now) > ON_TIME;
+    // After a skip, a time that has only just passed is still on time.
+    let handled_up_to = if is_missed { Timestamp(now.0 - ON_TIME.as_millis() as i64) } else { now };
+    let next = settings.timing.after(due_at, handled_up_to);
+    let run = match &next {
+        Err(error) => Ok(Err(format!("It was turned off. {error}"))),
+        Ok(_) if is_missed => Ok(Err("The server was not running then, and `missed_run_policy` is skip.".into())),
+        Ok(_) => prepare(engine, &workspace, &schedule).await,
+    };
+    let run = match run {
         Err(error) if error.code == Code::Unavailable => return Err(error),
         prepared => prepared.unwrap_or_else(|error| Err(error.message)),
     };
-    schedule.next_run_at = Some(schedule.settings.0.timing.after(due_at, Timestamp::now())?);
+    schedule.next_run_at = next.ok();
     let job = job.clone();
     let commit = engine.store.write(move |tx| async move {
         workspaces::lock(&tx, &workspace.id).await?;
@@ -60,16 +70,8 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
 }
 
 /// The run to start, or why there is none.
-async fn prepare(
-    engine: &Engine,
-    workspace: &Workspace,
-    schedule: &Schedule,
-    due_at: Timestamp,
-) -> Result<Result<NewRun, String>> {
+async fn prepare(engine: &Engine, workspace: &Workspace, schedule: &Schedule) -> Result<Result<NewRun, String>> {
     let settings = &schedule.settings.0;
-    if settings.missed_run_policy == Missed::Skip && due_at.time_until(Timestamp::now()) > ON_TIME {
-        return Ok(Err("The server was not running then, and `missed_run_policy` is skip.".into()));
-    }
     if let Some(last) = &schedule.last_run_id {
         let status = engine.run(&workspace.id, last).await?.head.status.0;
         if !status.is_over() {

@@ -70,7 +70,7 @@ impl Plan {
     }
 
     /// The members of `lane`, and of the loops and parallels among them.
-    fn deep_members<'p>(&'p self, container: &'p Step, lane: &'p [String]) -> Vec<&'p Step> {
+    pub(crate) fn deep_members<'p>(&'p self, container: &'p Step, lane: &'p [String]) -> Vec<&'p Step> {
         let ids_in = |owner: &Step, lane| self.members(owner, lane).into_iter().map(|step| &step.id);
         let nested = |step: &'p Step| step.lanes().into_iter().flat_map(|lane| ids_in(step, lane)).collect();
         self.walk(ids_in(container, lane), nested).into_iter().map(|id| &self.steps[id]).collect()

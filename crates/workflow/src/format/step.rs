@@ -20,6 +20,7 @@ use crate::condition::Condition;
 use crate::template::Template;
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 300;
+const TOOL_TIMEOUT_SECONDS: u32 = 30;
 
 #[derive(Debug, Clone)]
 pub struct Step {
@@ -155,6 +156,7 @@ impl Step {
         let input_keys = reader.texts("input_keys");
         reader.reads.keys.extend(input_keys.iter().cloned());
         let can_be_refused = matches!(&action, Action::Human(Human { approval: true, .. }) | Action::Workflow { .. });
+        let usual_timeout = if type_name == "tool" { TOOL_TIMEOUT_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
         let step = Self {
             id: id.to_owned(),
             name: reader.text("name").unwrap_or(id).to_owned(),
@@ -168,7 +170,7 @@ impl Step {
             on_deadline: reader.owned("on_deadline_step_id").filter(|_| type_name == "human"),
             retry: Retry::read(&mut reader).filter(|_| reader.applies("retry", type_name)),
             max_iterations: reader.count("max_iterations").unwrap_or(3),
-            timeout_seconds: reader.count("timeout_seconds").unwrap_or(DEFAULT_TIMEOUT_SECONDS),
+            timeout_seconds: reader.count("timeout_seconds").unwrap_or(usual_timeout),
             model: reader.owned("model").filter(|model| !model.eq_ignore_ascii_case("default")),
             reads: reader.reads,
             action,
@@ -187,7 +189,7 @@ impl Step {
         }
     }
 
-    /// A child workflow or a tool keeps its own time limit unless its step sets another than the default.
+    /// A child workflow keeps its own time limit unless its step sets another than the default.
     pub(crate) fn own_timeout_seconds(&self) -> Option<u32> {
         Some(self.timeout_seconds).filter(|seconds| *seconds != DEFAULT_TIMEOUT_SECONDS)
     }

@@ -9,7 +9,7 @@ use synapse_base::words::quote;
 
 use super::routing::Way;
 use super::steps::Finish;
-use super::thread::{Activity, Children, Thread, ThreadId};
+use super::thread::{Activity, Children, Lane, Role, Thread, ThreadId};
 use super::turn::{StepResult, Turn};
 use crate::State;
 use crate::format::{Action, Branch, Loop, Repeat, Step};
@@ -90,6 +90,7 @@ impl<'c> Turn<'_, 'c> {
         passes: u32,
         results: u32,
     ) -> StepResult {
+        let stale = self.run.end_pass(body);
         let breaks = match looping.break_if.as_ref().filter(|_| passes > 0) {
             Some(test) => test.holds(&self.run.view(body)).map_err(|e| format!("`loop_break_condition` raised {e}"))?,
             None => false,
@@ -121,7 +122,8 @@ impl<'c> Turn<'_, 'c> {
             self.run.slots.put(body, &looping.item_key, item);
         }
         self.forget_conversation(body);
-        *self.run.thread_mut(body) = Thread::for_lane(id, 0, &looping.body[0], self.run.thread(body).busy_ms);
+        let fresh_start = Thread::for_lane(id, 0, &looping.body[0], self.run.thread(body).busy_ms);
+        *self.run.thread_mut(body) = Thread { role: Role::Lane(Lane { stale, ..Lane::default() }), ..fresh_start };
         self.become_parent(id, Children::Loop { body, passes: passes + 1, results }, false);
         Ok(())
     }
@@ -161,6 +163,7 @@ impl<'c> Turn<'_, 'c> {
         self.reap(id, body);
         for (key, results) in by_key {
             self.run.slots.put(scope, key, results);
+            self.run.mark_fresh(id, key);
         }
         Ok(())
     }

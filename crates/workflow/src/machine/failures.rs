@@ -4,7 +4,8 @@ use serde_json::json;
 use synapse_base::words::{quote, shorten};
 
 use super::routing::Way;
-use super::thread::{Activity, Attempt, ThreadId};
+use super::stale::LAST_ERROR;
+use super::thread::{Activity, Attempt, Refusal, Thread, ThreadId};
 use super::turn::{StepResult, Turn};
 use super::{Failure, Halt, ROOT, Record};
 
@@ -19,7 +20,10 @@ impl Turn<'_, '_> {
     }
 
     pub(super) fn give_up(&mut self, id: ThreadId, message: String) {
-        let Some(catcher) = self.run.ancestry(id).find(|above| self.step(*above).on_error.is_some()) else {
+        // A workflow that an end step has ended takes no more routes.
+        let is_over = |thread: &Thread| thread.ending && thread.scope().is_some();
+        let catches = |above: &ThreadId| self.step(*above).on_error.is_some() && !is_over(self.run.thread(*above));
+        let Some(catcher) = self.run.ancestry(id).find(catches) else {
             return self.halt(id, message);
         };
         let failure = self.failure_at(id, message);
@@ -46,13 +50,15 @@ impl Turn<'_, '_> {
         let step = self.step(id);
         let (Some(failure), Some(target)) = (self.attempt(id).caught.take(), &step.on_error) else { return };
         self.interrupt(id);
-        let below: Vec<_> = self.run.family(id).into_iter().filter(|below| *below != id).collect();
-        for &below in &below {
-            if self.run.thread(below).unconfirmed {
-                self.record_error(below, "It was given up, but its call may have had its effect.".into(), None);
+        let family = self.run.family(id);
+        for &member in &family {
+            let Some(digest) = self.run.thread_mut(member).unconfirmed.take() else { continue };
+            self.run.control.given_up.insert(digest);
+            if member != id {
+                self.record_error(member, "It was given up, but its call may have had its effect.".into(), None);
             }
         }
-        for below in below {
+        for below in family.into_iter().filter(|below| *below != id) {
             self.reap(id, below);
         }
         let Failure { step_id, step_name, workflow, message } = failure;
@@ -60,12 +66,9 @@ impl Turn<'_, '_> {
         let error = if is_own { message.clone() } else { format!("Step {} failed. {message}", quote(&step_id)) };
         self.record_error(id, error, Some(format!("The run goes on at {}.", quote(target))));
         let message = shorten(&message, KEPT_ERROR_CHARS);
-        self.keep_per_branch(
-            id,
-            "last_error",
-            &json!({"step_id": step_id, "step_name": step_name, "message": message}),
-        );
-        self.leave(id, step, Way::Detour(target.clone(), None));
+        self.keep_per_branch(id, LAST_ERROR, &json!({"step_id": step_id, "step_name": step_name, "message": message}));
+        let refusal = step.is_approval().then(|| Refusal::at(step, Some(&message)));
+        self.leave(id, step, Way::Detour(target.clone(), refusal));
     }
 
     /// False if the step has no attempt left.

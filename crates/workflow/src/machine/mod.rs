@@ -12,13 +12,14 @@ mod protocol;
 mod replies;
 mod routing;
 mod slots;
+mod stale;
 mod steps;
 mod thread;
 mod timers;
 mod tool_calls;
 mod turn;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -67,6 +68,9 @@ struct Control {
     usage: Usage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     halt: Option<Halt>,
+    /// The digests of tool calls that an error route left with an unknown outcome.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    given_up: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -101,6 +105,7 @@ impl Run {
             executions: 0,
             usage: Usage::default(),
             halt: None,
+            given_up: BTreeSet::new(),
         };
         Ok(Self { control, slots })
     }

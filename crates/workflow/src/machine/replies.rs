@@ -28,7 +28,7 @@ impl Turn<'_, '_> {
             }
             result.and_then(|reply| self.take_model_reply(id, &text_of(&reply), None))
         } else if matches!(self.step(id).action, Action::Tool { .. }) {
-            self.run.thread_mut(id).unconfirmed = result.is_ok();
+            self.run.thread_mut(id).unconfirmed.take_if(|_| result.is_err());
             result.and_then(|reply| self.finish(id, Finish::with(reply)))
         } else {
             let finish = |result: Value| Finish { output: (!result.is_null()).then_some(result), ..Finish::default() };

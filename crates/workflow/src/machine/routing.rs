@@ -54,8 +54,11 @@ impl<'c> Turn<'_, 'c> {
     }
 
     pub(super) fn leave(&mut self, id: ThreadId, step: &'c Step, way: Way) {
+        if matches!(way, Way::Detour(..)) {
+            self.hide_stale(id);
+        }
         let thread = self.run.thread_mut(id);
-        thread.unconfirmed = false;
+        thread.unconfirmed = None;
         *thread.visits.entry(step.id.clone()).or_default() += 1;
         if let Role::Workflow(scope) = &mut thread.role {
             scope.turns += 1;

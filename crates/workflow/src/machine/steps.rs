@@ -146,6 +146,7 @@ impl<'c> Turn<'_, 'c> {
         let copies = if self.run.pass_of(id).is_some() { 2 } else { 1 };
         self.run.slots.check_room(copies * json::byte_size(value), self.run.slots.bytes_of(owner, key))?;
         self.run.slots.put(owner, key, value.clone());
+        self.run.mark_fresh(id, key);
         self.collect_for_loop(id, step, value);
         if !matches!(step.action, Action::Human(_) | Action::Evaluator(_)) {
             self.run.scope_mut(id).last_key = Some(key.to_owned());
@@ -160,6 +161,7 @@ impl<'c> Turn<'_, 'c> {
 
     /// Each branch keeps its own, so that what happens next door does not change what it reads.
     pub(super) fn keep_per_branch(&mut self, id: ThreadId, key: &str, value: &Value) {
+        self.run.mark_fresh(id, key);
         for owner in self.run.chain(id).filter(|owner| self.run.pass_of(*owner).is_none()).collect::<Vec<_>>() {
             self.run.slots.put(owner, key, value.clone());
         }

@@ -36,9 +36,9 @@ pub(super) struct Thread {
     /// Time spent in calls on the way here. Waiting for a person and a stopped server add nothing.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) busy_ms: u64,
-    /// Its step's tool call went out, and the step has neither finished nor heard that the call failed.
+    /// The digest of its step's tool call, from when that goes out until the step finishes or hears that it failed.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) unconfirmed: bool,
+    pub(super) unconfirmed: Option<String>,
     /// An end step ran on this thread or below it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) ending: bool,
@@ -101,6 +101,11 @@ pub(super) struct Lane {
     /// A refused approval and its position, past which the list does not go on.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) barrier: Option<(String, usize)>,
+    /// For a loop's body: the keys that this pass has written, and those hidden from it as an earlier pass's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) fresh: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) stale: BTreeSet<String>,
     /// The steps on paths that were not taken.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) skipped: BTreeSet<String>,
@@ -291,18 +296,21 @@ pub(super) struct View<'r> {
     thread: ThreadId,
 }
 
+impl View<'_> {
+    fn shows(&self, key: &str) -> bool {
+        !key.starts_with(HIDDEN) && !self.run.is_stale(self.thread, key)
+    }
+}
+
 impl State for View<'_> {
     fn get(&self, key: &str) -> Option<&Value> {
-        self.run
-            .chain(self.thread)
-            .find_map(|owner| self.run.slots.get(owner, key))
-            .filter(|_| !key.starts_with(HIDDEN))
+        self.run.chain(self.thread).find_map(|owner| self.run.slots.get(owner, key)).filter(|_| self.shows(key))
     }
 
     fn entries(&self) -> Vec<(&str, &Value)> {
         let mut entries = BTreeMap::new();
         let all = self.run.chain(self.thread).flat_map(|owner| self.run.slots.of(owner));
-        for (key, value) in all.filter(|(key, _)| !key.starts_with(HIDDEN)) {
+        for (key, value) in all.filter(|(key, _)| self.shows(key)) {
             entries.entry(key).or_insert(value);
         }
         entries.into_iter().collect()

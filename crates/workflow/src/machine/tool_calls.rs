@@ -1,7 +1,7 @@
 //! Tool steps. A call that may have had its effect is never made again until a person says so.
 
-use serde_json::Value;
-use synapse_base::json::Object;
+use serde_json::{Value, json};
+use synapse_base::json::{self, Object};
 use synapse_base::words::quote;
 
 use super::steps::Finish;
@@ -11,7 +11,6 @@ use super::{Call, Question, QuestionKind, Ticket, ToolCall};
 use crate::format::form::{Field, Kind};
 use crate::format::{Action, Arguments, Human};
 
-const TOOL_SECONDS: u32 = 30;
 const HAPPENED: &str = "happened";
 const TRY_AGAIN: &str = "try_again";
 const STOP: &str = "stop";
@@ -25,8 +24,9 @@ pub(super) fn outcome_form() -> Human {
 impl Turn<'_, '_> {
     pub(super) fn call_tool(&mut self, id: ThreadId, name: &str, arguments: &Arguments) -> StepResult {
         let arguments = arguments.fill(&self.run.view(id))?;
-        let timeout_seconds = self.step(id).own_timeout_seconds().unwrap_or(TOOL_SECONDS);
-        let is_repeat = std::mem::replace(&mut self.run.thread_mut(id).unconfirmed, true);
+        let (timeout_seconds, digest) = (self.step(id).timeout_seconds, json::fingerprint(json!([name, arguments])));
+        let was_given_up = self.run.control.given_up.remove(&digest);
+        let is_repeat = self.run.thread_mut(id).unconfirmed.replace(digest).is_some() || was_given_up;
         self.call(id, Call::Tool(ToolCall { name: name.into(), arguments, timeout_seconds, is_repeat }));
         Ok(())
     }
@@ -63,7 +63,7 @@ impl Turn<'_, '_> {
                 let finished = self.finish(id, Finish { warning, answered_by: Some(by), ..Finish::with(Value::Null) });
                 self.fail_on(id, finished);
             }
-            TRY_AGAIN => self.run.thread_mut(id).unconfirmed = false,
+            TRY_AGAIN => self.run.thread_mut(id).unconfirmed = None,
             _ => self.give_up(id, format!("The outcome of its call is unknown, and {} stopped it.", quote(&by))),
         }
     }

@@ -1,7 +1,7 @@
 //! Retries and error routes.
 
 use serde_json::{Value, json};
-use synapse_workflow::machine::{Event, Status};
+use synapse_workflow::machine::{Call, Event, Status};
 
 use crate::harness::{Driver, approval, compile, llm, say, then, with};
 
@@ -86,4 +86,60 @@ fn no_error_route_gets_round_a_limit() {
     Driver::start(json!([broken])).assert_failed("divide", "max_iterations");
     let steps = json!([then(say("one"), "two"), or_else(say("two"), "report"), report()]);
     Driver::start(json!({"max_total_turns": 1, "steps": steps})).assert_failed("two", "max_total_turns");
+}
+
+#[test]
+fn after_an_error_a_pass_sees_nothing_that_an_earlier_pass_left_in_its_place() {
+    let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["write", "ask"]]});
+    let content = "{state.write} {state.ask.approve} {state.last_error.message}";
+    let after = json!({"id": "after", "type": "print", "print_content": content, "output_key": "seen"});
+    let each = json!({"id": "each", "type": "loop", "loop_step_ids": ["both", "after"]});
+    let mut run = Driver::start(json!([each, both, or_else(llm("write"), "report"), approval("ask"), after, report()]));
+    for reply in [Some("first"), None, Some("third")] {
+        let Some(reply) = reply else {
+            run.fail_call();
+            continue;
+        };
+        run.reply(reply);
+        run.answer("ask", json!(true)).unwrap();
+    }
+    let seen: Vec<_> = run.state()["seen"].as_array().unwrap().iter().map(|pass| pass["result"].clone()).collect();
+    let expected = [
+        "first True {state.last_error.message}",
+        "{state.write} {state.ask.approve} it broke",
+        "third True {state.last_error.message}",
+    ];
+    assert_eq!(seen, expected);
+}
+
+#[test]
+fn an_approval_that_fails_is_refused() {
+    let steps = json!([or_else(approval("ask"), "done"), {"id": "done", "type": "end"}]);
+    let child = json!({"strict_state_types": true, "state_schema": {"ask": {"type": "int"}}, "steps": steps});
+    let steps = json!([{"id": "check", "type": "workflow", "workflow_id": "child", "next_step_id": "pay"}, say("pay")]);
+    let mut run = Driver::start_with(steps, json!({}), vec![("child".into(), child)]);
+    run.answer("ask", json!(false)).unwrap();
+    assert!(run.response().starts_with("Not approved"), "{}", run.path());
+}
+
+#[test]
+fn a_failure_after_an_end_step_is_not_swallowed() {
+    let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["stop"], ["write"]]});
+    let mut run =
+        Driver::start(json!([or_else(both, "report"), {"id": "stop", "type": "end"}, llm("write"), report()]));
+    run.fail_call();
+    run.assert_failed("write", "it broke");
+}
+
+#[test]
+fn an_error_route_back_to_a_call_of_unknown_outcome_knows_it_for_a_repeat() {
+    let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["pay"], ["write"]]});
+    let pay = json!({"id": "pay", "type": "tool", "forced_tool": "pay", "tool_arguments": {"euros": 5}});
+    let mut run = Driver::start(json!([or_else(both, "report"), pay, llm("write"), then(report(), "both")]));
+    let (ticket, first) = run.calls.pop_first().unwrap();
+    run.send(Event::Lost(ticket, "It hung.".into())).unwrap();
+    run.fail_call();
+    assert!(
+        matches!((first, run.calls.values().next()), (Call::Tool(a), Some(Call::Tool(b))) if !a.is_repeat && b.is_repeat)
+    );
 }
