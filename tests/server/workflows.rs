@@ -136,3 +136,13 @@ async fn many_offered_workflows_are_listed_in_pages_that_a_client_takes() {
     assert!(first.next_cursor.is_some() && json!(first).to_string().len() < 50_000);
     assert_eq!(each(&mcp.tools().await, "name").iter().filter(|name| name.starts_with("run_job_")).count(), 60);
 }
+
+#[tokio::test]
+async fn a_parent_is_warned_of_a_child_that_goes_on_after_a_no() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let ask = json!({"id": "ask", "type": "human", "approval": true, "on_reject_step_id": "note"});
+    mcp.create("Child", json!([ask, say("note", None)])).await;
+    let check = json!({"id": "check", "type": "workflow", "workflow_id": "Child", "next_step_id": "send"});
+    assert_says(&mcp.create("Parent", json!([check, say("send", None)])).await["warnings"], "may go on after a no");
+}

@@ -9,7 +9,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, REQUEST_BYTES};
-use synapse_base::words::quote;
+use synapse_base::words::{list, quote};
 use url::Url;
 
 use crate::HttpTool;
@@ -42,10 +42,17 @@ pub(crate) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> R
         };
         request.headers_mut().insert(header, value);
     }
+    let body = tool.body.as_ref().map(|template| filler.json(template)).transpose()?;
     let is_unused = |name: &str| !filler.used.contains(name);
     let unused: Object = arguments.clone().into_iter().filter(|(name, _)| is_unused(name)).collect();
-    let body = match &tool.body {
-        Some(template) => filler.json(template)?.unwrap_or_default(),
+    let body = match body {
+        Some(body) if unused.is_empty() => body.unwrap_or_default(),
+        Some(_) => {
+            let names = list(unused.keys());
+            return Err(format!(
+                "No placeholder takes {names}, so nothing was sent. Check the tool's `body` for a slip."
+            ));
+        }
         None if !["GET", "DELETE"].contains(&tool.method.as_str()) => unused.into(),
         None => {
             for (name, value) in unused.iter().filter(|(_, value)| !value.is_null()) {
@@ -198,6 +205,7 @@ mod tests {
         let request = built(&tool, json!({"name": "\", \"admin\": true, \"x\": \"", "n": 2})).unwrap();
         let body: Value = serde_json::from_slice(request.body().unwrap().as_bytes().unwrap()).unwrap();
         assert_eq!(body, json!({"text": "Dear \", \"admin\": true, \"x\": \"", "n": 2, "list": [2]}));
+        assert!(built(&tool, json!({"name": "a", "c": "b"})).unwrap_err().contains("No placeholder takes `c`"));
         tool.headers.insert("X-Name".into(), "{{name}}".into());
         assert!(built(&tool, json!({"name": "a\r\nX-Admin: 1"})).unwrap_err().contains("line break"));
     }

@@ -71,6 +71,13 @@ impl Engine {
             let found = super::find(&self.store, &workspace.id, workflow_id).await?;
             let Some(child) = found.filter(|_| !arriving.contains(workflow_id)) else { continue };
             let child = self.plan(&workspace.id, &child.id, child.version).await?;
+            if child.hides_a_refusal_from(step) {
+                let (step, child) = (quote(&step.id), quote(&child.name));
+                findings.warn(format!(
+                    "Step {step}: {child} handles a refusal itself, so this workflow may go on after a no. To stop \
+                     it, set `on_reject_step_id` here."
+                ));
+            }
             let needed = child.inputs_missing_from(step);
             if !needed.is_empty() {
                 let (step, child, needed) = (quote(&step.id), quote(&child.name), list(needed));

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use synapse_base::limits::{CONTAINER_NESTING, LANE_STEPS, LOOP_NESTING};
 use synapse_base::words::{list, quote, suggest};
 
-use super::{Action, Findings, Plan, Step, warnings};
+use super::{Action, Findings, Plan, Step, approvals, warnings};
 use crate::Reads;
 
 pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
@@ -29,6 +29,7 @@ pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
         }
     }
     if findings.faults.is_empty() {
+        approvals::check(plan, findings);
         warnings::add(plan, findings);
     }
 }

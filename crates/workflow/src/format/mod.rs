@@ -2,6 +2,7 @@
 //!
 //! The document is what is stored and exported, so nothing that a user wrote is lost to our types.
 
+mod approvals;
 mod arguments;
 pub mod document;
 pub mod fields;

@@ -85,7 +85,7 @@ impl<'c> Turn<'_, 'c> {
     fn between_passes(
         &mut self,
         id: ThreadId,
-        looping: &Loop,
+        looping: &'c Loop,
         body: ThreadId,
         passes: u32,
         results: u32,
@@ -141,8 +141,9 @@ impl<'c> Turn<'_, 'c> {
         self.run.slots.put(id, key, entry);
     }
 
-    fn finish_loop(&mut self, id: ThreadId, looping: &Loop, body: ThreadId, warning: Option<String>) -> StepResult {
-        let (plan, scope) = (self.plan(id), self.run.scope_id(id));
+    /// What the body's steps wrote in all passes: by their keys, and by their names.
+    fn results_of(&self, id: ThreadId, looping: &'c Loop, body: ThreadId) -> (BTreeMap<&'c str, Vec<Value>>, Value) {
+        let plan = self.plan(id);
         let mut by_key: BTreeMap<&str, Vec<Value>> =
             looping.collected_keys.iter().map(|key| (&**key, Vec::new())).collect();
         let mut by_name: indexmap::IndexMap<&str, Vec<Value>> = indexmap::IndexMap::new();
@@ -152,6 +153,27 @@ impl<'c> Turn<'_, 'c> {
             by_name.entry(&step.name).or_default().push(result.clone());
             by_key.entry(step.output_key.as_deref().unwrap_or_default()).or_default().push(result);
         }
+        (by_key, json!(by_name))
+    }
+
+    /// A loop that an error cuts short leaves its lists too, so that the handler knows what was done.
+    pub(super) fn keep_results_so_far(&mut self, id: ThreadId) {
+        if let (Activity::Parent { children: Children::Loop { body, .. }, .. }, Action::Loop(looping)) =
+            (&self.run.thread(id).activity, &self.step(id).action)
+        {
+            self.publish(id, self.results_of(id, looping, *body).0);
+        }
+    }
+
+    fn publish(&mut self, id: ThreadId, by_key: BTreeMap<&str, Vec<Value>>) {
+        for (key, results) in by_key {
+            self.run.slots.put(self.run.scope_id(id), key, results);
+            self.run.mark_fresh(id, key);
+        }
+    }
+
+    fn finish_loop(&mut self, id: ThreadId, looping: &'c Loop, body: ThreadId, warning: Option<String>) -> StepResult {
+        let (scope, (mut by_key, by_name)) = (self.run.scope_id(id), self.results_of(id, looping, body));
         if by_key.values().flatten().any(|result| json::deeper_than(result, JSON_DEPTH - 2)) {
             return Err(format!("The results nest deeper than the limit of {JSON_DEPTH} levels."));
         }
@@ -159,12 +181,9 @@ impl<'c> Turn<'_, 'c> {
         by_key.retain(|key, _| Some(*key) != own_key);
         let replaced: usize = by_key.keys().map(|key| self.run.slots.bytes_of(scope, key)).sum();
         self.run.slots.check_room(json::byte_size(&by_key), replaced + self.run.slots.bytes_owned_by(body))?;
-        self.finish(id, Finish { warning, ..Finish::with(json!(by_name)) })?;
+        self.finish(id, Finish { warning, ..Finish::with(by_name) })?;
         self.reap(id, body);
-        for (key, results) in by_key {
-            self.run.slots.put(scope, key, results);
-            self.run.mark_fresh(id, key);
-        }
+        self.publish(id, by_key);
         Ok(())
     }
 

@@ -51,7 +51,9 @@ impl Turn<'_, '_> {
         let (Some(failure), Some(target)) = (self.attempt(id).caught.take(), &step.on_error) else { return };
         self.interrupt(id);
         let family = self.run.family(id);
-        for &member in &family {
+        // Inner loops first, as they would have ended.
+        for &member in family.iter().rev() {
+            self.keep_results_so_far(member);
             let Some(digest) = self.run.thread_mut(member).unconfirmed.take() else { continue };
             self.run.control.given_up.insert(digest);
             if member != id {

@@ -143,3 +143,24 @@ fn an_error_route_back_to_a_call_of_unknown_outcome_knows_it_for_a_repeat() {
         matches!((first, run.calls.values().next()), (Call::Tool(a), Some(Call::Tool(b))) if !a.is_repeat && b.is_repeat)
     );
 }
+
+#[test]
+fn a_loops_handler_gets_the_results_so_far() {
+    let mut run = Driver::start(json!([or_else(twice(&["write"]), "report"), llm("write"), report()]));
+    run.reply("sent");
+    run.fail_call();
+    assert_eq!(run.state()["write"], json!([{"iteration": 1, "agent": "write", "result": "sent"}]));
+}
+
+#[test]
+fn a_way_round_an_approval_to_its_call_is_found_on_saving() {
+    let send = json!({"id": "send", "type": "tool", "forced_tool": "send", "tool_arguments": {}});
+    let (ask, note) = (then(approval("ask"), "send"), then(say("note"), "send"));
+    let late = with(ask.clone(), json!({"deadline_seconds": 1, "on_deadline_step_id": "note"}));
+    assert!(compile(json!([late, note, send])).1.blockers[0].contains("which a yes guards"));
+    let write = or_else(then(llm("write"), "ask"), "note");
+    assert!(compile(json!([write, ask, note, send])).1.advice()[0].contains("without the approval"));
+    let plain = json!({"id": "ask", "type": "human", "human_prompt": "Send?", "next_step_id": "send"});
+    assert!(compile(json!([plain, send])).1.advice()[0].contains("`approval: true`"));
+    assert!(compile(json!([ask, or_else(send, "note"), note])).1.advice().is_empty());
+}
