@@ -53,6 +53,7 @@ pub async fn import(client: &Client, file: &Path) -> Result<()> {
         items(&workflow["warnings"])
             .for_each(|warning| print_line(&printable(&format!("  warning: {}", text(warning)))));
     }
+    items(&imported["tools"]).for_each(|name| print_line(&format!("Imported the tool {}", text(name))));
     if items(&imported["orchestrations"]).next().is_none() {
         print_line("The bundle holds no workflows.");
     }

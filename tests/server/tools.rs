@@ -201,3 +201,29 @@ async fn a_tool_that_a_workflow_calls_is_not_deleted() {
     mcp.call("delete_custom_tool", json!({"name": "read", "confirm_token": token})).await;
     assert_eq!(mcp.call("list_tools", json!({})).await["tools"], json!([]));
 }
+
+#[tokio::test]
+async fn a_bundle_carries_its_tools_but_no_token() {
+    let (site, server) = site_and_server().await;
+    let mcp = server.mcp().await;
+    let tool = json!({"name": "send", "method": "PUT", "url": site.url, "headers": {"X-Key": "pasted-token"}, "body": {"n": "{{n}}"}});
+    mcp.call("create_http_tool", tool).await;
+    create_tool(&mcp, "unused", "GET", site.url.clone()).await;
+    mcp.create("Send", json!([call("send", json!({"n": 2}), None)])).await;
+    let (bundle, file) = (server.cli(&["export", "Send"]), server.file("bundle.json"));
+    assert!(!bundle.contains("pasted-token") && !bundle.contains("unused"), "{bundle}");
+
+    std::fs::write(&file, &bundle).unwrap();
+    assert!(!server.cli(&["import", &file]).contains("warning"));
+    mcp.start("Send").await;
+    let request = site.next().await;
+    assert_eq!((request.headers["x-key"].to_str().unwrap(), &request.body), ("pasted-token", &json!({"n": 2})));
+
+    std::fs::write(&file, bundle.replace(&site.url, "ftp://127.0.0.1")).unwrap();
+    assert_says(Output::of(&mut server.command(&["import", &file]), "").stderr, "Tool `send`");
+    let elsewhere = Provider::start().await;
+    std::fs::write(&file, bundle.replace(&site.url, &elsewhere.url)).unwrap();
+    assert_says(server.cli(&["import", &file]), "no value for `X-Key`");
+    mcp.start("Send").await;
+    assert!(!elsewhere.next().await.headers.contains_key("x-key"));
+}

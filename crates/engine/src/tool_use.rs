@@ -10,16 +10,22 @@ use synapse_store::jobs::Job;
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 use synapse_tools::{CallError, stored};
 use synapse_workflow::Plan;
+use synapse_workflow::format::{Arguments, Step};
 use synapse_workflow::machine::{Event, Returned, Ticket, ToolCall, Usage};
 
 use crate::Engine;
 use crate::workflows::Pins;
 
 impl Engine {
-    /// Adds the current versions of the plan's tools to `pins`, and returns why steps could not call them.
-    pub(crate) async fn pin_tools(&self, workspace: &Workspace, plan: &Plan, pins: &mut Pins) -> Result<Vec<String>> {
+    /// Adds the current versions of the called tools to `pins`, and returns why steps could not call them.
+    pub(crate) async fn pin_tools(
+        &self,
+        workspace: &Workspace,
+        calls: Vec<(&Step, &str, &Arguments)>,
+        pins: &mut Pins,
+    ) -> Result<Vec<String>> {
         let mut blockers = Vec::new();
-        for (step, name, arguments) in plan.tool_calls().filter(|(_, name, _)| !name.is_empty()) {
+        for (step, name, arguments) in calls {
             let place = format!("Step {}: the tool {}", quote(&step.id), quote(name));
             let Some(stored::Current { version, tool: Json(tool) }) =
                 stored::find(&self.store, &workspace.id, name).await?

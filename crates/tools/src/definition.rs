@@ -78,6 +78,14 @@ impl HttpTool {
         })
     }
 
+    /// For showing it: a header with no placeholder may hold a token itself.
+    pub fn with_fixed_headers_as(mut self, stand_in: &str) -> Self {
+        let is_harmless = |name: &str| ["content-type", "accept"].contains(&name.to_lowercase().as_str());
+        let fixed = self.headers.iter_mut().filter(|(name, value)| !is_harmless(name) && !IN_TEXT.is_match(value));
+        fixed.for_each(|(_, value)| *value = stand_in.into());
+        self
+    }
+
     /// Such a call is safe to repeat.
     pub fn only_reads(&self) -> bool {
         self.method == "GET"

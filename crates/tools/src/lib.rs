@@ -1,5 +1,6 @@
 //! HTTP tools, their secrets, and the guarded client that calls them.
 
+pub mod bundle;
 mod client;
 mod definition;
 mod guard;

@@ -43,8 +43,11 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> R
     db.all(select).await
 }
 
-/// Replaces the tool of this name, and returns the new version. The caller holds the workspace's lock.
+/// Replaces the tool of this name, and returns its version, which is new if it has changed. The caller holds the workspace's lock.
 pub async fn save(tx: &Tx, workspace: &WorkspaceId, tool: &HttpTool) -> Result<u32> {
+    if let Some(same) = find(tx, workspace, &tool.name).await?.filter(|current| current.tool.0 == *tool) {
+        return Ok(same.version);
+    }
     let last =
         sql!(workspace, "SELECT MAX(version) FROM tool_versions WHERE workspace_id = $1 AND name = $2", &tool.name);
     let last = tx.one::<Option<u32>>(last).await?.unwrap_or_default();

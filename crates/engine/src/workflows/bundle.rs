@@ -1,4 +1,4 @@
-//! Bundles: workflows as one JSON file, to import and export.
+//! Bundles: workflows and their tools as one JSON file, to import and export.
 
 use std::collections::BTreeSet;
 
@@ -10,19 +10,23 @@ use synapse_base::token::new_id;
 use synapse_base::words::{list, name_fault, quote};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::{Tx, WorkspaceId};
+use synapse_tools::{HttpTool, stored};
 use synapse_workflow::format::document;
 
+use super::draft::Arriving;
 use super::plans::with_reasons;
 use super::{Draft, Saved};
 use crate::Engine;
 
 /// The parts of the format that this server does not read.
-const OTHER_PARTS: &[(&str, &str)] =
-    &[("agents", "agents"), ("mcp_servers", "apps"), ("custom_tools", "tools"), ("tools", "tools")];
+const OTHER_PARTS: &[(&str, &str)] = &[("agents", "agents"), ("mcp_servers", "apps")];
+/// Older files have the second.
+const TOOL_LISTS: [&str; 2] = ["custom_tools", "tools"];
 
 /// A bundle whose workflows have no faults.
 pub struct Import {
     drafts: Vec<(String, Draft)>,
+    pub tools: Vec<HttpTool>,
     /// What the file holds that is not taken in.
     pub left_out: Vec<String>,
 }
@@ -45,8 +49,12 @@ impl Engine {
             ),
         };
         let references = workflows.iter().flat_map(|workflow| [&workflow["id"], &workflow["name"]]);
-        let arriving: BTreeSet<String> = references.filter_map(Value::as_str).map(String::from).collect();
-        let (mut drafts, mut faults) = (IndexMap::new(), Vec::new());
+        let (mut drafts, mut faults, mut left_out) = (IndexMap::new(), Vec::new(), left_out(&bundle));
+        let tools = self.read_tools(workspace, &bundle, &mut faults, &mut left_out).await?;
+        let arriving = Arriving {
+            workflows: references.filter_map(Value::as_str).map(String::from).collect(),
+            tools: tools.iter().map(|tool| tool.name.clone()).collect(),
+        };
         for (position, workflow) in workflows.into_iter().enumerate() {
             let place = format!("Workflow {}", workflow["name"].as_str().map_or((position + 1).to_string(), quote));
             let Value::Object(mut document) = workflow else {
@@ -66,7 +74,41 @@ impl Engine {
         if !faults.is_empty() {
             return Err(with_reasons(Code::InvalidBundle, "Nothing was imported. Mend these in the file:", &faults));
         }
-        Ok(Import { drafts: drafts.into_iter().collect(), left_out: left_out(&bundle) })
+        Ok(Import { drafts: drafts.into_iter().collect(), tools, left_out })
+    }
+
+    async fn read_tools(
+        &self,
+        workspace: &Workspace,
+        bundle: &Object,
+        faults: &mut Vec<String>,
+        warnings: &mut Vec<String>,
+    ) -> Result<Vec<HttpTool>> {
+        let mut tools = IndexMap::new();
+        let entries: Vec<_> = TOOL_LISTS.iter().filter_map(|key| bundle.get(*key)?.as_array()).flatten().collect();
+        for entry in entries {
+            let name = entry["name"].as_str().unwrap_or("unnamed");
+            if !synapse_tools::bundle::is_http(entry) {
+                warnings.push(format!("This server has only HTTP tools, so {} was left out.", quote(name)));
+                continue;
+            }
+            let current = stored::find(&self.store, &workspace.id, name).await?.map(|current| current.tool.0);
+            match synapse_tools::bundle::read(entry, current.as_ref()) {
+                Err(error) => faults.push(format!("Tool {}: {}", quote(name), error.message.replace("\n-", "\n  -"))),
+                Ok(_) if tools.contains_key(name) => {
+                    faults.push(format!("Tool {}: it is in the file twice.", quote(name)))
+                }
+                Ok((tool, own)) => {
+                    let obstacles = self.tools.obstacles(&self.store, workspace, &tool).await?;
+                    warnings.extend(own);
+                    warnings.extend(
+                        obstacles.iter().map(|why| format!("The tool {} cannot be called. {why}", quote(name))),
+                    );
+                    tools.insert(name, tool);
+                }
+            }
+        }
+        Ok(tools.into_values().collect())
     }
 
     /// A workflow that comes without an id replaces the one of its name.
@@ -80,7 +122,7 @@ impl Engine {
         }
     }
 
-    /// The named workflows with the children that they run; with no names, all of them.
+    /// The named workflows with the children and tools that they use; with no names, everything.
     pub async fn export_bundle(&self, workspace: &WorkspaceId, references: &[String]) -> Result<Object> {
         let mut ahead = Vec::new();
         if references.is_empty() {
@@ -90,12 +132,14 @@ impl Engine {
             ahead.push(super::get(&self.store, workspace, reference).await?);
         }
         let mut ahead = std::collections::VecDeque::from(ahead);
-        let mut exported = IndexMap::new();
+        let (mut exported, mut called) = (IndexMap::new(), BTreeSet::new());
         while let Some(workflow) = ahead.pop_front() {
             if exported.contains_key(&workflow.id) {
                 continue;
             }
-            for child in self.plan(workspace, &workflow.id, workflow.version).await?.children() {
+            let plan = self.plan(workspace, &workflow.id, workflow.version).await?;
+            called.extend(plan.tool_calls().map(|(_, name, _)| name.to_owned()));
+            for child in plan.children() {
                 ahead.extend(super::find(&self.store, workspace, child).await?);
             }
             let mut document = Object::from_iter([("id".to_owned(), workflow.id.as_str().into())]);
@@ -109,6 +153,8 @@ impl Engine {
             document.insert("updated_at".into(), workflow.updated_at.to_string().into());
             exported.insert(workflow.id, document);
         }
+        let tools = stored::list(&self.store, workspace, "", u32::MAX).await?.into_iter().map(|current| current.tool.0);
+        let tools = tools.filter(|tool| references.is_empty() || called.contains(&tool.name));
         let bundle = json!({
             "synapse_export": true,
             "version": "1.1",
@@ -118,14 +164,14 @@ impl Engine {
             "orchestrations": exported.into_values().collect::<Vec<_>>(),
             "agents": [],
             "mcp_servers": [],
-            "custom_tools": [],
+            "custom_tools": tools.map(synapse_tools::bundle::write).collect::<Vec<_>>(),
         });
         serde_json::from_value(bundle).map_err(Error::internal)
     }
 }
 
 impl Import {
-    /// Leaves out the workflows that the workspace has had before, or whose names it uses.
+    /// Leaves out the workflows that the workspace has had before, and whatever has a name that it uses.
     pub async fn only_new(mut self, tx: &Tx, workspace: &WorkspaceId) -> Result<Self> {
         for (id, draft) in std::mem::take(&mut self.drafts) {
             if super::last_version(tx, workspace, &id).await? == 0
@@ -134,11 +180,19 @@ impl Import {
                 self.drafts.push((id, draft));
             }
         }
+        for tool in std::mem::take(&mut self.tools) {
+            if stored::find(tx, workspace, &tool.name).await?.is_none() {
+                self.tools.push(tool);
+            }
+        }
         Ok(self)
     }
 
-    /// Replaces workflows by id.
+    /// Replaces workflows by id, and tools by name.
     pub async fn save(self, tx: &Tx, caller: &Caller) -> Result<Vec<Saved>> {
+        for tool in &self.tools {
+            stored::save(tx, &caller.workspace.id, tool).await?;
+        }
         let mut saved = Vec::new();
         for (id, draft) in self.drafts {
             let explain = |error: Error| Error { message: format!("Nothing was imported. {error}"), ..error };

@@ -22,6 +22,14 @@ pub struct Draft {
     pub(super) findings: Findings,
 }
 
+/// What is saved together with a workflow, and so is not missing.
+#[derive(Default)]
+pub(super) struct Arriving {
+    /// By id and by name.
+    pub(super) workflows: BTreeSet<String>,
+    pub(super) tools: BTreeSet<String>,
+}
+
 pub struct Saved {
     pub id: String,
     pub name: String,
@@ -34,7 +42,7 @@ pub struct Saved {
 impl Engine {
     /// Refuses with every fault at once.
     pub async fn draft(&self, workspace: &Workspace, document: Object) -> Result<Draft> {
-        let draft = self.examine(workspace, document, &BTreeSet::new()).await?;
+        let draft = self.examine(workspace, document, &Arriving::default()).await?;
         if !draft.findings.faults.is_empty() {
             let headline = "The workflow was not saved. Mend these and send it again:";
             return Err(with_reasons(Code::InvalidWorkflow, headline, &draft.findings.faults));
@@ -42,12 +50,11 @@ impl Engine {
         Ok(draft)
     }
 
-    /// `arriving` holds the ids and names of workflows that are saved together with this one.
     pub(super) async fn examine(
         &self,
         workspace: &Workspace,
         mut document: Object,
-        arriving: &BTreeSet<String>,
+        arriving: &Arriving,
     ) -> Result<Draft> {
         document::tidy(&mut document);
         let mut missing = BTreeSet::new();
@@ -56,7 +63,9 @@ impl Engine {
         for step in document::steps_mut(&mut document).take(synapse_base::limits::WORKFLOW_STEPS) {
             let runs_a_child = step.get("type").is_some_and(|kind| kind == "workflow");
             let Some(child) = step.get_mut("workflow_id").filter(|_| runs_a_child) else { continue };
-            let Some(reference) = child.as_str().filter(|reference| !arriving.contains(*reference)) else { continue };
+            let Some(reference) = child.as_str().filter(|reference| !arriving.workflows.contains(*reference)) else {
+                continue;
+            };
             match super::find(&self.store, &workspace.id, reference).await? {
                 Some(found) => *child = found.id.into(),
                 None if own_name.as_ref() == Some(child) => {}
@@ -69,7 +78,7 @@ impl Engine {
         for step in compiled.plan.steps() {
             let Action::Workflow { workflow_id, .. } = &step.action else { continue };
             let found = super::find(&self.store, &workspace.id, workflow_id).await?;
-            let Some(child) = found.filter(|_| !arriving.contains(workflow_id)) else { continue };
+            let Some(child) = found.filter(|_| !arriving.workflows.contains(workflow_id)) else { continue };
             let child = self.plan(&workspace.id, &child.id, child.version).await?;
             if child.hides_a_refusal_from(step) {
                 let (step, child) = (quote(&step.id), quote(&child.name));
@@ -85,7 +94,9 @@ impl Engine {
             }
         }
         findings.blockers.extend(self.models.blockers(workspace, &compiled.plan, compiled.plan.max_usd.is_some()));
-        findings.blockers.extend(self.pin_tools(workspace, &compiled.plan, &mut Pins::default()).await?);
+        let calls =
+            compiled.plan.tool_calls().filter(|(_, name, _)| !name.is_empty() && !arriving.tools.contains(*name));
+        findings.blockers.extend(self.pin_tools(workspace, calls.collect(), &mut Pins::default()).await?);
         Ok(Draft { document, plan: compiled.plan, findings })
     }
 }

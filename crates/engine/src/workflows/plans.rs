@@ -92,7 +92,7 @@ impl Engine {
             let mut own =
                 [&findings.faults[..], &findings.blockers, &self.models.blockers(workspace, plan, cost_is_limited)]
                     .concat();
-            own.extend(self.pin_tools(workspace, plan, &mut pins).await?);
+            own.extend(self.pin_tools(workspace, plan.tool_calls().collect(), &mut pins).await?);
             for child in plan.children().filter(|child| *child != workflow.id) {
                 if !seen.insert((child.to_owned(), cost_is_limited)) {
                     continue;

@@ -2,7 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use synapse_base::Result;
 use synapse_base::json::Object;
 
@@ -20,6 +20,7 @@ pub(super) struct Import {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Imported {
     orchestrations: Vec<Version>,
+    tools: Vec<String>,
     warnings: Vec<String>,
 }
 
@@ -30,10 +31,12 @@ pub(super) async fn import(call: Call, Import { bundle, only_new }: Import) -> R
             import = import.only_new(&tx, call.workspace()).await?;
         }
         let warnings = std::mem::take(&mut import.left_out);
+        let tools: Vec<_> = import.tools.iter().map(|tool| tool.name.clone()).collect();
         let orchestrations: Vec<_> = import.save(&tx, &call.caller).await?.into_iter().map(Version::from).collect();
-        let audited =
-            if orchestrations.is_empty() { Value::Null } else { orchestrations.iter().map(Version::audited).collect() };
-        Ok((Imported { orchestrations, warnings }, audited))
+        let tools_audited = tools.iter().map(|name| json!({"type": "custom_tool", "id": name, "name": name}));
+        let audited: Vec<_> = orchestrations.iter().map(Version::audited).chain(tools_audited).collect();
+        let audited = if audited.is_empty() { Value::Null } else { audited.into() };
+        Ok((Imported { orchestrations, tools, warnings }, audited))
     }))
 }
 

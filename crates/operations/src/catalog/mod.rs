@@ -139,9 +139,9 @@ pub(crate) fn all() -> Vec<Operation> {
         define("get_prompt_context", Runner, Reads, "A conversation's last messages, as text for a prompt.")
             .calls(conversations::for_prompt).memory_route(),
 
-        define("export_bundle", Viewer, Reads, "Export workflows, and the workflows that they run, as a bundle.")
+        define("export_bundle", Viewer, Reads, "Export workflows, and the workflows and tools that they use, as a bundle.")
             .calls(bundles::export).not_over_mcp(),
-        define("import_bundle", Builder, Replaces, "Import a bundle, all or nothing. A workflow replaces the one with its id.")
+        define("import_bundle", Builder, Replaces, "Import a bundle, all or nothing. A workflow replaces the one with its id, and a tool the one with its name.")
             .changes(bundles::import).not_over_mcp(),
         define("create_webhook", Builder, Replaces, "Give a workflow a secret address that starts it. It is shown this once, and replaces an earlier one.")
             .changes(webhooks::create).not_over_mcp(),

@@ -85,9 +85,7 @@ pub(super) async fn list(call: Call, request: PageRequest) -> Result<Listing> {
     let rows = request.rows(50);
     let current = stored::list(call.store(), call.workspace(), request.cursor().unwrap_or_default(), rows).await?;
     let listed = current.into_iter().map(|stored::Current { version, tool }| {
-        let mut tool = tool.0;
-        // A header that names no variable may hold a token itself.
-        tool.headers.values_mut().filter(|value| !value.contains("{{")).for_each(|value| *value = HIDDEN.into());
+        let tool = tool.0.with_fixed_headers_as(HIDDEN);
         let mut listed = json!(tool);
         listed["version"] = version.into();
         (tool.name, listed)
