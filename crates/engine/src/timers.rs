@@ -33,12 +33,12 @@ pub(crate) async fn stop(tx: &Tx, workspace: &WorkspaceId, run_id: &str, ticket:
     jobs::drop_jobs_of(tx, workspace, &subject(run_id, ticket)).await
 }
 
-pub(crate) async fn start_firing(engine: Arc<Engine>, tasks: &TaskTracker) -> Result<()> {
-    let (store, stopping) = (engine.store.clone(), engine.stopping.clone());
-    QUEUE.recover(&store).await?;
-    let work = QUEUE.work(store, FIRING_AT_ONCE, tasks.clone(), move |job| fire(engine.clone(), job));
-    tasks.spawn(stopping.run_until_cancelled_owned(work));
-    Ok(())
+pub(crate) async fn start_firing(engine: &Arc<Engine>, tasks: &TaskTracker) -> Result<()> {
+    let shared = engine.clone();
+    QUEUE
+        .start(&engine.store, FIRING_AT_ONCE, tasks, &engine.stopping, move |job| fire(shared.clone(), job))
+        .await
+        .map(drop)
 }
 
 async fn fire(engine: Arc<Engine>, job: Job) -> Result<()> {

@@ -30,12 +30,11 @@ pub(crate) enum Task {
 impl Engine {
     /// Works on `tasks` until the server stops. Returns how many jobs the last server left unfinished.
     pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker) -> Result<u64> {
-        let recovered = QUEUE.recover(&self.store).await?;
-        timers::start_firing(self.clone(), tasks).await?;
-        schedules::start_firing(self.clone(), tasks).await?;
         let engine = self.clone();
-        let work = QUEUE.work(self.store.clone(), JOBS_AT_ONCE, tasks.clone(), move |job| perform(engine.clone(), job));
-        tasks.spawn(self.stopping.clone().run_until_cancelled_owned(work));
+        let perform = move |job| perform(engine.clone(), job);
+        let recovered = QUEUE.start(&self.store, JOBS_AT_ONCE, tasks, &self.stopping, perform).await?;
+        timers::start_firing(self, tasks).await?;
+        schedules::start_firing(self, tasks).await?;
         Ok(recovered)
     }
 }

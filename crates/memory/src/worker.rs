@@ -78,18 +78,12 @@ row! {
 impl Memory {
     /// Works on `tasks` until `stopping`.
     pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker, stopping: &CancellationToken) -> Result<()> {
-        QUEUE.recover(&self.store).await?;
         let memory = self.clone();
         let perform = move |job: Job| {
             let (memory, turn) = (memory.clone(), memory.order.join(&job));
             async move { memory.perform(job, turn).await }
         };
-        tasks.spawn(stopping.clone().run_until_cancelled_owned(QUEUE.work(
-            self.store.clone(),
-            JOBS_AT_ONCE,
-            tasks.clone(),
-            perform,
-        )));
+        QUEUE.start(&self.store, JOBS_AT_ONCE, tasks, stopping, perform).await?;
         tasks.spawn(stopping.clone().run_until_cancelled_owned(self.clone().fill_in_vectors()));
         Ok(())
     }

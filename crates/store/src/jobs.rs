@@ -8,6 +8,7 @@ use synapse_base::token::new_id;
 use synapse_base::{Code, Result, Timestamp};
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::{Listener, Store, Tx, WorkspaceId, install_sql, row, sql};
@@ -62,8 +63,30 @@ impl Queue {
         tx.execute(insert).await.map(drop)
     }
 
+    /// Takes up what the last server left, and works on `tasks` until `stopping`. Returns how many jobs were waiting.
+    pub async fn start<F>(
+        self,
+        store: &Store,
+        at_once: usize,
+        tasks: &TaskTracker,
+        stopping: &CancellationToken,
+        perform: impl Fn(Job) -> F + Send + 'static,
+    ) -> Result<u64>
+    where
+        F: Future<Output = Result<()>> + Send + 'static,
+    {
+        let waiting = self.recover(store).await?;
+        tasks.spawn(stopping.clone().run_until_cancelled_owned(self.work(
+            store.clone(),
+            at_once,
+            tasks.clone(),
+            perform,
+        )));
+        Ok(waiting)
+    }
+
     /// Claims jobs as they fall due and spawns `perform` for each in that order, at most `at_once` at a time.
-    pub async fn work<F>(self, store: Store, at_once: usize, tasks: TaskTracker, perform: impl Fn(Job) -> F)
+    async fn work<F>(self, store: Store, at_once: usize, tasks: TaskTracker, perform: impl Fn(Job) -> F)
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
@@ -143,7 +166,7 @@ impl Queue {
     }
 
     /// Frees the jobs that the last server had claimed when it stopped, and counts all that wait.
-    pub async fn recover(self, store: &Store) -> Result<u64> {
+    async fn recover(self, store: &Store) -> Result<u64> {
         let release = install_sql!("UPDATE jobs SET claimed = 0 WHERE class = $1", self.0);
         store.write(|tx| async move { tx.execute(release).await }).await
     }

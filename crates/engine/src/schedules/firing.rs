@@ -18,15 +18,13 @@ const KEPT_FIRINGS: usize = 10;
 /// A firing that is later than this was missed.
 const ON_TIME: Duration = Duration::from_secs(60);
 
-pub(crate) async fn start_firing(engine: Arc<Engine>, tasks: &TaskTracker) -> Result<()> {
-    let (store, stopping) = (engine.store.clone(), engine.stopping.clone());
-    QUEUE.recover(&store).await?;
+pub(crate) async fn start_firing(engine: &Arc<Engine>, tasks: &TaskTracker) -> Result<()> {
+    let shared = engine.clone();
     let perform = move |job| {
-        let engine = engine.clone();
+        let engine = shared.clone();
         async move { patiently(|| fire(&engine, &job)).await }
     };
-    tasks.spawn(stopping.run_until_cancelled_owned(QUEUE.work(store, FIRING_AT_ONCE, tasks.clone(), perform)));
-    Ok(())
+    QUEUE.start(&engine.store, FIRING_AT_ONCE, tasks, &engine.stopping, perform).await.map(drop)
 }
 
 async fn fire(engine: &Engine, job: &Job) -> Result<()> {
