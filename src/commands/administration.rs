@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 
 use anyhow::Result;
 use serde_json::{Value, json};
+use synapse_base::json::plain;
 
 use super::{items, print_line, print_table, text};
 use crate::cli::{Keys, Variables, Workspaces};
@@ -73,7 +74,7 @@ async fn print_all<const N: usize>(
     columns: [&str; N],
 ) -> Result<()> {
     let cell = |value: &Value| {
-        if value.is_null() { "-".into() } else { value.as_str().map_or(value.to_string(), String::from) }
+        if value.is_null() { "-".into() } else { plain(value) }
     };
     let mut rows = Vec::new();
     loop {

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 use synapse_base::Code;
+use synapse_base::json::plain;
 use synapse_base::words::shorten;
 
 use super::{items, print_line, printable, text};
@@ -55,10 +56,6 @@ pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
 
 fn show(line: &str) {
     eprintln!("{}", printable(line));
-}
-
-fn plain(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
 fn show_step(step: &Value) {

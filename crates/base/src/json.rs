@@ -53,3 +53,8 @@ pub fn fingerprint(mut value: Value) -> String {
     value.sort_all_objects();
     crate::token::sha256_hex(&value.to_string())
 }
+
+/// Text as it is, and anything else as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}

@@ -135,7 +135,7 @@ impl PartRequest {
                 quote(part)
             );
         };
-        let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+        let text = json::plain(value);
         let (offset, total) = (self.offset.unwrap_or_default(), text.chars().count());
         let page = start_within(&text[synapse_base::words::prefix(&text, offset).len()..], CUT_BYTES);
         let mut result = json!({"part": part, "offset": offset, "total_chars": total, "text": page});

@@ -8,6 +8,7 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::CONTENT_TYPE;
 use reqwest::{Request, Response, StatusCode};
 use serde_json::Value;
+use synapse_base::json;
 use synapse_base::limits::{MIB, TOOL_REPLY_BYTES};
 use synapse_base::words::shorten;
 
@@ -86,7 +87,7 @@ impl Client {
             bytes.extend_from_slice(&chunk);
         }
         let reply = secrets.hidden_in(read(&response, &bytes));
-        let quoted = || shorten(&reply.as_str().map_or_else(|| reply.to_string(), String::from), QUOTED_REPLY_CHARS);
+        let quoted = || shorten(&json::plain(&reply), QUOTED_REPLY_CHARS);
         match response.status() {
             status if status.is_success() => Ok(reply),
             // A form that was taken often answers so.

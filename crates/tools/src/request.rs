@@ -22,10 +22,6 @@ pub(crate) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-fn text_of(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
-}
-
 pub(crate) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
     let all = Value::Object(arguments.clone());
     tool.check_arguments(&all)?;
@@ -57,7 +53,7 @@ pub(crate) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> R
         None => {
             for (name, value) in unused.iter().filter(|(_, value)| !value.is_null()) {
                 for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-                    request.url_mut().query_pairs_mut().append_pair(name, &text_of(item));
+                    request.url_mut().query_pairs_mut().append_pair(name, &json::plain(item));
                 }
             }
             return Ok(request);
@@ -111,7 +107,7 @@ impl Filler<'_> {
             let value = self.value(found.as_str())?.filter(|value| !value.is_null());
             let value =
                 value.ok_or_else(|| format!("No argument fills {}, so nothing was sent.", quote(found.as_str())))?;
-            filled.extend([&template[done..found.start()], &escape(&template[..found.start()], text_of(&value))?]);
+            filled.extend([&template[done..found.start()], &escape(&template[..found.start()], json::plain(&value))?]);
             done = found.end();
         }
         Ok(filled + &template[done..])
