@@ -49,14 +49,14 @@ async fn main() -> Result<()> {
         .operation("import_bundle", json!({"bundle": serde_json::from_str::<Value>(include_str!("five-steps.json"))?}))
         .await?;
     server.wait_for_embeddings().await?;
-    println!("idle: {:.1} MiB resident", server.resident_mib()?);
+    println!("idle: {:.1} MiB resident", server.mib("VmRSS")?);
 
     let (cpu_before, started) = (server.cpu_seconds()?, Instant::now());
     let end = started + Duration::from_secs(seconds);
     let times = futures::future::try_join_all((0..clients).map(|_| client(&server, end))).await?.concat();
     let (runs, elapsed, cpu) =
         (times.len() as f64, started.elapsed().as_secs_f64(), server.cpu_seconds()? - cpu_before);
-    let (rate, cpu_ms, resident) = (runs / elapsed, cpu / runs * 1000.0, server.resident_mib()?);
+    let (rate, cpu_ms, resident) = (runs / elapsed, cpu / runs * 1000.0, server.mib("VmRSS")?);
     println!(
         "{clients} clients: {rate:.0} runs/s, {cpu_ms:.3} ms CPU a run, median {:.1?}, {resident:.1} MiB resident",
         median(times)

@@ -120,7 +120,7 @@ async fn main() -> Result<()> {
         println!(
             "{users} other users: an embedding {embedding:.1?}; warm {warm:.1?} ({times_warm:.1}x, {cpu_ms:.1} ms CPU); \
              cold {cold:.0?} ({times_cold:.0}x); {:.0} MiB resident",
-            server.resident_mib()?
+            server.mib("VmRSS")?
         );
     }
     Ok(())

@@ -42,9 +42,11 @@ pub enum Command {
     },
     /// Run a workflow, showing its steps and asking its questions here
     Run(Run),
-    /// Import a bundle of workflows, all or nothing
+    /// Chat with an agent, and decide on its calls here
+    Chat(Chat),
+    /// Import a bundle of workflows, agents and tools, all or nothing
     Import { file: PathBuf },
-    /// Print a bundle of the named workflows, or of all
+    /// Print a bundle of the named workflows and agents, or of everything
     Export {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
@@ -61,6 +63,22 @@ pub enum Command {
     Variables {
         #[command(subcommand)]
         command: Variables,
+        /// Another workspace than `default`
+        #[arg(long, global = true)]
+        workspace: Option<String>,
+    },
+    /// Set, list and delete the workspace's own keys to model providers
+    Providers {
+        #[command(subcommand)]
+        command: Providers,
+        /// Another workspace than `default`
+        #[arg(long, global = true)]
+        workspace: Option<String>,
+    },
+    /// Connect other MCP servers, whose tools agents can then call
+    Apps {
+        #[command(subcommand)]
+        command: Apps,
         /// Another workspace than `default`
         #[arg(long, global = true)]
         workspace: Option<String>,
@@ -84,7 +102,7 @@ pub struct Serve {
     /// Where users reach this server [default: the listen address]
     #[arg(long, env = "SYNAPSE_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<Url>,
-    /// 64 hex digits that encrypt variables [default: made in the data folder]
+    /// 64 hex digits that encrypt stored secrets [default: made in the data folder]
     #[arg(long, env = "SYNAPSE_SECRET_KEY", hide_env_values = true, value_name = "KEY")]
     pub secret_key: Option<String>,
     /// Loopback or private hosts that tools may reach: names, addresses and CIDR blocks, with commas
@@ -176,6 +194,20 @@ pub struct Run {
     pub resume: Option<String>,
 }
 
+#[derive(Args)]
+pub struct Chat {
+    /// The agent's name or id
+    pub agent: String,
+    /// One message; without it, each line of standard input is one
+    pub message: Option<String>,
+    /// Go on with an earlier chat
+    #[arg(long, value_name = "SESSION_ID")]
+    pub session: Option<String>,
+    /// Whose chat it is, for an agent with memory
+    #[arg(long, value_name = "USER_ID")]
+    pub user: Option<String>,
+}
+
 fn key_and_value(pair: &str) -> Result<(String, String), &'static str> {
     pair.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
 }
@@ -210,6 +242,62 @@ pub enum Variables {
     /// List the variables, without their values
     List,
     /// Delete a variable, at once
+    Delete { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum Providers {
+    /// Store a key, which is read from standard input
+    Set {
+        /// openai, anthropic, gemini, ollama, xai, deepseek, mistral, groq, openrouter, together or fireworks
+        name: String,
+        /// Another address than the provider's own, such as that of a llama.cpp server
+        #[arg(long)]
+        url: Option<String>,
+        /// Make this model of the provider the default
+        #[arg(long)]
+        model: Option<String>,
+        /// For a server that asks for none
+        #[arg(long, requires = "url")]
+        no_key: bool,
+    },
+    /// List the providers, without their keys
+    List,
+    /// Delete a key, at once
+    Delete { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum Apps {
+    /// Connect a server by its URL or its command, or replace the app of this name
+    #[command(
+        after_help = "Examples:\n  synapse apps add crm --url https://crm.example.com/mcp --token < token.txt\n  synapse apps add files -- npx -y @modelcontextprotocol/server-filesystem /srv/docs"
+    )]
+    Add {
+        name: String,
+        /// Of a server that speaks streamable HTTP
+        #[arg(long, required_unless_present = "command", conflicts_with_all = ["command", "env"])]
+        url: Option<String>,
+        /// Read a Bearer token from the first line of standard input
+        #[arg(long, requires = "url")]
+        token: bool,
+        /// A header for a URL, or an environment variable for a command, whose value is the next line of standard input
+        #[arg(long = "secret", value_name = "NAME")]
+        secrets: Vec<String>,
+        /// An environment variable that is no secret; may be repeated
+        #[arg(long, value_name = "NAME=VALUE", value_parser = key_and_value)]
+        env: Vec<(String, String)>,
+        /// A program that speaks MCP on standard input and output, and its arguments
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// List the apps, without their secrets
+    List,
+    /// Turn an app on, and take in its tools as they are now
+    Enable { name: String },
+    /// Turn an app off
+    Disable { name: String },
+    /// Delete an app and its secrets, at once
     Delete { name: String },
 }
 

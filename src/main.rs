@@ -39,8 +39,9 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     // Standard output belongs to results and to the protocol.
     let own_level =
         if let Command::MemoryGateway(options) = &cli.command { options.log_level } else { tracing::Level::WARN };
+    // rmcp would log what an app answers, with any secret that it echoes.
     let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("warn,rmcp=error,synapse={own_level}").into());
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("warn,rmcp=off,synapse={own_level}").into());
     tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(dispatch(cli));
@@ -58,10 +59,13 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Mcp => relay::relay(client()?).await?,
         Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,
         Command::Run(options) => return commands::run(&client()?, options).await,
+        Command::Chat(options) => return commands::chat(&client()?, options).await,
         Command::Import { file } => commands::import(&client()?, &file).await?,
         Command::Export { names } => commands::export(&client()?, names).await?,
         Command::Keys { command, workspace } => commands::keys(&client()?, command, workspace).await?,
         Command::Variables { command, workspace } => commands::variables(&client()?, command, workspace).await?,
+        Command::Providers { command, workspace } => commands::providers(&client()?, command, workspace).await?,
+        Command::Apps { command, workspace } => commands::apps(&client()?, command, workspace).await?,
         Command::Workspaces(command) => commands::workspaces(&client()?, command).await?,
     }
     Ok(ExitCode::SUCCESS)

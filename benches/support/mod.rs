@@ -76,10 +76,11 @@ impl Server {
         Ok(stat.split(' ').skip(13).take(2).map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
     }
 
-    pub fn resident_mib(&self) -> Result<f64> {
+    /// `VmRSS` is what is resident now, and `VmHWM` the most that has been.
+    pub fn mib(&self, measure: &str) -> Result<f64> {
         let status = self.proc_file("status")?;
-        let kib = status.split("VmRSS:").nth(1).and_then(|rest| rest.split_whitespace().next());
-        Ok(kib.context("no VmRSS")?.parse::<f64>()? / 1024.0)
+        let kib = status.split(&format!("{measure}:")).nth(1).and_then(|rest| rest.split_whitespace().next());
+        Ok(kib.context("no such measure")?.parse::<f64>()? / 1024.0)
     }
 }
 

@@ -11,8 +11,8 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::client::{Client, Refused};
-pub use administration::{keys, variables, workspaces};
-pub use run::run;
+pub use administration::{apps, keys, providers, variables, workspaces};
+pub use run::{chat, run};
 
 pub async fn call(client: &Client, tool: Option<String>, arguments: Option<String>) -> Result<ExitCode> {
     let Some(tool) = tool else {
@@ -47,15 +47,23 @@ pub async fn import(client: &Client, file: &Path) -> Result<()> {
     let bundle: Value = serde_json::from_str(&decoded)
         .with_context(|| format!("{} is not JSON, so nothing was imported", file.display()))?;
     let imported = client.call("import_bundle", json!({"bundle": bundle})).await?;
-    for workflow in items(&imported["orchestrations"]) {
-        let (name, id, version) = (text(&workflow["name"]), text(&workflow["id"]), &workflow["version"]);
-        print_line(&format!("Imported {name} ({id}, version {version})"));
-        items(&workflow["warnings"])
-            .for_each(|warning| print_line(&printable(&format!("  warning: {}", text(warning)))));
+    let mut count = 0;
+    for (key, kind) in [
+        ("orchestrations", ""),
+        ("agents", "the agent "),
+        ("tools", "the tool "),
+        ("skills", "the skill "),
+        ("apps", "the app "),
+    ] {
+        for one in items(&imported[key]).inspect(|_| count += 1) {
+            let versioned = || format!("{} ({}, version {})", text(&one["name"]), text(&one["id"]), one["version"]);
+            print_line(&format!("Imported {kind}{}", one.as_str().map_or_else(versioned, String::from)));
+            items(&one["warnings"])
+                .for_each(|warning| print_line(&printable(&format!("  warning: {}", text(warning)))));
+        }
     }
-    items(&imported["tools"]).for_each(|name| print_line(&format!("Imported the tool {}", text(name))));
-    if items(&imported["orchestrations"]).next().is_none() {
-        print_line("The bundle holds no workflows.");
+    if count == 0 {
+        print_line("The bundle holds no workflows, nor anything else that is new here.");
     }
     items(&imported["warnings"]).for_each(|warning| print_line(&printable(&format!("warning: {}", text(warning)))));
     Ok(())

@@ -1,4 +1,4 @@
-//! `synapse run`: steps and questions go to standard error, and the response to standard output.
+//! `synapse run` and `synapse chat`: steps and questions go to standard error, and the response to standard output.
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
@@ -10,7 +10,7 @@ use synapse_base::json::plain;
 use synapse_base::words::shorten;
 
 use super::{items, print_line, printable, text};
-use crate::cli::Run;
+use crate::cli::{Chat, Run};
 use crate::client::{Client, Refused};
 
 /// The input ended before the run did.
@@ -27,11 +27,42 @@ pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
         }
     };
     eprintln!("Run {run_id}");
+    see_through(client, &run_id).await
+}
+
+pub async fn chat(client: &Client, Chat { agent, message, mut session, user }: Chat) -> Result<ExitCode> {
+    let next_line = || tokio::task::block_in_place(|| read_line("You"));
+    let mut said = message.clone().or_else(next_line);
+    while let Some(line) = said {
+        if !line.trim().is_empty() {
+            let say =
+                json!({"agent": agent, "message": line, "session_id": session, "user_id": user, "wait_seconds": 0});
+            let turn = client.call("chat_with_agent", say).await?;
+            if session.replace(text(&turn["session_id"]).into()).is_none() {
+                show(&format!("Session {} {}", text(&turn["session_id"]), text(&turn["warning"])));
+            }
+            let code = see_through(client, text(&turn["run_id"])).await?;
+            if code != ExitCode::SUCCESS || message.is_some() {
+                return Ok(code);
+            }
+        }
+        said = next_line();
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn see_through(client: &Client, run_id: &str) -> Result<ExitCode> {
     let (mut shown, mut wakes_at) = (0, Value::Null);
     loop {
         let look = json!({"run_id": run_id, "cursor": shown.to_string(), "wait_seconds": REFRESH_SECONDS});
         let run = client.call("get_run", look).await?;
-        shown += items(&run["steps"]).inspect(|step| show_step(step)).count();
+        let mut ended: Vec<_> = items(&run["steps"]).chain(items(&run["calls"])).collect();
+        ended.sort_by_key(|record| record["number"].as_u64());
+        shown += ended.len();
+        // A chat's one step is its reply, which follows.
+        let is_news =
+            |record: &&Value| record["tool"].is_string() || (record["agent"].is_null() && run["session_id"].is_null());
+        ended.into_iter().filter(is_news).for_each(show_step);
         match text(&run["status"]) {
             _ if !run["next_cursor"].is_null() => {}
             "completed" => {
@@ -41,7 +72,7 @@ pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
             }
             "failed" => bail!("{}", text(&run["error"]["message"])),
             "cancelled" => bail!("The run was cancelled."),
-            "paused" if !answer(client, &run_id, &run["human_input_required"]).await? => {
+            "paused" if !answer(client, run_id, &run["human_input_required"]).await? => {
                 eprintln!("\nThe run waits for an answer. Go on with: synapse run --resume {run_id}");
                 return Ok(LEFT_WAITING.into());
             }
@@ -60,8 +91,13 @@ fn show(line: &str) {
 
 fn show_step(step: &Value) {
     let mark = if step["status"] == "failed" { '✗' } else { '✓' };
-    let output = step.get("output").map(|output| format!(": {}", shorten(&plain(output).replace('\n', " "), 80)));
-    show(&format!("{mark} {} ({}){}", text(&step["step_name"]), text(&step["step_type"]), output.unwrap_or_default()));
+    let result = step.get("output").or(step.get("tool").and(step.get("error")));
+    let result =
+        result.map(|result| format!(": {}", shorten(&plain(result).replace('\n', " "), 80))).unwrap_or_default();
+    show(&match step["tool"].as_str() {
+        Some(tool) => format!("  {mark} {} called {tool}{result}", text(&step["agent"])),
+        None => format!("{mark} {} ({}){result}", text(&step["step_name"]), text(&step["step_type"])),
+    });
     if let Some(warning) = step["warning"].as_str() {
         // A failure that ends the run is shown at the end; one that it gets past, here.
         show(&format!("  {} {warning}", step["error"].as_str().unwrap_or("warning:")));

@@ -18,6 +18,8 @@ pub struct Listeners {
 
 impl Listeners {
     pub async fn bind(written: &str) -> Result<Self> {
+        #[cfg(unix)]
+        allow_many_sockets();
         let found = tokio::net::lookup_host(written).await.ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
         let wanted =
             found.with_context(|| format!("Cannot listen on `{written}`. Write HOST:PORT, such as 127.0.0.1:3000."))?;
@@ -68,4 +70,14 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
+}
+
+/// The usual soft limit of 1,024 files is 500 chats: each holds its client's socket and its model's.
+#[cfg(unix)]
+fn allow_many_sockets() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    // macOS refuses an unlimited one.
+    const WANTED: u64 = 10_240;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|now| now.max(maximum.unwrap_or(WANTED))), maximum });
 }

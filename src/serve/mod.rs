@@ -5,6 +5,7 @@ mod listen;
 mod memory;
 mod summary;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -17,7 +18,7 @@ use synapse_models::Providers;
 use synapse_operations::{Door, Operations, Visit};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Store};
-use synapse_tools::Tools;
+use synapse_tools::{SecretKey, Tools};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -37,9 +38,6 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let providers = Providers::from_variables(|name| std::env::var(name).ok()).map_err(|why| anyhow!(why))?;
     let memory_model = memory::model(options.memory_model.as_deref(), &providers)?;
     let embedder = memory::embedder(&options.embedding_model)?;
-    let default_model = options.default_model.filter(|model| !model.is_empty());
-    let models = ModelAccess::new(providers, options.model_prices.unwrap_or_default(), default_model)
-        .map_err(|why| anyhow!(why))?;
 
     data_dir.create()?;
     let location = match options.database_url.filter(|url| !url.is_empty()) {
@@ -51,18 +49,23 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     };
     let store = Store::open(&location).await?;
     let secret_key = options.secret_key.filter(|key| !key.is_empty()).map_or_else(|| data_dir.secret_key(), Ok)?;
-    let secret_key = secret_key
+    let secret_key: SecretKey = secret_key
         .parse()
         .map_err(|why| anyhow!("SYNAPSE_SECRET_KEY, or else secret.key in the data folder: {why}."))?;
-    let tools = Tools::new(secret_key, options.allow_private_hosts.unwrap_or_default());
+    let default_model = options.default_model.filter(|model| !model.is_empty());
+    let models =
+        ModelAccess::new(providers, options.model_prices.unwrap_or_default(), default_model, secret_key.clone())
+            .map_err(|why| anyhow!(why))?;
+    let program = std::env::current_exe().context("Cannot find this program's own file")?;
+    let sandbox = Arc::new(Sandbox::new(program.clone()));
+    let tools = Tools::new(secret_key, options.allow_private_hosts.unwrap_or_default(), sandbox.clone());
     let listeners = Listeners::bind(&options.listen).await?;
     let (operator, key) = operator_key(&store, data_dir).await?;
-    let model = models.default_model(&operator.workspace).to_owned();
+    let model = models.default_model(&operator.workspace).into_owned();
 
     let stopping = CancellationToken::new();
-    let program = std::env::current_exe().context("Cannot find this program's own file")?;
-    let memory = Memory::new(store.clone(), embedder, memory_model);
-    let engine = Engine::new(store, models, Sandbox::new(program.clone()), tools, stopping.clone());
+    let memory = Memory::new(store, embedder, memory_model);
+    let engine = Engine::new(memory.clone(), models, sandbox, tools, stopping.clone());
     let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
     let mut examples = Value::Null;
     if options.examples {

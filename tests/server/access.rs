@@ -13,16 +13,20 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
     let everything = operator.tools().await;
     let mut expected = Vec::new();
     for (role, gains) in [
-        ("viewer", "list_orchestrations get_orchestration list_runs get_run list_waiting list_tools list_schedules"),
-        ("approver", "answer_run"),
+        (
+            "viewer",
+            "list_orchestrations get_orchestration list_runs get_run list_waiting list_tools list_schedules list_agents get_agent list_skills",
+        ),
+        ("approver", "answer_run answer_tool_approval"),
         (
             "runner",
-            "run_orchestration run_offered answer_model cancel_run retry_run log_exchange recall_context list_recent_memories check_memory_status",
+            "run_orchestration run_offered chat_with_agent answer_model cancel_run retry_run log_exchange recall_context list_recent_memories check_memory_status",
         ),
         (
             "builder",
             "forget_memories create_orchestration update_orchestration add_steps update_step remove_step delete_orchestration \
-             create_http_tool delete_custom_tool create_schedule update_schedule delete_schedule",
+             create_http_tool delete_custom_tool create_schedule update_schedule delete_schedule \
+             create_agent update_agent delete_agent create_skill delete_skill import_openapi",
         ),
         ("owner", ""),
     ] {

@@ -81,7 +81,7 @@ async fn what_cannot_work_here_is_named_and_unknown_fields_are_ignored() {
     let workflow = json!({"name": "Old", "steps": steps, "rubric_id": "r"});
     let output = import(
         &server,
-        json!({"synapse_export": true, "orchestrations": [workflow], "agents": [{"name": "Helper"}]}).to_string(),
+        json!({"synapse_export": true, "orchestrations": [workflow], "agents": [{"name": "Helper", "repos": ["r"], "x": 1}]}).to_string(),
     );
     let refusal =
         server.mcp().await.refused("run_orchestration", json!({"orchestration_id": "Old"}), "not_runnable").await;
@@ -89,5 +89,37 @@ async fn what_cannot_work_here_is_named_and_unknown_fields_are_ignored() {
         assert_says(&output.stdout, words);
         assert_says(&refusal, words);
     }
-    assert_says(output.stdout, "left out: `Helper`");
+    assert_says(output.stdout, "this server has no `repos`");
+}
+
+#[tokio::test]
+async fn agents_tools_skills_and_apps_come_out_as_they_went_in_but_for_secrets() {
+    let server = Server::start().await;
+    let agent = json!({"id": "a1", "name": "Clerk", "description": "", "type": "conversational", "system_prompt": "Be brief.",
+        "tools": ["add", "crm__find"], "skills": ["tone"], "repos": [], "model": null, "avatar": "default"});
+    let python = json!({"name": "add", "tool_type": "python", "description": "Adds.", "inputSchema": {}, "code": "print(1)", "generalName": "Add"});
+    let mut file = json!({
+        "synapse_export": true,
+        "orchestrations": [{"id": "w", "name": "Flow", "steps": [{"id": "s", "type": "agent", "agent_id": "a1", "output_key": "r"}]}],
+        "agents": [agent],
+        "custom_tools": [python],
+        "skills": [{"name": "tone", "description": "For letters.", "body": "Be kind."}],
+        "mcp_servers": [
+            {"name": "crm", "label": "CRM", "server_type": "remote", "url": "https://crm.test/mcp", "token": "a-real-token"},
+            {"name": "files", "label": "", "server_type": "stdio", "command": "files", "args": ["-r"], "env": {"KEY": "a-real-key"}},
+        ],
+    });
+    let output = import(&server, file.to_string()).stdout;
+    assert_says(&output, "The app `files` is off");
+    assert_says(&output, "In `Clerk`: It needs tools that do not exist: `crm__find`.");
+    (file["mcp_servers"][0]["token"], file["mcp_servers"][1]["env"]["KEY"]) = ("xxxxxxxxx".into(), "".into());
+    let exported = server.cli_json(&["export"]);
+    for list in ["agents", "custom_tools", "skills", "mcp_servers"] {
+        assert_eq!(exported[list], file[list]);
+    }
+    let part = server.cli_json(&["export", "Flow"]);
+    assert_eq!(
+        (&part["agents"], &part["skills"], each(&part["mcp_servers"], "name")),
+        (&file["agents"], &file["skills"], vec!["crm"])
+    );
 }

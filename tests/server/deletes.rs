@@ -68,3 +68,42 @@ async fn builds_and_deletes_are_in_the_audit_log_with_who_and_how() {
     assert_eq!((&log[0]["actor"]["name"], &log[0]["metadata"]["via"]), (&json!("builder"), &json!("mcp")));
     assert_eq!((&log[0]["metadata"]["target"]["id"], &log[2]["metadata"]["via"]), (&created["id"], &json!("api")));
 }
+
+#[tokio::test]
+async fn an_agent_a_tool_a_skill_and_a_workflow_each_name_what_uses_them() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    mcp.call("create_http_tool", json!({"name": "look", "url": "https://api.test/"})).await;
+    mcp.call("create_skill", json!({"name": "tone", "description": "For letters.", "body": "Be kind."})).await;
+    mcp.call("create_agent", json!({"name": "Clerk", "tools": ["look"], "skills": ["tone"]})).await;
+    mcp.call("create_agent", json!({"name": "Lead", "type": "delegate", "delegate_agent_ids": ["Clerk"]})).await;
+    mcp.create("Flow", json!([{"id": "a", "type": "agent", "agent_id": "Clerk"}])).await;
+    mcp.call("create_agent", json!({"name": "Front", "type": "orchestrator", "orchestration_id": "Flow"})).await;
+    mcp.call(
+        "create_schedule",
+        json!({"name": "Daily", "target_id": "Clerk", "prompt": "Go.", "cron_expression": "0 9 * * *"}),
+    )
+    .await;
+    mcp.call("update_agent", json!({"agent_id": "Clerk", "name": "Scribe"})).await;
+    let in_use = [
+        (DELETE, json!({"orchestration_id": "Flow"}), "the agent `Front`"),
+        (
+            "delete_agent",
+            json!({"agent_id": "Scribe"}),
+            "a step of `Flow`, and by the agent `Lead`, and by the schedule `Daily`",
+        ),
+        ("delete_custom_tool", json!({"name": "look"}), "the agent `Scribe`"),
+        ("delete_skill", json!({"name": "tone"}), "the agent `Scribe`"),
+    ];
+    for (tool, thing, users) in &in_use {
+        assert_says(mcp.refused(tool, thing.clone(), "in_use").await, users);
+    }
+    mcp.delete("delete_schedule", json!({"schedule_id": "Daily"})).await;
+    for user in ["Front", "Lead"] {
+        mcp.delete("delete_agent", json!({"agent_id": user})).await;
+    }
+    for (tool, thing, _) in in_use {
+        mcp.delete(tool, thing.clone()).await;
+        mcp.refused(tool, thing, "not_found").await;
+    }
+}

@@ -70,5 +70,7 @@ async fn with_the_examples_all_tools_come_in_one_page() {
     let server = Server::start_with(&["--examples"], &[]).await;
     let page = server.mcp().await.0.list_tools(None).await.unwrap();
     assert_eq!(page.next_cursor, None);
-    assert!(json!(page.tools).to_string().len() < 50_000);
+    let with_spaces =
+        format!("{:#}", json!(page.tools)).lines().map(str::trim).collect::<String>().replace(",\"", ", \"");
+    assert!(with_spaces.len() < 50_000);
 }

@@ -3,6 +3,8 @@
 #![expect(clippy::unwrap_used, clippy::panic, clippy::print_stderr, reason = "a failed test panics, and says why")]
 
 mod access;
+mod agents;
+mod apps;
 mod bundles;
 mod code_steps;
 mod command_line;
@@ -11,14 +13,17 @@ mod deletes;
 mod examples;
 mod field_cases;
 mod memory;
+mod openapi;
 mod protocol;
 mod providers;
 mod recovery;
 mod relay;
+mod rest;
 mod runs;
 mod schedules;
 mod support;
 mod timers;
 mod tools;
+mod upgrades;
 mod webhooks;
 mod workflows;

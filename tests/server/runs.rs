@@ -143,12 +143,8 @@ async fn a_run_that_cannot_work_is_refused_and_leaves_nothing() {
     mcp.create("Keyless", json!([{"id": "ask", "type": "llm", "model": "claude-sonnet-4-6"}])).await;
     mcp.create("Fine", json!([say("a", None)])).await;
     for (arguments, code, words) in [
-        (
-            json!({"orchestration_id": "Parent"}),
-            "not_runnable",
-            "In `Agent`: Step `bot`: this server cannot run agent steps",
-        ),
-        (json!({"orchestration_id": "Keyless"}), "not_runnable", "needs ANTHROPIC_API_KEY"),
+        (json!({"orchestration_id": "Parent"}), "not_runnable", "In `Agent`: Step `bot`: the agent `x` does not exist"),
+        (json!({"orchestration_id": "Keyless"}), "not_runnable", "with ANTHROPIC_API_KEY"),
         (json!({"orchestration_id": "fine\u{0}"}), "not_found", "list_orchestrations"),
         (json!({"orchestration_id": "Fine", "inputs": {"_loop_total": 1}}), "invalid_arguments", "`_loop_total`"),
         (json!({"message": "hi"}), "invalid_arguments", "needs `orchestration_id`"),

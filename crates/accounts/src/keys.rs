@@ -5,8 +5,9 @@ use std::time::Duration;
 use synapse_base::token::{new_id, new_secret, sha256_hex};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Store, Tx, WorkspaceId, install_sql, row, sql};
+use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, sql};
 
+use crate::workspaces::OwnProviders;
 use crate::{Actor, Caller, Isolation, Role, Workspace};
 
 /// How stale a key's time of last use may be, so that a call need not write.
@@ -38,6 +39,7 @@ pub async fn authenticate(store: &Store, secret: &str) -> Result<Caller> {
             workspace_name: String,
             isolation: Isolation,
             lent_providers: bool,
+            providers: Json<OwnProviders>,
             actor_id: String,
             actor_name: String,
             key_id: String,
@@ -46,7 +48,7 @@ pub async fn authenticate(store: &Store, secret: &str) -> Result<Caller> {
         }
     }
     let select = install_sql!(
-        "SELECT w.id, w.name, w.isolation, w.lent_providers, a.id, a.name, k.id, k.role, k.last_used_at
+        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, a.id, a.name, k.id, k.role, k.last_used_at
          FROM api_keys k
          JOIN workspaces w ON w.id = k.workspace_id
          JOIN actors a ON a.workspace_id = k.workspace_id AND a.id = k.actor_id
@@ -70,9 +72,10 @@ pub async fn authenticate(store: &Store, secret: &str) -> Result<Caller> {
         // A full disk must not keep anyone from reading.
         _ = store.write(|tx| async move { tx.execute(touch).await }).await;
     }
-    let Found { workspace_id: id, workspace_name: name, isolation, lent_providers, key_id, role, .. } = found;
+    let Found { workspace_id: id, workspace_name: name, isolation, lent_providers, providers, key_id, role, .. } =
+        found;
     let actor = Actor { id: found.actor_id, name: found.actor_name };
-    Ok(Caller { workspace: Workspace { id, name, isolation, lent_providers }, actor, key_id, role })
+    Ok(Caller { workspace: Workspace { id, name, isolation, lent_providers, providers }, actor, key_id, role })
 }
 
 /// A key that acts as a service of its own, named like the key.

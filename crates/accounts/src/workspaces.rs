@@ -1,8 +1,10 @@
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Store, Tx, WorkspaceId, install_sql, row, text_enum};
+use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, text_enum};
 
 pub const DEFAULT_NAME: &str = "default";
 
@@ -14,7 +16,19 @@ row! {
         pub isolation: Isolation,
         /// It may use the provider keys of the server's environment.
         pub lent_providers: bool,
+        pub providers: Json<OwnProviders>,
     }
+}
+
+/// By the provider's name.
+pub type OwnProviders = BTreeMap<String, OwnProvider>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct OwnProvider {
+    pub url: Option<String>,
+    /// The workspace's default model, if it is this provider's.
+    pub model: Option<String>,
+    pub sealed_key: Option<String>,
 }
 
 /// Whether an end user is known by a user id alone, or by a customer id and a user id.
@@ -54,13 +68,13 @@ pub async fn create(tx: &Tx, name: String, isolation: Isolation, lent_providers:
     if tx.execute(insert).await? == 0 {
         refuse!(NameTaken, "There is already a workspace named {}. Choose another name.", quote(&name));
     }
-    Ok(Workspace { id, name, isolation, lent_providers })
+    Ok(Workspace { id, name, isolation, lent_providers, providers: Json(OwnProviders::new()) })
 }
 
 /// By id or name.
 pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
     db.first(install_sql!(
-        "SELECT id, name, isolation, lent_providers FROM workspaces WHERE id = $1 OR name = $1",
+        "SELECT id, name, isolation, lent_providers, providers FROM workspaces WHERE id = $1 OR name = $1",
         reference
     ))
     .await
@@ -68,7 +82,7 @@ pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
 
 pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {
     let select = install_sql!(
-        "SELECT id, name, isolation, lent_providers FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2",
+        "SELECT id, name, isolation, lent_providers, providers FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2",
         after,
         most
     );
@@ -83,5 +97,12 @@ pub async fn lock(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
 }
 
 pub async fn get(db: &Db, id: &WorkspaceId) -> Result<Workspace> {
-    db.one(install_sql!("SELECT id, name, isolation, lent_providers FROM workspaces WHERE id = $1", id)).await
+    db.one(install_sql!("SELECT id, name, isolation, lent_providers, providers FROM workspaces WHERE id = $1", id))
+        .await
+}
+
+pub async fn set_providers(tx: &Tx, workspace: &WorkspaceId, providers: OwnProviders) -> Result<()> {
+    tx.execute(install_sql!("UPDATE workspaces SET providers = $2 WHERE id = $1", workspace, Json(providers)))
+        .await
+        .map(drop)
 }

@@ -51,9 +51,9 @@ error_codes! {
     InvalidWorkflow, "invalid_workflow", 422, "The workflow has faults; all are listed.";
     InvalidBundle, "invalid_bundle", 422, "The bundle cannot be imported; nothing was saved.";
     InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
-    NotRunnable, "not_runnable", 422, "The workflow is a draft, or needs something that this server lacks.";
+    NotRunnable, "not_runnable", 422, "The workflow or agent is a draft, or needs something that this server lacks.";
     Internal, "internal", 500, "A fault in the server; its log has the cause.";
-    BackendFailed, "backend_failed", 502, "The gateway's backend refused, failed or did not answer in time.";
+    BackendFailed, "backend_failed", 502, "An app, a model or the gateway's backend refused, failed or did not answer in time.";
     Unavailable, "unavailable", 503, "The database cannot be reached or written; try again.";
 }
 

@@ -1,5 +1,6 @@
 //! Errors, ids, time and JSON helpers that every crate shares.
 
+pub mod conversation;
 mod error;
 pub mod json;
 pub mod limits;

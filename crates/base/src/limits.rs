@@ -30,5 +30,16 @@ pub const CODE_MEMORY_BYTES: usize = 64 * MIB;
 pub const TOOL_BYTES: usize = 64 * 1024;
 pub const TOOL_REPLY_BYTES: usize = 4 * MIB;
 
+pub const AGENT_BYTES: usize = 256 * 1024;
+/// Agents that work for an agent that works for…
+pub const DELEGATION_NESTING: usize = 3;
+/// OpenAI's limit.
+pub const AGENT_TOOLS: usize = 128;
+/// What a model is shown of one tool result.
+pub const TOOL_RESULT_CHARS: usize = 100_000;
+pub const SKILL_CHARS: usize = 200_000;
+/// What a model is shown of a chat's earlier turns.
+pub const CHAT_HISTORY_BYTES: usize = 200_000;
+
 pub const RESULT_CHARS: usize = 40_000;
 pub const TOOL_LIST_CHARS: usize = 50_000;

@@ -1,6 +1,7 @@
 //! Pieces of error messages, and the rule for names.
 
 use crate::limits::NAME_CHARS;
+use crate::{Code, Error};
 
 /// The first `chars` characters of `text`.
 pub fn prefix(text: &str, chars: usize) -> &str {
@@ -52,4 +53,19 @@ pub fn name_fault(text: &str) -> Option<String> {
     } else {
         None
     }
+}
+
+/// Whether every model API takes `name` as the name of a tool.
+pub fn is_tool_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+/// A refusal that lists its reasons, one a line.
+pub fn with_reasons(code: Code, headline: &str, reasons: &[String]) -> Error {
+    const SHOWN: usize = 60;
+    let mut message = reasons.iter().take(SHOWN).fold(headline.to_owned(), |message, reason| message + "\n- " + reason);
+    if reasons.len() > SHOWN {
+        message += &format!("\n- And {} more.", reasons.len() - SHOWN);
+    }
+    Error::new(code, message)
 }

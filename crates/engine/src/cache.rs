@@ -2,6 +2,7 @@ use std::hash::Hash;
 
 use indexmap::IndexMap;
 use parking_lot::Mutex;
+use synapse_base::Result;
 
 /// Holds at most `CAPACITY` entries, and forgets the oldest first.
 pub(crate) struct Cache<K, V, const CAPACITY: usize>(Mutex<IndexMap<K, V>>);
@@ -13,11 +14,21 @@ impl<K, V, const CAPACITY: usize> Default for Cache<K, V, CAPACITY> {
 }
 
 impl<K: Hash + Eq, V, const CAPACITY: usize> Cache<K, V, CAPACITY> {
-    pub(crate) fn get(&self, key: &K) -> Option<V>
+    fn get(&self, key: &K) -> Option<V>
     where
         V: Clone,
     {
         self.0.lock().get(key).cloned()
+    }
+
+    pub(crate) async fn get_or_load(&self, key: K, load: impl Future<Output = Result<V>>) -> Result<V>
+    where
+        V: Clone,
+    {
+        if let Some(value) = self.get(&key) {
+            return Ok(value);
+        }
+        load.await.inspect(|value| self.put(key, value.clone()))
     }
 
     pub(crate) fn take(&self, key: &K) -> Option<V> {

@@ -1,32 +1,41 @@
-//! Stores workflows and drives their runs.
+//! Stores workflows and agents, and drives their runs.
 //!
 //! The machine in `synapse-workflow` decides; this crate commits what it decided and only then acts on it.
 
+pub mod agents;
+pub mod bundle;
 mod cache;
+pub mod chats;
+pub mod in_use;
 mod model_access;
+mod pinning;
+mod pins;
 pub mod runs;
 pub mod schedules;
 mod timers;
-pub mod tool_use;
 pub mod webhooks;
 mod worker;
 pub mod workflows;
 
 use std::sync::Arc;
 
+use synapse_memory::Memory;
 use synapse_sandbox::Sandbox;
 use synapse_store::Store;
 use synapse_tools::Tools;
 use tokio_util::sync::CancellationToken;
 
 pub use model_access::ModelAccess;
+pub use synapse_models::OwnAccess;
 
 pub struct Engine {
     pub store: Store,
     pub tools: Tools,
-    models: ModelAccess,
-    sandbox: Sandbox,
+    pub models: ModelAccess,
+    memory: Arc<Memory>,
+    sandbox: Arc<Sandbox>,
     plans: workflows::PlanCache,
+    definitions: pins::Definitions,
     live: runs::LiveRuns,
     /// Once cancelled, waits return and no job is claimed.
     stopping: CancellationToken,
@@ -34,12 +43,13 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(
-        store: Store,
+        memory: Arc<Memory>,
         models: ModelAccess,
-        sandbox: Sandbox,
+        sandbox: Arc<Sandbox>,
         tools: Tools,
         stopping: CancellationToken,
     ) -> Arc<Self> {
-        Arc::new(Self { store, tools, models, sandbox, plans: Default::default(), live: Default::default(), stopping })
+        let (store, (plans, definitions, live)) = (memory.store.clone(), Default::default());
+        Arc::new(Self { store, tools, models, memory, sandbox, plans, definitions, live, stopping })
     }
 }

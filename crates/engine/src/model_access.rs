@@ -1,66 +1,109 @@
-//! Which models a workspace may use.
+//! Which models a workspace may use: those of its own providers, and those that it is lent.
 
+use std::borrow::Cow;
 use std::time::Duration;
 
 use synapse_accounts::Workspace;
+use synapse_accounts::workspaces::OwnProvider;
+use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::words::quote;
-use synapse_models::{Models, Prices, Providers, Target};
+use synapse_base::{Code, Error, Result, json};
+use synapse_models::{Models, OwnAccess, Prices, Providers, Target};
+use synapse_store::WorkspaceId;
+use synapse_tools::SecretKey;
+use synapse_workflow::CALLER_MODEL;
 use synapse_workflow::machine::Usage;
-use synapse_workflow::{CALLER_MODEL, Plan};
 
 pub struct ModelAccess {
-    providers: Providers,
+    lent: Providers,
+    lent_default: Option<String>,
     prices: Prices,
-    default_model: String,
+    key: SecretKey,
     client: Models,
 }
 
+pub(crate) fn is_caller(model: &str) -> bool {
+    model.eq_ignore_ascii_case(CALLER_MODEL)
+}
+
+/// A key opens only for the address that it was given for.
+fn binding(workspace: &WorkspaceId, provider: &str, url: Option<&str>) -> String {
+    json::to_text(&("provider", workspace.to_string(), provider, url))
+}
+
 impl ModelAccess {
-    /// Without a `default_model`, it is that of the first provider with a key, or else `caller`.
-    pub fn new(providers: Providers, prices: Prices, default_model: Option<String>) -> Result<Self, String> {
-        let default_model = default_model.or_else(|| providers.first_default_model()).unwrap_or(CALLER_MODEL.into());
-        if !default_model.eq_ignore_ascii_case(CALLER_MODEL) {
-            providers.resolve(&default_model).map_err(|why| format!("SYNAPSE_DEFAULT_MODEL cannot be used: {why}."))?;
+    /// Without a `default_model`, it is that of the first provider with a key.
+    pub fn new(lent: Providers, prices: Prices, default_model: Option<String>, key: SecretKey) -> Result<Self, String> {
+        let lent_default = default_model.or_else(|| lent.first_default_model());
+        if let Some(model) = lent_default.as_ref().filter(|model| !is_caller(model)) {
+            lent.resolve(model).map_err(|why| format!("SYNAPSE_DEFAULT_MODEL cannot be used: {why}."))?;
         }
-        Ok(Self { providers, prices, default_model, client: Models::default() })
+        Ok(Self { lent, lent_default, prices, key, client: Models::default() })
     }
 
-    pub fn default_model(&self, workspace: &Workspace) -> &str {
-        if workspace.lent_providers { &self.default_model } else { CALLER_MODEL }
+    /// The one that the workspace chose, or the one that it is lent, or its first provider's, or `caller`.
+    pub fn default_model(&self, workspace: &Workspace) -> Cow<'_, str> {
+        let own = &workspace.providers.0;
+        let chosen = own.iter().find_map(|(name, provider)| Some(format!("{name}/{}", provider.model.as_ref()?)));
+        let lent = self.lent_default.as_deref().filter(|_| workspace.lent_providers);
+        let first = || Providers::default_model_among(|name| own.contains_key(name));
+        chosen.map(Cow::from).or(lent.map(Cow::from)).or_else(|| first().map(Cow::from)).unwrap_or(CALLER_MODEL.into())
+    }
+
+    /// Checks a workspace's own provider, and seals its key.
+    pub fn seal(&self, workspace: &WorkspaceId, access: OwnAccess<'_>, model: Option<String>) -> Result<OwnProvider> {
+        let (provider, url) = (access.provider, access.url);
+        let sealed_key =
+            access.key.as_ref().map(|key| self.key.seal(key, &binding(workspace, provider, url))).transpose()?;
+        Providers::default().set(access).map_err(|why| Error::new(Code::InvalidArguments, why))?;
+        let model = model.map(|model| model.strip_prefix(&format!("{provider}/")).unwrap_or(&model).to_owned());
+        Ok(OwnProvider { url: url.map(String::from), model, sealed_key })
     }
 
     fn target(&self, workspace: &Workspace, model: &str) -> Result<Target, String> {
-        if workspace.lent_providers { self.providers.resolve(model) } else { Providers::default().resolve(model) }
+        let mut providers = if workspace.lent_providers { Cow::Borrowed(&self.lent) } else { Cow::default() };
+        for (provider, OwnProvider { url, sealed_key, .. }) in &workspace.providers.0 {
+            let open = |sealed: &String| {
+                let key = self.key.open(sealed, &binding(&workspace.id, provider, url.as_deref()));
+                key.ok_or_else(|| {
+                    format!("the key for {provider} was encrypted with another SYNAPSE_SECRET_KEY; set it again")
+                })
+            };
+            providers.to_mut().set(OwnAccess {
+                provider,
+                key: sealed_key.as_ref().map(open).transpose()?,
+                url: url.as_deref(),
+            })?;
+        }
+        providers.resolve(model)
     }
 
-    /// Why steps of `plan` could not call their models. A cost limit cannot be kept without a price.
-    pub(crate) fn blockers(&self, workspace: &Workspace, plan: &Plan, cost_is_limited: bool) -> Vec<String> {
-        let problem = |model: &str| match self.target(workspace, model) {
-            _ if model.eq_ignore_ascii_case(CALLER_MODEL) => None,
+    /// Why `model` could not be called. A cost limit cannot be kept without a price.
+    pub(crate) fn problem(&self, workspace: &Workspace, model: &str, cost_is_limited: bool) -> Option<String> {
+        match self.target(workspace, model) {
+            _ if is_caller(model) => None,
             Ok(target) if cost_is_limited && self.prices.usd(&target, 0, 0).is_none() => Some(format!(
                 "the cost limit needs the price of {}. Add it to SYNAPSE_MODEL_PRICES, or remove the limit",
                 quote(model)
             )),
             resolved => resolved.err(),
-        };
-        let default_model = self.default_model(workspace);
-        let steps = plan.steps().filter(|step| step.uses_model());
-        steps
-            .filter_map(|step| Some((step, problem(step.model.as_deref().unwrap_or(default_model))?)))
-            .map(|(step, problem)| format!("Step {}: {problem}.", quote(&step.id)))
-            .collect()
+        }
     }
 
+    /// A reply that is of no use has cost its tokens all the same.
     pub(crate) async fn complete(
         &self,
         workspace: &Workspace,
         model: &str,
-        prompt: &str,
+        conversation: Conversation,
         time: Duration,
-    ) -> Result<(Result<String, String>, Usage), String> {
-        let target = self.target(workspace, model).map_err(|why| format!("The model cannot be called: {why}."))?;
-        let reply = self.client.complete(&target, prompt, time).await?;
-        let usd = self.prices.usd(&target, reply.input_tokens, reply.output_tokens).unwrap_or_default();
-        Ok((reply.text, Usage { input_tokens: reply.input_tokens, output_tokens: reply.output_tokens, usd }))
+    ) -> (Result<Reply, String>, Usage) {
+        let called = async {
+            let target = self.target(workspace, model).map_err(|why| format!("The model cannot be called: {why}."))?;
+            let done = self.client.complete(&target, conversation, time).await?;
+            let usd = self.prices.usd(&target, done.input_tokens, done.output_tokens).unwrap_or_default();
+            Ok((done.reply, Usage { input_tokens: done.input_tokens, output_tokens: done.output_tokens, usd }))
+        };
+        called.await.unwrap_or_else(|why| (Err(why), Usage::default()))
     }
 }

@@ -4,13 +4,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use synapse_accounts::{Workspace, workspaces};
+use synapse_base::conversation::Conversation;
+use synapse_base::words::quote;
 use synapse_base::{Error, Result};
 use synapse_store::jobs::{Job, Queue, patiently};
-use synapse_workflow::machine::{Call, Event, Returned, Ticket, Usage};
+use synapse_store::{Json, sql};
+use synapse_tools::CallError;
+use synapse_workflow::machine::{Call, Event, Returned, Ticket, ToolCall, Usage};
 use tokio_util::task::TaskTracker;
 
+use crate::pins::Pins;
 use crate::runs::{Cause, cancel_topic};
 use crate::{Engine, schedules, timers};
 
@@ -39,10 +44,11 @@ impl Engine {
     }
 }
 
-async fn perform(engine: Arc<Engine>, job: Job) -> Result<()> {
+async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
     let mut cancelled = engine.store.listen(&cancel_topic(&job.subject));
     let workspace = patiently(|| workspaces::get(&engine.store, &job.workspace)).await?;
-    let event = match serde_json::from_str(&job.payload).map_err(Error::internal)? {
+    let task = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
+    let event = match task {
         Task::Continue => Event::Continue,
         Task::Call(ticket, call) => tokio::select! {
             event = make(&engine, &workspace, &job, ticket, call) => event?,
@@ -53,19 +59,60 @@ async fn perform(engine: Arc<Engine>, job: Job) -> Result<()> {
 }
 
 async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket, call: Call) -> Result<Event> {
-    let started = Instant::now();
+    let (started, seconds) = (Instant::now(), |seconds: u32| Duration::from_secs(seconds.into()));
     let (result, usage) = match call {
-        Call::Tool(call) => return patiently(|| engine.call_tool(workspace, job, ticket, &call)).await,
         Call::Model { model, prompt, timeout_seconds } => {
-            let time = Duration::from_secs(timeout_seconds.into());
-            match engine.models.complete(workspace, &model, &prompt, time).await {
-                Ok((text, usage)) => (text.map(Value::String), usage),
-                Err(why) => (Err(why), Usage::default()),
+            let (reply, usage) =
+                engine.models.complete(workspace, &model, Conversation::of(&prompt), seconds(timeout_seconds)).await;
+            (reply.map(|reply| reply.text.into()), usage)
+        }
+        Call::Agent { model, mut conversation, timeout_seconds, is_chat } => {
+            if is_chat {
+                patiently(|| engine.background_of(workspace, &job.subject)).await?.add_to(&mut conversation);
             }
+            let (reply, usage) =
+                engine.models.complete(workspace, &model, *conversation, seconds(timeout_seconds)).await;
+            (reply.map(|reply| json!(reply)), usage)
         }
         Call::Code { code, state } => {
             (engine.sandbox.run(code, state).await.map_err(|error| error.to_string()), Usage::default())
         }
+        // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
+        Call::Tool(call) => match Box::pin(patiently(|| call_tool(engine, workspace, job, &call))).await? {
+            Ok(reply) => (Ok(reply), Usage::default()),
+            Err(CallError::Failed(why)) => {
+                (Err(format!("The call to {} failed. {why}", quote(&call.name))), Usage::default())
+            }
+            Err(CallError::Unknown(why)) => return Ok(Event::Lost(ticket, why)),
+        },
     };
     Ok(Event::Returned(ticket, Returned { result, usage, elapsed_ms: started.elapsed().as_millis() as u64 }))
+}
+
+/// After an outer error nothing was sent.
+async fn call_tool(
+    engine: &Engine,
+    workspace: &Workspace,
+    job: &Job,
+    call: &ToolCall,
+) -> Result<Result<Value, CallError>> {
+    let pins = sql!(
+        workspace.id,
+        "SELECT pins FROM runs WHERE workspace_id = $1 AND id = $2 AND status <> 'cancelled'",
+        &job.subject
+    );
+    let Some(Json(pins)) = engine.store.first::<Json<Pins>>(pins).await? else {
+        return Ok(Err(CallError::Unknown("The run was cancelled.".into())));
+    };
+    let version =
+        pins.tools.get(&call.name).ok_or_else(|| Error::internal("A run calls a tool that it did not pin."))?;
+    let tool = engine.tool(&workspace.id, &call.name, *version).await?;
+    if !tool.only_reads() && (call.is_repeat || job.attempt > 1) {
+        let what = if call.is_repeat { "run" } else { "server" };
+        return Ok(Err(CallError::Unknown(format!("The {what} stopped before a reply was saved."))));
+    }
+    engine
+        .tools
+        .call(&engine.store, workspace, &tool, &call.arguments, Duration::from_secs(call.timeout_seconds.into()))
+        .await
 }

@@ -65,15 +65,19 @@ pub(crate) fn pins_of(request: &Parts) -> Result<Pins> {
 /// The body, and the same parsed.
 pub(crate) async fn read_json(body: Body) -> Result<(Bytes, Value)> {
     let bytes = read_bytes(body).await?;
+    parse_json(&bytes).map(|value| (bytes, value))
+}
+
+pub(crate) fn parse_json(bytes: &[u8]) -> Result<Value> {
     let too_deep = || {
         Error::new(
             Code::LimitExceeded,
             format!("The JSON nests deeper than the limit of {JSON_DEPTH} levels. Flatten it."),
         )
     };
-    match serde_json::from_slice(&bytes) {
+    match serde_json::from_slice(bytes) {
         Ok(value) if json::deeper_than(&value, JSON_DEPTH) => Err(too_deep()),
-        Ok(value) => Ok((bytes, value)),
+        Ok(value) => Ok(value),
         Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
         Err(error) => refuse!(BadRequest, "The body is not JSON: {error}."),
     }

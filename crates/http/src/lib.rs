@@ -1,4 +1,4 @@
-//! The HTTP doors: MCP, the plain API, the memory API and the gateway. They translate, and decide nothing.
+//! The HTTP doors: MCP, the plain API, the REST API, the memory API and the gateway. They translate, and decide nothing.
 
 mod accept;
 mod api;
@@ -6,6 +6,7 @@ mod gate;
 mod gateway;
 mod mcp;
 mod memory_api;
+mod rest;
 mod webhooks;
 
 use std::sync::Arc;
@@ -45,7 +46,7 @@ pub fn router(operations: Arc<Operations>, public_url: &Url, port: u16) -> Route
         ("/hooks/{secret}", post(webhooks::receive)),
     ];
     serving(
-        routes.into_iter().chain(memory_api::routes()),
+        routes.into_iter().chain(memory_api::routes()).chain(rest::routes()),
         Server { operations, origins: gate::OwnOrigins::new(public_url, port) },
     )
 }

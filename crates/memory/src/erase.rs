@@ -23,6 +23,19 @@ pub struct Counts {
     pub ingestions: u32,
 }
 
+#[derive(Default)]
+pub struct Erased {
+    pub ids: Vec<String>,
+    texts: BTreeSet<String>,
+}
+
+impl Erased {
+    pub fn is_repeated_in(&self, content: &str) -> bool {
+        let content = normalized(content);
+        self.texts.iter().any(|text| content == *text || (text.len() >= QUOTABLE_BYTES && quotes(&content, text)))
+    }
+}
+
 impl Memory {
     pub async fn scrub(&self, scope: &Scope) -> Result<()> {
         self.indexes.forget(scope);
@@ -31,8 +44,8 @@ impl Memory {
 }
 
 /// Removes these memories and their other forms: the turn that a fact came from, the facts drawn from a turn, what
-/// they superseded, and the messages and assistant's turns that repeat them. Returns the ids of all that went.
-pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Vec<String>> {
+/// they superseded, and the messages and assistant's turns that repeat them. Returns all that went.
+pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> {
     let workspace = &scope.workspace;
     next_generation_if_kept(tx, workspace, &scope.key).await?;
     let mut ahead = ids.to_vec();
@@ -46,7 +59,7 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Vec<Stri
             .await?,
         );
     }
-    let (mut removed, mut texts) = (Vec::new(), BTreeSet::new());
+    let mut erased = Erased::default();
     while let Some(id) = ahead.pop() {
         let Some(record) = Record::find(tx, scope, &id).await? else { continue };
         ahead.extend(
@@ -66,29 +79,30 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Vec<Stri
             .await?,
         );
         remove_row(tx, scope, &id).await?;
-        texts.insert(normalized(&record.content));
-        removed.push(id);
+        erased.texts.insert(normalized(&record.content));
+        erased.ids.push(id);
     }
-    let repeats = |content: &str| {
-        let content = normalized(content);
-        texts.iter().any(|text| content == *text || (text.len() >= QUOTABLE_BYTES && quotes(&content, text)))
-    };
     let replies = sql!(
         workspace,
         "SELECT id, content FROM memories WHERE workspace_id = $1 AND scope = $2 AND voice = 'assistant'",
         &scope.key
     );
-    for (id, _) in tx.all::<(String, String)>(replies).await?.into_iter().filter(|(_, content)| repeats(content)) {
-        remove_row(tx, scope, &id).await?;
-        removed.push(id);
+    for (id, content) in tx.all::<(String, String)>(replies).await? {
+        if erased.is_repeated_in(&content) {
+            remove_row(tx, scope, &id).await?;
+            erased.ids.push(id);
+        }
     }
     let messages = sql!(
         workspace,
         "SELECT conversation_id, position, content FROM conversation_messages WHERE workspace_id = $1 AND scope = $2",
         &scope.key,
     );
-    for (conversation, position, _) in
-        tx.all::<(String, i64, String)>(messages).await?.into_iter().filter(|(.., content)| repeats(content))
+    for (conversation, position, _) in tx
+        .all::<(String, i64, String)>(messages)
+        .await?
+        .into_iter()
+        .filter(|(.., content)| erased.is_repeated_in(content))
     {
         let delete = sql!(
             workspace,
@@ -99,7 +113,7 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Vec<Stri
         );
         tx.execute(delete).await?;
     }
-    Ok(removed)
+    Ok(erased)
 }
 
 /// "Room 1" is not in "room 12".

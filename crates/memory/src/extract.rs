@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use synapse_accounts::workspaces;
+use synapse_base::conversation::Conversation;
 use synapse_base::words::prefix;
 use synapse_base::{Result, json};
 use synapse_models::Target;
@@ -71,7 +72,7 @@ impl Memory {
     pub(crate) async fn ask<T: serde::de::DeserializeOwned>(&self, model: &Target, prompt: &str) -> Result<T, String> {
         let _place = self.model_places.acquire().await;
         for _ in 0..2 {
-            let reply = self.models.complete(model, prompt, CALL_TIME).await?.text?;
+            let reply = self.models.complete(model, Conversation::of(prompt), CALL_TIME).await?.reply?.text;
             let object = reply
                 .find('{')
                 .and_then(|start| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next());

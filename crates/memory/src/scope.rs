@@ -136,14 +136,17 @@ impl Pins {
 
     /// Whether this connection may read or change something of `scope` that it names by id.
     pub fn allow(&self, scope: &Scope) -> bool {
-        let is_pinned = self.0 != Ids::default();
-        !is_pinned || self.apply(scope.ids()).is_ok_and(|ids| ids == scope.ids())
+        self.allow_ids(&scope.ids())
+    }
+
+    pub fn allow_ids(&self, ids: &Ids) -> bool {
+        self.0 == Ids::default() || self.apply(ids.clone()).is_ok_and(|applied| applied == *ids)
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Scope {
-    pub(crate) workspace: WorkspaceId,
+    pub workspace: WorkspaceId,
     pub level: Level,
     pub(crate) customer_id: String,
     pub(crate) user_id: String,

@@ -7,6 +7,20 @@ use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde_json::Value;
 use synapse_base::words::shorten;
 
+/// Providers agree on no code for a prompt that is too long. These are parts of their messages.
+const OVERFLOW_WORDS: &[&str] = &[
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "context limit",
+    "prompt is too long",
+    "maximum prompt length",
+    "exceeds the maximum number of tokens",
+    "reduce the length",
+    "http 413",
+];
+
 pub(crate) struct Failure {
     pub(crate) cause: String,
     pub(crate) may_pass: bool,
@@ -16,6 +30,11 @@ pub(crate) struct Failure {
 impl Failure {
     pub(crate) fn passing(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), may_pass: true, retry_after: None }
+    }
+
+    pub(crate) fn is_overflow(&self) -> bool {
+        let cause = self.cause.to_lowercase();
+        OVERFLOW_WORDS.iter().any(|words| cause.contains(words))
     }
 
     pub(crate) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {

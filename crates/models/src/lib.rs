@@ -2,9 +2,11 @@
 
 mod client;
 mod failure;
+mod ollama;
 mod prices;
 mod providers;
+mod through_genai;
 
 pub use client::{Completion, Models};
 pub use prices::Prices;
-pub use providers::{Providers, Target};
+pub use providers::{OwnAccess, Providers, Target};

@@ -67,10 +67,19 @@ const OWN_SERVER_PREFIXES: &[&str] = &["oaic", "locv1"];
 const UNSUPPORTED_PREFIXES: &[&str] =
     &["cli", "bedrock", "hf", "moonshot", "qwen", "zai", "minimax", "cerebras", "nvidia"];
 
-/// Keys and addresses, in the order of the table. The default has none.
-#[derive(Default)]
+/// Keys and addresses. The default has none.
+#[derive(Clone, Default)]
 pub struct Providers(Vec<Access>);
 
+/// A workspace's own key to a provider.
+pub struct OwnAccess<'a> {
+    pub provider: &'a str,
+    pub key: Option<String>,
+    /// Without one, the provider's public address.
+    pub url: Option<&'a str>,
+}
+
+#[derive(Clone)]
 struct Access {
     provider: &'static Provider,
     key: Option<String>,
@@ -91,16 +100,38 @@ impl Providers {
     pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let read = |name: &str| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
         let access = |provider: &'static Provider| {
-            let own_url = read(provider.url_variable).map(|url| provider.base_url(&url)).transpose()?;
+            let invalid = || format!("{} is not an http or https address.", provider.url_variable);
+            let own_url =
+                read(provider.url_variable).map(|url| provider.base_url(&url).ok_or_else(invalid)).transpose()?;
             Ok(Access { provider, key: read(provider.key_variable), own_url })
         };
         PROVIDERS.iter().map(access).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Takes the place of what there was for that provider, so that neither key can go to the other's address.
+    pub fn set(&mut self, OwnAccess { provider: name, key, url }: OwnAccess<'_>) -> Result<(), String> {
+        let Some(provider) = PROVIDERS.iter().find(|provider| provider.name == name) else {
+            let known = list(PROVIDERS.iter().map(|provider| provider.name));
+            return Err(format!("{} is not a provider. They are {known}.", quote(name)));
+        };
+        let own_url =
+            url.map(|url| provider.base_url(url).ok_or("The URL is not an http or https address.")).transpose()?;
+        if own_url.is_none() && (key.is_none() || provider.wire == Ollama) {
+            return Err(format!("{name} needs {}.", if provider.wire == Ollama { "a URL" } else { "a key" }));
+        }
+        self.0.retain(|access| access.provider.name != name);
+        self.0.push(Access { provider, key, own_url });
+        Ok(())
+    }
+
     /// The default model of the first provider that has a key.
     pub fn first_default_model(&self) -> Option<String> {
-        let mut keyed = self.0.iter().filter(|access| access.key.is_some()).map(|access| access.provider);
-        keyed.find_map(|provider| Some(format!("{}/{}", provider.name, provider.default_model?)))
+        Self::default_model_among(|name| self.access(name).is_some_and(|access| access.key.is_some()))
+    }
+
+    pub fn default_model_among(is_set_up: impl Fn(&str) -> bool) -> Option<String> {
+        let mut set_up = PROVIDERS.iter().filter(|provider| is_set_up(provider.name));
+        set_up.find_map(|provider| Some(format!("{}/{}", provider.name, provider.default_model?)))
     }
 
     /// The error says why the model cannot be called, and what to set.
@@ -112,11 +143,16 @@ impl Providers {
             return Err(format!("{} is not a model's name", quote(name)));
         }
         let Some(access) = self.access(provider.name) else {
-            return Err(format!("{} needs a provider, and none is lent to this workspace; use `caller`", quote(name)));
+            let (name, provider) = (quote(name), provider.name);
+            return Err(format!(
+                "{name} needs a key, and none is lent to this workspace; run `synapse providers set {provider}`"
+            ));
         };
         if access.key.is_none() && access.own_url.is_none() && provider.wire != Ollama {
-            let variable = provider.key_variable;
-            return Err(format!("{} needs {variable}; start the server with it, or use another model", quote(name)));
+            let (name, variable, provider) = (quote(name), provider.key_variable, provider.name);
+            return Err(format!(
+                "{name} needs a key; run `synapse providers set {provider}`, or start the server with {variable}"
+            ));
         }
         let url = access.own_url.clone().unwrap_or_else(|| format!("{}{}/", provider.url, provider.path));
         Ok(Target { provider: provider.name, model: model.into(), wire: provider.wire, url, key: access.key.clone() })
@@ -149,22 +185,18 @@ impl Providers {
 }
 
 impl Provider {
-    fn base_url(&self, written: &str) -> Result<String, String> {
-        let invalid = || format!("{} is not an http or https address.", self.url_variable);
+    fn base_url(&self, written: &str) -> Option<String> {
         // OLLAMA_HOST is usually a bare host, with or without a port.
         let is_bare = self.wire == Ollama && !written.contains("://");
-        let mut url =
-            Url::parse(&if is_bare { format!("http://{written}") } else { written.into() }).map_err(|_| invalid())?;
-        if !["http", "https"].contains(&url.scheme()) {
-            return Err(invalid());
-        }
+        let url = Url::parse(&if is_bare { format!("http://{written}") } else { written.into() });
+        let mut url = url.ok().filter(|url| ["http", "https"].contains(&url.scheme()))?;
         if is_bare && url.port().is_none() && !written.ends_with(":80") {
             _ = url.set_port(Some(11434));
         }
         let path = url.path().trim_end_matches('/');
         let path = format!("{}{}/", path.strip_suffix(self.path).unwrap_or(path), self.path);
         url.set_path(&path);
-        Ok(url.into())
+        Some(url.into())
     }
 }
 

@@ -6,6 +6,7 @@
 mod arguments;
 mod catalog;
 mod confirm;
+mod following;
 mod gateway;
 mod memory_tools;
 mod offered;
@@ -17,7 +18,7 @@ mod size;
 use std::sync::Arc;
 
 use serde_json::Value;
-use synapse_accounts::{Caller, keys};
+use synapse_accounts::{Caller, Role, keys};
 use synapse_base::json::Object;
 use synapse_base::limits::TOOL_LIST_CHARS;
 use synapse_base::words::{quote, suggest};
@@ -27,6 +28,7 @@ use synapse_engine::{Engine, workflows};
 use synapse_memory::Memory;
 
 pub use catalog::INSTRUCTIONS;
+pub use following::{Following, News};
 pub use gateway::{Gateway, GatewaySettings};
 pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
 use operation::{Call, Operation};
@@ -35,7 +37,7 @@ pub use operation::{Door, Effect, Signature, Visit};
 pub const WEBHOOKS_PATH: &str = "/hooks";
 
 /// Room in a page of tools for what the protocol adds to each.
-const TOOL_ENVELOPE_CHARS: usize = 60;
+const TOOL_ENVELOPE_CHARS: usize = 50;
 const OFFERED_A_PAGE: u32 = 200;
 
 pub struct Operations {
@@ -75,7 +77,11 @@ impl Operations {
     /// What the visitor may call: the catalog, then the offered workflows, in pages that a client takes.
     pub async fn list(&self, Visit { caller, door, pins }: &Visit, cursor: Option<&str>) -> Result<ToolPage> {
         let allowed = self.at(*door).filter(|operation| cursor.is_none() && operation.allows(caller.role));
-        let mut tools: Vec<_> = allowed.map(|operation| operation.signature.under(pins)).collect();
+        let is_mcp = *door == Door::Mcp;
+        let listed = |operation: &Operation| {
+            operation.signature.under(pins).with_any_result(is_mcp && !operation.shows_its_result)
+        };
+        let mut tools: Vec<_> = allowed.map(listed).collect();
         if caller.role < offered::ROLE || *door == Door::MemoryMcp {
             return Ok(ToolPage { tools, next_cursor: None });
         }
@@ -86,7 +92,7 @@ impl Operations {
             workflows::offered_after(&self.engine.store, &caller.workspace.id, &last, OFFERED_A_PAGE + 1).await?;
         for (position, workflow) in offered.iter().enumerate() {
             let plan = self.engine.plan(&caller.workspace.id, &workflow.id, workflow.version).await?;
-            let tool = offered::signature(workflow, &plan);
+            let tool = offered::signature(workflow, &plan).with_any_result(is_mcp);
             chars += size(&tool);
             if (chars > TOOL_LIST_CHARS || position == OFFERED_A_PAGE as usize) && !tools.is_empty() {
                 return Ok(ToolPage { tools, next_cursor: Some(last) });
@@ -99,9 +105,8 @@ impl Operations {
 
     /// The pipeline: find the operation, check the role, read the arguments, do it.
     /// Confirming a delete and auditing a change are part of how such operations are built; see [`Operation`].
-    pub async fn call(&self, Visit { caller, door, pins }: Visit, name: &str, arguments: Object) -> Result<Value> {
-        let (engine, memory, memory_settings) = (self.engine.clone(), self.memory.clone(), self.memory_settings);
-        let call = Call { engine, memory, memory_settings, caller, door, pins };
+    pub async fn call(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
+        let (door, call) = (visit.door, self.call_by(visit));
         let result = match self.at(door).find(|operation| operation.signature.name == name) {
             Some(operation) if !operation.allows(call.caller.role) => {
                 Err(forbidden(&call.caller, operation.role, name))
@@ -113,6 +118,32 @@ impl Operations {
             None => self.call_offered(call, name, arguments).await,
         };
         result.map_err(without_internals)
+    }
+
+    /// Follows a run from its start, or with `from_now` from where it stands.
+    pub async fn follow(&self, visit: Visit, run_id: &str, from_now: bool) -> Result<Following> {
+        let call = self.call_by(visit);
+        if call.caller.role < Role::Viewer {
+            return Err(forbidden(&call.caller, Role::Viewer, "Following a run"));
+        }
+        let found = async {
+            catalog::runs::ensure_visible(&call, run_id).await?;
+            self.engine.run(call.workspace(), run_id).await
+        };
+        let head = found.await.map_err(without_internals)?.head;
+        let seen = if from_now { head.history_length } else { 0 };
+        Ok(Following { follower: self.engine.follow(call.workspace(), run_id, seen), seen })
+    }
+
+    fn call_by(&self, Visit { caller, door, pins }: Visit) -> Call {
+        Call {
+            engine: self.engine.clone(),
+            memory: self.memory.clone(),
+            memory_settings: self.memory_settings,
+            caller,
+            door,
+            pins,
+        }
     }
 
     async fn call_offered(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
@@ -133,7 +164,7 @@ impl Operations {
     }
 }
 
-fn forbidden(caller: &Caller, least: synapse_accounts::Role, name: &str) -> Error {
+fn forbidden(caller: &Caller, least: Role, name: &str) -> Error {
     let message = format!(
         "{name} needs the role {least}, and this key has {}. Ask the owner for a key with that role.",
         caller.role

@@ -1,6 +1,6 @@
 //! The three ways to define an operation. What a kind of operation must always do is done here, so none can forget.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -70,9 +70,21 @@ impl Signature {
         signature
     }
 
+    /// The tool list has no room to spell out every result. The plain API's listing does.
+    pub(crate) fn with_any_result(mut self, is_brief: bool) -> Self {
+        static ANY_OBJECT: LazyLock<Arc<Object>> = LazyLock::new(|| {
+            Object::from_iter([("type".into(), "object".into()), ("properties".into(), Object::new().into())]).into()
+        });
+        if is_brief {
+            self.output_schema = Some(ANY_OBJECT.clone());
+        }
+        self
+    }
+
     /// An upper bound, also for clients that print JSON with spaces.
     pub(crate) fn chars(&self) -> usize {
-        json::byte_size(self) * 11 / 10
+        let text = json::to_text(self);
+        text.len() + text.matches("\":").count() + text.matches(",\"").count()
     }
 }
 
@@ -182,6 +194,8 @@ pub(crate) struct Operation {
     pub(crate) doors: &'static [Door],
     /// A key of the `memory` role may call it, though that role is below all others.
     pub(crate) is_memory: bool,
+    /// Its output schema is in the MCP tool list, and not only in the API's.
+    pub(crate) shows_its_result: bool,
     pub(crate) others: Others,
     pub(crate) handler: Handler,
 }
@@ -248,6 +262,7 @@ impl Definition {
             role: self.role,
             doors: &[Door::Mcp, Door::Api],
             is_memory: false,
+            shows_its_result: false,
             others: Others::NONE,
             handler,
         }
@@ -263,8 +278,12 @@ impl Operation {
         Self { others: Others::Taken(names), ..self }
     }
 
+    pub(crate) fn showing_its_result(self) -> Self {
+        Self { shows_its_result: true, ..self }
+    }
+
     pub(crate) fn memory_tool(self) -> Self {
-        Self { doors: &[Door::Mcp, Door::MemoryMcp, Door::Api], is_memory: true, ..self }
+        Self { doors: &[Door::Mcp, Door::MemoryMcp, Door::Api], is_memory: true, ..self.showing_its_result() }
     }
 
     pub(crate) fn memory_route(self) -> Self {

@@ -22,7 +22,7 @@ pub(crate) fn fit(tool: &str, result: &mut Value) -> String {
     let mut parts = Vec::new();
     shrink(result, CUT_BYTES, "", &mut parts);
     let how = match tool {
-        "get_run" | "get_orchestration" => {
+        "get_run" | "get_orchestration" | "get_agent" | "list_skills" => {
             format!("Call {tool} again with the same arguments and `part` set to one of these")
         }
         _ if result["run_id"].is_string() => "Call get_run with `part` set to one of these".into(),

@@ -21,6 +21,7 @@ fn answer_requests() -> io::Result<()> {
         let reply = match serde_json::from_str(&line?)? {
             Request::Check { code } => python::compile(&code).map(|_| Value::Null),
             Request::Run { code, state } => python::run(&code, state),
+            Request::RunTool { code, arguments } => python::run_tool(&code, arguments),
         };
         parent.write_all((json::to_text(&reply) + "\n").as_bytes())?;
     }

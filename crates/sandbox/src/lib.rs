@@ -25,6 +25,7 @@ pub const CHILD_ARGUMENT: &str = "__sandbox";
 enum Request {
     Check { code: String },
     Run { code: String, state: Object },
+    RunTool { code: String, arguments: Object },
 }
 
 type Reply = Result<Value, CodeError>;

@@ -47,6 +47,11 @@ impl Sandbox {
         self.ask(&Request::Run { code, state }).await
     }
 
+    /// What `code` prints, given `_args`: as JSON if it is JSON, and else under `output`.
+    pub async fn run_tool(&self, code: String, arguments: Object) -> Result<Value, CodeError> {
+        self.ask(&Request::RunTool { code, arguments }).await
+    }
+
     async fn ask(&self, request: &Request) -> Reply {
         let _place = self.places.acquire().await;
         let line = json::to_text(request) + "\n";

@@ -3,11 +3,11 @@
 use monty::{MontyRun, RunProgress};
 use monty_types::{
     CompileOptions, ExcType, ExtFunctionResult, MontyDate, MontyDateTime, MontyException, MontyObject,
-    NameLookupResult, OsFunctionCall, PrintWriter, ResourceLimits, ResourceTracker,
+    NameLookupResult, OsFunctionCall, PrintStream, PrintWriter, ResourceLimits, ResourceTracker,
 };
 use serde_json::{Number, Value};
 use synapse_base::json::{self, Object};
-use synapse_base::limits::{CODE_MEMORY_BYTES, CODE_TIME, JSON_DEPTH, MIB, RUN_STATE_BYTES};
+use synapse_base::limits::{CODE_MEMORY_BYTES, CODE_TIME, JSON_DEPTH, MIB, RUN_STATE_BYTES, TOOL_REPLY_BYTES};
 use synapse_base::words::{list, quote, shorten};
 
 use crate::rewrite::{PRELUDE, Rewritten, rewrite};
@@ -36,7 +36,8 @@ pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
         )));
     }
     let script = format!("{PRELUDE}{code}\n\nresult");
-    let compiled = MontyRun::new(script, "transform", vec!["state".into(), "result".into()], CompileOptions::default());
+    let inputs = ["state", "_args", "result"].map(String::from).into();
+    let compiled = MontyRun::new(script, "transform", inputs, CompileOptions::default());
     compiled.map_err(|error| match error.exc_type() {
         ExcType::SyntaxError => CodeError::Syntax(describe(&error)),
         _ => CodeError::Unsupported(describe(&error)),
@@ -44,11 +45,31 @@ pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
 }
 
 pub(crate) fn run(code: &str, state: Object) -> Reply {
+    evaluate(code, [state, Object::new()], PrintWriter::Disabled)
+}
+
+pub(crate) fn run_tool(code: &str, arguments: Object) -> Reply {
+    let mut streams = Vec::new();
+    let result =
+        evaluate(code, [Object::new(), arguments], PrintWriter::CollectStreams(&mut streams, Some(TOOL_REPLY_BYTES)));
+    let printed: String =
+        streams.into_iter().filter(|(stream, _)| *stream == PrintStream::Stdout).map(|(_, text)| text).collect();
+    Ok(match (result?, printed.trim_end()) {
+        (result, "") if !result.is_null() => result,
+        (_, text) => {
+            let as_json = serde_json::from_str(text).ok().filter(|value| !json::deeper_than(value, JSON_DEPTH));
+            as_json.unwrap_or_else(|| serde_json::json!({"output": text}))
+        }
+    })
+}
+
+/// `inputs` are `state` and `_args`.
+fn evaluate(code: &str, inputs: [Object; 2], prints: PrintWriter<'_>) -> Reply {
     let script = compile(code)?;
-    let state = to_python(Value::Object(state));
+    let inputs = inputs.into_iter().map(|input| to_python(input.into())).chain([MontyObject::None]).collect();
     // The headroom lets Monty notice the limit and unwind before the allocator ends the process.
     allocator::count_up_to(CODE_MEMORY_BYTES + CODE_MEMORY_BYTES / 4);
-    let result = execute(script, state);
+    let result = execute(script, inputs, prints);
     allocator::stop_counting();
     let result = result.map_err(|error| match error.exc_type() {
         ExcType::TimeoutError => CodeError::out_of_time(),
@@ -62,23 +83,26 @@ pub(crate) fn run(code: &str, state: Object) -> Reply {
     Ok(result)
 }
 
-fn execute(script: MontyRun, state: MontyObject) -> Result<MontyObject, MontyException> {
+fn execute(
+    script: MontyRun,
+    inputs: Vec<MontyObject>,
+    mut prints: PrintWriter<'_>,
+) -> Result<MontyObject, MontyException> {
     let limits = ResourceLimits::default().max_duration(CODE_TIME).max_memory(CODE_MEMORY_BYTES);
-    let mut progress =
-        script.start(vec![state, MontyObject::None], ResourceTracker::new(limits), PrintWriter::Disabled)?;
+    let mut progress = script.start(inputs, ResourceTracker::new(limits), prints.reborrow())?;
     // One moment for the whole script, so that its dates agree with each other.
     let now = jiff::Timestamp::now();
     loop {
         progress = match progress {
             RunProgress::Complete(result) => return Ok(result),
-            RunProgress::NameLookup(lookup) => lookup.resume(NameLookupResult::Undefined, PrintWriter::Disabled)?,
+            RunProgress::NameLookup(lookup) => lookup.resume(NameLookupResult::Undefined, prints.reborrow())?,
             RunProgress::FunctionCall(call) => {
                 let unknown = ExtFunctionResult::NotFound(call.function_name.to_string());
-                call.resume(unknown, PrintWriter::Disabled)?
+                call.resume(unknown, prints.reborrow())?
             }
             RunProgress::OsCall(call) => {
                 let answer = clock(&call.function_call, now).ok_or_else(no_outside_world)?;
-                call.resume(answer, PrintWriter::Disabled)?
+                call.resume(answer, prints.reborrow())?
             }
             RunProgress::ResolveFutures(_) => return Err(no_outside_world()),
         };
@@ -86,7 +110,7 @@ fn execute(script: MontyRun, state: MontyObject) -> Result<MontyObject, MontyExc
 }
 
 fn no_outside_world() -> MontyException {
-    MontyException::runtime_error("code steps have no files, environment or network")
+    MontyException::runtime_error("Python here has no files, environment or network")
 }
 
 /// The date and time, in UTC unless the code names an offset.

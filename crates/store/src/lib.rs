@@ -6,6 +6,7 @@ pub mod jobs;
 mod migrations;
 mod postgres;
 mod query;
+mod shelf;
 mod sqlite;
 mod value;
 mod wakeups;
@@ -20,6 +21,7 @@ use synapse_base::{Code, Error, Result};
 #[doc(hidden)]
 pub use query::check_sql;
 pub use query::{Query, WorkspaceId};
+pub use shelf::{Shelf, Shelved};
 pub use value::{FromRow, FromValue, Json, Value};
 pub use wakeups::Listener;
 use wakeups::Wakeups;

@@ -9,6 +9,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0002_memory.sql"),
     include_str!("../migrations/0003_tools.sql"),
     include_str!("../migrations/0004_triggers.sql"),
+    include_str!("../migrations/0005_agents.sql"),
 ];
 
 pub(crate) async fn run(tx: Tx) -> Result<()> {

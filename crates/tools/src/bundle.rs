@@ -1,45 +1,78 @@
-//! An HTTP tool as bundles spell it.
+//! Tools and apps as bundles spell them.
+
+use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
-use synapse_base::{Code, Error, Result};
+use synapse_base::{Code, Error, Result, refuse};
 
-use crate::HttpTool;
+use crate::apps::{AUTHORIZATION, App, Connection, NewApp};
+use crate::{HttpTool, PythonTool, Tool};
 
-/// Files put null or an empty text where they have nothing to say.
+/// The format's fields that a tool keeps as they came.
+const KEPT: &[&str] = &["generalName", "group", "annotations", "outputSchema", "schemaParams", "globals"];
+/// What an export writes where there was a token.
+const BLANKED_TOKEN: &str = "xxxxxxxxx";
+
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Written {
+struct WrittenTool {
     name: String,
-    url: String,
     #[serde(default)]
     description: String,
+    #[serde(default)]
+    input_schema: Object,
+    #[serde(rename = "tool_type")]
+    tool_type: Option<String>,
+    #[serde(default)]
+    code: String,
+    #[serde(default)]
+    url: String,
     method: Option<String>,
     #[serde(default)]
     headers: IndexMap<String, String>,
-    #[serde(default)]
-    input_schema: Object,
     body: Option<Value>,
+    #[serde(default)]
+    query: Vec<String>,
 }
 
-/// Whether `entry` of a bundle's tools is one that [`read`] takes.
-pub fn is_http(entry: &Value) -> bool {
-    entry["tool_type"].as_str().is_none_or(|kind| ["", "http"].contains(&kind))
+/// Files put null or an empty text where they have nothing to say.
+fn filled_fields(entry: &Value) -> Object {
+    let mut fields = entry.as_object().cloned().unwrap_or_default();
+    fields.retain(|_, value| !value.is_null() && *value != "");
+    fields
+}
+
+fn read_entry<T: DeserializeOwned>(entry: &Value) -> Result<T> {
+    T::deserialize(filled_fields(entry)).map_err(|why| Error::new(Code::InvalidBundle, format!("{why}.")))
 }
 
 /// The tool, and warnings. A blank header keeps its value from `current`, if that goes to the same place.
-pub fn read(entry: &Value, current: Option<&HttpTool>) -> Result<(HttpTool, Vec<String>)> {
-    let mut fields = entry.as_object().cloned().unwrap_or_default();
-    fields.retain(|_, value| !value.is_null() && *value != "");
-    let Written { name, url, description, method, headers, input_schema, body } =
-        Written::deserialize(fields).map_err(|why| Error::new(Code::InvalidBundle, format!("{why}.")))?;
+pub fn read_tool(entry: &Value, current: Option<&Tool>) -> Result<(Tool, Vec<String>)> {
+    let WrittenTool { name, description, input_schema, tool_type, code, url, method, headers, body, query } =
+        read_entry(entry)?;
+    let more = filled_fields(entry).into_iter().filter(|(name, _)| KEPT.contains(&name.as_str())).collect();
+    match tool_type.as_deref() {
+        None | Some("http") => {}
+        Some("python") => {
+            return Ok((
+                Tool::Python(PythonTool { name, description, input_schema, code, more }.checked()?),
+                Vec::new(),
+            ));
+        }
+        Some(other) => refuse!(InvalidBundle, "`tool_type` must be http or python, not {}.", quote(other)),
+    }
     let method = method.unwrap_or("POST".into());
-    let mut tool = HttpTool { name, description, url, method, headers, input_schema, body }.checked()?;
+    let mut tool = HttpTool { name, description, url, method, headers, input_schema, body, query, more }.checked()?;
     let origin = tool.origin()?.origin();
-    let current = current.filter(|current| current.origin().is_ok_and(|url| url.origin() == origin));
+    let current = match current {
+        Some(Tool::Http(current)) if current.origin().is_ok_and(|url| url.origin() == origin) => Some(current),
+        _ => None,
+    };
     let mut blank = Vec::new();
     tool.headers.retain(|name, value| {
         if value.is_empty() {
@@ -48,26 +81,92 @@ pub fn read(entry: &Value, current: Option<&HttpTool>) -> Result<(HttpTool, Vec<
         }
         !value.is_empty()
     });
-    let (name, mut warnings) = (quote(&tool.name), Vec::new());
-    if !blank.is_empty() {
-        warnings.push(format!("The tool {name} came with no value for {}. Set it with create_http_tool.", list(blank)));
-    }
-    if entry["outputSchema"]["properties"].as_object().is_some_and(|properties| !properties.is_empty()) {
-        warnings.push(format!("The tool {name} gives its whole reply here; `outputSchema` is not applied."));
-    }
-    Ok((tool, warnings))
+    let warning = format!(
+        "The tool {} came with no value for {}. Set it with create_http_tool.",
+        quote(&tool.name),
+        list(&blank)
+    );
+    Ok((Tool::Http(tool), (!blank.is_empty()).then_some(warning).into_iter().collect()))
 }
 
-pub fn write(tool: HttpTool) -> Value {
-    let HttpTool { name, description, url, method, headers, input_schema, body } = tool.with_fixed_headers_as("");
-    json!({
-        "name": name,
-        "tool_type": "http",
-        "description": description,
-        "url": url,
-        "method": method,
-        "headers": headers,
-        "inputSchema": input_schema,
-        "body": body.map(|body| body.to_string()),
-    })
+/// `None` for an app's tool, which comes with its app.
+pub fn write_tool(tool: Tool) -> Option<Value> {
+    let (mut written, more) = match tool {
+        Tool::Http(tool) => {
+            let HttpTool { name, description, url, method, headers, input_schema, body, query, mut more } =
+                tool.with_fixed_headers_as("");
+            more.extend((!query.is_empty()).then(|| ("query".into(), query.into())));
+            let written = json!({
+                "name": name,
+                "tool_type": "http",
+                "description": description,
+                "url": url,
+                "method": method,
+                "headers": headers,
+                "inputSchema": input_schema,
+                "body": body.map(|body| body.to_string()),
+            });
+            (written, more)
+        }
+        Tool::Python(PythonTool { name, description, input_schema, code, more }) => (
+            json!({"name": name, "tool_type": "python", "description": description, "inputSchema": input_schema, "code": code}),
+            more,
+        ),
+        Tool::App(_) => return None,
+    };
+    more.into_iter().for_each(|(name, value)| written[name] = value);
+    Some(written)
+}
+
+#[derive(Deserialize)]
+struct WrittenApp {
+    name: String,
+    #[serde(default)]
+    label: String,
+    server_type: Option<String>,
+    command: Option<String>,
+    #[serde(default)]
+    args: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    url: Option<String>,
+    token: Option<String>,
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+}
+
+/// A file does not say which values are secret, so all are. One that it left blank is still to be given.
+pub fn read_app(entry: &Value) -> Result<NewApp> {
+    let WrittenApp { name, label, server_type, command, args, env, url, token, mut headers } = read_entry(entry)?;
+    let (connection, secrets) = match (server_type.as_deref(), url, command) {
+        (None | Some("remote"), Some(url), _) => {
+            let value = |token: String| if token == BLANKED_TOKEN { String::new() } else { format!("Bearer {token}") };
+            headers.extend(token.map(|token| (AUTHORIZATION.into(), value(token))));
+            (Connection::Remote { url }, headers)
+        }
+        (None | Some("stdio"), _, Some(command)) => (Connection::Stdio { command, args, env: BTreeMap::new() }, env),
+        _ => refuse!(InvalidBundle, "It needs a `url` if it is remote, and a `command` if it is stdio."),
+    };
+    NewApp { name, label, connection, secrets }.checked()
+}
+
+pub fn write_app(App { name, settings, .. }: App) -> Value {
+    let settings = settings.0;
+    let mut written = json!({"name": name, "label": settings.label});
+    let mut blanked: BTreeMap<_, _> = settings.secrets.into_iter().map(|name| (name, "")).collect();
+    match settings.connection {
+        Connection::Remote { url } => {
+            (written["server_type"], written["url"]) = ("remote".into(), url.into());
+            written["token"] = blanked.remove(AUTHORIZATION).map_or("", |_| BLANKED_TOKEN).into();
+            if !blanked.is_empty() {
+                written["headers"] = json!(blanked);
+            }
+        }
+        Connection::Stdio { command, args, env } => {
+            blanked.extend(env.into_keys().map(|name| (name, "")));
+            (written["server_type"], written["command"]) = ("stdio".into(), command.into());
+            (written["args"], written["env"]) = (args.into(), json!(blanked));
+        }
+    }
+    written
 }

@@ -47,7 +47,7 @@ impl Client {
         Self { private_hosts, http: OnceLock::new() }
     }
 
-    fn http(&self) -> Result<&reqwest::Client, String> {
+    pub(crate) fn http(&self) -> Result<&reqwest::Client, String> {
         let build = || {
             reqwest::Client::builder()
                 .user_agent(concat!("synapse/", env!("CARGO_PKG_VERSION")))
@@ -115,7 +115,7 @@ fn read(response: &Response, bytes: &[u8]) -> Value {
 }
 
 /// The innermost error, which says what happened and holds no URL.
-fn cause(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
     let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
     format!("{}.", innermost.to_string().trim_end_matches('.'))
 }

@@ -1,26 +1,34 @@
-//! HTTP tools, their secrets, and the guarded client that calls them.
+//! What agents and tool steps call: HTTP tools, Python tools and the tools of apps, with their secrets.
 
+pub mod apps;
 pub mod bundle;
 mod client;
-mod definition;
 mod guard;
+mod http;
 mod placeholders;
-mod request;
-pub mod stored;
+mod schema;
+mod secret_key;
+mod tool;
 pub mod variables;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use synapse_accounts::Workspace;
 use synapse_base::Result;
 use synapse_base::json::Object;
+use synapse_sandbox::Sandbox;
 use synapse_store::Db;
+use synapse_workflow::machine::ToolCard;
+use url::Url;
 
 use client::Client;
-pub use definition::HttpTool;
 pub use guard::PrivateHosts;
-use variables::{SecretKey, Secrets};
+pub use http::{HttpTool, openapi};
+pub use secret_key::SecretKey;
+pub use tool::{AppTool, PythonTool, TOOLS, Tool};
+use variables::Secrets;
 
 #[derive(Debug, PartialEq)]
 pub enum CallError {
@@ -32,14 +40,17 @@ pub enum CallError {
 
 pub struct Tools {
     pub key: SecretKey,
+    sandbox: Arc<Sandbox>,
     public_only: Client,
     /// For workspaces that are lent the install's private hosts.
     lent: Client,
+    links: apps::Links,
 }
 
 impl Tools {
-    pub fn new(key: SecretKey, private_hosts: PrivateHosts) -> Self {
-        Self { key, public_only: Client::new(PrivateHosts::default()), lent: Client::new(private_hosts) }
+    pub fn new(key: SecretKey, private_hosts: PrivateHosts, sandbox: Arc<Sandbox>) -> Self {
+        let [public_only, lent] = [PrivateHosts::default(), private_hosts].map(Client::new);
+        Self { key, sandbox, public_only, lent, links: apps::Links::default() }
     }
 
     fn client(&self, workspace: &Workspace) -> &Client {
@@ -47,10 +58,20 @@ impl Tools {
     }
 
     /// Why `tool` could not be called now, as far as that can be told without calling it.
-    pub async fn obstacles(&self, db: &Db, workspace: &Workspace, tool: &HttpTool) -> Result<Vec<String>> {
-        let (secrets, client) = (self.secrets(db, workspace, tool).await?, self.client(workspace));
-        let missing = tool.variables().into_iter().filter_map(|name| secrets.get(&name).err());
-        Ok(client.private_hosts.check_literal(&tool.origin()?).err().into_iter().chain(missing).collect())
+    pub async fn obstacles(&self, db: &Db, workspace: &Workspace, tool: &Tool) -> Result<Vec<String>> {
+        match tool {
+            Tool::Http(tool) => {
+                let (origin, names) = (tool.origin()?, tool.variables());
+                let mut obstacles = Vec::from_iter(self.client(workspace).private_hosts.check_literal(&origin).err());
+                if !names.is_empty() {
+                    let secrets = self.secrets(db, workspace, &origin).await?;
+                    obstacles.extend(names.iter().filter_map(|name| secrets.get(name).err()));
+                }
+                Ok(obstacles)
+            }
+            Tool::Python(tool) => Ok(tool.obstacle(&self.sandbox).await.into_iter().collect()),
+            Tool::App(_) => Ok(Vec::new()),
+        }
     }
 
     /// An outer error is the database's, and nothing was sent.
@@ -58,14 +79,28 @@ impl Tools {
         &self,
         db: &Db,
         workspace: &Workspace,
-        tool: &HttpTool,
+        tool: &Tool,
         arguments: &Object,
         time: Duration,
     ) -> Result<Result<Value, CallError>> {
-        let secrets = self.secrets(db, workspace, tool).await?;
-        let reply = match request::build(tool, arguments, &secrets) {
-            Ok(request) => self.client(workspace).send(request, time, &secrets).await,
-            Err(why) => Err(CallError::Failed(why)),
+        if let Err(why) = tool.check(arguments) {
+            return Ok(Err(CallError::Failed(why)));
+        }
+        let reply = match tool {
+            Tool::Http(tool) => {
+                let secrets = self.secrets(db, workspace, &tool.origin()?).await?;
+                match tool.request(arguments, &secrets) {
+                    Ok(request) => {
+                        self.client(workspace).send(request, time, &secrets).await.map(|reply| tool.narrowed(reply))
+                    }
+                    Err(why) => Err(CallError::Failed(why)),
+                }
+            }
+            Tool::Python(tool) => {
+                let printed = self.sandbox.run_tool(tool.code.clone(), arguments.clone()).await;
+                printed.map_err(|error| CallError::Failed(error.to_string()))
+            }
+            Tool::App(tool) => self.call_app(db, workspace, tool, arguments, time).await?,
         };
         Ok(reply.map_err(|error| match error {
             CallError::Unknown(why) if tool.only_reads() => CallError::Failed(why),
@@ -73,9 +108,11 @@ impl Tools {
         }))
     }
 
-    async fn secrets(&self, db: &Db, workspace: &Workspace, tool: &HttpTool) -> Result<Secrets> {
-        let origin = tool.origin()?;
-        let is_private_line = origin.scheme() == "https" || self.client(workspace).private_hosts.names(&origin);
-        Secrets::load(db, &workspace.id, &self.key, &origin, is_private_line).await
+    fn is_private_line(&self, workspace: &Workspace, url: &Url) -> bool {
+        url.scheme() == "https" || self.client(workspace).private_hosts.names(url)
+    }
+
+    async fn secrets(&self, db: &Db, workspace: &Workspace, url: &Url) -> Result<Secrets> {
+        Secrets::load(db, &workspace.id, &self.key, url, self.is_private_line(workspace, url)).await
     }
 }

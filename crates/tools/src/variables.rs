@@ -1,47 +1,19 @@
 //! Secrets that tools send. A value is stored encrypted, opened only for a host that it is bound to, and never shown.
 
 use std::collections::BTreeMap;
-use std::str::FromStr;
 
-use chacha20poly1305::aead::{Aead, Payload};
-use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
 use serde_json::Value;
 use synapse_base::json;
 use synapse_base::words::{list as quoted_list, quote};
-use synapse_base::{Error, Result, Timestamp, refuse};
+use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
-const NONCE_BYTES: usize = 24;
+use crate::SecretKey;
+use crate::placeholders::encoded;
+
 /// A shorter value would be hidden wherever it happened to occur in a reply.
 const VALUE_BYTES: std::ops::RangeInclusive<usize> = 4..=16_384;
-
-#[derive(Clone)]
-pub struct SecretKey(XChaCha20Poly1305);
-
-impl FromStr for SecretKey {
-    type Err = &'static str;
-
-    fn from_str(digits: &str) -> Result<Self, Self::Err> {
-        let cipher = hex::decode(digits.trim()).ok().and_then(|key| XChaCha20Poly1305::new_from_slice(&key).ok());
-        cipher.map(Self).ok_or("it must be 64 hex digits, as `openssl rand -hex 32` prints")
-    }
-}
-
-impl SecretKey {
-    /// The value opens only with the same `binding`.
-    fn seal(&self, value: &str, binding: &str) -> Result<String> {
-        let nonce: [u8; NONCE_BYTES] = rand::random();
-        let sealed = self.0.encrypt(&nonce.into(), Payload { msg: value.as_bytes(), aad: binding.as_bytes() });
-        Ok(hex::encode([&nonce[..], &sealed.map_err(Error::internal)?].concat()))
-    }
-
-    fn open(&self, sealed: &str, binding: &str) -> Option<String> {
-        let bytes = hex::decode(sealed).ok()?;
-        let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        String::from_utf8(self.0.decrypt(&(*nonce).into(), Payload { msg, aad: binding.as_bytes() }).ok()?).ok()
-    }
-}
 
 row! {
     pub struct Variable {
@@ -165,11 +137,18 @@ impl Secrets {
         })
     }
 
+    /// Has `value` taken out of replies too.
+    pub(crate) fn also_hide(&mut self, name: &str, value: &str) {
+        if VALUE_BYTES.contains(&value.len()) {
+            self.opened.insert(name.into(), value.into());
+        }
+    }
+
     /// `reply` without the values that it echoes: as they are, or as a URL or JSON spells them.
     pub(crate) fn hidden_in(&self, mut reply: Value) -> Value {
         let mut spellings = Vec::new();
         for (name, value) in &self.opened {
-            let (in_url, in_json) = (crate::request::encoded(value), json::to_text(value));
+            let (in_url, in_json) = (encoded(value), json::to_text(value));
             let in_json = &in_json[1..in_json.len() - 1];
             let all = [value.clone(), in_url.replace("%20", "+"), in_url, in_json.replace('/', "\\/"), in_json.into()];
             spellings.extend(all.map(|spelling| (spelling, format!("[{name}]"))));

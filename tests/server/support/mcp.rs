@@ -47,6 +47,12 @@ impl Mcp {
         content["error"]["message"].as_str().unwrap().into()
     }
 
+    /// Both calls of a delete.
+    pub async fn delete(&self, tool: &str, mut thing: Value) {
+        thing["confirm_token"] = self.call(tool, thing.clone()).await["confirm_token"].take();
+        assert_eq!(self.call(tool, thing).await["status"], "deleted");
+    }
+
     pub async fn create(&self, name: &str, steps: Value) -> Value {
         self.call("create_orchestration", json!({"name": name, "steps": steps})).await
     }

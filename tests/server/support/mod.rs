@@ -5,7 +5,7 @@ mod server;
 use serde_json::{Value, json};
 
 pub use mcp::Mcp;
-pub use provider::{Provider, openai_reply};
+pub use provider::{Provider, Request, openai_reply};
 pub use server::{Output, Server};
 
 /// A print step that writes its own id under its own id.

@@ -56,6 +56,7 @@ impl Provider {
             ("ANTHROPIC_API_KEY", Self::KEY),
             ("GEMINI_API_KEY", Self::KEY),
             ("SYNAPSE_DEFAULT_MODEL", "openai/test"),
+            ("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1"),
             ("SYNAPSE_MODEL_PRICES", "openai/test=1000/2000"),
         ];
         let server = Server::start_with(&[], &[&settings, more].concat()).await;
@@ -80,6 +81,37 @@ impl Request {
 
     pub fn prompt(&self) -> &str {
         self.body["messages"][0]["content"].as_str().unwrap()
+    }
+
+    pub fn messages(&self) -> &[Value] {
+        self.body["messages"].as_array().unwrap()
+    }
+
+    /// What the tools answered since the model last spoke.
+    pub fn results(&self) -> Vec<Value> {
+        let since = self.messages().rsplit(|message| message["role"] != "tool").next().unwrap();
+        let read = |text: &str| serde_json::from_str(text).unwrap_or(text.into());
+        since.iter().map(|message| read(message["content"].as_str().unwrap())).collect()
+    }
+
+    pub fn tools(&self) -> Vec<&str> {
+        self.body["tools"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|tool| tool["function"]["name"].as_str().unwrap())
+            .collect()
+    }
+
+    /// Arguments that are text go as they are, whether they are JSON or not.
+    pub fn call(self, calls: &[(&str, Value)]) {
+        let call = |(number, (name, arguments)): (usize, &(&str, Value))| {
+            let function = json!({"name": name, "arguments": synapse_base::json::plain(arguments)});
+            json!({"id": format!("call_{number}"), "type": "function", "function": function})
+        };
+        let mut reply = openai_reply("", "tool_calls");
+        reply["choices"][0]["message"]["tool_calls"] = calls.iter().enumerate().map(call).collect();
+        self.respond(Json(reply));
     }
 
     pub fn say(self, text: &str) {

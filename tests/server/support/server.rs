@@ -36,14 +36,38 @@ impl Server {
     }
 
     pub async fn start_with(arguments: &[&'static str], settings: &[(&str, &str)]) -> Self {
+        let mut server = Self::not_started(arguments, settings).await;
+        server.start_again();
+        server
+    }
+
+    /// On a database that `script` has filled.
+    pub async fn start_on(script: &str, settings: &[(&str, &str)]) -> Self {
+        let mut server = Self::not_started(&[], settings).await;
+        std::fs::create_dir_all(server.data_dir()).unwrap();
+        match server.location() {
+            Location::Sqlite(path) => rusqlite::Connection::open(path).unwrap().execute_batch(script).unwrap(),
+            Location::Postgres(url) => {
+                let mut connection = PgConnection::connect(&url).await.unwrap();
+                sqlx::raw_sql(AssertSqlSafe(script.to_owned())).execute(&mut connection).await.unwrap();
+            }
+        }
+        server.start_again();
+        server
+    }
+
+    fn location(&self) -> Location {
+        let url = self.settings.iter().find(|(name, _)| name == "SYNAPSE_DATABASE_URL").map(|(_, url)| url.clone());
+        url.map_or_else(|| Location::Sqlite(self.data_dir().join("synapse.db")), Location::Postgres)
+    }
+
+    async fn not_started(arguments: &[&'static str], settings: &[(&str, &str)]) -> Self {
         let mut settings: Vec<_> = settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
         settings.insert(0, ("SYNAPSE_EMBEDDING_MODEL".into(), "off".into()));
         settings.extend(new_postgres_schema().await.map(|url| ("SYNAPSE_DATABASE_URL".into(), url)));
         let (url, key, summary) = Default::default();
         let folder = tempfile::Builder::new().prefix("synapse's test ").tempdir().unwrap();
-        let mut server = Self { url, key, summary, folder, settings, arguments: arguments.into(), process: None };
-        server.start_again();
-        server
+        Self { url, key, summary, folder, settings, arguments: arguments.into(), process: None }
     }
 
     /// For the next start.
@@ -103,8 +127,7 @@ impl Server {
     /// Kills the server, and starts it again as though its schedules' times had come `days` sooner.
     pub async fn restart_after_days(&mut self, days: i64) -> Mcp {
         self.kill();
-        let url = self.settings.iter().find(|(name, _)| name == "SYNAPSE_DATABASE_URL").map(|(_, url)| url.clone());
-        let location = url.map_or_else(|| Location::Sqlite(self.data_dir().join("synapse.db")), Location::Postgres);
+        let location = self.location();
         let rewind = move || async move {
             let work = move |tx: synapse_store::Tx| async move {
                 tx.execute(install_sql!("UPDATE schedules SET next_run_at = next_run_at - $1", days * 86_400_000))
@@ -152,6 +175,13 @@ impl Server {
         let output = Output::of(&mut self.command(arguments), "");
         assert_eq!(output.code, 0, "{output:?}");
         output.stdout
+    }
+
+    /// Whether any of its files holds `text`. On PostgreSQL it has none that could.
+    pub fn has_on_disk(&self, text: &str) -> bool {
+        let files =
+            std::fs::read_dir(self.data_dir()).unwrap().filter_map(|file| std::fs::read(file.unwrap().path()).ok());
+        files.into_iter().any(|bytes| bytes.windows(text.len()).any(|window| window == text.as_bytes()))
     }
 
     pub fn cli_json(&self, arguments: &[&str]) -> Value {

@@ -6,6 +6,7 @@ use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, Status
 
 use super::deliver::LiveRun;
 use super::{OpenQuestion, Summary};
+use crate::pins::Pinned;
 use crate::timers;
 use crate::worker::{QUEUE, Task};
 
@@ -29,17 +30,19 @@ pub(super) struct Appended {
 
 impl LiveRun {
     pub(super) fn advance(&mut self, event: Event, default_model: &str, now: Timestamp) -> Result<Commit> {
-        let Outcome { effects, records, has_more } =
-            self.run.apply(event, Context { plans: &self.plans, default_model, now })?;
+        let Pinned { plans, roster, .. } = &self.pinned;
+        let Outcome { effects, records, under_way, has_more } =
+            self.run.apply(event, Context { plans, roster, default_model, now })?;
         self.revision += 1;
         self.history_length += records.len() as u32;
         let history = (!records.is_empty()).then(|| (self.history_length, json::to_text(&records)));
         let (snapshot, values) = self.run.save();
         let summary = Summary {
-            response: self.run.response(&self.plans),
+            response: self.run.response(plans),
             failure: self.run.failure().cloned(),
             usage: self.run.usage(),
             wakes_at: self.run.wakes_at(),
+            under_way,
         };
         let appended = Appended { run_id: self.id.clone(), now, values, history, effects, has_more };
         Ok(Commit { status: self.run.status(), summary, snapshot, appended })

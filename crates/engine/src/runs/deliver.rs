@@ -7,22 +7,23 @@ use synapse_base::json::Object;
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Job};
 use synapse_store::{Json, WorkspaceId, row, sql};
-use synapse_workflow::machine::{Event, Plans, Run, Status};
+use synapse_workflow::machine::{Event, Run, Status};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::commit::close_question;
 use super::read::no_such_run;
-use super::{cancel_topic, settled_topic};
+use super::{cancel_topic, progress_topic, settled_topic};
 use crate::Engine;
 use crate::cache::Cache;
-use crate::workflows::{self, Pins};
+use crate::pins::{Pinned, Pins};
+use crate::{chats, workflows};
 
 const TURN_LOCKS: usize = 1024;
 
 pub(super) struct LiveRun {
     pub(super) id: String,
     pub(super) run: Run,
-    pub(super) plans: Plans,
+    pub(super) pinned: Pinned,
     pub(super) revision: u32,
     pub(super) history_length: u32,
 }
@@ -61,8 +62,10 @@ impl Engine {
     }
 
     pub async fn retry(&self, caller: &Caller, run_id: &str) -> Result<()> {
-        let workflow_id = self.run(&caller.workspace.id, run_id).await?.head.workflow_id;
-        if workflows::find(&self.store, &caller.workspace.id, &workflow_id).await?.is_none() {
+        let (workspace, head) = (&caller.workspace.id, self.run(&caller.workspace.id, run_id).await?.head);
+        if let Some(session_id) = &head.session_id {
+            chats::check_retry(&self.store, workspace, session_id, &head).await?;
+        } else if workflows::find(&self.store, workspace, &head.workflow_id).await?.is_none() {
             refuse!(NotRunnable, "This run's workflow was deleted, so the run cannot be taken up again.");
         }
         self.deliver(&caller.workspace, run_id, Event::Retry, Cause::Actor(caller.actor.id.clone())).await
@@ -78,6 +81,14 @@ impl Engine {
         loop {
             match self.try_deliver(workspace, run_id, event.clone(), cause.clone()).await {
                 Err(error) if error.code == Code::VersionConflict => {}
+                // The run was erased.
+                Err(error)
+                    if error.code == Code::NotFound
+                        && let Cause::Job(job) = &cause =>
+                {
+                    let job = job.clone();
+                    return self.store.write(|tx| async move { job.finish(&tx).await.map(drop) }).await;
+                }
                 settled => return settled,
             }
         }
@@ -91,7 +102,11 @@ impl Engine {
         };
         let answered = if let Event::Answered { ticket, .. } = event { Some(ticket) } else { None };
         let now = Timestamp::now();
-        let commit = live.advance(event, self.models.default_model(workspace), now)?;
+        let commit = live.advance(event, &self.models.default_model(workspace), now)?;
+        let to_remember = match &commit.summary.response {
+            Some(response) if live.pinned.is_chat => self.exchange_to_remember(workspace, run_id, response).await?,
+            _ => None,
+        };
         let is_working = commit.status == Status::Running && commit.summary.wakes_at.is_none();
         let update = sql!(
             workspace.id,
@@ -123,6 +138,10 @@ impl Engine {
             }
             if !is_working {
                 tx.wake(settled_topic(&run_id));
+            }
+            tx.wake(&progress_topic(&run_id));
+            if let Some(exchange) = to_remember {
+                exchange.save(&tx).await?;
             }
             appended.write(&tx, &workspace).await.map(|()| true)
         });
@@ -159,7 +178,7 @@ impl Engine {
         Ok(LiveRun {
             id: run_id.into(),
             run: Run::load(&stored.snapshot, values.into_iter().map(|(owner, name, value)| ((owner, name), value)))?,
-            plans: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.pins.0).await?,
+            pinned: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.pins.0).await?,
             revision: stored.revision,
             history_length: stored.history_length,
         })

@@ -3,19 +3,28 @@
 mod answer;
 mod commit;
 mod deliver;
+mod erase;
+mod follow;
 mod read;
 mod start;
 
 pub use answer::Answerer;
 pub(crate) use deliver::{Cause, LiveRuns};
+pub(crate) use erase::erase;
+pub use follow::{Follower, Progress};
 pub(crate) use read::unfinished_of;
-pub use read::{OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, history, list, waiting};
-pub(crate) use start::NewRun;
+pub use read::{OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, history, list, no_such_run, waiting};
 pub use start::Start;
+pub(crate) use start::{NewRun, Subject};
 
 /// Woken when a run pauses, sleeps or ends.
 fn settled_topic(run_id: &str) -> &str {
     run_id
+}
+
+/// Woken by each of its commits.
+fn progress_topic(run_id: &str) -> String {
+    format!("{run_id}/progress")
 }
 
 pub(crate) fn cancel_topic(run_id: &str) -> String {

@@ -21,15 +21,19 @@ row! {
         pub started_by: String,
         pub created_at: Timestamp,
         pub updated_at: Timestamp,
+        pub history_length: u32,
+        /// For a turn of a chat. Its `workflow_` fields are then about its agent.
+        pub session_id: Option<String>,
     }
 }
 
-const HEAD_COLUMNS: usize = 8;
+const HEAD_COLUMNS: usize = 10;
 
 macro_rules! select_heads {
     ($rest:literal) => {
         concat!(
-            "SELECT id, workflow_id, workflow_name, workflow_version, r.status, actor_name, created_at, updated_at",
+            "SELECT id, workflow_id, workflow_name, workflow_version, r.status, actor_name, created_at, updated_at,
+                    history_length, session_id",
             $rest
         )
     };
@@ -60,6 +64,8 @@ pub struct Summary {
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wakes_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub under_way: Vec<Record>,
 }
 
 /// What a waiter does about a run that will sleep for longer than it waits.
@@ -75,6 +81,13 @@ pub struct RunView {
     pub summary: Summary,
     /// In the order in which they were asked.
     pub questions: Vec<OpenQuestion>,
+}
+
+impl RunView {
+    /// It has paused or ended.
+    pub fn is_settled(&self) -> bool {
+        self.head.status.0 != Status::Running
+    }
 }
 
 pub struct OpenQuestion {
@@ -95,7 +108,7 @@ pub(super) fn question_id(run_id: &str, ticket: Ticket) -> String {
     format!("q{ticket}_{}", &run_id[run_id.len() - 8..])
 }
 
-pub(super) fn no_such_run(run_id: &str) -> Error {
+pub fn no_such_run(run_id: &str) -> Error {
     Error::new(Code::NotFound, format!("There is no run {}. list_runs shows the recent ones.", quote(run_id)))
 }
 
@@ -149,7 +162,7 @@ impl Engine {
         loop {
             let run = self.run(workspace, run_id).await?;
             let oversleeps = sleeper == Sleeper::Report && run.summary.wakes_at > Some(last_moment);
-            if run.head.status.0 != Status::Running || oversleeps || !may_wait {
+            if run.is_settled() || oversleeps || !may_wait {
                 return Ok(run);
             }
             tokio::select! {

@@ -6,12 +6,15 @@ use std::time::Duration;
 use synapse_accounts::{Actor, Workspace, workspaces};
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result, Timestamp};
+use synapse_memory::Ids;
 use synapse_store::jobs::{Job, patiently};
+use synapse_store::{Tx, WorkspaceId};
 use tokio_util::task::TaskTracker;
 
-use super::{Firing, Missed, Outcome, QUEUE, Schedule};
-use crate::runs::NewRun;
-use crate::{Engine, workflows};
+use super::{Firing, Missed, Outcome, QUEUE, Schedule, Target};
+use crate::Engine;
+use crate::chats::NewTurn;
+use crate::runs::{NewRun, RunView};
 
 const FIRING_AT_ONCE: usize = 32;
 const KEPT_FIRINGS: usize = 10;
@@ -53,18 +56,43 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
         if !job.finish(&tx).await? {
             return Ok(());
         }
-        let outcome = match run {
-            Ok(run) => {
-                let run = run.save(&tx).await?.ok_or_else(|| Error::internal("A new run's id was taken."))?;
-                Outcome::RunId(schedule.last_run_id.insert(run.head.id).clone())
-            }
-            Err(why) => Outcome::Skipped(shorten(&why, 500)),
-        };
-        schedule.firings.0.insert(0, Firing { due_at, outcome });
-        schedule.firings.0.truncate(KEPT_FIRINGS);
-        schedule.save(&tx, &workspace.id).await
+        schedule.record_firing(&tx, &workspace.id, due_at, run).await.map(drop)
     });
     commit.await
+}
+
+impl Engine {
+    /// A firing beside the schedule's times, which stay as they are.
+    pub async fn fire_now(&self, workspace: &Workspace, schedule: Schedule) -> Result<RunView> {
+        let run = prepare(self, workspace, &schedule).await?.map_err(|why| Error::new(Code::WrongStatus, why))?;
+        let workspace = workspace.id.clone();
+        let commit = self.store.write(move |tx| async move {
+            workspaces::lock(&tx, &workspace).await?;
+            schedule.record_firing(&tx, &workspace, Timestamp::now(), Ok(run)).await
+        });
+        commit.await?.ok_or_else(|| Error::internal("A firing with a run has none."))
+    }
+}
+
+impl Schedule {
+    async fn record_firing(
+        mut self,
+        tx: &Tx,
+        workspace: &WorkspaceId,
+        due_at: Timestamp,
+        run: Result<NewRun, String>,
+    ) -> Result<Option<RunView>> {
+        let (outcome, started) = match run {
+            Ok(run) => {
+                let run = run.save(tx).await?;
+                (Outcome::RunId(self.last_run_id.insert(run.head.id.clone()).clone()), Some(run))
+            }
+            Err(why) => (Outcome::Skipped(shorten(&why, 500)), None),
+        };
+        self.firings.0.insert(0, Firing { due_at, outcome });
+        self.firings.0.truncate(KEPT_FIRINGS);
+        self.save(tx, workspace).await.map(|()| started)
+    }
 }
 
 /// The run to start, or why there is none.
@@ -76,8 +104,18 @@ async fn prepare(engine: &Engine, workspace: &Workspace, schedule: &Schedule) ->
             return Ok(Err(format!("Its last run, {last}, is still {}. Answer or cancel that.", status.name())));
         }
     }
-    let workflow = workflows::get(&engine.store, &workspace.id, &schedule.workflow_id).await?;
     let actor =
         Actor { id: schedule.actor_id.clone(), name: format!("{} (schedule {})", schedule.actor_name, schedule.name) };
-    engine.new_run(workspace, &actor, &workflow, (&settings.prompt, settings.inputs.clone()), &None).await.map(Ok)
+    let run = match schedule.target(&engine.store, &workspace.id).await? {
+        Target::Workflow(workflow) => {
+            let subject = engine.subject(workspace, &workflow).await?;
+            engine.new_run(workspace, &actor, subject, (&settings.prompt, settings.inputs.clone()), &None).await
+        }
+        Target::Agent(agent) => {
+            engine
+                .new_chat_run(workspace, &actor, &agent, NewTurn::first(None, Ids::default(), settings.prompt.clone()))
+                .await
+        }
+    };
+    run.map(Ok)
 }

@@ -1,4 +1,4 @@
-//! Schedules, which start a workflow at set times.
+//! Schedules, which start a workflow, or a chat with an agent, at set times.
 
 mod firing;
 mod timing;
@@ -10,11 +10,12 @@ use synapse_base::token::new_id;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Queue};
-use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
-use synapse_workflow::CALLER_MODEL;
+use synapse_store::{Db, Json, Shelved, Tx, WorkspaceId, row, sql, text_enum};
 use synapse_workflow::machine::Run;
 
 use crate::Engine;
+use crate::agents::AGENTS;
+use crate::pinning::Pinning;
 use crate::workflows::{self, Workflow};
 pub(crate) use firing::start_firing;
 pub use timing::Timing;
@@ -25,7 +26,8 @@ row! {
     pub struct Schedule {
         pub id: String,
         pub name: String,
-        pub workflow_id: String,
+        pub target_type: TargetType,
+        pub target_id: String,
         /// Counts edits and firings, so that neither overwrites the other.
         revision: u32,
         actor_id: String,
@@ -37,6 +39,39 @@ row! {
         pub settings: Json<Settings>,
         /// The latest, newest first.
         pub firings: Json<Vec<Firing>>,
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetType {
+    #[serde(alias = "workflow")]
+    Orchestration,
+    Agent,
+}
+
+text_enum!(TargetType);
+
+pub enum Target {
+    Workflow(Workflow),
+    Agent(Shelved<Object>),
+}
+
+impl Target {
+    /// With no `kind`, the workflow of this id or name, or else the agent.
+    pub async fn get(db: &Db, workspace: &WorkspaceId, kind: Option<TargetType>, reference: &str) -> Result<Self> {
+        match (kind, workflows::get(db, workspace, reference).await) {
+            (Some(TargetType::Agent), _) => AGENTS.get(db, workspace, reference).await.map(Self::Agent),
+            (None, Err(error)) => AGENTS.find(db, workspace, reference).await?.map(Self::Agent).ok_or(error),
+            (_, found) => found.map(Self::Workflow),
+        }
+    }
+
+    pub fn key(&self) -> (TargetType, String) {
+        match self {
+            Self::Workflow(workflow) => (TargetType::Orchestration, workflow.id.clone()),
+            Self::Agent(agent) => (TargetType::Agent, agent.id.clone()),
+        }
     }
 }
 
@@ -78,8 +113,8 @@ pub enum Outcome {
 macro_rules! select_schedules {
     ($rest:literal) => {
         concat!(
-            "SELECT id, name, workflow_id, revision, actor_id, actor_name, created_at, next_run_at, last_run_id, settings,
-                    firings FROM schedules ",
+            "SELECT id, name, target_type, target_id, revision, actor_id, actor_name, created_at, next_run_at, last_run_id,
+                    settings, firings FROM schedules ",
             $rest
         )
     };
@@ -109,13 +144,19 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> R
     .await
 }
 
-pub(crate) async fn names_for(db: &Db, workspace: &WorkspaceId, workflow_id: &str) -> Result<Vec<String>> {
+pub(crate) async fn names_for(db: &Db, workspace: &WorkspaceId, kind: TargetType, id: &str) -> Result<Vec<String>> {
     db.all(sql!(
         workspace,
-        "SELECT name FROM schedules WHERE workspace_id = $1 AND workflow_id = $2 ORDER BY name",
-        workflow_id
+        "SELECT name FROM schedules WHERE workspace_id = $1 AND target_type = $2 AND target_id = $3 ORDER BY name",
+        kind,
+        id
     ))
     .await
+}
+
+/// The id of the schedule whose latest run this is.
+pub async fn that_started(db: &Db, workspace: &WorkspaceId, run_id: &str) -> Result<Option<String>> {
+    db.first(sql!(workspace, "SELECT id FROM schedules WHERE workspace_id = $1 AND last_run_id = $2", run_id)).await
 }
 
 pub async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
@@ -125,11 +166,17 @@ pub async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
 
 impl Schedule {
     /// Off, and not saved yet. Its runs are recorded as started by `actor`.
-    pub fn new(name: String, workflow_id: String, settings: Settings, actor: &Actor) -> Self {
+    pub fn new(
+        name: String,
+        (target_type, target_id): (TargetType, String),
+        settings: Settings,
+        actor: &Actor,
+    ) -> Self {
         Self {
             id: new_id("sched"),
             name,
-            workflow_id,
+            target_type,
+            target_id,
             revision: 0,
             actor_id: actor.id.clone(),
             actor_name: actor.name.clone(),
@@ -139,6 +186,10 @@ impl Schedule {
             settings: Json(settings),
             firings: Json(Vec::new()),
         }
+    }
+
+    pub async fn target(&self, db: &Db, workspace: &WorkspaceId) -> Result<Target> {
+        Target::get(db, workspace, Some(self.target_type), &self.target_id).await
     }
 
     /// Refuses if it has changed since it was read. The caller holds the workspace's lock.
@@ -153,16 +204,17 @@ impl Schedule {
             let (name, other) = (quote(&self.name), other.id);
             refuse!(NameTaken, "The name {name} belongs to the schedule {other}. Choose another, or update that one.");
         }
-        workflows::get(tx, workspace, &self.workflow_id).await?;
+        self.target(tx, workspace).await?;
         let upsert = sql!(
             workspace,
-            "INSERT INTO schedules (workspace_id, id, name, workflow_id, revision, actor_id, actor_name, created_at,
-                                    next_run_at, last_run_id, settings, firings)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12) ON CONFLICT (workspace_id, id) DO UPDATE
-             SET name = $3, workflow_id = $4, revision = $5, next_run_at = $9, last_run_id = $10, settings = $11, firings = $12",
+            "INSERT INTO schedules (workspace_id, id, name, target_id, revision, actor_id, actor_name, created_at,
+                                    next_run_at, last_run_id, settings, firings, target_type)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT (workspace_id, id) DO UPDATE
+             SET name = $3, target_id = $4, revision = $5, next_run_at = $9, last_run_id = $10, settings = $11,
+                 firings = $12, target_type = $13",
             &self.id,
             &self.name,
-            &self.workflow_id,
+            &self.target_id,
             self.revision + 1,
             &self.actor_id,
             &self.actor_name,
@@ -171,6 +223,7 @@ impl Schedule {
             self.last_run_id.as_deref(),
             Json(&self.settings.0),
             Json(&self.firings.0),
+            self.target_type,
         );
         tx.execute(upsert).await?;
         jobs::drop_jobs_of(tx, workspace, &self.id).await?;
@@ -186,22 +239,29 @@ impl Engine {
     pub async fn schedule_warnings(
         &self,
         workspace: &Workspace,
-        workflow: &Workflow,
+        target: &Target,
         settings: &Settings,
     ) -> Result<Vec<String>> {
-        let plan = self.plan(&workspace.id, &workflow.id, workflow.version).await?;
-        Run::new(&workflow.id, &plan, &settings.prompt, settings.inputs.clone())?;
-        let plans = match self.pin(workspace, workflow).await {
-            Ok((plans, _)) => plans,
-            Err(error) if error.code == Code::NotRunnable => return Ok(vec![error.message]),
-            Err(error) => return Err(error),
+        let (uses_caller, pins) = match target {
+            Target::Workflow(workflow) => {
+                let plan = self.plan(&workspace.id, &workflow.id, workflow.version).await?;
+                Run::new(&workflow.id, &plan, &settings.prompt, settings.inputs.clone())?;
+                let pinning = Pinning::of_workflow(self, workspace, workflow).await?;
+                (pinning.uses_caller, pinning.into_pins(&workflow.name))
+            }
+            Target::Agent(_) if settings.prompt.trim().is_empty() || !settings.inputs.is_empty() => {
+                refuse!(InvalidArguments, "An agent's schedule needs a `prompt`, and takes no `inputs`.")
+            }
+            Target::Agent(agent) => {
+                (Pinning::of_agent(self, workspace, agent).await?.uses_caller, self.chat_pins(workspace, agent).await)
+            }
         };
-        let default_model = self.models.default_model(workspace);
-        let mut model_steps = plans.values().flat_map(|plan| plan.steps()).filter(|step| step.uses_model());
-        let needs_a_client =
-            model_steps.any(|step| step.model.as_deref().unwrap_or(default_model).eq_ignore_ascii_case(CALLER_MODEL));
-        let warning = "It has steps on the model `caller`, so each run will pause until an MCP client answers them. \
-                       For it to run alone, start the server with a provider's key, such as OPENAI_API_KEY.";
-        Ok(needs_a_client.then(|| warning.into()).into_iter().collect())
+        let on_caller = "It has steps on the model `caller`, so each run will pause until an MCP client answers them. \
+                         For it to run alone, add a provider with `synapse providers set`.";
+        match pins {
+            Ok(_) => Ok(uses_caller.then(|| on_caller.into()).into_iter().collect()),
+            Err(error) if error.code == Code::NotRunnable => Ok(vec![error.message]),
+            Err(error) => Err(error),
+        }
     }
 }

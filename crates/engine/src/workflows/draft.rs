@@ -3,31 +3,27 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use serde_json::Value;
 use synapse_accounts::{Caller, Workspace};
 use synapse_base::json::Object;
-use synapse_base::words::{list, quote};
+use synapse_base::limits::WORKFLOW_STEPS;
+use synapse_base::words::{list, quote, with_reasons};
 use synapse_base::{Code, Result, Timestamp, refuse};
-use synapse_store::{Json, Tx, sql};
+use synapse_store::{Json, Tx, WorkspaceId, sql};
 use synapse_workflow::format::{Action, document};
 use synapse_workflow::{Findings, Plan};
 
-use super::plans::{Compiled, missing_child, with_reasons};
-use super::{Pins, tool_name};
-use crate::{Engine, tool_use};
+use super::plans::Compiled;
+use super::tool_name;
+use crate::agents::AGENTS;
+use crate::pinning::{Pinning, Terms};
+use crate::{Engine, in_use};
 
 /// A document that has no faults.
 pub struct Draft {
     document: Object,
-    pub(super) plan: Arc<Plan>,
-    pub(super) findings: Findings,
-}
-
-/// What is saved together with a workflow, and so is not missing.
-#[derive(Default)]
-pub(super) struct Arriving {
-    /// By id and by name.
-    pub(super) workflows: BTreeSet<String>,
-    pub(super) tools: BTreeSet<String>,
+    pub(crate) plan: Arc<Plan>,
+    pub(crate) findings: Findings,
 }
 
 pub struct Saved {
@@ -41,63 +37,78 @@ pub struct Saved {
 
 impl Engine {
     /// Refuses with every fault at once.
-    pub async fn draft(&self, workspace: &Workspace, document: Object) -> Result<Draft> {
-        let draft = self.examine(workspace, document, &Arriving::default()).await?;
+    pub async fn draft(&self, workspace: &Workspace, id: &str, document: Object) -> Result<Draft> {
+        let mut draft = self.examine(&workspace.id, document, &BTreeSet::new()).await?;
         if !draft.findings.faults.is_empty() {
             let headline = "The workflow was not saved. Mend these and send it again:";
             return Err(with_reasons(Code::InvalidWorkflow, headline, &draft.findings.faults));
         }
+        self.add_findings_on_others(workspace, id, &draft.plan, &mut draft.findings).await?;
         Ok(draft)
     }
 
-    pub(super) async fn examine(
+    /// What the author of a saved workflow should hear.
+    pub async fn advice_on_workflow(&self, workspace: &Workspace, id: &str, version: u32) -> Result<Vec<String>> {
+        let compiled = self.compiled(&workspace.id, id, version).await?;
+        let mut findings = self.findings(&compiled).await?.clone();
+        self.add_findings_on_others(workspace, id, &compiled.plan, &mut findings).await?;
+        Ok(findings.advice())
+    }
+
+    /// Checks the document by itself. `arriving` are the ids and names of what is saved together with it.
+    pub(crate) async fn examine(
         &self,
-        workspace: &Workspace,
+        workspace: &WorkspaceId,
         mut document: Object,
-        arriving: &Arriving,
+        arriving: &BTreeSet<String>,
     ) -> Result<Draft> {
         document::tidy(&mut document);
-        let mut missing = BTreeSet::new();
-        let own_name = document.get("name").cloned();
-        // A child is stored by id, so that renaming it breaks nothing.
-        for step in document::steps_mut(&mut document).take(synapse_base::limits::WORKFLOW_STEPS) {
-            let runs_a_child = step.get("type").is_some_and(|kind| kind == "workflow");
-            let Some(child) = step.get_mut("workflow_id").filter(|_| runs_a_child) else { continue };
-            let Some(reference) = child.as_str().filter(|reference| !arriving.workflows.contains(*reference)) else {
-                continue;
+        // A child or an agent is stored by id, so that renaming it breaks nothing.
+        for step in document::steps_mut(&mut document).take(WORKFLOW_STEPS) {
+            let named = |field: &str| step.get(field).and_then(Value::as_str).filter(|name| !arriving.contains(*name));
+            let found = match (step.get("type").and_then(Value::as_str), named("workflow_id"), named("agent_id")) {
+                (Some("workflow"), Some(child), _) => {
+                    super::find(&self.store, workspace, child).await?.map(|found| ("workflow_id", found.id))
+                }
+                (Some("agent"), _, Some(agent)) => {
+                    AGENTS.find(&self.store, workspace, agent).await?.map(|found| ("agent_id", found.id))
+                }
+                _ => None,
             };
-            match super::find(&self.store, &workspace.id, reference).await? {
-                Some(found) => *child = found.id.into(),
-                None if own_name.as_ref() == Some(child) => {}
-                None => _ = missing.insert(missing_child(reference)),
-            }
+            step.extend(found.map(|(field, id)| (field.into(), id.into())));
         }
         let compiled = Compiled::new(&document);
-        let mut findings = self.findings(&compiled).await?.clone();
-        findings.blockers.extend(missing);
-        for step in compiled.plan.steps() {
+        let findings = self.findings(&compiled).await?.clone();
+        Ok(Draft { document, plan: compiled.plan, findings })
+    }
+
+    async fn add_findings_on_others(
+        &self,
+        workspace: &Workspace,
+        id: &str,
+        plan: &Plan,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        let mut pinning = Pinning::new(self, workspace, vec![id.into(), plan.name.clone()]);
+        let own = pinning.add_steps(plan, &Terms::default()).await?;
+        findings.blockers.extend(pinning.with(own).await?.reasons);
+        for step in plan.steps() {
             let Action::Workflow { workflow_id, .. } = &step.action else { continue };
-            let found = super::find(&self.store, &workspace.id, workflow_id).await?;
-            let Some(child) = found.filter(|_| !arriving.workflows.contains(workflow_id)) else { continue };
+            let Some(child) = super::find(&self.store, &workspace.id, workflow_id).await? else { continue };
             let child = self.plan(&workspace.id, &child.id, child.version).await?;
+            let (place, name) = (quote(&step.id), quote(&child.name));
             if child.hides_a_refusal_from(step) {
-                let (step, child) = (quote(&step.id), quote(&child.name));
                 findings.warn(format!(
-                    "Step {step}: {child} handles a refusal itself, so this workflow may go on after a no. To stop \
+                    "Step {place}: {name} handles a refusal itself, so this workflow may go on after a no. To stop \
                      it, set `on_reject_step_id` here."
                 ));
             }
             let needed = child.inputs_missing_from(step);
             if !needed.is_empty() {
-                let (step, child, needed) = (quote(&step.id), quote(&child.name), list(needed));
-                findings.warn(format!("Step {step}: {child} requires {needed}. Pass that in `input_keys`."));
+                findings.warn(format!("Step {place}: {name} requires {}. Pass that in `input_keys`.", list(needed)));
             }
         }
-        findings.blockers.extend(self.models.blockers(workspace, &compiled.plan, compiled.plan.max_usd.is_some()));
-        let calls =
-            compiled.plan.tool_calls().filter(|(_, name, _)| !name.is_empty() && !arriving.tools.contains(*name));
-        findings.blockers.extend(self.pin_tools(workspace, calls.collect(), &mut Pins::default()).await?);
-        Ok(Draft { document, plan: compiled.plan, findings })
+        Ok(())
     }
 }
 
@@ -156,18 +167,7 @@ impl Draft {
             now,
         ))
         .await?;
-        tx.execute(sql!(workspace, "DELETE FROM workflow_children WHERE workspace_id = $1 AND workflow_id = $2", id))
-            .await?;
-        for child in self.plan.children().collect::<BTreeSet<_>>() {
-            tx.execute(sql!(
-                workspace,
-                "INSERT INTO workflow_children (workspace_id, workflow_id, child) VALUES ($1, $2, $3)",
-                id,
-                child
-            ))
-            .await?;
-        }
-        tool_use::note_uses(tx, workspace, id, &self.plan).await?;
+        in_use::note_uses(tx, workspace, id, &self.plan).await?;
         Ok(saved(version))
     }
 }

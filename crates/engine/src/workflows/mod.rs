@@ -1,17 +1,16 @@
 //! Workflows and their versions.
 
-pub mod bundle;
 mod draft;
 mod plans;
 mod tool_name;
 
 use synapse_base::json::Object;
-use synapse_base::words::{list, quote};
+use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
 pub use draft::{Draft, Saved};
-pub(crate) use plans::{Pins, PlanCache};
+pub(crate) use plans::PlanCache;
 
 row! {
     /// A workflow without its document.
@@ -103,35 +102,9 @@ pub async fn last_version(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<
     Ok(db.one::<Option<u32>>(select).await?.unwrap_or_default())
 }
 
-/// Refuses if another workflow or a schedule runs this one, or if one of its runs is not over.
-pub async fn ensure_unused(db: &Db, workspace: &WorkspaceId, workflow: &Workflow) -> Result<()> {
-    let name = quote(&workflow.name);
-    let parents = sql!(
-        workspace,
-        "SELECT DISTINCT w.name FROM workflow_children c
-         JOIN workflows w ON w.workspace_id = c.workspace_id AND w.id = c.workflow_id
-         WHERE c.workspace_id = $1 AND c.child IN ($2, $3) AND c.workflow_id <> $2 ORDER BY w.name",
-        &workflow.id,
-        &workflow.name,
-    );
-    let parents: Vec<String> = db.all(parents).await?;
-    if !parents.is_empty() {
-        refuse!(InUse, "{name} is run by a step of {}. Change or delete that first.", list(parents));
-    }
-    let schedules = crate::schedules::names_for(db, workspace, &workflow.id).await?;
-    if !schedules.is_empty() {
-        refuse!(InUse, "{name} is run by the schedule {}. Change or delete that first.", list(schedules));
-    }
-    let runs = crate::runs::unfinished_of(db, workspace, &workflow.id).await?;
-    if !runs.is_empty() {
-        refuse!(InUse, "{name} has runs that are not over: {}. Answer them, or use cancel_run.", list(runs));
-    }
-    Ok(())
-}
-
 /// Refuses if it has changed or come into use since it was read. Its versions stay, because its runs name them.
 pub async fn delete(tx: &Tx, workspace: &WorkspaceId, workflow: &Workflow) -> Result<()> {
-    ensure_unused(tx, workspace, workflow).await?;
+    crate::in_use::refuse_for_workflow(tx, workspace, workflow).await?;
     let delete = sql!(
         workspace,
         "DELETE FROM workflows WHERE workspace_id = $1 AND id = $2 AND version = $3",

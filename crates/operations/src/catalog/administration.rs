@@ -13,13 +13,13 @@ use crate::operation::{Call, Change};
 use crate::paging::{PageRequest, page};
 
 #[derive(Deserialize, JsonSchema)]
-struct Where {
+pub(super) struct Where {
     /// Another workspace than the key's own, by id or name. For the operator only.
     workspace: Option<String>,
 }
 
 impl Where {
-    async fn resolve(&self, call: &Call) -> Result<WorkspaceId> {
+    pub(super) async fn resolve(&self, call: &Call) -> Result<WorkspaceId> {
         let own = &call.caller.workspace;
         match self.workspace.as_deref().filter(|named| *named != own.name && *named != own.id.to_string()) {
             None => Ok(own.id.clone()),
@@ -37,9 +37,16 @@ impl Where {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct PageIn {
     #[serde(flatten)]
-    place: Where,
+    pub(super) place: Where,
     #[serde(flatten)]
-    page: PageRequest,
+    pub(super) page: PageRequest,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct NamedIn {
+    pub(super) name: String,
+    #[serde(flatten)]
+    pub(super) place: Where,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -51,7 +58,7 @@ pub(super) struct Page {
 
 impl Page {
     /// Each item's `id` is its cursor.
-    fn of(rows: u32, items: impl Iterator<Item = Value>) -> Self {
+    pub(super) fn of(rows: u32, items: impl Iterator<Item = Value>) -> Self {
         let (items, next_cursor) =
             page(rows, items.map(|item| (item["id"].as_str().unwrap_or_default().to_owned(), item)));
         Self { items, next_cursor }
@@ -165,17 +172,7 @@ pub(super) async fn list_variables(call: Call, PageIn { place, page }: PageIn) -
     Ok(Page::of(rows, variables.into_iter().map(item)))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct DeleteVariable {
-    name: String,
-    #[serde(flatten)]
-    place: Where,
-}
-
-pub(super) async fn delete_variable(
-    call: Call,
-    DeleteVariable { name, place }: DeleteVariable,
-) -> Result<Change<ChangedVariable>> {
+pub(super) async fn delete_variable(call: Call, NamedIn { name, place }: NamedIn) -> Result<Change<ChangedVariable>> {
     let workspace = place.resolve(&call).await?;
     let (within, audited) = (workspace.clone(), json!({"type": "variable", "name": name}));
     let change = Change::new(move |tx| async move {
@@ -218,7 +215,7 @@ pub(super) struct WorkspaceResult {
 }
 
 impl From<Workspace> for WorkspaceResult {
-    fn from(Workspace { id, name, isolation, lent_providers }: Workspace) -> Self {
+    fn from(Workspace { id, name, isolation, lent_providers, .. }: Workspace) -> Self {
         Self { id: id.to_string(), name, isolation, lend_providers: lent_providers }
     }
 }

@@ -8,10 +8,11 @@ use synapse_base::json::Object;
 use synapse_base::token::new_uuid;
 use synapse_base::words::{quote, shorten};
 use synapse_base::{Result, Timestamp, refuse};
+use synapse_engine::chats::Turns;
 use synapse_memory::conversations::Conversation;
 use synapse_memory::erase::{self, Counts};
 use synapse_memory::{Ids, Level, Recalled, Record, Scope, Search};
-use synapse_store::Tx;
+use synapse_store::{Db, Tx};
 
 use super::memories::{Named, Owner, instance_id, reply};
 use crate::confirm::{Deletable, Deletion};
@@ -21,11 +22,29 @@ use crate::operation::{Call, Change};
 const MOST_IDS: usize = 100;
 const SAMPLE_MEMORIES: usize = 5;
 
+async fn chats_of(db: &Db, scope: &Scope) -> Result<Turns> {
+    Turns::of(db, &scope.workspace, &scope.ids()).await
+}
+
+async fn count_everything(db: &Db, scope: &Scope) -> Result<Counts> {
+    Ok(chats_of(db, scope).await?.added_to(erase::count(db, scope).await?))
+}
+
+async fn erase_everything(tx: &Tx, scope: &Scope) -> Result<Counts> {
+    let turns = chats_of(tx, scope).await?;
+    turns.erase(tx, &scope.workspace).await?;
+    Ok(turns.added_to(erase::everything(tx, scope).await?))
+}
+
 /// Removes `ids` from whichever of the scope's own parts holds them.
 async fn remove(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<(Vec<String>, Value)> {
     let mut removed = Vec::new();
     for scope in scope.owned() {
-        removed.extend(erase::memories(tx, &scope, ids).await?);
+        let erased = erase::memories(tx, &scope, ids).await?;
+        let turns =
+            chats_of(tx, &scope).await?.that_say(tx, &scope.workspace, |text| erased.is_repeated_in(text)).await?;
+        turns.erase(tx, &scope.workspace).await?;
+        removed.extend(erased.ids);
     }
     let audited = json!({"type": "memories", "scope": scope.level.name(), "count": removed.len()});
     Ok((removed, audited))
@@ -85,7 +104,7 @@ async fn all_of(call: &Call, scope: Scope) -> Result<Deletion> {
             "Say whose memories, with `user_id`; or, for shared ones, which, with `query` or `memory_ids`."
         );
     }
-    let counts = erase::count(call.store(), &scope).await?;
+    let counts = count_everything(call.store(), &scope).await?;
     if counts == Counts::default() {
         refuse!(NotFound, "Nothing is kept under these ids, so there is nothing to erase. Ids are exact text.");
     }
@@ -93,7 +112,7 @@ async fn all_of(call: &Call, scope: Scope) -> Result<Deletion> {
     newest.retain(|memory| memory.level == scope.level);
     let (level, erased) = (scope.level, scope.clone());
     let change = Change::new(move |tx| async move {
-        Ok(((), json!({"type": level.name(), "counts": erase::everything(&tx, &scope).await?})))
+        Ok(((), json!({"type": level.name(), "counts": erase_everything(&tx, &scope).await?})))
     });
     Ok(Deletion {
         will_delete: json!({"type": level.name(), "user_id": user_id, "customer_id": customer_id, "counts": counts, "newest": shown(&newest)}),
@@ -224,16 +243,21 @@ pub(super) async fn erase_data(call: Call, request: EraseData) -> Result<Change<
         return Ok(Change::none(receipt(match &conversation {
             Some(conversation) => {
                 let (_, messages) = conversation.recent(call.store(), 0).await?;
-                Counts { conversations: messages.min(1), messages, ..Counts::default() }
+                let turns = chats_of(call.store(), &scope).await?.in_session(&conversation.id);
+                turns.added_to(Counts { conversations: messages.min(1), messages, ..Counts::default() })
             }
-            None => erase::count(call.store(), &scope).await?,
+            None => count_everything(call.store(), &scope).await?,
         })));
     }
     let erased = scope.clone();
     let change = Change::new(move |tx| async move {
         let receipt = receipt(match conversation {
-            Some(conversation) => erase::conversation(&tx, &scope, &conversation.id).await?,
-            None => erase::everything(&tx, &scope).await?,
+            Some(conversation) => {
+                let turns = chats_of(&tx, &scope).await?.in_session(&conversation.id);
+                turns.erase(&tx, &scope.workspace).await?;
+                turns.added_to(erase::conversation(&tx, &scope, &conversation.id).await?)
+            }
+            None => erase_everything(&tx, &scope).await?,
         });
         let audited = json!({"type": receipt["scope"], "counts": receipt["counts"]});
         erase::save_receipt(&tx, &scope, receipt["deletion_id"].as_str().unwrap_or_default(), &receipt).await?;

@@ -26,6 +26,10 @@ pub(crate) struct RunSummary {
     started_at: String,
     #[schemars(skip)]
     updated_at: String,
+    /// For a turn of a chat, whose `orchestration_` fields are about its agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    session_id: Option<String>,
 }
 
 impl From<RunHead> for RunSummary {
@@ -39,6 +43,7 @@ impl From<RunHead> for RunSummary {
             started_by: head.started_by,
             started_at: head.created_at.to_string(),
             updated_at: head.updated_at.to_string(),
+            session_id: head.session_id,
         }
     }
 }
@@ -48,22 +53,22 @@ pub(crate) struct RunResult {
     #[serde(flatten)]
     summary: RunSummary,
     #[serde(skip_serializing_if = "Option::is_none")]
-    response: Option<String>,
+    pub(super) response: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Object>")]
     error: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next: Option<String>,
+    pub(super) next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     wakes_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    human_input_required: Option<QuestionResult>,
+    pub(super) human_input_required: Option<QuestionResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     questions: Vec<QuestionResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
-    usage: Option<Usage>,
+    pub(super) usage: Option<Usage>,
 }
 
 impl From<RunView> for RunResult {
@@ -129,7 +134,7 @@ pub(super) struct QuestionResult {
     id: String,
     #[schemars(with = "String")]
     kind: QuestionKind,
-    tool: &'static str,
+    pub(super) tool: &'static str,
     step_id: String,
     asked_at: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -166,11 +171,16 @@ impl From<OpenQuestion> for QuestionResult {
 
 /// A history record, with its number, its status and readable times.
 #[derive(Serialize, JsonSchema)]
-pub(super) struct StepResult(#[schemars(with = "Object")] Value);
+pub(crate) struct StepResult(#[schemars(with = "Object")] Value);
 
 impl StepResult {
-    pub(super) fn new(number: u64, record: Record) -> Self {
-        let mut step = json!(record);
+    pub(super) fn is_agents_call(&self) -> bool {
+        self.0.get("agent").is_some()
+    }
+
+    pub(crate) fn new(number: u64, mut record: Record) -> Self {
+        let (call, mut step) = (json!(record.call.take()), json!(record));
+        call.as_object().into_iter().flatten().for_each(|(name, value)| step[name] = value.clone());
         step["number"] = number.into();
         step["status"] = if record.error.is_some() { "failed" } else { "completed" }.into();
         step["started_at"] = record.started_at.to_string().into();

@@ -8,8 +8,11 @@ use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::{list as quoted_list, quote};
 use synapse_base::{Result, refuse};
-use synapse_engine::runs::{self, Answerer, RunFilter, Sleeper, Start};
+use synapse_engine::chats;
+use synapse_engine::runs::{self, Answerer, OpenQuestion, RunFilter, RunHead, Sleeper, Start};
+use synapse_engine::schedules::{self, Target};
 use synapse_engine::workflows::{self, Workflow};
+use synapse_memory::Ids;
 use synapse_workflow::machine::Status;
 
 use super::run_result::{QuestionResult, RunResult, RunSummary, StepResult};
@@ -35,6 +38,19 @@ impl Wait {
     async fn for_run(self, call: &Call, run_id: &str) -> Result<RunResult> {
         Ok(call.engine.settled_run(call.workspace(), run_id, self.patience(), Sleeper::Report).await?.into())
     }
+}
+
+/// A connection whose headers name an end user sees nobody else's chats.
+async fn is_visible(call: &Call, run_id: &str) -> Result<bool> {
+    if *call.pins.ids() == Ids::default() {
+        return Ok(true);
+    }
+    let turn = chats::turn_of_run(call.store(), call.workspace(), run_id).await?;
+    Ok(turn.is_none_or(|turn| call.pins.allow_ids(&turn.ids())))
+}
+
+pub(crate) async fn ensure_visible(call: &Call, run_id: &str) -> Result<()> {
+    if is_visible(call, run_id).await? { Ok(()) } else { Err(runs::no_such_run(run_id)) }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -119,6 +135,7 @@ pub(super) async fn answer_model(call: Call, answer: Answer<FromModel>) -> Resul
 
 impl<T> Answer<T> {
     async fn deliver(self, call: Call, by: Answerer, value: fn(T) -> Value) -> Result<RunResult> {
+        ensure_visible(&call, &self.run_id).await?;
         let question_id = self.question_id.as_deref().filter(|id| !id.is_empty());
         call.engine.answer(&call.caller, &self.run_id, question_id, by, value(self.given)).await?;
         self.wait.for_run(&call, &self.run_id).await
@@ -131,6 +148,7 @@ pub(super) struct Cancel {
 }
 
 pub(super) async fn cancel(call: Call, Cancel { run_id }: Cancel) -> Result<RunResult> {
+    ensure_visible(&call, &run_id).await?;
     call.engine.cancel(&call.caller, &run_id).await?;
     Ok(call.engine.run(call.workspace(), &run_id).await?.into())
 }
@@ -143,6 +161,7 @@ pub(super) struct Retry {
 }
 
 pub(super) async fn retry(call: Call, Retry { run_id, wait }: Retry) -> Result<RunResult> {
+    ensure_visible(&call, &run_id).await?;
     call.engine.retry(&call.caller, &run_id).await?;
     wait.for_run(&call, &run_id).await
 }
@@ -153,7 +172,7 @@ pub(super) struct Get {
     /// How long to wait for it to pause or end. Default 0, at most 120.
     #[serde(default)]
     wait_seconds: f64,
-    /// Also give the state, and the steps so far with their outputs, times and tokens.
+    /// Also give the state, the steps so far with their outputs, and agents' calls.
     #[serde(default)]
     include_steps: bool,
     /// The `next_cursor` of the page before, for more steps.
@@ -168,6 +187,10 @@ pub(super) struct RunInDetail {
     run: RunResult,
     #[serde(skip_serializing_if = "Option::is_none")]
     steps: Option<Vec<StepResult>>,
+    /// What agents did within those steps.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    calls: Vec<StepResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -175,19 +198,21 @@ pub(super) struct RunInDetail {
 }
 
 pub(super) async fn get(call: Call, get: Get) -> Result<WholeOrPart<RunInDetail>> {
+    ensure_visible(&call, &get.run_id).await?;
     let patience = Wait { wait_seconds: Some(get.wait_seconds) }.patience();
     let run = call.engine.settled_run(call.workspace(), &get.run_id, patience, Sleeper::WaitOut).await?.into();
-    let mut detail = RunInDetail { run, steps: None, next_cursor: None, state: None };
+    let mut detail = RunInDetail { run, steps: None, calls: Vec::new(), next_cursor: None, state: None };
     let is_wanted = |part: &str| get.part.part.as_ref().is_some_and(|wanted| wanted.starts_with(part));
     let cursor = get.cursor.as_deref().filter(|cursor| !cursor.is_empty());
-    if get.include_steps || cursor.is_some() || is_wanted("/steps") {
+    if get.include_steps || cursor.is_some() || is_wanted("/steps") || is_wanted("/calls") {
         let skip: u32 = cursor.map_or(Ok(0), parse_cursor)?;
         let records = runs::history(call.store(), call.workspace(), &get.run_id, skip, STEPS_A_PAGE + 1).await?;
         let numbered = (u64::from(skip) + 1..)
             .zip(records)
             .map(|(number, record)| (number.to_string(), StepResult::new(number, record)));
         let (steps, next_cursor) = page(STEPS_A_PAGE + 1, numbered);
-        (detail.steps, detail.next_cursor) = (Some(steps), next_cursor);
+        let (calls, steps) = steps.into_iter().partition(StepResult::is_agents_call);
+        (detail.steps, detail.calls, detail.next_cursor) = (Some(steps), calls, next_cursor);
     }
     if (get.include_steps && cursor.is_none()) || is_wanted("/state") {
         detail.state = Some(call.engine.state(call.workspace(), &get.run_id).await?);
@@ -208,7 +233,7 @@ fn parse_cursor(cursor: &str) -> Result<u32> {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct List {
-    /// Only this workflow's, by id or exact name.
+    /// Only this workflow's or agent's, by id or exact name.
     orchestration_id: Option<String>,
     /// running, paused, completed, failed or cancelled.
     status: Option<String>,
@@ -232,7 +257,7 @@ pub(super) async fn list(call: Call, list: List) -> Result<Listing> {
     }
     let workflow_id = match list.orchestration_id.filter(|reference| !reference.is_empty()) {
         Some(id) if workflows::last_version(call.store(), call.workspace(), &id).await? > 0 => Some(id),
-        Some(name) => Some(workflows::get(call.store(), call.workspace(), &name).await?.id),
+        Some(name) => Some(Target::get(call.store(), call.workspace(), None, &name).await?.key().1),
         None => None,
     };
     let (filter, rows) =
@@ -254,7 +279,7 @@ struct WaitingItem {
     run_id: String,
     orchestration_name: String,
     started_by: String,
-    /// Pass these to `tool`, with an `answer`.
+    /// Pass these to `tool`, with the answer.
     arguments: Value,
     #[serde(flatten)]
     question: QuestionResult,
@@ -264,12 +289,35 @@ pub(super) async fn list_waiting(call: Call, request: PageRequest) -> Result<Wai
     let (run_id, ticket) = request.cursor().map_or(("", "0"), |cursor| cursor.split_once(':').unwrap_or(("", cursor)));
     let rows = request.rows(20);
     let open = runs::waiting(call.store(), call.workspace(), (run_id, parse_cursor(ticket)?), rows).await?;
-    let items = open.into_iter().map(|(run, open)| {
-        let (cursor, arguments) =
-            (format!("{}:{}", run.id, open.ticket), json!({"run_id": run.id, "question_id": open.id}));
-        let (orchestration_name, started_by) = (run.workflow_name, run.started_by);
-        (cursor, WaitingItem { run_id: run.id, orchestration_name, started_by, arguments, question: open.into() })
-    });
+    let mut items = Vec::new();
+    for (run, open) in open {
+        let cursor = format!("{}:{}", run.id, open.ticket);
+        items.push((
+            cursor,
+            if is_visible(&call, &run.id).await? { Some(waiting_item(&call, run, open).await?) } else { None },
+        ));
+    }
     let (items, next_cursor) = page(rows, items);
-    Ok(Waiting { items, next_cursor })
+    Ok(Waiting { items: items.into_iter().flatten().collect(), next_cursor })
+}
+
+/// A held call is answered by its schedule or its session, if it has one.
+async fn waiting_item(call: &Call, run: RunHead, open: OpenQuestion) -> Result<WaitingItem> {
+    let mut held_by = None;
+    if open.question.held.is_some() {
+        let schedule = schedules::that_started(call.store(), call.workspace(), &run.id).await?;
+        held_by = schedule.map(|id| ("schedule_id", id)).or(run.session_id.map(|id| ("session_id", id)));
+    }
+    let mut arguments = json!({"run_id": run.id, "question_id": open.id});
+    let (approval_id, mut question) = (open.id.clone(), QuestionResult::from(open));
+    if let Some((holder, id)) = held_by {
+        (question.tool, arguments) = ("answer_tool_approval", json!({holder: id, "approval_id": approval_id}));
+    }
+    Ok(WaitingItem {
+        run_id: run.id,
+        orchestration_name: run.workflow_name,
+        started_by: run.started_by,
+        arguments,
+        question,
+    })
 }

@@ -4,11 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
-use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_engine::schedules::{self, Missed, Schedule, Settings, Timing};
-use synapse_engine::workflows;
+use synapse_engine::schedules::{self, Missed, Schedule, Settings, Target, TargetType, Timing};
 
+use super::chat_result::ChatOrRun;
 use crate::confirm::{Deletable, Deletion};
 use crate::operation::{Call, Change};
 use crate::paging::{PageRequest, page};
@@ -31,7 +30,7 @@ struct Options {
     #[serde(flatten)]
     when: When,
     #[schemars(skip)]
-    target_type: Option<String>,
+    target_type: Option<TargetType>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -87,7 +86,7 @@ impl When {
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Create {
     name: String,
-    /// The workflow to run, by id or exact name.
+    /// The workflow or agent to run, by id or exact name.
     target_id: String,
     #[serde(flatten)]
     options: Options,
@@ -127,10 +126,14 @@ impl Shown {
             shown
         };
         let mut more = json!(schedule.settings.0).as_object().cloned().unwrap_or_default();
+        more.insert("target_type".into(), json!(schedule.target_type));
+        more.insert("created_at".into(), schedule.created_at.to_string().into());
+        let last_run = schedule.firings.0.iter().find(|firing| matches!(firing.outcome, schedules::Outcome::RunId(_)));
+        more.insert("last_run_at".into(), last_run.map(|firing| timing.spell(firing.due_at)).into());
         more.insert("next_run_at".into(), next_times.first().cloned().into());
         more.insert("created_by".into(), schedule.actor_name.as_str().into());
         more.insert("recent_firings".into(), schedule.firings.0.iter().map(firing).collect());
-        let (id, name, target_id) = (schedule.id.clone(), schedule.name.clone(), schedule.workflow_id.clone());
+        let (id, name, target_id) = (schedule.id.clone(), schedule.name.clone(), schedule.target_id.clone());
         Self { id, name, target_id, enabled: schedule.next_run_at.is_some(), next_times, warnings, more }
     }
 }
@@ -139,27 +142,30 @@ pub(super) async fn create(call: Call, Create { name, target_id, mut options }: 
     let (description, prompt, inputs, missed_run_policy) = Default::default();
     let settings = Settings { description, prompt, inputs, missed_run_policy, timing: options.when.read(None)? };
     options.enabled.get_or_insert(true);
-    let schedule = Schedule::new(name, target_id, settings, &call.caller.actor);
-    change(call, schedule, options).await
+    let target = Target::get(call.store(), call.workspace(), options.target_type, &target_id).await?;
+    let schedule = Schedule::new(name, target.key(), settings, &call.caller.actor);
+    change(call, schedule, target, options).await
 }
 
 pub(super) async fn update(call: Call, update: Update) -> Result<Change<Shown>> {
     let mut schedule = schedules::get(call.store(), call.workspace(), &update.schedule_id).await?;
     schedule.name = given(&update.name).map_or(schedule.name, String::from);
-    schedule.workflow_id = given(&update.target_id).map_or(schedule.workflow_id, String::from);
-    change(call, schedule, update.options).await
+    let target = match (given(&update.target_id), update.options.target_type) {
+        (Some(reference), kind) => Target::get(call.store(), call.workspace(), kind, reference).await?,
+        (None, kind) => {
+            Target::get(call.store(), call.workspace(), kind.or(Some(schedule.target_type)), &schedule.target_id)
+                .await?
+        }
+    };
+    change(call, schedule, target, update.options).await
 }
 
-async fn change(call: Call, mut schedule: Schedule, options: Options) -> Result<Change<Shown>> {
-    if let Some(other) = given(&options.target_type).filter(|kind| !["orchestration", "workflow"].contains(kind)) {
-        refuse!(InvalidArguments, "A schedule runs a workflow, so `target_type` cannot be {}.", quote(other));
-    }
-    let workflow = workflows::get(call.store(), call.workspace(), &schedule.workflow_id).await?;
+async fn change(call: Call, mut schedule: Schedule, target: Target, options: Options) -> Result<Change<Shown>> {
     let (before, now) = (schedule.settings.0, Timestamp::now());
     let timing = options.when.read(Some(&before.timing))?;
     let is_on = options.enabled.unwrap_or(schedule.next_run_at.is_some());
     let next = schedule.next_run_at.filter(|_| timing == before.timing).map_or_else(|| timing.after(now, now), Ok)?;
-    (schedule.workflow_id, schedule.next_run_at) = (workflow.id.clone(), is_on.then_some(next));
+    ((schedule.target_type, schedule.target_id), schedule.next_run_at) = (target.key(), is_on.then_some(next));
     schedule.settings.0 = Settings {
         description: options.description.unwrap_or(before.description),
         prompt: options.prompt.unwrap_or(before.prompt),
@@ -170,14 +176,14 @@ async fn change(call: Call, mut schedule: Schedule, options: Options) -> Result<
     if json::byte_size(&schedule.settings.0) > SETTINGS_BYTES {
         refuse!(
             LimitExceeded,
-            "A schedule is limited to {} KiB. Put long texts in its workflow.",
+            "A schedule is limited to {} KiB. Put long texts in its workflow or agent.",
             SETTINGS_BYTES / 1024
         );
     }
     // Nothing may keep a schedule from being turned off.
     let mut warnings = Vec::new();
     if is_on {
-        warnings = call.engine.schedule_warnings(&call.caller.workspace, &workflow, &schedule.settings.0).await?;
+        warnings = call.engine.schedule_warnings(&call.caller.workspace, &target, &schedule.settings.0).await?;
     }
     Ok(Change::new(move |tx| async move {
         schedule.save(&tx, call.workspace()).await?;
@@ -208,6 +214,15 @@ pub(super) async fn list(call: Call, request: PageRequest) -> Result<Listing> {
 pub(super) struct Named {
     /// Its id or exact name.
     schedule_id: String,
+}
+
+pub(super) async fn get(call: Call, Named { schedule_id }: Named) -> Result<Shown> {
+    Ok(Shown::new(&schedules::get(call.store(), call.workspace(), &schedule_id).await?, Vec::new()))
+}
+
+pub(super) async fn run(call: Call, Named { schedule_id }: Named) -> Result<ChatOrRun> {
+    let schedule = schedules::get(call.store(), call.workspace(), &schedule_id).await?;
+    Ok(call.engine.fire_now(&call.caller.workspace, schedule).await?.into())
 }
 
 impl Deletable for Named {

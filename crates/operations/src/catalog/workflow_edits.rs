@@ -16,12 +16,12 @@ use crate::operation::{Call, Change};
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Version {
-    id: String,
-    name: String,
-    version: u32,
+    pub(super) id: String,
+    pub(super) name: String,
+    pub(super) version: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<String>,
-    warnings: Vec<String>,
+    pub(super) tool: Option<String>,
+    pub(super) warnings: Vec<String>,
 }
 
 impl From<Saved> for Version {
@@ -31,8 +31,8 @@ impl From<Saved> for Version {
 }
 
 impl Version {
-    pub(super) fn audited(&self) -> Value {
-        json!({"type": "orchestration", "id": self.id, "name": self.name, "version": self.version})
+    pub(super) fn audited(&self, kind: &str) -> Value {
+        json!({"type": kind, "id": self.id, "name": self.name, "version": self.version})
     }
 }
 
@@ -60,10 +60,10 @@ pub(super) async fn create(call: Call, Fields(document): Fields<true>) -> Result
 }
 
 async fn save(call: Call, id: String, based_on: Option<u32>, document: Object) -> Result<Change<Version>> {
-    let draft = call.engine.draft(&call.caller.workspace, document).await?;
+    let draft = call.engine.draft(&call.caller.workspace, &id, document).await?;
     Ok(Change::new(move |tx| async move {
         let version = Version::from(draft.save(&tx, &call.caller, &id, based_on).await?);
-        let audited = version.audited();
+        let audited = version.audited("orchestration");
         Ok((version, audited))
     }))
 }

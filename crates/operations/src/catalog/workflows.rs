@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_base::words::shorten;
-use synapse_engine::workflows;
+use synapse_engine::{in_use, workflows};
 
 use crate::confirm::{Deletable, Deletion};
 use crate::operation::{Call, Change};
@@ -23,7 +23,7 @@ impl Deletable for Named {
     async fn find(self, call: &Call) -> Result<Deletion> {
         let workspace = call.workspace().clone();
         let workflow = workflows::get(call.store(), &workspace, &self.orchestration_id).await?;
-        workflows::ensure_unused(call.store(), &workspace, &workflow).await?;
+        in_use::refuse_for_workflow(call.store(), &workspace, &workflow).await?;
         let target =
             json!({"type": "orchestration", "id": workflow.id, "name": workflow.name, "version": workflow.version});
         let audited = target.clone();

@@ -31,7 +31,7 @@ pub(super) fn check(plan: &Plan, findings: &mut Findings) {
 /// The first tool step after a yes, unless it is told the answer, and so is for either.
 fn guarded_call<'p>(plan: &'p Plan, approval: &Step) -> Option<&'p Step> {
     let path = straight_on(plan, approval.next.as_ref()?);
-    let call = path.into_iter().find(|step| matches!(step.action, Action::Tool { .. }))?;
+    let call = path.into_iter().find(|step| step.tool().is_some())?;
     Some(call).filter(|call| !approval.output_key.as_ref().is_some_and(|key| call.reads.keys.contains(key)))
 }
 

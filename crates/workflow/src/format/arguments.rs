@@ -21,9 +21,6 @@ enum Node {
 
 impl Arguments {
     pub(super) fn read(reader: &mut Reader<'_, '_>) -> Self {
-        if !reader.has("tool_arguments") {
-            reader.block("`tool_arguments` is missing, and no model writes them here. Set it; {} is none.");
-        }
         Self::of(reader.object("tool_arguments").unwrap_or(&Object::new()), reader)
     }
 

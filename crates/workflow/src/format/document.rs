@@ -44,7 +44,7 @@ fn objects_mut<'o>(owner: &'o mut Object, list: &str) -> impl Iterator<Item = &'
     owner.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten().filter_map(Value::as_object_mut)
 }
 
-fn tidy_fields(object: &mut Object, table: &'static [Field]) {
+pub(super) fn tidy_fields(object: &mut Object, table: &'static [Field]) {
     object.retain(|name, value| {
         let Some(field) = fields::find(table, name) else { return true };
         if !field.shape.fits(value)

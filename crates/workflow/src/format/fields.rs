@@ -1,4 +1,4 @@
-//! Every field of a workflow and of a step, once. Checking, tidying and the tools' schemas all read these tables.
+//! Every field of a workflow, a step and an agent, once. Checking, tidying and the tools' schemas all read these tables.
 
 use serde_json::{Value, json};
 use synapse_base::json::Object;
@@ -7,12 +7,12 @@ use synapse_base::limits::LIST_ENTRIES;
 /// The step types that run.
 #[rustfmt::skip]
 pub const STEP_TYPES: &[&str] = &[
-    "llm", "evaluator", "human", "if_else", "switch", "loop", "parallel", "merge", "workflow", "tool", "transform",
-    "extract_json", "print", "wait", "end",
+    "llm", "agent", "evaluator", "human", "if_else", "switch", "loop", "parallel", "merge", "workflow", "tool",
+    "transform", "extract_json", "print", "wait", "end",
 ];
 
 /// Types of the format that can be saved and exported, but not run.
-pub(super) const UNAVAILABLE_STEP_TYPES: &[&str] = &["agent", "retrieve", "ingest", "browser"];
+pub(super) const UNAVAILABLE_STEP_TYPES: &[&str] = &["retrieve", "ingest", "browser"];
 
 #[derive(Debug)]
 pub struct Field {
@@ -44,7 +44,7 @@ const fn field(name: &'static str, shape: Shape, types: &'static [&'static str],
 }
 
 const ALL: &[&str] = &[];
-const MODEL_STEPS: &[&str] = &["llm", "evaluator", "agent"];
+const MODEL_STEPS: &[&str] = &["llm", "evaluator", "agent", "tool"];
 
 #[rustfmt::skip]
 pub const WORKFLOW: &[Field] = &[
@@ -68,7 +68,7 @@ pub const WORKFLOW: &[Field] = &[
 #[rustfmt::skip]
 pub const STEP: &[Field] = &[
     field("id", Shape::Text, ALL, "Unique in the workflow."),
-    field("type", Shape::Text, ALL, "llm: a model writes. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. tool: call an HTTP tool. transform: Python. print: fill in text. wait: sleep. end: finish the run."),
+    field("type", Shape::Text, ALL, "llm: a model writes. agent: an agent works with its tools. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. tool: call one tool. transform: Python. print: fill in text. wait: sleep. end: finish the run."),
     field("name", Shape::Text, ALL, "Shown to people. Default: the id."),
     field("next_step_id", Shape::Text, ALL, "The step after this one. Without it the run ends here."),
     field("output_key", Shape::Text, ALL, "The state key that gets this step's result."),
@@ -76,9 +76,9 @@ pub const STEP: &[Field] = &[
     field("max_iterations", Shape::Count, ALL, "How often links may lead to this step. Default 3."),
     field("on_exhausted_step_id", Shape::Text, ALL, "Where to go after that. Default: fail."),
     field("timeout_seconds", Shape::Count, ALL, "For a model call with its retries (default 300), or a tool call (30)."),
-    field("retry", Shape::Object, &["llm", "evaluator", "tool", "transform"], "try again after a failure: {\"max_attempts\": 3, \"delay_seconds\": 5, \"backoff\": 2, \"max_delay_seconds\": 3600}."),
+    field("retry", Shape::Object, &["llm", "agent", "evaluator", "tool", "transform"], "try again after a failure: {\"max_attempts\": 3, \"delay_seconds\": 5, \"backoff\": 2, \"max_delay_seconds\": 3600}."),
     field("on_error_step_id", Shape::Text, ALL, "Where to go if this step, or one inside it, fails; state.last_error.message says why. Default: the run fails."),
-    field("prompt_template", Shape::Text, &["llm", "workflow", "agent"], "the task, or the child's message. A template. Default: the run's message."),
+    field("prompt_template", Shape::Text, &["llm", "agent", "tool", "workflow"], "the task, or the child's message. A template. Default: the run's message."),
     field("model", Shape::Text, MODEL_STEPS, "`caller` (you), or openai/NAME, anthropic/NAME, gemini/NAME, ollama/NAME. Default: the server's."),
     field("output_fields", Shape::Form, &["llm", "agent"], "makes the result an object with these fields."),
     field("evaluator_prompt", Shape::Text, &["evaluator"], "what to judge. A template. Its result is the label."),
@@ -108,13 +108,13 @@ pub const STEP: &[Field] = &[
     field("parallel_branches", Shape::Branches, &["parallel"], "lists of step ids that run side by side, then join at next_step_id."),
     field("merge_strategy", Shape::Text, &["merge"], "list (default), dict or concat."),
     field("workflow_id", Shape::Text, &["workflow"], "id or name of the child. It gets the message and this step's input_keys."),
-    field("forced_tool", Shape::Text, &["tool"], "the name of a tool (create_http_tool). The result is its reply, as JSON if it is JSON."),
-    field("tool_arguments", Shape::Object, &["tool"], "its arguments; {} for none. Texts are templates, and one that is a single {{ state.key }} keeps that value's type."),
+    field("forced_tool", Shape::Text, &["tool"], "the name of a tool (list_tools). The result is its reply, as JSON if it is JSON."),
+    field("tool_arguments", Shape::Object, &["tool"], "its arguments; {} for none. Texts are templates, and one that is a single {{ state.key }} keeps that value's type. Left out, a model writes them."),
     field("transform_code", Shape::Text, &["transform"], "plain Python that reads `state` and assigns `result`. A subset: no packages, `del` or % formatting, and only the common parts of json, re, math and datetime."),
     field("print_content", Shape::Text, &["print"], "a template."),
     field("wait_seconds", Shape::Count, &["wait"], "how long; days are fine."),
     field("wait_until", Shape::Text, &["wait"], "or until a time such as 2027-03-01T09:00+01:00. A template."),
-    field("agent_id", Shape::Text, &["agent"], ""),
+    field("agent_id", Shape::Text, &["agent"], "its id or name (create_agent). The result is its final reply."),
     field("allowed_tools", Shape::Texts, &["agent", "tool"], ""),
     field("include_full_history", Shape::Any, ALL, ""),
     field("finish_tools", Shape::Texts, &["agent"], ""),
@@ -128,6 +128,37 @@ pub const STEP: &[Field] = &[
     field("human_timeout_seconds", Shape::Any, ALL, ""),
     field("position_x", Shape::Any, ALL, ""),
     field("position_y", Shape::Any, ALL, ""),
+];
+
+#[rustfmt::skip]
+pub const AGENT: &[Field] = &[
+    field("name", Shape::Text, ALL, "Unique in the workspace."),
+    field("description", Shape::Text, ALL, "What it is for. A delegate picks members by this."),
+    field("system_prompt", Shape::Text, ALL, "Its instructions."),
+    field("tools", Shape::Texts, ALL, "Names from list_tools, or [\"all\"]."),
+    field("skills", Shape::Texts, ALL, "Names of skills that it may load."),
+    field("model", Shape::Text, ALL, "PROVIDER/NAME. Default: the server's."),
+    field("memory", Shape::Flag, ALL, "In chats, recall and log for the user_id."),
+    field("tool_policy", Shape::Routes, ALL, "A tool's name, destructive, open_world or undeclared → allow, confirm or deny. Default: a person confirms destructive calls, which includes any HTTP call but GET."),
+    field("max_turns", Shape::Count, ALL, "Most model calls for one message. Default 30."),
+    field("type", Shape::Text, ALL, "conversational (default); delegate: hands tasks to other agents; orchestrator: runs orchestration_id."),
+    field("delegate_agent_ids", Shape::Texts, ALL, "A delegate's members, by id or name. Default: all."),
+    field("team", Shape::Object, ALL, "For members to work side by side: {\"mode\": \"team\", \"at_once\": 3, \"task_budget\": 6, \"spend_limit_usd\": 1}."),
+    field("orchestration_id", Shape::Text, ALL, "An orchestrator's workflow."),
+    field("reasoning_effort", Shape::Text, ALL, "off, low, medium or high."),
+    field("max_output_tokens", Shape::Count, ALL, "For one reply."),
+    field("avatar", Shape::Any, ALL, ""),
+    field("provider", Shape::Any, ALL, ""),
+    field("repos", Shape::Any, ALL, ""),
+    field("db_configs", Shape::Any, ALL, ""),
+    field("knowledge", Shape::Texts, ALL, ""),
+    field("browser", Shape::Any, ALL, ""),
+    field("boards", Shape::Any, ALL, ""),
+    field("planning", Shape::Any, ALL, ""),
+    field("helper_model", Shape::Any, ALL, ""),
+    field("turn_limit_mode", Shape::Any, ALL, ""),
+    field("skip_default_tools", Shape::Any, ALL, ""),
+    field("system", Shape::Flag, ALL, ""),
 ];
 
 pub(super) fn find(table: &'static [Field], name: &str) -> Option<&'static Field> {
@@ -187,7 +218,9 @@ impl Shape {
             Self::Texts => json!({"type": "array", "items": Self::Text.schema(detail)}),
             Self::Branches => json!({"type": "array", "items": Self::Texts.schema(detail)}),
             Self::Routes | Self::Object => json!({"type": "object", "properties": {}, "additionalProperties": true}),
-            Self::Form if detail == Detail::TypesOnly => json!({"type": "array", "items": Self::Object.schema(detail)}),
+            Self::Form | Self::Steps if detail == Detail::TypesOnly => {
+                json!({"type": "array", "items": Self::Object.schema(detail)})
+            }
             Self::Form => json!({"type": "array", "items": super::form::field_schema()}),
             Self::Steps => {
                 json!({"type": "array", "items": {"type": "object", "properties": properties(STEP, detail)}})

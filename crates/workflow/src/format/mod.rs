@@ -2,6 +2,7 @@
 //!
 //! The document is what is stored and exported, so nothing that a user wrote is lost to our types.
 
+pub mod agent;
 mod approvals;
 mod arguments;
 pub mod document;
@@ -24,7 +25,7 @@ pub use arguments::Arguments;
 pub use findings::Findings;
 use reader::Reader;
 use state_schema::StateSchema;
-pub use step::{Action, Branch, Evaluator, Human, Loop, MergeStrategy, Repeat, Step};
+pub use step::{Action, AgentStep, Branch, Evaluator, Human, Loop, MergeStrategy, Repeat, Step};
 pub use timing::Wait;
 
 #[derive(Debug, Clone)]
@@ -40,6 +41,8 @@ pub struct Plan {
     pub(crate) max_total_turns: u32,
     pub(crate) timeout_minutes: u32,
     pub max_usd: Option<f64>,
+    /// Its one step is a turn of a chat.
+    pub(crate) is_chat: bool,
 }
 
 impl Plan {
@@ -80,6 +83,7 @@ impl Plan {
                 .into_iter()
                 .filter_map(|f| reader.number(f))
                 .reduce(f64::min),
+            is_chat: false,
             state_schema: StateSchema::read(reader.object("state_schema"), &mut findings),
         };
         for (position, step) in listed.iter().enumerate() {
@@ -90,6 +94,14 @@ impl Plan {
         }
         graph::link_and_check(&mut plan, &mut findings);
         (plan, findings)
+    }
+
+    /// The workflow that a turn of a chat is a run of.
+    pub fn for_chat(agent_id: &str, name: &str) -> Self {
+        let step = serde_json::json!({"id": "chat", "name": name, "type": "agent", "agent_id": agent_id, "output_key": "response"});
+        let fields = [("name", name.into()), ("entry_step_id", "chat".into()), ("steps", vec![step].into())];
+        let document = fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
+        Self { is_chat: true, ..Self::compile(&document).0 }
     }
 
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
@@ -104,12 +116,14 @@ impl Plan {
         })
     }
 
-    /// Each tool step, with the name of its tool and its arguments.
-    pub fn tool_calls(&self) -> impl Iterator<Item = (&Step, &str, &Arguments)> {
-        self.steps().filter_map(|step| match &step.action {
-            Action::Tool { name, arguments } => Some((step, name.as_str(), arguments)),
-            _ => None,
-        })
+    /// The ids of the agents that its steps name.
+    pub fn agents(&self) -> impl Iterator<Item = &str> {
+        self.steps().filter_map(Step::agent)
+    }
+
+    /// The names of the tools that its tool steps call.
+    pub fn tools(&self) -> impl Iterator<Item = &str> {
+        self.steps().filter_map(Step::tool)
     }
 
     /// Refuses an input that nothing reads and that looks like a declared one, whose default would silently stand in.

@@ -76,13 +76,13 @@ impl<'d, 'f> Reader<'d, 'f> {
         }
     }
 
-    fn get(&self, name: &str) -> Option<&'d Value> {
+    pub(super) fn value(&self, name: &str) -> Option<&'d Value> {
         let shape = fields::find(self.table, name).expect("the code reads only fields of the table").shape;
         self.object.get(name).filter(|value| shape.fits(value) && !shape.is_too_long(value))
     }
 
     pub(super) fn text(&self, name: &str) -> Option<&'d str> {
-        self.get(name)?.as_str()
+        self.value(name)?.as_str()
     }
 
     pub(super) fn owned(&self, name: &str) -> Option<String> {
@@ -90,11 +90,11 @@ impl<'d, 'f> Reader<'d, 'f> {
     }
 
     pub(super) fn flag(&self, name: &str) -> bool {
-        self.get(name) == Some(&Value::Bool(true))
+        self.value(name) == Some(&Value::Bool(true))
     }
 
     pub(super) fn count(&self, name: &str) -> Option<u32> {
-        self.get(name)?.as_u64()?.try_into().ok()
+        self.value(name)?.as_u64()?.try_into().ok()
     }
 
     pub(super) fn seconds(&self, name: &str) -> Option<Duration> {
@@ -102,15 +102,15 @@ impl<'d, 'f> Reader<'d, 'f> {
     }
 
     pub(super) fn number(&self, name: &str) -> Option<f64> {
-        self.get(name)?.as_f64()
+        self.value(name)?.as_f64()
     }
 
     pub(super) fn list(&self, name: &str) -> &'d [Value] {
-        self.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+        self.value(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
     }
 
     pub(super) fn object(&self, name: &str) -> Option<&'d Object> {
-        self.get(name)?.as_object()
+        self.value(name)?.as_object()
     }
 
     pub(super) fn texts(&self, name: &str) -> Vec<String> {

@@ -49,6 +49,7 @@ pub enum Action {
         prompt: Option<Template>,
         output_fields: Vec<Field>,
     },
+    Agent(Box<AgentStep>),
     Evaluator(Evaluator),
     Human(Human),
     IfElse {
@@ -81,6 +82,20 @@ pub enum Action {
     End,
     /// A type that this server does not know or cannot run.
     Unavailable,
+}
+
+/// An agent step, or a tool step whose arguments a model writes.
+#[derive(Debug, Clone, Default)]
+pub struct AgentStep {
+    /// `None` for a tool step, whose tool is the one allowed and the one to finish with.
+    pub(crate) agent: Option<String>,
+    pub(crate) prompt: Option<Template>,
+    pub(crate) output_fields: Vec<Field>,
+    /// Empty allows all of the agent's.
+    pub(crate) allowed_tools: Vec<String>,
+    pub(crate) finish_tools: Vec<String>,
+    pub(crate) finish_fallback: Option<Value>,
+    pub(crate) max_turns: Option<u32>,
 }
 
 #[derive(Debug, Clone)]
@@ -156,7 +171,8 @@ impl Step {
         let input_keys = reader.texts("input_keys");
         reader.reads.keys.extend(input_keys.iter().cloned());
         let can_be_refused = matches!(&action, Action::Human(Human { approval: true, .. }) | Action::Workflow { .. });
-        let usual_timeout = if type_name == "tool" { TOOL_TIMEOUT_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
+        let usual_timeout =
+            if matches!(action, Action::Tool { .. }) { TOOL_TIMEOUT_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
         let step = Self {
             id: id.to_owned(),
             name: reader.text("name").unwrap_or(id).to_owned(),
@@ -182,8 +198,26 @@ impl Step {
         matches!(self.action, Action::Human(Human { approval: true, .. }))
     }
 
+    pub fn agent(&self) -> Option<&str> {
+        match &self.action {
+            Action::Agent(step) => step.agent.as_deref(),
+            _ => None,
+        }
+    }
+
+    /// The tool of a tool step.
+    pub fn tool(&self) -> Option<&str> {
+        match &self.action {
+            Action::Tool { name, .. } => Some(name),
+            Action::Agent(step) if step.agent.is_none() => step.finish_tools.first().map(String::as_str),
+            _ => None,
+        }
+    }
+
+    /// Whether it calls its own model or the default. An agent may have another.
     pub fn uses_model(&self) -> bool {
         match &self.action {
+            Action::Agent(step) => step.agent.is_none(),
             Action::Evaluator(evaluator) => !evaluator.routes.is_empty(),
             action => matches!(action, Action::Llm { .. }),
         }
@@ -271,7 +305,9 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
     if matches!(type_name, "merge" | "extract_json") {
         reader.require("input_keys");
     }
-    if matches!(type_name, "llm" | "print" | "merge" | "extract_json" | "transform") && !reader.has("output_key") {
+    if matches!(type_name, "llm" | "agent" | "print" | "merge" | "extract_json" | "transform")
+        && !reader.has("output_key")
+    {
         reader.warn("it has no `output_key`, so no later step reads its result, and it cannot be the run's response.");
     }
     match type_name {
@@ -279,6 +315,7 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
             prompt: reader.template("prompt_template"),
             output_fields: read_form(reader, "output_fields", true),
         },
+        "agent" => Action::Agent(read_agent_step(reader).into()),
         "evaluator" => Action::Evaluator(read_evaluator(reader)),
         "human" => Action::Human(read_human(reader)),
         "if_else" => {
@@ -320,10 +357,7 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
             let workflow_id = reader.owned("workflow_id").unwrap_or_default();
             Action::Workflow { workflow_id, message: reader.template("prompt_template") }
         }
-        "tool" => {
-            reader.require("forced_tool");
-            Action::Tool { name: reader.owned("forced_tool").unwrap_or_default(), arguments: Arguments::read(reader) }
-        }
+        "tool" => read_tool_step(reader),
         "transform" => {
             reader.require("transform_code");
             let code = reader.owned("transform_code").unwrap_or_default();
@@ -345,6 +379,30 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
             Action::Unavailable
         }
     }
+}
+
+fn read_agent_step(reader: &mut Reader<'_, '_>) -> AgentStep {
+    reader.require("agent_id");
+    AgentStep {
+        agent: Some(reader.owned("agent_id").unwrap_or_default()),
+        prompt: reader.template("prompt_template"),
+        output_fields: read_form(reader, "output_fields", true),
+        allowed_tools: reader.texts("allowed_tools"),
+        finish_tools: reader.texts("finish_tools"),
+        finish_fallback: reader.value("finish_fallback").cloned(),
+        max_turns: reader.count("max_turns"),
+    }
+}
+
+fn read_tool_step(reader: &mut Reader<'_, '_>) -> Action {
+    reader.require("forced_tool");
+    let name = reader.owned("forced_tool").unwrap_or_default();
+    if reader.has("tool_arguments") {
+        return Action::Tool { name, arguments: Arguments::read(reader) };
+    }
+    let (prompt, max_turns) = (reader.template("prompt_template"), reader.count("max_turns"));
+    let (allowed_tools, finish_tools) = (vec![name.clone()], vec![name]);
+    Action::Agent(AgentStep { prompt, max_turns, allowed_tools, finish_tools, ..AgentStep::default() }.into())
 }
 
 fn read_form(reader: &mut Reader<'_, '_>, name: &str, required_by_default: bool) -> Vec<Field> {

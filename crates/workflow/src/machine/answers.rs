@@ -7,9 +7,9 @@ use synapse_base::{Code, Error, Result, refuse};
 
 use super::routing::Way;
 use super::steps::Finish;
-use super::thread::{Refusal, ThreadId, Waiting};
+use super::thread::{Refusal, Role, ThreadId, Waiting};
 use super::turn::Turn;
-use super::{Ticket, tool_calls};
+use super::{Ticket, agents, tool_calls};
 use crate::format::form::{self, Field};
 use crate::format::{Action, Human, Step};
 use crate::text::{parse_json, text_of};
@@ -27,13 +27,22 @@ impl Turn<'_, '_> {
             refuse!(AlreadyAnswered, "This question closed at {deadline}. See where the run stands with get_run.");
         }
         let step = self.step(id);
-        if matches!(step.action, Action::Tool { .. }) {
+        if self.run.thread(id).unconfirmed.is_some() {
             let outcome = read_answer(&tool_calls::outcome_form(), answer).map_err(still_open)?;
             self.stop_waiting(id, ticket);
             self.take_outcome(id, &text_of(&outcome["outcome"]), by);
             return Ok(());
         }
-        let taken = if let Action::Human(human) = &step.action {
+        let role = &self.run.thread(id).role;
+        let taken = if matches!(role, Role::Use(_)) {
+            let decision = read_answer(&agents::approval_form(), answer).map_err(still_open)?;
+            self.stop_waiting(id, ticket);
+            self.take_decision(id, &decision, by);
+            Ok(())
+        } else if matches!(role, Role::Talk(_)) {
+            self.stop_waiting(id, ticket);
+            self.take_agents_reply(id, agents::read_callers_reply(&text_of(&answer)), Some(by))
+        } else if let Action::Human(human) = &step.action {
             let answer = read_answer(human, answer).map_err(still_open)?;
             let room = self.run.slots.check_room(COPIES_OF_AN_ANSWER * json::byte_size(&answer), 0);
             room.map_err(|why| Error::new(Code::LimitExceeded, why))?;

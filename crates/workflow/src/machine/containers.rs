@@ -29,19 +29,22 @@ impl<'c> Turn<'_, 'c> {
                 self.between_passes(id, looping, body, passes, results)
             }
             (Children::Branches(started), Action::Parallel(branches)) => self.tend_branches(id, branches, started),
+            (Children::Workflow(child), _) if self.run.thread(id).is_an_agents() => self.hand_on_result(id, child),
             (Children::Workflow(child), _) => self.finish_child(id, child),
+            (Children::Talk(talk), _) => self.finish_agent(id, talk),
+            (Children::Tasks, _) => self.look_at_tasks(id),
             _ => unreachable!("a step's children are of its own kind"),
         }
     }
 
-    fn check_room_for_threads(&self, more: usize) -> StepResult {
+    pub(super) fn check_room_for_threads(&self, more: usize) -> StepResult {
         if self.run.control.threads.len() + more > MAX_THREADS {
             return Err(format!("The run would pass the limit of {MAX_THREADS} branches, loops and children at once."));
         }
         Ok(())
     }
 
-    fn spawn(&mut self, thread: Thread) -> ThreadId {
+    pub(super) fn spawn(&mut self, thread: Thread) -> ThreadId {
         self.run.control.last_thread += 1;
         self.run.control.threads.insert(self.run.control.last_thread, thread);
         self.run.control.last_thread
@@ -55,7 +58,7 @@ impl<'c> Turn<'_, 'c> {
         parent.busy_ms = parent.busy_ms.max(busy_ms);
     }
 
-    fn become_parent(&mut self, id: ThreadId, children: Children, woken: bool) {
+    pub(super) fn become_parent(&mut self, id: ThreadId, children: Children, woken: bool) {
         self.run.thread_mut(id).activity = Activity::Parent { children, woken };
     }
 
@@ -225,6 +228,12 @@ impl<'c> Turn<'_, 'c> {
         child_id: &str,
         message: Option<&Template>,
     ) -> StepResult {
+        let (message, mut inputs) = (self.task_of(id, message)?, self.inputs_of(id, step));
+        inputs.retain(|key, _| !key.starts_with('_') && !["user_input", "user_query"].contains(&key.as_str()));
+        self.start_workflow(id, child_id, &message, inputs)
+    }
+
+    pub(super) fn start_workflow(&mut self, id: ThreadId, child_id: &str, message: &str, inputs: Object) -> StepResult {
         self.check_room_for_threads(1)?;
         if self.run.ancestry(id).filter(|above| self.run.thread(*above).scope().is_some()).count()
             > CHILD_WORKFLOW_NESTING
@@ -233,10 +242,7 @@ impl<'c> Turn<'_, 'c> {
         }
         let plan =
             self.context.plans.get(child_id).ok_or_else(|| format!("There is no workflow {}.", quote(child_id)))?;
-        let message = self.task_of(id, message)?;
-        let mut inputs = self.inputs_of(id, step);
-        inputs.retain(|key, _| !key.starts_with('_') && !["user_input", "user_query"].contains(&key.as_str()));
-        let state = plan.state_schema.seed(&message, inputs);
+        let state = plan.state_schema.seed(message, inputs);
         let state =
             state.map_err(|why| format!("{} cannot start. {why} Pass it in `input_keys`.", quote(&plan.name)))?;
         self.run.slots.put_all(self.run.control.last_thread + 1, state)?;

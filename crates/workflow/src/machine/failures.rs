@@ -7,7 +7,7 @@ use super::routing::Way;
 use super::stale::LAST_ERROR;
 use super::thread::{Activity, Attempt, Refusal, Thread, ThreadId};
 use super::turn::{StepResult, Turn};
-use super::{Failure, Halt, ROOT, Record};
+use super::{Failure, Halt, ROOT};
 
 const KEPT_ERROR_CHARS: usize = 2_000;
 
@@ -22,7 +22,10 @@ impl Turn<'_, '_> {
     pub(super) fn give_up(&mut self, id: ThreadId, message: String) {
         // A workflow that an end step has ended takes no more routes.
         let is_over = |thread: &Thread| thread.ending && thread.scope().is_some();
-        let catches = |above: &ThreadId| self.step(*above).on_error.is_some() && !is_over(self.run.thread(*above));
+        let catches = |above: &ThreadId| {
+            let thread = self.run.thread(*above);
+            self.step(*above).on_error.is_some() && !is_over(thread) && !thread.is_an_agents()
+        };
         let Some(catcher) = self.run.ancestry(id).find(catches) else {
             return self.halt(id, message);
         };
@@ -31,9 +34,7 @@ impl Turn<'_, '_> {
             self.record_error(id, failure.message.clone(), None);
         }
         self.attempt(catcher).caught.get_or_insert(failure);
-        if let Activity::Parent { woken, .. } = &mut self.run.thread_mut(catcher).activity {
-            *woken = true;
-        }
+        self.run.wake(catcher);
         self.interrupt(catcher);
     }
 
@@ -75,7 +76,9 @@ impl Turn<'_, '_> {
 
     /// False if the step has no attempt left.
     fn try_again(&mut self, id: ThreadId, message: &str) -> bool {
-        let Some(retry) = self.step(id).retry else { return false };
+        // An agent is tried again at the model call that failed. From its start, it would repeat its tool calls.
+        let has_children = matches!(self.run.thread(id).activity, Activity::Parent { .. });
+        let Some(retry) = self.step(id).retry.filter(|_| !has_children) else { return false };
         let failures = self.attempt(id).failures + 1;
         let Some(delay) = retry.delay_after(failures) else { return false };
         let (due, most) = (self.context.now.plus(delay), retry.max_attempts);
@@ -90,10 +93,5 @@ impl Turn<'_, '_> {
     fn failure_at(&self, id: ThreadId, message: String) -> Failure {
         let step = self.step(id);
         Failure { step_id: step.id.clone(), step_name: step.name.clone(), workflow: self.child_name(id), message }
-    }
-
-    fn record_error(&mut self, id: ThreadId, error: String, warning: Option<String>) {
-        let record = Record { error: Some(error), warning, ..self.begin_record(id) };
-        self.outcome.records.push(record);
     }
 }

@@ -1,15 +1,18 @@
 //! The machine: a run and an event go in; the changed run and its effects come out.
 //!
 //! A run is a tree of threads. The root walks the workflow; a loop, each branch of a parallel and each child
-//! workflow walks its steps on a thread below. A thread that needs the outside world holds a numbered ticket until an
-//! event brings the reply.
+//! workflow walks its steps on a thread below, and so does an agent and each call that it makes. A thread that needs the
+//! outside world holds a numbered ticket until an event brings the reply.
 
+mod agents;
 mod answers;
 mod containers;
 mod failures;
 mod prompts;
 mod protocol;
+mod records;
 mod replies;
+mod roster;
 mod routing;
 mod slots;
 mod stale;
@@ -28,8 +31,10 @@ use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp};
 
 pub use protocol::{
-    Call, Effect, Event, Failure, Outcome, Question, QuestionKind, Record, Returned, Status, Ticket, ToolCall, Usage,
+    AgentCall, Call, Effect, Event, Failure, HeldCall, Outcome, Question, QuestionKind, Record, Returned, Status,
+    Ticket, ToolCall, Usage,
 };
+pub use roster::{Member, Roster, ToolCard};
 use slots::Slots;
 pub use slots::{Changes, SlotKey};
 use thread::{Activity, Thread, ThreadId, Waiting};
@@ -48,6 +53,7 @@ pub type Plans = HashMap<String, Arc<Plan>>;
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub plans: &'a Plans,
+    pub roster: &'a Roster,
     pub default_model: &'a str,
     pub now: Timestamp,
 }

@@ -10,6 +10,7 @@ use super::turn::{StepResult, Turn};
 use crate::State;
 use crate::format::form::Field;
 use crate::format::{Action, Evaluator, Step};
+use crate::template::Template;
 use crate::text::text_of;
 
 /// The answers and the verdict that later prompts repeat, kept by each workflow and each pass of a loop.
@@ -20,10 +21,10 @@ const VERDICT: &str = "_/verdict";
 const OUTLINE_STEPS: usize = 30;
 
 #[derive(Default)]
-struct Prompt(String);
+pub(super) struct Prompt(pub(super) String);
 
 impl Prompt {
-    fn section(&mut self, title: &str, body: &str) {
+    pub(super) fn section(&mut self, title: &str, body: &str) {
         if !body.is_empty() {
             _ = write!(self.0, "\n\n## {title}\n{body}");
         }
@@ -36,11 +37,14 @@ impl Turn<'_, '_> {
             Prompt(format!("You are the step \"{}\" of the workflow \"{}\".", step.name, self.plan(id).name));
         match &step.action {
             Action::Llm { prompt: task, output_fields } => {
-                let task = self.task_of(id, task.as_ref())?;
-                self.add_background(&mut prompt, id, step, &task)?;
-                self.add_inputs(&mut prompt, id, step);
-                prompt.section("Task", &task);
+                self.add_task(&mut prompt, id, step, task.as_ref())?;
                 prompt.section("Reply", &reply_format(output_fields));
+            }
+            Action::Agent(agent_step) => {
+                self.add_task(&mut prompt, id, step, agent_step.prompt.as_ref())?;
+                if !agent_step.output_fields.is_empty() {
+                    prompt.section("Your final reply", &reply_format(&agent_step.output_fields));
+                }
             }
             Action::Evaluator(evaluator) => self.add_judging(&mut prompt, id, step, evaluator)?,
             _ => {}
@@ -49,6 +53,14 @@ impl Turn<'_, '_> {
             prompt.section("Your last reply could not be used", correction);
         }
         Ok(prompt.0)
+    }
+
+    fn add_task(&self, prompt: &mut Prompt, id: ThreadId, step: &Step, task: Option<&Template>) -> StepResult {
+        let task = self.task_of(id, task)?;
+        self.add_background(prompt, id, step, &task)?;
+        self.add_inputs(prompt, id, step);
+        prompt.section("Task", &task);
+        Ok(())
     }
 
     fn add_inputs(&self, prompt: &mut Prompt, id: ThreadId, step: &Step) {

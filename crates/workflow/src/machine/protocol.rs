@@ -5,6 +5,7 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::Timestamp;
+use synapse_base::conversation::Conversation;
 use synapse_base::json::Object;
 
 use crate::format::form::Field;
@@ -41,6 +42,8 @@ pub struct Outcome {
     /// To be saved with the run, and only then acted on.
     pub effects: Vec<Effect>,
     pub records: Vec<Record>,
+    /// The first few steps and tool calls that have begun and not ended.
+    pub under_way: Vec<Record>,
     /// The burst ended with steps still ready: send [`Event::Continue`].
     pub has_more: bool,
 }
@@ -59,8 +62,23 @@ pub enum Effect {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Call {
-    Model { model: String, prompt: String, timeout_seconds: u32 },
-    Code { code: String, state: Object },
+    Model {
+        model: String,
+        prompt: String,
+        timeout_seconds: u32,
+    },
+    /// Its result is a [`Reply`](synapse_base::conversation::Reply). With `is_chat`, the conversation is a chat's newest
+    /// turn, and lacks the earlier ones.
+    Agent {
+        model: String,
+        conversation: Box<Conversation>,
+        timeout_seconds: u32,
+        is_chat: bool,
+    },
+    Code {
+        code: String,
+        state: Object,
+    },
     Tool(ToolCall),
 }
 
@@ -83,6 +101,23 @@ pub struct Question {
     pub context: Object,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Timestamp>,
+    /// For the approval of a call that an agent wants to make.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<HeldCall>,
+}
+
+/// The tool and the arguments are the question's context.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HeldCall {
+    /// What the rule of the agent's policy that holds it is for.
+    pub category: String,
+}
+
+impl Question {
+    pub(super) fn new(kind: QuestionKind, step_id: &str, prompt: String) -> Self {
+        let (fields, context, deadline, held) = Default::default();
+        Self { kind, step_id: step_id.into(), prompt, fields, context, deadline, held }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -149,7 +184,7 @@ impl AddAssign for Usage {
     }
 }
 
-/// One entry of a run's history.
+/// One entry of a run's history: a step, or a call that an agent made in one.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Record {
@@ -163,6 +198,9 @@ pub struct Record {
     /// The pass of the innermost loop, from 1.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iteration: Option<u32>,
+    /// The loops and parallels of its workflow that it is in, outermost first, each with the pass or the branch from 1.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub within: Vec<(String, u32)>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -182,4 +220,19 @@ pub struct Record {
     pub usage: Option<Usage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answered_by: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call: Option<AgentCall>,
+}
+
+/// A call to the agent's model, or with `tool` to a tool.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct AgentCall {
+    pub agent: String,
+    /// The same for a tool call while it is under way and when it has ended.
+    pub thread: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    #[serde(skip_serializing_if = "Value::is_null")]
+    pub arguments: Value,
 }

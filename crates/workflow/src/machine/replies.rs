@@ -1,13 +1,16 @@
 //! What comes back from a model, a tool or Python.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 use synapse_base::words::{list, quote, shorten};
 
+use super::agents::Talk;
 use super::routing::Way;
 use super::steps::Finish;
-use super::thread::{Activity, Role, ThreadId, Waiting};
+use super::thread::{Activity, Role, Scope, ThreadId, Waiting};
 use super::turn::{StepResult, Turn};
-use super::{Returned, Ticket};
+use super::{Returned, Ticket, Usage};
 use crate::format::form::{self, Field};
 use crate::format::{Action, Evaluator};
 use crate::text::{extract_json, text_of};
@@ -18,23 +21,35 @@ impl Turn<'_, '_> {
         let thread = self.run.thread_mut(id);
         thread.activity = Activity::Ready;
         thread.busy_ms += elapsed_ms;
-        let taken = if self.step(id).uses_model() {
-            *self.attempt(id).usage.get_or_insert_default() += usage;
-            self.run.control.usage += usage;
-            for above in self.run.ancestry(id).collect::<Vec<_>>() {
-                if let Role::Workflow(scope) = &mut self.run.thread_mut(above).role {
-                    scope.usd += usage.usd;
-                }
-            }
+        let taken = if thread.unconfirmed.is_some() {
+            self.take_tool_result(id, result)
+        } else if thread.is_an_agents() {
+            self.count_usage(id, usage);
+            let reply = result.and_then(|reply| serde_json::from_value(reply).map_err(|why| why.to_string()));
+            reply.and_then(|reply| self.take_agents_reply(id, reply, None))
+        } else if self.step(id).uses_model() {
+            self.count_usage(id, usage);
             result.and_then(|reply| self.take_model_reply(id, &text_of(&reply), None))
-        } else if matches!(self.step(id).action, Action::Tool { .. }) {
-            self.run.thread_mut(id).unconfirmed.take_if(|_| result.is_err());
-            result.and_then(|reply| self.finish(id, Finish::with(reply)))
         } else {
             let finish = |result: Value| Finish { output: (!result.is_null()).then_some(result), ..Finish::default() };
             result.and_then(|result| self.finish(id, finish(result)))
         };
         self.fail_on(id, taken);
+    }
+
+    /// For the run, the step and the call, and towards every cost limit above it.
+    fn count_usage(&mut self, id: ThreadId, usage: Usage) {
+        self.run.control.usage += usage;
+        for payer in BTreeSet::from([id, self.run.step_owner(id)]) {
+            *self.attempt(payer).usage.get_or_insert_default() += usage;
+        }
+        for above in self.run.ancestry(id).collect::<Vec<_>>() {
+            if let Role::Workflow(Scope { usd, .. }) | Role::Talk(Talk { usd, .. }) =
+                &mut self.run.thread_mut(above).role
+            {
+                *usd += usage.usd;
+            }
+        }
     }
 
     /// An unusable reply is asked for once more, with the reason.
@@ -89,7 +104,7 @@ fn read_route<'e>(evaluator: &'e Evaluator, reply: &str) -> Result<(&'e String, 
     Ok((label, reasoning.unwrap_or_default().to_owned()))
 }
 
-fn read_fields(fields: &[Field], reply: &str) -> Result<Value, String> {
+pub(super) fn read_fields(fields: &[Field], reply: &str) -> Result<Value, String> {
     match extract_json(reply) {
         Some(Value::Object(given)) => form::fill(fields, &given).map(Value::Object),
         _ => Err("it must be one JSON object".into()),

@@ -96,6 +96,7 @@ impl<'c> Turn<'_, 'c> {
                 self.run.thread_mut(id).role = Role::Lane(lane);
                 next
             }
+            Role::Talk(_) | Role::Use(_) => unreachable!("an agent's threads take no steps"),
         };
         let thread = self.run.thread_mut(id);
         if let Some(next) = next {
@@ -103,10 +104,8 @@ impl<'c> Turn<'_, 'c> {
             return;
         }
         thread.activity = Activity::Done;
-        if let Some(parent) = thread.parent
-            && let Activity::Parent { woken, .. } = &mut self.run.thread_mut(parent).activity
-        {
-            *woken = true;
+        if let Some(parent) = thread.parent {
+            self.run.wake(parent);
         }
     }
 

@@ -15,10 +15,6 @@ use crate::format::{Action, Human, MergeStrategy, Step};
 use crate::template::Missing;
 use crate::text::{extract_json, text_of};
 
-/// History keeps only the start of a larger output; the state has all of it.
-const RECORDED_OUTPUT_BYTES: usize = 16 * 1024;
-const RECORDED_OUTPUT_START_CHARS: usize = 2_000;
-
 /// How a step ended.
 #[derive(Default)]
 pub(super) struct Finish {
@@ -41,9 +37,13 @@ impl<'c> Turn<'_, 'c> {
         let finish = match &step.action {
             Action::Llm { .. } | Action::Evaluator(_) if step.uses_model() => return self.call_model(id, step),
             Action::Llm { .. } | Action::Evaluator(_) => Finish::default(),
+            Action::Agent(agent_step) => return self.start_agent(id, step, agent_step),
             Action::Human(human) => return self.ask_person(id, step, human),
             Action::Transform { code } => return self.call_code(id, step, code),
-            Action::Tool { name, arguments } => return self.call_tool(id, name, arguments),
+            Action::Tool { name, arguments } => {
+                self.call_tool(id, name, arguments.fill(&state)?, step.timeout_seconds);
+                return Ok(());
+            }
             Action::Wait(wait) => return self.start_wait(id, wait),
             Action::Loop(looping) => return self.start_loop(id, looping),
             Action::Parallel(branches) => return self.start_parallel(id, branches),
@@ -102,13 +102,9 @@ impl<'c> Turn<'_, 'c> {
             output = Some(value);
         }
         let output_key = step.output_key.clone().filter(|_| output.is_some());
-        let output_cut_from_bytes = output.as_ref().map(json::byte_size).filter(|bytes| *bytes > RECORDED_OUTPUT_BYTES);
-        if let Some(output) = output.as_mut().filter(|_| output_cut_from_bytes.is_some()) {
-            *output = shorten(&text_of(output), RECORDED_OUTPUT_START_CHARS).into();
-        }
-        self.bytes_written += output_cut_from_bytes.unwrap_or_default();
-        let begun = self.begin_record(id);
-        let record = Record { output_key, output, output_cut_from_bytes, warning, reasoning, answered_by, ..begun };
+        let record =
+            Record { output_key, warning, reasoning, answered_by, ..self.begin_record(id) }.with_output(output);
+        self.bytes_written += record.output_cut_from_bytes.unwrap_or_default();
         self.outcome.records.push(record);
         self.leave(id, step, way);
         Ok(())
@@ -199,8 +195,7 @@ impl<'c> Turn<'_, 'c> {
         let model = self.model_of(step).to_owned();
         self.attempt(id).model = Some(model.clone());
         if self.uses_caller(step) {
-            let (step_id, fields, context) = (step.id.clone(), Vec::new(), Object::new());
-            self.ask(id, Question { kind: QuestionKind::Model, step_id, prompt, fields, context, deadline: None })?;
+            self.ask(id, Question::new(QuestionKind::Model, &step.id, prompt))?;
         } else {
             self.call(id, Call::Model { model, prompt, timeout_seconds: step.timeout_seconds });
         }
@@ -226,7 +221,7 @@ impl<'c> Turn<'_, 'c> {
         let deadline = human.deadline.map(|time| self.context.now.plus(time));
         self.ask(
             id,
-            Question { kind, step_id: step.id.clone(), prompt, fields: human.fields.clone(), context, deadline },
+            Question { fields: human.fields.clone(), context, deadline, ..Question::new(kind, &step.id, prompt) },
         )
     }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 use synapse_base::Timestamp;
 use synapse_base::words::shorten;
 
+use super::agents::{Talk, Use};
 use super::{Failure, Plans, Run, Ticket, Usage};
 use crate::format::Step;
 use crate::{Plan, State};
@@ -68,6 +69,10 @@ pub(super) enum Role {
     Workflow(Scope),
     /// Runs a loop's body or one branch of its parent's step.
     Lane(Lane),
+    /// An agent at work in its parent's step, or on a task that its parent gave it.
+    Talk(Talk),
+    /// One call that its parent's model asked for.
+    Use(Use),
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -143,6 +148,11 @@ pub(super) enum Children {
     /// `None` for a branch that has not started.
     Branches(Vec<Option<ThreadId>>),
     Workflow(ThreadId),
+    Talk(ThreadId),
+    /// The calls of a model's reply. The last to end makes their parent ready.
+    Uses,
+    /// The tasks that an agent has handed out.
+    Tasks,
 }
 
 /// What the current step has used so far.
@@ -181,7 +191,7 @@ impl Thread {
         Self::new(Some(parent), Role::Lane(Lane { index, ..Lane::default() }), first_step, busy_ms)
     }
 
-    fn new(parent: Option<ThreadId>, role: Role, step: &str, busy_ms: u64) -> Self {
+    pub(super) fn new(parent: Option<ThreadId>, role: Role, step: &str, busy_ms: u64) -> Self {
         let (attempt, visits, ending, refusal, unconfirmed) = Default::default();
         Self {
             parent,
@@ -208,6 +218,11 @@ impl Thread {
         matches!(self.waiting(), Some(Waiting::Call(_)))
     }
 
+    /// It works within a step, and has none of its own.
+    pub(super) fn is_an_agents(&self) -> bool {
+        matches!(self.role, Role::Talk(_) | Role::Use(_))
+    }
+
     pub(super) fn has_caught(&self) -> bool {
         self.attempt.as_ref().is_some_and(|attempt| attempt.caught.is_some())
     }
@@ -223,7 +238,7 @@ impl Thread {
     pub(super) fn scope(&self) -> Option<&Scope> {
         match &self.role {
             Role::Workflow(scope) => Some(scope),
-            Role::Lane(_) => None,
+            _ => None,
         }
     }
 }
@@ -235,6 +250,17 @@ impl Run {
 
     pub(super) fn thread_mut(&mut self, id: ThreadId) -> &mut Thread {
         self.control.threads.get_mut(&id).expect("ids come from the tree")
+    }
+
+    pub(super) fn parent_of(&self, id: ThreadId) -> ThreadId {
+        self.thread(id).parent.expect("only the root has none")
+    }
+
+    /// Gives a thread that waits on its children a tick.
+    pub(super) fn wake(&mut self, id: ThreadId) {
+        if let Activity::Parent { woken, .. } = &mut self.thread_mut(id).activity {
+            *woken = true;
+        }
     }
 
     /// `id` and every thread above it.
@@ -252,6 +278,11 @@ impl Run {
         std::iter::successors(Some(id), |id| self.thread(*id).parent.filter(|_| self.thread(*id).scope().is_none()))
     }
 
+    /// The thread whose step `id` works in.
+    pub(super) fn step_owner(&self, id: ThreadId) -> ThreadId {
+        self.ancestry(id).find(|above| !self.thread(*above).is_an_agents()).unwrap_or(id)
+    }
+
     pub(super) fn scope_id(&self, id: ThreadId) -> ThreadId {
         self.chain(id).last().unwrap_or(id)
     }
@@ -263,7 +294,7 @@ impl Run {
     pub(super) fn scope_mut(&mut self, id: ThreadId) -> &mut Scope {
         match &mut self.thread_mut(self.scope_id(id)).role {
             Role::Workflow(scope) => scope,
-            Role::Lane(_) => unreachable!("a chain ends at a workflow"),
+            _ => unreachable!("a chain ends at a workflow"),
         }
     }
 

@@ -5,7 +5,7 @@ use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 
 use super::thread::{Activity, Attempt, Role, Thread, ThreadId, Waiting};
-use super::{Context, Effect, Event, Halt, Outcome, ROOT, Record, Run, Status, Ticket};
+use super::{Context, Effect, Event, Halt, Outcome, ROOT, Run, Status, Ticket};
 use crate::format::{Action, Step};
 use crate::{CALLER_MODEL, Plan};
 
@@ -47,6 +47,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             ticks += 1;
             self.tick(id);
         }
+        self.outcome.under_way = self.under_way();
         Ok(self.outcome)
     }
 
@@ -95,8 +96,10 @@ impl<'r, 'c> Turn<'r, 'c> {
         let threads = &self.run.control.threads;
         let calling = || threads.iter().filter(|(_, thread)| thread.is_calling()).map(|(id, _)| *id);
         let calls = calling().count();
-        let makes_a_call = |step: &'c Step| {
-            matches!(step.action, Action::Transform { .. } | Action::Tool { .. })
+        let makes_a_call = |id: &ThreadId| {
+            let step = self.step(*id);
+            threads[id].is_an_agents()
+                || matches!(step.action, Action::Transform { .. } | Action::Tool { .. })
                 || (step.uses_model() && !self.uses_caller(step))
         };
         let mut with_work = threads.iter().filter(|(_, thread)| thread.has_work()).map(|(id, _)| *id);
@@ -104,7 +107,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Some(catcher) => {
                 catcher == *id && !calling().any(|caller| self.run.ancestry(caller).any(|above| above == catcher))
             }
-            None => calls < RUN_CALLS_AT_ONCE || !makes_a_call(self.step(*id)),
+            None => calls < RUN_CALLS_AT_ONCE || !makes_a_call(id),
         })
     }
 
@@ -115,7 +118,11 @@ impl<'r, 'c> Turn<'r, 'c> {
         }
         let result = if thread.activity == Activity::Ready {
             match self.admit(id, step) {
-                Ok(true) => self.execute(id, step),
+                Ok(true) => match self.run.thread(id).role {
+                    Role::Talk(_) => self.take_agents_turn(id),
+                    Role::Use(_) => self.use_tool(id),
+                    Role::Workflow(_) | Role::Lane(_) => self.execute(id, step),
+                },
                 Ok(false) => Ok(()),
                 Err(limit) => return self.halt(id, limit),
             }
@@ -169,25 +176,6 @@ impl<'r, 'c> Turn<'r, 'c> {
         Ok(())
     }
 
-    /// The record of the thread's step, as far as it is known before its result.
-    pub(super) fn begin_record(&mut self, id: ThreadId) -> Record {
-        let step = self.step(id);
-        let attempt = std::mem::take(self.attempt(id));
-        self.run.thread_mut(id).attempt = None;
-        Record {
-            step_id: step.id.clone(),
-            step_name: step.name.clone(),
-            step_type: step.type_name.into(),
-            started_at: attempt.since,
-            ended_at: self.context.now,
-            workflow: self.child_name(id),
-            iteration: self.run.ancestry(id).find_map(|above| self.run.pass_of(above)),
-            model: attempt.model,
-            usage: attempt.usage,
-            ..Record::default()
-        }
-    }
-
     /// Ends the questions and sleeps of `id` and the threads below it. They stay at their steps.
     pub(super) fn interrupt(&mut self, id: ThreadId) {
         for id in self.run.family(id) {
@@ -207,6 +195,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Status::Running | Status::Paused | Status::Cancelled => {}
             over => refuse!(WrongStatus, "The run is already {}, so there is nothing to cancel.", over.name()),
         }
+        self.note_unsettled_uses();
         self.interrupt(ROOT);
         for thread in self.run.control.threads.values_mut().filter(|thread| thread.waiting().is_some()) {
             thread.activity = Activity::Ready;
@@ -224,8 +213,11 @@ impl<'r, 'c> Turn<'r, 'c> {
             }
         }
         if let Some(Halt::Failed { thread, .. }) = self.run.control.halt.take() {
-            let visits = &mut self.run.thread_mut(thread).visits;
-            visits.values_mut().for_each(|count| *count = 0);
+            let thread = self.run.thread_mut(thread);
+            thread.visits.values_mut().for_each(|count| *count = 0);
+            if let Role::Talk(talk) = &mut thread.role {
+                (talk.turns, talk.was_corrected) = (0, false);
+            }
         }
         for thread in self.run.control.threads.values_mut() {
             thread.busy_ms = 0;

@@ -50,9 +50,12 @@ fn a_draft_is_saved_but_blocked() {
     let twin = json!({"id": "twin", "type": "print", "print_content": "x", "output_key": "a"});
     let both =
         json!({"id": "both", "type": "parallel", "parallel_branches": [["a"], ["twin"]], "next_step_id": "later"});
-    let (_, findings) = compile(json!([both, say("a"), twin, {"id": "bot", "type": "agent", "agent_id": "x"}]));
+    let (_, findings) = compile(json!([both, say("a"), twin, {"id": "bot", "type": "browser"}]));
     assert_each_is_found(&findings.faults, &[]);
-    assert_each_is_found(&findings.blockers, &["leads to `later`", "two branches write `a`", "cannot run agent steps"]);
+    assert_each_is_found(
+        &findings.blockers,
+        &["leads to `later`", "two branches write `a`", "cannot run browser steps"],
+    );
 }
 
 #[test]

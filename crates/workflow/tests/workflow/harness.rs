@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use synapse_base::{Result, Timestamp};
 use synapse_workflow::format::document;
 use synapse_workflow::machine::{
-    Call, Context, Effect, Event, Plans, Question, Record, Returned, Run, SlotKey, Status, Ticket, Usage,
+    Call, Context, Effect, Event, Plans, Question, Record, Returned, Roster, Run, SlotKey, Status, Ticket, Usage,
 };
 use synapse_workflow::{Findings, Plan};
 
@@ -53,6 +53,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 pub struct Driver {
     pub run: Run,
     plans: Plans,
+    pub roster: Roster,
     pub questions: BTreeMap<Ticket, Question>,
     pub calls: BTreeMap<Ticket, Call>,
     pub timers: BTreeMap<Ticket, Timestamp>,
@@ -84,13 +85,15 @@ impl Driver {
         };
         let plans: Plans = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
         let run = Run::new("main", &plans["main"], "hello", inputs.as_object().unwrap().clone())?;
-        let (questions, calls, timers, now, records, rows, commits) = Default::default();
-        Ok(Self { run, plans, questions, calls, timers, now, records, crashes: true, rows, commits })
+        let (roster, questions, calls, timers, now, records, rows, commits) = Default::default();
+        Ok(Self { run, plans, roster, questions, calls, timers, now, records, crashes: true, rows, commits })
     }
 
     pub fn send(&mut self, event: Event) -> Result<()> {
         let is_cancel = matches!(event, Event::Cancel);
-        let outcome = self.run.apply(event, Context { plans: &self.plans, default_model: "fake", now: self.now })?;
+        let outcome = self
+            .run
+            .apply(event, Context { plans: &self.plans, roster: &self.roster, default_model: "fake", now: self.now })?;
         if is_cancel {
             self.calls.clear();
         }
@@ -129,6 +132,7 @@ impl Driver {
     pub fn prompt(&self) -> &str {
         match self.calls.values().next().unwrap() {
             Call::Model { prompt, .. } => prompt,
+            Call::Agent { conversation, .. } => &conversation.instructions,
             Call::Code { code, .. } => code,
             Call::Tool(call) => &call.name,
         }

@@ -1,7 +1,8 @@
 //! The format and the machine, tested as plain data.
 
-#![expect(clippy::unwrap_used, reason = "a failed test panics")]
+#![expect(clippy::unwrap_used, clippy::panic, reason = "a failed test panics")]
 
+mod agents;
 mod answers;
 mod checking;
 mod conditions;

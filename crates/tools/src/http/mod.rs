@@ -1,5 +1,8 @@
 //! An HTTP tool, and what makes one sound.
 
+pub mod openapi;
+mod request;
+
 use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
@@ -7,18 +10,19 @@ use reqwest::header::{HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::json::{self, Object};
-use synapse_base::limits::TOOL_BYTES;
-use synapse_base::words::{list, quote, shorten};
-use synapse_base::{Code, Error, Result, refuse};
+use synapse_base::words::{list, quote};
+use synapse_base::{Code, Error, Result};
 use url::Url;
 
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, quote_bare};
+use crate::tool::{check_size, refuse_faults};
+use crate::variables::Secrets;
 
 const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
 /// They decide where a request goes, or where it ends.
 const RESERVED_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct HttpTool {
     pub name: String,
     pub description: String,
@@ -28,14 +32,18 @@ pub struct HttpTool {
     pub input_schema: Object,
     /// With none, the arguments that the URL and the headers do not take.
     pub body: Option<Value>,
+    /// The arguments that go in the query, whatever the method.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub query: Vec<String>,
+    /// What else a bundle said of it.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub more: Object,
 }
 
 impl HttpTool {
     /// In the form in which it is stored, or else every fault at once.
     pub fn checked(mut self) -> Result<Self> {
-        if json::byte_size(&self) > TOOL_BYTES {
-            refuse!(LimitExceeded, "The tool is past the limit of {} KiB. Shorten its schema.", TOOL_BYTES / 1024);
-        }
+        check_size(&self)?;
         (self.method, self.url) = (self.method.trim().to_uppercase(), self.url.trim().into());
         let mut faults = Vec::new();
         if let Some(Value::String(template)) = self.body.take_if(|body| body.is_string()) {
@@ -45,10 +53,6 @@ impl HttpTool {
                 Err(why) => faults.push(format!("`body` must be JSON with {{{{name}}}} for its values: {why}.")),
             }
         }
-        let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
-        if !(1..=64).contains(&self.name.len()) || !self.name.bytes().all(is_plain) {
-            faults.push("`name` must be 1 to 64 of a-z, A-Z, 0-9, `_` and `-`.".into());
-        }
         if !METHODS.contains(&self.method.as_str()) {
             faults.push(format!("`method` must be one of {}.", list(METHODS)));
         }
@@ -56,16 +60,8 @@ impl HttpTool {
             faults.push("A GET has no `body`. Leave it out, or set `method`.".into());
         }
         faults.extend(self.origin().err().map(|error| error.message));
-        faults.extend(self.validator().err());
         faults.extend(self.header_faults());
-        if !faults.is_empty() {
-            refuse!(
-                InvalidArguments,
-                "The tool was not saved. Mend these and send it again:\n- {}",
-                faults.join("\n- ")
-            );
-        }
-        Ok(self)
+        refuse_faults(&self.name, &self.input_schema, faults).map(|()| self)
     }
 
     fn header_faults(&self) -> impl Iterator<Item = String> {
@@ -111,36 +107,38 @@ impl HttpTool {
         Err(Error::new(Code::InvalidArguments, fault))
     }
 
-    /// The names of the variables that it sends.
-    pub(crate) fn variables(&self) -> BTreeSet<String> {
+    fn placeholders<T: Ord>(&self, pick: impl Fn(Placeholder<'_>) -> Option<T>) -> BTreeSet<T> {
         let rest = json::to_text(&(&self.headers, &self.body));
         let written = IN_URL.find_iter(&self.url).chain(IN_TEXT.find_iter(&rest));
-        let name = |found: regex::Match<'_>| match Placeholder::of(found.as_str()) {
-            Placeholder::Variable(name) => Some(name.to_owned()),
+        written.filter_map(|found| pick(Placeholder::of(found.as_str()))).collect()
+    }
+
+    /// The names of the variables that it sends.
+    pub(crate) fn variables(&self) -> BTreeSet<String> {
+        self.placeholders(|found| if let Placeholder::Variable(name) = found { Some(name.to_owned()) } else { None })
+    }
+
+    /// The names of the arguments that its placeholders take.
+    pub(crate) fn arguments(&self) -> Vec<String> {
+        let name = |found: Placeholder<'_>| match found {
+            Placeholder::Argument(path) => path.split('.').next().map(String::from),
             _ => None,
         };
-        written.filter_map(name).collect()
+        self.placeholders(name).into_iter().collect()
     }
 
-    /// The required arguments that are not among `given`.
-    pub fn lacks(&self, given: &[&str]) -> Vec<&str> {
-        let required = self.input_schema.get("required").and_then(Value::as_array).into_iter().flatten();
-        required.filter_map(Value::as_str).filter(|name| !given.contains(name)).collect()
+    pub(crate) fn request(&self, arguments: &Object, secrets: &Secrets) -> Result<reqwest::Request, String> {
+        request::build(self, arguments, secrets)
     }
 
-    pub(crate) fn check_arguments(&self, arguments: &Value) -> Result<(), String> {
-        let describe = |error: jsonschema::ValidationError<'_>| {
-            format!("{} {}", error.instance_path(), shorten(&error.to_string(), 300)).trim().to_owned()
-        };
-        let faults: Vec<_> = self.validator()?.iter_errors(arguments).take(5).map(describe).collect();
-        if faults.is_empty() {
-            return Ok(());
+    /// Only the members that `outputSchema` names, if the reply has any of them.
+    pub(crate) fn narrowed(&self, mut reply: Value) -> Value {
+        let named = self.more.get("outputSchema").and_then(|schema| schema["properties"].as_object());
+        if let (Some(named), Some(members)) = (named, reply.as_object_mut())
+            && named.keys().any(|name| members.contains_key(name))
+        {
+            members.retain(|name, _| named.contains_key(name));
         }
-        Err(format!("The arguments do not fit its `input_schema`, so nothing was sent: {}.", faults.join("; ")))
-    }
-
-    fn validator(&self) -> Result<jsonschema::Validator, String> {
-        jsonschema::validator_for(&self.input_schema.clone().into())
-            .map_err(|why| format!("`input_schema` is not a usable JSON Schema: {}.", shorten(&why.to_string(), 300)))
+        reply
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use reqwest::Request;
 use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
@@ -13,18 +12,11 @@ use synapse_base::words::{list, quote};
 use url::Url;
 
 use crate::HttpTool;
-use crate::placeholders::{IN_TEXT, IN_URL, Placeholder};
+use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, encoded};
 use crate::variables::Secrets;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-pub(crate) fn encoded(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
-
-pub(crate) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
+pub(super) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
     let all = Value::Object(arguments.clone());
-    tool.check_arguments(&all)?;
     let mut filler = Filler { arguments: &all, secrets, used: HashSet::new(), room: REQUEST_BYTES };
     let mut request = Request::new(tool.method.parse().map_err(|_| "Its method is unknown.")?, filler.url(&tool.url)?);
     // The secrets were opened for this origin, so it is checked again on what will be sent.
@@ -37,6 +29,10 @@ pub(crate) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> R
             return Err(format!("The header {} would hold a line break or a control character.", quote(name)));
         };
         request.headers_mut().insert(header, value);
+    }
+    for name in &tool.query {
+        filler.used.insert(name.clone());
+        add_to_query(&mut request, name, &all[name]);
     }
     let body = tool.body.as_ref().map(|template| filler.json(template)).transpose()?;
     let is_unused = |name: &str| !filler.used.contains(name);
@@ -51,17 +47,20 @@ pub(crate) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> R
         }
         None if !["GET", "DELETE"].contains(&tool.method.as_str()) => unused.into(),
         None => {
-            for (name, value) in unused.iter().filter(|(_, value)| !value.is_null()) {
-                for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
-                    request.url_mut().query_pairs_mut().append_pair(name, &json::plain(item));
-                }
-            }
+            unused.iter().for_each(|(name, value)| add_to_query(&mut request, name, value));
             return Ok(request);
         }
     };
     request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
     *request.body_mut() = Some(body.to_string().into());
     Ok(request)
+}
+
+fn add_to_query(request: &mut Request, name: &str, value: &Value) {
+    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    for item in items.iter().filter(|item| !item.is_null()) {
+        request.url_mut().query_pairs_mut().append_pair(name, &json::plain(item));
+    }
 }
 
 struct Filler<'a> {

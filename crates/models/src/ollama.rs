@@ -1,0 +1,69 @@
+//! Ollama drops the start of a prompt that overflows its context unless told not to, and genai cannot tell it.
+
+use serde_json::{Value, json};
+use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+
+use crate::client::CUT_OFF;
+use crate::failure::Failure;
+use crate::{Completion, Target};
+
+pub(crate) async fn ask(
+    http: &reqwest::Client,
+    target: &Target,
+    conversation: &Conversation,
+) -> Result<Completion, Failure> {
+    let mut request = http.post(format!("{}api/chat", target.url)).json(&request(&target.model, conversation));
+    if let Some(key) = &target.key {
+        request = request.bearer_auth(key);
+    }
+    let response = request.send().await?;
+    let (status, headers) = (response.status(), response.headers().clone());
+    if !status.is_success() {
+        return Err(Failure::of_status(status, &headers, &response.text().await?));
+    }
+    let body: Value = response.json().await?;
+    let text = body["message"]["content"].as_str().ok_or_else(|| Failure::passing("its reply held no message"))?;
+    let calls = body["message"]["tool_calls"].as_array().into_iter().flatten().map(|call| ToolUse {
+        id: String::new(),
+        name: call["function"]["name"].as_str().unwrap_or_default().into(),
+        arguments: call["function"]["arguments"].clone(),
+    });
+    let reply = Reply { calls: calls.collect(), ..Reply::saying(text) };
+    Ok(Completion {
+        reply: if body["done_reason"] == "length" { Err(CUT_OFF.into()) } else { Ok(reply) },
+        input_tokens: body["prompt_eval_count"].as_u64().unwrap_or_default(),
+        output_tokens: body["eval_count"].as_u64().unwrap_or_default(),
+    })
+}
+
+fn request(model: &str, conversation: &Conversation) -> Value {
+    let system = Some(&conversation.instructions).filter(|text| !text.is_empty());
+    let system = system.map(|text| json!({"role": "system", "content": text}));
+    let messages: Vec<_> = system.into_iter().chain(conversation.all_messages().map(message)).collect();
+    let mut request = json!({"model": model, "messages": messages, "stream": false, "truncate": false, "shift": false});
+    if !conversation.tools.is_empty() {
+        request["tools"] = conversation.tools.iter().map(tool).collect();
+    }
+    if let Some(most) = conversation.max_output_tokens {
+        request["options"] = json!({"num_predict": most});
+    }
+    if let Some(effort) = conversation.reasoning_effort {
+        request["think"] = (!matches!(effort, Effort::Off)).into();
+    }
+    request
+}
+
+fn message(message: &Message) -> Value {
+    match message {
+        Message::User(text) => json!({"role": "user", "content": text}),
+        Message::Assistant(Reply { text, calls, .. }) => {
+            let call = |call: &ToolUse| json!({"function": {"name": call.name, "arguments": call.arguments.as_object().cloned().unwrap_or_default()}});
+            json!({"role": "assistant", "content": text, "tool_calls": calls.iter().map(call).collect::<Vec<_>>()})
+        }
+        Message::Tool { name, content, .. } => json!({"role": "tool", "tool_name": name, "content": content}),
+    }
+}
+
+fn tool(ToolSpec { name, description, input_schema }: &ToolSpec) -> Value {
+    json!({"type": "function", "function": {"name": name, "description": description, "parameters": input_schema}})
+}

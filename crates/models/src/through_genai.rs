@@ -1,0 +1,138 @@
+//! The wires of OpenAI, Anthropic and Gemini, through genai.
+
+use genai::adapter::AdapterKind;
+use genai::chat::{
+    ChatMessage, ChatOptions, ChatRequest, ChatResponse, ContentPart, MessageContent, ReasoningEffort, StopReason,
+    Tool, ToolCall, ToolResponse,
+};
+use genai::resolver::{AuthData, Endpoint};
+use genai::{ModelIden, ServiceTarget};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+
+use crate::client::CUT_OFF;
+use crate::failure::Failure;
+use crate::{Completion, Target};
+
+/// They refuse a message that carries its reasoning, where the others ask for it.
+const REFUSE_REASONING: &[&str] = &["mistral", "groq"];
+
+pub(crate) async fn ask(
+    client: &genai::Client,
+    target: &Target,
+    conversation: &Conversation,
+) -> Result<Completion, Failure> {
+    let mut model = target.model.clone();
+    let mut options = ChatOptions {
+        max_tokens: conversation.max_output_tokens,
+        reasoning_effort: conversation.reasoning_effort.map(|effort| match effort {
+            Effort::Off => ReasoningEffort::Zero,
+            Effort::Low => ReasoningEffort::Low,
+            Effort::Medium => ReasoningEffort::Medium,
+            Effort::High => ReasoningEffort::High,
+        }),
+        capture_raw_body: Some(!conversation.tools.is_empty()),
+        ..ChatOptions::default()
+    };
+    if target.wire == AdapterKind::OpenAI {
+        // genai reads the end of `mistral-medium` as a reasoning effort and cuts it off. The name must go as written.
+        options = options.with_extra_body(json!({"model": model}));
+        model.push('_');
+    }
+    let service = ServiceTarget {
+        endpoint: Endpoint::from_owned(target.url.as_str()),
+        auth: AuthData::from_single(target.key.as_deref().unwrap_or("none")),
+        model: ModelIden::new(target.wire, model),
+    };
+    match client.exec_chat(service, request(conversation), Some(&options)).await {
+        Ok(response) => Ok(completion(target, response)),
+        Err(error) => with_broken_arguments(&error).ok_or_else(|| error.into()),
+    }
+}
+
+fn request(conversation: &Conversation) -> ChatRequest {
+    let mut messages: Vec<ChatMessage> = Vec::new();
+    for message in conversation.all_messages() {
+        match (message, messages.last_mut()) {
+            (Message::User(text), _) => messages.push(ChatMessage::user(text)),
+            (Message::Assistant(reply), _) => messages.push(ChatMessage::assistant(content_of(reply))),
+            (Message::Tool { call_id, name, content }, last) => {
+                let response = ToolResponse::new(call_id, content).with_fn_name(name);
+                // The results of one reply's calls must come as one message.
+                match last.filter(|last| last.content.contains_tool_response()) {
+                    Some(last) => last.content.push(response),
+                    None => messages.push(response.into()),
+                }
+            }
+        }
+    }
+    let tool = |ToolSpec { name, description, input_schema }: &ToolSpec| {
+        Tool::new(name.as_str()).with_description(description).with_schema(input_schema.clone().into())
+    };
+    ChatRequest {
+        system: Some(conversation.instructions.clone()).filter(|text| !text.is_empty()),
+        tools: (!conversation.tools.is_empty()).then(|| conversation.tools.iter().map(tool).collect()),
+        ..ChatRequest::new(messages)
+    }
+}
+
+fn content_of(reply: &Reply) -> MessageContent {
+    if let Some(Ok(content)) = reply.verbatim.as_ref().map(MessageContent::deserialize) {
+        return content;
+    }
+    let call = |call: &ToolUse| ToolCall {
+        call_id: call.id.clone(),
+        fn_name: call.name.clone(),
+        // Servers that parse what they are sent back take nothing but an object.
+        fn_arguments: call.arguments.as_object().cloned().unwrap_or_default().into(),
+        thought_signatures: None,
+    };
+    let text = Some(&reply.text).filter(|text| !text.trim().is_empty()).map(ContentPart::from_text);
+    text.into_iter().chain(reply.calls.iter().map(|used| call(used).into())).collect()
+}
+
+fn completion(target: &Target, response: ChatResponse) -> Completion {
+    let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or_default();
+    let (input_tokens, output_tokens) = (count(response.usage.prompt_tokens), count(response.usage.completion_tokens));
+    let reply = match &response.stop_reason {
+        Some(StopReason::MaxTokens(_)) => Err(CUT_OFF.into()),
+        Some(StopReason::ContentFilter(why)) => {
+            Err(format!("The provider's content filter stopped the reply ({why})."))
+        }
+        _ => {
+            let call = |call: &ToolCall| ToolUse {
+                id: call.call_id.clone(),
+                name: call.fn_name.clone(),
+                arguments: call.fn_arguments.clone(),
+            };
+            let (text, calls) = (response.texts().concat(), response.tool_calls().into_iter().map(call).collect());
+            let whole = response.into_assistant_message_for_tool_use().map(|message| message.content);
+            let has_more =
+                |content: &MessageContent| content.iter().any(|part| !part.is_text() && !part.is_tool_call());
+            let whole = whole.filter(|content| has_more(content) && !REFUSE_REASONING.contains(&target.provider));
+            Ok(Reply { text, calls, verbatim: whole.map(|content| json!(content)), saw_less: false })
+        }
+    };
+    Completion { reply, input_tokens, output_tokens }
+}
+
+/// On OpenAI's wire arguments are text, and genai gives up the whole reply if one call's is not JSON. The model should
+/// hear of that like any other mistake.
+fn with_broken_arguments(error: &genai::Error) -> Option<Completion> {
+    let genai::Error::ChatResponseGeneration { response_body: body, .. } = error else { return None };
+    let choice = &body["choices"][0];
+    let call = |call: &Value| {
+        let text = call["function"]["arguments"].as_str()?;
+        let arguments =
+            if text.trim().is_empty() { json!({}) } else { serde_json::from_str(text).unwrap_or(text.into()) };
+        Some(ToolUse { id: call["id"].as_str()?.into(), name: call["function"]["name"].as_str()?.into(), arguments })
+    };
+    let calls = choice["message"]["tool_calls"].as_array()?.iter().map(call).collect::<Option<_>>()?;
+    let reply = Reply { calls, ..Reply::saying(choice["message"]["content"].as_str().unwrap_or_default()) };
+    Some(Completion {
+        reply: if choice["finish_reason"] == "length" { Err(CUT_OFF.into()) } else { Ok(reply) },
+        input_tokens: body["usage"]["prompt_tokens"].as_u64().unwrap_or_default(),
+        output_tokens: body["usage"]["completion_tokens"].as_u64().unwrap_or_default(),
+    })
+}

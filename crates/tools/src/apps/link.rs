@@ -1,0 +1,149 @@
+//! The connection to an app: made at its first call, kept, and made anew when it has dropped.
+
+use std::collections::{BTreeMap, HashMap};
+use std::error::Error;
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::header::{HeaderName, HeaderValue};
+use rmcp::model::{ClientRequest, PingRequest};
+use rmcp::service::{ClientInitializeError, RunningService, ServiceError};
+use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{RoleClient, ServiceExt};
+use synapse_base::limits::TOOL_REPLY_BYTES;
+use synapse_base::words::quote;
+use synapse_store::WorkspaceId;
+use tokio::io::{AsyncRead, AsyncReadExt};
+use tokio::sync::Mutex;
+use tokio::time::timeout;
+
+use crate::client;
+
+/// `npx` may have to fetch the program first.
+const CONNECT_TIME: Duration = Duration::from_secs(60);
+const PING_TIME: Duration = Duration::from_secs(10);
+const LAST_WORDS_TIME: Duration = Duration::from_millis(500);
+const LAST_WORDS_BYTES: usize = 600;
+/// What a program needs to start at all. The rest of the server's environment holds its keys.
+const INHERITED: &[&str] = &["PATH", "HOME", "LANG", "TMPDIR", "SystemRoot", "USERPROFILE", "APPDATA", "TEMP"];
+
+pub(super) type Service = Arc<RunningService<RoleClient, ()>>;
+
+/// Where an app is, with its secrets filled in.
+#[derive(Clone, PartialEq)]
+pub(super) enum Address {
+    Remote { url: String, headers: BTreeMap<String, String> },
+    Program { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+}
+
+type Link = Arc<Mutex<Option<(Address, Service)>>>;
+
+#[derive(Default)]
+pub(crate) struct Links(parking_lot::Mutex<HashMap<(WorkspaceId, String), Link>>);
+
+impl Links {
+    /// A connection that worked a moment ago. Finding out before a call spares a person the question whether it happened.
+    pub(super) async fn open(
+        &self,
+        workspace: &WorkspaceId,
+        app: &str,
+        address: Address,
+        http: &reqwest::Client,
+    ) -> Result<Service, String> {
+        let link = self.0.lock().entry((workspace.clone(), app.into())).or_default().clone();
+        let kept = link.lock().await.clone();
+        if let Some((_, service)) = kept.as_ref().filter(|(at, _)| *at == address)
+            && is_alive(&address, service).await
+        {
+            return Ok(service.clone());
+        }
+        let mut link = link.lock().await;
+        let is_dead = |service: &Service| kept.as_ref().is_some_and(|(_, dead)| Arc::ptr_eq(dead, service));
+        if let Some((_, made_meanwhile)) = link.as_ref().filter(|(at, service)| *at == address && !is_dead(service)) {
+            return Ok(made_meanwhile.clone());
+        }
+        *link = None;
+        let too_slow = |_| format!("It did not answer within {} s.", CONNECT_TIME.as_secs());
+        let service = Arc::new(timeout(CONNECT_TIME, connect(&address, http)).await.map_err(too_slow)??);
+        *link = Some((address, service.clone()));
+        Ok(service)
+    }
+
+    /// Its program ends once the calls under way have.
+    pub(super) fn close(&self, workspace: &WorkspaceId, app: &str) {
+        self.0.lock().remove(&(workspace.clone(), app.into()));
+    }
+}
+
+async fn is_alive(address: &Address, service: &Service) -> bool {
+    let ping = || timeout(PING_TIME, service.send_request(ClientRequest::PingRequest(PingRequest::default())));
+    // A program that is busy with another call may not answer a ping, and its pipes show when it has ended.
+    !service.is_transport_closed()
+        && (matches!(address, Address::Program { .. })
+            || matches!(ping().await, Ok(Ok(_) | Err(ServiceError::McpError(_)))))
+}
+
+async fn connect(address: &Address, http: &reqwest::Client) -> Result<RunningService<RoleClient, ()>, String> {
+    match address {
+        Address::Remote { url, headers } => {
+            let header = |(name, value): (&String, &String)| {
+                let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
+                header.ok_or_else(|| format!("The header {} has a character that HTTP does not allow.", quote(name)))
+            };
+            let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
+                .custom_headers(headers.iter().map(header).collect::<Result<_, _>>()?)
+                .max_sse_event_size(TOOL_REPLY_BYTES)
+                .max_json_response_size(TOOL_REPLY_BYTES);
+            let connected = ().serve(StreamableHttpClientTransport::with_client(http.clone(), config)).await;
+            connected.map_err(|error| match error {
+                _ if error.is_authorization_required() => {
+                    "It wants a token, or another one. Signing in by OAuth is not supported.".into()
+                }
+                ClientInitializeError::TransportError { error, .. } => {
+                    format!("It could not be reached: {}", cause(&error))
+                }
+                other => format!("It did not speak MCP: {}", cause(&other)),
+            })
+        }
+        Address::Program { command, args, env } => {
+            let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+            let mut program = tokio::process::Command::new(command);
+            program.args(args).env_clear().envs(inherited).envs(env);
+            let started =
+                TokioChildProcess::builder(program).stderr(Stdio::piped()).max_line_length(TOOL_REPLY_BYTES).spawn();
+            let (transport, stderr) =
+                started.map_err(|error| format!("{} could not be started: {error}.", quote(command)))?;
+            let last_words = tokio::spawn(last_words(stderr.expect("it was piped")));
+            match ().serve(transport).await {
+                Ok(service) => Ok(service),
+                Err(_) => {
+                    let said = timeout(LAST_WORDS_TIME, last_words).await.ok().and_then(Result::ok).unwrap_or_default();
+                    Err(format!(
+                        "It ended, or did not speak MCP. Its last words: {}",
+                        if said.trim().is_empty() { "none" } else { said.trim() }
+                    ))
+                }
+            }
+        }
+    }
+}
+
+/// rmcp's chain of causes stops short of the HTTP client's.
+pub(super) fn cause(error: &(dyn Error + 'static)) -> String {
+    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
+    match causes.find_map(|cause| cause.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
+        Some(StreamableHttpError::Client(error)) => client::cause(error),
+        _ => client::cause(error),
+    }
+}
+
+/// Reads to the end, so that the program never blocks on it.
+async fn last_words(mut stream: impl AsyncRead + Unpin) -> String {
+    let mut kept = Vec::with_capacity(8 * LAST_WORDS_BYTES);
+    while stream.read_buf(&mut kept).await.is_ok_and(|bytes| bytes > 0) {
+        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
+    }
+    String::from_utf8_lossy(&kept).into()
+}

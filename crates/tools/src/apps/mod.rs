@@ -1,0 +1,189 @@
+//! Apps: other MCP servers, whose tools become the workspace's under the name `<app>__<tool>`.
+
+mod calls;
+mod link;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use reqwest::header::HeaderName;
+use serde::{Deserialize, Serialize};
+use synapse_base::words::{is_tool_name, list as quoted_list, quote};
+use synapse_base::{Result, json, refuse};
+use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
+use url::Url;
+
+use crate::{SecretKey, TOOLS, Tool};
+pub(crate) use link::Links;
+
+pub const AUTHORIZATION: &str = "Authorization";
+/// Leaves room in a tool's name for its own.
+const NAME_CHARS: usize = 32;
+const SETTINGS_BYTES: usize = 64 * 1024;
+
+row! {
+    #[derive(Clone)]
+    pub struct App {
+        pub name: String,
+        pub settings: Json<Settings>,
+        sealed: String,
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settings {
+    pub label: String,
+    pub enabled: bool,
+    #[serde(flatten)]
+    pub connection: Connection,
+    /// The names of its secret headers, or of its secret environment variables.
+    pub secrets: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "server_type", rename_all = "snake_case")]
+pub enum Connection {
+    Remote { url: String },
+    Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+}
+
+impl fmt::Display for Connection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Remote { url } => f.write_str(url),
+            Self::Stdio { command, args, .. } => {
+                let words = std::iter::once(command).chain(args).map(String::as_str);
+                f.write_str(&shlex::try_join(words).unwrap_or_default())
+            }
+        }
+    }
+}
+
+pub struct NewApp {
+    pub name: String,
+    pub label: String,
+    pub connection: Connection,
+    pub secrets: BTreeMap<String, String>,
+}
+
+impl NewApp {
+    pub fn checked(self) -> Result<Self> {
+        if !is_tool_name(&self.name) || self.name.len() > NAME_CHARS {
+            refuse!(InvalidArguments, "An app's name is 1 to {NAME_CHARS} of a-z, A-Z, 0-9, `_` and `-`.");
+        }
+        if json::byte_size(&(&self.label, &self.connection, &self.secrets)) > SETTINGS_BYTES {
+            refuse!(LimitExceeded, "An app's settings are limited to {} KiB.", SETTINGS_BYTES / 1024);
+        }
+        if let Connection::Remote { url } = &self.connection {
+            read_url(url)?;
+            if let Some(name) = self.secrets.keys().find(|name| HeaderName::try_from(*name).is_err()) {
+                refuse!(InvalidArguments, "{} is not the name of a header.", quote(name));
+            }
+        }
+        Ok(self)
+    }
+
+    /// It is off.
+    pub fn seal(self, key: &SecretKey, workspace: &WorkspaceId) -> Result<App> {
+        let Self { name, label, connection, secrets } = self;
+        let settings = Json(Settings { label, enabled: false, connection, secrets: secrets.keys().cloned().collect() });
+        let mut app = App { name, settings, sealed: String::new() };
+        app.sealed = key.seal(&json::to_text(&secrets), &app.binding(workspace))?;
+        Ok(app)
+    }
+}
+
+fn read_url(written: &str) -> Result<Url> {
+    match Url::parse(written) {
+        Ok(url)
+            if matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none() =>
+        {
+            Ok(url)
+        }
+        _ => refuse!(InvalidArguments, "An app's URL starts with http:// or https://, and holds no user or password."),
+    }
+}
+
+impl App {
+    pub fn starts_a_program(&self) -> bool {
+        matches!(self.settings.0.connection, Connection::Stdio { .. })
+    }
+
+    /// Its secrets open only for the address or the program that they were given for.
+    fn binding(&self, workspace: &WorkspaceId) -> String {
+        json::to_text(&("app", workspace.to_string(), &self.name, &self.settings.0.connection))
+    }
+
+    fn secrets(&self, key: &SecretKey, workspace: &WorkspaceId) -> Result<BTreeMap<String, String>, String> {
+        let opened = key.open(&self.sealed, &self.binding(workspace)).and_then(|text| serde_json::from_str(&text).ok());
+        let secrets: BTreeMap<String, String> = opened
+            .ok_or("Its secrets were encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or add it again.")?;
+        let blank: Vec<_> = secrets.iter().filter(|(_, value)| value.is_empty()).map(|(name, _)| name).collect();
+        if !blank.is_empty() {
+            return Err(format!(
+                "It came with no value for {}. Add it again with `synapse apps add`.",
+                quoted_list(blank)
+            ));
+        }
+        Ok(secrets)
+    }
+
+    /// Saves it as on with these tools, or as off with none. Returns the names of the tools that are gone.
+    pub async fn save(mut self, tx: &Tx, workspace: &WorkspaceId, tools: Option<&[Tool]>) -> Result<Vec<String>> {
+        self.settings.0.enabled = tools.is_some();
+        let tools = tools.unwrap_or_default();
+        for tool in tools {
+            tool.save(tx, workspace).await?;
+        }
+        let gone = retire_tools(tx, workspace, &self.name, tools).await?;
+        let upsert = sql!(
+            workspace,
+            "INSERT INTO apps (workspace_id, name, settings, sealed) VALUES ($1, $2, $3, $4)
+             ON CONFLICT (workspace_id, name) DO UPDATE SET settings = $3, sealed = $4",
+            self.name,
+            self.settings,
+            self.sealed,
+        );
+        tx.execute(upsert).await.map(|_| gone)
+    }
+
+    /// Returns the names of its tools.
+    pub async fn delete(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<Vec<String>> {
+        tx.execute(sql!(workspace, "DELETE FROM apps WHERE workspace_id = $1 AND name = $2", &self.name)).await?;
+        retire_tools(tx, workspace, &self.name, &[]).await
+    }
+}
+
+async fn retire_tools(tx: &Tx, workspace: &WorkspaceId, app: &str, except: &[Tool]) -> Result<Vec<String>> {
+    let mut retired = Vec::new();
+    for old in TOOLS.all(tx, workspace).await? {
+        if old.definition.app() == Some(app) && except.iter().all(|tool| tool.name() != old.name) {
+            TOOLS.retire(tx, workspace, &old).await?;
+            retired.push(old.name);
+        }
+    }
+    Ok(retired)
+}
+
+pub async fn find(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<Option<App>> {
+    db.first(sql!(workspace, "SELECT name, settings, sealed FROM apps WHERE workspace_id = $1 AND name = $2", name))
+        .await
+}
+
+pub async fn get(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<App> {
+    match find(db, workspace, name).await? {
+        Some(app) => Ok(app),
+        None => refuse!(NotFound, "There is no app {}. See `synapse apps list`.", quote(name)),
+    }
+}
+
+/// In the order of their names.
+pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<App>> {
+    let select = sql!(
+        workspace,
+        "SELECT name, settings, sealed FROM apps WHERE workspace_id = $1 AND name > $2 ORDER BY name LIMIT $3",
+        after,
+        most
+    );
+    db.all(select).await
+}

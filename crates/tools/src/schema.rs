@@ -1,0 +1,49 @@
+//! A tool's `input_schema`: checking arguments against it, and showing it to a model.
+
+use serde_json::Value;
+use synapse_base::json::Object;
+use synapse_base::words::shorten;
+
+pub(crate) fn validator(schema: &Object) -> Result<jsonschema::Validator, String> {
+    jsonschema::validator_for(&schema.clone().into())
+        .map_err(|why| format!("`input_schema` is not a usable JSON Schema: {}.", shorten(&why.to_string(), 300)))
+}
+
+pub(crate) fn check(schema: &Object, arguments: &Object) -> Result<(), String> {
+    let describe = |error: jsonschema::ValidationError<'_>| {
+        format!("{} {}", error.instance_path(), shorten(&error.to_string(), 300)).trim().to_owned()
+    };
+    let arguments = Value::Object(arguments.clone());
+    let faults: Vec<_> = validator(schema)?.iter_errors(&arguments).take(5).map(describe).collect();
+    if faults.is_empty() {
+        return Ok(());
+    }
+    Err(format!("The arguments do not fit its `input_schema`, so nothing was sent: {}.", faults.join("; ")))
+}
+
+pub(crate) fn required(schema: &Object) -> impl Iterator<Item = &str> {
+    schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
+}
+
+/// With an entry for each of `needed`, which a model could not guess, and in the form that providers insist on.
+pub(crate) fn for_models(schema: &Object, needed: &[String]) -> Object {
+    let mut shown = schema.clone();
+    shown.shift_remove("$schema");
+    shown.insert("type".into(), "object".into());
+    if let Value::Object(properties) = shown.entry("properties").or_insert(Object::new().into()) {
+        for name in required(schema).chain(needed.iter().map(String::as_str)) {
+            properties.entry(name).or_insert(Object::new().into());
+        }
+        properties.values_mut().for_each(give_arrays_items);
+    }
+    shown
+}
+
+fn give_arrays_items(schema: &mut Value) {
+    let Value::Object(schema) = schema else { return };
+    if schema.get("type").is_some_and(|kind| kind == "array") {
+        give_arrays_items(schema.entry("items").or_insert(Object::new().into()));
+    }
+    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
+    properties.into_iter().flat_map(Object::values_mut).for_each(give_arrays_items);
+}

@@ -1,0 +1,168 @@
+//! The three kinds of tool, and what is true of all.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::conversation::ToolSpec;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::TOOL_BYTES;
+use synapse_base::words::{is_tool_name, quote};
+use synapse_base::{Result, refuse};
+use synapse_sandbox::Sandbox;
+use synapse_store::{Shelf, Tx, WorkspaceId};
+use synapse_workflow::format::agent::Risk;
+use synapse_workflow::machine::ToolCard;
+
+use crate::{HttpTool, schema};
+
+/// A tool's id is its name.
+pub const TOOLS: Shelf<Tool> = Shelf::new("tool");
+
+/// Each kind has a field that the others lack: `url`, `code` or `app`.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Tool {
+    Http(HttpTool),
+    Python(PythonTool),
+    App(AppTool),
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct PythonTool {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Object,
+    pub code: String,
+    /// What else a bundle said of it.
+    #[serde(default, skip_serializing_if = "Object::is_empty")]
+    pub more: Object,
+}
+
+/// As its app described it when it was turned on. An app cannot change what models are told of it afterwards.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct AppTool {
+    pub name: String,
+    pub description: String,
+    pub input_schema: Object,
+    pub app: String,
+    pub name_in_app: String,
+    pub annotations: Value,
+}
+
+impl Tool {
+    fn common(&self) -> (&str, &str, &Object) {
+        let (Self::Http(HttpTool { name, description, input_schema, .. })
+        | Self::Python(PythonTool { name, description, input_schema, .. })
+        | Self::App(AppTool { name, description, input_schema, .. })) = self;
+        (name, description, input_schema)
+    }
+
+    pub fn name(&self) -> &str {
+        self.common().0
+    }
+
+    pub fn app(&self) -> Option<&str> {
+        if let Self::App(tool) = self { Some(&tool.app) } else { None }
+    }
+
+    /// Such a call is safe to repeat.
+    pub fn only_reads(&self) -> bool {
+        match self {
+            Self::Http(tool) => tool.only_reads() && self.hint("destructiveHint") != Some(true),
+            Self::Python(_) => true,
+            Self::App(_) => self.hint("readOnlyHint") == Some(true) && self.hint("destructiveHint") != Some(true),
+        }
+    }
+
+    fn hint(&self, name: &str) -> Option<bool> {
+        match self {
+            Self::Http(HttpTool { more, .. }) | Self::Python(PythonTool { more, .. }) => {
+                more.get("annotations")?[name].as_bool()
+            }
+            Self::App(tool) => tool.annotations[name].as_bool(),
+        }
+    }
+
+    /// The required arguments that are not among `given`.
+    pub fn lacks(&self, given: &[&str]) -> Vec<&str> {
+        schema::required(self.common().2).filter(|name| !given.contains(name)).collect()
+    }
+
+    /// Replaces the tool of this name, unless that is another app's or not an app's. Returns its version.
+    pub async fn save(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<u32> {
+        let name = self.name();
+        if let Some(other) = TOOLS.find(tx, workspace, name).await?.filter(|other| other.definition.app() != self.app())
+        {
+            let owner = other
+                .definition
+                .app()
+                .map_or("a custom tool".into(), |app| format!("a tool of the app {}", quote(app)));
+            refuse!(NameTaken, "The name {} belongs to {owner}. Remove that, or choose another name.", quote(name));
+        }
+        TOOLS.save(tx, workspace, (name, name), self).await
+    }
+}
+
+impl ToolCard for Tool {
+    fn spec(&self) -> ToolSpec {
+        let (name, description, input_schema) = self.common();
+        let needed = if let Self::Http(tool) = self { tool.arguments() } else { Vec::new() };
+        ToolSpec {
+            name: name.into(),
+            description: description.into(),
+            input_schema: schema::for_models(input_schema, &needed),
+        }
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        let (reads, destroys) = (self.hint("readOnlyHint"), self.hint("destructiveHint"));
+        let (is_destructive, is_open_world, is_undeclared) = match self {
+            Self::Http(_) => (!self.only_reads(), true, false),
+            Self::Python(_) => (destroys == Some(true), false, false),
+            // By MCP's defaults a tool that writes destroys, and any tool reaches outside, unless it says otherwise.
+            Self::App(_) => (
+                destroys.unwrap_or(reads == Some(false)),
+                self.hint("openWorldHint") != Some(false),
+                reads.or(destroys).is_none(),
+            ),
+        };
+        let all =
+            [(is_destructive, Risk::Destructive), (is_undeclared, Risk::Undeclared), (is_open_world, Risk::OpenWorld)];
+        all.into_iter().filter_map(|(holds, risk)| holds.then_some(risk)).collect()
+    }
+
+    fn check(&self, arguments: &Object) -> Result<(), String> {
+        schema::check(self.common().2, arguments)
+    }
+}
+
+impl PythonTool {
+    pub fn checked(self) -> Result<Self> {
+        check_size(&self)?;
+        let blank = self.code.trim().is_empty().then(|| "`code` is empty.".into());
+        refuse_faults(&self.name, &self.input_schema, blank.into_iter().collect()).map(|()| self)
+    }
+
+    pub(crate) async fn obstacle(&self, sandbox: &Sandbox) -> Option<String> {
+        if self.more.get("globals").and_then(Value::as_array).is_some_and(|names| !names.is_empty()) {
+            return Some("Python gets no variables here, as it could print them. Use an HTTP tool.".into());
+        }
+        sandbox.check(&self.code).await.err().map(|why| format!("In its code, {why}."))
+    }
+}
+
+pub(crate) fn check_size(tool: &impl Serialize) -> Result<()> {
+    if json::byte_size(tool) > TOOL_BYTES {
+        refuse!(LimitExceeded, "The tool is past the limit of {} KiB. Shorten its schema.", TOOL_BYTES / 1024);
+    }
+    Ok(())
+}
+
+/// Refuses with `faults`, and with those that any tool can have.
+pub(crate) fn refuse_faults(name: &str, input_schema: &Object, mut faults: Vec<String>) -> Result<()> {
+    faults.extend((!is_tool_name(name)).then(|| "`name` must be 1 to 64 of a-z, A-Z, 0-9, `_` and `-`.".into()));
+    faults.extend(schema::validator(input_schema).err());
+    if !faults.is_empty() {
+        refuse!(InvalidArguments, "The tool was not saved. Mend these and send it again:\n- {}", faults.join("\n- "));
+    }
+    Ok(())
+}

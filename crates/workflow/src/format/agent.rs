@@ -1,0 +1,280 @@
+//! An agent: a JSON document, checked and typed. As with a workflow, the document is what is stored.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::conversation::Effort;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::{AGENT_BYTES, LIST_ENTRIES, SKILL_CHARS};
+use synapse_base::refuse;
+use synapse_base::words::{name_fault, quote, suggest};
+
+use super::reader::Reader;
+use super::{Findings, document, fields, is_argument_name};
+
+const ALL_TOOLS: &str = "all";
+const SKILL_DESCRIPTION_CHARS: usize = 2_000;
+const MOST_AT_ONCE: u32 = 10;
+const MOST_TASKS: u32 = 200;
+
+#[derive(Debug, Clone, Default)]
+pub struct Agent {
+    pub name: String,
+    pub description: String,
+    pub kind: Kind,
+    /// `None` is the workspace's default.
+    pub model: Option<String>,
+    /// Those that it names; with `has_all_tools` it has every other too.
+    pub tools: Vec<String>,
+    pub has_all_tools: bool,
+    pub skills: Vec<String>,
+    pub memory: bool,
+    pub(crate) system_prompt: String,
+    pub(crate) max_turns: Option<u32>,
+    pub(crate) max_output_tokens: Option<u32>,
+    pub(crate) reasoning_effort: Option<Effort>,
+    policy: IndexMap<String, Rule>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub enum Kind {
+    #[default]
+    Conversational,
+    /// With no members named, every agent that can run and is no delegate itself.
+    Delegate {
+        members: Vec<String>,
+        team: Team,
+    },
+    Orchestrator {
+        workflow_id: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Team {
+    pub(crate) mode: Mode,
+    pub(crate) at_once: u32,
+    pub(crate) task_budget: u32,
+    pub spend_limit_usd: Option<f64>,
+}
+
+impl Default for Team {
+    fn default() -> Self {
+        Self { mode: Mode::OneAtATime, at_once: 3, task_budget: 6, spend_limit_usd: None }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Mode {
+    OneAtATime,
+    Team,
+}
+
+/// What a tool may do, as far as it says.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Risk {
+    Destructive,
+    OpenWorld,
+    Undeclared,
+}
+
+impl Risk {
+    const ALL: [Self; 3] = [Self::Destructive, Self::OpenWorld, Self::Undeclared];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Destructive => "destructive",
+            Self::OpenWorld => "open_world",
+            Self::Undeclared => "undeclared",
+        }
+    }
+}
+
+/// From the mildest to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rule {
+    Allow,
+    Confirm,
+    Deny,
+}
+
+/// Instructions that an agent reads when it needs them.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Skill {
+    pub name: String,
+    pub description: String,
+    pub body: String,
+}
+
+impl Skill {
+    pub fn checked(self) -> synapse_base::Result<Self> {
+        if !is_argument_name(&self.name) {
+            refuse!(InvalidArguments, "A skill's `name` is 1 to 64 of a-z, A-Z, 0-9, `.`, `_` and `-`.");
+        }
+        if self.body.trim().is_empty() || self.description.trim().is_empty() {
+            refuse!(InvalidArguments, "A skill needs a `body`, and a `description` that says when to load it.");
+        }
+        if self.body.chars().count() > SKILL_CHARS || self.description.chars().count() > SKILL_DESCRIPTION_CHARS {
+            refuse!(
+                LimitExceeded,
+                "A skill's `body` is limited to {SKILL_CHARS} characters, and its `description` to {SKILL_DESCRIPTION_CHARS}. Split it."
+            );
+        }
+        Ok(self)
+    }
+}
+
+/// Drops the fields that the format does not know. An import does this; the tools refuse them instead.
+pub fn drop_unknown_fields(document: &mut Object) {
+    document.retain(|name, _| fields::find(fields::AGENT, name).is_some());
+}
+
+/// Reads numbers and lists that came as text. What is null or empty stays, so that an export gives it back.
+pub fn reread(document: &mut Object) {
+    let mut tidied = document.clone();
+    document::tidy_fields(&mut tidied, fields::AGENT);
+    document.extend(tidied);
+}
+
+/// With the fields that the format requires, as `get_agent` and a bundle show it.
+pub fn in_full(id: &str, document: Object) -> Object {
+    let usual = [
+        ("description", "".into()),
+        ("type", "conversational".into()),
+        ("system_prompt", "".into()),
+        ("tools", Value::Array(Vec::new())),
+    ];
+    let mut full = Object::from_iter([("id".into(), id.into())]);
+    full.extend(document);
+    usual.into_iter().for_each(|(name, value)| _ = full.entry(name).or_insert(value));
+    full
+}
+
+impl Agent {
+    /// Reads as much of `document` as it can, and reports everything that is wrong with it.
+    pub fn compile(document: &Object) -> (Self, Findings) {
+        let (mut findings, mut document) = (Findings::default(), document.clone());
+        document::tidy_fields(&mut document, fields::AGENT);
+        let mut reader = Reader::new("The agent".into(), &document, fields::AGENT, &mut findings);
+        reader.refuse_unknown_fields("an agent", |_| true);
+        let name = reader.owned("name").unwrap_or_default();
+        if let Some(fault) = name_fault(&name) {
+            reader.fault(format!("`name` {fault}."));
+        }
+        if json::byte_size(&document) > AGENT_BYTES {
+            reader.fault(format!(
+                "it is past the limit of {} KiB. Move long instructions to skills.",
+                AGENT_BYTES / 1024
+            ));
+        }
+        if reader.flag("system") {
+            reader.fault("`system` is for the server's own agents. Leave it out.");
+        }
+        for lacking in ["repos", "db_configs", "browser", "knowledge"] {
+            if reader.value(lacking).is_some_and(|value| *value != false) {
+                reader.block(format!("this server has no `{lacking}`. Remove that with update_agent."));
+            }
+        }
+        let mut tools = reader.texts("tools");
+        if reader.list("delegate_agent_ids").len().max(reader.list("skills").len()).max(tools.len()) > LIST_ENTRIES {
+            reader.fault(format!("it has more than {LIST_ENTRIES} tools, skills or members."));
+        }
+        let has_all_tools = tools.extract_if(.., |tool| tool == ALL_TOOLS).count() > 0;
+        let agent = Self {
+            name,
+            description: reader.owned("description").unwrap_or_default(),
+            kind: read_kind(&mut reader),
+            model: reader.owned("model").filter(|model| !model.eq_ignore_ascii_case("default")),
+            policy: read_policy(&mut reader, &tools, has_all_tools),
+            tools,
+            has_all_tools,
+            skills: reader.texts("skills"),
+            memory: reader.flag("memory"),
+            system_prompt: reader.owned("system_prompt").unwrap_or_default(),
+            max_turns: reader.count("max_turns"),
+            max_output_tokens: reader.count("max_output_tokens"),
+            reasoning_effort: reader
+                .value("reasoning_effort")
+                .and_then(|effort| read_as(&mut reader, "reasoning_effort", effort)),
+        };
+        (agent, findings)
+    }
+
+    /// The tools that its policy names. With `has_all_tools` only the workspace knows whether they exist.
+    pub fn tools_in_policy(&self) -> impl Iterator<Item = &str> {
+        self.policy.keys().map(String::as_str).filter(|key| Risk::ALL.iter().all(|risk| risk.name() != *key))
+    }
+
+    /// The rule for the tool by name, or else the strictest for one of its risks; and what the rule is for.
+    pub(crate) fn rule_for(&self, tool: &str, risks: &[Risk]) -> (Rule, &'static str) {
+        let usual = |risk| if risk == Risk::Destructive { Rule::Confirm } else { Rule::Allow };
+        let by_risk =
+            risks.iter().rev().map(|risk| (self.policy.get(risk.name()).copied().unwrap_or(usual(*risk)), risk.name()));
+        let by_name = self.tools_in_policy().any(|named| named == tool).then(|| (self.policy[tool], "tool"));
+        by_name.or(by_risk.max_by_key(|(rule, _)| *rule)).unwrap_or((Rule::Allow, "tool"))
+    }
+}
+
+fn read_as<'d, T: Deserialize<'d>>(reader: &mut Reader<'_, '_>, name: &str, value: &'d Value) -> Option<T> {
+    T::deserialize(value).map_err(|why| reader.fault(format!("in `{name}`, {why}."))).ok()
+}
+
+fn read_kind(reader: &mut Reader<'_, '_>) -> Kind {
+    let typed = reader.text("type").unwrap_or("conversational");
+    for (field, owner) in
+        [("delegate_agent_ids", "delegate"), ("team", "delegate"), ("orchestration_id", "orchestrator")]
+    {
+        if reader.has(field) && typed != owner {
+            reader.warn(format!("`{field}` does nothing unless `type` is {owner}."));
+        }
+    }
+    match typed {
+        "conversational" | "analysis" | "code" => Kind::Conversational,
+        "delegate" => Kind::Delegate { members: reader.texts("delegate_agent_ids"), team: read_team(reader) },
+        "orchestrator" => {
+            reader.require("orchestration_id");
+            Kind::Orchestrator { workflow_id: reader.owned("orchestration_id").unwrap_or_default() }
+        }
+        other => {
+            reader.fault(format!("`type` must be conversational, delegate or orchestrator, not {}.", quote(other)));
+            Kind::Conversational
+        }
+    }
+}
+
+fn read_team(reader: &mut Reader<'_, '_>) -> Team {
+    let Some(mut given) = reader.object("team").cloned() else {
+        return Team { at_once: 1, task_budget: MOST_TASKS, ..Team::default() };
+    };
+    given.retain(|_, value| !value.is_null());
+    let team: Team = read_as(reader, "team", &given.clone().into()).unwrap_or_default();
+    if !(1..=MOST_AT_ONCE).contains(&team.at_once) || !(1..=MOST_TASKS).contains(&team.task_budget) {
+        reader.fault(format!(
+            "in `team`, `at_once` is from 1 to {MOST_AT_ONCE}, and `task_budget` from 1 to {MOST_TASKS}."
+        ));
+    }
+    if !given.contains_key("mode") {
+        reader.warn("`team` has no `mode`, so members work one at a time. For side by side, set it to \"team\".");
+    }
+    if team.mode == Mode::Team { team } else { Team { at_once: 1, ..team } }
+}
+
+/// A slip in a key would leave a tool unguarded, so it is a fault.
+fn read_policy(reader: &mut Reader<'_, '_>, tools: &[String], has_all_tools: bool) -> IndexMap<String, Rule> {
+    let known = || Risk::ALL.into_iter().map(|risk| risk.name()).chain(tools.iter().map(String::as_str));
+    let mut policy = IndexMap::new();
+    for (key, rule) in reader.object("tool_policy").into_iter().flatten().filter(|(_, rule)| !rule.is_null()) {
+        if !has_all_tools && known().all(|name| name != key) {
+            let (key, hint) = (quote(key), suggest(key, known()));
+            reader.fault(format!(
+                "in `tool_policy`, {key} is not destructive, open_world, undeclared or one of its `tools`.{hint}"
+            ));
+        }
+        policy.extend(read_as(reader, "tool_policy", rule).map(|rule| (key.clone(), rule)));
+    }
+    policy
+}

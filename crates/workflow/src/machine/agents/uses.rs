@@ -1,0 +1,176 @@
+//! One call that a model asked for: checked, perhaps approved, made once, and its result put in its place.
+
+use serde_json::{Value, json};
+use synapse_base::conversation::{Message, ToolUse};
+use synapse_base::json::{self, Object};
+use synapse_base::limits::TOOL_RESULT_CHARS;
+use synapse_base::words::{list, prefix, quote, shorten, suggest};
+
+use super::briefing::Builtin;
+use super::{RESULT, message_key};
+use crate::format::Human;
+use crate::format::agent::Rule;
+use crate::format::form::{Field, Kind};
+use crate::machine::thread::{Activity, Role, ThreadId};
+use crate::machine::tool_calls::call_context;
+use crate::machine::turn::{StepResult, Turn};
+use crate::machine::{HeldCall, Question, QuestionKind, Record};
+
+const CALL_SECONDS: u32 = 60;
+const REASON_CHARS: usize = 2_000;
+
+pub(in crate::machine) fn approval_form() -> Human {
+    let fields = vec![Field::new("approve", Kind::Boolean, true), Field::new("reason", Kind::String, false)];
+    Human { prompt: None, fields, approval: true, deadline: None }
+}
+
+impl Turn<'_, '_> {
+    pub(in crate::machine) fn use_tool(&mut self, id: ThreadId) -> StepResult {
+        let (talk, call) = (self.run.parent_of(id), self.tool_use(id));
+        let arguments = match self.checked_arguments(talk, &call) {
+            Ok(arguments) => arguments,
+            Err(mistake) => {
+                self.end_use(id, Err(mistake));
+                return Ok(());
+            }
+        };
+        if let Some(builtin) = self.builtins(talk).into_iter().find(|builtin| builtin.name() == call.name) {
+            if let Err(mistake) = self.use_builtin(id, builtin, &arguments) {
+                self.end_use(id, Err(mistake));
+            }
+            return Ok(());
+        }
+        match self.rule_for(talk, &call.name) {
+            (Rule::Confirm, category) if self.use_mut(id).decided_by.is_none() => {
+                let prompt = format!(
+                    "{} wants to call {} with the arguments shown. May it?",
+                    quote(self.speaker(talk)),
+                    quote(&call.name)
+                );
+                let (fields, context) = (approval_form().fields, call_context(call.name, call.arguments));
+                let question = Question::new(QuestionKind::Approval, &self.step(id).id, prompt);
+                self.ask(
+                    id,
+                    Question { fields, context, held: Some(HeldCall { category: category.into() }), ..question },
+                )
+            }
+            _ => {
+                self.attempt(id).since = self.context.now;
+                self.call_tool(id, &call.name, arguments, CALL_SECONDS);
+                Ok(())
+            }
+        }
+    }
+
+    /// Before anyone is asked to approve them.
+    fn checked_arguments(&self, talk: ThreadId, call: &ToolUse) -> Result<Object, String> {
+        let tools = self.tools_of(talk);
+        let builtins = self.builtins(talk).into_iter().map(|builtin| builtin.name());
+        let known: Vec<_> = tools.iter().copied().chain(builtins).collect();
+        if !known.contains(&call.name.as_str()) {
+            let (name, hint) = (quote(&call.name), suggest(&call.name, known.iter().copied()));
+            let offered = if known.is_empty() { "none".into() } else { list(&known) };
+            return Err(format!("You may not call {name}, so nothing was done.{hint} Your tools: {offered}."));
+        }
+        let arguments = call.arguments.as_object().ok_or("The arguments must be one JSON object. Nothing was done.")?;
+        if tools.contains(&call.name.as_str()) {
+            self.context.roster.tools[&call.name].check(arguments)?;
+        }
+        Ok(arguments.clone())
+    }
+
+    fn use_builtin(&mut self, id: ThreadId, builtin: Builtin, arguments: &Object) -> Result<(), String> {
+        let text = |name: &str| {
+            let given = arguments.get(name).map(json::plain).filter(|text| !text.trim().is_empty());
+            given.ok_or_else(|| format!("`{name}` is missing, so nothing was done."))
+        };
+        match builtin {
+            Builtin::LoadSkill => self.load_skill(id, &text("name")?),
+            Builtin::Delegate => self.delegate(id, &text("agent_id")?, text("task")?),
+            Builtin::Assign => self.assign(id, &text("member")?, text("task")?),
+            Builtin::Wait => {
+                self.await_tasks(id, None);
+                Ok(())
+            }
+        }
+    }
+
+    fn load_skill(&mut self, id: ThreadId, name: &str) -> Result<(), String> {
+        let own = &self.member(self.run.parent_of(id)).agent.skills;
+        let skill = self.context.roster.skills.get(name).filter(|skill| own.contains(&skill.name));
+        let body = &skill.ok_or_else(|| format!("You have no skill {}. Yours are {}.", quote(name), list(own)))?.body;
+        self.run.slots.check_room(body.len(), 0)?;
+        // A skill is the workspace's own instructions, so it is not marked as data.
+        self.answer_call(id, Message::answering(&self.tool_use(id), body.clone()), Ok(body.as_str().into()));
+        Ok(())
+    }
+
+    pub(in crate::machine) fn take_decision(&mut self, id: ThreadId, decision: &Object, by: String) {
+        self.use_mut(id).decided_by = Some(by);
+        if decision["approve"] != true {
+            let reason = decision.get("reason").and_then(Value::as_str).filter(|reason| !reason.is_empty());
+            let reason = reason.map(|reason| format!(" Their reason: {}", shorten(reason, REASON_CHARS)));
+            let refusal = format!("A person refused this call, so it was not made.{}", reason.unwrap_or_default());
+            let message = Message::answering(&self.tool_use(id), json!({"error": refusal}).to_string());
+            self.answer_call(id, message, Err(refusal));
+        }
+    }
+
+    /// A failure is a result like any other: the model decides what follows.
+    pub(in crate::machine) fn end_use(&mut self, id: ThreadId, outcome: Result<Value, String>) {
+        let (talk, call) = (self.run.parent_of(id), self.tool_use(id));
+        let finishes = self.orders(talk).is_some_and(|orders| orders.finish_tools.contains(&call.name));
+        if let Some(result) = outcome.as_ref().ok().filter(|_| finishes && self.run.slots.get(talk, RESULT).is_none()) {
+            let result = if json::deeper_than(result, synapse_base::limits::JSON_DEPTH) {
+                result.to_string().into()
+            } else {
+                result.clone()
+            };
+            self.run.slots.put(talk, RESULT, result);
+        }
+        let message = match &outcome {
+            Ok(result) => Message::untrusted(&call, Ok(&self.as_much_as_fits(result))),
+            Err(why) => Message::untrusted(&call, Err(why)),
+        };
+        self.answer_call(id, message, outcome);
+    }
+
+    pub(super) fn as_much_as_fits(&self, result: &Value) -> Value {
+        let text = json::plain(result);
+        let start = prefix(&text, TOOL_RESULT_CHARS);
+        let start = if self.run.slots.check_room(start.len(), 0).is_ok() { start } else { prefix(start, 200) };
+        if start.len() == text.len() && !json::deeper_than(result, synapse_base::limits::JSON_DEPTH) {
+            return result.clone();
+        }
+        json!({"cut": format!("Only the first {} of {} bytes are shown.", start.len(), text.len()), "start": start})
+    }
+
+    pub(super) fn answer_call(&mut self, id: ThreadId, message: Message, outcome: Result<Value, String>) {
+        let (talk, used) = (self.run.parent_of(id), self.use_mut(id).clone());
+        let record = Record { error: outcome.clone().err(), answered_by: used.decided_by, ..self.begin_record(id) };
+        self.outcome.records.push(record.with_output(outcome.ok()));
+        self.run.slots.put(talk, message_key(used.message + 1 + used.index), json!(message));
+        self.reap(talk, id);
+        if self.uses_of(talk).is_empty() {
+            self.run.thread_mut(talk).activity = Activity::Ready;
+        }
+    }
+
+    pub(super) fn uses_of(&self, talk: ThreadId) -> Vec<ThreadId> {
+        let threads = self.run.control.threads.iter();
+        threads
+            .filter(|(_, thread)| thread.parent == Some(talk) && matches!(thread.role, Role::Use(_)))
+            .map(|(id, _)| *id)
+            .collect()
+    }
+
+    /// So that a chat's next turn knows of them.
+    pub(in crate::machine) fn note_unsettled_uses(&mut self) {
+        let threads = self.run.control.threads.iter();
+        let unsettled = threads
+            .filter(|(_, thread)| thread.is_an_agents() && thread.waiting().is_some() && thread.unconfirmed.is_some());
+        for id in unsettled.map(|(id, _)| *id).collect::<Vec<_>>() {
+            self.record_error(id, "The run was cancelled, but this call may have had its effect.".into(), None);
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! An agent with `memory`, and whose chats are whose.
+
+use serde_json::{Value, json};
+
+use super::{Office, send};
+use crate::support::{Mcp, assert_says};
+
+const SAID: &str = "My dog is called Zanzibar.";
+
+fn from(user: &str, message: &str) -> Value {
+    json!({"agent": "Clerk", "message": message, "user_id": user})
+}
+
+async fn remembering_office() -> Office {
+    let office = Office::open().await;
+    office.change_clerk(json!({"memory": true})).await;
+    office
+}
+
+#[tokio::test]
+async fn it_recalls_before_a_turn_and_logs_after_it_for_that_user_alone() {
+    let office = remembering_office().await;
+    let (first, _) = office.exchange(from("u1", SAID), "Noted.").await;
+    let question = "What is my dog called?";
+    assert_says(&office.exchange(from("u1", question), "I know.").await.1[0], "Zanzibar");
+    assert!(!office.exchange(from("u2", question), "No idea.").await.1[0].to_string().contains("Zanzibar"));
+    let (unnamed, sent) =
+        office.exchange(json!({"agent": "Clerk", "message": "My cat is called Quill. And my dog?"}), "No idea.").await;
+    assert!(!sent[0].to_string().contains("Zanzibar"));
+    assert_says(&unnamed["warning"], "nothing is recalled or remembered");
+    assert_says(&office.mcp.call("list_recent_memories", json!({})).await["result"], "no memories yet");
+
+    let intrusion = json!({"session_id": first["session_id"], "message": question, "user_id": "u2"});
+    office.mcp.refused("chat_with_agent", intrusion, "invalid_scope").await;
+}
+
+#[tokio::test]
+async fn a_connection_that_is_pinned_to_a_user_sees_nobody_elses_chat() {
+    let office = remembering_office().await;
+    let turn = office
+        .mcp
+        .call("chat_with_agent", json!({"agent": "Clerk", "message": SAID, "user_id": "u1", "wait_seconds": 0}))
+        .await;
+    office.model.next().await.call(&[send("North")]);
+    assert_eq!(office.waiting(&turn).await.len(), 1);
+    let endpoint = format!("{}/api/v1/mcp", office.server.url);
+    let (own, other) = (
+        Mcp::connect_to(&endpoint, &office.server.key, &[("X-User-Id", "u1")]).await,
+        Mcp::connect_to(&endpoint, &office.server.key, &[("X-User-Id", "u2")]).await,
+    );
+    assert_eq!(own.call("list_waiting", json!({})).await["items"][0]["run_id"], turn["run_id"]);
+    assert_eq!(other.call("list_waiting", json!({})).await["items"], json!([]));
+    other.refused("get_run", json!({"run_id": turn["run_id"]}), "not_found").await;
+    other.refused("answer_run", json!({"run_id": turn["run_id"], "answer": "yes"}), "not_found").await;
+    other
+        .refused("answer_tool_approval", json!({"session_id": turn["session_id"], "approve": true}), "not_found")
+        .await;
+    other
+        .refused("chat_with_agent", json!({"session_id": turn["session_id"], "message": "Hi."}), "invalid_scope")
+        .await;
+}
+
+#[tokio::test]
+async fn what_is_forgotten_leaves_the_chats_too() {
+    let office = remembering_office().await;
+    let in_session = |message: &str| json!({"agent": "Clerk", "message": message, "user_id": "u1", "session_id": "s"});
+    office.exchange(in_session("I live in Tromsdalen."), "Noted.").await;
+    let (said, _) = office.exchange(in_session(SAID), "Noted.").await;
+    office.exchange(in_session("Thanks."), "Any time.").await;
+
+    office.mcp.delete("forget_memories", json!({"user_id": "u1", "query": "dog Zanzibar"})).await;
+    office.mcp.refused("get_run", json!({"run_id": said["run_id"]}), "not_found").await;
+    let sent = json!(office.exchange(in_session("What do you know of my dog?"), "Nothing.").await.1).to_string();
+    assert!(sent.contains("Tromsdalen") && !sent.contains("Zanzibar") && !office.server.has_on_disk("Zanzibar"));
+
+    office.mcp.delete("forget_memories", json!({"user_id": "u1"})).await;
+    assert_eq!(office.mcp.call("list_runs", json!({})).await["runs"], json!([]));
+    assert!(!office.server.has_on_disk("Tromsdalen"));
+}

@@ -1,0 +1,64 @@
+//! A call and its result on each provider's wire.
+
+use axum::Json;
+use serde_json::json;
+
+use super::Office;
+
+#[tokio::test]
+async fn each_wire_carries_the_tools_the_calls_their_signatures_and_their_results() {
+    let office = Office::open().await;
+    let thinking = json!({"type": "thinking", "thinking": "Look first.", "signature": "signed"});
+    let tool_use = |id: &str| json!({"type": "tool_use", "id": id, "name": "tickets", "input": {"page": 1}});
+    let anthropic =
+        json!({"content": [thinking, tool_use("a"), tool_use("b")], "stop_reason": "tool_use", "usage": {}});
+    let function_call = json!({"name": "tickets", "args": {"page": 1}});
+    let parts = json!([{"functionCall": function_call, "thoughtSignature": "signed"}, {"functionCall": function_call}]);
+    let gemini = json!({"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]});
+    let call = json!({"function": {"name": "tickets", "arguments": {"page": 1}}});
+    let ollama =
+        json!({"message": {"role": "assistant", "content": "", "tool_calls": [call, call]}, "done_reason": "stop"});
+    for (model, reply, expected) in [
+        (
+            "claude-sonnet-4-6",
+            anthropic,
+            [
+                ("/tools/0/name", "tickets"),
+                ("/messages/1/content/0/signature", "signed"),
+                ("/messages/2/content/1/tool_use_id", "b"),
+            ],
+        ),
+        (
+            "gemini-3.1-pro",
+            gemini,
+            [
+                ("/tools/0/functionDeclarations/0/name", "tickets"),
+                ("/contents/1/parts/0/thoughtSignature", "signed"),
+                ("/contents/2/parts/1/functionResponse/name", "tickets"),
+            ],
+        ),
+        (
+            "ollama/llama3.2",
+            ollama,
+            [
+                ("/tools/0/function/name", "tickets"),
+                ("/messages/2/tool_calls/1/function/name", "tickets"),
+                ("/messages/4/tool_name", "tickets"),
+            ],
+        ),
+    ] {
+        office.change_clerk(json!({"model": model})).await;
+        let turn = office.tell("Clerk", "Look.").await;
+        office.model.next().await.respond(Json(reply));
+        for _ in 0..2 {
+            let read = office.site.next().await;
+            assert_eq!(read.path, "/tickets?page=1");
+            read.respond("none");
+        }
+        let next = office.model.next().await;
+        for (place, value) in expected {
+            assert_eq!(next.body.pointer(place), Some(&json!(value)), "{model} {place}: {}", next.body);
+        }
+        office.mcp.call("cancel_run", json!({"run_id": turn["run_id"]})).await;
+    }
+}
