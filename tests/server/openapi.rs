@@ -17,6 +17,8 @@ paths:
       tags: [notes]
       parameters:
         - {name: notify, in: query, schema: {type: boolean}}
+        - {name: cc, in: query, explode: false, schema: {type: array}}
+        - {name: on, in: query, style: deepObject, schema: {type: object}}
         - {name: X-Team, in: header, required: true, schema: {type: string}}
       requestBody:
         content:
@@ -55,14 +57,14 @@ async fn each_operation_becomes_a_tool_that_puts_its_arguments_where_the_documen
     assert_says(&imported["warnings"][1], "synapse variables set HELP_DESK_KEY --host 127.0.0.1");
     Output::of(&mut server.command(&["variables", "set", "HELP_DESK_KEY", "--host", "127.0.0.1"]), "a-key");
 
-    let arguments = json!({"id": 7, "notify": true, "X-Team": "blue", "text": "Hello", "due": null});
+    let arguments = json!({"id": 7, "notify": true, "cc": [1, 2], "on": {"day": "mon"}, "X-Team": "blue", "text": "Hello", "due": null});
     mcp.create("Flow", json!([{"id": "s", "type": "tool", "forced_tool": "addNote", "tool_arguments": arguments}]))
         .await;
     mcp.start("Flow").await;
     let sent = site.next().await;
     assert_eq!(
         (sent.path.as_str(), &sent.body),
-        ("/v1/clients/7/notes?notify=true", &json!({"text": "Hello", "due": null}))
+        ("/v1/clients/7/notes?notify=true&cc=1%2C2&on%5Bday%5D=mon", &json!({"text": "Hello", "due": null}))
     );
     assert_eq!([&sent.headers["x-key"], &sent.headers["x-team"]], ["a-key", "blue"]);
 }
@@ -83,10 +85,12 @@ async fn swagger_is_read_too_and_what_is_no_document_is_refused() {
     let bomb = (1..12).fold("a0: &a0 [x, x]\n".to_owned(), |text, n| {
         format!("{text}a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "))
     });
+    let wide = format!("a: &a {}\nb: [{}]", "x".repeat(1_000_000), vec!["*a"; 100_000].join(","));
     for (spec_text, tags, words) in [
         ("https://api.test/openapi.json", "notes", "not its address"),
         ("{\"paths\":", "notes", "neither JSON nor YAML"),
         (&bomb, "notes", "neither"),
+        (&wide, "notes", "past the limit of 16 MiB"),
         (DESK, "nots", "among: `notes`"),
     ] {
         let arguments = json!({"spec_text": spec_text, "base_url": "https://api.test", "tags": [tags]});

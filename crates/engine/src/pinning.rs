@@ -180,7 +180,11 @@ impl<'a> Pinning<'a> {
                 Some(problems) => {
                     reasons.extend(problems.into_iter().map(|problem| format!("Of its tools, {problem}")))
                 }
-                None => _ = missing.insert(name),
+                None if agent.tools.iter().any(|tool| tool == name) => _ = missing.insert(name),
+                None => reasons.push(format!(
+                    "Its `tool_policy` names {}, which is no tool. Mend that with update_agent.",
+                    quote(name)
+                )),
             }
             tools.insert(name.to_owned());
         }

@@ -94,4 +94,4 @@ impl Models {
     }
 }
 
-pub(crate) const CUT_OFF: &str = "The model reached its output limit before it had finished. Ask for less in one step.";
+pub(crate) const CUT_OFF: &str = "The model reached its output limit before it had finished. Ask for less at once, or raise an agent's `max_output_tokens`.";

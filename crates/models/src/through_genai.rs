@@ -10,6 +10,7 @@ use genai::{ModelIden, ServiceTarget};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+use synapse_base::words::shorten;
 
 use crate::client::CUT_OFF;
 use crate::failure::Failure;
@@ -32,7 +33,7 @@ pub(crate) async fn ask(
             Effort::Medium => ReasoningEffort::Medium,
             Effort::High => ReasoningEffort::High,
         }),
-        capture_raw_body: Some(!conversation.tools.is_empty()),
+        capture_raw_body: Some(target.wire == AdapterKind::OpenAI),
         ..ChatOptions::default()
     };
     if target.wire == AdapterKind::OpenAI {
@@ -95,7 +96,12 @@ fn content_of(reply: &Reply) -> MessageContent {
 fn completion(target: &Target, response: ChatResponse) -> Completion {
     let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or_default();
     let (input_tokens, output_tokens) = (count(response.usage.prompt_tokens), count(response.usage.completion_tokens));
+    let refusal =
+        response.captured_raw_body.as_ref().and_then(|body| body["choices"][0]["message"]["refusal"].as_str());
     let reply = match &response.stop_reason {
+        _ if let Some(words) = refusal.filter(|words| !words.is_empty()) => {
+            Err(format!("The model refused: {}", shorten(words, 1_000)))
+        }
         Some(StopReason::MaxTokens(_)) => Err(CUT_OFF.into()),
         Some(StopReason::ContentFilter(why)) => {
             Err(format!("The provider's content filter stopped the reply ({why})."))

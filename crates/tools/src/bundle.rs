@@ -11,6 +11,7 @@ use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
 
 use crate::apps::{AUTHORIZATION, App, Connection, NewApp};
+use crate::http::QueryStyle;
 use crate::{HttpTool, PythonTool, Tool};
 
 /// The format's fields that a tool keeps as they came.
@@ -37,7 +38,7 @@ struct WrittenTool {
     headers: IndexMap<String, String>,
     body: Option<Value>,
     #[serde(default)]
-    query: Vec<String>,
+    query: IndexMap<String, QueryStyle>,
 }
 
 /// Files put null or an empty text where they have nothing to say.
@@ -95,7 +96,7 @@ pub fn write_tool(tool: Tool) -> Option<Value> {
         Tool::Http(tool) => {
             let HttpTool { name, description, url, method, headers, input_schema, body, query, mut more } =
                 tool.with_fixed_headers_as("");
-            more.extend((!query.is_empty()).then(|| ("query".into(), query.into())));
+            more.extend((!query.is_empty()).then(|| ("query".into(), json!(query))));
             let written = json!({
                 "name": name,
                 "tool_type": "http",

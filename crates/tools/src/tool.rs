@@ -12,6 +12,7 @@ use synapse_store::{Shelf, Tx, WorkspaceId};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::ToolCard;
 
+use crate::variables::Secrets;
 use crate::{HttpTool, schema};
 
 /// A tool's id is its name.
@@ -20,6 +21,7 @@ pub const TOOLS: Shelf<Tool> = Shelf::new("tool");
 /// Each kind has a field that the others lack: `url`, `code` or `app`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(untagged)]
+#[expect(clippy::large_enum_variant, reason = "most tools are of the largest kind")]
 pub enum Tool {
     Http(HttpTool),
     Python(PythonTool),
@@ -131,7 +133,11 @@ impl ToolCard for Tool {
     }
 
     fn check(&self, arguments: &Object) -> Result<(), String> {
-        schema::check(self.common().2, arguments)
+        schema::check(self.common().2, arguments)?;
+        match self {
+            Self::Http(tool) => tool.request(arguments, &Secrets::standing_in_for(tool.variables())).map(drop),
+            _ => Ok(()),
+        }
     }
 }
 

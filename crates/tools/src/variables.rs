@@ -125,6 +125,11 @@ impl Secrets {
         Ok(secrets)
     }
 
+    /// For a request that is built only to see whether it can be.
+    pub(crate) fn standing_in_for(names: impl IntoIterator<Item = String>) -> Self {
+        Self { opened: names.into_iter().map(|name| (name.clone(), name)).collect(), ..Self::default() }
+    }
+
     pub(crate) fn get(&self, name: &str) -> Result<&str, String> {
         if let Some(why) = self.withheld.get(name) {
             return Err(format!("The variable {} {why}.", quote(name)));

@@ -104,7 +104,7 @@ async fn a_failed_turn_is_taken_up_where_it_stopped_and_the_next_turn_knows_what
 
     let sent = office.exchange(json!({"session_id": turn["session_id"], "message": "Did it go?"}), "Yes.").await.1;
     assert_eq!(sent[2]["tool_calls"][0]["function"]["name"], "send");
-    assert_says(&sent[4]["content"], "ended as failed");
+    assert_says(&sent[4]["content"], "stopped before I could reply");
     office.mcp.refused("retry_run", json!({"run_id": turn["run_id"]}), "wrong_status").await;
     office.site.assert_no_more_calls().await;
 }

@@ -50,6 +50,7 @@ async fn a_connection_that_is_pinned_to_a_user_sees_nobody_elses_chat() {
     );
     assert_eq!(own.call("list_waiting", json!({})).await["items"][0]["run_id"], turn["run_id"]);
     assert_eq!(other.call("list_waiting", json!({})).await["items"], json!([]));
+    assert_eq!(other.call("list_runs", json!({})).await["runs"], json!([]));
     other.refused("get_run", json!({"run_id": turn["run_id"]}), "not_found").await;
     other.refused("answer_run", json!({"run_id": turn["run_id"], "answer": "yes"}), "not_found").await;
     other

@@ -94,8 +94,8 @@ impl Engine {
             let id = step["id"].clone();
             step.entry("name").or_insert(id);
         }
-        document.insert("created_at".into(), workflow.created_at.to_string().into());
-        document.insert("updated_at".into(), workflow.updated_at.to_string().into());
+        document.entry("created_at").or_insert(workflow.created_at.to_string().into());
+        document.entry("updated_at").or_insert(workflow.updated_at.to_string().into());
         export.workflows.insert(workflow.id, document);
         Ok(())
     }

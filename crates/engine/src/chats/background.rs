@@ -120,7 +120,10 @@ impl Engine {
     /// for want of knowing.
     pub(super) async fn transcript(&self, workspace: &WorkspaceId, turn: &Turn, run: &RunView) -> Result<Vec<Message>> {
         let records = history(&self.store, workspace, &turn.run_id, 0, MOST_RECORDS).await?;
-        let is_own = |call: &AgentCall| call.tool.is_some() && call.agent == run.head.workflow_name;
+        // Members' reports stand for their calls, but a turn that broke off has not had them.
+        let is_own = |call: &AgentCall| {
+            call.tool.is_some() && (call.agent == run.head.workflow_name || run.summary.response.is_none())
+        };
         let calls: Vec<_> = records.into_iter().filter(|record| record.call.as_ref().is_some_and(is_own)).collect();
         let room = (PART_CHARS / calls.len().max(1)).clamp(100, RESULT_CHARS);
         let within_room = |value: Value| {
@@ -141,7 +144,7 @@ impl Engine {
             let result = Message::untrusted(&call, error.as_deref().map_or(Ok(&output), Err));
             messages.extend([Message::Assistant(Reply { calls: vec![call], ..Reply::default() }), result]);
         }
-        let ended = || format!("(This turn ended as {}, with no reply.)", run.head.status.0.name());
+        let ended = || "I was stopped before I could reply.".into();
         messages.push(Message::Assistant(Reply::saying(
             run.summary.response.as_ref().map_or_else(ended, |text| shorten(text, PART_CHARS)),
         )));

@@ -2,6 +2,9 @@
 
 use axum::Json;
 use serde_json::{Value, json};
+use synapse_base::json::plain;
+use synapse_base::refuse;
+use synapse_base::words::quote;
 
 use super::{Reply, Request, items, text};
 
@@ -89,6 +92,14 @@ pub(super) async fn import(request: Request) -> Reply {
     let mut bundle = json!({"synapse_export": given["bundle"]["synapse_export"], "skills": given["bundle"]["skills"]});
     for (list, field, by) in SELECTIONS {
         let is_picked = |entry: &&Value| entry.is_object() && items(&given[field]).any(|picked| *picked == entry[by]);
+        let is_there = |picked: &&Value| items(&given["bundle"][list]).any(|entry| entry[by] == **picked);
+        if let Some(absent) = items(&given[field]).find(|picked| !is_there(picked)) {
+            refuse!(
+                InvalidBundle,
+                "`{field}` has {}, which is not in the bundle. Nothing was imported.",
+                quote(&plain(absent))
+            );
+        }
         bundle[list] = items(&given["bundle"][list]).filter(is_picked).cloned().collect();
     }
     for (list, field, place) in SECRETS {

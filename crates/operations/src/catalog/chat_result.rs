@@ -57,18 +57,18 @@ impl ChatResult {
     pub(super) fn new(mut view: RunView, warning: Option<&'static str>) -> Self {
         let pending_calls: Vec<_> = view.questions.iter().filter_map(pending_call).collect();
         view.questions.retain(|open| open.question.held.is_none());
-        let (head, failure) = (&view.head, view.summary.failure.take());
+        let head = &view.head;
         let is_held = head.status.0 == Status::Paused && !pending_calls.is_empty();
         let (status, session_id) = (head.status.0.name(), head.session_id.clone().unwrap_or_default());
         let (run_id, agent_id, agent_name) = (head.id.clone(), head.workflow_id.clone(), head.workflow_name.clone());
-        let RunResult { response, mut next, human_input_required, usage, .. } = view.into();
+        let RunResult { response, mut next, error, human_input_required, usage, .. } = view.into();
         if !pending_calls.is_empty() {
             next = Some(
                 "A person must decide. Show your user each of pending_calls, with its arguments, then call \
                  answer_tool_approval(session_id, approval_id, approve) for each as they say. The chat waits as long as it takes."
                     .into(),
             );
-        } else if failure.is_some() {
+        } else if error.is_some() {
             next = Some(
                 "If the cause was passing, retry_run goes on from where the turn stopped, and repeats no call.".into(),
             );
@@ -86,7 +86,7 @@ impl ChatResult {
             pending_call: pending_calls.first().cloned(),
             pending_calls,
             human_input_required,
-            error: failure.map(|failure| json!({"code": "step_failed", "message": failure.message})),
+            error,
             warning,
             usage,
         }

@@ -88,9 +88,9 @@ pub(crate) fn all() -> Vec<Operation> {
             .calls(runs::retry),
 
         define("create_orchestration", Builder, Writes, CREATE_ORCHESTRATION)
-            .changes(workflow_edits::create).also_taking(&["max_total_cost_usd", "max_run_credits", "avatar", "trigger"]),
+            .changes(workflow_edits::create).also_taking(&["max_total_cost_usd", "max_run_credits", "avatar", "trigger", "created_at", "updated_at"]),
         define("update_orchestration", Builder, Replaces, "Set the given fields of a workflow (see create_orchestration). `steps` replaces every step; for one, use update_step. Runs under way keep their version.")
-            .changes(workflow_edits::update).also_taking(&["id", "max_total_cost_usd", "max_run_credits", "avatar", "trigger"]),
+            .changes(workflow_edits::update).also_taking(&["id", "max_total_cost_usd", "max_run_credits", "avatar", "trigger", "created_at", "updated_at"]),
         define("add_steps", Builder, Writes, "Add steps to a workflow (see create_orchestration). Nothing leads to them until a link does: set it with update_step.")
             .changes(workflow_edits::add_steps),
         define("update_step", Builder, Writes, "Change some fields of one step.")

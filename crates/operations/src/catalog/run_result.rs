@@ -56,7 +56,7 @@ pub(crate) struct RunResult {
     pub(super) response: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Object>")]
-    error: Option<Value>,
+    pub(super) error: Option<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -74,12 +74,13 @@ pub(crate) struct RunResult {
 impl From<RunView> for RunResult {
     fn from(RunView { head, summary, questions }: RunView) -> Self {
         let questions: Vec<QuestionResult> = questions.into_iter().map(Into::into).collect();
+        let is_chat = head.session_id.is_some();
         Self {
             next: next_move(head.status.0, &questions, summary.wakes_at),
             wakes_at: summary.wakes_at.map(|time| time.to_string()),
             summary: head.into(),
             response: summary.response,
-            error: summary.failure.map(step_error),
+            error: summary.failure.map(|failure| step_error(failure, is_chat)),
             human_input_required: questions.first().cloned(),
             questions,
             usage: Some(summary.usage).filter(|usage| *usage != Usage::default()),
@@ -87,9 +88,13 @@ impl From<RunView> for RunResult {
     }
 }
 
-fn step_error(Failure { step_id, step_name, workflow, message }: Failure) -> Value {
+fn step_error(Failure { step_id, step_name, workflow, message }: Failure, is_chat: bool) -> Value {
     let place = workflow.as_ref().map(|name| format!(" of {}", quote(name))).unwrap_or_default();
-    let message = format!("Step {}{place} failed. {message}", quote(&step_id));
+    let message = if is_chat && workflow.is_none() {
+        message
+    } else {
+        format!("Step {}{place} failed. {message}", quote(&step_id))
+    };
     json!({"code": "step_failed", "message": message, "step_id": step_id, "step_name": step_name})
 }
 

@@ -263,8 +263,12 @@ pub(super) async fn list(call: Call, list: List) -> Result<Listing> {
     let (filter, rows) =
         (RunFilter { workflow_id: workflow_id.as_deref(), status, before: list.page.cursor() }, list.page.rows(10));
     let heads = runs::list(call.store(), call.workspace(), filter, rows).await?;
-    let (runs, next_cursor) = page(rows, heads.into_iter().map(|head| (head.id.clone(), head.into())));
-    Ok(Listing { runs, next_cursor })
+    let mut listed = Vec::new();
+    for head in heads {
+        listed.push((head.id.clone(), is_visible(&call, &head.id).await?.then(|| head.into())));
+    }
+    let (runs, next_cursor) = page(rows, listed);
+    Ok(Listing { runs: runs.into_iter().flatten().collect(), next_cursor })
 }
 
 #[derive(Serialize, JsonSchema)]

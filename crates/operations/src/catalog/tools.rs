@@ -145,6 +145,29 @@ pub(super) async fn import_openapi(call: Call, import: ImportOpenApi) -> Result<
     }
     Ok(Change::new(move |tx| async move {
         for tool in &tools {
+            // The host and the version in the path may change between two imports of one API.
+            let place = |tool: &Tool| {
+                if let Tool::Http(tool) = tool {
+                    Some((tool.method.clone(), tool.url.rsplit('/').next().map(String::from)))
+                } else {
+                    None
+                }
+            };
+            if TOOLS
+                .find(&tx, call.workspace(), tool.name())
+                .await?
+                .is_some_and(|old| place(&old.definition) != place(tool))
+            {
+                // Whoever calls the old one would unknowingly call something else.
+                let explain = |used: Error| Error {
+                    message: format!(
+                        "Nothing was imported, as it would put another request under a name in use. {used} Or give `name_prefix`."
+                    ),
+                    ..used
+                };
+                in_use::refuse_for_tool(&tx, call.workspace(), tool.name()).await.map_err(explain)?;
+                warnings.push(format!("{} replaced a tool that made another request.", quote(tool.name())));
+            }
             tool.save(&tx, call.workspace()).await?;
         }
         let tools: Vec<_> = tools.iter().map(|tool| tool.name().to_owned()).collect();

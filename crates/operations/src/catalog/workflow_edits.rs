@@ -89,6 +89,8 @@ impl Edited {
         }
         let mut document = workflows::document(call.store(), call.workspace(), &workflow.id, workflow.version).await?;
         change(&workflow.id, &mut document)?;
+        // An imported file's, which the edit outdates.
+        document.shift_remove("updated_at");
         save(call, workflow.id, Some(workflow.version), document).await
     }
 }

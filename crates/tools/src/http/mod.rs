@@ -33,11 +33,23 @@ pub struct HttpTool {
     /// With none, the arguments that the URL and the headers do not take.
     pub body: Option<Value>,
     /// The arguments that go in the query, whatever the method.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub query: Vec<String>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub query: IndexMap<String, QueryStyle>,
     /// What else a bundle said of it.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub more: Object,
+}
+
+/// How a list or an object is written in a query.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum QueryStyle {
+    /// `id=1&id=2`, or each member under its own name.
+    Exploded,
+    /// `id=1,2`
+    Joined(char),
+    /// `filter[status]=open`
+    Deep,
 }
 
 impl HttpTool {

@@ -11,7 +11,7 @@ use synapse_base::limits::{MIB, REQUEST_BYTES};
 use synapse_base::words::{list, quote};
 use url::Url;
 
-use crate::HttpTool;
+use super::{HttpTool, QueryStyle};
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, encoded};
 use crate::variables::Secrets;
 
@@ -30,15 +30,16 @@ pub(super) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> R
         };
         request.headers_mut().insert(header, value);
     }
-    for name in &tool.query {
+    for (name, style) in &tool.query {
         filler.used.insert(name.clone());
-        add_to_query(&mut request, name, &all[name]);
+        spelt(name, &all[name], *style).iter().for_each(|(name, value)| add_to_query(&mut request, name, value));
     }
     let body = tool.body.as_ref().map(|template| filler.json(template)).transpose()?;
     let is_unused = |name: &str| !filler.used.contains(name);
     let unused: Object = arguments.clone().into_iter().filter(|(name, _)| is_unused(name)).collect();
     let body = match body {
-        Some(body) if unused.is_empty() => body.unwrap_or_default(),
+        Some(None) if unused.is_empty() => return Ok(request),
+        Some(Some(body)) if unused.is_empty() => body,
         Some(_) => {
             let names = list(unused.keys());
             return Err(format!(
@@ -54,6 +55,21 @@ pub(super) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> R
     request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
     *request.body_mut() = Some(body.to_string().into());
     Ok(request)
+}
+
+fn spelt(name: &str, value: &Value, style: QueryStyle) -> Vec<(String, Value)> {
+    let joined = |parts: Vec<String>, joint: char| vec![(name.into(), parts.join(&joint.to_string()).into())];
+    match (value, style) {
+        (Value::Array(items), QueryStyle::Joined(joint)) => joined(items.iter().map(json::plain).collect(), joint),
+        (Value::Object(members), QueryStyle::Joined(joint)) => {
+            joined(members.iter().flat_map(|(key, member)| [key.clone(), json::plain(member)]).collect(), joint)
+        }
+        (Value::Object(members), QueryStyle::Exploded) => members.clone().into_iter().collect(),
+        (Value::Object(members), QueryStyle::Deep) => {
+            members.iter().flat_map(|(key, member)| spelt(&format!("{name}[{key}]"), member, style)).collect()
+        }
+        _ => vec![(name.into(), value.clone())],
+    }
 }
 
 fn add_to_query(request: &mut Request, name: &str, value: &Value) {

@@ -201,6 +201,11 @@ impl Agent {
                 .value("reasoning_effort")
                 .and_then(|effort| read_as(&mut reader, "reasoning_effort", effort)),
         };
+        if !agent.policy.is_empty() && !matches!(agent.kind, Kind::Conversational) {
+            reader.warn(
+                "`tool_policy` is for its own `tools` alone. Its members, or its workflow's agents, go by theirs.",
+            );
+        }
         (agent, findings)
     }
 

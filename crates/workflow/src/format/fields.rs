@@ -63,6 +63,8 @@ pub const WORKFLOW: &[Field] = &[
     field("max_run_credits", Shape::Amount, ALL, ""),
     field("avatar", Shape::Any, ALL, ""),
     field("trigger", Shape::Any, ALL, ""),
+    field("created_at", Shape::Any, ALL, ""),
+    field("updated_at", Shape::Any, ALL, ""),
 ];
 
 #[rustfmt::skip]

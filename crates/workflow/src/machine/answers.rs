@@ -41,7 +41,7 @@ impl Turn<'_, '_> {
             Ok(())
         } else if matches!(role, Role::Talk(_)) {
             self.stop_waiting(id, ticket);
-            self.take_agents_reply(id, agents::read_callers_reply(&text_of(&answer)), Some(by))
+            self.take_callers_reply(id, &text_of(&answer), by)
         } else if let Action::Human(human) = &step.action {
             let answer = read_answer(human, answer).map_err(still_open)?;
             let room = self.run.slots.check_room(COPIES_OF_AN_ANSWER * json::byte_size(&answer), 0);

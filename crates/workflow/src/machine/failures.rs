@@ -5,7 +5,7 @@ use synapse_base::words::{quote, shorten};
 
 use super::routing::Way;
 use super::stale::LAST_ERROR;
-use super::thread::{Activity, Attempt, Refusal, Thread, ThreadId};
+use super::thread::{Activity, Attempt, Refusal, Thread, ThreadId, Waiting};
 use super::turn::{StepResult, Turn};
 use super::{Failure, Halt, ROOT};
 
@@ -43,6 +43,7 @@ impl Turn<'_, '_> {
         let failure = self.failure_at(id, message.clone());
         self.record_error(id, message, None);
         self.run.control.halt.get_or_insert(Halt::Failed { thread: id, failure });
+        self.note_unsettled_uses(|waiting| matches!(waiting, Waiting::Question(_)));
         self.interrupt(ROOT);
     }
 

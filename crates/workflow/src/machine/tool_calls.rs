@@ -52,6 +52,8 @@ impl Turn<'_, '_> {
         if self.run.control.halt.is_none() {
             let asked = self.ask_for_outcome(id, why);
             self.fail_on(id, asked);
+        } else {
+            self.note_unsettled(id);
         }
     }
 

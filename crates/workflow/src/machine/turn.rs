@@ -150,6 +150,10 @@ impl<'r, 'c> Turn<'r, 'c> {
                 "The run reached the limit of {RUN_STEP_EXECUTIONS} step executions. Split the work over runs."
             ));
         }
+        // A member that is a workflow cannot be cut short and still report.
+        if let Some(overspent) = self.overspent_above(id).filter(|_| !thread.is_an_agents()) {
+            return Err(overspent);
+        }
         let max_turns = self.plan(id).max_total_turns;
         if thread.scope().is_some_and(|scope| scope.turns >= max_turns) {
             return Err(format!(
@@ -195,7 +199,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Status::Running | Status::Paused | Status::Cancelled => {}
             over => refuse!(WrongStatus, "The run is already {}, so there is nothing to cancel.", over.name()),
         }
-        self.note_unsettled_uses();
+        self.note_unsettled_uses(|_| true);
         self.interrupt(ROOT);
         for thread in self.run.control.threads.values_mut().filter(|thread| thread.waiting().is_some()) {
             thread.activity = Activity::Ready;

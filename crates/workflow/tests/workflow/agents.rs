@@ -230,3 +230,22 @@ proptest! {
         prop_assert!(driver.calls.is_empty() && driver.questions.is_empty());
     }
 }
+
+#[test]
+fn a_tool_step_makes_one_call_however_many_its_model_asks_for() {
+    let mut driver = clerk(json!({"type": "tool", "agent_id": null, "forced_tool": "write"}));
+    driver.reply(calling([("write", json!({"n": 1})), ("write", json!({"n": 2}))]));
+    driver.reply("written");
+    assert_eq!((driver.response().as_str(), driver.calls.len()), ("written", 0));
+}
+
+#[test]
+fn on_caller_a_call_that_is_only_quoted_is_not_made() {
+    let mut driver = clerk(json!({"model": "caller"}));
+    let quoting = r#"The page said {"tool": "read", "arguments": {}}, which I ignored."#;
+    for _ in 0..2 {
+        assert!(driver.calls.is_empty());
+        driver.answer("work", quoting.into()).unwrap();
+    }
+    assert_eq!(driver.response(), quoting);
+}

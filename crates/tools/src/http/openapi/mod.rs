@@ -1,14 +1,16 @@
 //! HTTP tools from an OpenAPI 3 or Swagger 2 document, one for each operation.
 
 mod schemas;
+mod yaml;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use synapse_base::json::Object;
-use synapse_base::words::{list, quote, shorten};
+use synapse_base::words::{list, prefix, quote, shorten};
 use synapse_base::{Code, Error, Result, refuse};
 
-use super::{HttpTool, METHODS};
+use super::{HttpTool, METHODS, QueryStyle};
+use crate::placeholders::{IN_URL, encoded};
 use schemas::{Inliner, resolved};
 
 const MOST_OPERATIONS: usize = 200;
@@ -51,7 +53,11 @@ pub fn read(text: &str, options: &Options) -> Result<(Vec<HttpTool>, Vec<String>
             list(tags)
         );
     }
-    let (mut tools, mut warnings) = (Vec::<HttpTool>::new(), Vec::new());
+    let elsewhere =
+        document["paths"].as_object().into_iter().flatten().filter(|(_, item)| resolved(&document, item).is_null());
+    let mut warnings: Vec<_> =
+        elsewhere.take(MOST_OPERATIONS).map(|(path, _)| format!("{} was left out. {ELSEWHERE}", quote(path))).collect();
+    let mut tools = Vec::<HttpTool>::new();
     for &(path, item, method, operation) in wanted {
         let id =
             operation["operationId"].as_str().map_or_else(|| format!("{} {path}", method.to_lowercase()), String::from);
@@ -94,15 +100,10 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn parse(text: &str) -> Result<Value> {
-    let as_yaml = || {
-        let mut yaml: yaml_serde::Value = yaml_serde::from_str(text).map_err(|why| why.to_string())?;
-        yaml.apply_merge().map_err(|why| why.to_string())?;
-        serde_json::to_value(yaml).map_err(|why| why.to_string())
-    };
     let parsed = if text.trim_start().starts_with('{') {
         serde_json::from_str(text).map_err(|why| why.to_string())
     } else {
-        as_yaml()
+        yaml::parse(text)
     };
     let unreadable = |why: String| {
         Error::new(Code::InvalidArguments, format!("`spec_text` is neither JSON nor YAML: {}.", shorten(&why, 300)))
@@ -116,9 +117,8 @@ fn parse(text: &str) -> Result<Value> {
 
 fn base_url(document: &Value, options: &Options) -> Result<String> {
     let server = &document["servers"][0];
-    let variables = server["variables"].as_object().into_iter().flatten();
-    let fill = |url: String, (name, variable): (&String, &Value)| {
-        url.replace(&format!("{{{name}}}"), &synapse_base::json::plain(&variable["default"]))
+    let default_of = |found: &regex::Captures<'_>| {
+        shorten(&synapse_base::json::plain(&server["variables"][found[0].trim_matches(['{', '}'])]["default"]), 200)
     };
     let of_swagger = document["host"].as_str().map(|host| {
         let is_plain =
@@ -129,7 +129,8 @@ fn base_url(document: &Value, options: &Options) -> Result<String> {
             document["basePath"].as_str().unwrap_or_default()
         )
     });
-    let stated = server["url"].as_str().map(|url| variables.fold(url.to_owned(), fill)).or(of_swagger);
+    let stated =
+        server["url"].as_str().map(|url| IN_URL.replace_all(prefix(url, 2_000), default_of).into()).or(of_swagger);
     match options.base_url.clone().or(stated) {
         Some(url) if url.contains("://") => Ok(url.trim().trim_end_matches('/').into()),
         relative => {
@@ -179,7 +180,7 @@ impl<'d> Draft<'d> {
             let (header, value) = match (text("type"), text("in"), text("scheme").to_lowercase().as_str()) {
                 ("apiKey", "query", _) => {
                     let joint = if tool.url.contains('?') { '&' } else { '?' };
-                    tool.url += &format!("{joint}{}={value}", crate::placeholders::encoded(text("name")));
+                    tool.url += &format!("{joint}{}={value}", encoded(text("name")));
                     continue;
                 }
                 ("apiKey", "cookie", _) => ("Cookie", format!("{}={value}", text("name"))),
@@ -200,19 +201,19 @@ impl<'d> Draft<'d> {
         for (place, parameter) in parameters {
             let is_required = parameter["required"] == true;
             let (Some(place), Some(name)) = place else {
-                return Err("A parameter has no name, or is in another document.".into());
+                return Err(ELSEWHERE.into());
             };
             let is_set = self.tool.headers.keys().any(|header| header.eq_ignore_ascii_case(name));
             match place {
                 "path" => {
                     self.tool.url = self.tool.url.replace(&format!("{{{name}}}"), &format!("{{{{args.{name}}}}}"))
                 }
-                "query" => self.tool.query.push(name.into()),
+                "query" => _ = self.tool.query.insert(name.into(), query_style(parameter)),
                 "header" if is_required && !is_set => {
                     _ = self.tool.headers.insert(name.into(), format!("{{{{args.{name}}}}}"))
                 }
                 "body" => {
-                    body = Some(&parameter["schema"]);
+                    body = Some((&parameter["schema"], is_required));
                     continue;
                 }
                 "formData" => return Err(NOT_JSON.into()),
@@ -225,17 +226,24 @@ impl<'d> Draft<'d> {
             self.properties.insert(name.into(), schema);
             self.required.extend((is_required || place == "path").then(|| name.into()));
         }
-        if let Some(content) = resolved(self.document, &operation["requestBody"])["content"].as_object() {
+        let request_body = resolved(self.document, &operation["requestBody"]);
+        if let Some(content) = request_body["content"].as_object() {
             let (kind, content) =
                 content.iter().find(|(kind, _)| kind.contains("json") || *kind == "*/*").ok_or(NOT_JSON)?;
             if kind.contains("+json") && !kind.contains('*') {
                 self.tool.headers.insert("Content-Type".into(), kind.clone());
             }
-            body = Some(&content["schema"]);
+            body = Some((&content["schema"], request_body["required"] == true));
         }
-        if let Some(body) = body {
-            self.add_body(body);
+        if let Some((schema, is_required)) = body {
+            self.add_body(schema, is_required);
         }
+        if self.inliner.lacks_a_part || request_body.is_null() != operation["requestBody"].is_null() {
+            return Err(ELSEWHERE.into());
+        }
+        // A document may leave out a parameter that its path has.
+        let undeclared = self.tool.arguments().into_iter().filter(|name| !self.properties.contains_key(name));
+        self.required.extend(undeclared);
         let Self { mut tool, properties, required, .. } = self;
         tool.input_schema.extend([("type".into(), "object".into()), ("properties".into(), properties.into())]);
         tool.input_schema.extend((!required.is_empty()).then(|| ("required".into(), json!(required))));
@@ -243,7 +251,7 @@ impl<'d> Draft<'d> {
     }
 
     /// An object's members become arguments beside the parameters, where that is clear. Else the body is one argument.
-    fn add_body(&mut self, schema: &'d Value) {
+    fn add_body(&mut self, schema: &'d Value, is_required: bool) {
         let schema = self.inliner.inline(schema);
         let is_plain =
             ["oneOf", "anyOf", "allOf"].iter().all(|key| schema.get(key).is_none()) && self.tool.method != "DELETE";
@@ -258,10 +266,25 @@ impl<'d> Draft<'d> {
             None => {
                 self.tool.body = Some("{{request_body}}".into());
                 self.properties.insert("request_body".into(), schema);
-                self.required.push("request_body".into());
+                self.required.extend(is_required.then(|| "request_body".into()));
             }
         }
     }
 }
 
+fn query_style(parameter: &Value) -> QueryStyle {
+    // Swagger has a parameter's type beside its name, and joins a list unless told not to.
+    let of_swagger = parameter.get("type").map(|_| parameter["collectionFormat"].as_str().unwrap_or("csv"));
+    match of_swagger.or(parameter["style"].as_str()) {
+        Some("deepObject") => QueryStyle::Deep,
+        _ if parameter["explode"] == true => QueryStyle::Exploded,
+        Some("ssv" | "spaceDelimited") => QueryStyle::Joined(' '),
+        Some("pipes" | "pipeDelimited") => QueryStyle::Joined('|'),
+        Some("tsv") => QueryStyle::Joined('\t'),
+        style if style == Some("csv") || parameter["explode"] == false => QueryStyle::Joined(','),
+        _ => QueryStyle::Exploded,
+    }
+}
+
+const ELSEWHERE: &str = "It refers to something that is not in this document. Bundle the files into one.";
 const NOT_JSON: &str = "Its body is not JSON, which is all that a tool sends.";

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 use synapse_base::json::Object;
+use synapse_base::limits::TOOL_BYTES;
 use synapse_base::words::shorten;
 
 /// Past these, and where a schema refers back to itself, any value is allowed.
@@ -36,15 +37,23 @@ pub(super) struct Inliner<'d> {
     document: &'d Value,
     above: Vec<&'d Value>,
     nodes: usize,
+    bytes: usize,
+    /// A reference led nowhere.
+    pub(super) lacks_a_part: bool,
 }
 
 impl<'d> Inliner<'d> {
     pub(super) fn new(document: &'d Value) -> Self {
-        Self { document, above: Vec::new(), nodes: 0 }
+        Self { document, above: Vec::new(), nodes: 0, bytes: 0, lacks_a_part: false }
     }
 
     pub(super) fn inline(&mut self, written: &'d Value) -> Value {
+        // Many references to one large schema would each get a copy.
+        if self.bytes > TOOL_BYTES {
+            return json!({});
+        }
         let schema = resolved(self.document, written);
+        self.lacks_a_part |= schema.is_null() && !written.is_null();
         let mut plain: Object =
             PLAIN_KEYWORDS.iter().filter_map(|key| Some((key.to_string(), schema.get(key)?.clone()))).collect();
         if let Some(description) = written["description"].as_str().or(schema["description"].as_str()) {
@@ -53,7 +62,7 @@ impl<'d> Inliner<'d> {
         if let Some(kind) = plain.get_mut("type").filter(|kind| kind.is_string() && schema["nullable"] == true) {
             *kind = json!([kind, "null"]);
         }
-        self.nodes += 1;
+        (self.nodes, self.bytes) = (self.nodes + 1, self.bytes + synapse_base::json::byte_size(&plain));
         if self.above.len() < DEEPEST
             && self.nodes < MOST_NODES
             && !self.above.iter().any(|outer| std::ptr::eq(*outer, schema))
@@ -76,18 +85,20 @@ impl<'d> Inliner<'d> {
         let (mut properties, mut required) = (Object::new(), indexmap::IndexSet::new());
         for part in schema["allOf"].as_array().into_iter().flatten() {
             let Value::Object(mut part) = self.inline(part) else { continue };
-            properties.extend(
-                part.shift_remove("properties").and_then(|members| members.as_object().cloned()).unwrap_or_default(),
-            );
+            if let Some(Value::Object(members)) = part.shift_remove("properties") {
+                members.into_iter().for_each(|(name, member)| merge(&mut properties, name, member));
+            }
             required.extend(names(&part.shift_remove("required").unwrap_or_default()));
             part.into_iter().for_each(|(key, value)| _ = plain.entry(key).or_insert(value));
         }
         required.extend(names(&schema["required"]));
+        self.bytes += synapse_base::json::byte_size(&schema["required"])
+            + schema["properties"].as_object().map_or(0, |members| members.keys().map(String::len).sum());
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             if resolved(self.document, property)["readOnly"] == true || property["readOnly"] == true {
                 required.shift_remove(name);
             } else {
-                properties.insert(name.clone(), self.inline(property));
+                merge(&mut properties, name.clone(), self.inline(property));
             }
         }
         plain.extend((!properties.is_empty()).then(|| ("properties".into(), properties.into())));
@@ -97,4 +108,11 @@ impl<'d> Inliner<'d> {
 
 fn names(list: &Value) -> Vec<String> {
     list.as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from).collect()
+}
+
+/// Several parts of an `allOf` may each say something of one property.
+fn merge(properties: &mut Object, name: String, more: Value) {
+    if let (Value::Object(known), Value::Object(more)) = (properties.entry(name).or_insert(json!({})), more) {
+        known.extend(more);
+    }
 }

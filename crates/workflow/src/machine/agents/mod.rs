@@ -13,11 +13,10 @@ mod uses;
 use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 use synapse_base::Timestamp;
 use synapse_base::conversation::{Message, ToolUse};
 
-pub(super) use caller::read_callers_reply;
 use team::Task;
 pub(super) use uses::approval_form;
 
@@ -121,12 +120,16 @@ impl<'c> Turn<'_, 'c> {
         Ok(position)
     }
 
-    /// The call that the thread is for, as the model wrote it.
-    pub(super) fn tool_use(&self, id: ThreadId) -> ToolUse {
+    /// The calls of the reply that the thread is for, with its own last.
+    fn calls_up_to(&self, id: ThreadId) -> &[Value] {
         let Role::Use(used) = &self.run.thread(id).role else { unreachable!("the caller has looked at the role") };
         let message = self.run.slots.get(self.run.parent_of(id), &message_key(used.message));
-        let call =
-            message.and_then(|message| ToolUse::deserialize(&message["assistant"]["calls"][used.index as usize]).ok());
-        call.expect("a use is made from its message")
+        let calls = message.and_then(|message| message["assistant"]["calls"].as_array());
+        &calls.expect("a use is made from its message")[..=used.index as usize]
+    }
+
+    /// The call that the thread is for, as the model wrote it.
+    pub(super) fn tool_use(&self, id: ThreadId) -> ToolUse {
+        self.calls_up_to(id).last().and_then(|call| ToolUse::deserialize(call).ok()).expect("it was stored as one")
     }
 }

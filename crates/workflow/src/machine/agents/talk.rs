@@ -54,7 +54,7 @@ impl<'c> Turn<'_, 'c> {
 
     pub(in crate::machine) fn take_agents_turn(&mut self, id: ThreadId) -> StepResult {
         let (agent, orders) = (&self.member(id).agent, self.orders(id));
-        if let Kind::Orchestrator { workflow_id } = &agent.kind {
+        if let (Kind::Orchestrator { workflow_id }, None) = (&agent.kind, self.overspent_above(id)) {
             let Some(Message::User(task)) = self.messages(id).next() else {
                 unreachable!("a talk starts with its task")
             };

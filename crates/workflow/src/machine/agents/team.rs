@@ -110,8 +110,8 @@ impl Turn<'_, '_> {
     }
 
     /// Why a member must stop. Its lead may still sum up.
-    pub(super) fn overspent_above(&self, id: ThreadId) -> Option<String> {
-        let leads = self.run.chain(id).skip(1).filter(|above| matches!(self.run.thread(*above).role, Role::Talk(_)));
+    pub(in crate::machine) fn overspent_above(&self, id: ThreadId) -> Option<String> {
+        let leads = self.run.ancestry(id).skip(1).filter(|above| matches!(self.run.thread(*above).role, Role::Talk(_)));
         leads.filter_map(|lead| self.overspent(lead)).next()
     }
 

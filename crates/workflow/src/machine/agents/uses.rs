@@ -11,7 +11,7 @@ use super::{RESULT, message_key};
 use crate::format::Human;
 use crate::format::agent::Rule;
 use crate::format::form::{Field, Kind};
-use crate::machine::thread::{Activity, Role, ThreadId};
+use crate::machine::thread::{Activity, Role, ThreadId, Waiting};
 use crate::machine::tool_calls::call_context;
 use crate::machine::turn::{StepResult, Turn};
 use crate::machine::{HeldCall, Question, QuestionKind, Record};
@@ -27,7 +27,7 @@ pub(in crate::machine) fn approval_form() -> Human {
 impl Turn<'_, '_> {
     pub(in crate::machine) fn use_tool(&mut self, id: ThreadId) -> StepResult {
         let (talk, call) = (self.run.parent_of(id), self.tool_use(id));
-        let arguments = match self.checked_arguments(talk, &call) {
+        let arguments = match self.check_not_surplus(id, &call).and_then(|()| self.checked_arguments(talk, &call)) {
             Ok(arguments) => arguments,
             Err(mistake) => {
                 self.end_use(id, Err(mistake));
@@ -60,6 +60,16 @@ impl Turn<'_, '_> {
                 Ok(())
             }
         }
+    }
+
+    /// A step has one result, so of the calls in a reply that would end it only the first is made.
+    fn check_not_surplus(&self, id: ThreadId, call: &ToolUse) -> Result<(), String> {
+        let finishing = self.orders(self.run.parent_of(id)).map_or(&[][..], |orders| &orders.finish_tools);
+        let finishes = |call: &Value| finishing.iter().any(|name| call["name"] == **name);
+        if finishing.contains(&call.name) && self.calls_up_to(id).iter().filter(|call| finishes(call)).count() > 1 {
+            return Err("Only one such call is made for a reply, so this one was not.".into());
+        }
+        Ok(())
     }
 
     /// Before anyone is asked to approve them.
@@ -164,13 +174,19 @@ impl Turn<'_, '_> {
             .collect()
     }
 
-    /// So that a chat's next turn knows of them.
-    pub(in crate::machine) fn note_unsettled_uses(&mut self) {
+    /// Records the calls that are left with an unknown outcome, so that a chat's next turn knows of them.
+    pub(in crate::machine) fn note_unsettled_uses(&mut self, is_left: impl Fn(Waiting) -> bool) {
         let threads = self.run.control.threads.iter();
-        let unsettled = threads
-            .filter(|(_, thread)| thread.is_an_agents() && thread.waiting().is_some() && thread.unconfirmed.is_some());
+        let unsettled =
+            threads.filter(|(_, thread)| thread.waiting().is_some_and(&is_left) && thread.unconfirmed.is_some());
         for id in unsettled.map(|(id, _)| *id).collect::<Vec<_>>() {
-            self.record_error(id, "The run was cancelled, but this call may have had its effect.".into(), None);
+            self.note_unsettled(id);
+        }
+    }
+
+    pub(in crate::machine) fn note_unsettled(&mut self, id: ThreadId) {
+        if self.run.thread(id).is_an_agents() {
+            self.record_error(id, "The run stopped, but this call may have had its effect.".into(), None);
         }
     }
 }
