@@ -10,13 +10,12 @@ mod support;
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use serde_json::json;
-use support::{Server, median, new_folder};
-use synapse_search::{DEFAULT_MODEL, Embedder, Hub, Priority, Source};
+use support::{Server, embedding_time, median, new_folder};
 
 const MEMORIES: usize = 10_000;
 const OTHER_USERS: [usize; 2] = [200, 2_000];
@@ -57,20 +56,6 @@ async fn recall(server: &Server, user: &str, query: &str) -> Result<Duration> {
     let reply = server.http.execute(request).await?.text().await?;
     ensure!(reply.contains("- (episode)") && !reply.contains("words alone"), "a recall went wrong: {reply}");
     Ok(started.elapsed())
-}
-
-async fn embedding_time(queries: &[String]) -> Result<Duration> {
-    let usual = || dirs::home_dir().unwrap_or_default().join(".cache/huggingface");
-    let cache = std::env::var_os("HF_HOME").map_or_else(usual, Into::into).join("hub");
-    let hub = Hub { endpoint: String::new(), cache, token: None, offline: true };
-    let embedder = Embedder::new(Some(Source::parse(DEFAULT_MODEL, hub).map_err(|why| anyhow!(why))?));
-    let mut times = Vec::new();
-    for query in queries {
-        let started = Instant::now();
-        embedder.embed(query.clone(), Priority::Query).await.map_err(|why| anyhow!("{why:?}"))?;
-        times.push(started.elapsed());
-    }
-    Ok(median(times))
 }
 
 #[tokio::main(flavor = "current_thread")]

@@ -44,6 +44,9 @@ pub enum Command {
     Run(Run),
     /// Chat with an agent, and decide on its calls here
     Chat(Chat),
+    /// Add files and folders to a knowledge base, and search it
+    #[command(subcommand)]
+    Knowledge(Knowledge),
     /// Import a bundle of workflows, agents and tools, all or nothing
     Import { file: PathBuf },
     /// Print a bundle of the named workflows and agents, or of everything
@@ -117,6 +120,9 @@ pub struct Serve {
     /// A Hugging Face model with ONNX weights, a folder that holds one, or `off`
     #[arg(long, env = "SYNAPSE_EMBEDDING_MODEL", default_value = synapse_search::DEFAULT_MODEL, value_name = "MODEL")]
     pub embedding_model: String,
+    /// On PostgreSQL, a knowledge base of so many passages gets a pgvector index and leaves its vectors on disk
+    #[arg(long, env = "SYNAPSE_PGVECTOR_FROM", default_value_t = 200_000, value_name = "PASSAGES")]
+    pub pgvector_from: u32,
     /// Extracts facts from every logged exchange [default: none]
     #[arg(long, env = "SYNAPSE_MEMORY_MODEL", value_name = "MODEL")]
     pub memory_model: Option<String>,
@@ -210,6 +216,51 @@ pub struct Chat {
 
 fn key_and_value(pair: &str) -> Result<(String, String), &'static str> {
     pair.split_once('=').map(|(key, value)| (key.into(), value.into())).ok_or("write it as KEY=VALUE")
+}
+
+#[derive(Subcommand)]
+pub enum Knowledge {
+    /// Take in what is new or changed, and make the base if there is none
+    Add(AddFiles),
+    /// Print the passages that fit best
+    Search {
+        /// A question or some words; with two arguments, the first is the base
+        #[arg(required = true, num_args = 1..=2, value_name = "[BASE] QUERY")]
+        words: Vec<String>,
+        /// One base [default: every active one]
+        #[arg(long, value_name = "BASE")]
+        kb: Option<String>,
+        /// Such as '{"team": "legal"}'
+        #[arg(long, value_name = "JSON")]
+        filters: Option<String>,
+        /// How many, at most 20
+        #[arg(long, default_value_t = 8, value_name = "COUNT")]
+        top_k: u32,
+    },
+    /// List the bases, or one base's documents
+    List { base: Option<String> },
+    /// Make a base active, or with none turn knowledge on
+    On { base: Option<String> },
+    /// Make a base inactive, or with none turn knowledge off; documents are kept
+    Off { base: Option<String> },
+}
+
+#[derive(Args)]
+pub struct AddFiles {
+    /// Its name or id
+    pub base: String,
+    /// Files, and folders of PDF, DOCX, XLSX, CSV, TSV, HTML, Markdown, JSON and text files
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// A field to filter by, for each of them; may be repeated
+    #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
+    pub metadata: Vec<(String, String)>,
+    /// Also delete the documents whose files are no longer in these folders
+    #[arg(long)]
+    pub prune: bool,
+    /// Return once all is stored, while the server goes on indexing
+    #[arg(long)]
+    pub no_wait: bool,
 }
 
 #[derive(Subcommand)]

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
+use synapse_base::Code;
 use synapse_http::OPERATIONS_PATH;
 use url::Url;
 
@@ -25,6 +26,12 @@ impl std::fmt::Display for Refused {
 }
 
 impl std::error::Error for Refused {}
+
+pub fn is_refusal(error: &anyhow::Error, codes: &[Code]) -> bool {
+    error
+        .downcast_ref()
+        .is_some_and(|Refused(refusal)| codes.iter().any(|code| refusal["error"]["code"] == code.name()))
+}
 
 pub fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
@@ -84,6 +91,19 @@ impl Client {
             self.send(Method::POST, &format!("{OPERATIONS_PATH}/{name}"), |request| request.json(&arguments)).await?,
         )
         .await
+    }
+
+    /// The items under `key` of every page.
+    pub async fn call_for_all(&self, operation: &str, mut arguments: Value, key: &str) -> Result<Vec<Value>> {
+        let mut all = Vec::new();
+        loop {
+            let mut page = self.call(operation, arguments.clone()).await?;
+            all.extend(page[key].as_array_mut().into_iter().flat_map(std::mem::take));
+            arguments["cursor"] = page["next_cursor"].take();
+            if arguments["cursor"].is_null() {
+                return Ok(all);
+            }
+        }
     }
 
     pub async fn operations(&self) -> Result<Value> {

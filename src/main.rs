@@ -60,6 +60,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,
         Command::Run(options) => return commands::run(&client()?, options).await,
         Command::Chat(options) => return commands::chat(&client()?, options).await,
+        Command::Knowledge(command) => return commands::knowledge(&client()?, command).await,
         Command::Import { file } => commands::import(&client()?, &file).await?,
         Command::Export { names } => commands::export(&client()?, names).await?,
         Command::Keys { command, workspace } => commands::keys(&client()?, command, workspace).await?,

@@ -1,11 +1,15 @@
 //! A server with default settings, and what /proc says of it. So the benchmarks need Linux.
 
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
+use synapse_search::{DEFAULT_MODEL, Embedder, Hub, Priority, Source};
 use tempfile::TempDir;
 
 pub struct Server {
@@ -28,10 +32,17 @@ pub fn median(mut times: Vec<Duration>) -> Duration {
 impl Server {
     /// Returns once `/health` answers.
     pub async fn start(http: &reqwest::Client, folder: &Path) -> Result<Self> {
+        Self::start_with(http, folder, &[]).await
+    }
+
+    pub async fn start_with(http: &reqwest::Client, folder: &Path, settings: &[(&str, &str)]) -> Result<Self> {
         let address = std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-        let inherited = |name: &str| ["HOME", "SYNAPSE_DATABASE_URL"].contains(&name) || name.starts_with("HF_");
+        let inherited = |name: &str| {
+            ["HOME", "SYNAPSE_DATABASE_URL", "SYNAPSE_PGVECTOR_FROM"].contains(&name) || name.starts_with("HF_")
+        };
         let mut command = Command::new(env!("CARGO_BIN_EXE_synapse"));
         command.env_clear().envs(std::env::vars().filter(|(name, _)| inherited(name))).env("SYNAPSE_DATA_DIR", folder);
+        command.envs(settings.iter().copied());
         let process =
             command.args(["serve", "--examples", "--listen", &address.to_string()]).stderr(Stdio::null()).spawn()?;
         let mut server = Self { process, http: http.clone(), url: format!("http://{address}"), key: String::new() };
@@ -89,4 +100,22 @@ impl Drop for Server {
         _ = self.process.kill();
         _ = self.process.wait();
     }
+}
+
+/// The model that a server has fetched by now.
+pub fn embedder() -> Result<Arc<Embedder>> {
+    let usual = || dirs::home_dir().unwrap_or_default().join(".cache/huggingface");
+    let cache = std::env::var_os("HF_HOME").map_or_else(usual, Into::into).join("hub");
+    let hub = Hub { endpoint: String::new(), cache, token: None, offline: true };
+    Ok(Embedder::new(Some(Source::parse(DEFAULT_MODEL, hub).map_err(|why| anyhow!(why))?)))
+}
+
+pub async fn embedding_time(queries: &[String]) -> Result<Duration> {
+    let (embedder, mut times) = (embedder()?, Vec::new());
+    for query in queries {
+        let started = Instant::now();
+        embedder.embed(query.clone(), Priority::Query).await.map_err(|why| anyhow!("{why:?}"))?;
+        times.push(started.elapsed());
+    }
+    Ok(median(times))
 }

@@ -5,9 +5,8 @@ use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
-use synapse_base::json::plain;
 
-use super::{items, print_line, print_table, printable, text};
+use super::{items, print_items, print_line, printable, text};
 use crate::cli::{Apps, Keys, Providers, Variables, Workspaces};
 use crate::client::Client;
 
@@ -146,21 +145,9 @@ pub async fn workspaces(client: &Client, command: Workspaces) -> Result<()> {
 async fn print_all<const N: usize>(
     client: &Client,
     operation: &str,
-    mut arguments: Value,
+    arguments: Value,
     columns: [&str; N],
 ) -> Result<()> {
-    let cell = |value: &Value| {
-        if value.is_null() { "-".into() } else { plain(value) }
-    };
-    let mut rows = Vec::new();
-    loop {
-        let page = client.call(operation, arguments.clone()).await?;
-        rows.extend(items(&page["items"]).map(|item| columns.map(|column| cell(&item[column]))));
-        arguments["cursor"] = page["next_cursor"].clone();
-        if arguments["cursor"].is_null() {
-            let titles = columns.map(|column| column.replace('_', " ").to_uppercase());
-            print_table(titles.each_ref().map(String::as_str), rows.into_iter());
-            return Ok(());
-        }
-    }
+    print_items(&client.call_for_all(operation, arguments, "items").await?, columns);
+    Ok(())
 }

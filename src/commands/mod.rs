@@ -1,6 +1,7 @@
 //! The commands that call a running server.
 
 mod administration;
+mod knowledge;
 mod run;
 
 use std::io::Write;
@@ -9,9 +10,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
+use synapse_base::json::plain;
 
 use crate::client::{Client, Refused};
 pub use administration::{apps, keys, providers, variables, workspaces};
+pub use knowledge::knowledge;
 pub use run::{chat, run};
 
 pub async fn call(client: &Client, tool: Option<String>, arguments: Option<String>) -> Result<ExitCode> {
@@ -97,6 +100,15 @@ pub fn print_line(line: &str) {
             std::process::exit(1);
         }
     }
+}
+
+fn print_items<const N: usize>(all: &[Value], columns: [&str; N]) {
+    let cell = |value: &Value| if value.is_null() { "-".into() } else { plain(value) };
+    let titles = columns.map(|column| column.replace('_', " ").to_uppercase());
+    print_table(
+        titles.each_ref().map(String::as_str),
+        all.iter().map(|item| columns.map(|column| cell(&item[column]))),
+    );
 }
 
 fn print_table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) {

@@ -9,9 +9,10 @@ use synapse_base::Code;
 use synapse_base::json::plain;
 use synapse_base::words::shorten;
 
+use super::knowledge::source_of;
 use super::{items, print_line, printable, text};
 use crate::cli::{Chat, Run};
-use crate::client::{Client, Refused};
+use crate::client::{Client, is_refusal};
 
 /// The input ended before the run did.
 const LEFT_WAITING: u8 = 3;
@@ -68,6 +69,9 @@ async fn see_through(client: &Client, run_id: &str) -> Result<ExitCode> {
             "completed" => {
                 let response = text(&run["response"]);
                 print_line(&if std::io::stdout().is_terminal() { printable(response) } else { response.into() });
+                items(&run["citations"]).for_each(|citation| show(&source_of(citation)));
+                items(&run["unresolved_citations"])
+                    .for_each(|label| show(&format!("[{}] is in no search's results", text(label))));
                 return Ok(ExitCode::SUCCESS);
             }
             "failed" => bail!("{}", text(&run["error"]["message"])),
@@ -115,13 +119,9 @@ async fn answer(client: &Client, run_id: &str, question: &Value) -> Result<bool>
     }
     let Some(answer) = tokio::task::block_in_place(|| ask(question)) else { return Ok(false) };
     let arguments = json!({"run_id": run_id, "question_id": question["id"], "answer": answer, "wait_seconds": 0});
-    if let Err(error) = client.call(text(&question["tool"]), arguments).await {
-        let may_go_on =
-            |code: &Value| [Code::InvalidAnswer, Code::AlreadyAnswered].iter().any(|known| code == known.name());
-        match error.downcast_ref() {
-            Some(refused @ Refused(refusal)) if may_go_on(&refusal["error"]["code"]) => show(&refused.to_string()),
-            _ => return Err(error),
-        }
+    match client.call(text(&question["tool"]), arguments).await {
+        Err(error) if is_refusal(&error, &[Code::InvalidAnswer, Code::AlreadyAnswered]) => show(&error.to_string()),
+        answered => _ = answered?,
     }
     Ok(true)
 }

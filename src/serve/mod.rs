@@ -13,6 +13,7 @@ use serde_json::Value;
 use synapse_accounts::{Caller, Role, keys, workspaces};
 use synapse_base::Code;
 use synapse_engine::{Engine, ModelAccess};
+use synapse_knowledge::Knowledge;
 use synapse_memory::{Memory, Pins};
 use synapse_models::Providers;
 use synapse_operations::{Door, Operations, Visit};
@@ -64,8 +65,9 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let model = models.default_model(&operator.workspace).into_owned();
 
     let stopping = CancellationToken::new();
+    let knowledge = Knowledge::new(store.clone(), embedder.clone(), sandbox.clone(), options.pgvector_from);
     let memory = Memory::new(store, embedder, memory_model);
-    let engine = Engine::new(memory.clone(), models, sandbox, tools, stopping.clone());
+    let engine = Engine::new(memory.clone(), knowledge.clone(), models, sandbox, tools, stopping.clone());
     let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
     let mut examples = Value::Null;
     if options.examples {
@@ -76,8 +78,8 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let _published = data_dir.publish(&Contact { url: listeners.local_url(), key })?;
     let tasks = TaskTracker::new();
     let recovered = engine.start_working(&tasks).await?;
-
     memory.start_working(&tasks, &stopping).await?;
+    knowledge.start_working(&tasks, &stopping).await?;
 
     let public_url = options.public_url.map_or_else(|| listeners.local_url().parse(), Ok)?;
     let router = synapse_http::router(operations, &public_url, listeners.port());

@@ -28,13 +28,16 @@ async fn the_tool_list_is_as_recorded() {
             "create_http_tool",
             "delete_custom_tool",
             "delete_schedule",
+            "add_document",
+            "delete_document",
+            "delete_knowledge_base",
             "forget_memories"
         ]
     );
     assert!(
         marked("readOnlyHint")
             .iter()
-            .all(|name| ["list_", "get_", "recall_", "check_"].iter().any(|verb| name.starts_with(verb)))
+            .all(|name| ["list_", "get_", "recall_", "check_", "search_"].iter().any(|verb| name.starts_with(verb)))
     );
     insta::assert_snapshot!("tools", format!("{tools:#}"));
 }

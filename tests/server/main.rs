@@ -12,6 +12,7 @@ mod contract;
 mod deletes;
 mod examples;
 mod field_cases;
+mod knowledge;
 mod memory;
 mod openapi;
 mod protocol;

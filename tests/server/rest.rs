@@ -6,17 +6,17 @@ use serde_json::{Value, json};
 use crate::agents::{Office, agent_step, send};
 use crate::support::{Server, assert_says, each, say};
 
-async fn request(server: &Server, method: Method, path: &str, body: Value) -> reqwest::Response {
+pub async fn request(server: &Server, method: Method, path: &str, body: Value) -> reqwest::Response {
     let request = server.http(method, &format!("/api/v1{path}")).bearer_auth(&server.key);
     if body.is_null() { request } else { request.json(&body) }.send().await.unwrap()
 }
 
-async fn post(server: &Server, path: &str, body: Value) -> (u16, Value) {
+pub async fn post(server: &Server, path: &str, body: Value) -> (u16, Value) {
     let response = request(server, Method::POST, path, body).await;
     (response.status().as_u16(), response.json().await.unwrap())
 }
 
-async fn get(server: &Server, path: &str) -> Value {
+pub async fn get(server: &Server, path: &str) -> Value {
     request(server, Method::GET, path, Value::Null).await.error_for_status().unwrap().json().await.unwrap()
 }
 

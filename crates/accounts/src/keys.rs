@@ -40,6 +40,7 @@ pub async fn authenticate(store: &Store, secret: &str) -> Result<Caller> {
             isolation: Isolation,
             lent_providers: bool,
             providers: Json<OwnProviders>,
+            has_knowledge: bool,
             actor_id: String,
             actor_name: String,
             key_id: String,
@@ -48,7 +49,8 @@ pub async fn authenticate(store: &Store, secret: &str) -> Result<Caller> {
         }
     }
     let select = install_sql!(
-        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, a.id, a.name, k.id, k.role, k.last_used_at
+        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, w.knowledge, a.id, a.name,
+                k.id, k.role, k.last_used_at
          FROM api_keys k
          JOIN workspaces w ON w.id = k.workspace_id
          JOIN actors a ON a.workspace_id = k.workspace_id AND a.id = k.actor_id
@@ -72,10 +74,24 @@ pub async fn authenticate(store: &Store, secret: &str) -> Result<Caller> {
         // A full disk must not keep anyone from reading.
         _ = store.write(|tx| async move { tx.execute(touch).await }).await;
     }
-    let Found { workspace_id: id, workspace_name: name, isolation, lent_providers, providers, key_id, role, .. } =
-        found;
+    let Found {
+        workspace_id: id,
+        workspace_name: name,
+        isolation,
+        lent_providers,
+        providers,
+        has_knowledge,
+        key_id,
+        role,
+        ..
+    } = found;
     let actor = Actor { id: found.actor_id, name: found.actor_name };
-    Ok(Caller { workspace: Workspace { id, name, isolation, lent_providers, providers }, actor, key_id, role })
+    Ok(Caller {
+        workspace: Workspace { id, name, isolation, lent_providers, providers, has_knowledge },
+        actor,
+        key_id,
+        role,
+    })
 }
 
 /// A key that acts as a service of its own, named like the key.

@@ -17,6 +17,7 @@ row! {
         /// It may use the provider keys of the server's environment.
         pub lent_providers: bool,
         pub providers: Json<OwnProviders>,
+        pub has_knowledge: bool,
     }
 }
 
@@ -68,13 +69,13 @@ pub async fn create(tx: &Tx, name: String, isolation: Isolation, lent_providers:
     if tx.execute(insert).await? == 0 {
         refuse!(NameTaken, "There is already a workspace named {}. Choose another name.", quote(&name));
     }
-    Ok(Workspace { id, name, isolation, lent_providers, providers: Json(OwnProviders::new()) })
+    Ok(Workspace { id, name, isolation, lent_providers, providers: Json(OwnProviders::new()), has_knowledge: true })
 }
 
 /// By id or name.
 pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
     db.first(install_sql!(
-        "SELECT id, name, isolation, lent_providers, providers FROM workspaces WHERE id = $1 OR name = $1",
+        "SELECT id, name, isolation, lent_providers, providers, knowledge FROM workspaces WHERE id = $1 OR name = $1",
         reference
     ))
     .await
@@ -82,7 +83,7 @@ pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
 
 pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {
     let select = install_sql!(
-        "SELECT id, name, isolation, lent_providers, providers FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2",
+        "SELECT id, name, isolation, lent_providers, providers, knowledge FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2",
         after,
         most
     );
@@ -97,12 +98,19 @@ pub async fn lock(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
 }
 
 pub async fn get(db: &Db, id: &WorkspaceId) -> Result<Workspace> {
-    db.one(install_sql!("SELECT id, name, isolation, lent_providers, providers FROM workspaces WHERE id = $1", id))
-        .await
+    db.one(install_sql!(
+        "SELECT id, name, isolation, lent_providers, providers, knowledge FROM workspaces WHERE id = $1",
+        id
+    ))
+    .await
 }
 
 pub async fn set_providers(tx: &Tx, workspace: &WorkspaceId, providers: OwnProviders) -> Result<()> {
     tx.execute(install_sql!("UPDATE workspaces SET providers = $2 WHERE id = $1", workspace, Json(providers)))
         .await
         .map(drop)
+}
+
+pub async fn set_knowledge(tx: &Tx, workspace: &WorkspaceId, is_on: bool) -> Result<()> {
+    tx.execute(install_sql!("UPDATE workspaces SET knowledge = $2 WHERE id = $1", workspace, is_on)).await.map(drop)
 }

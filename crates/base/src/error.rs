@@ -35,14 +35,14 @@ error_codes! {
     CustomerOnB2c, "customer_id_not_accepted_on_b2c", 400, "This workspace knows users by `user_id` alone.";
     NotSupported, "not_supported", 400, "A part of the memory API that this server does not have.";
     Unauthorized, "unauthorized", 401, "The key is missing, wrong or revoked.";
-    Forbidden, "forbidden", 403, "The key's role does not allow this, or a foreign web page asked.";
+    Forbidden, "forbidden", 403, "The key's role or the workspace's settings do not allow this, or a foreign web page asked.";
     NotFound, "not_found", 404, "No such thing in this workspace.";
     MethodNotAllowed, "method_not_allowed", 405, "The path takes another HTTP method.";
     NameTaken, "name_taken", 409, "Something else in the workspace has this name.";
     VersionConflict, "version_conflict", 409, "It was changed since the version that the caller read.";
     InUse, "in_use", 409, "Something still uses what would be removed.";
     AlreadyAnswered, "already_answered", 409, "The question is no longer open.";
-    WrongStatus, "wrong_status", 409, "The run's status does not allow this.";
+    WrongStatus, "wrong_status", 409, "The status of the run or the base does not allow this.";
     IdempotencyConflict, "idempotency_conflict", 409, "The idempotency key was used for another request.";
     TranscriptConflict, "transcript_conflict", 409, "The conversation id was used for another transcript.";
     InvalidConfirmToken, "invalid_confirm_token", 409, "The confirm token is spent, expired or for something else.";
@@ -50,6 +50,8 @@ error_codes! {
     InvalidArguments, "invalid_arguments", 422, "An argument is missing, unknown or of the wrong type.";
     InvalidWorkflow, "invalid_workflow", 422, "The workflow has faults; all are listed.";
     InvalidBundle, "invalid_bundle", 422, "The bundle cannot be imported; nothing was saved.";
+    InvalidFilter, "invalid_filter", 422, "The filter is malformed; the message has the fault's name and place.";
+    UnreadableDocument, "unreadable_document", 422, "The file is damaged, locked, scanned, empty or of a kind that is not read.";
     InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
     NotRunnable, "not_runnable", 422, "The workflow or agent is a draft, or needs something that this server lacks.";
     Internal, "internal", 500, "A fault in the server; its log has the cause.";

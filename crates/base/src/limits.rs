@@ -41,5 +41,20 @@ pub const SKILL_CHARS: usize = 200_000;
 /// What a model is shown of a chat's earlier turns.
 pub const CHAT_HISTORY_BYTES: usize = 200_000;
 
+pub const DOCUMENT_BYTES: usize = 50 * MIB;
+/// A request that holds a document, in base64.
+pub const DOCUMENT_REQUEST_BYTES: usize = 70 * MIB;
+/// What a document's parts or its text may come to.
+pub const INFLATED_BYTES: usize = 200 * MIB;
+pub const DOCUMENT_PASSAGES: usize = 200_000;
+pub const BASE_PASSAGES: u32 = 2_000_000;
+pub const BASES_A_SEARCH: usize = 10;
+pub const QUERY_CHARS: usize = 2_000;
+pub const USUAL_PASSAGES: u32 = 8;
+pub const MOST_PASSAGES: u32 = 50;
+/// For a model to read.
+pub const MOST_PASSAGES_SHOWN: u32 = 20;
+pub const RECORDS_A_STEP: usize = 1_000;
+
 pub const RESULT_CHARS: usize = 40_000;
 pub const TOOL_LIST_CHARS: usize = 50_000;

@@ -12,7 +12,7 @@ pub fn new_secret(prefix: &str) -> String {
     format!("{prefix}{}", hex::encode(rand::random::<[u8; 32]>()))
 }
 
-pub fn sha256_hex(text: &str) -> String {
+pub fn sha256_hex(text: &(impl AsRef<[u8]> + ?Sized)) -> String {
     hex::encode(Sha256::digest(text))
 }
 

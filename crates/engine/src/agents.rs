@@ -89,6 +89,8 @@ impl Engine {
         {
             document["orchestration_id"] = found.id.into();
         }
+        let bases = document.get_mut("knowledge").and_then(Value::as_array_mut).into_iter().flatten();
+        self.name_bases_by_id(workspace, bases.collect()).await?;
         let (agent, findings) = Agent::compile(&document);
         Ok((Shelved { id, name: agent.name, version: 0, definition: document }, findings))
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
 use synapse_base::{Result, refuse};
+use synapse_knowledge::Base;
 use synapse_store::{Db, Shelved, Tx, WorkspaceId, sql};
 use synapse_workflow::Plan;
 use synapse_workflow::format::agent::{Agent, Kind};
@@ -36,6 +37,7 @@ pub(crate) async fn note_uses(tx: &Tx, workspace: &WorkspaceId, workflow_id: &st
     replace!("workflow_children", "child", plan.children());
     replace!("workflow_tools", "tool", plan.tools());
     replace!("workflow_agents", "agent", plan.agents());
+    replace!("workflow_bases", "base", plan.bases());
     Ok(())
 }
 
@@ -129,4 +131,13 @@ pub async fn refuse_for_tool(db: &Db, workspace: &WorkspaceId, name: &str) -> Re
 pub async fn refuse_for_skill(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<()> {
     let has_it = |agent: &Agent| agent.skills.iter().any(|skill| skill == name);
     refuse_if_used(name, &[("the agent", agents_that(db, workspace, has_it).await?)])
+}
+
+pub async fn refuse_for_base(db: &Db, workspace: &WorkspaceId, Base { id, name, .. }: &Base) -> Result<()> {
+    let searches_it = |agent: &Agent| agent.knowledge.contains(id) || agent.knowledge.contains(name);
+    let users = [
+        ("a step of", workflows_naming!(db, workspace, "workflow_bases", "base", id, name).await?),
+        ("the agent", agents_that(db, workspace, searches_it).await?),
+    ];
+    refuse_if_used(name, &users)
 }

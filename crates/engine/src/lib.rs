@@ -7,6 +7,7 @@ pub mod bundle;
 mod cache;
 pub mod chats;
 pub mod in_use;
+pub mod knowledge;
 mod model_access;
 mod pinning;
 mod pins;
@@ -19,6 +20,7 @@ pub mod workflows;
 
 use std::sync::Arc;
 
+use synapse_knowledge::Knowledge;
 use synapse_memory::Memory;
 use synapse_sandbox::Sandbox;
 use synapse_store::Store;
@@ -32,8 +34,9 @@ pub struct Engine {
     pub store: Store,
     pub tools: Tools,
     pub models: ModelAccess,
-    memory: Arc<Memory>,
+    pub knowledge: Arc<Knowledge>,
     sandbox: Arc<Sandbox>,
+    memory: Arc<Memory>,
     plans: workflows::PlanCache,
     definitions: pins::Definitions,
     live: runs::LiveRuns,
@@ -44,12 +47,13 @@ pub struct Engine {
 impl Engine {
     pub fn new(
         memory: Arc<Memory>,
+        knowledge: Arc<Knowledge>,
         models: ModelAccess,
         sandbox: Arc<Sandbox>,
         tools: Tools,
         stopping: CancellationToken,
     ) -> Arc<Self> {
         let (store, (plans, definitions, live)) = (memory.store.clone(), Default::default());
-        Arc::new(Self { store, tools, models, memory, sandbox, plans, definitions, live, stopping })
+        Arc::new(Self { store, tools, models, knowledge, sandbox, memory, plans, definitions, live, stopping })
     }
 }

@@ -9,14 +9,16 @@ use synapse_base::json::Object;
 use synapse_base::limits::AGENT_TOOLS;
 use synapse_base::words::{list, quote, with_reasons};
 use synapse_base::{Code, Result};
+use synapse_knowledge::Filter;
 use synapse_store::Shelved;
 use synapse_tools::TOOLS;
 use synapse_workflow::Plan;
-use synapse_workflow::format::Action;
 use synapse_workflow::format::agent::{Agent, Kind};
+use synapse_workflow::format::{Action, Step};
 
 use crate::Engine;
 use crate::agents::{AGENTS, SKILLS};
+use crate::knowledge::for_the_run;
 use crate::model_access::is_caller;
 use crate::pins::{PinnedAgent, Pins};
 use crate::workflows::{self, Workflow};
@@ -125,6 +127,7 @@ impl<'a> Pinning<'a> {
                     quote(agent)
                 ));
             }
+            problems.extend(self.knowledge_problem(step).await?);
             reasons.extend(problems.into_iter().map(|problem| format!("Step {}: {problem}", quote(&step.id))));
         }
         for child in plan.children() {
@@ -157,6 +160,9 @@ impl<'a> Pinning<'a> {
             let problem = self.model_problem(terms.model.as_deref().or(agent.model.as_deref()), &below);
             reasons.extend(problem.map(|problem| format!("Its model: {problem}")));
             tools = self.add_tools(&agent, &mut reasons).await?;
+        }
+        if !agent.knowledge.is_empty() {
+            reasons.extend(for_the_run(self.engine.active_bases(self.workspace, &agent.knowledge).await)?.err());
         }
         for name in &agent.skills {
             match SKILLS.find(&self.engine.store, &self.workspace.id, name).await? {
@@ -293,6 +299,18 @@ impl<'a> Pinning<'a> {
             self.ahead.push((Found::Workflow(found), terms.clone()));
         }
         Ok(true)
+    }
+
+    async fn knowledge_problem(&self, step: &Step) -> Result<Option<String>> {
+        let checked = match (&step.action, step.bases()) {
+            (Action::Retrieve(retrieve), bases @ [_, ..]) => {
+                let filter = Filter::read(&retrieve.fixed_filters().unwrap_or_default().into(), None);
+                self.engine.active_bases(self.workspace, bases).await.and(filter).map(drop)
+            }
+            (_, [base]) => self.engine.base_to_add_to(self.workspace, base).await.map(drop),
+            _ => Ok(()),
+        };
+        Ok(for_the_run(checked)?.err())
     }
 
     fn model_problem(&mut self, chosen: Option<&str>, terms: &Terms) -> Option<String> {

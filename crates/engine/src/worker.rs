@@ -15,6 +15,7 @@ use synapse_tools::CallError;
 use synapse_workflow::machine::{Call, Event, Returned, Ticket, ToolCall, Usage};
 use tokio_util::task::TaskTracker;
 
+use crate::knowledge::for_the_run;
 use crate::pins::Pins;
 use crate::runs::{Cause, cancel_topic};
 use crate::{Engine, schedules, timers};
@@ -76,6 +77,12 @@ async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket,
         }
         Call::Code { code, state } => {
             (engine.sandbox.run(code, state).await.map_err(|error| error.to_string()), Usage::default())
+        }
+        Call::Search(search) => {
+            (for_the_run(Box::pin(patiently(|| engine.search(workspace, &search))).await)?, Usage::default())
+        }
+        Call::Ingest { base, records } => {
+            (for_the_run(Box::pin(patiently(|| engine.ingest(workspace, &base, &records))).await)?, Usage::default())
         }
         // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
         Call::Tool(call) => match Box::pin(patiently(|| call_tool(engine, workspace, job, &call))).await? {

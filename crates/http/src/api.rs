@@ -7,11 +7,9 @@ use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use serde_json::{Value, json};
-use synapse_base::json::Object;
-use synapse_base::{Result, refuse};
 use synapse_operations::Door;
 
-use crate::gate::read_json;
+use crate::body::{Room, read_arguments};
 use crate::{Refusal, Server};
 
 pub(crate) async fn list(State(server): State<Arc<Server>>, head: Parts) -> Result<Json<Value>, Refusal> {
@@ -32,12 +30,6 @@ pub(crate) async fn call(
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
     let visit = server.admit(&head, Door::Api).await?;
-    Ok(Json(server.operations.call(visit, &name, read_arguments(body).await?).await?))
-}
-
-pub(crate) async fn read_arguments(body: Body) -> Result<Object> {
-    match read_json(body).await? {
-        (_, Value::Object(arguments)) => Ok(arguments),
-        _ => refuse!(BadRequest, "The body must be a JSON object of arguments; send {{}} for none."),
-    }
+    let room = Room::for_a_document_if(server.operations.takes_a_document(&visit, Some(&name)));
+    Ok(Json(server.operations.call(visit, &name, read_arguments(body, room).await?).await?))
 }

@@ -1,22 +1,13 @@
-//! What every request passes first: its origin, its key, and the limits on its body.
-
-use axum::body::{Body, Bytes};
+//! What every request passes first: its origin and its key.
 
 use axum::http::header;
 use axum::http::request::Parts;
-use futures::StreamExt;
-use serde_json::Value;
-
-use synapse_base::limits::{JSON_DEPTH, MIB, REQUEST_BYTES};
-use synapse_base::{Code, Error, Result, json, refuse};
+use synapse_base::{Result, refuse};
 use synapse_memory::{Ids, Pins};
 use synapse_operations::{Door, Visit};
 use url::Url;
 
 use crate::Server;
-
-/// Many clients read no reply until they have sent everything, so this much of an oversized body is read and dropped.
-const DRAINED_BYTES: usize = 64 * MIB;
 
 /// The origins of this server's own pages. `Host` is no guide to them: a page that rebinds its name controls both.
 pub(crate) struct OwnOrigins(Vec<String>);
@@ -60,40 +51,4 @@ pub(crate) fn pins_of(request: &Parts) -> Result<Pins> {
         _ => refuse!(InvalidScope, "The header {name} must be sent once, in UTF-8."),
     };
     Pins::new(Ids { user_id: id("X-User-Id")?, customer_id: id("X-Customer-Id")? })
-}
-
-/// The body, and the same parsed.
-pub(crate) async fn read_json(body: Body) -> Result<(Bytes, Value)> {
-    let bytes = read_bytes(body).await?;
-    parse_json(&bytes).map(|value| (bytes, value))
-}
-
-pub(crate) fn parse_json(bytes: &[u8]) -> Result<Value> {
-    let too_deep = || {
-        Error::new(
-            Code::LimitExceeded,
-            format!("The JSON nests deeper than the limit of {JSON_DEPTH} levels. Flatten it."),
-        )
-    };
-    match serde_json::from_slice(bytes) {
-        Ok(value) if json::deeper_than(&value, JSON_DEPTH) => Err(too_deep()),
-        Ok(value) => Ok(value),
-        Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
-        Err(error) => refuse!(BadRequest, "The body is not JSON: {error}."),
-    }
-}
-
-pub(crate) async fn read_bytes(body: Body) -> Result<Bytes> {
-    let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
-    while let Some(chunk) = chunks.next().await.filter(|_| length <= DRAINED_BYTES) {
-        let chunk = chunk.map_err(|cause| Error::new(Code::BadRequest, format!("The body broke off: {cause}.")))?;
-        length += chunk.len();
-        if length <= REQUEST_BYTES {
-            bytes.extend_from_slice(&chunk);
-        }
-    }
-    if length > REQUEST_BYTES {
-        refuse!(LimitExceeded, "The request is past the limit of {} MiB. Send less at once.", REQUEST_BYTES / MIB);
-    }
-    Ok(bytes.into())
 }

@@ -2,6 +2,7 @@
 
 mod accept;
 mod api;
+mod body;
 mod gate;
 mod gateway;
 mod mcp;

@@ -17,12 +17,13 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::Value;
 use synapse_base::json::Object;
+use synapse_base::limits::{DOCUMENT_REQUEST_BYTES, REQUEST_BYTES};
 use synapse_base::{Error, Result, refuse};
 use synapse_memory::Pins;
 use synapse_operations::{Effect, Gateway, Operations, Signature, ToolPage, Visit, result_text};
 
 use crate::accept::Accepts;
-use crate::gate::read_json;
+use crate::body::{Room, parse_json, read_bytes, too_large};
 
 const FIRST_PROGRESS: Duration = Duration::from_millis(500);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -43,12 +44,16 @@ impl Endpoint {
         Self(StreamableHttpService::new(
             move || Ok(Tools { instructions }),
             Arc::default(),
-            config.disable_allowed_hosts(),
+            config.disable_allowed_hosts().with_max_request_body_bytes(DOCUMENT_REQUEST_BYTES),
         ))
     }
 
     pub(crate) async fn serve(&self, client: Client, mut head: Parts, body: Body) -> Result<Response> {
-        let (bytes, message) = read_json(body).await?;
+        let bytes = read_bytes(body, Room::for_a_document_if(client.takes_a_document(None))).await?;
+        let message = parse_json(&bytes)?;
+        if bytes.len() > REQUEST_BYTES && !client.takes_a_document(message["params"]["name"].as_str().or(Some(""))) {
+            return Err(too_large());
+        }
         if message["jsonrpc"] != "2.0" {
             refuse!(
                 BadRequest,
@@ -64,6 +69,10 @@ impl Endpoint {
 }
 
 impl Client {
+    fn takes_a_document(&self, tool: Option<&str>) -> bool {
+        matches!(self, Self::OfServer(operations, visit) if operations.takes_a_document(visit, tool))
+    }
+
     async fn list(&self, cursor: Option<&str>) -> Result<ToolPage> {
         match self {
             Self::OfServer(operations, visit) => operations.list(visit, cursor).await,

@@ -15,7 +15,7 @@ use synapse_base::json::Object;
 use synapse_base::{Code, Error, Result};
 use synapse_operations::Door;
 
-use crate::api::read_arguments;
+use crate::body::{Room, read_arguments, read_upload};
 use crate::{Route, Server, refusal_response};
 
 pub(crate) fn routes() -> Vec<Route<Server>> {
@@ -24,6 +24,7 @@ pub(crate) fn routes() -> Vec<Route<Server>> {
     vec![
         ("/api/v1/auth/whoami", to(M::GET, "whoami")),
         ("/api/v1/memories/create", to(M::POST, "create_memory")),
+        ("/api/v1/memories/upload", to(M::POST, "upload_memory")),
         ("/api/v1/memories/batch", to(M::POST, "create_memories")),
         ("/api/v1/memories/status/{ingestion_id}", to(M::GET, "get_ingestion")),
         ("/api/v1/memories/forget", to(M::POST, "forget_matching")),
@@ -39,7 +40,6 @@ pub(crate) fn routes() -> Vec<Route<Server>> {
         ("/v1/data/delete/{deletion_id}", to(M::GET, "get_erasure")),
         // The SDK cannot turn this off, and complains until it is accepted.
         ("/v1/telemetry/batch", post(async |_: axum::body::Bytes| Json(json!({"status": "discarded"})))),
-        ("/api/v1/memories/upload", lacking("uploads. Send the file's text to /api/v1/memories/create")),
         ("/v1/users/{user_id}/profile", lacking("profiles. Fetch the user's context instead")),
         ("/v1/conversations/compact", lacking(COMPACTION)),
         ("/v1/conversations/{conversation_id}/compacted", lacking(COMPACTION)),
@@ -68,7 +68,13 @@ fn to(method: MethodFilter, operation: &'static str) -> MethodRouter<Arc<Server>
             let call = async {
                 let visit = server.admit(&head, Door::Api).await?;
                 let has_body = [Method::POST, Method::PATCH].contains(&head.method);
-                let mut arguments = if has_body { read_arguments(body).await? } else { Object::new() };
+                let mut arguments = match has_body {
+                    _ if server.operations.takes_a_document(&visit, Some(operation)) => {
+                        read_upload(&head, body, Room::ForADocument).await?
+                    }
+                    true => read_arguments(body, Room::Usual).await?,
+                    false => Object::new(),
+                };
                 arguments.extend(query.into_iter().chain(path).map(|(name, value)| (name, value.into())));
                 server.operations.call(visit, operation, arguments).await
             };
@@ -83,5 +89,8 @@ fn refusal(Error { code, message }: Error) -> Response {
     // The adapter prints `message` and then `fix`; the SDK prints `detail`.
     let (cause, fix) = message.find(". ").map_or((&*message, ""), |end| (&message[..=end], &message[end + 2..]));
     let body = json!({"error": code.name(), "message": cause, "detail": {"code": code.name(), "message": message, "fix": fix}});
-    refusal_response(if code == Code::InvalidArguments { Code::BadRequest } else { code }, body)
+    refusal_response(
+        if matches!(code, Code::InvalidArguments | Code::UnreadableDocument) { Code::BadRequest } else { code },
+        body,
+    )
 }

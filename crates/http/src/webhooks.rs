@@ -9,7 +9,7 @@ use axum::http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
 use synapse_base::{Code, Error};
 
-use crate::gate::read_bytes;
+use crate::body::{Room, read_bytes};
 use crate::{Refusal, Server};
 
 /// Where senders name a delivery, so that a repeat can be known: the usual header, then Standard Webhooks'.
@@ -22,7 +22,7 @@ pub(crate) async fn receive(
     body: Body,
 ) -> Result<(StatusCode, Json<Value>), Refusal> {
     let hook = server.operations.webhook(&secret).await?;
-    let body = String::from_utf8(read_bytes(body).await?.into())
+    let body = String::from_utf8(read_bytes(body, Room::Usual).await?.into())
         .map_err(|_| Error::new(Code::BadRequest, "The body is not UTF-8. Send JSON or text in UTF-8."))?;
     let delivery_id =
         DELIVERY_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok().filter(|id| !id.is_empty()));

@@ -42,6 +42,10 @@ pub(crate) fn tidy(signature: &Signature, others: Others, mut given: Object) -> 
     given.retain(|name, value| match declared.get(name) {
         Some(schema) => {
             unwrap_strings(value, schema);
+            // It is advertised as JSON in a string, and a model often sends the object itself.
+            if name == "filters" && value.is_object() {
+                *value = value.to_string().into();
+            }
             !value.is_null()
         }
         None => !value.is_null() && !others.ignores(name),

@@ -6,6 +6,7 @@
 mod arguments;
 mod catalog;
 mod confirm;
+mod content;
 mod following;
 mod gateway;
 mod memory_tools;
@@ -24,7 +25,7 @@ use synapse_base::limits::TOOL_LIST_CHARS;
 use synapse_base::words::{quote, suggest};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_engine::webhooks::Webhook;
-use synapse_engine::{Engine, workflows};
+use synapse_engine::{Engine, knowledge, workflows};
 use synapse_memory::Memory;
 
 pub use catalog::INSTRUCTIONS;
@@ -58,7 +59,17 @@ impl Operations {
     }
 
     pub async fn embeddings_status(&self) -> &'static str {
-        self.memory.embeddings_status().await
+        match self.memory.embeddings_status().await {
+            "ready" if self.engine.knowledge.is_indexing().await => "loading",
+            status => status,
+        }
+    }
+
+    /// Whether the visitor may send a request as large as a document: to the operation `name`, or with none to any.
+    pub fn takes_a_document(&self, visit: &Visit, name: Option<&str>) -> bool {
+        let mut taking =
+            self.at(visit.door).filter(|operation| operation.takes_a_document && operation.is_for(&visit.caller));
+        taking.any(|operation| name.is_none_or(|name| operation.signature.name == name))
     }
 
     pub async fn authenticate(&self, key: &str) -> Result<Caller> {
@@ -76,7 +87,7 @@ impl Operations {
 
     /// What the visitor may call: the catalog, then the offered workflows, in pages that a client takes.
     pub async fn list(&self, Visit { caller, door, pins }: &Visit, cursor: Option<&str>) -> Result<ToolPage> {
-        let allowed = self.at(*door).filter(|operation| cursor.is_none() && operation.allows(caller.role));
+        let allowed = self.at(*door).filter(|operation| cursor.is_none() && operation.is_for(caller));
         let is_mcp = *door == Door::Mcp;
         let listed = |operation: &Operation| {
             operation.signature.under(pins).with_any_result(is_mcp && !operation.shows_its_result)
@@ -112,6 +123,9 @@ impl Operations {
                 Err(forbidden(&call.caller, operation.role, name))
             }
             Some(operation) => {
+                if operation.is_knowledge {
+                    knowledge::ensure_on(&call.caller.workspace)?;
+                }
                 let arguments = arguments::tidy(&operation.signature, operation.others, arguments)?;
                 (operation.handler)(call, arguments).await
             }
@@ -149,7 +163,7 @@ impl Operations {
     async fn call_offered(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
         let offered = workflows::offered_as(call.store(), call.workspace(), name).await?;
         let Some(workflow) = offered.filter(|_| call.door != Door::MemoryMcp) else {
-            let allowed = self.at(call.door).filter(|operation| operation.allows(call.caller.role));
+            let allowed = self.at(call.door).filter(|operation| operation.is_for(&call.caller));
             let hint = suggest(name, allowed.map(|operation| operation.signature.name.as_str()));
             refuse!(NotFound, "There is no tool {}.{hint} List the tools to see what there is.", quote(name));
         };

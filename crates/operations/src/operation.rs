@@ -194,6 +194,10 @@ pub(crate) struct Operation {
     pub(crate) doors: &'static [Door],
     /// A key of the `memory` role may call it, though that role is below all others.
     pub(crate) is_memory: bool,
+    /// It is there only while the workspace has knowledge on.
+    pub(crate) is_knowledge: bool,
+    /// Its request may be as large as a document.
+    pub(crate) takes_a_document: bool,
     /// Its output schema is in the MCP tool list, and not only in the API's.
     pub(crate) shows_its_result: bool,
     pub(crate) others: Others,
@@ -262,6 +266,8 @@ impl Definition {
             role: self.role,
             doors: &[Door::Mcp, Door::Api],
             is_memory: false,
+            is_knowledge: false,
+            takes_a_document: false,
             shows_its_result: false,
             others: Others::NONE,
             handler,
@@ -280,6 +286,18 @@ impl Operation {
 
     pub(crate) fn showing_its_result(self) -> Self {
         Self { shows_its_result: true, ..self }
+    }
+
+    pub(crate) fn knowledge(self) -> Self {
+        Self { is_knowledge: true, ..self }
+    }
+
+    pub(crate) fn taking_a_document(self) -> Self {
+        Self { takes_a_document: true, ..self }
+    }
+
+    pub(crate) fn is_for(&self, caller: &Caller) -> bool {
+        self.allows(caller.role) && (caller.workspace.has_knowledge || !self.is_knowledge)
     }
 
     pub(crate) fn memory_tool(self) -> Self {

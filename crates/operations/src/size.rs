@@ -25,10 +25,11 @@ pub(crate) fn fit(tool: &str, result: &mut Value) -> String {
         "get_run" | "get_orchestration" | "get_agent" | "list_skills" => {
             format!("Call {tool} again with the same arguments and `part` set to one of these")
         }
+        "search_knowledge" => "Ask for a smaller `top_k`, or narrow the search,".into(),
         _ if result["run_id"].is_string() => "Call get_run with `part` set to one of these".into(),
         _ => "Read the item with get_run or get_orchestration, and their `part`,".into(),
     };
-    let how = format!("This result was cut to fit. {how} to get all of it in pages.");
+    let how = format!("This result was cut to fit. {how} to get all of it.");
     result["truncated"] = json!({"parts": parts, "how_to_get_the_rest": how});
     result.to_string()
 }

@@ -6,19 +6,16 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use serde_json::Value;
-use synapse_base::json::{self, Object};
-use synapse_base::limits::CODE_TIME;
+use serde::de::DeserializeOwned;
+use synapse_base::json;
+use synapse_base::limits::MIB;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
 
-use crate::{CHILD_ARGUMENT, CodeError, Reply, Request};
+use crate::{CHILD_ARGUMENT, Request};
 
-/// On top of the code's own time, for starting the child and moving the state. After it the child is killed.
-const GRACE: Duration = Duration::from_secs(4);
-
-pub struct Sandbox {
+pub(crate) struct Pool {
     program: PathBuf,
     idle: Mutex<Vec<Worker>>,
     places: Semaphore,
@@ -30,53 +27,59 @@ struct Worker {
     replies: BufReader<ChildStdout>,
 }
 
-impl Sandbox {
-    /// `program` must call [`serve_parent`](crate::serve_parent) when given [`CHILD_ARGUMENT`].
-    pub fn new(program: PathBuf) -> Self {
+/// Why a child gave no answer. It is gone by then.
+pub(crate) enum Fault {
+    OutOfTime,
+    OutOfMemory,
+    Stopped(io::Error),
+}
+
+impl From<io::Error> for Fault {
+    fn from(cause: io::Error) -> Self {
+        Self::Stopped(cause)
+    }
+}
+
+impl Pool {
+    pub(crate) fn new(program: PathBuf) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
         Self { program, idle: Mutex::default(), places: Semaphore::new(cores) }
     }
 
-    /// Compiles `code` without running it.
-    pub async fn check(&self, code: &str) -> Result<(), CodeError> {
-        self.ask(&Request::Check { code: code.into() }).await.map(drop)
-    }
-
-    /// The value that `code` leaves in `result`.
-    pub async fn run(&self, code: String, state: Object) -> Result<Value, CodeError> {
-        self.ask(&Request::Run { code, state }).await
-    }
-
-    /// What `code` prints, given `_args`: as JSON if it is JSON, and else under `output`.
-    pub async fn run_tool(&self, code: String, arguments: Object) -> Result<Value, CodeError> {
-        self.ask(&Request::RunTool { code, arguments }).await
-    }
-
-    async fn ask(&self, request: &Request) -> Reply {
+    pub(crate) async fn ask<R: DeserializeOwned + Send + 'static>(
+        &self,
+        request: &Request,
+        bytes: &[u8],
+        time: Duration,
+    ) -> Result<R, Fault> {
         let _place = self.places.acquire().await;
-        let line = json::to_text(request) + "\n";
-        let idle = self.idle.lock().pop();
-        // A child may have been ended from outside. Code has no effects, so a fresh one can safely try again.
-        match self.ask_worker(idle, &line).await {
-            Ok(reply) => reply,
-            Err(_) => self.ask_worker(None, &line).await.unwrap_or_else(|cause| {
-                Err(CodeError::Failed(format!("The Python process stopped unexpectedly ({cause}).")))
-            }),
-        }
+        let (line, idle) = (json::to_text(request) + "\n", self.idle.lock().pop());
+        let reply = match (idle.is_some(), self.ask_worker(idle, &line, bytes, time).await) {
+            // It may have been ended from outside. No request has effects, so a fresh one can safely try again.
+            (true, Err(Fault::Stopped(_))) => self.ask_worker(None, &line, bytes, time).await?,
+            (_, reply) => reply?,
+        };
+        let (is_long, parse) = (reply.len() > MIB, move || serde_json::from_str(&reply).map_err(io::Error::other));
+        Ok(if is_long { tokio::task::spawn_blocking(parse).await.map_err(io::Error::other)?? } else { parse()? })
     }
 
-    async fn ask_worker(&self, idle: Option<Worker>, line: &str) -> io::Result<Reply> {
+    async fn ask_worker(
+        &self,
+        idle: Option<Worker>,
+        line: &str,
+        bytes: &[u8],
+        time: Duration,
+    ) -> Result<String, Fault> {
         let mut worker = idle.map_or_else(|| self.start_worker(), Ok)?;
-        let Ok(reply) = tokio::time::timeout(CODE_TIME + GRACE, worker.exchange(line)).await else {
-            return Ok(Err(CodeError::out_of_time()));
-        };
-        if let Some(reply) = reply? {
-            self.idle.lock().push(worker);
+        let reply = tokio::time::timeout(time, worker.exchange(line, bytes)).await.map_err(|_| Fault::OutOfTime)??;
+        if reply.ends_with('\n') {
+            // One that has read a large file would hold on to the memory.
+            self.idle.lock().extend((bytes.len() < MIB).then_some(worker));
             return Ok(reply);
         }
         match worker.process.wait().await? {
-            status if status.code() == Some(monty_types::OOM_EXIT_CODE) => Ok(Err(CodeError::out_of_memory())),
-            status => Err(io::Error::other(status.to_string())),
+            status if status.code() == Some(monty_types::OOM_EXIT_CODE) => Err(Fault::OutOfMemory),
+            status => Err(io::Error::other(status.to_string()).into()),
         }
     }
 
@@ -93,11 +96,11 @@ impl Sandbox {
 }
 
 impl Worker {
-    /// `None` if the child ended instead of answering.
-    async fn exchange(&mut self, request: &str) -> io::Result<Option<Reply>> {
+    /// The reply has no line's end if the child ended instead of answering.
+    async fn exchange(&mut self, request: &str, bytes: &[u8]) -> io::Result<String> {
         self.requests.write_all(request.as_bytes()).await?;
+        self.requests.write_all(bytes).await?;
         let mut line = String::new();
-        self.replies.read_line(&mut line).await?;
-        Ok(if line.ends_with('\n') { Some(serde_json::from_str(&line)?) } else { None })
+        self.replies.read_line(&mut line).await.map(|_| line)
     }
 }

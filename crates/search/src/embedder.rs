@@ -40,6 +40,11 @@ pub struct Embedding {
 }
 
 impl Embedding {
+    /// Another direction, on the same model's scale.
+    pub fn with_vector(&self, vector: Vector) -> Self {
+        Self { vector, model: self.model.clone(), ..*self }
+    }
+
     /// On the same scale for every model: 0 for unrelated texts, 1 for the same.
     pub fn closeness(&self, other: &Vector) -> f32 {
         (self.vector.cosine(other) - self.unrelated) / (1.0 - self.unrelated)

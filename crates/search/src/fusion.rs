@@ -19,6 +19,16 @@ pub struct WordMatch {
     pub found: u128,
 }
 
+/// BM25's weight for a word that `with` of `count` texts hold.
+pub fn rarity(with: f32, count: usize) -> f32 {
+    ((count.max(LEAST_TEXTS) as f32 - with + 0.5) / (with + 0.5)).ln_1p()
+}
+
+/// BM25's weight for a word that a text holds so many `times`. Its `length` is a share of the usual one.
+pub fn saturation(times: f32, length: f32, length_counts: f32) -> f32 {
+    times * (K1 + 1.0) / (times + K1 * (1.0 - length_counts + length_counts * length))
+}
+
 /// BM25 with the statistics of just these texts. It reads every term: at ten thousand texts that is quicker than
 /// building an inverted index would be, and adding a text costs nothing.
 pub fn match_words<'t>(words: &[QueryWord], texts: impl Iterator<Item = &'t [Term]>) -> Vec<WordMatch> {
@@ -49,12 +59,11 @@ pub fn match_words<'t>(words: &[QueryWord], texts: impl Iterator<Item = &'t [Ter
             }
         }
     }
-    let count = lengths.len().max(LEAST_TEXTS) as f32;
     let usual_length = lengths.iter().sum::<f32>() / lengths.len() as f32;
-    let rarity: Vec<_> = texts_with.iter().map(|with: &f32| ((count - with + 0.5) / (with + 0.5)).ln_1p()).collect();
+    let rarity: Vec<_> = texts_with.iter().map(|with| rarity(*with, lengths.len())).collect();
     let mut matches = vec![WordMatch::default(); lengths.len()];
     for (text, word, times) in hits {
-        let saturation = times * (K1 + 1.0) / (times + K1 * (1.0 - B + B * lengths[text] / usual_length));
+        let saturation = saturation(times, lengths[text] / usual_length, B);
         matches[text].bm25 += words[word].weight * rarity[word] * saturation;
         matches[text].found |= 1 << word;
     }

@@ -27,6 +27,16 @@ impl Vector {
         dot(&self.components, &other.components) as f32 / (self.length * other.length)
     }
 
+    /// The direction that lies between `vectors`, each pulling by its weight.
+    pub fn between<'v>(vectors: impl IntoIterator<Item = (&'v Self, f32)>) -> Self {
+        let mut sum = Vec::new();
+        for (Self { components, length }, weight) in vectors {
+            sum.resize(components.len(), 0.0);
+            sum.iter_mut().zip(components).for_each(|(sum, component)| *sum += weight * f32::from(*component) / length);
+        }
+        Self::new(&sum)
+    }
+
     pub fn dimensions(&self) -> usize {
         self.components.len()
     }

@@ -4,6 +4,7 @@
 
 pub mod jobs;
 mod migrations;
+mod pgvector;
 mod postgres;
 mod query;
 mod shelf;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use synapse_base::{Code, Error, Result};
 
+pub use pgvector::{PassageVector, VectorIndex};
 #[doc(hidden)]
 pub use query::check_sql;
 pub use query::{Query, WorkspaceId};
@@ -115,6 +117,12 @@ impl Store {
             Connection::Sqlite(database) => database.empty_log().await,
             _ => Ok(()),
         }
+    }
+
+    /// `None` on SQLite.
+    pub fn vector_index<'a>(&'a self, workspace: &'a WorkspaceId, base: &'a str) -> Option<VectorIndex<'a>> {
+        let Connection::Postgres(database) = &self.db.0 else { return None };
+        Some(VectorIndex { pool: &database.pool, workspace, base })
     }
 
     /// Hears of each commit from now on that called [`Tx::wake`] with `topic`.

@@ -10,6 +10,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0003_tools.sql"),
     include_str!("../migrations/0004_triggers.sql"),
     include_str!("../migrations/0005_agents.sql"),
+    include_str!("../migrations/0006_knowledge.sql"),
 ];
 
 pub(crate) async fn run(tx: Tx) -> Result<()> {

@@ -17,7 +17,7 @@ const BECOME_THE_ONLY_SERVER: &str =
     "SET lock_timeout = '3s'; SELECT pg_advisory_lock(hashtext('synapse'), hashtext(current_schema()))";
 
 pub(crate) struct Database {
-    pool: PgPool,
+    pub(crate) pool: PgPool,
     _only_server: Mutex<PgConnection>,
 }
 
@@ -103,7 +103,7 @@ fn state_of(cause: &sqlx::Error) -> String {
     cause.as_database_error().and_then(|error| error.code()).unwrap_or_default().into_owned()
 }
 
-fn translate(cause: sqlx::Error) -> Error {
+pub(crate) fn translate(cause: sqlx::Error) -> Error {
     // SQLSTATE classes: connection, transaction rollback, resources, operator intervention, system.
     let passing = ["08", "40", "53", "57", "58"].iter().any(|class| state_of(&cause).starts_with(class));
     if passing || matches!(cause, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut) {

@@ -4,6 +4,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{Agent, NOTHING, eventually};
+use crate::knowledge::files;
 use crate::support::{Provider, Server, assert_says, each};
 
 fn has_null(value: &Value) -> bool {
@@ -160,8 +161,7 @@ async fn a_reported_turn_joins_the_history_and_prepares_the_next_context() {
 async fn what_is_not_there_says_so() {
     let server = Server::start().await;
     let mut agent = Agent::of(&server).await;
-    for path in ["/api/v1/memories/upload", "/v1/users/ana/profile", "/v1/conversations/compact", "/v1/credits/balance"]
-    {
+    for path in ["/v1/users/ana/profile", "/v1/conversations/compact", "/v1/credits/balance"] {
         let (status, refusal) = agent.request(Method::POST, path, json!({})).await;
         assert_eq!((status, &refusal["error"]), (400, &json!("not_supported")));
     }
@@ -170,4 +170,28 @@ async fn what_is_not_there_says_so() {
     assert_eq!(agent.request(Method::POST, "/api/v1/memories/create", json!({"document": too_many})).await.0, 413);
     agent.key = "synap_wrong".into();
     assert_eq!(agent.request(Method::POST, "/v1/context/client/fetch", json!({})).await.0, 401);
+}
+
+#[tokio::test]
+async fn an_upload_is_read_as_a_document_is() {
+    let server = Server::start().await;
+    let agent = Agent::of(&server).await;
+    let upload = |kind: &str, body: Vec<u8>| {
+        let request = server.http(Method::POST, "/api/v1/memories/upload").bearer_auth(&agent.key);
+        request.header("content-type", kind).body(body).send()
+    };
+    let fields =
+        [("user_id", "ana"), ("relationship_type", "b2c"), ("mode", "fast"), ("metadata", r#"{"from": "hr"}"#)];
+    let (kind, form) = files::form(&fields, "cv.pdf", &files::pdf(&["Ana keeps bees in Graz."]));
+    assert_eq!(upload(kind, form).await.unwrap().status(), 200);
+    let text = b"user_id=ana&mode=fast&text=Ana+speaks+Danish%21".to_vec();
+    assert_eq!(upload("application/x-www-form-urlencoded", text).await.unwrap().status(), 200);
+    assert_eq!(agent.recall("ana", "bees").await, ["Ana keeps bees in Graz."]);
+    assert_eq!(agent.recall("ana", "Danish").await, ["Ana speaks Danish!"]);
+    assert_eq!(agent.recall("bo", "bees").await, NOTHING);
+
+    let (kind, form) = files::form(&fields, "scan.pdf", &files::pdf(&[""]));
+    let refusal = upload(kind, form).await.unwrap();
+    assert_eq!(refusal.status(), 400);
+    assert_says(refusal.text().await.unwrap(), "scanned");
 }

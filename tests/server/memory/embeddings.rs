@@ -1,42 +1,12 @@
-//! Search by meaning. A tiny model made here tests the plumbing with no network; the last test takes the real one.
+//! Search by meaning. A tiny model tests the plumbing with no network; the last test takes the real one.
 
 use axum::http::StatusCode;
-use reqwest::Method;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::tools::assert_four_languages_work;
-use super::{Agent, NOTHING, eventually};
+use super::{Agent, NOTHING};
+use crate::support::embeddings::{KNOWS_DOGS, KNOWS_TEA, health_becomes, tokenizer, weights};
 use crate::support::{Provider, Server, assert_says};
-
-const WORDS: [&str; 5] = ["[UNK]", "dog", "puppy", "tea", "beverage"];
-
-fn tokenizer() -> String {
-    let vocab: Value = WORDS.iter().enumerate().map(|(id, word)| (*word, id)).collect();
-    let model = json!({"type": "WordPiece", "vocab": vocab, "unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 100});
-    json!({"version": "1.0", "added_tokens": [], "normalizer": {"type": "Lowercase"}, "pre_tokenizer": {"type": "BertPreTokenizer"}, "model": model}).to_string()
-}
-
-/// An ONNX model that looks each word up in `table`, which has two numbers for each of [`WORDS`].
-fn weights(table: [f32; 10]) -> Vec<u8> {
-    let number = |field: u8, value: u8| vec![field << 3, value];
-    let part =
-        |field: u8, body: &[u8]| [&[field << 3 | 2, body.len() as u8 | 0x80, (body.len() >> 7) as u8], body].concat();
-    let node = [part(1, b"table"), part(1, b"input_ids"), part(2, b"out"), part(4, b"Gather")].concat();
-    let table =
-        [number(1, 5), number(1, 2), number(2, 1), part(8, b"table"), part(9, &table.map(f32::to_le_bytes).concat())]
-            .concat();
-    let graph =
-        [part(1, &node), part(5, &table), part(11, &part(1, b"input_ids")), part(12, &part(1, b"out"))].concat();
-    [number(1, 8), part(7, &graph), part(8, &number(2, 14))].concat()
-}
-
-const KNOWS_DOGS: [f32; 10] = [0., 0., 1., 0., 1., 0., 0., 1., 0., 0.];
-const KNOWS_TEA: [f32; 10] = [0., 0., 1., 0., 0., 0., 0., 1., 0., 1.];
-
-async fn health_becomes(server: &Server, status: &str) {
-    let health = async || server.http(Method::GET, "/health").send().await.unwrap().json::<Value>().await.unwrap();
-    eventually(async || (health().await["embeddings"] == status).then_some(())).await;
-}
 
 async fn with_hub() -> (Provider, Server, tempfile::TempDir) {
     let (hub, cache) = (Provider::start().await, tempfile::tempdir().unwrap());
@@ -74,11 +44,7 @@ async fn words_serve_until_the_model_is_downloaded_and_another_model_embeds_ever
     health_becomes(&server, "ready").await;
     hub.assert_no_more_calls().await;
 
-    let folder = server.file("model");
-    std::fs::create_dir(&folder).unwrap();
-    std::fs::write(format!("{folder}/tokenizer.json"), tokenizer()).unwrap();
-    std::fs::write(format!("{folder}/model.onnx"), weights(KNOWS_TEA)).unwrap();
-    server.set("SYNAPSE_EMBEDDING_MODEL", &folder);
+    server.set_tiny_model("model", KNOWS_TEA);
     server.kill_and_restart().await;
     health_becomes(&server, "ready").await;
     assert_eq!(Agent::of(&server).await.recall("ana", "beverage").await, ["User: I like tea"]);
@@ -99,13 +65,7 @@ async fn a_model_that_cannot_be_had_leaves_words_and_says_why() {
 #[tokio::test]
 #[ignore = "downloads the real model; .ci/run runs it"]
 async fn the_real_model_finds_by_meaning_and_finds_nothing_for_what_is_unrelated() {
-    let inherited: Vec<_> = std::env::vars()
-        .filter(|(name, _)| name == "HOME" || name.starts_with("HF_") || name.starts_with("SSL_"))
-        .collect();
-    let mut settings: Vec<_> = inherited.iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
-    settings.push(("SYNAPSE_EMBEDDING_MODEL", synapse_search::DEFAULT_MODEL));
-    let server = Server::start_with(&[], &settings).await;
-    health_becomes(&server, "ready").await;
+    let server = Server::with_the_real_model().await;
     let agent = Agent::of(&server).await;
     let cases = [
         ("I'm allergic to peanuts and shellfish.", "Which foods must I avoid?"),

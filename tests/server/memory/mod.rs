@@ -11,7 +11,7 @@ mod tools;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use crate::support::{Mcp, Server};
+use crate::support::{Mcp, Server, eventually};
 
 /// A no-code agent's connection: `/mcp` and the memory API, with a key of the `memory` role.
 struct Agent<'s> {
@@ -97,14 +97,4 @@ impl<'s> Agent<'s> {
 }
 
 /// For what clients can only poll.
-async fn eventually<T>(look: impl AsyncFn() -> Option<T>) -> T {
-    for _ in 0..6_000 {
-        if let Some(found) = look().await {
-            return found;
-        }
-        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
-    }
-    panic!("it never happened");
-}
-
 const NOTHING: [&str; 0] = [];

@@ -1,3 +1,4 @@
+pub mod embeddings;
 mod mcp;
 mod provider;
 mod server;
@@ -31,4 +32,14 @@ pub fn each<'v>(list: &'v Value, key: &str) -> Vec<&'v str> {
 pub fn assert_says(text: impl ToString, words: &str) {
     let text = text.to_string();
     assert!(text.contains(words), "{words:?} is not in: {text}");
+}
+
+pub async fn eventually<T>(look: impl AsyncFn() -> Option<T>) -> T {
+    for _ in 0..6_000 {
+        if let Some(found) = look().await {
+            return found;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+    }
+    panic!("it never happened");
 }

@@ -6,7 +6,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
-use synapse_store::{Location, Store, install_sql};
+use synapse_store::{Location, Store, Tx, install_sql};
 use tempfile::TempDir;
 
 use super::Mcp;
@@ -126,23 +126,24 @@ impl Server {
 
     /// Kills the server, and starts it again as though its schedules' times had come `days` sooner.
     pub async fn restart_after_days(&mut self, days: i64) -> Mcp {
+        self.stop_and_write(move |tx| async move {
+            let sooner = days * 86_400_000;
+            tx.execute(install_sql!("UPDATE schedules SET next_run_at = next_run_at - $1", sooner)).await?;
+            tx.execute(install_sql!("UPDATE jobs SET due_at = due_at - $1 WHERE class = 'schedule'", sooner)).await
+        });
+        self.kill_and_restart().await
+    }
+
+    /// Kills the server, and works on its database.
+    pub fn stop_and_write<T: Send + 'static, F>(&mut self, work: impl FnOnce(Tx) -> F + Send + 'static) -> T
+    where
+        F: Future<Output = synapse_base::Result<T>> + Send + 'static,
+    {
         self.kill();
         let location = self.location();
-        let rewind = move || async move {
-            let work = move |tx: synapse_store::Tx| async move {
-                tx.execute(install_sql!("UPDATE schedules SET next_run_at = next_run_at - $1", days * 86_400_000))
-                    .await?;
-                tx.execute(install_sql!(
-                    "UPDATE jobs SET due_at = due_at - $1 WHERE class = 'schedule'",
-                    days * 86_400_000
-                ))
-                .await
-            };
-            Store::open(&location).await.unwrap().write(work).await.unwrap();
-        };
+        let write = async move { Store::open(&location).await.unwrap().write(work).await.unwrap() };
         // A runtime of its own, whose end lets go of the database's lock.
-        std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(rewind())).join().unwrap();
-        self.kill_and_restart().await
+        std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(write)).join().unwrap()
     }
 
     pub fn send_sigterm(&self) {

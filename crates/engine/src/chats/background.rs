@@ -12,7 +12,7 @@ use synapse_base::{Code, Result};
 use synapse_memory::{Document, Level, Prepared, Recalled, Scope, Search};
 use synapse_store::{Json, WorkspaceId, sql};
 use synapse_workflow::format::agent::Kind;
-use synapse_workflow::machine::{AgentCall, Record};
+use synapse_workflow::machine::{AgentCall, Record, without_labels};
 
 use super::{Turn, turn_of_run};
 use crate::Engine;
@@ -140,13 +140,24 @@ impl Engine {
             // Nine letters and digits, as Mistral insists.
             let id = format!("t{:04}n{number:03}", turn.position % 10_000);
             let call = ToolUse { id, name: tool.unwrap_or_default(), arguments: arguments.collect() };
-            let output = within_room(output.unwrap_or_default());
+            let mut output = output.unwrap_or_default();
+            let passages =
+                output.get_mut("passages").filter(|_| call.name == "search_knowledge").and_then(Value::as_array_mut);
+            passages
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_object_mut)
+                .for_each(|passage| _ = passage.shift_remove("label"));
+            let output = within_room(match output {
+                Value::String(text) => without_labels(&text).into(),
+                other => other,
+            });
             let result = Message::untrusted(&call, error.as_deref().map_or(Ok(&output), Err));
             messages.extend([Message::Assistant(Reply { calls: vec![call], ..Reply::default() }), result]);
         }
         let ended = || "I was stopped before I could reply.".into();
         messages.push(Message::Assistant(Reply::saying(
-            run.summary.response.as_ref().map_or_else(ended, |text| shorten(text, PART_CHARS)),
+            run.summary.response.as_ref().map_or_else(ended, |text| shorten(&without_labels(text), PART_CHARS)),
         )));
         Ok(messages)
     }

@@ -30,15 +30,20 @@ pub(super) struct Appended {
 
 impl LiveRun {
     pub(super) fn advance(&mut self, event: Event, default_model: &str, now: Timestamp) -> Result<Commit> {
-        let Pinned { plans, roster, .. } = &self.pinned;
+        let Pinned { plans, roster, is_chat } = &self.pinned;
         let Outcome { effects, records, under_way, has_more } =
             self.run.apply(event, Context { plans, roster, default_model, now })?;
         self.revision += 1;
         self.history_length += records.len() as u32;
         let history = (!records.is_empty()).then(|| (self.history_length, json::to_text(&records)));
         let (snapshot, values) = self.run.save();
+        let response = self.run.response(plans);
         let summary = Summary {
-            response: self.run.response(plans),
+            cited: response
+                .as_ref()
+                .filter(|_| *is_chat || self.run.has_searched())
+                .map(|text| self.run.citations_in(text)),
+            response,
             failure: self.run.failure().cloned(),
             usage: self.run.usage(),
             wakes_at: self.run.wakes_at(),

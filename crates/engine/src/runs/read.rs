@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromRow, FromValue, Json, Value, WorkspaceId, row, sql};
-use synapse_workflow::machine::{Failure, Question, Record, Status, Ticket, Usage};
+use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Ticket, Usage};
 
 use super::settled_topic;
 use crate::Engine;
@@ -61,6 +61,8 @@ pub struct Summary {
     pub response: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cited: Option<Citations>,
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wakes_at: Option<Timestamp>,

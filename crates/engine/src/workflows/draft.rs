@@ -76,6 +76,7 @@ impl Engine {
                 _ => None,
             };
             step.extend(found.map(|(field, id)| (field.into(), id.into())));
+            self.name_bases_by_id(workspace, document::bases_mut(step).collect()).await?;
         }
         let compiled = Compiled::new(&document);
         let findings = self.findings(&compiled).await?.clone();

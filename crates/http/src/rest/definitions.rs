@@ -58,13 +58,8 @@ pub(super) async fn update_schedule(request: Request) -> Reply {
     request.call("update_schedule", arguments).await.map(Json)
 }
 
-/// A program's DELETE is its own confirmation.
 pub(super) async fn delete_schedule(request: Request) -> Reply {
-    let preview = request.call("delete_schedule", json!({"schedule_id": request.id})).await?;
-    request
-        .call("delete_schedule", json!({"schedule_id": request.id, "confirm_token": preview["confirm_token"]}))
-        .await
-        .map(Json)
+    request.delete("delete_schedule", json!({"schedule_id": request.id})).await
 }
 
 pub(super) async fn run_schedule(request: Request) -> Reply {

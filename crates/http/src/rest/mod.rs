@@ -3,6 +3,7 @@
 mod chats;
 mod definitions;
 mod events;
+mod knowledge;
 mod runs;
 mod streams;
 
@@ -21,7 +22,7 @@ use synapse_base::words::{list, quote};
 use synapse_base::{Error, Result, refuse};
 use synapse_operations::{Door, Following, Operations, Visit};
 
-use crate::gate::{parse_json, read_bytes};
+use crate::body::{Room, parse_json, read_bytes};
 use crate::{Route, Server, refusal_response};
 
 #[rustfmt::skip]
@@ -30,6 +31,9 @@ pub(crate) fn routes() -> Vec<Route<Server>> {
     let schedule = to(M::GET, definitions::schedule)
         .merge(to(M::PUT.or(M::PATCH), definitions::update_schedule))
         .merge(to(M::DELETE, definitions::delete_schedule));
+    let base = to(M::GET, knowledge::base)
+        .merge(to(M::PUT.or(M::PATCH), knowledge::update_base))
+        .merge(to(M::DELETE, knowledge::delete_base));
     vec![
         ("/api/v1/chat", to(M::POST, chats::chat)),
         ("/api/v1/chat/stream", to(M::POST, chats::chat_stream)),
@@ -51,6 +55,11 @@ pub(crate) fn routes() -> Vec<Route<Server>> {
         ("/api/v1/schedules", to(M::GET, definitions::schedules).merge(to(M::POST, definitions::create_schedule))),
         ("/api/v1/schedules/{id}", schedule),
         ("/api/v1/schedules/{id}/run", to(M::POST, definitions::run_schedule)),
+        ("/api/v1/knowledge/search", to(M::POST, knowledge::search)),
+        ("/api/v1/knowledge/bases", to(M::GET, knowledge::bases).merge(to(M::POST, knowledge::create_base))),
+        ("/api/v1/knowledge/bases/{id}", base),
+        ("/api/v1/knowledge/bases/{id}/documents", to(M::GET, knowledge::documents).post(knowledge::add_document)),
+        ("/api/v1/knowledge/bases/{id}/documents/{document}", to(M::GET, knowledge::document).merge(to(M::DELETE, knowledge::delete_document))),
         ("/api/import", to(M::POST, definitions::import)),
     ]
 }
@@ -61,6 +70,7 @@ struct Request {
     visit: Visit,
     /// From the path.
     id: String,
+    document: String,
     /// The body's fields, or the query's.
     given: Object,
 }
@@ -80,7 +90,7 @@ fn to<R: IntoResponse, F: Future<Output = Result<R>> + Send + 'static>(
                     body: Body| {
             let handled = async {
                 let visit = server.admit(&head, Door::Api).await?;
-                let bytes = read_bytes(body).await?;
+                let bytes = read_bytes(body, Room::Usual).await?;
                 let given = match if bytes.is_empty() { json!(query) } else { parse_json(&bytes)? } {
                     Value::Object(given) => given,
                     _ => refuse!(InvalidArguments, "The body must be a JSON object."),
@@ -89,6 +99,7 @@ fn to<R: IntoResponse, F: Future<Output = Result<R>> + Send + 'static>(
                     operations: server.operations.clone(),
                     visit,
                     id: path.remove("id").unwrap_or_default(),
+                    document: path.remove("document").unwrap_or_default(),
                     given,
                 })
                 .await
@@ -108,6 +119,12 @@ impl Request {
     async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
         let Value::Object(arguments) = arguments else { unreachable!("arguments are written as objects") };
         self.operations.call(self.visit.clone(), operation, arguments).await
+    }
+
+    /// A program's DELETE is its own confirmation.
+    async fn delete(&self, operation: &str, mut thing: Value) -> Reply {
+        thing["confirm_token"] = self.call(operation, thing.clone()).await?["confirm_token"].take();
+        self.call(operation, thing).await.map(Json)
     }
 
     /// The items under `key` of every page.

@@ -13,7 +13,7 @@ use crate::operation::{Call, Change};
 use crate::paging::{PageRequest, page};
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Where {
+pub(crate) struct Where {
     /// Another workspace than the key's own, by id or name. For the operator only.
     workspace: Option<String>,
 }

@@ -24,7 +24,7 @@ use crate::size::{PartRequest, WholeOrPart};
 /// So that what `get_agent` gives can be sent back.
 #[rustfmt::skip]
 pub(super) const UNADVERTISED: &[&str] = &[
-    "id", "version", "avatar", "provider", "repos", "db_configs", "knowledge", "browser", "boards", "planning",
+    "id", "version", "avatar", "provider", "repos", "db_configs", "browser", "boards", "planning",
     "helper_model", "turn_limit_mode", "skip_default_tools", "system",
 ];
 

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_engine::runs::{OpenQuestion, RunView};
-use synapse_workflow::machine::{Status, Usage};
+use synapse_workflow::machine::{Citations, Status, Usage};
 
 use super::run_result::{QuestionResult, RunResult};
 
@@ -55,6 +55,7 @@ fn pending_call(OpenQuestion { id, question, .. }: &OpenQuestion) -> Option<Valu
 
 impl ChatResult {
     pub(super) fn new(mut view: RunView, warning: Option<&'static str>) -> Self {
+        let Citations { citations, unresolved_citations } = view.summary.cited.take().unwrap_or_default();
         let pending_calls: Vec<_> = view.questions.iter().filter_map(pending_call).collect();
         view.questions.retain(|open| open.question.held.is_none());
         let head = &view.head;
@@ -80,8 +81,8 @@ impl ChatResult {
             run_id,
             agent_id,
             agent_name,
-            citations: Vec::new(),
-            unresolved_citations: Vec::new(),
+            citations,
+            unresolved_citations,
             next,
             pending_call: pending_calls.first().cloned(),
             pending_calls,

@@ -11,6 +11,7 @@ use synapse_base::json::Object;
 use synapse_base::token::{new_uuid, sha256_hex};
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp, refuse};
+use synapse_knowledge::Content;
 use synapse_memory::text::dates::Moment;
 use synapse_memory::{
     Correction, Document, Ids, Ingestion, MEMORIES_A_REQUEST, Merge, Pins, Prepared, Record, Scope, Voice,
@@ -18,6 +19,7 @@ use synapse_memory::{
 
 use super::{context, conversations};
 use crate::arguments::{self, Others};
+use crate::content::TextOrFile;
 use crate::memory_tools::{Backend, MemorySettings, Whose};
 use crate::operation::{Call, Change};
 use crate::{Effect, Signature};
@@ -139,6 +141,40 @@ fn ingestion_reply(ingestion: Ingestion) -> Object {
 pub(super) async fn create(call: Call, create: Create) -> Result<Object> {
     let prepared = create.prepare(&call).await?;
     call.store().write(|tx| async move { prepared.save(&tx).await }).await.map(ingestion_reply)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Upload {
+    /// The file's name, whose ending says how text is read.
+    name: Option<String>,
+    #[serde(flatten)]
+    content: TextOrFile,
+    /// Default: document.
+    document_type: Option<String>,
+    #[serde(default)]
+    metadata: Object,
+    #[serde(flatten)]
+    owner: Owner,
+}
+
+pub(super) async fn upload(
+    call: Call,
+    Upload { name, content, document_type, metadata, owner }: Upload,
+) -> Result<Object> {
+    let (text, warnings) = match content.decoded()? {
+        Content::Text(text) => (text, Vec::new()),
+        file => {
+            let reading = call.engine.knowledge.read(name.as_deref().unwrap_or("upload.txt"), &file).await?;
+            let passages: Vec<_> = reading.passages.into_iter().map(|passage| passage.text).collect();
+            (passages.join("\n\n"), reading.warnings)
+        }
+    };
+    let document_type = document_type.or(Some("document".into()));
+    let given =
+        Create { document: text.into(), document_type, document_id: None, document_created_at: None, metadata, owner };
+    let mut created = create(call, given).await?;
+    created.extend((!warnings.is_empty()).then(|| ("warnings".into(), warnings.into())));
+    Ok(created)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -8,7 +8,7 @@ use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_engine::runs::{Answerer, OpenQuestion, RunHead, RunView};
 use synapse_workflow::format::form::Field;
-use synapse_workflow::machine::{Failure, QuestionKind, Record, Status, Usage};
+use synapse_workflow::machine::{Citations, Failure, QuestionKind, Record, Status, Usage};
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct RunSummary {
@@ -54,6 +54,9 @@ pub(crate) struct RunResult {
     summary: RunSummary,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) response: Option<String>,
+    #[serde(flatten)]
+    #[schemars(skip)]
+    cited: Option<Citations>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Object>")]
     pub(super) error: Option<Value>,
@@ -80,6 +83,7 @@ impl From<RunView> for RunResult {
             wakes_at: summary.wakes_at.map(|time| time.to_string()),
             summary: head.into(),
             response: summary.response,
+            cited: summary.cited,
             error: summary.failure.map(|failure| step_error(failure, is_chat)),
             human_input_required: questions.first().cloned(),
             questions,

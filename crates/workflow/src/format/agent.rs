@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::conversation::Effort;
 use synapse_base::json::{self, Object};
-use synapse_base::limits::{AGENT_BYTES, LIST_ENTRIES, SKILL_CHARS};
+use synapse_base::limits::{AGENT_BYTES, BASES_A_SEARCH, LIST_ENTRIES, SKILL_CHARS};
 use synapse_base::refuse;
 use synapse_base::words::{name_fault, quote, suggest};
 
@@ -28,6 +28,8 @@ pub struct Agent {
     pub tools: Vec<String>,
     pub has_all_tools: bool,
     pub skills: Vec<String>,
+    /// The bases that it searches.
+    pub knowledge: Vec<String>,
     pub memory: bool,
     pub(crate) system_prompt: String,
     pub(crate) max_turns: Option<u32>,
@@ -174,7 +176,7 @@ impl Agent {
         if reader.flag("system") {
             reader.fault("`system` is for the server's own agents. Leave it out.");
         }
-        for lacking in ["repos", "db_configs", "browser", "knowledge"] {
+        for lacking in ["repos", "db_configs", "browser"] {
             if reader.value(lacking).is_some_and(|value| *value != false) {
                 reader.block(format!("this server has no `{lacking}`. Remove that with update_agent."));
             }
@@ -182,6 +184,9 @@ impl Agent {
         let mut tools = reader.texts("tools");
         if reader.list("delegate_agent_ids").len().max(reader.list("skills").len()).max(tools.len()) > LIST_ENTRIES {
             reader.fault(format!("it has more than {LIST_ENTRIES} tools, skills or members."));
+        }
+        if reader.list("knowledge").len() > BASES_A_SEARCH {
+            reader.fault(format!("`knowledge` takes at most {BASES_A_SEARCH} bases."));
         }
         let has_all_tools = tools.extract_if(.., |tool| tool == ALL_TOOLS).count() > 0;
         let agent = Self {
@@ -193,6 +198,7 @@ impl Agent {
             tools,
             has_all_tools,
             skills: reader.texts("skills"),
+            knowledge: reader.texts("knowledge"),
             memory: reader.flag("memory"),
             system_prompt: reader.owned("system_prompt").unwrap_or_default(),
             max_turns: reader.count("max_turns"),

@@ -28,6 +28,11 @@ pub fn drop_unknown_fields(document: &mut Object) {
     }
     for step in steps_mut(document) {
         step.retain(|name, _| fields::find(fields::STEP, name).is_some());
+        for (name, table) in [("retrieve", fields::RETRIEVE), ("ingest", fields::INGEST)] {
+            if let Some(Value::Object(settings)) = step.get_mut(name) {
+                settings.retain(|name, _| fields::find(table, name).is_some());
+            }
+        }
         for list in ["human_fields", "output_fields"] {
             for field in objects_mut(step, list) {
                 field.retain(|name, _| form::FIELD_KEYS.contains(&name.as_str()));
@@ -38,6 +43,17 @@ pub fn drop_unknown_fields(document: &mut Object) {
 
 pub fn steps_mut(document: &mut Object) -> impl Iterator<Item = &mut Object> {
     objects_mut(document, "steps")
+}
+
+/// Where a step names knowledge bases.
+pub fn bases_mut(step: &mut Object) -> impl Iterator<Item = &mut Value> {
+    step.iter_mut().flat_map(|(name, settings)| match name.as_str() {
+        "retrieve" => {
+            settings.get_mut("kb_ids").and_then(Value::as_array_mut).map(Vec::as_mut_slice).unwrap_or_default()
+        }
+        "ingest" => settings.get_mut("kb_id").map(std::slice::from_mut).unwrap_or_default(),
+        _ => &mut [],
+    })
 }
 
 fn objects_mut<'o>(owner: &'o mut Object, list: &str) -> impl Iterator<Item = &'o mut Object> + use<'o> {

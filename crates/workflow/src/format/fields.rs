@@ -8,11 +8,11 @@ use synapse_base::limits::LIST_ENTRIES;
 #[rustfmt::skip]
 pub const STEP_TYPES: &[&str] = &[
     "llm", "agent", "evaluator", "human", "if_else", "switch", "loop", "parallel", "merge", "workflow", "tool",
-    "transform", "extract_json", "print", "wait", "end",
+    "transform", "extract_json", "retrieve", "ingest", "print", "wait", "end",
 ];
 
 /// Types of the format that can be saved and exported, but not run.
-pub(super) const UNAVAILABLE_STEP_TYPES: &[&str] = &["retrieve", "ingest", "browser"];
+pub(super) const UNAVAILABLE_STEP_TYPES: &[&str] = &["browser"];
 
 #[derive(Debug)]
 pub struct Field {
@@ -70,7 +70,7 @@ pub const WORKFLOW: &[Field] = &[
 #[rustfmt::skip]
 pub const STEP: &[Field] = &[
     field("id", Shape::Text, ALL, "Unique in the workflow."),
-    field("type", Shape::Text, ALL, "llm: a model writes. agent: an agent works with its tools. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. tool: call one tool. transform: Python. print: fill in text. wait: sleep. end: finish the run."),
+    field("type", Shape::Text, ALL, "llm: a model writes. agent: an agent works with its tools. evaluator: a model picks a route. human: ask a person. if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse input_keys. workflow: run another. tool: call one tool. transform: Python. retrieve, ingest: search or add to knowledge. print: fill in text. wait: sleep. end: finish the run."),
     field("name", Shape::Text, ALL, "Shown to people. Default: the id."),
     field("next_step_id", Shape::Text, ALL, "The step after this one. Without it the run ends here."),
     field("output_key", Shape::Text, ALL, "The state key that gets this step's result."),
@@ -117,19 +117,36 @@ pub const STEP: &[Field] = &[
     field("wait_seconds", Shape::Count, &["wait"], "how long; days are fine."),
     field("wait_until", Shape::Text, &["wait"], "or until a time such as 2027-03-01T09:00+01:00. A template."),
     field("agent_id", Shape::Text, &["agent"], "its id or name (create_agent). The result is its final reply."),
+    field("retrieve", Shape::Object, &["retrieve"], "{\"kb_ids\": [id or name], \"query\": a template, \"filters\": {}, \"top_k\": 8}. The result has `context`, labelled passages for a prompt, and `chunks`."),
+    field("ingest", Shape::Object, &["ingest"], "{\"kb_id\", \"records_from\": the state key of a list of objects, \"id_field\": \"id\", \"text_field\": \"text\", \"metadata_fields\": []}."),
     field("allowed_tools", Shape::Texts, &["agent", "tool"], ""),
     field("include_full_history", Shape::Any, ALL, ""),
     field("finish_tools", Shape::Texts, &["agent"], ""),
     field("finish_fallback", Shape::Any, &["agent"], ""),
     field("pass_images", Shape::Any, ALL, ""),
     field("max_turns", Shape::Count, ALL, ""),
-    field("retrieve", Shape::Object, &["retrieve"], ""),
-    field("ingest", Shape::Object, &["ingest"], ""),
     field("recording_id", Shape::Text, &["browser"], ""),
     field("human_channel_id", Shape::Any, ALL, ""),
     field("human_timeout_seconds", Shape::Any, ALL, ""),
     field("position_x", Shape::Any, ALL, ""),
     field("position_y", Shape::Any, ALL, ""),
+];
+
+pub(super) const RETRIEVE: &[Field] = &[
+    field("kb_ids", Shape::Texts, ALL, "a list of bases, by id or name."),
+    field("query", Shape::Text, ALL, "what to look for. A template."),
+    field("filters", Shape::Object, ALL, "which documents. Texts are templates."),
+    field("top_k", Shape::Count, ALL, "how many passages."),
+    field("rerank", Shape::Any, ALL, ""),
+    field("snapshot", Shape::Text, ALL, ""),
+];
+
+pub(super) const INGEST: &[Field] = &[
+    field("kb_id", Shape::Text, ALL, "a base's id or name."),
+    field("records_from", Shape::Text, ALL, "the state key that holds a list of objects."),
+    field("id_field", Shape::Text, ALL, "the field that names a record."),
+    field("text_field", Shape::Text, ALL, "the field that holds its text."),
+    field("metadata_fields", Shape::Texts, ALL, "the fields to filter by."),
 ];
 
 #[rustfmt::skip]
@@ -139,6 +156,7 @@ pub const AGENT: &[Field] = &[
     field("system_prompt", Shape::Text, ALL, "Its instructions."),
     field("tools", Shape::Texts, ALL, "Names from list_tools, or [\"all\"]."),
     field("skills", Shape::Texts, ALL, "Names of skills that it may load."),
+    field("knowledge", Shape::Texts, ALL, "Bases that it searches and cites, by id or name."),
     field("model", Shape::Text, ALL, "PROVIDER/NAME. Default: the server's."),
     field("memory", Shape::Flag, ALL, "In chats, recall and log for the user_id."),
     field("tool_policy", Shape::Routes, ALL, "A tool's name, destructive, open_world or undeclared → allow, confirm or deny. Default: a person confirms destructive calls, which includes any HTTP call but GET."),
@@ -153,7 +171,6 @@ pub const AGENT: &[Field] = &[
     field("provider", Shape::Any, ALL, ""),
     field("repos", Shape::Any, ALL, ""),
     field("db_configs", Shape::Any, ALL, ""),
-    field("knowledge", Shape::Texts, ALL, ""),
     field("browser", Shape::Any, ALL, ""),
     field("boards", Shape::Any, ALL, ""),
     field("planning", Shape::Any, ALL, ""),

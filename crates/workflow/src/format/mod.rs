@@ -10,6 +10,7 @@ pub mod fields;
 mod findings;
 pub mod form;
 mod graph;
+mod knowledge;
 mod reader;
 pub mod state_schema;
 mod step;
@@ -23,6 +24,7 @@ use synapse_base::words::{name_fault, quote, suggest};
 
 pub use arguments::Arguments;
 pub use findings::Findings;
+pub use knowledge::{Ingest, Retrieve};
 use reader::Reader;
 use state_schema::StateSchema;
 pub use step::{Action, AgentStep, Branch, Evaluator, Human, Loop, MergeStrategy, Repeat, Step};
@@ -119,6 +121,11 @@ impl Plan {
     /// The ids of the agents that its steps name.
     pub fn agents(&self) -> impl Iterator<Item = &str> {
         self.steps().filter_map(Step::agent)
+    }
+
+    /// The knowledge bases that its steps search or add to.
+    pub fn bases(&self) -> impl Iterator<Item = &str> {
+        self.steps().flat_map(Step::bases).map(String::as_str)
     }
 
     /// The names of the tools that its tool steps call.

@@ -39,6 +39,23 @@ impl<'d, 'f> Reader<'d, 'f> {
         reader
     }
 
+    /// Reads the object under `name`, whose fields are `table`.
+    pub(super) fn within<T: Default>(
+        &mut self,
+        name: &str,
+        table: &'static [Field],
+        read: impl FnOnce(&mut Reader<'_, '_>) -> T,
+    ) -> T {
+        self.require(name);
+        let Some(mut object) = self.object(name).cloned() else { return T::default() };
+        super::document::tidy_fields(&mut object, table);
+        let mut inner = Reader::new(format!("{}, in `{name}`", self.place), &object, table, self.findings);
+        inner.refuse_unknown_fields(&format!("`{name}`"), |_| true);
+        let read = read(&mut inner);
+        self.reads.add(&inner.reads);
+        read
+    }
+
     /// `is_relevant` picks the fields to offer instead.
     pub(super) fn refuse_unknown_fields(&mut self, owner: &str, is_relevant: impl Fn(&Field) -> bool) {
         let table = self.table;

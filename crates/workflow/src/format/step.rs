@@ -13,6 +13,7 @@ use super::Findings;
 use super::arguments::Arguments;
 use super::fields::{self, STEP_TYPES, UNAVAILABLE_STEP_TYPES};
 use super::form::{Field, Kind};
+use super::knowledge::{Ingest, Retrieve};
 use super::reader::{Reader, texts};
 use super::timing::{Retry, Wait};
 use crate::Reads;
@@ -76,6 +77,8 @@ pub enum Action {
     Transform {
         code: String,
     },
+    Retrieve(Box<Retrieve>),
+    Ingest(Box<Ingest>),
     ExtractJson,
     Print(Template),
     Wait(Wait),
@@ -214,6 +217,14 @@ impl Step {
         }
     }
 
+    pub fn bases(&self) -> &[String] {
+        match &self.action {
+            Action::Retrieve(retrieve) => &retrieve.bases,
+            Action::Ingest(ingest) => std::slice::from_ref(&ingest.base),
+            _ => &[],
+        }
+    }
+
     /// Whether it calls its own model or the default. An agent may have another.
     pub fn uses_model(&self) -> bool {
         match &self.action {
@@ -305,7 +316,7 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
     if matches!(type_name, "merge" | "extract_json") {
         reader.require("input_keys");
     }
-    if matches!(type_name, "llm" | "agent" | "print" | "merge" | "extract_json" | "transform")
+    if matches!(type_name, "llm" | "agent" | "print" | "merge" | "extract_json" | "transform" | "retrieve")
         && !reader.has("output_key")
     {
         reader.warn("it has no `output_key`, so no later step reads its result, and it cannot be the run's response.");
@@ -367,6 +378,8 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
             }
             Action::Transform { code }
         }
+        "retrieve" => Action::Retrieve(Retrieve::read(reader).into()),
+        "ingest" => Action::Ingest(Ingest::read(reader).into()),
         "extract_json" => Action::ExtractJson,
         "print" => {
             reader.require("print_content");
@@ -398,7 +411,7 @@ fn read_tool_step(reader: &mut Reader<'_, '_>) -> Action {
     reader.require("forced_tool");
     let name = reader.owned("forced_tool").unwrap_or_default();
     if reader.has("tool_arguments") {
-        return Action::Tool { name, arguments: Arguments::read(reader) };
+        return Action::Tool { name, arguments: Arguments::read(reader, "tool_arguments") };
     }
     let (prompt, max_turns) = (reader.template("prompt_template"), reader.count("max_turns"));
     let (allowed_tools, finish_tools) = (vec![name.clone()], vec![name]);

@@ -6,8 +6,10 @@
 
 mod agents;
 mod answers;
+mod citations;
 mod containers;
 mod failures;
+mod knowledge;
 mod prompts;
 mod protocol;
 mod records;
@@ -30,9 +32,10 @@ use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp};
 
+pub use citations::{Citations, without_labels};
 pub use protocol::{
-    AgentCall, Call, Effect, Event, Failure, HeldCall, Outcome, Question, QuestionKind, Record, Returned, Status,
-    Ticket, ToolCall, Usage,
+    AgentCall, Call, Effect, Event, Failure, HeldCall, Outcome, Question, QuestionKind, Record, RecordToAdd, Returned,
+    SearchCall, Status, Ticket, ToolCall, Usage,
 };
 pub use roster::{Member, Roster, ToolCard};
 use slots::Slots;
@@ -77,6 +80,8 @@ struct Control {
     /// The digests of tool calls that an error route left with an unknown outcome.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     given_up: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "thread::is_default")]
+    last_label: u32,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -112,6 +117,7 @@ impl Run {
             usage: Usage::default(),
             halt: None,
             given_up: BTreeSet::new(),
+            last_label: 0,
         };
         Ok(Self { control, slots })
     }

@@ -80,6 +80,28 @@ pub enum Call {
         state: Object,
     },
     Tool(ToolCall),
+    /// Its result has `query_id`, `warning` and `hits`, as in the REST API.
+    Search(SearchCall),
+    /// Safe to repeat, as a record replaces the document of its name.
+    Ingest {
+        base: String,
+        records: Vec<RecordToAdd>,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SearchCall {
+    pub bases: Vec<String>,
+    pub query: String,
+    pub filters: Value,
+    pub most: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RecordToAdd {
+    pub name: String,
+    pub text: String,
+    pub metadata: Object,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! What comes back from a model, a tool or Python.
+//! What comes back from a model, a tool, a search or Python.
 
 use std::collections::BTreeSet;
 
@@ -23,6 +23,10 @@ impl Turn<'_, '_> {
         thread.busy_ms += elapsed_ms;
         let taken = if thread.unconfirmed.is_some() {
             self.take_tool_result(id, result)
+        } else if matches!(thread.role, Role::Use(_)) {
+            let passages = result.and_then(|found| self.passages_for_agent(found));
+            self.end_use(id, passages);
+            Ok(())
         } else if thread.is_an_agents() {
             self.count_usage(id, usage);
             let reply = result.and_then(|reply| serde_json::from_value(reply).map_err(|why| why.to_string()));
@@ -30,6 +34,8 @@ impl Turn<'_, '_> {
         } else if self.step(id).uses_model() {
             self.count_usage(id, usage);
             result.and_then(|reply| self.take_model_reply(id, &text_of(&reply), None))
+        } else if matches!(self.step(id).action, Action::Retrieve(_)) {
+            result.and_then(|found| self.finish_retrieve(id, found))
         } else {
             let finish = |result: Value| Finish { output: (!result.is_null()).then_some(result), ..Finish::default() };
             result.and_then(|result| self.finish(id, finish(result)))

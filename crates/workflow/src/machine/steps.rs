@@ -44,6 +44,8 @@ impl<'c> Turn<'_, 'c> {
                 self.call_tool(id, name, arguments.fill(&state)?, step.timeout_seconds);
                 return Ok(());
             }
+            Action::Retrieve(retrieve) => return self.start_retrieve(id, retrieve),
+            Action::Ingest(ingest) => return self.start_ingest(id, ingest),
             Action::Wait(wait) => return self.start_wait(id, wait),
             Action::Loop(looping) => return self.start_loop(id, looping),
             Action::Parallel(branches) => return self.start_parallel(id, branches),

@@ -99,7 +99,10 @@ impl<'r, 'c> Turn<'r, 'c> {
         let makes_a_call = |id: &ThreadId| {
             let step = self.step(*id);
             threads[id].is_an_agents()
-                || matches!(step.action, Action::Transform { .. } | Action::Tool { .. })
+                || matches!(
+                    step.action,
+                    Action::Transform { .. } | Action::Tool { .. } | Action::Retrieve(_) | Action::Ingest(_)
+                )
                 || (step.uses_model() && !self.uses_caller(step))
         };
         let mut with_work = threads.iter().filter(|(_, thread)| thread.has_work()).map(|(id, _)| *id);

@@ -134,6 +134,8 @@ impl Driver {
             Call::Model { prompt, .. } => prompt,
             Call::Agent { conversation, .. } => &conversation.instructions,
             Call::Code { code, .. } => code,
+            Call::Search(search) => &search.query,
+            Call::Ingest { base, .. } => base,
             Call::Tool(call) => &call.name,
         }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use synapse_base::conversation::{Message, ToolUse};
 use synapse_base::json::{self, Object};
-use synapse_base::limits::TOOL_RESULT_CHARS;
+use synapse_base::limits::{TOOL_RESULT_CHARS, USUAL_PASSAGES};
 use synapse_base::words::{list, prefix, quote, shorten, suggest};
 
 use super::briefing::Builtin;
@@ -14,7 +14,7 @@ use crate::format::form::{Field, Kind};
 use crate::machine::thread::{Activity, Role, ThreadId, Waiting};
 use crate::machine::tool_calls::call_context;
 use crate::machine::turn::{StepResult, Turn};
-use crate::machine::{HeldCall, Question, QuestionKind, Record};
+use crate::machine::{HeldCall, Question, QuestionKind, Record, SearchCall};
 
 const CALL_SECONDS: u32 = 60;
 const REASON_CHARS: usize = 2_000;
@@ -96,6 +96,20 @@ impl Turn<'_, '_> {
         };
         match builtin {
             Builtin::LoadSkill => self.load_skill(id, &text("name")?),
+            Builtin::SearchKnowledge => {
+                let (bases, filters) =
+                    (self.member(self.run.parent_of(id)).agent.knowledge.clone(), arguments.get("filters").cloned());
+                self.search(
+                    id,
+                    SearchCall {
+                        bases,
+                        query: text("query")?,
+                        filters: filters.unwrap_or_default(),
+                        most: USUAL_PASSAGES,
+                    },
+                );
+                Ok(())
+            }
             Builtin::Delegate => self.delegate(id, &text("agent_id")?, text("task")?),
             Builtin::Assign => self.assign(id, &text("member")?, text("task")?),
             Builtin::Wait => {

@@ -1,0 +1,69 @@
+//! Dates in a table's cells. However a column spells them, they can be found as 2024-01-03.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use synapse_base::words::quote;
+
+use crate::table::Row;
+use crate::writer::Writer;
+
+/// Each stands for one date only. A dotted date starts with its day wherever it is written.
+const CLEAR: &[&str] = &[
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d.%m.%Y",
+    "%d %b %Y",
+    "%d %B %Y",
+    "%d-%b-%Y",
+    "%d-%b-%y",
+    "%b %d, %Y",
+    "%B %d, %Y",
+    "%b %d %Y",
+    "%Y年%m月%d日",
+];
+const DAY_FIRST: &[&str] = &["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"];
+const MONTH_FIRST: &[&str] = &["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"];
+const LONGEST_BYTES: usize = 24;
+
+pub(crate) fn is_iso(cell: &str) -> bool {
+    cell.get(..10).is_some_and(|start| start.as_bytes()[4] == b'-' && start.parse::<Date>().is_ok())
+}
+
+fn read(cell: &str, formats: &[&str]) -> Option<Date> {
+    let may_be_one = (6..=LONGEST_BYTES).contains(&cell.len()) && cell.bytes().filter(u8::is_ascii_digit).count() >= 3;
+    let mut dates = formats.iter().filter(|_| may_be_one).filter_map(|format| Date::strptime(format, cell).ok());
+    dates.find(|date| (1900..2200).contains(&date.year()))
+}
+
+/// Whether 03/01/2024 starts with its day is decided by its column as a whole, and never guessed.
+pub(crate) fn add_iso_spellings(rows: &mut [Row], writer: &mut Writer) {
+    // For each column, whether a cell can be read only day first, and whether one only month first.
+    let mut evidence: BTreeMap<u32, (bool, bool)> = BTreeMap::new();
+    for (column, cell) in rows.iter().flat_map(|row| &row.cells) {
+        let (day_first, month_first) = (read(cell, DAY_FIRST).is_some(), read(cell, MONTH_FIRST).is_some());
+        if day_first != month_first {
+            let seen = evidence.entry(*column).or_default();
+            *seen = (seen.0 || day_first, seen.1 || month_first);
+        }
+    }
+    let mut ambiguous = None;
+    for Row { number, cells } in rows {
+        for (column, cell) in cells {
+            let date = match (read(cell, DAY_FIRST), read(cell, MONTH_FIRST), evidence.get(column)) {
+                (Some(date), Some(_), Some((true, false))) | (Some(_), Some(date), Some((false, true))) => Some(date),
+                (Some(one), Some(other), _) if one != other => {
+                    ambiguous.get_or_insert_with(|| (*number, quote(cell)));
+                    None
+                }
+                (one, other, _) => one.or(other).or_else(|| read(cell, CLEAR)),
+            };
+            if let Some(date) = date {
+                *cell = format!("{date} ({cell})");
+            }
+        }
+    }
+    if let Some((row, cell)) = ambiguous {
+        writer.warn(format!("Dates such as {cell} in row {row} may start with the day or the month, so they are kept as written. Save them as YYYY-MM-DD."));
+    }
+}

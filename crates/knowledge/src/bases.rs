@@ -1,0 +1,144 @@
+//! Bases in the store.
+
+use synapse_base::limits::BASES_A_SEARCH;
+use synapse_base::token::new_id;
+use synapse_base::words::{list as quoted_list, name_fault, quote};
+use synapse_base::{Result, Timestamp, refuse};
+use synapse_store::{Db, Tx, WorkspaceId, row, sql};
+
+use crate::worker::Task;
+
+const DESCRIPTION_CHARS: usize = 2_000;
+
+row! {
+    #[derive(Debug, Clone)]
+    pub struct Base {
+        pub id: String,
+        pub name: String,
+        pub description: String,
+        pub is_active: bool,
+        pub(crate) generation: i64,
+        pub(crate) removals: i64,
+        pub passages: u32,
+        pub(crate) vector_index: String,
+    }
+}
+
+macro_rules! select_bases {
+    ($rest:literal) => {
+        concat!("SELECT id, name, description, is_active, generation, removals, passages, vector_index FROM knowledge_bases WHERE workspace_id = $1 ", $rest)
+    };
+}
+
+/// By id, by name, or as `Name (kb_…)`, which goes by its id.
+pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Option<Base>> {
+    let bracketed = reference.trim_end().strip_suffix(')').and_then(|start| start.rsplit_once('(')).map(|(_, id)| id);
+    let id = bracketed.filter(|id| id.starts_with("kb_")).unwrap_or(reference);
+    let found = db.all::<Base>(sql!(workspace, select_bases!("AND (id = $2 OR name = $3)"), id, reference)).await?;
+    Ok(found.into_iter().max_by_key(|base| base.id == id))
+}
+
+pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Base> {
+    match find(db, workspace, reference).await? {
+        Some(base) => Ok(base),
+        None => refuse!(NotFound, "There is no knowledge base {}. list_knowledge_bases shows them.", quote(reference)),
+    }
+}
+
+/// In the order of their names.
+pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Base>> {
+    db.all(sql!(workspace, select_bases!("AND name > $2 ORDER BY name LIMIT $3"), after, most)).await
+}
+
+/// Those that are named, or with no names every active one.
+pub async fn to_search(db: &Db, workspace: &WorkspaceId, references: &[String]) -> Result<Vec<Base>> {
+    if references.len() > BASES_A_SEARCH {
+        refuse!(LimitExceeded, "A search takes at most {BASES_A_SEARCH} bases.");
+    }
+    let mut bases = Vec::new();
+    for reference in references {
+        let base = get(db, workspace, reference).await?;
+        if !base.is_active {
+            refuse!(
+                WrongStatus,
+                "The knowledge base {} is inactive. `synapse knowledge on BASE` makes it active.",
+                quote(&base.name)
+            );
+        }
+        bases.push(base);
+    }
+    if references.is_empty() {
+        bases = db.all(sql!(workspace, select_bases!("AND is_active = 1 ORDER BY name LIMIT 31"))).await?;
+    }
+    if bases.len() > BASES_A_SEARCH {
+        let names = quoted_list(bases.iter().take(30).map(|base| &base.name));
+        refuse!(
+            InvalidArguments,
+            "The workspace has more than {BASES_A_SEARCH} bases, so name one in `kb`. Among them: {names}."
+        );
+    }
+    bases.sort_by(|a, b| a.id.cmp(&b.id));
+    bases.dedup_by(|a, b| a.id == b.id);
+    Ok(bases)
+}
+
+impl Base {
+    pub fn new(name: String, description: String) -> Self {
+        let (generation, removals, passages, vector_index) = Default::default();
+        Self { id: new_id("kb"), name, description, is_active: true, generation, removals, passages, vector_index }
+    }
+
+    /// Its name, description and whether it is active. The caller holds the workspace's lock.
+    pub async fn save(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
+        if let Some(fault) = name_fault(&self.name) {
+            refuse!(InvalidArguments, "`name` {fault}.");
+        }
+        if self.description.chars().count() > DESCRIPTION_CHARS {
+            refuse!(
+                LimitExceeded,
+                "`description` is limited to {DESCRIPTION_CHARS} characters. Put the rest in a document."
+            );
+        }
+        if let Some(other) = find(tx, workspace, &self.name).await?.filter(|other| other.id != self.id) {
+            refuse!(
+                NameTaken,
+                "The name {} belongs to the base {}. Choose another, or add to that one.",
+                quote(&self.name),
+                other.id
+            );
+        }
+        let upsert = sql!(
+            workspace,
+            "INSERT INTO knowledge_bases (workspace_id, id, name, description, is_active, generation, removals, passages, vector_index, created_at)
+             VALUES ($1, $2, $3, $4, $5, 0, 0, 0, '', $6) ON CONFLICT (workspace_id, id) DO UPDATE SET name = $3, description = $4, is_active = $5",
+            &self.id,
+            &self.name,
+            &self.description,
+            self.is_active,
+            Timestamp::now(),
+        );
+        tx.execute(upsert).await.map(drop)
+    }
+
+    /// How many documents it has, and how many of them are pending.
+    pub async fn counts(&self, db: &Db, workspace: &WorkspaceId) -> Result<(u32, u32)> {
+        let select = sql!(
+            workspace,
+            "SELECT (SELECT COUNT(*) FROM documents WHERE workspace_id = $1 AND kb_id = $2),
+                    (SELECT COUNT(*) FROM documents WHERE workspace_id = $1 AND kb_id = $2 AND is_pending = 1)",
+            &self.id,
+        );
+        db.one(select).await
+    }
+
+    pub async fn delete(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
+        tx.execute(sql!(workspace, "DELETE FROM knowledge_bases WHERE workspace_id = $1 AND id = $2", &self.id))
+            .await?;
+        Task::SweepBase { base: self.id.clone() }.enqueue(tx, workspace, Timestamp(0)).await
+    }
+}
+
+/// Takes the base's lock. `None` if it is gone.
+pub(crate) async fn next_generation(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<Option<i64>> {
+    tx.first(sql!(workspace, "UPDATE knowledge_bases SET generation = generation + 1 WHERE workspace_id = $1 AND id = $2 RETURNING generation", id)).await
+}

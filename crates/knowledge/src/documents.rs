@@ -1,0 +1,101 @@
+//! Documents in the store.
+
+use serde_json::Value;
+use synapse_base::json::Object;
+use synapse_base::words::quote;
+use synapse_base::{Result, refuse};
+use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
+
+use crate::{Base, bases, worker};
+
+row! {
+    #[derive(Debug, Clone)]
+    pub struct Document {
+        pub id: String,
+        pub name: String,
+        pub revision: String,
+        pub(crate) generation: i64,
+        pub passages: u32,
+        pub sha256: String,
+        pub is_pending: bool,
+        /// Its metadata, with what the server knows of it.
+        pub fields: Json<Object>,
+        pub warnings: Json<Vec<String>>,
+    }
+}
+
+macro_rules! select_documents {
+    ($rest:literal) => {
+        concat!("SELECT id, name, revision, generation, passages, sha256, is_pending, fields, warnings FROM documents WHERE workspace_id = $1 AND kb_id = $2 ", $rest)
+    };
+}
+
+pub(crate) async fn named(db: &Db, workspace: &WorkspaceId, base: &str, name: &str) -> Result<Option<Document>> {
+    db.first(sql!(workspace, select_documents!("AND name = $3"), base, name)).await
+}
+
+pub(crate) async fn with_id(db: &Db, workspace: &WorkspaceId, base: &str, id: &str) -> Result<Option<Document>> {
+    db.first(sql!(workspace, select_documents!("AND id = $3"), base, id)).await
+}
+
+/// By name, or else by id.
+pub async fn get(db: &Db, workspace: &WorkspaceId, base: &Base, reference: &str) -> Result<Document> {
+    match named(db, workspace, &base.id, reference).await?.or(with_id(db, workspace, &base.id, reference).await?) {
+        Some(document) => Ok(document),
+        None => {
+            refuse!(NotFound, "{} has no document {}. list_documents shows them.", quote(&base.name), quote(reference))
+        }
+    }
+}
+
+/// In the order of their names.
+pub async fn list(db: &Db, workspace: &WorkspaceId, base: &Base, after: &str, most: u32) -> Result<Vec<Document>> {
+    db.all(sql!(workspace, select_documents!("AND name > $3 ORDER BY name LIMIT $4"), &base.id, after, most)).await
+}
+
+pub(crate) async fn changed_since(
+    db: &Db,
+    workspace: &WorkspaceId,
+    base: &str,
+    generation: i64,
+    most: u32,
+) -> Result<Vec<Document>> {
+    db.all(sql!(
+        workspace,
+        select_documents!("AND generation > $3 ORDER BY generation LIMIT $4"),
+        base,
+        generation,
+        most
+    ))
+    .await
+}
+
+impl Document {
+    pub fn status(&self) -> &'static str {
+        if self.is_pending { "indexing" } else { "ready" }
+    }
+
+    pub(crate) fn title(&self) -> Option<&str> {
+        self.fields.0.get("title").and_then(Value::as_str)
+    }
+
+    /// Refuses if it was replaced since it was read.
+    pub async fn delete(&self, tx: &Tx, workspace: &WorkspaceId, base: &Base) -> Result<()> {
+        bases::next_generation(tx, workspace, &base.id).await?;
+        if tx
+            .execute(sql!(workspace, "DELETE FROM documents WHERE workspace_id = $1 AND revision = $2", &self.revision))
+            .await?
+            == 0
+        {
+            refuse!(VersionConflict, "{} was changed meanwhile. Ask for a new preview.", quote(&self.name));
+        }
+        let count = sql!(
+            workspace,
+            "UPDATE knowledge_bases SET removals = removals + 1, passages = passages - $3 WHERE workspace_id = $1 AND id = $2",
+            &base.id,
+            self.passages
+        );
+        tx.execute(count).await?;
+        worker::sweep(tx, workspace, &self.revision).await
+    }
+}

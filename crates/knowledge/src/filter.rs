@@ -1,0 +1,251 @@
+//! Filters on documents: `{"team": "legal", "pages": {"$lt": 10}}`.
+
+use std::cmp::Ordering;
+
+use serde_json::Value;
+use synapse_base::words::{quote, shorten};
+use synapse_base::{Code, Error, Result};
+
+use crate::fields::{self, Fields, Scalar};
+
+const DEPTH: usize = 4;
+const CONDITIONS: usize = 50;
+const LIST_VALUES: usize = 100;
+const TEXT_CHARS: usize = 1_000;
+
+#[derive(Debug, Clone)]
+pub struct Filter(Node);
+
+#[derive(Debug, Clone)]
+enum Node {
+    All(Vec<Node>),
+    Any(Vec<Node>),
+    Not(Box<Node>),
+    Exists(String),
+    In(String, Vec<Scalar>),
+    Range(String, fn(Ordering) -> bool, Scalar),
+    PathStarts(String),
+}
+
+fn fault(name: &str, pointer: &str, why: &str) -> Error {
+    Error::new(Code::InvalidFilter, format!("The filter has a fault, {name}, at \"{}\": {why}.", shorten(pointer, 200)))
+}
+
+fn below(pointer: &str, key: &str) -> String {
+    format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
+}
+
+impl Filter {
+    /// From an object, or the same as JSON text. `None` if it asks for nothing.
+    pub fn read(written: &Value, path_prefix: Option<&str>) -> Result<Option<Self>> {
+        let parsed = match written {
+            Value::String(text) if text.trim().is_empty() => Value::Null,
+            Value::String(text) => serde_json::from_str(text).map_err(|why| fault("bad_json", "", &why.to_string()))?,
+            other => other.clone(),
+        };
+        let mut all = if parsed.is_null() { Vec::new() } else { Parser::default().all_of(&parsed, "", 1)? };
+        all.extend(path_prefix.filter(|prefix| !prefix.is_empty()).map(|prefix| Node::PathStarts(prefix.into())));
+        Ok((!all.is_empty()).then_some(Self(Node::All(all))))
+    }
+
+    pub(crate) fn passes(&self, fields: &Fields) -> bool {
+        self.0.holds(fields)
+    }
+}
+
+impl Node {
+    fn holds(&self, fields: &Fields) -> bool {
+        match self {
+            Self::All(parts) => parts.iter().all(|part| part.holds(fields)),
+            Self::Any(parts) => parts.iter().any(|part| part.holds(fields)),
+            Self::Not(part) => !part.holds(fields),
+            Self::Exists(name) => fields.get(name).is_some(),
+            Self::In(name, wanted) => {
+                fields.get(name).is_some_and(|value| wanted.iter().any(|wanted| value.is_or_has(wanted)))
+            }
+            Self::Range(name, fits, bound) => fields.get(name).and_then(|value| value.compare(bound)).is_some_and(fits),
+            Self::PathStarts(prefix) => {
+                matches!(fields.get("path"), Some(Scalar::Text(path)) if path.starts_with(prefix))
+            }
+        }
+    }
+
+    fn negated(self) -> Self {
+        Self::Not(self.into())
+    }
+}
+
+#[derive(Default)]
+struct Parser {
+    conditions: usize,
+}
+
+impl Parser {
+    fn all_of(&mut self, filter: &Value, pointer: &str, depth: usize) -> Result<Vec<Node>> {
+        let members = filter.as_object().ok_or_else(|| fault("not_an_object", pointer, "a filter is a JSON object"))?;
+        if depth > DEPTH {
+            return Err(fault("too_deep", pointer, &format!("filters nest at most {DEPTH} deep")));
+        }
+        let mut all = Vec::new();
+        for (key, value) in members {
+            let pointer = &below(pointer, key);
+            match (key.as_str(), value) {
+                ("$and" | "$or", _) => {
+                    let parts = list(value, pointer)?.iter().enumerate();
+                    let parts =
+                        parts.map(|(at, part)| self.all_of(part, &format!("{pointer}/{at}"), depth + 1).map(Node::All));
+                    all.push(if key == "$and" { Node::All } else { Node::Any }(parts.collect::<Result<_>>()?));
+                }
+                ("$not", _) => all.push(Node::All(self.all_of(value, pointer, depth + 1)?).negated()),
+                _ if key.starts_with('$') => {
+                    return Err(fault("unknown_operator", pointer, "between filters there are $and, $or and $not"));
+                }
+                _ if !fields::is_field_name(key) => {
+                    return Err(fault("bad_field", pointer, "a field's name is up to 64 letters, digits and `_`"));
+                }
+                (_, Value::Object(tests)) if !tests.is_empty() => {
+                    for (operator, operand) in tests {
+                        all.push(self.condition(key, operator, operand, &below(pointer, operator))?);
+                    }
+                }
+                _ => all.push(self.condition(key, "$eq", value, pointer)?),
+            }
+        }
+        Ok(all)
+    }
+
+    fn condition(&mut self, field: &str, operator: &str, operand: &Value, pointer: &str) -> Result<Node> {
+        self.conditions += 1;
+        if self.conditions > CONDITIONS {
+            return Err(fault("too_many_conditions", pointer, &format!("the limit is {CONDITIONS}")));
+        }
+        let one = || scalar(field, operand, pointer).map(|value| Node::In(field.into(), vec![value]));
+        let any = || {
+            let values = list(operand, pointer)?
+                .iter()
+                .enumerate()
+                .map(|(at, value)| scalar(field, value, &format!("{pointer}/{at}")));
+            Ok::<_, Error>(Node::In(field.into(), values.collect::<Result<_>>()?))
+        };
+        let range = |fits| match scalar(field, operand, pointer)? {
+            Scalar::Flag(_) => Err(fault("type_mismatch", pointer, "a range takes a number or text")),
+            bound => Ok(Node::Range(field.into(), fits, bound)),
+        };
+        match (operator, operand) {
+            ("$eq", _) => one(),
+            ("$ne", _) => one().map(Node::negated),
+            ("$in", _) => any(),
+            ("$nin", _) => any().map(Node::negated),
+            ("$gt", _) => range(Ordering::is_gt),
+            ("$gte", _) => range(Ordering::is_ge),
+            ("$lt", _) => range(Ordering::is_lt),
+            ("$lte", _) => range(Ordering::is_le),
+            ("$exists", Value::Bool(true)) => Ok(Node::Exists(field.into())),
+            ("$exists", Value::Bool(false)) => Ok(Node::Exists(field.into()).negated()),
+            ("$exists", _) => Err(fault("bad_value", pointer, "$exists takes true or false")),
+            _ => Err(fault(
+                "unknown_operator",
+                pointer,
+                "on a field there are $eq, $ne, $gt, $gte, $lt, $lte, $in, $nin and $exists",
+            )),
+        }
+    }
+}
+
+fn list<'v>(value: &'v Value, pointer: &str) -> Result<&'v [Value]> {
+    match value.as_array().map(Vec::as_slice) {
+        None => Err(fault("bad_value", pointer, "it takes a list")),
+        Some([]) => Err(fault("empty_list", pointer, "it takes at least one value")),
+        Some(items) if items.len() > LIST_VALUES => {
+            Err(fault("too_many_values", pointer, &format!("the limit is {LIST_VALUES}")))
+        }
+        Some(items) => Ok(items),
+    }
+}
+
+fn scalar(field: &str, value: &Value, pointer: &str) -> Result<Scalar> {
+    let is_text_field = fields::RESERVED.contains(&field) || ["title", "doc_date"].contains(&field);
+    match (field, Scalar::of(value).filter(|_| !value.is_array())) {
+        (_, None) => Err(fault(
+            "bad_value",
+            pointer,
+            "it takes text, a number, true or false. For a list use $in, and for null $exists",
+        )),
+        (_, Some(Scalar::Text(text))) if text.chars().count() > TEXT_CHARS => {
+            Err(fault("bad_value", pointer, &format!("a text is limited to {TEXT_CHARS} characters")))
+        }
+        ("doc_date", Some(Scalar::Text(text))) if !fields::is_date(&text) => {
+            Err(fault("bad_value", pointer, "it takes a date such as 2027-03-01"))
+        }
+        ("indexed_at", Some(Scalar::Text(text))) => {
+            let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+            let time = text
+                .parse()
+                .ok()
+                .or_else(in_utc)
+                .ok_or_else(|| fault("bad_value", pointer, "it takes a time such as 2027-03-01T09:00Z"))?;
+            Ok(Scalar::Text(fields::spell_time(time).into()))
+        }
+        (_, Some(Scalar::Number(_) | Scalar::Flag(_))) if is_text_field => {
+            Err(fault("type_mismatch", pointer, &format!("{} is text", quote(field))))
+        }
+        (_, Some(scalar)) => Ok(scalar),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn each_operator_means_what_the_manual_says() {
+        let document = json!({"team": "legal", "pages": 7, "tags": ["a", "b"], "open": true, "id": 9007199254740993u64, "indexed_at": "2027-03-01T08:00:00.000Z"});
+        let fields = Fields::of(document.as_object().unwrap());
+        for (filter, passes) in [
+            (json!({"team": "legal", "pages": {"$lt": 10, "$gte": 7.0}}), true),
+            (json!({"pages": "7"}), false),
+            (json!({"open": 1}), false),
+            (json!({"id": 9007199254740992u64}), false),
+            (json!({"tags": "b", "team": {"$in": ["hr", "legal"]}}), true),
+            (json!({"tags": {"$nin": ["b"]}}), false),
+            (json!({"absent": {"$ne": 1, "$nin": ["x"], "$exists": false}}), true),
+            (json!({"$or": [{"absent": {"$lt": 1}}, {"team": {"$gt": 1}}]}), false),
+            (json!({"$not": {"$and": [{"open": true}, {"team": {"$gt": "m"}}]}}), true),
+            (json!({"indexed_at": {"$gt": "2027-03-01", "$lte": "2027-03-01T09:00+01:00"}}), true),
+        ] {
+            assert_eq!(
+                Filter::read(&filter.to_string().into(), None).unwrap().unwrap().passes(&fields),
+                passes,
+                "{filter}"
+            );
+        }
+        assert!(
+            [json!(null), json!(""), json!({}), json!("{}")]
+                .iter()
+                .all(|none| Filter::read(none, None).unwrap().is_none())
+        );
+    }
+
+    #[test]
+    fn each_fault_has_its_name_and_its_place() {
+        let many: serde_json::Map<_, _> = (0..51).map(|at| (format!("f{at}"), json!(1))).collect();
+        for (filter, words) in [
+            (json!("{"), r#"bad_json, at """#),
+            (json!({"$not": []}), r#"not_an_object, at "/$not""#),
+            (json!({"$not": {"$not": {"$not": {"$not": {}}}}}), "too_deep"),
+            (many.into(), r#"too_many_conditions, at "/f50""#),
+            (json!({"a": {"$in": vec![1; 101]}}), "too_many_values"),
+            (json!({"$or": []}), r#"empty_list, at "/$or""#),
+            (json!({"$or": [{"a": {"$like": 1}}]}), r#"unknown_operator, at "/$or/0/a/$like""#),
+            (json!({"a/b": 1}), r#"bad_field, at "/a~1b""#),
+            (json!({"a": ["x"]}), r#"bad_value, at "/a""#),
+            (json!({"doc_date": {"$gt": "1/2/2027"}}), "bad_value"),
+            (json!({"title": 1}), "type_mismatch"),
+        ] {
+            let message = Filter::read(&filter, None).unwrap_err().message;
+            assert!(message.contains(words), "{message}");
+        }
+    }
+}

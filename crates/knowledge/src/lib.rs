@@ -1,0 +1,46 @@
+//! Knowledge bases: a team's documents, searched by words and meaning.
+//!
+//! A document can be found by its words from the commit that accepts it. A job adds its vectors.
+
+mod adding;
+pub mod bases;
+mod cache;
+pub mod documents;
+mod fields;
+mod filter;
+mod index;
+mod rank;
+mod search;
+mod worker;
+
+use std::sync::Arc;
+
+use synapse_sandbox::Sandbox;
+use synapse_search::Embedder;
+use synapse_store::Store;
+use tokio::sync::{Mutex, Notify};
+
+pub use adding::{Content, NewDocument, Prepared, Source};
+pub use bases::Base;
+pub use filter::Filter;
+pub use search::{Citation, Found, Hit, Mode, Search};
+
+pub struct Knowledge {
+    store: Store,
+    embedder: Arc<Embedder>,
+    sandbox: Arc<Sandbox>,
+    indexes: cache::Indexes,
+    /// From so many passages on, a base on PostgreSQL has its vectors searched by pgvector.
+    pgvector_from: u32,
+    /// Held while such an index is built. True once the database has turned out to have no pgvector.
+    lacks_pgvector: Mutex<bool>,
+    /// Set when a document was left without vectors, to have such documents looked for.
+    vectors_missing: Notify,
+}
+
+impl Knowledge {
+    pub fn new(store: Store, embedder: Arc<Embedder>, sandbox: Arc<Sandbox>, pgvector_from: u32) -> Arc<Self> {
+        let (indexes, lacks_pgvector, vectors_missing) = Default::default();
+        Arc::new(Self { store, embedder, sandbox, indexes, pgvector_from, lacks_pgvector, vectors_missing })
+    }
+}

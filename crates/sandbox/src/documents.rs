@@ -1,0 +1,56 @@
+//! Reading a document: the parent's call, and the child's work.
+
+use std::panic::catch_unwind;
+use std::time::Duration;
+
+use synapse_base::limits::{DOCUMENT_BYTES, MIB};
+use synapse_base::words::quote;
+use synapse_base::{Code, Error, Result, refuse};
+use synapse_documents::Reading;
+
+use crate::{Fault, Request, Sandbox, allocator};
+
+/// Each grows with the file, so that a small one that never ends is stopped soon.
+pub(crate) fn time_for(bytes: usize) -> Duration {
+    Duration::from_secs(10 + 10 * (bytes / MIB) as u64).min(Duration::from_secs(120))
+}
+
+fn memory_for(bytes: usize) -> usize {
+    (256 * MIB + 100 * bytes).min(2_048 * MIB)
+}
+
+impl Sandbox {
+    /// With `is_text`, `bytes` are UTF-8 and no file's.
+    pub async fn read(&self, name: &str, bytes: &[u8], is_text: bool) -> Result<Reading> {
+        if bytes.len() > DOCUMENT_BYTES {
+            refuse!(LimitExceeded, "{} is past the limit of {} MiB. Split it.", quote(name), DOCUMENT_BYTES / MIB);
+        }
+        let (request, time) = (Request::Read { name: name.into(), bytes: bytes.len(), is_text }, time_for(bytes.len()));
+        let reading: Result<Reading, String> = self.readers.ask(&request, bytes, time).await.unwrap_or_else(|fault| {
+            Err(match fault {
+                Fault::OutOfTime => {
+                    format!("Reading it took over {} s. It may be damaged; save it again, or split it.", time.as_secs())
+                }
+                Fault::OutOfMemory => {
+                    format!("It inflates past the limit of {} MiB of memory. Split it.", memory_for(bytes.len()) / MIB)
+                }
+                Fault::Stopped(_) => CRASHED.into(),
+            })
+        });
+        reading.map_err(|why| Error::new(Code::UnreadableDocument, format!("{} was not taken in. {why}", quote(name))))
+    }
+}
+
+const CRASHED: &str = "It is damaged in a way that stopped its reader. Open it and save it again.";
+
+pub(crate) fn read_here(name: &str, bytes: &[u8], is_text: bool) -> Result<Reading, String> {
+    // A parser's panic is an answer, not news for the server's log.
+    std::panic::set_hook(Box::new(|_| {}));
+    allocator::count_up_to(memory_for(bytes.len()));
+    let reading = catch_unwind(|| match is_text {
+        true => synapse_documents::read_text(name, &String::from_utf8_lossy(bytes)),
+        false => synapse_documents::read(name, bytes),
+    });
+    allocator::stop_counting();
+    reading.unwrap_or_else(|_| Err(CRASHED.into()))
+}

@@ -1,0 +1,109 @@
+//! An HNSW index over one knowledge base's vectors, for a base too large to scan in memory.
+//!
+//! It is an index on an expression of the rows that both databases have, so there is no second copy to keep in step.
+
+use sqlx::{AssertSqlSafe, PgPool};
+use synapse_base::Result;
+
+use crate::WorkspaceId;
+use crate::postgres::translate;
+
+/// A stored vector has one signed byte for each dimension.
+const DIRECTION: &str = "
+    CREATE OR REPLACE FUNCTION passage_direction(bytes bytea) RETURNS real[] IMMUTABLE STRICT PARALLEL SAFE
+    RETURN (SELECT array_agg(((get_byte(bytes, i) + 128) % 256 - 128)::real ORDER BY i) FROM generate_series(0, length(bytes) - 1) i)";
+
+/// The search goes on until enough rows have passed the filter. That needs pgvector 0.8.
+const SEARCH_SETTINGS: &str = "SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 200000";
+
+pub struct VectorIndex<'a> {
+    pub(crate) pool: &'a PgPool,
+    pub(crate) workspace: &'a WorkspaceId,
+    pub(crate) base: &'a str,
+}
+
+/// A passage's revision, its position and its vector.
+pub type PassageVector = (String, i64, Vec<u8>);
+
+/// A partial index is used only by a query that spells out its condition, so these cannot be parameters.
+fn literal(text: &str) -> String {
+    format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
+}
+
+impl VectorIndex<'_> {
+    fn name(&self) -> String {
+        format!("passages_near_{}", &synapse_base::token::sha256_hex(self.base)[..32])
+    }
+
+    fn rows_of(&self, model: &str) -> String {
+        format!("kb_id = {} AND vector_model = {}", literal(self.base), literal(model))
+    }
+
+    /// Where the extension is, if it is there and new enough.
+    async fn schema(&self) -> Result<Option<String>> {
+        let select = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] >= '{0,8}'";
+        sqlx::query_scalar(select).fetch_optional(self.pool).await.map_err(translate)
+    }
+
+    async fn execute(&self, statement: String) -> Result<()> {
+        sqlx::raw_sql(AssertSqlSafe(statement)).execute(self.pool).await.map(drop).map_err(translate)
+    }
+
+    /// Builds it without holding up writers. False if the database has no pgvector, or may not install it.
+    pub async fn build(&self, model: &str, dimensions: usize) -> Result<bool> {
+        _ = self.execute("CREATE EXTENSION IF NOT EXISTS vector".into()).await;
+        let Some(schema) = self.schema().await? else { return Ok(false) };
+        self.execute(DIRECTION.into()).await?;
+        // A build that was cut off leaves one that is never used.
+        self.remove().await?;
+        let (name, rows) = (self.name(), self.rows_of(model));
+        let column = format!("(passage_direction(vector)::{schema}.halfvec({dimensions})) {schema}.halfvec_cosine_ops");
+        self.execute(format!("CREATE INDEX CONCURRENTLY {name} ON passages USING hnsw ({column}) WHERE {rows}"))
+            .await
+            .map(|()| true)
+    }
+
+    pub async fn remove(&self) -> Result<()> {
+        self.execute(format!("DROP INDEX CONCURRENTLY IF EXISTS {}", self.name())).await
+    }
+
+    /// Among the given revisions, if any are given.
+    pub async fn nearest(
+        &self,
+        model: &str,
+        to: &[u8],
+        among: Option<&[&str]>,
+        most: usize,
+    ) -> Result<Vec<PassageVector>> {
+        let schema = self
+            .schema()
+            .await?
+            .ok_or_else(|| synapse_base::Error::internal("pgvector was removed from the database."))?;
+        let (rows, half) = (self.rows_of(model), format!("{schema}.halfvec({})", to.len()));
+        let select = format!(
+            "SELECT revision, position, vector FROM passages WHERE workspace_id = $1 AND {rows} AND ($3::text[] IS NULL OR revision = ANY($3))
+             ORDER BY passage_direction(vector)::{half} OPERATOR({schema}.<=>) $2::real[]::{half} LIMIT {most}"
+        );
+        let direction: Vec<f32> = to.iter().map(|byte| byte.cast_signed().into()).collect();
+        let search = async {
+            let mut tx = self.pool.begin().await?;
+            sqlx::raw_sql(SEARCH_SETTINGS).execute(&mut *tx).await?;
+            // Planned afresh each time, as only the filter says whether the index pays.
+            let query = sqlx::query_as(AssertSqlSafe(select))
+                .persistent(false)
+                .bind(self.workspace.to_string())
+                .bind(direction)
+                .bind(among);
+            query.fetch_all(&mut *tx).await
+        };
+        search.await.map_err(translate)
+    }
+
+    pub async fn vectors_of(&self, model: &str, passages: &[(&str, i64)]) -> Result<Vec<PassageVector>> {
+        let (revisions, positions): (Vec<&str>, Vec<i64>) = passages.iter().copied().unzip();
+        let select = "SELECT revision, position, vector FROM passages JOIN unnest($3::text[], $4::bigint[]) wanted (revision, position)
+                      USING (revision, position) WHERE workspace_id = $1 AND vector_model = $2";
+        let query = sqlx::query_as(select).bind(self.workspace.to_string()).bind(model).bind(revisions).bind(positions);
+        query.fetch_all(self.pool).await.map_err(translate)
+    }
+}
