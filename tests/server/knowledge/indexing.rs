@@ -86,7 +86,9 @@ async fn a_large_base_is_searched_by_meaning_with_and_without_a_filter() {
     for (filters, expected) in
         [("", &["many.csv", "one"][..]), (r#"{"size": 1}"#, &["one"]), (r#"{"size": 2}"#, &["many.csv"])]
     {
-        assert_eq!(mcp.finds(json!({"query": "puppy", "filters": filters})).await, expected);
+        let mut found = mcp.finds(json!({"query": "puppy", "filters": filters})).await;
+        found.sort();
+        assert_eq!(found, expected);
     }
     let model: String = server
         .stop_and_write(|tx| async move { tx.one(install_sql!("SELECT vector_index FROM knowledge_bases")).await });
