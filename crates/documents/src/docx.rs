@@ -18,10 +18,18 @@ pub(crate) fn read(archive: &mut Archive<'_>, main: &str, writer: &mut Writer) -
         .transpose()
         .map_err(damaged)?;
     let levels = levels.unwrap_or_default();
-    for (part, heading) in [(main, ""), ("word/footnotes.xml", "Footnotes"), ("word/endnotes.xml", "Endnotes")] {
-        let Some(xml) = archive.text(part)? else { continue };
+    let notes = [(main, ""), ("word/footnotes.xml", "Footnotes"), ("word/endnotes.xml", "Endnotes")];
+    let margins = (1..=3).flat_map(|number| {
+        [(format!("word/header{number}.xml"), "Header"), (format!("word/footer{number}.xml"), "Footer")]
+    });
+    for (part, heading) in notes.into_iter().map(|(part, heading)| (part.to_owned(), heading)).chain(margins) {
+        let Some(xml) = archive.text(&part)? else { continue };
         let document = Document::parse(&xml).map_err(damaged)?;
-        if !heading.is_empty() && !text_of(document.root()).trim().is_empty() {
+        if !heading.is_empty() {
+            if !text_of(document.root()).contains(char::is_alphabetic) {
+                continue;
+            }
+            writer.end_section()?;
             writer.heading(0, heading)?;
         }
         write_blocks(document.root(), &levels, writer)?;
@@ -67,13 +75,17 @@ fn heading_levels(styles: &Document<'_>) -> Levels {
     levels
 }
 
-/// Text that was deleted or moved away, and the second copy of a drawing.
+/// Text that was deleted, moved away, hidden or struck out, and the second copy of a drawing.
 fn is_left_out(node: Node<'_, '_>) -> bool {
     matches!(node.tag_name().name(), "del" | "moveFrom" | "Fallback" | "pPr")
-        || (node.tag_name().name() == "r"
-            && child(node, "rPr")
-                .and_then(|format| child(format, "vanish"))
-                .is_some_and(|hidden| !matches!(attribute(hidden, "val"), Some("0" | "false"))))
+        || ["vanish", "strike", "dstrike"]
+            .iter()
+            .any(|format| node.tag_name().name() == "r" && is_on(node, "rPr", format))
+}
+
+fn is_on(node: Node<'_, '_>, properties: &str, name: &str) -> bool {
+    let switch = child(node, properties).and_then(|properties| child(properties, name));
+    switch.is_some_and(|switch| !matches!(attribute(switch, "val"), Some("0" | "false")))
 }
 
 fn write_blocks(node: Node<'_, '_>, levels: &Levels, writer: &mut Writer) -> Outcome {
@@ -88,11 +100,21 @@ fn write_blocks(node: Node<'_, '_>, levels: &Levels, writer: &mut Writer) -> Out
                     None => writer.paragraph(&(bullet.to_owned() + &text_of(block)))?,
                 }
             }
-            "tbl" => table::write(rows_of(block), writer)?,
+            "tbl" => write_table(block, writer)?,
             _ => write_blocks(block, levels, writer)?,
         }
     }
     Ok(())
+}
+
+fn write_table(table: Node<'_, '_>, writer: &mut Writer) -> Outcome {
+    let rows = outermost(table, "tr");
+    let is_bold = |cell: &Node<'_, '_>| outermost(*cell, "r").first().is_some_and(|run| is_on(*run, "rPr", "b"));
+    if rows.iter().all(|row| outermost(*row, "tc").iter().map(is_bold).eq([true, false])) {
+        return table::write_pairs(&rows_of(table), writer);
+    }
+    let marked = rows.into_iter().take_while(|row| is_on(*row, "trPr", "tblHeader")).count();
+    table::write_under(Some(marked as u32), rows_of(table), writer)
 }
 
 /// Those named `name` below `node`, however they are wrapped, but not those within them.
@@ -126,7 +148,13 @@ fn text_of(node: Node<'_, '_>) -> String {
     fn gather(node: Node<'_, '_>, text: &mut String) {
         for child in node.children().filter(|child| !is_left_out(*child)) {
             match child.tag_name().name() {
-                "t" => text.push_str(child.text().unwrap_or_default()),
+                "t" => {
+                    let words = child.text().unwrap_or_default();
+                    // Else 10³ would read 103.
+                    let is_raised = setting(node, &["rPr", "vertAlign"]) == Some("superscript");
+                    text.extend((is_raised && words.starts_with(|c: char| c.is_ascii_digit())).then_some('^'));
+                    text.push_str(words);
+                }
                 "tab" => text.push('\t'),
                 "br" | "cr" => text.push('\n'),
                 "noBreakHyphen" => text.push('-'),

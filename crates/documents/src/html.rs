@@ -6,36 +6,12 @@ use crate::table::{self, Row};
 use crate::writer::one_line;
 use crate::{Outcome, Writer};
 
-const UNSEEN: &[&str] = &["script", "style", "template", "noscript", "svg", "nav", "iframe", "select", "button"];
+const UNSEEN: &[&str] =
+    &["script", "style", "template", "noscript", "svg", "nav", "iframe", "select", "del", "s", "strike"];
+#[rustfmt::skip]
 const BLOCKS: &[&str] = &[
-    "p",
-    "div",
-    "li",
-    "dt",
-    "dd",
-    "tr",
-    "td",
-    "th",
-    "br",
-    "hr",
-    "section",
-    "article",
-    "aside",
-    "header",
-    "footer",
-    "main",
-    "blockquote",
-    "figure",
-    "figcaption",
-    "caption",
-    "details",
-    "summary",
-    "address",
-    "form",
-    "ul",
-    "ol",
-    "dl",
-    "table",
+    "p", "div", "li", "dt", "dd", "tr", "td", "th", "br", "hr", "section", "article", "aside", "header", "footer", "main",
+    "blockquote", "figure", "figcaption", "caption", "details", "summary", "address", "form", "ul", "ol", "dl", "table",
 ];
 const WIDEST_SPAN: u32 = 100;
 
@@ -48,6 +24,13 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
 fn is_unseen(element: ElementRef<'_>) -> bool {
     let style = element.attr("style").unwrap_or_default().replace(' ', "");
     UNSEEN.contains(&element.value().name()) || element.attr("hidden").is_some() || style.contains("display:none")
+}
+
+/// It keeps 10³ from reading 103.
+fn lead_of(element: ElementRef<'_>) -> &'static str {
+    let starts_with_a_digit =
+        || element.text().next().is_some_and(|text| text.starts_with(|c: char| c.is_ascii_digit()));
+    if element.value().name() == "sup" && starts_with_a_digit() { "^" } else { "" }
 }
 
 fn end_line(line: &mut String, writer: &mut Writer) -> Outcome {
@@ -66,7 +49,8 @@ fn write(element: ElementRef<'_>, line: &mut String, writer: &mut Writer) -> Out
         end_line(line, writer)?;
     }
     match (name, level) {
-        _ if is_unseen(element) => {}
+        // A button in a heading is read with it.
+        _ if is_unseen(element) || name == "button" => {}
         ("title", _) => writer.title(&text_of(element)),
         (_, Some(level)) => writer.heading(level, &text_of(element))?,
         ("pre", _) => writer.paragraph(&element.text().collect::<String>())?,
@@ -75,9 +59,18 @@ fn write(element: ElementRef<'_>, line: &mut String, writer: &mut Writer) -> Out
                 .child_elements()
                 .filter(|part| part.value().name() == "caption")
                 .try_for_each(|caption| writer.paragraph(&text_of(caption)))?;
-            table::write(rows_of(element), writer)?;
+            let is_header = |row: &ElementRef<'_>| {
+                row.child_elements().all(|cell| cell.value().name() == "th" || text_of(cell).is_empty())
+            };
+            let marked = seen_rows(element).take_while(is_header).count();
+            let is_a_pair = |row: ElementRef<'_>| row.child_elements().map(|cell| cell.value().name()).eq(["th", "td"]);
+            match seen_rows(element).all(is_a_pair) {
+                true => table::write_pairs(&rows_of(element), writer)?,
+                false => table::write_under(Some(marked as u32), rows_of(element), writer)?,
+            }
         }
         _ => {
+            line.push_str(lead_of(element));
             for child in element.children() {
                 match (child.value(), ElementRef::wrap(child)) {
                     (Node::Text(text), _) => line.push_str(text),
@@ -90,10 +83,13 @@ fn write(element: ElementRef<'_>, line: &mut String, writer: &mut Writer) -> Out
     if is_block { end_line(line, writer) } else { Ok(()) }
 }
 
+fn seen_rows(table: ElementRef<'_>) -> impl Iterator<Item = ElementRef<'_>> {
+    table.descendent_elements().filter(|row| row.value().name() == "tr" && !is_unseen(*row))
+}
+
 fn rows_of(table: ElementRef<'_>) -> Vec<Row> {
     // For each column that a cell from above reaches down into: up to which row, and its text.
     let mut spanned = std::collections::BTreeMap::<u32, (u32, String)>::new();
-    let rows = table.descendent_elements().filter(|row| row.value().name() == "tr" && !is_unseen(*row));
     let read_row = |(number, row): (u32, ElementRef<'_>)| {
         spanned.retain(|_, (last, _)| *last >= number);
         let mut column = 0;
@@ -110,13 +106,13 @@ fn rows_of(table: ElementRef<'_>) -> Vec<Row> {
             spanned.iter().filter(|(_, (_, text))| !text.is_empty()).map(|(column, (_, text))| (*column, text.clone()));
         Row { number, cells: cells.collect() }
     };
-    (1..).zip(rows).map(read_row).collect()
+    (1..).zip(seen_rows(table)).map(read_row).collect()
 }
 
 fn text_of(element: ElementRef<'_>) -> String {
     fn gather(element: ElementRef<'_>, text: &mut String) {
         let gap = if BLOCKS.contains(&element.value().name()) { " " } else { "" };
-        text.push_str(gap);
+        text.extend([gap, lead_of(element)]);
         for child in element.children() {
             match (child.value(), ElementRef::wrap(child)) {
                 (Node::Text(words), _) => text.push_str(words),

@@ -1,15 +1,37 @@
 //! JSON and JSON Lines. Each object in a list is a row, and every value keeps the keys that lead to it.
 
+use indexmap::IndexMap;
+use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 use synapse_base::json::plain;
+use synapse_base::limits::JSON_DEPTH;
 
 use crate::{Outcome, Writer};
 
 pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
-    let values: Result<Vec<Value>, _> = Deserializer::from_str(text).into_iter().collect();
-    match &values.map_err(|why| format!("It is not JSON: {why}. Mend it, or name it .txt."))?[..] {
+    let values = Deserializer::from_str(text).into_iter().map(|raw| as_written(raw?, JSON_DEPTH));
+    match &values
+        .collect::<Result<Vec<_>, _>>()
+        .map_err(|why| format!("It is not JSON: {why}. Mend it, or name it .txt."))?[..]
+    {
         [only] => write(only, "", writer),
         lines => write_rows(lines, writer),
+    }
+}
+
+/// With each number as its text, as a float would change a long id. So is what nests below `depth`.
+fn as_written(raw: &RawValue, depth: usize) -> serde_json::Result<Value> {
+    let text = raw.get();
+    match text.as_bytes()[0] {
+        b'[' if depth > 0 => {
+            serde_json::from_str::<Vec<_>>(text)?.into_iter().map(|item| as_written(item, depth - 1)).collect()
+        }
+        b'{' if depth > 0 => {
+            let members: IndexMap<String, _> = serde_json::from_str(text)?;
+            members.into_iter().map(|(key, member)| Ok((key, as_written(member, depth - 1)?))).collect()
+        }
+        b'"' | b'n' => serde_json::from_str(text),
+        _ => Ok(text.into()),
     }
 }
 

@@ -22,7 +22,7 @@ impl Row {
         Self { number, cells: cells.filter(|(_, cell)| !cell.is_empty()).collect() }
     }
 
-    fn has_values(&self) -> bool {
+    pub(crate) fn has_values(&self) -> bool {
         self.cells.values().any(|cell| is_value(cell))
     }
 
@@ -31,7 +31,11 @@ impl Row {
         let values: Vec<_> = self.cells.values().filter(|cell| is_value(cell)).collect();
         let is_period =
             |cell: &&String| cell.parse().is_ok_and(|year: u32| (1900..2100).contains(&year)) || dates::is_iso(cell);
-        let are_periods = values.len() > 1 && values.iter().all(is_period) && values.is_sorted_by(|a, b| a < b);
+        let is_a_run = values.len() > 1 && (values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b));
+        let is_over_amounts = self.cells.iter().filter(|(_, cell)| is_value(cell)).all(|(column, _)| {
+            below.and_then(|below| below.cells.get(column)).is_some_and(|under| is_value(under) && !is_period(&under))
+        });
+        let are_periods = values.iter().all(is_period) && (is_a_run || is_over_amounts);
         let is_like_below = |(column, cell): (&u32, &String)| {
             let under = below.and_then(|below| below.cells.get(column));
             let has_pattern =
@@ -76,10 +80,22 @@ fn find_header(rows: &[Row]) -> Option<usize> {
 }
 
 /// For a table whose first row may be its header, or a title, or neither.
-pub(crate) fn write(mut rows: Vec<Row>, writer: &mut Writer) -> Outcome {
+pub(crate) fn write(rows: Vec<Row>, writer: &mut Writer) -> Outcome {
+    write_under(None, rows, writer)
+}
+
+/// `marked` is the number of the row that the file itself calls its header.
+pub(crate) fn write_under(marked: Option<u32>, mut rows: Vec<Row>, writer: &mut Writer) -> Outcome {
     rows.retain(|row| !row.cells.is_empty());
     dates::add_iso_spellings(&mut rows, writer);
-    let header = find_header(&rows);
+    if rows
+        .iter()
+        .all(|row| row.cells.len() <= 2 && row.cells.values().next().is_some_and(|label| label.ends_with(':')))
+    {
+        return write_pairs(&rows, writer);
+    }
+    let header =
+        rows.iter().position(|row| Some(row.number) == marked && row.cells.len() > 1).or_else(|| find_header(&rows));
     for title in &rows[..header.unwrap_or(0)] {
         writer.paragraph(&title.cells.values().cloned().collect::<Vec<_>>().join(" "))?;
     }
@@ -102,6 +118,12 @@ pub(crate) fn write(mut rows: Vec<Row>, writer: &mut Writer) -> Outcome {
     }
     write_rows(names, &rows[start..], writer)?;
     writer.end_section()
+}
+
+/// For a table whose names are down its first column.
+pub(crate) fn write_pairs(rows: &[Row], writer: &mut Writer) -> Outcome {
+    let line = |row: &Row| row.cells.values().map(|cell| cell.trim_end_matches(':')).collect::<Vec<_>>().join(": ");
+    writer.paragraph(&rows.iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
 pub(crate) fn write_rows(names: Option<&Row>, rows: &[Row], writer: &mut Writer) -> Outcome {

@@ -43,6 +43,10 @@ fn a_row_keeps_its_number_and_a_table_with_no_header_loses_no_row() {
     assert_eq!(passages("a.csv", "Report\n\nA,B\n\nx,1\n"), [": Report", "row 5: A: x | B: 1"]);
     assert_eq!(rows("a.csv", "INV-1,Ana,12\nINV-2,Bo,7\n"), ["INV-1 | Ana | 12", "INV-2 | Bo | 7"]);
     assert_eq!(rows("a.csv", ",2025,2026\nSales,1,2\n"), ["Sales | 2025: 1 | 2026: 2"]);
+    assert_eq!(rows("a.csv", "Item,2026,2025\nSales,1,2\n"), ["Item: Sales | 2026: 1 | 2025: 2"]);
+    assert_eq!(rows("a.csv", "Item,2026\nSales,1\n"), ["Item: Sales | 2026: 1"]);
+    assert_eq!(rows("a.csv", "Ana,2026\nBo,2019\n"), ["Ana | 2026", "Bo | 2019"]);
+    assert_eq!(rows("a.html", "<table><tr><th>Size<th>5<tr><td>Price<td>9"), ["Size: Price | 5: 9"]);
     assert!(read("a.csv", b"A,B\n1,\"open\n2,x\n").unwrap_err().contains("row 2 is never closed"));
 }
 
@@ -61,7 +65,7 @@ fn a_date_gets_its_iso_spelling_unless_its_column_leaves_it_in_doubt() {
 #[test]
 fn markup_gives_headings_and_rows_and_no_code() {
     let expected = ["Pay: Pay\n\nOn the 25th & in euros.", "Pay > Bands, row 2: Band: A | From: 100"];
-    let page = "<style>p{}</style><h1>Pay</h1><p>On the <b>25th</b> &amp; in euros.<script>x()</script><h2>Bands</h2>\
+    let page = "<style>p{}</style><h1><button>Pay</button></h1><p>On the <del>1st</del><b>25th</b> &amp; in euros.<script>x()</script><h2>Bands</h2>\
                 <table><tr><th>Band<th>From<tr><td>A<td>100</table>";
     assert_eq!(passages("a.html", page), expected);
     assert_eq!(passages("a.md", "# Pay\nOn the 25th & in euros.\n\n## Bands\n|Band|From|\n|-|-|\n|A|100|"), expected);
@@ -69,6 +73,21 @@ fn markup_gives_headings_and_rows_and_no_code() {
         passages("a.json", r#"{"staff": [{"name": "Ana", "home": {"city": "Graz"}}]}"#),
         ["staff, row 1: name: Ana | home.city: Graz"]
     );
+}
+
+#[test]
+fn no_number_is_changed_and_no_label_is_taken_for_a_column() {
+    assert_eq!(
+        passages("a.json", r#"{"sim": 89441000301234567891, "fee": 1.10}"#),
+        [": sim: 89441000301234567891\n\nfee: 1.10"]
+    );
+    assert_eq!(passages("a.html", "10<sup>3</sup> on the 4<sup>th</sup>"), [": 10^3 on the 4th"]);
+    for (name, pairs) in
+        [("a.html", "<table><tr><th>Owner<td>Ana<tr><th>Deputy<td>Bo"), ("a.csv", "Owner:,Ana\nDeputy:,Bo")]
+    {
+        assert_eq!(passages(name, pairs), [": Owner: Ana\nDeputy: Bo"]);
+    }
+    assert_eq!(passages("a.md", "## Parking is gone\n## Trains\nYes")[0], "Parking is gone: Parking is gone");
 }
 
 #[test]

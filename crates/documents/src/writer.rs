@@ -51,7 +51,7 @@ impl Writer {
         if text.is_empty() {
             return Ok(());
         }
-        if self.has_body {
+        if self.has_body || self.headings.last().is_some_and(|(last, _)| *last >= level) {
             self.end_section()?;
         }
         if level <= 1 && self.reading.passages.is_empty() {

@@ -15,8 +15,10 @@ use crate::Base;
 use crate::documents::{self, Document};
 use crate::index::Index;
 
-/// The base searched last stays, even if it alone is larger.
+/// Bases that a search is using stay, even if they alone are larger.
 const CACHE_BYTES: usize = 1_024 * MIB;
+/// After more commits than this a base is read anew, which bounds the vectors that one query fetches.
+const CHANGES_TO_CATCH_UP: i64 = 2_000;
 const ROWS_A_READ: u32 = 2_000;
 
 struct Cached {
@@ -69,7 +71,7 @@ impl Indexes {
         let mut all = self.0.lock();
         all.get_mut(key).into_iter().for_each(|cached| cached.bytes = bytes);
         while all.values().map(|cached| cached.bytes).sum::<usize>() > CACHE_BYTES {
-            let others = all.iter().filter(|(other, _)| *other != key);
+            let others = all.iter().filter(|(_, cached)| Arc::strong_count(&cached.index) == 1);
             let Some(oldest) = others.min_by_key(|(_, cached)| cached.used).map(|(key, _)| key.clone()) else { return };
             all.remove(&oldest);
         }
@@ -90,7 +92,8 @@ struct Loader {
 impl Loader {
     async fn refresh(mut self, model: Option<Arc<str>>) -> Result<OwnedRwLockReadGuard<Index>> {
         let is_mostly_dead = self.index.slots() > 2 * self.index.live_passages + ROWS_A_READ as usize;
-        if self.index.model != model || is_mostly_dead {
+        let is_far_behind = self.base.generation - self.index.generation > CHANGES_TO_CATCH_UP;
+        if self.index.model != model || is_mostly_dead || is_far_behind {
             *self.index = Index::default();
             self.index.model = model;
         }

@@ -86,6 +86,10 @@ impl Parser {
         if depth > DEPTH {
             return Err(fault("too_deep", pointer, &format!("filters nest at most {DEPTH} deep")));
         }
+        // An empty filter is a condition too: it costs as much to test.
+        if members.is_empty() {
+            self.count(pointer)?;
+        }
         let mut all = Vec::new();
         for (key, value) in members {
             let pointer = &below(pointer, key);
@@ -114,11 +118,16 @@ impl Parser {
         Ok(all)
     }
 
-    fn condition(&mut self, field: &str, operator: &str, operand: &Value, pointer: &str) -> Result<Node> {
+    fn count(&mut self, pointer: &str) -> Result<()> {
         self.conditions += 1;
         if self.conditions > CONDITIONS {
             return Err(fault("too_many_conditions", pointer, &format!("the limit is {CONDITIONS}")));
         }
+        Ok(())
+    }
+
+    fn condition(&mut self, field: &str, operator: &str, operand: &Value, pointer: &str) -> Result<Node> {
+        self.count(pointer)?;
         let one = || scalar(field, operand, pointer).map(|value| Node::In(field.into(), vec![value]));
         let any = || {
             let values = list(operand, pointer)?
@@ -237,6 +246,7 @@ mod tests {
             (json!({"$not": {"$not": {"$not": {"$not": {}}}}}), "too_deep"),
             (many.into(), r#"too_many_conditions, at "/f50""#),
             (json!({"a": {"$in": vec![1; 101]}}), "too_many_values"),
+            (json!({"$and": vec![json!({}); 51]}), "too_many_conditions"),
             (json!({"$or": []}), r#"empty_list, at "/$or""#),
             (json!({"$or": [{"a": {"$like": 1}}]}), r#"unknown_operator, at "/$or/0/a/$like""#),
             (json!({"a/b": 1}), r#"bad_field, at "/a~1b""#),

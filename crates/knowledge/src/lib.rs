@@ -15,6 +15,7 @@ mod worker;
 
 use std::sync::Arc;
 
+use synapse_base::Timestamp;
 use synapse_sandbox::Sandbox;
 use synapse_search::Embedder;
 use synapse_store::Store;
@@ -32,15 +33,15 @@ pub struct Knowledge {
     indexes: cache::Indexes,
     /// From so many passages on, a base on PostgreSQL has its vectors searched by pgvector.
     pgvector_from: u32,
-    /// Held while such an index is built. True once the database has turned out to have no pgvector.
-    lacks_pgvector: Mutex<bool>,
+    /// Held while such an index is built. After a build that failed, the next waits a while.
+    next_index_build: Mutex<Timestamp>,
     /// Set when a document was left without vectors, to have such documents looked for.
     vectors_missing: Notify,
 }
 
 impl Knowledge {
     pub fn new(store: Store, embedder: Arc<Embedder>, sandbox: Arc<Sandbox>, pgvector_from: u32) -> Arc<Self> {
-        let (indexes, lacks_pgvector, vectors_missing) = Default::default();
-        Arc::new(Self { store, embedder, sandbox, indexes, pgvector_from, lacks_pgvector, vectors_missing })
+        let (indexes, next_index_build, vectors_missing) = Default::default();
+        Arc::new(Self { store, embedder, sandbox, indexes, pgvector_from, next_index_build, vectors_missing })
     }
 }

@@ -21,6 +21,7 @@ const QUEUE: Queue = Queue("knowledge");
 
 pub(crate) const PASSAGES_A_COMMIT: u32 = 500;
 const VECTORS_A_COMMIT: u32 = 64;
+const BUILD_AGAIN: Duration = Duration::from_secs(3_600);
 const LOOK_AGAIN: Duration = Duration::from_secs(1);
 
 #[derive(Serialize, Deserialize)]
@@ -49,7 +50,11 @@ pub(crate) async fn sweep(tx: &Tx, workspace: &WorkspaceId, revision: &str) -> R
         revision,
         PASSAGES_A_COMMIT,
     );
-    if tx.execute(delete).await? == u64::from(PASSAGES_A_COMMIT) {
+    tx.execute(delete).await?;
+    // Asked anew, as on PostgreSQL another sweep may have taken the same rows.
+    let left =
+        sql!(workspace, "SELECT position FROM passages WHERE workspace_id = $1 AND revision = $2 LIMIT 1", revision);
+    if tx.first::<u32>(left).await?.is_some() {
         Task::Sweep { revision: revision.into() }.enqueue(tx, workspace, Timestamp(0)).await?;
     }
     Ok(())
@@ -110,7 +115,13 @@ impl Knowledge {
                 &base,
                 PASSAGES_A_COMMIT,
             );
-            if self.store.write(|tx| async move { tx.execute(delete).await }).await? == 0 {
+            self.store.write(|tx| async move { tx.execute(delete).await }).await?;
+            let left = sql!(
+                job.workspace,
+                "SELECT position FROM passages WHERE workspace_id = $1 AND kb_id = $2 LIMIT 1",
+                &base
+            );
+            if self.store.first::<u32>(left).await?.is_none() {
                 return self.store.write(|tx| async move { job.finish(&tx).await.map(drop) }).await;
             }
         }
@@ -139,8 +150,8 @@ impl Knowledge {
                 revision,
                 model.as_deref().unwrap_or_default()
             );
-            tx.execute(done).await?;
-            job.finish(&tx).await
+            // The job first, which is the order in which a replacement takes the two.
+            if job.finish(&tx).await? { tx.execute(done).await } else { Ok(0) }
         };
         self.store.write(finish).await?;
         if is_missing {
@@ -215,13 +226,13 @@ impl Knowledge {
 
     /// A base that this fails for is still searched, in memory.
     async fn index_if_large(&self, workspace: &WorkspaceId, base: &str, model: &str) -> Result<()> {
-        let (Some(index), Ok(mut lacks_pgvector)) =
-            (self.store.vector_index(workspace, base), self.lacks_pgvector.try_lock())
+        let (Some(index), Ok(mut next_try)) =
+            (self.store.vector_index(workspace, base), self.next_index_build.try_lock())
         else {
             return Ok(());
         };
         let is_due = |base: crate::Base| base.passages >= self.pgvector_from && base.vector_index != model;
-        if *lacks_pgvector || !bases::find(&self.store, workspace, base).await?.is_some_and(is_due) {
+        if *next_try > Timestamp::now() || !bases::find(&self.store, workspace, base).await?.is_some_and(is_due) {
             return Ok(());
         }
         let Ok(sample) = self.embedder.embed("size".into(), Priority::Background).await else { return Ok(()) };
@@ -242,7 +253,7 @@ impl Knowledge {
                 "no pgvector index was built, so large knowledge bases keep their vectors in memory: {error}"
             ),
         }
-        *lacks_pgvector = true;
+        *next_try = Timestamp::now().plus(BUILD_AGAIN);
         Ok(())
     }
 

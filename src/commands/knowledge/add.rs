@@ -167,6 +167,7 @@ impl Upload<'_> {
             arguments["confirm_token"] =
                 self.client.call("delete_document", arguments.clone()).await?["confirm_token"].take();
             self.client.call("delete_document", arguments).await?;
+            report(&format!("Removed {name}"));
         }
         Ok(if prune { absent.len() } else { 0 })
     }

@@ -54,11 +54,12 @@ pub fn docx(body: &str) -> Vec<u8> {
     zip(&[("word/document.xml", format!("{start}{body}</w:body></w:document>"))])
 }
 
-/// Each sheet's rows have their cells between `|`. A cell `@45294` is that number, shown as a date.
+/// Each sheet's rows have their cells between `|`. A cell `@45294` is that number shown as a date, and `%0.5` one shown
+/// as a percentage. The first sheet's A2 reaches down to A3.
 pub fn xlsx(sheets: &[(&str, &[String])]) -> Vec<u8> {
     const RELATIONSHIPS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
-    let cell = |(column, text): (char, &str), row: usize| match text.strip_prefix('@') {
-        Some(serial) => format!(r#"<c r="{column}{row}" s="1"><v>{serial}</v></c>"#),
+    let cell = |(column, text): (char, &str), row: usize| match text.chars().next().and_then(|mark| " @%".find(mark)) {
+        Some(style) => format!(r#"<c r="{column}{row}" s="{style}"><v>{}</v></c>"#, &text[1..]),
         None => format!(r#"<c r="{column}{row}" t="inlineStr"><is><t>{text}</t></is></c>"#),
     };
     let row = |(number, cells): (usize, &String)| {
@@ -74,7 +75,8 @@ pub fn xlsx(sheets: &[(&str, &[String])]) -> Vec<u8> {
         links +=
             &format!(r#"<Relationship Id="r{at}" Type="{RELATIONSHIPS}/worksheet" Target="worksheets/{at}.xml"/>"#);
         let rows: String = (1..).zip(*rows).map(row).collect();
-        parts.push((paths[at].as_str(), format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")));
+        let merged = if at == 0 { r#"<mergeCells><mergeCell ref="A2:A3"/></mergeCells>"# } else { "" };
+        parts.push((paths[at].as_str(), format!("<worksheet><sheetData>{rows}</sheetData>{merged}</worksheet>")));
     }
     let root = format!(r#"<Relationship Id="w" Type="{RELATIONSHIPS}/officeDocument" Target="xl/workbook.xml"/>"#);
     parts.extend([
@@ -83,7 +85,8 @@ pub fn xlsx(sheets: &[(&str, &[String])]) -> Vec<u8> {
         ("xl/_rels/workbook.xml.rels", format!("<Relationships>{links}</Relationships>")),
         (
             "xl/styles.xml",
-            r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/></cellXfs></styleSheet>"#.into(),
+            r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="14"/><xf numFmtId="9"/></cellXfs></styleSheet>"#
+                .into(),
         ),
     ]);
     zip(&parts)

@@ -58,6 +58,19 @@ async fn a_row_is_found_whole_with_its_columns_its_place_and_its_date() {
 }
 
 #[tokio::test]
+async fn numbers_read_as_they_are_shown() {
+    let (_server, mcp) = with_base().await;
+    let rows = ["Region|City|Share", "North|Oslo|%0.5", "|Bergen|%0.125"].map(String::from);
+    mcp.call("add_document", file("a.xlsx", &files::xlsx(&[("Sales", &rows)]))).await;
+    assert_eq!(mcp.passages("Bergen").await[0]["text"], "Region: North | City: Bergen | Share: 13% (0.125)");
+    // Turned on its side: two cells of a row, the second with a raised digit, and then the next line.
+    let page =
+        ") Tj 0 1 -1 0 300 100 Tm (Bolts) Tj 200 0 Td (10) Tj /F1 7 Tf 5 Ts (3) Tj /F1 12 Tf 0 Ts -200 -14 Td (Nuts";
+    mcp.call("add_document", file("a.pdf", &files::pdf(&[page]))).await;
+    assert_eq!(mcp.passages("bolts").await[0]["text"], "Bolts | 10^3\nNuts");
+}
+
+#[tokio::test]
 async fn a_word_file_keeps_its_headings_and_tables_and_not_what_was_struck_out() {
     let (_server, mcp) = with_base().await;
     let paragraph = |text: &str| format!("<w:p><w:r><w:t>{text}</w:t></w:r></w:p>");

@@ -12,7 +12,7 @@ use synapse_base::{Code, Result};
 use synapse_memory::{Document, Level, Prepared, Recalled, Scope, Search};
 use synapse_store::{Json, WorkspaceId, sql};
 use synapse_workflow::format::agent::Kind;
-use synapse_workflow::machine::{AgentCall, Record, without_labels};
+use synapse_workflow::machine::{AgentCall, Record, SEARCH_TOOL, without_labels};
 
 use super::{Turn, turn_of_run};
 use crate::Engine;
@@ -124,6 +124,10 @@ impl Engine {
         let is_own = |call: &AgentCall| {
             call.tool.is_some() && (call.agent == run.head.workflow_name || run.summary.response.is_none())
         };
+        let has_labels = records
+            .iter()
+            .any(|record| record.call.as_ref().is_some_and(|call| call.tool.as_deref() == Some(SEARCH_TOOL)));
+        let unlabelled = |text: &str| if has_labels { without_labels(text) } else { text.into() };
         let calls: Vec<_> = records.into_iter().filter(|record| record.call.as_ref().is_some_and(is_own)).collect();
         let room = (PART_CHARS / calls.len().max(1)).clamp(100, RESULT_CHARS);
         let within_room = |value: Value| {
@@ -142,14 +146,14 @@ impl Engine {
             let call = ToolUse { id, name: tool.unwrap_or_default(), arguments: arguments.collect() };
             let mut output = output.unwrap_or_default();
             let passages =
-                output.get_mut("passages").filter(|_| call.name == "search_knowledge").and_then(Value::as_array_mut);
+                output.get_mut("passages").filter(|_| call.name == SEARCH_TOOL).and_then(Value::as_array_mut);
             passages
                 .into_iter()
                 .flatten()
                 .filter_map(Value::as_object_mut)
                 .for_each(|passage| _ = passage.shift_remove("label"));
             let output = within_room(match output {
-                Value::String(text) => without_labels(&text).into(),
+                Value::String(text) => unlabelled(&text).into(),
                 other => other,
             });
             let result = Message::untrusted(&call, error.as_deref().map_or(Ok(&output), Err));
@@ -157,7 +161,7 @@ impl Engine {
         }
         let ended = || "I was stopped before I could reply.".into();
         messages.push(Message::Assistant(Reply::saying(
-            run.summary.response.as_ref().map_or_else(ended, |text| shorten(&without_labels(text), PART_CHARS)),
+            run.summary.response.as_ref().map_or_else(ended, |text| shorten(&unlabelled(text), PART_CHARS)),
         )));
         Ok(messages)
     }

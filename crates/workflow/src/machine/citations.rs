@@ -32,13 +32,13 @@ impl Turn<'_, '_> {
     pub(super) fn label(&mut self, hit: &mut Value) -> StepResult<Value> {
         let key = format!("{SOURCE}{}", json::plain(&hit["chunk_id"]));
         if self.run.slots.get(ROOT, &key).is_none() {
-            let label = format!("K{}", self.run.control.last_label + 1);
+            let label = format!("K{}", self.run.control.last_label.unwrap_or_default() + 1);
             let mut source =
                 json!({"label": label, "kb_id": hit["kb_id"], "doc_id": hit["doc_id"], "chunk_id": hit["chunk_id"]});
             hit["citation"].as_object().into_iter().flatten().for_each(|(name, value)| source[name] = value.clone());
             self.run.slots.check_room(json::byte_size(&source), 0)?;
             self.run.slots.put(ROOT, &key, source);
-            self.run.control.last_label += 1;
+            *self.run.control.last_label.get_or_insert_default() += 1;
         }
         let source = self.run.slots.get(ROOT, &key).cloned().unwrap_or_default();
         hit["label"] = source["label"].clone();
@@ -48,7 +48,7 @@ impl Turn<'_, '_> {
 
 impl Run {
     pub fn has_searched(&self) -> bool {
-        self.control.last_label > 0
+        self.control.last_label.is_some()
     }
 
     pub fn citations_in(&self, response: &str) -> Citations {
@@ -75,20 +75,22 @@ pub fn without_labels(text: &str) -> String {
     kept + &text[from..]
 }
 
-/// Each pair of brackets that holds labels: `[K1]`, `[K1, K2]`, `[k1; p. 3]`. Outside brackets, K2 is a mountain.
+/// Each pair of brackets that starts with a label: `[K1]`, `[K1, K2]`, `[K1; p. 3]`. Anywhere else, K2 is a mountain.
 fn bracketed(text: &str) -> impl Iterator<Item = (Range<usize>, Vec<String>)> {
     const BRACKETS: [char; 4] = ['[', '【', ']', '】'];
     text.match_indices(&BRACKETS[..2]).filter_map(|(start, opening)| {
         let rest = &text[start + opening.len()..];
         let (length, closing) = rest[..rest.floor_char_boundary(BRACKET_BYTES)].match_indices(BRACKETS).next()?;
         let is_label = |word: &&str| {
-            word.strip_prefix(['K', 'k'])
+            word.strip_prefix('K')
                 .is_some_and(|number| !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit()))
         };
         let labels: Vec<_> =
-            rest[..length].split(|c: char| !c.is_alphanumeric()).filter(is_label).map(str::to_uppercase).collect();
+            rest[..length].split(|c: char| !c.is_alphanumeric()).filter(is_label).map(String::from).collect();
         let end = start + opening.len() + length + closing.len();
-        (closing.starts_with(&BRACKETS[2..]) && !labels.is_empty()).then_some((start..end, labels))
+        (closing.starts_with(&BRACKETS[2..])
+            && labels.first().is_some_and(|first| rest.trim_start_matches(['^', ' ']).starts_with(first)))
+        .then_some((start..end, labels))
     })
 }
 
@@ -98,8 +100,8 @@ mod tests {
 
     #[test]
     fn only_a_label_in_brackets_is_cited() {
-        let text = "K2 is high [K1][k3, K12; p. 4], see [[K4]] and 【K5】, not [OK6] or [K7";
+        let text = "K2 is high [K1][K3, K12; p. 4], see [[K4]] and 【K5】, not [OK6], d[k6], [Vitamin K6] or [K7";
         assert_eq!(bracketed(text).flat_map(|(_, labels)| labels).collect::<Vec<_>>(), ["K1", "K3", "K12", "K4", "K5"]);
-        assert_eq!(without_labels(text), "K2 is high, see [] and, not [OK6] or [K7");
+        assert_eq!(without_labels(text), "K2 is high, see [] and, not [OK6], d[k6], [Vitamin K6] or [K7");
     }
 }

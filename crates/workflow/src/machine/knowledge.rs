@@ -47,6 +47,7 @@ impl Turn<'_, '_> {
 
     /// The hits under the run's labels, and their citations.
     fn labelled(&mut self, found: &mut Value) -> StepResult<(Vec<Value>, Vec<Value>)> {
+        self.run.control.last_label.get_or_insert_default();
         let mut hits = found["hits"].as_array_mut().map(std::mem::take).unwrap_or_default();
         let citations = hits.iter_mut().map(|hit| self.label(hit)).collect::<StepResult<_>>()?;
         Ok((hits, citations))

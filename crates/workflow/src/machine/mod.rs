@@ -46,6 +46,9 @@ use turn::Turn;
 use crate::text::text_of;
 use crate::{Plan, State};
 
+/// The tool that an agent with knowledge has.
+pub const SEARCH_TOOL: &str = "search_knowledge";
+
 const SNAPSHOT_VERSION: u32 = 1;
 const ROOT: ThreadId = 0;
 
@@ -81,7 +84,8 @@ struct Control {
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     given_up: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "thread::is_default")]
-    last_label: u32,
+    /// `None` until a search has returned.
+    last_label: Option<u32>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -117,7 +121,7 @@ impl Run {
             usage: Usage::default(),
             halt: None,
             given_up: BTreeSet::new(),
-            last_label: 0,
+            last_label: None,
         };
         Ok(Self { control, slots })
     }

@@ -33,7 +33,7 @@ impl Builtin {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::LoadSkill => "load_skill",
-            Self::SearchKnowledge => "search_knowledge",
+            Self::SearchKnowledge => crate::machine::SEARCH_TOOL,
             Self::Delegate => "delegate_to_agent",
             Self::Assign => "assign",
             Self::Wait => "wait",

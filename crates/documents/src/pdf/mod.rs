@@ -1,14 +1,20 @@
 //! PDFs, page by page, so that one bad page costs only itself.
 
+mod lines;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pdf_extract::{Document, PlainTextOutput, decode_text_string, output_doc_page};
+use pdf_extract::{Dictionary, Document, ObjectId, decode_text_string, output_doc_page};
 use synapse_base::words::shorten;
 use unicode_normalization::UnicodeNormalization;
 
+use self::lines::Lines;
 use crate::writer::one_line;
 use crate::{Outcome, Writer};
 
+/// A page with a picture this large and so few letters is a scan, with a stamp or a page number on it.
+const SCAN_PIXELS: i64 = 500_000;
+const STAMP_LETTERS: usize = 40;
 const LOCKED: &str = "It is locked with a password. Save a copy without one.";
 
 /// Some programs write a byte order mark or empty lines first.
@@ -34,33 +40,59 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     };
     writer.title(&title().unwrap_or_default());
     let (pages, mut broken, mut blank) = (document.get_pages(), Vec::new(), Vec::new());
-    for &page in pages.keys() {
-        let mut text = String::new();
-        let extracted =
-            catch_unwind(AssertUnwindSafe(|| output_doc_page(&document, &mut PlainTextOutput::new(&mut text), page)));
-        match extracted {
-            Ok(Ok(())) if text.contains(char::is_alphanumeric) => {
-                writer.page(page)?;
-                text.split("\n\n").try_for_each(|lines| writer.paragraph(&unwrapped(lines)))?;
-            }
-            Ok(Ok(())) => blank.push(page),
-            _ => broken.push(page),
+    for (&page, &id) in &pages {
+        let mut lines = Lines::default();
+        if !matches!(catch_unwind(AssertUnwindSafe(|| output_doc_page(&document, &mut lines, page))), Ok(Ok(()))) {
+            broken.push(page);
+            continue;
         }
+        let text = lines.text.replace("-\n\n", "-\n") + &filled_in(&document, id);
+        let letters = text.chars().filter(|c| c.is_alphanumeric()).count();
+        let has_a_picture = || {
+            document
+                .get_page_images(id)
+                .is_ok_and(|all| all.iter().any(|one| one.width.saturating_mul(one.height) > SCAN_PIXELS))
+        };
+        if letters == 0 || (letters < STAMP_LETTERS && has_a_picture()) {
+            blank.push(page);
+        }
+        writer.page(page)?;
+        text.split("\n\n").try_for_each(|lines| writer.paragraph(&unwrapped(lines)))?;
     }
     match (pages.len() - broken.len() - blank.len(), blank.len()) {
-        (0, 0) => return Err(damaged("no page can be read")),
+        (0, 0) => {
+            return Err(
+                "No page can be read: it is damaged, or uses fonts that it does not embed. Print it to a new PDF."
+                    .into(),
+            );
+        }
         (0, _) => {
             return Err("It has no text, so it is probably scanned. Run it through OCR, and add that copy.".into());
         }
         _ => {}
     }
-    for (pages, why) in [(broken, "could not be read"), (blank, "have no text, and may be scanned")] {
+    for (pages, why) in [(broken, "could not be read"), (blank, "have little or no text, and may be scanned")] {
         let numbers: Vec<_> = pages.iter().map(u32::to_string).collect();
         if !numbers.is_empty() {
             writer.warn(format!("These pages {why}: {}.", shorten(&numbers.join(", "), 200)));
         }
     }
     Ok(())
+}
+
+/// What was typed into a form is not among the page's own text.
+fn filled_in(document: &Document, page: ObjectId) -> String {
+    let line = |widget: &Dictionary| {
+        let field = if widget.has(b"V") { widget } else { document.get_dict_in_dict(widget, b"Parent").ok()? };
+        let text = |key: &[u8]| {
+            let value = field.get_deref(key, document).ok()?;
+            decode_text_string(value)
+                .ok()
+                .or_else(|| value.as_name().ok().map(|name| String::from_utf8_lossy(name).into()))
+        };
+        Some(format!("\n{}: {}", text(b"TU").or_else(|| text(b"T"))?, text(b"V").filter(|value| !value.is_empty())?))
+    };
+    document.get_page_annotations(page).unwrap_or_default().into_iter().filter_map(line).collect()
 }
 
 /// Joins the words that a line's end broke, and spells out ligatures.
