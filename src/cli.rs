@@ -29,6 +29,8 @@ pub struct Cli {
 pub enum Command {
     /// Run the server
     Serve(Serve),
+    /// Sign in to the console: print a link that works once, and in a terminal open it
+    Open,
     /// Relay MCP between standard input and output and the server
     Mcp,
     /// Serve the four memory tools in front of a memory API, with no database and no key of its own

@@ -40,7 +40,8 @@ pub fn variable(name: &str) -> Option<String> {
 impl Client {
     pub fn new(data_dir: DataDir) -> Result<Self> {
         // Neither a redirect nor a proxy may see a key that is meant for this machine.
-        let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
+        let mut http =
+            reqwest::Client::builder().user_agent(synapse_http::CLI_AGENT).redirect(reqwest::redirect::Policy::none());
         let url = variable("SYNAPSE_API_URL").and_then(|url| Url::parse(&url).ok());
         if url.is_none_or(|url| url.scheme() == "http") {
             http = http.no_proxy().tls_certs_only([]);

@@ -56,6 +56,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         Command::Serve(options) => serve::serve(options, &data_dir).await?,
         Command::MemoryGateway(options) => serve::gateway(options, &data_dir).await?,
+        Command::Open => commands::open(&client()?).await?,
         Command::Mcp => relay::relay(client()?).await?,
         Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,
         Command::Run(options) => return commands::run(&client()?, options).await,

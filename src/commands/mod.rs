@@ -4,7 +4,7 @@ mod administration;
 mod knowledge;
 mod run;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -41,6 +41,16 @@ pub async fn call(client: &Client, tool: Option<String>, arguments: Option<Strin
     })?;
     print_line(&format!("{result:#}"));
     Ok(ExitCode::SUCCESS)
+}
+
+pub async fn open(client: &Client) -> Result<()> {
+    let link = client.call("create_sign_in_link", json!({})).await?;
+    print_line(text(&link["url"]));
+    // On a machine with no browser, the printed link serves.
+    if std::io::stdout().is_terminal() && text(&link["url"]).starts_with("http") {
+        _ = open::that_detached(text(&link["url"]));
+    }
+    Ok(())
 }
 
 pub async fn import(client: &Client, file: &Path) -> Result<()> {

@@ -5,14 +5,16 @@ mod listen;
 mod memory;
 mod summary;
 
+use std::io::IsTerminal;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
-use synapse_accounts::{Caller, Role, keys, workspaces};
+use synapse_accounts::{Caller, Role, callers, keys, workspaces};
 use synapse_base::Code;
 use synapse_engine::{Engine, ModelAccess};
+use synapse_http::OwnOrigins;
 use synapse_knowledge::Knowledge;
 use synapse_memory::{Memory, Pins};
 use synapse_models::Providers;
@@ -64,16 +66,17 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let (operator, key) = operator_key(&store, data_dir).await?;
     let model = models.default_model(&operator.workspace).into_owned();
 
+    let public_url = options.public_url.map_or_else(|| listeners.local_url().parse(), Ok)?;
     let stopping = CancellationToken::new();
     let knowledge = Knowledge::new(store.clone(), embedder.clone(), sandbox.clone(), options.pgvector_from);
     let memory = Memory::new(store, embedder, memory_model);
-    let engine = Engine::new(memory.clone(), knowledge.clone(), models, sandbox, tools, stopping.clone());
+    let engine =
+        Engine::new(memory.clone(), knowledge.clone(), models, sandbox, tools, public_url.as_str(), stopping.clone());
     let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
-    let mut examples = Value::Null;
+    let (visit, mut examples) = (Visit { caller: operator, door: Door::Server, pins: Pins::default() }, Value::Null);
     if options.examples {
         let arguments = [("bundle".into(), serde_json::from_str(EXAMPLES)?), ("only_new".into(), true.into())];
-        let visit = Visit { caller: operator, door: Door::Server, pins: Pins::default() };
-        examples = operations.call(visit, "import_bundle", arguments.into_iter().collect()).await?;
+        examples = operations.call(visit.clone(), "import_bundle", arguments.into_iter().collect()).await?;
     }
     let _published = data_dir.publish(&Contact { url: listeners.local_url(), key })?;
     let tasks = TaskTracker::new();
@@ -81,11 +84,17 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     memory.start_working(&tasks, &stopping).await?;
     knowledge.start_working(&tasks, &stopping).await?;
 
-    let public_url = options.public_url.map_or_else(|| listeners.local_url().parse(), Ok)?;
-    let router = synapse_http::router(operations, &public_url, listeners.port());
+    let origins = OwnOrigins::new(&public_url, listeners.port());
+    // A log may be read by others, so the link goes only to a terminal.
+    let mut sign_in = Value::Null;
+    if std::io::stderr().is_terminal() {
+        sign_in = operations.call(visit, "create_sign_in_link", Default::default()).await?;
+    }
+    let router =
+        synapse_console::router(operations.clone(), origins.clone()).merge(synapse_http::router(operations, origins));
     tasks.spawn(listeners.serve(router, stopping.clone()));
     let memory = memory::describe(&options.embedding_model, options.memory_model.as_deref());
-    Summary { public_url, location, model, memory, examples, recovered, program, data_dir }.print();
+    Summary { public_url, sign_in, location, model, memory, examples, recovered, program, data_dir }.print();
 
     stop_signal.await;
     wind_down(stopping, tasks).await;
@@ -103,7 +112,7 @@ async fn wind_down(stopping: CancellationToken, tasks: TaskTracker) {
 /// The key from the data folder if this database knows it, and else a new one.
 async fn operator_key(store: &Store, data_dir: &DataDir) -> Result<(Caller, String)> {
     if let Some(Contact { key, .. }) = data_dir.last_contact() {
-        match keys::authenticate(store, &key).await {
+        match callers::by_key(store, &key).await {
             Ok(caller) if caller.role == Role::Operator => return Ok((caller, key)),
             Err(error) if error.code != Code::Unauthorized => return Err(error.into()),
             _ => {}
@@ -111,7 +120,7 @@ async fn operator_key(store: &Store, data_dir: &DataDir) -> Result<(Caller, Stri
     }
     let workspace = workspaces::ensure_default(store).await?;
     let key = store.write(|tx| async move { keys::create_operator_key(&tx, &workspace.id).await }).await?.secret;
-    Ok((keys::authenticate(store, &key).await?, key))
+    Ok((callers::by_key(store, &key).await?, key))
 }
 
 /// Listens from the moment it is called, so that a signal during start-up is a clean stop too.

@@ -11,6 +11,8 @@ use crate::data_dir::DataDir;
 
 pub(super) struct Summary<'a> {
     pub(super) public_url: Url,
+    /// A link, if one may be shown.
+    pub(super) sign_in: Value,
     pub(super) location: Location,
     pub(super) model: String,
     pub(super) memory: String,
@@ -26,6 +28,12 @@ impl Summary<'_> {
         let mut lines = vec![format!("Synapse {}", env!("CARGO_PKG_VERSION"))];
         let mut row = |name: &str, value: String| lines.push(format!("  {name:9} {value}"));
         row("MCP", format!("{}{MCP_PATH}", self.public_url.as_str().trim_end_matches('/')));
+        row(
+            "Console",
+            self.sign_in["url"]
+                .as_str()
+                .map_or_else(|| format!("{} (sign in with `synapse open`)", self.public_url), String::from),
+        );
         row("Database", self.database());
         let note = if self.model == "caller" { " (your MCP client's own model; no API key is needed)" } else { "" };
         row("Model", format!("{}{note}", self.model));

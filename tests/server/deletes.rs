@@ -66,7 +66,7 @@ async fn builds_and_deletes_are_in_the_audit_log_with_who_and_how() {
     let log = &server.cli_json(&["call", "list_audit_log"])["items"];
     assert_eq!(each(log, "action"), [DELETE, "create_orchestration", "create_key"]);
     assert_eq!((&log[0]["actor"]["name"], &log[0]["metadata"]["via"]), (&json!("builder"), &json!("mcp")));
-    assert_eq!((&log[0]["metadata"]["target"]["id"], &log[2]["metadata"]["via"]), (&created["id"], &json!("api")));
+    assert_eq!((&log[0]["metadata"]["target"]["id"], &log[2]["metadata"]["via"]), (&created["id"], &json!("cli")));
 }
 
 #[tokio::test]

@@ -8,6 +8,7 @@ mod apps;
 mod bundles;
 mod code_steps;
 mod command_line;
+mod console;
 mod contract;
 mod deletes;
 mod examples;

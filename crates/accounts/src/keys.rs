@@ -1,17 +1,12 @@
 //! API keys. Only a key's hash is stored; a key has 256 random bits, so a fast hash is enough.
 
-use std::time::Duration;
-
 use synapse_base::token::{new_id, new_secret, sha256_hex};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, sql};
+use synapse_store::{Db, Tx, WorkspaceId, row, sql};
 
-use crate::workspaces::OwnProviders;
-use crate::{Actor, Caller, Isolation, Role, Workspace};
+use crate::{Caller, Role};
 
-/// How stale a key's time of last use may be, so that a call need not write.
-const LAST_USE_STEP: Duration = Duration::from_secs(60);
 const OPERATOR_ID: &str = "act_operator";
 
 row! {
@@ -32,68 +27,6 @@ pub struct NewKey {
     pub secret: String,
 }
 
-pub async fn authenticate(store: &Store, secret: &str) -> Result<Caller> {
-    row! {
-        struct Found {
-            workspace_id: WorkspaceId,
-            workspace_name: String,
-            isolation: Isolation,
-            lent_providers: bool,
-            providers: Json<OwnProviders>,
-            has_knowledge: bool,
-            actor_id: String,
-            actor_name: String,
-            key_id: String,
-            role: Role,
-            last_used_at: Option<Timestamp>,
-        }
-    }
-    let select = install_sql!(
-        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, w.knowledge, a.id, a.name,
-                k.id, k.role, k.last_used_at
-         FROM api_keys k
-         JOIN workspaces w ON w.id = k.workspace_id
-         JOIN actors a ON a.workspace_id = k.workspace_id AND a.id = k.actor_id
-         WHERE k.secret_hash = $1 AND k.revoked_at IS NULL",
-        sha256_hex(secret),
-    );
-    let Some(found) = store.first::<Found>(select).await? else {
-        refuse!(
-            Unauthorized,
-            "This API key is not known, or was revoked. Make one with `synapse keys create --name NAME`."
-        );
-    };
-    let now = Timestamp::now();
-    if found.last_used_at.is_none_or(|used| used.plus(LAST_USE_STEP) < now) {
-        let touch = sql!(
-            found.workspace_id,
-            "UPDATE api_keys SET last_used_at = $3 WHERE workspace_id = $1 AND id = $2",
-            &found.key_id,
-            now
-        );
-        // A full disk must not keep anyone from reading.
-        _ = store.write(|tx| async move { tx.execute(touch).await }).await;
-    }
-    let Found {
-        workspace_id: id,
-        workspace_name: name,
-        isolation,
-        lent_providers,
-        providers,
-        has_knowledge,
-        key_id,
-        role,
-        ..
-    } = found;
-    let actor = Actor { id: found.actor_id, name: found.actor_name };
-    Ok(Caller {
-        workspace: Workspace { id, name, isolation, lent_providers, providers, has_knowledge },
-        actor,
-        key_id,
-        role,
-    })
-}
-
 /// A key that acts as a service of its own, named like the key.
 pub async fn create_service_key(tx: &Tx, workspace: &WorkspaceId, name: &str, role: Role) -> Result<NewKey> {
     if let Some(fault) = name_fault(name) {
@@ -107,6 +40,12 @@ pub async fn create_service_key(tx: &Tx, workspace: &WorkspaceId, name: &str, ro
 /// The key that the command line uses on the server's own machine.
 pub async fn create_operator_key(tx: &Tx, workspace: &WorkspaceId) -> Result<NewKey> {
     add_actor(tx, workspace, OPERATOR_ID, "person", "operator").await?;
+    let join = sql!(
+        workspace,
+        "INSERT INTO members (workspace_id, actor_id, role) VALUES ($1, $2, 'operator') ON CONFLICT DO NOTHING",
+        OPERATOR_ID
+    );
+    tx.execute(join).await?;
     add_key(tx, workspace, OPERATOR_ID, "command line", Role::Operator).await
 }
 

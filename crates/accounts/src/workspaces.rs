@@ -18,7 +18,32 @@ row! {
         pub lent_providers: bool,
         pub providers: Json<OwnProviders>,
         pub has_knowledge: bool,
+        /// The one that it chose.
+        pub default_model: Option<String>,
+        pub announcer: Option<Json<Announcer>>,
     }
+}
+
+pub(crate) const WORKSPACE_COLUMNS: usize = 8;
+
+macro_rules! select_workspaces {
+    () => {
+        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, w.knowledge, w.default_model, w.announcer"
+    };
+    ($rest:literal) => {
+        concat!(select_workspaces!(), " FROM workspaces w ", $rest)
+    };
+}
+pub(crate) use select_workspaces;
+
+/// Where new questions and failed runs are announced.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Announcer {
+    /// The address and the signing secret. The address may be a secret too.
+    pub sealed: String,
+    pub host: String,
+    /// Why the last try failed, if it did.
+    pub problem: Option<String>,
 }
 
 /// By the provider's name.
@@ -27,8 +52,6 @@ pub type OwnProviders = BTreeMap<String, OwnProvider>;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct OwnProvider {
     pub url: Option<String>,
-    /// The workspace's default model, if it is this provider's.
-    pub model: Option<String>,
     pub sealed_key: Option<String>,
 }
 
@@ -69,24 +92,16 @@ pub async fn create(tx: &Tx, name: String, isolation: Isolation, lent_providers:
     if tx.execute(insert).await? == 0 {
         refuse!(NameTaken, "There is already a workspace named {}. Choose another name.", quote(&name));
     }
-    Ok(Workspace { id, name, isolation, lent_providers, providers: Json(OwnProviders::new()), has_knowledge: true })
+    get(tx, &id).await
 }
 
 /// By id or name.
 pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
-    db.first(install_sql!(
-        "SELECT id, name, isolation, lent_providers, providers, knowledge FROM workspaces WHERE id = $1 OR name = $1",
-        reference
-    ))
-    .await
+    db.first(install_sql!(select_workspaces!("WHERE id = $1 OR name = $1"), reference)).await
 }
 
 pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {
-    let select = install_sql!(
-        "SELECT id, name, isolation, lent_providers, providers, knowledge FROM workspaces WHERE id > $1 ORDER BY id LIMIT $2",
-        after,
-        most
-    );
+    let select = install_sql!(select_workspaces!("WHERE id > $1 ORDER BY id LIMIT $2"), after, most);
     db.all(select).await
 }
 
@@ -98,11 +113,7 @@ pub async fn lock(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
 }
 
 pub async fn get(db: &Db, id: &WorkspaceId) -> Result<Workspace> {
-    db.one(install_sql!(
-        "SELECT id, name, isolation, lent_providers, providers, knowledge FROM workspaces WHERE id = $1",
-        id
-    ))
-    .await
+    db.one(install_sql!(select_workspaces!("WHERE id = $1"), id)).await
 }
 
 pub async fn set_providers(tx: &Tx, workspace: &WorkspaceId, providers: OwnProviders) -> Result<()> {
@@ -113,4 +124,15 @@ pub async fn set_providers(tx: &Tx, workspace: &WorkspaceId, providers: OwnProvi
 
 pub async fn set_knowledge(tx: &Tx, workspace: &WorkspaceId, is_on: bool) -> Result<()> {
     tx.execute(install_sql!("UPDATE workspaces SET knowledge = $2 WHERE id = $1", workspace, is_on)).await.map(drop)
+}
+
+pub async fn set_default_model(tx: &Tx, workspace: &WorkspaceId, model: Option<&str>) -> Result<()> {
+    tx.execute(install_sql!("UPDATE workspaces SET default_model = $2 WHERE id = $1", workspace, model)).await.map(drop)
+}
+
+pub async fn set_announcer(tx: &Tx, workspace: &WorkspaceId, announcer: Option<&Announcer>) -> Result<()> {
+    let text = announcer.map(synapse_base::json::to_text);
+    tx.execute(install_sql!("UPDATE workspaces SET announcer = $2 WHERE id = $1", workspace, text.as_deref()))
+        .await
+        .map(drop)
 }

@@ -54,8 +54,9 @@ error_codes! {
     UnreadableDocument, "unreadable_document", 422, "The file is damaged, locked, scanned, empty or of a kind that is not read.";
     InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
     NotRunnable, "not_runnable", 422, "The workflow or agent is a draft, or needs something that this server lacks.";
+    AppFailed, "app_failed", 424, "An app, or the server that signs in to it, refused or did not answer.";
     Internal, "internal", 500, "A fault in the server; its log has the cause.";
-    BackendFailed, "backend_failed", 502, "An app, a model or the gateway's backend refused, failed or did not answer in time.";
+    BackendFailed, "backend_failed", 502, "A model or the gateway's backend refused, failed or did not answer in time.";
     Unavailable, "unavailable", 503, "The database cannot be reached or written; try again.";
 }
 

@@ -31,6 +31,16 @@ pub fn byte_size(value: &(impl serde::Serialize + ?Sized)) -> usize {
     serde_json::to_writer(&mut counter, value).map_or(0, |()| counter.0)
 }
 
+/// `value` if it fits `BYTES` as JSON, and else the start of that as text. A large value costs no more than a small one.
+pub fn start_of<const BYTES: usize>(value: &Value) -> Value {
+    let mut start = [0; BYTES];
+    match (value, serde_json::to_writer(&mut start[..], value)) {
+        (_, Ok(())) => value.clone(),
+        (Value::String(text), _) => format!("{}…", &text[..text.floor_char_boundary(BYTES)]).into(),
+        _ => format!("{}…", start.utf8_chunks().next().map_or("", |chunk| chunk.valid())).into(),
+    }
+}
+
 /// Compact JSON of one of our own types, none of which can fail to serialise.
 pub fn to_text(value: &(impl serde::Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("our types have string keys and infallible serialisers")

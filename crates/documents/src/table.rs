@@ -84,14 +84,14 @@ pub(crate) fn write(rows: Vec<Row>, writer: &mut Writer) -> Outcome {
     write_under(None, rows, writer)
 }
 
-/// `marked` is the number of the row that the file itself calls its header.
+/// `marked` is the number of the row that the file itself calls its header, or 0 if it could and does not.
 pub(crate) fn write_under(marked: Option<u32>, mut rows: Vec<Row>, writer: &mut Writer) -> Outcome {
     rows.retain(|row| !row.cells.is_empty());
     dates::add_iso_spellings(&mut rows, writer);
-    if rows
-        .iter()
-        .all(|row| row.cells.len() <= 2 && row.cells.values().next().is_some_and(|label| label.ends_with(':')))
-    {
+    let has_labels = rows.iter().all(|row| row.cells.values().next().is_some_and(|label| label.ends_with(':')));
+    // On a page, two columns of words with no marked header may be either. Kept together, they read right as both.
+    let is_in_doubt = marked == Some(0) && rows.len() <= TITLE_ROWS && !rows.iter().any(Row::has_values);
+    if rows.iter().all(|row| row.cells.len() <= 2) && (has_labels || is_in_doubt) {
         return write_pairs(&rows, writer);
     }
     let header =

@@ -82,9 +82,11 @@ fn no_number_is_changed_and_no_label_is_taken_for_a_column() {
         [": sim: 89441000301234567891\n\nfee: 1.10"]
     );
     assert_eq!(passages("a.html", "10<sup>3</sup> on the 4<sup>th</sup>"), [": 10^3 on the 4th"]);
-    for (name, pairs) in
-        [("a.html", "<table><tr><th>Owner<td>Ana<tr><th>Deputy<td>Bo"), ("a.csv", "Owner:,Ana\nDeputy:,Bo")]
-    {
+    for (name, pairs) in [
+        ("a.html", "<table><tr><th>Owner<td>Ana<tr><th>Deputy<td>Bo"),
+        ("a.html", "<table><tr><td>Owner<td>Ana<tr><td>Deputy<td>Bo"),
+        ("a.csv", "Owner:,Ana\nDeputy:,Bo"),
+    ] {
         assert_eq!(passages(name, pairs), [": Owner: Ana\nDeputy: Bo"]);
     }
     assert_eq!(passages("a.md", "## Parking is gone\n## Trains\nYes")[0], "Parking is gone: Parking is gone");

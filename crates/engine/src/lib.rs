@@ -3,6 +3,8 @@
 //! The machine in `synapse-workflow` decides; this crate commits what it decided and only then acts on it.
 
 pub mod agents;
+mod announcements;
+pub mod assistant;
 pub mod bundle;
 mod cache;
 pub mod chats;
@@ -18,7 +20,7 @@ pub mod webhooks;
 mod worker;
 pub mod workflows;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock, Weak};
 
 use synapse_knowledge::Knowledge;
 use synapse_memory::Memory;
@@ -35,6 +37,10 @@ pub struct Engine {
     pub tools: Tools,
     pub models: ModelAccess,
     pub knowledge: Arc<Knowledge>,
+    /// Where users reach the server, with no slash at its end.
+    pub public_url: String,
+    /// Handed in from above, for the assistant.
+    catalog: OnceLock<Weak<dyn assistant::Catalog>>,
     sandbox: Arc<Sandbox>,
     memory: Arc<Memory>,
     plans: workflows::PlanCache,
@@ -51,9 +57,24 @@ impl Engine {
         models: ModelAccess,
         sandbox: Arc<Sandbox>,
         tools: Tools,
+        public_url: &str,
         stopping: CancellationToken,
     ) -> Arc<Self> {
-        let (store, (plans, definitions, live)) = (memory.store.clone(), Default::default());
-        Arc::new(Self { store, tools, models, knowledge, sandbox, memory, plans, definitions, live, stopping })
+        let (store, (plans, definitions, live, catalog)) = (memory.store.clone(), Default::default());
+        let public_url = public_url.trim_end_matches('/').into();
+        Arc::new(Self {
+            store,
+            tools,
+            models,
+            knowledge,
+            public_url,
+            catalog,
+            sandbox,
+            memory,
+            plans,
+            definitions,
+            live,
+            stopping,
+        })
     }
 }

@@ -44,20 +44,19 @@ impl ModelAccess {
     /// The one that the workspace chose, or the one that it is lent, or its first provider's, or `caller`.
     pub fn default_model(&self, workspace: &Workspace) -> Cow<'_, str> {
         let own = &workspace.providers.0;
-        let chosen = own.iter().find_map(|(name, provider)| Some(format!("{name}/{}", provider.model.as_ref()?)));
+        let chosen = workspace.default_model.clone();
         let lent = self.lent_default.as_deref().filter(|_| workspace.lent_providers);
         let first = || Providers::default_model_among(|name| own.contains_key(name));
         chosen.map(Cow::from).or(lent.map(Cow::from)).or_else(|| first().map(Cow::from)).unwrap_or(CALLER_MODEL.into())
     }
 
     /// Checks a workspace's own provider, and seals its key.
-    pub fn seal(&self, workspace: &WorkspaceId, access: OwnAccess<'_>, model: Option<String>) -> Result<OwnProvider> {
+    pub fn seal(&self, workspace: &WorkspaceId, access: OwnAccess<'_>) -> Result<OwnProvider> {
         let (provider, url) = (access.provider, access.url);
         let sealed_key =
             access.key.as_ref().map(|key| self.key.seal(key, &binding(workspace, provider, url))).transpose()?;
         Providers::default().set(access).map_err(|why| Error::new(Code::InvalidArguments, why))?;
-        let model = model.map(|model| model.strip_prefix(&format!("{provider}/")).unwrap_or(&model).to_owned());
-        Ok(OwnProvider { url: url.map(String::from), model, sealed_key })
+        Ok(OwnProvider { url: url.map(String::from), sealed_key })
     }
 
     fn target(&self, workspace: &Workspace, model: &str) -> Result<Target, String> {
@@ -79,7 +78,7 @@ impl ModelAccess {
     }
 
     /// Why `model` could not be called. A cost limit cannot be kept without a price.
-    pub(crate) fn problem(&self, workspace: &Workspace, model: &str, cost_is_limited: bool) -> Option<String> {
+    pub fn problem(&self, workspace: &Workspace, model: &str, cost_is_limited: bool) -> Option<String> {
         match self.target(workspace, model) {
             _ if is_caller(model) => None,
             Ok(target) if cost_is_limited && self.prices.usd(&target, 0, 0).is_none() => Some(format!(

@@ -13,6 +13,7 @@ use synapse_workflow::machine::{Member, Plans, Roster};
 
 use crate::Engine;
 use crate::agents::{AGENTS, SKILLS};
+use crate::assistant::Person;
 use crate::cache::Cache;
 
 /// Where a chat's plan stands among its run's plans. No workflow has this id.
@@ -33,6 +34,9 @@ pub(crate) struct Pins {
     /// The run is a turn of a chat with one of `agents`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_chat: bool,
+    /// The chat is with the assistant, which has no pins.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) assistant: Option<Person>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,7 +66,8 @@ pub(crate) struct Definitions {
 impl Engine {
     /// `id` and `version` are the run's workflow's, or in a chat its agent's.
     pub(crate) async fn pinned(&self, workspace: &WorkspaceId, id: &str, version: u32, pins: &Pins) -> Result<Pinned> {
-        let (mut plans, mut roster) = (Plans::new(), Roster::default());
+        let (mut plans, mut roster) =
+            (Plans::new(), if pins.assistant.is_some() { self.assistants_roster()? } else { Roster::default() });
         for (reference, (id, version)) in &pins.children {
             plans.insert(reference.clone(), self.plan(workspace, id, *version).await?);
         }

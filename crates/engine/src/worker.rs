@@ -18,7 +18,7 @@ use tokio_util::task::TaskTracker;
 use crate::knowledge::for_the_run;
 use crate::pins::Pins;
 use crate::runs::{Cause, cancel_topic};
-use crate::{Engine, schedules, timers};
+use crate::{Engine, announcements, schedules, timers};
 
 pub(crate) const QUEUE: Queue = Queue("run");
 
@@ -41,6 +41,7 @@ impl Engine {
         let recovered = QUEUE.start(&self.store, JOBS_AT_ONCE, tasks, &self.stopping, perform).await?;
         timers::start_firing(self, tasks).await?;
         schedules::start_firing(self, tasks).await?;
+        announcements::start_sending(self, tasks).await?;
         Ok(recovered)
     }
 }
@@ -61,6 +62,7 @@ async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
 
 async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket, call: Call) -> Result<Event> {
     let (started, seconds) = (Instant::now(), |seconds: u32| Duration::from_secs(seconds.into()));
+    let is_rehearsal = matches!(call, Call::Rehearsal(_));
     let (result, usage) = match call {
         Call::Model { model, prompt, timeout_seconds } => {
             let (reply, usage) =
@@ -85,13 +87,15 @@ async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket,
             (for_the_run(Box::pin(patiently(|| engine.ingest(workspace, &base, &records))).await)?, Usage::default())
         }
         // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
-        Call::Tool(call) => match Box::pin(patiently(|| call_tool(engine, workspace, job, &call))).await? {
-            Ok(reply) => (Ok(reply), Usage::default()),
-            Err(CallError::Failed(why)) => {
-                (Err(format!("The call to {} failed. {why}", quote(&call.name))), Usage::default())
+        Call::Tool(call) | Call::Rehearsal(call) => {
+            match Box::pin(patiently(|| call_tool(engine, workspace, job, &call, is_rehearsal))).await? {
+                Ok(reply) => (Ok(reply), Usage::default()),
+                Err(CallError::Failed(why)) => {
+                    (Err(format!("The call to {} failed. {why}", quote(&call.name))), Usage::default())
+                }
+                Err(CallError::Unknown(why)) => return Ok(Event::Lost(ticket, why)),
             }
-            Err(CallError::Unknown(why)) => return Ok(Event::Lost(ticket, why)),
-        },
+        }
     };
     Ok(Event::Returned(ticket, Returned { result, usage, elapsed_ms: started.elapsed().as_millis() as u64 }))
 }
@@ -102,6 +106,7 @@ async fn call_tool(
     workspace: &Workspace,
     job: &Job,
     call: &ToolCall,
+    is_rehearsal: bool,
 ) -> Result<Result<Value, CallError>> {
     let pins = sql!(
         workspace.id,
@@ -111,10 +116,14 @@ async fn call_tool(
     let Some(Json(pins)) = engine.store.first::<Json<Pins>>(pins).await? else {
         return Ok(Err(CallError::Unknown("The run was cancelled.".into())));
     };
+    let may_have_happened = call.is_repeat || job.attempt > 1;
+    if let Some(person) = &pins.assistant {
+        return engine.call_catalog(&workspace.id, person, (call, is_rehearsal), may_have_happened).await;
+    }
     let version =
         pins.tools.get(&call.name).ok_or_else(|| Error::internal("A run calls a tool that it did not pin."))?;
     let tool = engine.tool(&workspace.id, &call.name, *version).await?;
-    if !tool.only_reads() && (call.is_repeat || job.attempt > 1) {
+    if !tool.only_reads() && may_have_happened {
         let what = if call.is_repeat { "run" } else { "server" };
         return Ok(Err(CallError::Unknown(format!("The {what} stopped before a reply was saved."))));
     }

@@ -19,14 +19,14 @@ use synapse_base::{Code, Error, Result, refuse};
 const DRAINED_BYTES: usize = 128 * MIB;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Room {
+pub enum Room {
     Usual,
     /// A document besides.
     ForADocument,
 }
 
 impl Room {
-    pub(crate) fn for_a_document_if(is_taken: bool) -> Self {
+    pub fn for_a_document_if(is_taken: bool) -> Self {
         if is_taken { Self::ForADocument } else { Self::Usual }
     }
 }
@@ -39,7 +39,7 @@ pub(crate) fn too_large() -> Error {
     )
 }
 
-pub(crate) async fn read_bytes(body: Body, room: Room) -> Result<Bytes> {
+pub async fn read_bytes(body: Body, room: Room) -> Result<Bytes> {
     let most = if room == Room::Usual { REQUEST_BYTES } else { DOCUMENT_REQUEST_BYTES };
     let (mut chunks, mut bytes, mut length) = (body.into_data_stream(), Vec::new(), 0);
     while let Some(chunk) = chunks.next().await.filter(|_| length <= DRAINED_BYTES) {
@@ -71,7 +71,7 @@ impl Carrier<'_> {
 }
 
 /// Only a document's text may take it past the usual limit: any other JSON takes many times its size in memory.
-pub(crate) fn parse_json(bytes: &[u8]) -> Result<Value> {
+pub fn parse_json(bytes: &[u8]) -> Result<Value> {
     let document_bytes = || serde_json::from_slice(bytes).map_or(0, |carrier: Carrier<'_>| carrier.document_bytes());
     if bytes.len() > REQUEST_BYTES && bytes.len() - document_bytes() > REQUEST_BYTES {
         return Err(too_large());
@@ -98,7 +98,7 @@ pub(crate) async fn read_arguments(body: Body, room: Room) -> Result<Object> {
 }
 
 /// A document's arguments, from JSON or a form. A form's `file` gives `name` and `content_base64`.
-pub(crate) async fn read_upload(head: &Parts, body: Body, room: Room) -> Result<Object> {
+pub async fn read_upload(head: &Parts, body: Body, room: Room) -> Result<Object> {
     let kind = head.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
     if let Ok(boundary) = multer::parse_boundary(kind) {
         return read_parts(read_bytes(body, room).await?, boundary).await;

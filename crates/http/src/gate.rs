@@ -10,15 +10,17 @@ use url::Url;
 use crate::Server;
 
 /// The origins of this server's own pages. `Host` is no guide to them: a page that rebinds its name controls both.
-pub(crate) struct OwnOrigins(Vec<String>);
+#[derive(Clone)]
+pub struct OwnOrigins(Vec<String>);
 
 impl OwnOrigins {
-    pub(crate) fn new(public_url: &Url, port: u16) -> Self {
+    /// `public_url` is where users reach the server; `port` is where it listens.
+    pub fn new(public_url: &Url, port: u16) -> Self {
         let local = ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{port}"));
         Self(local.into_iter().chain([public_url.origin().ascii_serialization()]).collect())
     }
 
-    pub(crate) fn admit(&self, request: &Parts) -> Result<()> {
+    pub fn admit(&self, request: &Parts) -> Result<()> {
         if request.headers.get(header::ORIGIN).is_some_and(|origin| self.0.iter().all(|own| origin != own)) {
             refuse!(
                 Forbidden,
@@ -32,6 +34,9 @@ impl OwnOrigins {
 impl Server {
     pub(crate) async fn admit(&self, request: &Parts, door: Door) -> Result<Visit> {
         self.origins.admit(request)?;
+        let is_cli =
+            door == Door::Api && request.headers.get(header::USER_AGENT).is_some_and(|agent| agent == crate::CLI_AGENT);
+        let door = if is_cli { Door::Cli } else { door };
         Ok(Visit { caller: self.operations.authenticate(key_of(request)?).await?, door, pins: pins_of(request)? })
     }
 }

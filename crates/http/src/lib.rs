@@ -7,39 +7,46 @@ mod gate;
 mod gateway;
 mod mcp;
 mod memory_api;
+mod openapi;
 mod rest;
 mod webhooks;
 
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::rejection::PathRejection;
+use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodRouter, get, post};
+use axum::routing::{MethodFilter, MethodRouter, get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error};
 use synapse_operations::{Door, INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations};
-use url::Url;
 
+pub use body::{Room, parse_json, read_bytes, read_upload};
+pub use gate::OwnOrigins;
 pub use gateway::gateway_router;
+pub use openapi::openapi;
 
 pub const MCP_PATH: &str = "/api/v1/mcp";
+pub const OPENAPI_PATH: &str = "/api/v1/openapi.json";
 pub const MEMORY_MCP_PATH: &str = "/mcp";
+/// The command line's `User-Agent`, by which the audit log tells it from other programs.
+pub const CLI_AGENT: &str = "synapse-cli";
 pub const OPERATIONS_PATH: &str = "/api/v1/operations";
 
 struct Server {
     operations: Arc<Operations>,
-    origins: gate::OwnOrigins,
+    origins: OwnOrigins,
 }
 
-/// `public_url` is where users reach the server; `port` is where it listens.
-pub fn router(operations: Arc<Operations>, public_url: &Url, port: u16) -> Router {
+pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
     let routes = [
         ("/health", get(health)),
+        (OPENAPI_PATH, get(async |State(server): State<Arc<Server>>| Json(openapi(&server.operations)))),
         (MCP_PATH, mcp_door(Door::Mcp, INSTRUCTIONS)),
         (MEMORY_MCP_PATH, mcp_door(Door::MemoryMcp, MEMORY_INSTRUCTIONS)),
         (OPERATIONS_PATH, get(api::list)),
@@ -47,12 +54,23 @@ pub fn router(operations: Arc<Operations>, public_url: &Url, port: u16) -> Route
         ("/hooks/{secret}", post(webhooks::receive)),
     ];
     serving(
-        routes.into_iter().chain(memory_api::routes()).chain(rest::routes()),
-        Server { operations, origins: gate::OwnOrigins::new(public_url, port) },
+        routes
+            .into_iter()
+            .chain(memory_api::routes())
+            .chain(rest::endpoints().into_iter().map(|(_, path, _, handler)| (path, handler))),
+        Server { operations, origins },
     )
 }
 
 type Route<S> = (&'static str, MethodRouter<Arc<S>>);
+
+fn in_path<T>(parts: Result<Path<T>, PathRejection>) -> Result<T, Error> {
+    parts.map(|Path(parts)| parts).map_err(|_| Error::new(Code::BadRequest, "The path is not UTF-8."))
+}
+
+fn only(method: &Method) -> MethodFilter {
+    method.clone().try_into().expect("the tables name only common methods")
+}
 
 fn serving<S: Send + Sync + 'static>(routes: impl IntoIterator<Item = Route<S>>, state: S) -> Router {
     // Clients drop their key or their body when redirected, so a trailing slash is served as it is.

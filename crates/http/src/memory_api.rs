@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Query, State};
 use axum::http::Method;
 use axum::http::request::Parts;
@@ -18,26 +19,31 @@ use synapse_operations::Door;
 use crate::body::{Room, read_arguments, read_upload};
 use crate::{Route, Server, refusal_response};
 
-pub(crate) fn routes() -> Vec<Route<Server>> {
-    use MethodFilter as M;
-    let memory = to(M::GET, "get_memory").merge(to(M::PATCH, "update_memory")).merge(to(M::DELETE, "delete_memory"));
-    vec![
-        ("/api/v1/auth/whoami", to(M::GET, "whoami")),
-        ("/api/v1/memories/create", to(M::POST, "create_memory")),
-        ("/api/v1/memories/upload", to(M::POST, "upload_memory")),
-        ("/api/v1/memories/batch", to(M::POST, "create_memories")),
-        ("/api/v1/memories/status/{ingestion_id}", to(M::GET, "get_ingestion")),
-        ("/api/v1/memories/forget", to(M::POST, "forget_matching")),
-        ("/api/v1/memories/{memory_id}", memory),
-        ("/v1/context/{level}/fetch", to(M::POST, "fetch_context")),
-        ("/v1/conversations/messages", to(M::POST, "record_message")),
-        ("/v1/conversations/messages/batch", to(M::POST, "record_messages")),
-        ("/v1/conversations/ingest", to(M::POST, "ingest_conversation")),
-        ("/v1/conversations/{conversation_id}/messages", to(M::GET, "list_messages")),
-        ("/v1/conversations/{conversation_id}/context-for-prompt", to(M::GET, "get_prompt_context")),
-        ("/v1/events/batch", to(M::POST, "report_events")),
-        ("/v1/data/delete", to(M::POST, "erase_data")),
-        ("/v1/data/delete/{deletion_id}", to(M::GET, "get_erasure")),
+#[rustfmt::skip]
+pub(crate) const ENDPOINTS: &[(Method, &str, &str)] = &[
+    (Method::GET, "/api/v1/auth/whoami", "whoami"),
+    (Method::POST, "/api/v1/memories/create", "create_memory"),
+    (Method::POST, "/api/v1/memories/upload", "upload_memory"),
+    (Method::POST, "/api/v1/memories/batch", "create_memories"),
+    (Method::GET, "/api/v1/memories/status/{ingestion_id}", "get_ingestion"),
+    (Method::POST, "/api/v1/memories/forget", "forget_matching"),
+    (Method::POST, "/v1/context/{level}/fetch", "fetch_context"),
+    (Method::POST, "/v1/conversations/messages", "record_message"),
+    (Method::POST, "/v1/conversations/messages/batch", "record_messages"),
+    (Method::POST, "/v1/conversations/ingest", "ingest_conversation"),
+    (Method::GET, "/v1/conversations/{conversation_id}/messages", "list_messages"),
+    (Method::GET, "/v1/conversations/{conversation_id}/context-for-prompt", "get_prompt_context"),
+    (Method::POST, "/v1/events/batch", "report_events"),
+    (Method::POST, "/v1/data/delete", "erase_data"),
+    (Method::GET, "/v1/data/delete/{deletion_id}", "get_erasure"),
+    (Method::GET, "/api/v1/memories/{memory_id}", "get_memory"),
+    (Method::PATCH, "/api/v1/memories/{memory_id}", "update_memory"),
+    (Method::DELETE, "/api/v1/memories/{memory_id}", "delete_memory"),
+];
+
+pub(crate) fn routes() -> impl Iterator<Item = Route<Server>> {
+    let served = ENDPOINTS.iter().map(|(method, path, operation)| (*path, to(crate::only(method), operation)));
+    served.chain([
         // The SDK cannot turn this off, and complains until it is accepted.
         ("/v1/telemetry/batch", post(async |_: axum::body::Bytes| Json(json!({"status": "discarded"})))),
         ("/v1/users/{user_id}/profile", lacking("profiles. Fetch the user's context instead")),
@@ -45,7 +51,7 @@ pub(crate) fn routes() -> Vec<Route<Server>> {
         ("/v1/conversations/{conversation_id}/compacted", lacking(COMPACTION)),
         ("/v1/conversations/{conversation_id}/compaction/status", lacking(COMPACTION)),
         ("/v1/credits/{what}", lacking("credits. Memory costs none here")),
-    ]
+    ])
 }
 
 const COMPACTION: &str = "compaction. Read the conversation's messages instead";
@@ -61,7 +67,7 @@ fn to(method: MethodFilter, operation: &'static str) -> MethodRouter<Arc<Server>
     on(
         method,
         async move |State(server): State<Arc<Server>>,
-                    Path(path): Path<Names>,
+                    path: Result<Path<Names>, PathRejection>,
                     Query(query): Query<Names>,
                     head: Parts,
                     body: Body| {
@@ -75,7 +81,8 @@ fn to(method: MethodFilter, operation: &'static str) -> MethodRouter<Arc<Server>
                     true => read_arguments(body, Room::Usual).await?,
                     false => Object::new(),
                 };
-                arguments.extend(query.into_iter().chain(path).map(|(name, value)| (name, value.into())));
+                arguments
+                    .extend(query.into_iter().chain(crate::in_path(path)?).map(|(name, value)| (name, value.into())));
                 server.operations.call(visit, operation, arguments).await
             };
             let result: Result<Value> = call.await;

@@ -2,6 +2,7 @@
 //!
 //! No memory is read or written without a [`Scope`], or a [`Pins`] that allows its own.
 
+pub mod browse;
 pub mod conversations;
 mod edit;
 pub mod erase;

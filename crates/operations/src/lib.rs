@@ -4,11 +4,13 @@
 //! effect. Every door lists and calls operations through [`Operations`], and decides nothing itself.
 
 mod arguments;
+mod assistant;
 mod catalog;
 mod confirm;
 mod content;
 mod following;
 mod gateway;
+mod links;
 mod memory_tools;
 mod offered;
 mod operation;
@@ -19,7 +21,7 @@ mod size;
 use std::sync::Arc;
 
 use serde_json::Value;
-use synapse_accounts::{Caller, Role, keys};
+use synapse_accounts::{Caller, Role, callers};
 use synapse_base::json::Object;
 use synapse_base::limits::TOOL_LIST_CHARS;
 use synapse_base::words::{quote, suggest};
@@ -27,15 +29,18 @@ use synapse_base::{Code, Error, Result, refuse};
 use synapse_engine::webhooks::Webhook;
 use synapse_engine::{Engine, knowledge, workflows};
 use synapse_memory::Memory;
+use synapse_workflow::machine::ToolCard;
 
 pub use catalog::INSTRUCTIONS;
 pub use following::{Following, News};
 pub use gateway::{Gateway, GatewaySettings};
+pub use links::SESSION_LIFE;
 pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
 use operation::{Call, Operation};
 pub use operation::{Door, Effect, Signature, Visit};
 
 pub const WEBHOOKS_PATH: &str = "/hooks";
+pub const APP_CALLBACK_PATH: &str = "/apps/callback";
 
 /// Room in a page of tools for what the protocol adds to each.
 const TOOL_ENVELOPE_CHARS: usize = 50;
@@ -46,6 +51,14 @@ pub struct Operations {
     memory: Arc<Memory>,
     memory_settings: MemorySettings,
     catalog: Vec<Operation>,
+    assistants_tools: Vec<(String, Arc<dyn ToolCard>)>,
+}
+
+/// An operation as the reference shows it.
+pub struct Entry<'o> {
+    pub signature: &'o Signature,
+    pub role: Role,
+    pub is_mcp_tool: bool,
 }
 
 pub struct ToolPage {
@@ -55,7 +68,34 @@ pub struct ToolPage {
 
 impl Operations {
     pub fn new(engine: Arc<Engine>, memory: Arc<Memory>, memory_settings: MemorySettings) -> Arc<Self> {
-        Arc::new(Self { engine, memory, memory_settings, catalog: catalog::all() })
+        let catalog = catalog::all();
+        let operations = Arc::new(Self {
+            assistants_tools: assistant::tools_among(&catalog),
+            engine,
+            memory,
+            memory_settings,
+            catalog,
+        });
+        operations.engine.lend_catalog(Arc::<Self>::downgrade(&operations));
+        operations
+    }
+
+    /// With no slash at its end.
+    pub fn public_url(&self) -> &str {
+        &self.engine.public_url
+    }
+
+    /// All that the API has, for anyone to read.
+    pub fn reference(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.at(Door::Api).map(|operation| Entry {
+            signature: &operation.signature,
+            role: operation.role,
+            is_mcp_tool: operation.is_at(Door::Mcp),
+        })
+    }
+
+    pub fn allows(&self, visit: &Visit, name: &str) -> bool {
+        self.at(visit.door).any(|operation| operation.signature.name == name && operation.is_for(&visit.caller))
     }
 
     pub async fn embeddings_status(&self) -> &'static str {
@@ -73,7 +113,7 @@ impl Operations {
     }
 
     pub async fn authenticate(&self, key: &str) -> Result<Caller> {
-        keys::authenticate(&self.engine.store, key).await.map_err(without_internals)
+        callers::by_key(&self.engine.store, key).await.map_err(without_internals)
     }
 
     pub async fn webhook(&self, secret: &str) -> Result<Webhook> {
@@ -117,8 +157,11 @@ impl Operations {
     /// The pipeline: find the operation, check the role, read the arguments, do it.
     /// Confirming a delete and auditing a change are part of how such operations are built; see [`Operation`].
     pub async fn call(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
-        let (door, call) = (visit.door, self.call_by(visit));
-        let result = match self.at(door).find(|operation| operation.signature.name == name) {
+        self.carry_out(self.call_by(visit), name, arguments).await
+    }
+
+    async fn carry_out(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
+        let result = match self.at(call.door).find(|operation| operation.signature.name == name) {
             Some(operation) if !operation.allows(call.caller.role) => {
                 Err(forbidden(&call.caller, operation.role, name))
             }
@@ -157,12 +200,13 @@ impl Operations {
             caller,
             door,
             pins,
+            rehearsal: None,
         }
     }
 
     async fn call_offered(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
         let offered = workflows::offered_as(call.store(), call.workspace(), name).await?;
-        let Some(workflow) = offered.filter(|_| call.door != Door::MemoryMcp) else {
+        let Some(workflow) = offered.filter(|_| !matches!(call.door, Door::MemoryMcp | Door::Assistant)) else {
             let allowed = self.at(call.door).filter(|operation| operation.is_for(&call.caller));
             let hint = suggest(name, allowed.map(|operation| operation.signature.name.as_str()));
             refuse!(NotFound, "There is no tool {}.{hint} List the tools to see what there is.", quote(name));
@@ -174,7 +218,7 @@ impl Operations {
     }
 
     fn at(&self, door: Door) -> impl Iterator<Item = &Operation> {
-        self.catalog.iter().filter(move |operation| operation.doors.contains(&door))
+        self.catalog.iter().filter(move |operation| operation.is_at(door))
     }
 }
 

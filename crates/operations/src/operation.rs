@@ -1,5 +1,6 @@
 //! The three ways to define an operation. What a kind of operation must always do is done here, so none can forget.
 
+use std::convert::Infallible;
 use std::sync::{Arc, LazyLock};
 
 use futures::FutureExt;
@@ -16,6 +17,7 @@ use synapse_memory::{Memory, Pins, Scope};
 use synapse_store::{Store, Tx, WorkspaceId};
 
 use crate::arguments::{self, Others};
+use crate::assistant::{self, Rehearsal};
 use crate::confirm::{self, Deletable};
 use crate::{MemorySettings, schema};
 
@@ -29,8 +31,14 @@ pub enum Door {
     /// The MCP endpoint that has only the four memory tools.
     #[serde(rename = "mcp")]
     MemoryMcp,
-    /// The HTTP API, which the command line uses too.
+    #[serde(rename = "rest")]
     Api,
+    /// The API, when the command line calls it.
+    Cli,
+    Console,
+    /// Synapse AI, for a person in the console.
+    #[serde(rename = "console")]
+    Assistant,
     /// The server itself, as it starts.
     Server,
 }
@@ -104,6 +112,7 @@ pub(crate) struct Call {
     pub(crate) caller: Caller,
     pub(crate) door: Door,
     pub(crate) pins: Pins,
+    pub(crate) rehearsal: Option<Rehearsal>,
 }
 
 impl Call {
@@ -119,6 +128,9 @@ impl Call {
     pub(crate) async fn commit<T: Send + 'static>(&self, action: &'static str, change: Change<T>) -> Result<T> {
         let (caller, door) = (self.caller.clone(), self.door);
         let workspace = change.workspace.unwrap_or_else(|| caller.workspace.id.clone());
+        if let Some(rehearsal) = &self.rehearsal {
+            return self.try_and_undo(workspace, change.work, rehearsal.clone()).await;
+        }
         let work = move |tx: Tx| async move {
             workspaces::lock(&tx, &workspace).await?;
             let (result, target) = (change.work)(tx.clone()).await?;
@@ -132,6 +144,25 @@ impl Call {
             self.memory.scrub(&scope).await?;
         }
         Ok(result)
+    }
+
+    async fn try_and_undo<T: Send + 'static>(
+        &self,
+        workspace: WorkspaceId,
+        work: Work<T>,
+        rehearsal: Rehearsal,
+    ) -> Result<T> {
+        let (keep, kept) = tokio::sync::oneshot::channel();
+        let undone = self.store().write(move |tx| async move {
+            workspaces::lock(&tx, &workspace).await?;
+            let (result, target) = work(tx.clone()).await?;
+            let change = assistant::before_and_after(&tx, &workspace, &target).await?;
+            *rehearsal.lock() = change;
+            _ = keep.send(result);
+            Err::<Infallible, _>(Error::internal("A rehearsal is never committed."))
+        });
+        let Err(refusal) = undone.await;
+        kept.await.map_err(|_| refusal)
     }
 }
 
@@ -191,7 +222,9 @@ type Handler = Box<dyn Fn(Call, Object) -> BoxFuture<'static, Result<Value>> + S
 pub(crate) struct Operation {
     pub(crate) signature: Signature,
     pub(crate) role: Role,
-    pub(crate) doors: &'static [Door],
+    doors: &'static [Door],
+    /// All that it changes, it changes in the pipeline's commit.
+    is_a_change: bool,
     /// A key of the `memory` role may call it, though that role is below all others.
     pub(crate) is_memory: bool,
     /// It is there only while the workspace has knowledge on.
@@ -249,7 +282,10 @@ impl Definition {
                 }
             }
         };
-        self.handled::<A, R>(Box::new(move |call, given| handler(call, given).boxed()))
+        Operation {
+            is_a_change: true,
+            ..self.handled::<A, R>(Box::new(move |call, given| handler(call, given).boxed()))
+        }
     }
 
     /// A delete, which takes two calls.
@@ -264,7 +300,8 @@ impl Definition {
         Operation {
             signature,
             role: self.role,
-            doors: &[Door::Mcp, Door::Api],
+            doors: &[Door::Mcp, Door::Api, Door::Cli, Door::Console],
+            is_a_change: false,
             is_memory: false,
             is_knowledge: false,
             takes_a_document: false,
@@ -277,7 +314,19 @@ impl Definition {
 
 impl Operation {
     pub(crate) fn not_over_mcp(self) -> Self {
-        Self { doors: &[Door::Api, Door::Server], ..self }
+        Self { doors: &[Door::Api, Door::Cli, Door::Console, Door::Server], ..self }
+    }
+
+    pub(crate) fn only_in_the_console(self) -> Self {
+        Self { doors: &[Door::Console], ..self }
+    }
+
+    /// The assistant has those MCP tools that only look, or that can be rehearsed. So it neither runs nor deletes.
+    pub(crate) fn is_at(&self, door: Door) -> bool {
+        match door {
+            Door::Assistant => self.is_at(Door::Mcp) && (self.is_a_change || self.role == Role::Viewer),
+            door => self.doors.contains(&door),
+        }
     }
 
     pub(crate) fn also_taking(self, names: &'static [&'static str]) -> Self {
@@ -301,7 +350,11 @@ impl Operation {
     }
 
     pub(crate) fn memory_tool(self) -> Self {
-        Self { doors: &[Door::Mcp, Door::MemoryMcp, Door::Api], is_memory: true, ..self.showing_its_result() }
+        Self {
+            doors: &[Door::Mcp, Door::MemoryMcp, Door::Api, Door::Cli, Door::Console],
+            is_memory: true,
+            ..self.showing_its_result()
+        }
     }
 
     pub(crate) fn memory_route(self) -> Self {

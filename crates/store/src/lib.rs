@@ -24,7 +24,7 @@ pub use pgvector::{PassageVector, VectorIndex};
 pub use query::check_sql;
 pub use query::{Query, WorkspaceId};
 pub use shelf::{Shelf, Shelved};
-pub use value::{FromRow, FromValue, Json, Value};
+pub use value::{FromRow, FromValue, Joined, Json, Value};
 pub use wakeups::Listener;
 use wakeups::Wakeups;
 

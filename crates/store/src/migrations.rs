@@ -11,6 +11,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0004_triggers.sql"),
     include_str!("../migrations/0005_agents.sql"),
     include_str!("../migrations/0006_knowledge.sql"),
+    include_str!("../migrations/0007_console.sql"),
 ];
 
 pub(crate) async fn run(tx: Tx) -> Result<()> {

@@ -168,6 +168,16 @@ impl<T: FromValue> FromRow for T {
     }
 }
 
+/// A row whose first `N` columns are an `A`, and the rest a `B`.
+pub struct Joined<const N: usize, A, B>(pub A, pub B);
+
+impl<const N: usize, A: FromRow, B: FromRow> FromRow for Joined<N, A, B> {
+    fn from_row(mut row: Vec<Value>) -> Result<Self> {
+        let rest = row.split_off(N);
+        Ok(Self(A::from_row(row)?, B::from_row(rest)?))
+    }
+}
+
 macro_rules! tuple_rows {
     ($(($($column:ident)+))+) => {$(
         impl<$($column: FromValue),+> FromRow for ($($column,)+) {

@@ -64,12 +64,8 @@ impl Client {
         self.http.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
-    pub(crate) async fn send(
-        &self,
-        mut request: Request,
-        time: Duration,
-        secrets: &Secrets,
-    ) -> Result<Value, CallError> {
+    /// The reply's head, and its body.
+    pub(crate) async fn exchange(&self, mut request: Request, time: Duration) -> Result<(Response, Value), CallError> {
         self.private_hosts.check_literal(request.url()).map_err(Failed)?;
         *request.timeout_mut() = Some(time);
         let broken = |error: reqwest::Error| match error.without_url() {
@@ -86,7 +82,13 @@ impl Client {
             }
             bytes.extend_from_slice(&chunk);
         }
-        let reply = secrets.hidden_in(read(&response, &bytes));
+        let reply = read(&response, &bytes);
+        Ok((response, reply))
+    }
+
+    pub(crate) async fn send(&self, request: Request, time: Duration, secrets: &Secrets) -> Result<Value, CallError> {
+        let (response, reply) = self.exchange(request, time).await?;
+        let reply = secrets.hidden_in(reply);
         let quoted = || shorten(&json::plain(&reply), QUOTED_REPLY_CHARS);
         match response.status() {
             status if status.is_success() => Ok(reply),

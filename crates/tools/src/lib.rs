@@ -8,18 +8,20 @@ mod http;
 mod placeholders;
 mod schema;
 mod secret_key;
+pub mod signed;
 mod tool;
 pub mod variables;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 use synapse_accounts::Workspace;
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_sandbox::Sandbox;
-use synapse_store::Db;
+use synapse_store::{Db, Store};
 use synapse_workflow::machine::ToolCard;
 use url::Url;
 
@@ -29,6 +31,8 @@ pub use http::{HttpTool, openapi};
 pub use secret_key::SecretKey;
 pub use tool::{AppTool, PythonTool, TOOLS, Tool};
 use variables::Secrets;
+
+const FETCH_TIME: Duration = Duration::from_secs(15);
 
 #[derive(Debug, PartialEq)]
 pub enum CallError {
@@ -77,7 +81,7 @@ impl Tools {
     /// An outer error is the database's, and nothing was sent.
     pub async fn call(
         &self,
-        db: &Db,
+        db: &Store,
         workspace: &Workspace,
         tool: &Tool,
         arguments: &Object,
@@ -106,6 +110,30 @@ impl Tools {
             CallError::Unknown(why) if tool.only_reads() => CallError::Failed(why),
             other => other,
         }))
+    }
+
+    /// A request of the server's own, to an address that a user chose. It is never sent in the clear to a stranger.
+    async fn fetch(
+        &self,
+        workspace: &Workspace,
+        (method, url): (Method, &Url),
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<(Response, Value), String> {
+        let client = self.client(workspace);
+        self.check_address(workspace, url)?;
+        let request =
+            fill(client.http()?.request(method, url.clone())).build().map_err(|error| client::cause(&error))?;
+        client.exchange(request, FETCH_TIME).await.map_err(|(CallError::Failed(why) | CallError::Unknown(why))| why)
+    }
+
+    fn check_address(&self, workspace: &Workspace, url: &Url) -> Result<(), String> {
+        self.client(workspace).private_hosts.check_literal(url)?;
+        if !matches!(url.scheme(), "http" | "https") || !self.is_private_line(workspace, url) {
+            return Err(
+                "The address must start with https://, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names its host.".into()
+            );
+        }
+        Ok(())
     }
 
     fn is_private_line(&self, workspace: &Workspace, url: &Url) -> bool {

@@ -13,7 +13,7 @@ use crate::writer::one_line;
 use crate::{Outcome, Writer};
 
 /// A page with a picture this large and so few letters is a scan, with a stamp or a page number on it.
-const SCAN_PIXELS: i64 = 500_000;
+const SCAN_PIXELS: i64 = 100_000;
 const STAMP_LETTERS: usize = 40;
 const LOCKED: &str = "It is locked with a password. Save a copy without one.";
 

@@ -13,12 +13,12 @@ use synapse_memory::{Ids, Pins as UserPins};
 use synapse_store::{Db, Shelved, Tx, WorkspaceId, row, sql};
 use synapse_workflow::format::agent::{Agent, Kind};
 
-use crate::Engine;
 use crate::agents::{self, AGENTS};
 use crate::model_access::is_caller;
 use crate::pinning::Pinning;
 use crate::pins::Pins;
 use crate::runs::{NewRun, RunHead, RunView, Subject};
+use crate::{Engine, assistant};
 pub use erase::Turns;
 
 row! {
@@ -28,7 +28,7 @@ row! {
         pub run_id: String,
         customer_id: Option<String>,
         user_id: Option<String>,
-        message: String,
+        pub message: String,
     }
 }
 
@@ -49,6 +49,14 @@ pub async fn last_turn(db: &Db, workspace: &WorkspaceId, session_id: &str) -> Re
     db.first(sql!(workspace, select_turns!("session_id = $2 ORDER BY position DESC LIMIT 1"), session_id)).await
 }
 
+/// Its latest turns, oldest first.
+pub async fn turns(db: &Db, workspace: &WorkspaceId, session_id: &str, most: u32) -> Result<Vec<Turn>> {
+    let newest = db
+        .all(sql!(workspace, select_turns!("session_id = $2 ORDER BY position DESC LIMIT $3"), session_id, most))
+        .await?;
+    Ok(newest.into_iter().rev().collect())
+}
+
 pub async fn turn_of_run(db: &Db, workspace: &WorkspaceId, run_id: &str) -> Result<Option<Turn>> {
     db.first(sql!(workspace, select_turns!("run_id = $2"), run_id)).await
 }
@@ -57,7 +65,7 @@ pub(crate) async fn check_retry(db: &Db, workspace: &WorkspaceId, session_id: &s
     if last_turn(db, workspace, session_id).await?.is_some_and(|last| last.run_id != run.id) {
         refuse!(WrongStatus, "The chat has gone on since this turn. Send the message again instead.");
     }
-    AGENTS.get(db, workspace, &run.workflow_id).await.map(drop)
+    if assistant::owns(&run.id) { Ok(()) } else { AGENTS.get(db, workspace, &run.workflow_id).await.map(drop) }
 }
 
 pub struct Say {
@@ -81,6 +89,16 @@ pub(crate) struct NewTurn {
 impl NewTurn {
     pub(crate) fn first(session_id: Option<String>, ids: Ids, message: String) -> Self {
         Self { session_id: session_id.unwrap_or_else(|| new_id("chat")), ids, message, before: None }
+    }
+
+    pub(crate) fn checked(session_id: Option<String>, ids: Ids, message: String) -> Result<Self> {
+        if message.trim().is_empty() {
+            refuse!(InvalidArguments, "`message` is empty. Send what to say to the agent.");
+        }
+        if let Some(fault) = session_id.as_deref().and_then(name_fault) {
+            refuse!(InvalidArguments, "`session_id` {fault}.");
+        }
+        Ok(Self::first(session_id, ids, message))
     }
 
     pub(crate) async fn save(self, tx: &Tx, workspace: &WorkspaceId, run_id: &str) -> Result<()> {
@@ -114,25 +132,18 @@ impl Engine {
     /// Returns once the turn is on disk, with a warning if there is one.
     pub async fn chat(&self, caller: &Caller, pins: &UserPins, say: Say) -> Result<(RunView, Option<&'static str>)> {
         let (workspace, mut agent) = (&caller.workspace, say.agent);
-        if say.message.trim().is_empty() {
-            refuse!(InvalidArguments, "`message` is empty. Send what to say to the agent.");
-        }
-        let mut turn = NewTurn::first(say.session_id, pins.apply(say.ids)?, say.message);
-        if let Some(fault) = name_fault(&turn.session_id) {
-            refuse!(InvalidArguments, "`session_id` {fault}.");
-        }
+        let mut turn = NewTurn::checked(say.session_id, pins.apply(say.ids)?, say.message)?;
         if let Some(last) = last_turn(&self.store, &workspace.id, &turn.session_id).await? {
+            if assistant::owns(&last.run_id) {
+                refuse!(NotFound, "There is no session {}.", quote(&turn.session_id));
+            }
             if turn.ids != Ids::default() && turn.ids != last.ids() {
                 refuse!(
                     InvalidScope,
                     "This session was begun with another `user_id`, or with none. Leave `session_id` out to start a new one."
                 );
             }
-            let run = self.run(&workspace.id, &last.run_id).await?;
-            refuse_unless_over(&run)?;
-            (turn.ids, turn.before) =
-                (last.ids(), Some((last.position, self.transcript(&workspace.id, &last, &run).await?)));
-            agent.get_or_insert(run.head.workflow_id);
+            agent.get_or_insert(self.continue_from(&workspace.id, last, &mut turn).await?);
         }
         if turn.ids != Ids::default() {
             turn.ids.clone().scope_in(workspace)?;
@@ -142,6 +153,19 @@ impl Engine {
         let new = self.new_chat_run(workspace, &caller.actor, &agent, turn).await?;
         let run = self.store.write(|tx| async move { new.save(&tx).await }).await?;
         Ok((run, forgets.then_some("The agent has `memory`, but with no `user_id` nothing is recalled or remembered.")))
+    }
+
+    /// Makes `turn` follow `last`. Returns the id of the agent that that was with.
+    pub(crate) async fn continue_from(
+        &self,
+        workspace: &WorkspaceId,
+        last: Turn,
+        turn: &mut NewTurn,
+    ) -> Result<String> {
+        let run = self.run(workspace, &last.run_id).await?;
+        refuse_unless_over(&run)?;
+        (turn.ids, turn.before) = (last.ids(), Some((last.position, self.transcript(workspace, &last, &run).await?)));
+        Ok(run.head.workflow_id)
     }
 
     /// Refuses, with every reason, if the agent cannot be chatted with.
@@ -171,9 +195,20 @@ impl Engine {
         agent: &Shelved<Object>,
         turn: NewTurn,
     ) -> Result<NewRun> {
-        let (pins, session_id) = (self.chat_pins(workspace, agent).await?, Some(turn.session_id.clone()));
+        let pins = self.chat_pins(workspace, agent).await?;
         let subject =
-            Subject { id: agent.id.clone(), name: agent.name.clone(), version: agent.version, pins, session_id };
+            Subject { id: agent.id.clone(), name: agent.name.clone(), version: agent.version, pins, session_id: None };
+        self.new_turn_run(workspace, actor, subject, turn).await
+    }
+
+    pub(crate) async fn new_turn_run(
+        &self,
+        workspace: &Workspace,
+        actor: &Actor,
+        mut subject: Subject,
+        turn: NewTurn,
+    ) -> Result<NewRun> {
+        subject.session_id = Some(turn.session_id.clone());
         let mut new = self.new_run(workspace, actor, subject, (&turn.message, Object::new()), &None).await?;
         new.turn = Some(turn);
         Ok(new)

@@ -1,14 +1,15 @@
 //! What one turn of the machine leaves to be saved.
 
+use synapse_accounts::Workspace;
 use synapse_base::{Result, Timestamp, json};
 use synapse_store::{Json, Tx, WorkspaceId, sql};
-use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, Status};
+use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Status, Ticket};
 
 use super::deliver::LiveRun;
 use super::{OpenQuestion, Summary};
 use crate::pins::Pinned;
-use crate::timers;
 use crate::worker::{QUEUE, Task};
+use crate::{ModelAccess, announcements, assistant, timers};
 
 pub(super) struct Commit {
     pub(super) status: Status,
@@ -26,12 +27,22 @@ pub(super) struct Appended {
     history: Option<(u32, String)>,
     effects: Vec<Effect>,
     has_more: bool,
+    pub(super) approved: Option<bool>,
+    /// What to announce: questions, and `None` for a failure.
+    news: Vec<Option<Ticket>>,
 }
 
 impl LiveRun {
-    pub(super) fn advance(&mut self, event: Event, default_model: &str, now: Timestamp) -> Result<Commit> {
+    pub(super) fn advance(
+        &mut self,
+        event: Event,
+        workspace: &Workspace,
+        models: &ModelAccess,
+        now: Timestamp,
+    ) -> Result<Commit> {
+        let (default_model, had_failed) = (&models.default_model(workspace), self.run.failure().is_some());
         let Pinned { plans, roster, is_chat } = &self.pinned;
-        let Outcome { effects, records, under_way, has_more } =
+        let Outcome { effects, records, under_way, has_more, approved } =
             self.run.apply(event, Context { plans, roster, default_model, now })?;
         self.revision += 1;
         self.history_length += records.len() as u32;
@@ -49,7 +60,16 @@ impl LiveRun {
             wakes_at: self.run.wakes_at(),
             under_way,
         };
-        let appended = Appended { run_id: self.id.clone(), now, values, history, effects, has_more };
+        let mut appended =
+            Appended { run_id: self.id.clone(), now, values, history, effects, has_more, approved, news: Vec::new() };
+        if workspace.announcer.is_some() && !assistant::owns(&self.id) {
+            let for_people =
+                appended.open_questions().into_iter().filter(|open| open.question.kind != QuestionKind::Model);
+            appended.news = for_people
+                .map(|open| Some(open.ticket))
+                .chain((summary.failure.is_some() && !had_failed).then_some(None))
+                .collect();
+        }
         Ok(Commit { status: self.run.status(), summary, snapshot, appended })
     }
 }
@@ -125,6 +145,9 @@ impl Appended {
                 Effect::StopTimer(ticket) => timers::stop(tx, workspace, run_id, ticket).await?,
             }
         }
+        for question in self.news {
+            announcements::enqueue(tx, workspace, run_id, question).await?;
+        }
         if self.has_more {
             QUEUE.enqueue(tx, workspace, run_id, json::to_text(&Task::Continue)).await?;
         }
@@ -132,23 +155,25 @@ impl Appended {
     }
 }
 
-/// With no actor, the question was withdrawn.
+/// `answer` is who gave it, and their yes or no. With none, the question was withdrawn.
 pub(super) async fn close_question(
     tx: &Tx,
     workspace: &WorkspaceId,
     run_id: &str,
     ticket: u32,
-    actor_id: Option<&str>,
+    answer: Option<(&str, Option<bool>)>,
 ) -> Result<()> {
+    let (actor_id, approved) = answer.unzip();
     let close = sql!(
         workspace,
-        "UPDATE questions SET status = $4, closed_at = $5, answered_by = $6
+        "UPDATE questions SET status = $4, closed_at = $5, answered_by = $6, approved = $7
          WHERE workspace_id = $1 AND run_id = $2 AND ticket = $3 AND status = 'open'",
         run_id,
         ticket,
         if actor_id.is_some() { "answered" } else { "withdrawn" },
         Timestamp::now(),
         actor_id,
+        approved.flatten(),
     );
     tx.execute(close).await.map(drop)
 }

@@ -102,7 +102,7 @@ impl Engine {
         };
         let answered = if let Event::Answered { ticket, .. } = event { Some(ticket) } else { None };
         let now = Timestamp::now();
-        let commit = live.advance(event, &self.models.default_model(workspace), now)?;
+        let commit = live.advance(event, workspace, &self.models, now)?;
         let to_remember = match &commit.summary.response {
             Some(response) if live.pinned.is_chat => self.exchange_to_remember(workspace, run_id, response).await?,
             _ => None,
@@ -125,7 +125,7 @@ impl Engine {
             match (cause, answered) {
                 (Cause::Job(job), _) if !job.finish(&tx).await? => return Ok(false),
                 (Cause::Actor(actor), Some(ticket)) => {
-                    close_question(&tx, &workspace, &run_id, ticket, Some(&actor)).await?
+                    close_question(&tx, &workspace, &run_id, ticket, Some((&actor, appended.approved))).await?
                 }
                 _ => {}
             }

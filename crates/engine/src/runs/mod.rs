@@ -13,7 +13,9 @@ pub(crate) use deliver::{Cause, LiveRuns};
 pub(crate) use erase::erase;
 pub use follow::{Follower, Progress};
 pub(crate) use read::unfinished_of;
-pub use read::{OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, history, list, no_such_run, waiting};
+pub use read::{
+    OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, asked, history, list, no_such_run, starter, waiting,
+};
 pub use start::Start;
 pub(crate) use start::{NewRun, Subject};
 

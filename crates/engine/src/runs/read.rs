@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
-use synapse_store::{Db, FromRow, FromValue, Json, Value, WorkspaceId, row, sql};
+use synapse_store::{Db, FromValue, Joined, Json, Value, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Ticket, Usage};
 
 use super::settled_topic;
@@ -114,15 +114,7 @@ pub fn no_such_run(run_id: &str) -> Error {
     Error::new(Code::NotFound, format!("There is no run {}. list_runs shows the recent ones.", quote(run_id)))
 }
 
-/// A run's head, and further columns after it.
-struct HeadAnd<T>(RunHead, T);
-
-impl<T: FromRow> FromRow for HeadAnd<T> {
-    fn from_row(mut row: Vec<Value>) -> Result<Self> {
-        let rest = row.split_off(HEAD_COLUMNS);
-        Ok(Self(RunHead::from_row(row)?, T::from_row(rest)?))
-    }
-}
+type HeadAnd<T> = Joined<HEAD_COLUMNS, RunHead, T>;
 
 impl Engine {
     pub async fn run(&self, workspace: &WorkspaceId, run_id: &str) -> Result<RunView> {
@@ -138,8 +130,7 @@ impl Engine {
         );
         type Rest = (Json<Summary>, Option<Ticket>, Option<Timestamp>, Option<Json<Question>>);
         let mut view = None;
-        for HeadAnd(head, (Json(summary), ticket, asked_at, question)) in
-            self.store.all::<HeadAnd<Rest>>(select).await?
+        for Joined(head, (Json(summary), ticket, asked_at, question)) in self.store.all::<HeadAnd<Rest>>(select).await?
         {
             let view = view.get_or_insert(RunView { head, summary, questions: Vec::new() });
             if let (Some(ticket), Some(asked_at), Some(Json(question))) = (ticket, asked_at, question) {
@@ -189,7 +180,7 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, filter: RunFilter<'_>, most:
         ($condition:literal $(, $argument:expr)*) => {
             sql!(
                 workspace,
-                concat!(select_heads!(" FROM runs r WHERE workspace_id = $1 AND id < $2 "), $condition, " ORDER BY id DESC LIMIT $3"),
+                concat!(select_heads!(" FROM runs r WHERE workspace_id = $1 AND id > 'run' AND id < $2 "), $condition, " ORDER BY id DESC LIMIT $3"),
                 filter.before.unwrap_or("z"),
                 most
                 $(, $argument)*
@@ -201,7 +192,10 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, filter: RunFilter<'_>, most:
         (None, Some("completed")) => newest!("AND status = 'completed'"),
         (None, Some(status)) => newest!("AND status = $4 AND status <> 'completed'", status),
         (Some(workflow), None) => newest!("AND workflow_id = $4", workflow),
-        (Some(workflow), Some(status)) => newest!("AND workflow_id = $4 AND status = $5", workflow, status),
+        (Some(workflow), Some("completed")) => newest!("AND workflow_id = $4 AND status = 'completed'", workflow),
+        (Some(workflow), Some(status)) => {
+            newest!("AND workflow_id = $4 AND status = $5 AND status <> 'completed'", workflow, status)
+        }
     })
     .await
 }
@@ -229,12 +223,12 @@ pub async fn waiting(
             ", ticket, asked_at, question FROM questions q JOIN runs r ON r.workspace_id = q.workspace_id AND r.id = q.run_id
              WHERE q.workspace_id = $1 AND q.status = 'open' AND (run_id, ticket) > ($2, $3) ORDER BY run_id, ticket LIMIT $4"
         ),
-        after.0,
+        after.0.max("run"),
         after.1,
         most,
     );
     let rows = db.all::<HeadAnd<(Ticket, Timestamp, Json<Question>)>>(select).await?;
-    let pair = |HeadAnd(head, (ticket, asked_at, Json(question))): HeadAnd<_>| {
+    let pair = |Joined(head, (ticket, asked_at, Json(question))): HeadAnd<_>| {
         let open = OpenQuestion::new(&head.id, ticket, asked_at, question);
         (head, open)
     };
@@ -256,4 +250,30 @@ pub async fn history(db: &Db, workspace: &WorkspaceId, run_id: &str, skip: u32, 
     let before_first = rows.first().map_or(skip, |(upto, Json(records))| upto - records.len() as u32);
     let records = rows.into_iter().flat_map(|(_, Json(records))| records);
     Ok(records.skip((skip - before_first) as usize).take(most as usize).collect())
+}
+
+/// The id of who started it.
+pub async fn starter(db: &Db, workspace: &WorkspaceId, run_id: &str) -> Result<String> {
+    let select = sql!(workspace, "SELECT actor_id FROM runs WHERE workspace_id = $1 AND id = $2", run_id);
+    db.first(select).await?.ok_or_else(|| no_such_run(run_id))
+}
+
+row! {
+    /// A question, open or not.
+    pub struct Asked {
+        /// open, answered or withdrawn.
+        pub status: String,
+        pub approved: Option<bool>,
+        pub closed_at: Option<Timestamp>,
+    }
+}
+
+pub async fn asked(db: &Db, workspace: &WorkspaceId, run_id: &str, ticket: Ticket) -> Result<Option<Asked>> {
+    db.first(sql!(
+        workspace,
+        "SELECT status, approved, closed_at FROM questions WHERE workspace_id = $1 AND run_id = $2 AND ticket = $3",
+        run_id,
+        ticket
+    ))
+    .await
 }

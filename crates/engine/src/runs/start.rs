@@ -12,11 +12,11 @@ use synapse_workflow::machine::{Event, Run};
 use super::commit::Appended;
 use super::deliver::LiveRun;
 use super::{RunHead, RunView};
-use crate::Engine;
 use crate::chats::NewTurn;
 use crate::pinning::Pinning;
 use crate::pins::{CHAT_PLAN, Pins};
 use crate::workflows::Workflow;
+use crate::{Engine, assistant};
 
 pub struct Start {
     pub message: String,
@@ -119,9 +119,15 @@ impl Engine {
         let pinned = self.pinned(&workspace.id, &id, version, &pins).await?;
         let root = if pins.is_chat { CHAT_PLAN } else { &id };
         let run = Run::new(root, &pinned.plans[root], message, inputs)?;
-        let mut live = LiveRun { id: new_id("run"), run, pinned, revision: 0, history_length: 0 };
+        let mut live = LiveRun {
+            id: new_id(if pins.assistant.is_some() { assistant::RUN_PREFIX } else { "run" }),
+            run,
+            pinned,
+            revision: 0,
+            history_length: 0,
+        };
         let now = Timestamp::now();
-        let commit = live.advance(Event::Continue, &self.models.default_model(workspace), now)?;
+        let commit = live.advance(Event::Continue, workspace, &self.models, now)?;
         let head = RunHead {
             id: live.id.clone(),
             workflow_id: id,

@@ -120,3 +120,22 @@ pub async fn delete(tx: &Tx, workspace: &WorkspaceId, workflow: &Workflow) -> Re
     }
     Ok(())
 }
+
+/// Newest first: each one's number, time and author.
+pub async fn versions(
+    db: &Db,
+    workspace: &WorkspaceId,
+    id: &str,
+    before: u32,
+    most: u32,
+) -> Result<Vec<(u32, Timestamp, Option<String>)>> {
+    let select = sql!(
+        workspace,
+        "SELECT version, v.created_at, a.name FROM workflow_versions v LEFT JOIN actors a ON a.workspace_id = v.workspace_id AND a.id = v.actor_id
+         WHERE v.workspace_id = $1 AND workflow_id = $2 AND version < $3 ORDER BY version DESC LIMIT $4",
+        id,
+        before,
+        most,
+    );
+    db.all(select).await
+}

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
@@ -48,7 +49,7 @@ pub(super) async fn documents(request: Request) -> Reply {
 
 pub(super) async fn add_document(
     State(server): State<Arc<Server>>,
-    Path(kb): Path<String>,
+    kb: Result<Path<String>, PathRejection>,
     head: Parts,
     body: Body,
 ) -> Response {
@@ -56,7 +57,7 @@ pub(super) async fn add_document(
         let visit = server.admit(&head, Door::Api).await?;
         let room = Room::for_a_document_if(server.operations.takes_a_document(&visit, Some("add_document")));
         let mut arguments = read_upload(&head, body, room).await?;
-        arguments.insert("kb".into(), kb.into());
+        arguments.insert("kb".into(), crate::in_path(kb)?.into());
         server.operations.call(visit, "add_document", arguments).await
     };
     added.await.map_or_else(refusal, |added| Json(added).into_response())

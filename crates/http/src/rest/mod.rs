@@ -12,10 +12,12 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::body::Body;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Query, State};
+use axum::http::Method;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, MethodRouter, on};
+use axum::routing::{MethodRouter, on, post};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
@@ -23,44 +25,55 @@ use synapse_base::{Error, Result, refuse};
 use synapse_operations::{Door, Following, Operations, Visit};
 
 use crate::body::{Room, parse_json, read_bytes};
-use crate::{Route, Server, refusal_response};
+use crate::openapi::Described::{self, Like, Own};
+use crate::{Server, in_path, refusal_response};
+
+type Endpoint = (Method, &'static str, Described, MethodRouter<Arc<Server>>);
 
 #[rustfmt::skip]
-pub(crate) fn routes() -> Vec<Route<Server>> {
-    use MethodFilter as M;
-    let schedule = to(M::GET, definitions::schedule)
-        .merge(to(M::PUT.or(M::PATCH), definitions::update_schedule))
-        .merge(to(M::DELETE, definitions::delete_schedule));
-    let base = to(M::GET, knowledge::base)
-        .merge(to(M::PUT.or(M::PATCH), knowledge::update_base))
-        .merge(to(M::DELETE, knowledge::delete_base));
+pub(crate) fn endpoints() -> Vec<Endpoint> {
+    use Method as M;
+    const CHAT: &str = "message*:string agent:string session_id:string user_id:string customer_id:string";
+    const RUN: &str = "message:string initial_state:object";
+    const RESUME: &str = "response*:object|string question_id:string";
+    const IMPORT: &str = "bundle*:object selected_orchestration_ids:array selected_agent_ids:array selected_mcp_server_names:array selected_custom_tool_names:array";
     vec![
-        ("/api/v1/chat", to(M::POST, chats::chat)),
-        ("/api/v1/chat/stream", to(M::POST, chats::chat_stream)),
-        ("/api/v1/chat/{id}/approve", to(M::POST, chats::approve)),
-        ("/api/v1/chat/{id}/cancel", to(M::POST, chats::cancel)),
-        ("/api/v1/agents", to(M::GET, definitions::agents)),
-        ("/api/v1/agents/{id}", to(M::GET, definitions::agent)),
-        ("/api/v1/orchestrations", to(M::GET, definitions::workflows)),
-        ("/api/v1/orchestrations/{id}", to(M::GET, definitions::workflow)),
-        ("/api/v1/orchestrations/{id}/run", to(M::POST, runs::run)),
-        ("/api/v1/orchestrations/{id}/run/stream", to(M::POST, runs::run_stream)),
-        ("/api/v1/orchestrations/runs", to(M::GET, runs::list)),
-        ("/api/v1/orchestrations/runs/{id}", to(M::GET, runs::get)),
-        ("/api/v1/orchestrations/runs/{id}/events", to(M::GET, runs::events)),
-        ("/api/v1/orchestrations/runs/{id}/events/stream", to(M::GET, runs::events_stream)),
-        ("/api/v1/orchestrations/runs/{id}/resume", to(M::POST, runs::resume)),
-        ("/api/v1/orchestrations/runs/{id}/resume/stream", to(M::POST, runs::resume_stream)),
-        ("/api/v1/orchestrations/runs/{id}/cancel", to(M::POST, runs::cancel)),
-        ("/api/v1/schedules", to(M::GET, definitions::schedules).merge(to(M::POST, definitions::create_schedule))),
-        ("/api/v1/schedules/{id}", schedule),
-        ("/api/v1/schedules/{id}/run", to(M::POST, definitions::run_schedule)),
-        ("/api/v1/knowledge/search", to(M::POST, knowledge::search)),
-        ("/api/v1/knowledge/bases", to(M::GET, knowledge::bases).merge(to(M::POST, knowledge::create_base))),
-        ("/api/v1/knowledge/bases/{id}", base),
-        ("/api/v1/knowledge/bases/{id}/documents", to(M::GET, knowledge::documents).post(knowledge::add_document)),
-        ("/api/v1/knowledge/bases/{id}/documents/{document}", to(M::GET, knowledge::document).merge(to(M::DELETE, knowledge::delete_document))),
-        ("/api/import", to(M::POST, definitions::import)),
+        to(M::POST, "/api/v1/chat", Own("Send an agent a message, and wait until its turn ends or pauses.", CHAT), chats::chat),
+        to(M::POST, "/api/v1/chat/stream", Own("Send an agent a message, and follow its turn.", CHAT), chats::chat_stream),
+        to(M::POST, "/api/v1/chat/{id}/approve", Own("Decide on a held call, and follow the turn.", "approve*:boolean reason:string approval_id:string"), chats::approve),
+        to(M::POST, "/api/v1/chat/{id}/cancel", Own("Stop the turn that a chat is in.", ""), chats::cancel),
+        to(M::GET, "/api/v1/agents", Own("List the agents.", ""), definitions::agents),
+        to(M::GET, "/api/v1/agents/{id}", Own("Read an agent, in short.", ""), definitions::agent),
+        to(M::GET, "/api/v1/orchestrations", Own("List the workflows.", ""), definitions::workflows),
+        to(M::GET, "/api/v1/orchestrations/{id}", Own("Read a workflow.", ""), definitions::workflow),
+        to(M::POST, "/api/v1/orchestrations/{id}/run", Own("Start a run, and wait until it ends or pauses.", RUN), runs::run),
+        to(M::POST, "/api/v1/orchestrations/{id}/run/stream", Own("Start a run, and follow it.", RUN), runs::run_stream),
+        to(M::GET, "/api/v1/orchestrations/runs", Own("List the newest runs.", ""), runs::list),
+        to(M::GET, "/api/v1/orchestrations/runs/{id}", Own("Read a run, with its state and history.", ""), runs::get),
+        to(M::GET, "/api/v1/orchestrations/runs/{id}/events", Own("A run's events so far.", ""), runs::events),
+        to(M::GET, "/api/v1/orchestrations/runs/{id}/events/stream", Own("Follow a run from its start.", ""), runs::events_stream),
+        to(M::POST, "/api/v1/orchestrations/runs/{id}/resume", Own("Answer a run, and wait until it ends or pauses.", RESUME), runs::resume),
+        to(M::POST, "/api/v1/orchestrations/runs/{id}/resume/stream", Own("Answer a run, and follow it.", RESUME), runs::resume_stream),
+        to(M::POST, "/api/v1/orchestrations/runs/{id}/cancel", Own("Stop a run.", ""), runs::cancel),
+        to(M::GET, "/api/v1/schedules", Own("List the schedules.", ""), definitions::schedules),
+        to(M::POST, "/api/v1/schedules", Like("create_schedule", &[]), definitions::create_schedule),
+        to(M::GET, "/api/v1/schedules/{id}", Own("Read a schedule.", ""), definitions::schedule),
+        to(M::PUT, "/api/v1/schedules/{id}", Like("update_schedule", &["schedule_id"]), definitions::update_schedule),
+        to(M::PATCH, "/api/v1/schedules/{id}", Like("update_schedule", &["schedule_id"]), definitions::update_schedule),
+        to(M::DELETE, "/api/v1/schedules/{id}", Own("Delete a schedule, at once.", ""), definitions::delete_schedule),
+        to(M::POST, "/api/v1/schedules/{id}/run", Like("run_schedule", &["schedule_id"]), definitions::run_schedule),
+        to(M::POST, "/api/v1/knowledge/search", Like("search_passages", &[]), knowledge::search),
+        to(M::GET, "/api/v1/knowledge/bases", Own("List the knowledge bases.", ""), knowledge::bases),
+        to(M::POST, "/api/v1/knowledge/bases", Like("create_knowledge_base", &[]), knowledge::create_base),
+        to(M::GET, "/api/v1/knowledge/bases/{id}", Own("Read a base.", ""), knowledge::base),
+        to(M::PUT, "/api/v1/knowledge/bases/{id}", Like("update_knowledge_base", &["kb"]), knowledge::update_base),
+        to(M::PATCH, "/api/v1/knowledge/bases/{id}", Like("update_knowledge_base", &["kb"]), knowledge::update_base),
+        to(M::DELETE, "/api/v1/knowledge/bases/{id}", Own("Delete a base and its documents, at once.", ""), knowledge::delete_base),
+        to(M::GET, "/api/v1/knowledge/bases/{id}/documents", Like("list_documents", &["kb"]), knowledge::documents),
+        (M::POST, "/api/v1/knowledge/bases/{id}/documents", Like("add_document", &["kb"]), post(knowledge::add_document)),
+        to(M::GET, "/api/v1/knowledge/bases/{id}/documents/{document}", Own("Read a document's status and metadata.", ""), knowledge::document),
+        to(M::DELETE, "/api/v1/knowledge/bases/{id}/documents/{document}", Own("Delete a document, at once.", ""), knowledge::delete_document),
+        to(M::POST, "/api/import", Own("Import what is selected of a bundle.", IMPORT), definitions::import),
     ]
 }
 
@@ -78,35 +91,30 @@ struct Request {
 type Names = HashMap<String, String>;
 
 fn to<R: IntoResponse, F: Future<Output = Result<R>> + Send + 'static>(
-    method: MethodFilter,
+    method: Method,
+    path: &'static str,
+    described: Described,
     handle: fn(Request) -> F,
-) -> MethodRouter<Arc<Server>> {
-    on(
-        method,
-        async move |State(server): State<Arc<Server>>,
-                    Path(mut path): Path<Names>,
-                    Query(query): Query<Names>,
-                    head: Parts,
-                    body: Body| {
-            let handled = async {
-                let visit = server.admit(&head, Door::Api).await?;
-                let bytes = read_bytes(body, Room::Usual).await?;
-                let given = match if bytes.is_empty() { json!(query) } else { parse_json(&bytes)? } {
-                    Value::Object(given) => given,
-                    _ => refuse!(InvalidArguments, "The body must be a JSON object."),
-                };
-                handle(Request {
-                    operations: server.operations.clone(),
-                    visit,
-                    id: path.remove("id").unwrap_or_default(),
-                    document: path.remove("document").unwrap_or_default(),
-                    given,
-                })
-                .await
+) -> Endpoint {
+    let serve = async move |State(server): State<Arc<Server>>,
+                            names: Result<Path<Names>, PathRejection>,
+                            Query(query): Query<Names>,
+                            head: Parts,
+                            body: Body| {
+        let handled = async {
+            let (visit, mut names) = (server.admit(&head, Door::Api).await?, in_path(names)?);
+            let bytes = read_bytes(body, Room::Usual).await?;
+            let given = match if bytes.is_empty() { json!(query) } else { parse_json(&bytes)? } {
+                Value::Object(given) => given,
+                _ => refuse!(InvalidArguments, "The body must be a JSON object."),
             };
-            handled.await.map_or_else(refusal, IntoResponse::into_response)
-        },
-    )
+            let [id, document] = ["id", "document"].map(|name| names.remove(name).unwrap_or_default());
+            handle(Request { operations: server.operations.clone(), visit, id, document, given }).await
+        };
+        handled.await.map_or_else(refusal, IntoResponse::into_response)
+    };
+    let handler = on(crate::only(&method), serve);
+    (method, path, described, handler)
 }
 
 fn refusal(Error { code, message }: Error) -> Response {

@@ -50,7 +50,7 @@ pub(super) struct NamedIn {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub(super) struct Page {
+pub(crate) struct Page {
     items: Vec<Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     next_cursor: Option<String>,
@@ -58,7 +58,7 @@ pub(super) struct Page {
 
 impl Page {
     /// Each item's `id` is its cursor.
-    pub(super) fn of(rows: u32, items: impl Iterator<Item = Value>) -> Self {
+    pub(crate) fn of(rows: u32, items: impl Iterator<Item = Value>) -> Self {
         let (items, next_cursor) =
             page(rows, items.map(|item| (item["id"].as_str().unwrap_or_default().to_owned(), item)));
         Self { items, next_cursor }

@@ -9,7 +9,7 @@ use synapse_accounts::{Role, workspaces};
 use synapse_base::{Result, refuse};
 use synapse_engine::in_use;
 use synapse_store::WorkspaceId;
-use synapse_tools::apps::{self, AUTHORIZATION, App, Connection, NewApp};
+use synapse_tools::apps::{self, AUTHORIZATION, App, Connection, NewApp, oauth};
 
 use super::administration::{NamedIn, Page, PageIn};
 use crate::operation::{Call, Change};
@@ -72,11 +72,11 @@ async fn find(call: &Call, NamedIn { name, place }: NamedIn) -> Result<(Workspac
     apps::get(call.store(), &workspace, &name).await.map(|app| (workspace, app))
 }
 
-fn described(app: &App) -> Value {
+pub(super) fn described(app: &App) -> Value {
     json!({"type": "app", "name": app.name, "connection": app.settings.0.connection.to_string()})
 }
 
-async fn turn_on(call: Call, id: WorkspaceId, app: App) -> Result<Change<Changed>> {
+pub(super) async fn turn_on(call: Call, id: WorkspaceId, app: App) -> Result<Change<Changed>> {
     if app.starts_a_program() && call.caller.role < Role::Operator {
         refuse!(Forbidden, "This app starts a program on the server, which only the operator can allow.");
     }
@@ -84,6 +84,9 @@ async fn turn_on(call: Call, id: WorkspaceId, app: App) -> Result<Change<Changed
     let (tools, mut warnings) = call.engine.tools.tools_of_app(call.store(), &workspace, &app).await?;
     let change = Change::new(move |tx| async move {
         let (name, audited) = (app.name.clone(), described(&app));
+        if !app.settings.0.oauth {
+            oauth::replace_grant(&tx, &workspace.id, &name, None).await?;
+        }
         for gone in app.save(&tx, &workspace.id, Some(&tools)).await? {
             let used = in_use::refuse_for_tool(&tx, &workspace.id, &gone).await.err();
             warnings.extend(used.map(|used| format!("The app no longer has this tool: {used}")));
@@ -122,8 +125,8 @@ pub(super) async fn delete(call: Call, named: NamedIn) -> Result<Change<Changed>
 pub(super) async fn list(call: Call, PageIn { place, page }: PageIn) -> Result<Page> {
     let (workspace, rows) = (place.resolve(&call).await?, page.rows(100));
     let item = |App { name, settings, .. }: App| {
-        let apps::Settings { label, enabled, connection, secrets } = settings.0;
-        json!({"id": name, "name": name, "label": label, "enabled": enabled, "connection": connection.to_string(), "secrets": secrets})
+        let apps::Settings { label, enabled, connection, secrets, oauth } = settings.0;
+        json!({"id": name, "name": name, "label": label, "enabled": enabled, "connection": connection.to_string(), "secrets": secrets, "oauth": oauth})
     };
     Ok(Page::of(
         rows,

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 use synapse_base::words::{list, quote};
 use synapse_base::{Result, refuse};
@@ -15,6 +15,7 @@ use synapse_memory::Ids;
 use super::chat_result::{ChatOrRun, ChatResult};
 use crate::operation::Call;
 
+const TURNS_SHOWN: u32 = 30;
 const DEFAULT_WAIT_SECONDS: f64 = 120.0;
 const LONGEST_WAIT_SECONDS: f64 = 600.0;
 
@@ -65,7 +66,7 @@ pub(super) struct Session {
 
 async fn last_run_of(call: &Call, session_id: &str) -> Result<String> {
     match chats::last_turn(call.store(), call.workspace(), session_id).await? {
-        Some(turn) if call.pins.allow_ids(&turn.ids()) => Ok(turn.run_id),
+        Some(turn) if super::runs::is_visible(call, &turn.run_id).await? => Ok(turn.run_id),
         _ => refuse!(NotFound, "There is no session {}. list_waiting shows those that wait.", quote(session_id)),
     }
 }
@@ -73,6 +74,23 @@ async fn last_run_of(call: &Call, session_id: &str) -> Result<String> {
 pub(super) async fn get(call: Call, Session { session_id }: Session) -> Result<ChatResult> {
     let run_id = last_run_of(&call, &session_id).await?;
     Ok(ChatResult::new(call.engine.run(call.workspace(), &run_id).await?, None))
+}
+
+pub(super) async fn list_turns(call: Call, Session { session_id }: Session) -> Result<Turns> {
+    last_run_of(&call, &session_id).await?;
+    let turns = chats::turns(call.store(), call.workspace(), &session_id, TURNS_SHOWN).await?;
+    Ok(Turns { turns: turns.into_iter().map(|turn| Turn { run_id: turn.run_id, message: turn.message }).collect() })
+}
+
+#[derive(Serialize, JsonSchema)]
+pub(super) struct Turns {
+    turns: Vec<Turn>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Turn {
+    run_id: String,
+    message: String,
 }
 
 pub(super) async fn cancel(call: Call, Session { session_id }: Session) -> Result<ChatResult> {

@@ -14,7 +14,7 @@ use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_knowledge::Content;
 use synapse_memory::text::dates::Moment;
 use synapse_memory::{
-    Correction, Document, Ids, Ingestion, MEMORIES_A_REQUEST, Merge, Pins, Prepared, Record, Scope, Voice,
+    Correction, Document, Ids, Ingestion, Level, MEMORIES_A_REQUEST, Merge, Pins, Prepared, Record, Scope, Voice,
 };
 
 use super::{context, conversations};
@@ -75,7 +75,7 @@ pub(super) fn item_signature<T: JsonSchema>() -> Signature {
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub(super) struct Nothing {}
+pub(crate) struct Nothing {}
 
 pub(super) fn instance_id(call: &Call) -> String {
     format!("inst_{}", &sha256_hex(&call.workspace().to_string())[..16])
@@ -241,7 +241,7 @@ pub(super) struct Named {
     pub(super) memory_id: String,
 }
 
-fn memory_reply(record: &Record, scope: &Scope) -> Object {
+pub(super) fn memory_reply(record: &Record, level: Level) -> Object {
     let content = if record.voice == Voice::Assistant {
         format!("Assistant: {}", record.content)
     } else {
@@ -252,7 +252,7 @@ fn memory_reply(record: &Record, scope: &Scope) -> Object {
         "memory_type": record.shown_kind(),
         "content": content,
         "confidence": 1.0,
-        "scope": scope.level.name(),
+        "scope": level.name(),
         "speaker": Some(&record.speaker).filter(|speaker| !speaker.is_empty()),
         "date": record.day.0.to_string(),
         "said_at": record.said_at.to_string(),
@@ -266,7 +266,7 @@ fn memory_reply(record: &Record, scope: &Scope) -> Object {
 
 pub(super) async fn get(call: Call, Named { memory_id }: Named) -> Result<Object> {
     let (scope, record) = Record::get(call.store(), call.workspace(), &call.pins, &memory_id).await?;
-    Ok(memory_reply(&record, &scope))
+    Ok(memory_reply(&record, scope.level))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -294,7 +294,7 @@ pub(super) async fn update(
     let (correction, erased) = (Correction::new(&document, merge, metadata.unwrap_or_default())?, scope.clone());
     let change = Change::new(move |tx| async move {
         let record = correction.apply(&tx, &scope, &memory_id).await?;
-        Ok((memory_reply(&record, &scope), json!({"type": "memory", "id": memory_id})))
+        Ok((memory_reply(&record, scope.level), json!({"type": "memory", "id": memory_id})))
     });
     Ok(change.erasing(erased))
 }

@@ -1,8 +1,10 @@
 //! Every operation. A new one is one function and one row here.
 
-mod administration;
+pub(crate) mod administration;
 mod agents;
+mod app_sign_in;
 mod apps;
+mod browsing;
 mod bundles;
 pub(crate) mod chat_result;
 mod chats;
@@ -15,6 +17,7 @@ mod providers;
 pub(crate) mod run_result;
 pub(crate) mod runs;
 mod schedules;
+mod settings;
 mod skills;
 mod tools;
 mod webhooks;
@@ -25,8 +28,8 @@ use synapse_accounts::Role::{Admin, Approver, Builder, Operator, Runner, Viewer}
 
 use self::knowledge::{Kb, bases, documents, search};
 use crate::Effect::{Deletes, Reads, Replaces, Writes};
-use crate::memory_tools;
 use crate::operation::{Call, Operation, define};
+use crate::{assistant, links, memory_tools};
 
 /// What an MCP client's model is told when it connects.
 pub const INSTRUCTIONS: &str = "\
@@ -201,6 +204,34 @@ pub(crate) fn all() -> Vec<Operation> {
             .calls(bundles::export).not_over_mcp(),
         define("import_bundle", Builder, Replaces, "Import a bundle, all or nothing. A workflow or an agent replaces the one with its id, and a tool the one with its name.")
             .calls(bundles::import).not_over_mcp(),
+        define("list_versions", Viewer, Reads, "List a workflow's versions, newest first.")
+            .calls(workflows::list_versions).not_over_mcp(),
+        define("check_orchestration", Viewer, Reads, "A workflow's warnings, as things stand now.")
+            .calls(workflows::check).not_over_mcp(),
+        define("list_turns", Viewer, Reads, "List a chat's latest turns, oldest first.")
+            .calls(chats::list_turns).not_over_mcp(),
+        define("get_settings", Viewer, Reads, "Read the workspace's settings.")
+            .calls(settings::get).not_over_mcp(),
+        define("create_sign_in_link", Viewer, Writes, "Make a link that signs in to the console once, with this key's rights.")
+            .calls(links::to_sign_in).not_over_mcp(),
+        define("create_answer_link", Approver, Writes, "Make a link by which someone with no account answers one question.")
+            .changes(links::to_answer).not_over_mcp(),
+        define("list_memory_scopes", Builder, Reads, "List the people, customers and shared scopes that have memories.")
+            .calls(browsing::scopes).not_over_mcp(),
+        define("list_memories", Builder, Reads, "List one scope's memories, with their sources and history.")
+            .calls(browsing::memories).not_over_mcp(),
+        define("set_default_model", Admin, Writes, "Choose the model for steps and agents that name none.")
+            .changes(settings::set_default_model).not_over_mcp(),
+        define("set_announcements", Admin, Replaces, "Have each new question and failed run announced to a webhook, with a new signing secret.")
+            .changes(settings::set_announcements).not_over_mcp(),
+        define("ask_assistant", Builder, Writes, "Send Synapse AI a message.")
+            .calls(assistant::ask).only_in_the_console(),
+        define("list_assistant_chats", Builder, Reads, "List one's own chats with Synapse AI.")
+            .calls(assistant::list_chats).only_in_the_console(),
+        define("sign_in_to_app", Admin, Writes, "Begin to sign in to a remote app.")
+            .calls(app_sign_in::begin).only_in_the_console(),
+        define("finish_app_sign_in", Admin, Replaces, "Take the app's answer, and turn it on.")
+            .calls(app_sign_in::finish).only_in_the_console(),
         define("get_chat", Viewer, Reads, "Read a chat's latest turn.")
             .calls(chats::get).not_over_mcp(),
         define("cancel_chat", Runner, Writes, "Stop the turn that a chat is in.")

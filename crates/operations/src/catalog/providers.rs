@@ -46,16 +46,23 @@ pub(super) async fn set(call: Call, Set { provider, key, url, model }: Set) -> R
     if let Some(fault) = model.as_deref().and_then(name_fault) {
         refuse!(InvalidArguments, "`model` {fault}.");
     }
-    let own = call.engine.models.seal(&workspace, OwnAccess { provider: &name, key, url: url.as_deref() }, model)?;
-    Ok(change(call, workspace, name, Some(own)))
+    let own = call.engine.models.seal(&workspace, OwnAccess { provider: &name, key, url: url.as_deref() })?;
+    let model = model.map(|model| format!("{name}/{}", model.trim_start_matches(&format!("{name}/"))));
+    Ok(change(call, workspace, name, Some(own), model))
 }
 
 pub(super) async fn delete(call: Call, NamedIn { name, place }: NamedIn) -> Result<Change<Changed>> {
     let workspace = place.resolve(&call).await?;
-    Ok(change(call, workspace, name.to_lowercase(), None))
+    Ok(change(call, workspace, name.to_lowercase(), None, None))
 }
 
-fn change(call: Call, id: WorkspaceId, name: String, new: Option<OwnProvider>) -> Change<Changed> {
+fn change(
+    call: Call,
+    id: WorkspaceId,
+    name: String,
+    new: Option<OwnProvider>,
+    model: Option<String>,
+) -> Change<Changed> {
     let within = id.clone();
     let change = Change::new(move |tx| async move {
         let mut workspace = workspaces::get(&tx, &id).await?;
@@ -65,13 +72,11 @@ fn change(call: Call, id: WorkspaceId, name: String, new: Option<OwnProvider>) -
             (None, None) => {
                 refuse!(NotFound, "The workspace has no provider {}. See `synapse providers list`.", quote(&name))
             }
-            (_, None) => {}
-            (old, Some(new)) => {
-                providers.values_mut().filter(|_| new.model.is_some()).for_each(|other| other.model = None);
-                providers
-                    .insert(name.clone(), OwnProvider { model: new.model.or(old.and_then(|old| old.model)), ..new });
-            }
+            (_, None) => _ = workspace.default_model.take_if(|model| model.starts_with(&format!("{name}/"))),
+            (_, Some(new)) => _ = providers.insert(name.clone(), new),
         }
+        workspace.default_model = model.or(workspace.default_model);
+        workspaces::set_default_model(&tx, &id, workspace.default_model.as_deref()).await?;
         let default_model = call.engine.models.default_model(&workspace).into();
         workspaces::set_providers(&tx, &id, workspace.providers.0).await?;
         Ok((Changed { name, default_model }, audited))
@@ -80,7 +85,10 @@ fn change(call: Call, id: WorkspaceId, name: String, new: Option<OwnProvider>) -
 }
 
 pub(super) async fn list(call: Call, PageIn { place, .. }: PageIn) -> Result<Page> {
-    let providers = workspaces::get(call.store(), &place.resolve(&call).await?).await?.providers.0;
-    let item = |(name, own): (String, OwnProvider)| json!({"id": name, "name": name, "url": own.url, "default_model": own.model, "has_key": own.sealed_key.is_some()});
-    Ok(Page::of(u32::MAX, providers.into_iter().map(item)))
+    let workspace = workspaces::get(call.store(), &place.resolve(&call).await?).await?;
+    let item = |(name, own): (String, OwnProvider)| {
+        let default_model = workspace.default_model.as_ref().and_then(|model| model.strip_prefix(&format!("{name}/")));
+        json!({"id": name, "name": name, "url": own.url, "default_model": default_model, "has_key": own.sealed_key.is_some()})
+    };
+    Ok(Page::of(u32::MAX, workspace.providers.0.into_iter().map(item)))
 }

@@ -139,7 +139,7 @@ fn next_move(status: Status, questions: &[QuestionResult], wakes_at: Option<Time
 }
 
 #[derive(Clone, Serialize, JsonSchema)]
-pub(super) struct QuestionResult {
+pub(crate) struct QuestionResult {
     id: String,
     #[schemars(with = "String")]
     kind: QuestionKind,
@@ -153,6 +153,14 @@ pub(super) struct QuestionResult {
     #[schemars(with = "Vec<Object>")]
     fields: Vec<Field>,
     context: Object,
+    /// The keys of `context` that the answer may change, in `corrections`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    editable: Vec<String>,
+    /// It is a call that an agent wants to make.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    held: bool,
 }
 
 impl QuestionResult {
@@ -174,6 +182,8 @@ impl From<OpenQuestion> for QuestionResult {
             prompt: question.prompt,
             fields: question.fields,
             context: question.context,
+            editable: question.editable,
+            held: question.held.is_some(),
         }
     }
 }

@@ -8,14 +8,15 @@ use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::{list as quoted_list, quote};
 use synapse_base::{Result, refuse};
-use synapse_engine::chats;
 use synapse_engine::runs::{self, Answerer, OpenQuestion, RunFilter, RunHead, Sleeper, Start};
 use synapse_engine::schedules::{self, Target};
 use synapse_engine::workflows::{self, Workflow};
+use synapse_engine::{assistant, chats};
 use synapse_memory::Ids;
 use synapse_workflow::machine::Status;
 
 use super::run_result::{QuestionResult, RunResult, RunSummary, StepResult};
+use crate::Door;
 use crate::operation::Call;
 use crate::paging::{PageRequest, page};
 use crate::size::{PartRequest, WholeOrPart};
@@ -40,8 +41,12 @@ impl Wait {
     }
 }
 
-/// A connection whose headers name an end user sees nobody else's chats.
-async fn is_visible(call: &Call, run_id: &str) -> Result<bool> {
+/// A connection whose headers name an end user sees nobody else's chats. The assistant's are for their own person, in the console.
+pub(super) async fn is_visible(call: &Call, run_id: &str) -> Result<bool> {
+    if assistant::owns(run_id) {
+        return Ok(call.door == Door::Console
+            && runs::starter(call.store(), call.workspace(), run_id).await? == call.caller.actor.id);
+    }
     if *call.pins.ids() == Ids::default() {
         return Ok(true);
     }
@@ -109,7 +114,7 @@ pub(super) struct Answer<T> {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct FromPerson {
-    /// An object keyed by the question's field names, or text. An approval takes {"approve": true} or {"approve": false}.
+    /// An object keyed by the question's field names, or text. An approval takes {"approve": true} or {"approve": false}, and "corrections": {key: text} for its `editable` keys.
     #[schemars(schema_with = "text_or_object")]
     answer: Value,
 }
@@ -220,7 +225,7 @@ pub(super) async fn get(call: Call, get: Get) -> Result<WholeOrPart<RunInDetail>
     get.part.apply(detail)
 }
 
-fn parse_cursor(cursor: &str) -> Result<u32> {
+pub(super) fn parse_cursor(cursor: &str) -> Result<u32> {
     match cursor.parse() {
         Ok(number) => Ok(number),
         Err(_) => refuse!(

@@ -6,8 +6,12 @@ use serde_json::{Value, json};
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_base::words::shorten;
-use synapse_engine::{in_use, workflows};
+use synapse_engine::in_use;
+use synapse_engine::workflows::{self, Workflow};
 
+use super::administration::Page;
+use super::runs::parse_cursor;
+use super::workflow_edits::Version;
 use crate::confirm::{Deletable, Deletion};
 use crate::operation::{Call, Change};
 use crate::paging::{PageRequest, page};
@@ -109,4 +113,27 @@ pub(super) async fn get(call: Call, get: Get) -> Result<WholeOrPart<Definition>>
     let (name, description) = (text("name"), text("description"));
     let offer_to_mcp = other_fields.shift_remove("offer_to_mcp").is_some_and(|offered| offered == true);
     get.part.apply(Definition { id: workflow.id, version, name, description, offer_to_mcp, other_fields })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Versions {
+    #[serde(flatten)]
+    workflow: Named,
+    #[serde(flatten)]
+    page: PageRequest,
+}
+
+pub(super) async fn list_versions(call: Call, Versions { workflow, page }: Versions) -> Result<Page> {
+    let (workflow, rows) =
+        (workflows::get(call.store(), call.workspace(), &workflow.orchestration_id).await?, page.rows(20));
+    let before = page.cursor().map_or(Ok(u32::MAX), parse_cursor)?;
+    let versions = workflows::versions(call.store(), call.workspace(), &workflow.id, before, rows).await?.into_iter();
+    Ok(Page::of(rows, versions.map(|(version, at, by)| json!({"id": version.to_string(), "version": version, "saved_at": at.to_string(), "saved_by": by}))))
+}
+
+pub(super) async fn check(call: Call, Named { orchestration_id }: Named) -> Result<Version> {
+    let Workflow { id, name, version, offered, tool_name, .. } =
+        workflows::get(call.store(), call.workspace(), &orchestration_id).await?;
+    let warnings = call.engine.advice_on_workflow(&call.caller.workspace, &id, version).await?;
+    Ok(Version { id, name, version, tool: offered.then_some(tool_name), warnings })
 }

@@ -10,11 +10,11 @@ use synapse_base::json::{self, Object};
 use synapse_base::token::sha256_hex;
 use synapse_base::words::{is_tool_name, quote, shorten};
 use synapse_base::{Code, Error, Result};
-use synapse_store::{Db, WorkspaceId};
+use synapse_store::{Store, WorkspaceId};
 use tokio::time::timeout;
 
-use super::link::{Address, Service, cause};
-use super::{App, Connection, read_url};
+use super::link::{Address, Service, WANTS_A_TOKEN, cause};
+use super::{AUTHORIZATION, App, Connection, read_url};
 use crate::CallError::{self, Failed, Unknown};
 use crate::placeholders::{IN_TEXT, Placeholder};
 use crate::tool::{check_size, refuse_faults};
@@ -27,9 +27,9 @@ const QUOTED_ERROR_CHARS: usize = 2_000;
 
 impl Tools {
     /// Connects. Returns its tools, and why any were left out.
-    pub async fn tools_of_app(&self, db: &Db, workspace: &Workspace, app: &App) -> Result<(Vec<Tool>, Vec<String>)> {
+    pub async fn tools_of_app(&self, db: &Store, workspace: &Workspace, app: &App) -> Result<(Vec<Tool>, Vec<String>)> {
         let refusal =
-            |why| Error::new(Code::BackendFailed, format!("The app {} was not turned on. {why}", quote(&app.name)));
+            |why| Error::new(Code::AppFailed, format!("The app {} was not turned on. {why}", quote(&app.name)));
         self.disconnect(&workspace.id, &app.name);
         let (service, secrets) = self.reach(db, workspace, app).await?.map_err(refusal)?;
         let listed = match timeout(LIST_TIME, service.list_all_tools()).await {
@@ -66,7 +66,7 @@ impl Tools {
 
     pub(crate) async fn call_app(
         &self,
-        db: &Db,
+        db: &Store,
         workspace: &Workspace,
         tool: &AppTool,
         arguments: &Object,
@@ -91,22 +91,40 @@ impl Tools {
     }
 
     /// The connection, and what must not come back over it.
-    async fn reach(&self, db: &Db, workspace: &Workspace, app: &App) -> Result<Result<(Service, Secrets), String>> {
+    async fn reach(&self, db: &Store, workspace: &Workspace, app: &App) -> Result<Result<(Service, Secrets), String>> {
         let mut secrets = match &app.settings.0.connection {
             Connection::Remote { url } => self.secrets(db, workspace, &read_url(url)?).await?,
             Connection::Stdio { .. } => Secrets::default(),
         };
-        let connected = async {
-            let address = self.address(workspace, app, &mut secrets)?;
-            self.links.open(&workspace.id, &app.name, address, self.client(workspace).http()?).await
+        let mut refused = None;
+        let connected = loop {
+            let token = if app.uses_oauth() {
+                self.access_token(db, workspace, app, refused.as_deref()).await?
+            } else {
+                Ok(None)
+            };
+            let connect = async {
+                let address = self.address(workspace, app, token.clone()?, &mut secrets)?;
+                self.links.open(&workspace.id, &app.name, address, self.client(workspace).http()?).await
+            };
+            match (connect.await, token) {
+                (Err(why), Ok(Some(token))) if why == WANTS_A_TOKEN && refused.is_none() => refused = Some(token),
+                (connected, _) => break connected,
+            }
         };
-        Ok(match connected.await {
+        Ok(match connected {
             Ok(service) => Ok((service, secrets)),
             Err(why) => Err(shorten(&hidden(&secrets, why), QUOTED_ERROR_CHARS)),
         })
     }
 
-    fn address(&self, workspace: &Workspace, app: &App, secrets: &mut Secrets) -> Result<Address, String> {
+    fn address(
+        &self,
+        workspace: &Workspace,
+        app: &App,
+        token: Option<String>,
+        secrets: &mut Secrets,
+    ) -> Result<Address, String> {
         let mut own = app.secrets(&self.key, &workspace.id)?;
         for (name, value) in &mut own {
             for found in IN_TEXT.find_iter(&value.clone()) {
@@ -121,6 +139,11 @@ impl Tools {
                 }
             }
             secrets.also_hide(name, value.strip_prefix("Bearer ").unwrap_or(value));
+        }
+        // After the variables, as the app wrote it and must not name one.
+        if let Some(token) = token {
+            secrets.also_hide(AUTHORIZATION, &token);
+            own.insert(AUTHORIZATION.into(), format!("Bearer {token}"));
         }
         match app.settings.0.connection.clone() {
             Connection::Stdio { command, args, mut env } => {

@@ -16,7 +16,7 @@ use synapse_base::limits::TOOL_REPLY_BYTES;
 use synapse_base::words::quote;
 use synapse_store::WorkspaceId;
 use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
 use crate::client;
@@ -29,6 +29,9 @@ const LAST_WORDS_BYTES: usize = 600;
 /// What a program needs to start at all. The rest of the server's environment holds its keys.
 const INHERITED: &[&str] = &["PATH", "HOME", "LANG", "TMPDIR", "SystemRoot", "USERPROFILE", "APPDATA", "TEMP"];
 
+pub(super) const WANTS_A_TOKEN: &str =
+    "It wants a token, or another one. Give one, or sign in to it in the console, under Apps.";
+
 pub(super) type Service = Arc<RunningService<RoleClient, ()>>;
 
 /// Where an app is, with its secrets filled in.
@@ -40,8 +43,13 @@ pub(super) enum Address {
 
 type Link = Arc<Mutex<Option<(Address, Service)>>>;
 
+type ByApp<T> = parking_lot::Mutex<HashMap<(WorkspaceId, String), T>>;
+
 #[derive(Default)]
-pub(crate) struct Links(parking_lot::Mutex<HashMap<(WorkspaceId, String), Link>>);
+pub(crate) struct Links {
+    open: ByApp<Link>,
+    refreshing: ByApp<Arc<Mutex<()>>>,
+}
 
 impl Links {
     /// A connection that worked a moment ago. Finding out before a call spares a person the question whether it happened.
@@ -52,7 +60,7 @@ impl Links {
         address: Address,
         http: &reqwest::Client,
     ) -> Result<Service, String> {
-        let link = self.0.lock().entry((workspace.clone(), app.into())).or_default().clone();
+        let link = self.open.lock().entry((workspace.clone(), app.into())).or_default().clone();
         let kept = link.lock().await.clone();
         if let Some((_, service)) = kept.as_ref().filter(|(at, _)| *at == address)
             && is_alive(&address, service).await
@@ -71,9 +79,14 @@ impl Links {
         Ok(service)
     }
 
+    pub(super) async fn turn_to_refresh(&self, workspace: &WorkspaceId, app: &str) -> OwnedMutexGuard<()> {
+        let turn = self.refreshing.lock().entry((workspace.clone(), app.into())).or_default().clone();
+        turn.lock_owned().await
+    }
+
     /// Its program ends once the calls under way have.
     pub(super) fn close(&self, workspace: &WorkspaceId, app: &str) {
-        self.0.lock().remove(&(workspace.clone(), app.into()));
+        self.open.lock().remove(&(workspace.clone(), app.into()));
     }
 }
 
@@ -98,9 +111,7 @@ async fn connect(address: &Address, http: &reqwest::Client) -> Result<RunningSer
                 .max_json_response_size(TOOL_REPLY_BYTES);
             let connected = ().serve(StreamableHttpClientTransport::with_client(http.clone(), config)).await;
             connected.map_err(|error| match error {
-                _ if error.is_authorization_required() => {
-                    "It wants a token, or another one. Signing in by OAuth is not supported.".into()
-                }
+                _ if error.is_authorization_required() => WANTS_A_TOKEN.into(),
                 ClientInitializeError::TransportError { error, .. } => {
                     format!("It could not be reached: {}", cause(&error))
                 }

@@ -2,6 +2,7 @@
 
 mod calls;
 mod link;
+pub mod oauth;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -38,6 +39,9 @@ pub struct Settings {
     pub connection: Connection,
     /// The names of its secret headers, or of its secret environment variables.
     pub secrets: Vec<String>,
+    /// Someone signed in to it.
+    #[serde(default)]
+    pub oauth: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -86,7 +90,13 @@ impl NewApp {
     /// It is off.
     pub fn seal(self, key: &SecretKey, workspace: &WorkspaceId) -> Result<App> {
         let Self { name, label, connection, secrets } = self;
-        let settings = Json(Settings { label, enabled: false, connection, secrets: secrets.keys().cloned().collect() });
+        let settings = Json(Settings {
+            label,
+            enabled: false,
+            connection,
+            secrets: secrets.keys().cloned().collect(),
+            oauth: false,
+        });
         let mut app = App { name, settings, sealed: String::new() };
         app.sealed = key.seal(&json::to_text(&secrets), &app.binding(workspace))?;
         Ok(app)
@@ -107,6 +117,10 @@ fn read_url(written: &str) -> Result<Url> {
 impl App {
     pub fn starts_a_program(&self) -> bool {
         matches!(self.settings.0.connection, Connection::Stdio { .. })
+    }
+
+    fn uses_oauth(&self) -> bool {
+        self.settings.0.oauth
     }
 
     /// Its secrets open only for the address or the program that they were given for.

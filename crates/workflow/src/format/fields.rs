@@ -17,15 +17,15 @@ pub(super) const UNAVAILABLE_STEP_TYPES: &[&str] = &["browser"];
 #[derive(Debug)]
 pub struct Field {
     pub name: &'static str,
-    pub(super) shape: Shape,
+    pub shape: Shape,
     /// The step types that use it; none means all.
-    pub(super) types: &'static [&'static str],
+    pub types: &'static [&'static str],
     /// Empty for a field that is kept for the sake of files, and not advertised.
     pub help: &'static str,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Shape {
+pub enum Shape {
     Text,
     Flag,
     Count,
@@ -90,6 +90,7 @@ pub const STEP: &[Field] = &[
     field("human_prompt", Shape::Text, &["human"], "the question. A template."),
     field("human_fields", Shape::Form, &["human"], "the form; the result is an object. With none, text is stored as {\"response\": text}."),
     field("approval", Shape::Flag, &["human"], "a yes or no; the result is {\"approve\": bool, \"reason\": text}. Yes goes to next_step_id."),
+    field("editable_keys", Shape::Texts, &["human"], "which input_keys an approver may correct. Default: text that a model wrote."),
     field("on_reject_step_id", Shape::Text, &["human", "workflow"], "where a refused approval goes. Default: the run ends; in a loop or branch, that pass ends."),
     field("deadline_seconds", Shape::Count, &["human"], "how long the question stays open. Default: for ever."),
     field("on_deadline_step_id", Shape::Text, &["human"], "where to go then. Default: an approval is refused, a form fails."),
@@ -185,7 +186,7 @@ pub(super) fn find(table: &'static [Field], name: &str) -> Option<&'static Field
 }
 
 impl Field {
-    pub(super) fn applies_to(&self, step_type: &str) -> bool {
+    pub fn applies_to(&self, step_type: &str) -> bool {
         self.types.is_empty() || self.types.contains(&step_type)
     }
 }

@@ -11,6 +11,7 @@ mod findings;
 pub mod form;
 mod graph;
 mod knowledge;
+pub mod outline;
 mod reader;
 pub mod state_schema;
 mod step;

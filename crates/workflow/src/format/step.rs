@@ -109,12 +109,14 @@ pub struct Evaluator {
     pub(crate) fallback: Option<String>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Human {
     pub(crate) prompt: Option<Template>,
     pub(crate) fields: Vec<Field>,
     pub(crate) approval: bool,
     pub(crate) deadline: Option<Duration>,
+    /// With none, the drafts: texts that a model wrote.
+    pub(crate) editable_keys: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -197,7 +199,7 @@ impl Step {
         id_fault.is_none().then_some(step)
     }
 
-    pub(crate) fn is_approval(&self) -> bool {
+    pub fn is_approval(&self) -> bool {
         matches!(self.action, Action::Human(Human { approval: true, .. }))
     }
 
@@ -468,7 +470,17 @@ fn read_human(reader: &mut Reader<'_, '_>) -> Human {
     if !reader.has("human_prompt") {
         reader.warn("it has no `human_prompt`, so the person sees only the step's name.");
     }
-    Human { prompt: reader.template("human_prompt"), fields, approval, deadline: reader.seconds("deadline_seconds") }
+    let editable_keys = reader.texts("editable_keys");
+    if editable_keys.iter().any(|key| !approval || !reader.texts("input_keys").contains(key)) {
+        reader.fault("`editable_keys` needs `approval: true`, and each of them in `input_keys`.");
+    }
+    Human {
+        prompt: reader.template("human_prompt"),
+        fields,
+        approval,
+        deadline: reader.seconds("deadline_seconds"),
+        editable_keys,
+    }
 }
 
 fn read_loop(reader: &mut Reader<'_, '_>) -> Loop {

@@ -5,6 +5,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
 
+use super::corrections::CORRECTIONS;
 use super::routing::Way;
 use super::steps::Finish;
 use super::thread::{Refusal, Role, ThreadId, Waiting};
@@ -37,16 +38,23 @@ impl Turn<'_, '_> {
         let taken = if matches!(role, Role::Use(_)) {
             let decision = read_answer(&agents::approval_form(), answer).map_err(still_open)?;
             self.stop_waiting(id, ticket);
+            self.outcome.approved = Some(decision["approve"] == true);
             self.take_decision(id, &decision, by);
             Ok(())
         } else if matches!(role, Role::Talk(_)) {
             self.stop_waiting(id, ticket);
             self.take_callers_reply(id, &text_of(&answer), by)
         } else if let Action::Human(human) = &step.action {
-            let answer = read_answer(human, answer).map_err(still_open)?;
+            let mut given = as_object(human, answer).map_err(still_open)?;
+            let corrections = self.read_corrections(id, step, human, &mut given).map_err(still_open)?;
+            let mut answer = read_fields(human, given).map_err(still_open)?;
+            let corrections = Some(corrections).filter(|all| !all.is_empty() && answer["approve"] == true);
+            answer.extend(corrections.clone().map(|all| (CORRECTIONS.into(), all.into())));
             let room = self.run.slots.check_room(COPIES_OF_AN_ANSWER * json::byte_size(&answer), 0);
             room.map_err(|why| Error::new(Code::LimitExceeded, why))?;
             self.stop_waiting(id, ticket);
+            corrections.iter().flatten().for_each(|(key, text)| self.correct(id, key, text));
+            self.outcome.approved = human.approval.then(|| answer["approve"] == true);
             let finish = self.keep_answer(id, step, human, answer.into());
             self.finish(id, Finish { answered_by: Some(by), ..finish })
         } else {
@@ -73,10 +81,10 @@ fn still_open(problem: String) -> Error {
 }
 
 fn read_answer(human: &Human, answer: Value) -> Result<Object, String> {
-    if form::is_blank(&answer) {
-        return Err("The answer is empty".into());
-    }
-    let mut given = as_object(human, answer)?;
+    read_fields(human, as_object(human, answer)?)
+}
+
+fn read_fields(human: &Human, mut given: Object) -> Result<Object, String> {
     if human.fields.is_empty() {
         if given.is_empty() {
             return Err("The answer is empty".into());
@@ -99,6 +107,9 @@ fn read_answer(human: &Human, answer: Value) -> Result<Object, String> {
 }
 
 fn as_object(human: &Human, answer: Value) -> Result<Object, String> {
+    if form::is_blank(&answer) {
+        return Err("The answer is empty".into());
+    }
     let fields = &human.fields;
     let answer = match answer.as_str().and_then(parse_json) {
         // Some clients send an object as JSON text. JSON that is itself the answer to the only field stays text.

@@ -144,6 +144,18 @@ impl<'c> Turn<'_, 'c> {
         self.run.slots.put(id, key, entry);
     }
 
+    /// If `id` runs a loop's body, changes what this pass last collected under `key`.
+    pub(super) fn correct_collected(&mut self, id: ThreadId, key: &str, value: &Value) {
+        let (pass, plan) = (self.run.pass_of(id), self.plan(id));
+        let wrote_it =
+            |entry: &Value| plan.steps[entry[0].as_str().unwrap_or_default()].output_key.as_deref() == Some(key);
+        let collected = self.run.slots.of(id).rev().filter(|(slot, _)| slot.starts_with(RESULT));
+        let last = collected.take_while(|(_, entry)| entry[1] == json!(pass)).find(|(_, entry)| wrote_it(entry));
+        if let Some((slot, entry)) = last.map(|(slot, entry)| (slot.to_owned(), json!([entry[0], entry[1], value]))) {
+            self.run.slots.put(id, slot, entry);
+        }
+    }
+
     /// What the body's steps wrote in all passes: by their keys, and by their names.
     fn results_of(&self, id: ThreadId, looping: &'c Loop, body: ThreadId) -> (BTreeMap<&'c str, Vec<Value>>, Value) {
         let plan = self.plan(id);

@@ -8,6 +8,7 @@ mod agents;
 mod answers;
 mod citations;
 mod containers;
+mod corrections;
 mod failures;
 mod knowledge;
 mod prompts;

@@ -46,6 +46,8 @@ pub struct Outcome {
     pub under_way: Vec<Record>,
     /// The burst ended with steps still ready: send [`Event::Continue`].
     pub has_more: bool,
+    /// How the event was read, if it answered an approval.
+    pub approved: Option<bool>,
 }
 
 #[derive(Debug, Clone)]
@@ -80,6 +82,8 @@ pub enum Call {
         state: Object,
     },
     Tool(ToolCall),
+    /// The call, with no effect. If it fails, nobody is asked to approve it.
+    Rehearsal(ToolCall),
     /// Its result has `query_id`, `warning` and `hits`, as in the REST API.
     Search(SearchCall),
     /// Safe to repeat, as a record replaces the document of its name.
@@ -123,6 +127,9 @@ pub struct Question {
     pub context: Object,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline: Option<Timestamp>,
+    /// The keys of `context` that the answer may correct.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub editable: Vec<String>,
     /// For the approval of a call that an agent wants to make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<HeldCall>,
@@ -137,8 +144,8 @@ pub struct HeldCall {
 
 impl Question {
     pub(super) fn new(kind: QuestionKind, step_id: &str, prompt: String) -> Self {
-        let (fields, context, deadline, held) = Default::default();
-        Self { kind, step_id: step_id.into(), prompt, fields, context, deadline, held }
+        let (fields, context, deadline, editable, held) = Default::default();
+        Self { kind, step_id: step_id.into(), prompt, fields, context, deadline, editable, held }
     }
 }
 
@@ -223,6 +230,9 @@ pub struct Record {
     /// The loops and parallels of its workflow that it is in, outermost first, each with the pass or the branch from 1.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub within: Vec<(String, u32)>,
+    /// The start of each value that the step read.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub input: Object,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

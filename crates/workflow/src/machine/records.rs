@@ -1,18 +1,23 @@
 //! What a run's history says of a step, or of a call that an agent made in one.
 
 use serde_json::Value;
-use synapse_base::json;
+use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::shorten;
 
 use super::thread::{Activity, Role, ThreadId};
 use super::turn::Turn;
 use super::{AgentCall, Record};
+use crate::State;
+use crate::format::Step;
 use crate::text::text_of;
 
 /// History keeps only the start of a larger value; the state has all of it.
 const RECORDED_BYTES: usize = 16 * 1024;
 const RECORDED_START_CHARS: usize = 2_000;
+/// A value that a step read is whole where it was written.
+const INPUT_BYTES: usize = 300;
+const INPUT_KEYS: usize = 8;
 const SHOWN_UNDER_WAY: usize = 20;
 
 /// `value` as history keeps it, and its size if it was cut.
@@ -34,8 +39,19 @@ impl Turn<'_, '_> {
     /// The record of the thread's work, as far as it is known before its result. That ends its attempt.
     pub(super) fn begin_record(&mut self, id: ThreadId) -> Record {
         let record = self.record_so_far(id);
-        self.run.thread_mut(id).attempt = None;
-        record
+        Record { input: self.run.thread_mut(id).attempt.take().unwrap_or_default().input, ..record }
+    }
+
+    pub(super) fn input_of(&self, id: ThreadId, step: &Step) -> Object {
+        if self.run.thread(id).is_an_agents() {
+            return Object::new();
+        }
+        let state = self.run.view(id);
+        let message = (step.uses_model() || step.agent().is_some()).then_some("user_input");
+        let keys = step.reads.keys.iter().map(String::as_str).chain(message).filter(|key| !key.starts_with('_'));
+        keys.filter_map(|key| Some((key.into(), json::start_of::<INPUT_BYTES>(state.get(key)?))))
+            .take(INPUT_KEYS)
+            .collect()
     }
 
     pub(super) fn record_error(&mut self, id: ThreadId, error: String, warning: Option<String>) {

@@ -24,8 +24,7 @@ impl Turn<'_, '_> {
         let taken = if thread.unconfirmed.is_some() {
             self.take_tool_result(id, result)
         } else if matches!(thread.role, Role::Use(_)) {
-            let passages = result.and_then(|found| self.passages_for_agent(found));
-            self.end_use(id, passages);
+            self.take_search_or_rehearsal(id, result);
             Ok(())
         } else if thread.is_an_agents() {
             self.count_usage(id, usage);

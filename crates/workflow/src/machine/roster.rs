@@ -30,4 +30,8 @@ pub trait ToolCard: Send + Sync {
     /// The gravest first.
     fn risks(&self) -> Vec<Risk>;
     fn check(&self, arguments: &Object) -> Result<(), String>;
+    /// Whether a call can be tried with no effect.
+    fn can_rehearse(&self) -> bool {
+        false
+    }
 }

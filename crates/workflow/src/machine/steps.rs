@@ -223,7 +223,13 @@ impl<'c> Turn<'_, 'c> {
         let deadline = human.deadline.map(|time| self.context.now.plus(time));
         self.ask(
             id,
-            Question { fields: human.fields.clone(), context, deadline, ..Question::new(kind, &step.id, prompt) },
+            Question {
+                fields: human.fields.clone(),
+                context,
+                deadline,
+                editable: self.editable_keys(id, step, human),
+                ..Question::new(kind, &step.id, prompt)
+            },
         )
     }
 

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::Timestamp;
+use synapse_base::json::Object;
 use synapse_base::words::shorten;
 
 use super::agents::{Talk, Use};
@@ -160,6 +161,8 @@ pub(super) enum Children {
 #[serde(default)]
 pub(super) struct Attempt {
     pub(super) since: Timestamp,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) input: Object,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) model: Option<String>,
     #[serde(skip_serializing_if = "is_default")]

@@ -25,7 +25,7 @@ pub(super) fn call_context(tool: String, arguments: Value) -> Object {
 pub(super) fn outcome_form() -> Human {
     let options = [HAPPENED, TRY_AGAIN, STOP].map(String::from).into();
     let fields = vec![Field { options, ..Field::new("outcome", Kind::Choice, true) }];
-    Human { prompt: None, fields, approval: false, deadline: None }
+    Human { fields, ..Human::default() }
 }
 
 impl Turn<'_, '_> {

@@ -142,7 +142,7 @@ impl<'r, 'c> Turn<'r, 'c> {
         }
         self.check_limits(id)?;
         self.run.control.executions += 1;
-        self.attempt(id);
+        self.attempt(id).input = self.input_of(id, step);
         Ok(true)
     }
 

@@ -136,6 +136,7 @@ impl Driver {
             Call::Code { code, .. } => code,
             Call::Search(search) => &search.query,
             Call::Ingest { base, .. } => base,
+            Call::Rehearsal(_) => unreachable!("no tool here can rehearse"),
             Call::Tool(call) => &call.name,
         }
     }

@@ -57,6 +57,8 @@ pub(super) struct Use {
     index: u32,
     #[serde(skip_serializing_if = "is_default")]
     decided_by: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    is_rehearsed: bool,
     /// The task whose end it waits for, if it is not all of them.
     #[serde(skip_serializing_if = "is_default")]
     task: Option<usize>,

@@ -14,14 +14,14 @@ use crate::format::form::{Field, Kind};
 use crate::machine::thread::{Activity, Role, ThreadId, Waiting};
 use crate::machine::tool_calls::call_context;
 use crate::machine::turn::{StepResult, Turn};
-use crate::machine::{HeldCall, Question, QuestionKind, Record, SearchCall};
+use crate::machine::{Call, HeldCall, Question, QuestionKind, Record, SearchCall, ToolCall};
 
 const CALL_SECONDS: u32 = 60;
 const REASON_CHARS: usize = 2_000;
 
 pub(in crate::machine) fn approval_form() -> Human {
     let fields = vec![Field::new("approve", Kind::Boolean, true), Field::new("reason", Kind::String, false)];
-    Human { prompt: None, fields, approval: true, deadline: None }
+    Human { fields, approval: true, ..Human::default() }
 }
 
 impl Turn<'_, '_> {
@@ -41,6 +41,14 @@ impl Turn<'_, '_> {
             return Ok(());
         }
         match self.rule_for(talk, &call.name) {
+            (Rule::Confirm, _)
+                if self.context.roster.tools[&call.name].can_rehearse() && !self.use_mut(id).is_rehearsed =>
+            {
+                self.use_mut(id).is_rehearsed = true;
+                let call = ToolCall { name: call.name, arguments, timeout_seconds: CALL_SECONDS, is_repeat: false };
+                self.call(id, Call::Rehearsal(call));
+                Ok(())
+            }
             (Rule::Confirm, category) if self.use_mut(id).decided_by.is_none() => {
                 let prompt = format!(
                     "{} wants to call {} with the arguments shown. May it?",
@@ -127,6 +135,14 @@ impl Turn<'_, '_> {
         // A skill is the workspace's own instructions, so it is not marked as data.
         self.answer_call(id, Message::answering(&self.tool_use(id), body.clone()), Ok(body.as_str().into()));
         Ok(())
+    }
+
+    /// After a rehearsal that went well, the thread is ready to ask.
+    pub(in crate::machine) fn take_search_or_rehearsal(&mut self, id: ThreadId, result: Result<Value, String>) {
+        if result.is_err() || !self.use_mut(id).is_rehearsed {
+            let passages = result.and_then(|found| self.passages_for_agent(found));
+            self.end_use(id, passages);
+        }
     }
 
     pub(in crate::machine) fn take_decision(&mut self, id: ThreadId, decision: &Object, by: String) {

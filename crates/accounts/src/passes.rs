@@ -1,0 +1,66 @@
+//! Secrets that stand for whoever they were issued by, for one purpose and a while. Only their hashes are stored.
+//!
+//! A pass never has more rights than its issuer has now, and ends with their key or their membership.
+
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use synapse_base::token::{new_secret, sha256_hex};
+use synapse_base::{Result, Timestamp};
+use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, sql, text_enum};
+
+use crate::{Caller, callers};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    SignIn,
+    Session,
+    Answer,
+    AppSignIn,
+}
+
+text_enum!(Purpose);
+
+pub struct Pass<T> {
+    pub caller: Caller,
+    pub details: T,
+    pub expires_at: Timestamp,
+}
+
+/// Returns the secret.
+pub async fn issue(tx: &Tx, by: &Caller, purpose: Purpose, details: impl Serialize, life: Duration) -> Result<String> {
+    let (secret, now) = (new_secret(""), Timestamp::now());
+    let insert = sql!(
+        by.workspace.id,
+        "INSERT INTO passes (workspace_id, secret_hash, kind, actor_id, key_id, expires_at, details) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        sha256_hex(&secret),
+        purpose,
+        &by.actor.id,
+        &by.key_id,
+        now.plus(life),
+        Json(details),
+    );
+    tx.execute(sql!(by.workspace.id, "DELETE FROM passes WHERE workspace_id = $1 AND expires_at <= $2", now)).await?;
+    tx.execute(insert).await.map(|_| secret)
+}
+
+pub async fn find<T: DeserializeOwned>(db: &Db, purpose: Purpose, secret: &str) -> Result<Option<Pass<T>>> {
+    let select = install_sql!(
+        "SELECT workspace_id, actor_id, key_id, expires_at, details FROM passes WHERE secret_hash = $1 AND kind = $2 AND expires_at > $3",
+        sha256_hex(secret),
+        purpose,
+        Timestamp::now(),
+    );
+    let found = db.first::<(WorkspaceId, String, String, Timestamp, Json<T>)>(select).await?;
+    let Some((workspace, actor_id, key_id, expires_at, Json(details))) = found else { return Ok(None) };
+    Ok(callers::again(db, &workspace, &actor_id, &key_id).await?.map(|caller| Pass { caller, details, expires_at }))
+}
+
+/// Of two callers at once, one gets it.
+pub async fn spend<T: DeserializeOwned>(tx: &Tx, purpose: Purpose, secret: &str) -> Result<Option<Pass<T>>> {
+    let pass = find(tx, purpose, secret).await?;
+    let delete = install_sql!("DELETE FROM passes WHERE secret_hash = $1 AND kind = $2", sha256_hex(secret), purpose);
+    tx.execute(delete).await.map(|deleted| pass.filter(|_| deleted == 1))
+}

@@ -1,0 +1,214 @@
+// What the pages do not need, but are better with: live updates, errors shown in place, uploads and local times.
+
+const POLL_MS = 4000;
+const TOAST_MS = 3000;
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+
+/** @type {EventSource | undefined} */
+let following;
+/** What is shown was the answer to a form, and has no address to load again. */
+let isDetached = false;
+let refreshing = Promise.resolve();
+let isRefreshQueued = false;
+
+/** @param {string} html */
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+/** @param {string} words */
+function toast(words) {
+  const place = /** @type {HTMLElement} */ (document.getElementById("toast"));
+  place.textContent = words;
+  setTimeout(() => place.replaceChildren(), TOAST_MS);
+}
+
+/** @param {HTMLTimeElement} time */
+function localise(time) {
+  const date = new Date(time.dateTime);
+  const minutes = Math.round((date.getTime() - Date.now()) / 60_000);
+  const relative = new Intl.RelativeTimeFormat("en", { numeric: "auto" });
+  time.title = date.toLocaleString("en-GB", { dateStyle: "medium", timeStyle: "short" });
+  if (Math.abs(minutes) >= 24 * 60) time.textContent = time.title;
+  else if (Math.abs(minutes) >= 60) time.textContent = relative.format(Math.round(minutes / 60), "hour");
+  else time.textContent = minutes === 0 ? "just now" : relative.format(minutes, "minute");
+}
+
+/** @param {ParentNode} page */
+function enhance(page) {
+  page.querySelectorAll("time").forEach(localise);
+  for (const hidden of page.querySelectorAll("[data-fill]")) hidden.removeAttribute("hidden");
+  for (const button of page.querySelectorAll("[data-copy]")) button.toggleAttribute("hidden", !navigator.clipboard);
+  for (const files of page.querySelectorAll("[data-upload] [type=file]")) files.setAttribute("multiple", "");
+}
+
+/**
+ * Makes `old` like `fresh`, and keeps what the person has typed, opened or been told.
+ * @param {Element} old
+ * @param {Element} fresh
+ */
+function morph(old, fresh) {
+  if (old.matches("form") && old.getAttribute("action") === fresh.getAttribute("action")) return;
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (name === "open" || old.getAttribute(name) === value) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  /** @param {Node} node */
+  const key = (node) => (node instanceof Element ? `${node.nodeName}#${node.id}` : node.nodeName);
+  const unused = [...old.childNodes];
+  const children = [...fresh.childNodes].map((child) => {
+    const at = unused.findIndex((other) => key(other) === key(child));
+    const twin = at < 0 ? undefined : unused.splice(at, 1)[0];
+    if (twin instanceof Element && child instanceof Element) morph(twin, child);
+    else if (twin && twin.nodeValue !== child.nodeValue) twin.nodeValue = child.nodeValue;
+    return twin ?? child;
+  });
+  for (const gone of unused) gone.remove();
+  for (const [at, child] of children.entries()) {
+    if (old.childNodes[at] !== child) old.insertBefore(child, old.childNodes[at] ?? null);
+  }
+}
+
+async function load() {
+  isRefreshQueued = false;
+  const response = await fetch(location.href);
+  const page = parse(await response.text());
+  const fresh = page.querySelector("main");
+  if (isDetached || !response.ok || response.redirected || !fresh) return;
+  const wasAtTheEnd = innerHeight + scrollY > document.body.scrollHeight - 120;
+  enhance(fresh);
+  morph(main, fresh);
+  document.title = page.title;
+  if (wasAtTheEnd && main.querySelector(".chat")) showEndOfChat();
+  follow();
+}
+
+/** One at a time, and at most one more waiting. */
+function refresh() {
+  if (isRefreshQueued) return;
+  isRefreshQueued = true;
+  refreshing = refreshing.then(load).catch(() => {});
+}
+
+function follow() {
+  const address = document.hidden ? null : main.querySelector("[data-follow]")?.getAttribute("data-follow");
+  if (address && following?.url.endsWith(address)) return;
+  following?.close();
+  following = address ? new EventSource(address) : undefined;
+  following?.addEventListener("message", refresh);
+}
+
+function showEndOfChat() {
+  const last = main.querySelector(".turn:has(+ :not(.turn)) > :last-child");
+  last?.scrollIntoView({ block: last.matches(".question") ? "start" : "center" });
+  /** @type {HTMLElement | null} */ (main.querySelector("[data-sends]"))?.focus({ preventScroll: true });
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {Node | string} why
+ */
+function complain(form, why) {
+  const notice = Object.assign(document.createElement("div"), { className: "notice error said-here", role: "alert" });
+  notice.append(why);
+  form.append(notice);
+  notice.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * Returns whether it was taken. If not, the form says why.
+ * @param {HTMLFormElement} form
+ * @param {BodyInit} body
+ */
+async function post(form, body) {
+  const address = form.getAttribute("action") ?? location.pathname;
+  const response = await fetch(address, { method: "POST", body, headers: { "x-script": "1" } }).catch(() => null);
+  if (response?.ok) return response;
+  const why = response && parse(await response.text()).querySelector(".notice.error");
+  const words = document.createDocumentFragment();
+  words.append(...(why?.childNodes ?? ["No answer came from the server. Look whether it worked before you try again."]));
+  complain(form, words);
+  return null;
+}
+
+/** @param {HTMLFormElement} form */
+async function upload(form) {
+  const all = new FormData(form);
+  const files = all.getAll("file");
+  const progress = form.appendChild(Object.assign(document.createElement("progress"), { max: files.length }));
+  for (const [done, file] of files.entries()) {
+    all.set("file", file);
+    await post(form, all);
+    progress.value = done + 1;
+    refresh();
+  }
+  progress.remove();
+  form.reset();
+}
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ */
+async function send(form, button) {
+  const fields = [...new FormData(form, button)].map(([name, value]) => [name, String(value)]);
+  const response = await post(form, new URLSearchParams(fields));
+  const then = response?.headers.get("x-then");
+  if (then) {
+    sessionStorage.setItem("done", form.dataset.done ?? "");
+    location.assign(then);
+  } else if (response) {
+    isDetached = true;
+    main.replaceChildren(...(parse(await response.text()).querySelector("main")?.childNodes ?? []));
+    enhance(main);
+    main.focus();
+    scrollTo(0, 0);
+  }
+  return Boolean(then);
+}
+
+document.addEventListener("submit", async (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  if (form.getAttribute("method") !== "post" || form.hasAttribute("data-plain")) return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  for (const earlier of form.querySelectorAll(".said-here")) earlier.remove();
+  const isLeaving = await (form.hasAttribute("data-upload") ? upload(form) : send(form, event.submitter));
+  if (!isLeaving) form.ariaBusy = null;
+});
+
+document.addEventListener("click", async ({ target }) => {
+  if (!(target instanceof Element)) return;
+  const step = target.closest(".graph a")?.getAttribute("href");
+  if (step?.startsWith("#")) document.getElementById(decodeURIComponent(step.slice(1)))?.setAttribute("open", "");
+  if (!target.matches("[data-copy]")) return;
+  await navigator.clipboard.writeText(target.previousElementSibling?.textContent ?? "");
+  toast("Copied");
+});
+
+document.addEventListener("change", async ({ target }) => {
+  const area = target instanceof HTMLInputElement && target.closest("[data-fill]")?.parentElement?.querySelector("textarea");
+  if (area) area.value = (await target.files?.[0]?.text()) ?? "";
+});
+
+document.addEventListener("keydown", (event) => {
+  const { target, key, shiftKey, isComposing } = event;
+  if (!(target instanceof HTMLTextAreaElement && target.hasAttribute("data-sends"))) return;
+  if (key !== "Enter" || shiftKey || isComposing) return;
+  event.preventDefault();
+  target.form?.requestSubmit();
+});
+
+document.addEventListener("visibilitychange", follow);
+setInterval(() => document.hidden || !main.querySelector("[data-poll]") || refresh(), POLL_MS);
+
+enhance(main);
+follow();
+if (main.querySelector(".chat")) showEndOfChat();
+for (const graph of main.querySelectorAll(".graph")) graph.scrollLeft = (graph.scrollWidth - graph.clientWidth) / 2;
+for (const current of document.querySelectorAll("nav [aria-current]")) {
+  current.parentElement?.scrollTo({ left: /** @type {HTMLElement} */ (current).offsetLeft - 80 });
+}
+toast(sessionStorage.getItem("done") ?? "");
+sessionStorage.removeItem("done");

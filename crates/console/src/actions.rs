@@ -1,0 +1,140 @@
+//! What becomes of a form: it is checked for where it came from, and its operation is called.
+
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use maud::html;
+use serde_json::Value;
+use synapse_base::json::plain;
+use synapse_base::token::sha256_hex;
+use synapse_base::{Result, refuse};
+use synapse_http::{Room, read_bytes, read_upload};
+
+use crate::fields::Fields;
+use crate::page::{Page, Shown};
+use crate::ui::{self, encoded, items, text};
+use crate::{Console, session};
+
+async fn signed_in(console: &Console, head: &Parts) -> Result<Page> {
+    console.origins.admit(head)?;
+    match session::page_for(console, head).await? {
+        Some(page) => Ok(page),
+        None => refuse!(
+            Unauthorized,
+            "You are signed out, so nothing was done. Sign in again in another tab, and load this page again."
+        ),
+    }
+}
+
+fn check_token(page: &Page, given: Option<&str>) -> Result<()> {
+    // Digests, so that the time that this takes says nothing.
+    if given.map(sha256_hex) != Some(sha256_hex(&page.token)) {
+        refuse!(Forbidden, "This form is not from this console, or is from before you signed in. Load the page again.");
+    }
+    Ok(())
+}
+
+pub(crate) async fn admit(console: &Console, head: &Parts, body: Body) -> Result<(Page, Fields)> {
+    let page = signed_in(console, head).await?;
+    let fields = Fields::read(&read_bytes(body, Room::Usual).await?);
+    check_token(&page, fields.get("_token")).map(|()| (page, fields))
+}
+
+/// Only a path of this server's.
+pub(crate) fn local(address: Option<&str>) -> &str {
+    let is_local = |path: &&str| {
+        path.starts_with('/')
+            && !path.starts_with("//")
+            && path.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\')
+    };
+    address.filter(is_local).unwrap_or("/")
+}
+
+/// The script cannot see where a redirect leads, so it is told.
+pub(crate) fn go_to(head: &Parts, path: &str) -> Response {
+    if head.headers.contains_key("x-script") {
+        (StatusCode::NO_CONTENT, [("x-then", path)]).into_response()
+    } else {
+        Redirect::to(path).into_response()
+    }
+}
+
+pub(crate) async fn perform(
+    State(console): State<Arc<Console>>,
+    Path(operation): Path<String>,
+    head: Parts,
+    body: Body,
+) -> Response {
+    match admit(&console, &head, body).await {
+        Ok((page, fields)) => {
+            carry_out(&page, &head, &operation, fields).await.unwrap_or_else(|error| ui::refusal(Some(&page), &error))
+        }
+        Err(error) => ui::refusal(None, &error),
+    }
+}
+
+async fn carry_out(page: &Page, head: &Parts, operation: &str, mut fields: Fields) -> Shown {
+    if let Some(question) = fields.get("_confirm") {
+        return ask_again(page, operation, &fields, question, &Value::Null);
+    }
+    let result = page.call(operation, fields.arguments()?).await?;
+    if result["status"] == "needs_confirmation" {
+        fields.0.push(("confirm_token".into(), text(&result["confirm_token"]).into()));
+        return ask_again(page, operation, &fields, "Delete this for good?", &result["preview"]);
+    }
+    let fill = |path: String, key| path.replace(&format!("{{{key}}}"), &encoded(&plain(&result[key])));
+    let then = ["id", "run_id", "session_id"].into_iter().fold(local(fields.get("_then")).into(), fill);
+    if fields.get("_leave").is_some() {
+        return Ok(ui::leave(page, text(&result["url"])));
+    }
+    if let Some((key, title)) = fields.get("_reveal").and_then(|reveal| reveal.split_once(' ')) {
+        let secret = format!("{}{}", if key == "path" { page.operations.public_url() } else { "" }, text(&result[key]));
+        let body = html! { .narrow {
+            h1 { (title) }
+            p { "Copy it now. It is not shown again." }
+            (ui::copyable(&secret))
+            p { a.button href=(then) { "Done" } }
+        } };
+        return page.show(title, body);
+    }
+    let below = ["orchestrations", "agents"].into_iter().flat_map(|key| items(&result[key]));
+    let warnings: Value =
+        std::iter::once(&result).chain(below).flat_map(|saved| items(&saved["warnings"])).cloned().collect();
+    if items(&warnings).next().is_some() && fields.get("_quiet").is_none() {
+        let body = html! { .narrow { h1 { "Saved, with warnings" } (ui::warnings(&warnings)) p { a.button.primary href=(then) { "Go on" } } } };
+        return page.show("Saved", body);
+    }
+    Ok(go_to(head, &then))
+}
+
+fn ask_again(page: &Page, operation: &str, fields: &Fields, question: &str, preview: &Value) -> Shown {
+    let body = html! { .narrow {
+        h1 { (question) }
+        @if !preview.is_null() { .card { (ui::value(&preview["will_delete"])) } p { (text(&preview["note"])) } }
+        form method="post" action={ "/do/" (encoded(operation)) } {
+            @for (name, value) in fields.0.iter().filter(|(name, _)| name != "_confirm") { input type="hidden" name=(name) value=(value); }
+            .buttons { button.danger { "Yes, go ahead" } a.button href=(local(fields.get("_from"))) { "Cancel" } }
+        }
+    } };
+    page.show(question, body)
+}
+
+pub(crate) async fn upload(
+    State(console): State<Arc<Console>>,
+    Path(base): Path<String>,
+    head: Parts,
+    body: Body,
+) -> Response {
+    let uploaded = async {
+        let page = signed_in(&console, &head).await?;
+        let mut arguments = read_upload(&head, body, Room::for_a_document_if(page.may("add_document"))).await?;
+        check_token(&page, arguments.remove("_token").as_ref().and_then(Value::as_str))?;
+        arguments.insert("kb".into(), base.into());
+        page.call("add_document", arguments.into()).await.map(|_| go_to(&head, &page.path))
+    };
+    uploaded.await.unwrap_or_else(|error| ui::refusal(None, &error))
+}

@@ -1,0 +1,105 @@
+//! A request by someone who is signed in.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Redirect, Response};
+use axum::routing::{MethodRouter, get};
+use maud::{Markup, html};
+use serde_json::{Value, json};
+use synapse_base::Result;
+use synapse_base::json::Object;
+use synapse_operations::{Operations, Visit};
+use url::form_urlencoded;
+
+use crate::ui::{self, encoded};
+use crate::{Console, session};
+
+#[derive(Clone)]
+pub(crate) struct Page {
+    pub(crate) operations: Arc<Operations>,
+    pub(crate) visit: Visit,
+    /// What each of its forms carries, and no other site knows.
+    pub(crate) token: String,
+    pub(crate) path: String,
+    /// From the path.
+    pub(crate) id: String,
+    query: Vec<(String, String)>,
+}
+
+pub(crate) type Shown = Result<Response>;
+
+pub(crate) fn shows<F: Future<Output = Shown> + Send + 'static>(show: fn(Page) -> F) -> MethodRouter<Arc<Console>> {
+    get(async move |State(console): State<Arc<Console>>, Path(mut path): Path<HashMap<String, String>>, head: Parts| {
+        match session::page_for(&console, &head).await {
+            Ok(Some(page)) => {
+                let page = Page { id: path.remove("id").unwrap_or_default(), ..page };
+                show(page.clone()).await.unwrap_or_else(|error| ui::refusal(Some(&page), &error))
+            }
+            Ok(None) if head.uri == "/" => Redirect::to("/sign-in").into_response(),
+            Ok(None) => Redirect::to(&format!("/sign-in?then={}", encoded(&head.uri.to_string()))).into_response(),
+            Err(error) => ui::refusal(None, &error),
+        }
+    })
+}
+
+impl Page {
+    pub(crate) fn new(operations: Arc<Operations>, visit: Visit, token: String, head: &Parts) -> Self {
+        let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        Self { operations, visit, token, path: head.uri.path().into(), id: String::new(), query }
+    }
+
+    pub(crate) fn query(&self, name: &str) -> Option<&str> {
+        self.query.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+    }
+
+    /// This page's address with one parameter changed.
+    pub(crate) fn with_query(&self, name: &str, value: &str) -> String {
+        let others = self.query.iter().filter(|(key, _)| key != name);
+        format!(
+            "{}?{}",
+            self.path,
+            form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair(name, value).finish()
+        )
+    }
+
+    pub(crate) fn may(&self, operation: &str) -> bool {
+        self.operations.allows(&self.visit, operation)
+    }
+
+    pub(crate) async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
+        let arguments = if let Value::Object(arguments) = arguments { arguments } else { Object::new() };
+        self.operations.call(self.visit.clone(), operation, arguments).await
+    }
+
+    /// The page of a list that the address asks for, and a link to the next.
+    pub(crate) async fn list(&self, operation: &str, mut arguments: Value, key: &str) -> Result<(Vec<Value>, Markup)> {
+        arguments["cursor"] = self.query("cursor").into();
+        let mut listed = self.call(operation, arguments).await?;
+        Ok((listed[key].as_array_mut().map(std::mem::take).unwrap_or_default(), self.more(&listed["next_cursor"])))
+    }
+
+    pub(crate) fn more(&self, cursor: &Value) -> Markup {
+        html! { @if let Some(cursor) = cursor.as_str() { p.more { a.button href=(self.with_query("cursor", cursor)) { "Next page" } } } }
+    }
+
+    /// Every page of a list, for choosing from. Empty if the visitor may not see it.
+    pub(crate) async fn all(&self, operation: &str, key: &str) -> Result<Vec<Value>> {
+        let (mut all, mut cursor) = (Vec::new(), Value::Null);
+        while self.may(operation) {
+            let mut listed = self.call(operation, json!({"cursor": cursor, "limit": 200})).await?;
+            all.extend(listed[key].as_array_mut().into_iter().flat_map(std::mem::take));
+            cursor = listed["next_cursor"].take();
+            if cursor.is_null() {
+                break;
+            }
+        }
+        Ok(all)
+    }
+
+    pub(crate) fn show(&self, title: &str, body: Markup) -> Shown {
+        Ok(ui::document(Some(self), title, body).into_response())
+    }
+}

@@ -1,0 +1,19 @@
+//! One module for each part of the console.
+
+pub(crate) mod agents;
+pub(crate) mod answer_link;
+pub(crate) mod apps;
+pub(crate) mod assistant;
+pub(crate) mod chat;
+pub(crate) mod docs;
+pub(crate) mod knowledge;
+pub(crate) mod memory;
+pub(crate) mod run;
+pub(crate) mod runs;
+pub(crate) mod schedules;
+pub(crate) mod settings;
+pub(crate) mod steps;
+pub(crate) mod tools;
+pub(crate) mod versions;
+pub(crate) mod waiting;
+pub(crate) mod workflows;

@@ -1,0 +1,108 @@
+//! Tells a workspace's webhook of each new question and failed run. A message may come twice, under the same id.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use synapse_accounts::workspaces::{self, Announcer};
+use synapse_base::token::new_id;
+use synapse_base::words::shorten;
+use synapse_base::{Code, Error, Result, Timestamp, json};
+use synapse_store::jobs::{Job, Queue, patiently};
+use synapse_store::{Json, Tx, WorkspaceId};
+use synapse_workflow::machine::Ticket;
+use tokio_util::task::TaskTracker;
+
+use crate::Engine;
+
+const QUEUE: Queue = Queue("announcement");
+const AT_ONCE: usize = 32;
+/// Before each further try.
+const DELAY_SECONDS: [u64; 7] = [1, 30, 300, 1_800, 7_200, 21_600, 43_200];
+const TEXT_CHARS: usize = 1_000;
+
+/// It holds none of the run's text, which is read when it is sent.
+#[derive(Clone, Serialize, Deserialize)]
+struct News {
+    id: String,
+    at: Timestamp,
+    /// `None` for a failure.
+    question: Option<Ticket>,
+    failed_tries: usize,
+}
+
+pub(crate) async fn enqueue(tx: &Tx, workspace: &WorkspaceId, run_id: &str, question: Option<Ticket>) -> Result<()> {
+    let news = News { id: new_id("msg"), at: Timestamp::now(), question, failed_tries: 0 };
+    QUEUE.enqueue(tx, workspace, run_id, json::to_text(&news)).await
+}
+
+pub(crate) async fn start_sending(engine: &Arc<Engine>, tasks: &TaskTracker) -> Result<u64> {
+    let sender = engine.clone();
+    let perform = move |job| {
+        let engine = sender.clone();
+        async move { patiently(|| engine.announce(&job)).await }
+    };
+    QUEUE.start(&engine.store, AT_ONCE, tasks, &engine.stopping, perform).await
+}
+
+impl Engine {
+    async fn announce(&self, job: &Job) -> Result<()> {
+        let news: News = serde_json::from_str(&job.payload).map_err(Error::internal)?;
+        let (workspace, job, mut sent) = (workspaces::get(&self.store, &job.workspace).await?, job.clone(), None);
+        if let Some((Json(to), message)) = workspace.announcer.clone().zip(self.message(&job, &news).await?) {
+            sent = Some((self.tools.announce(&workspace, &to, &news.id, message.to_string()).await.err(), to));
+        }
+        let finish = move |tx: Tx| async move {
+            let (true, Some((problem, to))) = (job.finish(&tx).await?, sent) else { return Ok(()) };
+            if let Some(seconds) = DELAY_SECONDS.get(news.failed_tries).filter(|_| problem.is_some()) {
+                let (again, due_at) = (
+                    News { failed_tries: news.failed_tries + 1, ..news },
+                    Timestamp::now().plus(Duration::from_secs(*seconds)),
+                );
+                QUEUE.enqueue_at(&tx, &job.workspace, &job.subject, json::to_text(&again), due_at).await?;
+            }
+            if problem != to.problem {
+                workspaces::lock(&tx, &job.workspace).await?;
+                if workspaces::get(&tx, &job.workspace)
+                    .await?
+                    .announcer
+                    .is_some_and(|current| current.0.sealed == to.sealed)
+                {
+                    workspaces::set_announcer(&tx, &job.workspace, Some(&Announcer { problem, ..to })).await?;
+                }
+            }
+            Ok(())
+        };
+        self.store.write(finish).await
+    }
+
+    /// `None` if it is no longer news.
+    async fn message(&self, job: &Job, news: &News) -> Result<Option<Value>> {
+        let run = match self.run(&job.workspace, &job.subject).await {
+            Err(erased) if erased.code == Code::NotFound => return Ok(None),
+            run => run?,
+        };
+        let (name, url) = (&run.head.workflow_name, format!("{}/runs/{}", self.public_url, run.head.id));
+        let mut data = json!({"run_id": run.head.id, "orchestration_id": run.head.workflow_id, "orchestration_name": name, "url": url});
+        let open = run.questions.iter().find(|open| Some(open.ticket) == news.question);
+        let (kind, text) = match (open, run.summary.failure.filter(|_| news.question.is_none())) {
+            (Some(open), _) => {
+                let prompt = shorten(&open.question.prompt, TEXT_CHARS);
+                data["question"] = json!({"id": open.id, "kind": open.question.kind, "prompt": prompt});
+                ("question.asked", format!("{name} asks: {prompt}"))
+            }
+            (_, Some(failure)) => {
+                let message = shorten(&failure.message, TEXT_CHARS);
+                data["error"] = json!({"step_id": failure.step_id, "message": message});
+                ("run.failed", format!("{name} failed: {message}"))
+            }
+            _ => return Ok(None),
+        };
+        // Chat services show `text`, and read these three as markup.
+        let text = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+        Ok(Some(
+            json!({"type": kind, "timestamp": news.at.to_string(), "text": format!("{text}\n{url}"), "data": data}),
+        ))
+    }
+}

@@ -1,0 +1,119 @@
+//! The catalog as Synapse AI's tools, and the operations by which the console talks to it.
+
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use parking_lot::Mutex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use synapse_accounts::Caller;
+use synapse_base::Result;
+use synapse_base::conversation::ToolSpec;
+use synapse_base::json::Object;
+use synapse_base::words::shorten;
+use synapse_engine::assistant::{self, Catalog};
+use synapse_engine::workflows;
+use synapse_memory::Pins;
+use synapse_store::{Db, WorkspaceId};
+use synapse_workflow::format::agent::Risk;
+use synapse_workflow::machine::{ToolCall, ToolCard};
+
+use crate::catalog::administration::Page;
+use crate::catalog::chat_result::ChatOrRun;
+use crate::catalog::memories::Nothing;
+use crate::operation::{Call, Operation};
+use crate::{Door, Effect, Operations, Signature, Visit, size};
+
+const CHATS_SHOWN: u32 = 20;
+
+/// A call under one is carried out and rolled back. It is left with the workflow before and after, if one was changed.
+pub(crate) type Rehearsal = Arc<Mutex<Value>>;
+
+pub(crate) async fn before_and_after(db: &Db, workspace: &WorkspaceId, target: &Value) -> Result<Value> {
+    let (Some("orchestration"), Some(id), Some(version)) =
+        (target["type"].as_str(), target["id"].as_str(), target["version"].as_u64())
+    else {
+        return Ok(Value::Null);
+    };
+    let version = version as u32;
+    let before = if version > 1 { Some(workflows::document(db, workspace, id, version - 1).await?) } else { None };
+    Ok(json!({"before": before, "after": workflows::document(db, workspace, id, version).await?}))
+}
+
+impl ToolCard for Signature {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            input_schema: (*self.input_schema).clone(),
+        }
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        Vec::from_iter(self.can_rehearse().then_some(Risk::Destructive))
+    }
+
+    /// The pipeline checks them, in the call or its rehearsal.
+    fn check(&self, _: &Object) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn can_rehearse(&self) -> bool {
+        self.effect != Effect::Reads
+    }
+}
+
+pub(crate) fn tools_among(catalog: &[Operation]) -> Vec<(String, Arc<dyn ToolCard>)> {
+    let own = catalog.iter().filter(|operation| operation.is_at(Door::Assistant));
+    own.map(|operation| (operation.signature.name.clone(), Arc::new(operation.signature.clone()) as _)).collect()
+}
+
+impl Catalog for Operations {
+    fn tools(&self) -> &[(String, Arc<dyn ToolCard>)] {
+        &self.assistants_tools
+    }
+
+    fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_rehearsal: bool) -> BoxFuture<'a, Result<Value>> {
+        let visit = Visit { caller, door: Door::Assistant, pins: Pins::default() };
+        let as_caller = Call { rehearsal: is_rehearsal.then(Rehearsal::default), ..self.call_by(visit) };
+        let called = async move {
+            let mut result = self.carry_out(as_caller, &call.name, call.arguments.clone()).await?;
+            size::fit(&call.name, &mut result);
+            Ok(result)
+        };
+        called.boxed()
+    }
+}
+
+impl Operations {
+    /// What one of the assistant's calls would do now: its `result`, and the workflow `before` and `after`.
+    pub async fn rehearse(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
+        let rehearsal = Rehearsal::default();
+        let call =
+            Call { rehearsal: Some(rehearsal.clone()), ..self.call_by(Visit { door: Door::Assistant, ..visit }) };
+        let result = self.carry_out(call, name, arguments).await?;
+        let mut preview = rehearsal.lock().take();
+        preview["result"] = result;
+        Ok(preview)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(crate) struct Ask {
+    message: String,
+    session_id: Option<String>,
+}
+
+pub(crate) async fn ask(call: Call, Ask { message, session_id }: Ask) -> Result<ChatOrRun> {
+    Ok(call.engine.ask_assistant(&call.caller, message, session_id).await?.into())
+}
+
+pub(crate) async fn list_chats(call: Call, _: Nothing) -> Result<Page> {
+    let chats = assistant::chats_of(call.store(), &call.caller, CHATS_SHOWN).await?.into_iter();
+    Ok(Page::of(
+        u32::MAX,
+        chats.map(|(id, message, at)| json!({"id": id, "message": shorten(&message, 120), "at": at.to_string()})),
+    ))
+}

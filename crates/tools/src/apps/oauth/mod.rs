@@ -1,0 +1,233 @@
+//! Signing in to a remote app by OAuth, and keeping its token fresh.
+
+mod discovery;
+
+use std::time::Duration;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use reqwest::Method;
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sha2::{Digest, Sha256};
+use synapse_accounts::Workspace;
+use synapse_base::token::new_secret;
+use synapse_base::words::quote;
+use synapse_base::{Result, Timestamp, json};
+use synapse_store::{Store, Tx, WorkspaceId, sql};
+use url::Url;
+use url::form_urlencoded::Serializer;
+
+use self::discovery::{Discovered, address};
+use super::App;
+use crate::{SecretKey, Tools};
+
+/// A token this close to its end could run out during a call.
+const MARGIN: Duration = Duration::from_secs(60);
+
+/// What this server is to the app's authorization server.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Client {
+    pub id: String,
+    pub secret: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Exchange {
+    token_endpoint: String,
+    resource: String,
+    client: Client,
+    /// The secret goes in the body, and not in a header.
+    posts_secret: bool,
+}
+
+/// A sign-in that waits for the person to come back.
+#[derive(Serialize, Deserialize)]
+pub struct SignIn {
+    exchange: Exchange,
+    verifier: String,
+    redirect_uri: String,
+    issuer: String,
+    needs_issuer: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Grant {
+    exchange: Exchange,
+    access_token: String,
+    refresh_token: Option<String>,
+    expires_at: Option<Timestamp>,
+}
+
+impl Tools {
+    /// With the address to send the person to, which still lacks its `state`.
+    pub async fn begin_sign_in(
+        &self,
+        workspace: &Workspace,
+        app: &str,
+        client: Option<Client>,
+        redirect_uri: String,
+    ) -> Result<(SignIn, Url), String> {
+        let Discovered { server, resource, scope } = self.discover(workspace, &address(app)?).await?;
+        let mut url = address(&server.authorization_endpoint)?;
+        self.check_address(workspace, &url)?;
+        let client = match (client, &server.registration_endpoint) {
+            (Some(client), _) => client,
+            (None, Some(endpoint)) => self.register(workspace, endpoint, &redirect_uri).await?,
+            (None, None) => {
+                return Err(format!(
+                    "It takes only clients that it knows. Register one with the redirect {redirect_uri}, and give its id."
+                ));
+            }
+        };
+        let verifier = new_secret("");
+        url.query_pairs_mut()
+            .extend_pairs([
+                ("response_type", "code"),
+                ("client_id", &client.id),
+                ("redirect_uri", &redirect_uri),
+                ("resource", &resource),
+            ])
+            .extend_pairs([
+                ("code_challenge", &*URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier))),
+                ("code_challenge_method", "S256"),
+            ])
+            .extend_pairs((!scope.is_empty()).then_some(("scope", scope)));
+        let posts_secret =
+            server.token_endpoint_auth_methods_supported.iter().any(|method| method == "client_secret_post");
+        let exchange = Exchange { token_endpoint: server.token_endpoint, resource, client, posts_secret };
+        let (issuer, needs_issuer) = (server.issuer, server.authorization_response_iss_parameter_supported);
+        Ok((SignIn { exchange, verifier, redirect_uri, issuer, needs_issuer }, url))
+    }
+
+    async fn register(&self, workspace: &Workspace, endpoint: &str, redirect_uri: &str) -> Result<Client, String> {
+        let metadata = json!({
+            "client_name": "Synapse",
+            "redirect_uris": [redirect_uri],
+            "application_type": if redirect_uri.starts_with("https:") { "web" } else { "native" },
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+            "token_endpoint_auth_method": "none",
+        });
+        let (head, body) =
+            self.fetch(workspace, (Method::POST, &address(endpoint)?), |request| request.json(&metadata)).await?;
+        let id = body["client_id"].as_str().ok_or_else(|| {
+            format!("It did not register this server: {}, {}.", head.status(), quote(&json::plain(&body)))
+        })?;
+        Ok(Client { id: id.into(), secret: body["client_secret"].as_str().map(String::from) })
+    }
+
+    pub async fn finish_sign_in(
+        &self,
+        workspace: &Workspace,
+        sign_in: SignIn,
+        code: &str,
+        issuer: Option<&str>,
+    ) -> Result<Grant, String> {
+        // RFC 9207: else one authorization server could have another's code sent to it.
+        if issuer.map_or(sign_in.needs_issuer, |issuer| issuer != sign_in.issuer) {
+            return Err("The answer came from another authorization server than was asked.".into());
+        }
+        let fields = [
+            ("grant_type", "authorization_code"),
+            ("code", code),
+            ("code_verifier", &sign_in.verifier),
+            ("redirect_uri", &sign_in.redirect_uri),
+        ];
+        self.ask_for_tokens(workspace, sign_in.exchange.clone(), &fields).await
+    }
+
+    async fn ask_for_tokens(
+        &self,
+        workspace: &Workspace,
+        exchange: Exchange,
+        fields: &[(&str, &str)],
+    ) -> Result<Grant, String> {
+        let Exchange { token_endpoint, resource, client, posts_secret } = &exchange;
+        let form = Serializer::new(String::new())
+            .extend_pairs(fields)
+            .extend_pairs([("client_id", &client.id), ("resource", resource)])
+            .extend_pairs(client.secret.iter().filter(|_| *posts_secret).map(|secret| ("client_secret", secret)))
+            .finish();
+        let fill = |request: reqwest::RequestBuilder| {
+            let request = request
+                .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+                .header(ACCEPT, "application/json")
+                .body(form);
+            if client.secret.is_some() && !posts_secret {
+                request.basic_auth(&client.id, client.secret.as_ref())
+            } else {
+                request
+            }
+        };
+        let (head, body) = self.fetch(workspace, (Method::POST, &address(token_endpoint)?), fill).await?;
+        let text = |name: &str| body[name].as_str().map(String::from);
+        let refusal = || format!("It gave no token: {}, {}.", head.status(), quote(&text("error").unwrap_or_default()));
+        let expires_at = body["expires_in"]
+            .as_u64()
+            .map(|seconds| Timestamp::now().plus(Duration::from_secs(seconds.min(u32::MAX.into()))));
+        Ok(Grant {
+            access_token: text("access_token").ok_or_else(refusal)?,
+            refresh_token: text("refresh_token"),
+            expires_at,
+            exchange,
+        })
+    }
+
+    /// `None` if nobody signed in to it. `refused` is a token that the app no longer takes.
+    pub(super) async fn access_token(
+        &self,
+        store: &Store,
+        workspace: &Workspace,
+        app: &App,
+        refused: Option<&str>,
+    ) -> Result<Result<Option<String>, String>> {
+        // A refresh token works once, so two calls must not both spend it.
+        let _turn = self.links.turn_to_refresh(&workspace.id, &app.name).await;
+        let select =
+            sql!(workspace.id, "SELECT sealed FROM app_grants WHERE workspace_id = $1 AND name = $2", &app.name);
+        let Some(sealed) = store.first::<String>(select).await? else { return Ok(Ok(None)) };
+        let sign_in_again =
+            |why: &str| Ok(Err(format!("{why} An admin signs in to it again in the console, under Apps.")));
+        let opened =
+            self.key.open(&sealed, &app.binding(&workspace.id)).and_then(|text| serde_json::from_str(&text).ok());
+        let Some(Grant { exchange, access_token, refresh_token, expires_at }) = opened else {
+            return sign_in_again("Its token was encrypted with another SYNAPSE_SECRET_KEY.");
+        };
+        let is_stale =
+            refused == Some(&access_token) || expires_at.is_some_and(|end| end < Timestamp::now().plus(MARGIN));
+        let Some(refresh_token) = refresh_token.filter(|_| is_stale) else { return Ok(Ok(Some(access_token))) };
+        let mut grant = match self
+            .ask_for_tokens(workspace, exchange, &[("grant_type", "refresh_token"), ("refresh_token", &refresh_token)])
+            .await
+        {
+            Ok(grant) => grant,
+            Err(why) => return sign_in_again(&why),
+        };
+        grant.refresh_token.get_or_insert(refresh_token);
+        let update = sql!(
+            workspace.id,
+            "UPDATE app_grants SET sealed = $4 WHERE workspace_id = $1 AND name = $2 AND sealed = $3",
+            &app.name,
+            sealed,
+            app.seal_grant(&self.key, &workspace.id, &grant)?,
+        );
+        store.write(|tx| async move { tx.execute(update).await }).await.map(|_| Ok(Some(grant.access_token)))
+    }
+}
+
+impl App {
+    pub fn seal_grant(&self, key: &SecretKey, workspace: &WorkspaceId, grant: &Grant) -> Result<String> {
+        key.seal(&json::to_text(grant), &self.binding(workspace))
+    }
+}
+
+/// For an app that is saved.
+pub async fn replace_grant(tx: &Tx, workspace: &WorkspaceId, app: &str, sealed: Option<String>) -> Result<()> {
+    tx.execute(sql!(workspace, "DELETE FROM app_grants WHERE workspace_id = $1 AND name = $2", app)).await?;
+    let Some(sealed) = sealed else { return Ok(()) };
+    tx.execute(sql!(workspace, "INSERT INTO app_grants (workspace_id, name, sealed) VALUES ($1, $2, $3)", app, sealed))
+        .await
+        .map(drop)
+}

@@ -1,0 +1,61 @@
+//! An approver's corrections to a draft. What goes on is the text that they approved.
+
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::words::{list, quote};
+
+use super::thread::ThreadId;
+use super::turn::Turn;
+use crate::State;
+use crate::format::{Action, Human, Step};
+
+/// Their key in an answer.
+pub(super) const CORRECTIONS: &str = "corrections";
+
+impl Turn<'_, '_> {
+    pub(super) fn editable_keys(&self, id: ThreadId, step: &Step, human: &Human) -> Vec<String> {
+        let is_drafted = |key: &&String| {
+            let mut writers = self.plan(id).steps().filter(|writer| writer.output_key.as_ref() == Some(*key));
+            writers.any(|writer| matches!(writer.action, Action::Llm { .. }) || writer.agent().is_some())
+        };
+        let is_offered =
+            |key: &&String| human.editable_keys.contains(key) || (human.editable_keys.is_empty() && is_drafted(key));
+        let takes_them = human.approval && human.fields.iter().all(|field| field.name != CORRECTIONS);
+        let texts =
+            step.input_keys.iter().filter(|key| takes_them && self.run.view(id).get(key).is_some_and(Value::is_string));
+        texts.filter(is_offered).cloned().collect()
+    }
+
+    /// Takes them out of `given`, without those that change nothing.
+    pub(super) fn read_corrections(
+        &self,
+        id: ThreadId,
+        step: &Step,
+        human: &Human,
+        given: &mut Object,
+    ) -> Result<Object, String> {
+        let editable = self.editable_keys(id, step, human);
+        let mut corrections = match (!editable.is_empty()).then(|| given.shift_remove(CORRECTIONS)).flatten() {
+            None | Some(Value::Null) => Object::new(),
+            Some(Value::Object(corrections)) => corrections,
+            Some(other) => return Err(format!("`{CORRECTIONS}` must be an object, but is {}", json::kind(&other))),
+        };
+        for (key, text) in &corrections {
+            if !editable.contains(key) || text.as_str().is_none_or(|text| text.trim().is_empty()) {
+                return Err(format!("{} cannot be corrected so. These take a text: {}", quote(key), list(&editable)));
+            }
+        }
+        // A browser's form changes line ends.
+        let lines = |text: &Value| text.as_str().map(|text| text.trim().replace("\r\n", "\n"));
+        corrections.retain(|key, text| self.run.view(id).get(key).map(lines) != Some(lines(text)));
+        Ok(corrections)
+    }
+
+    pub(super) fn correct(&mut self, id: ThreadId, key: &str, text: &Value) {
+        let Some(owner) = self.run.chain(id).find(|owner| self.run.slots.get(*owner, key).is_some()) else { return };
+        self.run.slots.put(owner, key, text.clone());
+        for above in self.run.chain(id).collect::<Vec<_>>() {
+            self.correct_collected(above, key, text);
+        }
+    }
+}

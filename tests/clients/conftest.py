@@ -1,0 +1,117 @@
+"""A server of the test's own, a scripted model and Chromium. SYNAPSE_TEST_BINARY names the binary."""
+
+import json
+import os
+import queue
+import shlex
+import shutil
+import socket
+import subprocess
+import threading
+from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+import pytest
+from playwright.sync_api import Browser, Page, expect, sync_playwright
+
+PATIENCE_SECONDS = 60
+
+
+class Model:
+    """Speaks OpenAI's wire. A request waits until the test has said what to reply."""
+
+    def __init__(self) -> None:
+        replies: queue.Queue[dict[str, Any]] = queue.Queue()
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                self.rfile.read(int(self.headers["content-length"]))
+                choice = {"message": replies.get(timeout=PATIENCE_SECONDS), "finish_reason": "stop"}
+                usage = {"prompt_tokens": 11, "completion_tokens": 7}
+                self.send_response(200)
+                self.send_header("content-type", "application/json")
+                self.end_headers()
+                self.wfile.write(json.dumps({"model": "test", "choices": [choice], "usage": usage}).encode())
+
+        self.replies = replies
+        self.http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=self.http.serve_forever, daemon=True).start()
+
+    def says(self, text: str) -> None:
+        self.replies.put({"role": "assistant", "content": text})
+
+    def calls(self, tool: str, **arguments: Any) -> None:
+        call = {"id": "call", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+        self.replies.put({"role": "assistant", "content": "", "tool_calls": [call]})
+
+
+class Server:
+    def __init__(self, folder: Path) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self.program = os.environ["SYNAPSE_TEST_BINARY"]
+        self.url = f"http://127.0.0.1:{port}"
+        self.settings = {
+            "SYNAPSE_DATA_DIR": str(folder),
+            "SYNAPSE_EMBEDDING_MODEL": "off",
+            "SYNAPSE_LISTEN": f"127.0.0.1:{port}",
+        }
+        self.start()
+
+    def start(self) -> None:
+        command = [self.program, "serve", "--examples"]
+        self.process = subprocess.Popen(command, env=self.settings, stderr=subprocess.PIPE, text=True)
+        assert self.process.stderr
+        printed = next(line for line in self.process.stderr if "claude mcp add" in line)
+        self.relay = shlex.split(printed.split(" -- ")[1])
+        threading.Thread(target=self.process.stderr.read, daemon=True).start()
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def cli(self, *arguments: str) -> str:
+        return subprocess.check_output([self.program, *arguments], env=self.settings, text=True).strip()
+
+    def call(self, operation: str, **arguments: Any) -> Any:
+        return json.loads(self.cli("call", operation, json.dumps(arguments)))
+
+
+@pytest.fixture
+def server(tmp_path: Path) -> Iterator[Server]:
+    server = Server(tmp_path / "data")
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def model(server: Server) -> Iterator[Model]:
+    model = Model()
+    server.call("set_provider", name="openai", url=f"http://127.0.0.1:{model.http.server_port}/v1", model="test")
+    yield model
+    model.http.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser() -> Iterator[Browser]:
+    program = shutil.which("chromium")
+    assert program, "These tests need chromium on the PATH."
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser: Browser, server: Server) -> Iterator[Page]:
+    """Signed in. A script's error, a breach of the security policy or a request to another host fails the test."""
+    faults: list[str] = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: faults.append(error.message))
+        page.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)
+        page.on("request", lambda sent: None if sent.url.startswith("http://127.0.0.1") else faults.append(sent.url))
+        page.goto(server.cli("open"))
+        yield page
+    assert not faults

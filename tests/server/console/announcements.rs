@@ -1,0 +1,63 @@
+//! The workspace's webhook.
+
+use axum::http::StatusCode;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::json;
+
+use crate::support::{Output, Provider, Server, approval, assert_says};
+
+#[tokio::test]
+async fn a_question_and_a_failure_are_announced_signed_and_again_until_they_arrive() {
+    let (hook, mut server) =
+        (Provider::start().await, Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await);
+    let set = server.cli_json(&[
+        "call",
+        "set_announcements",
+        &json!({"url": format!("{}/a-secret-path", hook.url)}).to_string(),
+    ]);
+    let key = STANDARD.decode(set["secret"].as_str().unwrap().strip_prefix("whsec_").unwrap()).unwrap();
+    let mcp = server.mcp().await;
+    mcp.create(
+        "<!here>",
+        json!([approval("ask", Some("fail")), {"id": "fail", "type": "if_else", "if_condition": "1 / 0"}]),
+    )
+    .await;
+    let run = mcp.run("<!here>").await;
+
+    let first = hook.next().await;
+    let header = |name: &str| first.headers[name].to_str().unwrap().to_owned();
+    let (id, signed) =
+        (header("webhook-id"), format!("{}.{}.{}", header("webhook-id"), header("webhook-timestamp"), first.body));
+    let signature = STANDARD.decode(header("webhook-signature").strip_prefix("v1,").unwrap()).unwrap();
+    Hmac::<sha2::Sha256>::new_from_slice(&key).unwrap().chain_update(signed).verify_slice(&signature).unwrap();
+    assert_eq!(
+        (&first.body["type"], &first.body["data"]["question"]["id"]),
+        (&json!("question.asked"), &run["human_input_required"]["id"])
+    );
+    assert_says(&first.body["text"], "&lt;!here&gt; asks: May I?");
+    first.respond(StatusCode::SERVICE_UNAVAILABLE);
+    let _cut_off = hook.next().await;
+    assert_says(&server.cli_json(&["call", "get_settings"])["announcement_problem"], "503");
+    assert!(!server.has_on_disk("a-secret-path"));
+
+    let mcp = server.kill_and_restart().await;
+    let again = hook.next().await;
+    assert_eq!(again.headers["webhook-id"], id);
+    again.respond("");
+    mcp.answer(&run, json!("yes")).await;
+    let failure = hook.next().await;
+    assert_eq!(
+        (&failure.body["type"], &failure.body["data"]["error"]["step_id"]),
+        (&json!("run.failed"), &json!("fail"))
+    );
+}
+
+#[tokio::test]
+async fn its_address_passes_the_guard() {
+    let (hook, server) = (Provider::start().await, Server::start().await);
+    let refused =
+        Output::of(&mut server.command(&["call", "set_announcements", &json!({"url": hook.url}).to_string()]), "");
+    assert_says(refused.stderr, "SYNAPSE_ALLOW_PRIVATE_HOSTS");
+}

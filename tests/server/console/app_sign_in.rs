@@ -1,0 +1,114 @@
+//! Signing in to a remote app, whose authorization server is played here.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use tokio::sync::Mutex;
+
+use super::Visitor;
+use crate::support::{Server, assert_says};
+
+#[derive(Default)]
+struct App {
+    url: String,
+    challenge: String,
+    /// The number of the tokens that work.
+    generation: u32,
+    is_access_revoked: bool,
+}
+
+fn pairs(text: &str) -> HashMap<String, String> {
+    url::form_urlencoded::parse(text.as_bytes()).into_owned().collect()
+}
+
+async fn serve(State(app): State<Arc<Mutex<App>>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
+    let mut app = app.lock().await;
+    let (url, form, message) = (app.url.clone(), pairs(&body), serde_json::from_str(&body).unwrap_or(Value::Null));
+    let token = format!("access-{}", app.generation);
+    let reply = match uri.path() {
+        "/about" => json!({"resource": format!("{url}/mcp"), "authorization_servers": [format!("{url}/tenant")]}),
+        "/.well-known/oauth-authorization-server/tenant" => json!({
+            "issuer": format!("{url}/tenant"), "authorization_endpoint": format!("{url}/authorize"), "token_endpoint": format!("{url}/token"),
+            "registration_endpoint": format!("{url}/register"), "code_challenge_methods_supported": ["S256"],
+        }),
+        "/register" => json!({"client_id": "client"}),
+        "/token" => {
+            let proof = form.get("code_verifier").map(|verifier| URL_SAFE_NO_PAD.encode(Sha256::digest(verifier)));
+            assert!(
+                proof == Some(app.challenge.clone()) || form["refresh_token"] == format!("refresh-{}", app.generation)
+            );
+            assert_eq!(form["resource"], format!("{url}/mcp"));
+            (app.generation, app.is_access_revoked) = (app.generation + 1, false);
+            json!({"access_token": format!("access-{}", app.generation), "refresh_token": format!("refresh-{}", app.generation), "expires_in": 3_600})
+        }
+        _ if app.is_access_revoked
+            || headers.get("authorization").is_none_or(|given| *given != format!("Bearer {token}")) =>
+        {
+            let challenge = format!(r#"Bearer resource_metadata="{url}/about", scope="notes:read""#);
+            return (StatusCode::UNAUTHORIZED, [("www-authenticate", challenge)]).into_response();
+        }
+        _ => {
+            let result = match message["method"].as_str().unwrap_or_default() {
+                _ if message["id"].is_null() => return StatusCode::ACCEPTED.into_response(),
+                "initialize" => {
+                    json!({"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": {"name": "notes", "version": "1"}})
+                }
+                "tools/list" => {
+                    json!({"tools": [{"name": "read", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}}]})
+                }
+                "tools/call" => {
+                    json!({"content": [{"type": "text", "text": format!("Read {} with {token}", app.generation)}]})
+                }
+                _ => json!({}),
+            };
+            json!({"jsonrpc": "2.0", "id": message["id"], "result": result})
+        }
+    };
+    Json(reply).into_response()
+}
+
+#[tokio::test]
+async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let app = Arc::new(Mutex::new(App { url: url.clone(), ..App::default() }));
+    tokio::spawn(axum::serve(listener, Router::new().fallback(serve).with_state(app.clone())).into_future());
+    let mut server = Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await;
+    let (operator, admin) = (Visitor::operator(&server).await, Visitor::with_role(&server, "admin").await);
+    let begin = async || {
+        let begun =
+            operator.send("/tools/apps", "sign_in_to_app", &[("name", "notes"), ("url", &format!("{url}/mcp"))]).await;
+        let asked = pairs(begun.headers()["refresh"].to_str().unwrap().split_once("/authorize?").unwrap().1);
+        assert_eq!((&*asked["scope"], &*asked["client_id"]), ("notes:read", "client"));
+        app.lock().await.challenge.clone_from(&asked["code_challenge"]);
+        format!("{}?code=c&state={}", super::path_of(&asked["redirect_uri"]), asked["state"])
+    };
+    assert_eq!(admin.get(&begin().await).await.status(), 404, "it is someone else's sign-in");
+    assert_eq!(operator.get(&(begin().await + "&iss=https://other.example")).await.status(), 424);
+    let back = begin().await;
+    assert_says(operator.read(&back).await, "notes__read");
+    assert_eq!(operator.get(&back).await.status(), 404);
+    assert!(!server.has_on_disk("access-1") && !server.has_on_disk("refresh-1"));
+
+    let step =
+        json!({"id": "read", "type": "tool", "forced_tool": "notes__read", "tool_arguments": {}, "output_key": "read"});
+    server.mcp().await.create("Read", json!([step])).await;
+    for generation in [2, 3] {
+        app.lock().await.is_access_revoked = true;
+        let mcp = server.mcp().await;
+        let (one, other) = tokio::join!(mcp.run("Read"), mcp.run("Read"));
+        assert_eq!(
+            [&one["response"], &other["response"]],
+            [&json!(format!("Read {generation} with [Authorization]")); 2]
+        );
+        server.kill_and_restart().await;
+    }
+}
