@@ -57,7 +57,12 @@ async fn fill(server: &Server, base: &str, passages: &[String]) -> Result<()> {
             json!({"kb": base, "name": format!("{number}.md"), "text": text, "metadata": {"shelf": number % 100}}),
         )
     };
-    stream::iter(passages.chunks(PASSAGES_A_DOCUMENT).enumerate()).map(add).buffer_unordered(3).try_collect().await
+    stream::iter(passages.chunks(PASSAGES_A_DOCUMENT).enumerate())
+        .map(add)
+        .buffer_unordered(3)
+        .map_ok(drop)
+        .try_collect()
+        .await
 }
 
 async fn search(server: &Server, base: &str, query: &str, filters: &str) -> Result<Duration> {

@@ -66,10 +66,9 @@ impl Server {
         Ok(())
     }
 
-    pub async fn operation(&self, name: &str, arguments: Value) -> Result<()> {
+    pub async fn operation(&self, name: &str, arguments: Value) -> Result<Value> {
         let request = self.http.post(format!("{}/api/v1/operations/{name}", self.url)).bearer_auth(&self.key);
-        request.json(&arguments).send().await?.error_for_status()?;
-        Ok(())
+        Ok(request.json(&arguments).send().await?.error_for_status()?.json().await?)
     }
 
     pub fn tool_call(&self, tool: &str, arguments: Value) -> Result<reqwest::Request> {

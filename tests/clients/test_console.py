@@ -43,7 +43,7 @@ def test_an_example_is_run_approved_in_another_tab_and_watched_to_its_end(page: 
     expect(page.locator("#step-check").get_by_text("Train to Oslo").first).to_be_visible()
 
 
-def test_what_is_typed_outlives_a_refusal_and_a_live_update(page: Page, server: Server) -> None:
+def test_what_is_typed_outlives_a_refusal_a_live_update_and_another_answer(page: Page, server: Server) -> None:
     fields = [{"name": "phone", "type": "phone"}]
     server.call("create_orchestration", name="Ask", steps=[{"id": "ask", "type": "human", "human_fields": fields}])
     server.call("run_orchestration", orchestration_id="Ask")
@@ -53,6 +53,10 @@ def test_what_is_typed_outlives_a_refusal_and_a_live_update(page: Page, server: 
     server.call("run_orchestration", orchestration_id="Ask")
     expect(page.locator(".question")).to_have_count(2)
     expect(page.get_by_label("Phone").first).to_have_value("soon")
+    page.get_by_label("Phone").last.fill("+47 22 00 00 00")
+    page.get_by_role("button", name="Send").last.click()
+    expect(page.locator(".question")).to_have_count(1)
+    expect(page.get_by_label("Phone")).to_have_value("soon")
 
 
 def test_files_are_uploaded_and_found(page: Page) -> None:

@@ -115,6 +115,38 @@ function complain(form, why) {
   notice.scrollIntoView({ block: "nearest" });
 }
 
+/** The controls that hold text, each under a name that it has again when the page is loaded again. */
+function typedIn() {
+  const all = main.querySelectorAll(
+    "textarea, input:not([type=hidden], [type=password], [type=file], [type=checkbox])",
+  );
+  return /** @type {HTMLInputElement[]} */ ([...all]).map((control) => {
+    const place = [location.href, control.closest("[id]")?.id, control.form?.getAttribute("action"), control.name];
+    return { control, name: place.join(" ") };
+  });
+}
+
+/**
+ * Keeps what is typed and unsent, for the next time that this page is loaded.
+ * @param {HTMLFormElement | null} sent
+ */
+function keepUnsent(sent) {
+  for (const { control, name } of typedIn()) {
+    if (control.form === sent || control.value === control.defaultValue) sessionStorage.removeItem(name);
+    else sessionStorage.setItem(name, control.value);
+  }
+}
+
+function restoreUnsent() {
+  for (const { control, name } of typedIn()) {
+    const kept = sessionStorage.getItem(name);
+    if (kept === null) continue;
+    sessionStorage.removeItem(name);
+    control.value = kept;
+    toast("What you had typed is back, and not yet saved");
+  }
+}
+
 /**
  * Returns whether it was taken. If not, the form says why.
  * @param {HTMLFormElement} form
@@ -126,7 +158,9 @@ async function post(form, body) {
   if (response?.ok) return response;
   const why = response && parse(await response.text()).querySelector(".notice.error");
   const words = document.createDocumentFragment();
-  words.append(...(why?.childNodes ?? ["No answer came from the server. Look whether it worked before you try again."]));
+  words.append(
+    ...(why?.childNodes ?? ["No answer came from the server. Look whether it worked before you try again."]),
+  );
   complain(form, words);
   return null;
 }
@@ -153,6 +187,7 @@ async function upload(form) {
 async function send(form, button) {
   const fields = [...new FormData(form, button)].map(([name, value]) => [name, String(value)]);
   const response = await post(form, new URLSearchParams(fields));
+  keepUnsent(response ? form : null);
   const then = response?.headers.get("x-then");
   if (then) {
     sessionStorage.setItem("done", form.dataset.done ?? "");
@@ -188,7 +223,8 @@ document.addEventListener("click", async ({ target }) => {
 });
 
 document.addEventListener("change", async ({ target }) => {
-  const area = target instanceof HTMLInputElement && target.closest("[data-fill]")?.parentElement?.querySelector("textarea");
+  const area =
+    target instanceof HTMLInputElement && target.closest("[data-fill]")?.parentElement?.querySelector("textarea");
   if (area) area.value = (await target.files?.[0]?.text()) ?? "";
 });
 
@@ -212,3 +248,4 @@ for (const current of document.querySelectorAll("nav [aria-current]")) {
 }
 toast(sessionStorage.getItem("done") ?? "");
 sessionStorage.removeItem("done");
+restoreUnsent();

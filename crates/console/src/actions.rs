@@ -11,7 +11,7 @@ use maud::html;
 use serde_json::Value;
 use synapse_base::json::plain;
 use synapse_base::token::sha256_hex;
-use synapse_base::{Result, refuse};
+use synapse_base::{Code, Result, refuse};
 use synapse_http::{Room, read_bytes, read_upload};
 
 use crate::fields::Fields;
@@ -81,7 +81,12 @@ async fn carry_out(page: &Page, head: &Parts, operation: &str, mut fields: Field
     if let Some(question) = fields.get("_confirm") {
         return ask_again(page, operation, &fields, question, &Value::Null);
     }
-    let result = page.call(operation, fields.arguments()?).await?;
+    let result = match page.call(operation, fields.arguments()?).await {
+        Err(error) if error.code == Code::VersionConflict => {
+            refuse!(VersionConflict, "Someone changed this meanwhile, so nothing was saved. Load the page again.")
+        }
+        result => result?,
+    };
     if result["status"] == "needs_confirmation" {
         fields.0.push(("confirm_token".into(), text(&result["confirm_token"]).into()));
         return ask_again(page, operation, &fields, "Delete this for good?", &result["preview"]);

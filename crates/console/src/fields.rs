@@ -39,7 +39,8 @@ impl Fields {
                 "lines" => text.lines().map(str::trim).filter(|line| !line.is_empty()).collect(),
                 "flag" => (text == "true").into(),
                 "json" if is_blank => Value::Null,
-                "json" => {
+                "object" if is_blank => json!({}),
+                "json" | "object" => {
                     synapse_http::parse_json(text.trim_start_matches('\u{feff}').as_bytes()).map_err(|error| {
                         let field = quote(pointer.rsplit('/').next().unwrap_or_default());
                         Error::new(Code::InvalidArguments, error.message.replace("The body", &field))

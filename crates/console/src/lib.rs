@@ -66,7 +66,7 @@ pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
         .route("/settings/variables", shows(settings::variables))
         .route("/do/{operation}", post(actions::perform))
         .route("/sign-in", get(session::invite))
-        .route("/sign-in/{secret}", get(session::sign_in))
+        .route("/sign-in/{secret}", get(session::sign_in).post(session::sign_in))
         .route("/sign-out", post(session::sign_out))
         .route("/answer/{secret}", get(answer_link::show).post(answer_link::answer))
         .route("/docs", get(docs::show))

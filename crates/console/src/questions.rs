@@ -28,7 +28,10 @@ fn field(field: &Value) -> Markup {
 pub(crate) fn asked(question: &Value) -> Markup {
     let (prompt, context) = (text(&question["prompt"]), &question["context"]);
     let is_a_call = question["held"] == true || question["kind"] == "unknown_outcome";
-    let is_editable = |key: &str| items(&question["editable"]).any(|editable| editable == key);
+    // A text area would hide some characters.
+    let is_editable = |key: &str| {
+        items(&question["editable"]).any(|editable| editable == key) && !text(&context[key]).contains(ui::is_unseen)
+    };
     let shown: Value = context
         .as_object()
         .into_iter()
@@ -65,7 +68,7 @@ pub(crate) fn controls(question: &Value) -> Markup {
     let is_approval = question["kind"] == "approval";
     html! {
         @for key in items(&question["editable"]).map(text) {
-            (control(&ui::in_words(key), &below("text/answer/corrections", key)).value(&question["context"][key]).hint("You can correct this before you approve it.").required().area())
+            (control(&ui::in_words(key), &below("text/answer/corrections", key)).value(&question["context"][key]).hint("You can correct this before you approve it.").area())
         }
         @for one in items(&question["fields"]).filter(|one| !is_approval || one["name"] != "approve") { (field(one)) }
         @if items(&question["fields"]).next().is_none() { (control("Your answer", "answer").required().area()) }

@@ -57,9 +57,20 @@ pub(crate) async fn invite() -> Response {
     ui::document(None, "Sign in", body).into_response()
 }
 
-pub(crate) async fn sign_in(State(console): State<Arc<Console>>, Path(link): Path<String>, method: Method) -> Response {
-    if method == Method::HEAD {
-        return ().into_response();
+/// A link that was opened from outside the browser signs in at once. Another site, or a preview, only gets a button.
+pub(crate) async fn sign_in(State(console): State<Arc<Console>>, Path(link): Path<String>, head: Parts) -> Response {
+    let is_meant = match head.method {
+        Method::POST => console.origins.admit(&head).is_ok(),
+        Method::GET => head.headers.get("sec-fetch-site").is_some_and(|site| site == "none"),
+        _ => false,
+    };
+    if !is_meant {
+        let body = html! {
+            h1 { "Sign in" }
+            p { "Go on only if this link is yours." }
+            form method="post" data-plain { button.primary { "Sign in" } }
+        };
+        return ui::document(None, "Sign in", body).into_response();
     }
     match console.operations.sign_in(link).await {
         Ok(secret) => console.with_session(&secret, "/"),

@@ -27,6 +27,7 @@ use crate::operation::{Call, Operation};
 use crate::{Door, Effect, Operations, Signature, Visit, size};
 
 const CHATS_SHOWN: u32 = 20;
+const VERSION: &str = "expected_version";
 
 /// A call under one is carried out and rolled back. It is left with the workflow before and after, if one was changed.
 pub(crate) type Rehearsal = Arc<Mutex<Value>>;
@@ -44,19 +45,22 @@ pub(crate) async fn before_and_after(db: &Db, workspace: &WorkspaceId, target: &
 
 impl ToolCard for Signature {
     fn spec(&self) -> ToolSpec {
-        ToolSpec {
-            name: self.name.clone(),
-            description: self.description.clone(),
-            input_schema: (*self.input_schema).clone(),
+        let mut input_schema = (*self.input_schema).clone();
+        if input_schema["properties"][VERSION].is_object() {
+            input_schema["required"].as_array_mut().into_iter().for_each(|required| required.push(VERSION.into()));
         }
+        ToolSpec { name: self.name.clone(), description: self.description.clone(), input_schema }
     }
 
     fn risks(&self) -> Vec<Risk> {
         Vec::from_iter(self.can_rehearse().then_some(Risk::Destructive))
     }
 
-    /// The pipeline checks them, in the call or its rehearsal.
-    fn check(&self, _: &Object) -> Result<(), String> {
+    /// The pipeline checks the rest. With the version, a yes saves just what was shown.
+    fn check(&self, arguments: &Object) -> Result<(), String> {
+        if self.input_schema["properties"][VERSION].is_object() && arguments.get(VERSION).is_none_or(Value::is_null) {
+            return Err(format!("Give `{VERSION}`: the `version` that you last read or saved."));
+        }
         Ok(())
     }
 

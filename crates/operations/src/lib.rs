@@ -170,7 +170,8 @@ impl Operations {
                     knowledge::ensure_on(&call.caller.workspace)?;
                 }
                 let arguments = arguments::tidy(&operation.signature, operation.others, arguments)?;
-                (operation.handler)(call, arguments).await
+                let result = (operation.handler)(call, arguments).await;
+                result.inspect(|result| debug_assert_eq!(operation.signature.misfit(result), None, "{name}: {result}"))
             }
             None => self.call_offered(call, name, arguments).await,
         };

@@ -89,6 +89,12 @@ impl Signature {
         self
     }
 
+    /// The field of `result` that is not of its declared type. Debug builds ask, so every test checks the schemas.
+    pub(crate) fn misfit(&self, result: &Value) -> Option<String> {
+        let validator = jsonschema::validator_for(&json!(self.output_schema)).expect("a result has a schema");
+        validator.validate(result).err().map(|fault| fault.instance_path().to_string())
+    }
+
     /// An upper bound, also for clients that print JSON with spaces.
     pub(crate) fn chars(&self) -> usize {
         let text = json::to_text(self);

@@ -35,7 +35,7 @@ async fn opening_a_link_decides_nothing_and_it_answers_only_its_own_question() {
     let run = mcp.settled(&run).await;
     assert_eq!(run["human_input_required"]["step_id"], "second");
     assert_eq!(run["steps"][0]["answered_by"], "Finance (by a link from operator)");
-    assert_eq!(stranger.get(&link.replace("/answer/", "/sign-in/")).await.status(), 401);
+    assert_eq!(stranger.send(&link.replace("/answer/", "/sign-in/"), "", &[]).await.status(), 401);
 }
 
 #[tokio::test]
@@ -77,6 +77,26 @@ async fn what_goes_on_is_the_draft_as_it_was_corrected() {
         results("check"),
         json!([{"approve": true, "corrections": {"draft": "Dear all,\nthe first."}}, {"approve": true}])
     );
+}
+
+#[tokio::test]
+async fn a_correction_keeps_to_the_choices_and_never_changes_what_another_approver_sees() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let check = |id: &str, next: Option<&str>| json!({"id": id, "type": "human", "approval": true, "input_keys": ["plan"], "editable_keys": ["plan"], "next_step_id": next});
+    let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["left"], ["right"]]});
+    let steps = json!([check("first", Some("both")), both, check("left", None), check("right", None)]);
+    let schema = json!({"plan": {"type": "str", "default": "refund", "enum": ["refund", "reject"]}});
+    mcp.call("create_orchestration", json!({"name": "Claim", "steps": steps, "state_schema": schema})).await;
+    let correcting = |approve: bool, plan: &str| json!({"approve": approve, "corrections": {"plan": plan}});
+
+    let declined = mcp.answer(&mcp.run("Claim").await, correcting(false, "")).await;
+    assert_eq!(mcp.settled(&declined).await["state"]["plan"], "refund");
+    let run = mcp.run("Claim").await;
+    let off_the_list = json!({"run_id": run["run_id"], "answer": correcting(true, "pay double")});
+    assert_says(mcp.refused("answer_run", off_the_list, "invalid_answer").await, "reject");
+    let question = &mcp.answer(&run, correcting(true, "reject")).await["human_input_required"];
+    assert_eq!((&question["context"]["plan"], &question["editable"]), (&json!("reject"), &Value::Null));
 }
 
 #[tokio::test]

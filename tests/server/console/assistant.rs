@@ -34,10 +34,12 @@ async fn it_mends_its_own_faults_and_saves_only_on_a_yes() {
     assert_says(words_in(&proposal(&builder, &chat).await, ".question svg"), "hello");
     assert_eq!(names(&server).await, json!([]));
     builder.send(&chat, "answer_run", &[YES]).await;
-    model.next().await.call(&[(
-        "update_step",
-        json!({"orchestration_id": "Greet", "step_id": "hello", "patch": {"print_content": "bye"}}),
-    )]);
+    let mut edit = json!({"orchestration_id": "Greet", "step_id": "hello", "patch": {"print_content": "bye"}});
+    model.next().await.call(&[("update_step", edit.clone())]);
+    let told = model.next().await;
+    assert_says(&told.body, "Give `expected_version`");
+    edit["expected_version"] = 1.into();
+    told.call(&[("update_step", edit)]);
     let page = proposal(&builder, &chat).await;
     assert_eq!((words_in(&page, "del"), words_in(&page, "ins")), ("hello".into(), "bye".into()));
     builder.send(&chat, "answer_run", &[NO, ("text/answer/reason", "Keep it")]).await;

@@ -57,7 +57,7 @@ impl<'s> Visitor<'s> {
     }
 
     pub async fn by_link(server: &'s Server, link: &str) -> Self {
-        Self::unknown(server).with_cookie_of(&Self::unknown(server).get(path_of(link)).await)
+        Self::unknown(server).with_cookie_of(&Self::unknown(server).send(path_of(link), "", &[]).await)
     }
 
     pub fn with_cookie_of(self, response: &Response) -> Self {

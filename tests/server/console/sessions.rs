@@ -12,10 +12,13 @@ async fn a_link_signs_in_once_and_the_session_ends_with_its_key() {
     assert!(!server.summary.contains("/sign-in/"), "a link was printed to what is no terminal");
     let (link, nobody) = (server.cli(&["open"]), Visitor::unknown(&server));
     assert_eq!(location(&nobody.get("/runs?status=failed").await), "/sign-in?then=%2Fruns%3Fstatus%3Dfailed");
-    server.http(Method::HEAD, path_of(&link)).send().await.unwrap();
-    let signed_in = nobody.get(path_of(&link)).await;
+    let opened = |from| server.http(Method::GET, path_of(&link)).header("sec-fetch-site", from).send();
+    for unmeant in [nobody.get(path_of(&link)).await, opened("cross-site").await.unwrap()] {
+        assert_eq!(unmeant.headers().get("set-cookie"), None);
+    }
+    let signed_in = opened("none").await.unwrap();
     assert_says(signed_in.headers()["set-cookie"].to_str().unwrap(), "HttpOnly; SameSite=Lax");
-    assert_eq!(nobody.get(path_of(&link)).await.status(), 401);
+    assert_eq!(opened("none").await.unwrap().status(), 401);
 
     let operator = nobody.with_cookie_of(&signed_in);
     assert!(!server.has_on_disk(operator.cookie.split('=').nth(1).unwrap()));

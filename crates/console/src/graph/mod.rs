@@ -89,7 +89,13 @@ fn at((x, y): Point, markup: &Markup) -> Markup {
     html! { g transform=(format!("translate({x:.0} {y:.0})")) { (markup) } }
 }
 
-fn arrow(Route { points, label_at: (x, y) }: &Route, (label, width): &(String, f32), classes: &str) -> Markup {
+fn label(route: &Route, (words, width): &(String, f32)) -> Markup {
+    let tag =
+        html! { g.arrow { rect x=(-width / 2.0) y="-9" width=(width) height="18" rx="9" {} text y="4" { (words) } } };
+    html! { @if !words.is_empty() { (at(route.label_at, &tag)) } }
+}
+
+fn arrow(Route { points, .. }: &Route, classes: &str) -> Markup {
     let (mut line, (end, before)) =
         (format!("M{:.0} {:.0}", points[0].0, points[0].1), (points[points.len() - 1], points[points.len() - 2]));
     let head = if end.1 > before.1 { -7.0 } else { 7.0 };
@@ -100,7 +106,6 @@ fn arrow(Route { points, label_at: (x, y) }: &Route, (label, width): &(String, f
     html! { g class={ "arrow " (classes) } {
         path d=(line) {}
         path.head d=(format!("M{:.0} {:.0}l-4 {head}h8z", end.0, end.1)) {}
-        @if !label.is_empty() { (at((*x, *y), &html! { rect x=(-width / 2.0) y="-9" width=(width) height="18" rx="9" {} text y="4" { (label) } })) }
     } }
 }
 
@@ -151,7 +156,8 @@ impl Graph {
             (boxes.iter().map(|one| one.size).collect(), drawn.iter().map(|(edge, ..)| *edge).collect());
         let layout = lay_out(&sizes, &edges)?;
         let markup = html! {
-            @for (route, (_, label, classes)) in layout.routes.iter().zip(&drawn) { (arrow(route, label, classes)) }
+            @for (route, (.., classes)) in layout.routes.iter().zip(&drawn) { (arrow(route, classes)) }
+            @for (route, (_, words, _)) in layout.routes.iter().zip(&drawn) { (label(route, words)) }
             @for (corner, one) in layout.corners.iter().zip(&boxes) { (at(*corner, &one.markup)) }
         };
         Some(Picture { size: layout.size, markup })

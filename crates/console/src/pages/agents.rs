@@ -80,11 +80,11 @@ async fn controls(page: &Page, agent: &Value) -> Result<Markup> {
         (of("Remember each user", "flag/memory").hint("In chats that name a user.").check())
         details.aside open[agent["type"] != "conversational"] {
             summary { "Approvals and teams" }
-            (of("Tool policy", "json/tool_policy").example(r#"{"send_email": "allow"}"#).hint("A tool or a risk, and `allow`, `confirm` or `deny`. `{}` clears it.").code())
-            (of("Most model calls for one message", "optional/max_turns").example("30").input("number"))
+            (of("Tool policy", "object/tool_policy").example(r#"{"send_email": "allow"}"#).hint("A tool or a risk, and `allow`, `confirm` or `deny`.").code())
+            (of("Most model calls for one message", "optional/max_turns").example("30").required_if(agent["max_turns"].is_number()).input("number"))
             (of("Type", "type").select(types))
             (of("A delegate's members", "many/delegate_agent_ids").checks(named(agents.iter().filter(|other| other["id"] != agent["id"]), "id")))
-            (of("A delegate's team", "json/team").example(r#"{"mode": "team", "at_once": 3}"#).code())
+            (of("A delegate's team", "object/team").example(r#"{"mode": "team", "at_once": 3}"#).code())
             (of("The workflow that it runs", "orchestration_id").select([("", "")].into_iter().chain(named(&workflows, "id"))))
         }
     })
@@ -101,7 +101,7 @@ pub(crate) async fn settings(page: Page) -> Shown {
     let (named, controls) = (json!({"agent_id": agent["id"]}), controls(&page, &agent).await?);
     let body = html! { .narrow {
         (top(&page, &agent))
-        .card { (page.action("update_agent", named.clone()).done("Saved").form(controls, "Save")) @if !page.may("update_agent") { (ui::value(&agent)) } }
+        .card { (page.action("update_agent", json!({"agent_id": agent["id"], "expected_version": agent["version"]})).done("Saved").form(controls, "Save")) @if !page.may("update_agent") { (ui::value(&agent)) } }
         (page.action("delete_agent", named).then("/agents").button("Delete this agent", "danger"))
     } };
     page.show(text(&agent["name"]), body)

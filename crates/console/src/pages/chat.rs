@@ -83,7 +83,8 @@ async fn show(page: &Page, is_assistants: bool) -> Shown {
     };
     let body = html! { .chat.narrow[!is_assistants] {
         (ui::heading(name, html! { a.button href=(start) { "New chat" } }))
-        (ui::following(&last))
+        // Each look at a proposal rehearses it.
+        @if !is_assistants || status == "running" { (ui::following(&last)) }
         @for turn in turns { (turn) }
         @if matches!(status, "running" | "paused") {
             #stop { (page.action("cancel_run", this_turn).button("Stop", "small")) }

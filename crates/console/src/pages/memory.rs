@@ -51,11 +51,11 @@ fn memory(page: &Page, memory: &Value, of: &Value) -> Markup {
         (ui::value(&content))
         details.aside { summary { "Source, history and changes" }
             dl {
-                dt { "Source" } dd.text { @if let Some(turn) = memory["source"].as_str() { (turn) } @else { "Word for word, from " code { (text(&memory["source_document_id"])) } } }
+                dt { "Source" } dd.text { @if let Some(turn) = memory["source"].as_str() { (turn) } @else { "From " code { (text(&memory["source_document_id"])) } } }
                 dt { "Stored" } dd { (ui::time(&memory["created_at"])) @if memory["updated_at"] != memory["created_at"] { "; last changed or repeated " (ui::time(&memory["updated_at"])) } }
                 @for earlier in items(&memory["history"]) { dt { "Replaced" } dd.text { (text(earlier)) } }
             }
-            (correct.form(control("Correct it", "document").value(&content).required().area(), "Save"))
+            (correct.form(control("Correct it", "document").value(&content).hint("The old words are erased.").required().area(), "Save"))
             (page.action("delete_memory", own).asking("Erase this memory, with its copies?").button("Erase", "small danger"))
         }
     } }

@@ -14,14 +14,14 @@ fn controls(schedule: &Value, targets: &[Value]) -> Markup {
         (of("What it runs", "target_id").required().select(named(targets, "id")))
         .row {
             (of("When, as cron", "optional/cron_expression").example("0 9 * * MON").hint("Minute, hour, day, month, weekday.").line())
-            (of("Time zone", "optional/timezone").example("The server's").hint("Such as `Europe/Oslo`.").line())
+            (of("Time zone", "optional/timezone").example(schedule["timezone"].as_str().unwrap_or("The server's")).hint("Such as `Europe/Oslo`.").line())
         }
         .row {
             (of("Or every", "optional/interval_value").input("number"))
             (of("Unit", "optional/interval_unit").select(["", "minutes", "hours", "days"].map(|unit| (unit, unit))))
         }
         (of("Message", "prompt").area())
-        (of("Inputs", "json/inputs").example(r#"{"tone": "formal"}"#).code())
+        (of("Inputs", "object/inputs").example(r#"{"tone": "formal"}"#).code())
     }
 }
 

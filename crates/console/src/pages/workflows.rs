@@ -59,10 +59,14 @@ pub(super) fn as_read(workflow: &Value) -> Value {
 }
 
 fn input((key, entry): (&str, &Entry)) -> Markup {
+    // With no type, nothing would turn the text back into a number or a list.
+    let is_json = entry.kind.is_none()
+        && entry.default.iter().chain(&entry.options).any(|value| !value.is_string() && !value.is_null());
+    let control = control(&ui::in_words(key), &below(if is_json { "json/inputs" } else { "optional/inputs" }, key));
     let control =
-        control(&ui::in_words(key), &below("optional/inputs", key)).value(&entry.default.clone().unwrap_or_default());
-    let (control, options) =
-        (control.hint(&entry.description).required_if(entry.required), Vec::from_iter(entry.options.iter().map(plain)));
+        control.value(&entry.default.clone().unwrap_or_default()).hint(&entry.description).required_if(entry.required);
+    let options =
+        Vec::from_iter(entry.options.iter().map(|option| if is_json { option.to_string() } else { plain(option) }));
     match entry.kind {
         _ if !options.is_empty() => control.select(options.iter().map(|option| (&**option, &**option))),
         Some(Type::Bool) => control.select([("true", "Yes"), ("false", "No")]),

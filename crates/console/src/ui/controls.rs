@@ -45,7 +45,7 @@ impl Control {
     fn written(&self) -> String {
         match &self.value {
             Value::Null => String::new(),
-            value if self.name.starts_with("json/") => format!("{value:#}"),
+            value if ["json/", "object/"].iter().any(|kind| self.name.starts_with(kind)) => format!("{value:#}"),
             value => plain(value),
         }
     }

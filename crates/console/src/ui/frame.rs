@@ -71,7 +71,7 @@ pub(crate) fn document(page: Option<&Page>, title: &str, body: Markup) -> Html<S
 pub(crate) fn refusal(page: Option<&Page>, error: &Error) -> Response {
     let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     let title = if status == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
-    let body = html! { .narrow { h1 { (title) } p.notice.error role="alert" { (super::message(&error.message)) } } };
+    let body = html! { .narrow { h1 { (title) } p.notice.error role="alert" { (super::message(&error.message)) } noscript { p { "Go back to correct it." } } } };
     (status, document(page, title, body)).into_response()
 }
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 pub(crate) use controls::control;
 pub(crate) use frame::{document, leave, refusal};
-pub(crate) use values::{exact, pretty, value};
+pub(crate) use values::{exact, is_unseen, pretty, value};
 
 use crate::page::Page;
 

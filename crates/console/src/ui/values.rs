@@ -6,9 +6,13 @@ use serde_json::Value;
 /// Below it, a value is shown as JSON.
 const DEPTH: usize = 3;
 
-/// With the characters spelt out by which a text could pose as another.
+/// By such characters a text could pose as another.
+pub(crate) fn is_unseen(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// With its unseen characters spelt out.
 pub(crate) fn exact(text: &str) -> Markup {
-    let is_unseen = |c: char| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}');
     let spelt = |c: char| if is_unseen(c) { c.escape_unicode().to_string() } else { c.into() };
     html! { @if text.contains(is_unseen) { (text.chars().map(spelt).collect::<String>()) } @else { (text) } }
 }

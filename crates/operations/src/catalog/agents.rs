@@ -52,16 +52,24 @@ pub(super) async fn create(call: Call, Fields(mut document): Fields<true>) -> Re
 pub(super) struct Update {
     /// Its id or exact name.
     agent_id: String,
+    expected_version: Option<u32>,
     #[serde(flatten)]
     fields: Fields<false>,
 }
 
 pub(super) async fn update(
     call: Call,
-    Update { agent_id, fields: Fields(mut given) }: Update,
+    Update { agent_id, expected_version, fields: Fields(mut given) }: Update,
 ) -> Result<Change<Version>> {
     let Shelved { id, version, definition: mut document, .. } =
         AGENTS.get(call.store(), call.workspace(), &agent_id).await?;
+    if let Some(expected) = expected_version.filter(|expected| *expected != version) {
+        refuse!(
+            VersionConflict,
+            "{} is at version {version}, not {expected}. Read it again with get_agent.",
+            quote(&agent_id)
+        );
+    }
     if given.shift_remove("id").is_some_and(|given| given != *id) {
         refuse!(InvalidArguments, "`id` cannot be changed, so nothing was saved. Name the agent in `agent_id`.");
     }

@@ -87,12 +87,19 @@ pub(super) async fn finish(call: Call, Finish { state, code, iss, error }: Finis
         .finish_sign_in(&call.caller.workspace, sign_in, &code, iss.as_deref())
         .await
         .map_err(|why| failed(&name, &why))?;
-    let app = new_app(&call, &name, &url)?;
+    let known = synapse_tools::apps::get(call.store(), &workspace, &name).await.ok();
+    let known =
+        known.filter(|app| matches!(&app.settings.0.connection, Connection::Remote { url: its } if *its == url));
+    let is_new = known.is_none();
+    let mut app = known.map_or_else(|| new_app(&call, &name, &url), Ok)?;
+    app.settings.0.oauth = true;
     let (sealed, saved, within) = (app.seal_grant(&tools.key, &workspace, &grant)?, app.clone(), workspace.clone());
     // The tokens first, as asking for the app's tools may already refresh them.
     let keep = Change::new(move |tx| async move {
         let audited = apps::described(&saved);
-        saved.save(&tx, &within, None).await?;
+        if is_new {
+            saved.save(&tx, &within, None).await?;
+        }
         oauth::replace_grant(&tx, &within, &name, Some(sealed)).await.map(|()| ((), audited))
     });
     call.commit("sign_in_to_app", keep).await?;

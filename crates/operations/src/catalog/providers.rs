@@ -20,7 +20,7 @@ pub(super) struct Set {
     #[serde(flatten)]
     provider: NamedIn,
     key: Option<String>,
-    /// In place of its public address. For the operator only.
+    /// In place of its public address, until the provider is deleted. For the operator only.
     url: Option<String>,
     /// Makes this model of the provider the workspace's default.
     model: Option<String>,
@@ -46,6 +46,9 @@ pub(super) async fn set(call: Call, Set { provider, key, url, model }: Set) -> R
     if let Some(fault) = model.as_deref().and_then(name_fault) {
         refuse!(InvalidArguments, "`model` {fault}.");
     }
+    // A new key for a gateway must not go to the provider's public address.
+    let earlier = workspaces::get(call.store(), &workspace).await?.providers.0.remove(&name).filter(|_| key.is_some());
+    let url = url.or(earlier.and_then(|earlier| earlier.url));
     let own = call.engine.models.seal(&workspace, OwnAccess { provider: &name, key, url: url.as_deref() })?;
     let model = model.map(|model| format!("{name}/{}", model.trim_start_matches(&format!("{name}/"))));
     Ok(change(call, workspace, name, Some(own), model))

@@ -48,7 +48,7 @@ impl Turn<'_, '_> {
             let mut given = as_object(human, answer).map_err(still_open)?;
             let corrections = self.read_corrections(id, step, human, &mut given).map_err(still_open)?;
             let mut answer = read_fields(human, given).map_err(still_open)?;
-            let corrections = Some(corrections).filter(|all| !all.is_empty() && answer["approve"] == true);
+            let corrections = Some(corrections).filter(|all| !all.is_empty());
             answer.extend(corrections.clone().map(|all| (CORRECTIONS.into(), all.into())));
             let room = self.run.slots.check_room(COPIES_OF_AN_ANSWER * json::byte_size(&answer), 0);
             room.map_err(|why| Error::new(Code::LimitExceeded, why))?;

@@ -4,10 +4,10 @@ use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::words::{list, quote};
 
-use super::thread::ThreadId;
+use super::thread::{Role, ThreadId};
 use super::turn::Turn;
 use crate::State;
-use crate::format::{Action, Human, Step};
+use crate::format::{Action, Human, Step, form};
 
 /// Their key in an answer.
 pub(super) const CORRECTIONS: &str = "corrections";
@@ -20,13 +20,20 @@ impl Turn<'_, '_> {
         };
         let is_offered =
             |key: &&String| human.editable_keys.contains(key) || (human.editable_keys.is_empty() && is_drafted(key));
+        let is_a_branch = |id| matches!(self.run.thread(id).role, Role::Lane(_)) && self.run.pass_of(id).is_none();
+        // Otherwise one approver could change what another has before them.
+        let is_shown_only_here = |key: &&String| {
+            let mut others =
+                self.plan(id).steps().filter(|other| other.id != step.id && matches!(other.action, Action::Human(_)));
+            !self.run.chain(id).any(is_a_branch) || others.all(|other| !other.input_keys.contains(key))
+        };
         let takes_them = human.approval && human.fields.iter().all(|field| field.name != CORRECTIONS);
         let texts =
             step.input_keys.iter().filter(|key| takes_them && self.run.view(id).get(key).is_some_and(Value::is_string));
-        texts.filter(is_offered).cloned().collect()
+        texts.filter(is_offered).filter(is_shown_only_here).cloned().collect()
     }
 
-    /// Takes them out of `given`, without those that change nothing.
+    /// Takes them out of `given`, without those that change nothing. A no has none.
     pub(super) fn read_corrections(
         &self,
         id: ThreadId,
@@ -40,14 +47,18 @@ impl Turn<'_, '_> {
             Some(Value::Object(corrections)) => corrections,
             Some(other) => return Err(format!("`{CORRECTIONS}` must be an object, but is {}", json::kind(&other))),
         };
+        let is_a_no = given.get("approve").and_then(form::yes_or_no) == Some(false);
+        // A browser's form changes line ends.
+        let lines = |text: &Value| text.as_str().map(|text| text.trim().replace("\r\n", "\n"));
+        corrections.retain(|key, text| !is_a_no && self.run.view(id).get(key).map(lines) != Some(lines(text)));
         for (key, text) in &corrections {
             if !editable.contains(key) || text.as_str().is_none_or(|text| text.trim().is_empty()) {
                 return Err(format!("{} cannot be corrected so. These take a text: {}", quote(key), list(&editable)));
             }
+            if let Some(entry) = self.plan(id).state_schema.get(key).filter(|entry| !entry.options.is_empty()) {
+                entry.accept(text.clone()).map_err(|misfit| format!("{} {misfit}", quote(key)))?;
+            }
         }
-        // A browser's form changes line ends.
-        let lines = |text: &Value| text.as_str().map(|text| text.trim().replace("\r\n", "\n"));
-        corrections.retain(|key, text| self.run.view(id).get(key).map(lines) != Some(lines(text)));
         Ok(corrections)
     }
 
