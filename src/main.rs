@@ -68,6 +68,9 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Variables { command, workspace } => commands::variables(&client()?, command, workspace).await?,
         Command::Providers { command, workspace } => commands::providers(&client()?, command, workspace).await?,
         Command::Apps { command, workspace } => commands::apps(&client()?, command, workspace).await?,
+        Command::Members { command, workspace } => commands::members(&client()?, command, workspace).await?,
+        Command::Plans(command) => commands::plans(&client()?, command).await?,
+        Command::Prices(command) => commands::prices(&client()?, command).await?,
         Command::Workspaces(command) => commands::workspaces(&client()?, command).await?,
     }
     Ok(ExitCode::SUCCESS)

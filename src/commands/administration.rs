@@ -1,4 +1,4 @@
-//! The owner's settings: keys, variables, providers, apps and workspaces.
+//! The owner's settings: keys, variables, providers and apps.
 
 use std::collections::BTreeMap;
 use std::io::IsTerminal;
@@ -7,18 +7,19 @@ use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::{items, print_items, print_line, printable, text};
-use crate::cli::{Apps, Keys, Providers, Variables, Workspaces};
+use crate::cli::{Apps, Keys, Providers, Variables};
 use crate::client::Client;
 
 pub async fn keys(client: &Client, command: Keys, workspace: Option<String>) -> Result<()> {
     match command {
-        Keys::Create { name, role } => {
-            let created =
-                client.call("create_key", json!({"name": name, "role": role, "workspace": workspace})).await?;
+        Keys::Create { name, role, can_build } => {
+            let created = client
+                .call("create_key", json!({"name": name, "role": role, "can_build": can_build, "workspace": workspace}))
+                .await?;
             print_line(text(&created["key"]));
         }
         Keys::List => {
-            let columns = ["id", "name", "role", "starts_with", "last_used_at", "revoked_at"];
+            let columns = ["id", "name", "role", "person", "starts_with", "last_used_at", "revoked_at"];
             print_all(client, "list_keys", json!({"workspace": workspace}), columns).await?;
         }
         Keys::Revoke { key } => {
@@ -129,20 +130,7 @@ fn read_secret(what: &str) -> Result<String> {
     Ok(std::io::read_to_string(std::io::stdin())?.trim_start_matches('\u{feff}').trim().into())
 }
 
-pub async fn workspaces(client: &Client, command: Workspaces) -> Result<()> {
-    match command {
-        Workspaces::Create { name, isolation, lend_providers } => {
-            let arguments = json!({"name": name, "isolation": isolation, "lend_providers": lend_providers});
-            print_line(text(&client.call("create_workspace", arguments).await?["id"]));
-            Ok(())
-        }
-        Workspaces::List => {
-            print_all(client, "list_workspaces", json!({}), ["id", "name", "isolation", "lend_providers"]).await
-        }
-    }
-}
-
-async fn print_all<const N: usize>(
+pub(super) async fn print_all<const N: usize>(
     client: &Client,
     operation: &str,
     arguments: Value,

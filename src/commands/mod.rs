@@ -1,6 +1,7 @@
 //! The commands that call a running server.
 
 mod administration;
+mod hosting;
 mod knowledge;
 mod run;
 
@@ -13,7 +14,8 @@ use serde_json::{Value, json};
 use synapse_base::json::plain;
 
 use crate::client::{Client, Refused};
-pub use administration::{apps, keys, providers, variables, workspaces};
+pub use administration::{apps, keys, providers, variables};
+pub use hosting::{members, plans, prices, workspaces};
 pub use knowledge::knowledge;
 pub use run::{chat, run};
 

@@ -24,6 +24,7 @@ mod rest;
 mod runs;
 mod schedules;
 mod support;
+mod teams;
 mod timers;
 mod tools;
 mod upgrades;

@@ -1,6 +1,6 @@
-//! Who built or deleted what. A row is written in the transaction of the change itself.
+//! Who built, deleted, answered or set what. A row is written in the transaction of the change itself.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use synapse_base::token::new_id;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
@@ -19,7 +19,7 @@ row! {
     }
 }
 
-pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &str, metadata: Value) -> Result<()> {
+pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &str, target: Value) -> Result<()> {
     let insert = sql!(
         workspace,
         "INSERT INTO audit_log (workspace_id, id, at, actor_id, actor_name, key_id, action, metadata)
@@ -30,19 +30,41 @@ pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &
         &caller.actor.name,
         &caller.key_id,
         action,
-        Json(metadata),
+        Json(json!({"via": caller.via, "target": target})),
     );
     tx.execute(insert).await.map(drop)
 }
 
+#[derive(Default)]
+pub struct Filter<'f> {
+    /// An id or a name.
+    pub actor: Option<&'f str>,
+    pub action: Option<&'f str>,
+    pub via: Option<&'f str>,
+    pub from: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
 /// Newest first.
-pub async fn list(db: &Db, workspace: &WorkspaceId, before: Option<&str>, most: u32) -> Result<Vec<Entry>> {
+pub async fn list(
+    db: &Db,
+    workspace: &WorkspaceId,
+    filter: Filter<'_>,
+    before: Option<&str>,
+    most: u32,
+) -> Result<Vec<Entry>> {
     let select = sql!(
         workspace,
         "SELECT id, at, actor_id, actor_name, key_id, action, metadata FROM audit_log
-         WHERE workspace_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
+         WHERE workspace_id = $1 AND id < $2 AND COALESCE($4, actor_id) IN (actor_id, actor_name) AND action = COALESCE($5, action)
+         AND metadata LIKE $6 AND at >= $7 AND at < $8 ORDER BY id DESC LIMIT $3",
         before.unwrap_or("z"),
         most,
+        filter.actor,
+        filter.action,
+        filter.via.map_or("%".into(), |via| format!("{{\"via\":\"{via}\"%")),
+        filter.from.unwrap_or_default(),
+        filter.until.unwrap_or(Timestamp(i64::MAX)),
     );
     db.all(select).await
 }

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use synapse_base::token::sha256_hex;
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Joined, Store, WorkspaceId, install_sql, row, sql};
+use synapse_store::{Db, Joined, Json, Query, Store, WorkspaceId, install_sql, row, sql};
 
+use crate::passes::Purpose;
 use crate::workspaces::{WORKSPACE_COLUMNS, select_workspaces};
 use crate::{Actor, Caller, Role, Workspace};
 
@@ -20,6 +21,7 @@ row! {
         member_role: Option<Role>,
         key_id: Option<String>,
         key_role: Option<Role>,
+        granted: Option<Json<Vec<String>>>,
         last_used_at: Option<Timestamp>,
     }
 }
@@ -30,7 +32,7 @@ macro_rules! select_callers {
     ($rest:literal) => {
         concat!(
             select_workspaces!(),
-            ", a.id, a.name, a.kind, m.role, k.id, k.role, k.last_used_at FROM actors a
+            ", a.id, a.name, a.kind, m.role, k.id, k.role, k.granted, k.last_used_at FROM actors a
              JOIN workspaces w ON w.id = a.workspace_id
              LEFT JOIN members m ON m.workspace_id = a.workspace_id AND m.actor_id = a.id ",
             $rest
@@ -44,7 +46,8 @@ fn caller(Joined(workspace, rights): Found) -> Option<Caller> {
         _ => rights.key_role?,
     };
     let actor = Actor { id: rights.actor_id, name: rights.actor_name };
-    Some(Caller { workspace, actor, key_id: rights.key_id.unwrap_or_default(), role })
+    let (key_id, granted) = (rights.key_id.unwrap_or_default(), rights.granted.map(|all| all.0));
+    Some(Caller { workspace, actor, key_id, role, granted, via: "server" })
 }
 
 pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {
@@ -54,14 +57,41 @@ pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {
         ),
         sha256_hex(secret),
     );
-    let (found, now) = (store.first::<Found>(select).await?, Timestamp::now());
-    let last_used_at = found.as_ref().and_then(|found| found.1.last_used_at);
-    let Some(caller) = found.and_then(caller) else {
-        refuse!(
+    match used(store, select).await? {
+        Some(caller) => Ok(caller),
+        None => refuse!(
             Unauthorized,
             "This API key is not known, or was revoked. Make one with `synapse keys create --name NAME`."
-        );
-    };
+        ),
+    }
+}
+
+/// The connected app whose access token this is, if it was issued for `resource`.
+pub async fn by_token(store: &Store, token: &str, resource: &str) -> Result<Caller> {
+    let select = install_sql!(
+        select_callers!(
+            "JOIN passes p ON p.workspace_id = a.workspace_id AND p.actor_id = a.id
+             JOIN api_keys k ON k.workspace_id = p.workspace_id AND k.id = p.key_id
+             WHERE p.secret_hash = $1 AND p.kind = $2 AND p.details = $3 AND p.expires_at > $4 AND k.revoked_at IS NULL"
+        ),
+        sha256_hex(token),
+        Purpose::Access,
+        Json(resource),
+        Timestamp::now(),
+    );
+    match used(store, select).await? {
+        Some(caller) => Ok(caller),
+        None => refuse!(
+            Unauthorized,
+            "This access token has expired, was revoked, or is for another address. Refresh it, or connect again."
+        ),
+    }
+}
+
+async fn used(store: &Store, select: Query) -> Result<Option<Caller>> {
+    let (found, now) = (store.first::<Found>(select).await?, Timestamp::now());
+    let last_used_at = found.as_ref().and_then(|found| found.1.last_used_at);
+    let Some(caller) = found.and_then(caller) else { return Ok(None) };
     if last_used_at.is_none_or(|used| used.plus(LAST_USE_STEP) < now) {
         let touch = sql!(
             caller.workspace.id,
@@ -72,7 +102,7 @@ pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {
         // A full disk must not keep anyone from reading.
         _ = store.write(|tx| async move { tx.execute(touch).await }).await;
     }
-    Ok(caller)
+    Ok(Some(caller))
 }
 
 /// Someone who called earlier, with the rights that they have now. `None` if they have left, or their key is revoked.

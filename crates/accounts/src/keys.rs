@@ -3,7 +3,7 @@
 use synapse_base::token::{new_id, new_secret, sha256_hex};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Tx, WorkspaceId, row, sql};
+use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
 use crate::{Caller, Role};
 
@@ -19,6 +19,9 @@ row! {
         pub created_at: Timestamp,
         pub last_used_at: Option<Timestamp>,
         pub revoked_at: Option<Timestamp>,
+        /// Whom it acts as. `None` for a service.
+        pub person: Option<String>,
+        pub granted: Option<Json<Vec<String>>>,
     }
 }
 
@@ -29,12 +32,27 @@ pub struct NewKey {
 
 /// A key that acts as a service of its own, named like the key.
 pub async fn create_service_key(tx: &Tx, workspace: &WorkspaceId, name: &str, role: Role) -> Result<NewKey> {
-    if let Some(fault) = name_fault(name) {
-        refuse!(InvalidArguments, "A key's name {fault}.");
-    }
     let actor_id = new_id("act");
     add_actor(tx, workspace, &actor_id, "service", name).await?;
     add_key(tx, workspace, &actor_id, name, role).await
+}
+
+/// A key that acts as `owner`, with no more rights than they have at the time.
+pub async fn create_personal_key(tx: &Tx, owner: &Caller, name: &str, role: Role) -> Result<NewKey> {
+    add_key(tx, &owner.workspace.id, &owner.actor.id, name, role).await
+}
+
+/// Returns who the app is from now on. Nobody learns its key's secret.
+pub async fn connect_app(tx: &Tx, by: &Caller, name: &str, granted: Vec<String>) -> Result<Caller> {
+    let NewKey { id, .. } = create_personal_key(tx, by, name, Role::Builder).await?;
+    tx.execute(sql!(
+        by.workspace.id,
+        "UPDATE api_keys SET granted = $3 WHERE workspace_id = $1 AND id = $2",
+        &id,
+        Json(&granted)
+    ))
+    .await?;
+    Ok(Caller { key_id: id, role: Role::Builder, granted: Some(granted), ..by.clone() })
 }
 
 /// The key that the command line uses on the server's own machine.
@@ -49,7 +67,7 @@ pub async fn create_operator_key(tx: &Tx, workspace: &WorkspaceId) -> Result<New
     add_key(tx, workspace, OPERATOR_ID, "command line", Role::Operator).await
 }
 
-async fn add_actor(tx: &Tx, workspace: &WorkspaceId, id: &str, kind: &str, name: &str) -> Result<()> {
+pub(crate) async fn add_actor(tx: &Tx, workspace: &WorkspaceId, id: &str, kind: &str, name: &str) -> Result<()> {
     let insert = sql!(
         workspace,
         "INSERT INTO actors (workspace_id, id, kind, name, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
@@ -62,6 +80,9 @@ async fn add_actor(tx: &Tx, workspace: &WorkspaceId, id: &str, kind: &str, name:
 }
 
 async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &str, name: &str, role: Role) -> Result<NewKey> {
+    if let Some(fault) = name_fault(name) {
+        refuse!(InvalidArguments, "A key's name {fault}.");
+    }
     let key = NewKey { id: new_id("key"), secret: new_secret(if role == Role::Memory { "synap_" } else { "sk-syn-" }) };
     let insert = sql!(
         workspace,
@@ -79,28 +100,40 @@ async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &str, name: &str, r
     Ok(key)
 }
 
-pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Key>> {
+/// With `actor_id`, only those that act as them.
+pub async fn list(
+    db: &Db,
+    workspace: &WorkspaceId,
+    actor_id: Option<&str>,
+    after: &str,
+    most: u32,
+) -> Result<Vec<Key>> {
     let select = sql!(
         workspace,
-        "SELECT id, name, role, secret_start, created_at, last_used_at, revoked_at FROM api_keys
-         WHERE workspace_id = $1 AND id > $2 ORDER BY id LIMIT $3",
+        "SELECT k.id, k.name, role, secret_start, k.created_at, last_used_at, revoked_at, CASE WHEN a.kind = 'person' THEN a.name END, granted
+         FROM api_keys k JOIN actors a ON a.workspace_id = k.workspace_id AND a.id = k.actor_id
+         WHERE k.workspace_id = $1 AND a.id = COALESCE($4, a.id) AND k.id > $2 ORDER BY k.id LIMIT $3",
         after,
         most,
+        actor_id,
     );
     db.all(select).await
 }
 
-/// Revokes the live key with this id or name, if it has no more rights than `by`. Returns its id and name.
+/// Revokes the live key with this id or name, if it has no more rights than `by`. Below an admin, only their own.
+/// Returns its id and name.
 pub async fn revoke(tx: &Tx, workspace: &WorkspaceId, reference: &str, by: &Caller) -> Result<(String, String)> {
     let select = sql!(
         workspace,
-        "SELECT id, name, role FROM api_keys WHERE workspace_id = $1 AND (id = $2 OR name = $2) AND revoked_at IS NULL",
+        "SELECT id, name, role FROM api_keys WHERE workspace_id = $1 AND (id = $2 OR name = $2) AND revoked_at IS NULL
+         AND actor_id = COALESCE($3, actor_id)",
         reference,
+        (by.role < Role::Admin).then_some(&*by.actor.id),
     );
     let matching: Vec<(String, String, Role)> = tx.all(select).await?;
     let (id, name) = match &matching[..] {
         [] => refuse!(NotFound, "No live key has the id or name {}. See `synapse keys list`.", quote(reference)),
-        [(_, _, role)] if *role > by.role => {
+        [(_, _, role)] if *role > by.role && by.role >= Role::Admin => {
             refuse!(Forbidden, "A key of role {} cannot revoke one of role {role}.", by.role)
         }
         [(id, name, _)] => (id.clone(), name.clone()),

@@ -1,9 +1,15 @@
-//! Workspaces, actors, keys, roles and the audit log.
+//! Workspaces, members, keys, plans, credits and the audit log.
 
 pub mod audit;
 pub mod callers;
+pub mod credits;
+pub mod invitations;
 pub mod keys;
+pub mod members;
+pub mod meters;
 pub mod passes;
+pub mod people;
+pub mod plans;
 mod role;
 pub mod workspaces;
 
@@ -18,6 +24,26 @@ pub struct Caller {
     /// Empty for a person who signed in without one.
     pub key_id: String,
     pub role: Role,
+    /// For an app that was connected by OAuth: the operations and the ids of the workflows that are its tools.
+    pub granted: Option<Vec<String>>,
+    /// The door, as the audit log names it.
+    pub via: &'static str,
+}
+
+impl Caller {
+    /// They gave their password, and stand behind no key.
+    pub fn is_in_person(&self) -> bool {
+        self.key_id.is_empty()
+    }
+
+    /// Whose rate limits count: the key's, or with none the person's in this workspace.
+    pub fn sender(&self) -> String {
+        if self.is_in_person() { format!("{}/{}", self.workspace.id, self.actor.id) } else { self.key_id.clone() }
+    }
+
+    pub fn is_granted(&self, tool: &str) -> bool {
+        self.granted.as_ref().is_none_or(|granted| granted.iter().any(|one| one == tool))
+    }
 }
 
 /// A person or a service. Runs, answers and audit rows record one.

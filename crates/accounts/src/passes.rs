@@ -19,7 +19,17 @@ pub enum Purpose {
     Session,
     Answer,
     AppSignIn,
+    NewPassword,
+    /// OAuth's three.
+    Code,
+    Access,
+    Refresh,
+    /// A code or a refresh token that was used. It is kept so that a second use is known.
+    Spent,
 }
+
+/// Tells an access token from a key.
+pub const ACCESS_PREFIX: &str = "syn-oat-";
 
 text_enum!(Purpose);
 
@@ -31,7 +41,8 @@ pub struct Pass<T> {
 
 /// Returns the secret.
 pub async fn issue(tx: &Tx, by: &Caller, purpose: Purpose, details: impl Serialize, life: Duration) -> Result<String> {
-    let (secret, now) = (new_secret(""), Timestamp::now());
+    let (secret, now) =
+        (new_secret(if matches!(purpose, Purpose::Access) { ACCESS_PREFIX } else { "" }), Timestamp::now());
     let insert = sql!(
         by.workspace.id,
         "INSERT INTO passes (workspace_id, secret_hash, kind, actor_id, key_id, expires_at, details) VALUES ($1, $2, $3, $4, $5, $6, $7)",
@@ -63,4 +74,15 @@ pub async fn spend<T: DeserializeOwned>(tx: &Tx, purpose: Purpose, secret: &str)
     let pass = find(tx, purpose, secret).await?;
     let delete = install_sql!("DELETE FROM passes WHERE secret_hash = $1 AND kind = $2", sha256_hex(secret), purpose);
     tx.execute(delete).await.map(|deleted| pass.filter(|_| deleted == 1))
+}
+
+/// Makes it [`Purpose::Spent`]. Of two callers at once, one is told true.
+pub async fn use_up(tx: &Tx, purpose: Purpose, secret: &str) -> Result<bool> {
+    let mark = install_sql!(
+        "UPDATE passes SET kind = $3 WHERE secret_hash = $1 AND kind = $2",
+        sha256_hex(secret),
+        purpose,
+        Purpose::Spent
+    );
+    Ok(tx.execute(mark).await? == 1)
 }

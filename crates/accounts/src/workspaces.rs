@@ -3,8 +3,11 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_base::words::{name_fault, quote};
-use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, text_enum};
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
+use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, tables, text_enum};
+
+use crate::people;
+use crate::plans::Limits;
 
 pub const DEFAULT_NAME: &str = "default";
 
@@ -21,14 +24,24 @@ row! {
         /// The one that it chose.
         pub default_model: Option<String>,
         pub announcer: Option<Json<Announcer>>,
+        pub plan_name: Option<String>,
+        limits: Option<Json<Limits>>,
     }
 }
 
-pub(crate) const WORKSPACE_COLUMNS: usize = 8;
+impl Workspace {
+    /// With none, it has no quota and no ledger.
+    pub fn plan(&self) -> Option<Limits> {
+        self.limits.as_ref().map(|limits| limits.0)
+    }
+}
+
+pub(crate) const WORKSPACE_COLUMNS: usize = 10;
 
 macro_rules! select_workspaces {
     () => {
-        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, w.knowledge, w.default_model, w.announcer"
+        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, w.knowledge, w.default_model, w.announcer,
+                w.plan, (SELECT limits FROM plans WHERE plans.name = w.plan)"
     };
     ($rest:literal) => {
         concat!(select_workspaces!(), " FROM workspaces w ", $rest)
@@ -107,13 +120,37 @@ pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {
 
 /// Makes builds and deletes in one workspace take turns, so that what one has checked still holds when it commits.
 pub async fn lock(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
-    tx.execute(install_sql!("UPDATE workspaces SET changed_at = $2 WHERE id = $1", workspace, Timestamp::now()))
-        .await
-        .map(drop)
+    let touch = install_sql!("UPDATE workspaces SET changed_at = $2 WHERE id = $1", workspace, Timestamp::now());
+    if tx.execute(touch).await? == 1 { Ok(()) } else { Err(deleted()) }
 }
 
 pub async fn get(db: &Db, id: &WorkspaceId) -> Result<Workspace> {
-    db.one(install_sql!(select_workspaces!("WHERE id = $1"), id)).await
+    db.first(install_sql!(select_workspaces!("WHERE id = $1"), id)).await?.ok_or_else(deleted)
+}
+
+fn deleted() -> Error {
+    Error::new(Code::NotFound, "The workspace has been deleted.")
+}
+
+pub async fn delete(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
+    tables::purge(tx, workspace).await?;
+    people::forget_those_with_no_workspace(tx).await?;
+    tx.execute(install_sql!("DELETE FROM workspaces WHERE id = $1", workspace)).await.map(drop)
+}
+
+/// Whether the install serves more than its operator.
+pub async fn are_shared(db: &Db) -> Result<bool> {
+    let other = install_sql!(
+        "SELECT id FROM workspaces WHERE name <> $1 UNION ALL SELECT id FROM people UNION ALL SELECT id FROM invitations LIMIT 1",
+        DEFAULT_NAME
+    );
+    Ok(db.first::<String>(other).await?.is_some())
+}
+
+pub async fn set_lent(tx: &Tx, workspace: &WorkspaceId, is_lent: bool) -> Result<()> {
+    tx.execute(install_sql!("UPDATE workspaces SET lent_providers = $2 WHERE id = $1", workspace, is_lent))
+        .await
+        .map(drop)
 }
 
 pub async fn set_providers(tx: &Tx, workspace: &WorkspaceId, providers: OwnProviders) -> Result<()> {

@@ -35,6 +35,7 @@ error_codes! {
     CustomerOnB2c, "customer_id_not_accepted_on_b2c", 400, "This workspace knows users by `user_id` alone.";
     NotSupported, "not_supported", 400, "A part of the memory API that this server does not have.";
     Unauthorized, "unauthorized", 401, "The key is missing, wrong or revoked.";
+    OutOfCredits, "out_of_credits", 402, "The workspace has no credits left; nothing was started.";
     Forbidden, "forbidden", 403, "The key's role or the workspace's settings do not allow this, or a foreign web page asked.";
     NotFound, "not_found", 404, "No such thing in this workspace.";
     MethodNotAllowed, "method_not_allowed", 405, "The path takes another HTTP method.";
@@ -55,6 +56,7 @@ error_codes! {
     InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
     NotRunnable, "not_runnable", 422, "The workflow or agent is a draft, or needs something that this server lacks.";
     AppFailed, "app_failed", 424, "An app, or the server that signs in to it, refused or did not answer.";
+    RateLimited, "rate_limited", 429, "Too many in too short a time; nothing was done. `Retry-After` says how long to wait.";
     Internal, "internal", 500, "A fault in the server; its log has the cause.";
     BackendFailed, "backend_failed", 502, "A model or the gateway's backend refused, failed or did not answer in time.";
     Unavailable, "unavailable", 503, "The database cannot be reached or written; try again.";
@@ -65,11 +67,20 @@ error_codes! {
 pub struct Error {
     pub code: Code,
     pub message: String,
+    /// The seconds after which the same request may pass.
+    pub retry_after: Option<u32>,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
+        Self { code, message: message.into(), retry_after: None }
+    }
+
+    pub fn rate_limited(cause: &str, seconds: u32) -> Self {
+        Self {
+            retry_after: Some(seconds),
+            ..Self::new(Code::RateLimited, format!("{cause}, so nothing was done. Try again in {seconds} s."))
+        }
     }
 
     pub fn internal(cause: impl fmt::Display) -> Self {

@@ -17,6 +17,16 @@ impl Timestamp {
         Duration::from_millis(later.0.saturating_sub(self.0).try_into().unwrap_or_default())
     }
 
+    /// As YYYY-MM-DD, in UTC.
+    pub fn day(self) -> String {
+        self.to_string()[..10].into()
+    }
+
+    /// The start of a day written as YYYY-MM-DD, in UTC.
+    pub fn of_day(day: &str) -> Option<Self> {
+        format!("{}T00:00:00Z", day.trim()).parse().ok().map(|start: jiff::Timestamp| Self(start.as_millisecond()))
+    }
+
     pub fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.as_millis() as i64))
     }

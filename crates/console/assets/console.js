@@ -35,7 +35,7 @@ function localise(time) {
 /** @param {ParentNode} page */
 function enhance(page) {
   page.querySelectorAll("time").forEach(localise);
-  for (const hidden of page.querySelectorAll("[data-fill]")) hidden.removeAttribute("hidden");
+  for (const hidden of page.querySelectorAll("[data-fill], [data-ticks]")) hidden.removeAttribute("hidden");
   for (const button of page.querySelectorAll("[data-copy]")) button.toggleAttribute("hidden", !navigator.clipboard);
   for (const files of page.querySelectorAll("[data-upload] [type=file]")) files.setAttribute("multiple", "");
 }
@@ -217,6 +217,9 @@ document.addEventListener("click", async ({ target }) => {
   if (!(target instanceof Element)) return;
   const step = target.closest(".graph a")?.getAttribute("href");
   if (step?.startsWith("#")) document.getElementById(decodeURIComponent(step.slice(1)))?.setAttribute("open", "");
+  const boxes = [...(target.closest("[data-ticks]")?.closest("fieldset")?.querySelectorAll("input") ?? [])];
+  const areAllTicked = boxes.every((box) => box.checked);
+  for (const box of boxes) box.checked = !areAllTicked;
   if (!target.matches("[data-copy]")) return;
   await navigator.clipboard.writeText(target.previousElementSibling?.textContent ?? "");
   toast("Copied");

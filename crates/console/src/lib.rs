@@ -20,7 +20,7 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::{get, post};
-use synapse_http::OwnOrigins;
+use synapse_http::{AUTHORIZE_PATH, OwnOrigins};
 use synapse_operations::{APP_CALLBACK_PATH, Operations};
 
 use page::shows;
@@ -61,13 +61,25 @@ pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
         .route("/memory", shows(memory::people))
         .route("/memory/{id}", shows(memory::one))
         .route("/settings", shows(settings::general))
-        .route("/settings/keys", shows(settings::keys))
+        .route("/settings/keys", shows(keys::list))
         .route("/settings/models", shows(settings::models))
         .route("/settings/variables", shows(settings::variables))
+        .route("/settings/members", shows(members::list))
+        .route("/settings/usage", shows(usage::show))
+        .route("/settings/audit", shows(audit::list))
+        .route("/settings/audit/export", shows(audit::export))
+        .route("/settings/export", shows(settings::export))
+        .route("/settings/workspaces", shows(install::workspaces))
+        .route("/settings/plans", shows(install::plans))
+        .route("/account", shows(account::show))
+        .route(AUTHORIZE_PATH, shows(consent::show))
         .route("/do/{operation}", post(actions::perform))
-        .route("/sign-in", get(session::invite))
-        .route("/sign-in/{secret}", get(session::sign_in).post(session::sign_in))
-        .route("/sign-out", post(session::sign_out))
+                .route("/sign-in", get(sign_in::ask).post(sign_in::by_password))
+        .route("/sign-in/{secret}", get(sign_in::by_link).post(sign_in::by_link))
+        .route("/join/{secret}", get(sign_in::invitation).post(sign_in::join))
+        .route("/password/{secret}", get(sign_in::ask_for_a_password).post(sign_in::reset_password))
+        .route("/switch", post(session::switch))
+.route("/sign-out", post(session::sign_out))
         .route("/answer/{secret}", get(answer_link::show).post(answer_link::answer))
         .route("/docs", get(docs::show))
         .route("/assets/{name}", get(assets::serve))

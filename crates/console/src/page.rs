@@ -3,14 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Path, State};
+use axum::http::header;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{MethodRouter, get};
+use futures::{StreamExt, stream};
 use maud::{Markup, html};
 use serde_json::{Value, json};
-use synapse_base::Result;
 use synapse_base::json::Object;
+use synapse_base::{Error, Result};
 use synapse_operations::{Operations, Visit};
 use url::form_urlencoded;
 
@@ -85,6 +88,12 @@ impl Page {
         html! { @if let Some(cursor) = cursor.as_str() { p.more { a.button href=(self.with_query("cursor", cursor)) { "Next page" } } } }
     }
 
+    /// The items of a list that has no pages. Empty if the visitor may not see it.
+    pub(crate) async fn few(&self, operation: &str) -> Result<Vec<Value>> {
+        let listed = if self.may(operation) { self.call(operation, Value::Null).await? } else { Value::Null };
+        Ok(ui::items(&listed["items"]).cloned().collect())
+    }
+
     /// Every page of a list, for choosing from. Empty if the visitor may not see it.
     pub(crate) async fn all(&self, operation: &str, key: &str) -> Result<Vec<Value>> {
         let (mut all, mut cursor) = (Vec::new(), Value::Null);
@@ -97,6 +106,33 @@ impl Page {
             }
         }
         Ok(all)
+    }
+
+    /// Every page of an operation's `items`, as a file that is never whole in memory. A fault on the way breaks it off.
+    pub(crate) async fn download(
+        self,
+        (operation, arguments): (&'static str, Value),
+        (name, kind): (&str, &str),
+        start: Vec<u8>,
+        write: fn(&Value) -> Vec<u8>,
+    ) -> Shown {
+        let first = self.call(operation, arguments.clone()).await?;
+        let pages =
+            stream::try_unfold((self, arguments, Some(first)), move |(page, mut arguments, listed)| async move {
+                let Some(mut listed) = listed else { return Ok::<_, Error>(None) };
+                arguments["cursor"] = listed["next_cursor"].take();
+                let next = if arguments["cursor"].is_null() {
+                    None
+                } else {
+                    Some(page.call(operation, arguments.clone()).await?)
+                };
+                Ok(Some((ui::items(&listed["items"]).flat_map(write).collect::<Vec<u8>>(), (page, arguments, next))))
+            });
+        let headers = [
+            (header::CONTENT_TYPE, kind.into()),
+            (header::CONTENT_DISPOSITION, format!("attachment; filename={name}")),
+        ];
+        Ok((headers, Body::from_stream(stream::once(async { Ok(start) }).chain(pages))).into_response())
     }
 
     pub(crate) fn show(&self, title: &str, body: Markup) -> Shown {

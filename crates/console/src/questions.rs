@@ -50,6 +50,7 @@ pub(crate) fn asked(question: &Value) -> Markup {
             p.prompt.text { (ui::exact(prompt)) }
             @if shown != json!({}) { .context { (ui::value(&shown)) } }
         }
+        @if question["other_approver"] == true { p.quiet { "Whoever started the run cannot answer this." } }
         @if question["deadline"].is_string() { p.quiet { "Closes " (ui::time(&question["deadline"])) } }
     }
 }

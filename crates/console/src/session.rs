@@ -1,13 +1,12 @@
-//! Signing in and out.
+//! The session's cookie, and leaving a session.
 
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{Path, State};
+use axum::extract::State;
+use axum::http::header;
 use axum::http::request::Parts;
-use axum::http::{Method, header};
-use axum::response::{IntoResponse, Redirect, Response};
-use maud::html;
+use axum::response::{IntoResponse, Response};
 use synapse_base::Result;
 use synapse_base::token::sha256_hex;
 use synapse_memory::Pins;
@@ -29,12 +28,12 @@ impl Console {
     }
 
     /// Lax, so that a link in an announcement opens signed in. No GET changes anything.
-    fn with_session(&self, secret: &str, then: &str) -> Response {
+    pub(crate) fn with_session(&self, head: &Parts, secret: &str, then: &str) -> Response {
         let seconds = if secret.is_empty() { 0 } else { SESSION_LIFE.as_secs() };
         let secure = if self.operations.public_url().starts_with("https:") { "; Secure" } else { "" };
         let cookie =
             format!("{}={secret}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", self.cookie_name());
-        ([(header::SET_COOKIE, cookie)], Redirect::to(then)).into_response()
+        ([(header::SET_COOKIE, cookie)], actions::go_to(head, then)).into_response()
     }
 }
 
@@ -47,35 +46,14 @@ pub(crate) async fn page_for(console: &Console, head: &Parts) -> Result<Option<P
     Ok(console.operations.session(secret).await?.map(page))
 }
 
-pub(crate) async fn invite() -> Response {
-    let body = html! {
-        h1 { "Sign in" }
-        p { "On the machine that runs the server, type:" }
-        (ui::copyable("synapse open"))
-        p.quiet { "It gives a link that works once. To connect a client, see the " a href="/docs" { "API reference" } "." }
+pub(crate) async fn switch(State(console): State<Arc<Console>>, head: Parts, body: Body) -> Response {
+    let switched = async {
+        let (_, fields) = actions::admit(&console, &head, body).await?;
+        let (old, to) = (console.secret(&head).unwrap_or_default(), fields.get("workspace").unwrap_or_default());
+        let secret = console.operations.switch_workspace(old.into(), to.into()).await?;
+        Ok(console.with_session(&head, &secret, actions::local(fields.get("_then"))))
     };
-    ui::document(None, "Sign in", body).into_response()
-}
-
-/// A link that was opened from outside the browser signs in at once. Another site, or a preview, only gets a button.
-pub(crate) async fn sign_in(State(console): State<Arc<Console>>, Path(link): Path<String>, head: Parts) -> Response {
-    let is_meant = match head.method {
-        Method::POST => console.origins.admit(&head).is_ok(),
-        Method::GET => head.headers.get("sec-fetch-site").is_some_and(|site| site == "none"),
-        _ => false,
-    };
-    if !is_meant {
-        let body = html! {
-            h1 { "Sign in" }
-            p { "Go on only if this link is yours." }
-            form method="post" data-plain { button.primary { "Sign in" } }
-        };
-        return ui::document(None, "Sign in", body).into_response();
-    }
-    match console.operations.sign_in(link).await {
-        Ok(secret) => console.with_session(&secret, "/"),
-        Err(error) => ui::refusal(None, &error),
-    }
+    switched.await.unwrap_or_else(|error| ui::refusal(None, &error))
 }
 
 pub(crate) async fn sign_out(State(console): State<Arc<Console>>, head: Parts, body: Body) -> Response {
@@ -83,5 +61,5 @@ pub(crate) async fn sign_out(State(console): State<Arc<Console>>, head: Parts, b
         actions::admit(&console, &head, body).await?;
         console.operations.sign_out(console.secret(&head).unwrap_or_default().into()).await
     };
-    signed_out.await.map_or_else(|error| ui::refusal(None, &error), |()| console.with_session("", "/sign-in"))
+    signed_out.await.map_or_else(|error| ui::refusal(None, &error), |()| console.with_session(&head, "", "/sign-in"))
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, LazyLock, Weak};
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use synapse_accounts::meters::Meter;
 use synapse_accounts::{Caller, callers};
 use synapse_base::json::Object;
 use synapse_base::words::quote;
@@ -119,7 +120,8 @@ impl Engine {
         let person = Person { actor_id: caller.actor.id.clone(), key_id: caller.key_id.clone() };
         let pins = Pins { is_chat: true, assistant: Some(person), ..Pins::default() };
         let subject = Subject { id: AGENT_ID.into(), name: NAME.into(), version: 0, pins, session_id: None };
-        let new = self.new_turn_run(workspace, &caller.actor, subject, turn).await?;
+        let mut new = self.new_turn_run(workspace, &caller.actor, subject, turn).await?;
+        new.meter = Meter::of_starts(workspace, || caller.sender());
         self.store.write(|tx| async move { new.save(&tx).await }).await
     }
 

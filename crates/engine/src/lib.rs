@@ -7,6 +7,7 @@ mod announcements;
 pub mod assistant;
 pub mod bundle;
 mod cache;
+mod charges;
 pub mod chats;
 pub mod in_use;
 pub mod knowledge;
@@ -26,6 +27,7 @@ use synapse_knowledge::Knowledge;
 use synapse_memory::Memory;
 use synapse_sandbox::Sandbox;
 use synapse_store::Store;
+use synapse_store::jobs::Gates;
 use synapse_tools::Tools;
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +44,7 @@ pub struct Engine {
     /// Handed in from above, for the assistant.
     catalog: OnceLock<Weak<dyn assistant::Catalog>>,
     sandbox: Arc<Sandbox>,
+    sandbox_gates: Gates,
     memory: Arc<Memory>,
     plans: workflows::PlanCache,
     definitions: pins::Definitions,
@@ -70,6 +73,7 @@ impl Engine {
             public_url,
             catalog,
             sandbox,
+            sandbox_gates: Gates::new(2 * std::thread::available_parallelism().map_or(1, usize::from)),
             memory,
             plans,
             definitions,

@@ -77,6 +77,11 @@ impl ModelAccess {
         providers.resolve(model)
     }
 
+    /// As PROVIDER/NAME, however it was written.
+    pub(crate) fn full_name(&self, workspace: &Workspace, model: &str) -> String {
+        self.target(workspace, model).map_or(model.into(), |target| format!("{}/{}", target.provider, target.model))
+    }
+
     /// Why `model` could not be called. A cost limit cannot be kept without a price.
     pub fn problem(&self, workspace: &Workspace, model: &str, cost_is_limited: bool) -> Option<String> {
         match self.target(workspace, model) {

@@ -53,6 +53,13 @@ pub(crate) struct Pinned {
     pub(crate) is_chat: bool,
 }
 
+impl Pinned {
+    /// Someone waits for a chat's reply, so it takes no place unless it can run a workflow.
+    pub(crate) fn takes_a_place(&self) -> bool {
+        !self.is_chat || self.plans.len() > 1
+    }
+}
+
 type Versions<T, const CAPACITY: usize> = Cache<(WorkspaceId, String, u32), Arc<T>, CAPACITY>;
 
 /// A version never changes, so it can be kept.

@@ -44,5 +44,5 @@ pub(crate) async fn start_firing(engine: &Arc<Engine>, tasks: &TaskTracker) -> R
 async fn fire(engine: Arc<Engine>, job: Job) -> Result<()> {
     let (run_id, ticket): (String, Ticket) = serde_json::from_str(&job.payload).map_err(Error::internal)?;
     let workspace = patiently(|| workspaces::get(&engine.store, &job.workspace)).await?;
-    patiently(|| engine.deliver(&workspace, &run_id, Event::Due(ticket), Cause::Job(job.clone()))).await
+    patiently(|| engine.deliver(&workspace, &run_id, Event::Due(ticket), Cause::Job(job.clone(), None))).await
 }

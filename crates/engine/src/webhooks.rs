@@ -1,5 +1,6 @@
 //! A secret address that starts one workflow, and can do nothing else.
 
+use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, workspaces};
 use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
@@ -65,7 +66,11 @@ impl Engine {
         }
         let idempotency_key =
             delivery_id.map(|id| format!("webhook:{}", json::fingerprint([&*workflow.id, id].into())));
-        match self.start(&workspace, &hook.actor, &workflow, Start { message: body, inputs, idempotency_key }).await {
+        let meter = Meter::of_starts(&workspace, || format!("{}/{}", workspace.id, workflow.id));
+        match self
+            .start(&workspace, &hook.actor, &workflow, Start { message: body, inputs, idempotency_key, meter })
+            .await
+        {
             Ok(run) => Ok(run.head.id),
             // The reasons name steps, hosts and variables, which are not the sender's business.
             Err(error) if error.code == Code::NotRunnable => {

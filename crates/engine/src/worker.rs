@@ -5,13 +5,14 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use synapse_accounts::credits::Charge;
 use synapse_accounts::{Workspace, workspaces};
 use synapse_base::conversation::Conversation;
 use synapse_base::words::quote;
-use synapse_base::{Error, Result};
+use synapse_base::{Code, Error, Result};
 use synapse_store::jobs::{Job, Queue, patiently};
 use synapse_store::{Json, sql};
-use synapse_tools::CallError;
+use synapse_tools::{CallError, Tool};
 use synapse_workflow::machine::{Call, Event, Returned, Ticket, ToolCall, Usage};
 use tokio_util::task::TaskTracker;
 
@@ -50,14 +51,38 @@ async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
     let mut cancelled = engine.store.listen(&cancel_topic(&job.subject));
     let workspace = patiently(|| workspaces::get(&engine.store, &job.workspace)).await?;
     let task = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
-    let event = match task {
-        Task::Continue => Event::Continue,
+    let (event, charge) = match task {
+        Task::Continue => (Event::Continue, None),
         Task::Call(ticket, call) => tokio::select! {
-            event = make(&engine, &workspace, &job, ticket, call) => event?,
+            made = make_and_charge(&engine, &workspace, &job, ticket, call) => made?,
             () = cancelled.woken() => return Ok(()),
         },
     };
-    patiently(|| engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone()))).await
+    patiently(|| engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone(), charge.clone()))).await
+}
+
+async fn make_and_charge(
+    engine: &Engine,
+    workspace: &Workspace,
+    job: &Job,
+    ticket: Ticket,
+    call: Call,
+) -> Result<(Event, Option<Charge>)> {
+    let mut charge = None;
+    if let (Call::Model { model, .. } | Call::Agent { model, .. }, Some(_)) = (&call, workspace.plan()) {
+        match Box::pin(patiently(|| engine.open_charge(workspace, &job.subject, model))).await {
+            Ok(opened) => charge = Some(opened),
+            Err(error) if error.code == Code::Internal => return Err(error),
+            Err(refusal) => return Ok((Event::Barred(ticket, refusal.message), None)),
+        }
+    }
+    let event = make(engine, workspace, job, ticket, call).await?;
+    let usage = if let Event::Returned(_, returned) = &event { returned.usage } else { Usage::default() };
+    let Usage { input_tokens, output_tokens, .. } = usage;
+    Ok((
+        event,
+        charge.filter(|_| usage != Usage::default()).map(|charge| Charge { input_tokens, output_tokens, ..charge }),
+    ))
 }
 
 async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket, call: Call) -> Result<Event> {
@@ -78,6 +103,7 @@ async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket,
             (reply.map(|reply| json!(reply)), usage)
         }
         Call::Code { code, state } => {
+            let _passed = engine.sandbox_gates.pass(&workspace.id).await;
             (engine.sandbox.run(code, state).await.map_err(|error| error.to_string()), Usage::default())
         }
         Call::Search(search) => {
@@ -127,6 +153,8 @@ async fn call_tool(
         let what = if call.is_repeat { "run" } else { "server" };
         return Ok(Err(CallError::Unknown(format!("The {what} stopped before a reply was saved."))));
     }
+    let _passed =
+        if matches!(*tool, Tool::Python(_)) { Some(engine.sandbox_gates.pass(&workspace.id).await) } else { None };
     engine
         .tools
         .call(&engine.store, workspace, &tool, &call.arguments, Duration::from_secs(call.timeout_seconds.into()))

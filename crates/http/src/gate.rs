@@ -37,7 +37,7 @@ impl Server {
         let is_cli =
             door == Door::Api && request.headers.get(header::USER_AGENT).is_some_and(|agent| agent == crate::CLI_AGENT);
         let door = if is_cli { Door::Cli } else { door };
-        Ok(Visit { caller: self.operations.authenticate(key_of(request)?).await?, door, pins: pins_of(request)? })
+        Ok(Visit { caller: self.operations.authenticate(key_of(request)?, door).await?, door, pins: pins_of(request)? })
     }
 }
 

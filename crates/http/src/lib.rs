@@ -7,6 +7,7 @@ mod gate;
 mod gateway;
 mod mcp;
 mod memory_api;
+mod oauth;
 mod openapi;
 mod rest;
 mod webhooks;
@@ -29,11 +30,11 @@ use synapse_operations::{Door, INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations};
 pub use body::{Room, parse_json, read_bytes, read_upload};
 pub use gate::OwnOrigins;
 pub use gateway::gateway_router;
+pub use oauth::AUTHORIZE_PATH;
 pub use openapi::openapi;
+pub use synapse_operations::{MCP_PATH, MEMORY_MCP_PATH};
 
-pub const MCP_PATH: &str = "/api/v1/mcp";
 pub const OPENAPI_PATH: &str = "/api/v1/openapi.json";
-pub const MEMORY_MCP_PATH: &str = "/mcp";
 /// The command line's `User-Agent`, by which the audit log tells it from other programs.
 pub const CLI_AGENT: &str = "synapse-cli";
 pub const OPERATIONS_PATH: &str = "/api/v1/operations";
@@ -56,6 +57,7 @@ pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
     serving(
         routes
             .into_iter()
+            .chain(oauth::routes())
             .chain(memory_api::routes())
             .chain(rest::endpoints().into_iter().map(|(_, path, _, handler)| (path, handler))),
         Server { operations, origins },
@@ -84,8 +86,16 @@ fn serving<S: Send + Sync + 'static>(routes: impl IntoIterator<Item = Route<S>>,
 fn mcp_door(door: Door, instructions: &'static str) -> MethodRouter<Arc<Server>> {
     let endpoint = Arc::new(mcp::Endpoint::new(instructions));
     post(async move |State(server): State<Arc<Server>>, head: Parts, body: Body| {
-        let client = mcp::Client::OfServer(server.operations.clone(), server.admit(&head, door).await?.into());
-        endpoint.serve(client, head, body).await.map_err(Refusal)
+        match server.admit(&head, door).await {
+            Ok(visit) => {
+                let client = mcp::Client::OfServer(server.operations.clone(), visit.into());
+                endpoint.serve(client, head, body).await.map_err(Refusal).into_response()
+            }
+            Err(error) if error.code == Code::Unauthorized => {
+                (oauth::challenge(&server, door), Refusal(error)).into_response()
+            }
+            Err(error) => Refusal(error).into_response(),
+        }
     })
 }
 
@@ -116,16 +126,20 @@ impl From<Error> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        refusal_response(self.0.code, self.0.to_json())
+        refusal_response(&self.0, self.0.to_json())
     }
 }
 
-fn refusal_response(code: Code, body: Value) -> Response {
-    let status = StatusCode::from_u16(code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let extra = match code {
-        Code::Unauthorized => Some([(header::WWW_AUTHENTICATE, "Bearer realm=\"synapse\"")]),
-        Code::Unavailable => Some([(header::RETRY_AFTER, "1")]),
-        _ => None,
+fn refusal_response(error: &Error, body: Value) -> Response {
+    with_status_of(error, Json(body))
+}
+
+pub fn with_status_of(error: &Error, body: impl IntoResponse) -> Response {
+    let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    let extra = match (error.code, error.retry_after) {
+        (Code::Unauthorized, _) => Some([(header::WWW_AUTHENTICATE, "Bearer realm=\"synapse\"".into())]),
+        (Code::Unavailable, _) => Some([(header::RETRY_AFTER, "1".into())]),
+        (_, seconds) => seconds.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]),
     };
-    (status, extra, Json(body)).into_response()
+    (status, extra, body).into_response()
 }

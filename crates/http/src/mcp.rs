@@ -1,6 +1,6 @@
 //! MCP, stateless, with the catalog or the gateway's four as its tools.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -30,6 +30,9 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
 /// One endpoint. Who is calling is settled before rmcp sees the request, and travels with it.
 pub(crate) struct Endpoint(StreamableHttpService<Tools, NeverSessionManager>);
+
+/// A call past a rate limit is a refusal like any other, which travels with HTTP 429.
+type Limited = Arc<OnceLock<Error>>;
 
 #[derive(Clone)]
 pub(crate) enum Client {
@@ -62,9 +65,14 @@ impl Endpoint {
         }
         drop(message);
         let accepts = Accepts::take_from(&mut head.headers);
-        head.extensions.insert((client, accepts));
+        let limited = Limited::default();
+        head.extensions.insert((client, accepts, limited.clone()));
         let response = self.0.handle(Request::from_parts(head, Body::from(bytes))).await;
-        Ok(accepts.adapt(response.map(Body::new)).await)
+        let response = accepts.adapt(response.map(Body::new)).await;
+        Ok(match limited.get() {
+            Some(refusal) => crate::with_status_of(refusal, response),
+            None => response,
+        })
     }
 }
 
@@ -117,7 +125,7 @@ impl ServerHandler for Tools {
         request: CallToolRequestParams,
         mut context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (client, accepts) = client_of(&mut context)?;
+        let (client, accepts, limited) = client_of(&mut context)?;
         let result = tokio::select! {
             biased;
             result = client.call(&request.name, request.arguments.unwrap_or_default()) => result,
@@ -125,11 +133,14 @@ impl ServerHandler for Tools {
             // The client hung up. That ends its wait; whatever it started is in the store's hands.
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("The client went away.", None)),
         };
+        if let Err(refusal @ Error { retry_after: Some(_), .. }) = &result {
+            _ = limited.set(refusal.clone());
+        }
         Ok(tool_result(&request.name, result).into())
     }
 }
 
-fn client_of(context: &mut RequestContext<RoleServer>) -> Result<(Client, Accepts), ErrorData> {
+fn client_of(context: &mut RequestContext<RoleServer>) -> Result<(Client, Accepts, Limited), ErrorData> {
     let client = context.extensions.get_mut::<Parts>().and_then(|head| head.extensions.remove());
     client.ok_or_else(|| ErrorData::internal_error("The request did not pass the gate.", None))
 }

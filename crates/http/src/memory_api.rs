@@ -92,12 +92,11 @@ fn to(method: MethodFilter, operation: &'static str) -> MethodRouter<Arc<Server>
 }
 
 /// The one body that both the adapter and the SDK take apart. The adapter shows its message only for a 400.
-fn refusal(Error { code, message }: Error) -> Response {
+fn refusal(error: Error) -> Response {
+    let Error { code, message, .. } = &error;
     // The adapter prints `message` and then `fix`; the SDK prints `detail`.
-    let (cause, fix) = message.find(". ").map_or((&*message, ""), |end| (&message[..=end], &message[end + 2..]));
+    let (cause, fix) = message.find(". ").map_or((&**message, ""), |end| (&message[..=end], &message[end + 2..]));
     let body = json!({"error": code.name(), "message": cause, "detail": {"code": code.name(), "message": message, "fix": fix}});
-    refusal_response(
-        if matches!(code, Code::InvalidArguments | Code::UnreadableDocument) { Code::BadRequest } else { code },
-        body,
-    )
+    let code = if matches!(code, Code::InvalidArguments | Code::UnreadableDocument) { Code::BadRequest } else { *code };
+    refusal_response(&Error { code, ..error }, body)
 }

@@ -264,7 +264,7 @@ impl Memory {
                  user next? Reply with JSON only, with up to three short searches in the user's language: {{\"queries\": [\"…\"]}}",
                 json::to_text(&turns)
             );
-            match self.ask::<Guesses>(model, &prompt).await {
+            match self.ask::<Guesses>(scope, model, &prompt).await {
                 Ok(guesses) => queries.extend(guesses.queries.into_iter().take(3)),
                 Err(cause) => tracing::warn!("anticipation went on without its model: {cause}"),
             }

@@ -8,11 +8,12 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use serde::Deserialize;
+use synapse_accounts::credits::{self, Charge};
 use synapse_accounts::workspaces;
 use synapse_base::conversation::Conversation;
 use synapse_base::words::prefix;
-use synapse_base::{Result, json};
-use synapse_models::Target;
+use synapse_base::{Code, Result, json};
+use synapse_models::{Completion, Target};
 use synapse_store::{Tx, sql};
 
 use crate::index::Entry;
@@ -62,17 +63,41 @@ pub(crate) struct Extraction {
 }
 
 impl Memory {
-    /// The memory model, if this scope's workspace may use the server's providers.
+    /// The memory model, if this scope's workspace may use the server's providers and can pay.
     pub(crate) async fn model_for(&self, scope: &Scope) -> Result<Option<&Target>> {
         let Some(model) = &self.model else { return Ok(None) };
-        Ok(workspaces::get(&self.store, &scope.workspace).await?.lent_providers.then_some(model))
+        let workspace = workspaces::get(&self.store, &scope.workspace).await?;
+        let can_pay = match credits::ensure_some_left(&self.store, &workspace).await {
+            Err(error) if error.code != Code::OutOfCredits => return Err(error),
+            left => left.is_ok(),
+        };
+        Ok((workspace.lent_providers && can_pay).then_some(model))
+    }
+
+    /// In a commit of its own, as soon as the call is over: what comes of the reply may be dropped.
+    async fn charge(&self, scope: &Scope, model: &Target, done: &Completion) -> Result<()> {
+        let (workspace, model) =
+            (workspaces::get(&self.store, &scope.workspace).await?, format!("{}/{}", model.provider, model.model));
+        if workspace.plan().is_none() {
+            return Ok(());
+        }
+        let Completion { input_tokens, output_tokens, .. } = *done;
+        let charge = Charge { run_id: String::new(), spender: "Memory".into(), model, input_tokens, output_tokens };
+        self.store.write(|tx| async move { charge.save(&tx, &workspace.id).await }).await
     }
 
     /// The JSON object in the model's reply. An error never quotes the reply, which may hold what a person said.
-    pub(crate) async fn ask<T: serde::de::DeserializeOwned>(&self, model: &Target, prompt: &str) -> Result<T, String> {
-        let _place = self.model_places.acquire().await;
+    pub(crate) async fn ask<T: serde::de::DeserializeOwned>(
+        &self,
+        scope: &Scope,
+        model: &Target,
+        prompt: &str,
+    ) -> Result<T, String> {
+        let _place = self.model_gates.pass(&scope.workspace).await;
         for _ in 0..2 {
-            let reply = self.models.complete(model, Conversation::of(prompt), CALL_TIME).await?.reply?.text;
+            let done = self.models.complete(model, Conversation::of(prompt), CALL_TIME).await?;
+            self.charge(scope, model, &done).await.map_err(|error| error.message)?;
+            let reply = done.reply?.text;
             let object = reply
                 .find('{')
                 .and_then(|start| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next());
@@ -91,7 +116,7 @@ impl Memory {
         for turns in turns.chunks(TURNS_A_CALL).filter(|turns| turns.iter().any(|turn| turn.voice == Voice::Person)) {
             let known = self.known_facts(scope, turns).await?;
             let prompt = prompt(turns, &known);
-            let mut call = std::pin::pin!(self.ask::<Reply>(model, &prompt));
+            let mut call = std::pin::pin!(self.ask::<Reply>(scope, model, &prompt));
             let reply = match tokio::time::timeout(PATIENCE, &mut call).await {
                 Ok(reply) => reply,
                 Err(_) => {

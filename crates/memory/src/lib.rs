@@ -21,7 +21,8 @@ use std::sync::Arc;
 use synapse_models::{Models, Target};
 use synapse_search::Embedder;
 use synapse_store::Store;
-use tokio::sync::{Notify, Semaphore};
+use synapse_store::jobs::Gates;
+use tokio::sync::Notify;
 
 pub use edit::{Correction, Merge};
 pub use ingest::{Document, Ingestion, MEMORIES_A_REQUEST, Prepared};
@@ -37,8 +38,8 @@ pub struct Memory {
     models: Models,
     indexes: index::Indexes,
     order: worker::Order,
-    embedding_places: Semaphore,
-    model_places: Semaphore,
+    embedding_gates: Gates,
+    model_gates: Gates,
     /// Set when a vector could not be made, to have the missing ones looked for.
     vectors_missing: Notify,
 }
@@ -46,18 +47,7 @@ pub struct Memory {
 impl Memory {
     pub fn new(store: Store, embedder: Arc<Embedder>, model: Option<Target>) -> Arc<Self> {
         let (models, indexes, order, vectors_missing) = Default::default();
-        let [embedding_places, model_places] =
-            [worker::EMBEDDING_AT_ONCE, worker::MODEL_CALLS_AT_ONCE].map(Semaphore::new);
-        Arc::new(Self {
-            store,
-            embedder,
-            model,
-            models,
-            indexes,
-            order,
-            embedding_places,
-            model_places,
-            vectors_missing,
-        })
+        let [embedding_gates, model_gates] = [worker::EMBEDDING_AT_ONCE, worker::MODEL_CALLS_AT_ONCE].map(Gates::new);
+        Arc::new(Self { store, embedder, model, models, indexes, order, embedding_gates, model_gates, vectors_missing })
     }
 }

@@ -20,6 +20,7 @@ pub(crate) const QUEUE: Queue = Queue("memory");
 
 /// Most of them only wait for their scope's turn, which must not keep other people's jobs out.
 const JOBS_AT_ONCE: usize = 50_000;
+/// These two are for each workspace.
 pub(crate) const EMBEDDING_AT_ONCE: usize = 16;
 pub(crate) const MODEL_CALLS_AT_ONCE: usize = 64;
 const VECTORS_A_COMMIT: u32 = 32;
@@ -98,7 +99,7 @@ impl Memory {
     }
 
     async fn perform(&self, job: Job, turn: Turn) -> Result<()> {
-        let place = self.embedding_places.acquire().await;
+        let place = self.embedding_gates.pass(&job.workspace).await;
         // Erasing a scope drops its jobs, so there is nothing to finish.
         let Some(scope) = patiently(|| Scope::find(&self.store, &job.workspace, &job.subject)).await? else {
             return Ok(());
@@ -124,7 +125,7 @@ impl Memory {
         ingestion_id: Option<&str>,
         ids: &[String],
     ) -> Result<()> {
-        let (place, started) = (self.embedding_places.acquire().await, Timestamp::now());
+        let (place, started) = (self.embedding_gates.pass(&scope.workspace).await, Timestamp::now());
         let mut records = Vec::new();
         for id in ids {
             records.extend(Record::find(&self.store, scope, id).await?);

@@ -57,7 +57,7 @@ pub(crate) async fn delete<D: Deletable>(call: Call, tool: &'static str, mut giv
     let Arguments::<D> { thing, confirm_token } = arguments::read(given.clone())?;
     given.remove("confirm_token");
     let Deletion { will_delete, note, identity, change } = thing.find(&call).await?;
-    let binding = json::fingerprint(json!([call.caller.key_id, tool, given, identity]));
+    let binding = json::fingerprint(json!([call.caller.sender(), tool, given, identity]));
     let Some(token) = confirm_token.filter(|token| !token.is_empty()) else {
         let token = issue_token(&call, binding).await?;
         return Ok(Outcome {

@@ -8,19 +8,24 @@ mod assistant;
 mod catalog;
 mod confirm;
 mod content;
+mod door;
 mod following;
 mod gateway;
 mod links;
 mod memory_tools;
+mod oauth;
 mod offered;
 mod operation;
 mod paging;
 mod schema;
+mod sessions;
 mod size;
 
 use std::sync::Arc;
 
 use serde_json::Value;
+use synapse_accounts::meters::Meter;
+use synapse_accounts::passes::ACCESS_PREFIX;
 use synapse_accounts::{Caller, Role, callers};
 use synapse_base::json::Object;
 use synapse_base::limits::TOOL_LIST_CHARS;
@@ -34,10 +39,13 @@ use synapse_workflow::machine::ToolCard;
 pub use catalog::INSTRUCTIONS;
 pub use following::{Following, News};
 pub use gateway::{Gateway, GatewaySettings};
-pub use links::SESSION_LIFE;
+
+pub use door::{Door, MCP_PATH, MEMORY_MCP_PATH};
 pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
+pub use oauth::{Denial, TokenRequest};
 use operation::{Call, Operation};
-pub use operation::{Door, Effect, Signature, Visit};
+pub use operation::{Effect, Signature, Visit};
+pub use sessions::SESSION_LIFE;
 
 pub const WEBHOOKS_PATH: &str = "/hooks";
 pub const APP_CALLBACK_PATH: &str = "/apps/callback";
@@ -50,7 +58,7 @@ pub struct Operations {
     engine: Arc<Engine>,
     memory: Arc<Memory>,
     memory_settings: MemorySettings,
-    catalog: Vec<Operation>,
+    catalog: Arc<[Operation]>,
     assistants_tools: Vec<(String, Arc<dyn ToolCard>)>,
 }
 
@@ -59,6 +67,11 @@ pub struct Entry<'o> {
     pub signature: &'o Signature,
     pub role: Role,
     pub is_mcp_tool: bool,
+}
+
+/// Every operation, whichever doors it is at, with its least role and whether the `memory` role has it too.
+pub fn signatures() -> Vec<(Signature, Role, bool)> {
+    catalog::all().into_iter().map(|operation| (operation.signature, operation.role, operation.is_memory)).collect()
 }
 
 pub struct ToolPage {
@@ -74,7 +87,7 @@ impl Operations {
             engine,
             memory,
             memory_settings,
-            catalog,
+            catalog: catalog.into(),
         });
         operations.engine.lend_catalog(Arc::<Self>::downgrade(&operations));
         operations
@@ -112,8 +125,12 @@ impl Operations {
         taking.any(|operation| name.is_none_or(|name| operation.signature.name == name))
     }
 
-    pub async fn authenticate(&self, key: &str) -> Result<Caller> {
-        callers::by_key(&self.engine.store, key).await.map_err(without_internals)
+    pub async fn authenticate(&self, secret: &str, door: Door) -> Result<Caller> {
+        let found = match secret.starts_with(ACCESS_PREFIX) {
+            true => callers::by_token(&self.engine.store, secret, door.resource().unwrap_or_default()).await,
+            false => callers::by_key(&self.engine.store, secret).await,
+        };
+        found.map_err(without_internals)
     }
 
     pub async fn webhook(&self, secret: &str) -> Result<Webhook> {
@@ -142,14 +159,19 @@ impl Operations {
         let offered =
             workflows::offered_after(&self.engine.store, &caller.workspace.id, &last, OFFERED_A_PAGE + 1).await?;
         for (position, workflow) in offered.iter().enumerate() {
-            let plan = self.engine.plan(&caller.workspace.id, &workflow.id, workflow.version).await?;
-            let tool = offered::signature(workflow, &plan).with_any_result(is_mcp);
-            chars += size(&tool);
-            if (chars > TOOL_LIST_CHARS || position == OFFERED_A_PAGE as usize) && !tools.is_empty() {
+            if position == OFFERED_A_PAGE as usize {
                 return Ok(ToolPage { tools, next_cursor: Some(last) });
             }
+            if caller.is_granted(&workflow.id) {
+                let plan = self.engine.plan(&caller.workspace.id, &workflow.id, workflow.version).await?;
+                let tool = offered::signature(workflow, &plan).with_any_result(is_mcp);
+                chars += size(&tool);
+                if chars > TOOL_LIST_CHARS && !tools.is_empty() {
+                    return Ok(ToolPage { tools, next_cursor: Some(last) });
+                }
+                tools.push(tool);
+            }
             last.clone_from(&workflow.tool_name);
-            tools.push(tool);
         }
         Ok(ToolPage { tools, next_cursor: None })
     }
@@ -162,14 +184,17 @@ impl Operations {
 
     async fn carry_out(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
         let result = match self.at(call.door).find(|operation| operation.signature.name == name) {
-            Some(operation) if !operation.allows(call.caller.role) => {
-                Err(forbidden(&call.caller, operation.role, name))
-            }
+            Some(operation) if !operation.allows(&call.caller) => Err(forbidden(&call.caller, operation.role, name)),
             Some(operation) => {
                 if operation.is_knowledge {
                     knowledge::ensure_on(&call.caller.workspace)?;
                 }
                 let arguments = arguments::tidy(&operation.signature, operation.others, arguments)?;
+                if operation.is_a_search
+                    && let Some(meter) = Meter::of_searches(&call.caller.workspace, || call.caller.sender())
+                {
+                    call.store().write(|tx| async move { meter.count(&tx).await }).await?;
+                }
                 let result = (operation.handler)(call, arguments).await;
                 result.inspect(|result| debug_assert_eq!(operation.signature.misfit(result), None, "{name}: {result}"))
             }
@@ -196,9 +221,10 @@ impl Operations {
     fn call_by(&self, Visit { caller, door, pins }: Visit) -> Call {
         Call {
             engine: self.engine.clone(),
+            catalog: self.catalog.clone(),
             memory: self.memory.clone(),
             memory_settings: self.memory_settings,
-            caller,
+            caller: Caller { via: door.name(), ..caller },
             door,
             pins,
             rehearsal: None,
@@ -212,7 +238,7 @@ impl Operations {
             let hint = suggest(name, allowed.map(|operation| operation.signature.name.as_str()));
             refuse!(NotFound, "There is no tool {}.{hint} List the tools to see what there is.", quote(name));
         };
-        if call.caller.role < offered::ROLE {
+        if call.caller.role < offered::ROLE || !call.caller.is_granted(&workflow.id) {
             return Err(forbidden(&call.caller, offered::ROLE, name));
         }
         offered::run(call, workflow, arguments).await
@@ -224,10 +250,17 @@ impl Operations {
 }
 
 fn forbidden(caller: &Caller, least: Role, name: &str) -> Error {
-    let message = format!(
-        "{name} needs the role {least}, and this key has {}. Ask the owner for a key with that role.",
-        caller.role
-    );
+    let (role, is_an_app) = (caller.role, caller.granted.is_some());
+    let message = match role >= least {
+        true if is_an_app => format!("This app was not granted {name}. An admin can connect it again with that tool."),
+        true => format!("{name} is for someone who signed in with their password."),
+        false if is_an_app || caller.is_in_person() => {
+            format!("{name} needs the role {least}, and you have {role}. Ask an admin for that role.")
+        }
+        false => {
+            format!("{name} needs the role {least}, and this key has {role}. Ask the owner for a key with that role.")
+        }
+    };
     Error::new(Code::Forbidden, message)
 }
 

@@ -1,12 +1,12 @@
-//! Links that sign in to the console or answer one question, and the sessions that come of the first.
+//! Links that sign in to the console, or answer one question.
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use synapse_accounts::Role;
 use synapse_accounts::passes::{self, Pass, Purpose};
-use synapse_accounts::{Caller, Role};
 use synapse_base::json::Object;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
@@ -20,15 +20,14 @@ use crate::catalog::runs::ensure_visible;
 use crate::operation::{Call, Change};
 use crate::{Door, Operations, Visit, without_internals};
 
-pub const SESSION_LIFE: Duration = Duration::from_hours(14 * 24);
 const SIGN_IN_LIFE: Duration = Duration::from_mins(15);
 const USUAL_HOURS: u32 = 72;
 const MOST_HOURS: u32 = 30 * 24;
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct Link {
-    url: String,
-    expires_at: String,
+    pub(crate) url: String,
+    pub(crate) expires_at: String,
 }
 
 pub(crate) async fn issue(
@@ -89,14 +88,15 @@ pub(crate) async fn to_answer(
     let questions = call.engine.run(call.workspace(), &run_id).await?.questions;
     let for_a_person =
         questions.iter().find(|open| open.id == question_id && Answerer::of(open.question.kind) == Answerer::Person);
-    let Some(ticket) = for_a_person.map(|open| open.ticket).filter(|_| !synapse_engine::assistant::owns(&run_id))
-    else {
+    let Some(open) = for_a_person.filter(|_| !synapse_engine::assistant::owns(&run_id)) else {
         refuse!(
             NotFound,
             "The run has no open question {} for a person. get_run shows what is open.",
             quote(&question_id)
         );
     };
+    call.engine.ensure_may_answer(&call.caller, &run_id, open).await?;
+    let ticket = open.ticket;
     Ok(Change::new(move |tx| async move {
         let audited =
             json!({"type": "answer_link", "run_id": run_id, "question_id": question_id, "recipient": recipient});
@@ -106,27 +106,6 @@ pub(crate) async fn to_answer(
 }
 
 impl Operations {
-    /// Spends a sign-in link. Returns the secret of a new session.
-    pub async fn sign_in(&self, link: String) -> Result<String> {
-        let exchange = |tx: Tx| async move {
-            let Some(Pass { caller, details: (), .. }) = passes::spend(&tx, Purpose::SignIn, &link).await? else {
-                refuse!(Unauthorized, "A sign-in link works once, for 15 minutes. Get a new one with `synapse open`.");
-            };
-            passes::issue(&tx, &caller, Purpose::Session, (), SESSION_LIFE).await
-        };
-        self.engine.store.write(exchange).await.map_err(without_internals)
-    }
-
-    pub async fn session(&self, secret: &str) -> Result<Option<Caller>> {
-        let found = passes::find::<()>(&self.engine.store, Purpose::Session, secret).await;
-        Ok(found.map_err(without_internals)?.map(|pass| pass.caller))
-    }
-
-    pub async fn sign_out(&self, secret: String) -> Result<()> {
-        let spend = |tx: Tx| async move { passes::spend::<()>(&tx, Purpose::Session, &secret).await.map(drop) };
-        self.engine.store.write(spend).await.map_err(without_internals)
-    }
-
     async fn linked(&self, secret: &str) -> Result<Pass<Linked>> {
         let found = passes::find(&self.engine.store, Purpose::Answer, secret).await.map_err(without_internals)?;
         found.filter(|pass| pass.caller.role >= Role::Approver).ok_or_else(no_such_link)

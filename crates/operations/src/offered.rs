@@ -7,12 +7,11 @@ use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::json::{self, Object};
 use synapse_base::words::shorten;
-use synapse_engine::runs::Start;
 use synapse_engine::workflows::Workflow;
 use synapse_workflow::Plan;
 use synapse_workflow::format::state_schema::Entry;
 
-use crate::catalog::runs::{RunOptions, start_and_wait};
+use crate::catalog::runs::start_and_wait;
 use crate::operation::{Call, to_json};
 use crate::{Effect, Signature, arguments, schema};
 
@@ -76,6 +75,6 @@ pub(crate) async fn run(call: Call, workflow: Workflow, given: Object) -> Result
     let mut inputs = arguments::tidy(&signature, arguments::Others::NONE, given)?;
     let options =
         ["message", "wait_seconds", "idempotency_key"].into_iter().filter_map(|name| inputs.shift_remove_entry(name));
-    let RunOptions { message, idempotency_key, wait } = arguments::read(options.collect())?;
-    to_json(start_and_wait(&call, &workflow, Start { message, inputs, idempotency_key }, wait).await?)
+    let options = arguments::read(options.collect())?;
+    to_json(start_and_wait(&call, &workflow, inputs, options).await?)
 }

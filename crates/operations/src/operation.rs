@@ -19,29 +19,10 @@ use synapse_store::{Store, Tx, WorkspaceId};
 use crate::arguments::{self, Others};
 use crate::assistant::{self, Rehearsal};
 use crate::confirm::{self, Deletable};
-use crate::{MemorySettings, schema};
+use crate::{Door, MemorySettings, schema};
 
 /// How often an edit starts over when others keep saving first.
 const EDIT_TRIES: usize = 100;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Door {
-    Mcp,
-    /// The MCP endpoint that has only the four memory tools.
-    #[serde(rename = "mcp")]
-    MemoryMcp,
-    #[serde(rename = "rest")]
-    Api,
-    /// The API, when the command line calls it.
-    Cli,
-    Console,
-    /// Synapse AI, for a person in the console.
-    #[serde(rename = "console")]
-    Assistant,
-    /// The server itself, as it starts.
-    Server,
-}
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -113,6 +94,7 @@ pub struct Visit {
 #[derive(Clone)]
 pub(crate) struct Call {
     pub(crate) engine: Arc<Engine>,
+    pub(crate) catalog: Arc<[Operation]>,
     pub(crate) memory: Arc<Memory>,
     pub(crate) memory_settings: MemorySettings,
     pub(crate) caller: Caller,
@@ -132,7 +114,7 @@ impl Call {
 
     /// Commits `change` and its audit row together, under the workspace's lock.
     pub(crate) async fn commit<T: Send + 'static>(&self, action: &'static str, change: Change<T>) -> Result<T> {
-        let (caller, door) = (self.caller.clone(), self.door);
+        let caller = self.caller.clone();
         let workspace = change.workspace.unwrap_or_else(|| caller.workspace.id.clone());
         if let Some(rehearsal) = &self.rehearsal {
             return self.try_and_undo(workspace, change.work, rehearsal.clone()).await;
@@ -141,13 +123,16 @@ impl Call {
             workspaces::lock(&tx, &workspace).await?;
             let (result, target) = (change.work)(tx.clone()).await?;
             if !target.is_null() {
-                audit::record(&tx, &workspace, &caller, action, json!({"via": door, "target": target})).await?;
+                audit::record(&tx, &workspace, &caller, action, target).await?;
             }
             Ok(result)
         };
         let result = self.store().write(work).await?;
         if let Some(scope) = change.erases {
             self.memory.scrub(&scope).await?;
+        }
+        if change.scrubs {
+            self.store().scrub().await?;
         }
         Ok(result)
     }
@@ -179,6 +164,7 @@ pub(crate) struct Change<T> {
     work: Work<T>,
     workspace: Option<WorkspaceId>,
     erases: Option<Scope>,
+    scrubs: bool,
 }
 
 impl<T> Change<T> {
@@ -187,7 +173,7 @@ impl<T> Change<T> {
     where
         F: Future<Output = Result<(T, Value)>> + Send + 'static,
     {
-        Self { work: Box::new(|tx| work(tx).boxed()), workspace: None, erases: None }
+        Self { work: Box::new(|tx| work(tx).boxed()), workspace: None, erases: None, scrubs: false }
     }
 
     /// For a call that turns out to be a preview.
@@ -217,6 +203,11 @@ impl<T> Change<T> {
         Self { erases: Some(scope), ..self }
     }
 
+    /// For a change after which nothing of what it deleted may stay in the files.
+    pub(crate) fn scrubbing(self) -> Self {
+        Self { scrubs: true, ..self }
+    }
+
     /// For the operator's changes to another workspace than their own.
     pub(crate) fn within(self, workspace: WorkspaceId) -> Self {
         Self { workspace: Some(workspace), ..self }
@@ -235,6 +226,10 @@ pub(crate) struct Operation {
     pub(crate) is_memory: bool,
     /// It is there only while the workspace has knowledge on.
     pub(crate) is_knowledge: bool,
+    /// It counts toward a plan's searches.
+    pub(crate) is_a_search: bool,
+    /// It is for someone who signed in with their password. A key must not make what would outlive it.
+    needs_a_person: bool,
     /// Its request may be as large as a document.
     pub(crate) takes_a_document: bool,
     /// Its output schema is in the MCP tool list, and not only in the API's.
@@ -310,6 +305,8 @@ impl Definition {
             is_a_change: false,
             is_memory: false,
             is_knowledge: false,
+            is_a_search: false,
+            needs_a_person: false,
             takes_a_document: false,
             shows_its_result: false,
             others: Others::NONE,
@@ -352,7 +349,15 @@ impl Operation {
     }
 
     pub(crate) fn is_for(&self, caller: &Caller) -> bool {
-        self.allows(caller.role) && (caller.workspace.has_knowledge || !self.is_knowledge)
+        self.allows(caller) && (caller.workspace.has_knowledge || !self.is_knowledge)
+    }
+
+    pub(crate) fn search(self) -> Self {
+        Self { is_a_search: true, ..self.knowledge() }
+    }
+
+    pub(crate) fn in_person(self) -> Self {
+        Self { needs_a_person: true, ..self.only_in_the_console() }
     }
 
     pub(crate) fn memory_tool(self) -> Self {
@@ -367,8 +372,9 @@ impl Operation {
         Self { is_memory: true, others: Others::IgnoredUnlessIds, ..self.not_over_mcp() }
     }
 
-    pub(crate) fn allows(&self, role: Role) -> bool {
-        role >= self.role || (self.is_memory && role == Role::Memory)
+    pub(crate) fn allows(&self, caller: &Caller) -> bool {
+        let has_the_role = caller.role >= self.role || (self.is_memory && caller.role == Role::Memory);
+        has_the_role && caller.is_granted(&self.signature.name) && (caller.is_in_person() || !self.needs_a_person)
     }
 }
 

@@ -9,6 +9,7 @@ mod postgres;
 mod query;
 mod shelf;
 mod sqlite;
+pub mod tables;
 mod value;
 mod wakeups;
 

@@ -4,7 +4,7 @@ use synapse_base::{Error, Result, Timestamp};
 
 use crate::{Tx, install_sql};
 
-const SCRIPTS: &[&str] = &[
+pub(crate) const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0001_workflows.sql"),
     include_str!("../migrations/0002_memory.sql"),
     include_str!("../migrations/0003_tools.sql"),
@@ -12,6 +12,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0005_agents.sql"),
     include_str!("../migrations/0006_knowledge.sql"),
     include_str!("../migrations/0007_console.sql"),
+    include_str!("../migrations/0008_teams.sql"),
 ];
 
 pub(crate) async fn run(tx: Tx) -> Result<()> {

@@ -53,7 +53,7 @@ macro_rules! sql {
     }};
 }
 
-/// A query across the whole install. Only finding a key, the list of workspaces and claiming jobs need one.
+/// A query across the whole install. It is for what the install owns, for finding a secret, and for claiming jobs.
 #[macro_export]
 macro_rules! install_sql {
     ($sql:expr $(, $argument:expr)* $(,)?) => {{

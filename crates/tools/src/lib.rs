@@ -112,6 +112,14 @@ impl Tools {
         }))
     }
 
+    /// JSON from an address that anyone may have chosen, so the error says nothing of what is there.
+    pub async fn read_document(&self, workspace: &Workspace, url: &Url) -> Result<Value, String> {
+        match self.fetch(workspace, (Method::GET, url), |request| request.header("accept", "application/json")).await? {
+            (response, document) if response.status() == 200 && document.is_object() => Ok(document),
+            _ => Err("It did not answer with a JSON object.".into()),
+        }
+    }
+
     /// A request of the server's own, to an address that a user chose. It is never sent in the clear to a stranger.
     async fn fetch(
         &self,

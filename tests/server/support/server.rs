@@ -56,7 +56,7 @@ impl Server {
         server
     }
 
-    fn location(&self) -> Location {
+    pub fn location(&self) -> Location {
         let url = self.settings.iter().find(|(name, _)| name == "SYNAPSE_DATABASE_URL").map(|(_, url)| url.clone());
         url.map_or_else(|| Location::Sqlite(self.data_dir().join("synapse.db")), Location::Postgres)
     }
@@ -193,6 +193,13 @@ impl Server {
         let client =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none());
         client.build().unwrap().request(method, format!("{}{path}", self.url))
+    }
+
+    /// The status and the body of an operation over HTTP.
+    pub async fn operation(&self, key: &str, name: &str, arguments: Value) -> (u16, Value) {
+        let request = self.http(reqwest::Method::POST, &format!("/api/v1/operations/{name}")).bearer_auth(key.trim());
+        let response = request.json(&arguments).send().await.unwrap();
+        (response.status().as_u16(), response.json().await.unwrap())
     }
 
     /// A request to the MCP endpoint with the operator's key, for tests of the wire itself.

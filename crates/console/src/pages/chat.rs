@@ -56,7 +56,7 @@ async fn turn(page: &Page, turn: &Value, is_assistants: bool) -> Result<(Markup,
         @for question in asked { (question) }
         @match text(&run["status"]) {
             "completed" => { .reply.text { (text(&run["response"])) } (citations(&run, &history)) }
-            "running" => p.working role="status" { "Working" },
+            "queued" | "running" => p.working role="status" { "Working" },
             "failed" => p.notice.error { (ui::message(text(&run["error"]["message"]))) },
             "cancelled" => p.quiet { "Stopped." },
             _ => {}
@@ -86,7 +86,7 @@ async fn show(page: &Page, is_assistants: bool) -> Shown {
         // Each look at a proposal rehearses it.
         @if !is_assistants || status == "running" { (ui::following(&last)) }
         @for turn in turns { (turn) }
-        @if matches!(status, "running" | "paused") {
+        @if matches!(status, "queued" | "running" | "paused") {
             #stop { (page.action("cancel_run", this_turn).button("Stop", "small")) }
         } @else {
             #send {

@@ -132,7 +132,7 @@ pub(crate) async fn one(page: Page) -> Shown {
     let shown = history.ended.iter().chain(&history.under_way).skip(skip).take(STEPS_A_PAGE);
     let next = (history.ended.len().saturating_sub(skip) > STEPS_A_PAGE).then(|| (skip + STEPS_A_PAGE).to_string());
     let buttons = html! {
-        @if matches!(status, "running" | "paused") { (page.action("cancel_run", json!({"run_id": page.id})).done("Cancelled").button("Cancel", "")) }
+        @if matches!(status, "queued" | "running" | "paused") { (page.action("cancel_run", json!({"run_id": page.id})).done("Cancelled").button("Cancel", "")) }
         @if matches!(status, "failed" | "cancelled") { (page.action("retry_run", json!({"run_id": page.id, "wait_seconds": 0})).button("Retry", "primary")) }
     };
     let body = html! {
@@ -143,6 +143,7 @@ pub(crate) async fn one(page: Page) -> Shown {
             span { "Started by " (text(&run["started_by"])) ", " (ui::time(&run["started_at"])) (tokens(&run["usage"])) }
             @if workflow.is_some() { a href=(ui::path("workflows", &run["orchestration_id"])) { "Version " (run["orchestration_version"]) } }
             @if run["session_id"].is_string() { a href=(ui::path("agents/chats", &run["session_id"])) { "The whole chat" } }
+            @if run["queue_position"].is_number() { span { "Number " (run["queue_position"]) " in line" } }
             @if run["wakes_at"].is_string() { span { "Asleep; goes on " (ui::time(&run["wakes_at"])) } }
         }
         @if let Some(error) = run["error"]["message"].as_str() { p.notice.error #error { (ui::message(error)) } }

@@ -7,8 +7,9 @@ use super::steps::named;
 use crate::page::{Page, Shown};
 use crate::ui::{self, control, text};
 
-const STATUSES: [(&str, &str); 6] = [
+const STATUSES: [(&str, &str); 7] = [
     ("", "Any"),
+    ("queued", "Queued"),
     ("running", "Running"),
     ("paused", "Waiting"),
     ("completed", "Completed"),

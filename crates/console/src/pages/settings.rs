@@ -3,20 +3,29 @@
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
+use synapse_accounts::workspaces::DEFAULT_NAME;
+
 use crate::page::{Page, Shown};
 use crate::ui::{self, control, items, text};
 
-/// Each is shown to those who may call its operation.
-const TABS: &[(&str, &str, &str)] = &[
-    ("/settings", "General", "get_settings"),
-    ("/settings/keys", "API keys", "list_keys"),
-    ("/settings/models", "Models", "list_providers"),
-    ("/settings/variables", "Variables", "list_variables"),
-];
-
-pub(super) fn show(page: &Page, title: &str, body: Markup) -> Shown {
-    let tabs: Vec<_> =
-        TABS.iter().filter(|(.., operation)| page.may(operation)).map(|(path, name, _)| (*path, *name)).collect();
+pub(super) async fn show(page: &Page, title: &str, body: Markup) -> Shown {
+    let (is_shared, has_a_plan) = (page.operations.is_shared().await?, page.visit.caller.workspace.plan().is_some());
+    let all = [
+        ("/settings", "General", "get_settings", true),
+        ("/settings/members", "Members", "list_members", is_shared),
+        ("/settings/keys", "API keys", "list_keys", true),
+        ("/settings/models", "Models", "list_providers", true),
+        ("/settings/variables", "Variables", "list_variables", true),
+        ("/settings/usage", "Usage", "get_usage", has_a_plan),
+        ("/settings/audit", "Audit log", "list_audit_log", true),
+        ("/settings/workspaces", "Workspaces", "list_workspaces", is_shared),
+        ("/settings/plans", "Plans", "list_plans", is_shared),
+    ];
+    let tabs = Vec::from_iter(
+        all.into_iter()
+            .filter(|(.., operation, applies)| *applies && page.may(operation))
+            .map(|(path, name, ..)| (path, name)),
+    );
     page.show(title, html! { .narrow { (ui::heading("Settings", html! {})) (ui::tabs(page, &tabs)) (body) } })
 }
 
@@ -40,35 +49,21 @@ pub(crate) async fn general(page: Page) -> Shown {
                 (page.action("set_announcements", Value::Null).revealing("secret", "The secret that signs announcements").form(address, "Start announcing"))
             }
         }
+        @if page.may("export_workspace") && page.visit.caller.workspace.name != DEFAULT_NAME { section.card {
+            h2 { "This workspace" }
+            p { "The export has all that it holds but its secrets, as one JSON object a line." }
+            .buttons {
+                a.button href="/settings/export" { "Export it" }
+                (page.action("delete_workspace", Value::Null).then("/sign-in").button("Delete it", "danger"))
+            }
+        } }
     };
-    show(&page, "Settings", body)
+    show(&page, "Settings", body).await
 }
 
-pub(crate) async fn keys(page: Page) -> Shown {
-    let (keys, more) = page.list("list_keys", json!({}), "items").await?;
-    let roles = [
-        ("builder", "Builder: builds, runs and deletes"),
-        ("runner", "Runner: runs and chats"),
-        ("approver", "Approver: reads and answers"),
-        ("viewer", "Viewer: only reads"),
-        ("memory", "Memory: the memory tools alone"),
-        ("admin", "Admin: also keys and settings"),
-    ];
-    let new = html! { .row { (control("Name", "name").example("Claude Code on my laptop").required().line()) (control("Role", "role").value(&"builder".into()).select(roles)) } };
-    let body = html! {
-        section.card {
-            header.heading { h2 { "A new key" } a.button.small href="/docs" { "View docs" } }
-            (page.action("create_key", Value::Null).revealing("key", "Your new key").form(new, "Create key"))
-        }
-        ul.card.rows { @for key in &keys { li {
-            .main { (text(&key["name"])) " " code { (text(&key["starts_with"])) "…" } .quiet { (ui::in_words(text(&key["role"]))) " · last used: " (ui::time(&key["last_used_at"])) } }
-            @if key["revoked_at"].is_string() { (ui::badge("revoked")) } @else {
-                (page.action("revoke_key", json!({"key": key["id"]})).asking(&format!("Revoke “{}” for good?", text(&key["name"]))).button("Revoke", "small"))
-            }
-        } } }
-        (more)
-    };
-    show(&page, "API keys", body)
+pub(crate) async fn export(page: Page) -> Shown {
+    let line = |row: &Value| format!("{row}\n").into_bytes();
+    page.download(("export_workspace", json!({})), ("workspace.jsonl", "application/jsonl"), Vec::new(), line).await
 }
 
 pub(crate) async fn models(page: Page) -> Shown {
@@ -99,7 +94,7 @@ pub(crate) async fn models(page: Page) -> Shown {
             (page.action("set_provider", Value::Null).done("Saved").form(new, "Save the key"))
         }
     };
-    show(&page, "Models", body)
+    show(&page, "Models", body).await
 }
 
 pub(crate) async fn variables(page: Page) -> Shown {
@@ -123,5 +118,5 @@ pub(crate) async fn variables(page: Page) -> Shown {
         (more)
         section.card { h2 { "Set a variable" } (page.action("set_variable", Value::Null).done("Saved").form(new, "Save")) }
     };
-    show(&page, "Variables", body)
+    show(&page, "Variables", body).await
 }

@@ -14,6 +14,7 @@ pub(crate) struct Control {
     value: Value,
     hint: String,
     example: Option<String>,
+    completed_as: Option<&'static str>,
     is_required: bool,
 }
 
@@ -32,6 +33,11 @@ impl Control {
 
     pub(crate) fn example(self, example: &str) -> Self {
         Self { example: Some(example.into()), ..self }
+    }
+
+    /// What a browser or a password manager may fill in.
+    pub(crate) fn completed_as(self, kind: &'static str) -> Self {
+        Self { completed_as: Some(kind), ..self }
     }
 
     pub(crate) fn required(self) -> Self {
@@ -60,8 +66,10 @@ impl Control {
     }
 
     pub(crate) fn input(self, kind: &str) -> Markup {
-        let (step, autocomplete) =
-            ((kind == "number").then_some("any"), if kind == "password" { "new-password" } else { "off" });
+        let (step, autocomplete) = (
+            (kind == "number").then_some("any"),
+            self.completed_as.unwrap_or(if kind == "password" { "new-password" } else { "off" }),
+        );
         self.labelled(html! {
             input type=(kind) name=(self.name) value=(self.written()) placeholder=[&self.example] step=[step] autocomplete=(autocomplete) required[self.is_required];
         })

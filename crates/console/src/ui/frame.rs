@@ -1,9 +1,9 @@
 //! What is around every page.
 
-use axum::http::{StatusCode, header};
+use axum::http::header;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
-use synapse_base::Error;
+use synapse_base::{Code, Error};
 
 use crate::assets;
 use crate::page::Page;
@@ -27,6 +27,7 @@ fn brand() -> Markup {
 }
 
 fn navigation(page: &Page) -> Markup {
+    let caller = &page.visit.caller;
     let is_current = |path: &str| page.path.split('/').nth(1) == path.split('/').nth(1);
     html! { header.side {
         (brand())
@@ -37,7 +38,11 @@ fn navigation(page: &Page) -> Markup {
         }
         form.who method="post" action="/sign-out" data-plain {
             input type="hidden" name="_token" value=(page.token);
-            span { (page.visit.caller.actor.name) }
+            @if caller.is_in_person() {
+                a href="/account" title="Your account and workspaces" { (caller.actor.name) ", " (caller.workspace.name) }
+            } @else {
+                span { (caller.actor.name) }
+            }
             button.link { "Sign out" }
         }
     } }
@@ -69,10 +74,9 @@ pub(crate) fn document(page: Option<&Page>, title: &str, body: Markup) -> Html<S
 }
 
 pub(crate) fn refusal(page: Option<&Page>, error: &Error) -> Response {
-    let status = StatusCode::from_u16(error.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-    let title = if status == StatusCode::NOT_FOUND { "Not found" } else { "That did not work" };
+    let title = if error.code == Code::NotFound { "Not found" } else { "That did not work" };
     let body = html! { .narrow { h1 { (title) } p.notice.error role="alert" { (super::message(&error.message)) } noscript { p { "Go back to correct it." } } } };
-    (status, document(page, title, body)).into_response()
+    synapse_http::with_status_of(error, document(page, title, body))
 }
 
 /// A form may not redirect to another site, by the content security policy. A page may.

@@ -99,7 +99,7 @@ pub(crate) fn polled() -> Markup {
 pub(crate) fn following(run: &Value) -> Markup {
     match text(&run["status"]) {
         "running" => html! { span hidden data-follow={ (path("runs", &run["run_id"])) "/events" } {} },
-        "paused" | "awaiting_approval" => polled(),
+        "queued" | "paused" | "awaiting_approval" => polled(),
         _ => html! {},
     }
 }

@@ -3,6 +3,7 @@
 mod background;
 mod erase;
 
+use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, Caller, Workspace};
 use synapse_base::conversation::Message;
 use synapse_base::json::Object;
@@ -150,7 +151,8 @@ impl Engine {
         }
         let agent = agents::pick(&self.store, &workspace.id, agent.as_deref()).await?;
         let forgets = turn.ids.user_id.is_none() && self.agent(&workspace.id, &agent.id, agent.version).await?.memory;
-        let new = self.new_chat_run(workspace, &caller.actor, &agent, turn).await?;
+        let mut new = self.new_chat_run(workspace, &caller.actor, &agent, turn).await?;
+        new.meter = Meter::of_starts(workspace, || caller.sender());
         let run = self.store.write(|tx| async move { new.save(&tx).await }).await?;
         Ok((run, forgets.then_some("The agent has `memory`, but with no `user_id` nothing is recalled or remembered.")))
     }

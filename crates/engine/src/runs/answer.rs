@@ -7,7 +7,8 @@ use synapse_base::{Result, refuse};
 use synapse_store::sql;
 use synapse_workflow::machine::{Event, QuestionKind};
 
-use super::read::question_id;
+use super::deliver::Act;
+use super::read::{question_id, starter};
 use super::{Cause, OpenQuestion};
 use crate::Engine;
 
@@ -47,8 +48,8 @@ impl Engine {
         let (fitting, others): (Vec<&OpenQuestion>, Vec<_>) = (run.questions.iter())
             .filter(|open| named.is_none_or(|id| id == open.id))
             .partition(|open| Answerer::of(open.question.kind) == by);
-        let ticket = match (&fitting[..], others.first()) {
-            ([only], _) => only.ticket,
+        let open = match (&fitting[..], others.first()) {
+            ([only], _) => *only,
             ([], Some(other)) => {
                 let (who, tool) = match Answerer::of(other.question.kind) {
                     person @ Answerer::Person => ("a person", person.tool()),
@@ -82,7 +83,23 @@ impl Engine {
                 refuse!(InvalidAnswer, "Several questions are open: {ids}. Say which one with `question_id`.")
             }
         };
-        let event = Event::Answered { ticket, answer, by: caller.actor.name.clone() };
-        self.deliver(&caller.workspace, run_id, event, Cause::Actor(caller.actor.id.clone())).await
+        self.ensure_may_answer(caller, run_id, open).await?;
+        let mut act =
+            Act::new(caller, if open.question.held.is_some() { "answer_tool_approval" } else { by.tool() }, run_id);
+        act.target["name"] = run.head.workflow_name.into();
+        act.target["question_id"] = open.id.as_str().into();
+        let event = Event::Answered { ticket: open.ticket, answer, by: caller.actor.name.clone() };
+        self.deliver(&caller.workspace, run_id, event, Cause::Caller(act)).await
+    }
+
+    pub async fn ensure_may_answer(&self, caller: &Caller, run_id: &str, open: &OpenQuestion) -> Result<()> {
+        if open.question.other_approver && starter(&self.store, &caller.workspace.id, run_id).await? == caller.actor.id
+        {
+            refuse!(
+                Forbidden,
+                "You started this run, and its question is for someone else. Ask another approver, or cancel the run."
+            );
+        }
+        Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use synapse_accounts::Workspace;
 use synapse_base::{Result, Timestamp, json};
+use synapse_store::jobs::HELD;
 use synapse_store::{Json, Tx, WorkspaceId, sql};
-use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Status, Ticket};
+use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Run, Status, Ticket};
 
 use super::deliver::LiveRun;
 use super::{OpenQuestion, Summary};
@@ -30,6 +31,20 @@ pub(super) struct Appended {
     pub(super) approved: Option<bool>,
     /// What to announce: questions, and `None` for a failure.
     news: Vec<Option<Ticket>>,
+}
+
+impl Commit {
+    pub(super) fn is_working(&self) -> bool {
+        self.status == Status::Running && self.summary.wakes_at.is_none()
+    }
+
+    /// For a new run that must wait before its first step.
+    pub(super) fn queued(run_id: &str, mut run: Run, now: Timestamp) -> Self {
+        let ((snapshot, values), (history, effects, approved, news)) = (run.save(), Default::default());
+        let appended =
+            Appended { run_id: run_id.into(), now, values, history, effects, has_more: true, approved, news };
+        Self { status: Status::Queued, summary: Summary::default(), snapshot, appended }
+    }
 }
 
 impl LiveRun {
@@ -90,8 +105,8 @@ impl Appended {
         open
     }
 
-    pub(super) async fn write(self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
-        let (run_id, now) = (&self.run_id, self.now);
+    pub(super) async fn write(self, tx: &Tx, workspace: &WorkspaceId, is_in_line: bool) -> Result<()> {
+        let (run_id, now, due_at) = (&self.run_id, self.now, if is_in_line { HELD } else { Timestamp(0) });
         for owner in self.values.dropped_owners {
             tx.execute(sql!(
                 workspace,
@@ -126,7 +141,7 @@ impl Appended {
         for effect in self.effects {
             match effect {
                 Effect::Call(ticket, call) => {
-                    QUEUE.enqueue(tx, workspace, run_id, json::to_text(&Task::Call(ticket, call))).await?
+                    QUEUE.enqueue_at(tx, workspace, run_id, json::to_text(&Task::Call(ticket, call)), due_at).await?
                 }
                 Effect::Ask(ticket, question) => {
                     let insert = sql!(
@@ -149,7 +164,7 @@ impl Appended {
             announcements::enqueue(tx, workspace, run_id, question).await?;
         }
         if self.has_more {
-            QUEUE.enqueue(tx, workspace, run_id, json::to_text(&Task::Continue)).await?;
+            QUEUE.enqueue_at(tx, workspace, run_id, json::to_text(&Task::Continue), due_at).await?;
         }
         Ok(())
     }

@@ -2,17 +2,20 @@
 
 use std::hash::{BuildHasher, RandomState};
 
-use synapse_accounts::{Caller, Workspace};
-use synapse_base::json::Object;
+use serde_json::{Value, json};
+use synapse_accounts::credits::{self, Charge};
+use synapse_accounts::meters::Meter;
+use synapse_accounts::{Caller, Workspace, audit};
+use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Job};
-use synapse_store::{Json, WorkspaceId, row, sql};
+use synapse_store::{Json, Tx, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Event, Run, Status};
 use tokio::sync::{Mutex, MutexGuard};
 
-use super::commit::close_question;
+use super::commit::{Commit, close_question};
 use super::read::no_such_run;
-use super::{cancel_topic, progress_topic, settled_topic};
+use super::{cancel_topic, places, progress_topic, settled_topic};
 use crate::Engine;
 use crate::cache::Cache;
 use crate::pins::{Pinned, Pins};
@@ -51,14 +54,39 @@ impl LiveRuns {
 
 #[derive(Clone)]
 pub(crate) enum Cause {
-    /// The job ends in the same commit. If it is no longer this attempt's, the event is dropped.
-    Job(Job),
-    Actor(String),
+    /// The job ends in the same commit, and its model call is paid for. If it is no longer this attempt's, the event is dropped.
+    Job(Job, Option<Charge>),
+    Caller(Box<Act>),
+}
+
+/// What someone did to a run, as the audit log has it.
+#[derive(Clone)]
+pub(crate) struct Act {
+    pub(super) by: Caller,
+    pub(super) action: &'static str,
+    pub(super) target: Value,
+}
+
+impl Act {
+    pub(super) fn new(by: &Caller, action: &'static str, run_id: &str) -> Box<Self> {
+        Box::new(Self { by: by.clone(), action, target: json!({"type": "run", "id": run_id}) })
+    }
+
+    async fn record(mut self, tx: &Tx, is_a_start: bool, approved: Option<bool>) -> Result<()> {
+        if let Some(meter) = Meter::of_starts(&self.by.workspace, || self.by.sender()).filter(|_| is_a_start) {
+            meter.count(tx).await?;
+        }
+        if let Some(approved) = approved {
+            self.target["approved"] = approved.into();
+        }
+        audit::record(tx, &self.by.workspace.id, &self.by, self.action, self.target).await
+    }
 }
 
 impl Engine {
     pub async fn cancel(&self, caller: &Caller, run_id: &str) -> Result<()> {
-        self.deliver(&caller.workspace, run_id, Event::Cancel, Cause::Actor(caller.actor.id.clone())).await
+        self.deliver(&caller.workspace, run_id, Event::Cancel, Cause::Caller(Act::new(caller, "cancel_run", run_id)))
+            .await
     }
 
     pub async fn retry(&self, caller: &Caller, run_id: &str) -> Result<()> {
@@ -68,7 +96,9 @@ impl Engine {
         } else if workflows::find(&self.store, workspace, &head.workflow_id).await?.is_none() {
             refuse!(NotRunnable, "This run's workflow was deleted, so the run cannot be taken up again.");
         }
-        self.deliver(&caller.workspace, run_id, Event::Retry, Cause::Actor(caller.actor.id.clone())).await
+        credits::ensure_some_left(&self.store, &caller.workspace).await?;
+        self.deliver(&caller.workspace, run_id, Event::Retry, Cause::Caller(Act::new(caller, "retry_run", run_id)))
+            .await
     }
 
     pub async fn state(&self, workspace: &WorkspaceId, run_id: &str) -> Result<Object> {
@@ -84,7 +114,7 @@ impl Engine {
                 // The run was erased.
                 Err(error)
                     if error.code == Code::NotFound
-                        && let Cause::Job(job) = &cause =>
+                        && let Cause::Job(job, _) = &cause =>
                 {
                     let job = job.clone();
                     return self.store.write(|tx| async move { job.finish(&tx).await.map(drop) }).await;
@@ -107,29 +137,39 @@ impl Engine {
             Some(response) if live.pinned.is_chat => self.exchange_to_remember(workspace, run_id, response).await?,
             _ => None,
         };
-        let is_working = commit.status == Status::Running && commit.summary.wakes_at.is_none();
-        let update = sql!(
-            workspace.id,
-            "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7, snapshot = $8
-             WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
-            run_id,
-            live.revision,
-            commit.status.name(),
-            live.history_length,
-            now,
-            Json(&commit.summary),
-            commit.snapshot,
-        );
-        let ((workspace, run_id), status, appended) = (key.clone(), commit.status, commit.appended);
+        let (is_working, is_limited) = (commit.is_working(), places::are_limited(workspace));
+        let (needs_a_place, revision, history_length) =
+            (is_working && live.pinned.takes_a_place(), live.revision, live.history_length);
+        let ((workspace, run_id), Commit { status, summary, snapshot, appended }) = (key.clone(), commit);
+        let summary = json::to_text(&summary);
         let saved = self.store.write(move |tx| async move {
-            match (cause, answered) {
-                (Cause::Job(job), _) if !job.finish(&tx).await? => return Ok(false),
-                (Cause::Actor(actor), Some(ticket)) => {
-                    close_question(&tx, &workspace, &run_id, ticket, Some((&actor, appended.approved))).await?
-                }
-                _ => {}
+            if let Cause::Job(job, _) = &cause && !job.finish(&tx).await? {
+                return Ok(false);
             }
-            if tx.execute(update).await? == 0 {
+            let is_in_line = places::update(&tx, &workspace, &run_id, needs_a_place, is_limited).await?;
+            match cause {
+                Cause::Job(_, None) => {}
+                Cause::Job(_, Some(charge)) => charge.save(&tx, &workspace).await?,
+                Cause::Caller(act) => {
+                    if let Some(ticket) = answered {
+                        close_question(&tx, &workspace, &run_id, ticket, Some((&act.by.actor.id, appended.approved))).await?;
+                    }
+                    act.record(&tx, status != Status::Cancelled, appended.approved).await?;
+                }
+            }
+            let update = sql!(
+                workspace,
+                "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7, snapshot = $8
+                 WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
+                &run_id,
+                revision,
+                if is_in_line { Status::Queued } else { status }.name(),
+                history_length,
+                now,
+                summary,
+                snapshot,
+            );
+if tx.execute(update).await? == 0 {
                 return Err(Error::new(Code::VersionConflict, "The run changed meanwhile."));
             }
             if status == Status::Cancelled {
@@ -143,7 +183,7 @@ impl Engine {
             if let Some(exchange) = to_remember {
                 exchange.save(&tx).await?;
             }
-            appended.write(&tx, &workspace).await.map(|()| true)
+            appended.write(&tx, &workspace, is_in_line).await.map(|()| !is_in_line)
         });
         if saved.await? && is_working {
             self.live.working.put(key, live);

@@ -5,6 +5,7 @@ mod commit;
 mod deliver;
 mod erase;
 mod follow;
+mod places;
 mod read;
 mod start;
 
@@ -12,6 +13,7 @@ pub use answer::Answerer;
 pub(crate) use deliver::{Cause, LiveRuns};
 pub(crate) use erase::erase;
 pub use follow::{Follower, Progress};
+pub use places::admit;
 pub(crate) use read::unfinished_of;
 pub use read::{
     OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, asked, history, list, no_such_run, starter, waiting,

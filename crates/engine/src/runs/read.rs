@@ -8,7 +8,7 @@ use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromValue, Joined, Json, Value, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Ticket, Usage};
 
-use super::settled_topic;
+use super::{places, settled_topic};
 use crate::Engine;
 
 row! {
@@ -83,12 +83,12 @@ pub struct RunView {
     pub summary: Summary,
     /// In the order in which they were asked.
     pub questions: Vec<OpenQuestion>,
+    pub queue_position: Option<u32>,
 }
 
 impl RunView {
-    /// It has paused or ended.
     pub fn is_settled(&self) -> bool {
-        self.head.status.0 != Status::Running
+        self.head.status.0.is_settled()
     }
 }
 
@@ -132,12 +132,17 @@ impl Engine {
         let mut view = None;
         for Joined(head, (Json(summary), ticket, asked_at, question)) in self.store.all::<HeadAnd<Rest>>(select).await?
         {
-            let view = view.get_or_insert(RunView { head, summary, questions: Vec::new() });
+            let view = view.get_or_insert(RunView { head, summary, questions: Vec::new(), queue_position: None });
             if let (Some(ticket), Some(asked_at), Some(Json(question))) = (ticket, asked_at, question) {
                 view.questions.push(OpenQuestion::new(run_id, ticket, asked_at, question));
             }
         }
-        view.ok_or_else(|| no_such_run(run_id))
+        let mut view = view.ok_or_else(|| no_such_run(run_id))?;
+        if view.head.status.0 == Status::Queued {
+            // It was first in line if it has been let in since.
+            view.queue_position = Some(places::position(&self.store, workspace, run_id).await?.max(1));
+        }
+        Ok(view)
     }
 
     /// The run once it has paused or ended, or as it is when `patience` runs out or the server stops.
@@ -203,7 +208,7 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, filter: RunFilter<'_>, most:
 pub(crate) async fn unfinished_of(db: &Db, workspace: &WorkspaceId, workflow_id: &str) -> Result<Vec<String>> {
     let select = sql!(
         workspace,
-        "SELECT id FROM runs WHERE workspace_id = $1 AND status IN ('running', 'paused') AND status <> 'completed'
+        "SELECT id FROM runs WHERE workspace_id = $1 AND status IN ('queued', 'running', 'paused') AND status <> 'completed'
          AND workflow_id = $2 LIMIT 10",
         workflow_id,
     );

@@ -1,17 +1,18 @@
 //! Starting a run. Its first burst of steps happens before its first commit, so a short run is a single one.
 
 use serde_json::json;
-use synapse_accounts::{Actor, Workspace};
+use synapse_accounts::meters::Meter;
+use synapse_accounts::{Actor, Workspace, credits};
 use synapse_base::json::{self, Object};
 use synapse_base::token::new_id;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Error, Result, Timestamp, refuse};
-use synapse_store::{Json, Query, Tx, WorkspaceId, sql};
+use synapse_store::{Json, Tx, WorkspaceId, sql};
 use synapse_workflow::machine::{Event, Run};
 
-use super::commit::Appended;
+use super::commit::Commit;
 use super::deliver::LiveRun;
-use super::{RunHead, RunView};
+use super::{RunHead, RunView, places};
 use crate::chats::NewTurn;
 use crate::pinning::Pinning;
 use crate::pins::{CHAT_PLAN, Pins};
@@ -23,6 +24,8 @@ pub struct Start {
     pub inputs: Object,
     /// A repeat with the same key gets the first run, and starts none.
     pub idempotency_key: Option<String>,
+    /// The limit that it counts toward.
+    pub meter: Option<Meter>,
 }
 
 /// The workflow that a run is of, or the agent that it is a chat with.
@@ -37,10 +40,15 @@ pub(crate) struct Subject {
 /// A run that has had its first turn, and does not exist until it is saved.
 pub(crate) struct NewRun {
     workspace: WorkspaceId,
-    view: RunView,
-    insert: Query,
-    appended: Appended,
+    head: RunHead,
+    actor_id: String,
+    pins: Pins,
+    repeat: Repeat,
+    begun: Commit,
+    /// What is saved instead if there is no place for it.
+    queued: Option<Commit>,
     pub(crate) turn: Option<NewTurn>,
+    pub(crate) meter: Option<Meter>,
 }
 
 impl NewRun {
@@ -50,13 +58,50 @@ impl NewRun {
 
     /// `None` if another run has its idempotency key.
     async fn save_unless_repeated(self, tx: &Tx) -> Result<Option<RunView>> {
-        if tx.execute(self.insert).await? == 0 {
+        let Self { workspace, mut head, actor_id, pins, repeat, begun, queued, turn, meter } = self;
+        let needs_a_place = queued.is_some() && begun.is_working();
+        let is_in_line = queued.is_some() && places::free(tx, &workspace).await? == 0;
+        let Commit { status, summary, snapshot, appended } = queued.filter(|_| is_in_line).unwrap_or(begun);
+        (head.status, head.history_length) = (status.into(), if is_in_line { 0 } else { head.history_length });
+        let insert = sql!(
+            workspace,
+            "INSERT INTO runs (workspace_id, id, workflow_id, workflow_name, workflow_version, status, revision,
+                               history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
+                               updated_at, pins, summary, snapshot, session_id)
+             VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, $10, $11, $12, $12, $13, $14, $15, $16)
+             ON CONFLICT DO NOTHING",
+            &head.id,
+            &head.workflow_id,
+            &head.workflow_name,
+            head.workflow_version,
+            status.name(),
+            head.history_length,
+            actor_id,
+            &head.started_by,
+            repeat.as_ref().map(|(key, _)| key.as_str()),
+            repeat.as_ref().map(|(_, request)| request.as_str()),
+            head.created_at,
+            Json(pins),
+            Json(&summary),
+            snapshot,
+            head.session_id.as_deref(),
+        );
+        if tx.execute(insert).await? == 0 {
             return Ok(None);
         }
-        if let Some(turn) = self.turn {
-            turn.save(tx, &self.workspace, &self.view.head.id).await?;
+        if let Some(meter) = meter {
+            meter.count(tx).await?;
         }
-        self.appended.write(tx, &self.workspace).await.map(|()| Some(self.view))
+        if let Some(turn) = turn {
+            turn.save(tx, &workspace, &head.id).await?;
+        }
+        let mut view = RunView { head, summary, questions: appended.open_questions(), queue_position: None };
+        if is_in_line {
+            view.queue_position = Some(places::join_the_line(tx, &workspace, &view.head.id).await?);
+        } else if needs_a_place {
+            places::enter(tx, &workspace, &view.head.id, true).await?;
+        }
+        appended.write(tx, &workspace, is_in_line).await.map(|()| Some(view))
     }
 }
 
@@ -90,6 +135,7 @@ impl Engine {
         }
         let subject = self.subject(workspace, workflow).await?;
         let new = self.new_run(workspace, actor, subject, (&start.message, start.inputs), &repeat).await?;
+        let new = NewRun { meter: start.meter, ..new };
         if let Some(run) = self.store.write(|tx| async move { new.save_unless_repeated(&tx).await }).await? {
             return Ok(run);
         }
@@ -116,9 +162,13 @@ impl Engine {
         (message, inputs): (&str, Object),
         repeat: &Repeat,
     ) -> Result<NewRun> {
+        credits::ensure_some_left(&self.store, workspace).await?;
         let pinned = self.pinned(&workspace.id, &id, version, &pins).await?;
         let root = if pins.is_chat { CHAT_PLAN } else { &id };
-        let run = Run::new(root, &pinned.plans[root], message, inputs)?;
+        let new = |inputs| Run::new(root, &pinned.plans[root], message, inputs);
+        let untouched =
+            (places::are_limited(workspace) && pinned.takes_a_place()).then(|| new(inputs.clone())).transpose()?;
+        let run = new(inputs)?;
         let mut live = LiveRun {
             id: new_id(if pins.assistant.is_some() { assistant::RUN_PREFIX } else { "run" }),
             run,
@@ -127,44 +177,22 @@ impl Engine {
             history_length: 0,
         };
         let now = Timestamp::now();
-        let commit = live.advance(Event::Continue, workspace, &self.models, now)?;
+        let begun = live.advance(Event::Continue, workspace, &self.models, now)?;
         let head = RunHead {
             id: live.id.clone(),
             workflow_id: id,
             workflow_name: name,
             workflow_version: version,
-            status: commit.status.into(),
+            status: begun.status.into(),
             started_by: actor.name.clone(),
             created_at: now,
             updated_at: now,
             history_length: live.history_length,
             session_id,
         };
-        let insert = sql!(
-            workspace.id,
-            "INSERT INTO runs (workspace_id, id, workflow_id, workflow_name, workflow_version, status, revision,
-                               history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
-                               updated_at, pins, summary, snapshot, session_id)
-             VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, $10, $11, $12, $12, $13, $14, $15, $16)
-             ON CONFLICT DO NOTHING",
-            &head.id,
-            &head.workflow_id,
-            &head.workflow_name,
-            head.workflow_version,
-            commit.status.name(),
-            live.history_length,
-            &actor.id,
-            &actor.name,
-            repeat.as_ref().map(|(key, _)| key.as_str()),
-            repeat.as_ref().map(|(_, request)| request.as_str()),
-            now,
-            Json(pins),
-            Json(&commit.summary),
-            commit.snapshot,
-            head.session_id.as_deref(),
-        );
-        let view = RunView { head, summary: commit.summary, questions: commit.appended.open_questions() };
-        Ok(NewRun { workspace: workspace.id.clone(), view, insert, appended: commit.appended, turn: None })
+        let queued = untouched.map(|run| Commit::queued(&head.id, run, now));
+        let (workspace, actor_id, repeat) = (workspace.id.clone(), actor.id.clone(), repeat.clone());
+        Ok(NewRun { workspace, head, actor_id, pins, repeat, begun, queued, turn: None, meter: None })
     }
 
     async fn earlier_run(&self, workspace: &WorkspaceId, repeat: &Repeat) -> Result<Option<RunView>> {

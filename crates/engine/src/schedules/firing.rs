@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use synapse_accounts::{Actor, Workspace, workspaces};
+use synapse_accounts::meters::Meter;
+use synapse_accounts::{Actor, Caller, Workspace, workspaces};
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_memory::Ids;
@@ -43,7 +44,15 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
     let run = match &next {
         Err(error) => Ok(Err(format!("It was turned off. {error}"))),
         Ok(_) if is_missed => Ok(Err("The server was not running then, and `missed_run_policy` is skip.".into())),
-        Ok(_) => prepare(engine, &workspace, &schedule).await,
+        Ok(_) => {
+            prepare(
+                engine,
+                &workspace,
+                &schedule,
+                &Actor { id: schedule.actor_id.clone(), name: schedule.actor_name.clone() },
+            )
+            .await
+        }
     };
     let run = match run {
         Err(error) if error.code == Code::Unavailable => return Err(error),
@@ -63,8 +72,12 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
 
 impl Engine {
     /// A firing beside the schedule's times, which stay as they are.
-    pub async fn fire_now(&self, workspace: &Workspace, schedule: Schedule) -> Result<RunView> {
-        let run = prepare(self, workspace, &schedule).await?.map_err(|why| Error::new(Code::WrongStatus, why))?;
+    pub async fn fire_now(&self, caller: &Caller, schedule: Schedule) -> Result<RunView> {
+        let workspace = &caller.workspace;
+        let mut run = prepare(self, workspace, &schedule, &caller.actor)
+            .await?
+            .map_err(|why| Error::new(Code::WrongStatus, why))?;
+        run.meter = Meter::of_starts(workspace, || caller.sender());
         let workspace = workspace.id.clone();
         let commit = self.store.write(move |tx| async move {
             workspaces::lock(&tx, &workspace).await?;
@@ -96,7 +109,12 @@ impl Schedule {
 }
 
 /// The run to start, or why there is none.
-async fn prepare(engine: &Engine, workspace: &Workspace, schedule: &Schedule) -> Result<Result<NewRun, String>> {
+async fn prepare(
+    engine: &Engine,
+    workspace: &Workspace,
+    schedule: &Schedule,
+    by: &Actor,
+) -> Result<Result<NewRun, String>> {
     let settings = &schedule.settings.0;
     if let Some(last) = &schedule.last_run_id {
         let status = engine.run(&workspace.id, last).await?.head.status.0;
@@ -104,8 +122,7 @@ async fn prepare(engine: &Engine, workspace: &Workspace, schedule: &Schedule) ->
             return Ok(Err(format!("Its last run, {last}, is still {}. Answer or cancel that.", status.name())));
         }
     }
-    let actor =
-        Actor { id: schedule.actor_id.clone(), name: format!("{} (schedule {})", schedule.actor_name, schedule.name) };
+    let actor = Actor { id: by.id.clone(), name: format!("{} (schedule {})", by.name, schedule.name) };
     let run = match schedule.target(&engine.store, &workspace.id).await? {
         Target::Workflow(workflow) => {
             let subject = engine.subject(workspace, &workflow).await?;

@@ -117,8 +117,8 @@ fn to<R: IntoResponse, F: Future<Output = Result<R>> + Send + 'static>(
     (method, path, described, handler)
 }
 
-fn refusal(Error { code, message }: Error) -> Response {
-    refusal_response(code, json!({"detail": message, "code": code.name()}))
+fn refusal(error: Error) -> Response {
+    refusal_response(&error, json!({"detail": error.message, "code": error.code.name()}))
 }
 
 type Reply = Result<Json<Value>>;

@@ -73,7 +73,16 @@ async fn find(call: &Call, NamedIn { name, place }: NamedIn) -> Result<(Workspac
 }
 
 pub(super) fn described(app: &App) -> Value {
-    json!({"type": "app", "name": app.name, "connection": app.settings.0.connection.to_string()})
+    let connection = match &app.settings.0.connection {
+        Connection::Remote { url } => host_of(url),
+        Connection::Stdio { command, .. } => command.clone(),
+    };
+    json!({"type": "app", "name": app.name, "connection": connection})
+}
+
+/// All that the audit log gets of an address, whose other parts may hold a secret.
+pub(super) fn host_of(url: &str) -> String {
+    url::Url::parse(url).ok().and_then(|url| url.host_str().map(String::from)).unwrap_or_default()
 }
 
 pub(super) async fn turn_on(call: Call, id: WorkspaceId, app: App) -> Result<Change<Changed>> {

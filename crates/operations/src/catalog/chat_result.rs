@@ -44,6 +44,9 @@ pub(crate) struct ChatResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    queue_position: Option<u32>,
 }
 
 fn pending_call(OpenQuestion { id, question, .. }: &OpenQuestion) -> Option<Value> {
@@ -62,7 +65,7 @@ impl ChatResult {
         let is_held = head.status.0 == Status::Paused && !pending_calls.is_empty();
         let (status, session_id) = (head.status.0.name(), head.session_id.clone().unwrap_or_default());
         let (run_id, agent_id, agent_name) = (head.id.clone(), head.workflow_id.clone(), head.workflow_name.clone());
-        let RunResult { response, mut next, error, human_input_required, usage, .. } = view.into();
+        let RunResult { response, mut next, error, human_input_required, usage, queue_position, .. } = view.into();
         if !pending_calls.is_empty() {
             next = Some(
                 "A person must decide. Show your user each of pending_calls, with its arguments, then call \
@@ -90,6 +93,7 @@ impl ChatResult {
             error,
             warning,
             usage,
+            queue_position,
         }
     }
 }

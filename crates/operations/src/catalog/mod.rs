@@ -4,6 +4,8 @@ pub(crate) mod administration;
 mod agents;
 mod app_sign_in;
 mod apps;
+mod audit;
+mod billing;
 mod browsing;
 mod bundles;
 pub(crate) mod chat_result;
@@ -11,7 +13,9 @@ mod chats;
 mod context;
 mod conversations;
 mod forgetting;
+mod keys;
 mod knowledge;
+mod members;
 pub(crate) mod memories;
 mod providers;
 pub(crate) mod run_result;
@@ -20,14 +24,17 @@ mod schedules;
 mod settings;
 mod skills;
 mod tools;
+mod variables;
 mod webhooks;
 mod workflow_edits;
 mod workflows;
+mod workspaces;
 
-use synapse_accounts::Role::{Admin, Approver, Builder, Operator, Runner, Viewer};
+use synapse_accounts::Role::{Admin, Approver, Builder, Operator, Owner, Runner, Viewer};
 
 use self::knowledge::{Kb, bases, documents, search};
 use crate::Effect::{Deletes, Reads, Replaces, Writes};
+use crate::oauth::consent;
 use crate::operation::{Call, Operation, define};
 use crate::{assistant, links, memory_tools};
 
@@ -132,7 +139,7 @@ pub(crate) fn all() -> Vec<Operation> {
         define("list_documents", Viewer, Reads, "List a base's documents.")
             .calls(documents::list).knowledge(),
         define("search_knowledge", Viewer, Reads, "Search the team's documents by words and meaning. Each passage names its document and place: cite those. With more than 10 bases, name one.")
-            .calls(search::for_model).knowledge(),
+            .calls(search::for_model).search(),
         define("create_knowledge_base", Builder, Writes, "Make a base for documents. An agent with it in `knowledge` answers from it, with citations.")
             .changes(bases::create).knowledge(),
         define("add_document", Builder, Replaces, "Add a document, or replace the one of this name. For files on disk, run `synapse knowledge add BASE PATH`.")
@@ -146,7 +153,7 @@ pub(crate) fn all() -> Vec<Operation> {
         define("get_document", Viewer, Reads, "Read a document's status and metadata.")
             .calls(documents::get).knowledge().not_over_mcp(),
         define("search_passages", Viewer, Reads, "Search knowledge, with every option, and get each hit's ids and metadata.")
-            .calls(search::in_full).also_taking(&["rerank"]).knowledge().not_over_mcp(),
+            .calls(search::in_full).also_taking(&["rerank"]).search().not_over_mcp(),
         define("update_knowledge_base", Builder, Writes, "Rename or describe a base, or make it inactive.")
             .changes(bases::update).knowledge().not_over_mcp(),
         define("set_knowledge", Admin, Writes, "Turn knowledge on or off for the workspace. Off, its documents are kept and its tools are hidden.")
@@ -246,18 +253,18 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(webhooks::create).not_over_mcp(),
         define("delete_webhook", Builder, Deletes, "Take away a workflow's secret address, at once.")
             .changes(webhooks::delete).not_over_mcp(),
-        define("create_key", Admin, Writes, "Make an API key. Its secret is shown this once.")
-            .changes(administration::create_key).not_over_mcp(),
-        define("list_keys", Admin, Reads, "List API keys, without their secrets.")
-            .calls(administration::list_keys).not_over_mcp(),
-        define("revoke_key", Admin, Replaces, "Revoke an API key, at once and for good.")
-            .changes(administration::revoke_key).not_over_mcp(),
+        define("create_key", Admin, Writes, "Make an API key for a service. Its secret is shown this once.")
+            .changes(keys::create).not_over_mcp(),
+        define("list_keys", Admin, Reads, "List API keys and connected apps, without their secrets.")
+            .calls(keys::list).not_over_mcp(),
+        define("revoke_key", Admin, Replaces, "Revoke an API key or cut off a connected app, at once and for good.")
+            .changes(keys::revoke).not_over_mcp(),
         define("set_variable", Admin, Replaces, "Store a secret that tools may send to the given hosts. It is never shown again.")
-            .changes(administration::set_variable).not_over_mcp(),
+            .changes(variables::set).not_over_mcp(),
         define("list_variables", Admin, Reads, "List the variables and their hosts, without their values.")
-            .calls(administration::list_variables).not_over_mcp(),
+            .calls(variables::list).not_over_mcp(),
         define("delete_variable", Admin, Deletes, "Delete a variable, at once.")
-            .changes(administration::delete_variable).not_over_mcp(),
+            .changes(variables::delete).not_over_mcp(),
         define("set_provider", Admin, Replaces, "Store the workspace's own key to a model provider. It is never shown again.")
             .changes(providers::set).not_over_mcp(),
         define("list_providers", Admin, Reads, "List the workspace's own providers, without their keys.")
@@ -274,11 +281,61 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(apps::disable).not_over_mcp(),
         define("delete_app", Admin, Deletes, "Delete an app and its secrets, at once.")
             .changes(apps::delete).not_over_mcp(),
-        define("list_audit_log", Admin, Reads, "List who built or deleted what, newest first.")
-            .calls(administration::list_audit_log).not_over_mcp(),
+        define("list_audit_log", Admin, Reads, "List who built, deleted, answered or set what, newest first.")
+            .calls(audit::list).not_over_mcp(),
         define("create_workspace", Operator, Writes, "Make a workspace. It shares nothing with the others.")
-            .changes(administration::create_workspace).not_over_mcp(),
+            .changes(workspaces::create).not_over_mcp(),
         define("list_workspaces", Operator, Reads, "List the workspaces.")
-            .calls(administration::list_workspaces).not_over_mcp(),
+            .calls(workspaces::list).not_over_mcp(),
+        define("update_workspace", Operator, Writes, "Set a workspace's plan, or whether it is lent the install's providers and private hosts.")
+            .changes(workspaces::update).not_over_mcp(),
+        define("export_workspace", Owner, Reads, "Read all that a workspace holds but its secrets, page by page.")
+            .calls(workspaces::export).not_over_mcp(),
+        define("delete_workspace", Owner, Deletes, "Delete a workspace. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+            .deletes::<workspaces::Doomed>().not_over_mcp(),
+
+        define("invite_member", Admin, Writes, "Make a link by which one person becomes a member. It works once, for a week.")
+            .changes(members::invite).not_over_mcp(),
+        define("list_members", Admin, Reads, "List those who are invited, and the members.")
+            .calls(members::list).not_over_mcp(),
+        define("set_member_role", Admin, Writes, "Change a member's role. It holds at once, for their keys too.")
+            .changes(members::set_role).not_over_mcp(),
+        define("remove_member", Admin, Deletes, "Remove a member with their keys and connected apps, or withdraw an invitation.")
+            .changes(members::remove).not_over_mcp(),
+        define("create_password_link", Operator, Writes, "Make a link by which someone sets a new password. It works once, for a day.")
+            .changes(members::link_to_reset).not_over_mcp(),
+        define("change_password", Viewer, Replaces, "Change one's own password, and end one's sessions.")
+            .changes(members::change_password).in_person(),
+        define("list_own_workspaces", Viewer, Reads, "List the workspaces that one is a member of.")
+            .calls(members::own_workspaces).in_person(),
+        define("create_own_key", Viewer, Writes, "Make a key that acts as oneself.")
+            .changes(keys::create_own).in_person(),
+        define("list_own_keys", Viewer, Reads, "List one's own keys.")
+            .calls(keys::list_own).in_person(),
+        define("revoke_own_key", Viewer, Replaces, "Revoke one of one's own keys.")
+            .changes(keys::revoke).in_person(),
+        define("read_app_request", Admin, Reads, "Who asks to be connected by OAuth, and the tools that can be granted.")
+            .calls(consent::read).only_in_the_console(),
+        define("connect_app", Admin, Writes, "Grant an app some tools, or turn it down.")
+            .changes(consent::decide).only_in_the_console(),
+
+        define("get_usage", Viewer, Reads, "Read the workspace's plan, its credits, and what it spent by day, workflow and model.")
+            .calls(billing::usage).not_over_mcp(),
+        define("list_ledger", Admin, Reads, "List each charge and grant of credits, newest first.")
+            .calls(billing::ledger).not_over_mcp(),
+        define("grant_credits", Operator, Writes, "Give a workspace credits beside its plan's. They do not expire.")
+            .changes(billing::grant).not_over_mcp(),
+        define("set_plan", Operator, Replaces, "Define a plan, or replace the one of this name. A limit that is left out is none.")
+            .changes(billing::set_plan).not_over_mcp(),
+        define("list_plans", Operator, Reads, "List the plans.")
+            .calls(billing::list_plans).not_over_mcp(),
+        define("delete_plan", Operator, Deletes, "Delete a plan that no workspace is on.")
+            .changes(billing::delete_plan).not_over_mcp(),
+        define("set_price", Operator, Replaces, "Set what a model's tokens cost in credits.")
+            .changes(billing::set_price).not_over_mcp(),
+        define("list_prices", Viewer, Reads, "List what models' tokens cost in credits.")
+            .calls(billing::list_prices).not_over_mcp(),
+        define("delete_price", Operator, Deletes, "Delete a price, so that a wider one holds.")
+            .changes(billing::delete_price).not_over_mcp(),
     ]
 }

@@ -70,7 +70,7 @@ fn change(
     let change = Change::new(move |tx| async move {
         let mut workspace = workspaces::get(&tx, &id).await?;
         let providers = &mut workspace.providers.0;
-        let audited = json!({"type": "provider", "name": name, "url": new.as_ref().map(|new| &new.url)});
+        let audited = json!({"type": "provider", "name": name, "host": new.as_ref().and_then(|new| new.url.as_deref()).map(super::apps::host_of)});
         match (providers.remove(&name), new) {
             (None, None) => {
                 refuse!(NotFound, "The workspace has no provider {}. See `synapse providers list`.", quote(&name))

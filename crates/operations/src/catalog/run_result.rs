@@ -66,6 +66,8 @@ pub(crate) struct RunResult {
     #[schemars(skip)]
     wakes_at: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) queue_position: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) human_input_required: Option<QuestionResult>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     questions: Vec<QuestionResult>,
@@ -75,13 +77,14 @@ pub(crate) struct RunResult {
 }
 
 impl From<RunView> for RunResult {
-    fn from(RunView { head, summary, questions }: RunView) -> Self {
+    fn from(RunView { head, summary, questions, queue_position }: RunView) -> Self {
         let questions: Vec<QuestionResult> = questions.into_iter().map(Into::into).collect();
         let is_chat = head.session_id.is_some();
         Self {
             next: next_move(head.status.0, &questions, summary.wakes_at),
             wakes_at: summary.wakes_at.map(|time| time.to_string()),
             summary: head.into(),
+            queue_position,
             response: summary.response,
             cited: summary.cited,
             error: summary.failure.map(|failure| step_error(failure, is_chat)),
@@ -127,6 +130,7 @@ fn next_move(status: Status, questions: &[QuestionResult], wakes_at: Option<Time
             Some(time) => format!("The run sleeps until {time} and then goes on by itself. You need not wait for it."),
             None => "The run carries on. Call get_run with wait_seconds to wait for it.".into(),
         },
+        (Status::Queued, None) => "The run waits for one of the plan's places, and goes on by itself. Call get_run with wait_seconds; do not start it again.".into(),
         (Status::Failed, None) => {
             "If the cause was passing, retry_run goes on from that step. If the workflow is at fault, mend it and start a new run.".into()
         }
@@ -157,6 +161,10 @@ pub(crate) struct QuestionResult {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
     editable: Vec<String>,
+    /// Whoever started the run may not answer it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[schemars(skip)]
+    other_approver: bool,
     /// It is a call that an agent wants to make.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
@@ -183,6 +191,7 @@ impl From<OpenQuestion> for QuestionResult {
             fields: question.fields,
             context: question.context,
             editable: question.editable,
+            other_approver: question.other_approver,
             held: question.held.is_some(),
         }
     }

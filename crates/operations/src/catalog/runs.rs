@@ -5,6 +5,7 @@ use std::time::Duration;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use synapse_accounts::meters::Meter;
 use synapse_base::json::Object;
 use synapse_base::words::{list as quoted_list, quote};
 use synapse_base::{Result, refuse};
@@ -26,7 +27,7 @@ const LONGEST_WAIT_SECONDS: f64 = 120.0;
 const STEPS_A_PAGE: u32 = 100;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
-pub(crate) struct Wait {
+struct Wait {
     /// How long to wait for the run to pause or end. Default 30, at most 120.
     wait_seconds: Option<f64>,
 }
@@ -62,11 +63,11 @@ pub(crate) async fn ensure_visible(call: &Call, run_id: &str) -> Result<()> {
 pub(crate) struct RunOptions {
     /// The request, in words. Steps read it as state.user_input.
     #[serde(default)]
-    pub(crate) message: String,
+    message: String,
     /// A repeat with the same key returns the first run instead of starting another.
-    pub(crate) idempotency_key: Option<String>,
+    idempotency_key: Option<String>,
     #[serde(flatten)]
-    pub(crate) wait: Wait,
+    wait: Wait,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,23 +83,19 @@ pub(super) struct Run {
 
 pub(super) async fn run(call: Call, Run { orchestration_id, inputs, options }: Run) -> Result<RunResult> {
     let workflow = workflows::get(call.store(), call.workspace(), &orchestration_id).await?;
-    let RunOptions { message, idempotency_key, wait } = options;
-    start_and_wait(&call, &workflow, Start { message, inputs, idempotency_key }, wait).await
+    start_and_wait(&call, &workflow, inputs, options).await
 }
 
 pub(crate) async fn start_and_wait(
     call: &Call,
     workflow: &Workflow,
-    mut start: Start,
-    wait: Wait,
+    inputs: Object,
+    RunOptions { message, idempotency_key, wait }: RunOptions,
 ) -> Result<RunResult> {
-    start.idempotency_key.take_if(|key| key.is_empty());
+    let meter = Meter::of_starts(&call.caller.workspace, || call.caller.sender());
+    let start = Start { message, inputs, idempotency_key: idempotency_key.filter(|key| !key.is_empty()), meter };
     let started = call.engine.start(&call.caller.workspace, &call.caller.actor, workflow, start).await?;
-    if started.head.status.0 == Status::Running {
-        wait.for_run(call, &started.head.id).await
-    } else {
-        Ok(started.into())
-    }
+    if started.is_settled() { Ok(started.into()) } else { wait.for_run(call, &started.head.id).await }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -240,7 +237,7 @@ pub(super) fn parse_cursor(cursor: &str) -> Result<u32> {
 pub(super) struct List {
     /// Only this workflow's or agent's, by id or exact name.
     orchestration_id: Option<String>,
-    /// running, paused, completed, failed or cancelled.
+    /// queued, running, paused, completed, failed or cancelled.
     status: Option<String>,
     #[serde(flatten)]
     page: PageRequest,
@@ -255,9 +252,9 @@ pub(super) struct Listing {
 
 pub(super) async fn list(call: Call, list: List) -> Result<Listing> {
     let status = list.status.as_deref().filter(|status| !status.is_empty());
-    // No run is ever seen `queued` or `resuming` here, but clients may ask.
+    // No run is ever seen `resuming` here, but clients may ask.
     let known = Status::ALL.map(Status::name);
-    if let Some(unknown) = status.filter(|status| !known.contains(status) && !["queued", "resuming"].contains(status)) {
+    if let Some(unknown) = status.filter(|status| !known.contains(status) && *status != "resuming") {
         refuse!(InvalidArguments, "`status` must be one of {}, not {}.", quoted_list(known), quote(unknown));
     }
     let workflow_id = match list.orchestration_id.filter(|reference| !reference.is_empty()) {

@@ -222,7 +222,7 @@ pub(super) async fn get(call: Call, Named { schedule_id }: Named) -> Result<Show
 
 pub(super) async fn run(call: Call, Named { schedule_id }: Named) -> Result<ChatOrRun> {
     let schedule = schedules::get(call.store(), call.workspace(), &schedule_id).await?;
-    Ok(call.engine.fire_now(&call.caller.workspace, schedule).await?.into())
+    Ok(call.engine.fire_now(&call.caller, schedule).await?.into())
 }
 
 impl Deletable for Named {

@@ -91,6 +91,7 @@ pub const STEP: &[Field] = &[
     field("human_fields", Shape::Form, &["human"], "the form; the result is an object. With none, text is stored as {\"response\": text}."),
     field("approval", Shape::Flag, &["human"], "a yes or no; the result is {\"approve\": bool, \"reason\": text}. Yes goes to next_step_id."),
     field("editable_keys", Shape::Texts, &["human"], "which input_keys an approver may correct. Default: text that a model wrote."),
+    field("other_approver", Shape::Flag, &["human"], "whoever started the run may not answer."),
     field("on_reject_step_id", Shape::Text, &["human", "workflow"], "where a refused approval goes. Default: the run ends; in a loop or branch, that pass ends."),
     field("deadline_seconds", Shape::Count, &["human"], "how long the question stays open. Default: for ever."),
     field("on_deadline_step_id", Shape::Text, &["human"], "where to go then. Default: an approval is refused, a form fails."),

@@ -44,6 +44,7 @@ pub struct Plan {
     pub(crate) max_total_turns: u32,
     pub(crate) timeout_minutes: u32,
     pub max_usd: Option<f64>,
+    pub max_credits: Option<f64>,
     /// Its one step is a turn of a chat.
     pub(crate) is_chat: bool,
 }
@@ -70,7 +71,7 @@ impl Plan {
             listed = &[];
         }
         if reader.number("max_run_credits").is_some() {
-            reader.warn("`max_run_credits` is never reached, as this server charges no credits. Use `max_run_usd`.");
+            reader.warn("`max_run_credits` counts only in a workspace with a plan. Elsewhere, use `max_run_usd`.");
         }
         let mut plan = Self {
             name: name.to_owned(),
@@ -86,6 +87,7 @@ impl Plan {
                 .into_iter()
                 .filter_map(|f| reader.number(f))
                 .reduce(f64::min),
+            max_credits: reader.number("max_run_credits"),
             is_chat: false,
             state_schema: StateSchema::read(reader.object("state_schema"), &mut findings),
         };

@@ -117,6 +117,7 @@ pub struct Human {
     pub(crate) deadline: Option<Duration>,
     /// With none, the drafts: texts that a model wrote.
     pub(crate) editable_keys: Vec<String>,
+    pub(crate) other_approver: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -480,6 +481,7 @@ fn read_human(reader: &mut Reader<'_, '_>) -> Human {
         approval,
         deadline: reader.seconds("deadline_seconds"),
         editable_keys,
+        other_approver: reader.flag("other_approver"),
     }
 }
 

@@ -19,6 +19,8 @@ pub enum Event {
     Returned(Ticket, Returned),
     /// A call may or may not have had its effect, for this reason.
     Lost(Ticket, String),
+    /// A call may not be made, for this reason. The run stops there, whatever its retries and error routes say.
+    Barred(Ticket, String),
     Answered {
         ticket: Ticket,
         answer: Value,
@@ -130,6 +132,9 @@ pub struct Question {
     /// The keys of `context` that the answer may correct.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub editable: Vec<String>,
+    /// Whoever started the run may not answer it.
+    #[serde(default, skip_serializing_if = "super::thread::is_default")]
+    pub other_approver: bool,
     /// For the approval of a call that an agent wants to make.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<HeldCall>,
@@ -144,8 +149,8 @@ pub struct HeldCall {
 
 impl Question {
     pub(super) fn new(kind: QuestionKind, step_id: &str, prompt: String) -> Self {
-        let (fields, context, deadline, editable, held) = Default::default();
-        Self { kind, step_id: step_id.into(), prompt, fields, context, deadline, editable, held }
+        let (fields, context, deadline, editable, other_approver, held) = Default::default();
+        Self { kind, step_id: step_id.into(), prompt, fields, context, deadline, editable, other_approver, held }
     }
 }
 
@@ -161,6 +166,8 @@ pub enum QuestionKind {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
+    /// The engine's word for a run that has work to do and no place. The machine never says it.
+    Queued,
     Running,
     Paused,
     Completed,
@@ -169,10 +176,12 @@ pub enum Status {
 }
 
 impl Status {
-    pub const ALL: [Self; 5] = [Self::Running, Self::Paused, Self::Completed, Self::Failed, Self::Cancelled];
+    pub const ALL: [Self; 6] =
+        [Self::Queued, Self::Running, Self::Paused, Self::Completed, Self::Failed, Self::Cancelled];
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Queued => "queued",
             Self::Running => "running",
             Self::Paused => "paused",
             Self::Completed => "completed",
@@ -182,7 +191,12 @@ impl Status {
     }
 
     pub fn is_over(self) -> bool {
-        !matches!(self, Self::Running | Self::Paused)
+        !matches!(self, Self::Queued | Self::Running | Self::Paused)
+    }
+
+    /// It has paused or ended.
+    pub fn is_settled(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running)
     }
 }
 

@@ -42,6 +42,12 @@ impl Turn<'_, '_> {
         self.fail_on(id, taken);
     }
 
+    pub(super) fn take_barred(&mut self, ticket: Ticket, why: String) {
+        let Some(id) = self.holder_of(Waiting::Call(ticket)) else { return };
+        self.run.thread_mut(id).activity = Activity::Ready;
+        self.halt(id, why);
+    }
+
     /// For the run, the step and the call, and towards every cost limit above it.
     fn count_usage(&mut self, id: ThreadId, usage: Usage) {
         self.run.control.usage += usage;

@@ -228,6 +228,7 @@ impl<'c> Turn<'_, 'c> {
                 context,
                 deadline,
                 editable: self.editable_keys(id, step, human),
+                other_approver: human.other_approver,
                 ..Question::new(kind, &step.id, prompt)
             },
         )

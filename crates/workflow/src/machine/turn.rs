@@ -34,6 +34,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Event::Returned(ticket, returned) => self.take_returned(ticket, returned),
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
             Event::Lost(ticket, why) => self.take_lost(ticket, &why),
+            Event::Barred(ticket, why) => self.take_barred(ticket, why),
             Event::Due(ticket) => self.take_due(ticket),
             Event::Cancel => self.cancel()?,
             Event::Retry => self.retry()?,

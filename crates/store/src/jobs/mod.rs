@@ -1,19 +1,23 @@
 //! Work that must happen after a commit. A job is enqueued in the transaction that caused it, marked as claimed
 //! before it starts, and removed in the transaction that saves its result.
 
-use std::sync::Arc;
+mod gates;
+mod shares;
+
 use std::time::Duration;
 
 use synapse_base::token::new_id;
 use synapse_base::{Code, Result, Timestamp};
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::{Listener, Store, Tx, WorkspaceId, install_sql, row, sql};
+use crate::{Store, Tx, WorkspaceId, install_sql, row, sql};
+pub use gates::Gates;
+use shares::Shares;
 
-const JOBS_A_CLAIM: usize = 128;
+/// A job with this time is held until it is [released](Queue::release).
+pub const HELD: Timestamp = Timestamp(i64::MAX);
 /// The clock that times a sleep stands still while a laptop does, so the real one is read this often.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 const DATABASE_RETRY: Duration = Duration::from_millis(500);
@@ -63,6 +67,17 @@ impl Queue {
         tx.execute(insert).await.map(drop)
     }
 
+    pub async fn release(self, tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Result<()> {
+        tx.wake(self.0);
+        let release = sql!(
+            workspace,
+            "UPDATE jobs SET due_at = 0 WHERE workspace_id = $1 AND subject = $2 AND due_at = $3",
+            subject,
+            HELD
+        );
+        tx.execute(release).await.map(drop)
+    }
+
     /// Takes up what the last server left, and works on `tasks` until `stopping`. Returns how many jobs were waiting.
     pub async fn start<F>(
         self,
@@ -85,20 +100,30 @@ impl Queue {
         Ok(waiting)
     }
 
-    /// Claims jobs as they fall due and spawns `perform` for each in that order, at most `at_once` at a time.
+    /// Claims jobs as they fall due and spawns `perform` for each, a workspace's in that order, at most `at_once` at a time.
     async fn work<F>(self, store: Store, at_once: usize, tasks: TaskTracker, perform: impl Fn(Job) -> F)
     where
         F: Future<Output = Result<()>> + Send + 'static,
     {
-        let places = Arc::new(Semaphore::new(at_once));
-        let mut enqueued = store.listen(self.0);
+        let (mut shares, mut enqueued) = (Shares::new(at_once), store.listen(self.0));
+        let (report_end, mut ends) = mpsc::unbounded_channel();
         for number in 1.. {
-            drop(places.acquire().await);
-            let wanted = places.available_permits().min(JOBS_A_CLAIM);
-            let jobs = self.claim(&store, number, wanted as u32).await;
-            let took_all = jobs.len() < wanted;
-            for job in jobs {
-                let (place, subject) = (places.clone().acquire_owned().await, job.subject.clone());
+            let (due, time_to_next) = self.due(&store).await.unwrap_or((Vec::new(), DATABASE_RETRY));
+            while let Ok(workspace) = ends.try_recv() {
+                shares.ended(workspace);
+            }
+            let wanted = shares.divide(&due);
+            if wanted.is_empty() {
+                tokio::select! {
+                    () = enqueued.woken() => {}
+                    Some(workspace) = ends.recv(), if !due.is_empty() => shares.ended(workspace),
+                    () = tokio::time::sleep(time_to_next) => {}
+                }
+                continue;
+            }
+            for job in self.claim(&store, number, wanted).await {
+                shares.begun(&job.workspace);
+                let (subject, place) = (job.subject.clone(), Place(job.workspace.clone(), report_end.clone()));
                 let performed = perform(job);
                 tasks.spawn(async move {
                     if let Err(error) = performed.await {
@@ -107,51 +132,60 @@ impl Queue {
                     drop(place);
                 });
             }
-            if took_all {
-                self.idle(&store, &mut enqueued).await;
-            }
         }
     }
 
-    /// Returns when a job may be due.
-    async fn idle(self, store: &Store, enqueued: &mut Listener) {
-        loop {
-            let first = install_sql!(
-                "SELECT due_at FROM jobs WHERE class = $1 AND claimed = 0 ORDER BY due_at LIMIT 1",
-                self.0
-            );
-            let time_left = match store.first::<Timestamp>(first).await {
-                Ok(Some(due_at)) => Timestamp::now().time_until(due_at).min(LONGEST_SLEEP),
-                Ok(None) => Duration::MAX,
-                Err(_) => DATABASE_RETRY,
-            };
-            if time_left.is_zero() || timeout(time_left, enqueued.woken()).await.is_ok() {
-                return;
-            }
-        }
+    /// The workspaces that have a job due, and how long it is until another may have.
+    async fn due(self, store: &Store) -> Result<(Vec<WorkspaceId>, Duration)> {
+        // It hops from workspace to workspace in the index, so that a long backlog costs no more than a short one.
+        let firsts = install_sql!(
+            "WITH RECURSIVE waiting (id) AS (
+               SELECT MIN(workspace_id) FROM jobs WHERE class = $1 AND claimed = 0
+               UNION ALL
+               SELECT (SELECT MIN(workspace_id) FROM jobs WHERE class = $1 AND claimed = 0 AND workspace_id > w.id)
+               FROM waiting w WHERE w.id IS NOT NULL)
+             SELECT w.id, (SELECT MIN(due_at) FROM jobs WHERE class = $1 AND claimed = 0 AND workspace_id = w.id)
+             FROM waiting w WHERE w.id IS NOT NULL",
+            self.0
+        );
+        let (firsts, now) = (store.all::<(WorkspaceId, Timestamp)>(firsts).await?, Timestamp::now());
+        let (due, later): (Vec<_>, Vec<_>) = firsts.into_iter().partition(|(_, due_at)| *due_at <= now);
+        let time_to_next = later.iter().map(|(_, due_at)| now.time_until(*due_at).min(LONGEST_SLEEP)).min();
+        Ok((due.into_iter().map(|(workspace, _)| workspace).collect(), time_to_next.unwrap_or(Duration::MAX)))
     }
 
-    /// Marks the oldest unclaimed jobs with `number`, trying until the database answers.
-    async fn claim(self, store: &Store, number: i64, most: u32) -> Vec<Job> {
+    /// Marks each workspace's oldest unclaimed jobs with `number`, trying until the database answers.
+    async fn claim(self, store: &Store, number: i64, wanted: Vec<(WorkspaceId, u32)>) -> Vec<Job> {
         let mut is_repeat = false;
         loop {
-            // If only the last commit's answer was lost, it has jobs that nobody is doing.
-            let release = install_sql!("UPDATE jobs SET claimed = 0 WHERE class = $1 AND claimed = $2", self.0, number);
-            let take = install_sql!(
-                "UPDATE jobs SET claimed = $3, attempt = attempt + 1
-                 WHERE claimed = 0 AND id IN
-                   (SELECT id FROM jobs WHERE class = $1 AND claimed = 0 AND due_at <= $4 ORDER BY due_at, id LIMIT $2)
-                 RETURNING id, workspace_id, subject, attempt, payload",
-                self.0,
-                most,
-                number,
-                Timestamp::now(),
-            );
+            let wanted = wanted.clone();
             let work = move |tx: Tx| async move {
+                // If only the last commit's answer was lost, it has jobs that nobody is doing.
                 if is_repeat {
-                    tx.execute(release).await?;
+                    tx.execute(install_sql!(
+                        "UPDATE jobs SET claimed = 0 WHERE class = $1 AND claimed = $2",
+                        self.0,
+                        number
+                    ))
+                    .await?;
                 }
-                tx.all(take).await
+                let mut jobs = Vec::new();
+                for (workspace, most) in wanted {
+                    let take = sql!(
+                        workspace,
+                        "UPDATE jobs SET claimed = $4, attempt = attempt + 1
+                         WHERE claimed = 0 AND id IN
+                           (SELECT id FROM jobs WHERE class = $2 AND claimed = 0 AND workspace_id = $1 AND due_at <= $5
+                            ORDER BY due_at, id LIMIT $3)
+                         RETURNING id, workspace_id, subject, attempt, payload",
+                        self.0,
+                        most,
+                        number,
+                        Timestamp::now(),
+                    );
+                    jobs.extend(tx.all(take).await?);
+                }
+                Ok(jobs)
             };
             match store.write(work).await {
                 Ok(mut jobs) => {
@@ -169,6 +203,15 @@ impl Queue {
     async fn recover(self, store: &Store) -> Result<u64> {
         let release = install_sql!("UPDATE jobs SET claimed = 0 WHERE class = $1", self.0);
         store.write(|tx| async move { tx.execute(release).await }).await
+    }
+}
+
+/// Reports its job's end, even by a panic.
+struct Place(WorkspaceId, mpsc::UnboundedSender<WorkspaceId>);
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        _ = self.1.send(self.0.clone());
     }
 }
 

@@ -1,14 +1,17 @@
 //! The commands and their options.
 
+mod administration;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
-use synapse_models::Prices;
 use synapse_operations::MemorySettings;
 use synapse_tools::PrivateHosts;
 use tracing::Level;
 use url::Url;
+
+pub use administration::{Apps, Keys, Members, Plans, Prices, Providers, Variables, Workspaces};
 
 /// Durable agent workflows for any MCP client.
 #[derive(Parser)]
@@ -88,9 +91,23 @@ pub enum Command {
         #[arg(long, global = true)]
         workspace: Option<String>,
     },
-    /// Make and list workspaces
+    /// Invite people to the console, and set their roles
+    Members {
+        #[command(subcommand)]
+        command: Members,
+        /// Another workspace than `default`
+        #[arg(long, global = true)]
+        workspace: Option<String>,
+    },
+    /// Make, change, export and delete workspaces
     #[command(subcommand)]
     Workspaces(Workspaces),
+    /// Define what a workspace is allowed
+    #[command(subcommand)]
+    Plans(Plans),
+    /// Set what models' tokens cost in credits
+    #[command(subcommand)]
+    Prices(Prices),
 }
 
 #[derive(Args)]
@@ -118,7 +135,7 @@ pub struct Serve {
     pub default_model: Option<String>,
     /// US dollars a million input/output tokens, for cost limits: openai/a=0.25/2,anthropic/b=1/5
     #[arg(long, env = "SYNAPSE_MODEL_PRICES", value_name = "PRICES")]
-    pub model_prices: Option<Prices>,
+    pub model_prices: Option<synapse_models::Prices>,
     /// A Hugging Face model with ONNX weights, a folder that holds one, or `off`
     #[arg(long, env = "SYNAPSE_EMBEDDING_MODEL", default_value = synapse_search::DEFAULT_MODEL, value_name = "MODEL")]
     pub embedding_model: String,
@@ -263,109 +280,4 @@ pub struct AddFiles {
     /// Return once all is stored, while the server goes on indexing
     #[arg(long)]
     pub no_wait: bool,
-}
-
-#[derive(Subcommand)]
-pub enum Keys {
-    /// Print a new key, which is not shown again
-    Create {
-        #[arg(long)]
-        name: String,
-        #[arg(long, default_value = "builder", value_parser = ["viewer", "approver", "runner", "builder", "admin", "owner", "memory"])]
-        role: String,
-    },
-    /// List the keys, without their secrets
-    List,
-    /// Revoke a key, at once and for good
-    Revoke {
-        /// Its id or name
-        key: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum Variables {
-    /// Store a secret, which is read from standard input; tools name it as {{global.NAME}}
-    Set {
-        name: String,
-        /// A host that it may be sent to; may be repeated
-        #[arg(long = "host", required = true, num_args = 1.., value_name = "HOST")]
-        hosts: Vec<String>,
-    },
-    /// List the variables, without their values
-    List,
-    /// Delete a variable, at once
-    Delete { name: String },
-}
-
-#[derive(Subcommand)]
-pub enum Providers {
-    /// Store a key, which is read from standard input
-    Set {
-        /// openai, anthropic, gemini, ollama, xai, deepseek, mistral, groq, openrouter, together or fireworks
-        name: String,
-        /// Another address than the provider's own, such as that of a llama.cpp server
-        #[arg(long)]
-        url: Option<String>,
-        /// Make this model of the provider the default
-        #[arg(long)]
-        model: Option<String>,
-        /// For a server that asks for none
-        #[arg(long, requires = "url")]
-        no_key: bool,
-    },
-    /// List the providers, without their keys
-    List,
-    /// Delete a key, at once
-    Delete { name: String },
-}
-
-#[derive(Subcommand)]
-pub enum Apps {
-    /// Connect a server by its URL or its command, or replace the app of this name
-    #[command(
-        after_help = "Examples:\n  synapse apps add crm --url https://crm.example.com/mcp --token < token.txt\n  synapse apps add files -- npx -y @modelcontextprotocol/server-filesystem /srv/docs"
-    )]
-    Add {
-        name: String,
-        /// Of a server that speaks streamable HTTP
-        #[arg(long, required_unless_present = "command", conflicts_with_all = ["command", "env"])]
-        url: Option<String>,
-        /// Read a Bearer token from the first line of standard input
-        #[arg(long, requires = "url")]
-        token: bool,
-        /// A header for a URL, or an environment variable for a command, whose value is the next line of standard input
-        #[arg(long = "secret", value_name = "NAME")]
-        secrets: Vec<String>,
-        /// An environment variable that is no secret; may be repeated
-        #[arg(long, value_name = "NAME=VALUE", value_parser = key_and_value)]
-        env: Vec<(String, String)>,
-        /// A program that speaks MCP on standard input and output, and its arguments
-        #[arg(last = true)]
-        command: Vec<String>,
-    },
-    /// List the apps, without their secrets
-    List,
-    /// Turn an app on, and take in its tools as they are now
-    Enable { name: String },
-    /// Turn an app off
-    Disable { name: String },
-    /// Delete an app and its secrets, at once
-    Delete { name: String },
-}
-
-#[derive(Subcommand)]
-pub enum Workspaces {
-    /// Make a workspace, and print its id
-    Create {
-        name: String,
-        /// Whether an end user is known by a user id alone, or by a customer id too
-        #[arg(long, default_value = "equals_customer", value_parser = ["equals_customer", "strict"])]
-        isolation: String,
-        /// Let it use the provider keys and private hosts of the server's environment
-        #[arg(long)]
-        lend_providers: bool,
-    },
-    /// List the workspaces
-    List,
 }

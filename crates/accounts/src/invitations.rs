@@ -1,0 +1,100 @@
+//! A link that makes one person a member, once. The server sends no mail: holding the link is the proof.
+
+use std::time::Duration;
+
+use synapse_base::token::{new_id, new_secret, sha256_hex};
+use synapse_base::words::quote;
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
+use synapse_store::{Db, Tx, WorkspaceId, install_sql, row, sql};
+
+use crate::people::{self, Person};
+use crate::{Caller, Role, members};
+
+const LIFE: Duration = Duration::from_hours(7 * 24);
+
+row! {
+    pub struct Invitation {
+        pub workspace: WorkspaceId,
+        pub id: String,
+        pub email: String,
+        pub role: Role,
+        pub expires_at: Timestamp,
+    }
+}
+
+macro_rules! select_invitations {
+    ($rest:literal) => {
+        concat!("SELECT workspace_id, id, email, role, expires_at FROM invitations WHERE ", $rest)
+    };
+}
+
+/// It replaces an earlier one to the same address. Returns it with its secret.
+pub async fn create(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    by: &Caller,
+    email: &str,
+    role: Role,
+) -> Result<(Invitation, String)> {
+    members::check_grant(by, role)?;
+    let (email, secret, now) = (people::email(email)?, new_secret(""), Timestamp::now());
+    if members::find(tx, workspace, &email).await?.is_some() {
+        refuse!(NameTaken, "{} is a member already. Change their role instead.", quote(&email));
+    }
+    tx.execute(sql!(
+        workspace,
+        "DELETE FROM invitations WHERE workspace_id = $1 AND (email = $2 OR expires_at <= $3)",
+        &email,
+        now
+    ))
+    .await?;
+    let new = Invitation { workspace: workspace.clone(), id: new_id("inv"), email, role, expires_at: now.plus(LIFE) };
+    let insert = sql!(
+        workspace,
+        "INSERT INTO invitations (workspace_id, id, secret_hash, email, role, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        &new.id,
+        sha256_hex(&secret),
+        &new.email,
+        role,
+        &by.actor.id,
+        new.expires_at,
+    );
+    tx.execute(insert).await.map(|_| (new, secret))
+}
+
+pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Invitation>> {
+    db.all(sql!(
+        workspace,
+        select_invitations!("workspace_id = $1 AND expires_at > $2 AND id > $3 ORDER BY id LIMIT $4"),
+        Timestamp::now(),
+        after,
+        most
+    ))
+    .await
+}
+
+pub async fn open(db: &Db, secret: &str) -> Result<Invitation> {
+    let select =
+        install_sql!(select_invitations!("secret_hash = $1 AND expires_at > $2"), sha256_hex(secret), Timestamp::now());
+    let gone =
+        || Error::new(Code::NotFound, "This invitation was used, was withdrawn or has expired. Ask for a new one.");
+    db.first(select).await?.ok_or_else(gone)
+}
+
+/// By id or email address. False if there was none.
+pub async fn withdraw(tx: &Tx, workspace: &WorkspaceId, reference: &str) -> Result<bool> {
+    let delete = sql!(
+        workspace,
+        "DELETE FROM invitations WHERE workspace_id = $1 AND $2 IN (id, email)",
+        reference.trim().to_lowercase()
+    );
+    Ok(tx.execute(delete).await? > 0)
+}
+
+/// The caller holds the workspace's lock.
+pub async fn accept(tx: &Tx, secret: &str, person: &Person) -> Result<()> {
+    let Invitation { workspace, id, role, .. } = open(tx, secret).await?;
+    withdraw(tx, &workspace, &id).await?;
+    person.ensure_stored(tx).await?;
+    members::add(tx, &workspace, person, role).await
+}

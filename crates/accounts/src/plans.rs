@@ -1,0 +1,72 @@
+//! What the operator allows a workspace.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use synapse_base::words::{list as listed, name_fault, quote};
+use synapse_base::{Result, refuse};
+use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql};
+
+/// The word for no plan.
+pub const NONE: &str = "none";
+const BUILT_IN: &str = "free";
+
+/// One that is left out is no limit.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Limits {
+    pub runs_at_once: Option<u32>,
+    /// For each key.
+    pub starts_a_minute: Option<u32>,
+    /// For each key.
+    pub searches_a_minute: Option<u32>,
+    pub credits_a_month: Option<u32>,
+}
+
+pub async fn list(db: &Db) -> Result<Vec<(String, Json<Limits>)>> {
+    db.all(install_sql!("SELECT name, limits FROM plans ORDER BY name")).await
+}
+
+pub async fn save(tx: &Tx, name: &str, limits: Limits) -> Result<()> {
+    if let Some(fault) = name_fault(name).or((name == NONE).then(|| format!("cannot be `{NONE}`"))) {
+        refuse!(InvalidArguments, "A plan's name {fault}.");
+    }
+    if [limits.runs_at_once, limits.starts_a_minute, limits.searches_a_minute].contains(&Some(0)) {
+        refuse!(InvalidArguments, "Only `credits_a_month` can be 0. For no limit, leave one out.");
+    }
+    let upsert = install_sql!(
+        "INSERT INTO plans VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET limits = excluded.limits",
+        name,
+        Json(limits)
+    );
+    tx.execute(upsert).await.map(drop)
+}
+
+pub async fn workspaces_on(db: &Db, name: &str) -> Result<Vec<WorkspaceId>> {
+    db.all(install_sql!("SELECT id FROM workspaces WHERE plan = $1 ORDER BY id", name)).await
+}
+
+pub async fn delete(tx: &Tx, name: &str) -> Result<()> {
+    check(tx, name).await?;
+    if name == BUILT_IN {
+        refuse!(InUse, "`{BUILT_IN}` is built in. Change its limits instead.");
+    }
+    if !workspaces_on(tx, name).await?.is_empty() {
+        refuse!(InUse, "Workspaces are on this plan. `synapse workspaces list` shows them; give them another first.");
+    }
+    tx.execute(install_sql!("DELETE FROM plans WHERE name = $1", name)).await.map(drop)
+}
+
+pub async fn assign(tx: &Tx, workspace: &WorkspaceId, name: &str) -> Result<()> {
+    let plan = Some(name).filter(|name| *name != NONE);
+    if let Some(name) = plan {
+        check(tx, name).await?;
+    }
+    tx.execute(install_sql!("UPDATE workspaces SET plan = $2 WHERE id = $1", workspace, plan)).await.map(drop)
+}
+
+async fn check(db: &Db, name: &str) -> Result<()> {
+    let known: Vec<_> = list(db).await?.into_iter().map(|(name, _)| name).collect();
+    if known.iter().all(|known| known != name) {
+        refuse!(NotFound, "There is no plan {}. The plans are {}.", quote(name), listed(known));
+    }
+    Ok(())
+}

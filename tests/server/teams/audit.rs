@@ -1,0 +1,61 @@
+//! What the audit log holds, and how it is read.
+
+use serde_json::{Value, json};
+
+use super::{Team, member};
+use crate::console::{NO, words_in};
+use crate::support::{Output, Server, approval, assert_says};
+
+#[tokio::test]
+async fn it_has_who_did_what_through_which_door_and_no_secret() {
+    let server = Server::start().await;
+    let (team, person) = (Team::new(&server, "acme", "none").await, member(&server, "acme", "finance", "admin").await);
+    let secret = "a-secret-of-some-length";
+    team.mcp.create("=SUM(A1)", json!([approval("first", Some("second")), approval("second", None)])).await;
+    team.mcp.refused("create_orchestration", json!({"name": "=SUM(A1)"}), "name_taken").await;
+    let run = team.mcp.run("=SUM(A1)").await;
+    team.call(&server, "answer_run", json!({"run_id": run["run_id"], "answer": {"approve": true, "reason": secret}}))
+        .await;
+    person.send("/", "answer_run", &[NO]).await;
+    let address = format!("http://127.0.0.1:1/{secret}");
+    for command in [
+        &["variables", "set", "TOKEN", "--host", "example.com"][..],
+        &["providers", "set", "openai", "--url", &address],
+    ] {
+        assert_eq!(Output::of(server.command(command).args(["--workspace", "acme"]), secret).code, 0);
+    }
+
+    let listed = async |filter: Value| {
+        let log = team.call(&server, "list_audit_log", filter).await;
+        assert!(!log.to_string().contains(secret));
+        let brief = |entry: &Value| {
+            json!([
+                entry["action"],
+                entry["actor"]["name"],
+                entry["metadata"]["via"],
+                entry["metadata"]["target"]["approved"]
+            ])
+        };
+        log["items"].as_array().unwrap().iter().rev().map(brief).collect::<Vec<_>>()
+    };
+    let all = listed(json!({})).await;
+    let expected = json!([
+        ["create_key", "operator", "cli", null],
+        ["invite_member", "operator", "cli", null],
+        ["join", "finance", "console", null],
+        ["create_orchestration", "own", "mcp", null],
+        ["answer_run", "own", "rest", true],
+        ["answer_run", "finance", "console", false],
+        ["set_variable", "operator", "cli", null],
+        ["set_provider", "operator", "cli", null],
+    ]);
+    assert_eq!(json!(all), expected);
+    assert_eq!(listed(json!({"action": "answer_run", "actor": "finance"})).await, all[5..6]);
+    assert_eq!(listed(json!({"via": "mcp", "from": "2000-01-01", "to": "2999-01-01"})).await, all[3..4]);
+    assert_eq!(listed(json!({"to": "2000-01-01"})).await, all[..0]);
+
+    assert_says(words_in(&person.read("/settings/audit?action=Answer+run&via=console").await, ".entries"), "Declined");
+    let file = person.read("/settings/audit/export?via=mcp").await;
+    assert_eq!(file.lines().count(), 2);
+    assert_says(file, r#""create_orchestration","mcp","'=SUM(A1)","#);
+}
