@@ -53,8 +53,8 @@ async fn main() -> Result<()> {
             .split(' ')
             .map(String::from),
     );
-    for (name, kind) in [("Ends", "print"), ("Waits", "human")] {
-        let workflow = json!({"name": name, "steps": [{"id": "only", "type": kind}]});
+    for (name, kind, text) in [("Ends", "print", "print_content"), ("Waits", "human", "human_prompt")] {
+        let workflow = json!({"name": name, "steps": [{"id": "only", "type": kind, text: "Hello"}]});
         let made = id(server.operation("create_orchestration", workflow).await?, "id");
         let run = id(server.operation("run_orchestration", json!({"orchestration_id": name})).await?, "run_id");
         paths.extend([format!("/workflows/{made}"), format!("/runs?of={made}"), format!("/runs/{run}")]);

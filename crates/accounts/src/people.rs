@@ -135,6 +135,11 @@ impl Person {
 }
 
 pub(crate) async fn forget_those_with_no_workspace(tx: &Tx) -> Result<()> {
+    // On PostgreSQL the first waits for someone who is just joining another, and only a second statement sees that.
+    tx.execute(install_sql!(
+        "UPDATE people SET name = name WHERE NOT EXISTS (SELECT 1 FROM members WHERE actor_id = people.id)"
+    ))
+    .await?;
     tx.execute(install_sql!("DELETE FROM people WHERE NOT EXISTS (SELECT 1 FROM members WHERE actor_id = people.id)"))
         .await
         .map(drop)

@@ -153,7 +153,7 @@ function restoreUnsent() {
  * @param {BodyInit} body
  */
 async function post(form, body) {
-  const address = form.getAttribute("action") ?? location.pathname;
+  const address = form.getAttribute("action") ?? location.href;
   const response = await fetch(address, { method: "POST", body, headers: { "x-script": "1" } }).catch(() => null);
   if (response?.ok) return response;
   const why = response && parse(await response.text()).querySelector(".notice.error");

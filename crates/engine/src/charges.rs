@@ -21,6 +21,6 @@ impl Engine {
             );
         }
         let model = self.models.full_name(workspace, model);
-        Ok(Charge { run_id: run.id, spender: run.workflow_name, model, input_tokens: 0, output_tokens: 0 })
+        Ok(Charge::new(run.id, run.workflow_name, model))
     }
 }

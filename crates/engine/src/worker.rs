@@ -11,7 +11,7 @@ use synapse_base::conversation::Conversation;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result};
 use synapse_store::jobs::{Job, Queue, patiently};
-use synapse_store::{Json, sql};
+use synapse_store::{Json, sql, tables};
 use synapse_tools::{CallError, Tool};
 use synapse_workflow::machine::{Call, Event, Returned, Ticket, ToolCall, Usage};
 use tokio_util::task::TaskTracker;
@@ -49,7 +49,13 @@ impl Engine {
 
 async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
     let mut cancelled = engine.store.listen(&cancel_topic(&job.subject));
-    let workspace = patiently(|| workspaces::get(&engine.store, &job.workspace)).await?;
+    let workspace = match patiently(|| workspaces::get(&engine.store, &job.workspace)).await {
+        // Its run was being saved while its workspace was being deleted.
+        Err(gone) if gone.code == Code::NotFound => {
+            return engine.store.write(|tx| async move { tables::purge(&tx, &job.workspace).await }).await;
+        }
+        workspace => workspace?,
+    };
     let task = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
     let (event, charge) = match task {
         Task::Continue => (Event::Continue, None),
@@ -78,10 +84,9 @@ async fn make_and_charge(
     }
     let event = make(engine, workspace, job, ticket, call).await?;
     let usage = if let Event::Returned(_, returned) = &event { returned.usage } else { Usage::default() };
-    let Usage { input_tokens, output_tokens, .. } = usage;
     Ok((
         event,
-        charge.filter(|_| usage != Usage::default()).map(|charge| Charge { input_tokens, output_tokens, ..charge }),
+        charge.filter(|_| usage != Usage::default()).map(|charge| charge.of(usage.input_tokens, usage.output_tokens)),
     ))
 }
 

@@ -11,17 +11,28 @@ use crate::Server;
 
 /// The origins of this server's own pages. `Host` is no guide to them: a page that rebinds its name controls both.
 #[derive(Clone)]
-pub struct OwnOrigins(Vec<String>);
+pub struct OwnOrigins {
+    local: [String; 3],
+    public: String,
+}
 
 impl OwnOrigins {
     /// `public_url` is where users reach the server; `port` is where it listens.
     pub fn new(public_url: &Url, port: u16) -> Self {
         let local = ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{port}"));
-        Self(local.into_iter().chain([public_url.origin().ascii_serialization()]).collect())
+        Self { local, public: public_url.origin().ascii_serialization() }
+    }
+
+    pub(crate) fn is_local(&self, origin: &str) -> bool {
+        self.local.iter().any(|local| local == origin)
     }
 
     pub fn admit(&self, request: &Parts) -> Result<()> {
-        if request.headers.get(header::ORIGIN).is_some_and(|origin| self.0.iter().all(|own| origin != own)) {
+        if request
+            .headers
+            .get(header::ORIGIN)
+            .is_some_and(|origin| self.local.iter().chain([&self.public]).all(|own| origin != own))
+        {
             refuse!(
                 Forbidden,
                 "Web pages of another origin cannot call this server. If it is its own, set SYNAPSE_PUBLIC_URL."

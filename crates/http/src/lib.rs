@@ -92,7 +92,7 @@ fn mcp_door(door: Door, instructions: &'static str) -> MethodRouter<Arc<Server>>
                 endpoint.serve(client, head, body).await.map_err(Refusal).into_response()
             }
             Err(error) if error.code == Code::Unauthorized => {
-                (oauth::challenge(&server, door), Refusal(error)).into_response()
+                (oauth::challenge(&server, &head, door), Refusal(error)).into_response()
             }
             Err(error) => Refusal(error).into_response(),
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
+use axum::http::request::Parts;
 use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
@@ -32,17 +33,25 @@ pub(crate) fn routes() -> [Route<Server>; 7] {
     ]
 }
 
+/// A client refuses metadata that is about another address than the one that it asked.
+fn address(server: &Server, head: &Parts) -> String {
+    let (own, asked) =
+        (server.operations.public_url(), head.headers.get(header::HOST).and_then(|host| host.to_str().ok()));
+    let is_own = |origin: &str| server.origins.is_local(origin);
+    asked.map(|host| format!("http://{host}")).filter(|asked| is_own(asked) && is_own(own)).unwrap_or(own.into())
+}
+
 /// Tells a client with no token where to begin.
-pub(crate) fn challenge(server: &Server, door: Door) -> [(HeaderName, String); 1] {
-    let (own, path) = (server.operations.public_url(), door.resource().unwrap_or_default());
+pub(crate) fn challenge(server: &Server, head: &Parts, door: Door) -> [(HeaderName, String); 1] {
+    let (own, path) = (address(server, head), door.resource().unwrap_or_default());
     [(header::WWW_AUTHENTICATE, format!("Bearer realm=\"synapse\", resource_metadata=\"{own}{RESOURCE_PATH}{path}\""))]
 }
 
 /// RFC 9728.
 fn resource(door: Door) -> MethodRouter<Arc<Server>> {
-    get(async move |State(server): State<Arc<Server>>| {
+    get(async move |State(server): State<Arc<Server>>, head: Parts| {
         let own = server.operations.public_url();
-        let resource = format!("{own}{}", door.resource().unwrap_or_default());
+        let resource = format!("{}{}", address(&server, &head), door.resource().unwrap_or_default());
         Json(
             json!({"resource": resource, "resource_name": "Synapse", "authorization_servers": [own], "bearer_methods_supported": ["header"]}),
         )

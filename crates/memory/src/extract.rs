@@ -81,8 +81,7 @@ impl Memory {
         if workspace.plan().is_none() {
             return Ok(());
         }
-        let Completion { input_tokens, output_tokens, .. } = *done;
-        let charge = Charge { run_id: String::new(), spender: "Memory".into(), model, input_tokens, output_tokens };
+        let charge = Charge::new(String::new(), "Memory".into(), model).of(done.input_tokens, done.output_tokens);
         self.store.write(|tx| async move { charge.save(&tx, &workspace.id).await }).await
     }
 

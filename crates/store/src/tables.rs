@@ -1,8 +1,8 @@
 //! Every table that holds a workspace's rows, for exporting it and for deleting it.
 
 use serde_json::Value as JsonValue;
+use synapse_base::Result;
 use synapse_base::json::Object;
-use synapse_base::{Result, refuse};
 
 use crate::{Db, Query, Tx, Value, WorkspaceId};
 
@@ -96,7 +96,7 @@ pub async fn purge(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
     Ok(())
 }
 
-/// The rows that follow `last`, which is the last of the page before. Each names its `table`. Empty at the end.
+/// The rows that follow `last`, which is the [place](place_of) of the last one before. Each names its `table`. Empty at the end.
 pub async fn export(db: &Db, workspace: &WorkspaceId, last: Option<&Object>) -> Result<Vec<Object>> {
     let exported = TABLES.iter().filter_map(|table| Some((table.name, table.export.as_ref()?)));
     let is_of = |row: &Object, name: &str| row.get("table").is_some_and(|table| table == name);
@@ -104,13 +104,8 @@ pub async fn export(db: &Db, workspace: &WorkspaceId, last: Option<&Object>) -> 
         let mut query = Query { sql: export.first_page, parameters: vec![workspace.into()] };
         if let Some(last) = last.filter(|last| is_of(last, name)) {
             query.sql = export.next_page;
-            for key in &export.columns[..export.keys] {
-                query.parameters.push(match (last.get(*key), is_a_number(key)) {
-                    (Some(JsonValue::String(text)), false) => text.into(),
-                    (Some(number), true) if let Some(number) = number.as_i64() => number.into(),
-                    _ => refuse!(InvalidArguments, "`cursor` is not a `next_cursor` of this export."),
-                });
-            }
+            let value = |key: &JsonValue| key.as_i64().map_or_else(|| key.as_str().into(), Value::from);
+            query.parameters.extend(last.values().skip(1).map(value));
         }
         let rows = db.all::<Vec<Value>>(query).await?;
         if !rows.is_empty() {
@@ -127,10 +122,6 @@ pub fn place_of(row: &Object) -> Object {
         .take(1 + table.map_or(0, |export| export.keys))
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect()
-}
-
-fn is_a_number(key: &str) -> bool {
-    ["version", "owner", "upto", "ticket", "position"].contains(&key)
 }
 
 impl Export {

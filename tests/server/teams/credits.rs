@@ -67,6 +67,25 @@ async fn a_call_is_charged_once_across_a_kill_and_the_run_stops_where_it_can_be_
 }
 
 #[tokio::test]
+async fn a_debt_is_paid_once() {
+    let (model, mut server) = Provider::with_server().await;
+    set_prices(&server, "20");
+    let team = Team::new(&server, "acme", "small").await;
+    team.mcp.create("One", json!([llm("only", None)])).await;
+    for (calls, left_next_month) in [(2, 18.0), (1, 20.0)] {
+        let mcp = Team::by_key(&server, team.key.clone()).await.mcp;
+        for _ in 0..calls {
+            tokio::join!(mcp.run("One"), async { model.next().await.say("done") });
+        }
+        server.stop_and_write(|tx| async move {
+            tx.execute(synapse_store::install_sql!("UPDATE balances SET month = '2000-01'")).await
+        });
+        server.start_again();
+        assert_eq!(team.call(&server, "get_usage", json!({})).await["credits_left"], left_next_month);
+    }
+}
+
+#[tokio::test]
 async fn an_agent_stops_between_its_calls_and_goes_on_from_there() {
     let (model, server) = Provider::with_server().await;
     set_prices(&server, "5");

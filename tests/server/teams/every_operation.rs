@@ -10,11 +10,11 @@ use crate::console::form_in;
 use crate::support::Provider;
 
 /// Ids that name nothing of a workspace's.
-const NOT_THEIRS: &str = "customer_id client_id step_id entry_step_id rubric_id event_id";
+const NOT_THEIRS: &str = "customer_id client_id instance_id step_id entry_step_id rubric_id event_id";
 /// Any workspace may use the same of these, and must find only its own under them.
-const MADE_UP: &str = "user_id conversation_id query";
-/// These make a thing of their own under the id.
-const TAKE_ANY_ID: &str = "create_memory upload_memory";
+const MADE_UP: &str = "user_id conversation_id scope query";
+/// These make a thing of their own under the id, or take that away again.
+const TAKE_ANY_ID: &str = "create_agent create_memory upload_memory invite_member remove_member";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)

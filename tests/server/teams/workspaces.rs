@@ -40,6 +40,8 @@ pub async fn filled(server: &Server, model: &Provider, name: &str) -> (Team, Val
     made("create_skill", json!({"name": "theirs", "description": CONTENT, "body": CONTENT}), "name").await;
     made("create_webhook", json!({"orchestration_id": workflow}), "path").await;
     team.mcp.call("log_exchange", json!({"user_id": "someone", "conversation_id": "talk", "user_message": format!("My {CONTENT} is at home."), "assistant_message": "Good."})).await;
+    let erasure =
+        made("erase_data", json!({"scope": "user", "user_id": "gone", "confirm": "gone"}), "deletion_id").await;
     let question = &run["human_input_required"]["id"];
     let ids = json!({
         "user_id": "someone", "conversation_id": "talk", "query": "home",
@@ -49,7 +51,7 @@ pub async fn filled(server: &Server, model: &Provider, name: &str) -> (Team, Val
         "agent": agent, "agent_id": agent, "delegate_agent_ids": [agent], "session_id": session, "schedule_id": schedule,
         "kb": base, "kb_ids": [base], "document": document, "document_id": document,
         "scope": made("list_memory_scopes", json!({}), "items").await[0]["scope"],
-        "ingestion_id": ingestion, "memory_id": memories[0], "memory_ids": memories,
+        "deletion_id": erasure, "ingestion_id": ingestion, "memory_id": memories[0], "memory_ids": memories,
     });
     (team, ids)
 }

@@ -75,17 +75,28 @@ pub async fn ensure_some_left(db: &Db, workspace: &Workspace) -> Result<()> {
 /// One model call.
 #[derive(Clone, Serialize)]
 pub struct Charge {
+    /// Saving it again changes nothing.
     #[serde(skip)]
-    pub run_id: String,
+    id: String,
+    #[serde(skip)]
+    run_id: String,
     /// The name of the workflow or the agent.
-    pub spender: String,
+    spender: String,
     /// As PROVIDER/NAME.
-    pub model: String,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
+    model: String,
+    input_tokens: u64,
+    output_tokens: u64,
 }
 
 impl Charge {
+    pub fn new(run_id: String, spender: String, model: String) -> Self {
+        Self { id: new_id("led"), run_id, spender, model, input_tokens: 0, output_tokens: 0 }
+    }
+
+    pub fn of(self, input_tokens: u64, output_tokens: u64) -> Self {
+        Self { input_tokens, output_tokens, ..self }
+    }
+
     pub async fn save(self, tx: &Tx, id: &WorkspaceId) -> Result<()> {
         workspaces::lock(tx, id).await?;
         let (workspace, mut balance) = (workspaces::get(tx, id).await?, Balance::of(tx, id).await?);
@@ -94,12 +105,15 @@ impl Charge {
         let [tokens_in, tokens_out] =
             [self.input_tokens, self.output_tokens].map(|tokens| tokens.min(100_000_000) as i64);
         let cost = tokens_in * input + tokens_out * output;
-        let from_plan = balance.left_of_plan(&workspace).map_or(cost, |left| left.min(cost));
+        if !enter(tx, id, &self.id, -cost, &self.run_id, json!(self)).await? {
+            return Ok(());
+        }
+        let debt = (-balance.granted).max(0);
+        let from_plan = balance.left_of_plan(&workspace).map_or(cost, |left| left.min(cost + debt));
         balance.spent_of_plan += from_plan;
         balance.granted -= cost - from_plan;
         balance.save(tx, id).await?;
-        usage::add(tx, id, &self, tokens_in + tokens_out, cost).await?;
-        enter(tx, id, -cost, &self.run_id, json!(self)).await
+        usage::add(tx, id, &self, tokens_in + tokens_out, cost).await
     }
 }
 
@@ -108,20 +122,21 @@ pub async fn grant(tx: &Tx, workspace: &WorkspaceId, credits: i32, note: &str) -
     let (mut balance, amount) = (Balance::of(tx, workspace).await?, i64::from(credits) * MILLION);
     balance.granted += amount;
     balance.save(tx, workspace).await?;
-    enter(tx, workspace, amount, "", json!({"note": note})).await
+    enter(tx, workspace, &new_id("led"), amount, "", json!({"note": note})).await.map(drop)
 }
 
-async fn enter(tx: &Tx, workspace: &WorkspaceId, amount: i64, run_id: &str, details: Value) -> Result<()> {
+/// False if the ledger has it already.
+async fn enter(tx: &Tx, workspace: &WorkspaceId, id: &str, amount: i64, run_id: &str, details: Value) -> Result<bool> {
     let insert = sql!(
         workspace,
-        "INSERT INTO ledger (workspace_id, id, at, amount, run_id, details) VALUES ($1, $2, $3, $4, $5, $6)",
-        new_id("led"),
+        "INSERT INTO ledger (workspace_id, id, at, amount, run_id, details) VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING",
+        id,
         Timestamp::now(),
         amount,
         run_id,
         Json(details),
     );
-    tx.execute(insert).await.map(drop)
+    Ok(tx.execute(insert).await? == 1)
 }
 
 pub async fn spent_by(db: &Db, workspace: &WorkspaceId, run_id: &str) -> Result<f64> {

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use serde_json::{Value, json};
 use synapse_accounts::credits::{self, Charge};
 use synapse_accounts::meters::Meter;
-use synapse_accounts::{Caller, Workspace, audit};
+use synapse_accounts::{Caller, Workspace, audit, workspaces};
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Job};
@@ -19,7 +19,7 @@ use super::{cancel_topic, places, progress_topic, settled_topic};
 use crate::Engine;
 use crate::cache::Cache;
 use crate::pins::{Pinned, Pins};
-use crate::{chats, workflows};
+use crate::{assistant, chats, workflows};
 
 const TURN_LOCKS: usize = 1024;
 
@@ -54,7 +54,8 @@ impl LiveRuns {
 
 #[derive(Clone)]
 pub(crate) enum Cause {
-    /// The job ends in the same commit, and its model call is paid for. If it is no longer this attempt's, the event is dropped.
+    /// The job ends in the same commit, and its model call is paid for. If the job is no longer this attempt's,
+    /// the event is dropped and the charge stands.
     Job(Job, Option<Charge>),
     Caller(Box<Act>),
 }
@@ -75,6 +76,10 @@ impl Act {
     async fn record(mut self, tx: &Tx, is_a_start: bool, approved: Option<bool>) -> Result<()> {
         if let Some(meter) = Meter::of_starts(&self.by.workspace, || self.by.sender()).filter(|_| is_a_start) {
             meter.count(tx).await?;
+        }
+        // A chat with the assistant is its person's own. What comes of it is audited as any build is.
+        if self.target["id"].as_str().is_some_and(assistant::owns) {
+            return Ok(());
         }
         if let Some(approved) = approved {
             self.target["approved"] = approved.into();
@@ -143,21 +148,26 @@ impl Engine {
         let ((workspace, run_id), Commit { status, summary, snapshot, appended }) = (key.clone(), commit);
         let summary = json::to_text(&summary);
         let saved = self.store.write(move |tx| async move {
-            if let Cause::Job(job, _) = &cause && !job.finish(&tx).await? {
-                return Ok(false);
+                        // The workspace's lock comes before any other, as everywhere.
+            if is_limited && !needs_a_place {
+                workspaces::lock(&tx, &workspace).await?;
             }
-            let is_in_line = places::update(&tx, &workspace, &run_id, needs_a_place, is_limited).await?;
-            match cause {
-                Cause::Job(_, None) => {}
-                Cause::Job(_, Some(charge)) => charge.save(&tx, &workspace).await?,
-                Cause::Caller(act) => {
-                    if let Some(ticket) = answered {
-                        close_question(&tx, &workspace, &run_id, ticket, Some((&act.by.actor.id, appended.approved))).await?;
-                    }
-                    act.record(&tx, status != Status::Cancelled, appended.approved).await?;
+            if let Cause::Job(job, charge) = &cause {
+                if let Some(charge) = charge {
+                    charge.clone().save(&tx, &workspace).await?;
+                }
+                if !job.finish(&tx).await? {
+                    return Ok(false);
                 }
             }
-            let update = sql!(
+            let is_in_line = places::update(&tx, &workspace, &run_id, needs_a_place, is_limited).await?;
+            if let Cause::Caller(act) = cause {
+                if let Some(ticket) = answered {
+                    close_question(&tx, &workspace, &run_id, ticket, Some((&act.by.actor.id, appended.approved))).await?;
+                }
+                act.record(&tx, status != Status::Cancelled, appended.approved).await?;
+            }
+let update = sql!(
                 workspace,
                 "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7, snapshot = $8
                  WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",

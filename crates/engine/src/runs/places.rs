@@ -39,10 +39,10 @@ pub(super) async fn enter(tx: &Tx, workspace: &WorkspaceId, run_id: &str, is_hel
 }
 
 /// For a new run, which can still be refused. Returns its position.
-pub(super) async fn join_the_line(tx: &Tx, workspace: &WorkspaceId, run_id: &str) -> Result<u32> {
+pub(super) async fn join_the_line(tx: &Tx, workspace: &WorkspaceId, run_id: &str, even_if_full: bool) -> Result<u32> {
     enter(tx, workspace, run_id, false).await?;
     match position(tx, workspace, run_id).await? {
-        position if position > LONGEST_LINE => {
+        position if position > LONGEST_LINE && !even_if_full => {
             Err(Error::rate_limited(&format!("{LONGEST_LINE} runs are in line already"), 60))
         }
         position => Ok(position),

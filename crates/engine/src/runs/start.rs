@@ -49,6 +49,8 @@ pub(crate) struct NewRun {
     queued: Option<Commit>,
     pub(crate) turn: Option<NewTurn>,
     pub(crate) meter: Option<Meter>,
+    /// A schedule has one run at a time, so it joins even a full line.
+    pub(crate) is_scheduled: bool,
 }
 
 impl NewRun {
@@ -58,7 +60,7 @@ impl NewRun {
 
     /// `None` if another run has its idempotency key.
     async fn save_unless_repeated(self, tx: &Tx) -> Result<Option<RunView>> {
-        let Self { workspace, mut head, actor_id, pins, repeat, begun, queued, turn, meter } = self;
+        let Self { workspace, mut head, actor_id, pins, repeat, begun, queued, turn, meter, is_scheduled } = self;
         let needs_a_place = queued.is_some() && begun.is_working();
         let is_in_line = queued.is_some() && places::free(tx, &workspace).await? == 0;
         let Commit { status, summary, snapshot, appended } = queued.filter(|_| is_in_line).unwrap_or(begun);
@@ -68,7 +70,7 @@ impl NewRun {
             "INSERT INTO runs (workspace_id, id, workflow_id, workflow_name, workflow_version, status, revision,
                                history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
                                updated_at, pins, summary, snapshot, session_id)
-             VALUES ($1, $2, $3, $4, $5, $6, 1, $7, $8, $9, $10, $11, $12, $12, $13, $14, $15, $16)
+             SELECT id, $2, $3, $4, $5, $6, 1, $7, $8, $9, $10, $11, $12, $12, $13, $14, $15, $16 FROM workspaces WHERE id = $1
              ON CONFLICT DO NOTHING",
             &head.id,
             &head.workflow_id,
@@ -97,7 +99,7 @@ impl NewRun {
         }
         let mut view = RunView { head, summary, questions: appended.open_questions(), queue_position: None };
         if is_in_line {
-            view.queue_position = Some(places::join_the_line(tx, &workspace, &view.head.id).await?);
+            view.queue_position = Some(places::join_the_line(tx, &workspace, &view.head.id, is_scheduled).await?);
         } else if needs_a_place {
             places::enter(tx, &workspace, &view.head.id, true).await?;
         }
@@ -106,7 +108,7 @@ impl NewRun {
 }
 
 fn id_taken() -> Error {
-    Error::internal("A new run's id was taken.")
+    Error::internal("A new run's id was taken, or its workspace deleted.")
 }
 
 /// An idempotency key, and a digest of the request that came with it.
@@ -192,7 +194,18 @@ impl Engine {
         };
         let queued = untouched.map(|run| Commit::queued(&head.id, run, now));
         let (workspace, actor_id, repeat) = (workspace.id.clone(), actor.id.clone(), repeat.clone());
-        Ok(NewRun { workspace, head, actor_id, pins, repeat, begun, queued, turn: None, meter: None })
+        Ok(NewRun {
+            workspace,
+            head,
+            actor_id,
+            pins,
+            repeat,
+            begun,
+            queued,
+            turn: None,
+            meter: None,
+            is_scheduled: false,
+        })
     }
 
     async fn earlier_run(&self, workspace: &WorkspaceId, repeat: &Repeat) -> Result<Option<RunView>> {

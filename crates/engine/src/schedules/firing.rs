@@ -134,5 +134,7 @@ async fn prepare(
                 .await
         }
     };
-    run.map(Ok)
+    let mut run = run?;
+    run.is_scheduled = true;
+    Ok(Ok(run))
 }

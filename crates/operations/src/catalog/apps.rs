@@ -46,6 +46,7 @@ pub(super) async fn add(
     call: Call,
     Add { app, label, url, token, command, args, env, mut secrets }: Add,
 ) -> Result<Change<Changed>> {
+    let workspace = app.place.resolve(&call).await?;
     let connection = match (url, command) {
         (Some(url), None) if args.is_empty() && env.is_empty() => Connection::Remote { url },
         (None, Some(command)) if token.is_none() => Connection::Stdio { command, args, env },
@@ -56,7 +57,6 @@ pub(super) async fn add(
     };
     secrets
         .extend(token.filter(|token| !token.is_empty()).map(|token| (AUTHORIZATION.into(), format!("Bearer {token}"))));
-    let workspace = app.place.resolve(&call).await?;
     let app =
         NewApp { name: app.name, label, connection, secrets }.checked()?.seal(&call.engine.tools.key, &workspace)?;
     turn_on(call, workspace, app).await

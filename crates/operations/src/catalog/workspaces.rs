@@ -7,7 +7,7 @@ use synapse_accounts::credits::{Balance, in_credits};
 use synapse_accounts::workspaces::{self, DEFAULT_NAME};
 use synapse_accounts::{Isolation, Workspace, plans};
 use synapse_base::json::{self, Object};
-use synapse_base::{Code, Error, Result, refuse};
+use synapse_base::{Result, refuse};
 use synapse_engine::runs;
 use synapse_knowledge::bases;
 use synapse_store::{Db, WorkspaceId, tables};
@@ -17,8 +17,6 @@ use super::administration::{Page, Where};
 use crate::confirm::{Deletable, Deletion};
 use crate::operation::{Call, Change};
 use crate::paging::PageRequest;
-
-const FIRST_ROWS: &str = "rows";
 
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Shown {
@@ -118,9 +116,12 @@ pub(super) struct Exported {
     next_cursor: Option<String>,
 }
 
-/// The first page has the settings and a bundle, and is what the audit log records.
+/// The first page has the settings and a bundle, and is what the audit log records. Cursors are sealed, so
+/// that it cannot be skipped.
 pub(super) async fn export(call: Call, Export { place, cursor }: Export) -> Result<Exported> {
     let id = place.resolve(&call).await?;
+    let (key, binding) = (&call.engine.tools.key, format!("export {id}"));
+    let after = |last: Option<Object>| key.seal(&json::to_text(&last), &binding);
     let Some(cursor) = cursor.filter(|cursor| !cursor.is_empty()) else {
         let workspace = workspaces::get(call.store(), &id).await?;
         let bundle = call.engine.export_bundle(&id, &[]).await?;
@@ -133,14 +134,15 @@ pub(super) async fn export(call: Call, Export { place, cursor }: Export) -> Resu
             ("bundle", bundle.into()),
         ];
         let items = vec![first.into_iter().map(|(name, value)| (name.into(), value)).collect()];
-        let first = Exported { items, next_cursor: Some(FIRST_ROWS.into()) };
+        let first = Exported { items, next_cursor: Some(after(None)?) };
         return call.commit("export_workspace", Change::new(|_| async { Ok((first, audited)) }).within(id)).await;
     };
-    let last = (cursor != FIRST_ROWS).then(|| serde_json::from_str::<Object>(&cursor)).transpose();
-    let last =
-        last.map_err(|_| Error::new(Code::InvalidArguments, "`cursor` is not a `next_cursor` of this export."))?;
+    let Some(last) = key.open(&cursor, &binding).and_then(|text| serde_json::from_str::<Option<Object>>(&text).ok())
+    else {
+        refuse!(InvalidArguments, "`cursor` is not a `next_cursor` of this export. Leave it out to start over.");
+    };
     let items = tables::export(call.store(), &id, last.as_ref()).await?;
-    let next_cursor = items.last().map(|row| json::to_text(&tables::place_of(row)));
+    let next_cursor = items.last().map(|row| after(Some(tables::place_of(row)))).transpose()?;
     Ok(Exported { items, next_cursor })
 }
 

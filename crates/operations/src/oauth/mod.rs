@@ -9,6 +9,7 @@ mod tokens;
 
 use synapse_base::{Code, Error};
 pub use tokens::TokenRequest;
+use url::Url;
 
 use crate::Door;
 
@@ -35,9 +36,13 @@ impl From<Error> for Denial {
     }
 }
 
-/// The door that a resource indicator names. A client that names the whole server means the main one.
+/// The door that a resource indicator names. A client that names the whole server means the main one, and
+/// loopback has several names.
 fn door_of(resource: &str, public_url: &str) -> Option<Door> {
-    let resource = url::Url::parse(resource).ok()?;
+    let (mut resource, own) = (Url::parse(resource).ok()?, Url::parse(public_url).ok()?);
+    if clients::is_loopback(&resource) && clients::is_loopback(&own) {
+        resource.set_host(own.host_str()).ok()?;
+    }
     match resource.as_str().strip_prefix(public_url)?.trim_end_matches('/') {
         "" => Some(Door::Mcp),
         path => [Door::Mcp, Door::MemoryMcp].into_iter().find(|door| door.resource() == Some(path)),
