@@ -168,24 +168,31 @@ pub enum Members {
 
 #[derive(Subcommand)]
 pub enum Plans {
-    /// Define a plan, or replace the one of this name; a limit that is left out is none
+    /// Define a plan, or change the given limits of one; each is a count or `none`
     Set {
         name: String,
-        #[arg(long, value_name = "COUNT")]
-        runs_at_once: Option<u32>,
+        #[arg(long, value_name = "COUNT", value_parser = limit)]
+        runs_at_once: Option<Limit>,
         /// For each key
-        #[arg(long, value_name = "COUNT")]
-        starts_a_minute: Option<u32>,
+        #[arg(long, value_name = "COUNT", value_parser = limit)]
+        starts_a_minute: Option<Limit>,
         /// For each key
-        #[arg(long, value_name = "COUNT")]
-        searches_a_minute: Option<u32>,
-        #[arg(long, value_name = "COUNT")]
-        credits_a_month: Option<u32>,
+        #[arg(long, value_name = "COUNT", value_parser = limit)]
+        searches_a_minute: Option<Limit>,
+        #[arg(long, value_name = "COUNT", value_parser = limit)]
+        credits_a_month: Option<Limit>,
     },
     /// List the plans
     List,
     /// Delete a plan that no workspace is on
     Delete { name: String },
+}
+
+#[derive(Clone, Copy)]
+pub struct Limit(pub Option<u32>);
+
+fn limit(text: &str) -> Result<Limit, &'static str> {
+    (text != "none").then(|| text.parse()).transpose().map(Limit).map_err(|_| "it must be a whole number, or `none`")
 }
 
 #[derive(Subcommand)]

@@ -9,6 +9,7 @@ use crate::cli::{Members, Plans, Prices, Workspaces};
 use crate::client::Client;
 
 const WORKSPACE_COLUMNS: [&str; 6] = ["id", "name", "isolation", "lend_providers", "plan", "credits_left"];
+const PLAN_COLUMNS: [&str; 5] = ["name", "runs_at_once", "starts_a_minute", "searches_a_minute", "credits_a_month"];
 
 pub async fn workspaces(client: &Client, command: Workspaces) -> Result<()> {
     match command {
@@ -86,24 +87,17 @@ pub async fn members(client: &Client, command: Members, workspace: Option<String
 pub async fn plans(client: &Client, command: Plans) -> Result<()> {
     match command {
         Plans::Set { name, runs_at_once, starts_a_minute, searches_a_minute, credits_a_month } => {
-            let plan = json!({
-                "name": name,
-                "runs_at_once": runs_at_once,
-                "starts_a_minute": starts_a_minute,
-                "searches_a_minute": searches_a_minute,
-                "credits_a_month": credits_a_month,
-            });
-            done(client, "Set", "set_plan", plan).await
+            let all = client.call("list_plans", json!({})).await?;
+            let mut plan =
+                items(&all["items"]).find(|plan| plan["name"] == name).cloned().unwrap_or(json!({"name": name}));
+            for (key, given) in
+                PLAN_COLUMNS[1..].iter().zip([runs_at_once, starts_a_minute, searches_a_minute, credits_a_month])
+            {
+                plan[key] = given.map_or(plan[key].take(), |limit| limit.0.into());
+            }
+            client.call("set_plan", plan.clone()).await.map(|_| print_items(&[plan], PLAN_COLUMNS))
         }
-        Plans::List => {
-            print_all(
-                client,
-                "list_plans",
-                json!({}),
-                ["name", "runs_at_once", "starts_a_minute", "searches_a_minute", "credits_a_month"],
-            )
-            .await
-        }
+        Plans::List => print_all(client, "list_plans", json!({}), PLAN_COLUMNS).await,
         Plans::Delete { name } => done(client, "Deleted", "delete_plan", json!({"name": name})).await,
     }
 }

@@ -19,6 +19,7 @@ const LEFT_WAITING: u8 = 3;
 const REFRESH_SECONDS: f64 = 0.5;
 
 pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
+    let is_own = options.resume.is_none();
     let run_id = match options.resume {
         Some(run_id) => run_id,
         None => {
@@ -28,7 +29,7 @@ pub async fn run(client: &Client, options: Run) -> Result<ExitCode> {
         }
     };
     eprintln!("Run {run_id}");
-    see_through(client, &run_id).await
+    see_through(client, &run_id, is_own).await
 }
 
 pub async fn chat(client: &Client, Chat { agent, message, mut session, user }: Chat) -> Result<ExitCode> {
@@ -42,7 +43,7 @@ pub async fn chat(client: &Client, Chat { agent, message, mut session, user }: C
             if session.replace(text(&turn["session_id"]).into()).is_none() {
                 show(&format!("Session {} {}", text(&turn["session_id"]), text(&turn["warning"])));
             }
-            let code = see_through(client, text(&turn["run_id"])).await?;
+            let code = see_through(client, text(&turn["run_id"]), true).await?;
             if code != ExitCode::SUCCESS || message.is_some() {
                 return Ok(code);
             }
@@ -52,8 +53,9 @@ pub async fn chat(client: &Client, Chat { agent, message, mut session, user }: C
     Ok(ExitCode::SUCCESS)
 }
 
-async fn see_through(client: &Client, run_id: &str) -> Result<ExitCode> {
-    let (mut shown, mut wakes_at) = (0, Value::Null);
+/// `is_own` if this command started it.
+async fn see_through(client: &Client, run_id: &str, is_own: bool) -> Result<ExitCode> {
+    let (mut shown, mut wakes_at, mut position) = (0, Value::Null, Value::Null);
     loop {
         let look = json!({"run_id": run_id, "cursor": shown.to_string(), "wait_seconds": REFRESH_SECONDS});
         let run = client.call("get_run", look).await?;
@@ -76,9 +78,19 @@ async fn see_through(client: &Client, run_id: &str) -> Result<ExitCode> {
             }
             "failed" => bail!("{}", text(&run["error"]["message"])),
             "cancelled" => bail!("The run was cancelled."),
+            "paused" if is_own && run["human_input_required"]["other_approver"] == true => {
+                eprintln!(
+                    "The run waits for someone else's answer, in the console or with: synapse run --resume {run_id}"
+                );
+                return Ok(LEFT_WAITING.into());
+            }
             "paused" if !answer(client, run_id, &run["human_input_required"]).await? => {
                 eprintln!("\nThe run waits for an answer. Go on with: synapse run --resume {run_id}");
                 return Ok(LEFT_WAITING.into());
+            }
+            "queued" if run["queue_position"] != position => {
+                position = run["queue_position"].clone();
+                eprintln!("Number {position} in line. The run goes on even if you leave.");
             }
             "running" if run["wakes_at"].is_string() && run["wakes_at"] != wakes_at => {
                 wakes_at = run["wakes_at"].clone();

@@ -13,6 +13,8 @@ row! {
         pub at: Timestamp,
         pub actor_id: String,
         pub actor_name: String,
+        /// Names are chosen freely, and this tells two people apart while they have an account.
+        pub email: Option<String>,
         pub key_id: String,
         pub action: String,
         pub metadata: Json<Value>,
@@ -37,7 +39,7 @@ pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &
 
 #[derive(Default)]
 pub struct Filter<'f> {
-    /// An id or a name.
+    /// An id, a name or an email address.
     pub actor: Option<&'f str>,
     pub action: Option<&'f str>,
     pub via: Option<&'f str>,
@@ -55,9 +57,9 @@ pub async fn list(
 ) -> Result<Vec<Entry>> {
     let select = sql!(
         workspace,
-        "SELECT id, at, actor_id, actor_name, key_id, action, metadata FROM audit_log
-         WHERE workspace_id = $1 AND id < $2 AND COALESCE($4, actor_id) IN (actor_id, actor_name) AND action = COALESCE($5, action)
-         AND metadata LIKE $6 AND at >= $7 AND at < $8 ORDER BY id DESC LIMIT $3",
+        "SELECT l.id, at, actor_id, actor_name, email, key_id, action, metadata FROM audit_log l LEFT JOIN people p ON p.id = actor_id
+         WHERE workspace_id = $1 AND l.id < $2 AND COALESCE($4, actor_id) IN (actor_id, actor_name, email) AND action = COALESCE($5, action)
+         AND metadata LIKE $6 AND at >= $7 AND at < $8 ORDER BY l.id DESC LIMIT $3",
         before.unwrap_or("z"),
         most,
         filter.actor,

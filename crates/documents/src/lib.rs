@@ -96,7 +96,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Reading, String> {
 pub fn read_text(name: &str, text: &str) -> Result<Reading, String> {
     let is_binary = |c: &char| c.is_control() && !c.is_whitespace();
     if text.chars().filter(is_binary).count() > text.len() / 100 || text.starts_with("{\\rtf") {
-        return Err("It is not of a kind that is read: PDF, DOCX, XLSX, CSV, TSV, HTML, Markdown, JSON or text.".into());
+        return Err("It is not of a kind that is read: PDF, DOCX, XLSX, CSV, TSV, HTML, Markdown, JSON, or text without control codes.".into());
     }
     let (text, mut writer) =
         (text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"), Writer::default());

@@ -123,6 +123,12 @@ impl Call {
             workspaces::lock(&tx, &workspace).await?;
             let (result, target) = (change.work)(tx.clone()).await?;
             if !target.is_null() {
+                // The operator's own log keeps what they did elsewhere, also once that workspace is gone.
+                if caller.role == Role::Operator && workspace != caller.workspace.id && target.is_object() {
+                    let mut elsewhere = target.clone();
+                    elsewhere["workspace"] = workspaces::get(&tx, &workspace).await?.name.into();
+                    audit::record(&tx, &caller.workspace.id, &caller, action, elsewhere).await?;
+                }
                 audit::record(&tx, &workspace, &caller, action, target).await?;
             }
             Ok(result)

@@ -50,10 +50,11 @@ async fn it_has_who_did_what_through_which_door_and_no_secret() {
         ["set_provider", "operator", "cli", null],
     ]);
     assert_eq!(json!(all), expected);
-    assert_eq!(listed(json!({"action": "answer_run", "actor": "finance"})).await, all[5..6]);
+    assert_eq!(listed(json!({"action": "answer_run", "actor": "finance@example.com"})).await, all[5..6]);
     assert_eq!(listed(json!({"via": "mcp", "from": "2000-01-01", "to": "2999-01-01"})).await, all[3..4]);
     assert_eq!(listed(json!({"to": "2000-01-01"})).await, all[..0]);
 
+    assert_eq!(server.cli_json(&["call", "list_audit_log"])["items"][0]["metadata"]["target"]["workspace"], "acme");
     assert_says(words_in(&person.read("/settings/audit?action=Answer+run&via=console").await, ".entries"), "Declined");
     let file = person.read("/settings/audit/export?via=mcp").await;
     assert_eq!(file.lines().count(), 2);

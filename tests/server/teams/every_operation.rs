@@ -56,7 +56,13 @@ fn the_roles_are_as_recorded() {
 async fn no_role_reaches_above_itself_or_into_another_workspace() {
     let (model, server) = Provider::with_server().await;
     let (_, ids) = filled(&server, &model, "theirs").await;
-    let before = exported(&server, "theirs");
+    let held = || {
+        let mut rows = exported(&server, "theirs");
+        rows[0]["bundle"]["exported_at"].take();
+        rows.retain(|row| row["action"] != "export_workspace");
+        rows
+    };
+    let before = held();
     server.cli(&["workspaces", "create", "ours"]);
     let (mut own_place, mut faults) = (ids.clone(), Vec::new());
     own_place.as_object_mut().unwrap().shift_remove("workspace");
@@ -104,8 +110,5 @@ async fn no_role_reaches_above_itself_or_into_another_workspace() {
         }
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
-    let is_the_export_itself = |row: &Value| row["action"] == "export_workspace";
-    let [before, after] = [before, exported(&server, "theirs")]
-        .map(|rows| Vec::from_iter(rows.into_iter().filter(|row| !is_the_export_itself(row))));
-    assert_eq!(before, after);
+    assert_eq!(held(), before);
 }

@@ -59,7 +59,11 @@ async fn a_run_that_waits_holds_no_place_and_needs_one_again_after_its_answer() 
     assert_eq!(json!([answered["status"], answered["queue_position"]]), json!(["queued", 1]));
     model.assert_no_more_calls().await;
 
-    server.cli(&["plans", "set", "free", "--runs-at-once", "2"]);
+    server.cli(&["plans", "set", "free", "--runs-at-once", "2", "--searches-a-minute", "none"]);
+    assert_eq!(
+        server.cli(&["plans", "list"]).split_whitespace().rev().take(4).collect::<Vec<_>>(),
+        ["1000", "-", "60", "2"]
+    );
     let resumed = model.next().await;
     assert_eq!(resumed.task(), "after");
     let last = mcp.start("Slow").await;

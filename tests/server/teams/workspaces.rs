@@ -122,7 +122,7 @@ async fn a_deleted_workspace_leaves_nothing_behind_even_with_a_call_under_way() 
             .status(),
         401
     );
-    assert!(!server.has_on_disk(CONTENT) && !server.has_on_disk("acme-admin"));
+    assert!(!server.has_on_disk(CONTENT) && !server.has_on_disk("$argon2id"));
     assert_eq!(server.cli_json(&["call", "list_audit_log"])["items"][0]["action"], "delete_workspace");
     Team::new(&server, "acme", "free").await;
 }

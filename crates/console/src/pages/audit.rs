@@ -18,6 +18,10 @@ fn filter(page: &Page) -> Value {
     given
 }
 
+fn name_of(target: &Value) -> &str {
+    target["name"].as_str().unwrap_or(text(&target["id"]))
+}
+
 pub(crate) async fn list(page: Page) -> Shown {
     let (entries, more) = page.list("list_audit_log", filter(&page), "items").await?;
     let of = |label, name| control(label, name).value(&page.query(name).into());
@@ -31,9 +35,9 @@ pub(crate) async fn list(page: Page) -> Shown {
         .entries { @for entry in &entries { details.entry {
             @let target = &entry["metadata"]["target"];
             summary {
-                strong { (ui::in_words(text(&entry["action"]))) } span { (ui::exact(text(&target["name"]))) }
+                strong { (ui::in_words(text(&entry["action"]))) } span { (ui::exact(name_of(target))) @if let Some(workspace) = target["workspace"].as_str() { " in " (workspace) } }
                 @if let Some(approved) = target["approved"].as_bool() { (ui::badge(if approved { "approved" } else { "declined" })) }
-                span.end.quiet { (text(&entry["actor"]["name"])) " by " (text(&entry["metadata"]["via"])) ", " (ui::time(&entry["at"])) }
+                span.end.quiet { (entry["actor"]["email"].as_str().unwrap_or(text(&entry["actor"]["name"]))) " by " (text(&entry["metadata"]["via"])) ", " (ui::time(&entry["at"])) }
             }
             (ui::value(target))
         } } }
@@ -55,21 +59,22 @@ fn line<const N: usize>(cells: [&str; N]) -> Vec<u8> {
 pub(crate) async fn export(page: Page) -> Shown {
     let entry = |entry: &Value| {
         let (actor, metadata) = (&entry["actor"], &entry["metadata"]);
-        let [at, name, id, key, action, via, target] = [
+        let [at, name, email, id, key, action, via] = [
             &entry["at"],
             &actor["name"],
+            &actor["email"],
             &actor["id"],
             &actor["key_id"],
             &entry["action"],
             &metadata["via"],
-            &metadata["target"]["name"],
         ]
         .map(text);
-        line([at, name, id, key, action, via, target, &metadata["target"].to_string()])
+        line([at, name, email, id, key, action, via, name_of(&metadata["target"]), &metadata["target"].to_string()])
     };
     // The mark tells a spreadsheet that it is UTF-8.
     let titles =
-        ["\u{feff}".into(), line(["at", "actor", "actor_id", "key_id", "action", "via", "target", "details"])].concat();
+        ["\u{feff}".into(), line(["at", "actor", "email", "actor_id", "key_id", "action", "via", "target", "details"])]
+            .concat();
     let mut arguments = filter(&page);
     arguments["limit"] = json!(200);
     page.download(("list_audit_log", arguments), ("audit.csv", "text/csv; charset=utf-8"), titles, entry).await

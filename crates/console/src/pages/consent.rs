@@ -28,7 +28,7 @@ fn choices(tools: &Value) -> Markup {
             legend { (group) " " button.link type="button" data-ticks hidden { "All or none" } }
             .grants { @for tool in own { label.check {
                 input type="checkbox" name="many/tools" value=(text(&tool["id"])) checked[group == "Read"];
-                span { (text(&tool["name"])) small { (text(&tool["description"])) } }
+                span { (text(&tool["name"])) small { (ui::message(text(&tool["description"]))) } }
             } } }
         } }
     } }

@@ -29,6 +29,7 @@ pub(crate) async fn workspaces(page: Page) -> Shown {
                 @if let Some(left) = workspace["credits_left"].as_f64() { span.end.quiet { (usage::credits(left)) " credits left" } }
             }
             (page.action("update_workspace", named.clone()).done("Saved").form(terms(workspace, &plans), "Save"))
+            @if workspace["plan"].is_string() { p.aside { a href={ "/settings/usage?workspace=" (ui::encoded(text(&workspace["name"]))) } { "What it has spent" } } }
             details.aside { summary { "Invite someone" } (members::invitation(&page, named.clone(), "owner")) }
             @if workspace["credits_left"].is_number() { details.aside { summary { "Grant credits" } (page.action("grant_credits", named).done("Granted").form(grant.clone(), "Grant")) } }
         } } }

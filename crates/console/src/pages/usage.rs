@@ -1,7 +1,7 @@
 //! What the workspace has spent.
 
 use maud::{Markup, html};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::settings;
 use crate::page::{Page, Shown};
@@ -32,6 +32,7 @@ pub(super) fn limits(plan: &Value) -> String {
         .into_iter()
         .filter(|(key, ..)| plan[key].is_number())
         .map(|(key, thing, rest)| format!("{} {rest}", ui::count(&plan[key], thing)));
+    let set = set.chain(plan["searches_a_minute"].as_u64().map(|most| format!("{most} searches a minute")));
     Some(set.collect::<Vec<_>>().join(", ")).filter(|words| !words.is_empty()).unwrap_or("no limits".into())
 }
 
@@ -61,8 +62,9 @@ fn by_name(sums: &Value) -> Markup {
 }
 
 pub(crate) async fn show(page: Page) -> Shown {
-    let usage = page.call("get_usage", Value::Null).await?;
+    let usage = page.call("get_usage", json!({"workspace": page.query("workspace")})).await?;
     let body = html! {
+        @if let Some(workspace) = page.query("workspace") { p.lead { "The usage of " strong { (workspace) } "." } }
         @if usage["plan"].is_object() { section.card #plan {
             h2 { @if let Some(left) = usage["credits_left"].as_f64() { (credits(left)) " credits left" } @else { "No limit on credits" } }
             p { "The plan " strong { (text(&usage["plan"]["name"])) } " has " (limits(&usage["plan"])) "." }

@@ -14,7 +14,7 @@ const DOORS: [&str; 5] = ["mcp", "rest", "console", "cli", "server"];
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct List {
-    /// An id or a name.
+    /// An id, a name or an email address.
     actor: Option<String>,
     /// An operation's name.
     action: Option<String>,
@@ -52,7 +52,7 @@ pub(super) async fn list(
         json!({
             "id": entry.id,
             "at": entry.at.to_string(),
-            "actor": {"id": entry.actor_id, "name": entry.actor_name, "key_id": entry.key_id},
+            "actor": {"id": entry.actor_id, "name": entry.actor_name, "email": entry.email, "key_id": entry.key_id},
             "action": entry.action,
             "metadata": entry.metadata.0,
         })

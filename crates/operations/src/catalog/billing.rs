@@ -106,7 +106,10 @@ pub(super) async fn grant(call: Call, Grant { place, credits, note }: Grant) -> 
     let (within, note) = (workspace.id.clone(), shorten(&note, 200));
     let change = Change::new(move |tx| async move {
         credits::grant(&tx, &workspace.id, credits, &note).await?;
-        Ok((shown(&tx, workspace).await?, json!({"type": "credits", "credits": credits, "note": note})))
+        Ok((
+            shown(&tx, workspace).await?,
+            json!({"type": "credits", "name": format!("{credits} credits"), "credits": credits, "note": note}),
+        ))
     });
     Ok(change.within(within))
 }

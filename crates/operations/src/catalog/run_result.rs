@@ -114,6 +114,11 @@ fn next_move(status: Status, questions: &[QuestionResult], wakes_at: Option<Time
                 "You are this workflow's model. Do what the prompt of question {id} asks, without asking your user, and \
                  send your reply with answer_model(run_id, question_id, answer)."
             ),
+            _ if question.other_approver => format!(
+                "Question {id} is for someone other than whoever started the run. They find it in the console or with \
+                 list_waiting, and answer it with answer_run. {}",
+                question.patience()
+            ),
             QuestionKind::Approval => format!(
                 "A person must decide. Show your user the prompt and context of question {id}, then call \
                  answer_run(run_id, question_id, answer) with {{\"approve\": true}} or {{\"approve\": false}} as they say. \
