@@ -51,6 +51,7 @@ async fn main() -> Result<()> {
     server.wait_for_embeddings().await?;
     println!("idle: {:.1} MiB resident", server.mib("VmRSS")?);
 
+    let work_before = server.database_work().await?;
     let (cpu_before, started) = (server.cpu_seconds()?, Instant::now());
     let end = started + Duration::from_secs(seconds);
     let times = futures::future::try_join_all((0..clients).map(|_| client(&server, end))).await?.concat();
@@ -61,5 +62,8 @@ async fn main() -> Result<()> {
         "{clients} clients: {rate:.0} runs/s, {cpu_ms:.3} ms CPU a run, median {:.1?}, {resident:.1} MiB resident",
         median(times)
     );
+    let work = server.database_work().await?;
+    let [statements, commits] = [0, 1].map(|at| (work[at] - work_before[at]) / runs);
+    println!("a run: {statements:.1} statements, {commits:.1} commits");
     Ok(())
 }

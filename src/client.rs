@@ -1,5 +1,7 @@
 //! How the commands reach the server.
 
+use std::io::Write;
+
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
@@ -105,6 +107,22 @@ impl Client {
                 return Ok(all);
             }
         }
+    }
+
+    /// Whether the settings name a server, or one runs on the data folder.
+    pub fn has_a_server(&self) -> bool {
+        variable("SYNAPSE_API_URL").is_some() || self.data_dir.live_contact().is_some()
+    }
+
+    pub async fn download(&self, path: &str, into: &mut impl Write) -> Result<()> {
+        let mut response = self.send(Method::POST, path, |request| request).await?;
+        if !response.status().is_success() {
+            return result_of(response).await.map(drop);
+        }
+        while let Some(chunk) = response.chunk().await.context("The download broke off")? {
+            into.write_all(&chunk)?;
+        }
+        Ok(())
     }
 
     pub async fn operations(&self) -> Result<Value> {

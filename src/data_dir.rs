@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
-use synapse_base::token::new_secret;
+use synapse_base::token::{new_id, new_secret};
 
 const CONTACT: &str = "cli.json";
 const SECRET_KEY: &str = "secret.key";
+const NODE: &str = "node.id";
 const RUNNING: &str = "serving.lock";
 
 #[derive(Clone)]
@@ -22,6 +23,13 @@ pub struct Contact {
     pub url: String,
     /// The operator's key.
     pub key: String,
+}
+
+/// While it is held, the folder is this server's.
+pub struct Claim {
+    /// The same at each start, so the last server of this name has ended.
+    pub node: String,
+    _lock: File,
 }
 
 impl DataDir {
@@ -37,22 +45,56 @@ impl DataDir {
         builder.recursive(true).create(&self.path).with_context(|| format!("Cannot create {}", self.path.display()))
     }
 
-    /// Made here if it is new, so that only its owner can read it; SQLite gives its other files the same mode.
-    pub fn database(&self) -> Result<PathBuf> {
-        let path = self.path.join("synapse.db");
-        open_private(&path)?;
-        Ok(path)
+    pub fn database(&self) -> PathBuf {
+        self.path.join("synapse.db")
     }
 
-    /// The hex digits of the key that encrypts variables, made at the first start.
-    pub fn secret_key(&self) -> Result<String> {
+    /// Made here if it is new, so that only its owner can read it; SQLite gives its other files the same mode.
+    pub fn create_database(&self) -> Result<PathBuf> {
+        self.create()?;
+        open_private(&self.database()).map(|_| self.database())
+    }
+
+    /// The hex digits of the key that encrypts stored secrets.
+    pub fn secret_key(&self) -> Result<Option<String>> {
         let path = self.path.join(SECRET_KEY);
-        if !path.try_exists()? {
+        path.try_exists()?
+            .then(|| fs::read_to_string(&path))
+            .transpose()
+            .with_context(|| format!("Cannot read {}", path.display()))
+    }
+
+    /// Unless another node has just made one.
+    pub fn make_secret_key(&self) -> Result<()> {
+        let turn = open_private(&self.path.join("secret.lock"))?;
+        turn.lock()?;
+        if self.secret_key()?.is_none() {
             self.replace(SECRET_KEY, new_secret("").as_bytes())?;
             #[cfg(unix)]
             File::open(&self.path)?.sync_all()?;
         }
-        fs::read_to_string(&path).with_context(|| format!("Cannot read {}", path.display()))
+        Ok(())
+    }
+
+    /// `None` if another node has this folder. That one is then the one that the commands reach.
+    pub fn claim(&self) -> Result<Option<Claim>> {
+        let mut lock = open_private(&self.path.join(NODE))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            locked => locked?,
+        }
+        let mut node = std::io::read_to_string(&lock)?;
+        if node.is_empty() {
+            node = new_id("node");
+            lock.write_all(node.as_bytes())?;
+        }
+        // A backup that a crash cut off holds what may have been erased since.
+        _ = fs::remove_dir_all(self.scratch());
+        Ok(Some(Claim { node, _lock: lock }))
+    }
+
+    pub fn scratch(&self) -> PathBuf {
+        self.path.join("scratch")
     }
 
     /// No reader sees a part of the file.
@@ -78,11 +120,6 @@ impl DataDir {
 
     /// The contact counts as live for as long as the returned file is open.
     pub fn publish(&self, contact: &Contact) -> Result<File> {
-        anyhow::ensure!(
-            self.live_contact().is_none(),
-            "Another server is using {}. Give each its own.",
-            self.path.display()
-        );
         self.replace(CONTACT, &serde_json::to_vec(contact)?)?;
         let lock = open_private(&self.path.join(RUNNING))?;
         lock.lock()?;
@@ -94,5 +131,5 @@ fn open_private(path: &Path) -> Result<File> {
     let mut options = File::options();
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).open(path).with_context(|| format!("Cannot write {}", path.display()))
+    options.read(true).write(true).create(true).open(path).with_context(|| format!("Cannot write {}", path.display()))
 }

@@ -11,10 +11,12 @@ mod serve;
 
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
+use synapse_telemetry::Traces;
+use tracing::Level;
 
-use cli::{Cli, Command};
+use cli::{Cli, Command, LogFormat};
 use client::Client;
 use data_dir::DataDir;
 
@@ -36,26 +38,37 @@ fn sandbox() -> anyhow::Result<ExitCode> {
 }
 
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    // Standard output belongs to results and to the protocol.
-    let own_level =
-        if let Command::MemoryGateway(options) = &cli.command { options.log_level } else { tracing::Level::WARN };
-    // rmcp would log what an app answers, with any secret that it echoes.
-    let filter =
-        EnvFilter::try_from_default_env().unwrap_or_else(|_| format!("warn,rmcp=off,synapse={own_level}").into());
-    tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).init();
+    let (level, as_json) = match &cli.command {
+        Command::MemoryGateway(options) => (options.log_level, false),
+        Command::Serve(options) if options.running.log_format == LogFormat::Json => (Level::INFO, true),
+        _ => (Level::WARN, false),
+    };
+    let traces = match cli.command {
+        Command::Serve(_) => Traces::from_environment().context("The OTEL_ settings cannot be used")?,
+        _ => Traces::default(),
+    };
+    synapse_telemetry::start(level, as_json, &traces);
     let runtime = tokio::runtime::Runtime::new()?;
     let result = runtime.block_on(dispatch(cli));
     // A read of standard input cannot be interrupted, and must not hold up the exit.
     runtime.shutdown_background();
-    result
+    match result {
+        Err(error) if as_json => {
+            tracing::error!("{error:#}");
+            Ok(ExitCode::FAILURE)
+        }
+        result => result,
+    }
 }
 
 async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
     let data_dir = DataDir::locate(cli.data_dir)?;
     let client = || Client::new(data_dir.clone());
     match cli.command {
-        Command::Serve(options) => serve::serve(options, &data_dir).await?,
+        Command::Serve(options) => serve::serve(*options, &data_dir).await?,
         Command::MemoryGateway(options) => serve::gateway(options, &data_dir).await?,
+        Command::Backup(options) => commands::backup(options, &data_dir).await?,
+        Command::Restore(options) => commands::restore(options, &data_dir).await?,
         Command::Open => commands::open(&client()?).await?,
         Command::Mcp => relay::relay(client()?).await?,
         Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,

@@ -42,7 +42,8 @@ impl Server {
         };
         let mut command = Command::new(env!("CARGO_BIN_EXE_synapse"));
         command.env_clear().envs(std::env::vars().filter(|(name, _)| inherited(name))).env("SYNAPSE_DATA_DIR", folder);
-        command.envs(settings.iter().copied());
+        // Servers that follow each other on one PostgreSQL need one key.
+        command.env("SYNAPSE_SECRET_KEY", "1".repeat(64)).envs(settings.iter().copied());
         let process =
             command.args(["serve", "--examples", "--listen", &address.to_string()]).stderr(Stdio::null()).spawn()?;
         let mut server = Self { process, http: http.clone(), url: format!("http://{address}"), key: String::new() };
@@ -74,6 +75,21 @@ impl Server {
     pub fn tool_call(&self, tool: &str, arguments: Value) -> Result<reqwest::Request> {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
         Ok(self.http.post(format!("{}/api/v1/mcp", self.url)).bearer_auth(&self.key).json(&call).build()?)
+    }
+
+    /// The value of a metric that has no labels.
+    pub async fn metric(&self, name: &str) -> Result<f64> {
+        let text = self.http.get(format!("{}/metrics", self.url)).bearer_auth(&self.key).send().await?.text().await?;
+        Ok(text
+            .lines()
+            .find_map(|line| line.strip_prefix(&format!("synapse_{name} ")))
+            .context("no such metric")?
+            .parse()?)
+    }
+
+    /// Statements and commits so far.
+    pub async fn database_work(&self) -> Result<[f64; 2]> {
+        Ok([self.metric("database_statements_total").await?, self.metric("database_commits_total").await?])
     }
 
     fn proc_file(&self, name: &str) -> Result<String> {

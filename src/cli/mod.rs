@@ -1,6 +1,7 @@
 //! The commands and their options.
 
 mod administration;
+mod running;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,6 +13,8 @@ use tracing::Level;
 use url::Url;
 
 pub use administration::{Apps, Keys, Members, Plans, Prices, Providers, Variables, Workspaces};
+pub use running::{Backup, LogFormat, Restore};
+use running::{Database, Running, Secret};
 
 /// Durable agent workflows for any MCP client.
 #[derive(Parser)]
@@ -31,7 +34,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the server
-    Serve(Serve),
+    Serve(Box<Serve>),
     /// Sign in to the console: print a link that works once, and in a terminal open it
     Open,
     /// Relay MCP between standard input and output and the server
@@ -59,6 +62,10 @@ pub enum Command {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
+    /// Copy the whole database into one file, also while it is served
+    Backup(Backup),
+    /// Fill a database from a backup; this is also the move from SQLite to PostgreSQL
+    Restore(Restore),
     /// Make, list and revoke API keys
     Keys {
         #[command(subcommand)]
@@ -118,15 +125,16 @@ pub struct Serve {
     /// The address to listen on
     #[arg(long, env = "SYNAPSE_LISTEN", default_value = "127.0.0.1:3000", value_name = "HOST:PORT")]
     pub listen: String,
-    /// postgres://… [default: SQLite in the data folder]
-    #[arg(long, env = "SYNAPSE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
-    pub database_url: Option<String>,
+    #[command(flatten)]
+    pub database: Database,
     /// Where users reach this server [default: the listen address]
     #[arg(long, env = "SYNAPSE_PUBLIC_URL", value_name = "URL")]
     pub public_url: Option<Url>,
-    /// 64 hex digits that encrypt stored secrets [default: made in the data folder]
-    #[arg(long, env = "SYNAPSE_SECRET_KEY", hide_env_values = true, value_name = "KEY")]
-    pub secret_key: Option<String>,
+    #[command(flatten)]
+    pub secret: Secret,
+    /// The old secret key is lost: take this one, and set the stored secrets again
+    #[arg(long)]
+    pub replace_secret_key: bool,
     /// Loopback or private hosts that tools may reach: names, addresses and CIDR blocks, with commas
     #[arg(long, env = "SYNAPSE_ALLOW_PRIVATE_HOSTS", value_name = "HOSTS")]
     pub allow_private_hosts: Option<PrivateHosts>,
@@ -147,6 +155,8 @@ pub struct Serve {
     pub memory_model: Option<String>,
     #[command(flatten)]
     pub memory_tools: MemoryTools,
+    #[command(flatten)]
+    pub running: Running,
 }
 
 #[derive(Args, Clone, Copy)]

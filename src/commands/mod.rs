@@ -1,6 +1,7 @@
 //! The commands that call a running server.
 
 mod administration;
+mod backup;
 mod hosting;
 mod knowledge;
 mod run;
@@ -15,6 +16,7 @@ use synapse_base::json::plain;
 
 use crate::client::{Client, Refused};
 pub use administration::{apps, keys, providers, variables};
+pub use backup::{backup, restore};
 pub use hosting::{members, plans, prices, workspaces};
 pub use knowledge::knowledge;
 pub use run::{chat, run};

@@ -1,16 +1,17 @@
 //! `synapse memory-gateway`.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use synapse_http::MEMORY_MCP_PATH;
 use synapse_operations::{Gateway, GatewaySettings};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
 
 use super::listen::Listeners;
-use super::{stop_signal, wind_down};
+use super::stop_signal;
 use crate::cli;
 use crate::data_dir::DataDir;
 
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
 const USUAL_SERVER: &str = "http://127.0.0.1:3000";
 
 pub async fn gateway(options: cli::Gateway, data_dir: &DataDir) -> Result<()> {
@@ -26,10 +27,9 @@ pub async fn gateway(options: cli::Gateway, data_dir: &DataDir) -> Result<()> {
     let url = listeners.local_url();
     let router =
         synapse_http::gateway_router(Gateway::new(settings)?, options.environment, &url.parse()?, listeners.port());
-    let (stopping, tasks) = (CancellationToken::new(), TaskTracker::new());
-    tasks.spawn(listeners.serve(router, stopping.clone()));
+    let serving = listeners.serve(router);
     eprintln!("Synapse memory gateway on {url}{MEMORY_MCP_PATH} in front of {backend}");
     stop_signal.await;
-    wind_down(stopping, tasks).await;
+    serving.close(LAST_ANSWERS).await;
     Ok(())
 }

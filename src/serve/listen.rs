@@ -2,11 +2,14 @@
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
 use axum::serve::ListenerExt;
+use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 const BACKLOG: u32 = 4096;
@@ -55,13 +58,26 @@ impl Listeners {
         format!("http://{address}")
     }
 
-    /// Returns when `stopping` is cancelled and the requests under way are answered.
-    pub async fn serve(self, router: Router, stopping: CancellationToken) {
+    pub fn serve(self, router: Router) -> Serving {
+        let closing = CancellationToken::new();
         let servers = self.sockets.into_iter().map(|socket| {
             let socket = socket.tap_io(|connection| _ = connection.set_nodelay(true));
-            axum::serve(socket, router.clone()).with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future()
+            axum::serve(socket, router.clone()).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future()
         });
-        futures::future::join_all(servers).await;
+        Serving { closed: tokio::spawn(futures::future::join_all(servers).map(drop)), closing }
+    }
+}
+
+pub struct Serving {
+    closing: CancellationToken,
+    closed: JoinHandle<()>,
+}
+
+impl Serving {
+    /// Takes no more requests, and gives those under way `time` to be answered.
+    pub async fn close(self, time: Duration) {
+        self.closing.cancel();
+        _ = tokio::time::timeout(time, self.closed).await;
     }
 }
 

@@ -18,12 +18,17 @@ pub(super) struct Summary<'a> {
     pub(super) memory: String,
     /// The result of importing them.
     pub(super) examples: Value,
-    pub(super) recovered: u64,
+    pub(super) recovered: i64,
     pub(super) program: PathBuf,
     pub(super) data_dir: &'a DataDir,
 }
 
 impl Summary<'_> {
+    pub(super) fn log(&self) {
+        let (version, url, database) = (env!("CARGO_PKG_VERSION"), self.public_url.as_str(), self.location.to_string());
+        tracing::info!(version, url, database, model = self.model, resumed = self.recovered, "serving");
+    }
+
     pub(super) fn print(&self) {
         let mut lines = vec![format!("Synapse {}", env!("CARGO_PKG_VERSION"))];
         let mut row = |name: &str, value: String| lines.push(format!("  {name:9} {value}"));
@@ -34,7 +39,7 @@ impl Summary<'_> {
                 .as_str()
                 .map_or_else(|| format!("{} (sign in with `synapse open`)", self.public_url), String::from),
         );
-        row("Database", self.database());
+        row("Database", self.location.to_string());
         let note = if self.model == "caller" { " (your MCP client's own model; no API key is needed)" } else { "" };
         row("Model", format!("{}{note}", self.model));
         row("Memory", format!("{}{MEMORY_MCP_PATH} ({})", self.public_url.as_str().trim_end_matches('/'), self.memory));
@@ -47,17 +52,6 @@ impl Summary<'_> {
             row("Resumed", format!("{} unfinished step(s)", self.recovered));
         }
         eprintln!("{}\n\nConnect Claude Code:\n  {}\n", lines.join("\n"), self.connect_line());
-    }
-
-    fn database(&self) -> String {
-        match &self.location {
-            Location::Sqlite(path) => format!("SQLite, {}", path.display()),
-            // A password may be in the user part or in the query.
-            Location::Postgres(url) => match Url::parse(url) {
-                Ok(url) => format!("PostgreSQL, {}{}", url.host_str().unwrap_or_default(), url.path()),
-                Err(_) => "PostgreSQL".into(),
-            },
-        }
     }
 
     /// Names the data folder always, because a client starts the relay with an environment of its own.

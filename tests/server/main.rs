@@ -5,6 +5,7 @@
 mod access;
 mod agents;
 mod apps;
+mod backups;
 mod bundles;
 mod code_steps;
 mod command_line;
@@ -12,15 +13,19 @@ mod console;
 mod contract;
 mod deletes;
 mod examples;
+#[cfg(unix)]
+mod faults;
 mod field_cases;
 mod knowledge;
 mod memory;
+mod nodes;
 mod openapi;
 mod protocol;
 mod providers;
 mod recovery;
 mod relay;
 mod rest;
+mod running;
 mod runs;
 mod schedules;
 mod support;

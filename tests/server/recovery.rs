@@ -87,11 +87,12 @@ async fn sigterm_answers_waiting_clients_and_saves_the_call_under_way() {
     mcp.create("Two", json!([llm("one", Some("two")), llm("two", None)])).await;
     let stop = async {
         let under_way = provider.next().await;
-        server.send_sigterm();
+        server.signal("TERM");
         under_way
     };
     let (run, under_way) = tokio::join!(mcp.run("Two"), stop);
     assert_eq!(run["status"], "running");
+    assert_eq!(server.http(reqwest::Method::GET, "/ready").send().await.unwrap().status(), 503);
     under_way.say("saved");
     assert!(server.wait_for_exit().success());
     provider.assert_no_more_calls().await;
@@ -104,8 +105,9 @@ async fn sigterm_answers_waiting_clients_and_saves_the_call_under_way() {
 }
 
 #[tokio::test]
-async fn a_second_server_on_the_same_database_is_refused() {
-    let server = Server::start().await;
+async fn a_second_server_on_the_same_sqlite_file_is_refused() {
+    let mut server = Server::in_folder(&std::env::temp_dir(), &[]);
+    server.start_again();
     let second = Output::of(&mut server.serve_command(), "");
     assert_eq!(second.code, 1);
     assert_says(second.stderr.to_lowercase(), "another server is using");

@@ -12,11 +12,11 @@ async fn site_and_server() -> (Provider, Server) {
     (Provider::start().await, Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await)
 }
 
-async fn create_tool(mcp: &Mcp, name: &str, method: &str, url: String) -> Value {
+pub async fn create_tool(mcp: &Mcp, name: &str, method: &str, url: String) -> Value {
     mcp.call("create_http_tool", json!({"name": name, "method": method, "url": url})).await
 }
 
-fn call(tool: &str, arguments: Value, next: Option<&str>) -> Value {
+pub fn call(tool: &str, arguments: Value, next: Option<&str>) -> Value {
     json!({"id": tool, "type": "tool", "forced_tool": tool, "tool_arguments": arguments, "output_key": tool, "next_step_id": next})
 }
 
@@ -184,6 +184,9 @@ async fn a_variable_goes_only_to_its_host_and_never_comes_back() {
     }
 
     server.set("SYNAPSE_SECRET_KEY", &"ab".repeat(32));
+    server.kill();
+    assert_says(Output::of(&mut server.serve_command(), "").stderr, "This database has another secret key");
+    server.add_argument("--replace-secret-key");
     let mcp = server.kill_and_restart().await;
     assert_says(mcp.refused("run_orchestration", start, "not_runnable").await, "another SYNAPSE_SECRET_KEY");
 }

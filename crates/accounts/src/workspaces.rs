@@ -80,10 +80,15 @@ pub enum Isolation {
 text_enum!(Isolation);
 
 pub async fn ensure_default(store: &Store) -> Result<Workspace> {
-    match find(store, DEFAULT_NAME).await? {
-        Some(workspace) => Ok(workspace),
-        None => {
-            store.write(|tx| async move { create(&tx, DEFAULT_NAME.into(), Isolation::default(), true).await }).await
+    loop {
+        if let Some(workspace) = find(store, DEFAULT_NAME).await? {
+            return Ok(workspace);
+        }
+        match store.write(|tx| async move { create(&tx, DEFAULT_NAME.into(), Isolation::default(), true).await }).await
+        {
+            // Another node has just made it.
+            Err(error) if error.code == Code::NameTaken => {}
+            made => return made,
         }
     }
 }

@@ -59,7 +59,7 @@ error_codes! {
     RateLimited, "rate_limited", 429, "Too many in too short a time; nothing was done. `Retry-After` says how long to wait.";
     Internal, "internal", 500, "A fault in the server; its log has the cause.";
     BackendFailed, "backend_failed", 502, "A model or the gateway's backend refused, failed or did not answer in time.";
-    Unavailable, "unavailable", 503, "The database cannot be reached or written; try again.";
+    Unavailable, "unavailable", 503, "The server is overloaded, or its database cannot be reached or written; try again.";
 }
 
 /// A refusal. Its message names the cause and what to do next.

@@ -27,6 +27,10 @@ impl Timestamp {
         format!("{}T00:00:00Z", day.trim()).parse().ok().map(|start: jiff::Timestamp| Self(start.as_millisecond()))
     }
 
+    pub fn minus(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(duration.as_millis() as i64))
+    }
+
     pub fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.as_millis() as i64))
     }

@@ -12,7 +12,6 @@ use synapse_base::{Code, Error, Result, Timestamp, json};
 use synapse_store::jobs::{Job, Queue, patiently};
 use synapse_store::{Json, Tx, WorkspaceId};
 use synapse_workflow::machine::Ticket;
-use tokio_util::task::TaskTracker;
 
 use crate::Engine;
 
@@ -37,13 +36,13 @@ pub(crate) async fn enqueue(tx: &Tx, workspace: &WorkspaceId, run_id: &str, ques
     QUEUE.enqueue(tx, workspace, run_id, json::to_text(&news)).await
 }
 
-pub(crate) async fn start_sending(engine: &Arc<Engine>, tasks: &TaskTracker) -> Result<u64> {
+pub(crate) fn start_sending(engine: &Arc<Engine>) {
     let sender = engine.clone();
     let perform = move |job| {
         let engine = sender.clone();
         async move { patiently(|| engine.announce(&job)).await }
     };
-    QUEUE.start(&engine.store, AT_ONCE, tasks, &engine.stopping, perform).await
+    QUEUE.start(&engine.node, AT_ONCE, perform);
 }
 
 impl Engine {

@@ -26,16 +26,17 @@ use std::sync::{Arc, OnceLock, Weak};
 use synapse_knowledge::Knowledge;
 use synapse_memory::Memory;
 use synapse_sandbox::Sandbox;
-use synapse_store::Store;
 use synapse_store::jobs::Gates;
+use synapse_store::{Node, Store};
 use synapse_tools::Tools;
-use tokio_util::sync::CancellationToken;
 
 pub use model_access::ModelAccess;
 pub use synapse_models::OwnAccess;
 
 pub struct Engine {
     pub store: Store,
+    /// Once it is stopping, waits return.
+    pub node: Arc<Node>,
     pub tools: Tools,
     pub models: ModelAccess,
     pub knowledge: Arc<Knowledge>,
@@ -49,8 +50,6 @@ pub struct Engine {
     plans: workflows::PlanCache,
     definitions: pins::Definitions,
     live: runs::LiveRuns,
-    /// Once cancelled, waits return and no job is claimed.
-    stopping: CancellationToken,
 }
 
 impl Engine {
@@ -61,7 +60,7 @@ impl Engine {
         sandbox: Arc<Sandbox>,
         tools: Tools,
         public_url: &str,
-        stopping: CancellationToken,
+        node: Arc<Node>,
     ) -> Arc<Self> {
         let (store, (plans, definitions, live, catalog)) = (memory.store.clone(), Default::default());
         let public_url = public_url.trim_end_matches('/').into();
@@ -78,7 +77,7 @@ impl Engine {
             plans,
             definitions,
             live,
-            stopping,
+            node,
         })
     }
 }

@@ -6,8 +6,9 @@ use synapse_accounts::workspaces;
 use synapse_base::{Error, Result, Timestamp, json};
 use synapse_store::jobs::{self, Job, Queue, patiently};
 use synapse_store::{Tx, WorkspaceId};
+use synapse_telemetry::run_span;
 use synapse_workflow::machine::{Event, Ticket};
-use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
 use crate::Engine;
 use crate::runs::Cause;
@@ -33,16 +34,15 @@ pub(crate) async fn stop(tx: &Tx, workspace: &WorkspaceId, run_id: &str, ticket:
     jobs::drop_jobs_of(tx, workspace, &subject(run_id, ticket)).await
 }
 
-pub(crate) async fn start_firing(engine: &Arc<Engine>, tasks: &TaskTracker) -> Result<()> {
+pub(crate) fn start_firing(engine: &Arc<Engine>) {
     let shared = engine.clone();
-    QUEUE
-        .start(&engine.store, FIRING_AT_ONCE, tasks, &engine.stopping, move |job| fire(shared.clone(), job))
-        .await
-        .map(drop)
+    QUEUE.start(&engine.node, FIRING_AT_ONCE, move |job| fire(shared.clone(), job));
 }
 
 async fn fire(engine: Arc<Engine>, job: Job) -> Result<()> {
     let (run_id, ticket): (String, Ticket) = serde_json::from_str(&job.payload).map_err(Error::internal)?;
     let workspace = patiently(|| workspaces::get(&engine.store, &job.workspace)).await?;
-    patiently(|| engine.deliver(&workspace, &run_id, Event::Due(ticket), Cause::Job(job.clone(), None))).await
+    patiently(|| engine.deliver(&workspace, &run_id, Event::Due(ticket), Cause::Job(job.clone().into(), None)))
+        .instrument(run_span!("timer", &run_id))
+        .await
 }

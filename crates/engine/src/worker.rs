@@ -11,10 +11,11 @@ use synapse_base::conversation::Conversation;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result};
 use synapse_store::jobs::{Job, Queue, patiently};
-use synapse_store::{Json, sql, tables};
+use synapse_store::{Json, Listener, sql, tables};
+use synapse_telemetry::run_span;
 use synapse_tools::{CallError, Tool};
 use synapse_workflow::machine::{Call, Event, Returned, Ticket, ToolCall, Usage};
-use tokio_util::task::TaskTracker;
+use tracing::Instrument;
 
 use crate::knowledge::for_the_run;
 use crate::pins::Pins;
@@ -35,15 +36,17 @@ pub(crate) enum Task {
 }
 
 impl Engine {
-    /// Works on `tasks` until the server stops. Returns how many jobs the last server left unfinished.
-    pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker) -> Result<u64> {
-        let engine = self.clone();
-        let perform = move |job| perform(engine.clone(), job);
-        let recovered = QUEUE.start(&self.store, JOBS_AT_ONCE, tasks, &self.stopping, perform).await?;
-        timers::start_firing(self, tasks).await?;
-        schedules::start_firing(self, tasks).await?;
-        announcements::start_sending(self, tasks).await?;
-        Ok(recovered)
+    /// Works until the node stops. Returns how many steps were waiting.
+    pub async fn start_working(self: &Arc<Self>) -> Result<i64> {
+        let (engine, (waiting, _)) = (self.clone(), QUEUE.waiting(&self.store).await?);
+        QUEUE.start(&self.node, JOBS_AT_ONCE, move |job| {
+            let span = run_span!("step", &job.subject);
+            perform(engine.clone(), job).instrument(span)
+        });
+        timers::start_firing(self);
+        schedules::start_firing(self);
+        announcements::start_sending(self);
+        Ok(waiting)
     }
 }
 
@@ -61,10 +64,22 @@ async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
         Task::Continue => (Event::Continue, None),
         Task::Call(ticket, call) => tokio::select! {
             made = make_and_charge(&engine, &workspace, &job, ticket, call) => made?,
-            () = cancelled.woken() => return Ok(()),
+            () = until_dropped(&engine, &job, &mut cancelled) => return Ok(()),
         },
     };
-    patiently(|| engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone(), charge.clone()))).await
+    patiently(|| {
+        engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone().into(), charge.clone()))
+    })
+    .await
+}
+
+async fn until_dropped(engine: &Engine, job: &Job, cancelled: &mut Listener) {
+    loop {
+        cancelled.woken().await;
+        if Box::pin(job.is_current(&engine.store)).await == Ok(false) {
+            return;
+        }
+    }
 }
 
 async fn make_and_charge(
@@ -139,13 +154,16 @@ async fn call_tool(
     call: &ToolCall,
     is_rehearsal: bool,
 ) -> Result<Result<Value, CallError>> {
+    // The last look before it leaves: a call cannot be fenced once it has.
     let pins = sql!(
         workspace.id,
-        "SELECT pins FROM runs WHERE workspace_id = $1 AND id = $2 AND status <> 'cancelled'",
-        &job.subject
+        "SELECT pins FROM jobs j JOIN runs r ON r.workspace_id = j.workspace_id AND r.id = j.subject
+         WHERE j.workspace_id = $1 AND j.id = $2 AND j.attempt = $3",
+        &job.id,
+        job.attempt,
     );
     let Some(Json(pins)) = engine.store.first::<Json<Pins>>(pins).await? else {
-        return Ok(Err(CallError::Unknown("The run was cancelled.".into())));
+        return Ok(Err(CallError::Unknown("The run was cancelled, or is another node's.".into())));
     };
     let may_have_happened = call.is_repeat || job.attempt > 1;
     if let Some(person) = &pins.assistant {
@@ -163,5 +181,6 @@ async fn call_tool(
     engine
         .tools
         .call(&engine.store, workspace, &tool, &call.arguments, Duration::from_secs(call.timeout_seconds.into()))
+        .instrument(tracing::info_span!("tool", tool = call.name))
         .await
 }

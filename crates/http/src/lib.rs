@@ -5,10 +5,12 @@ mod api;
 mod body;
 mod gate;
 mod gateway;
+mod load;
 mod mcp;
 mod memory_api;
 mod oauth;
 mod openapi;
+mod operator;
 mod rest;
 mod webhooks;
 
@@ -22,7 +24,7 @@ use axum::http::{Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, MethodRouter, get, post};
 use axum::{Json, Router};
-use serde_json::{Value, json};
+use serde_json::Value;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error};
 use synapse_operations::{Door, INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations};
@@ -30,8 +32,10 @@ use synapse_operations::{Door, INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations};
 pub use body::{Room, parse_json, read_bytes, read_upload};
 pub use gate::OwnOrigins;
 pub use gateway::gateway_router;
+pub use load::shed_load;
 pub use oauth::AUTHORIZE_PATH;
 pub use openapi::openapi;
+pub use operator::{BACKUP_PATH, OperatorSettings};
 pub use synapse_operations::{MCP_PATH, MEMORY_MCP_PATH};
 
 pub const OPENAPI_PATH: &str = "/api/v1/openapi.json";
@@ -42,11 +46,11 @@ pub const OPERATIONS_PATH: &str = "/api/v1/operations";
 struct Server {
     operations: Arc<Operations>,
     origins: OwnOrigins,
+    operator: OperatorSettings,
 }
 
-pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
+pub fn router(operations: Arc<Operations>, origins: OwnOrigins, operator: OperatorSettings) -> Router {
     let routes = [
-        ("/health", get(health)),
         (OPENAPI_PATH, get(async |State(server): State<Arc<Server>>| Json(openapi(&server.operations)))),
         (MCP_PATH, mcp_door(Door::Mcp, INSTRUCTIONS)),
         (MEMORY_MCP_PATH, mcp_door(Door::MemoryMcp, MEMORY_INSTRUCTIONS)),
@@ -57,10 +61,11 @@ pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
     serving(
         routes
             .into_iter()
+            .chain(operator::routes())
             .chain(oauth::routes())
             .chain(memory_api::routes())
             .chain(rest::endpoints().into_iter().map(|(_, path, _, handler)| (path, handler))),
-        Server { operations, origins },
+        Server { operations, origins, operator },
     )
 }
 
@@ -97,10 +102,6 @@ fn mcp_door(door: Door, instructions: &'static str) -> MethodRouter<Arc<Server>>
             Err(error) => Refusal(error).into_response(),
         }
     })
-}
-
-async fn health(State(server): State<Arc<Server>>) -> Json<Value> {
-    Json(json!({"status": "ok", "embeddings": server.operations.embeddings_status().await}))
 }
 
 async fn no_such_path(uri: Uri) -> Refusal {

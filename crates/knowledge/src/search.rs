@@ -90,6 +90,7 @@ impl Knowledge {
         if search.query.trim().is_empty() || search.query.chars().count() > QUERY_CHARS {
             refuse!(InvalidArguments, "`query` takes 1 to {QUERY_CHARS} characters. Say what to look for.");
         }
+        let _timer = synapse_telemetry::metrics::SEARCH_SECONDS.start_timer();
         let mut tries = 0;
         loop {
             tries += 1;

@@ -10,9 +10,7 @@ use synapse_base::{Error, Result, Timestamp};
 use synapse_documents::Location;
 use synapse_search::{Availability, Priority};
 use synapse_store::jobs::{self, Job, Queue, patiently};
-use synapse_store::{Json, Tx, WorkspaceId, install_sql, sql};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::TaskTracker;
+use synapse_store::{Built, Json, Node, Tx, WorkspaceId, install_sql, sql};
 
 use crate::adding::in_context;
 use crate::{Knowledge, bases};
@@ -65,17 +63,16 @@ fn cores() -> usize {
 }
 
 impl Knowledge {
-    /// Works on `tasks` until `stopping`.
-    pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker, stopping: &CancellationToken) -> Result<()> {
-        let (knowledge, stops) = (self.clone(), stopping.clone());
+    /// Works until `node` stops.
+    pub fn start_working(self: &Arc<Self>, node: &Arc<Node>) {
+        let (knowledge, stops) = (self.clone(), node.stopping.clone());
         let perform = move |job| {
             let (knowledge, stops) = (knowledge.clone(), stops.clone());
             async move { stops.run_until_cancelled(patiently(|| knowledge.perform(&job))).await.unwrap_or(Ok(())) }
         };
         // Enough to keep the cores busy while some wait for their commit.
-        QUEUE.start(&self.store, 4 * cores(), tasks, stopping, perform).await?;
-        tasks.spawn(stopping.clone().run_until_cancelled_owned(self.clone().fill_in_vectors()));
-        Ok(())
+        QUEUE.start(node, 4 * cores(), perform);
+        node.spawn(self.clone().fill_in_vectors());
     }
 
     /// Whether a document still waits for vectors that the model could give it.
@@ -237,7 +234,8 @@ impl Knowledge {
         }
         let Ok(sample) = self.embedder.embed("size".into(), Priority::Background).await else { return Ok(()) };
         match index.build(model, sample.vector.dimensions()).await {
-            Ok(true) => {
+            Ok(Built::NotNow) => return Ok(()),
+            Ok(Built::Done) => {
                 let built = sql!(
                     workspace,
                     "UPDATE knowledge_bases SET vector_index = $3 WHERE workspace_id = $1 AND id = $2",
@@ -246,7 +244,7 @@ impl Knowledge {
                 );
                 return self.store.write(|tx| async move { tx.execute(built).await.map(drop) }).await;
             }
-            Ok(false) => tracing::warn!(
+            Ok(Built::NoPgvector) => tracing::warn!(
                 "the database has no pgvector 0.8, so large knowledge bases keep their vectors in memory"
             ),
             Err(error) => tracing::warn!(
@@ -299,13 +297,15 @@ impl Knowledge {
         }
         let enqueue = |tx: Tx| async move {
             for (workspace, revision) in lacking {
-                tx.execute(sql!(
+                // Another node may have come first.
+                let pend = sql!(
                     workspace,
-                    "UPDATE documents SET is_pending = 1 WHERE workspace_id = $1 AND revision = $2",
+                    "UPDATE documents SET is_pending = 1 WHERE workspace_id = $1 AND revision = $2 AND is_pending = 0",
                     &revision
-                ))
-                .await?;
-                Task::Embed { revision }.enqueue(&tx, &workspace, Timestamp(0)).await?;
+                );
+                if tx.execute(pend).await? == 1 {
+                    Task::Embed { revision }.enqueue(&tx, &workspace, Timestamp(0)).await?;
+                }
             }
             Ok(true)
         };

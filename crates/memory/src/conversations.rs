@@ -7,7 +7,7 @@ use synapse_accounts::Workspace;
 use synapse_base::token::{new_uuid, sha256_hex};
 use synapse_base::words::{name_fault, prefix, quote};
 use synapse_base::{Result, Timestamp, json, refuse};
-use synapse_store::jobs::Job;
+use synapse_store::jobs::{Job, Then};
 use synapse_store::{Db, Json, Tx, row, sql};
 
 use crate::record::{next_generation, next_generation_if_kept};
@@ -279,11 +279,11 @@ impl Memory {
             // If a later turn has come, so has its own job.
             recent.last().map_or(0, |message| message.position),
         );
-        let job = job.clone();
+        let scope = job.subject.clone();
         let save = |tx: Tx| async move {
-            tx.execute(update).await?;
-            job.finish(&tx).await
+            tx.wake(&scope);
+            tx.execute(update).await
         };
-        self.store.write(save).await.map(drop)
+        job.fenced(&self.store, Then::Finish, save).await.map(drop)
     }
 }

@@ -14,21 +14,20 @@ use synapse_base::conversation::Conversation;
 use synapse_base::words::prefix;
 use synapse_base::{Code, Result, json};
 use synapse_models::{Completion, Target};
+use synapse_store::jobs::{Job, Then, patiently};
 use synapse_store::{Tx, sql};
 
 use crate::index::Entry;
+use crate::order::{PATIENCE, Turn, wait_for_other_nodes};
 use crate::record::{Analysed, Day, next_generation_if_kept};
 use crate::text::dates::Moment;
 use crate::text::{normalized, one_line, redact};
-use crate::worker::Turn;
 use crate::{Kind, Memory, Record, Scope, Voice};
 
 const TURNS_A_CALL: usize = 20;
 const KNOWN_FACTS_SHOWN: usize = 40;
 const FACT_CHARS: usize = 500;
 const CALL_TIME: Duration = Duration::from_secs(90);
-/// A call that takes longer no longer holds up the same person's later exchanges.
-const PATIENCE: Duration = Duration::from_secs(8);
 
 const INSTRUCTIONS: &str = r#"You keep an assistant's long-term memory. From the numbered turns, extract what a person states about themselves or their life that is worth knowing later.
 
@@ -46,7 +45,7 @@ struct Reply {
     memories: Vec<Proposal>,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 struct Proposal {
     turn: usize,
     kind: Kind,
@@ -76,13 +75,19 @@ impl Memory {
 
     /// In a commit of its own, as soon as the call is over: what comes of the reply may be dropped.
     async fn charge(&self, scope: &Scope, model: &Target, done: &Completion) -> Result<()> {
-        let (workspace, model) =
-            (workspaces::get(&self.store, &scope.workspace).await?, format!("{}/{}", model.provider, model.model));
+        let (workspace, model) = (
+            patiently(|| workspaces::get(&self.store, &scope.workspace)).await?,
+            format!("{}/{}", model.provider, model.model),
+        );
         if workspace.plan().is_none() {
             return Ok(());
         }
         let charge = Charge::new(String::new(), "Memory".into(), model).of(done.input_tokens, done.output_tokens);
-        self.store.write(|tx| async move { charge.save(&tx, &workspace.id).await }).await
+        let save = || {
+            let (charge, workspace) = (charge.clone(), workspace.id.clone());
+            self.store.write(|tx| async move { charge.save(&tx, &workspace).await })
+        };
+        patiently(save).await
     }
 
     /// The JSON object in the model's reply. An error never quotes the reply, which may hold what a person said.
@@ -107,13 +112,20 @@ impl Memory {
         Err("Twice its reply was not the JSON that was asked for.".into())
     }
 
-    pub(crate) async fn extract(&self, scope: &Scope, order: &Turn, records: &[Record]) -> Result<Extraction> {
+    pub(crate) async fn extract(
+        &self,
+        job: &Job,
+        scope: &Scope,
+        order: &Turn,
+        records: &[Record],
+    ) -> Result<Extraction> {
         let mut extraction = Extraction::default();
         let Some(model) = self.model_for(scope).await? else { return Ok(extraction) };
         order.wait().await;
+        wait_for_other_nodes(&self.store, job).await?;
         let turns: Vec<_> = records.iter().filter(|record| record.kind == Kind::Episode).cloned().collect();
         for turns in turns.chunks(TURNS_A_CALL).filter(|turns| turns.iter().any(|turn| turn.voice == Voice::Person)) {
-            let known = self.known_facts(scope, turns).await?;
+            let known = patiently(|| self.known_facts(scope, turns)).await?;
             let prompt = prompt(turns, &known);
             let mut call = std::pin::pin!(self.ask::<Reply>(scope, model, &prompt));
             let reply = match tokio::time::timeout(PATIENCE, &mut call).await {
@@ -125,8 +137,16 @@ impl Memory {
             };
             match reply {
                 Ok(Reply { memories }) => {
-                    let (scope, turns) = (scope.clone(), turns.to_vec());
-                    extraction.facts.extend(self.store.write(|tx| apply(tx, scope, turns, known, memories)).await?);
+                    let save = || async {
+                        let (scope, turns, known, memories) =
+                            (scope.clone(), turns.to_vec(), known.clone(), memories.clone());
+                        let saved =
+                            job.fenced(&self.store, Then::GoOn, |tx| apply(tx, scope, turns, known, memories)).await;
+                        // If only the answer was lost, the next try finds the facts there, without their vectors.
+                        saved.inspect_err(|_| self.vectors_missing.notify_one())
+                    };
+                    let Some(facts) = patiently(save).await? else { break };
+                    extraction.facts.extend(facts);
                 }
                 Err(cause) => {
                     extraction.failure = Some(format!("What was said is kept, but the memory model failed. {cause}"));

@@ -215,10 +215,13 @@ impl Ingestion {
         id: &str,
         patience: Duration,
     ) -> Result<Self> {
-        let mut finished = store.listen(id);
-        if Self::get(store, workspace, pins, id).await?.completed_at.is_none() {
-            _ = tokio::time::timeout(patience, finished.woken()).await;
+        let (mut finished, deadline) = (store.listen(id), tokio::time::Instant::now() + patience);
+        loop {
+            let ingestion = Self::get(store, workspace, pins, id).await?;
+            if ingestion.completed_at.is_some() || tokio::time::Instant::now() >= deadline {
+                return Ok(ingestion);
+            }
+            _ = tokio::time::timeout_at(deadline, finished.woken()).await;
         }
-        Self::get(store, workspace, pins, id).await
     }
 }

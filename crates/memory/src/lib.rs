@@ -9,6 +9,7 @@ pub mod erase;
 mod extract;
 mod index;
 mod ingest;
+mod order;
 mod rank;
 mod recall;
 mod record;
@@ -37,7 +38,7 @@ pub struct Memory {
     model: Option<Target>,
     models: Models,
     indexes: index::Indexes,
-    order: worker::Order,
+    order: order::Order,
     embedding_gates: Gates,
     model_gates: Gates,
     /// Set when a vector could not be made, to have the missing ones looked for.

@@ -68,6 +68,7 @@ pub struct Recalled {
 
 impl Memory {
     pub async fn recall(&self, scope: &Scope, search: Search) -> Result<Recall> {
+        let _timer = synapse_telemetry::metrics::RECALL_SECONDS.start_timer();
         let indexes = self.indexes.of(&self.store, &scope.readable()).await?;
         if search.queries.is_empty() {
             return Ok(Recall { memories: newest(&indexes, &search), warning: None });

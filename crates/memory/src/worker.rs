@@ -1,18 +1,16 @@
 //! What follows a write in the background: vectors, facts and the next turn's context. All of it is safe to repeat.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use synapse_base::{Error, Result, Timestamp};
 use synapse_search::{Availability, Priority};
-use synapse_store::jobs::{Job, Queue, patiently};
-use synapse_store::{Json, Tx, WorkspaceId, install_sql, row, sql};
-use tokio_util::sync::{CancellationToken, DropGuard};
-use tokio_util::task::TaskTracker;
+use synapse_store::jobs::{Job, Queue, Then, patiently};
+use synapse_store::{Json, Node, Tx, WorkspaceId, install_sql, row, sql};
 
+use crate::extract::Extraction;
+use crate::order::Turn;
 use crate::record::next_generation_if_kept;
 use crate::{Memory, Record, Scope};
 
@@ -33,40 +31,6 @@ pub(crate) enum Task {
     Anticipate { conversation_id: String },
 }
 
-/// Lines up one scope's jobs, so that "I moved to Graz" is read after "I live in Porto" has become a fact.
-#[derive(Default)]
-pub(crate) struct Order(Mutex<HashMap<(WorkspaceId, String), CancellationToken>>);
-
-pub(crate) struct Turn {
-    earlier: Option<CancellationToken>,
-    own: DropGuard,
-}
-
-impl Order {
-    fn join(&self, job: &Job) -> Turn {
-        let (mut last, own) = (self.0.lock(), CancellationToken::new());
-        if last.len() == last.capacity() {
-            last.retain(|_, done| !done.is_cancelled());
-            let room = last.len();
-            last.reserve(room);
-        }
-        Turn { earlier: last.insert((job.workspace.clone(), job.subject.clone()), own.clone()), own: own.drop_guard() }
-    }
-}
-
-impl Turn {
-    pub(crate) async fn wait(&self) {
-        if let Some(earlier) = &self.earlier {
-            earlier.cancelled().await;
-        }
-    }
-
-    /// Lets the next job go ahead, before this one is done.
-    pub(crate) fn give_way(&self) {
-        self.own.token().cancel();
-    }
-}
-
 row! {
     pub(crate) struct Unembedded {
         workspace: WorkspaceId,
@@ -77,16 +41,15 @@ row! {
 }
 
 impl Memory {
-    /// Works on `tasks` until `stopping`.
-    pub async fn start_working(self: &Arc<Self>, tasks: &TaskTracker, stopping: &CancellationToken) -> Result<()> {
+    /// Works until `node` stops.
+    pub fn start_working(self: &Arc<Self>, node: &Arc<Node>) {
         let memory = self.clone();
         let perform = move |job: Job| {
             let (memory, turn) = (memory.clone(), memory.order.join(&job));
             async move { memory.perform(job, turn).await }
         };
-        QUEUE.start(&self.store, JOBS_AT_ONCE, tasks, stopping, perform).await?;
-        tasks.spawn(stopping.clone().run_until_cancelled_owned(self.clone().fill_in_vectors()));
-        Ok(())
+        QUEUE.start(node, JOBS_AT_ONCE, perform);
+        node.spawn(self.clone().fill_in_vectors());
     }
 
     /// `loading` until the model and every stored vector are there, and `off` if the model cannot be had.
@@ -132,35 +95,48 @@ impl Memory {
         }
         self.embed_records(scope, &records).await?;
         drop(place);
-        let extraction = self.extract(scope, turn, &records).await?;
-        self.embed_records(scope, &extraction.facts).await?;
-        let (job, ingestion_id) = (job.clone(), ingestion_id.unwrap_or_default().to_owned());
+        let extraction = self.extract(job, scope, turn, &records).await?;
+        patiently(|| self.embed_records(scope, &extraction.facts)).await?;
+        // A try that was cut off may have saved facts that this one does not know of.
+        if job.attempt > 1 {
+            self.vectors_missing.notify_one();
+        }
+        patiently(|| self.finish_digest(job, ingestion_id.unwrap_or_default(), started, &extraction)).await
+    }
+
+    async fn finish_digest(
+        &self,
+        job: &Job,
+        ingestion_id: &str,
+        started: Timestamp,
+        extraction: &Extraction,
+    ) -> Result<()> {
+        let (workspace, scope, ingestion_id) = (job.workspace.clone(), job.subject.clone(), ingestion_id.to_owned());
+        let (facts, failure) =
+            (extraction.facts.iter().map(|fact| fact.id.clone()).collect::<Vec<_>>(), extraction.failure.clone());
         let finish = move |tx: Tx| async move {
-            let select = sql!(
-                job.workspace,
-                "SELECT memory_ids FROM ingestions WHERE workspace_id = $1 AND id = $2",
-                &ingestion_id
-            );
+            tx.wake(&scope);
+            let select =
+                sql!(workspace, "SELECT memory_ids FROM ingestions WHERE workspace_id = $1 AND id = $2", &ingestion_id);
             let Some(Json(mut ids)) = tx.first::<Json<Vec<String>>>(select).await? else {
-                return job.finish(&tx).await;
+                return Ok(());
             };
-            ids.extend(extraction.facts.into_iter().map(|fact| fact.id));
+            ids.extend(facts);
             tx.wake(&ingestion_id);
             let update = sql!(
-                job.workspace,
+                workspace,
                 "UPDATE ingestions SET status = $3, started_at = $4, completed_at = $5, memory_ids = $6, error = $7
                  WHERE workspace_id = $1 AND id = $2",
                 ingestion_id,
-                if extraction.failure.is_some() { "partial_success" } else { "completed" },
+                if failure.is_some() { "partial_success" } else { "completed" },
                 started,
                 Timestamp::now(),
                 Json(ids),
-                extraction.failure.as_deref(),
+                failure.as_deref(),
             );
-            tx.execute(update).await?;
-            job.finish(&tx).await
+            tx.execute(update).await.map(drop)
         };
-        self.store.write(finish).await.map(drop)
+        job.fenced(&self.store, Then::Finish, finish).await.map(drop)
     }
 
     async fn embed_records(&self, scope: &Scope, records: &[Record]) -> Result<()> {

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use genai::adapter::AdapterKind;
 use synapse_base::conversation::{Conversation, Reply};
+use synapse_telemetry::metrics::{MODEL_CALLS, MODEL_SECONDS, MODEL_TOKENS};
 use tokio::time::{Instant, sleep, timeout_at};
+use tracing::Instrument;
+use tracing::field::Empty;
 
 use crate::failure::Failure;
 use crate::{Target, ollama, through_genai};
@@ -39,7 +42,7 @@ impl Models {
         let name = format!("{}/{}", target.provider, target.model);
         let (mut tries, mut saw_less) = (0, false);
         loop {
-            let failure = match timeout_at(deadline, self.try_once(target, &conversation)).await {
+            let failure = match timeout_at(deadline, self.measured_try(target, &conversation)).await {
                 Ok(Ok(completion)) => {
                     return Ok(Completion {
                         reply: completion.reply.map(|reply| Reply { saw_less, ..reply }),
@@ -78,6 +81,30 @@ impl Models {
         }
     }
 
+    async fn measured_try(&self, target: &Target, conversation: &Conversation) -> Result<Completion, Failure> {
+        let mut measured = Measured { provider: target.provider, began: Instant::now(), outcome: "cut_off" };
+        let span = tracing::info_span!(
+            "model",
+            gen_ai.provider.name = target.provider,
+            gen_ai.request.model = target.model,
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            otel.status_code = Empty
+        );
+        let tried = self.try_once(target, conversation).instrument(span.clone()).await;
+        measured.outcome = if tried.is_ok() { "ok" } else { "failed" };
+        match &tried {
+            Ok(Completion { input_tokens, output_tokens, .. }) => {
+                MODEL_TOKENS.with_label_values(&[target.provider, "input"]).inc_by(*input_tokens);
+                MODEL_TOKENS.with_label_values(&[target.provider, "output"]).inc_by(*output_tokens);
+                span.record("gen_ai.usage.input_tokens", input_tokens.cast_signed());
+                span.record("gen_ai.usage.output_tokens", output_tokens.cast_signed());
+            }
+            Err(_) => _ = span.record("otel.status_code", "error"),
+        }
+        tried
+    }
+
     async fn try_once(&self, target: &Target, conversation: &Conversation) -> Result<Completion, Failure> {
         let clients = self.clients.get_or_init(|| {
             // A redirect would carry the key to another host.
@@ -91,6 +118,20 @@ impl Models {
             AdapterKind::Ollama => ollama::ask(http, target, conversation).await,
             _ => through_genai::ask(genai, target, conversation).await,
         }
+    }
+}
+
+/// Counts when it is dropped, so that a try that timed out counts too.
+struct Measured {
+    provider: &'static str,
+    began: Instant,
+    outcome: &'static str,
+}
+
+impl Drop for Measured {
+    fn drop(&mut self) {
+        MODEL_CALLS.with_label_values(&[self.provider, self.outcome]).inc();
+        MODEL_SECONDS.with_label_values(&[self.provider]).observe(self.began.elapsed().as_secs_f64());
     }
 }
 

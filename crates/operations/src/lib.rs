@@ -16,6 +16,7 @@ mod memory_tools;
 mod oauth;
 mod offered;
 mod operation;
+mod operator;
 mod paging;
 mod schema;
 mod sessions;
@@ -29,12 +30,15 @@ use synapse_accounts::passes::ACCESS_PREFIX;
 use synapse_accounts::{Caller, Role, callers};
 use synapse_base::json::Object;
 use synapse_base::limits::TOOL_LIST_CHARS;
+use synapse_base::token::time_of;
 use synapse_base::words::{quote, suggest};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_engine::webhooks::Webhook;
 use synapse_engine::{Engine, knowledge, workflows};
 use synapse_memory::Memory;
+use synapse_telemetry::metrics::CALLS;
 use synapse_workflow::machine::ToolCard;
+use tracing::Instrument;
 
 pub use catalog::INSTRUCTIONS;
 pub use following::{Following, News};
@@ -179,7 +183,16 @@ impl Operations {
     /// The pipeline: find the operation, check the role, read the arguments, do it.
     /// Confirming a delete and auditing a change are part of how such operations are built; see [`Operation`].
     pub async fn call(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
-        self.carry_out(self.call_by(visit), name, arguments).await
+        let (via, known) = (visit.door.name(), self.catalog.iter().any(|operation| operation.signature.name == name));
+        // The names of offered workflows, and of what is no operation, are users' text.
+        let operation = if known { name } else { "other" };
+        let run_id =
+            arguments.get("run_id").and_then(Value::as_str).filter(|id| id.len() < 64 && time_of(id).is_some());
+        let span = tracing::error_span!("call", operation, via, run_id);
+        let span = synapse_telemetry::in_trace_of(run_id.unwrap_or_default(), span);
+        let result = self.carry_out(self.call_by(visit), name, arguments).instrument(span).await;
+        CALLS.with_label_values(&[via, result.as_ref().map_or_else(|error| error.code.name(), |_| "ok")]).inc();
+        result
     }
 
     async fn carry_out(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {

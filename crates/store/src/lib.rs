@@ -1,10 +1,12 @@
-//! SQLite and PostgreSQL behind one interface: queries, transactions, jobs and wake-ups.
+//! SQLite and PostgreSQL behind one interface: queries, transactions, jobs, leases, wake-ups and backups.
 //!
 //! A query is written once, with [`sql!`]. Every write goes through [`Store::write`].
 
+pub mod backup;
 pub mod jobs;
+mod line;
 mod migrations;
-mod pgvector;
+mod node;
 mod postgres;
 mod query;
 mod shelf;
@@ -19,8 +21,10 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use synapse_base::{Code, Error, Result};
+use synapse_telemetry::metrics::{COMMITS, STATEMENTS};
 
-pub use pgvector::{PassageVector, VectorIndex};
+pub use node::Node;
+pub use postgres::vectors::{Built, PassageVector, VectorIndex};
 #[doc(hidden)]
 pub use query::check_sql;
 pub use query::{Query, WorkspaceId};
@@ -29,12 +33,33 @@ pub use value::{FromRow, FromValue, Joined, Json, Value};
 pub use wakeups::Listener;
 use wakeups::Wakeups;
 
+/// To PostgreSQL, for queries. A node has three more, for its lease and for wake-ups.
+pub const USUAL_CONNECTIONS: u32 = 16;
+
 type Rows = Vec<Vec<Value>>;
 
 #[derive(Debug, Clone)]
 pub enum Location {
     Sqlite(PathBuf),
     Postgres(String),
+}
+
+/// With no password, which may be in the user part or in the query.
+impl std::fmt::Display for Location {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Sqlite(path) => write!(f, "SQLite, {}", path.display()),
+            Self::Postgres(url) => match url.parse::<sqlx::postgres::PgConnectOptions>() {
+                Ok(options) => write!(
+                    f,
+                    "PostgreSQL, {}/{}",
+                    options.get_host(),
+                    options.get_database().unwrap_or(options.get_username())
+                ),
+                Err(_) => f.write_str("PostgreSQL"),
+            },
+        }
+    }
 }
 
 /// Somewhere to read: the store itself, or a transaction.
@@ -50,7 +75,12 @@ enum Connection {
 }
 
 impl Db {
+    fn is_postgres(&self) -> bool {
+        matches!(self.0, Connection::Postgres(_) | Connection::PostgresTx(_))
+    }
+
     async fn rows(&self, query: Query) -> Result<Rows> {
+        STATEMENTS.inc();
         match &self.0 {
             Connection::Sqlite(database) => database.read(query).await,
             Connection::SqliteTx(transaction) => transaction.rows(query),
@@ -80,11 +110,15 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the database, refuses it if another server has it, and brings its schema up to date.
+    /// Opens the database and brings its schema up to date. A SQLite file that another server has is refused.
     pub async fn open(location: &Location) -> Result<Self> {
+        Self::open_with(location, USUAL_CONNECTIONS).await
+    }
+
+    pub async fn open_with(location: &Location, connections: u32) -> Result<Self> {
         let connection = match location {
             Location::Sqlite(path) => Connection::Sqlite(sqlite::Database::open(path)?.into()),
-            Location::Postgres(url) => Connection::Postgres(postgres::Database::open(url).await?.into()),
+            Location::Postgres(url) => Connection::Postgres(postgres::Database::open(url, connections).await?.into()),
         };
         let store = Self { db: Db(connection), wakeups: Arc::default() };
         store.write(migrations::run).await?;
@@ -101,12 +135,14 @@ impl Store {
         F: FnOnce(Tx) -> Work + Send + 'static,
         Work: Future<Output = Result<T>> + Send + 'static,
     {
-        let topics = Arc::<Mutex<Vec<String>>>::default();
-        let (wakeups, woken) = (self.wakeups.clone(), topics.clone());
-        let after_commit = move || woken.lock().iter().for_each(|topic| wakeups.wake(topic));
-        let work = move |connection| work(Tx { db: Db(connection), topics });
+        let afterwards = Arc::<Mutex<Afterwards>>::default();
+        let (wakeups, asked) = (self.wakeups.clone(), afterwards.clone());
+        let after_commit = move |is_certain| std::mem::take(&mut *asked.lock()).carry_out(&wakeups, is_certain);
+        let work = move |connection| work(Tx { db: Db(connection), afterwards });
         match &self.db.0 {
-            Connection::Sqlite(database) => database.write(|tx| work(Connection::SqliteTx(tx)), after_commit).await,
+            Connection::Sqlite(database) => {
+                database.write(|tx| work(Connection::SqliteTx(tx)), move || after_commit(true)).await
+            }
             Connection::Postgres(database) => database.write(|tx| work(Connection::PostgresTx(tx)), after_commit).await,
             Connection::SqliteTx(_) | Connection::PostgresTx(_) => unreachable!("a store holds no transaction"),
         }
@@ -123,10 +159,19 @@ impl Store {
     /// `None` on SQLite.
     pub fn vector_index<'a>(&'a self, workspace: &'a WorkspaceId, base: &'a str) -> Option<VectorIndex<'a>> {
         let Connection::Postgres(database) = &self.db.0 else { return None };
-        Some(VectorIndex { pool: &database.pool, workspace, base })
+        Some(VectorIndex { database, workspace, base })
     }
 
-    /// Hears of each commit from now on that called [`Tx::wake`] with `topic`.
+    /// Whether many callers have waited long for their turn, so that more had better be turned away.
+    pub fn is_overloaded(&self) -> bool {
+        match &self.db.0 {
+            Connection::Sqlite(database) => database.line.is_too_long(),
+            Connection::Postgres(database) => database.line.is_too_long(),
+            Connection::SqliteTx(_) | Connection::PostgresTx(_) => unreachable!("a store holds no transaction"),
+        }
+    }
+
+    /// Hears of each commit from now on, on any node, that called [`Tx::wake`] with `topic`.
     pub fn listen(&self, topic: &str) -> Listener {
         self.wakeups.listen(topic)
     }
@@ -135,12 +180,35 @@ impl Store {
 #[derive(Clone)]
 pub struct Tx {
     db: Db,
-    topics: Arc<Mutex<Vec<String>>>,
+    afterwards: Arc<Mutex<Afterwards>>,
+}
+
+#[derive(Default)]
+struct Afterwards {
+    wake_everywhere: Vec<String>,
+    wake_here: Vec<&'static str>,
+    reports: Vec<Box<dyn FnOnce() + Send>>,
+}
+
+impl Afterwards {
+    /// A commit whose answer was lost may have happened, so listeners look either way.
+    fn carry_out(self, wakeups: &Wakeups, is_certain: bool) {
+        self.wake_here.iter().for_each(|topic| wakeups.wake_here(topic));
+        for topic in &self.wake_everywhere {
+            wakeups.wake_here(topic);
+            wakeups.wake_elsewhere(topic);
+        }
+        if is_certain {
+            COMMITS.inc();
+            self.reports.into_iter().for_each(|report| report());
+        }
+    }
 }
 
 impl Tx {
     /// Returns how many rows changed, which tells who won a conditional update.
     pub async fn execute(&self, query: Query) -> Result<u64> {
+        STATEMENTS.inc();
         match &self.db.0 {
             Connection::SqliteTx(transaction) => transaction.execute(query),
             Connection::PostgresTx(transaction) => transaction.execute(query).await,
@@ -148,7 +216,7 @@ impl Tx {
         }
     }
 
-    async fn execute_script(&self, script: &'static str) -> Result<()> {
+    async fn execute_script(&self, script: &str) -> Result<()> {
         match &self.db.0 {
             Connection::SqliteTx(transaction) => transaction.execute_script(script),
             Connection::PostgresTx(transaction) => transaction.execute_script(script).await,
@@ -158,7 +226,12 @@ impl Tx {
 
     /// Wakes the listeners of `topic`, after the commit.
     pub fn wake(&self, topic: &str) {
-        self.topics.lock().push(topic.to_owned());
+        self.afterwards.lock().wake_everywhere.push(topic.to_owned());
+    }
+
+    /// For a log line or a metric, which must not tell of what was rolled back.
+    pub fn report(&self, report: impl FnOnce() + Send + 'static) {
+        self.afterwards.lock().reports.push(Box::new(report));
     }
 }
 

@@ -9,11 +9,12 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::types::ValueRef;
+use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 use synapse_base::{Error, Result};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{RwLock, Semaphore, oneshot};
 
+use crate::line::Line;
 use crate::{Query, Rows, Value, unavailable};
 
 const READERS: usize = 4;
@@ -29,31 +30,26 @@ struct Done {
 }
 
 pub(crate) struct Database {
-    path: PathBuf,
+    pub(crate) path: PathBuf,
     writer: mpsc::Sender<Work>,
     /// The writer holds this for each commit. Whoever else does may use its connection.
     turn: Arc<Mutex<()>>,
     between_commits: Transaction,
     idle_readers: Mutex<Vec<Connection>>,
     reader_places: Arc<Semaphore>,
+    pub(crate) line: Line,
+    /// Held shared by a backup, whose long read keeps the log from being emptied.
+    pub(crate) backups: RwLock<()>,
     _only_server: File,
 }
 
 impl Database {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let cannot_open =
-            |cause: &dyn std::fmt::Display| Error::internal(format!("Cannot open {}: {cause}", path.display()));
-        let lock = File::create(path.with_added_extension("lock")).map_err(|cause| cannot_open(&cause))?;
-        lock.try_lock().map_err(|cause| match cause {
-            TryLockError::WouldBlock => {
-                cannot_open(&"another server is using it. Stop that one, or use another data folder.")
-            }
-            TryLockError::Error(cause) => cannot_open(&cause),
-        })?;
+        let lock = lock(path)?;
         let settings = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
                         PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
                         PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
-        let connection = connect(path, settings).map_err(|cause| cannot_open(&cause))?;
+        let connection = connect(path, settings).map_err(|cause| cannot_open(path, cause))?;
         let (writer, queue) = mpsc::channel();
         let transaction = Transaction(Arc::new(Mutex::new(connection)));
         let (between_commits, own_turn) = (transaction.clone(), Arc::<Mutex<()>>::default());
@@ -68,12 +64,16 @@ impl Database {
             between_commits,
             idle_readers: Mutex::default(),
             reader_places,
+            line: Line::default(),
+            backups: RwLock::default(),
             _only_server: lock,
         })
     }
 
     pub(crate) async fn read(self: &Arc<Self>, query: Query) -> Result<Rows> {
+        let waiting = self.line.join();
         let place = self.reader_places.clone().acquire_owned().await;
+        drop(waiting);
         let database = self.clone();
         let read = move || {
             let _place = place;
@@ -88,7 +88,7 @@ impl Database {
 
     /// Deleted rows are zeroed in their pages, but the log holds those pages as they were before.
     pub(crate) async fn empty_log(self: &Arc<Self>) -> Result<()> {
-        let database = self.clone();
+        let (database, _no_backup) = (self.clone(), self.backups.write().await);
         let checkpoint = move || {
             let _turn = database.turn.lock();
             database.between_commits.rows(Query { sql: "PRAGMA wal_checkpoint(TRUNCATE)", parameters: Vec::new() })
@@ -104,8 +104,9 @@ impl Database {
         work: impl FnOnce(Transaction) -> F + Send + 'static,
         after_commit: impl FnOnce() + Send + 'static,
     ) -> Result<T> {
-        let (caller, answer) = oneshot::channel();
+        let ((caller, answer), waiting) = (oneshot::channel(), self.line.join());
         let work: Work = Box::new(move |transaction| {
+            drop(waiting);
             // Its queries are synchronous, so the future is ready when first polled.
             let result = transaction.and_then(|transaction| {
                 let polled = catch_unwind(AssertUnwindSafe(|| futures::executor::block_on(work(transaction))));
@@ -120,6 +121,22 @@ impl Database {
         self.writer.send(work).map_err(unavailable)?;
         answer.await.map_err(unavailable)?
     }
+}
+
+fn cannot_open(path: &Path, cause: impl std::fmt::Display) -> Error {
+    Error::internal(format!("Cannot open {}: {cause}", path.display()))
+}
+
+/// Keeps every other server away from the database at `path`, for as long as the returned file is open.
+pub(crate) fn lock(path: &Path) -> Result<File> {
+    let lock = File::create(path.with_added_extension("lock")).map_err(|cause| cannot_open(path, cause))?;
+    lock.try_lock().map_err(|cause| match cause {
+        TryLockError::WouldBlock => {
+            cannot_open(path, "another server is using it. Stop that one, or use another data folder.")
+        }
+        TryLockError::Error(cause) => cannot_open(path, cause),
+    })?;
+    Ok(lock)
 }
 
 fn write_in_groups(transaction: &Transaction, turn: &Mutex<()>, queue: &mpsc::Receiver<Work>) {
@@ -186,27 +203,35 @@ fn bind(connection: &Connection, query: Query) -> rusqlite::Result<CachedStateme
     // To SQLite `$2` is a name, numbered by where it first appears.
     for index in 1..=statement.parameter_count() {
         let number = statement.parameter_name(index).and_then(|name| name[1..].parse::<usize>().ok());
-        match &query.parameters[number.unwrap_or(index) - 1] {
-            Value::Integer(number) => statement.raw_bind_parameter(index, number)?,
-            Value::Bytes(bytes) => statement.raw_bind_parameter(index, bytes)?,
-            Value::Text(text) => statement.raw_bind_parameter(index, text)?,
-        }
+        statement.raw_bind_parameter(index, &query.parameters[number.unwrap_or(index) - 1])?;
     }
     Ok(statement)
 }
 
 fn rows(connection: &Connection, query: Query) -> rusqlite::Result<Rows> {
-    let mut statement = bind(connection, query)?;
-    let columns = statement.column_count();
-    let value = |row: &rusqlite::Row<'_>, column| match row.get_ref(column)? {
+    bind(connection, query)?.raw_query().mapped(decode).collect()
+}
+
+pub(crate) fn decode(row: &rusqlite::Row<'_>) -> rusqlite::Result<Vec<Value>> {
+    let value = |column| match row.get_ref(column)? {
         ValueRef::Integer(number) => Ok(Value::Integer(Some(number))),
         ValueRef::Blob(bytes) => Ok(Value::Bytes(Some(bytes.into()))),
         _ => row.get(column).map(Value::Text),
     };
-    statement.raw_query().mapped(|row| (0..columns).map(|column| value(row, column)).collect()).collect()
+    (0..row.as_ref().column_count()).map(value).collect()
 }
 
-fn translate(cause: rusqlite::Error) -> Error {
+impl ToSql for Value {
+    fn to_sql(&self, place: Assign) -> rusqlite::Result<()> {
+        match self {
+            Self::Integer(number) => number.to_sql(place),
+            Self::Bytes(bytes) => bytes.to_sql(place),
+            Self::Text(text) => text.to_sql(place),
+        }
+    }
+}
+
+pub(crate) fn translate(cause: rusqlite::Error) -> Error {
     use ErrorCode::{CannotOpen, DatabaseBusy, DiskFull, ReadOnly, SystemIoFailure};
     match cause.sqlite_error_code() {
         Some(CannotOpen | DatabaseBusy | DiskFull | ReadOnly | SystemIoFailure) => unavailable(cause),

@@ -1,13 +1,20 @@
 //! Lets a task sleep until a commit concerns it.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 #[derive(Default)]
-pub(crate) struct Wakeups(Mutex<HashMap<String, watch::Sender<()>>>);
+pub(crate) struct Wakeups {
+    topics: Mutex<HashMap<String, watch::Sender<()>>>,
+    /// Set where there may be other nodes. Their wake-ups can be lost, so no listener sleeps for longer.
+    pub(crate) patience: OnceLock<Duration>,
+    outbox: Mutex<HashSet<String>>,
+    pub(crate) has_post: Notify,
+}
 
 pub struct Listener {
     wakeups: Arc<Wakeups>,
@@ -17,28 +24,48 @@ pub struct Listener {
 
 impl Wakeups {
     pub(crate) fn listen(self: &Arc<Self>, topic: &str) -> Listener {
-        let receiver = self.0.lock().entry(topic.to_owned()).or_default().subscribe();
+        let receiver = self.topics.lock().entry(topic.to_owned()).or_default().subscribe();
         Listener { wakeups: self.clone(), topic: topic.to_owned(), receiver }
     }
 
-    pub(crate) fn wake(&self, topic: &str) {
-        if let Some(sender) = self.0.lock().get(topic) {
+    pub(crate) fn wake_here(&self, topic: &str) {
+        if let Some(sender) = self.topics.lock().get(topic) {
             sender.send_replace(());
         }
+    }
+
+    pub(crate) fn wake_all(&self) {
+        self.topics.lock().values().for_each(|sender| sender.send_replace(()));
+    }
+
+    pub(crate) fn wake_elsewhere(&self, topic: &str) {
+        if self.patience.get().is_some() {
+            self.outbox.lock().insert(topic.to_owned());
+            self.has_post.notify_one();
+        }
+    }
+
+    pub(crate) fn take_outbox(&self) -> HashSet<String> {
+        std::mem::take(&mut self.outbox.lock())
     }
 }
 
 impl Listener {
     /// Returns at once if there was a wake-up since the last call. Listen first, then read, then wait: none is missed.
+    ///
+    /// It may also return for no reason, so read again.
     pub async fn woken(&mut self) {
         // The sender lives as long as a listener does.
-        _ = self.receiver.changed().await;
+        match self.wakeups.patience.get() {
+            Some(patience) => _ = tokio::time::timeout(*patience, self.receiver.changed()).await,
+            None => _ = self.receiver.changed().await,
+        }
     }
 }
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        let mut topics = self.wakeups.0.lock();
+        let mut topics = self.wakeups.topics.lock();
         // Leaving under the lock, so that of two last listeners one sees that it is the last.
         self.receiver = watch::channel(()).1;
         if topics.get(&self.topic).is_some_and(watch::Sender::is_closed) {

@@ -4,33 +4,68 @@ use std::str::FromStr;
 
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use synapse_base::token::sha256_hex;
 use synapse_base::{Error, Result};
+use synapse_store::{Db, Store, install_sql};
 
 const NONCE_BYTES: usize = 24;
 
 #[derive(Clone)]
-pub struct SecretKey(XChaCha20Poly1305);
+pub struct SecretKey {
+    cipher: XChaCha20Poly1305,
+    digest: String,
+}
 
 impl FromStr for SecretKey {
     type Err = &'static str;
 
     fn from_str(digits: &str) -> Result<Self, Self::Err> {
-        let cipher = hex::decode(digits.trim()).ok().and_then(|key| XChaCha20Poly1305::new_from_slice(&key).ok());
-        cipher.map(Self).ok_or("it must be 64 hex digits, as `openssl rand -hex 32` prints")
+        let key = hex::decode(digits.trim()).unwrap_or_default();
+        let cipher = XChaCha20Poly1305::new_from_slice(&key)
+            .map_err(|_| "it must be 64 hex digits, as `openssl rand -hex 32` prints")?;
+        Ok(Self { cipher, digest: sha256_hex(&[b"synapse secret key ", &key[..]].concat()) })
     }
 }
 
 impl SecretKey {
+    /// Whether it is the database's key. A database that has none takes this one.
+    pub async fn fits(&self, store: &Store) -> Result<bool> {
+        let adopt = install_sql!("INSERT INTO secret_key VALUES (1, $1) ON CONFLICT DO NOTHING", &self.digest);
+        store.write(|tx| async move { tx.execute(adopt).await }).await?;
+        self.is_known_to(store).await
+    }
+
+    pub async fn is_known_to(&self, db: &Db) -> Result<bool> {
+        Ok(db
+            .first::<String>(install_sql!("SELECT digest FROM secret_key"))
+            .await?
+            .is_some_and(|known| known == self.digest))
+    }
+
+    /// After this the database takes any key. What was sealed stays, and opens only with the key that sealed it.
+    pub async fn forget(store: &Store) -> Result<()> {
+        store.write(|tx| async move { tx.execute(install_sql!("DELETE FROM secret_key")).await.map(drop) }).await
+    }
+
+    /// Whether anything is sealed. A connected app's client id is.
+    pub async fn is_needed(db: &Db) -> Result<bool> {
+        let any = install_sql!(
+            "SELECT 1 FROM variables UNION ALL SELECT 1 FROM apps UNION ALL SELECT 1 FROM api_keys WHERE granted IS NOT NULL
+             UNION ALL SELECT 1 FROM workspaces WHERE providers <> '{}' OR announcer IS NOT NULL LIMIT 1"
+        );
+        Ok(db.first::<i64>(any).await?.is_some())
+    }
+
     /// The value opens only with the same `binding`.
     pub fn seal(&self, value: &str, binding: &str) -> Result<String> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
-        let sealed = self.0.encrypt(&nonce.into(), Payload { msg: value.as_bytes(), aad: binding.as_bytes() });
+        let sealed = self.cipher.encrypt(&nonce.into(), Payload { msg: value.as_bytes(), aad: binding.as_bytes() });
         Ok(hex::encode([&nonce[..], &sealed.map_err(Error::internal)?].concat()))
     }
 
     pub fn open(&self, sealed: &str, binding: &str) -> Option<String> {
         let bytes = hex::decode(sealed).ok()?;
         let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        String::from_utf8(self.0.decrypt(&(*nonce).into(), Payload { msg, aad: binding.as_bytes() }).ok()?).ok()
+        String::from_utf8(self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: binding.as_bytes() }).ok()?).ok()
     }
 }

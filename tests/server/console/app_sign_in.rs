@@ -11,6 +11,7 @@ use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use synapse_store::Location;
 use tokio::sync::Mutex;
 
 use super::Visitor;
@@ -30,6 +31,10 @@ fn pairs(text: &str) -> HashMap<String, String> {
 }
 
 async fn serve(State(app): State<Arc<Mutex<App>>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
+    // Long enough for a second refresh to set out.
+    if uri.path() == "/token" {
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    }
     let mut app = app.lock().await;
     let (url, form, message) = (app.url.clone(), pairs(&body), serde_json::from_str(&body).unwrap_or(Value::Null));
     let token = format!("access-{}", app.generation);
@@ -103,8 +108,9 @@ async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
     server.mcp().await.create("Read", json!([step])).await;
     for generation in [2, 3] {
         app.lock().await.is_access_revoked = true;
-        let mcp = server.mcp().await;
-        let (one, other) = tokio::join!(mcp.run("Read"), mcp.run("Read"));
+        let second_node = matches!(server.location(), Location::Postgres(_)).then(|| server.another_node());
+        let (here, there) = (server.mcp().await, second_node.as_ref().unwrap_or(&server).mcp().await);
+        let (one, other) = tokio::join!(here.run("Read"), there.run("Read"));
         assert_eq!(
             [&one["response"], &other["response"]],
             [&json!(format!("Read {generation} with [Authorization]")); 2]

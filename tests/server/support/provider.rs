@@ -13,6 +13,7 @@ use super::Server;
 
 pub struct Provider {
     pub url: String,
+    openai_url: String,
     requests: Mutex<mpsc::UnboundedReceiver<Request>>,
 }
 
@@ -36,7 +37,7 @@ impl Provider {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         tokio::spawn(axum::serve(listener, axum::Router::new().fallback(hand_over).with_state(sender)).into_future());
-        Self { url, requests: requests.into() }
+        Self { openai_url: format!("{url}/v1"), url, requests: requests.into() }
     }
 
     /// A server whose every provider is this one, and whose default model speaks OpenAI's wire.
@@ -46,21 +47,23 @@ impl Provider {
 
     pub async fn with_server_and(more: &[(&str, &str)]) -> (Self, Server) {
         let provider = Self::start().await;
-        let (url, openai_url) = (provider.url.as_str(), format!("{}/v1", provider.url));
-        let settings = [
-            ("OPENAI_BASE_URL", openai_url.as_str()),
-            ("ANTHROPIC_BASE_URL", url),
-            ("GOOGLE_GEMINI_BASE_URL", url),
-            ("OLLAMA_HOST", url),
+        let server = Server::start_with(&[], &[&provider.settings()[..], more].concat()).await;
+        (provider, server)
+    }
+
+    pub fn settings(&self) -> [(&str, &str); 10] {
+        [
+            ("OPENAI_BASE_URL", &self.openai_url),
+            ("ANTHROPIC_BASE_URL", &self.url),
+            ("GOOGLE_GEMINI_BASE_URL", &self.url),
+            ("OLLAMA_HOST", &self.url),
             ("OPENAI_API_KEY", Self::KEY),
             ("ANTHROPIC_API_KEY", Self::KEY),
             ("GEMINI_API_KEY", Self::KEY),
             ("SYNAPSE_DEFAULT_MODEL", "openai/test"),
             ("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1"),
             ("SYNAPSE_MODEL_PRICES", "openai/test=1000/2000"),
-        ];
-        let server = Server::start_with(&[], &[&settings, more].concat()).await;
-        (provider, server)
+        ]
     }
 
     pub async fn next(&self) -> Request {

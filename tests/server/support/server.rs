@@ -1,8 +1,9 @@
 //! A server of the test's own, with a folder and a database of its own and an empty environment.
 
 use std::io::{BufRead, BufReader, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -17,6 +18,8 @@ pub struct Server {
     pub key: String,
     /// What it printed as it started.
     pub summary: String,
+    /// All that it has printed, by lines.
+    log: Arc<Mutex<Vec<String>>>,
     folder: TempDir,
     settings: Vec<(String, String)>,
     arguments: Vec<&'static str>,
@@ -47,27 +50,65 @@ impl Server {
         std::fs::create_dir_all(server.data_dir()).unwrap();
         match server.location() {
             Location::Sqlite(path) => rusqlite::Connection::open(path).unwrap().execute_batch(script).unwrap(),
-            Location::Postgres(url) => {
-                let mut connection = PgConnection::connect(&url).await.unwrap();
-                sqlx::raw_sql(AssertSqlSafe(script.to_owned())).execute(&mut connection).await.unwrap();
-            }
+            Location::Postgres(_) => server.behind_its_back(script).await,
         }
         server.start_again();
         server
     }
 
     pub fn location(&self) -> Location {
-        let url = self.settings.iter().find(|(name, _)| name == "SYNAPSE_DATABASE_URL").map(|(_, url)| url.clone());
+        let url = self.settings.iter().rfind(|(name, _)| name == "SYNAPSE_DATABASE_URL").map(|(_, url)| url.clone());
         url.map_or_else(|| Location::Sqlite(self.data_dir().join("synapse.db")), Location::Postgres)
     }
 
-    async fn not_started(arguments: &[&'static str], settings: &[(&str, &str)]) -> Self {
-        let mut settings: Vec<_> = settings.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
-        settings.insert(0, ("SYNAPSE_EMBEDDING_MODEL".into(), "off".into()));
-        settings.extend(new_postgres_schema().await.map(|url| ("SYNAPSE_DATABASE_URL".into(), url)));
-        let (url, key, summary) = Default::default();
-        let folder = tempfile::Builder::new().prefix("synapse's test ").tempdir().unwrap();
-        Self { url, key, summary, folder, settings, arguments: arguments.into(), process: None }
+    pub async fn not_started(arguments: &[&'static str], settings: &[(&str, &str)]) -> Self {
+        let mut server = Self::in_folder(&std::env::temp_dir(), settings);
+        server.settings.extend(new_postgres_schema().await.map(|url| ("SYNAPSE_DATABASE_URL".into(), url)));
+        server.arguments = arguments.into();
+        server
+    }
+
+    /// Not started, and on SQLite unless `settings` name a database.
+    pub fn in_folder(parent: &Path, settings: &[(&str, &str)]) -> Self {
+        let settings = [("SYNAPSE_EMBEDDING_MODEL", "off")]
+            .iter()
+            .chain(settings)
+            .map(|(name, value)| (name.to_string(), value.to_string()));
+        let (url, key, summary, log, arguments, process) = Default::default();
+        let folder = tempfile::Builder::new().prefix("synapse's test ").tempdir_in(parent).unwrap();
+        Self { url, key, summary, log, folder, settings: settings.collect(), arguments, process }
+    }
+
+    /// Not started. It has the same settings, and so on PostgreSQL the same database.
+    pub fn twin(&self) -> Self {
+        let mut twin = Self::in_folder(&std::env::temp_dir(), &[]);
+        (twin.settings, twin.arguments) = (self.settings.clone(), self.arguments.clone());
+        twin
+    }
+
+    pub fn another_node(&self) -> Self {
+        let mut node = self.twin();
+        node.set("SYNAPSE_SECRET_KEY", &self.secret_key());
+        node.start_again();
+        node
+    }
+
+    pub fn secret_key(&self) -> String {
+        std::fs::read_to_string(self.data_dir().join("secret.key")).unwrap()
+    }
+
+    pub fn log(&self) -> Vec<String> {
+        self.log.lock().unwrap().clone()
+    }
+
+    /// Runs statements on its PostgreSQL, of which no node is told.
+    pub async fn behind_its_back(&self, script: &str) {
+        let Location::Postgres(url) = self.location() else { panic!("this needs SYNAPSE_TEST_POSTGRES") };
+        sqlx::raw_sql(AssertSqlSafe(script)).execute(&mut PgConnection::connect(&url).await.unwrap()).await.unwrap();
+    }
+
+    pub fn add_argument(&mut self, argument: &'static str) {
+        self.arguments.push(argument);
     }
 
     /// For the next start.
@@ -85,7 +126,8 @@ impl Server {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_synapse"));
+        let mut command =
+            Command::new(std::env::var("SYNAPSE_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_synapse").into()));
         command.args(arguments).env_clear().env("SYNAPSE_DATA_DIR", self.data_dir());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -99,10 +141,12 @@ impl Server {
 
     pub fn start_again(&mut self) {
         let mut process = self.serve_command().spawn().unwrap();
-        let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let log = self.log.clone();
+        let lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
+        let mut lines = lines.inspect(move |line| log.lock().unwrap().push(line.clone()));
         self.process = Some(process);
         self.summary.clear();
-        while !self.summary.contains("claude mcp add") {
+        while !self.summary.contains("claude mcp add") && !self.summary.contains(r#""message":"serving""#) {
             self.summary += &(lines.next().unwrap_or_else(|| panic!("the server ended: {}", self.summary)) + "\n");
         }
         std::thread::spawn(move || lines.for_each(|line| eprintln!("server: {line}")));
@@ -146,9 +190,9 @@ impl Server {
         std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(write)).join().unwrap()
     }
 
-    pub fn send_sigterm(&self) {
+    pub fn signal(&self, name: &str) {
         let pid = self.process.as_ref().unwrap().id().to_string();
-        assert!(Command::new("sh").args(["-c", "kill -TERM $0", &pid]).status().unwrap().success());
+        assert!(Command::new("sh").args(["-c", "kill -$0 $1", name, &pid]).status().unwrap().success());
     }
 
     pub fn wait_for_exit(&mut self) -> ExitStatus {

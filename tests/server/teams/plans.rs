@@ -1,11 +1,13 @@
 //! Places, the line, and rate limits.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use synapse_store::jobs::{Job, Queue};
-use synapse_store::{Store, Tx, WorkspaceId};
+use synapse_store::{Node, Store, Tx, WorkspaceId};
 
 use super::Team;
 use crate::support::{Mcp, Provider, Server, approval, assert_says, llm, say};
@@ -172,7 +174,7 @@ async fn a_backlog_of_jobs_that_hang_does_not_hold_up_another_workspace() {
         report.send(job.subject).unwrap();
         std::future::pending()
     };
-    queue.start(&store, 4, &Default::default(), &Default::default(), hang).await.unwrap();
+    queue.start(&Node::join(&store, "test", Duration::from_secs(20)).await.unwrap(), 4, hang);
     for _ in 0..3 {
         assert_eq!(begun.recv().await.unwrap(), "busy");
     }

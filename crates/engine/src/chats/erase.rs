@@ -34,7 +34,7 @@ impl Turns {
         let mut kept = Vec::new();
         for turn in self.0 {
             let summary = sql!(workspace, "SELECT summary FROM runs WHERE workspace_id = $1 AND id = $2", &turn.run_id);
-            let Json::<Summary>(summary) = db.one(summary).await?;
+            let Some(Json::<Summary>(summary)) = db.first(summary).await? else { continue };
             if says_it(&turn.message) || summary.response.is_some_and(|response| says_it(&response)) {
                 kept.push(turn);
             }
@@ -54,8 +54,6 @@ impl Turns {
 
     pub async fn erase(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
         for Turn { run_id, .. } in &self.0 {
-            tx.execute(sql!(workspace, "DELETE FROM chat_turns WHERE workspace_id = $1 AND run_id = $2", run_id))
-                .await?;
             runs::erase(tx, workspace, run_id).await?;
         }
         Ok(())

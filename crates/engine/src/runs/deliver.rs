@@ -15,7 +15,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::commit::{Commit, close_question};
 use super::read::no_such_run;
-use super::{cancel_topic, places, progress_topic, settled_topic};
+use super::{cancel_topic, places, progress_topic, report, settled_topic};
 use crate::Engine;
 use crate::cache::Cache;
 use crate::pins::{Pinned, Pins};
@@ -56,7 +56,7 @@ impl LiveRuns {
 pub(crate) enum Cause {
     /// The job ends in the same commit, and its model call is paid for. If the job is no longer this attempt's,
     /// the event is dropped and the charge stands.
-    Job(Job, Option<Charge>),
+    Job(Box<Job>, Option<Charge>),
     Caller(Box<Act>),
 }
 
@@ -108,7 +108,12 @@ impl Engine {
 
     pub async fn state(&self, workspace: &WorkspaceId, run_id: &str) -> Result<Object> {
         let _turn = self.live.turn(run_id).await;
-        Ok(self.load(workspace, run_id).await?.run.state())
+        loop {
+            match self.load(workspace, run_id).await {
+                Err(error) if error.code == Code::VersionConflict => {}
+                loaded => return Ok(loaded?.run.state()),
+            }
+        }
     }
 
     pub(crate) async fn deliver(&self, workspace: &Workspace, run_id: &str, event: Event, cause: Cause) -> Result<()> {
@@ -131,13 +136,18 @@ impl Engine {
 
     async fn try_deliver(&self, workspace: &Workspace, run_id: &str, event: Event, cause: Cause) -> Result<()> {
         let key = (workspace.id.clone(), run_id.to_owned());
-        let mut live = match self.live.working.take(&key) {
+        let cached = self.live.working.take(&key);
+        let may_be_stale = cached.is_some();
+        let mut live = match cached {
             Some(live) => live,
             None => self.load(&workspace.id, run_id).await?,
         };
+        let was_over = live.run.status().is_over();
         let answered = if let Event::Answered { ticket, .. } = event { Some(ticket) } else { None };
         let now = Timestamp::now();
-        let commit = live.advance(event, workspace, &self.models, now)?;
+        // Another node may have moved the run, so only the stored one can refuse.
+        let commit = live.advance(event, workspace, &self.models, now);
+        let commit = commit.map_err(|refusal| if may_be_stale { changed_meanwhile() } else { refusal })?;
         let to_remember = match &commit.summary.response {
             Some(response) if live.pinned.is_chat => self.exchange_to_remember(workspace, run_id, response).await?,
             _ => None,
@@ -148,7 +158,7 @@ impl Engine {
         let ((workspace, run_id), Commit { status, summary, snapshot, appended }) = (key.clone(), commit);
         let summary = json::to_text(&summary);
         let saved = self.store.write(move |tx| async move {
-                        // The workspace's lock comes before any other, as everywhere.
+            // The workspace's lock comes before any other, as everywhere.
             if is_limited && !needs_a_place {
                 workspaces::lock(&tx, &workspace).await?;
             }
@@ -167,7 +177,7 @@ impl Engine {
                 }
                 act.record(&tx, status != Status::Cancelled, appended.approved).await?;
             }
-let update = sql!(
+            let update = sql!(
                 workspace,
                 "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7, snapshot = $8
                  WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
@@ -179,12 +189,15 @@ let update = sql!(
                 summary,
                 snapshot,
             );
-if tx.execute(update).await? == 0 {
-                return Err(Error::new(Code::VersionConflict, "The run changed meanwhile."));
+            if tx.execute(update).await? == 0 {
+                return Err(changed_meanwhile());
             }
             if status == Status::Cancelled {
                 jobs::drop_jobs_of(&tx, &workspace, &run_id).await?;
                 tx.wake(&cancel_topic(&run_id));
+            }
+            if status.is_settled() && !was_over {
+                report::settled(&tx, &run_id, status);
             }
             if !is_working {
                 tx.wake(settled_topic(&run_id));
@@ -221,16 +234,26 @@ if tx.execute(update).await? == 0 {
         let stored: Stored = self.store.first(select).await?.ok_or_else(|| no_such_run(run_id))?;
         let values = sql!(
             workspace,
-            "SELECT owner, name, value FROM run_values WHERE workspace_id = $1 AND run_id = $2",
-            run_id
+            "SELECT owner, name, value FROM runs r LEFT JOIN run_values v ON v.workspace_id = r.workspace_id AND v.run_id = r.id
+             WHERE r.workspace_id = $1 AND r.id = $2 AND r.revision = $3",
+            run_id,
+            stored.revision,
         );
-        let values = self.store.all::<(u32, String, String)>(values).await?;
+        let values = self.store.all::<(Option<u32>, Option<String>, Option<String>)>(values).await?;
+        if values.is_empty() {
+            return Err(changed_meanwhile());
+        }
+        let values = values.into_iter().filter_map(|(owner, name, value)| Some(((owner?, name?), value?)));
         Ok(LiveRun {
             id: run_id.into(),
-            run: Run::load(&stored.snapshot, values.into_iter().map(|(owner, name, value)| ((owner, name), value)))?,
+            run: Run::load(&stored.snapshot, values)?,
             pinned: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.pins.0).await?,
             revision: stored.revision,
             history_length: stored.history_length,
         })
     }
+}
+
+fn changed_meanwhile() -> Error {
+    Error::new(Code::VersionConflict, "The run changed meanwhile.")
 }

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use synapse_base::Result;
+use synapse_base::{Result, Timestamp};
 use synapse_store::{Listener, WorkspaceId};
-use synapse_workflow::machine::Record;
+use synapse_workflow::machine::{Record, Status};
 
 use super::{RunView, history, progress_topic};
 use crate::Engine;
@@ -17,7 +17,8 @@ pub struct Follower {
     run_id: String,
     commits: Listener,
     seen: u32,
-    must_wait: bool,
+    /// Set while it has told all there is of a run that goes on.
+    told: Option<(Timestamp, Status)>,
 }
 
 pub struct Progress {
@@ -37,7 +38,7 @@ impl Engine {
             run_id: run_id.into(),
             commits,
             seen,
-            must_wait: false,
+            told: None,
         }
     }
 }
@@ -45,14 +46,24 @@ impl Engine {
 impl Follower {
     /// At once the first time, and then when the run has moved. `None` when the server stops.
     pub async fn next(&mut self) -> Result<Option<Progress>> {
-        if self.must_wait && self.engine.stopping.run_until_cancelled(self.commits.woken()).await.is_none() {
-            return Ok(None);
+        loop {
+            if self.told.is_some()
+                && self.engine.node.stopping.run_until_cancelled(self.commits.woken()).await.is_none()
+            {
+                return Ok(None);
+            }
+            // The run first, so that the records are at least as new as its status.
+            let run = self.engine.run(&self.workspace, &self.run_id).await?;
+            let records =
+                history(&self.engine.store, &self.workspace, &self.run_id, self.seen, RECORDS_AT_ONCE).await?;
+            let now = (run.head.updated_at, run.head.status.0);
+            if records.is_empty() && self.told == Some(now) {
+                continue;
+            }
+            let is_caught_up = records.len() < RECORDS_AT_ONCE as usize;
+            (self.seen, self.told) =
+                (self.seen + records.len() as u32, (is_caught_up && !run.is_settled()).then_some(now));
+            return Ok(Some(Progress { records, run: is_caught_up.then_some(run) }));
         }
-        // The run first, so that the records are at least as new as its status.
-        let run = self.engine.run(&self.workspace, &self.run_id).await?;
-        let records = history(&self.engine.store, &self.workspace, &self.run_id, self.seen, RECORDS_AT_ONCE).await?;
-        let is_caught_up = records.len() < RECORDS_AT_ONCE as usize;
-        (self.seen, self.must_wait) = (self.seen + records.len() as u32, is_caught_up && !run.is_settled());
-        Ok(Some(Progress { records, run: is_caught_up.then_some(run) }))
     }
 }

@@ -7,6 +7,8 @@ mod erase;
 mod follow;
 mod places;
 mod read;
+mod report;
+mod retention;
 mod start;
 
 pub use answer::Answerer;
@@ -18,6 +20,7 @@ pub(crate) use read::unfinished_of;
 pub use read::{
     OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, asked, history, list, no_such_run, starter, waiting,
 };
+pub use report::measure;
 pub use start::Start;
 pub(crate) use start::{NewRun, Subject};
 

@@ -145,6 +145,24 @@ impl Engine {
         Ok(view)
     }
 
+    /// As [`settled_run`](Self::settled_run), after a start or an answer was saved. The caller must learn that it was,
+    /// whatever the database does next, or would repeat it.
+    pub async fn run_after_saving(
+        &self,
+        workspace: &WorkspaceId,
+        run_id: &str,
+        patience: Duration,
+        as_saved: Option<RunView>,
+    ) -> Result<RunView> {
+        match self.settled_run(workspace, run_id, patience, Sleeper::Report).await {
+            Err(error) if error.code == Code::Unavailable => as_saved.ok_or_else(|| {
+                let message = format!("It was accepted, so do not repeat it. The database is away; get_run shows {run_id} once it is back.");
+                Error::new(error.code, message)
+            }),
+            read => read,
+        }
+    }
+
     /// The run once it has paused or ended, or as it is when `patience` runs out or the server stops.
     pub async fn settled_run(
         &self,
@@ -156,17 +174,25 @@ impl Engine {
         let mut settled = self.store.listen(settled_topic(run_id));
         let deadline = tokio::time::Instant::now() + patience;
         let last_moment = Timestamp::now().plus(patience);
-        let mut may_wait = !patience.is_zero();
+        let (mut may_wait, mut last_seen) = (!patience.is_zero(), None);
         loop {
-            let run = self.run(workspace, run_id).await?;
-            let oversleeps = sleeper == Sleeper::Report && run.summary.wakes_at > Some(last_moment);
-            if run.is_settled() || oversleeps || !may_wait {
-                return Ok(run);
+            match self.run(workspace, run_id).await {
+                Ok(run) => {
+                    let oversleeps = sleeper == Sleeper::Report && run.summary.wakes_at > Some(last_moment);
+                    if run.is_settled() || oversleeps || !may_wait {
+                        return Ok(run);
+                    }
+                    last_seen = Some(run);
+                }
+                Err(error) if error.code != Code::Unavailable => return Err(error),
+                Err(error) if !may_wait => return last_seen.ok_or(error),
+                // The wait outlasts a restart of the database.
+                Err(_) => {}
             }
             tokio::select! {
                 () = settled.woken() => {}
                 () = tokio::time::sleep_until(deadline) => may_wait = false,
-                () = self.stopping.cancelled() => may_wait = false,
+                () = self.node.stopping.cancelled() => may_wait = false,
             }
         }
     }

@@ -12,7 +12,7 @@ use synapse_workflow::machine::{Event, Run};
 
 use super::commit::Commit;
 use super::deliver::LiveRun;
-use super::{RunHead, RunView, places};
+use super::{RunHead, RunView, places, report};
 use crate::chats::NewTurn;
 use crate::pinning::Pinning;
 use crate::pins::{CHAT_PLAN, Pins};
@@ -96,6 +96,10 @@ impl NewRun {
         }
         if let Some(turn) = turn {
             turn.save(tx, &workspace, &head.id).await?;
+        }
+        report::started(tx, &head.id, &head.workflow_id);
+        if status.is_settled() {
+            report::settled(tx, &head.id, status);
         }
         let mut view = RunView { head, summary, questions: appended.open_questions(), queue_position: None };
         if is_in_line {

@@ -10,7 +10,6 @@ use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_memory::Ids;
 use synapse_store::jobs::{Job, patiently};
 use synapse_store::{Tx, WorkspaceId};
-use tokio_util::task::TaskTracker;
 
 use super::{Firing, Missed, Outcome, QUEUE, Schedule, Target};
 use crate::Engine;
@@ -22,13 +21,13 @@ const KEPT_FIRINGS: usize = 10;
 /// A firing that is later than this was missed.
 const ON_TIME: Duration = Duration::from_secs(60);
 
-pub(crate) async fn start_firing(engine: &Arc<Engine>, tasks: &TaskTracker) -> Result<()> {
+pub(crate) fn start_firing(engine: &Arc<Engine>) {
     let shared = engine.clone();
     let perform = move |job| {
         let engine = shared.clone();
         async move { patiently(|| fire(&engine, &job)).await }
     };
-    QUEUE.start(&engine.store, FIRING_AT_ONCE, tasks, &engine.stopping, perform).await.map(drop)
+    QUEUE.start(&engine.node, FIRING_AT_ONCE, perform);
 }
 
 async fn fire(engine: &Engine, job: &Job) -> Result<()> {
@@ -39,7 +38,7 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
     let (settings, now) = (&schedule.settings.0, Timestamp::now());
     let is_missed = settings.missed_run_policy == Missed::Skip && due_at.time_until(now) > ON_TIME;
     // After a skip, a time that has only just passed is still on time.
-    let handled_up_to = if is_missed { Timestamp(now.0 - ON_TIME.as_millis() as i64) } else { now };
+    let handled_up_to = if is_missed { now.minus(ON_TIME) } else { now };
     let next = settings.timing.after(due_at, handled_up_to);
     let run = match &next {
         Err(error) => Ok(Err(format!("It was turned off. {error}"))),
@@ -117,9 +116,13 @@ async fn prepare(
 ) -> Result<Result<NewRun, String>> {
     let settings = &schedule.settings.0;
     if let Some(last) = &schedule.last_run_id {
-        let status = engine.run(&workspace.id, last).await?.head.status.0;
-        if !status.is_over() {
-            return Ok(Err(format!("Its last run, {last}, is still {}. Answer or cancel that.", status.name())));
+        match engine.run(&workspace.id, last).await.map(|run| run.head.status.0) {
+            Ok(status) if !status.is_over() => {
+                return Ok(Err(format!("Its last run, {last}, is still {}. Answer or cancel that.", status.name())));
+            }
+            // Retention may have removed it.
+            Err(error) if error.code != Code::NotFound => return Err(error),
+            _ => {}
         }
     }
     let actor = Actor { id: by.id.clone(), name: format!("{} (schedule {})", by.name, schedule.name) };

@@ -8,7 +8,7 @@ use serde_json::json;
 use synapse_base::words::{list, quote};
 use synapse_base::{Result, refuse};
 use synapse_engine::chats::{self, Say};
-use synapse_engine::runs::{Answerer, RunView, Sleeper};
+use synapse_engine::runs::{Answerer, RunView};
 use synapse_engine::schedules;
 use synapse_memory::Ids;
 
@@ -26,10 +26,10 @@ struct Wait {
 }
 
 impl Wait {
-    async fn for_run(self, call: &Call, run_id: &str) -> Result<RunView> {
+    async fn for_run(self, call: &Call, run_id: &str, as_saved: Option<RunView>) -> Result<RunView> {
         let patience =
             Duration::from_secs_f64(self.wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, LONGEST_WAIT_SECONDS));
-        call.engine.settled_run(call.workspace(), run_id, patience, Sleeper::Report).await
+        call.engine.run_after_saving(call.workspace(), run_id, patience, as_saved).await
     }
 }
 
@@ -56,7 +56,7 @@ pub(super) async fn chat(
 ) -> Result<ChatResult> {
     let say = Say { agent: given(agent), message, session_id: given(session_id), ids: Ids { user_id, customer_id } };
     let (run, warning) = call.engine.chat(&call.caller, &call.pins, say).await?;
-    Ok(ChatResult::new(wait.for_run(&call, &run.head.id).await?, warning))
+    Ok(ChatResult::new(wait.for_run(&call, &run.head.id.clone(), Some(run)).await?, warning))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -151,5 +151,5 @@ pub(super) async fn answer_tool_approval(call: Call, decision: Decision) -> Resu
     };
     let answer = json!({"approve": approve, "reason": reason});
     call.engine.answer(&call.caller, &run_id, Some(&id), Answerer::Person, answer).await?;
-    Ok(wait.for_run(&call, &run_id).await?.into())
+    Ok(wait.for_run(&call, &run_id, None).await?.into())
 }

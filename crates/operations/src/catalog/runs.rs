@@ -38,7 +38,7 @@ impl Wait {
     }
 
     async fn for_run(self, call: &Call, run_id: &str) -> Result<RunResult> {
-        Ok(call.engine.settled_run(call.workspace(), run_id, self.patience(), Sleeper::Report).await?.into())
+        Ok(call.engine.run_after_saving(call.workspace(), run_id, self.patience(), None).await?.into())
     }
 }
 
@@ -95,7 +95,11 @@ pub(crate) async fn start_and_wait(
     let meter = Meter::of_starts(&call.caller.workspace, || call.caller.sender());
     let start = Start { message, inputs, idempotency_key: idempotency_key.filter(|key| !key.is_empty()), meter };
     let started = call.engine.start(&call.caller.workspace, &call.caller.actor, workflow, start).await?;
-    if started.is_settled() { Ok(started.into()) } else { wait.for_run(call, &started.head.id).await }
+    if started.is_settled() {
+        return Ok(started.into());
+    }
+    let run_id = started.head.id.clone();
+    Ok(call.engine.run_after_saving(call.workspace(), &run_id, wait.patience(), Some(started)).await?.into())
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -152,7 +156,7 @@ pub(super) struct Cancel {
 pub(super) async fn cancel(call: Call, Cancel { run_id }: Cancel) -> Result<RunResult> {
     ensure_visible(&call, &run_id).await?;
     call.engine.cancel(&call.caller, &run_id).await?;
-    Ok(call.engine.run(call.workspace(), &run_id).await?.into())
+    Wait { wait_seconds: Some(0.0) }.for_run(&call, &run_id).await
 }
 
 #[derive(Deserialize, JsonSchema)]

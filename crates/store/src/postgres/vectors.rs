@@ -2,11 +2,11 @@
 //!
 //! It is an index on an expression of the rows that both databases have, so there is no second copy to keep in step.
 
-use sqlx::{AssertSqlSafe, PgPool};
+use sqlx::AssertSqlSafe;
 use synapse_base::Result;
 
+use super::{Database, translate};
 use crate::WorkspaceId;
-use crate::postgres::translate;
 
 /// A stored vector has one signed byte for each dimension.
 const DIRECTION: &str = "
@@ -16,8 +16,18 @@ const DIRECTION: &str = "
 /// The search goes on until enough rows have passed the filter. That needs pgvector 0.8.
 const SEARCH_SETTINGS: &str = "SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 200000";
 
+const TURN_TO_BUILD: &str =
+    "SELECT 1 WHERE pg_try_advisory_lock(hashtext('synapse vectors'), hashtext(current_schema()))";
+
+pub enum Built {
+    Done,
+    NotNow,
+    /// The database does not have it, or may not install it.
+    NoPgvector,
+}
+
 pub struct VectorIndex<'a> {
-    pub(crate) pool: &'a PgPool,
+    pub(crate) database: &'a Database,
     pub(crate) workspace: &'a WorkspaceId,
     pub(crate) base: &'a str,
 }
@@ -42,17 +52,22 @@ impl VectorIndex<'_> {
     /// Where the extension is, if it is there and new enough.
     async fn schema(&self) -> Result<Option<String>> {
         let select = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] >= '{0,8}'";
-        sqlx::query_scalar(select).fetch_optional(self.pool).await.map_err(translate)
+        sqlx::query_scalar(select).fetch_optional(&self.database.pool().0).await.map_err(translate)
     }
 
     async fn execute(&self, statement: String) -> Result<()> {
-        sqlx::raw_sql(AssertSqlSafe(statement)).execute(self.pool).await.map(drop).map_err(translate)
+        sqlx::raw_sql(AssertSqlSafe(statement)).execute(&self.database.pool().0).await.map(drop).map_err(translate)
     }
 
-    /// Builds it without holding up writers. False if the database has no pgvector, or may not install it.
-    pub async fn build(&self, model: &str, dimensions: usize) -> Result<bool> {
+    /// Builds it without holding up writers, unless another node is building one.
+    pub async fn build(&self, model: &str, dimensions: usize) -> Result<Built> {
+        // The lock ends with this connection, which is not given back.
+        let mut turn = self.database.reserve(1).lend().await?;
+        if turn.fetch(sqlx::raw_sql(TURN_TO_BUILD)).await?.is_empty() {
+            return Ok(Built::NotNow);
+        }
         _ = self.execute("CREATE EXTENSION IF NOT EXISTS vector".into()).await;
-        let Some(schema) = self.schema().await? else { return Ok(false) };
+        let Some(schema) = self.schema().await? else { return Ok(Built::NoPgvector) };
         self.execute(DIRECTION.into()).await?;
         // A build that was cut off leaves one that is never used.
         self.remove().await?;
@@ -60,7 +75,7 @@ impl VectorIndex<'_> {
         let column = format!("(passage_direction(vector)::{schema}.halfvec({dimensions})) {schema}.halfvec_cosine_ops");
         self.execute(format!("CREATE INDEX CONCURRENTLY {name} ON passages USING hnsw ({column}) WHERE {rows}"))
             .await
-            .map(|()| true)
+            .map(|()| Built::Done)
     }
 
     pub async fn remove(&self) -> Result<()> {
@@ -86,7 +101,7 @@ impl VectorIndex<'_> {
         );
         let direction: Vec<f32> = to.iter().map(|byte| byte.cast_signed().into()).collect();
         let search = async {
-            let mut tx = self.pool.begin().await?;
+            let mut tx = self.database.pool().0.begin().await?;
             sqlx::raw_sql(SEARCH_SETTINGS).execute(&mut *tx).await?;
             // Planned afresh each time, as only the filter says whether the index pays.
             let query = sqlx::query_as(AssertSqlSafe(select))
@@ -104,6 +119,6 @@ impl VectorIndex<'_> {
         let select = "SELECT revision, position, vector FROM passages JOIN unnest($3::text[], $4::bigint[]) wanted (revision, position)
                       USING (revision, position) WHERE workspace_id = $1 AND vector_model = $2";
         let query = sqlx::query_as(select).bind(self.workspace.to_string()).bind(model).bind(revisions).bind(positions);
-        query.fetch_all(self.pool).await.map_err(translate)
+        query.fetch_all(&self.database.pool().0).await.map_err(translate)
     }
 }

@@ -1,0 +1,171 @@
+//! This server as one of the database's nodes. It holds a lease, under which it claims jobs.
+//!
+//! On SQLite it is the only one, so its lease needs no renewing.
+
+mod heartbeat;
+mod silence;
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use synapse_base::{Error, Result};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::jobs::{ALL_QUEUES, Queue};
+use crate::postgres::relay::Relay;
+use crate::{Connection, Query, Store, Tx, install_sql};
+
+pub struct Node {
+    pub store: Store,
+    /// Once cancelled, no job is claimed.
+    pub stopping: CancellationToken,
+    /// The queues and their jobs.
+    pub(crate) tasks: TaskTracker,
+    pub(crate) queues: Mutex<Vec<Queue>>,
+    name: String,
+    lease_time: Duration,
+    pulse: watch::Sender<Pulse>,
+    relay: Option<Relay>,
+    left: CancellationToken,
+}
+
+#[derive(Clone)]
+pub(crate) struct Lease {
+    pub(crate) id: i64,
+    ended: CancellationToken,
+}
+
+struct Pulse {
+    lease: Lease,
+    /// If the heartbeat has not run by then, this process was frozen, and its jobs may be another node's.
+    due: Option<Instant>,
+    /// Why this node must stop.
+    fault: Option<Error>,
+}
+
+impl Node {
+    /// An earlier server of this `name` is known to be dead, so its jobs are free at once.
+    pub async fn join(store: &Store, name: &str, lease_time: Duration) -> Result<Arc<Self>> {
+        let relay = match &store.db.0 {
+            Connection::Postgres(database) => {
+                Some(Relay::new(database.reserve(1).into(), store.wakeups.clone()).await?)
+            }
+            _ => None,
+        };
+        if relay.is_some() {
+            _ = store.wakeups.patience.set(lease_time / 4);
+        }
+        let lease = Lease::new();
+        let node = Arc::new(Self {
+            store: store.clone(),
+            stopping: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+            queues: Mutex::default(),
+            name: name.into(),
+            lease_time,
+            pulse: watch::Sender::new(Pulse { lease: lease.clone(), due: None, fault: None }),
+            relay,
+            left: CancellationToken::new(),
+        });
+        let earlier = install_sql!("DELETE FROM leases WHERE node = $1 OR $2 = 0", name, store.is_postgres());
+        node.take(store, &lease, earlier).await?;
+        if node.relay.is_some() {
+            let background = heartbeat::run(node.clone(), heartbeat::terms(store).await?);
+            tokio::spawn(node.left.clone().run_until_cancelled_owned(background));
+        }
+        Ok(node)
+    }
+
+    async fn take(&self, store: &Store, lease: &Lease, end_earlier: Query) -> Result<()> {
+        let process = match &store.db.0 {
+            Connection::Postgres(database) => database.name.as_str(),
+            _ => "",
+        };
+        let insert = install_sql!(
+            "INSERT INTO leases (id, node, process, lease_ms, beats) VALUES ($1, $2, $3, $4, 0)",
+            lease.id,
+            &self.name,
+            process,
+            self.lease_time.as_millis() as i64
+        );
+        let take = |tx: Tx| async move {
+            tx.wake(ALL_QUEUES);
+            tx.execute(end_earlier).await?;
+            tx.execute(insert).await.map(drop)
+        };
+        store.write(take).await
+    }
+
+    pub(crate) fn lease(&self) -> Lease {
+        self.pulse.borrow().lease.clone()
+    }
+
+    /// Runs `work` until the node stops.
+    pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(work));
+    }
+
+    /// Runs `work` until `lease` ends. After a freeze it takes no further step until the heartbeat has looked.
+    pub(crate) async fn under<T>(&self, lease: &Lease, work: impl Future<Output = T>) -> Option<T> {
+        let (mut work, mut pulse) = (pin!(work), self.pulse.subscribe());
+        let guarded = async {
+            loop {
+                let steps = std::future::poll_fn(|context| {
+                    let is_overdue = pulse.borrow_and_update().due.is_some_and(|due| due < Instant::now());
+                    if is_overdue || lease.ended.is_cancelled() {
+                        Poll::Ready(None)
+                    } else {
+                        work.as_mut().poll(context).map(Some)
+                    }
+                });
+                match steps.await {
+                    Some(result) => return result,
+                    None => _ = pulse.changed().await,
+                }
+            }
+        };
+        lease.ended.run_until_cancelled(guarded).await
+    }
+
+    /// Waits until the database is no longer one that this node may serve.
+    pub async fn fault(&self) -> Error {
+        let mut pulse = self.pulse.subscribe();
+        let faulty = pulse.wait_for(|pulse| pulse.fault.is_some()).await;
+        faulty.ok().and_then(|pulse| pulse.fault.clone()).expect("the sender is this node's")
+    }
+
+    /// Stops claiming, and gives the jobs under way `time` to finish. False if some did not.
+    pub async fn drain(&self, time: Duration) -> bool {
+        self.stopping.cancel();
+        self.tasks.close();
+        tokio::time::timeout(time, self.tasks.wait()).await.is_ok()
+    }
+
+    /// Hands what is left to the other nodes. If that fails, they take it when the lease runs out.
+    pub async fn leave(&self) {
+        self.left.cancel();
+        let Lease { id, ended } = self.lease();
+        ended.cancel();
+        _ = self.store.write(move |tx| async move { end(&tx, id).await }).await;
+        if let Some(relay) = &self.relay {
+            relay.send().await;
+        }
+    }
+}
+
+impl Lease {
+    fn new() -> Self {
+        Self { id: rand::random_range(1..i64::MAX), ended: CancellationToken::new() }
+    }
+}
+
+/// Its jobs are free from this commit on.
+async fn end(tx: &Tx, lease: i64) -> Result<bool> {
+    tx.wake(ALL_QUEUES);
+    Ok(tx.execute(install_sql!("DELETE FROM leases WHERE id = $1", lease)).await? == 1)
+}

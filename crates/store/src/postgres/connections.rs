@@ -1,0 +1,162 @@
+//! A node's connections to PostgreSQL, and how they end when either side has gone silent.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
+use sqlx::{ConnectOptions, Connection, Execute, Executor, PgConnection, PgPool, Postgres};
+use synapse_base::{Error, Result};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::translate;
+use crate::line::Line;
+use crate::unavailable;
+
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// One that was used more lately than this is lent without a ping.
+const SURELY_ALIVE: Duration = Duration::from_millis(250);
+
+/// A transaction whose node is cut off must not keep its locks.
+const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '15s'";
+/// Every connection of a node holds this lock shared, so that a restore can have it only when there is no node.
+const SHARE: &str = "SELECT pg_try_advisory_lock_shared(hashtext('synapse'), hashtext(current_schema()))";
+/// The wait covers a stopped node whose sessions PostgreSQL has yet to end.
+const BE_ALONE: &str = "SET lock_timeout = '3s'; SELECT pg_advisory_lock(hashtext('synapse'), hashtext(current_schema())); RESET lock_timeout";
+
+pub(crate) struct Database {
+    /// This process's `application_name`.
+    pub(crate) name: String,
+    pub(crate) line: Line,
+    options: PgConnectOptions,
+    connections: u32,
+    /// Shared with its reserves.
+    next_cut: Arc<Mutex<CancellationToken>>,
+    /// With the cut that ends it.
+    pool: Mutex<Option<(PgPool, CancellationToken)>>,
+}
+
+fn cannot_open(cause: impl std::fmt::Display) -> Error {
+    Error::internal(format!("Cannot connect to PostgreSQL: {cause}. Check SYNAPSE_DATABASE_URL."))
+}
+
+/// Tries them once, since a pool would hide the cause behind its timeout.
+async fn options_for(url: &str, name: &str) -> Result<PgConnectOptions> {
+    let options =
+        url.parse::<PgConnectOptions>().map_err(cannot_open)?.application_name(name).disable_statement_logging();
+    let first = timeout(4 * LONGEST_WAIT, options.connect()).await.map_err(|_| cannot_open("it does not answer"))?;
+    let mut first = first.map_err(cannot_open)?;
+    set_up(&mut first).await.map_err(cannot_open)?;
+    first.close().await.map(|()| options).map_err(cannot_open)
+}
+
+async fn set_up(connection: &mut PgConnection) -> sqlx::Result<()> {
+    connection.execute(SETTINGS).await?;
+    let refusal = |why| Err(sqlx::Error::Io(std::io::Error::other(why)));
+    match sqlx::query_scalar(SHARE).fetch_one(connection).await? {
+        Some(true) => Ok(()),
+        Some(false) => refusal("a restore, or a server of an earlier version, has the database to itself"),
+        None => refusal("its search_path names no schema that exists"),
+    }
+}
+
+impl Database {
+    pub(crate) async fn open(url: &str, connections: u32) -> Result<Self> {
+        let name = synapse_base::token::new_id("synapse");
+        let (options, (line, next_cut, pool)) = (options_for(url, &name).await?, Default::default());
+        Ok(Self { name, line, options, connections, next_cut, pool })
+    }
+
+    /// The same database through connections of its own, for what must never wait behind the rest.
+    pub(crate) fn reserve(&self, connections: u32) -> Self {
+        let (name, options, next_cut) = (self.name.clone(), self.options.clone(), self.next_cut.clone());
+        Self { name, line: Line::default(), options, connections, next_cut, pool: Mutex::default() }
+    }
+
+    /// A new one after each cut: the old one may wait for ever for a connection that it is testing.
+    pub(crate) fn pool(&self) -> (PgPool, CancellationToken) {
+        let mut pool = self.pool.lock();
+        pool.take_if(|(_, cut)| cut.is_cancelled());
+        let new = || {
+            let options = PgPoolOptions::new()
+                .max_connections(self.connections)
+                .acquire_timeout(LONGEST_WAIT)
+                .after_connect(|connection, _| Box::pin(set_up(connection)))
+                .test_before_acquire(false)
+                .before_acquire(|connection, about| {
+                    Box::pin(async move {
+                        if about.idle_for > SURELY_ALIVE {
+                            connection.ping().await?;
+                        }
+                        Ok(true)
+                    })
+                });
+            (options.connect_lazy_with(self.options.clone()), self.next_cut.lock().clone())
+        };
+        pool.get_or_insert_with(new).clone()
+    }
+
+    /// A wait for a connection goes on after a cut, so a short outage refuses nobody who had not begun.
+    pub(crate) async fn lend(&self) -> Result<Lent> {
+        let _waiting = self.line.join();
+        let lend = async {
+            loop {
+                let (pool, cut) = self.pool();
+                if let Some(connection) = cut.run_until_cancelled(pool.acquire()).await {
+                    return Ok(Lent { connection: connection.map_err(translate)?, cut, is_clean: false });
+                }
+            }
+        };
+        timeout(LONGEST_WAIT, lend).await.map_err(|_| unavailable("no connection came free in time"))?
+    }
+
+    /// Gives up on every connection. After a failover, a query on an old one may never be answered.
+    pub(crate) fn cut(&self) {
+        std::mem::take(&mut *self.next_cut.lock()).cancel();
+    }
+}
+
+/// Refuses while a node is connected, and keeps all out for as long as it lives.
+pub(crate) async fn connect_alone(url: &str) -> Result<Lent> {
+    let database = Database::open(url, 1).await?;
+    let mut lent = database.lend().await?;
+    lent.execute(sqlx::raw_sql(BE_ALONE)).await.map_err(|_| {
+        Error::internal("A server is using this database, so nothing was restored. Stop every node first.")
+    })?;
+    Ok(lent)
+}
+
+/// A connection. Unless it is given back, it may be in the middle of anything, and is closed.
+pub(crate) struct Lent {
+    pub(crate) connection: PoolConnection<Postgres>,
+    cut: CancellationToken,
+    is_clean: bool,
+}
+
+impl Lent {
+    pub(crate) async fn fetch(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<Vec<PgRow>> {
+        unless(&self.cut, self.connection.fetch_all(query)).await
+    }
+
+    pub(crate) async fn execute(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<u64> {
+        unless(&self.cut, self.connection.execute(query)).await.map(|done| done.rows_affected())
+    }
+
+    pub(crate) fn give_back(mut self) {
+        self.is_clean = true;
+    }
+}
+
+async fn unless<T>(cut: &CancellationToken, answer: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    cut.run_until_cancelled(answer).await.ok_or_else(|| unavailable("it stopped answering"))?.map_err(translate)
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        if !self.is_clean {
+            self.connection.close_on_drop();
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! OpenTelemetry traces, sent over OTLP/HTTP if the usual settings name a collector.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::UNIX_EPOCH;
+
+use opentelemetry::trace::{SpanContext, SpanId, TraceContextExt, TraceFlags, TraceId, TracerProvider};
+use opentelemetry_otlp::{ExporterBuildError, SpanExporter};
+use opentelemetry_sdk::Resource;
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{self, SdkTracerProvider, SpanData};
+use synapse_base::Timestamp;
+use synapse_base::token::{sha256_hex, time_of};
+use tracing::{Level, Span, Subscriber};
+use tracing_opentelemetry::OpenTelemetrySpanExt;
+use tracing_subscriber::Layer;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::registry::LookupSpan;
+
+const NAME: &str = "synapse";
+
+static IS_ON: AtomicBool = AtomicBool::new(false);
+
+/// Dropping it sends the spans that still wait.
+#[derive(Default)]
+pub struct Traces(Option<SdkTracerProvider>);
+
+impl Traces {
+    pub fn from_environment() -> Result<Self, ExporterBuildError> {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        if !is_set("OTEL_EXPORTER_OTLP_ENDPOINT") && !is_set("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") {
+            return Ok(Self(None));
+        }
+        let mut resource = Resource::builder();
+        if !is_set("OTEL_SERVICE_NAME") {
+            resource = resource.with_service_name(NAME);
+        }
+        let exporter = WithRoots(SpanExporter::builder().with_http().build()?);
+        IS_ON.store(true, Ordering::Relaxed);
+        Ok(Self(Some(
+            SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter).build(),
+        )))
+    }
+
+    pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> Option<impl Layer<S> + use<S>> {
+        let layer = tracing_opentelemetry::layer().with_tracer(self.0.as_ref()?.tracer(NAME));
+        Some(layer.with_location(false).with_threads(false).with_filter(Targets::new().with_target(NAME, Level::INFO)))
+    }
+}
+
+impl Drop for Traces {
+    fn drop(&mut self) {
+        _ = self.0.as_ref().map(SdkTracerProvider::shutdown);
+    }
+}
+
+/// A run's root span, which follows from its id. So it is one trace over days and nodes, with nothing stored for it.
+fn root_of(run_id: &str) -> SpanContext {
+    let digits = sha256_hex(run_id);
+    let (trace, span) = (TraceId::from_hex(&digits[..32]), SpanId::from_hex(&digits[32..48]));
+    SpanContext::new(trace.expect("it is hex"), span.expect("it is hex"), TraceFlags::SAMPLED, true, Default::default())
+}
+
+pub fn in_trace_of(run_id: &str, span: Span) -> Span {
+    if IS_ON.load(Ordering::Relaxed) && !run_id.is_empty() {
+        _ = span.set_parent(opentelemetry::Context::new().with_remote_span_context(root_of(run_id)));
+    }
+    span
+}
+
+/// Sends the span named `run`, which marks a run's end, as that root, reaching back to the run's start.
+#[derive(Debug)]
+struct WithRoots(SpanExporter);
+
+impl trace::SpanExporter for WithRoots {
+    async fn export(&self, mut batch: Vec<SpanData>) -> OTelSdkResult {
+        for span in batch.iter_mut().filter(|span| span.name == "run") {
+            let Some(run_id) = span.attributes.iter().find(|pair| pair.key.as_str() == "run_id") else { continue };
+            let run_id = run_id.value.as_str();
+            (span.span_context, span.parent_span_id, span.parent_span_is_remote) =
+                (root_of(&run_id), SpanId::INVALID, false);
+            span.start_time =
+                time_of(&run_id).map_or(span.start_time, |time| UNIX_EPOCH + Timestamp(0).time_until(time));
+        }
+        self.0.export(batch).await
+    }
+
+    fn set_resource(&mut self, resource: &Resource) {
+        self.0.set_resource(resource);
+    }
+}
+
+/// A span of a run's work. What is logged within it has the run's id, whatever the level.
+#[macro_export]
+macro_rules! run_span {
+    ($name:literal, $run_id:expr) => {{
+        let run_id: &str = $run_id;
+        $crate::in_trace_of(run_id, tracing::error_span!($name, run_id))
+    }};
+}

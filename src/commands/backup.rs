@@ -1,0 +1,74 @@
+//! `synapse backup` and `synapse restore`.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::HumanBytes;
+use synapse_http::BACKUP_PATH;
+use synapse_store::backup::{self, IfThereIsData};
+use synapse_store::{Location, Store};
+use synapse_tools::SecretKey;
+
+use super::print_line;
+use crate::cli::{Backup, Restore};
+use crate::client::Client;
+use crate::data_dir::DataDir;
+
+pub async fn backup(Backup { file, replace, database }: Backup, data_dir: &DataDir) -> Result<()> {
+    let file = std::path::absolute(file)?;
+    ensure!(!file.is_dir(), "{} is a folder. Name the file to write.", file.display());
+    ensure!(replace || !file.exists(), "{} is there already. Choose another name, or add --replace.", file.display());
+    ensure!(
+        !file.with_added_extension("lock").exists(),
+        "{} is a server's database. Choose another name.",
+        file.display()
+    );
+    let (folder, client) = (file.parent().unwrap_or(Path::new("/")), Client::new(data_dir.clone())?);
+    let (draft, source) = match database.postgres()? {
+        Some(location) => (backup::take(&location, folder).await?, location.to_string()),
+        None if client.has_a_server() => {
+            let draft = backup::draft_in(folder)?;
+            client.download(BACKUP_PATH, &mut File::create(&draft)?).await.context("No backup was written")?;
+            (draft, "the server".into())
+        }
+        None => {
+            ensure!(
+                data_dir.database().exists(),
+                "No server is running on {}, and it has no database. For PostgreSQL, give --database-url.",
+                data_dir.path.display()
+            );
+            let location = Location::Sqlite(data_dir.database());
+            (backup::take(&location, folder).await?, location.to_string())
+        }
+    };
+    backup::open_checked(&draft).context("No backup was written")?;
+    backup::keep(draft, &file)?;
+    print_line(&format!("Wrote {} ({}) from {source}.", file.display(), HumanBytes(file.metadata()?.len())));
+    print_line(
+        "The secret key is not in it. Its variables, provider keys and apps open only with that key: keep \
+         SYNAPSE_SECRET_KEY, or else secret.key from the server's data folder, in another safe place.",
+    );
+    Ok(())
+}
+
+pub async fn restore(Restore { file, replace, database, secret }: Restore, data_dir: &DataDir) -> Result<()> {
+    let (key, location) = (secret.key(data_dir)?, database.locate(data_dir)?);
+    backup::restore(&file, &location, if replace { IfThereIsData::Replace } else { IfThereIsData::Refuse }).await?;
+    print_line(&format!("Restored {} into {location}.", file.display()));
+    let store = Store::open(&location).await?;
+    if let Some(key) = key
+        && key.is_known_to(&store).await?
+    {
+        print_line("The secret key here is the one that opens its secrets. Every node needs that key.");
+    } else if SecretKey::is_needed(&store).await? {
+        print_line(
+            "It holds secrets, so a server starts on it only with the secret key of the one that it came from. Set \
+             SYNAPSE_SECRET_KEY to that, or copy that server's secret.key into the data folder.",
+        );
+    } else {
+        SecretKey::forget(&store).await?;
+        print_line("It holds no secrets, so it takes the secret key of the first server that starts on it.");
+    }
+    Ok(())
+}

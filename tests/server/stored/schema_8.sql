@@ -1,0 +1,22 @@
+-- The rows that a server of schema 8 left when it was killed during a model call and a write.
+INSERT INTO migrations VALUES (1, 1798755908092);
+INSERT INTO migrations VALUES (2, 1798755908093);
+INSERT INTO migrations VALUES (3, 1798755908093);
+INSERT INTO migrations VALUES (4, 1798755908093);
+INSERT INTO migrations VALUES (5, 1798755908095);
+INSERT INTO migrations VALUES (6, 1798755908095);
+INSERT INTO migrations VALUES (7, 1798755908096);
+INSERT INTO migrations VALUES (8, 1798755908097);
+INSERT INTO workspaces VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'default', 'equals_customer', 1, 1798755908109, 1798755910122, '{}', 1, NULL, NULL, NULL);
+INSERT INTO actors VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'act_operator', 'person', 'operator', 1798755908110);
+INSERT INTO members VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'act_operator', 'operator');
+INSERT INTO definitions VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'tool', 'pay', 1, 'pay', 1, '{"name":"pay","description":"","url":"https://api.example.com","method":"POST","headers":{},"input_schema":{},"body":null}');
+INSERT INTO workflows VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'orch_01a2ce3501d674949f36179f94e4b07a', 'Think', 'run_think', 0, 1, 1798755910104, 1798755910104);
+INSERT INTO workflows VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'orch_01a2ce3501e8735cae0fade0bba3adfc', 'Pay', 'run_pay', 0, 1, 1798755910122, 1798755910122);
+INSERT INTO workflow_versions VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'orch_01a2ce3501d674949f36179f94e4b07a', 1, 1798755910104, 'act_operator', '{"name":"Think","steps":[{"id":"think","type":"llm","prompt_template":"think"}],"entry_step_id":"think"}');
+INSERT INTO workflow_versions VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'orch_01a2ce3501e8735cae0fade0bba3adfc', 1, 1798755910122, 'act_operator', '{"name":"Pay","steps":[{"id":"pay","type":"tool","forced_tool":"pay","tool_arguments":{}}],"entry_step_id":"pay"}');
+INSERT INTO workflow_tools VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'orch_01a2ce3501e8735cae0fade0bba3adfc', 'pay');
+INSERT INTO runs VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'run_01a2ce3501f674f2b8f7bfcae13299be', 'orch_01a2ce3501d674949f36179f94e4b07a', 'Think', 1, 'running', 1, 0, 'act_operator', 'operator', NULL, NULL, 1798755910134, 1798755910134, '{}', '{"usage":{"input_tokens":0,"output_tokens":0},"under_way":[{"step_id":"think","step_name":"think","step_type":"llm","started_at":1798755910134,"ended_at":1798755910134,"model":"openai/test"}]}', '{"version":1,"control":{"threads":{"0":{"role":{"workflow":{"workflow_id":"orch_01a2ce3501d674949f36179f94e4b07a","turns":0}},"step":"think","activity":{"waiting":{"call":1}},"attempt":{"since":1798755910134,"input":{"user_input":""},"model":"openai/test"}}},"last_thread":0,"last_ticket":1,"executions":1,"usage":{"input_tokens":0,"output_tokens":0}},"slots":[[0,"user_input",""],[0,"user_query",""]]}', NULL);
+INSERT INTO runs VALUES ('ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'run_01a2ce350203728ebad05e066966ead5', 'orch_01a2ce3501e8735cae0fade0bba3adfc', 'Pay', 1, 'running', 1, 0, 'act_operator', 'operator', NULL, NULL, 1798755910147, 1798755910147, '{"tools":{"pay":1}}', '{"usage":{"input_tokens":0,"output_tokens":0},"under_way":[{"step_id":"pay","step_name":"pay","step_type":"tool","started_at":1798755910147,"ended_at":1798755910147}]}', '{"version":1,"control":{"threads":{"0":{"role":{"workflow":{"workflow_id":"orch_01a2ce3501e8735cae0fade0bba3adfc","turns":0}},"step":"pay","activity":{"waiting":{"call":1}},"attempt":{"since":1798755910147},"unconfirmed":"7760286d63762d0e88e2de101b0b551164637a39f366767c0d425e0a884a05f2"}},"last_thread":0,"last_ticket":1,"executions":1,"usage":{"input_tokens":0,"output_tokens":0}},"slots":[[0,"user_input",""],[0,"user_query",""]]}', NULL);
+INSERT INTO jobs VALUES ('job_01a2ce3501f674f2b8f7bfcbfe6d19a0', 'ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'run', 'run_01a2ce3501f674f2b8f7bfcae13299be', 0, 2, 1, '{"call":[1,{"model":{"model":"openai/test","prompt":"You are the step \"think\" of the workflow \"Think\".\n\n## Task\nthink\n\n## Reply\nReply with the result alone.","timeout_seconds":300}}]}');
+INSERT INTO jobs VALUES ('job_01a2ce35020473be89eeadfac6b6dfe2', 'ws_01a2ce34fa0d7473be33d5bf8fb0617f', 'run', 'run_01a2ce350203728ebad05e066966ead5', 0, 4, 1, '{"call":[1,{"tool":{"name":"pay","arguments":{},"timeout_seconds":30,"is_repeat":false}}]}');
