@@ -1,6 +1,9 @@
 //! Runs `five-steps.json` through MCP against a server with default settings, so every run is synced to disk.
 //!
-//!     cargo bench --bench five_steps -- [CLIENTS] [SECONDS]
+//!     cargo bench --bench five_steps -- [CLIENTS] [SECONDS] [plan] [million] [loops]
+//!
+//! Each word adds a measurement beside the plain one: under a generous plan, with a million runs stored, and of a step's
+//! cost in loops of 10 and of 1,000.
 
 #![expect(clippy::print_stdout, reason = "it prints its figures")]
 
@@ -14,10 +17,9 @@ use support::{Server, median, new_folder};
 
 const STARTS: usize = 9;
 
-/// Runs the workflow again and again until `end`, checking each result, and returns each run's time.
-async fn client(server: &Server, end: Instant) -> Result<Vec<Duration>> {
-    let request =
-        server.tool_call("run_orchestration", json!({"orchestration_id": "orch_five_steps", "message": "hello"}))?;
+/// Runs `workflow` again and again until `end`, checking each result, and returns each run's time.
+async fn client(server: &Server, workflow: &str, end: Instant) -> Result<Vec<Duration>> {
+    let request = server.tool_call("run_orchestration", json!({"orchestration_id": workflow, "message": "hello"}))?;
     let mut times = Vec::new();
     while Instant::now() < end {
         let started = Instant::now();
@@ -28,10 +30,55 @@ async fn client(server: &Server, end: Instant) -> Result<Vec<Duration>> {
     Ok(times)
 }
 
+struct Figures {
+    runs: f64,
+    rate: f64,
+    cpu_ms: f64,
+    line: String,
+}
+
+async fn measure(server: &Server, workflow: &str, clients: u64, seconds: u64) -> Result<Figures> {
+    let (work_before, cpu_before, started) = (server.database_work().await?, server.cpu_seconds()?, Instant::now());
+    let end = started + Duration::from_secs(seconds);
+    let times = futures::future::try_join_all((0..clients).map(|_| client(server, workflow, end))).await?.concat();
+    let runs = times.len() as f64;
+    let (rate, cpu_ms) = (runs / started.elapsed().as_secs_f64(), (server.cpu_seconds()? - cpu_before) / runs * 1000.0);
+    let work = server.database_work().await?;
+    let [statements, commits] = [0, 1].map(|at| (work[at] - work_before[at]) / runs);
+    let line = format!(
+        "{rate:.0} runs/s, {cpu_ms:.3} ms CPU, {statements:.1} statements and {commits:.1} commits a run, median {:.1?}, {:.1} MiB resident",
+        median(times),
+        server.mib("VmRSS")?
+    );
+    Ok(Figures { runs, rate, cpu_ms, line })
+}
+
+/// What a pass adds to the CPU of a run whose loop has none.
+async fn measure_loops(server: &Server, clients: u64, seconds: u64) -> Result<()> {
+    let mut of_none = 0.0;
+    for passes in [0, 10, 1_000] {
+        let steps = json!([
+            {"id": "each", "type": "loop", "loop_over": format!("[0] * {passes}"), "loop_step_ids": ["say"], "next_step_id": "end"},
+            {"id": "say", "type": "print", "print_content": "{{ state.user_input }}", "output_key": "said"},
+            {"id": "end", "type": "print", "print_content": "gold", "output_key": "result"},
+        ]);
+        let name = format!("Loop of {passes}");
+        server.operation("create_orchestration", json!({"name": name, "steps": steps})).await?;
+        match (passes, measure(server, &name, clients, seconds).await?.cpu_ms) {
+            (0, cpu_ms) => of_none = cpu_ms,
+            (_, cpu_ms) => {
+                println!("a loop of {passes}: {:.1} µs CPU a step", (cpu_ms - of_none) * 1000.0 / f64::from(passes))
+            }
+        }
+    }
+    Ok(())
+}
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let mut numbers = std::env::args().filter_map(|argument| argument.parse::<u64>().ok());
     let (clients, seconds) = (numbers.next().unwrap_or(64), numbers.next().unwrap_or(10));
+    let is_asked = |word: &str| std::env::args().any(|argument| argument == word);
     let http = reqwest::Client::builder().no_proxy().build()?;
 
     let mut starts = Vec::new();
@@ -51,19 +98,27 @@ async fn main() -> Result<()> {
     server.wait_for_embeddings().await?;
     println!("idle: {:.1} MiB resident", server.mib("VmRSS")?);
 
-    let work_before = server.database_work().await?;
-    let (cpu_before, started) = (server.cpu_seconds()?, Instant::now());
-    let end = started + Duration::from_secs(seconds);
-    let times = futures::future::try_join_all((0..clients).map(|_| client(&server, end))).await?.concat();
-    let (runs, elapsed, cpu) =
-        (times.len() as f64, started.elapsed().as_secs_f64(), server.cpu_seconds()? - cpu_before);
-    let (rate, cpu_ms, resident) = (runs / elapsed, cpu / runs * 1000.0, server.mib("VmRSS")?);
-    println!(
-        "{clients} clients: {rate:.0} runs/s, {cpu_ms:.3} ms CPU a run, median {:.1?}, {resident:.1} MiB resident",
-        median(times)
-    );
-    let work = server.database_work().await?;
-    let [statements, commits] = [0, 1].map(|at| (work[at] - work_before[at]) / runs);
-    println!("a run: {statements:.1} statements, {commits:.1} commits");
+    let five_steps = || measure(&server, "orch_five_steps", clients, seconds);
+    let plain = five_steps().await?;
+    println!("{clients} clients: {}", plain.line);
+    let beside =
+        |what: &str, figures: Figures| println!("{what}: {:.0}%, {}", figures.rate / plain.rate * 100.0, figures.line);
+    if is_asked("plan") {
+        let plan = json!({"name": "generous", "runs_at_once": 10_000, "starts_a_minute": 10_000_000, "credits_a_month": 1_000_000});
+        server.operation("set_plan", plan).await?;
+        server.operation("update_workspace", json!({"workspace": "default", "plan": "generous"})).await?;
+        beside("under a plan", five_steps().await?);
+        server.operation("update_workspace", json!({"workspace": "default", "plan": "none"})).await?;
+    }
+    if is_asked("loops") {
+        measure_loops(&server, clients, seconds).await?;
+    }
+    if is_asked("million") {
+        let mut stored = plain.runs;
+        while stored < 1e6 {
+            stored += five_steps().await?.runs;
+        }
+        beside("with a million stored", five_steps().await?);
+    }
     Ok(())
 }

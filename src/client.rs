@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 use synapse_base::Code;
+use synapse_base::json::all_pages;
 use synapse_http::OPERATIONS_PATH;
 use url::Url;
 
@@ -97,16 +98,8 @@ impl Client {
     }
 
     /// The items under `key` of every page.
-    pub async fn call_for_all(&self, operation: &str, mut arguments: Value, key: &str) -> Result<Vec<Value>> {
-        let mut all = Vec::new();
-        loop {
-            let mut page = self.call(operation, arguments.clone()).await?;
-            all.extend(page[key].as_array_mut().into_iter().flat_map(std::mem::take));
-            arguments["cursor"] = page["next_cursor"].take();
-            if arguments["cursor"].is_null() {
-                return Ok(all);
-            }
-        }
+    pub async fn call_for_all(&self, operation: &str, arguments: Value, key: &str) -> Result<Vec<Value>> {
+        all_pages(arguments, key, |arguments| self.call(operation, arguments)).await
     }
 
     /// Whether the settings name a server, or one runs on the data folder.

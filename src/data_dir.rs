@@ -3,13 +3,15 @@
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use synapse_base::token::{new_id, new_secret};
 
 const CONTACT: &str = "cli.json";
 const SECRET_KEY: &str = "secret.key";
+const MOVED: &str = "moved-to-postgres";
 const NODE: &str = "node.id";
 const RUNNING: &str = "serving.lock";
 
@@ -55,6 +57,26 @@ impl DataDir {
         open_private(&self.database()).map(|_| self.database())
     }
 
+    /// Notes whether the data is elsewhere now, so that a forgotten setting does not bring the old file back.
+    pub fn set_moved(&self, is_moved: bool) -> Result<()> {
+        let marker = self.path.join(MOVED);
+        match is_moved && self.database().exists() {
+            true => open_private(&marker).map(drop),
+            false if marker.exists() => Ok(fs::remove_file(marker)?),
+            false => Ok(()),
+        }
+    }
+
+    pub fn ensure_not_moved(&self) -> Result<()> {
+        let marker = self.path.join(MOVED);
+        ensure!(
+            !marker.exists(),
+            "This folder's server has moved to PostgreSQL, and its SQLite file is out of date. Set SYNAPSE_DATABASE_URL; or, to use the file all the same, delete {}.",
+            marker.display()
+        );
+        Ok(())
+    }
+
     /// The hex digits of the key that encrypts stored secrets.
     pub fn secret_key(&self) -> Result<Option<String>> {
         let path = self.path.join(SECRET_KEY);
@@ -91,6 +113,17 @@ impl DataDir {
         // A backup that a crash cut off holds what may have been erased since.
         _ = fs::remove_dir_all(self.scratch());
         Ok(Some(Claim { node, _lock: lock }))
+    }
+
+    /// Becomes the node that the commands reach, once the folder is free. It never returns but with an error.
+    pub async fn publish_when_free(&self, contact: &Contact) -> Result<()> {
+        loop {
+            if let Some(_claim) = self.claim()? {
+                let _published = self.publish(contact)?;
+                std::future::pending::<()>().await;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
     }
 
     pub fn scratch(&self) -> PathBuf {

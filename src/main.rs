@@ -6,13 +6,13 @@ mod cli;
 mod client;
 mod commands;
 mod data_dir;
+mod output;
 mod relay;
 mod serve;
 
 use std::process::ExitCode;
 
 use anyhow::Context;
-use clap::Parser;
 use synapse_telemetry::Traces;
 use tracing::Level;
 
@@ -25,9 +25,9 @@ static ALLOCATOR: synapse_sandbox::Allocator = synapse_sandbox::Allocator;
 
 fn main() -> ExitCode {
     let is_sandbox = std::env::args_os().nth(1).is_some_and(|first| first == synapse_sandbox::CHILD_ARGUMENT);
-    let result = if is_sandbox { sandbox() } else { run(Cli::parse()) };
+    let result = if is_sandbox { sandbox() } else { run(Cli::read()) };
     result.unwrap_or_else(|error| {
-        eprintln!("synapse: {}", commands::printable(&format!("{error:#}")));
+        eprintln!("synapse: {}", output::printable(&format!("{error:#}")));
         ExitCode::FAILURE
     })
 }
@@ -48,7 +48,8 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         _ => Traces::default(),
     };
     synapse_telemetry::start(level, as_json, &traces);
-    let runtime = tokio::runtime::Runtime::new()?;
+    // A debug build needs nearly all of the usual 2 MiB. What is not touched costs no memory.
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
     let result = runtime.block_on(dispatch(cli));
     // A read of standard input cannot be interrupted, and must not hold up the exit.
     runtime.shutdown_background();
@@ -69,6 +70,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::MemoryGateway(options) => serve::gateway(options, &data_dir).await?,
         Command::Backup(options) => commands::backup(options, &data_dir).await?,
         Command::Restore(options) => commands::restore(options, &data_dir).await?,
+        Command::Completions { shell } => commands::completions(shell),
         Command::Open => commands::open(&client()?).await?,
         Command::Mcp => relay::relay(client()?).await?,
         Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,

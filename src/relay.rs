@@ -64,7 +64,7 @@ impl Relay {
             ("accept", Some("application/json, text/event-stream")),
             ("mcp-protocol-version", own_version.or(agreed_version.map(String::as_str))),
             ("mcp-method", message["method"].as_str()),
-            ("mcp-name", params["name"].as_str().or(params["uri"].as_str())),
+            ("mcp-name", params["name"].as_str().or(params["uri"].as_str()).or(params["taskId"].as_str())),
         ];
         let headers = headers
             .into_iter()
@@ -116,5 +116,5 @@ fn failure(id: &Value, code: i32, message: &str) -> Value {
 }
 
 fn emit(message: &Value) {
-    crate::commands::print_line(&message.to_string());
+    crate::output::print_line(&message.to_string());
 }

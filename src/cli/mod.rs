@@ -3,10 +3,11 @@
 mod administration;
 mod running;
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand};
 use synapse_operations::MemorySettings;
 use synapse_tools::PrivateHosts;
 use tracing::Level;
@@ -20,8 +21,17 @@ use running::{Database, Running, Secret};
 #[derive(Parser)]
 #[command(
     version,
-    after_help = "Commands other than `serve` find the server through SYNAPSE_API_URL and SYNAPSE_API_KEY, or else \
-                  through the data folder."
+    after_help = "\
+Examples:
+  synapse serve --examples                      Start on SQLite, with some workflows to try
+  synapse open                                  Sign in to the console
+  synapse run NAME \"A message\"                  Run a workflow and answer it here
+  synapse knowledge add Handbook ./docs         Make a folder searchable
+  synapse keys create --name laptop             A key for an MCP client over HTTP
+  synapse call list_waiting                     Any operation, as JSON
+  synapse backup synapse.backup                 A copy of everything
+
+Commands other than `serve` find the server through SYNAPSE_API_URL and SYNAPSE_API_KEY, or else through the data folder."
 )]
 pub struct Cli {
     /// Holds the database and the command line's key [default: the platform's data folder]
@@ -31,9 +41,22 @@ pub struct Cli {
     pub command: Command,
 }
 
+impl Cli {
+    /// An empty setting counts as none, as in a template of an .env file.
+    pub fn read() -> Self {
+        let is_empty = |name: &OsStr| std::env::var_os(name).is_some_and(|value| value.is_empty());
+        let without_empty = |command: clap::Command| {
+            command.mut_args(|arg| if arg.get_env().is_some_and(is_empty) { arg.env(None) } else { arg })
+        };
+        let matches = without_empty(Self::command()).mut_subcommands(without_empty).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Run the server
+    #[command(after_help = "Example:\n  synapse serve --listen 0.0.0.0:3000 --public-url https://synapse.example.com")]
     Serve(Box<Serve>),
     /// Sign in to the console: print a link that works once, and in a terminal open it
     Open,
@@ -42,6 +65,7 @@ pub enum Command {
     /// Serve the four memory tools in front of a memory API, with no database and no key of its own
     MemoryGateway(Gateway),
     /// Call any operation and print its result as JSON; with no TOOL, list them
+    #[command(after_help = "Example:\n  synapse call get_run '{\"run_id\": \"run_…\", \"include_steps\": true}'")]
     Call {
         tool: Option<String>,
         /// A JSON object, or - to read one from standard input
@@ -49,6 +73,7 @@ pub enum Command {
         arguments: Option<String>,
     },
     /// Run a workflow, showing its steps and asking its questions here
+    #[command(after_help = "Example:\n  synapse run \"Weekly summary\" \"Keep it short\" --input team=Sales")]
     Run(Run),
     /// Chat with an agent, and decide on its calls here
     Chat(Chat),
@@ -75,6 +100,7 @@ pub enum Command {
         workspace: Option<String>,
     },
     /// Set, list and delete the secrets that tools send
+    #[command(after_help = "Example:\n  synapse variables set CRM_TOKEN --host api.example.com < token.txt")]
     Variables {
         #[command(subcommand)]
         command: Variables,
@@ -83,6 +109,7 @@ pub enum Command {
         workspace: Option<String>,
     },
     /// Set, list and delete the workspace's own keys to model providers
+    #[command(after_help = "Example:\n  synapse providers set anthropic < key.txt")]
     Providers {
         #[command(subcommand)]
         command: Providers,
@@ -91,6 +118,9 @@ pub enum Command {
         workspace: Option<String>,
     },
     /// Connect other MCP servers, whose tools agents can then call
+    #[command(
+        after_help = "Example:\n  synapse apps add notes --url https://notes.example.com/mcp --token < token.txt"
+    )]
     Apps {
         #[command(subcommand)]
         command: Apps,
@@ -115,6 +145,9 @@ pub enum Command {
     /// Set what models' tokens cost in credits
     #[command(subcommand)]
     Prices(Prices),
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  synapse completions bash > ~/.local/share/bash-completion/completions/synapse")]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]

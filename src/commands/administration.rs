@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::IsTerminal;
 
 use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{items, print_items, print_line, printable, text};
+use super::{items, print_all, print_line, printable, text};
 use crate::cli::{Apps, Keys, Providers, Variables};
 use crate::client::Client;
 
@@ -128,14 +128,4 @@ fn read_secret(what: &str) -> Result<String> {
         eprintln!("Paste {what}, then press Enter and Ctrl-D.");
     }
     Ok(std::io::read_to_string(std::io::stdin())?.trim_start_matches('\u{feff}').trim().into())
-}
-
-pub(super) async fn print_all<const N: usize>(
-    client: &Client,
-    operation: &str,
-    arguments: Value,
-    columns: [&str; N],
-) -> Result<()> {
-    print_items(&client.call_for_all(operation, arguments, "items").await?, columns);
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! `synapse backup` and `synapse restore`.
 
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
@@ -18,12 +19,11 @@ use crate::data_dir::DataDir;
 pub async fn backup(Backup { file, replace, database }: Backup, data_dir: &DataDir) -> Result<()> {
     let file = std::path::absolute(file)?;
     ensure!(!file.is_dir(), "{} is a folder. Name the file to write.", file.display());
-    ensure!(replace || !file.exists(), "{} is there already. Choose another name, or add --replace.", file.display());
-    ensure!(
-        !file.with_added_extension("lock").exists(),
-        "{} is a server's database. Choose another name.",
-        file.display()
-    );
+    if file.metadata().is_ok_and(|there| there.len() > 0) {
+        ensure!(replace, "{} is there already. Choose another name, or add --replace.", file.display());
+        let is_a_backup = !file.with_added_extension("lock").exists() && is_sqlite(&file);
+        ensure!(is_a_backup, "{} is no backup, so it is not replaced. Choose another name.", file.display());
+    }
     let (folder, client) = (file.parent().unwrap_or(Path::new("/")), Client::new(data_dir.clone())?);
     let (draft, source) = match database.postgres()? {
         Some(location) => (backup::take(&location, folder).await?, location.to_string()),
@@ -38,6 +38,7 @@ pub async fn backup(Backup { file, replace, database }: Backup, data_dir: &DataD
                 "No server is running on {}, and it has no database. For PostgreSQL, give --database-url.",
                 data_dir.path.display()
             );
+            data_dir.ensure_not_moved()?;
             let location = Location::Sqlite(data_dir.database());
             (backup::take(&location, folder).await?, location.to_string())
         }
@@ -52,9 +53,22 @@ pub async fn backup(Backup { file, replace, database }: Backup, data_dir: &DataD
     Ok(())
 }
 
+fn is_sqlite(file: &Path) -> bool {
+    let mut start = [0; 16];
+    File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"SQLite format 3\0"
+}
+
 pub async fn restore(Restore { file, replace, database, secret }: Restore, data_dir: &DataDir) -> Result<()> {
+    ensure!(
+        database.postgres()?.is_some() || data_dir.live_contact().is_none(),
+        "A server is using {}, so nothing was restored. Stop it first.",
+        data_dir.path.display()
+    );
     let (key, location) = (secret.key(data_dir)?, database.locate(data_dir)?);
     backup::restore(&file, &location, if replace { IfThereIsData::Replace } else { IfThereIsData::Refuse }).await?;
+    if let Location::Sqlite(_) = location {
+        data_dir.set_moved(false)?;
+    }
     print_line(&format!("Restored {} into {location}.", file.display()));
     let store = Store::open(&location).await?;
     if let Some(key) = key

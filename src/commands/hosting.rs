@@ -3,8 +3,7 @@
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 
-use super::administration::print_all;
-use super::{items, print_items, print_line, printable, text};
+use super::{items, print_all, print_items, print_line, printable, text};
 use crate::cli::{Members, Plans, Prices, Workspaces};
 use crate::client::Client;
 

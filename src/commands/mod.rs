@@ -6,15 +6,18 @@ mod hosting;
 mod knowledge;
 mod run;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use clap::CommandFactory;
 use serde_json::{Value, json};
-use synapse_base::json::plain;
+use synapse_base::json::{items, text};
 
+use crate::cli::Cli;
 use crate::client::{Client, Refused};
+use crate::output::{print_items, print_line, print_table, printable};
 pub use administration::{apps, keys, providers, variables};
 pub use backup::{backup, restore};
 pub use hosting::{members, plans, prices, workspaces};
@@ -45,6 +48,12 @@ pub async fn call(client: &Client, tool: Option<String>, arguments: Option<Strin
     })?;
     print_line(&format!("{result:#}"));
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn completions(shell: clap_complete::Shell) {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "synapse", &mut script);
+    print_line(&String::from_utf8_lossy(&script));
 }
 
 pub async fn open(client: &Client) -> Result<()> {
@@ -91,46 +100,12 @@ pub async fn export(client: &Client, names: Vec<String>) -> Result<()> {
     Ok(())
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-/// Users' text without the control characters by which it could redraw a terminal.
-pub fn printable(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
-}
-
-/// Ends the program if standard output is gone: quietly for a closed pipe, as after `| head`.
-pub fn print_line(line: &str) {
-    match writeln!(std::io::stdout().lock(), "{line}") {
-        Ok(()) => {}
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
-        Err(error) => {
-            eprintln!("synapse: Cannot write the output: {error}");
-            std::process::exit(1);
-        }
-    }
-}
-
-fn print_items<const N: usize>(all: &[Value], columns: [&str; N]) {
-    let cell = |value: &Value| if value.is_null() { "-".into() } else { plain(value) };
-    let titles = columns.map(|column| column.replace('_', " ").to_uppercase());
-    print_table(
-        titles.each_ref().map(String::as_str),
-        all.iter().map(|item| columns.map(|column| cell(&item[column]))),
-    );
-}
-
-fn print_table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) {
-    let rows: Vec<_> = std::iter::once(titles.map(String::from)).chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    for row in rows {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        print_line(printable(&cells.join("  ")).trim_end());
-    }
+async fn print_all<const N: usize>(
+    client: &Client,
+    operation: &str,
+    arguments: Value,
+    columns: [&str; N],
+) -> Result<()> {
+    print_items(&client.call_for_all(operation, arguments, "items").await?, columns);
+    Ok(())
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use serde_json::{Map, Value, json};
 use synapse_base::Code;
 use synapse_base::json::plain;
-use synapse_base::words::shorten;
+use synapse_base::words::{shorten, spelt_out};
 
 use super::knowledge::source_of;
 use super::{items, print_line, printable, text};
@@ -102,7 +102,7 @@ async fn see_through(client: &Client, run_id: &str, is_own: bool) -> Result<Exit
 }
 
 fn show(line: &str) {
-    eprintln!("{}", printable(line));
+    eprintln!("{}", printable(&spelt_out(line)));
 }
 
 fn show_step(step: &Value) {
@@ -166,7 +166,7 @@ fn ask(question: &Value) -> Option<Value> {
 }
 
 fn read_line(prompt: &str) -> Option<String> {
-    eprint!("{}: ", printable(prompt));
+    eprint!("{}: ", printable(&spelt_out(prompt)));
     let line = std::io::stdin().lines().next()?.ok()?;
     if !std::io::stdin().is_terminal() {
         show(&line);

@@ -3,27 +3,30 @@
 use anyhow::{Context, Result, ensure};
 use synapse_accounts::{Caller, Role, callers, keys, workspaces};
 use synapse_base::Code;
-use synapse_store::Store;
+use synapse_store::{Node, Store};
 use synapse_tools::SecretKey;
 
 use crate::cli::Serve;
 use crate::data_dir::{Contact, DataDir};
 
+const ANOTHER_KEY: &str = "This database has another secret key. Set SYNAPSE_SECRET_KEY to the one that its other nodes or its last server \
+    had; a server that was given none keeps it in secret.key in its data folder. If that key is lost, start once \
+    with --replace-secret-key, and set the variables, provider keys and apps again.";
+
 /// Refuses any but the database's own: two nodes with two keys would each seal what the other cannot open.
 pub(super) async fn secret_key(store: &Store, options: &Serve, data_dir: &DataDir) -> Result<SecretKey> {
-    if options.secret.key(data_dir)?.is_none() {
+    if options.secret.key(data_dir)?.is_none() && (options.replace_secret_key || !SecretKey::is_settled(store).await?) {
         data_dir.make_secret_key()?;
     }
-    let key = options.secret.key(data_dir)?.context("secret.key was removed as it was made.")?;
+    let key = options.secret.key(data_dir)?.context(ANOTHER_KEY)?;
     if options.replace_secret_key && !key.is_known_to(store).await? {
+        ensure!(
+            !Node::any_is_running(store).await?,
+            "Other nodes are running with the database's secret key. Give this one the same, or stop them first."
+        );
         SecretKey::forget(store).await?;
     }
-    ensure!(
-        key.fits(store).await?,
-        "This database has another secret key. Set SYNAPSE_SECRET_KEY to the one that its other nodes or its last server \
-         had; a server that was given none keeps it in secret.key in its data folder. If that key is lost, start once \
-         with --replace-secret-key, and set the variables, provider keys and apps again."
-    );
+    ensure!(key.fits(store).await?, ANOTHER_KEY);
     Ok(key)
 }
 

@@ -44,9 +44,13 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
 
     data_dir.create()?;
     let location = options.database.locate(data_dir)?;
+    let is_sqlite = matches!(location, Location::Sqlite(_));
+    if is_sqlite {
+        data_dir.ensure_not_moved()?;
+    }
     let store = Store::open_with(&location, running.database_connections).await?;
     let claim = data_dir.claim()?;
-    if claim.is_none() && matches!(location, Location::Sqlite(_)) {
+    if claim.is_none() && is_sqlite {
         bail!("Another server is using {}. Give each its own.", data_dir.path.display());
     }
     let secret_key = keys::secret_key(&store, &options, data_dir).await?;
@@ -76,6 +80,7 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     }
     let contact = Contact { url: listeners.local_url(), key };
     let _published = claim.as_ref().map(|_| data_dir.publish(&contact)).transpose()?;
+    data_dir.set_moved(!is_sqlite)?;
     let recovered = engine.start_working().await?;
     memory.start_working(&node);
     knowledge.start_working(&node);
@@ -106,7 +111,8 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
 
     let fault = tokio::select! {
         () = stop_signal => None,
-        fault = node.fault() => Some(fault),
+        fault = node.fault() => Some(fault.into()),
+        Err(fault) = data_dir.publish_when_free(&contact), if claim.is_none() => Some(fault),
     };
     // Calls are still served meanwhile, for a load balancer needs a moment to see that this node is not ready.
     let began = Instant::now();
@@ -115,7 +121,11 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     }
     _ = timeout(LAST_WORDS, node.leave()).await;
     serving.close(running.drain_seconds.saturating_sub(began.elapsed()).max(LAST_WORDS)).await;
-    fault.map_or(Ok(()), |fault| Err(fault.into()))
+    // So that synapse.db holds everything, and can be copied by itself.
+    if let Err(error) = node.store.scrub().await {
+        tracing::warn!("synapse.db-wal still holds the latest changes: {error}");
+    }
+    fault.map_or(Ok(()), Err)
 }
 
 /// Listens from the moment it is called, so that a signal during start-up is a clean stop too.

@@ -159,3 +159,30 @@ async fn an_agent_uses_server_everything_over_both_transports_and_again_after_it
     let _remote = Everything::over_http(&script, port);
     both_answer().await;
 }
+
+#[tokio::test]
+async fn an_app_that_speaks_only_the_newest_revision_is_reached() {
+    let serve = async |axum::Json(message): axum::Json<Value>| {
+        let mut result = match message["method"].as_str().unwrap() {
+            "server/discover" => json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}}),
+            "tools/list" => {
+                json!({"tools": [{"name": "read", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": true}}]})
+            }
+            "tools/call" => json!({"content": [{"type": "text", "text": "modern"}]}),
+            _ => {
+                let refusal = json!({"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "No such method."}});
+                return (axum::http::StatusCode::NOT_FOUND, axum::Json(refusal));
+            }
+        };
+        (result["resultType"], result["ttlMs"], result["cacheScope"]) = ("complete".into(), 0.into(), "private".into());
+        (axum::http::StatusCode::OK, axum::Json(json!({"jsonrpc": "2.0", "id": message["id"], "result": result})))
+    };
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().route("/mcp", axum::routing::post(serve))).into_future());
+    let office = Office::open().await;
+    let (_, added) = office.server.operation(&office.server.key, "add_app", json!({"name": "new", "url": url})).await;
+    assert_says(added, "new__read");
+    office.change_clerk(json!({"tools": ["new__read"]})).await;
+    assert_eq!(result_of(&office, "new__read", json!({})).await["result"], "modern");
+}

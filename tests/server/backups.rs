@@ -138,9 +138,9 @@ async fn nothing_is_overwritten_unasked_or_by_what_is_no_backup() {
     let owner = server.cli(&["keys", "create", "--name", "own", "--role", "owner"]);
     let as_owner = Output::of(server.command(&["backup", &bad]).env("SYNAPSE_API_KEY", owner.trim()), "");
     assert_says(as_owner.stderr, "needs the role operator");
-    server.refuses(&["restore", &bad], "No such file");
 
     server.kill();
+    server.refuses(&["restore", &bad], "No such file");
     server.refuses(&["restore", &file], "already holds data");
     let whole = std::fs::read(&file).unwrap();
     for bytes in [&whole[..whole.len() / 2], &whole[..whole.len() - 4_096], b"{}", b""] {
@@ -177,4 +177,18 @@ async fn a_database_of_an_earlier_schema_is_migrated_as_it_is_restored() {
     let mcp = server.kill_and_restart().await;
     let run = mcp.settled(&mcp.call("list_waiting", json!({})).await["items"][0]).await;
     assert_eq!(mcp.answer(&run, json!("no")).await["response"], "Done: stored");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn after_a_clean_stop_the_database_file_is_whole_by_itself() {
+    let (mut old, mut new) =
+        (on_sqlite(&[("SYNAPSE_RETENTION_DAYS", ""), ("SYNAPSE_PUBLIC_URL", "")]), Server::not_started(&[], &[]).await);
+    old.start_again();
+    old.mcp().await.create("Last", json!([approval("ask", None)])).await;
+    old.signal("TERM");
+    old.wait_for_exit();
+    std::fs::copy(old.data_dir().join("synapse.db"), new.file("copy.db")).unwrap();
+    new.must(&["restore", &new.file("copy.db")]);
+    assert_eq!(new.kill_and_restart().await.run("Last").await["status"], "paused");
+    old.refuses(&["backup", old.data_dir().join("secret.key").to_str().unwrap(), "--replace"], "is no backup");
 }

@@ -107,3 +107,18 @@ async fn an_agent_a_tool_a_skill_and_a_workflow_each_name_what_uses_them() {
         mcp.refused(tool, thing, "not_found").await;
     }
 }
+
+#[tokio::test]
+async fn a_token_is_for_one_tool_and_ends_after_ten_minutes() {
+    let mut server = Server::start().await;
+    let mcp = server.mcp().await;
+    mcp.create("Old", json!([])).await;
+    mcp.call("create_agent", json!({"name": "Old"})).await;
+    let preview = mcp.call(DELETE, json!({"orchestration_id": "Old"})).await;
+    assert_eq!(preview["expires_in_seconds"], 600);
+    let agent = json!({"agent_id": "Old", "confirm_token": preview["confirm_token"]});
+    mcp.refused("delete_agent", agent, "invalid_confirm_token").await;
+    let age = synapse_store::install_sql!("UPDATE confirm_tokens SET expires_at = expires_at - 600000");
+    server.stop_and_write(|tx| async move { tx.execute(age).await });
+    server.kill_and_restart().await.refused(DELETE, named("Old", &preview), "invalid_confirm_token").await;
+}

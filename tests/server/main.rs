@@ -5,6 +5,7 @@
 mod access;
 mod agents;
 mod apps;
+mod attended;
 mod backups;
 mod bundles;
 mod code_steps;

@@ -289,11 +289,63 @@ async fn a_node_with_another_key_or_an_older_schema_does_not_start_or_go_on() {
     assert_says(refusal(&second), "This database has another secret key. Set SYNAPSE_SECRET_KEY");
 
     second.add_argument("--replace-secret-key");
-    second.start_again();
+    assert_says(refusal(&second), "Other nodes are running");
+    first.behind_its_back("DELETE FROM secret_key").await;
     assert_eq!(first.wait_for_exit().code(), Some(1));
     eventually(async || first.log().concat().contains("now has another secret key").then_some(())).await;
+    second.start_again();
 
     first.behind_its_back("INSERT INTO migrations SELECT COUNT(*) + 1, 0 FROM migrations").await;
     assert_eq!(second.wait_for_exit().code(), Some(1));
     assert_says(refusal(&second), "Upgrade Synapse");
+}
+
+#[tokio::test]
+#[ignore = "needs SYNAPSE_TEST_POSTGRES"]
+async fn a_node_on_a_copy_of_anothers_folder_leaves_that_ones_work_alone() {
+    let (provider, first) = Provider::with_server_and(&[("SYNAPSE_LEASE_SECONDS", LONG)]).await;
+    let mcp = first.mcp().await;
+    mcp.create("One", json!([llm("one", None)])).await;
+    let (run, under_way) = (mcp.start("One").await, provider.next().await);
+    let mut copy = first.twin();
+    assert!(
+        std::process::Command::new("cp")
+            .arg("-a")
+            .args([first.data_dir(), copy.data_dir()])
+            .status()
+            .unwrap()
+            .success()
+    );
+    copy.start_again();
+    assert!(!copy.summary.contains("Resumed"), "{}", copy.summary);
+    under_way.say("once");
+    assert_eq!(mcp.settled(&run).await["response"], "once");
+    provider.assert_no_more_calls().await;
+}
+
+#[tokio::test]
+#[ignore = "needs SYNAPSE_TEST_POSTGRES"]
+async fn after_the_move_the_old_file_is_neither_served_nor_backed_up_by_mistake() {
+    let mut server = Server::in_folder(&std::env::temp_dir(), &[]);
+    server.start_again();
+    let synapse_store::Location::Postgres(url) = Server::not_started(&[], &[]).await.location() else {
+        panic!("no PostgreSQL")
+    };
+    server.set("SYNAPSE_DATABASE_URL", &url);
+    server.kill_and_restart().await;
+    server.kill();
+    for command in [&["serve", "--listen", "127.0.0.1:0"][..], &["backup", &server.file("stale")]] {
+        assert_says(Output::of(&mut server.command(command), "").stderr, "has moved to PostgreSQL");
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs SYNAPSE_TEST_POSTGRES"]
+async fn a_database_that_cannot_hold_every_text_is_refused() {
+    let (mut server, name) = (Server::not_started(&[], &[]).await, synapse_base::token::new_id("latin"));
+    server.behind_its_back(&format!("CREATE DATABASE {name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")).await;
+    let mut url: url::Url = std::env::var("SYNAPSE_TEST_POSTGRES").unwrap().parse().unwrap();
+    url.set_path(&name);
+    server.set("SYNAPSE_DATABASE_URL", url.as_str());
+    assert_says(Output::of(&mut server.serve_command(), "").stderr, "Make one with ENCODING 'UTF8'");
 }

@@ -164,3 +164,12 @@ async fn any_text_and_any_number_come_back_as_they_went_in() {
     let run = mcp.call("run_orchestration", json!({"orchestration_id": "Echo", "inputs": {"odd": odd}})).await;
     assert_eq!(server.kill_and_restart().await.answer(&run, json!("yes")).await["response"], odd.to_string());
 }
+
+#[tokio::test]
+async fn an_answered_run_is_running_at_once() {
+    let (_provider, server) = Provider::with_server().await;
+    let mcp = server.mcp().await;
+    mcp.create("Ask", json!([approval("ask", Some("think")), llm("think", None)])).await;
+    let answer = json!({"run_id": mcp.run("Ask").await["run_id"], "answer": "yes", "wait_seconds": 0});
+    assert_eq!(mcp.call("answer_run", answer).await["status"], "running");
+}

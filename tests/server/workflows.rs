@@ -146,3 +146,21 @@ async fn a_parent_is_warned_of_a_child_that_goes_on_after_a_no() {
     let check = json!({"id": "check", "type": "workflow", "workflow_id": "Child", "next_step_id": "send"});
     assert_says(&mcp.create("Parent", json!([check, say("send", None)])).await["warnings"], "may go on after a no");
 }
+
+#[tokio::test]
+async fn an_offered_workflow_has_its_own_words_and_only_its_inputs() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let schema = json!({
+        "city": {"type": "str", "description": "Where."}, "bare": {"type": "str"},
+        "a": {"type": "str", "description": "A step writes it."}, "needed": {"type": "str", "required": true},
+    });
+    let steps = json!([say("a", None)]);
+    let workflow = json!({"name": "Greet", "description": "Greets a client.", "steps": steps, "state_schema": schema, "offer_to_mcp": true});
+    mcp.call("create_orchestration", workflow).await;
+    let tools = mcp.tools().await;
+    let tool = tools.as_array().unwrap().last().unwrap();
+    assert_says(&tool["description"], "Greets a client.");
+    let arguments: Vec<_> = tool["inputSchema"]["properties"].as_object().unwrap().keys().collect();
+    assert_eq!(arguments, ["message", "city", "needed", "wait_seconds", "idempotency_key"]);
+}

@@ -6,8 +6,8 @@ use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, tables, text_enum};
 
-use crate::people;
 use crate::plans::Limits;
+use crate::{Role, people};
 
 pub const DEFAULT_NAME: &str = "default";
 
@@ -33,6 +33,11 @@ impl Workspace {
     /// With none, it has no quota and no ledger.
     pub fn plan(&self) -> Option<Limits> {
         self.limits.as_ref().map(|limits| limits.0)
+    }
+
+    /// Of a new key for which none is named.
+    pub fn usual_key_role(&self) -> Role {
+        if self.plan().is_some() { Role::Runner } else { Role::Builder }
     }
 }
 

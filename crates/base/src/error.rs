@@ -22,6 +22,11 @@ macro_rules! error_codes {
                 match self { $(Self::$variant => $status,)* }
             }
 
+            /// The database was away, so work that is safe to repeat should be.
+            pub fn may_pass(self) -> bool {
+                matches!(self, Self::Unavailable | Self::Unconfirmed)
+            }
+
             pub fn meaning(self) -> &'static str {
                 match self { $(Self::$variant => $meaning,)* }
             }
@@ -60,6 +65,7 @@ error_codes! {
     Internal, "internal", 500, "A fault in the server; its log has the cause.";
     BackendFailed, "backend_failed", 502, "A model or the gateway's backend refused, failed or did not answer in time.";
     Unavailable, "unavailable", 503, "The server is overloaded, or its database cannot be reached or written; try again.";
+    Unconfirmed, "unconfirmed", 504, "The database went away during the call, which may have taken effect. Look before repeating it.";
 }
 
 /// A refusal. Its message names the cause and what to do next.

@@ -68,3 +68,29 @@ pub fn fingerprint(mut value: Value) -> String {
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
+
+/// Empty if it is no text.
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// None if it is no list.
+pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
+}
+
+/// The items under `key` of every page that `call` gives.
+pub async fn all_pages<E, F>(mut arguments: Value, key: &str, call: impl Fn(Value) -> F) -> Result<Vec<Value>, E>
+where
+    F: Future<Output = Result<Value, E>>,
+{
+    let mut all = Vec::new();
+    loop {
+        let mut page = call(arguments.clone()).await?;
+        all.extend(page[key].as_array_mut().into_iter().flat_map(std::mem::take));
+        arguments["cursor"] = page["next_cursor"].take();
+        if arguments["cursor"].is_null() {
+            return Ok(all);
+        }
+    }
+}

@@ -69,3 +69,14 @@ pub fn with_reasons(code: Code, headline: &str, reasons: &[String]) -> Error {
     }
     Error::new(code, message)
 }
+
+/// By such characters a text could pose as another.
+pub fn is_unseen(c: char) -> bool {
+    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}')
+}
+
+/// With its unseen characters as escapes, for whoever is to approve it.
+pub fn spelt_out(text: &str) -> std::borrow::Cow<'_, str> {
+    let spelt = |c: char| if is_unseen(c) { c.escape_unicode().to_string() } else { c.into() };
+    if text.contains(is_unseen) { text.chars().map(spelt).collect::<String>().into() } else { text.into() }
+}

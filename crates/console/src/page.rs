@@ -96,16 +96,10 @@ impl Page {
 
     /// Every page of a list, for choosing from. Empty if the visitor may not see it.
     pub(crate) async fn all(&self, operation: &str, key: &str) -> Result<Vec<Value>> {
-        let (mut all, mut cursor) = (Vec::new(), Value::Null);
-        while self.may(operation) {
-            let mut listed = self.call(operation, json!({"cursor": cursor, "limit": 200})).await?;
-            all.extend(listed[key].as_array_mut().into_iter().flat_map(std::mem::take));
-            cursor = listed["next_cursor"].take();
-            if cursor.is_null() {
-                break;
-            }
+        if !self.may(operation) {
+            return Ok(Vec::new());
         }
-        Ok(all)
+        synapse_base::json::all_pages(json!({"limit": 200}), key, |arguments| self.call(operation, arguments)).await
     }
 
     /// Every page of an operation's `items`, as a file that is never whole in memory. A fault on the way breaks it off.

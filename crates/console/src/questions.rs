@@ -30,7 +30,8 @@ pub(crate) fn asked(question: &Value) -> Markup {
     let is_a_call = question["held"] == true || question["kind"] == "unknown_outcome";
     // A text area would hide some characters.
     let is_editable = |key: &str| {
-        items(&question["editable"]).any(|editable| editable == key) && !text(&context[key]).contains(ui::is_unseen)
+        items(&question["editable"]).any(|editable| editable == key)
+            && !text(&context[key]).contains(synapse_base::words::is_unseen)
     };
     let shown: Value = context
         .as_object()

@@ -38,20 +38,24 @@ pub(crate) async fn enqueue(tx: &Tx, workspace: &WorkspaceId, run_id: &str, ques
 
 pub(crate) fn start_sending(engine: &Arc<Engine>) {
     let sender = engine.clone();
-    let perform = move |job| {
-        let engine = sender.clone();
-        async move { patiently(|| engine.announce(&job)).await }
-    };
+    let perform = move |job| sender.clone().announce(job);
     QUEUE.start(&engine.node, AT_ONCE, perform);
 }
 
 impl Engine {
-    async fn announce(&self, job: &Job) -> Result<()> {
+    async fn announce(self: Arc<Self>, job: Job) -> Result<()> {
         let news: News = serde_json::from_str(&job.payload).map_err(Error::internal)?;
-        let (workspace, job, mut sent) = (workspaces::get(&self.store, &job.workspace).await?, job.clone(), None);
-        if let Some((Json(to), message)) = workspace.announcer.clone().zip(self.message(&job, &news).await?) {
+        let (workspace, mut sent) = (patiently(|| workspaces::get(&self.store, &job.workspace)).await?, None);
+        if let Some((Json(to), message)) =
+            workspace.announcer.clone().zip(patiently(|| self.message(&job, &news)).await?)
+        {
             sent = Some((self.tools.announce(&workspace, &to, &news.id, message.to_string()).await.err(), to));
         }
+        patiently(|| self.note_sending(job.clone(), news.clone(), sent.clone())).await
+    }
+
+    /// `sent` is what went wrong, if anything, and where it went.
+    async fn note_sending(&self, job: Job, news: News, sent: Option<(Option<String>, Announcer)>) -> Result<()> {
         let finish = move |tx: Tx| async move {
             let (true, Some((problem, to))) = (job.finish(&tx).await?, sent) else { return Ok(()) };
             if let Some(seconds) = DELAY_SECONDS.get(news.failed_tries).filter(|_| problem.is_some()) {

@@ -11,7 +11,7 @@ use synapse_accounts::meters::Meter;
 use synapse_accounts::{Caller, callers};
 use synapse_base::json::Object;
 use synapse_base::words::quote;
-use synapse_base::{Error, Result, Timestamp, refuse};
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_memory::Ids;
 use synapse_store::{Db, WorkspaceId, sql};
 use synapse_tools::CallError;
@@ -143,6 +143,13 @@ impl Engine {
         let Some(caller) = callers::again(&self.store, workspace, &person.actor_id, &person.key_id).await? else {
             return Ok(Err(CallError::Failed("The person who asked has no access any more.".into())));
         };
-        Ok(catalog.call(caller, call, is_rehearsal).await.map_err(|refusal| CallError::Failed(refusal.message)))
+        let failed = |refusal: Error| {
+            if refusal.code == Code::Unconfirmed {
+                CallError::Unknown(refusal.message)
+            } else {
+                CallError::Failed(refusal.message)
+            }
+        };
+        Ok(catalog.call(caller, call, is_rehearsal).await.map_err(failed))
     }
 }

@@ -31,7 +31,7 @@ use synapse_store::{Node, Store};
 use synapse_tools::Tools;
 
 pub use model_access::ModelAccess;
-pub use synapse_models::OwnAccess;
+pub use synapse_models::{OwnAccess, keyed_providers};
 
 pub struct Engine {
     pub store: Store,

@@ -28,7 +28,7 @@ pub fn gateway_router(gateway: Arc<Gateway>, environment: String, url: &Url, por
         gateway,
         environment,
         origins: OwnOrigins::new(url, port),
-        endpoint: Endpoint::new(MEMORY_INSTRUCTIONS),
+        endpoint: Endpoint::new(MEMORY_INSTRUCTIONS, false),
     };
     serving([("/health", get(health)), (MEMORY_MCP_PATH, post(mcp))], front)
 }

@@ -1,6 +1,5 @@
 //! The HTTP doors: MCP, the plain API, the REST API, the memory API and the gateway. They translate, and decide nothing.
 
-mod accept;
 mod api;
 mod body;
 mod gate;
@@ -89,7 +88,7 @@ fn serving<S: Send + Sync + 'static>(routes: impl IntoIterator<Item = Route<S>>,
 }
 
 fn mcp_door(door: Door, instructions: &'static str) -> MethodRouter<Arc<Server>> {
-    let endpoint = Arc::new(mcp::Endpoint::new(instructions));
+    let endpoint = Arc::new(mcp::Endpoint::new(instructions, door == Door::Mcp));
     post(async move |State(server): State<Arc<Server>>, head: Parts, body: Body| {
         match server.admit(&head, door).await {
             Ok(visit) => {

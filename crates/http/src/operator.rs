@@ -12,8 +12,8 @@ use axum::http::request::Parts;
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use serde_json::{Value, json};
-use synapse_base::Error;
 use synapse_base::token::sha256_hex;
+use synapse_base::{Code, Error};
 use synapse_operations::Door;
 use synapse_telemetry::metrics;
 use tokio_util::io::ReaderStream;
@@ -44,16 +44,22 @@ async fn health(State(server): State<Arc<Server>>) -> Json<Value> {
 }
 
 async fn ready(State(server): State<Arc<Server>>) -> Result<Json<Value>, Refusal> {
-    server.operations.ensure_ready().await?;
+    server.operations.ensure_ready()?;
     Ok(Json(json!({"status": "ready"})))
 }
 
 async fn scrape(State(server): State<Arc<Server>>, head: Parts) -> Result<impl IntoResponse, Refusal> {
+    let wanted = |_| {
+        Error::new(
+            Code::Unauthorized,
+            "Send SYNAPSE_METRICS_TOKEN, or the operator's key, as `Authorization: Bearer …`.",
+        )
+    };
     // As digests, so that the time of the comparison tells nothing.
-    if server.operator.metrics_token.as_ref().map(sha256_hex) != Some(sha256_hex(key_of(&head)?)) {
-        server.admit(&head, Door::Api).await?.ensure_operator("Reading the metrics")?;
-    }
-    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], server.operations.metrics().await))
+    let has_the_token =
+        server.operator.metrics_token.as_ref().map(sha256_hex) == Some(sha256_hex(key_of(&head).map_err(wanted)?));
+    let visit = if has_the_token { None } else { Some(server.admit(&head, Door::Api).await?) };
+    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], server.operations.metrics(visit).await?))
 }
 
 async fn backup(State(server): State<Arc<Server>>, head: Parts) -> Result<impl IntoResponse, Refusal> {

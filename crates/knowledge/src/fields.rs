@@ -9,7 +9,7 @@ use synapse_base::{Result, refuse};
 
 const METADATA_BYTES: usize = 4_096;
 /// The server sets these. A user may set `title` and `doc_date`.
-pub(crate) const RESERVED: [&str; 4] = ["path", "mime", "source", "indexed_at"];
+pub const RESERVED: [&str; 4] = ["path", "mime", "source", "indexed_at"];
 
 #[derive(Debug, Clone)]
 pub(crate) enum Scalar {

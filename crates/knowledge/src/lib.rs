@@ -11,6 +11,7 @@ mod filter;
 mod index;
 mod rank;
 mod search;
+mod vectors;
 mod worker;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use tokio::sync::{Mutex, Notify};
 
 pub use adding::{Content, NewDocument, Prepared, Source};
 pub use bases::Base;
+pub use fields::RESERVED;
 pub use filter::Filter;
 pub use search::{Citation, Found, Hit, Mode, Search};
 

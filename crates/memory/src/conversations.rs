@@ -7,7 +7,7 @@ use synapse_accounts::Workspace;
 use synapse_base::token::{new_uuid, sha256_hex};
 use synapse_base::words::{name_fault, prefix, quote};
 use synapse_base::{Result, Timestamp, json, refuse};
-use synapse_store::jobs::{Job, Then};
+use synapse_store::jobs::{Job, Then, patiently};
 use synapse_store::{Db, Json, Tx, row, sql};
 
 use crate::record::{next_generation, next_generation_if_kept};
@@ -269,6 +269,17 @@ impl Memory {
                 Err(cause) => tracing::warn!("anticipation went on without its model: {cause}"),
             }
         }
+        let position = recent.last().map_or(0, |message| message.position);
+        patiently(|| self.prepare_context(job, scope, (conversation_id, position), queries.clone())).await
+    }
+
+    async fn prepare_context(
+        &self,
+        job: &Job,
+        scope: &Scope,
+        (conversation_id, position): (&str, u32),
+        queries: Vec<String>,
+    ) -> Result<()> {
         let recalled = self.recall(scope, Search::new(queries, ANTICIPATED_MEMORIES)).await?;
         let update = sql!(
             scope.workspace,
@@ -277,7 +288,7 @@ impl Memory {
             &scope.key,
             Json(recalled.memories.iter().map(|memory| &memory.record.id).collect::<Vec<_>>()),
             // If a later turn has come, so has its own job.
-            recent.last().map_or(0, |message| message.position),
+            position,
         );
         let scope = job.subject.clone();
         let save = |tx: Tx| async move {

@@ -48,15 +48,16 @@ impl Turn {
     }
 }
 
-/// For as long as the other nodes' earlier jobs get on. Each wakes its subject when it ends.
+/// For each of the other nodes' earlier jobs, as long as there is patience. Each wakes its subject when it ends.
 pub(crate) async fn wait_for_other_nodes(store: &Store, job: &Job) -> Result<()> {
-    let (mut ended, mut awaited, mut deadline) = (store.listen(&job.subject), String::new(), Instant::now());
-    while let Some(earliest) = job.earlier_elsewhere(store).await? {
+    let (mut ended, mut deadline) = (store.listen(&job.subject), Instant::now());
+    let (mut awaited, mut given_up) = (String::new(), String::new());
+    while let Some(earliest) = job.earlier_elsewhere(store, &given_up).await? {
         if earliest != awaited {
             (awaited, deadline) = (earliest, Instant::now() + PATIENCE);
         }
         if timeout_at(deadline, ended.woken()).await.is_err() {
-            break;
+            given_up.clone_from(&awaited);
         }
     }
     Ok(())

@@ -204,7 +204,7 @@ impl Analysed {
             record.source_id.as_deref(),
             &self.fingerprint,
             self.analysis.is_english,
- self.metadata().as_deref(),
+            self.metadata().as_deref(),
             &record.content,
             Some(terms::to_bytes(&self.analysis.terms)),
         );

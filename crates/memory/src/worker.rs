@@ -21,6 +21,8 @@ const JOBS_AT_ONCE: usize = 50_000;
 /// These two are for each workspace.
 pub(crate) const EMBEDDING_AT_ONCE: usize = 16;
 pub(crate) const MODEL_CALLS_AT_ONCE: usize = 64;
+/// For the vectors that another node could not make.
+const LOOK_UNASKED: Duration = Duration::from_secs(60);
 const VECTORS_A_COMMIT: u32 = 32;
 
 /// A job's subject is its scope's key.
@@ -205,7 +207,7 @@ impl Memory {
             let pass = async {
                 let rows = self.unembedded(&model, VECTORS_A_COMMIT).await?;
                 if rows.is_empty() {
-                    self.vectors_missing.notified().await;
+                    _ = tokio::time::timeout(LOOK_UNASKED, self.vectors_missing.notified()).await;
                     return Ok(true);
                 }
                 self.embed(rows).await

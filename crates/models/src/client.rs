@@ -40,7 +40,7 @@ impl Models {
     ) -> Result<Completion, String> {
         let deadline = Instant::now() + time;
         let name = format!("{}/{}", target.provider, target.model);
-        let (mut tries, mut saw_less) = (0, false);
+        let (mut tries, mut saw_less, mut may_change_effort) = (0, false, true);
         loop {
             let failure = match timeout_at(deadline, self.measured_try(target, &conversation)).await {
                 Ok(Ok(completion)) => {
@@ -53,6 +53,7 @@ impl Models {
                     saw_less = true;
                     continue;
                 }
+                Ok(Err(failure)) if failure.mend(&mut conversation, &mut may_change_effort) => continue,
                 Ok(Err(failure)) => failure,
                 Err(_) => {
                     return Err(format!(

@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde_json::Value;
+use synapse_base::conversation::{Conversation, Effort, Message};
+use synapse_base::json::items;
 use synapse_base::words::shorten;
 
 /// Providers agree on no code for a prompt that is too long. These are parts of their messages.
@@ -37,6 +39,28 @@ impl Failure {
         OVERFLOW_WORDS.iter().any(|words| cause.contains(words))
     }
 
+    /// Changes what a provider has refused for a reason that is not the user's choice. False if there is nothing to change.
+    pub(crate) fn mend(&self, conversation: &mut Conversation, may_change_effort: &mut bool) -> bool {
+        let says = |words: &str| !self.may_pass && self.cause.contains(words);
+        // Claude's signed reasoning is good only after the very same prompt, which a new memory or a cut has changed.
+        if says("bound to a different conversation") {
+            let replies = conversation.messages.iter_mut().filter_map(|message| match message {
+                Message::Assistant(reply) => reply.verbatim.take(),
+                _ => None,
+            });
+            return replies.count() > 0;
+        }
+        let effort = match conversation.reasoning_effort {
+            // On this wire OpenAI's newer models call tools only without reasoning.
+            None if says("Function tools with reasoning_effort") => Effort::Off,
+            // Some of Claude's cannot be kept from thinking.
+            Some(Effort::Off) if says("thinking") => Effort::Low,
+            _ => return false,
+        };
+        conversation.reasoning_effort = Some(effort);
+        std::mem::take(may_change_effort)
+    }
+
     pub(crate) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let said = json["error"]["message"].as_str().or(json["error"].as_str()).unwrap_or(body);
@@ -44,7 +68,7 @@ impl Failure {
         let may_pass = (status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429))
             && json["error"]["code"] != "insufficient_quota";
         let cause = format!("it answered HTTP {}: {}", status.as_u16(), shorten(said.trim(), 1_000));
-        Self { cause, may_pass, retry_after: retry_after(headers) }
+        Self { cause, may_pass, retry_after: retry_after(headers).or_else(|| retry_delay(&json)) }
     }
 }
 
@@ -55,6 +79,12 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
         Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
     }
+}
+
+/// Gemini says it in the body, as `"retryDelay": "13s"`.
+fn retry_delay(body: &Value) -> Option<Duration> {
+    let delay = items(&body["error"]["details"]).find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }
 
 impl From<reqwest::Error> for Failure {

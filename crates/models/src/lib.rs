@@ -9,4 +9,4 @@ mod through_genai;
 
 pub use client::{Completion, Models};
 pub use prices::Prices;
-pub use providers::{OwnAccess, Providers, Target};
+pub use providers::{OwnAccess, Providers, Target, keyed_providers};

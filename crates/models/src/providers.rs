@@ -67,6 +67,11 @@ const OWN_SERVER_PREFIXES: &[&str] = &["oaic", "locv1"];
 const UNSUPPORTED_PREFIXES: &[&str] =
     &["cli", "bedrock", "hf", "moonshot", "qwen", "zai", "minimax", "cerebras", "nvidia"];
 
+/// The names of those that take a key.
+pub fn keyed_providers() -> impl Iterator<Item = &'static str> + Clone {
+    PROVIDERS.iter().filter(|provider| !provider.key_variable.is_empty()).map(|provider| provider.name)
+}
+
 /// Keys and addresses. The default has none.
 #[derive(Clone, Default)]
 pub struct Providers(Vec<Access>);

@@ -10,6 +10,7 @@ use genai::{ModelIden, ServiceTarget};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+use synapse_base::token::sha256_hex;
 use synapse_base::words::shorten;
 
 use crate::client::CUT_OFF;
@@ -40,6 +41,10 @@ pub(crate) async fn ask(
         // genai reads the end of `mistral-medium` as a reasoning effort and cuts it off. The name must go as written.
         options = options.with_extra_body(json!({"model": model}));
         model.push('_');
+    }
+    if target.url.starts_with("https://api.openai.com/") {
+        // Without a key genai asks for explicit caching, with no breakpoint, and so turns caching off.
+        options = options.with_prompt_cache_key(&sha256_hex(&conversation.instructions)[..32]);
     }
     let service = ServiceTarget {
         endpoint: Endpoint::from_owned(target.url.as_str()),
@@ -95,7 +100,10 @@ fn content_of(reply: &Reply) -> MessageContent {
 
 fn completion(target: &Target, response: ChatResponse) -> Completion {
     let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or_default();
-    let (input_tokens, output_tokens) = (count(response.usage.prompt_tokens), count(response.usage.completion_tokens));
+    let [input_tokens, said, total]: [u64; 3] =
+        [response.usage.prompt_tokens, response.usage.completion_tokens, response.usage.total_tokens].map(count);
+    // xAI and Gemini may count reasoning, which is paid for, only in the total.
+    let output_tokens = said.max(total.saturating_sub(input_tokens));
     let refusal =
         response.captured_raw_body.as_ref().and_then(|body| body["choices"][0]["message"]["refusal"].as_str());
     let reply = match &response.stop_reason {

@@ -116,8 +116,7 @@ pub(crate) async fn ask(call: Call, Ask { message, session_id }: Ask) -> Result<
 
 pub(crate) async fn list_chats(call: Call, _: Nothing) -> Result<Page> {
     let chats = assistant::chats_of(call.store(), &call.caller, CHATS_SHOWN).await?.into_iter();
-    Ok(Page::of(
-        u32::MAX,
+    Ok(Page::whole(
         chats.map(|(id, message, at)| json!({"id": id, "message": shorten(&message, 120), "at": at.to_string()})),
     ))
 }

@@ -5,6 +5,7 @@
 
 mod arguments;
 mod assistant;
+mod attended;
 mod catalog;
 mod confirm;
 mod content;
@@ -12,6 +13,7 @@ mod door;
 mod following;
 mod gateway;
 mod links;
+mod listing;
 mod memory_tools;
 mod oauth;
 mod offered;
@@ -29,7 +31,6 @@ use synapse_accounts::meters::Meter;
 use synapse_accounts::passes::ACCESS_PREFIX;
 use synapse_accounts::{Caller, Role, callers};
 use synapse_base::json::Object;
-use synapse_base::limits::TOOL_LIST_CHARS;
 use synapse_base::token::time_of;
 use synapse_base::words::{quote, suggest};
 use synapse_base::{Code, Error, Result, refuse};
@@ -40,23 +41,22 @@ use synapse_telemetry::metrics::CALLS;
 use synapse_workflow::machine::ToolCard;
 use tracing::Instrument;
 
+pub use attended::{Abilities, Attended, Forms, Responses, Task, TaskState};
 pub use catalog::INSTRUCTIONS;
 pub use following::{Following, News};
 pub use gateway::{Gateway, GatewaySettings};
 
 pub use door::{Door, MCP_PATH, MEMORY_MCP_PATH};
+pub use listing::{Entry, ToolPage, signatures};
 pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
 pub use oauth::{Denial, TokenRequest};
 use operation::{Call, Operation};
 pub use operation::{Effect, Signature, Visit};
 pub use sessions::SESSION_LIFE;
+pub use synapse_engine::keyed_providers;
 
 pub const WEBHOOKS_PATH: &str = "/hooks";
 pub const APP_CALLBACK_PATH: &str = "/apps/callback";
-
-/// Room in a page of tools for what the protocol adds to each.
-const TOOL_ENVELOPE_CHARS: usize = 50;
-const OFFERED_A_PAGE: u32 = 200;
 
 pub struct Operations {
     engine: Arc<Engine>,
@@ -64,23 +64,6 @@ pub struct Operations {
     memory_settings: MemorySettings,
     catalog: Arc<[Operation]>,
     assistants_tools: Vec<(String, Arc<dyn ToolCard>)>,
-}
-
-/// An operation as the reference shows it.
-pub struct Entry<'o> {
-    pub signature: &'o Signature,
-    pub role: Role,
-    pub is_mcp_tool: bool,
-}
-
-/// Every operation, whichever doors it is at, with its least role and whether the `memory` role has it too.
-pub fn signatures() -> Vec<(Signature, Role, bool)> {
-    catalog::all().into_iter().map(|operation| (operation.signature, operation.role, operation.is_memory)).collect()
-}
-
-pub struct ToolPage {
-    pub tools: Vec<Signature>,
-    pub next_cursor: Option<String>,
 }
 
 impl Operations {
@@ -100,15 +83,6 @@ impl Operations {
     /// With no slash at its end.
     pub fn public_url(&self) -> &str {
         &self.engine.public_url
-    }
-
-    /// All that the API has, for anyone to read.
-    pub fn reference(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.at(Door::Api).map(|operation| Entry {
-            signature: &operation.signature,
-            role: operation.role,
-            is_mcp_tool: operation.is_at(Door::Mcp),
-        })
     }
 
     pub fn allows(&self, visit: &Visit, name: &str) -> bool {
@@ -146,40 +120,6 @@ impl Operations {
         self.engine.start_by_webhook(hook, body, delivery_id).await.map_err(without_internals)
     }
 
-    /// What the visitor may call: the catalog, then the offered workflows, in pages that a client takes.
-    pub async fn list(&self, Visit { caller, door, pins }: &Visit, cursor: Option<&str>) -> Result<ToolPage> {
-        let allowed = self.at(*door).filter(|operation| cursor.is_none() && operation.is_for(caller));
-        let is_mcp = *door == Door::Mcp;
-        let listed = |operation: &Operation| {
-            operation.signature.under(pins).with_any_result(is_mcp && !operation.shows_its_result)
-        };
-        let mut tools: Vec<_> = allowed.map(listed).collect();
-        if caller.role < offered::ROLE || *door == Door::MemoryMcp {
-            return Ok(ToolPage { tools, next_cursor: None });
-        }
-        let size = |tool: &Signature| tool.chars() + TOOL_ENVELOPE_CHARS;
-        let mut chars: usize = tools.iter().map(size).sum();
-        let mut last = cursor.unwrap_or("run").to_owned();
-        let offered =
-            workflows::offered_after(&self.engine.store, &caller.workspace.id, &last, OFFERED_A_PAGE + 1).await?;
-        for (position, workflow) in offered.iter().enumerate() {
-            if position == OFFERED_A_PAGE as usize {
-                return Ok(ToolPage { tools, next_cursor: Some(last) });
-            }
-            if caller.is_granted(&workflow.id) {
-                let plan = self.engine.plan(&caller.workspace.id, &workflow.id, workflow.version).await?;
-                let tool = offered::signature(workflow, &plan).with_any_result(is_mcp);
-                chars += size(&tool);
-                if chars > TOOL_LIST_CHARS && !tools.is_empty() {
-                    return Ok(ToolPage { tools, next_cursor: Some(last) });
-                }
-                tools.push(tool);
-            }
-            last.clone_from(&workflow.tool_name);
-        }
-        Ok(ToolPage { tools, next_cursor: None })
-    }
-
     /// The pipeline: find the operation, check the role, read the arguments, do it.
     /// Confirming a delete and auditing a change are part of how such operations are built; see [`Operation`].
     pub async fn call(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
@@ -190,7 +130,7 @@ impl Operations {
             arguments.get("run_id").and_then(Value::as_str).filter(|id| id.len() < 64 && time_of(id).is_some());
         let span = tracing::error_span!("call", operation, via, run_id);
         let span = synapse_telemetry::in_trace_of(run_id.unwrap_or_default(), span);
-        let result = self.carry_out(self.call_by(visit), name, arguments).instrument(span).await;
+        let result = Box::pin(self.carry_out(self.call_by(visit), name, arguments)).instrument(span).await;
         CALLS.with_label_values(&[via, result.as_ref().map_or_else(|error| error.code.name(), |_| "ok")]).inc();
         result
     }

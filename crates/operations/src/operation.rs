@@ -238,6 +238,8 @@ pub(crate) struct Operation {
     needs_a_person: bool,
     /// Its request may be as large as a document.
     pub(crate) takes_a_document: bool,
+    /// It moves a run, and waits for it to pause or end.
+    pub(crate) waits_for_a_run: bool,
     /// Its output schema is in the MCP tool list, and not only in the API's.
     pub(crate) shows_its_result: bool,
     pub(crate) others: Others,
@@ -314,6 +316,7 @@ impl Definition {
             is_a_search: false,
             needs_a_person: false,
             takes_a_document: false,
+            waits_for_a_run: false,
             shows_its_result: false,
             others: Others::NONE,
             handler,
@@ -344,6 +347,10 @@ impl Operation {
 
     pub(crate) fn showing_its_result(self) -> Self {
         Self { shows_its_result: true, ..self }
+    }
+
+    pub(crate) fn waiting_for_a_run(self) -> Self {
+        Self { waits_for_a_run: true, ..self }
     }
 
     pub(crate) fn knowledge(self) -> Self {

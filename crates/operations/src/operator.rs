@@ -8,19 +8,16 @@ use serde_json::json;
 use synapse_accounts::Role;
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_engine::runs;
-use synapse_store::install_sql;
 use synapse_telemetry::metrics::{self, DATABASE_UP};
 use tokio::time::timeout;
 
 use crate::operation::Change;
 use crate::{Operations, Visit, forbidden, without_internals};
 
-/// Probes give up after a few seconds, and should learn why.
-const READY_TIME: Duration = Duration::from_secs(2);
 const MEASURE_TIME: Duration = Duration::from_secs(5);
 
 impl Visit {
-    pub fn ensure_operator(&self, what: &str) -> Result<()> {
+    fn ensure_operator(&self, what: &str) -> Result<()> {
         if self.caller.role == Role::Operator { Ok(()) } else { Err(forbidden(&self.caller, Role::Operator, what)) }
     }
 }
@@ -31,21 +28,24 @@ impl Operations {
     }
 
     /// Refuses if calls had better go to another node.
-    pub async fn ensure_ready(&self) -> Result<()> {
+    pub fn ensure_ready(&self) -> Result<()> {
         if self.engine.node.stopping.is_cancelled() {
             refuse!(Unavailable, "This node is stopping. Use another.");
         }
-        match timeout(READY_TIME, self.engine.store.one::<i64>(install_sql!("SELECT COUNT(*) FROM migrations"))).await {
-            Ok(Ok(_)) => Ok(()),
-            _ => refuse!(Unavailable, "The database does not answer this node. Try again shortly."),
+        if !self.engine.node.is_connected() {
+            refuse!(Unavailable, "The database does not answer this node. Try again shortly.");
         }
+        Ok(())
     }
 
-    /// While the database is away, the figures that come from it stand as they last were.
-    pub async fn metrics(&self) -> String {
+    /// While the database is away, the figures that come from it stand as they last were. There is no visit if the
+    /// scraper had the metrics token.
+    pub async fn metrics(&self, visit: Option<Visit>) -> Result<String> {
+        visit.map_or(Ok(()), |visit| visit.ensure_operator("Reading the metrics"))?;
         let measured = async { tokio::try_join!(self.engine.node.measure(), runs::measure(&self.engine.store)) };
-        DATABASE_UP.set(matches!(timeout(MEASURE_TIME, measured).await, Ok(Ok(_))).into());
-        metrics::text()
+        let is_up = self.engine.node.is_connected() && matches!(timeout(MEASURE_TIME, measured).await, Ok(Ok(_)));
+        DATABASE_UP.set(is_up.into());
+        Ok(metrics::text())
     }
 
     /// It is made in `folder`, and is gone from there when the file is closed.

@@ -62,11 +62,12 @@ impl Source {
         let folder = match self {
             Self::Folder(folder) => folder.clone(),
             Self::Hub { hub, repository, revision } => {
-                let folder = hub
-                    .cache
-                    .join(format!("models--{}", repository.replace('/', "--")))
-                    .join("snapshots")
-                    .join(revision);
+                let cached = hub.cache.join(format!("models--{}", repository.replace('/', "--")));
+                // Hugging Face's own clients name a snapshot by its commit, and note which one a branch is at.
+                let commit = tokio::fs::read_to_string(cached.join("refs").join(revision)).await.unwrap_or_default();
+                let theirs =
+                    Some(cached.join("snapshots").join(commit.trim())).filter(|folder| weights_in(folder).is_some());
+                let folder = theirs.unwrap_or_else(|| cached.join("snapshots").join(revision));
                 if !hub.offline && (weights_in(&folder).is_none() || !folder.join(TOKENIZER).exists()) {
                     hub.download_model(&format!("{repository}/resolve/{revision}"), &folder).await?;
                 }
@@ -114,7 +115,7 @@ impl Hub {
         let bar = ProgressBar::new(response.content_length().unwrap_or_default()).with_style(style).with_message(name);
         tokio::fs::create_dir_all(path.parent().unwrap_or(path)).await?;
         // Under another name until it is whole, and one of its own in case another server downloads too.
-        let partial = path.with_added_extension(format!("{}.part", std::process::id()));
+        let partial = path.with_added_extension(synapse_base::token::new_id("part"));
         let mut file = tokio::fs::File::create(&partial).await?;
         while let Some(chunk) = response.chunk().await? {
             file.write_all(&chunk).await?;

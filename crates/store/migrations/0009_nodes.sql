@@ -23,3 +23,18 @@ CREATE TABLE secret_key (
 
 -- Until then, one node is spending the refresh token.
 ALTER TABLE app_grants ADD COLUMN refreshing_until BIGINT NOT NULL DEFAULT 0;
+
+-- An MCP client's handle on a call that waits for a run. Once it has an `outcome` that never changes, though the run may go on.
+CREATE TABLE tasks (
+    workspace_id     TEXT NOT NULL,
+    id               TEXT NOT NULL,
+    run_id           TEXT NOT NULL,
+    sender           TEXT NOT NULL,
+    tool             TEXT NOT NULL,
+    updated_at       BIGINT NOT NULL,
+    misfits          TEXT NOT NULL,
+    outcome          TEXT,
+    PRIMARY KEY (workspace_id, id),
+    FOREIGN KEY (workspace_id, run_id) REFERENCES runs (workspace_id, id) ON DELETE CASCADE
+);
+CREATE INDEX tasks_by_run ON tasks (workspace_id, run_id);

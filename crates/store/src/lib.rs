@@ -121,7 +121,9 @@ impl Store {
             Location::Postgres(url) => Connection::Postgres(postgres::Database::open(url, connections).await?.into()),
         };
         let store = Self { db: Db(connection), wakeups: Arc::default() };
-        store.write(migrations::run).await?;
+        if !migrations::are_all_applied(&store).await {
+            store.write(migrations::run).await?;
+        }
         Ok(store)
     }
 
@@ -253,4 +255,11 @@ impl Deref for Tx {
 
 fn unavailable(cause: impl std::fmt::Display) -> Error {
     Error::new(Code::Unavailable, format!("The database is not available ({cause}). Try again shortly."))
+}
+
+const DEADLOCK: &str = "Another change to the same things came at the same moment, so nothing was done. Try again.";
+
+/// Whether PostgreSQL rolled the transaction back to let another through. A second try need not wait.
+pub fn is_deadlock(error: &Error) -> bool {
+    error.message == DEADLOCK
 }

@@ -74,6 +74,7 @@ const TABLES: &[Table] = &[
     table!("run_history", ["run_id", "upto"] > "$2, $3", , json "records", 50 a page where "run_id > 'run'"),
     table!("questions", ["run_id", "ticket"] > "$2, $3", "status" "asked_at" "closed_at" "answered_by" "approved", json "question", 50 a page where "run_id > 'run'"),
     table!("chat_turns", ["session_id", "position"] > "$2, $3", "run_id" "customer_id" "user_id" "message", json "transcript", 50 a page where "run_id > 'run'"),
+    table!("tasks"),
     table!("places"),
     table!("jobs"),
     table!("memory_scopes", ["scope"] > "$2", "level" "customer_id" "user_id", json, 500 a page),

@@ -42,6 +42,11 @@ impl SecretKey {
             .is_some_and(|known| known == self.digest))
     }
 
+    /// Whether a new key would be the wrong one. Before schema 9 only the secrets themselves tell.
+    pub async fn is_settled(db: &Db) -> Result<bool> {
+        Ok(db.first::<i64>(install_sql!("SELECT id FROM secret_key")).await?.is_some() || Self::is_needed(db).await?)
+    }
+
     /// After this the database takes any key. What was sealed stays, and opens only with the key that sealed it.
     pub async fn forget(store: &Store) -> Result<()> {
         store.write(|tx| async move { tx.execute(install_sql!("DELETE FROM secret_key")).await.map(drop) }).await

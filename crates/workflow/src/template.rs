@@ -108,7 +108,10 @@ impl Template {
 }
 
 fn no_value(written: &str) -> String {
-    format!("The state has nothing for {}. Check its spelling, and that an earlier step writes it.", quote(written))
+    format!(
+        "The state has nothing for {}. Check its spelling, and that an earlier step writes it; a field that is not `required` may be left out.",
+        quote(written)
+    )
 }
 
 /// The reference at the start of `text`, as written, and its path after `state.`.

@@ -134,7 +134,7 @@ impl Upload<'_> {
         }
         // A changed file keeps its fields, or it would drop out of the searches that filter by them.
         let mut metadata = known["metadata"].as_object().cloned().unwrap_or_default();
-        metadata.retain(|key, _| !["path", "mime", "source", "indexed_at", "title"].contains(&key.as_str()));
+        metadata.retain(|key, _| key != "title" && !synapse_knowledge::RESERVED.contains(&key.as_str()));
         metadata.extend(self.metadata.clone());
         let arguments =
             json!({"kb": self.base, "name": name, "content_base64": STANDARD.encode(bytes), "metadata": metadata});

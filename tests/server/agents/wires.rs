@@ -1,9 +1,11 @@
 //! A call and its result on each provider's wire.
 
 use axum::Json;
+use axum::http::StatusCode;
 use serde_json::json;
 
 use super::Office;
+use crate::support::{assert_says, openai_reply};
 
 #[tokio::test]
 async fn each_wire_carries_the_tools_the_calls_their_signatures_and_their_results() {
@@ -61,4 +63,39 @@ async fn each_wire_carries_the_tools_the_calls_their_signatures_and_their_result
         }
         office.mcp.call("cancel_run", json!({"run_id": turn["run_id"]})).await;
     }
+}
+
+#[tokio::test]
+async fn a_refusal_that_is_not_the_users_doing_is_mended_once() {
+    let office = Office::open().await;
+    let refusal = |message: &str| (StatusCode::BAD_REQUEST, Json(json!({"error": {"message": message}})));
+    let turn = office.tell("Clerk", "Look.").await;
+    for effort in [json!(null), json!("none")] {
+        let request = office.model.next().await;
+        assert_eq!(request.body["reasoning_effort"], effort);
+        request.respond(refusal("Function tools with reasoning_effort are not supported for this model."));
+    }
+    assert_eq!(office.mcp.settled(&turn).await["status"], "failed");
+
+    office.change_clerk(json!({"model": "claude-sonnet-4-6"})).await;
+    office.tell("Clerk", "Look.").await;
+    let content = json!([{"type": "thinking", "thinking": "Hm.", "signature": "signed"}, {"type": "tool_use", "id": "a", "name": "tickets", "input": {}}]);
+    office.model.next().await.respond(Json(json!({"content": content, "stop_reason": "tool_use", "usage": {}})));
+    office.site.next().await.respond("none");
+    office.model.next().await.respond(refusal("The block is bound to a different conversation."));
+    assert_eq!(office.model.next().await.body["messages"][1]["content"][0]["type"], "tool_use");
+}
+
+#[tokio::test]
+async fn a_wait_in_the_body_is_heeded_and_reasoning_in_the_total_is_counted() {
+    let office = Office::open().await;
+    let turn = office.tell("Clerk", "Look.").await;
+    let quota = json!({"error": {"message": "Quota.", "details": [{}, {"retryDelay": "4000s"}]}});
+    office.model.next().await.respond((StatusCode::TOO_MANY_REQUESTS, Json(quota)));
+    assert_says(&office.mcp.settled(&turn).await["error"], "a wait of 4000 s");
+
+    let (turn, mut reply) = (office.tell("Clerk", "Look.").await, openai_reply("Done.", "stop"));
+    reply["usage"]["total_tokens"] = 100.into();
+    office.model.next().await.respond(Json(reply));
+    assert_eq!(office.mcp.settled(&turn).await["usage"]["output_tokens"], 89);
 }

@@ -64,6 +64,10 @@ async fn an_empty_page_says_what_to_do_first() {
         words_in(&docs, "#connect"),
         &format!("claude mcp add --transport http synapse {}/api/v1/mcp", server.url),
     );
+    for snippet in [format!(r#""url": "{}/api/v1/mcp""#, server.url), format!(r#""SYNAPSE_API_URL": "{}""#, server.url)]
+    {
+        assert_says(words_in(&docs, "#connect"), &snippet);
+    }
 }
 
 #[tokio::test]

@@ -179,7 +179,7 @@ impl Clients {
             let content = reply.pointer_mut("/result/structuredContent").map(Value::take).unwrap_or(reply);
             match &content["error"] {
                 _ if content.is_null() => {}
-                error if error["code"] == "unavailable" => {}
+                error if error["code"] == "unavailable" || error["code"] == "unconfirmed" => {}
                 error if error.is_null() || content["run_id"].is_string() => return Ok(content),
                 error => return Err(format!("{tool} was refused: {error}")),
             }

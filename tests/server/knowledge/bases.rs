@@ -101,4 +101,10 @@ async fn a_program_keeps_them_over_rest() {
     assert_eq!((&base["name"], &base["documents"]), (&json!("Renamed"), &json!(1)));
     request(&server, Method::DELETE, &path, Value::Null).await;
     assert_eq!(get(&server, "/knowledge/bases").await, json!([]));
+    let mcp = server.mcp().await;
+    mcp.call("create_knowledge_base", json!({"name": BASE, "description": "Staff rules."})).await;
+    assert_eq!(
+        each(&mcp.call("list_knowledge_bases", json!({})).await["knowledge_bases"], "description"),
+        ["Staff rules."]
+    );
 }

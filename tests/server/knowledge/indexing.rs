@@ -77,7 +77,9 @@ async fn a_large_base_is_searched_by_meaning_with_and_without_a_filter() {
     let rows: String = (0..2_100)
         .map(|number| format!("{}{}1\n", "tea ".repeat(1 + number / 45), "beverage ".repeat(number % 45)))
         .collect();
-    mcp.call("add_document", json!({"kb": BASE, "name": "many.csv", "text": rows + "dog 1", "metadata": {"size": 2}}))
+    // Several, since HNSW may leave a lone outlier with no link that leads to it.
+    let dogs: String = (0..10).map(|number| format!("{}tea 1\n", "dog ".repeat(5 + number))).collect();
+    mcp.call("add_document", json!({"kb": BASE, "name": "many.csv", "text": rows + &dogs, "metadata": {"size": 2}}))
         .await;
     health_becomes(&server, "ready").await;
     mcp.call("add_document", json!({"kb": BASE, "name": "one", "text": "A dog, and tea", "metadata": {"size": 1}}))
@@ -86,8 +88,9 @@ async fn a_large_base_is_searched_by_meaning_with_and_without_a_filter() {
     for (filters, expected) in
         [("", &["many.csv", "one"][..]), (r#"{"size": 1}"#, &["one"]), (r#"{"size": 2}"#, &["many.csv"])]
     {
-        let mut found = mcp.finds(json!({"query": "puppy", "filters": filters})).await;
+        let mut found = mcp.finds(json!({"query": "puppy", "filters": filters, "top_k": 20})).await;
         found.sort();
+        found.dedup();
         assert_eq!(found, expected);
     }
     let model: String = server

@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use serde_json::{Value, json};
 
 use super::Agent;
-use crate::support::{Mcp, Provider, Server, assert_says};
+use crate::support::{Mcp, Provider, Server, assert_says, each};
 
 struct Gateway {
     process: Child,
@@ -122,6 +122,7 @@ async fn a_turn_report_that_fails_or_hangs_does_not_change_the_answer() {
             create.respond(Json(json!({"ingestion_id": "i1", "status": "queued"})));
             let status = report?;
             let events = backend.next().await;
+            assert_eq!(each(&events.body["events"], "event_type"), ["user_message", "assistant_message"]);
             assert_eq!(
                 (events.path.as_str(), &events.body["events"][1]["event_id"]),
                 ("/v1/events/batch", &json!("mcp:i1:assistant"))
@@ -136,6 +137,9 @@ async fn a_turn_report_that_fails_or_hangs_does_not_change_the_answer() {
     let unreported = log(Value::Null, None).await;
     assert_eq!(log(json!("c"), Some(Some(StatusCode::INTERNAL_SERVER_ERROR))).await, unreported);
     assert_eq!(log(json!("c"), Some(None)).await, unreported);
+    backend.assert_no_more_calls().await;
+    let create = async { backend.next().await.respond(Json(json!({"ingestion_id": "i2"}))) };
+    tokio::join!(mcp.call("log_exchange", json!({"conversation_id": "c", "user_message": "I keep bees"})), create);
     backend.assert_no_more_calls().await;
 }
 
@@ -171,4 +175,46 @@ async fn another_backends_replies_and_failures_are_told_truthfully() {
     let mcp = impatient.connect("synap_one").await;
     assert_says(mcp.refused("recall_context", json!({"query": "x"}), "backend_failed").await, "within 200ms");
     assert_says(mcp.refused("log_exchange", json!({"user_message": "x"}), "backend_failed").await, "within 300ms");
+}
+
+#[tokio::test]
+async fn with_no_settings_each_tool_is_one_call_of_the_api_under_any_host() {
+    let backend = Provider::start().await;
+    let gateway = Gateway::start(&backend.url, &[]);
+    let mcp = Mcp::connect_to(&gateway.endpoint, "synap_one", &[("Host", "memory.example")]).await;
+    let exchange = json!({"user_id": "ana", "conversation_id": "c", "user_message": "I keep bees"});
+    for (tool, arguments, path, sent) in [
+        ("log_exchange", exchange, "/api/v1/memories/create", json!(["long-range", null, null])),
+        ("recall_context", json!({"query": "bees"}), "/v1/context/client/fetch", json!(["fast", ["bees"], 10])),
+        (
+            "list_recent_memories",
+            json!({"customer_id": "acme"}),
+            "/v1/context/customer/fetch",
+            json!(["fast", null, 10]),
+        ),
+    ] {
+        let serve = async {
+            if path.contains("customer") {
+                backend.next().await.respond(Json(json!({"user_context_isolation": "strict"})));
+            }
+            let request = backend.next().await;
+            let body = json!(["mode", "search_query", "max_results"].map(|key| &request.body[key]));
+            assert_eq!((request.path.as_str(), body), (path, sent));
+            request.respond(Json(json!({"ingestion_id": "i1", "context": {}})));
+        };
+        tokio::join!(mcp.call(tool, arguments), serve);
+        backend.assert_no_more_calls().await;
+    }
+}
+
+#[test]
+fn its_defaults_are_the_adapters() {
+    let help = Command::new(env!("CARGO_BIN_EXE_synapse")).args(["memory-gateway", "--help"]).env_clear().output();
+    let help = String::from_utf8(help.unwrap().stdout).unwrap();
+    let timeouts = [("MCP_RECALL_TIMEOUT_S", "10"), ("MCP_INGEST_TIMEOUT_S", "8"), ("MCP_EVENTS_TIMEOUT_S", "4")];
+    for (name, default) in
+        [("MCP_PORT", "8090"), ("LOG_LEVEL", "INFO"), ("ENVIRONMENT", "production")].iter().chain(&timeouts)
+    {
+        assert_says(&help, &format!("[env: {name}=] [default: {default}]"));
+    }
 }

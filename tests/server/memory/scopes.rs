@@ -129,6 +129,12 @@ async fn each_mode_says_which_ids_it_takes() {
     );
     assert_says(&refusal["detail"]["fix"], "Send `user_id`");
     assert_eq!(b2c.request(Method::POST, "/v1/context/user/fetch", json!({})).await.0, 400);
+    for (path, mut body) in
+        [("/api/v1/memories/create", json!({"document": "x"})), ("/v1/context/user/fetch", json!({}))]
+    {
+        (body["user_id"], body["customer_id"]) = ("ana".into(), "acme".into());
+        assert_eq!(b2c.request(Method::POST, path, body).await.0, 400);
+    }
 }
 
 #[tokio::test]

@@ -90,6 +90,8 @@ async fn the_best_comes_first_and_of_two_rivals_the_newer() {
     assert_eq!(agent.recall("ana", "What is my dog called?").await[0], "User: My dog is called Rex");
     assert_eq!(agent.recall("ana", "How do volcanoes form?").await, NOTHING);
     assert_eq!(agent.recall("ana", "What do you know about me?").await.len(), 4);
+    let noisy = json!({"user_id": "ana", "query": "dog", "toolCallId": "1", "sessionId": "ben", "action": "send", "chatInput": "x", "tool": "y"});
+    assert_eq!(agent.lines("recall_context", noisy).await, agent.recall("ana", "dog").await);
 }
 
 const IN_FOUR_LANGUAGES: [(&str, &str, &str); 4] = [

@@ -43,6 +43,10 @@ async fn runs_wait_in_line_in_their_order_also_across_a_kill() {
     childs_call.say("two");
     assert_eq!(mcp.settled(&runs[3]).await["response"], "hello");
     assert_eq!(mcp.call("retry_run", json!({"run_id": runs[1]["run_id"]})).await["response"], "hello");
+    assert_eq!(
+        server.cli(&["plans", "list"]).split_whitespace().rev().take(4).collect::<Vec<_>>(),
+        ["1000", "120", "60", "1"]
+    );
 }
 
 #[tokio::test]

@@ -37,7 +37,7 @@ pub(crate) async fn list(page: Page) -> Shown {
         ("memory", "Memory: the memory tools alone"),
         ("admin", "Admin: also keys and settings"),
     ];
-    let usual = if page.visit.caller.workspace.plan().is_some() { "runner" } else { "builder" };
+    let usual = page.visit.caller.workspace.usual_key_role().to_string();
     let new = html! { .row { (control("Name", "name").example("Claude Code on my laptop").required().line()) (control("Role", "role").value(&usual.into()).select(roles)) } };
     let body = html! {
         section.card {

@@ -69,8 +69,7 @@ pub(crate) async fn export(page: Page) -> Shown {
 pub(crate) async fn models(page: Page) -> Shown {
     let (settings, providers) =
         (page.call("get_settings", Value::Null).await?, page.call("list_providers", Value::Null).await?);
-    let names =
-        ["openai", "anthropic", "gemini", "xai", "deepseek", "mistral", "groq", "openrouter", "together", "fireworks"];
+    let names = synapse_operations::keyed_providers();
     let new = html! { .row {
         (control("Provider", "name").value(&"openai".into()).select(names.map(|name| (name, name))))
         (control("Key", "key").hint("It is encrypted, and never shown again.").required().input("password"))

@@ -8,20 +8,13 @@ mod values;
 use maud::{Markup, html};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
+pub(crate) use synapse_base::json::{items, text};
 
 pub(crate) use controls::control;
 pub(crate) use frame::{document, leave, refusal};
-pub(crate) use values::{exact, is_unseen, pretty, value};
+pub(crate) use values::{exact, pretty, value};
 
 use crate::page::Page;
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-pub(crate) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
 
 pub(crate) fn encoded(part: &str) -> String {
     const KEPT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'_').remove(b'-');

@@ -2,19 +2,13 @@
 
 use maud::{Markup, html};
 use serde_json::Value;
+use synapse_base::words::spelt_out;
 
 /// Below it, a value is shown as JSON.
 const DEPTH: usize = 3;
 
-/// By such characters a text could pose as another.
-pub(crate) fn is_unseen(c: char) -> bool {
-    matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}')
-}
-
-/// With its unseen characters spelt out.
 pub(crate) fn exact(text: &str) -> Markup {
-    let spelt = |c: char| if is_unseen(c) { c.escape_unicode().to_string() } else { c.into() };
-    html! { @if text.contains(is_unseen) { (text.chars().map(spelt).collect::<String>()) } @else { (text) } }
+    html! { (spelt_out(text)) }
 }
 
 pub(crate) fn pretty(value: &Value) -> Markup {

@@ -9,7 +9,7 @@ use synapse_accounts::{Caller, Workspace, audit, workspaces};
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Job};
-use synapse_store::{Json, Tx, WorkspaceId, row, sql};
+use synapse_store::{Json, Tx, WorkspaceId, is_deadlock, row, sql};
 use synapse_workflow::machine::{Event, Run, Status};
 use tokio::sync::{Mutex, MutexGuard};
 
@@ -120,7 +120,8 @@ impl Engine {
         let _turn = self.live.turn(run_id).await;
         loop {
             match self.try_deliver(workspace, run_id, event.clone(), cause.clone()).await {
-                Err(error) if error.code == Code::VersionConflict => {}
+                // Another node brought the run an event too.
+                Err(error) if error.code == Code::VersionConflict || is_deadlock(&error) => {}
                 // The run was erased.
                 Err(error)
                     if error.code == Code::NotFound
@@ -173,13 +174,15 @@ impl Engine {
             let is_in_line = places::update(&tx, &workspace, &run_id, needs_a_place, is_limited).await?;
             if let Cause::Caller(act) = cause {
                 if let Some(ticket) = answered {
-                    close_question(&tx, &workspace, &run_id, ticket, Some((&act.by.actor.id, appended.approved))).await?;
+                    let answer = Some((&*act.by.actor.id, appended.approved));
+                    close_question(&tx, &workspace, &run_id, ticket, answer).await?;
                 }
                 act.record(&tx, status != Status::Cancelled, appended.approved).await?;
             }
             let update = sql!(
                 workspace,
-                "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7, snapshot = $8
+                "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6,
+                                 summary = $7, snapshot = $8
                  WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
                 &run_id,
                 revision,

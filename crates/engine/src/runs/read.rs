@@ -157,7 +157,7 @@ impl Engine {
         match self.settled_run(workspace, run_id, patience, Sleeper::Report).await {
             Err(error) if error.code == Code::Unavailable => as_saved.ok_or_else(|| {
                 let message = format!("It was accepted, so do not repeat it. The database is away; get_run shows {run_id} once it is back.");
-                Error::new(error.code, message)
+                Error::new(Code::Unconfirmed, message)
             }),
             read => read,
         }

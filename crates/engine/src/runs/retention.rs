@@ -44,6 +44,7 @@ async fn sweep(store: &Store, before: Timestamp) -> Result<()> {
                 let old: Vec<String> = store.all(select).await?;
                 let Some(end) = old.last() else { break };
                 last.clone_from(end);
+                tracing::info!("removing {} runs that ended before {before}", old.len());
                 let workspace = workspace.clone();
                 store.write(move |tx| remove(tx, workspace, old, before)).await?;
             }

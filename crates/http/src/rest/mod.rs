@@ -20,6 +20,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, on, post};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
+use synapse_base::json::{all_pages, items, text};
 use synapse_base::words::{list, quote};
 use synapse_base::{Error, Result, refuse};
 use synapse_operations::{Door, Following, Operations, Visit};
@@ -136,16 +137,8 @@ impl Request {
     }
 
     /// The items under `key` of every page.
-    async fn call_for_all(&self, operation: &str, mut arguments: Value, key: &str) -> Result<Vec<Value>> {
-        let mut all = Vec::new();
-        loop {
-            let mut page = self.call(operation, arguments.clone()).await?;
-            all.extend(page[key].as_array_mut().into_iter().flat_map(std::mem::take));
-            arguments["cursor"] = page["next_cursor"].take();
-            if arguments["cursor"].is_null() {
-                return Ok(all);
-            }
-        }
+    async fn call_for_all(&self, operation: &str, arguments: Value, key: &str) -> Result<Vec<Value>> {
+        all_pages(arguments, key, |arguments| self.call(operation, arguments)).await
     }
 
     /// What was given, if that is only among `names`.
@@ -184,12 +177,4 @@ fn stopping(run_id: &Value) -> Error {
     );
     // Not a 503, which clients answer by sending the same again.
     Error::new(synapse_base::Code::WrongStatus, message)
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }

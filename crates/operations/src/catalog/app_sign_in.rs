@@ -82,11 +82,12 @@ pub(super) async fn finish(call: Call, Finish { state, code, iss, error }: Finis
     else {
         refuse!(NotFound, "This sign-in is over, or was begun by someone else. Begin it again under Apps.");
     };
+    if !sign_in.is_answered_by(iss.as_deref()) {
+        return Err(failed(&name, "The answer came from another authorization server than was asked."));
+    }
     let code = code.ok_or_else(|| failed(&name, &format!("It answered {}.", quote(&error.unwrap_or_default()))))?;
-    let grant = tools
-        .finish_sign_in(&call.caller.workspace, sign_in, &code, iss.as_deref())
-        .await
-        .map_err(|why| failed(&name, &why))?;
+    let grant =
+        tools.finish_sign_in(&call.caller.workspace, sign_in, &code).await.map_err(|why| failed(&name, &why))?;
     let known = synapse_tools::apps::get(call.store(), &workspace, &name).await.ok();
     let known =
         known.filter(|app| matches!(&app.settings.0.connection, Connection::Remote { url: its } if *its == url));

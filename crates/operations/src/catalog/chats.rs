@@ -26,10 +26,12 @@ struct Wait {
 }
 
 impl Wait {
+    fn patience(self) -> Duration {
+        Duration::from_secs_f64(self.wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, LONGEST_WAIT_SECONDS))
+    }
+
     async fn for_run(self, call: &Call, run_id: &str, as_saved: Option<RunView>) -> Result<RunView> {
-        let patience =
-            Duration::from_secs_f64(self.wait_seconds.unwrap_or(DEFAULT_WAIT_SECONDS).clamp(0.0, LONGEST_WAIT_SECONDS));
-        call.engine.run_after_saving(call.workspace(), run_id, patience, as_saved).await
+        call.engine.run_after_saving(call.workspace(), run_id, self.patience(), as_saved).await
     }
 }
 
@@ -152,4 +154,14 @@ pub(super) async fn answer_tool_approval(call: Call, decision: Decision) -> Resu
     let answer = json!({"approve": approve, "reason": reason});
     call.engine.answer(&call.caller, &run_id, Some(&id), Answerer::Person, answer).await?;
     Ok(wait.for_run(&call, &run_id, None).await?.into())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wait_has_a_default_and_a_ceiling() {
+        let waits =
+            [None, Some(999.0), Some(-1.0)].map(|wait_seconds| super::Wait { wait_seconds }.patience().as_secs());
+        assert_eq!(waits, [120, 600, 0]);
+    }
 }

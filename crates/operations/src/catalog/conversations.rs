@@ -62,7 +62,9 @@ async fn record_all(call: &Call, messages: Vec<Result<Record>>, anticipates: boo
             };
             let (conversation, message, session_id) = match owned.await {
                 Ok(valid) => valid,
-                Err(error @ Error { code: Code::Unavailable | Code::Internal, .. }) => return Err(error),
+                Err(error @ Error { code: Code::Unavailable | Code::Unconfirmed | Code::Internal, .. }) => {
+                    return Err(error);
+                }
                 Err(error) => {
                     outcomes.push(Err(error));
                     continue;

@@ -37,7 +37,7 @@ fn created(NewKey { id, secret }: NewKey, name: &str, role: Role) -> (Created, V
 
 pub(super) async fn create(call: Call, Create { name, role, can_build, place }: Create) -> Result<Change<Created>> {
     let workspace = workspaces::get(call.store(), &place.resolve(&call).await?).await?;
-    let usual = if can_build || workspace.plan().is_none() { Role::Builder } else { Role::Runner };
+    let usual = if can_build { Role::Builder } else { workspace.usual_key_role() };
     let (role, most) = (role.unwrap_or(usual), call.caller.role.min(Role::Owner));
     if role > most {
         refuse!(Forbidden, "This key can make keys up to the role {most}, not {role}.");

@@ -93,5 +93,5 @@ pub(super) async fn list(call: Call, PageIn { place, .. }: PageIn) -> Result<Pag
         let default_model = workspace.default_model.as_ref().and_then(|model| model.strip_prefix(&format!("{name}/")));
         json!({"id": name, "name": name, "url": own.url, "default_model": default_model, "has_key": own.sealed_key.is_some()})
     };
-    Ok(Page::of(u32::MAX, workspace.providers.0.into_iter().map(item)))
+    Ok(Page::whole(workspace.providers.0.into_iter().map(item)))
 }

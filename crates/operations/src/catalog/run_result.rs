@@ -121,8 +121,9 @@ fn next_move(status: Status, questions: &[QuestionResult], wakes_at: Option<Time
             ),
             QuestionKind::Approval => format!(
                 "A person must decide. Show your user the prompt and context of question {id}, then call \
-                 answer_run(run_id, question_id, answer) with {{\"approve\": true}} or {{\"approve\": false}} as they say. \
-                 {}",
+                 answer_run(run_id, question_id, answer) with {{\"approve\": true}} or {{\"approve\": false, \"reason\": \"…\"}} as they say. \
+                 {}{}",
+                question.editable.first().map(|key| format!("For a change, add \"corrections\": {{{}: \"…\"}}. ", json!(key))).unwrap_or_default(),
                 question.patience()
             ),
             QuestionKind::Form | QuestionKind::UnknownOutcome => format!(

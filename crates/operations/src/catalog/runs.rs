@@ -43,7 +43,7 @@ impl Wait {
 }
 
 /// A connection whose headers name an end user sees nobody else's chats. The assistant's are for their own person, in the console.
-pub(super) async fn is_visible(call: &Call, run_id: &str) -> Result<bool> {
+pub(crate) async fn is_visible(call: &Call, run_id: &str) -> Result<bool> {
     if assistant::owns(run_id) {
         return Ok(call.door == Door::Console
             && runs::starter(call.store(), call.workspace(), run_id).await? == call.caller.actor.id);
@@ -330,4 +330,14 @@ async fn waiting_item(call: &Call, run: RunHead, open: OpenQuestion) -> Result<W
         arguments,
         question,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_wait_has_a_default_and_a_ceiling() {
+        let waits =
+            [None, Some(999.0), Some(-1.0)].map(|wait_seconds| super::Wait { wait_seconds }.patience().as_secs());
+        assert_eq!(waits, [30, 120, 0]);
+    }
 }

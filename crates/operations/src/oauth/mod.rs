@@ -28,7 +28,7 @@ impl Denial {
 impl From<Error> for Denial {
     fn from(error: Error) -> Self {
         let name = match error.code {
-            Code::Unavailable => "temporarily_unavailable",
+            Code::Unavailable | Code::Unconfirmed => "temporarily_unavailable",
             Code::Internal => "server_error",
             _ => "invalid_request",
         };

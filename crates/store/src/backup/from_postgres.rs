@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::blocking;
 use super::schema::{self, Table};
 use crate::postgres::{Database, Lent, decode, translate};
-use crate::{FromRow, Value, sqlite};
+use crate::{FromRow, Value, migrations, sqlite};
 
 const ROWS_IN_FLIGHT: usize = 64;
 const SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
@@ -18,6 +18,7 @@ const SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;
 
 pub(super) async fn copy(database: &Database, draft: TempPath) -> Result<TempPath> {
     let mut lent = database.lend().await?;
+    lent.execute_script(migrations::HOLD_OFF).await?;
     lent.execute(sqlx::raw_sql(SNAPSHOT)).await?;
     let version = version_in(&mut lent).await?;
     let version = version

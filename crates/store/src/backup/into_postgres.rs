@@ -27,6 +27,7 @@ pub(super) async fn copy(backup: Sqlite, version: u32, url: &str, if_there_is_da
     let work = async |transaction: Transaction| {
         let tx = Tx { db: Db(Connection::PostgresTx(transaction.clone())), afterwards: Default::default() };
         tx.execute_script("SET LOCAL statement_timeout = 0; SET LOCAL idle_in_transaction_session_timeout = 0").await?;
+        migrations::ensure_suitable(&tx).await?;
         if !old_tables.is_empty() {
             tx.execute_script(&format!("DROP TABLE {}", old_tables.join(", "))).await?;
         }

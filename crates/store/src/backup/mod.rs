@@ -6,6 +6,7 @@ mod into_postgres;
 mod schema;
 
 use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use rusqlite::{Connection as Sqlite, OpenFlags};
@@ -81,7 +82,14 @@ fn into_sqlite(backup: &Sqlite, path: &Path, if_there_is_data: IfThereIsData) ->
     }
     copy.execute_batch(&format!("{FORGET_THE_OLD_PLACE}; COMMIT")).map_err(translate)?;
     drop(copy);
-    // The old log would be played into the new file.
+    File::options()
+        .write(true)
+        .open(&draft)
+        .and_then(|file| file.sync_all())
+        .map_err(|cause| cannot("write", &draft, cause))?;
+    // The old log would be played into the new file. It is played into the old one first, which then stays whole should
+    // the rename fail; one that is damaged cannot take it.
+    _ = Sqlite::open(path).and_then(|old| old.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)"));
     for log in ["-wal", "-shm"] {
         let mut name = path.as_os_str().to_owned();
         name.push(log);
@@ -124,7 +132,7 @@ pub fn open_checked(file: &Path) -> Result<(Sqlite, u32)> {
 }
 
 fn open(path: &Path) -> Result<Sqlite> {
-    File::open(path).map_err(|cause| cannot("read", path, cause))?;
+    File::open(path).and_then(|mut file| file.read(&mut [0])).map_err(|cause| cannot("read", path, cause))?;
     // Absolute, so that no name is read as a URI.
     let whole = std::path::absolute(path).map_err(|cause| cannot("read", path, cause))?;
     Sqlite::open_with_flags(whole, OpenFlags::SQLITE_OPEN_READ_ONLY).map_err(|cause| cannot("read", path, cause))

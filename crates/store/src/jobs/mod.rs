@@ -9,7 +9,7 @@ mod shares;
 use std::time::Duration;
 
 use synapse_base::token::new_id;
-use synapse_base::{Code, Error, Result, Timestamp};
+use synapse_base::{Error, Result, Timestamp};
 
 use crate::{Db, Store, Tx, WorkspaceId, row, sql};
 pub use gates::Gates;
@@ -131,14 +131,17 @@ impl Job {
         Ok(db.first(select).await? == Some(self.attempt))
     }
 
-    /// The oldest of the same subject's earlier jobs that this node is not doing.
-    pub async fn earlier_elsewhere(&self, db: &Db) -> Result<Option<String>> {
+    /// Of the same subject's jobs between `after` and this one, the oldest that is due and not this node's.
+    pub async fn earlier_elsewhere(&self, db: &Db, after: &str) -> Result<Option<String>> {
         let select = sql!(
             self.workspace,
-            "SELECT MIN(id) FROM jobs WHERE workspace_id = $1 AND subject = $2 AND id < $3 AND COALESCE(lease, 0) <> $4",
+            "SELECT MIN(id) FROM jobs WHERE workspace_id = $1 AND subject = $2 AND id < $3 AND COALESCE(lease, 0) <> $4
+             AND id > $5 AND due_at <= $6",
             &self.subject,
             &self.id,
             self.lease,
+            after,
+            Timestamp::now(),
         );
         db.one(select).await
     }
@@ -152,7 +155,7 @@ pub async fn drop_jobs_of(tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Re
 pub async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     loop {
         match attempt().await {
-            Err(error) if error.code == Code::Unavailable => tokio::time::sleep(DATABASE_RETRY).await,
+            Err(error) if error.code.may_pass() => tokio::time::sleep(DATABASE_RETRY).await,
             settled => return settled,
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
-use synapse_base::{Error, Result};
+use synapse_base::{Error, Result, Timestamp};
 use synapse_telemetry::metrics::TAKEOVERS;
 use tokio::time::{sleep, timeout};
 
@@ -52,19 +52,22 @@ impl Heartbeat {
         let (interval, mut silence, mut was_up) = (self.node.lease_time / BEATS_A_LEASE, Silence::default(), true);
         let mut cut_at = None;
         loop {
-            let mut began = Instant::now();
+            let mut began = Timestamp::now();
             let mut looked = self.beat_in_time().await;
-            if looked.is_err() {
+            if let Err(error) = &looked {
+                if std::mem::take(&mut was_up) {
+                    tracing::error!("cannot renew this node's lease: {error}");
+                }
                 self.database.cut();
-                began = *cut_at.insert(Instant::now());
+                (began, cut_at) = (Timestamp::now(), Some(Instant::now()));
                 looked = self.beat_in_time().await;
             }
-            let due = if looked.is_ok() { began } else { Instant::now() } + self.node.lease_time;
-            self.node.pulse.send_modify(|pulse| pulse.due = Some(due));
-            match (&looked, was_up) {
-                (Ok(_), false) => tracing::warn!("the database is back"),
-                (Err(error), true) => tracing::error!("cannot renew this node's lease: {error}"),
-                _ => {}
+            self.node.pulse.send_modify(|pulse| {
+                pulse.due = Some(if looked.is_ok() { began } else { Timestamp::now() }.plus(self.node.lease_time));
+                pulse.renewed = if looked.is_ok() { Instant::now() } else { pulse.renewed };
+            });
+            if looked.is_ok() && !was_up {
+                tracing::warn!("the database is back");
             }
             was_up = looked.is_ok();
             if let Ok(peers) = looked {
@@ -128,7 +131,7 @@ impl Heartbeat {
             tokio::spawn(async move {
                 if store.write(move |tx| async move { end(&tx, lease).await }).await == Ok(true) {
                     TAKEOVERS.inc();
-                    tracing::warn!("a node was silent past its lease, and its jobs are taken over");
+                    tracing::warn!(process, "a node was silent past its lease, and its jobs are taken over");
                 }
             });
         }

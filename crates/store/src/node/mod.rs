@@ -11,7 +11,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use synapse_base::{Error, Result};
+use synapse_base::{Error, Result, Timestamp};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -19,6 +19,15 @@ use tokio_util::task::TaskTracker;
 use crate::jobs::{ALL_QUEUES, Queue};
 use crate::postgres::relay::Relay;
 use crate::{Connection, Query, Store, Tx, install_sql};
+
+macro_rules! is_connected {
+    () => {
+        "EXISTS (SELECT 1 FROM pg_stat_activity WHERE application_name = process)"
+    };
+}
+
+/// A beat that is this late is no longer put down to load.
+const LEAST_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Node {
     pub store: Store,
@@ -42,14 +51,22 @@ pub(crate) struct Lease {
 
 struct Pulse {
     lease: Lease,
-    /// If the heartbeat has not run by then, this process was frozen, and its jobs may be another node's.
-    due: Option<Instant>,
+    /// If the heartbeat has not run by then, this process was frozen, and its jobs may be another node's. It is the
+    /// wall clock's time, since the other stands still in a suspend.
+    due: Option<Timestamp>,
+    renewed: Instant,
     /// Why this node must stop.
     fault: Option<Error>,
 }
 
 impl Node {
-    /// An earlier server of this `name` is known to be dead, so its jobs are free at once.
+    pub async fn any_is_running(store: &Store) -> Result<bool> {
+        let any = install_sql!(concat!("SELECT id FROM leases WHERE ", is_connected!()));
+        Ok(store.is_postgres() && store.first::<i64>(any).await?.is_some())
+    }
+
+    /// An earlier server of this `name` has ended, so its jobs are free at once. One that is still connected is another,
+    /// with a copy of the same folder.
     pub async fn join(store: &Store, name: &str, lease_time: Duration) -> Result<Arc<Self>> {
         let relay = match &store.db.0 {
             Connection::Postgres(database) => {
@@ -68,11 +85,14 @@ impl Node {
             queues: Mutex::default(),
             name: name.into(),
             lease_time,
-            pulse: watch::Sender::new(Pulse { lease: lease.clone(), due: None, fault: None }),
+            pulse: watch::Sender::new(Pulse { lease: lease.clone(), due: None, renewed: Instant::now(), fault: None }),
             relay,
             left: CancellationToken::new(),
         });
-        let earlier = install_sql!("DELETE FROM leases WHERE node = $1 OR $2 = 0", name, store.is_postgres());
+        let earlier = match store.is_postgres() {
+            true => install_sql!(concat!("DELETE FROM leases WHERE node = $1 AND NOT ", is_connected!()), name),
+            false => install_sql!("DELETE FROM leases"),
+        };
         node.take(store, &lease, earlier).await?;
         if node.relay.is_some() {
             let background = heartbeat::run(node.clone(), heartbeat::terms(store).await?);
@@ -105,6 +125,11 @@ impl Node {
         self.pulse.borrow().lease.clone()
     }
 
+    /// Whether the database has answered of late. The heartbeat has its own connection, so load does not show here.
+    pub fn is_connected(&self) -> bool {
+        self.relay.is_none() || self.pulse.borrow().renewed.elapsed() < (self.lease_time / 4).max(LEAST_PATIENCE)
+    }
+
     /// Runs `work` until the node stops.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
         self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(work));
@@ -116,7 +141,7 @@ impl Node {
         let guarded = async {
             loop {
                 let steps = std::future::poll_fn(|context| {
-                    let is_overdue = pulse.borrow_and_update().due.is_some_and(|due| due < Instant::now());
+                    let is_overdue = pulse.borrow_and_update().due.is_some_and(|due| due < Timestamp::now());
                     if is_overdue || lease.ended.is_cancelled() {
                         Poll::Ready(None)
                     } else {

@@ -6,16 +6,18 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::{ConnectOptions, Connection, Execute, Executor, PgConnection, PgPool, Postgres};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Execute, Executor, PgConnection, PgPool, Postgres};
 use synapse_base::{Error, Result};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::translate;
+use super::{translate, words_of};
 use crate::line::Line;
 use crate::unavailable;
 
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
+/// sqlx sets no keepalive, so only this ends the wait on a connection that alone has gone silent.
+const LONGEST_QUERY: Duration = Duration::from_secs(300);
 /// One that was used more lately than this is lent without a ping.
 const SURELY_ALIVE: Duration = Duration::from_millis(250);
 
@@ -44,12 +46,14 @@ fn cannot_open(cause: impl std::fmt::Display) -> Error {
 
 /// Tries them once, since a pool would hide the cause behind its timeout.
 async fn options_for(url: &str, name: &str) -> Result<PgConnectOptions> {
-    let options =
-        url.parse::<PgConnectOptions>().map_err(cannot_open)?.application_name(name).disable_statement_logging();
-    let first = timeout(4 * LONGEST_WAIT, options.connect()).await.map_err(|_| cannot_open("it does not answer"))?;
-    let mut first = first.map_err(cannot_open)?;
-    set_up(&mut first).await.map_err(cannot_open)?;
-    first.close().await.map(|()| options).map_err(cannot_open)
+    let failed = |cause: sqlx::Error| cannot_open(words_of(&cause));
+    let options = url.parse::<PgConnectOptions>().map_err(failed)?.application_name(name).disable_statement_logging();
+    let mut first = timeout(4 * LONGEST_WAIT, options.connect())
+        .await
+        .map_err(|_| cannot_open("it does not answer"))?
+        .map_err(failed)?;
+    set_up(&mut first).await.map_err(failed)?;
+    first.close().await.map(|()| options).map_err(failed)
 }
 
 async fn set_up(connection: &mut PgConnection) -> sqlx::Result<()> {
@@ -137,11 +141,16 @@ pub(crate) struct Lent {
 
 impl Lent {
     pub(crate) async fn fetch(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<Vec<PgRow>> {
-        unless(&self.cut, self.connection.fetch_all(query)).await
+        answer(&self.cut, LONGEST_QUERY, self.connection.fetch_all(query)).await
     }
 
     pub(crate) async fn execute(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<u64> {
-        unless(&self.cut, self.connection.execute(query)).await.map(|done| done.rows_affected())
+        answer(&self.cut, LONGEST_QUERY, self.connection.execute(query)).await.map(|done| done.rows_affected())
+    }
+
+    /// It may take as long as it needs, as a migration or a new index does.
+    pub(crate) async fn execute_script(&mut self, script: &str) -> Result<()> {
+        answer(&self.cut, Duration::MAX, self.connection.execute(sqlx::raw_sql(AssertSqlSafe(script)))).await.map(drop)
     }
 
     pub(crate) fn give_back(mut self) {
@@ -149,8 +158,9 @@ impl Lent {
     }
 }
 
-async fn unless<T>(cut: &CancellationToken, answer: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    cut.run_until_cancelled(answer).await.ok_or_else(|| unavailable("it stopped answering"))?.map_err(translate)
+async fn answer<T>(cut: &CancellationToken, time: Duration, query: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    let answer = cut.run_until_cancelled(timeout(time, query)).await.and_then(Result::ok);
+    answer.ok_or_else(|| unavailable("it stopped answering"))?.map_err(translate)
 }
 
 impl Drop for Lent {

@@ -7,7 +7,7 @@ pub(crate) mod vectors;
 use std::sync::Arc;
 
 use sqlx::postgres::{PgArguments, PgRow};
-use sqlx::{AssertSqlSafe, Postgres, Row, TypeInfo, ValueRef};
+use sqlx::{Postgres, Row, TypeInfo, ValueRef};
 use synapse_base::{Code, Error, Result};
 use tokio::sync::Mutex;
 
@@ -51,7 +51,7 @@ pub(crate) async fn transact<T, F: Future<Output = Result<T>>>(
     let value = result?;
     after_commit(ended.is_ok());
     ended.map(|_| value).map_err(|error| match error.code {
-        Code::Unavailable => Error::new(error.code, UNCERTAIN),
+        Code::Unavailable => Error::new(Code::Unconfirmed, UNCERTAIN),
         _ => error,
     })
 }
@@ -71,7 +71,7 @@ impl Transaction {
     }
 
     pub(crate) async fn execute_script(&self, script: &str) -> Result<()> {
-        self.0.lock().await.execute(sqlx::raw_sql(AssertSqlSafe(script))).await.map(drop)
+        self.0.lock().await.execute_script(script).await
     }
 }
 
@@ -99,13 +99,24 @@ pub(crate) fn decode(row: &PgRow) -> Result<Vec<Value>> {
     (0..row.len()).map(value).collect::<sqlx::Result<_>>().map_err(translate)
 }
 
+/// Without the line of PostgreSQL's own source that sqlx adds.
+pub(crate) fn words_of(cause: &sqlx::Error) -> String {
+    cause.as_database_error().map_or_else(|| cause.to_string(), |error| error.message().into())
+}
+
 pub(crate) fn translate(cause: sqlx::Error) -> Error {
     let state = cause.as_database_error().and_then(|error| error.code()).unwrap_or_default();
     // SQLSTATE: connection; a standby; idle for too long; rollback; resources; a lock; operator intervention; system.
     let passing =
         ["08", "25006", "25P03", "40", "53", "55P03", "57", "58"].iter().any(|class| state.starts_with(class));
-    if passing || matches!(cause, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut) {
-        return unavailable(cause);
+    match &*state {
+        "40P01" => Error::new(Code::Unavailable, crate::DEADLOCK),
+        "42501" => {
+            Error::internal(format!("PostgreSQL: {}. The user must own the database, or its schema.", words_of(&cause)))
+        }
+        _ if passing || matches!(cause, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut) => {
+            unavailable(words_of(&cause))
+        }
+        _ => Error::internal(format!("PostgreSQL: {}", words_of(&cause))),
     }
-    Error::internal(format!("PostgreSQL: {cause}"))
 }

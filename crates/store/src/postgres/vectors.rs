@@ -3,10 +3,11 @@
 //! It is an index on an expression of the rows that both databases have, so there is no second copy to keep in step.
 
 use sqlx::AssertSqlSafe;
+use sqlx::postgres::PgRow;
 use synapse_base::Result;
 
-use super::{Database, translate};
-use crate::WorkspaceId;
+use super::{Database, Lent, decode};
+use crate::{FromRow, Query, WorkspaceId};
 
 /// A stored vector has one signed byte for each dimension.
 const DIRECTION: &str = "
@@ -14,7 +15,7 @@ const DIRECTION: &str = "
     RETURN (SELECT array_agg(((get_byte(bytes, i) + 128) % 256 - 128)::real ORDER BY i) FROM generate_series(0, length(bytes) - 1) i)";
 
 /// The search goes on until enough rows have passed the filter. That needs pgvector 0.8.
-const SEARCH_SETTINGS: &str = "SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 200000";
+const SEARCH_SETTINGS: &str = "BEGIN; SET LOCAL hnsw.ef_search = 200; SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 200000";
 
 const TURN_TO_BUILD: &str =
     "SELECT 1 WHERE pg_try_advisory_lock(hashtext('synapse vectors'), hashtext(current_schema()))";
@@ -52,11 +53,12 @@ impl VectorIndex<'_> {
     /// Where the extension is, if it is there and new enough.
     async fn schema(&self) -> Result<Option<String>> {
         let select = "SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector' AND string_to_array(extversion, '.')::int[] >= '{0,8}'";
-        sqlx::query_scalar(select).fetch_optional(&self.database.pool().0).await.map_err(translate)
+        self.database.read(Query { sql: select, parameters: Vec::new() }).await?.pop().map(String::from_row).transpose()
     }
 
     async fn execute(&self, statement: String) -> Result<()> {
-        sqlx::raw_sql(AssertSqlSafe(statement)).execute(&self.database.pool().0).await.map(drop).map_err(translate)
+        let mut lent = self.database.lend().await?;
+        lent.execute_script(&statement).await.map(|()| lent.give_back())
     }
 
     /// Builds it without holding up writers, unless another node is building one.
@@ -100,25 +102,31 @@ impl VectorIndex<'_> {
              ORDER BY passage_direction(vector)::{half} OPERATOR({schema}.<=>) $2::real[]::{half} LIMIT {most}"
         );
         let direction: Vec<f32> = to.iter().map(|byte| byte.cast_signed().into()).collect();
-        let search = async {
-            let mut tx = self.database.pool().0.begin().await?;
-            sqlx::raw_sql(SEARCH_SETTINGS).execute(&mut *tx).await?;
-            // Planned afresh each time, as only the filter says whether the index pays.
-            let query = sqlx::query_as(AssertSqlSafe(select))
-                .persistent(false)
-                .bind(self.workspace.to_string())
-                .bind(direction)
-                .bind(among);
-            query.fetch_all(&mut *tx).await
-        };
-        search.await.map_err(translate)
+        let mut lent = self.database.lend().await?;
+        lent.execute(sqlx::raw_sql(SEARCH_SETTINGS)).await?;
+        // Planned afresh each time, as only the filter says whether the index pays.
+        let query = sqlx::query(AssertSqlSafe(select))
+            .persistent(false)
+            .bind(self.workspace.to_string())
+            .bind(direction)
+            .bind(among);
+        let rows = lent.fetch(query).await?;
+        lent.execute(sqlx::raw_sql("COMMIT")).await?;
+        passages(lent, &rows)
     }
 
-    pub async fn vectors_of(&self, model: &str, passages: &[(&str, i64)]) -> Result<Vec<PassageVector>> {
-        let (revisions, positions): (Vec<&str>, Vec<i64>) = passages.iter().copied().unzip();
+    pub async fn vectors_of(&self, model: &str, wanted: &[(&str, i64)]) -> Result<Vec<PassageVector>> {
+        let (revisions, positions): (Vec<&str>, Vec<i64>) = wanted.iter().copied().unzip();
         let select = "SELECT revision, position, vector FROM passages JOIN unnest($3::text[], $4::bigint[]) wanted (revision, position)
                       USING (revision, position) WHERE workspace_id = $1 AND vector_model = $2";
-        let query = sqlx::query_as(select).bind(self.workspace.to_string()).bind(model).bind(revisions).bind(positions);
-        query.fetch_all(&self.database.pool().0).await.map_err(translate)
+        let query = sqlx::query(select).bind(self.workspace.to_string()).bind(model).bind(revisions).bind(positions);
+        let mut lent = self.database.lend().await?;
+        let rows = lent.fetch(query).await?;
+        passages(lent, &rows)
     }
+}
+
+fn passages(lent: Lent, rows: &[PgRow]) -> Result<Vec<PassageVector>> {
+    lent.give_back();
+    rows.iter().map(|row| FromRow::from_row(decode(row)?)).collect()
 }

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
-use rmcp::model::{ClientRequest, PingRequest};
-use rmcp::service::{ClientInitializeError, RunningService, ServiceError};
+use rmcp::RoleClient;
+use rmcp::model::{ClientRequest, PingRequest, ProtocolVersion};
+use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
-use rmcp::{RoleClient, ServiceExt};
 use synapse_base::limits::TOOL_REPLY_BYTES;
 use synapse_base::words::quote;
 use synapse_store::WorkspaceId;
@@ -74,7 +74,7 @@ impl Links {
         }
         *link = None;
         let too_slow = |_| format!("It did not answer within {} s.", CONNECT_TIME.as_secs());
-        let service = Arc::new(timeout(CONNECT_TIME, connect(&address, http)).await.map_err(too_slow)??);
+        let service = Arc::new(timeout(CONNECT_TIME, connect_either_way(&address, http)).await.map_err(too_slow)??);
         *link = Some((address, service.clone()));
         Ok(service)
     }
@@ -98,7 +98,25 @@ async fn is_alive(address: &Address, service: &Service) -> bool {
             || matches!(ping().await, Ok(Ok(_) | Err(ServiceError::McpError(_)))))
 }
 
-async fn connect(address: &Address, http: &reqwest::Client) -> Result<RunningService<RoleClient, ()>, String> {
+/// The older way first: a probe for the newer one stalls or ends some older servers, and nearly all speak both.
+async fn connect_either_way(
+    address: &Address,
+    http: &reqwest::Client,
+) -> Result<RunningService<RoleClient, ()>, String> {
+    match connect(address, http, ClientLifecycleMode::Initialize).await {
+        Err(why) if why != WANTS_A_TOKEN => {
+            let newer = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+            connect(address, http, newer).await.map_err(|_| why)
+        }
+        connected => connected,
+    }
+}
+
+async fn connect(
+    address: &Address,
+    http: &reqwest::Client,
+    way: ClientLifecycleMode,
+) -> Result<RunningService<RoleClient, ()>, String> {
     match address {
         Address::Remote { url, headers } => {
             let header = |(name, value): (&String, &String)| {
@@ -109,7 +127,8 @@ async fn connect(address: &Address, http: &reqwest::Client) -> Result<RunningSer
                 .custom_headers(headers.iter().map(header).collect::<Result<_, _>>()?)
                 .max_sse_event_size(TOOL_REPLY_BYTES)
                 .max_json_response_size(TOOL_REPLY_BYTES);
-            let connected = ().serve(StreamableHttpClientTransport::with_client(http.clone(), config)).await;
+            let connected =
+                ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(http.clone(), config), way).await;
             connected.map_err(|error| match error {
                 _ if error.is_authorization_required() => WANTS_A_TOKEN.into(),
                 ClientInitializeError::TransportError { error, .. } => {
@@ -127,7 +146,7 @@ async fn connect(address: &Address, http: &reqwest::Client) -> Result<RunningSer
             let (transport, stderr) =
                 started.map_err(|error| format!("{} could not be started: {error}.", quote(command)))?;
             let last_words = tokio::spawn(last_words(stderr.expect("it was piped")));
-            match ().serve(transport).await {
+            match ().serve_with_lifecycle(transport, way).await {
                 Ok(service) => Ok(service),
                 Err(_) => {
                     let said = timeout(LAST_WORDS_TIME, last_words).await.ok().and_then(Result::ok).unwrap_or_default();

@@ -161,7 +161,7 @@ impl<'d, 'f> Reader<'d, 'f> {
         if let Some(mark) = template.unfilled_mark() {
             let mark = quote(mark);
             self.warn(format!(
-                "{mark} in `{name}` stays as written. Only {{{{ state.key }}}} is filled in, with no logic."
+                "{mark} in `{name}` stays as written. Only {{{{ state.key }}}} is filled in, with no filters or loops; work the rest out in a transform step."
             ));
         }
         template

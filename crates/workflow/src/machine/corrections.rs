@@ -42,6 +42,13 @@ impl Turn<'_, '_> {
         given: &mut Object,
     ) -> Result<Object, String> {
         let editable = self.editable_keys(id, step, human);
+        if editable.is_empty()
+            && human.approval
+            && given.contains_key(CORRECTIONS)
+            && human.fields.iter().all(|field| field.name != CORRECTIONS)
+        {
+            return Err("Nothing here can be corrected: only a text in `editable_keys` can. For a number, give the step a field in `human_fields`".into());
+        }
         let mut corrections = match (!editable.is_empty()).then(|| given.shift_remove(CORRECTIONS)).flatten() {
             None | Some(Value::Null) => Object::new(),
             Some(Value::Object(corrections)) => corrections,

@@ -30,7 +30,10 @@ pub(super) struct Server {
     pub(super) token_endpoint_auth_methods_supported: Vec<String>,
     pub(super) authorization_response_iss_parameter_supported: bool,
     code_challenge_methods_supported: Vec<String>,
+    scopes_supported: Vec<String>,
 }
+
+const OFFLINE: &str = "offline_access";
 
 pub(super) struct Discovered {
     pub(super) server: Server,
@@ -91,7 +94,13 @@ impl Tools {
         if !server.code_challenge_methods_supported.iter().any(|method| method == "S256") {
             return Err("Its authorization server does not offer PKCE, without which signing in is not safe.".into());
         }
-        Ok(Discovered { server, resource, scope: parameter(challenge, "scope").unwrap_or(scopes_supported.join(" ")) })
+        let mut scope = parameter(challenge, "scope").unwrap_or(scopes_supported.join(" "));
+        // Some give a refresh token only if asked. With no scope named they grant their default, which this would replace.
+        if !scope.is_empty() && !scope.contains(OFFLINE) && server.scopes_supported.iter().any(|known| known == OFFLINE)
+        {
+            scope = format!("{scope} {OFFLINE}");
+        }
+        Ok(Discovered { server, resource, scope })
     }
 
     async fn first_document<T: DeserializeOwned>(

@@ -56,6 +56,13 @@ pub struct SignIn {
     needs_issuer: bool,
 }
 
+impl SignIn {
+    /// RFC 9207: else one authorization server could have another's code sent to it, or its error believed.
+    pub fn is_answered_by(&self, issuer: Option<&str>) -> bool {
+        issuer.map_or(!self.needs_issuer, |issuer| issuer == self.issuer)
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Grant {
     exchange: Exchange,
@@ -122,17 +129,7 @@ impl Tools {
         Ok(Client { id: id.into(), secret: body["client_secret"].as_str().map(String::from) })
     }
 
-    pub async fn finish_sign_in(
-        &self,
-        workspace: &Workspace,
-        sign_in: SignIn,
-        code: &str,
-        issuer: Option<&str>,
-    ) -> Result<Grant, String> {
-        // RFC 9207: else one authorization server could have another's code sent to it.
-        if issuer.map_or(sign_in.needs_issuer, |issuer| issuer != sign_in.issuer) {
-            return Err("The answer came from another authorization server than was asked.".into());
-        }
+    pub async fn finish_sign_in(&self, workspace: &Workspace, sign_in: SignIn, code: &str) -> Result<Grant, String> {
         let fields = [
             ("grant_type", "authorization_code"),
             ("code", code),

@@ -6,6 +6,7 @@ mod yaml;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use synapse_base::json::Object;
+use synapse_base::json::items;
 use synapse_base::words::{list, prefix, quote, shorten};
 use synapse_base::{Code, Error, Result, refuse};
 
@@ -93,10 +94,6 @@ pub fn read(text: &str, options: &Options) -> Result<(Vec<HttpTool>, Vec<String>
         refuse!(InvalidArguments, "Nothing was imported. {}", warnings[0]);
     }
     Ok((tools, warnings))
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn parse(text: &str) -> Result<Value> {

@@ -1,0 +1,79 @@
+//! What the operations answer, in MCP's shapes.
+
+use rmcp::ErrorData;
+use rmcp::model::{
+    self, CallToolResponse, CallToolResult, ContentBlock, CreateTaskResult, DetailedTask, InputRequests,
+    InputRequiredResult, TaskPayload, TaskStatus, Tool, ToolAnnotations,
+};
+use serde_json::{Value, json};
+use synapse_base::{Code, Error, Result};
+use synapse_operations::{Attended, Effect, Forms, Signature, Task, TaskState, result_text};
+
+pub(super) fn protocol_error(error: Error) -> ErrorData {
+    let kind = if error.code.http_status() < 500 { ErrorData::invalid_params } else { ErrorData::internal_error };
+    kind(error.message, Some(json!({"code": error.code.name()})))
+}
+
+pub(super) fn of_call(tool: &str, result: Result<Attended>) -> Result<CallToolResponse, ErrorData> {
+    Ok(match result {
+        Ok(Attended::Result(value)) => tool_result(tool, Ok(value)).into(),
+        Ok(Attended::Forms { forms, state }) => {
+            InputRequiredResult::new(Some(input_requests(forms)?), Some(state)).into()
+        }
+        Ok(Attended::Task(new)) => CreateTaskResult::new(task(new)?.task).into(),
+        Err(error) => tool_result(tool, Err(error)).into(),
+    })
+}
+
+pub(super) fn task(
+    Task { id, tool, created_at, updated_at, message, poll_after, state }: Task,
+) -> Result<DetailedTask, ErrorData> {
+    let payload = match state {
+        TaskState::Working => TaskPayload::Working,
+        TaskState::Asking(forms) => TaskPayload::InputRequired { input_requests: input_requests(forms)? },
+        TaskState::Done(value) => {
+            TaskPayload::Completed { result: model::object(json!(tool_result(&tool, Ok(value)))) }
+        }
+        TaskState::Cancelled => TaskPayload::Cancelled,
+    };
+    let task = model::Task::new(id, TaskStatus::Working, created_at.to_string(), updated_at.to_string());
+    Ok(DetailedTask::new(
+        task.with_status_message(message).with_poll_interval_ms(poll_after.as_millis() as u64),
+        payload,
+    ))
+}
+
+fn input_requests(forms: Forms) -> Result<InputRequests, ErrorData> {
+    let request = |(key, (message, schema))| {
+        let params = json!({"mode": "form", "message": message, "requestedSchema": schema});
+        Ok((key, serde_json::from_value(json!({"method": "elicitation/create", "params": params}))?))
+    };
+    forms
+        .into_iter()
+        .map(request)
+        .collect::<serde_json::Result<_>>()
+        .map_err(|cause| protocol_error(Error::new(Code::Internal, cause.to_string())))
+}
+
+pub(super) fn tool(signature: Signature) -> Tool {
+    let annotations = ToolAnnotations::new()
+        .read_only(signature.effect == Effect::Reads)
+        .destructive(matches!(signature.effect, Effect::Replaces | Effect::Deletes));
+    let mut tool =
+        Tool::new(signature.name, signature.description, signature.input_schema).with_annotations(annotations);
+    tool.output_schema = signature.output_schema;
+    tool
+}
+
+/// The same content twice, because some clients show their model only the text and others only the structure.
+fn tool_result(tool: &str, result: Result<Value>) -> CallToolResult {
+    let (mut result, structure) = match result {
+        Ok(mut value) => (CallToolResult::success(vec![ContentBlock::text(result_text(tool, &mut value))]), value),
+        Err(error) => {
+            let error = Error { message: synapse_base::words::shorten(&error.message, 16_000), ..error };
+            (CallToolResult::error(vec![ContentBlock::text(error.to_json().to_string())]), error.to_json())
+        }
+    };
+    result.structured_content = Some(structure);
+    result
+}
