@@ -3,7 +3,7 @@
 //!     cargo bench --bench five_steps -- [CLIENTS] [SECONDS] [plan] [million] [loops]
 //!
 //! Each word adds a measurement beside the plain one: under a generous plan, with a million runs stored, and of a step's
-//! cost in loops of 10 and of 1,000.
+//! cost in loops of 10 to 1,000.
 
 #![expect(clippy::print_stdout, reason = "it prints its figures")]
 
@@ -56,7 +56,7 @@ async fn measure(server: &Server, workflow: &str, clients: u64, seconds: u64) ->
 /// What a pass adds to the CPU of a run whose loop has none.
 async fn measure_loops(server: &Server, clients: u64, seconds: u64) -> Result<()> {
     let mut of_none = 0.0;
-    for passes in [0, 10, 1_000] {
+    for passes in [0, 10, 100, 1_000] {
         let steps = json!([
             {"id": "each", "type": "loop", "loop_over": format!("[0] * {passes}"), "loop_step_ids": ["say"], "next_step_id": "end"},
             {"id": "say", "type": "print", "print_content": "{{ state.user_input }}", "output_key": "said"},

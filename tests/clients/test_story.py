@@ -14,6 +14,7 @@ from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared._httpx_utils import create_mcp_http_client
+from mcp.types import ElicitResult
 
 STEPS = [
     {"id": "draft", "type": "llm", "output_key": "reply", "next_step_id": "ok"},
@@ -30,14 +31,14 @@ STEPS = [
 
 
 @asynccontextmanager
-async def connected(server: Server, transport: str) -> AsyncIterator[Client]:
+async def connected(server: Server, transport: str, **options: Any) -> AsyncIterator[Client]:
     key = server.cli("keys", "create", "--name", "story")
     async with create_mcp_http_client({"Authorization": f"Bearer {key}"}) as http:
         if transport == "stdio":
             wire = stdio_client(StdioServerParameters(command=server.relay[0], args=server.relay[1:]))
         else:
             wire = streamable_http_client(f"{server.url}/api/v1/mcp", http_client=http)
-        async with Client(wire) as client:
+        async with Client(wire, **options) as client:
             yield client
 
 
@@ -72,3 +73,23 @@ def test_an_approval_is_answered_after_a_kill(server: Server, transport: str) ->
     server.kill()
     server.start()
     asyncio.run(approve(server, transport))
+
+
+async def approve_in_a_form(server: Server, transport: str) -> None:
+    shown: list[str] = []
+
+    async def fill_in(_context: Any, form: Any) -> ElicitResult:
+        shown.append(form.message)
+        return ElicitResult(action="accept", content={"approve": True, "corrected reply": "It ships tomorrow."})
+
+    async with connected(server, transport, elicitation_callback=fill_in) as client:
+        await call(client, "create_orchestration", name="Reply", steps=STEPS)
+        run = await call(client, "run_orchestration", orchestration_id="Reply", message="Where is my order?")
+        run = await call(client, "answer_model", run_id=run["run_id"], answer="It ships today.")
+        assert shown == ["Reply: Send?\n\nreply:\n    It ships today."]
+        assert run["response"] == "Sent: It ships tomorrow."
+
+
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+def test_an_approval_is_a_form_for_a_client_that_shows_them(server: Server, transport: str) -> None:
+    asyncio.run(approve_in_a_form(server, transport))

@@ -148,14 +148,17 @@ async fn a_closed_form_decides_nothing_and_a_state_is_for_its_own_call_and_key()
         assert_eq!(closed["structuredContent"]["status"], "paused");
     }
     let other = Client { key: server.cli(&["keys", "create", "--name", "other"]), ..Client::of(&server, "forms") };
-    let stateless = json!({"inputRequests": asked["inputRequests"], "requestState": ""});
-    for refused in [
-        other.fill_in("Ask", &asked, yes.clone()).await,
-        client.fill_in("Else", &asked, yes.clone()).await,
-        client.fill_in("Ask", &stateless, yes).await,
+    for (by, name, state) in [
+        (&other, "Ask", asked.get("requestState")),
+        (&client, "Else", asked.get("requestState")),
+        (&client, "Ask", None),
     ] {
-        assert_says(&refused["structuredContent"]["error"], "not from the same call");
+        let mut repeat = run_of(name);
+        repeat["inputResponses"] = json!({form(&asked).0: yes});
+        state.into_iter().for_each(|state| repeat["requestState"] = state.clone());
+        assert_says(&by.send_as(REVISION, "tools/call", repeat).await.1["error"], "not from the same call");
     }
+    assert_eq!(client.fill_in("Ask", &asked, json!(7)).await["inputRequests"], asked["inputRequests"]);
     assert_eq!(each(&mcp.call("list_runs", json!({})).await["runs"], "status"), ["paused"]);
 }
 

@@ -66,15 +66,15 @@ async fn a_nested_run_is_killed_at_every_call_and_every_question() {
 async fn every_run_that_was_acknowledged_is_there_after_a_kill() {
     let mut server = Server::start().await;
     let mcp = server.mcp().await;
-    let spin = json!({"id": "each", "type": "loop", "loop_over": "[0] * 300", "loop_step_ids": ["add"], "next_step_id": "ask"});
+    let spin = json!({"id": "each", "type": "loop", "loop_over": "[0] * 3000", "loop_step_ids": ["add"], "next_step_id": "ask"});
     let add = json!({"id": "add", "type": "print", "print_content": "x", "output_key": "x"});
     mcp.create("Busy", json!([spin, add, approval("ask", None)])).await;
-    let runs = futures::future::join_all((0..12).map(|_| mcp.start("Busy"))).await;
+    let runs = futures::future::join_all((0..6).map(|_| mcp.start("Busy"))).await;
     let mcp = server.kill_and_restart().await;
     for run in runs {
         let run = mcp.settled(&run).await;
         assert_eq!(run["status"], "paused");
-        let last = mcp.call("get_run", json!({"run_id": run["run_id"], "cursor": "299"})).await;
+        let last = mcp.call("get_run", json!({"run_id": run["run_id"], "cursor": "2999"})).await;
         assert_eq!(each(&last["steps"], "step_id"), ["add", "each"]);
     }
 }

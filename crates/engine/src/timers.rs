@@ -43,6 +43,6 @@ async fn fire(engine: Arc<Engine>, job: Job) -> Result<()> {
     let (run_id, ticket): (String, Ticket) = serde_json::from_str(&job.payload).map_err(Error::internal)?;
     let workspace = patiently(|| workspaces::get(&engine.store, &job.workspace)).await?;
     patiently(|| engine.deliver(&workspace, &run_id, Event::Due(ticket), Cause::Job(job.clone().into(), None)))
-        .instrument(run_span!("timer", &run_id))
+        .instrument(run_span!(ERROR, "timer", &run_id))
         .await
 }

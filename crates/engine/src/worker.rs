@@ -40,7 +40,7 @@ impl Engine {
     pub async fn start_working(self: &Arc<Self>) -> Result<i64> {
         let (engine, (waiting, _)) = (self.clone(), QUEUE.waiting(&self.store).await?);
         QUEUE.start(&self.node, JOBS_AT_ONCE, move |job| {
-            let span = run_span!("step", &job.subject);
+            let span = run_span!(ERROR, "step", &job.subject);
             perform(engine.clone(), job).instrument(span)
         });
         timers::start_firing(self);

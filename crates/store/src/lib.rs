@@ -5,6 +5,7 @@
 pub mod backup;
 pub mod jobs;
 mod line;
+mod many;
 mod migrations;
 mod node;
 mod postgres;
@@ -23,6 +24,7 @@ use parking_lot::Mutex;
 use synapse_base::{Code, Error, Result};
 use synapse_telemetry::metrics::{COMMITS, STATEMENTS};
 
+pub use many::Insert;
 pub use node::Node;
 pub use postgres::vectors::{Built, PassageVector, VectorIndex};
 #[doc(hidden)]
@@ -84,8 +86,9 @@ impl Db {
         match &self.0 {
             Connection::Sqlite(database) => database.read(query).await,
             Connection::SqliteTx(transaction) => transaction.rows(query),
-            Connection::Postgres(database) => database.read(query).await,
-            Connection::PostgresTx(transaction) => transaction.rows(query).await,
+            // Boxed, or every future that makes a query would have room for a TLS handshake, and be moved with it.
+            Connection::Postgres(database) => Box::pin(database.read(query)).await,
+            Connection::PostgresTx(transaction) => Box::pin(transaction.rows(query)).await,
         }
     }
 
@@ -213,7 +216,7 @@ impl Tx {
         STATEMENTS.inc();
         match &self.db.0 {
             Connection::SqliteTx(transaction) => transaction.execute(query),
-            Connection::PostgresTx(transaction) => transaction.execute(query).await,
+            Connection::PostgresTx(transaction) => Box::pin(transaction.execute(query)).await,
             Connection::Sqlite(_) | Connection::Postgres(_) => unreachable!("a Tx holds a transaction"),
         }
     }

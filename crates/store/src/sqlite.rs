@@ -1,4 +1,4 @@
-//! SQLite: a few readers, and one writer thread that gathers many callers' work into one synced commit.
+//! SQLite: short reads on the caller's thread, long ones on a few others, and one writer thread that gathers many callers' work into one synced commit.
 //!
 //! Each caller has a savepoint, so one that fails does not undo the others.
 
@@ -18,6 +18,8 @@ use crate::line::Line;
 use crate::{Query, Rows, Value, unavailable};
 
 const READERS: usize = 4;
+/// A read of fewer of SQLite's instructions takes less time than handing it to another thread would.
+const QUICK_READ_STEPS: i32 = 1_000;
 const CALLERS_A_COMMIT: usize = 256;
 
 /// A caller's work. It is given the transaction, or the reason why there is none.
@@ -35,6 +37,8 @@ pub(crate) struct Database {
     /// The writer holds this for each commit. Whoever else does may use its connection.
     turn: Arc<Mutex<()>>,
     between_commits: Transaction,
+    /// They give up after [`QUICK_READ_STEPS`].
+    quick_readers: Mutex<Vec<Connection>>,
     idle_readers: Mutex<Vec<Connection>>,
     reader_places: Arc<Semaphore>,
     pub(crate) line: Line,
@@ -62,6 +66,7 @@ impl Database {
             writer,
             turn,
             between_commits,
+            quick_readers: Mutex::default(),
             idle_readers: Mutex::default(),
             reader_places,
             line: Line::default(),
@@ -71,6 +76,29 @@ impl Database {
     }
 
     pub(crate) async fn read(self: &Arc<Self>, query: Query) -> Result<Rows> {
+        tokio::task::consume_budget().await;
+        match self.read_quickly(&query) {
+            Ok(rows) => Ok(rows),
+            Err(_) => self.read_aside(query).await,
+        }
+    }
+
+    fn read_quickly(&self, query: &Query) -> rusqlite::Result<Rows> {
+        let idle = self.quick_readers.lock().pop();
+        let reader = idle.map_or_else(|| connect(&self.path, "PRAGMA query_only = ON; PRAGMA busy_timeout = 0"), Ok);
+        let mut reader = reader?;
+        // SQLite counts a statement's steps over all its uses, so the first call may come at once.
+        let mut calls = 0;
+        let give_up = move || {
+            calls += 1;
+            calls > 1
+        };
+        let rows = reader.progress_handler(QUICK_READ_STEPS, Some(give_up)).and_then(|()| rows(&reader, query));
+        self.quick_readers.lock().push(reader);
+        rows
+    }
+
+    async fn read_aside(self: &Arc<Self>, query: Query) -> Result<Rows> {
         let waiting = self.line.join();
         let place = self.reader_places.clone().acquire_owned().await;
         drop(waiting);
@@ -79,7 +107,7 @@ impl Database {
             let _place = place;
             let idle = database.idle_readers.lock().pop();
             let reader = idle.map_or_else(|| connect(&database.path, "PRAGMA query_only = ON"), Ok)?;
-            let rows = rows(&reader, query);
+            let rows = rows(&reader, &query);
             database.idle_readers.lock().push(reader);
             rows
         };
@@ -171,11 +199,11 @@ pub(crate) struct Transaction(Arc<Mutex<Connection>>);
 
 impl Transaction {
     pub(crate) fn rows(&self, query: Query) -> Result<Rows> {
-        rows(&self.0.lock(), query).map_err(translate)
+        rows(&self.0.lock(), &query).map_err(translate)
     }
 
     pub(crate) fn execute(&self, query: Query) -> Result<u64> {
-        let changed = bind(&self.0.lock(), query).and_then(|mut statement| statement.raw_execute());
+        let changed = bind(&self.0.lock(), &query).and_then(|mut statement| statement.raw_execute());
         changed.map(|rows| rows as u64).map_err(translate)
     }
 
@@ -198,17 +226,22 @@ fn connect(path: &Path, settings: &str) -> rusqlite::Result<Connection> {
     Ok(connection)
 }
 
-fn bind(connection: &Connection, query: Query) -> rusqlite::Result<CachedStatement<'_>> {
+fn bind<'c>(connection: &'c Connection, query: &Query) -> rusqlite::Result<CachedStatement<'c>> {
     let mut statement = connection.prepare_cached(query.sql)?;
-    // To SQLite `$2` is a name, numbered by where it first appears.
-    for index in 1..=statement.parameter_count() {
-        let number = statement.parameter_name(index).and_then(|name| name[1..].parse::<usize>().ok());
-        statement.raw_bind_parameter(index, &query.parameters[number.unwrap_or(index) - 1])?;
+    // To SQLite `$2` is a name, numbered by where it first appears. Asking for a name is a search through them all.
+    let mut seen = vec![false; query.parameters.len()];
+    let numbers = query
+        .sql
+        .split('$')
+        .skip(1)
+        .filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse::<usize>().ok());
+    for (index, number) in (1..).zip(numbers.filter(|number| !std::mem::replace(&mut seen[number - 1], true))) {
+        statement.raw_bind_parameter(index, &query.parameters[number - 1])?;
     }
     Ok(statement)
 }
 
-fn rows(connection: &Connection, query: Query) -> rusqlite::Result<Rows> {
+fn rows(connection: &Connection, query: &Query) -> rusqlite::Result<Rows> {
     bind(connection, query)?.raw_query().mapped(decode).collect()
 }
 

@@ -89,11 +89,11 @@ impl trace::SpanExporter for WithRoots {
     }
 }
 
-/// A span of a run's work. What is logged within it has the run's id, whatever the level.
+/// A span of a run's work. What is logged within it has the run's id, unless the log leaves out the span's level.
 #[macro_export]
 macro_rules! run_span {
-    ($name:literal, $run_id:expr) => {{
+    ($level:ident, $name:literal, $run_id:expr) => {{
         let run_id: &str = $run_id;
-        $crate::in_trace_of(run_id, tracing::error_span!($name, run_id))
+        $crate::in_trace_of(run_id, tracing::span!(tracing::Level::$level, $name, run_id))
     }};
 }

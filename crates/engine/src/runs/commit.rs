@@ -1,9 +1,11 @@
 //! What one turn of the machine leaves to be saved.
 
+use std::time::{Duration, Instant};
+
 use synapse_accounts::Workspace;
 use synapse_base::{Result, Timestamp, json};
 use synapse_store::jobs::HELD;
-use synapse_store::{Json, Tx, WorkspaceId, sql};
+use synapse_store::{Insert, Json, Tx, WorkspaceId, sql};
 use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Run, Status, Ticket};
 
 use super::deliver::LiveRun;
@@ -11,6 +13,14 @@ use super::{OpenQuestion, Summary};
 use crate::pins::Pinned;
 use crate::worker::{QUEUE, Task};
 use crate::{ModelAccess, announcements, assistant, timers};
+
+const WORK_A_COMMIT: Duration = Duration::from_millis(50);
+const RECORDS_A_COMMIT: usize = 1_024;
+
+static SAVE_VALUES: Insert<4> = Insert::new(
+    "INSERT INTO run_values (workspace_id, run_id, owner, name, value)",
+    "ON CONFLICT (workspace_id, run_id, owner, name) DO UPDATE SET value = excluded.value",
+);
 
 pub(super) struct Commit {
     pub(super) status: Status,
@@ -48,7 +58,7 @@ impl Commit {
 }
 
 impl LiveRun {
-    pub(super) fn advance(
+    pub(super) async fn advance(
         &mut self,
         event: Event,
         workspace: &Workspace,
@@ -57,8 +67,8 @@ impl LiveRun {
     ) -> Result<Commit> {
         let (default_model, had_failed) = (&models.default_model(workspace), self.run.failure().is_some());
         let Pinned { plans, roster, is_chat } = &self.pinned;
-        let Outcome { effects, records, under_way, has_more, approved } =
-            self.run.apply(event, Context { plans, roster, default_model, now })?;
+        let context = || Context { plans, roster, default_model, now };
+        let Outcome { effects, records, under_way, has_more, approved } = apply(&mut self.run, event, context).await?;
         self.revision += 1;
         self.history_length += records.len() as u32;
         let history = (!records.is_empty()).then(|| (self.history_length, json::to_text(&records)));
@@ -89,6 +99,27 @@ impl LiveRun {
     }
 }
 
+/// Goes on from burst to burst while there is nothing to act on, since a commit between two would only save what the next
+/// throws away. Others get their turn in between.
+async fn apply<'c>(run: &mut Run, event: Event, context: impl Fn() -> Context<'c>) -> Result<Outcome> {
+    let began = Instant::now();
+    let mut outcome = run.apply(event, context())?;
+    let mut busy = began.elapsed();
+    while outcome.has_more
+        && outcome.effects.is_empty()
+        && outcome.records.len() < RECORDS_A_COMMIT
+        && busy < WORK_A_COMMIT
+    {
+        tokio::task::yield_now().await;
+        let began = Instant::now();
+        let mut next = run.apply(Event::Continue, context())?;
+        outcome.records.append(&mut next.records);
+        outcome = Outcome { records: outcome.records, approved: outcome.approved, ..next };
+        busy += began.elapsed();
+    }
+    Ok(outcome)
+}
+
 impl Appended {
     /// The questions that this turn asked and did not take back.
     pub(super) fn open_questions(&self) -> Vec<OpenQuestion> {
@@ -116,18 +147,9 @@ impl Appended {
             ))
             .await?;
         }
-        for ((owner, name), value) in self.values.written {
-            let upsert = sql!(
-                workspace,
-                "INSERT INTO run_values (workspace_id, run_id, owner, name, value) VALUES ($1, $2, $3, $4, $5)
-                 ON CONFLICT (workspace_id, run_id, owner, name) DO UPDATE SET value = excluded.value",
-                run_id,
-                owner,
-                name,
-                value,
-            );
-            tx.execute(upsert).await?;
-        }
+        let row =
+            |((owner, name), value): ((u32, String), String)| [run_id.into(), owner.into(), name.into(), value.into()];
+        SAVE_VALUES.run(tx, workspace, self.values.written.into_iter().map(row).collect()).await?;
         if let Some((upto, records)) = self.history {
             let insert = sql!(
                 workspace,

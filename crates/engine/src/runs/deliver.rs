@@ -147,7 +147,7 @@ impl Engine {
         let answered = if let Event::Answered { ticket, .. } = event { Some(ticket) } else { None };
         let now = Timestamp::now();
         // Another node may have moved the run, so only the stored one can refuse.
-        let commit = live.advance(event, workspace, &self.models, now);
+        let commit = live.advance(event, workspace, &self.models, now).await;
         let commit = commit.map_err(|refusal| if may_be_stale { changed_meanwhile() } else { refusal })?;
         let to_remember = match &commit.summary.response {
             Some(response) if live.pinned.is_chat => self.exchange_to_remember(workspace, run_id, response).await?,

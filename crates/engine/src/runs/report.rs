@@ -10,7 +10,7 @@ pub(super) fn started(tx: &Tx, run_id: &str, workflow_id: &str) {
     let (run_id, workflow_id) = (run_id.to_owned(), workflow_id.to_owned());
     tx.report(move || {
         RUNS_STARTED.inc();
-        run_span!("started", &run_id).in_scope(|| tracing::info!(workflow_id, "a run started"));
+        run_span!(INFO, "started", &run_id).in_scope(|| tracing::info!(workflow_id, "a run started"));
     });
 }
 
@@ -20,9 +20,9 @@ pub(super) fn settled(tx: &Tx, run_id: &str, status: Status) {
     tx.report(move || {
         let span = if status.is_over() {
             RUNS_ENDED.with_label_values(&[status.name()]).inc();
-            run_span!("run", &run_id)
+            run_span!(INFO, "run", &run_id)
         } else {
-            run_span!("paused", &run_id)
+            run_span!(INFO, "paused", &run_id)
         };
         span.in_scope(|| tracing::info!(status = status.name(), "a run is {}", status.name()));
     });

@@ -183,7 +183,7 @@ impl Engine {
             history_length: 0,
         };
         let now = Timestamp::now();
-        let begun = live.advance(Event::Continue, workspace, &self.models, now)?;
+        let begun = live.advance(Event::Continue, workspace, &self.models, now).await?;
         let head = RunHead {
             id: live.id.clone(),
             workflow_id: id,

@@ -21,6 +21,8 @@ pub(super) fn of_call(tool: &str, result: Result<Attended>) -> Result<CallToolRe
             InputRequiredResult::new(Some(input_requests(forms)?), Some(state)).into()
         }
         Ok(Attended::Task(new)) => CreateTaskResult::new(task(new)?.task).into(),
+        // The client is at fault, and not its model.
+        Err(error) if error.code == Code::BadRequest => return Err(protocol_error(error)),
         Err(error) => tool_result(tool, Err(error)).into(),
     })
 }

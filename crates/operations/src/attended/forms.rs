@@ -62,7 +62,7 @@ impl Operations {
                 continue;
             };
             if response["action"] != "accept" {
-                is_dismissed = true;
+                is_dismissed |= response["action"] == "decline" || response["action"] == "cancel";
                 continue;
             }
             let answer = json!({"run_id": run_id, "question_id": open.id, "answer": answer(open, &response["content"]), "wait_seconds": 0});

@@ -63,7 +63,7 @@ impl Operations {
                         self.engine.tools.key.open(&state, &binding).and_then(|text| serde_json::from_str(&text).ok());
                     let Some::<(String, u32)>((run_id, round)) = opened else {
                         refuse!(
-                            InvalidArguments,
+                            BadRequest,
                             "This requestState is not from the same call and key, so nothing was done. list_waiting shows what is open."
                         );
                     };

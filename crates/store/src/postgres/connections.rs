@@ -108,7 +108,7 @@ impl Database {
         let lend = async {
             loop {
                 let (pool, cut) = self.pool();
-                if let Some(connection) = cut.run_until_cancelled(pool.acquire()).await {
+                if let Some(connection) = cut.run_until_cancelled(Box::pin(pool.acquire())).await {
                     return Ok(Lent { connection: connection.map_err(translate)?, cut, is_clean: false });
                 }
             }

@@ -29,7 +29,7 @@ impl Database {
     ) -> Result<T> {
         let database = self.clone();
         let write = async move { transact(database.lend().await?, work, after_commit).await };
-        tokio::spawn(write).await.map_err(Error::internal)?
+        tokio::spawn(Box::pin(write)).await.map_err(Error::internal)?
     }
 }
 

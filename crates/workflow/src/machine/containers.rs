@@ -168,7 +168,7 @@ impl<'c> Turn<'_, 'c> {
             by_name.entry(&step.name).or_default().push(result.clone());
             by_key.entry(step.output_key.as_deref().unwrap_or_default()).or_default().push(result);
         }
-        (by_key, json!(by_name))
+        (by_key, by_name.into_iter().collect())
     }
 
     /// A loop that an error cuts short leaves its lists too, so that the handler knows what was done.
