@@ -62,7 +62,10 @@ impl Listeners {
         let closing = CancellationToken::new();
         let servers = self.sockets.into_iter().map(|socket| {
             let socket = socket.tap_io(|connection| _ = connection.set_nodelay(true));
-            axum::serve(socket, router.clone()).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future()
+            // Given the router itself, axum would copy every route for each connection.
+            axum::serve(socket, router.clone().into_make_service())
+                .with_graceful_shutdown(closing.clone().cancelled_owned())
+                .into_future()
         });
         Serving { closed: tokio::spawn(futures::future::join_all(servers).map(drop)), closing }
     }
