@@ -41,8 +41,9 @@ impl Models {
         let deadline = Instant::now() + time;
         let name = format!("{}/{}", target.provider, target.model);
         let (mut tries, mut saw_less, mut may_change_effort) = (0, false, true);
+        let mut target = target.clone();
         loop {
-            let failure = match timeout_at(deadline, self.measured_try(target, &conversation)).await {
+            let failure = match timeout_at(deadline, self.measured_try(&target, &conversation)).await {
                 Ok(Ok(completion)) => {
                     return Ok(Completion {
                         reply: completion.reply.map(|reply| Reply { saw_less, ..reply }),
@@ -54,6 +55,10 @@ impl Models {
                     continue;
                 }
                 Ok(Err(failure)) if failure.mend(&mut conversation, &mut may_change_effort) => continue,
+                Ok(Err(failure)) if failure.points_to_responses() && target.wire == AdapterKind::OpenAI => {
+                    target.wire = AdapterKind::OpenAIResp;
+                    continue;
+                }
                 Ok(Err(failure)) => failure,
                 Err(_) => {
                     return Err(format!(

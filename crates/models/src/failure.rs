@@ -9,6 +9,8 @@ use synapse_base::conversation::{Conversation, Effort, Message};
 use synapse_base::json::items;
 use synapse_base::words::shorten;
 
+use crate::through_genai;
+
 /// Providers agree on no code for a prompt that is too long. These are parts of their messages.
 const OVERFLOW_WORDS: &[&str] = &[
     "context length",
@@ -39,6 +41,11 @@ impl Failure {
         OVERFLOW_WORDS.iter().any(|words| cause.contains(words))
     }
 
+    /// OpenAI has some models, and tools with reasoning for others, only on its newer wire.
+    pub(crate) fn points_to_responses(&self) -> bool {
+        !self.may_pass && self.cause.contains("v1/responses")
+    }
+
     /// Changes what a provider has refused for a reason that is not the user's choice. False if there is nothing to change.
     pub(crate) fn mend(&self, conversation: &mut Conversation, may_change_effort: &mut bool) -> bool {
         let says = |words: &str| !self.may_pass && self.cause.contains(words);
@@ -49,6 +56,9 @@ impl Failure {
                 _ => None,
             });
             return replies.count() > 0;
+        }
+        if says("reasoning_content") && says("must be passed back") {
+            return through_genai::add_blank_reasoning(conversation);
         }
         let effort = match conversation.reasoning_effort {
             // On this wire OpenAI's newer models call tools only without reasoning.

@@ -92,6 +92,7 @@ struct Access {
 }
 
 /// One model at one provider.
+#[derive(Clone)]
 pub struct Target {
     pub provider: &'static str,
     pub model: String,

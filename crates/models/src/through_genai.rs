@@ -10,6 +10,7 @@ use genai::{ModelIden, ServiceTarget};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+use synapse_base::json::items;
 use synapse_base::token::sha256_hex;
 use synapse_base::words::shorten;
 
@@ -25,7 +26,8 @@ pub(crate) async fn ask(
     target: &Target,
     conversation: &Conversation,
 ) -> Result<Completion, Failure> {
-    let mut model = target.model.clone();
+    let (mut model, is_responses) = (target.model.clone(), target.wire == AdapterKind::OpenAIResp);
+    let is_openai = is_responses || target.wire == AdapterKind::OpenAI;
     let mut options = ChatOptions {
         max_tokens: conversation.max_output_tokens,
         reasoning_effort: conversation.reasoning_effort.map(|effort| match effort {
@@ -34,13 +36,18 @@ pub(crate) async fn ask(
             Effort::Medium => ReasoningEffort::Medium,
             Effort::High => ReasoningEffort::High,
         }),
-        capture_raw_body: Some(target.wire == AdapterKind::OpenAI),
+        capture_raw_body: Some(is_openai),
         ..ChatOptions::default()
     };
-    if target.wire == AdapterKind::OpenAI {
+    if is_openai {
         // genai reads the end of `mistral-medium` as a reasoning effort and cuts it off. The name must go as written.
-        options = options.with_extra_body(json!({"model": model}));
+        let mut extra = json!({"model": model});
         model.push('_');
+        if is_responses {
+            // Nothing is stored there, so the reasoning has to come here and go back.
+            extra["include"] = json!(["reasoning.encrypted_content"]);
+        }
+        options = options.with_extra_body(extra);
     }
     if target.url.starts_with("https://api.openai.com/") {
         // Without a key genai asks for explicit caching, with no breakpoint, and so turns caching off.
@@ -51,7 +58,12 @@ pub(crate) async fn ask(
         auth: AuthData::from_single(target.key.as_deref().unwrap_or("none")),
         model: ModelIden::new(target.wire, model),
     };
-    match client.exec_chat(service, request(conversation), Some(&options)).await {
+    let mut request = request(conversation);
+    if is_responses {
+        // Strict, its default, makes the model fill in every optional argument.
+        request.tools.iter_mut().flatten().for_each(|tool| tool.strict = Some(false));
+    }
+    match client.exec_chat(service, request, Some(&options)).await {
         Ok(response) => Ok(completion(target, response)),
         Err(error) => with_broken_arguments(&error).ok_or_else(|| error.into()),
     }
@@ -98,14 +110,32 @@ fn content_of(reply: &Reply) -> MessageContent {
     text.into_iter().chain(reply.calls.iter().map(|used| call(used).into())).collect()
 }
 
+/// DeepSeek wants reasoning in every reply that it is sent, but a chat keeps only the words of its earlier turns. False if
+/// none lacked it.
+pub(crate) fn add_blank_reasoning(conversation: &mut Conversation) -> bool {
+    let mut has_added = false;
+    for message in conversation.earlier.iter_mut().flatten().chain(&mut conversation.messages) {
+        if let Message::Assistant(reply @ Reply { verbatim: None, .. }) = message {
+            let mut content = content_of(reply);
+            content.push(ContentPart::ReasoningContent(" ".into()));
+            (reply.verbatim, has_added) = (Some(json!(content)), true);
+        }
+    }
+    has_added
+}
+
+fn refusal_in(body: &Value) -> Option<&str> {
+    let mut parts = items(&body["output"]).flat_map(|item| items(&item["content"]));
+    body["choices"][0]["message"]["refusal"].as_str().or_else(|| parts.find_map(|part| part["refusal"].as_str()))
+}
+
 fn completion(target: &Target, response: ChatResponse) -> Completion {
     let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or_default();
     let [input_tokens, said, total]: [u64; 3] =
         [response.usage.prompt_tokens, response.usage.completion_tokens, response.usage.total_tokens].map(count);
     // xAI and Gemini may count reasoning, which is paid for, only in the total.
     let output_tokens = said.max(total.saturating_sub(input_tokens));
-    let refusal =
-        response.captured_raw_body.as_ref().and_then(|body| body["choices"][0]["message"]["refusal"].as_str());
+    let refusal = response.captured_raw_body.as_ref().and_then(refusal_in);
     let reply = match &response.stop_reason {
         _ if let Some(words) = refusal.filter(|words| !words.is_empty()) => {
             Err(format!("The model refused: {}", shorten(words, 1_000)))

@@ -2,10 +2,14 @@
 
 use axum::Json;
 use axum::http::StatusCode;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Office;
 use crate::support::{assert_says, openai_reply};
+
+fn refusal(message: &str) -> (StatusCode, Json<Value>) {
+    (StatusCode::BAD_REQUEST, Json(json!({"error": {"message": message}})))
+}
 
 #[tokio::test]
 async fn each_wire_carries_the_tools_the_calls_their_signatures_and_their_results() {
@@ -68,7 +72,6 @@ async fn each_wire_carries_the_tools_the_calls_their_signatures_and_their_result
 #[tokio::test]
 async fn a_refusal_that_is_not_the_users_doing_is_mended_once() {
     let office = Office::open().await;
-    let refusal = |message: &str| (StatusCode::BAD_REQUEST, Json(json!({"error": {"message": message}})));
     let turn = office.tell("Clerk", "Look.").await;
     for effort in [json!(null), json!("none")] {
         let request = office.model.next().await;
@@ -84,6 +87,50 @@ async fn a_refusal_that_is_not_the_users_doing_is_mended_once() {
     office.site.next().await.respond("none");
     office.model.next().await.respond(refusal("The block is bound to a different conversation."));
     assert_eq!(office.model.next().await.body["messages"][1]["content"][0]["type"], "tool_use");
+}
+
+#[tokio::test]
+async fn a_call_that_openai_takes_only_as_a_response_is_made_so_and_keeps_its_reasoning() {
+    let office = Office::open().await;
+    office.change_clerk(json!({"reasoning_effort": "high"})).await;
+    let on_the_newer_wire = async || {
+        let words = "Function tools with reasoning_effort are not supported here. Please use /v1/responses instead.";
+        office.model.next().await.respond(refusal(words));
+        office.model.next().await
+    };
+    let response = |output| Json(json!({"id": "resp_1", "status": "completed", "model": "test", "output": output}));
+    let turn = office.tell("Clerk", "Look.").await;
+    let first = on_the_newer_wire().await;
+    assert_eq!(first.path, "/v1/responses");
+    let sent = ["/model", "/store", "/reasoning/effort", "/tools/0/strict"].map(|place| first.body.pointer(place));
+    assert_eq!(json!(sent), json!(["test", false, "high", false]));
+    first.respond(response(json!([
+        {"type": "reasoning", "encrypted_content": "sealed"},
+        {"type": "function_call", "call_id": "a", "name": "tickets", "arguments": "{}"},
+    ])));
+    office.site.next().await.respond("none");
+    let second = on_the_newer_wire().await;
+    let input = &second.body["input"];
+    assert_eq!([&input[1]["encrypted_content"], &input[3]["type"]], ["sealed", "function_call_output"]);
+    second.respond(response(json!([{"type": "message", "content": [{"type": "refusal", "refusal": "Not that."}]}])));
+    assert_says(&office.mcp.settled(&turn).await["error"], "refused: Not that.");
+}
+
+#[tokio::test]
+async fn an_earlier_turn_gets_blank_reasoning_where_the_provider_insists_on_some() {
+    let office = Office::open().await;
+    let turn = office.tell("Clerk", "Hello.").await;
+    office.model.next().await.say("Good morning.");
+    office.mcp.settled(&turn).await;
+    let again = json!({"agent": "Clerk", "message": "Look.", "session_id": turn["session_id"], "wait_seconds": 0});
+    let turn = office.mcp.call("chat_with_agent", again).await;
+    for reasoning in [json!(null), json!(" ")] {
+        let request = office.model.next().await;
+        let earlier = request.messages().iter().find(|message| message["content"] == "Good morning.").unwrap();
+        assert_eq!(earlier["reasoning_content"], reasoning);
+        request.respond(refusal("The `reasoning_content` in the thinking mode must be passed back to the API."));
+    }
+    assert_eq!(office.mcp.settled(&turn).await["status"], "failed");
 }
 
 #[tokio::test]
