@@ -4,9 +4,10 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::{Value, json};
+use synapse_store::Location;
 
 use crate::agents::Office;
-use crate::support::{Output, Server, assert_says, each, say};
+use crate::support::{Output, Server, assert_says, each, eventually, say};
 
 fn add(server: &Server, arguments: &[&str], input: &str) -> Output {
     Output::of(&mut server.command(&[&["apps", "add"], arguments].concat()), input)
@@ -88,6 +89,21 @@ async fn only_the_operator_starts_a_program_and_an_app_passes_the_guard() {
         assert_says(add(&server, &["near", "--url", &url], "").stderr, "SYNAPSE_ALLOW_PRIVATE_HOSTS");
     }
     assert_eq!(server.cli_json(&["call", "list_apps"])["items"], json!([]));
+}
+
+#[tokio::test]
+async fn an_apps_program_ends_when_any_node_turns_the_app_off() {
+    let (server, app, folder) = (Server::start().await, Server::start().await, tempfile::tempdir().unwrap());
+    let [url, key] = [format!("SYNAPSE_API_URL={}", app.url), format!("SYNAPSE_API_KEY={}", app.key)];
+    let (ended, program) = (folder.path().join("ended"), env!("CARGO_BIN_EXE_synapse"));
+    let shell = ["/bin/sh", "-c", r#""$0" mcp; touch "$1""#, program, ended.to_str().unwrap()];
+    let settings = ["near", "--env", &url, "--env", &key, "--env", "SYNAPSE_DATA_DIR=.", "--"];
+    assert_says(add(&server, &[&settings[..], &shell].concat(), "").stdout, "near__get_run");
+    let second_node = matches!(server.location(), Location::Postgres(_)).then(|| server.another_node());
+    assert!(!ended.exists());
+    let other = second_node.as_ref().unwrap_or(&server);
+    other.operation(&server.key, "disable_app", json!({"name": "near"})).await;
+    eventually(async || ended.exists().then_some(())).await;
 }
 
 /// It would listen on every interface.

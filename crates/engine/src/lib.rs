@@ -37,7 +37,7 @@ pub struct Engine {
     pub store: Store,
     /// Once it is stopping, waits return.
     pub node: Arc<Node>,
-    pub tools: Tools,
+    pub tools: Arc<Tools>,
     pub models: ModelAccess,
     pub knowledge: Arc<Knowledge>,
     /// Where users reach the server, with no slash at its end.
@@ -66,7 +66,7 @@ impl Engine {
         let public_url = public_url.trim_end_matches('/').into();
         Arc::new(Self {
             store,
-            tools,
+            tools: tools.into(),
             models,
             knowledge,
             public_url,

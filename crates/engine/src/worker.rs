@@ -46,6 +46,7 @@ impl Engine {
         timers::start_firing(self);
         schedules::start_firing(self);
         announcements::start_sending(self);
+        self.node.spawn(self.tools.clone().keep_closing_unwanted_apps(self.store.clone()));
         Ok(waiting)
     }
 }

@@ -80,7 +80,7 @@ impl Tools {
 
     /// An outer error is the database's, and nothing was sent.
     pub async fn call(
-        &self,
+        self: &Arc<Self>,
         db: &Store,
         workspace: &Workspace,
         tool: &Tool,

@@ -12,7 +12,7 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use synapse_store::Location;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Notify};
 
 use super::Visitor;
 use crate::support::{Server, assert_says};
@@ -24,6 +24,7 @@ struct App {
     /// The number of the tokens that work.
     generation: u32,
     is_access_revoked: bool,
+    has_given_tokens: Arc<Notify>,
 }
 
 fn pairs(text: &str) -> HashMap<String, String> {
@@ -31,10 +32,6 @@ fn pairs(text: &str) -> HashMap<String, String> {
 }
 
 async fn serve(State(app): State<Arc<Mutex<App>>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
-    // Long enough for a second refresh to set out.
-    if uri.path() == "/token" {
-        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
-    }
     let mut app = app.lock().await;
     let (url, form, message) = (app.url.clone(), pairs(&body), serde_json::from_str(&body).unwrap_or(Value::Null));
     let token = format!("access-{}", app.generation);
@@ -52,6 +49,7 @@ async fn serve(State(app): State<Arc<Mutex<App>>>, uri: Uri, headers: HeaderMap,
             );
             assert_eq!(form["resource"], format!("{url}/mcp"));
             (app.generation, app.is_access_revoked) = (app.generation + 1, false);
+            app.has_given_tokens.notify_waiters();
             json!({"access_token": format!("access-{}", app.generation), "refresh_token": format!("refresh-{}", app.generation), "expires_in": 3_600})
         }
         _ if app.is_access_revoked
@@ -77,6 +75,11 @@ async fn serve(State(app): State<Arc<Mutex<App>>>, uri: Uri, headers: HeaderMap,
             json!({"jsonrpc": "2.0", "id": message["id"], "result": result})
         }
     };
+    drop(app);
+    // Long enough for a second refresh to set out, or a cancel to arrive.
+    if uri.path() == "/token" {
+        tokio::time::sleep(std::time::Duration::from_millis(300)).await;
+    }
     Json(reply).into_response()
 }
 
@@ -117,4 +120,11 @@ async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
         );
         server.kill_and_restart().await;
     }
+
+    app.lock().await.is_access_revoked = true;
+    let (mcp, has_given_tokens) = (server.mcp().await, app.lock().await.has_given_tokens.clone());
+    let start = mcp.call("run_orchestration", json!({"orchestration_id": "Read", "wait_seconds": 0}));
+    let ((), cut_short) = tokio::join!(biased; has_given_tokens.notified(), start);
+    mcp.call("cancel_run", json!({"run_id": cut_short["run_id"]})).await;
+    assert_eq!(mcp.run("Read").await["response"], "Read 4 with [Authorization]");
 }

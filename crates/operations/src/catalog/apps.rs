@@ -112,7 +112,6 @@ pub(super) async fn disable(call: Call, named: NamedIn) -> Result<Change<Changed
     let change = Change::new(move |tx| async move {
         let (name, audited) = (app.name.clone(), described(&app));
         app.save(&tx, &workspace, None).await?;
-        call.engine.tools.disconnect(&workspace, &name);
         Ok((Changed { name, ..Changed::default() }, audited))
     });
     Ok(change.within(within))
@@ -125,7 +124,6 @@ pub(super) async fn delete(call: Call, named: NamedIn) -> Result<Change<Changed>
         for tool in app.delete(&tx, &workspace).await? {
             in_use::refuse_for_tool(&tx, &workspace, &tool).await?;
         }
-        call.engine.tools.disconnect(&workspace, &app.name);
         Ok((Changed { name: app.name.clone(), ..Changed::default() }, described(&app)))
     });
     Ok(change.within(within))

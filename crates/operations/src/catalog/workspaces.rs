@@ -10,7 +10,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::{Result, refuse};
 use synapse_engine::runs;
 use synapse_knowledge::bases;
-use synapse_store::{Db, WorkspaceId, tables};
+use synapse_store::{Db, tables};
 use synapse_tools::apps;
 
 use super::administration::{Page, Where};
@@ -80,17 +80,10 @@ pub(super) async fn update(call: Call, Update { place, plan, lend_providers }: U
         }
         if let Some(is_lent) = lend_providers {
             workspaces::set_lent(&tx, &id, is_lent).await?;
-            disconnect_apps(&call, &tx, &id).await?;
         }
         shown(&tx, workspaces::get(&tx, &id).await?).await.map(with_audit)
     });
     Ok(change.within(within))
-}
-
-/// An open connection would go on reaching what the workspace no longer may.
-async fn disconnect_apps(call: &Call, db: &Db, id: &WorkspaceId) -> Result<()> {
-    apps::list(db, id, "", u32::MAX).await?.iter().for_each(|app| call.engine.tools.disconnect(id, &app.name));
-    Ok(())
 }
 
 pub(super) async fn list(call: Call, page: PageRequest) -> Result<Page> {
@@ -160,11 +153,11 @@ impl Deletable for Doomed {
         else {
             refuse!(InUse, "`{DEFAULT_NAME}` is the operator's own workspace, and cannot be deleted.");
         };
-        let (call, target) = (call.clone(), json!({"type": "workspace", "id": id.to_string(), "name": name}));
+        let target = json!({"type": "workspace", "id": id.to_string(), "name": name});
         let audited = target.clone();
         let change = Change::new(move |tx| async move {
             workspaces::lock(&tx, &id).await?;
-            disconnect_apps(&call, &tx, &id).await?;
+            tx.wake(apps::CHANGED);
             let bases = bases::list(&tx, &id, "", u32::MAX).await?;
             workspaces::delete(&tx, &id).await?;
             // Each leaves a job that drops its vector index.

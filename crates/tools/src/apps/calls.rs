@@ -1,5 +1,6 @@
 //! Asking an app for its tools, and calling one.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use rmcp::model::{CallToolRequestParams, CallToolResult};
@@ -10,11 +11,12 @@ use synapse_base::json::{self, Object};
 use synapse_base::token::sha256_hex;
 use synapse_base::words::{is_tool_name, quote, shorten};
 use synapse_base::{Code, Error, Result};
-use synapse_store::{Store, WorkspaceId};
+use synapse_store::Store;
+use synapse_store::jobs::patiently;
 use tokio::time::timeout;
 
 use super::link::{Address, Service, WANTS_A_TOKEN, cause};
-use super::{AUTHORIZATION, App, Connection, read_url};
+use super::{AUTHORIZATION, App, CHANGED, Connection, read_url};
 use crate::CallError::{self, Failed, Unknown};
 use crate::placeholders::{IN_TEXT, Placeholder};
 use crate::tool::{check_size, refuse_faults};
@@ -27,10 +29,15 @@ const QUOTED_ERROR_CHARS: usize = 2_000;
 
 impl Tools {
     /// Connects. Returns its tools, and why any were left out.
-    pub async fn tools_of_app(&self, db: &Store, workspace: &Workspace, app: &App) -> Result<(Vec<Tool>, Vec<String>)> {
+    pub async fn tools_of_app(
+        self: &Arc<Self>,
+        db: &Store,
+        workspace: &Workspace,
+        app: &App,
+    ) -> Result<(Vec<Tool>, Vec<String>)> {
         let refusal =
             |why| Error::new(Code::AppFailed, format!("The app {} was not turned on. {why}", quote(&app.name)));
-        self.disconnect(&workspace.id, &app.name);
+        self.links.close(&workspace.id, &app.name);
         let (service, secrets) = self.reach(db, workspace, app).await?.map_err(refusal)?;
         let listed = match timeout(LIST_TIME, service.list_all_tools()).await {
             Ok(Ok(listed)) if listed.len() <= MOST_TOOLS => listed,
@@ -60,12 +67,22 @@ impl Tools {
         Ok((tools, left_out))
     }
 
-    pub fn disconnect(&self, workspace: &WorkspaceId, app: &str) {
-        self.links.close(workspace, app);
+    /// Closes this node's connection to each app that any node turns off or removes.
+    pub async fn keep_closing_unwanted_apps(self: Arc<Self>, store: Store) {
+        let mut changes = store.listen(CHANGED);
+        loop {
+            changes.woken().await;
+            for (workspace, name) in self.links.apps() {
+                let found = patiently(|| super::find(&store, &workspace, &name)).await;
+                if found.is_ok_and(|app| app.is_none_or(|app| !app.settings.0.enabled)) {
+                    self.links.close(&workspace, &name);
+                }
+            }
+        }
     }
 
     pub(crate) async fn call_app(
-        &self,
+        self: &Arc<Self>,
         db: &Store,
         workspace: &Workspace,
         tool: &AppTool,
@@ -91,7 +108,12 @@ impl Tools {
     }
 
     /// The connection, and what must not come back over it.
-    async fn reach(&self, db: &Store, workspace: &Workspace, app: &App) -> Result<Result<(Service, Secrets), String>> {
+    async fn reach(
+        self: &Arc<Self>,
+        db: &Store,
+        workspace: &Workspace,
+        app: &App,
+    ) -> Result<Result<(Service, Secrets), String>> {
         let mut secrets = match &app.settings.0.connection {
             Connection::Remote { url } => self.secrets(db, workspace, &read_url(url)?).await?,
             Connection::Stdio { .. } => Secrets::default(),
@@ -156,7 +178,7 @@ impl Tools {
                 if !own.is_empty() && !self.is_private_line(workspace, &parsed) {
                     return Err("A secret is not sent over plain HTTP, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names the host. Use https.".into());
                 }
-                Ok(Address::Remote { url, headers: own })
+                Ok(Address::Remote { url, headers: own, is_lent: workspace.lent_providers })
             }
         }
     }

@@ -37,8 +37,17 @@ pub(super) type Service = Arc<RunningService<RoleClient, ()>>;
 /// Where an app is, with its secrets filled in.
 #[derive(Clone, PartialEq)]
 pub(super) enum Address {
-    Remote { url: String, headers: BTreeMap<String, String> },
-    Program { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+    /// A connection that was made while private hosts were lent must not outlive that.
+    Remote {
+        url: String,
+        headers: BTreeMap<String, String>,
+        is_lent: bool,
+    },
+    Program {
+        command: String,
+        args: Vec<String>,
+        env: BTreeMap<String, String>,
+    },
 }
 
 type Link = Arc<Mutex<Option<(Address, Service)>>>;
@@ -84,6 +93,10 @@ impl Links {
         turn.lock_owned().await
     }
 
+    pub(super) fn apps(&self) -> Vec<(WorkspaceId, String)> {
+        self.open.lock().keys().cloned().collect()
+    }
+
     /// Its program ends once the calls under way have.
     pub(super) fn close(&self, workspace: &WorkspaceId, app: &str) {
         self.open.lock().remove(&(workspace.clone(), app.into()));
@@ -118,7 +131,7 @@ async fn connect(
     way: ClientLifecycleMode,
 ) -> Result<RunningService<RoleClient, ()>, String> {
     match address {
-        Address::Remote { url, headers } => {
+        Address::Remote { url, headers, .. } => {
             let header = |(name, value): (&String, &String)| {
                 let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
                 header.ok_or_else(|| format!("The header {} has a character that HTTP does not allow.", quote(name)))

@@ -18,6 +18,8 @@ use crate::{SecretKey, TOOLS, Tool};
 pub(crate) use link::Links;
 
 pub const AUTHORIZATION: &str = "Authorization";
+/// Woken when an app may have been turned off or removed.
+pub const CHANGED: &str = "apps";
 /// Leaves room in a tool's name for its own.
 const NAME_CHARS: usize = 32;
 const SETTINGS_BYTES: usize = 64 * 1024;
@@ -145,6 +147,7 @@ impl App {
     /// Saves it as on with these tools, or as off with none. Returns the names of the tools that are gone.
     pub async fn save(mut self, tx: &Tx, workspace: &WorkspaceId, tools: Option<&[Tool]>) -> Result<Vec<String>> {
         self.settings.0.enabled = tools.is_some();
+        tx.wake(CHANGED);
         let tools = tools.unwrap_or_default();
         for tool in tools {
             tool.save(tx, workspace).await?;
@@ -164,6 +167,7 @@ impl App {
     /// Returns the names of its tools.
     pub async fn delete(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<Vec<String>> {
         tx.execute(sql!(workspace, "DELETE FROM apps WHERE workspace_id = $1 AND name = $2", &self.name)).await?;
+        tx.wake(CHANGED);
         retire_tools(tx, workspace, &self.name, &[]).await
     }
 }

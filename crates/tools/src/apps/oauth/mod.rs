@@ -1,6 +1,7 @@
-//! Signing in to a remote app by OAuth, and keeping its token fresh.
+//! Signing in to a remote app by OAuth.
 
 mod discovery;
+mod refresh;
 
 use std::time::Duration;
 
@@ -15,20 +16,13 @@ use synapse_accounts::Workspace;
 use synapse_base::token::new_secret;
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, json};
-use synapse_store::jobs::patiently;
-use synapse_store::{Store, Tx, WorkspaceId, sql};
+use synapse_store::{Tx, WorkspaceId, sql};
 use url::Url;
 use url::form_urlencoded::Serializer;
 
 use self::discovery::{Discovered, address};
 use super::App;
 use crate::{SecretKey, Tools};
-
-/// A token this close to its end could run out during a call.
-const MARGIN: Duration = Duration::from_secs(60);
-/// After this, a node that began to refresh a token is taken to have died.
-const LONGEST_REFRESH: Duration = Duration::from_secs(45);
-const LOOK_AGAIN: Duration = Duration::from_millis(200);
 
 /// What this server is to the app's authorization server.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -174,63 +168,6 @@ impl Tools {
             expires_at,
             exchange,
         })
-    }
-
-    /// `None` if nobody signed in to it. `refused` is a token that the app no longer takes.
-    pub(super) async fn access_token(
-        &self,
-        store: &Store,
-        workspace: &Workspace,
-        app: &App,
-        refused: Option<&str>,
-    ) -> Result<Result<Option<String>, String>> {
-        // A refresh token works once, so two calls must not both spend it, here or on two nodes.
-        let _turn = self.links.turn_to_refresh(&workspace.id, &app.name).await;
-        let sign_in_again =
-            |why: &str| Ok(Err(format!("{why} An admin signs in to it again in the console, under Apps.")));
-        let (sealed, exchange, refresh_token) = loop {
-            let select =
-                sql!(workspace.id, "SELECT sealed FROM app_grants WHERE workspace_id = $1 AND name = $2", &app.name);
-            let Some(sealed) = store.first::<String>(select).await? else { return Ok(Ok(None)) };
-            let opened =
-                self.key.open(&sealed, &app.binding(&workspace.id)).and_then(|text| serde_json::from_str(&text).ok());
-            let Some(Grant { exchange, access_token, refresh_token, expires_at }) = opened else {
-                return sign_in_again("Its token was encrypted with another SYNAPSE_SECRET_KEY.");
-            };
-            let is_stale =
-                refused == Some(&access_token) || expires_at.is_some_and(|end| end < Timestamp::now().plus(MARGIN));
-            let Some(refresh_token) = refresh_token.filter(|_| is_stale) else { return Ok(Ok(Some(access_token))) };
-            let claim = sql!(
-                workspace.id,
-                "UPDATE app_grants SET refreshing_until = $5 WHERE workspace_id = $1 AND name = $2 AND sealed = $3 AND refreshing_until < $4",
-                &app.name,
-                &sealed,
-                Timestamp::now(),
-                Timestamp::now().plus(LONGEST_REFRESH),
-            );
-            if store.write(|tx| async move { tx.execute(claim).await }).await? == 1 {
-                break (sealed, exchange, refresh_token);
-            }
-            tokio::time::sleep(LOOK_AGAIN).await;
-        };
-        let fields = [("grant_type", "refresh_token"), ("refresh_token", &refresh_token)];
-        let granted = self.ask_for_tokens(workspace, exchange, &fields).await;
-        let granted =
-            granted.map(|grant| Grant { refresh_token: grant.refresh_token.or(Some(refresh_token)), ..grant });
-        let next =
-            granted.as_ref().map_or(Ok(sealed.clone()), |grant| app.seal_grant(&self.key, &workspace.id, grant))?;
-        let save = || {
-            let update = sql!(
-                workspace.id,
-                "UPDATE app_grants SET sealed = $4, refreshing_until = 0 WHERE workspace_id = $1 AND name = $2 AND sealed = $3",
-                &app.name,
-                &sealed,
-                &next,
-            );
-            store.write(|tx| async move { tx.execute(update).await })
-        };
-        patiently(save).await?;
-        granted.map_or_else(|why| sign_in_again(&why), |grant| Ok(Ok(Some(grant.access_token))))
     }
 }
 
