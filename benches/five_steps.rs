@@ -53,23 +53,28 @@ async fn measure(server: &Server, workflow: &str, clients: u64, seconds: u64) ->
     Ok(Figures { runs, rate, cpu_ms, line })
 }
 
-/// What a pass adds to the CPU of a run whose loop has none.
-async fn measure_loops(server: &Server, clients: u64, seconds: u64) -> Result<()> {
-    let mut of_none = 0.0;
-    for passes in [0, 10, 100, 1_000] {
+/// What a pass adds to the CPU of a run whose loop has none. The loops take turns in short rounds, because for a loop of 10
+/// that is a small difference, which any drift of the machine would swamp.
+async fn measure_loops(server: &Server, clients: u64, rounds: u64) -> Result<()> {
+    const PASSES: [u32; 3] = [10, 100, 1_000];
+    for passes in [0].into_iter().chain(PASSES) {
         let steps = json!([
             {"id": "each", "type": "loop", "loop_over": format!("[0] * {passes}"), "loop_step_ids": ["say"], "next_step_id": "end"},
             {"id": "say", "type": "print", "print_content": "{{ state.user_input }}", "output_key": "said"},
             {"id": "end", "type": "print", "print_content": "gold", "output_key": "result"},
         ]);
-        let name = format!("Loop of {passes}");
-        server.operation("create_orchestration", json!({"name": name, "steps": steps})).await?;
-        match (passes, measure(server, &name, clients, seconds).await?.cpu_ms) {
-            (0, cpu_ms) => of_none = cpu_ms,
-            (_, cpu_ms) => {
-                println!("a loop of {passes}: {:.1} µs CPU a step", (cpu_ms - of_none) * 1000.0 / f64::from(passes))
-            }
+        server.operation("create_orchestration", json!({"name": format!("Loop of {passes}"), "steps": steps})).await?;
+    }
+    let cpu_ms = async |passes| anyhow::Ok(measure(server, &format!("Loop of {passes}"), clients, 1).await?.cpu_ms);
+    let mut costs = PASSES.map(|_| Vec::new());
+    for _ in 0..rounds {
+        let of_none = cpu_ms(0).await?;
+        for (passes, costs) in PASSES.into_iter().zip(&mut costs) {
+            costs.push(Duration::from_secs_f64((cpu_ms(passes).await? - of_none).max(0.0) / 1000.0) / passes);
         }
+    }
+    for (passes, costs) in PASSES.into_iter().zip(costs) {
+        println!("a loop of {passes}: {:.1?} CPU a step", median(costs));
     }
     Ok(())
 }
