@@ -9,6 +9,8 @@ pub struct Reads {
     pub any_key: bool,
     /// The keys that are used whole, with no dot or bracket after them.
     pub whole_keys: BTreeSet<String>,
+    /// The key and field of each `{{ state.key.field }}` that has no default.
+    pub needed_fields: BTreeSet<(String, String)>,
 }
 
 impl Reads {

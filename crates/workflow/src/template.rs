@@ -1,4 +1,4 @@
-//! Text with references to the state: `{{ state.a.b }}` or `{state.a.b}`.
+//! Text with references to the state: `{{ state.a.b }}`, `{state.a.b}` or `{{ state.a.b | default('none') }}`.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -19,7 +19,25 @@ pub struct Template {
 #[derive(Debug, Clone)]
 enum Part {
     Text(String),
-    Reference { written: String, path: Vec<String> },
+    Reference(Reference),
+}
+
+#[derive(Debug, Clone)]
+struct Reference {
+    written: String,
+    path: Vec<String>,
+    /// Stands in for a value that is missing or null.
+    default: Option<Value>,
+}
+
+impl Reference {
+    fn look_up<'v>(&'v self, state: &'v dyn State, parsed: &mut Parsed) -> Option<Cow<'v, Value>> {
+        let found = state.get(&self.path[0]).and_then(|root| follow(root, &self.path[1..], parsed));
+        match &self.default {
+            Some(default) if found.as_deref().is_none_or(Value::is_null) => Some(Cow::Borrowed(default)),
+            _ => found,
+        }
+    }
 }
 
 /// What a reference to a missing key becomes.
@@ -41,10 +59,10 @@ impl Template {
             if at < done {
                 continue;
             }
-            if let Some((written, path)) = reference_at(&source[at..]) {
+            if let Some((written, path, default)) = reference_at(&source[at..]) {
                 parts.push(Part::Text(source[done..at].to_owned()));
                 let path = path.replace('[', ".").replace(']', "").split('.').map(String::from).collect();
-                parts.push(Part::Reference { written: written.to_owned(), path });
+                parts.push(Part::Reference(Reference { written: written.to_owned(), path, default }));
                 done = at + written.len();
             }
         }
@@ -52,11 +70,21 @@ impl Template {
         Self { parts }
     }
 
-    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+    fn references(&self) -> impl Iterator<Item = &Reference> {
         self.parts.iter().filter_map(|part| match part {
-            Part::Reference { path, .. } => Some(path[0].as_str()),
+            Part::Reference(reference) => Some(reference),
             Part::Text(_) => None,
         })
+    }
+
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
+        self.references().map(|reference| reference.path[0].as_str())
+    }
+
+    /// Each `state.key.field` that has no default.
+    pub(crate) fn needed_fields(&self) -> impl Iterator<Item = (String, String)> {
+        let needed = self.references().filter(|reference| reference.default.is_none());
+        needed.filter_map(|Reference { path, .. }| Some((path[0].clone(), path.get(1)?.clone())))
     }
 
     /// The first `{{ … }}` that is no reference, and so stays as written.
@@ -71,11 +99,11 @@ impl Template {
     /// The text, or for a lone reference the value in its own type. A missing one is an error.
     pub(crate) fn value(&self, state: &dyn State) -> Result<Value, String> {
         match &self.parts[..] {
-            [Part::Text(before), Part::Reference { written, path }, Part::Text(after)]
+            [Part::Text(before), Part::Reference(reference), Part::Text(after)]
                 if before.is_empty() && after.is_empty() =>
             {
-                let value = state.get(&path[0]).and_then(|root| follow(root, &path[1..], &mut Parsed::new()));
-                value.map(Cow::into_owned).ok_or_else(|| no_value(written))
+                let value = reference.look_up(state, &mut Parsed::new());
+                value.map(Cow::into_owned).ok_or_else(|| no_value(&reference.written))
             }
             _ => self.render(state, Missing::Refused).map(Value::String),
         }
@@ -87,11 +115,8 @@ impl Template {
         for part in &self.parts {
             match part {
                 Part::Text(text) => rendered.push_str(text),
-                Part::Reference { written, path } => {
-                    match (
-                        state.get(&path[0]).and_then(|root| follow(root, &path[1..], &mut parsed)).as_deref(),
-                        missing,
-                    ) {
+                Part::Reference(reference @ Reference { written, .. }) => {
+                    match (reference.look_up(state, &mut parsed).as_deref(), missing) {
                         (Some(Value::Null), _) | (None, Missing::Empty) => {}
                         (Some(value), _) => rendered.push_str(&text_of(value)),
                         (None, Missing::AsWritten) => rendered.push_str(written),
@@ -109,19 +134,33 @@ impl Template {
 
 fn no_value(written: &str) -> String {
     format!(
-        "The state has nothing for {}. Check its spelling, and that an earlier step writes it; a field that is not `required` may be left out.",
+        "The state has nothing for {}. Check its spelling, and that an earlier step writes it. If it is optional, end it with `| default('')`.",
         quote(written)
     )
 }
 
-/// The reference at the start of `text`, as written, and its path after `state.`.
-pub(crate) fn reference_at(text: &str) -> Option<(&str, &str)> {
+/// The reference at the start of `text`, as written; its path after `state.`; and its default.
+pub(crate) fn reference_at(text: &str) -> Option<(&str, &str, Option<Value>)> {
     [("{{", "}}"), ("{", "}")].into_iter().find_map(|(open, close)| {
         let rest = text.strip_prefix(open)?.trim_start().strip_prefix("state.")?;
         let (path, rest) = rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && !"_-.[]".contains(c))?);
+        let (default, rest) = default_at(rest).map_or((None, rest), |(default, rest)| (Some(default), rest));
         let rest = rest.trim_start().strip_prefix(close)?;
-        (!path.is_empty()).then(|| (&text[..text.len() - rest.len()], path))
+        (!path.is_empty()).then(|| (&text[..text.len() - rest.len()], path, default))
     })
+}
+
+/// `| default(…)` around a quoted text, a number, `true`, `false` or `null`, and what follows it.
+fn default_at(text: &str) -> Option<(Value, &str)> {
+    let rest = text.trim_start().strip_prefix('|')?.trim_start().strip_prefix("default(")?.trim_start();
+    let (default, rest) = match rest.chars().next()? {
+        mark @ ('\'' | '"') => rest[1..].split_once(mark).map(|(words, rest)| (words.into(), rest))?,
+        _ => {
+            let (word, rest) = rest.split_at(rest.find(|c: char| !c.is_alphanumeric() && !"-.".contains(c))?);
+            (parse_json(&word.to_lowercase())?, rest)
+        }
+    };
+    Some((default, rest.trim_start().strip_prefix(')')?))
 }
 
 /// The objects found in strings, by the string's address, so that a template parses each once.
@@ -164,6 +203,18 @@ mod tests {
             ("{{name}} {{ global.KEY }} {state.} {", "{{name}} {{ global.KEY }} {state.} {"),
         ] {
             assert_eq!(render(source, Missing::Empty), expected);
+        }
+    }
+
+    #[test]
+    fn a_default_stands_in_only_for_what_is_missing_or_null() {
+        let source = r#"{{ state.nope | default('}} )') }} {{state.none|default("é")}} {{ state.a.b.0 | default(1) }}"#;
+        assert_eq!(render(source, Missing::Refused), "}} ) é 10");
+        let value = |source| Template::parse(source).value(json!({"zero": 0}).as_object().unwrap()).unwrap();
+        assert_eq!(value("{{ state.zero | default(5) }}"), 0);
+        assert_eq!(value("{{ state.nope | default(False) }}"), false);
+        for unknown in ["{{ state.a | default(other) }}", "{{ state.a | default('open) }}", "{{ state.a | upper }}"] {
+            assert_eq!(value(unknown), unknown);
         }
     }
 

@@ -69,7 +69,7 @@ impl Engine {
                 match named {
                     _ if asked.any(|id| named.is_none_or(|named| named == id)) => refuse!(
                         AlreadyAnswered,
-                        "That question was already answered or withdrawn, and the run is {status}. get_run shows what is open."
+                        "That question was already answered, withdrawn or closed at its deadline, and the run is {status}. get_run shows what is open."
                     ),
                     Some(id) => refuse!(NotFound, "The run has no question {}. get_run shows what is open.", quote(id)),
                     None => refuse!(

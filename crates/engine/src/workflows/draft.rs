@@ -106,7 +106,10 @@ impl Engine {
             }
             let needed = child.inputs_missing_from(step);
             if !needed.is_empty() {
-                findings.warn(format!("Step {place}: {name} requires {}. Have a step write that key (`output_key`), and list it in `input_keys`.", list(needed)));
+                findings.warn(format!(
+                    "Step {place}: {name} requires {}. Give it in this step's `inputs`, or list it in `input_keys`.",
+                    list(needed)
+                ));
             }
         }
         Ok(())

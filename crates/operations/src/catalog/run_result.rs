@@ -138,7 +138,7 @@ fn next_move(status: Status, questions: &[QuestionResult], wakes_at: Option<Time
         },
         (Status::Queued, None) => "The run waits for one of the plan's places, and goes on by itself. Call get_run with wait_seconds; do not start it again.".into(),
         (Status::Failed, None) => {
-            "If the cause was passing, retry_run goes on from that step. If the workflow is at fault, mend it and start a new run.".into()
+            "If the cause was passing, retry_run goes on from that step. If the workflow is at fault, mend it and start a new run, which repeats every call that this one made: see get_run with include_steps first.".into()
         }
         _ => return None,
     };

@@ -55,7 +55,8 @@ fn without_template_braces(source: &str) -> Result<String, String> {
     let mut rest = source;
     while let Some(at) = rest.find("{{") {
         plain.push_str(&rest[..at]);
-        let (written, path) = reference_at(&rest[at..]).unwrap_or(("{", ""));
+        let reference = reference_at(&rest[at..]).filter(|(.., default)| default.is_none());
+        let (written, path, _) = reference.unwrap_or(("{", "", None));
         rest = &rest[at + written.len()..];
         if path.is_empty() {
             plain.push_str(written);

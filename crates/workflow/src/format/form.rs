@@ -52,7 +52,7 @@ pub(super) fn field_schema() -> Value {
         "label": {"type": "string"},
         "description": {"type": "string"},
         "options": {"type": "array", "items": {"type": "string"}},
-        "required": {"type": "boolean"},
+        "required": {"type": "boolean", "description": "Default: false for a person, true for a model."},
     }})
 }
 

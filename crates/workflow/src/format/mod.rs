@@ -153,7 +153,9 @@ impl Plan {
     /// The required inputs that a workflow step with these `input_keys` would not pass to this plan.
     pub fn inputs_missing_from(&self, step: &Step) -> Vec<&str> {
         let needed = self.state_schema.entries().filter(|(_, entry)| entry.required && entry.default.is_none());
-        needed.map(|(key, _)| key).filter(|key| step.input_keys.iter().all(|given| given != key)).collect()
+        let mut given = if let Action::Workflow { inputs, .. } = &step.action { inputs.names() } else { Vec::new() };
+        given.extend(step.input_keys.iter().map(String::as_str));
+        needed.map(|(key, _)| key).filter(|key| !given.contains(key)).collect()
     }
 
     /// The keys that a caller is meant to supply: those that are described and that no step writes.

@@ -158,10 +158,11 @@ impl<'d, 'f> Reader<'d, 'f> {
     pub(super) fn template_in(&mut self, name: &str, source: &str) -> Template {
         let template = Template::parse(source);
         self.reads.keys.extend(template.keys().map(String::from));
+        self.reads.needed_fields.extend(template.needed_fields());
         if let Some(mark) = template.unfilled_mark() {
             let mark = quote(mark);
             self.warn(format!(
-                "{mark} in `{name}` stays as written. Only {{{{ state.key }}}} is filled in, with no filters or loops; work the rest out in a transform step."
+                "{mark} in `{name}` stays as written. Only {{{{ state.key }}}} is filled in, with no loops and no filter but default('…'); work the rest out in a transform step."
             ));
         }
         template

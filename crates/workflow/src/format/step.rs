@@ -69,6 +69,7 @@ pub enum Action {
     Workflow {
         workflow_id: String,
         message: Option<Template>,
+        inputs: Arguments,
     },
     Tool {
         name: String,
@@ -369,7 +370,11 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
         "workflow" => {
             reader.require("workflow_id");
             let workflow_id = reader.owned("workflow_id").unwrap_or_default();
-            Action::Workflow { workflow_id, message: reader.template("prompt_template") }
+            Action::Workflow {
+                workflow_id,
+                message: reader.template("prompt_template"),
+                inputs: Arguments::read(reader, "inputs"),
+            }
         }
         "tool" => read_tool_step(reader),
         "transform" => {

@@ -16,6 +16,7 @@ pub(super) fn add(plan: &Plan, findings: &mut Findings) {
     for step in plan.steps() {
         let mut warn = |about: &Step, problem: String| findings.warn(format!("Step {}: {problem}", quote(&about.id)));
         misread_keys(plan, step, &mut warn);
+        optional_fields(plan, step, &mut warn);
         for lane in step.lanes() {
             let members = plan.members(step, lane);
             unfollowed_links(plan, step, &members, &mut warn);
@@ -89,6 +90,21 @@ fn misread_keys(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String)) 
             }
         }
         _ => {}
+    }
+}
+
+fn optional_fields(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String)) {
+    // To a model a missing value is empty, which is what its author means.
+    if step.reads.needed_fields.is_empty() || matches!(step.type_name, "llm" | "agent" | "evaluator") {
+        return;
+    }
+    for asking in plan.steps() {
+        let (Action::Human(human), Some(key)) = (&asking.action, &asking.output_key) else { continue };
+        let optional = human.fields.iter().filter(|field| !field.required).map(|field| &field.name);
+        for name in optional.filter(|name| step.reads.needed_fields.contains(&(key.clone(), (*name).clone()))) {
+            let safe = format!("{{{{ state.{key}.{name} | default('') }}}}");
+            warn(step, format!("{} may be answered without {}. Write {safe}.", quote(&asking.id), quote(name)));
+        }
     }
 }
 

@@ -239,8 +239,10 @@ impl<'c> Turn<'_, 'c> {
         step: &Step,
         child_id: &str,
         message: Option<&Template>,
+        named: Object,
     ) -> StepResult {
         let (message, mut inputs) = (self.task_of(id, message)?, self.inputs_of(id, step));
+        inputs.extend(named);
         inputs.retain(|key, _| !key.starts_with('_') && !["user_input", "user_query"].contains(&key.as_str()));
         self.start_workflow(id, child_id, &message, inputs)
     }
@@ -255,8 +257,8 @@ impl<'c> Turn<'_, 'c> {
         let plan =
             self.context.plans.get(child_id).ok_or_else(|| format!("There is no workflow {}.", quote(child_id)))?;
         let state = plan.state_schema.seed(message, inputs);
-        let state =
-            state.map_err(|why| format!("{} cannot start. {why} Pass it in `input_keys`.", quote(&plan.name)))?;
+        let state = state
+            .map_err(|why| format!("{} cannot start. {why} Pass it in `inputs` or `input_keys`.", quote(&plan.name)))?;
         self.run.slots.put_all(self.run.control.last_thread + 1, state)?;
         let child = self.spawn(Thread::for_workflow(child_id, plan, Some(id), self.run.thread(id).busy_ms));
         self.become_parent(id, Children::Workflow(child), false);

@@ -49,8 +49,8 @@ impl<'c> Turn<'_, 'c> {
             Action::Wait(wait) => return self.start_wait(id, wait),
             Action::Loop(looping) => return self.start_loop(id, looping),
             Action::Parallel(branches) => return self.start_parallel(id, branches),
-            Action::Workflow { workflow_id, message } => {
-                return self.start_child(id, step, workflow_id, message.as_ref());
+            Action::Workflow { workflow_id, message, inputs } => {
+                return self.start_child(id, step, workflow_id, message.as_ref(), inputs.fill(&state)?);
             }
             Action::IfElse { condition, if_true, if_false } => {
                 let holds = condition.as_ref().map_or(Ok(false), |condition| condition.holds(&state));

@@ -120,3 +120,13 @@ fn keys_and_paths_that_will_be_misread_draw_warnings() {
     let wide = json!({"id": "p", "type": "parallel", "parallel_branches": vec![["a"]; 1_001]});
     assert_each_is_found(&compile(json!([wide, say("a")])).1.faults, &["over 1000 steps"]);
 }
+
+#[test]
+fn a_field_that_may_be_left_out_needs_a_default() {
+    let warnings = |content: &str| {
+        let tell = json!({"id": "tell", "type": "print", "print_content": content, "output_key": "told"});
+        compile(json!({"name": "Ask", "steps": [then(approval("ask"), "tell"), tell]})).1.warnings
+    };
+    assert_each_is_found(&warnings("{{ state.ask.reason }}"), &["Write {{ state.ask.reason | default('') }}"]);
+    assert_each_is_found(&warnings("{{ state.ask.approve }} {{ state.ask.reason | default('') }}"), &[]);
+}

@@ -270,3 +270,15 @@ fn a_body_steps_key_may_be_declared_as_the_list_that_it_becomes() {
         Driver::start(json!({"state_schema": {"a": {"type": "list"}}, "strict_state_types": true, "steps": steps}));
     assert_eq!(results(&run, "a"), json!(["see [1]"]));
 }
+
+#[test]
+fn two_branches_give_one_child_inputs_of_their_own() {
+    let check = |id: &str, kind: &str| {
+        let inputs = json!({"kind": kind, "count": "{{ state.n }}", "n": 0});
+        json!({"id": id, "type": "workflow", "workflow_id": "kid", "input_keys": ["n"], "inputs": inputs, "output_key": id})
+    };
+    let steps = json!([parallel(json!([["a"], ["b"]])), check("a", "tax"), check("b", "bank {{ state.n }}")]);
+    let kid = json!([print("said", "{{ state.kind }}/{{ state.count }}/{{ state.n }}")]);
+    let run = Driver::start_with(steps, json!({"n": 7}), vec![("kid".into(), kid)]);
+    assert_eq!([&run.state()["a"], &run.state()["b"]], ["tax/7/0", "bank 7/7/0"]);
+}

@@ -39,7 +39,7 @@ proptest! {
     }
 
     #[test]
-    fn a_value_in_a_template_stays_text(value in soup(&["{", "}", "{{", "}}", "state.", "user_input", " ", "é", "."])) {
+    fn a_value_in_a_template_stays_text(value in soup(&["{", "}", "{{", "}}", "state.", "user_input", " ", "é", ".", "|default(", "'", ")"])) {
         let step = json!({"id": "p", "type": "print", "print_content": "<{{ state.v }}>", "output_key": "p"});
         prop_assert_eq!(Driver::start_with(json!([step]), json!({"v": value}), Vec::new()).response(), format!("<{value}>"));
     }

@@ -27,7 +27,7 @@ impl<'c> Turn<'_, 'c> {
             let member =
                 self.context.roster.agents.get(agent).ok_or_else(|| format!("There is no agent {}.", quote(agent)))?;
             if let Kind::Orchestrator { workflow_id } = &member.agent.kind {
-                return self.start_child(id, step, workflow_id, orders.prompt.as_ref());
+                return self.start_child(id, step, workflow_id, orders.prompt.as_ref(), Default::default());
             }
         }
         let task = if self.plan(id).is_chat { self.task_of(id, None)? } else { self.prompt_for(id, step)? };
