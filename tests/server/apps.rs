@@ -93,7 +93,9 @@ async fn only_the_operator_starts_a_program_and_an_app_passes_the_guard() {
 
 #[tokio::test]
 async fn an_apps_program_ends_when_any_node_turns_the_app_off() {
-    let (server, app, folder) = (Server::start().await, Server::start().await, tempfile::tempdir().unwrap());
+    // So long that only a wake-up can tell the first node.
+    let server = Server::start_with(&[], &[("SYNAPSE_LEASE_SECONDS", "3600")]).await;
+    let (app, folder) = (Server::start().await, tempfile::tempdir().unwrap());
     let [url, key] = [format!("SYNAPSE_API_URL={}", app.url), format!("SYNAPSE_API_KEY={}", app.key)];
     let (ended, program) = (folder.path().join("ended"), env!("CARGO_BIN_EXE_synapse"));
     let shell = ["/bin/sh", "-c", r#""$0" mcp; touch "$1""#, program, ended.to_str().unwrap()];

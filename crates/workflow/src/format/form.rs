@@ -52,7 +52,7 @@ pub(super) fn field_schema() -> Value {
         "label": {"type": "string"},
         "description": {"type": "string"},
         "options": {"type": "array", "items": {"type": "string"}},
-        "required": {"type": "boolean", "description": "Default: false for a person, true for a model."},
+        "required": {"type": "boolean", "description": "Then it may not be empty. Default: false for a person, true for a model."},
     }})
 }
 
@@ -153,7 +153,10 @@ pub(crate) fn fill(fields: &[Field], given: &Object) -> Result<Object, String> {
     for field in fields {
         let name = quote(&field.name);
         match given.get(&field.name).filter(|value| !is_blank(value)) {
-            None if field.required => problems.push(format!("{name} is missing; it must be {}", field.wanted())),
+            None if field.required => {
+                let lack = if given.get(&field.name).is_some_and(Value::is_string) { "empty" } else { "missing" };
+                problems.push(format!("{name} is {lack}; it must be {}", field.wanted()));
+            }
             None => {}
             Some(value) => match field.accept(value) {
                 Some(value) => _ = filled.insert(field.name.clone(), value),

@@ -62,6 +62,8 @@ fn a_refusal_needs_no_filled_in_form() {
     (ask["human_fields"], ask["on_reject_step_id"]) = (json!([{"name": "account", "required": true}]), "told".into());
     let mut run = Driver::start(json!([ask, say("told")]));
     assert!(run.answer("ask", json!("yes")).unwrap_err().message.contains("`account` is missing"));
+    let blank = json!({"approve": true, "account": " "});
+    assert!(run.answer("ask", blank).unwrap_err().message.contains("`account` is empty"));
     run.answer("ask", json!("no")).unwrap();
     assert_eq!(run.response(), "told");
 }
