@@ -112,12 +112,16 @@ async fn an_apps_program_ends_when_any_node_turns_the_app_off() {
 const ON_LOOPBACK: &str = "data:text/javascript,import net from 'node:net'; const listen = net.Server.prototype.listen; \
     net.Server.prototype.listen = function (port, ready) { return listen.call(this, port, '127.0.0.1', ready) }";
 
+/// Debian 12 has Node 18, which lacks this global.
+const WITH_CRYPTO: &str = "data:text/javascript,import {webcrypto} from 'node:crypto'; globalThis.crypto ||= webcrypto";
+
 struct Everything(Child);
 
 impl Everything {
     fn over_http(script: &str, port: u16) -> Self {
         let mut node = Command::new("node");
-        node.args(["--import", ON_LOOPBACK, script, "streamableHttp"]).env("PORT", port.to_string());
+        node.args(["--import", ON_LOOPBACK, "--import", WITH_CRYPTO, script, "streamableHttp"])
+            .env("PORT", port.to_string());
         let mut process = node.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
         assert!(lines.any(|line| line.contains("listening")));
