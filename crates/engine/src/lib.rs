@@ -17,6 +17,7 @@ mod pins;
 pub mod runs;
 pub mod schedules;
 mod timers;
+mod tool_calls;
 pub mod webhooks;
 mod worker;
 pub mod workflows;

@@ -106,7 +106,10 @@ impl ModelAccess {
             let target = self.target(workspace, model).map_err(|why| format!("The model cannot be called: {why}."))?;
             let done = self.client.complete(&target, conversation, time).await?;
             let usd = self.prices.usd(&target, done.input_tokens, done.output_tokens).unwrap_or_default();
-            Ok((done.reply, Usage { input_tokens: done.input_tokens, output_tokens: done.output_tokens, usd }))
+            Ok((
+                done.reply,
+                Usage { input_tokens: done.input_tokens, output_tokens: done.output_tokens, usd, credits: 0.0 },
+            ))
         };
         called.await.unwrap_or_else(|why| (Err(why), Usage::default()))
     }

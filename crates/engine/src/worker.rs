@@ -4,23 +4,20 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use synapse_accounts::credits::Charge;
 use synapse_accounts::{Workspace, workspaces};
 use synapse_base::conversation::Conversation;
-use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result};
 use synapse_store::jobs::{Job, Queue, patiently};
-use synapse_store::{Json, Listener, sql, tables};
+use synapse_store::{Listener, tables};
 use synapse_telemetry::run_span;
-use synapse_tools::{CallError, Tool};
-use synapse_workflow::machine::{Call, Event, Returned, Ticket, ToolCall, Usage};
+use synapse_workflow::machine::{Call, Event, Returned, Ticket, Usage};
 use tracing::Instrument;
 
 use crate::knowledge::for_the_run;
-use crate::pins::Pins;
 use crate::runs::{Cause, cancel_topic};
-use crate::{Engine, announcements, schedules, timers};
+use crate::{Engine, announcements, schedules, timers, tool_calls};
 
 pub(crate) const QUEUE: Queue = Queue("run");
 
@@ -108,7 +105,6 @@ async fn make_and_charge(
 
 async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket, call: Call) -> Result<Event> {
     let (started, seconds) = (Instant::now(), |seconds: u32| Duration::from_secs(seconds.into()));
-    let is_rehearsal = matches!(call, Call::Rehearsal(_));
     let (result, usage) = match call {
         Call::Model { model, prompt, timeout_seconds } => {
             let (reply, usage) =
@@ -134,54 +130,8 @@ async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket,
             (for_the_run(Box::pin(patiently(|| engine.ingest(workspace, &base, &records))).await)?, Usage::default())
         }
         // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
-        Call::Tool(call) | Call::Rehearsal(call) => {
-            match Box::pin(patiently(|| call_tool(engine, workspace, job, &call, is_rehearsal))).await? {
-                Ok(reply) => (Ok(reply), Usage::default()),
-                Err(CallError::Failed(why)) => {
-                    (Err(format!("The call to {} failed. {why}", quote(&call.name))), Usage::default())
-                }
-                Err(CallError::Unknown(why)) => return Ok(Event::Lost(ticket, why)),
-            }
-        }
+        Call::Tool(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, false)).await,
+        Call::Rehearsal(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, true)).await,
     };
     Ok(Event::Returned(ticket, Returned { result, usage, elapsed_ms: started.elapsed().as_millis() as u64 }))
-}
-
-/// After an outer error nothing was sent.
-async fn call_tool(
-    engine: &Engine,
-    workspace: &Workspace,
-    job: &Job,
-    call: &ToolCall,
-    is_rehearsal: bool,
-) -> Result<Result<Value, CallError>> {
-    // The last look before it leaves: a call cannot be fenced once it has.
-    let pins = sql!(
-        workspace.id,
-        "SELECT pins FROM jobs j JOIN runs r ON r.workspace_id = j.workspace_id AND r.id = j.subject
-         WHERE j.workspace_id = $1 AND j.id = $2 AND j.attempt = $3",
-        &job.id,
-        job.attempt,
-    );
-    let Some(Json(pins)) = engine.store.first::<Json<Pins>>(pins).await? else {
-        return Ok(Err(CallError::Unknown("The run was cancelled, or is another node's.".into())));
-    };
-    let may_have_happened = call.is_repeat || job.attempt > 1;
-    if let Some(person) = &pins.assistant {
-        return engine.call_catalog(&workspace.id, person, (call, is_rehearsal), may_have_happened).await;
-    }
-    let version =
-        pins.tools.get(&call.name).ok_or_else(|| Error::internal("A run calls a tool that it did not pin."))?;
-    let tool = engine.tool(&workspace.id, &call.name, *version).await?;
-    if !tool.only_reads() && may_have_happened {
-        let what = if call.is_repeat { "run" } else { "server" };
-        return Ok(Err(CallError::Unknown(format!("The {what} stopped before a reply was saved."))));
-    }
-    let _passed =
-        if matches!(*tool, Tool::Python(_)) { Some(engine.sandbox_gates.pass(&workspace.id).await) } else { None };
-    engine
-        .tools
-        .call(&engine.store, workspace, &tool, &call.arguments, Duration::from_secs(call.timeout_seconds.into()))
-        .instrument(tracing::info_span!("tool", tool = call.name))
-        .await
 }

@@ -12,7 +12,7 @@ use synapse_base::json;
 use synapse_base::limits::{MIB, TOOL_REPLY_BYTES};
 use synapse_base::words::shorten;
 
-use crate::CallError::{self, Failed, Unknown};
+use crate::CallError::{self, Failed, ServerFault, Unknown};
 use crate::PrivateHosts;
 use crate::variables::Secrets;
 
@@ -100,6 +100,7 @@ impl Client {
             status @ (StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT) => {
                 Err(Unknown(format!("It answered {status}.")))
             }
+            status if status.is_server_error() => Err(ServerFault(format!("It answered {status}: {}", quoted()))),
             status => Err(Failed(format!("It answered {status}: {}", quoted()))),
         }
     }

@@ -15,6 +15,7 @@ pub mod variables;
 use std::sync::Arc;
 use std::time::Duration;
 
+use reqwest::header::HeaderValue;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::Value;
 use synapse_accounts::Workspace;
@@ -38,8 +39,17 @@ const FETCH_TIME: Duration = Duration::from_secs(15);
 pub enum CallError {
     /// The request was not sent, or the other side refused it.
     Failed(String),
-    /// It may have had its effect.
+    /// The other side answered that it broke, perhaps after the call had its effect.
+    ServerFault(String),
+    /// No answer says what happened, so it may have had its effect.
     Unknown(String),
+}
+
+impl CallError {
+    fn into_message(self) -> String {
+        let (Self::Failed(message) | Self::ServerFault(message) | Self::Unknown(message)) = self;
+        message
+    }
 }
 
 pub struct Tools {
@@ -85,6 +95,7 @@ impl Tools {
         workspace: &Workspace,
         tool: &Tool,
         arguments: &Object,
+        idempotency_key: Option<&str>,
         time: Duration,
     ) -> Result<Result<Value, CallError>> {
         if let Err(why) = tool.check(arguments) {
@@ -94,7 +105,11 @@ impl Tools {
             Tool::Http(tool) => {
                 let secrets = self.secrets(db, workspace, &tool.origin()?).await?;
                 match tool.request(arguments, &secrets) {
-                    Ok(request) => {
+                    Ok(mut request) => {
+                        // A header that the tool sets itself wins.
+                        if let Some(key) = idempotency_key.and_then(|key| HeaderValue::from_str(key).ok()) {
+                            request.headers_mut().entry("idempotency-key").or_insert(key);
+                        }
                         self.client(workspace).send(request, time, &secrets).await.map(|reply| tool.narrowed(reply))
                     }
                     Err(why) => Err(CallError::Failed(why)),
@@ -106,10 +121,8 @@ impl Tools {
             }
             Tool::App(tool) => self.call_app(db, workspace, tool, arguments, time).await?,
         };
-        Ok(reply.map_err(|error| match error {
-            CallError::Unknown(why) if tool.only_reads() => CallError::Failed(why),
-            other => other,
-        }))
+        // A call that only reads has no effect to be unsure of.
+        Ok(reply.map_err(|error| if tool.only_reads() { CallError::Failed(error.into_message()) } else { error }))
     }
 
     /// JSON from an address that anyone may have chosen, so the error says nothing of what is there.
@@ -131,7 +144,7 @@ impl Tools {
         self.check_address(workspace, url)?;
         let request =
             fill(client.http()?.request(method, url.clone())).build().map_err(|error| client::cause(&error))?;
-        client.exchange(request, FETCH_TIME).await.map_err(|(CallError::Failed(why) | CallError::Unknown(why))| why)
+        client.exchange(request, FETCH_TIME).await.map_err(CallError::into_message)
     }
 
     fn check_address(&self, workspace: &Workspace, url: &Url) -> Result<(), String> {

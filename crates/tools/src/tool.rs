@@ -66,15 +66,6 @@ impl Tool {
         if let Self::App(tool) = self { Some(&tool.app) } else { None }
     }
 
-    /// Such a call is safe to repeat.
-    pub fn only_reads(&self) -> bool {
-        match self {
-            Self::Http(tool) => tool.only_reads() && self.hint("destructiveHint") != Some(true),
-            Self::Python(_) => true,
-            Self::App(_) => self.hint("readOnlyHint") == Some(true) && self.hint("destructiveHint") != Some(true),
-        }
-    }
-
     fn hint(&self, name: &str) -> Option<bool> {
         match self {
             Self::Http(HttpTool { more, .. }) | Self::Python(PythonTool { more, .. }) => {
@@ -115,21 +106,34 @@ impl ToolCard for Tool {
         }
     }
 
+    fn only_reads(&self) -> bool {
+        let says_it_destroys = self.hint("destructiveHint") == Some(true);
+        match self {
+            Self::Http(tool) => tool.only_reads() && !says_it_destroys && self.hint("readOnlyHint") != Some(false),
+            Self::Python(_) => true,
+            Self::App(_) => self.hint("readOnlyHint") == Some(true) && !says_it_destroys,
+        }
+    }
+
     fn risks(&self) -> Vec<Risk> {
-        let (reads, destroys) = (self.hint("readOnlyHint"), self.hint("destructiveHint"));
-        let (is_destructive, is_open_world, is_undeclared) = match self {
-            Self::Http(_) => (!self.only_reads(), true, false),
-            Self::Python(_) => (destroys == Some(true), false, false),
-            // By MCP's defaults a tool that writes destroys, and any tool reaches outside, unless it says otherwise.
-            Self::App(_) => (
-                destroys.unwrap_or(reads == Some(false)),
-                self.hint("openWorldHint") != Some(false),
-                reads.or(destroys).is_none(),
-            ),
+        let harm = match (self, self.hint("readOnlyHint"), self.hint("destructiveHint")) {
+            (_, _, Some(true)) => Some(Risk::Destructive),
+            _ if self.only_reads() => None,
+            (Self::App(_), None, None) => Some(Risk::Undeclared),
+            (Self::App(_), _, Some(false)) => Some(Risk::Additive),
+            // By MCP's defaults a tool that writes also destroys, unless it says otherwise.
+            _ => Some(Risk::Destructive),
         };
-        let all =
-            [(is_destructive, Risk::Destructive), (is_undeclared, Risk::Undeclared), (is_open_world, Risk::OpenWorld)];
-        all.into_iter().filter_map(|(holds, risk)| holds.then_some(risk)).collect()
+        let reaches_outside = match self {
+            Self::Http(_) => true,
+            Self::Python(_) => false,
+            Self::App(_) => self.hint("openWorldHint") != Some(false),
+        };
+        let mut risks = Vec::from_iter(harm);
+        if reaches_outside {
+            risks.push(Risk::OpenWorld);
+        }
+        risks
     }
 
     fn check(&self, arguments: &Object) -> Result<(), String> {

@@ -79,16 +79,19 @@ pub(crate) enum Mode {
 #[serde(rename_all = "snake_case")]
 pub enum Risk {
     Destructive,
+    /// It writes, but says that it destroys nothing.
+    Additive,
     OpenWorld,
     Undeclared,
 }
 
 impl Risk {
-    const ALL: [Self; 3] = [Self::Destructive, Self::OpenWorld, Self::Undeclared];
+    const ALL: [Self; 4] = [Self::Destructive, Self::Additive, Self::OpenWorld, Self::Undeclared];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Destructive => "destructive",
+            Self::Additive => "additive",
             Self::OpenWorld => "open_world",
             Self::Undeclared => "undeclared",
         }
@@ -222,7 +225,8 @@ impl Agent {
 
     /// The rule for the tool by name, or else the strictest for one of its risks; and what the rule is for.
     pub(crate) fn rule_for(&self, tool: &str, risks: &[Risk]) -> (Rule, &'static str) {
-        let usual = |risk| if risk == Risk::Destructive { Rule::Confirm } else { Rule::Allow };
+        let allows_the_worst = self.policy.get(Risk::Destructive.name()) == Some(&Rule::Allow);
+        let usual = |risk| if risk == Risk::OpenWorld || allows_the_worst { Rule::Allow } else { Rule::Confirm };
         let by_risk =
             risks.iter().rev().map(|risk| (self.policy.get(risk.name()).copied().unwrap_or(usual(*risk)), risk.name()));
         let by_name = self.tools_in_policy().any(|named| named == tool).then(|| (self.policy[tool], "tool"));
@@ -282,7 +286,7 @@ fn read_policy(reader: &mut Reader<'_, '_>, tools: &[String], has_all_tools: boo
         if !has_all_tools && known().all(|name| name != key) {
             let (key, hint) = (quote(key), suggest(key, known()));
             reader.fault(format!(
-                "in `tool_policy`, {key} is not destructive, open_world, undeclared or one of its `tools`.{hint}"
+                "in `tool_policy`, {key} is not destructive, additive, open_world, undeclared or one of its `tools`.{hint}"
             ));
         }
         policy.extend(read_as(reader, "tool_policy", rule).map(|rule| (key.clone(), rule)));

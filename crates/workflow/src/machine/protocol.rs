@@ -217,6 +217,9 @@ pub struct Usage {
     /// Counts only models whose price is known.
     #[serde(default, skip_serializing_if = "super::thread::is_default")]
     pub usd: f64,
+    /// What was charged for it, in a workspace with a plan.
+    #[serde(default, skip_serializing_if = "super::thread::is_default")]
+    pub credits: f64,
 }
 
 impl AddAssign for Usage {
@@ -224,6 +227,7 @@ impl AddAssign for Usage {
         self.input_tokens += more.input_tokens;
         self.output_tokens += more.output_tokens;
         self.usd += more.usd;
+        self.credits += more.credits;
     }
 }
 

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use synapse_base::words::{list, quote, shorten};
 
-use super::agents::Talk;
 use super::routing::Way;
 use super::steps::Finish;
-use super::thread::{Activity, Role, Scope, ThreadId, Waiting};
+use super::thread::{Activity, Role, ThreadId, Waiting};
 use super::turn::{StepResult, Turn};
 use super::{Returned, Ticket, Usage};
 use crate::format::form::{self, Field};
@@ -55,10 +54,13 @@ impl Turn<'_, '_> {
             *self.attempt(payer).usage.get_or_insert_default() += usage;
         }
         for above in self.run.ancestry(id).collect::<Vec<_>>() {
-            if let Role::Workflow(Scope { usd, .. }) | Role::Talk(Talk { usd, .. }) =
-                &mut self.run.thread_mut(above).role
-            {
-                *usd += usage.usd;
+            match &mut self.run.thread_mut(above).role {
+                Role::Workflow(scope) => {
+                    scope.usd += usage.usd;
+                    scope.credits += usage.credits;
+                }
+                Role::Talk(talk) => talk.usd += usage.usd,
+                Role::Lane(_) | Role::Use(_) => {}
             }
         }
     }

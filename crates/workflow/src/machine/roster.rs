@@ -27,6 +27,10 @@ pub struct Member {
 /// What the machine knows of a tool.
 pub trait ToolCard: Send + Sync {
     fn spec(&self) -> ToolSpec;
+    /// Such a call has no effect, so it is safe to repeat.
+    fn only_reads(&self) -> bool {
+        self.risks().iter().all(|risk| *risk == Risk::OpenWorld)
+    }
     /// The gravest first.
     fn risks(&self) -> Vec<Risk>;
     fn check(&self, arguments: &Object) -> Result<(), String>;

@@ -86,6 +86,8 @@ pub(super) struct Scope {
     #[serde(skip_serializing_if = "is_default")]
     pub(super) usd: f64,
     #[serde(skip_serializing_if = "is_default")]
+    pub(super) credits: f64,
+    #[serde(skip_serializing_if = "is_default")]
     pub(super) last_key: Option<String>,
 }
 

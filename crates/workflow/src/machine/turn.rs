@@ -73,6 +73,14 @@ impl<'r, 'c> Turn<'r, 'c> {
         self.model_of(step).eq_ignore_ascii_case(CALLER_MODEL)
     }
 
+    fn calls_a_model(&self, id: ThreadId) -> bool {
+        match self.run.thread(id).role {
+            Role::Talk(_) => !self.has_result(id),
+            Role::Use(_) => false,
+            Role::Workflow(_) | Role::Lane(_) => self.step(id).uses_model() && !self.uses_caller(self.step(id)),
+        }
+    }
+
     pub(super) fn holder_of(&self, waiting: Waiting) -> Option<ThreadId> {
         self.run.control.threads.iter().find(|(_, thread)| thread.waiting() == Some(waiting)).map(|(id, _)| *id)
     }
@@ -178,6 +186,14 @@ impl<'r, 'c> Turn<'r, 'c> {
                 let (name, spent) = (quote(&plan.name), scope.usd);
                 return Err(format!(
                     "{name} has spent ${spent:.4} on models, past its cost limit of ${limit} (`max_run_usd`)."
+                ));
+            }
+            if let Some(limit) = plan.max_credits.filter(|limit| scope.credits > 0.0 && scope.credits >= *limit)
+                && self.calls_a_model(id)
+            {
+                let name = quote(&plan.name);
+                return Err(format!(
+                    "{name} has spent its `max_run_credits` of {limit}. Raise that, and start a new run."
                 ));
             }
         }

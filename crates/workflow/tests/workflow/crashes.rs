@@ -143,7 +143,7 @@ fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
     Some(match (run.calls.remove(&ticket), run.questions.remove(&ticket)) {
         (Some(call), _) => {
             let result = if let Call::Code { state, .. } = call { state.into() } else { reply.to_string().into() };
-            let usage = Usage { input_tokens: asked.len() as u64, output_tokens: 1, usd: 0.1 };
+            let usage = Usage { input_tokens: asked.len() as u64, output_tokens: 1, usd: 0.1, credits: 0.0 };
             Event::Returned(
                 ticket,
                 Returned { result: if dice % 7 == 0 { Err("down".into()) } else { Ok(result) }, usage, elapsed_ms: 5 },

@@ -108,6 +108,11 @@ impl<'c> Turn<'_, 'c> {
         }
     }
 
+    /// A finishing tool has given the result, so the model is not called again.
+    pub(super) fn has_result(&self, talk: ThreadId) -> bool {
+        self.run.slots.get(talk, RESULT).is_some()
+    }
+
     fn messages(&self, talk: ThreadId) -> impl Iterator<Item = Message> {
         let stored = self.run.slots.of(talk).filter(|(key, _)| key.starts_with(MESSAGE));
         stored.filter_map(|(_, message)| Message::deserialize(message).ok())
