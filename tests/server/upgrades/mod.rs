@@ -1,29 +1,31 @@
 //! What an earlier version stored opens, whole.
 
+mod schema_9;
+
 use serde_json::json;
 
 use crate::support::{Provider, Server, each};
 
 pub const SCHEMA_4: &str = concat!(
     "CREATE TABLE migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL);",
-    include_str!("../../crates/store/migrations/0001_workflows.sql"),
-    include_str!("../../crates/store/migrations/0002_memory.sql"),
-    include_str!("../../crates/store/migrations/0003_tools.sql"),
-    include_str!("../../crates/store/migrations/0004_triggers.sql"),
-    include_str!("stored/schema_4.sql"),
+    include_str!("../../../crates/store/migrations/0001_workflows.sql"),
+    include_str!("../../../crates/store/migrations/0002_memory.sql"),
+    include_str!("../../../crates/store/migrations/0003_tools.sql"),
+    include_str!("../../../crates/store/migrations/0004_triggers.sql"),
+    include_str!("../stored/schema_4.sql"),
 );
 
 const SCHEMA_8: &str = concat!(
     "CREATE TABLE migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL);",
-    include_str!("../../crates/store/migrations/0001_workflows.sql"),
-    include_str!("../../crates/store/migrations/0002_memory.sql"),
-    include_str!("../../crates/store/migrations/0003_tools.sql"),
-    include_str!("../../crates/store/migrations/0004_triggers.sql"),
-    include_str!("../../crates/store/migrations/0005_agents.sql"),
-    include_str!("../../crates/store/migrations/0006_knowledge.sql"),
-    include_str!("../../crates/store/migrations/0007_console.sql"),
-    include_str!("../../crates/store/migrations/0008_teams.sql"),
-    include_str!("stored/schema_8.sql"),
+    include_str!("../../../crates/store/migrations/0001_workflows.sql"),
+    include_str!("../../../crates/store/migrations/0002_memory.sql"),
+    include_str!("../../../crates/store/migrations/0003_tools.sql"),
+    include_str!("../../../crates/store/migrations/0004_triggers.sql"),
+    include_str!("../../../crates/store/migrations/0005_agents.sql"),
+    include_str!("../../../crates/store/migrations/0006_knowledge.sql"),
+    include_str!("../../../crates/store/migrations/0007_console.sql"),
+    include_str!("../../../crates/store/migrations/0008_teams.sql"),
+    include_str!("../stored/schema_8.sql"),
 );
 
 #[tokio::test]
