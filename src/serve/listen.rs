@@ -63,7 +63,7 @@ impl Listeners {
         let servers = self.sockets.into_iter().map(|socket| {
             let socket = socket.tap_io(|connection| _ = connection.set_nodelay(true));
             // Given the router itself, axum would copy every route for each connection.
-            axum::serve(socket, router.clone().into_make_service())
+            axum::serve(socket, router.clone().into_make_service_with_connect_info::<SocketAddr>())
                 .with_graceful_shutdown(closing.clone().cancelled_owned())
                 .into_future()
         });

@@ -25,6 +25,7 @@ mod protocol;
 mod providers;
 mod recovery;
 mod relay;
+mod repeated_answers;
 mod rest;
 mod running;
 mod runs;

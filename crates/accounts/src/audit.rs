@@ -13,7 +13,7 @@ row! {
         pub at: Timestamp,
         pub actor_id: String,
         pub actor_name: String,
-        /// Names are chosen freely, and this tells two people apart while they have an account.
+        /// Names are chosen freely, and this tells two people apart. It stays when they leave.
         pub email: Option<String>,
         pub key_id: String,
         pub action: String,
@@ -24,8 +24,8 @@ row! {
 pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &str, target: Value) -> Result<()> {
     let insert = sql!(
         workspace,
-        "INSERT INTO audit_log (workspace_id, id, at, actor_id, actor_name, key_id, action, metadata)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        "INSERT INTO audit_log (workspace_id, id, at, actor_id, actor_name, key_id, action, metadata, actor_email, operator_only)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         new_id("aud"),
         Timestamp::now(),
         &caller.actor.id,
@@ -33,8 +33,16 @@ pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &
         &caller.key_id,
         action,
         Json(json!({"via": caller.via, "target": target})),
+        caller.email.as_deref(),
+        is_about_others(workspace, &target),
     );
     tx.execute(insert).await.map(drop)
+}
+
+/// The log of `default` also has what the operator did to other workspaces and to plans, which its admins must not see.
+fn is_about_others(workspace: &WorkspaceId, target: &Value) -> bool {
+    let is_another_workspace = target["type"] == "workspace" && target["id"] != workspace.to_string();
+    is_another_workspace || target["workspace"].is_string() || target["type"] == "plan"
 }
 
 #[derive(Default)]
@@ -45,6 +53,8 @@ pub struct Filter<'f> {
     pub via: Option<&'f str>,
     pub from: Option<Timestamp>,
     pub until: Option<Timestamp>,
+    /// Also give the entries about other workspaces.
+    pub for_the_operator: bool,
 }
 
 /// Newest first.
@@ -57,9 +67,10 @@ pub async fn list(
 ) -> Result<Vec<Entry>> {
     let select = sql!(
         workspace,
-        "SELECT l.id, at, actor_id, actor_name, email, key_id, action, metadata FROM audit_log l LEFT JOIN people p ON p.id = actor_id
-         WHERE workspace_id = $1 AND l.id < $2 AND COALESCE($4, actor_id) IN (actor_id, actor_name, email) AND action = COALESCE($5, action)
-         AND metadata LIKE $6 AND at >= $7 AND at < $8 ORDER BY l.id DESC LIMIT $3",
+        "SELECT id, at, actor_id, actor_name, actor_email, key_id, action, metadata FROM audit_log
+         WHERE workspace_id = $1 AND id < $2 AND (COALESCE($4, actor_id) IN (actor_id, actor_name) OR actor_email = $10)
+         AND action = COALESCE($5, action) AND metadata LIKE $6 AND at >= $7 AND at < $8 AND operator_only <= $9
+         ORDER BY id DESC LIMIT $3",
         before.unwrap_or("z"),
         most,
         filter.actor,
@@ -67,6 +78,8 @@ pub async fn list(
         filter.via.map_or("%".into(), |via| format!("{{\"via\":\"{via}\"%")),
         filter.from.unwrap_or_default(),
         filter.until.unwrap_or(Timestamp(i64::MAX)),
+        filter.for_the_operator,
+        filter.actor.map(str::to_lowercase).as_deref(),
     );
     db.all(select).await
 }

@@ -18,6 +18,7 @@ row! {
         actor_id: String,
         actor_name: String,
         actor_kind: String,
+        email: Option<String>,
         member_role: Option<Role>,
         key_id: Option<String>,
         key_role: Option<Role>,
@@ -32,7 +33,7 @@ macro_rules! select_callers {
     ($rest:literal) => {
         concat!(
             select_workspaces!(),
-            ", a.id, a.name, a.kind, m.role, k.id, k.role, k.granted, k.last_used_at FROM actors a
+            ", a.id, a.name, a.kind, a.email, m.role, k.id, k.role, k.granted, k.last_used_at FROM actors a
              JOIN workspaces w ON w.id = a.workspace_id
              LEFT JOIN members m ON m.workspace_id = a.workspace_id AND m.actor_id = a.id ",
             $rest
@@ -47,7 +48,7 @@ fn caller(Joined(workspace, rights): Found) -> Option<Caller> {
     };
     let actor = Actor { id: rights.actor_id, name: rights.actor_name };
     let (key_id, granted) = (rights.key_id.unwrap_or_default(), rights.granted.map(|all| all.0));
-    Some(Caller { workspace, actor, key_id, role, granted, via: "server" })
+    Some(Caller { workspace, actor, email: rights.email, key_id, role, granted, via: "server" })
 }
 
 pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {

@@ -8,7 +8,7 @@ use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, install_sql, row, sql};
 
 use crate::people::{self, Person};
-use crate::{Caller, Role, members};
+use crate::{Caller, Role, members, names};
 
 const LIFE: Duration = Duration::from_hours(7 * 24);
 
@@ -41,13 +41,11 @@ pub async fn create(
     if members::find(tx, workspace, &email).await?.is_some() {
         refuse!(NameTaken, "{} is a member already. Change their role instead.", quote(&email));
     }
-    tx.execute(sql!(
-        workspace,
-        "DELETE FROM invitations WHERE workspace_id = $1 AND (email = $2 OR expires_at <= $3)",
-        &email,
-        now
-    ))
-    .await?;
+    tx.execute(sql!(workspace, "DELETE FROM invitations WHERE workspace_id = $1 AND expires_at <= $2", now)).await?;
+    let replaces_one = withdraw(tx, workspace, by, &email).await?;
+    if !replaces_one {
+        ensure_unlike_others(tx, workspace, &email).await?;
+    }
     let new = Invitation { workspace: workspace.clone(), id: new_id("inv"), email, role, expires_at: now.plus(LIFE) };
     let insert = sql!(
         workspace,
@@ -60,6 +58,23 @@ pub async fn create(
         new.expires_at,
     );
     tx.execute(insert).await.map(|_| (new, secret))
+}
+
+/// Members are picked by their addresses, so nobody may have one that could be taken for another's.
+async fn ensure_unlike_others(db: &Db, workspace: &WorkspaceId, email: &str) -> Result<()> {
+    let select = sql!(
+        workspace,
+        "SELECT email FROM members JOIN people ON id = actor_id WHERE workspace_id = $1
+         UNION ALL SELECT email FROM invitations WHERE workspace_id = $1"
+    );
+    if let Some(taken) = db.all::<String>(select).await?.iter().find(|taken| names::look_alike(taken, email)) {
+        refuse!(
+            NameTaken,
+            "This address has other characters than {}, which is a member or invited, but looks the same. Type it by hand.",
+            quote(taken)
+        );
+    }
+    Ok(())
 }
 
 pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Invitation>> {
@@ -82,19 +97,27 @@ pub async fn open(db: &Db, secret: &str) -> Result<Invitation> {
 }
 
 /// By id or email address. False if there was none.
-pub async fn withdraw(tx: &Tx, workspace: &WorkspaceId, reference: &str) -> Result<bool> {
-    let delete = sql!(
+pub async fn withdraw(tx: &Tx, workspace: &WorkspaceId, by: &Caller, reference: &str) -> Result<bool> {
+    let select = sql!(
         workspace,
-        "DELETE FROM invitations WHERE workspace_id = $1 AND $2 IN (id, email)",
+        select_invitations!("workspace_id = $1 AND $2 IN (id, email)"),
         reference.trim().to_lowercase()
     );
-    Ok(tx.execute(delete).await? > 0)
+    let Some(Invitation { id, email, role, .. }) = tx.first(select).await? else { return Ok(false) };
+    if role > by.role {
+        refuse!(Forbidden, "{} is invited as {role}. Only an {role} can withdraw or replace that.", quote(&email));
+    }
+    delete(tx, workspace, &id).await.map(|()| true)
+}
+
+async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
+    tx.execute(sql!(workspace, "DELETE FROM invitations WHERE workspace_id = $1 AND id = $2", id)).await.map(drop)
 }
 
 /// The caller holds the workspace's lock.
 pub async fn accept(tx: &Tx, secret: &str, person: &Person) -> Result<()> {
     let Invitation { workspace, id, role, .. } = open(tx, secret).await?;
-    withdraw(tx, &workspace, &id).await?;
+    delete(tx, &workspace, &id).await?;
     person.ensure_stored(tx).await?;
     members::add(tx, &workspace, person, role).await
 }

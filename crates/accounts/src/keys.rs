@@ -5,9 +5,9 @@ use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
-use crate::{Caller, Role};
+use crate::{Caller, Role, names};
 
-const OPERATOR_ID: &str = "act_operator";
+pub(crate) const OPERATOR_ID: &str = "act_operator";
 
 row! {
     pub struct Key {
@@ -31,9 +31,23 @@ pub struct NewKey {
 }
 
 /// A key that acts as a service of its own, named like the key.
-pub async fn create_service_key(tx: &Tx, workspace: &WorkspaceId, name: &str, role: Role) -> Result<NewKey> {
+pub async fn create_service_key(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    maker: &Caller,
+    name: &str,
+    role: Role,
+) -> Result<NewKey> {
     let actor_id = new_id("act");
-    add_actor(tx, workspace, &actor_id, "service", name).await?;
+    let insert = sql!(
+        workspace,
+        "INSERT INTO actors (workspace_id, id, kind, name, maker_id, created_at) VALUES ($1, $2, 'service', $3, $4, $5)",
+        &actor_id,
+        name,
+        &maker.actor.id,
+        Timestamp::now(),
+    );
+    tx.execute(insert).await?;
     add_key(tx, workspace, &actor_id, name, role).await
 }
 
@@ -57,7 +71,14 @@ pub async fn connect_app(tx: &Tx, by: &Caller, name: &str, granted: Vec<String>)
 
 /// The key that the command line uses on the server's own machine.
 pub async fn create_operator_key(tx: &Tx, workspace: &WorkspaceId) -> Result<NewKey> {
-    add_actor(tx, workspace, OPERATOR_ID, "person", "operator").await?;
+    let actor = sql!(
+        workspace,
+        "INSERT INTO actors (workspace_id, id, kind, name, created_at) VALUES ($1, $2, 'person', 'operator', $3)
+         ON CONFLICT DO NOTHING",
+        OPERATOR_ID,
+        Timestamp::now(),
+    );
+    tx.execute(actor).await?;
     let join = sql!(
         workspace,
         "INSERT INTO members (workspace_id, actor_id, role) VALUES ($1, $2, 'operator') ON CONFLICT DO NOTHING",
@@ -65,18 +86,6 @@ pub async fn create_operator_key(tx: &Tx, workspace: &WorkspaceId) -> Result<New
     );
     tx.execute(join).await?;
     add_key(tx, workspace, OPERATOR_ID, "command line", Role::Operator).await
-}
-
-pub(crate) async fn add_actor(tx: &Tx, workspace: &WorkspaceId, id: &str, kind: &str, name: &str) -> Result<()> {
-    let insert = sql!(
-        workspace,
-        "INSERT INTO actors (workspace_id, id, kind, name, created_at) VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING",
-        id,
-        kind,
-        name,
-        Timestamp::now(),
-    );
-    tx.execute(insert).await.map(drop)
 }
 
 async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &str, name: &str, role: Role) -> Result<NewKey> {
@@ -123,14 +132,8 @@ pub async fn list(
 /// Revokes the live key with this id or name, if it has no more rights than `by`. Below an admin, only their own.
 /// Returns its id and name.
 pub async fn revoke(tx: &Tx, workspace: &WorkspaceId, reference: &str, by: &Caller) -> Result<(String, String)> {
-    let select = sql!(
-        workspace,
-        "SELECT id, name, role FROM api_keys WHERE workspace_id = $1 AND (id = $2 OR name = $2) AND revoked_at IS NULL
-         AND actor_id = COALESCE($3, actor_id)",
-        reference,
-        (by.role < Role::Admin).then_some(&*by.actor.id),
-    );
-    let matching: Vec<(String, String, Role)> = tx.all(select).await?;
+    let owner_id = (by.role < Role::Admin).then_some(&*by.actor.id);
+    let matching = live_keys_called(tx, workspace, reference, owner_id).await?;
     let (id, name) = match &matching[..] {
         [] => refuse!(NotFound, "No live key has the id or name {}. See `synapse keys list`.", quote(reference)),
         [(_, _, role)] if *role > by.role && by.role >= Role::Admin => {
@@ -139,7 +142,7 @@ pub async fn revoke(tx: &Tx, workspace: &WorkspaceId, reference: &str, by: &Call
         [(id, name, _)] => (id.clone(), name.clone()),
         _ => refuse!(
             InvalidArguments,
-            "Several keys are named {}. Give an id from `synapse keys list`.",
+            "Several keys are named {}, or have a name that looks the same. Give an id from `synapse keys list`.",
             quote(reference)
         ),
     };
@@ -151,4 +154,35 @@ pub async fn revoke(tx: &Tx, workspace: &WorkspaceId, reference: &str, by: &Call
     ))
     .await?;
     Ok((id, name))
+}
+
+/// The key with this id. Or else, if a key has this name, all whose names could be taken for it.
+async fn live_keys_called(
+    db: &Db,
+    workspace: &WorkspaceId,
+    reference: &str,
+    owner_id: Option<&str>,
+) -> Result<Vec<(String, String, Role)>> {
+    let by_id = sql!(
+        workspace,
+        "SELECT id, name, role FROM api_keys
+         WHERE workspace_id = $1 AND id = $2 AND revoked_at IS NULL AND actor_id = COALESCE($3, actor_id)",
+        reference,
+        owner_id,
+    );
+    if let Some(key) = db.first(by_id).await? {
+        return Ok(vec![key]);
+    }
+    let all = sql!(
+        workspace,
+        "SELECT id, name, role FROM api_keys
+         WHERE workspace_id = $1 AND revoked_at IS NULL AND actor_id = COALESCE($2, actor_id)",
+        owner_id,
+    );
+    let mut keys: Vec<(String, String, Role)> = db.all(all).await?;
+    if keys.iter().all(|(_, name, _)| name != reference) {
+        return Ok(Vec::new());
+    }
+    keys.retain(|(_, name, _)| names::look_alike(name, reference));
+    Ok(keys)
 }

@@ -1,16 +1,20 @@
 //! Workspaces, members, keys, plans, credits and the audit log.
 
 pub mod audit;
+pub mod browsers;
 pub mod callers;
 pub mod credits;
 pub mod invitations;
 pub mod keys;
+pub mod makers;
 pub mod members;
 pub mod meters;
+mod names;
 pub mod passes;
 pub mod people;
 pub mod plans;
 mod role;
+mod tries;
 pub mod workspaces;
 
 pub use role::Role;
@@ -21,6 +25,8 @@ pub use workspaces::{Isolation, Workspace};
 pub struct Caller {
     pub workspace: Workspace,
     pub actor: Actor,
+    /// A service has none, and neither has the operator.
+    pub email: Option<String>,
     /// Empty for a person who signed in without one.
     pub key_id: String,
     pub role: Role,

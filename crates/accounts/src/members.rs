@@ -5,7 +5,7 @@ use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, install_sql, row, sql};
 
 use crate::people::{self, Person};
-use crate::{Caller, Role, keys};
+use crate::{Caller, Role};
 
 row! {
     pub struct Member {
@@ -44,7 +44,16 @@ pub async fn workspaces_of(db: &Db, person_id: &str) -> Result<Vec<(WorkspaceId,
 }
 
 pub(crate) async fn add(tx: &Tx, workspace: &WorkspaceId, person: &Person, role: Role) -> Result<()> {
-    keys::add_actor(tx, workspace, &person.id, "person", &person.name).await?;
+    let actor = sql!(
+        workspace,
+        "INSERT INTO actors (workspace_id, id, kind, name, email, created_at) VALUES ($1, $2, 'person', $3, $4, $5)
+         ON CONFLICT DO NOTHING",
+        &person.id,
+        &person.name,
+        &person.email,
+        Timestamp::now(),
+    );
+    tx.execute(actor).await?;
     let join = sql!(
         workspace,
         "INSERT INTO members (workspace_id, actor_id, role) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",

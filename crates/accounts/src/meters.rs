@@ -84,10 +84,6 @@ impl Meter {
             .await
             .map(drop)
     }
-
-    pub async fn reset(&self, tx: &Tx) -> Result<()> {
-        tx.execute(install_sql!("DELETE FROM meters WHERE subject = $1", &self.subject)).await.map(drop)
-    }
 }
 
 #[cfg(test)]

@@ -76,13 +76,37 @@ pub async fn spend<T: DeserializeOwned>(tx: &Tx, purpose: Purpose, secret: &str)
     tx.execute(delete).await.map(|deleted| pass.filter(|_| deleted == 1))
 }
 
-/// Makes it [`Purpose::Spent`]. Of two callers at once, one is told true.
-pub async fn use_up(tx: &Tx, purpose: Purpose, secret: &str) -> Result<bool> {
+/// Makes it [`Purpose::Spent`]. Of two callers at once, one is told true. For as long as `grace`, the others are too.
+pub async fn use_up(tx: &Tx, purpose: Purpose, secret: &str, grace: Option<Duration>) -> Result<bool> {
+    let now = Timestamp::now();
     let mark = install_sql!(
-        "UPDATE passes SET kind = $3 WHERE secret_hash = $1 AND kind = $2",
+        "UPDATE passes SET kind = $3, grace_until = $4 WHERE secret_hash = $1 AND kind = $2",
         sha256_hex(secret),
         purpose,
-        Purpose::Spent
+        Purpose::Spent,
+        grace.map(|grace| now.plus(grace)),
     );
-    Ok(tx.execute(mark).await? == 1)
+    if tx.execute(mark).await? == 1 {
+        return Ok(true);
+    }
+    let in_grace =
+        install_sql!("SELECT kind FROM passes WHERE secret_hash = $1 AND grace_until > $2", sha256_hex(secret), now);
+    Ok(grace.is_some() && tx.first::<String>(in_grace).await?.is_some())
+}
+
+pub async fn end_grace(tx: &Tx, secret_hash: &str) -> Result<()> {
+    tx.execute(install_sql!("UPDATE passes SET grace_until = NULL WHERE secret_hash = $1", secret_hash)).await.map(drop)
+}
+
+/// Ends a person's sessions and links in every workspace, also those made with a key, and the links that set their
+/// password. A connected app is a key, so its tokens stay.
+pub(crate) async fn end_all_of(tx: &Tx, person_id: &str) -> Result<()> {
+    let delete = install_sql!(
+        "DELETE FROM passes
+         WHERE (actor_id = $1 AND kind NOT IN ('code', 'access', 'refresh', 'spent')) OR (kind = $2 AND details = $3)",
+        person_id,
+        Purpose::NewPassword,
+        Json(person_id),
+    );
+    tx.execute(delete).await.map(drop)
 }

@@ -1,19 +1,17 @@
 //! Those who sign in with a password. One person may be a member of several workspaces.
 
-use std::time::Duration;
-
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 use synapse_base::token::{new_id, sha256_hex};
 use synapse_base::words::{name_fault, quote};
-use synapse_base::{Error, Result, refuse};
+use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::{Db, Store, Tx, install_sql, row};
 use tokio::sync::Semaphore;
 
-use crate::meters::Meter;
+use crate::browsers::Browser;
+use crate::passes;
+use crate::tries::{Standing, Turn};
 
 const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 12..=1_000;
-const TRIES: u32 = 10;
-const TRIES_WINDOW: Duration = Duration::from_mins(15);
 
 row! {
     #[derive(Clone)]
@@ -48,10 +46,14 @@ pub async fn find(db: &Db, reference: &str) -> Result<Option<Person>> {
 /// One at a time and few in line, as each takes 19 MiB and a core.
 async fn slowly<T: Send + 'static>(work: impl FnOnce(Argon2<'static>) -> T + Send + 'static) -> Result<T> {
     static LINE: Semaphore = Semaphore::const_new(64);
+    let _in_line = LINE.try_acquire().map_err(|_| Error::rate_limited("Too many are signing in at once", 2))?;
+    one_at_a_time(work).await
+}
+
+async fn one_at_a_time<T: Send + 'static>(work: impl FnOnce(Argon2<'static>) -> T + Send + 'static) -> Result<T> {
     static TURN: Semaphore = Semaphore::const_new(1);
-    let in_line = LINE.try_acquire().map_err(|_| Error::rate_limited("Too many are signing in at once", 2))?;
-    let places = (in_line, TURN.acquire().await);
-    let worked = tokio::task::spawn_blocking(move || (work(Argon2::default()), places));
+    let turn = TURN.acquire().await;
+    let worked = tokio::task::spawn_blocking(move || (work(Argon2::default()), turn));
     worked.await.map(|(result, _)| result).map_err(Error::internal)
 }
 
@@ -72,31 +74,44 @@ impl Password {
     }
 }
 
-fn tries_of(email: &str) -> Meter {
-    Meter {
-        subject: format!("sign-in {}", sha256_hex(email)),
-        most: TRIES,
-        window: TRIES_WINDOW,
-        what: "tries in 15 minutes",
-    }
-}
-
-/// An address that is not known is counted, timed and refused like a wrong password.
-pub async fn verify(store: &Store, typed_email: &str, password: String) -> Result<Person> {
+/// An address that is not known is counted, timed and refused like a wrong password. `browser` is `None` for someone
+/// who is signed in to this account.
+pub async fn verify(store: &Store, typed_email: &str, password: String, browser: Option<&Browser>) -> Result<Person> {
     let email = email(typed_email)?;
-    let (person, tries) = (find(store, &email).await?, tries_of(&email));
-    let tries = store.write(|tx| async move { tries.count(&tx).await.map(|()| tries) }).await?;
+    let person = find(store, &email).await?;
+    let (person_id, password_hash) = person.as_ref().map_or(("", ""), |person| (&person.id, &person.password_hash));
+    let standing = match browser {
+        None => Standing::SignedIn,
+        Some(browser) if browser.is_known_to(store, person_id).await? => Standing::KnownBrowser(browser.id.clone()),
+        Some(browser) => Standing::Stranger(browser.network),
+    };
+    // The tries at an old password do not count against a new one.
+    let account = sha256_hex(&format!("{email} {password_hash}"));
+    let turn = Turn::wait_for(store, account, &standing).await?;
     let check = move |argon: Argon2<'_>| match person {
         Some(person) => argon.verify_password(password.as_bytes(), &*person.password_hash).ok().map(|()| person),
         None => argon.hash_password(password.as_bytes()).ok().and(None),
     };
-    let Some(person) = slowly(check).await? else {
-        refuse!(
-            Unauthorized,
-            "The email address or the password is wrong. If you have forgotten it, ask the operator for a link."
-        );
-    };
-    store.write(|tx| async move { tries.reset(&tx).await }).await.map(|()| person)
+    // Strangers who guess at other accounts must not crowd out someone who is known.
+    let checked = if standing.is_a_stranger() { slowly(check).await? } else { one_at_a_time(check).await? };
+    let person = checked.ok_or_else(|| wrong_password(&turn))?;
+    store.write(|tx| async move { turn.succeed(&tx).await }).await.map(|()| person)
+}
+
+fn wrong_password(turn: &Turn) -> Error {
+    let wrong = "The email address or the password is wrong. If you have forgotten it, ask the operator for a link.";
+    match turn.slowed_by() {
+        None => Error::new(Code::Unauthorized, wrong),
+        Some(gap) => Error {
+            retry_after: Some(gap.as_secs() as u32),
+            ..Error::new(Code::RateLimited, format!("{wrong} After so many wrong tries, each one takes longer."))
+        },
+    }
+}
+
+/// Makes a new password and a new session take turns, so that no session begins by a link that has just ended.
+pub async fn lock(tx: &Tx, person_id: &str) -> Result<()> {
+    tx.execute(install_sql!("UPDATE people SET name = name WHERE id = $1", person_id)).await.map(drop)
 }
 
 impl Person {
@@ -122,15 +137,10 @@ impl Person {
         Ok(())
     }
 
-    /// It ends their sessions, in every workspace.
+    /// It ends their sessions and links, in every workspace.
     pub async fn set_password(&self, tx: &Tx, Password(hash): Password) -> Result<()> {
         tx.execute(install_sql!("UPDATE people SET password_hash = $2 WHERE id = $1", &self.id, hash)).await?;
-        tx.execute(install_sql!(
-            "DELETE FROM passes WHERE actor_id = $1 AND key_id = '' AND kind <> 'answer'",
-            &self.id
-        ))
-        .await?;
-        tries_of(&self.email).reset(tx).await
+        passes::end_all_of(tx, &self.id).await
     }
 }
 

@@ -6,6 +6,8 @@ use synapse_base::words::{list as listed, name_fault, quote};
 use synapse_base::{Result, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql};
 
+use crate::names;
+
 /// The word for no plan.
 pub const NONE: &str = "none";
 const BUILT_IN: &str = "free";
@@ -26,11 +28,20 @@ pub async fn list(db: &Db) -> Result<Vec<(String, Json<Limits>)>> {
 }
 
 pub async fn save(tx: &Tx, name: &str, limits: Limits) -> Result<()> {
-    if let Some(fault) = name_fault(name).or((name == NONE).then(|| format!("cannot be `{NONE}`"))) {
+    if let Some(fault) = name_fault(name).or(names::look_alike(name, NONE).then(|| format!("cannot be `{NONE}`"))) {
         refuse!(InvalidArguments, "A plan's name {fault}.");
     }
     if [limits.runs_at_once, limits.starts_a_minute, limits.searches_a_minute].contains(&Some(0)) {
         refuse!(InvalidArguments, "Only `credits_a_month` can be 0. For no limit, leave one out.");
+    }
+    let known: Vec<String> = tx.all(install_sql!("SELECT name FROM plans")).await?;
+    let is_new = known.iter().all(|known| known != name);
+    if is_new && let Some(taken) = known.iter().find(|known| names::look_alike(known, name)) {
+        refuse!(
+            NameTaken,
+            "There is already a plan named {}. Write it just so to change it, or choose a name that cannot be taken for it.",
+            quote(taken)
+        );
     }
     let upsert = install_sql!(
         "INSERT INTO plans VALUES ($1, $2) ON CONFLICT (name) DO UPDATE SET limits = excluded.limits",

@@ -7,7 +7,7 @@ use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, tables, text_enum};
 
 use crate::plans::Limits;
-use crate::{Role, people};
+use crate::{Role, names, people};
 
 pub const DEFAULT_NAME: &str = "default";
 
@@ -98,29 +98,42 @@ pub async fn ensure_default(store: &Store) -> Result<Workspace> {
     }
 }
 
+/// The caller holds the lock of `default`, so that two names that look alike cannot be made at once.
 pub async fn create(tx: &Tx, name: String, isolation: Isolation, lent_providers: bool) -> Result<Workspace> {
-    if let Some(fault) = name_fault(&name) {
+    let name = name.trim();
+    if let Some(fault) = name_fault(name) {
         refuse!(InvalidArguments, "A workspace's name {fault}.");
+    }
+    // A workspace is picked by its id or its name, so a new name must differ from both.
+    for (id, taken) in tx.all::<(String, String)>(install_sql!("SELECT id, name FROM workspaces")).await? {
+        if names::look_alike(name, &taken) || name == id {
+            refuse!(
+                NameTaken,
+                "There is already a workspace named {}. Choose a name that cannot be taken for it.",
+                quote(&taken)
+            );
+        }
     }
     let id = WorkspaceId::generate();
     let insert = install_sql!(
         "INSERT INTO workspaces (id, name, isolation, lent_providers, created_at, changed_at)
          VALUES ($1, $2, $3, $4, $5, $5) ON CONFLICT (name) DO NOTHING",
         &id,
-        &name,
+        name,
         isolation,
         lent_providers,
         Timestamp::now(),
     );
     if tx.execute(insert).await? == 0 {
-        refuse!(NameTaken, "There is already a workspace named {}. Choose another name.", quote(&name));
+        refuse!(NameTaken, "There is already a workspace named {}. Choose another name.", quote(name));
     }
     get(tx, &id).await
 }
 
-/// By id or name.
+/// By id, or else by name.
 pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
-    db.first(install_sql!(select_workspaces!("WHERE id = $1 OR name = $1"), reference)).await
+    db.first(install_sql!(select_workspaces!("WHERE id = $1 OR name = $1 ORDER BY id = $1 DESC LIMIT 1"), reference))
+        .await
 }
 
 pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {

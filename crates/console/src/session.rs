@@ -1,19 +1,24 @@
-//! The session's cookie, and leaving a session.
+//! The cookies of the session and of the browser, and leaving a session.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{ConnectInfo, State};
 use axum::http::header;
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
+use synapse_accounts::browsers::Browser;
 use synapse_base::Result;
-use synapse_base::token::sha256_hex;
+use synapse_base::token::{new_secret, sha256_hex};
 use synapse_memory::Pins;
 use synapse_operations::{Door, SESSION_LIFE, Visit};
 
 use crate::page::Page;
 use crate::{Console, actions, ui};
+
+const BROWSER_LIFE: Duration = Duration::from_hours(365 * 24);
 
 impl Console {
     /// A cookie knows no port, so two servers on one host need two names.
@@ -22,19 +27,37 @@ impl Console {
     }
 
     fn secret<'h>(&self, head: &'h Parts) -> Option<&'h str> {
-        let cookies = head.headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
-        let name = self.cookie_name();
-        cookies.flat_map(|line| line.split(';')).find_map(|cookie| cookie.trim().strip_prefix(&name)?.strip_prefix('='))
+        read_cookie(head, &self.cookie_name())
     }
 
     /// Lax, so that a link in an announcement opens signed in. No GET changes anything.
-    pub(crate) fn with_session(&self, head: &Parts, secret: &str, then: &str) -> Response {
-        let seconds = if secret.is_empty() { 0 } else { SESSION_LIFE.as_secs() };
+    fn cookie(&self, name: &str, value: &str, life: Duration) -> String {
         let secure = if self.operations.public_url().starts_with("https:") { "; Secure" } else { "" };
-        let cookie =
-            format!("{}={secret}; Path=/; Max-Age={seconds}; HttpOnly; SameSite=Lax{secure}", self.cookie_name());
+        format!("{name}={value}; Path=/; Max-Age={}; HttpOnly; SameSite=Lax{secure}", life.as_secs())
+    }
+
+    pub(crate) fn with_session(&self, head: &Parts, secret: &str, then: &str) -> Response {
+        let life = if secret.is_empty() { Duration::ZERO } else { SESSION_LIFE };
+        let cookie = self.cookie(&self.cookie_name(), secret, life);
         ([(header::SET_COOKIE, cookie)], actions::go_to(head, then)).into_response()
     }
+
+    /// The browser that sent a request, and the header by which it is known again. That cookie outlives a session.
+    pub(crate) fn browser(&self, head: &Parts) -> (Browser, AppendHeaders<[(header::HeaderName, String); 1]>) {
+        let name = format!("{}_browser", self.cookie_name());
+        let sent = read_cookie(head, &name).filter(|secret| !secret.is_empty());
+        let secret = sent.map_or_else(|| new_secret(""), String::from);
+        let connection = head.extensions.get::<ConnectInfo<SocketAddr>>();
+        let peer = connection.map_or(Ipv4Addr::UNSPECIFIED.into(), |ConnectInfo(address)| address.ip());
+        let forwarded_for = head.headers.get_all("x-forwarded-for").into_iter().next_back();
+        let browser = Browser::new(&secret, peer, forwarded_for.and_then(|line| line.to_str().ok()));
+        (browser, AppendHeaders([(header::SET_COOKIE, self.cookie(&name, &secret, BROWSER_LIFE))]))
+    }
+}
+
+fn read_cookie<'h>(head: &'h Parts, name: &str) -> Option<&'h str> {
+    let cookies = head.headers.get_all(header::COOKIE).into_iter().filter_map(|line| line.to_str().ok());
+    cookies.flat_map(|line| line.split(';')).find_map(|cookie| cookie.trim().strip_prefix(name)?.strip_prefix('='))
 }
 
 pub(crate) async fn page_for(console: &Console, head: &Parts) -> Result<Option<Page>> {

@@ -149,5 +149,5 @@ impl Operations {
 }
 
 fn no_such_link() -> Error {
-    Error::new(Code::NotFound, "This link has expired, or is not whole. Ask whoever sent it for a new one.")
+    Error::new(Code::NotFound, "This link has expired, was ended or is not whole. Ask whoever sent it for a new one.")
 }

@@ -5,6 +5,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use synapse_accounts::browsers::Browser;
 use synapse_accounts::passes::{self, Pass, Purpose};
 use synapse_accounts::people::{self, Password, Person};
 use synapse_accounts::{Caller, Role, audit, callers, invitations, members, workspaces};
@@ -17,6 +18,13 @@ pub const SESSION_LIFE: Duration = Duration::from_hours(14 * 24);
 
 async fn begin(tx: &Tx, caller: &Caller) -> Result<String> {
     passes::issue(tx, caller, Purpose::Session, (), SESSION_LIFE).await
+}
+
+/// Uses up a link or a session that is to be exchanged for a new session. Returns whom it stood for.
+async fn hand_in(tx: &Tx, purpose: Purpose, secret: &str) -> Result<Option<Caller>> {
+    let Some(Pass { caller, details: (), .. }) = passes::find(tx, purpose, secret).await? else { return Ok(None) };
+    people::lock(tx, &caller.actor.id).await?;
+    Ok(passes::spend::<()>(tx, purpose, secret).await?.map(|pass| pass.caller))
 }
 
 /// The person in the workspace that `is_wanted` picks first.
@@ -56,7 +64,7 @@ impl Operations {
 
     pub async fn sign_in_by_link(&self, link: String) -> Result<String> {
         let spend = |tx: Tx| async move {
-            let Some(Pass { caller, details: (), .. }) = passes::spend(&tx, Purpose::SignIn, &link).await? else {
+            let Some(caller) = hand_in(&tx, Purpose::SignIn, &link).await? else {
                 refuse!(Unauthorized, "A sign-in link works once, for 15 minutes. Get a new one with `synapse open`.");
             };
             begin(&tx, &caller).await
@@ -64,10 +72,12 @@ impl Operations {
         self.exchange(spend).await
     }
 
-    pub async fn sign_in(&self, email: &str, password: String) -> Result<String> {
-        let person = people::verify(&self.engine.store, email, password).await.map_err(without_internals)?;
+    pub async fn sign_in(&self, email: &str, password: String, browser: Browser) -> Result<String> {
+        let person =
+            people::verify(&self.engine.store, email, password, Some(&browser)).await.map_err(without_internals)?;
         let enter = |tx: Tx| async move {
             person.ensure_stored(&tx).await?;
+            browser.remember(&tx, &person.id).await?;
             begin(&tx, &member(&tx, &person.id, |_| true).await?).await
         };
         self.exchange(enter).await
@@ -76,8 +86,8 @@ impl Operations {
     /// The old session ends, so that a form in another tab cannot land in the new workspace.
     pub async fn switch_workspace(&self, session: String, workspace_id: String) -> Result<String> {
         let switch = |tx: Tx| async move {
-            let old = passes::spend::<()>(&tx, Purpose::Session, &session).await?;
-            let Some(Pass { caller, .. }) = old.filter(|old| old.caller.is_in_person()) else {
+            let old = hand_in(&tx, Purpose::Session, &session).await?;
+            let Some(caller) = old.filter(Caller::is_in_person) else {
                 refuse!(Forbidden, "A key belongs to one workspace. Sign in with your password to switch.");
             };
             begin(&tx, &member(&tx, &caller.actor.id, |id| id.to_string() == workspace_id).await?).await
@@ -100,12 +110,12 @@ impl Operations {
     }
 
     /// Someone who has an account gives its password, and no name.
-    pub async fn join(&self, secret: String, name: &str, password: String) -> Result<String> {
+    pub async fn join(&self, secret: String, name: &str, password: String, browser: Browser) -> Result<String> {
         let store = &self.engine.store;
         let checked = async {
             let invitation = invitations::open(store, &secret).await?;
             let person = match people::find(store, &invitation.email).await? {
-                Some(_) => people::verify(store, &invitation.email, password).await?,
+                Some(_) => people::verify(store, &invitation.email, password, Some(&browser)).await?,
                 None => Person::new(invitation.email, name, Password::new(password).await?)?,
             };
             Ok((invitation.workspace, person))
@@ -114,6 +124,7 @@ impl Operations {
         let accept = |tx: Tx| async move {
             workspaces::lock(&tx, &workspace).await?;
             invitations::accept(&tx, &secret, &person).await?;
+            browser.remember(&tx, &person.id).await?;
             let caller = member(&tx, &person.id, |id| *id == workspace).await?;
             audit::record(
                 &tx,
@@ -128,15 +139,22 @@ impl Operations {
         self.exchange(accept).await
     }
 
-    pub async fn reset_password(&self, link: String, password: String) -> Result<String> {
-        let gone = || Error::new(Code::NotFound, "This link was used, or has expired. Ask the operator for a new one.");
+    pub async fn reset_password(&self, link: String, password: String, browser: Browser) -> Result<String> {
+        let gone = || {
+            Error::new(
+                Code::NotFound,
+                "This link was used or has expired, or the password has changed since. Ask the operator for a new one.",
+            )
+        };
         let found = passes::find::<String>(&self.engine.store, Purpose::NewPassword, &link).await;
-        found.map_err(without_internals)?.ok_or_else(gone)?;
+        let person_id = found.map_err(without_internals)?.ok_or_else(gone)?.details;
         let password = Password::new(password).await.map_err(without_internals)?;
         let reset = move |tx: Tx| async move {
+            people::lock(&tx, &person_id).await?;
             let pass = passes::spend::<String>(&tx, Purpose::NewPassword, &link).await?;
-            let person_id = pass.filter(|pass| pass.caller.role == Role::Operator).ok_or_else(gone)?.details;
+            pass.filter(|pass| pass.caller.role == Role::Operator).ok_or_else(gone)?;
             people::find(&tx, &person_id).await?.ok_or_else(gone)?.set_password(&tx, password).await?;
+            browser.remember(&tx, &person_id).await?;
             let caller = member(&tx, &person_id, |_| true).await?;
             audit::record(
                 &tx,

@@ -14,6 +14,7 @@ pub(crate) const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0007_console.sql"),
     include_str!("../migrations/0008_teams.sql"),
     include_str!("../migrations/0009_nodes.sql"),
+    include_str!("../migrations/0010_accounts.sql"),
 ];
 
 pub(crate) const LOG: &str =

@@ -47,13 +47,13 @@ macro_rules! table {
 /// Each comes after those that it refers to. Synapse AI's runs have ids before `run`, and are their person's own.
 #[rustfmt::skip]
 const TABLES: &[Table] = &[
-    table!("actors", ["id"] > "$2", "kind" "name" "created_at", json, 500 a page),
+    table!("actors", ["id"] > "$2", "kind" "name" "email" "maker_id" "created_at", json, 500 a page),
     table!("members", ["actor_id"] > "$2", "role" "(SELECT email FROM people WHERE id = actor_id) AS email", json, 500 a page),
     table!("api_keys", ["id"] > "$2", "actor_id" "name" "role" "created_at" "revoked_at", json "granted", 500 a page),
     table!("invitations"),
     table!("passes"),
     table!("confirm_tokens"),
-    table!("audit_log", ["id"] > "$2", "at" "actor_id" "actor_name" "key_id" "action", json "metadata", 500 a page),
+    table!("audit_log", ["id"] > "$2", "at" "actor_id" "actor_name" "actor_email" "key_id" "action", json "metadata", 500 a page where "operator_only = 0"),
     table!("ledger", ["id"] > "$2", "at" "amount" "run_id", json "details", 500 a page),
     table!("balances"),
     table!("daily_usage"),

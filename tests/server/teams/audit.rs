@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::{Team, member};
-use crate::console::{NO, words_in};
-use crate::support::{Output, Server, approval, assert_says};
+use super::{Team, exported, member};
+use crate::console::{NO, form_in, words_in};
+use crate::support::{Output, Server, approval, assert_says, each};
 
 #[tokio::test]
 async fn it_has_who_did_what_through_which_door_and_no_secret() {
@@ -59,4 +59,48 @@ async fn it_has_who_did_what_through_which_door_and_no_secret() {
     let file = person.read("/settings/audit/export?via=mcp").await;
     assert_eq!(file.lines().count(), 2);
     assert_says(file, r#""create_orchestration","mcp","'=SUM(A1)","#);
+}
+
+#[tokio::test]
+async fn an_entry_keeps_the_address_of_someone_who_has_left() {
+    let server = Server::start().await;
+    let team = Team::new(&server, "acme", "none").await;
+    let (leaver, owner) =
+        (member(&server, "acme", "ops", "admin").await, member(&server, "acme", "boss", "owner").await);
+    leaver.send("/account", "create_own_key", &[("name", "laptop")]).await;
+    let (_, mut fields) = form_in(&leaver.read("/").await, "form.who");
+    fields.push(("email".into(), "ops@example.com".into()));
+    leaver.post("/do/remove_member", &fields).send().await.unwrap();
+
+    let log = team.call(&server, "list_audit_log", json!({"actor": "Ops@example.com"})).await;
+    assert_eq!(each(&log["items"], "action"), ["remove_member", "create_own_key", "join"]);
+    let file = owner.read("/settings/audit/export?action=create_own_key").await;
+    assert_says(file, r#""ops","ops@example.com","#);
+    let rows = exported(&server, "acme");
+    assert!(rows.iter().any(|row| row["action"] == "create_own_key" && row["actor_email"] == "ops@example.com"));
+}
+
+#[tokio::test]
+async fn only_the_operator_sees_what_was_done_to_other_workspaces() {
+    let server = Server::start().await;
+    server.cli(&["plans", "set", "acme-deal", "--credits-a-month", "300"]);
+    let team = Team::new(&server, "acme", "acme-deal").await;
+    member(&server, "acme", "acme-boss", "owner").await;
+    server.cli(&["members", "reset", "acme-boss@example.com"]);
+    server.cli(&["workspaces", "grant", "acme", "5000"]);
+    let preview = team.call(&server, "delete_workspace", json!({})).await;
+    team.call(&server, "delete_workspace", json!({"confirm_token": preview["confirm_token"]})).await;
+
+    let owner = member(&server, "default", "ops", "owner").await;
+    server.cli(&["members", "reset", "ops@example.com"]);
+    for path in ["/settings/audit", "/settings/audit/export", "/settings/export"] {
+        let page = owner.read(path).await;
+        assert!(!page.contains("acme") && page.contains("ops@example.com"), "{path}: {page}");
+    }
+    assert_says(owner.read("/settings/audit/export").await, "create_password_link");
+    let log = server.cli_json(&["call", "list_audit_log"]);
+    let actions = each(&log["items"], "action");
+    assert!(
+        ["set_plan", "create_workspace", "grant_credits", "delete_workspace"].iter().all(|one| actions.contains(one))
+    );
 }

@@ -1,19 +1,10 @@
 //! Joining, signing in, and what a change of role does.
 
-use reqwest::Response;
 use serde_json::json;
 
-use super::{PASSWORD, Team, member};
+use super::{PASSWORD, Team, member, revealed, sign_in};
 use crate::console::{Visitor, YES, location, path_of, words_in};
 use crate::support::{Server, assert_says, each};
-
-async fn sign_in(server: &Server, email: &str, password: &str) -> Response {
-    Visitor::unknown(server).send("/sign-in?then=/runs", "", &[("email", email), ("password", password)]).await
-}
-
-async fn revealed(response: Response) -> String {
-    words_in(&response.text().await.unwrap(), ".copyable pre")
-}
 
 async fn tools_of(server: &Server, key: &str) -> Option<String> {
     let listing = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
@@ -65,7 +56,7 @@ async fn an_invitation_works_once_and_a_second_one_needs_the_account_s_password(
 }
 
 #[tokio::test]
-async fn guessing_is_throttled_alike_for_any_address_and_a_reset_ends_the_sessions() {
+async fn guessing_is_slowed_alike_for_any_address_and_a_reset_ends_the_sessions() {
     let server = Server::start().await;
     let person = member(&server, "default", "sales", "viewer").await;
     for email in ["sales@example.com", "nobody@example.com"] {
@@ -73,7 +64,7 @@ async fn guessing_is_throttled_alike_for_any_address_and_a_reset_ends_the_sessio
         let count = |status| tries.iter().filter(|tried| tried.status() == status).count();
         assert_eq!((count(401), count(429)), (10, 2));
     }
-    assert!(sign_in(&server, "sales@example.com", PASSWORD).await.headers().contains_key("retry-after"));
+    assert!(sign_in(&server, "sales@example.com", "nor is this one").await.headers().contains_key("retry-after"));
 
     let (link, typed) =
         (server.cli(&["members", "reset", "sales@example.com"]), [("password", "quite another password")]);
@@ -160,4 +151,24 @@ async fn an_approval_can_demand_someone_other_than_who_started_the_run() {
     assert_eq!(starter.send("/", "create_answer_link", &[]).await.status(), 403);
     other.send("/", "answer_run", &[YES]).await;
     assert_eq!(mcp.settled(&run).await["steps"][0]["answered_by"], "finance");
+}
+
+#[tokio::test]
+async fn only_an_owner_withdraws_or_replaces_an_owner_s_invitation() {
+    let server = Server::start().await;
+    let team = Team::new(&server, "acme", "none").await;
+    let admin = server.cli(&["keys", "create", "--name", "admin", "--role", "admin", "--workspace", "acme"]);
+    let link = team.call(&server, "invite_member", json!({"email": "boss@example.com", "role": "owner"})).await;
+    team.call(&server, "invite_member", json!({"email": "ops@example.com", "role": "admin"})).await;
+    let id = team.call(&server, "list_members", json!({})).await["items"][0]["id"].take();
+    for (operation, arguments, status) in [
+        ("remove_member", json!({"email": "Boss@example.com"}), 403),
+        ("remove_member", json!({"email": id}), 403),
+        ("invite_member", json!({"email": "boss@example.com", "role": "viewer"}), 403),
+        ("remove_member", json!({"email": "ops@example.com"}), 200),
+    ] {
+        assert_eq!(server.operation(&admin, operation, arguments).await.0, status, "{operation}");
+    }
+    Visitor::unknown(&server).read(path_of(link["url"].as_str().unwrap())).await;
+    team.call(&server, "remove_member", json!({"email": "boss@example.com"})).await;
 }

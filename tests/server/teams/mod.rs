@@ -1,16 +1,21 @@
 //! Many workspaces on one install.
 
+mod approvers;
 mod audit;
 mod credits;
 mod every_operation;
 mod members;
+mod names;
 mod oauth;
+mod passwords;
 mod plans;
+mod stored;
 mod workspaces;
 
+use reqwest::Response;
 use serde_json::Value;
 
-use crate::console::{Visitor, path_of};
+use crate::console::{Visitor, path_of, words_in};
 use crate::support::{Mcp, Server};
 
 const PASSWORD: &str = "a few words will do";
@@ -45,6 +50,15 @@ async fn member<'s>(server: &'s Server, workspace: &str, name: &str, role: &str)
         server.cli(&["members", "invite", &format!("{name}@example.com"), "--role", role, "--workspace", workspace]);
     let joined = Visitor::unknown(server).send(path_of(&link), "", &[("name", name), ("password", PASSWORD)]).await;
     Visitor::unknown(server).with_cookie_of(&joined)
+}
+
+async fn sign_in(server: &Server, email: &str, password: &str) -> Response {
+    Visitor::unknown(server).send("/sign-in?then=/runs", "", &[("email", email), ("password", password)]).await
+}
+
+/// The key or the link that a page shows once.
+async fn revealed(response: Response) -> String {
+    words_in(&response.text().await.unwrap(), ".copyable pre")
 }
 
 fn exported(server: &Server, workspace: &str) -> Vec<Value> {

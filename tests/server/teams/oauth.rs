@@ -217,10 +217,49 @@ async fn a_refresh_token_rotates_and_a_reused_one_cuts_the_app_off() {
     assert_eq!(app.refresh(&first).await["error"], "invalid_grant");
     assert!(!app.works(&third).await);
     assert_eq!(app.refresh(&third).await["error"], "invalid_grant");
+}
 
-    let raced = app.connected(&admin).await;
-    let outcomes = futures::future::join_all((0..6).map(|_| app.refresh(&raced))).await;
-    assert_eq!(outcomes.iter().filter(|outcome| outcome["error"] == "invalid_grant").count(), 5);
+#[tokio::test]
+async fn a_refresh_token_used_twice_at_once_gives_two_good_answers_but_later_cuts_the_app_off() {
+    let mut server = Server::start().await;
+    let (app, admin) = (App::new(&server).await, Visitor::operator(&server).await);
+    let first = app.connected(&admin).await;
+    let mut latest = Value::Null;
+    for tokens in futures::future::join_all((0..4).map(|_| app.refresh(&first))).await {
+        assert_eq!(tokens["error"], Value::Null);
+        assert!(app.works(&tokens).await);
+        latest = app.refresh(&tokens).await;
+        assert!(app.works(&latest).await);
+    }
+
+    let newest = app.refresh(&latest).await;
+    let id = app.id;
+    server.stop_and_write(|tx| async move {
+        tx.execute(synapse_store::install_sql!("UPDATE passes SET grace_until = grace_until - 30000")).await
+    });
+    server.start_again();
+    let app = App { server: &server, id };
+    assert!(app.works(&newest).await);
+    assert_eq!(app.refresh(&latest).await["error"], "invalid_grant");
+    assert!(!app.works(&newest).await);
+}
+
+#[tokio::test]
+async fn a_cut_off_that_no_person_made_is_not_in_a_person_s_name() {
+    let server = Server::start().await;
+    let (app, admin) = (App::new(&server).await, member(&server, "default", "ops", "admin").await);
+    let code = app.code(&admin, &["list_runs"]).await;
+    app.redeem(&code, VERIFIER).await;
+    app.redeem(&code, VERIFIER).await;
+    let tokens = app.connected(&admin).await;
+    app.post("/oauth/revoke", &[("token", tokens["refresh_token"].as_str().unwrap())]).await;
+
+    let log = server.cli_json(&["call", "list_audit_log", r#"{"action": "revoke_key"}"#]);
+    for (index, name) in ["Desk (localhost)", "Synapse"].into_iter().enumerate() {
+        let entry = &log["items"][index];
+        assert_eq!((&entry["actor"]["name"], &entry["actor"]["email"]), (&json!(name), &Value::Null));
+        assert_eq!(entry["metadata"]["target"]["connected_by"], "ops@example.com");
+    }
 }
 
 #[tokio::test]

@@ -46,7 +46,7 @@ pub(crate) async fn show(page: Page) -> Shown {
         }
         section.card {
             h2 { "Your password" }
-            p { "Changing it signs you out everywhere. Your keys go on working." }
+            p { "Changing it signs you out everywhere, and ends the links that you made to sign in or to answer a question. Your keys and connected apps go on working." }
             (page.action("change_password", Value::Null).then("/sign-in").done("Changed").form(passwords, "Change it"))
         }
     } };

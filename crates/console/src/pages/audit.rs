@@ -8,8 +8,14 @@ use crate::page::{Page, Shown};
 use crate::ui::{self, control, text};
 
 const FILTERS: [&str; 5] = ["actor", "action", "via", "from", "to"];
-const DOORS: [(&str, &str); 5] =
-    [("", "Any"), ("mcp", "MCP"), ("rest", "REST"), ("console", "Console"), ("cli", "Command line")];
+const DOORS: [(&str, &str); 6] = [
+    ("", "Any"),
+    ("mcp", "MCP"),
+    ("rest", "REST"),
+    ("console", "Console"),
+    ("cli", "Command line"),
+    ("server", "The server itself"),
+];
 
 fn filter(page: &Page) -> Value {
     let mut given: Value = FILTERS.into_iter().map(|name| (name, page.query(name))).collect();
@@ -20,6 +26,12 @@ fn filter(page: &Page) -> Value {
 
 fn name_of(target: &Value) -> &str {
     target["name"].as_str().unwrap_or(text(&target["id"]))
+}
+
+/// The name matters beside the address: for an answer by a link, it says that someone else gave it.
+fn who(actor: &Value) -> String {
+    let name = text(&actor["name"]);
+    actor["email"].as_str().map_or_else(|| name.into(), |email| format!("{name}, {email}"))
 }
 
 pub(crate) async fn list(page: Page) -> Shown {
@@ -37,7 +49,7 @@ pub(crate) async fn list(page: Page) -> Shown {
             summary {
                 strong { (ui::in_words(text(&entry["action"]))) } span { (ui::exact(name_of(target))) @if let Some(workspace) = target["workspace"].as_str() { " in " (workspace) } }
                 @if let Some(approved) = target["approved"].as_bool() { (ui::badge(if approved { "approved" } else { "declined" })) }
-                span.end.quiet { (entry["actor"]["email"].as_str().unwrap_or(text(&entry["actor"]["name"]))) " by " (text(&entry["metadata"]["via"])) ", " (ui::time(&entry["at"])) }
+                span.end.quiet { (who(&entry["actor"])) " by " (text(&entry["metadata"]["via"])) ", " (ui::time(&entry["at"])) }
             }
             (ui::value(target))
         } } }

@@ -38,7 +38,9 @@ pub(crate) async fn list(page: Page) -> Shown {
             @let (email, named) = (text(&member["email"]), json!({"email": member["email"]}));
             @if member["invited_until"].is_string() {
                 .main { (email) .quiet { "Invited as " (text(&member["role"])) ", until " (ui::time(&member["invited_until"])) } }
-                (page.action("remove_member", named).done("Withdrawn").button("Withdraw", "small"))
+                @if member["role"] != "owner" || page.visit.caller.role >= Role::Owner {
+                    (page.action("remove_member", named).done("Withdrawn").button("Withdraw", "small"))
+                }
             } @else {
                 .main {
                     (text(&member["name"])) " " span.quiet { (email) }

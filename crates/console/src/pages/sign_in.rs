@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::Method;
 use axum::http::request::Parts;
+use axum::http::{Method, header};
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
+use synapse_accounts::browsers::Browser;
 use synapse_base::Result;
 use synapse_http::{Room, read_bytes};
 
@@ -54,6 +55,19 @@ async fn entered(
     }
 }
 
+/// As [`entered`], for a form that takes a password. A browser that gets in is known from then on.
+async fn entered_with_password(
+    console: &Console,
+    head: &Parts,
+    body: Body,
+    enter: impl AsyncFnOnce(Fields, Browser) -> Result<String>,
+) -> Response {
+    let (browser, its_cookie) = console.browser(head);
+    let response = entered(console, head, body, async |form| enter(form, browser).await).await;
+    let has_a_session = response.headers().contains_key(header::SET_COOKIE);
+    if has_a_session { (its_cookie, response).into_response() } else { response }
+}
+
 fn typed(fields: &Fields, name: &str) -> String {
     fields.get(name).unwrap_or_default().into()
 }
@@ -77,8 +91,8 @@ pub(crate) async fn ask(State(console): Shared, head: Parts) -> Response {
 }
 
 pub(crate) async fn by_password(State(console): Shared, head: Parts, body: Body) -> Response {
-    entered(&console, &head, body, async |form| {
-        console.operations.sign_in(&typed(&form, "email"), typed(&form, "password")).await
+    entered_with_password(&console, &head, body, async |form, browser| {
+        console.operations.sign_in(&typed(&form, "email"), typed(&form, "password"), browser).await
     })
     .await
 }
@@ -111,8 +125,8 @@ pub(crate) async fn invitation(State(console): Shared, Path(secret): Path<String
 }
 
 pub(crate) async fn join(State(console): Shared, Path(secret): Path<String>, head: Parts, body: Body) -> Response {
-    entered(&console, &head, body, async |form| {
-        console.operations.join(secret, &typed(&form, "name"), typed(&form, "password")).await
+    entered_with_password(&console, &head, body, async |form, browser| {
+        console.operations.join(secret, &typed(&form, "name"), typed(&form, "password"), browser).await
     })
     .await
 }
@@ -127,6 +141,8 @@ pub(crate) async fn reset_password(
     head: Parts,
     body: Body,
 ) -> Response {
-    entered(&console, &head, body, async |form| console.operations.reset_password(link, typed(&form, "password")).await)
-        .await
+    entered_with_password(&console, &head, body, async |form, browser| {
+        console.operations.reset_password(link, typed(&form, "password"), browser).await
+    })
+    .await
 }

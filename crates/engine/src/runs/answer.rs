@@ -1,7 +1,7 @@
 //! Finding the question that an answer is for.
 
 use serde_json::Value;
-use synapse_accounts::Caller;
+use synapse_accounts::{Caller, Role, makers};
 use synapse_base::words::{list, quote};
 use synapse_base::{Result, refuse};
 use synapse_store::sql;
@@ -9,7 +9,7 @@ use synapse_workflow::machine::{Event, QuestionKind};
 
 use super::deliver::Act;
 use super::read::{question_id, starter};
-use super::{Cause, OpenQuestion};
+use super::{Cause, OpenQuestion, repeats};
 use crate::Engine;
 
 /// A model's reply can never stand in for a person's answer, nor the other way round.
@@ -84,20 +84,30 @@ impl Engine {
             }
         };
         self.ensure_may_answer(caller, run_id, open).await?;
+        if named.is_none() {
+            self.ensure_no_repeat(caller, run_id, open, &answer, "question_id").await?;
+        }
         let mut act =
             Act::new(caller, if open.question.held.is_some() { "answer_tool_approval" } else { by.tool() }, run_id);
         act.target["name"] = run.head.workflow_name.into();
         act.target["question_id"] = open.id.as_str().into();
+        act.yes_digest = repeats::digest_of_yes(&answer);
         let event = Event::Answered { ticket: open.ticket, answer, by: caller.actor.name.clone() };
         self.deliver(&caller.workspace, run_id, event, Cause::Caller(act)).await
     }
 
     pub async fn ensure_may_answer(&self, caller: &Caller, run_id: &str, open: &OpenQuestion) -> Result<()> {
-        if open.question.other_approver && starter(&self.store, &caller.workspace.id, run_id).await? == caller.actor.id
-        {
+        if !open.question.other_approver {
+            return Ok(());
+        }
+        let workspace = &caller.workspace.id;
+        let starter_id = starter(&self.store, workspace, run_id).await?;
+        if makers::are_the_same(&self.store, workspace, &starter_id, &caller.actor.id).await? {
+            let how_to_get_one = if caller.role == Role::Operator { " `synapse members invite` adds one." } else { "" };
             refuse!(
                 Forbidden,
-                "You started this run, and its question is for someone else. Ask another approver, or cancel the run."
+                "You started this run, and its question is for someone else. A key, a schedule or a webhook counts as \
+                 whoever made it. Cancel the run, or ask another approver.{how_to_get_one}"
             );
         }
         Ok(())

@@ -15,7 +15,7 @@ use tokio::sync::{Mutex, MutexGuard};
 
 use super::commit::{Commit, close_question};
 use super::read::no_such_run;
-use super::{cancel_topic, places, progress_topic, report, settled_topic};
+use super::{cancel_topic, places, progress_topic, repeats, report, settled_topic};
 use crate::Engine;
 use crate::cache::Cache;
 use crate::pins::{Pinned, Pins};
@@ -66,11 +66,13 @@ pub(crate) struct Act {
     pub(super) by: Caller,
     pub(super) action: &'static str,
     pub(super) target: Value,
+    /// For an answer that is a yes.
+    pub(super) yes_digest: Option<String>,
 }
 
 impl Act {
     pub(super) fn new(by: &Caller, action: &'static str, run_id: &str) -> Box<Self> {
-        Box::new(Self { by: by.clone(), action, target: json!({"type": "run", "id": run_id}) })
+        Box::new(Self { by: by.clone(), action, target: json!({"type": "run", "id": run_id}), yes_digest: None })
     }
 
     async fn record(mut self, tx: &Tx, is_a_start: bool, approved: Option<bool>) -> Result<()> {
@@ -176,6 +178,9 @@ impl Engine {
                 if let Some(ticket) = answered {
                     let answer = Some((&*act.by.actor.id, appended.approved));
                     close_question(&tx, &workspace, &run_id, ticket, answer).await?;
+                    if let Some(digest) = &act.yes_digest {
+                        repeats::remember_yes(&tx, &workspace, &run_id, ticket, digest).await?;
+                    }
                 }
                 act.record(&tx, status != Status::Cancelled, appended.approved).await?;
             }

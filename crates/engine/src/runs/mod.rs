@@ -7,6 +7,7 @@ mod erase;
 mod follow;
 mod places;
 mod read;
+mod repeats;
 mod report;
 mod retention;
 mod start;

@@ -188,6 +188,12 @@ impl Schedule {
         }
     }
 
+    /// From now on its runs are recorded as started by `actor`.
+    pub fn hand_to(&mut self, actor: &Actor) {
+        self.actor_id = actor.id.clone();
+        self.actor_name = actor.name.clone();
+    }
+
     pub async fn target(&self, db: &Db, workspace: &WorkspaceId) -> Result<Target> {
         Target::get(db, workspace, Some(self.target_type), &self.target_id).await
     }
@@ -210,8 +216,8 @@ impl Schedule {
             "INSERT INTO schedules (workspace_id, id, name, target_id, revision, actor_id, actor_name, created_at,
                                     next_run_at, last_run_id, settings, firings, target_type)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13) ON CONFLICT (workspace_id, id) DO UPDATE
-             SET name = $3, target_id = $4, revision = $5, next_run_at = $9, last_run_id = $10, settings = $11,
-                 firings = $12, target_type = $13",
+             SET name = $3, target_id = $4, revision = $5, actor_id = $6, actor_name = $7, next_run_at = $9,
+                 last_run_id = $10, settings = $11, firings = $12, target_type = $13",
             &self.id,
             &self.name,
             &self.target_id,

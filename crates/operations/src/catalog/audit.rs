@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
+use synapse_accounts::Role;
 use synapse_accounts::audit::{self, Filter};
 use synapse_base::words::{list as listed, quote};
 use synapse_base::{Result, Timestamp, refuse};
@@ -46,7 +47,8 @@ pub(super) async fn list(
         refuse!(InvalidArguments, "`via` must be one of {}.", listed(DOORS));
     }
     let until = day(to)?.map(|start| start.plus(std::time::Duration::from_hours(24)));
-    let (filter, rows) = (Filter { actor, action, via, from: day(from)?, until }, page.rows(50));
+    let for_the_operator = call.caller.role == Role::Operator;
+    let (filter, rows) = (Filter { actor, action, via, from: day(from)?, until, for_the_operator }, page.rows(50));
     let entries = audit::list(call.store(), &place.resolve(&call).await?, filter, page.cursor(), rows).await?;
     let items = entries.into_iter().map(|entry| {
         json!({

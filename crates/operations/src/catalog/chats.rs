@@ -134,9 +134,13 @@ pub(super) async fn answer_tool_approval(call: Call, decision: Decision) -> Resu
     super::runs::ensure_visible(&call, &run_id).await?;
     let run = call.engine.run(call.workspace(), &run_id).await?;
     let (held, others): (Vec<_>, Vec<_>) = run.questions.iter().partition(|open| open.question.held.is_some());
+    let answer = json!({"approve": approve, "reason": reason});
     let id = match (given(approval_id).or(given(question_id)), &held[..]) {
         (Some(id), _) if others.iter().all(|open| open.id != id) => id,
-        (None, [only]) => only.id.clone(),
+        (None, [only]) => {
+            call.engine.ensure_no_repeat(&call.caller, &run_id, only, &answer, "approval_id").await?;
+            only.id.clone()
+        }
         (None, [_, _, ..]) => {
             let ids = list(held.iter().map(|open| &open.id));
             refuse!(InvalidAnswer, "Several calls are held: {ids}. Say which one with `approval_id`.")
@@ -151,7 +155,6 @@ pub(super) async fn answer_tool_approval(call: Call, decision: Decision) -> Resu
             run.head.status.0.name()
         ),
     };
-    let answer = json!({"approve": approve, "reason": reason});
     call.engine.answer(&call.caller, &run_id, Some(&id), Answerer::Person, answer).await?;
     Ok(wait.for_run(&call, &run_id, None).await?.into())
 }

@@ -47,7 +47,7 @@ pub(super) async fn create(call: Call, Create { name, role, can_build, place }: 
     }
     let within = workspace.id.clone();
     let change = Change::new(move |tx| async move {
-        Ok(created(keys::create_service_key(&tx, &workspace.id, &name, role).await?, &name, role))
+        Ok(created(keys::create_service_key(&tx, &workspace.id, &call.caller, &name, role).await?, &name, role))
     });
     Ok(change.within(within))
 }

@@ -78,7 +78,7 @@ async fn change(call: Call, Someone { email, place }: Someone, role: Option<Role
     let workspace = place.resolve(&call).await?;
     let within = workspace.clone();
     let change = Change::new(move |tx| async move {
-        if role.is_none() && invitations::withdraw(&tx, &workspace, &email).await? {
+        if role.is_none() && invitations::withdraw(&tx, &workspace, &call.caller, &email).await? {
             let audited = json!({"type": "invitation", "name": email});
             return Ok((Done { name: email }, audited));
         }
@@ -99,10 +99,14 @@ pub(super) async fn link_to_reset(call: Call, Email { email }: Email) -> Result<
     let Some(person) = people::find(call.store(), &email).await? else {
         refuse!(NotFound, "Nobody has an account as {}. Invite them instead.", quote(&email));
     };
-    Ok(Change::new(move |tx| async move {
+    // It is recorded where the link signs them in. The admins of `default` need not learn of another workspace's member.
+    let first_workspace = members::workspaces_of(call.store(), &person.id).await?.into_iter().next();
+    let within = first_workspace.map_or_else(|| call.workspace().clone(), |(id, ..)| id);
+    let change = Change::new(move |tx| async move {
         let link = links::issue(&call, &tx, (Purpose::NewPassword, "password"), &person.id, RESET_LIFE).await?;
         Ok((link, json!({"type": "member", "id": person.id, "name": person.email})))
-    }))
+    });
+    Ok(change.within(within))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -112,9 +116,10 @@ pub(super) struct Passwords {
 }
 
 pub(super) async fn change_password(call: Call, Passwords { current, new }: Passwords) -> Result<Change<Done>> {
-    let email = people::find(call.store(), &call.caller.actor.id).await?.map(|person| person.email).unwrap_or_default();
-    let (person, new) = (people::verify(call.store(), &email, current).await?, Password::new(new).await?);
+    let email = call.caller.email.clone().unwrap_or_default();
+    let (person, new) = (people::verify(call.store(), &email, current, None).await?, Password::new(new).await?);
     Ok(Change::new(move |tx| async move {
+        person.ensure_stored(&tx).await?;
         person.set_password(&tx, new).await?;
         Ok((Done { name: email }, json!({"type": "member", "id": person.id})))
     }))

@@ -157,6 +157,14 @@ pub(super) async fn update(call: Call, update: Update) -> Result<Change<Shown>> 
                 .await?
         }
     };
+    // Whoever says what a run is asked to do has started it, and so cannot be its `other_approver`.
+    let before = &schedule.settings.0;
+    let asks_for_something_else = target.key().1 != schedule.target_id
+        || update.options.prompt.as_ref().is_some_and(|prompt| *prompt != before.prompt)
+        || update.options.inputs.as_ref().is_some_and(|inputs| *inputs != before.inputs);
+    if asks_for_something_else {
+        schedule.hand_to(&call.caller.actor);
+    }
     change(call, schedule, target, update.options).await
 }
 

@@ -1,4 +1,6 @@
 //! Codes and tokens. A code or a refresh token works once; a second use means that it leaked, and cuts the app off.
+//!
+//! Some clients refresh from two places at once, so a refresh token has a short grace, in which each use gets tokens.
 
 use std::time::Duration;
 
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use synapse_accounts::passes::{self, Pass, Purpose};
-use synapse_accounts::{Caller, audit, keys};
+use synapse_accounts::{Actor, Caller, audit, keys};
 use synapse_base::Result;
 use synapse_base::token::sha256_hex;
 use synapse_store::Tx;
@@ -19,6 +21,7 @@ use crate::{Door, Operations};
 const CODE_LIFE: Duration = Duration::from_mins(10);
 const ACCESS_LIFE: Duration = Duration::from_hours(1);
 const REFRESH_LIFE: Duration = Duration::from_hours(60 * 24);
+const REFRESH_GRACE: Duration = Duration::from_secs(30);
 
 /// What a code or a refresh token is good for.
 #[derive(Serialize, Deserialize)]
@@ -27,6 +30,8 @@ pub(super) struct Grant {
     resource: String,
     /// For a code: its redirect address and its PKCE challenge.
     proof: Option<(String, String)>,
+    /// For a refresh token: the digest of what was exchanged for it.
+    replaces: Option<String>,
 }
 
 /// A form sent to the token or the revocation endpoint. What is left out is empty.
@@ -45,19 +50,25 @@ pub struct TokenRequest {
 
 impl Grant {
     pub(super) fn new(client_id: &str, door: Door) -> Self {
-        Self { client_hash: sha256_hex(client_id), resource: door.resource().unwrap_or_default().into(), proof: None }
+        let resource = door.resource().unwrap_or_default().into();
+        Self { client_hash: sha256_hex(client_id), resource, proof: None, replaces: None }
     }
 
     pub(super) async fn into_code(self, tx: &Tx, app: &Caller, redirect: String, challenge: String) -> Result<String> {
         passes::issue(tx, app, Purpose::Code, Self { proof: Some((redirect, challenge)), ..self }, CODE_LIFE).await
     }
 
-    async fn into_tokens(self, tx: &Tx, app: &Caller) -> Result<Value> {
+    async fn into_tokens(self, tx: &Tx, app: &Caller, secret: &str) -> Result<Value> {
+        // A client that has come as far as this token has no more need of the one before it.
+        if let Some(earlier) = &self.replaces {
+            passes::end_grace(tx, earlier).await?;
+        }
+        let next = Self { proof: None, replaces: Some(sha256_hex(secret)), ..self };
         Ok(json!({
-            "access_token": passes::issue(tx, app, Purpose::Access, &self.resource, ACCESS_LIFE).await?,
+            "access_token": passes::issue(tx, app, Purpose::Access, &next.resource, ACCESS_LIFE).await?,
             "token_type": "Bearer",
             "expires_in": ACCESS_LIFE.as_secs(),
-            "refresh_token": passes::issue(tx, app, Purpose::Refresh, Self { proof: None, ..self }, REFRESH_LIFE).await?,
+            "refresh_token": passes::issue(tx, app, Purpose::Refresh, &next, REFRESH_LIFE).await?,
         }))
     }
 
@@ -81,17 +92,25 @@ impl Grant {
     }
 }
 
-async fn cut_off(tx: &Tx, app: Caller, why: &str) -> Result<()> {
-    let app = Caller { via: Door::Api.name(), ..app };
+enum Ending {
+    Reused,
+    SignedOut,
+}
+
+/// The person who connected the app did not do this, so the audit log names the server or the app.
+async fn cut_off(tx: &Tx, app: Caller, ending: Ending) -> Result<()> {
     let (id, name) = keys::revoke(tx, &app.workspace.id, &app.key_id, &app).await?;
-    audit::record(
-        tx,
-        &app.workspace.id,
-        &app,
-        "revoke_key",
-        json!({"type": "connected_app", "id": id, "name": name, "why": why}),
-    )
-    .await
+    let (actor, door, why) = match ending {
+        Ending::Reused => {
+            let server = Actor { id: "server".into(), name: "Synapse".into() };
+            (server, Door::Server, "A code or a refresh token was used twice.")
+        }
+        Ending::SignedOut => (Actor { id: id.clone(), name: name.clone() }, Door::Api, "The app signed out."),
+    };
+    let connected_by = app.email.as_ref().unwrap_or(&app.actor.name);
+    let target = json!({"type": "connected_app", "id": id, "name": name, "connected_by": connected_by, "why": why});
+    let by = Caller { actor, email: None, key_id: String::new(), via: door.name(), ..app };
+    audit::record(tx, &by.workspace.id, &by, "revoke_key", target).await
 }
 
 impl Operations {
@@ -116,10 +135,11 @@ impl Operations {
         let Pass { caller: app, details: grant, .. } = found.ok_or_else(gone)?;
         grant.check(&request, self.public_url())?;
         let exchange = move |tx: Tx| async move {
-            if passes::use_up(&tx, purpose, &secret).await? {
-                return grant.into_tokens(&tx, &app).await.map(Some);
+            let grace = matches!(purpose, Purpose::Refresh).then_some(REFRESH_GRACE);
+            if passes::use_up(&tx, purpose, &secret, grace).await? {
+                return grant.into_tokens(&tx, &app, &secret).await.map(Some);
             }
-            cut_off(&tx, app, "A code or a refresh token was used twice.").await.map(|()| None)
+            cut_off(&tx, app, Ending::Reused).await.map(|()| None)
         };
         match store.write(exchange).await {
             Err(cut_off_meanwhile) if cut_off_meanwhile.code == synapse_base::Code::NotFound => Err(gone()),
@@ -131,7 +151,7 @@ impl Operations {
     pub async fn revoke_token(&self, TokenRequest { token, .. }: TokenRequest) -> Result<(), Denial> {
         for purpose in [Purpose::Access, Purpose::Refresh] {
             if let Some(Pass { caller, .. }) = passes::find::<Value>(&self.engine.store, purpose, &token).await? {
-                self.engine.store.write(|tx| async move { cut_off(&tx, caller, "The app signed out.").await }).await?;
+                self.engine.store.write(|tx| async move { cut_off(&tx, caller, Ending::SignedOut).await }).await?;
             }
         }
         Ok(())

@@ -138,7 +138,7 @@ fn is_email(text: &str) -> bool {
 }
 
 /// A plain yes or no. Anything else, such as "yes, but not today", is neither.
-pub(crate) fn yes_or_no(value: &Value) -> Option<bool> {
+pub fn yes_or_no(value: &Value) -> Option<bool> {
     match text_of(value).trim().trim_end_matches(['.', '!']).to_lowercase().as_str() {
         "true" | "yes" | "y" | "approve" | "approved" | "accept" => Some(true),
         "false" | "no" | "n" | "reject" | "rejected" | "deny" | "denied" | "decline" | "declined" => Some(false),
@@ -167,6 +167,6 @@ pub(crate) fn fill(fields: &[Field], given: &Object) -> Result<Object, String> {
     if problems.is_empty() { Ok(filled) } else { Err(problems.join("; ")) }
 }
 
-pub(crate) fn is_blank(value: &Value) -> bool {
+pub fn is_blank(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }

@@ -1,0 +1,110 @@
+//! A yes that is sent twice must not also pass the question that follows.
+//!
+//! Only an answer that names no question is checked. A form or a model's prompt may get the same answer twice running,
+//! as clients that know nothing of ids answer a loop's questions in turn.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use synapse_accounts::Caller;
+use synapse_base::json::{self, Object};
+use synapse_base::words::{quote, shorten};
+use synapse_base::{Result, Timestamp, refuse};
+use synapse_store::{Tx, WorkspaceId, row, sql};
+use synapse_workflow::format::form::{is_blank, yes_or_no};
+use synapse_workflow::machine::{QuestionKind, Ticket};
+
+use super::OpenQuestion;
+use crate::Engine;
+
+const WINDOW: Duration = Duration::from_mins(2);
+
+/// The answers about an unknown outcome that let a run go on.
+const OUTCOMES_THAT_GO_ON: [&str; 2] = ["try_again", "happened"];
+
+row! {
+    struct LastAnswer {
+        yes_digest: Option<String>,
+        /// `None` unless its question was an approval.
+        approved: Option<bool>,
+    }
+}
+
+impl Engine {
+    /// For an answer that named no question, and would land on `open`. `id_argument` is how its door takes an id.
+    pub async fn ensure_no_repeat(
+        &self,
+        caller: &Caller,
+        run_id: &str,
+        open: &OpenQuestion,
+        answer: &Value,
+        id_argument: &str,
+    ) -> Result<()> {
+        let Some(digest) = digest_of_yes(answer) else { return Ok(()) };
+        let select = sql!(
+            caller.workspace.id,
+            "SELECT yes_digest, approved FROM questions
+             WHERE workspace_id = $1 AND run_id = $2 AND answered_by = $3 AND closed_at > $4
+             ORDER BY closed_at DESC, ticket DESC LIMIT 1",
+            run_id,
+            &caller.actor.id,
+            Timestamp::now().minus(WINDOW),
+        );
+        let Some(last) = self.store.first::<LastAnswer>(select).await? else { return Ok(()) };
+        let is_a_decision = last.approved.is_some()
+            || matches!(open.question.kind, QuestionKind::Approval | QuestionKind::UnknownOutcome);
+        if is_a_decision && last.yes_digest == Some(digest) {
+            let (id, prompt) = (&open.id, shorten(&open.question.prompt, 200));
+            refuse!(
+                AlreadyAnswered,
+                "You gave this run the same answer a moment ago, and it was taken. Now another question is open, {id}: \
+                 “{prompt}” If the answer is meant for that one, send it again with `{id_argument}` {}.",
+                quote(id)
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The same for each way to write one yes, and `None` for an answer that is no yes.
+pub(super) fn digest_of_yes(answer: &Value) -> Option<String> {
+    let mut fields = fields_of(answer);
+    fields.retain(|_, value| !is_blank(value));
+    if fields.get("approve").and_then(yes_or_no) == Some(true) {
+        fields.insert("approve".into(), true.into());
+    } else {
+        let outcome = fields.get("outcome")?.as_str()?.trim();
+        let known = OUTCOMES_THAT_GO_ON.into_iter().find(|known| known.eq_ignore_ascii_case(outcome))?;
+        fields.insert("outcome".into(), known.into());
+    }
+    Some(json::fingerprint(fields.into()))
+}
+
+/// An answer comes as an object, as an object's JSON text, or as the value of its question's main field.
+fn fields_of(answer: &Value) -> Object {
+    if let Some(fields) = answer.as_object() {
+        return fields.clone();
+    }
+    if let Ok(fields) = serde_json::from_str(json::text(answer)) {
+        return fields;
+    }
+    let main_field = if yes_or_no(answer).is_some() { "approve" } else { "outcome" };
+    Object::from_iter([(main_field.into(), answer.clone())])
+}
+
+pub(super) async fn remember_yes(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    run_id: &str,
+    ticket: Ticket,
+    digest: &str,
+) -> Result<()> {
+    let update = sql!(
+        workspace,
+        "UPDATE questions SET yes_digest = $4 WHERE workspace_id = $1 AND run_id = $2 AND ticket = $3",
+        run_id,
+        ticket,
+        digest,
+    );
+    tx.execute(update).await.map(drop)
+}

@@ -1,0 +1,39 @@
+//! Who made a key, who has left and what is the operator's alone are worked out for what an earlier version stored.
+
+use serde_json::json;
+
+use super::{PASSWORD, sign_in};
+use crate::console::{Visitor, YES};
+use crate::support::{Server, assert_says, each};
+
+const SCHEMA_9: &str = concat!(
+    "CREATE TABLE migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL);",
+    include_str!("../../../crates/store/migrations/0001_workflows.sql"),
+    include_str!("../../../crates/store/migrations/0002_memory.sql"),
+    include_str!("../../../crates/store/migrations/0003_tools.sql"),
+    include_str!("../../../crates/store/migrations/0004_triggers.sql"),
+    include_str!("../../../crates/store/migrations/0005_agents.sql"),
+    include_str!("../../../crates/store/migrations/0006_knowledge.sql"),
+    include_str!("../../../crates/store/migrations/0007_console.sql"),
+    include_str!("../../../crates/store/migrations/0008_teams.sql"),
+    include_str!("../../../crates/store/migrations/0009_nodes.sql"),
+    include_str!("../stored/accounts_9.sql"),
+);
+
+#[tokio::test]
+async fn stored_keys_get_their_makers_and_stored_entries_their_addresses_and_readers() {
+    let server = Server::start_on(SCHEMA_9, &[]).await;
+    let admin = Visitor::unknown(&server).with_cookie_of(&sign_in(&server, "ops@example.com", PASSWORD).await);
+    assert_eq!(admin.send("/", "answer_run", &[YES]).await.status(), 403);
+    let mcp = server.mcp().await;
+    let run = mcp.settled(&mcp.call("list_waiting", json!({})).await["items"][0]).await;
+    assert_eq!(mcp.answer(&run, json!("yes")).await["status"], "completed");
+
+    let log = server.cli_json(&["call", "list_audit_log", r#"{"actor": "left@example.com"}"#]);
+    assert_eq!(each(&log["items"], "action"), ["join"]);
+    let file = admin.read("/settings/audit/export").await;
+    assert!(!file.contains("acme"), "{file}");
+    assert_says(&file, r#""ops","ops@example.com","#);
+    assert_says(&file, "create_password_link");
+    assert_says(server.cli(&["call", "list_audit_log"]), "acme-boss@example.com");
+}
