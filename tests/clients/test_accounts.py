@@ -142,6 +142,7 @@ def test_a_workspace_cannot_be_named_like_another(server: Server, page: Page) ->
     server.cli("workspaces", "create", "acme")
     page.goto(f"{server.url}/settings/workspaces")
     form = page.locator("form[action='/do/create_workspace']")
+    page.locator("details", has=form).locator("summary").first.click()
     form.get_by_label("Name").fill("Acme ")
     form.get_by_role("button").click()
     expect(page.get_by_role("alert")).to_contain_text("already a workspace named")

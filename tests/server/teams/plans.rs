@@ -140,7 +140,7 @@ async fn past_a_limit_every_door_answers_429_and_nothing_is_done() {
     };
     for (path, body) in [
         tool("run_orchestration", json!({"orchestration_id": "Ask"})),
-        tool("answer_run", json!({"run_id": run["run_id"], "answer": "no"})),
+        tool("answer_run", json!({"run_id": run["run_id"], "answer": "yes"})),
         tool("chat_with_agent", json!({"agent": "Helper", "message": "hello"})),
         tool("search_knowledge", json!({"query": "x"})),
         ("/api/v1/orchestrations/Ask/run/stream", json!({"message": "hello"})),

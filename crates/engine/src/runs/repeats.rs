@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use serde_json::Value;
 use synapse_accounts::Caller;
+use synapse_accounts::meters::Meter;
 use synapse_base::json::{self, Object};
 use synapse_base::words::{quote, shorten};
-use synapse_base::{Result, Timestamp, refuse};
+use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Tx, WorkspaceId, row, sql};
 use synapse_workflow::format::form::{is_blank, yes_or_no};
 use synapse_workflow::machine::{QuestionKind, Ticket};
@@ -53,17 +54,23 @@ impl Engine {
         let Some(last) = self.store.first::<LastAnswer>(select).await? else { return Ok(()) };
         let is_a_decision = last.approved.is_some()
             || matches!(open.question.kind, QuestionKind::Approval | QuestionKind::UnknownOutcome);
-        if is_a_decision && last.yes_digest == Some(digest) {
-            let (id, prompt) = (&open.id, shorten(&open.question.prompt, 200));
-            refuse!(
-                AlreadyAnswered,
-                "You gave this run the same answer a moment ago, and it was taken. Now another question is open, {id}: \
-                 “{prompt}” If the answer is meant for that one, send it again with `{id_argument}` {}.",
-                quote(id)
-            );
+        if !is_a_decision || last.yes_digest != Some(digest) {
+            return Ok(());
         }
-        Ok(())
+        let refusal = refusal_of_repeat(open, id_argument);
+        let Some(meter) = Meter::of_starts(&caller.workspace, || caller.sender()) else { return Err(refusal) };
+        // Past a plan's limit the id would not help, so the caller hears of the limit. The refusal undoes the count.
+        self.store.write(|tx| async move { meter.count(&tx).await.and(Err(refusal)) }).await
     }
+}
+
+fn refusal_of_repeat(open: &OpenQuestion, id_argument: &str) -> Error {
+    let (id, prompt) = (quote(&open.id), shorten(&open.question.prompt, 200));
+    let message = format!(
+        "You gave this run the same answer a moment ago, and it was taken. Now another question is open: “{prompt}” \
+         If the answer is meant for that one too, send it again with `{id_argument}` {id}."
+    );
+    Error::new(Code::AlreadyAnswered, message)
 }
 
 /// The same for each way to write one yes, and `None` for an answer that is no yes.

@@ -304,7 +304,7 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(members::remove).not_over_mcp(),
         define("create_password_link", Operator, Writes, "Make a link by which someone sets a new password. It works once, for a day.")
             .changes(members::link_to_reset).not_over_mcp(),
-        define("change_password", Viewer, Replaces, "Change one's own password, and end one's sessions.")
+        define("change_password", Viewer, Replaces, "Change one's own password, and end one's sessions and links.")
             .changes(members::change_password).in_person(),
         define("list_own_workspaces", Viewer, Reads, "List the workspaces that one is a member of.")
             .calls(members::own_workspaces).in_person(),
