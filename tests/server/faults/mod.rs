@@ -3,6 +3,7 @@
 
 mod clients;
 mod cluster;
+mod connecting;
 mod outside;
 mod postgres;
 mod verdict;

@@ -1,7 +1,8 @@
 //! A PostgreSQL of the test's own, which it may crash.
 
+use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
@@ -42,17 +43,24 @@ impl Postgres {
         self.run("pg_ctl", &["stop", "--wait", "--mode", mode])
     }
 
-    fn run(&self, program: &str, arguments: &[&str]) -> bool {
-        let program = Path::new(&std::env::var("SYNAPSE_TEST_POSTGRES_BIN").unwrap()).join(program);
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn program(name: &str) -> PathBuf {
+        Path::new(&std::env::var("SYNAPSE_TEST_POSTGRES_BIN").unwrap()).join(name)
+    }
+
+    /// Runs in its folder.
+    pub fn as_its_user(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(if self.is_root { "runuser" } else { "env" });
-        command.args(["-u", "postgres", "--"].iter().filter(|_| self.is_root)).arg(program).args(arguments);
+        command.args(["-u", "postgres", "--"].iter().filter(|_| self.is_root)).arg(program).current_dir(self.folder());
         command
-            .args(["--pgdata", "data"])
-            .current_dir(self.folder.path())
-            .stdout(Stdio::null())
-            .status()
-            .unwrap()
-            .success()
+    }
+
+    fn run(&self, program: &str, arguments: &[&str]) -> bool {
+        let mut command = self.as_its_user(Self::program(program));
+        command.args(arguments).args(["--pgdata", "data"]).stdout(Stdio::null()).status().unwrap().success()
     }
 }
 

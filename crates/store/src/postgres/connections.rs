@@ -6,12 +6,12 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Execute, Executor, PgConnection, PgPool, Postgres};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Execute, Executor, PgConnection, PgPool, Postgres, Row};
 use synapse_base::{Error, Result};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{translate, words_of};
+use super::{tls, translate, words_of};
 use crate::line::Line;
 use crate::unavailable;
 
@@ -44,16 +44,55 @@ fn cannot_open(cause: impl std::fmt::Display) -> Error {
     Error::internal(format!("Cannot connect to PostgreSQL: {cause}. Check SYNAPSE_DATABASE_URL."))
 }
 
-/// Tries them once, since a pool would hide the cause behind its timeout.
+fn failed(cause: sqlx::Error) -> Error {
+    let words = words_of(&cause);
+    cannot_open(format!("{words}{}", tls::advice(&words)))
+}
+
+/// Every connection of this process is made with these. They are tried once, since a pool would hide the cause behind
+/// its timeout.
 async fn options_for(url: &str, name: &str) -> Result<PgConnectOptions> {
-    let failed = |cause: sqlx::Error| cannot_open(words_of(&cause));
-    let options = url.parse::<PgConnectOptions>().map_err(failed)?.application_name(name).disable_statement_logging();
-    let mut first = timeout(4 * LONGEST_WAIT, options.connect())
-        .await
-        .map_err(|_| cannot_open("it does not answer"))?
-        .map_err(failed)?;
-    set_up(&mut first).await.map_err(failed)?;
-    first.close().await.map(|()| options).map_err(failed)
+    let url: url::Url = url.parse().map_err(cannot_open)?;
+    // Nothing that is stored is a float, and PgBouncer refuses a connection that names this setting.
+    let options = PgConnectOptions::from_url(&url).map_err(failed)?.extra_float_digits(None);
+    let options = options.application_name(name).disable_statement_logging();
+    let tls::Ways { first: mut options, fallback } = tls::ways_to_connect(&url, options).map_err(cannot_open)?;
+    let try_out = async {
+        let connected = options.connect().await;
+        let mut first = match (connected, fallback) {
+            (Err(cause), Some(fallback)) if tls::may_be_the_cause(&cause) => {
+                options = fallback;
+                let both = |second| format!("{}; and on a second try, {}", words_of(&cause), words_of(&second));
+                options.connect().await.map_err(|second| cannot_open(both(second)))?
+            }
+            (connected, _) => connected.map_err(failed)?,
+        };
+        if !has_its_own_session(&mut first, &options).await.map_err(failed)? {
+            return Err(cannot_open(SHARED_SESSIONS));
+        }
+        set_up(&mut first).await.map_err(failed)?;
+        first.close().await.map_err(failed)
+    };
+    timeout(4 * LONGEST_WAIT, try_out).await.map_err(|_| cannot_open("it does not answer"))??;
+    Ok(options)
+}
+
+const SHARED_SESSIONS: &str = "a pooler in between shares its sessions among clients, which breaks Synapse's locks and \
+    wake-ups. Give PgBouncer pool_mode = session for this database, or connect to PostgreSQL itself";
+
+/// A pooler that lends by the transaction gives one client two sessions in turn, or two clients the same one.
+async fn has_its_own_session(connection: &mut PgConnection, options: &PgConnectOptions) -> sqlx::Result<bool> {
+    let mut other = options.connect().await?;
+    let own = session_of(connection).await?;
+    let is_kept = session_of(connection).await? == own;
+    let is_shared = session_of(&mut other).await? == own;
+    other.close().await?;
+    Ok(is_kept && !is_shared)
+}
+
+async fn session_of(connection: &mut PgConnection) -> sqlx::Result<i32> {
+    // Not prepared, so that it leaves nothing behind in a session that others get.
+    connection.fetch_one(sqlx::raw_sql("SELECT pg_backend_pid()")).await?.try_get(0)
 }
 
 async fn set_up(connection: &mut PgConnection) -> sqlx::Result<()> {

@@ -2,6 +2,7 @@
 
 mod connections;
 pub(crate) mod relay;
+mod tls;
 pub(crate) mod vectors;
 
 use std::sync::Arc;
