@@ -32,6 +32,7 @@ impl Task {
 /// Removes the passages of a revision that no document has any more: some now, and any others by a job.
 pub(crate) async fn sweep(tx: &Tx, workspace: &WorkspaceId, revision: &str) -> Result<()> {
     jobs::drop_jobs_of(tx, workspace, revision).await?;
+    tx.scrub_afterwards();
     let delete = sql!(
         workspace,
         "DELETE FROM passages WHERE workspace_id = $1 AND revision = $2 AND position IN
@@ -100,7 +101,11 @@ impl Knowledge {
                 &base
             );
             if self.store.first::<u32>(left).await?.is_none() {
-                return self.store.write(|tx| async move { job.finish(&tx).await.map(drop) }).await;
+                let finish = |tx: Tx| async move {
+                    tx.scrub_afterwards();
+                    job.finish(&tx).await.map(drop)
+                };
+                return self.store.write(finish).await;
             }
         }
     }

@@ -1,20 +1,20 @@
 //! One memory, named by its id: reading and correcting it.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use synapse_base::json::{self, Object};
 use synapse_base::words::{prefix, quote};
-use synapse_base::{Result, Timestamp, refuse};
-use synapse_search::terms;
+use synapse_base::{Result, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 use unicode_segmentation::UnicodeSegmentation;
 
 use crate::ingest::kept_metadata;
-use crate::record::{Analysed, next_generation};
+use crate::mend::{Mender, Spread};
+use crate::record::{next_generation, rewrite};
+use crate::text::words::content_stems;
 use crate::text::{one_line, redact};
 use crate::worker::{QUEUE, Task};
-use crate::{Pins, Record, Scope, erase};
+use crate::{Memory, Pins, Record, Scope};
 
 const MEMORY_CHARS: usize = 4_000;
 
@@ -45,6 +45,12 @@ pub struct Correction {
     metadata: Option<Json<Arc<Object>>>,
 }
 
+pub struct Corrected {
+    pub record: Record,
+    /// For the chats, which memory does not keep.
+    pub menders: Vec<Mender>,
+}
+
 fn check_length(text: &str) -> Result<()> {
     if text.trim().is_empty() || prefix(text, MEMORY_CHARS).len() < text.len() {
         refuse!(
@@ -61,9 +67,9 @@ impl Correction {
         Ok(Self { text: redact(text.trim()), merge, metadata: kept_metadata(metadata)? })
     }
 
-    /// The memory keeps its id. Unless it is only added to, its old text goes as in a delete.
-    pub async fn apply(self, tx: &Tx, scope: &Scope, id: &str) -> Result<Record> {
-        let generation = next_generation(tx, scope).await?;
+    /// The memory keeps its id, its date and its place in the history.
+    pub async fn apply(self, memory: Arc<Memory>, tx: &Tx, scope: &Scope, id: &str) -> Result<Corrected> {
+        next_generation(tx, scope).await?;
         let (_, old) = Record::get(tx, &scope.workspace, &Pins::default(), id).await?;
         let content = match self.merge {
             Merge::Replace => self.text,
@@ -71,38 +77,26 @@ impl Correction {
             Merge::Smart => merge_sentences(&one_line(&old.content), &one_line(&self.text)),
         };
         check_length(&content)?;
-        let is_added_to = content.contains(&old.content);
-        let (metadata, superseded_on) = (self.metadata.or(old.metadata), old.superseded_on.filter(|_| is_added_to));
-        let corrected =
-            Analysed::from(Record { content, metadata, updated_at: Timestamp::now(), superseded_on, ..old });
-        // If the scope has this statement already, the two become one under this id.
-        let twin = sql!(
-            scope.workspace,
-            "SELECT id FROM memories WHERE workspace_id = $1 AND scope = $2 AND fingerprint = $3 AND id <> $4",
-            &scope.key,
-            corrected.record.fingerprint(),
-            id,
-        );
-        if let Some(twin) = tx.first::<String>(twin).await? {
-            erase::remove_row(tx, scope, &twin).await?;
+        let mut menders = Vec::new();
+        if self.merge != Merge::Append && content != old.content {
+            menders = Spread::new(scope, old.clone(), &content).mend(tx).await?;
+            // The copies that were mended have lost their vectors.
+            tx.report(move || memory.vectors_missing.notify_one());
         }
-        if is_added_to {
-            corrected.rewrite(tx, scope, generation).await?;
-        } else {
-            erase::memories(tx, scope, &[id.into()]).await?;
-            corrected.save(tx, scope, generation).await?;
-        }
+        let metadata = self.metadata.or(old.metadata);
+        rewrite(tx, scope, Record { content, metadata, ..old }).await?;
         let task = Task::Digest { ingestion_id: None, memory_ids: vec![id.into()] };
         QUEUE.enqueue(tx, &scope.workspace, &scope.key, json::to_text(&task)).await?;
-        Ok(corrected.record)
+        let (_, record) = Record::get(tx, &scope.workspace, &Pins::default(), id).await?;
+        Ok(Corrected { record, menders })
     }
 }
 
 fn merge_sentences(old: &str, new: &str) -> String {
-    let words = |sentence: &str| terms::analyze(sentence).terms.into_iter().collect::<HashSet<_>>();
-    let new_sentences: Vec<_> = new.unicode_sentences().take(100).map(words).collect();
+    // A phone number is one word here. Its many parts would outweigh the words that say what it is.
+    let new_sentences: Vec<_> = new.unicode_sentences().take(100).map(content_stems).collect();
     let is_restated = |sentence: &&str| {
-        let old = words(sentence);
+        let old = content_stems(sentence);
         new_sentences.iter().any(|new| !old.is_empty() && 2 * old.intersection(new).count() >= old.len())
     };
     old.unicode_sentences()

@@ -1,6 +1,4 @@
-//! Forgetting. After the commit, call [`Memory::scrub`], so that the text is in no file either.
-
-use std::collections::BTreeSet;
+//! Forgetting.
 
 use serde::{Deserialize, Serialize};
 use synapse_base::token::new_id;
@@ -8,12 +6,9 @@ use synapse_base::{Result, json};
 use synapse_store::jobs::drop_jobs_of;
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 
+use crate::index::{ANY_ERASE, erase_topic};
 use crate::record::next_generation_if_kept;
-use crate::text::normalized;
-use crate::{Level, Memory, Record, Scope};
-
-/// Shorter text is looked for only as a whole message: "no" is a part of too many.
-const QUOTABLE_BYTES: usize = 12;
+use crate::{Level, Record, Scope, Topic, copies};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
@@ -26,25 +21,18 @@ pub struct Counts {
 #[derive(Default)]
 pub struct Erased {
     pub ids: Vec<String>,
-    texts: BTreeSet<String>,
+    pub topic: Topic,
 }
 
-impl Erased {
-    pub fn is_repeated_in(&self, content: &str) -> bool {
-        let content = normalized(content);
-        self.texts.iter().any(|text| content == *text || (text.len() >= QUOTABLE_BYTES && quotes(&content, text)))
-    }
-}
-
-impl Memory {
-    pub async fn scrub(&self, scope: &Scope) -> Result<()> {
-        self.indexes.forget(scope);
-        self.store.scrub().await
-    }
+/// After the commit, what went from the scope or the workspace `owner` leaves every node's cache, and SQLite's files.
+pub fn announce(tx: &Tx, owner: &str) {
+    tx.wake(&erase_topic(owner));
+    tx.wake(ANY_ERASE);
+    tx.scrub_afterwards();
 }
 
 /// Removes these memories and their other forms: the turn that a fact came from, the facts drawn from a turn, what
-/// they superseded, and the messages and assistant's turns that repeat them. Returns all that went.
+/// they superseded, the messages that quote them, and the assistant's replies that retell them. Returns all that went.
 pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> {
     let workspace = &scope.workspace;
     next_generation_if_kept(tx, workspace, &scope.key).await?;
@@ -59,6 +47,8 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> 
             .await?,
         );
     }
+    // Read first, while their questions are still there.
+    let replies = copies::replies(tx, scope).await?;
     let mut erased = Erased::default();
     while let Some(id) = ahead.pop() {
         let Some(record) = Record::find(tx, scope, &id).await? else { continue };
@@ -79,53 +69,34 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> 
             .await?,
         );
         remove_row(tx, scope, &id).await?;
-        erased.texts.insert(normalized(&record.content));
+        erased.topic.add(&record);
         erased.ids.push(id);
     }
-    let replies = sql!(
-        workspace,
-        "SELECT id, content FROM memories WHERE workspace_id = $1 AND scope = $2 AND voice = 'assistant'",
-        &scope.key
-    );
-    for (id, content) in tx.all::<(String, String)>(replies).await? {
-        if erased.is_repeated_in(&content) {
-            remove_row(tx, scope, &id).await?;
-            erased.ids.push(id);
+    if erased.ids.is_empty() {
+        return Ok(erased);
+    }
+    erased.topic.learn_others(tx, scope, &[]).await?;
+    for reply in replies {
+        if erased.topic.is_retold_in(&reply.question, &reply.content) && !erased.ids.contains(&reply.id) {
+            remove_row(tx, scope, &reply.id).await?;
+            erased.ids.push(reply.id);
         }
     }
-    let messages = sql!(
-        workspace,
-        "SELECT conversation_id, position, content FROM conversation_messages WHERE workspace_id = $1 AND scope = $2",
-        &scope.key,
-    );
-    for (conversation, position, _) in tx
-        .all::<(String, i64, String)>(messages)
-        .await?
-        .into_iter()
-        .filter(|(.., content)| erased.is_repeated_in(content))
-    {
-        let delete = sql!(
-            workspace,
-            "DELETE FROM conversation_messages WHERE workspace_id = $1 AND scope = $2 AND conversation_id = $3 AND position = $4",
-            &scope.key,
-            conversation,
-            position,
-        );
-        tx.execute(delete).await?;
+    for (message, question) in copies::messages(tx, scope).await? {
+        let is_a_copy = match question {
+            Some(question) => erased.topic.is_retold_in(&question, &message.content),
+            None => erased.topic.is_quoted_in(&message.content),
+        };
+        if is_a_copy {
+            message.delete(tx, scope).await?;
+        }
     }
     Ok(erased)
 }
 
-/// "Room 1" is not in "room 12".
-fn quotes(content: &str, text: &str) -> bool {
-    let goes_on = |c: char| c.is_ascii_alphanumeric();
-    content
-        .match_indices(text)
-        .any(|(at, _)| !content[..at].ends_with(goes_on) && !content[at + text.len()..].starts_with(goes_on))
-}
-
 pub(crate) async fn remove_row(tx: &Tx, scope: &Scope, id: &str) -> Result<()> {
     tx.execute(sql!(scope.workspace, "DELETE FROM memories WHERE workspace_id = $1 AND id = $2", id)).await?;
+    announce(tx, &scope.key);
     let epoch = sql!(
         scope.workspace,
         "UPDATE memory_scopes SET epoch = $3 WHERE workspace_id = $1 AND scope = $2",
@@ -181,6 +152,7 @@ pub async fn everything(tx: &Tx, scope: &Scope) -> Result<Counts> {
         tx.execute(sql!(workspace, "DELETE FROM conversation_messages WHERE workspace_id = $1 AND scope = $2", &key))
             .await?;
         drop_jobs_of(tx, workspace, &key).await?;
+        announce(tx, &key);
     }
     Ok(counts)
 }
@@ -188,6 +160,7 @@ pub async fn everything(tx: &Tx, scope: &Scope) -> Result<Counts> {
 /// Removes a conversation's history. The memories drawn from it stay.
 pub async fn conversation(tx: &Tx, scope: &Scope, id: &str) -> Result<Counts> {
     let (workspace, key) = (&scope.workspace, &scope.key);
+    tx.scrub_afterwards();
     let conversations = tx
         .execute(sql!(
             workspace,

@@ -123,7 +123,9 @@ impl Memory {
         let Some(model) = self.model_for(scope).await? else { return Ok(extraction) };
         order.wait().await;
         wait_for_other_nodes(&self.store, job).await?;
-        let turns: Vec<_> = records.iter().filter(|record| record.kind == Kind::Episode).cloned().collect();
+        // A turn that is history comes here when it is corrected. What it says must not become current again.
+        let is_current_turn = |record: &&Record| record.kind == Kind::Episode && record.superseded_on.is_none();
+        let turns: Vec<_> = records.iter().filter(is_current_turn).cloned().collect();
         for turns in turns.chunks(TURNS_A_CALL).filter(|turns| turns.iter().any(|turn| turn.voice == Voice::Person)) {
             let known = patiently(|| self.known_facts(scope, turns)).await?;
             let prompt = prompt(turns, &known);

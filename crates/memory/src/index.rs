@@ -1,6 +1,7 @@
 //! A scope's memories in RAM, so that they can be ranked whole.
 //!
 //! Each read checks the scope's row. After an addition only the new rows are fetched; after a removal, all of them.
+//! So nothing stale is served. Apart from that, an erase drops the scope on every node, so that its text is not kept.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, LazyLock};
@@ -11,12 +12,20 @@ use synapse_base::limits::MIB;
 use synapse_base::{Error, Result};
 use synapse_search::Vector;
 use synapse_search::terms::{self, Term};
-use synapse_store::{Db, FromRow, Value, WorkspaceId, sql};
+use synapse_store::{Db, FromRow, Listener, Store, Value, WorkspaceId, sql};
 
 use crate::record::{RECORD_COLUMNS, select_records};
 use crate::{Level, Record, Scope};
 
 const CACHE_BYTES: usize = 128 * MIB;
+
+/// Woken with each [`erase_topic`].
+pub(crate) const ANY_ERASE: &str = "erased";
+
+/// For a scope's key or a workspace's id.
+pub(crate) fn erase_topic(owner: &str) -> String {
+    format!("erased {owner}")
+}
 
 static TIME_TERMS: LazyLock<Vec<Term>> = LazyLock::new(|| {
     let words = "yesterday today tonight tomorrow ago last next recently weekend week month year since \
@@ -128,16 +137,46 @@ impl Index {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Indexes(Mutex<Cached>);
+pub(crate) struct Indexes {
+    store: Store,
+    cached: Mutex<Cached>,
+}
 
 #[derive(Default)]
 struct Cached {
-    indexes: HashMap<(WorkspaceId, String), (Arc<Index>, Instant)>,
+    indexes: HashMap<(WorkspaceId, String), Kept>,
     bytes: usize,
 }
 
+#[derive(Clone)]
+struct Kept {
+    index: Arc<Index>,
+    used: Instant,
+    /// They hear of each erase in the scope, or of its workspace, since its first rows were read.
+    erases: Arc<[Listener; 2]>,
+}
+
+impl Kept {
+    fn may_hold_erased_text(&self) -> bool {
+        self.erases.iter().any(Listener::was_woken)
+    }
+}
+
 impl Indexes {
+    pub(crate) fn start(store: Store) -> Arc<Self> {
+        let mut erases = store.listen(ANY_ERASE);
+        let indexes = Arc::new(Self { store, cached: Mutex::default() });
+        let weak = Arc::downgrade(&indexes);
+        tokio::spawn(async move {
+            loop {
+                erases.woken().await;
+                let Some(indexes) = weak.upgrade() else { return };
+                indexes.cached.lock().drop_erased();
+            }
+        });
+        indexes
+    }
+
     /// Those of up to three `scopes` that hold anything, as they are now.
     pub(crate) async fn of(&self, db: &Db, scopes: &[Scope]) -> Result<Vec<Arc<Index>>> {
         let key = |at: usize| scopes.get(at).map_or("", |scope| &scope.key);
@@ -160,15 +199,19 @@ impl Indexes {
 
     async fn refreshed(&self, db: &Db, scope: &Scope, epoch: String, generation: i64) -> Result<Arc<Index>> {
         let key = (scope.workspace.clone(), scope.key.clone());
-        let cached =
-            self.0.lock().indexes.get_mut(&key).filter(|(index, _)| index.epoch == epoch).map(|(index, used)| {
-                *used = Instant::now();
-                index.clone()
-            });
+        let mut kept = None;
+        if let Some(found) = self.cached.lock().indexes.get_mut(&key).filter(|found| found.index.epoch == epoch) {
+            found.used = Instant::now();
+            kept = Some(found.clone());
+        }
+        let cached = kept.as_ref().map(|kept| kept.index.clone());
         let known = cached.as_ref().map_or(0, |index| index.generation);
         if let Some(index) = cached.clone().filter(|_| known >= generation) {
             return Ok(index);
         }
+        let listen = |owner: &str| self.store.listen(&erase_topic(owner));
+        let erases = kept
+            .map_or_else(|| Arc::new([listen(&scope.key), listen(&scope.workspace.to_string())]), |kept| kept.erases);
         let select = sql!(
             scope.workspace,
             select_records!(
@@ -189,33 +232,33 @@ impl Indexes {
             )))
         };
         let index: Arc<Index> = tokio::task::spawn_blocking(build).await.map_err(Error::internal)??;
-        self.0.lock().put(key, index.clone());
+        self.cached.lock().put(key, Kept { index: index.clone(), used: Instant::now(), erases });
         Ok(index)
-    }
-
-    pub(crate) fn forget(&self, scope: &Scope) {
-        let (mut cached, owned) = (self.0.lock(), scope.owned());
-        // The cache does not know whose users are whose, so a customer takes the workspace's along.
-        let goes = |key: &String| scope.level == Level::Customer || owned.iter().any(|owned| owned.key == *key);
-        cached.indexes.retain(|(workspace, key), _| *workspace != scope.workspace || !goes(key));
-        cached.bytes = cached.indexes.values().map(|(index, _)| index.bytes).sum();
     }
 }
 
 impl Cached {
-    fn put(&mut self, key: (WorkspaceId, String), index: Arc<Index>) {
-        self.bytes += index.bytes;
-        self.bytes -= self.indexes.insert(key, (index, Instant::now())).map_or(0, |(old, _)| old.bytes);
+    fn drop_erased(&mut self) {
+        self.indexes.retain(|_, kept| !kept.may_hold_erased_text());
+        self.bytes = self.indexes.values().map(|kept| kept.index.bytes).sum();
+    }
+
+    fn put(&mut self, key: (WorkspaceId, String), kept: Kept) {
+        if kept.may_hold_erased_text() {
+            return;
+        }
+        self.bytes += kept.index.bytes;
+        self.bytes -= self.indexes.insert(key, kept).map_or(0, |old| old.index.bytes);
         if self.bytes <= CACHE_BYTES {
             return;
         }
         // A quarter goes at once, so that the sorting is rare. The newest stays even if it alone is too large.
-        let mut by_use: Vec<_> = self.indexes.iter().map(|(key, (_, used))| (*used, key.clone())).collect();
+        let mut by_use: Vec<_> = self.indexes.iter().map(|(key, kept)| (kept.used, key.clone())).collect();
         by_use.sort_unstable_by_key(|(used, _)| *used);
         by_use.pop();
         for (_, key) in by_use {
             if self.bytes > CACHE_BYTES / 4 * 3 {
-                self.bytes -= self.indexes.remove(&key).map_or(0, |(index, _)| index.bytes);
+                self.bytes -= self.indexes.remove(&key).map_or(0, |kept| kept.index.bytes);
             }
         }
     }

@@ -76,8 +76,13 @@ impl Document {
         }
         check_count(turns.len())?;
         let is_exchange = turns.iter().any(|turn| !turn.speaker.is_empty());
-        let scope =
-            if self.scope.level == Level::Unnamed && !is_exchange { self.scope.client() } else { self.scope.clone() };
+        let scope = match self.scope.level {
+            Level::Unnamed if !is_exchange => self.scope.client(),
+            Level::Customer if is_exchange && self.is_from_log_exchange() => {
+                self.scope.of_customer(Level::CustomerUnnamed)
+            }
+            _ => self.scope.clone(),
+        };
         let (id, now) = (new_uuid(), Moment::now());
         let document_id = self.id.clone().unwrap_or_else(|| id.clone());
         let conversation = self.metadata.get("conversation_id").filter(|id| !id.is_null());
@@ -99,6 +104,11 @@ impl Document {
         Ok(Prepared { scope, turns, id, document_id, records: records.into_iter().map(Analysed::from).collect() })
     }
 
+    /// Our own tool marks what it sends as Synap's adapter does.
+    fn is_from_log_exchange(&self) -> bool {
+        self.metadata.get("source").is_some_and(|source| source == "mcp-server")
+    }
+
     fn turns(&self) -> Result<Vec<Turn>> {
         let listed = self.content.as_array().or_else(|| self.content["messages"].as_array());
         Ok(match (&self.content, listed) {
@@ -106,9 +116,8 @@ impl Document {
             (Value::String(text), _) if self.is_conversation => {
                 let user_chars =
                     self.metadata.get("user_message_chars").and_then(Value::as_u64).map(|chars| chars as usize);
-                let from_adapter = self.metadata.get("source").is_some_and(|source| source == "mcp-server");
                 transcript::exchange(text, user_chars)
-                    .filter(|_| from_adapter)
+                    .filter(|_| self.is_from_log_exchange())
                     .unwrap_or_else(|| transcript::lines(text))
             }
             (Value::String(text), _) => vec![Turn::new("", text)],

@@ -4,17 +4,20 @@
 
 pub mod browse;
 pub mod conversations;
+mod copies;
 mod edit;
 pub mod erase;
 mod extract;
 mod index;
 mod ingest;
+mod mend;
 mod order;
 mod rank;
 mod recall;
 mod record;
 mod scope;
 pub mod text;
+mod topic;
 mod worker;
 
 use std::sync::Arc;
@@ -25,11 +28,13 @@ use synapse_store::Store;
 use synapse_store::jobs::Gates;
 use tokio::sync::Notify;
 
-pub use edit::{Correction, Merge};
+pub use edit::{Corrected, Correction, Merge};
 pub use ingest::{Document, Ingestion, MEMORIES_A_REQUEST, Prepared};
+pub use mend::Mender;
 pub use recall::{Recall, Recalled, Search};
 pub use record::{Kind, Record, Voice};
 pub use scope::{Ids, Level, Pins, Scope};
+pub use topic::Topic;
 
 pub struct Memory {
     pub store: Store,
@@ -37,7 +42,7 @@ pub struct Memory {
     /// Extracts facts. Without one, turns are kept word for word and no more.
     model: Option<Target>,
     models: Models,
-    indexes: index::Indexes,
+    indexes: Arc<index::Indexes>,
     order: order::Order,
     embedding_gates: Gates,
     model_gates: Gates,
@@ -47,7 +52,8 @@ pub struct Memory {
 
 impl Memory {
     pub fn new(store: Store, embedder: Arc<Embedder>, model: Option<Target>) -> Arc<Self> {
-        let (models, indexes, order, vectors_missing) = Default::default();
+        let (models, order, vectors_missing) = Default::default();
+        let indexes = index::Indexes::start(store.clone());
         let [embedding_gates, model_gates] = [worker::EMBEDDING_AT_ONCE, worker::MODEL_CALLS_AT_ONCE].map(Gates::new);
         Arc::new(Self { store, embedder, model, models, indexes, order, embedding_gates, model_gates, vectors_missing })
     }

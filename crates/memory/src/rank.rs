@@ -270,14 +270,15 @@ impl Candidate<'_> {
             (record.superseded_on.is_some(), SUPERSEDED),
         ];
         let signals: f32 = signals.into_iter().filter(|(holds, _)| *holds).map(|(_, weight)| weight).sum();
-        signals + LENGTH * (length / long).ln() + NARROWER * f32::from(self.level as u8)
+        signals + LENGTH * (length / long).ln() + NARROWER * f32::from(self.level.depth())
     }
 }
 
 /// Two statements compete if one answers to all the words that the other does, and about as closely. The narrower
 /// scope then goes first, and within a scope the newer. History goes after what is current.
 fn put_the_newer_of_rivals_first(best: &mut [Scored]) {
-    let standing = |scored: &Scored| (scored.level, scored.entry.record.said_at, scored.entry.record.id.clone());
+    let standing =
+        |scored: &Scored| (scored.level.depth(), scored.entry.record.said_at, scored.entry.record.id.clone());
     let displaces = |later: &Scored, earlier: &Scored| {
         let (a, b) = (&later.entry, &earlier.entry);
         if a.record.superseded_on.is_some() != b.record.superseded_on.is_some() {
@@ -285,8 +286,8 @@ fn put_the_newer_of_rivals_first(best: &mut [Scored]) {
         }
         let slack = if earlier.found == 0 { 0.03 } else { 0.15 };
         let is_as_close = later.closeness.zip(earlier.closeness).map_or(earlier.found != 0, |(a, b)| a > b - slack);
-        let is_same_voice =
-            a.record.speaker == b.record.speaker || (later.level > earlier.level && a.record.voice != Voice::Assistant);
+        let is_same_voice = a.record.speaker == b.record.speaker
+            || (later.level.depth() > earlier.level.depth() && a.record.voice != Voice::Assistant);
         later.found & earlier.found == earlier.found
             && is_as_close
             && is_same_voice

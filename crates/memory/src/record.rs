@@ -10,9 +10,9 @@ use synapse_base::{Error, Result, Timestamp};
 use synapse_search::terms;
 use synapse_store::{Db, FromValue, Json, Tx, Value, WorkspaceId, row, sql, text_enum};
 
-use crate::Scope;
 use crate::text::dates::Moment;
 use crate::text::{normalized, one_line};
+use crate::{Scope, erase};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -151,8 +151,7 @@ impl From<Record> for Analysed {
 }
 
 impl Analysed {
-    /// Changes the text of a row that is there, and nothing of its place among the others.
-    pub(crate) async fn rewrite(&self, tx: &Tx, scope: &Scope, generation: i64) -> Result<()> {
+    async fn update_text(&self, tx: &Tx, scope: &Scope, generation: i64) -> Result<()> {
         let update = sql!(
             scope.workspace,
             "UPDATE memories SET generation = $3, updated_at = $4, fingerprint = $5, is_english = $6, metadata = $7,
@@ -210,6 +209,77 @@ impl Analysed {
         );
         tx.one(upsert).await
     }
+}
+
+/// Changes the text of a row that is there, and nothing of its place among the others. If the scope has this statement
+/// already, the two become one under this id.
+pub(crate) async fn rewrite(tx: &Tx, scope: &Scope, record: Record) -> Result<()> {
+    let changed = Analysed::from(Record { updated_at: Timestamp::now(), ..record });
+    let twin = sql!(
+        scope.workspace,
+        "SELECT id FROM memories WHERE workspace_id = $1 AND scope = $2 AND fingerprint = $3 AND id <> $4",
+        &scope.key,
+        &changed.fingerprint,
+        &changed.record.id,
+    );
+    // A row that went earlier in this transaction has no place to take a twin's.
+    if Record::find(tx, scope, &changed.record.id).await?.is_none() {
+        return Ok(());
+    }
+    if let Some(twin) = tx.first::<String>(twin).await? {
+        take_over(tx, scope, &changed.record.id, &twin).await?;
+    }
+    erase::announce(tx, &scope.key);
+    changed.update_text(tx, scope, next_generation(tx, scope).await?).await
+}
+
+/// Removes `twin`, and gives `id` its sources, its facts and its history. If either is current, `id` then is.
+async fn take_over(tx: &Tx, scope: &Scope, id: &str, twin: &str) -> Result<()> {
+    let workspace = &scope.workspace;
+    let statements = [
+        sql!(
+            workspace,
+            "INSERT INTO memory_sources (workspace_id, fact_id, turn_id)
+             SELECT workspace_id, $2, turn_id FROM memory_sources WHERE workspace_id = $1 AND fact_id = $3
+             UNION
+             SELECT workspace_id, fact_id, $2 FROM memory_sources WHERE workspace_id = $1 AND turn_id = $3
+             ON CONFLICT DO NOTHING",
+            id,
+            twin,
+        ),
+        sql!(
+            workspace,
+            "UPDATE memories SET source_id = $2 WHERE workspace_id = $1 AND scope = $4 AND source_id = $3",
+            id,
+            twin,
+            &scope.key,
+        ),
+        sql!(
+            workspace,
+            "UPDATE memories SET superseded_by = NULL, superseded_on = NULL WHERE workspace_id = $1 AND id = $2
+             AND EXISTS (SELECT 1 FROM memories twin WHERE workspace_id = $1 AND id = $3 AND superseded_on IS NULL)",
+            id,
+            twin,
+        ),
+        sql!(
+            workspace,
+            "UPDATE memories SET superseded_by = NULLIF($2, id) WHERE workspace_id = $1 AND superseded_by = $3",
+            id,
+            twin,
+        ),
+        sql!(
+            workspace,
+            "UPDATE memories SET said_at = twin.said_at, day = twin.day FROM memories twin
+             WHERE memories.workspace_id = $1 AND memories.id = $2
+               AND twin.workspace_id = $1 AND twin.id = $3 AND twin.said_at > memories.said_at",
+            id,
+            twin,
+        ),
+    ];
+    for statement in statements {
+        tx.execute(statement).await?;
+    }
+    erase::remove_row(tx, scope, twin).await
 }
 
 /// Takes the scope's lock, creating it if need be, and returns the generation for what this transaction writes.

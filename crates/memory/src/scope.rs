@@ -16,18 +16,31 @@ pub enum Level {
     /// Exchanges that came with no ids. A model may have forgotten them, so only calls with no ids read these.
     Unnamed,
     Customer,
+    /// Exchanges that came with only a customer's id. A model may have forgotten the user's, so no user reads these.
+    #[serde(rename = "customer_unnamed")]
+    CustomerUnnamed,
     User,
 }
 
 text_enum!(Level);
 
 impl Level {
-    /// Users know the two widest as one.
+    /// Users know the unnamed ones by the name of the level that they are in.
     pub fn name(self) -> &'static str {
         match self {
             Self::Client | Self::Unnamed => "client",
-            Self::Customer => "customer",
+            Self::Customer | Self::CustomerUnnamed => "customer",
             Self::User => "user",
+        }
+    }
+
+    /// The steps to it from the widest.
+    pub(crate) fn depth(self) -> u8 {
+        match self {
+            Self::Client => 0,
+            Self::Unnamed => 1,
+            Self::Customer | Self::CustomerUnnamed => 2,
+            Self::User => 3,
         }
     }
 }
@@ -184,11 +197,18 @@ impl Scope {
         Self::new(self.workspace.clone(), Level::Client, String::new(), String::new())
     }
 
-    /// Itself and the wider ones. Never one beside it or below it.
+    /// Another part of its customer's memory.
+    pub(crate) fn of_customer(&self, level: Level) -> Self {
+        Self::new(self.workspace.clone(), level, self.customer_id.clone(), String::new())
+    }
+
+    /// What is its own, and the wider ones. Never one beside it or below it.
     pub(crate) fn readable(&self) -> Vec<Self> {
         let mut scopes = vec![self.clone()];
-        if self.level == Level::User && !self.customer_id.is_empty() {
-            scopes.push(Self::new(self.workspace.clone(), Level::Customer, self.customer_id.clone(), String::new()));
+        if self.level == Level::Customer {
+            scopes.push(self.of_customer(Level::CustomerUnnamed));
+        } else if !self.customer_id.is_empty() {
+            scopes.push(self.of_customer(Level::Customer));
         }
         scopes.extend((self.level != Level::Client).then(|| self.client()));
         scopes
@@ -196,6 +216,10 @@ impl Scope {
 
     /// What is its own to change. A call with no ids owns the shared documents too.
     pub fn owned(&self) -> Vec<Self> {
-        if self.level == Level::Unnamed { self.readable() } else { vec![self.clone()] }
+        match self.level {
+            Level::Unnamed => self.readable(),
+            Level::Customer => vec![self.clone(), self.of_customer(Level::CustomerUnnamed)],
+            _ => vec![self.clone()],
+        }
     }
 }

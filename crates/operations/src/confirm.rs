@@ -16,6 +16,9 @@ use crate::operation::{Call, Change};
 
 const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
+pub(crate) const LEFTOVERS: &str = "It is deleted, and is served nowhere. SQLite's files still hold erased text, most \
+    likely because another program is reading synapse.db. The server clears them by itself as soon as it can.";
+
 /// The arguments that name something to delete.
 pub(crate) trait Deletable: DeserializeOwned + JsonSchema + Send + 'static {
     /// Finds it, and refuses if it is in use. Called for the preview, and again for the delete.
@@ -88,7 +91,9 @@ pub(crate) async fn delete<D: Deletable>(call: Call, tool: &'static str, mut giv
         }
         Ok(())
     });
-    call.commit(tool, change).await.map(|()| Outcome { status: "deleted", ..Outcome::default() })
+    call.commit(tool, change).await?;
+    let next = if call.store().finish_scrubbing().await { None } else { Some(LEFTOVERS.into()) };
+    Ok(Outcome { status: "deleted", next, ..Outcome::default() })
 }
 
 async fn issue_token(call: &Call, binding: String) -> Result<String> {

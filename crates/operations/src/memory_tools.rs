@@ -165,7 +165,7 @@ pub(crate) async fn log_exchange<B: Backend>(backend: B, exchange: LogExchange) 
     }
     let scope = match level_of(&ids) {
         "client" => "client. It has no user_id, so only calls with no ids will recall it",
-        "customer" => "customer. It has no user_id, so every user of this customer will recall it",
+        "customer" => "customer. It has no user_id, so only calls with this customer_id and no user_id will recall it",
         level => level,
     };
     let mut result = format!("Saved to memory: ingestion_id={ingestion_id}, scope={scope}.");

@@ -13,7 +13,7 @@ use synapse_accounts::{Caller, Role, audit, workspaces};
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result};
 use synapse_engine::Engine;
-use synapse_memory::{Memory, Pins, Scope};
+use synapse_memory::{Memory, Pins};
 use synapse_store::{Store, Tx, WorkspaceId};
 
 use crate::arguments::{self, Others};
@@ -133,12 +133,11 @@ impl Call {
             }
             Ok(result)
         };
-        let result = self.store().write(work).await?;
-        if let Some(scope) = change.erases {
-            self.memory.scrub(&scope).await?;
-        }
-        if change.scrubs {
-            self.store().scrub().await?;
+        let mut result = self.store().write(work).await?;
+        if let Some(tell_of_leftovers) = change.tell_of_leftovers
+            && !self.store().finish_scrubbing().await
+        {
+            tell_of_leftovers(&mut result);
         }
         Ok(result)
     }
@@ -169,8 +168,7 @@ type Work<T> = Box<dyn FnOnce(Tx) -> BoxFuture<'static, Result<(T, Value)>> + Se
 pub(crate) struct Change<T> {
     work: Work<T>,
     workspace: Option<WorkspaceId>,
-    erases: Option<Scope>,
-    scrubs: bool,
+    tell_of_leftovers: Option<fn(&mut T)>,
 }
 
 impl<T> Change<T> {
@@ -179,7 +177,7 @@ impl<T> Change<T> {
     where
         F: Future<Output = Result<(T, Value)>> + Send + 'static,
     {
-        Self { work: Box::new(|tx| work(tx).boxed()), workspace: None, erases: None, scrubs: false }
+        Self { work: Box::new(|tx| work(tx).boxed()), workspace: None, tell_of_leftovers: None }
     }
 
     /// For a call that turns out to be a preview.
@@ -204,14 +202,9 @@ impl<T> Change<T> {
         Self { work: Box::new(|tx| checked(tx).boxed()), ..self }
     }
 
-    /// For a change that removes what someone said, which must then leave the cache and the files too.
-    pub(crate) fn erasing(self, scope: Scope) -> Self {
-        Self { erases: Some(scope), ..self }
-    }
-
-    /// For a change after which nothing of what it deleted may stay in the files.
-    pub(crate) fn scrubbing(self) -> Self {
-        Self { scrubs: true, ..self }
+    /// For a change that erases text. Its result waits until that has left the files, or else is made to say so.
+    pub(crate) fn erasing(self, tell_of_leftovers: fn(&mut T)) -> Self {
+        Self { tell_of_leftovers: Some(tell_of_leftovers), ..self }
     }
 
     /// For the operator's changes to another workspace than their own.

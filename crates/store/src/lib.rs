@@ -143,10 +143,18 @@ impl Store {
         let afterwards = Arc::<Mutex<Afterwards>>::default();
         let (wakeups, asked) = (self.wakeups.clone(), afterwards.clone());
         let after_commit = move |is_certain| std::mem::take(&mut *asked.lock()).carry_out(&wakeups, is_certain);
+        let asked = afterwards.clone();
         let work = move |connection| work(Tx { db: Db(connection), afterwards });
         match &self.db.0 {
             Connection::Sqlite(database) => {
-                database.write(|tx| work(Connection::SqliteTx(tx)), move || after_commit(true)).await
+                let scrubber = database.scrubber.clone();
+                let after_commit = move || {
+                    if asked.lock().scrubs {
+                        scrubber.ask();
+                    }
+                    after_commit(true);
+                };
+                database.write(|tx| work(Connection::SqliteTx(tx)), after_commit).await
             }
             Connection::Postgres(database) => database.write(|tx| work(Connection::PostgresTx(tx)), after_commit).await,
             Connection::SqliteTx(_) | Connection::PostgresTx(_) => unreachable!("a store holds no transaction"),
@@ -156,8 +164,19 @@ impl Store {
     /// After this, what was deleted is in none of SQLite's files. PostgreSQL's files are its operator's to vacuum.
     pub async fn scrub(&self) -> Result<()> {
         match &self.db.0 {
-            Connection::Sqlite(database) => database.empty_log().await,
+            Connection::Sqlite(database) if !database.scrubber.scrub().await? => {
+                Err(unavailable("another program is reading it"))
+            }
             _ => Ok(()),
+        }
+    }
+
+    /// Does now what [`Tx::scrub_afterwards`] has asked for. False if that has to wait, as for another program's read.
+    /// The store then keeps trying.
+    pub async fn finish_scrubbing(&self) -> bool {
+        match &self.db.0 {
+            Connection::Sqlite(database) if database.scrubber.is_due() => self.scrub().await.is_ok(),
+            _ => true,
         }
     }
 
@@ -193,6 +212,7 @@ struct Afterwards {
     wake_everywhere: Vec<String>,
     wake_here: Vec<&'static str>,
     reports: Vec<Box<dyn FnOnce() + Send>>,
+    scrubs: bool,
 }
 
 impl Afterwards {
@@ -232,6 +252,11 @@ impl Tx {
     /// Wakes the listeners of `topic`, after the commit.
     pub fn wake(&self, topic: &str) {
         self.afterwards.lock().wake_everywhere.push(topic.to_owned());
+    }
+
+    /// For a transaction that erases text. That leaves SQLite's files as soon after the commit as it can.
+    pub fn scrub_afterwards(&self) {
+        self.afterwards.lock().scrubs = true;
     }
 
     /// For a log line or a metric, which must not tell of what was rolled back.

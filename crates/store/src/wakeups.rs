@@ -51,6 +51,11 @@ impl Wakeups {
 }
 
 impl Listener {
+    /// Whether [`woken`](Self::woken) has a wake-up to return for.
+    pub fn was_woken(&self) -> bool {
+        self.receiver.has_changed().unwrap_or(true)
+    }
+
     /// Returns at once if there was a wake-up since the last call. Listen first, then read, then wait: none is missed.
     ///
     /// It may also return for no reason, so read again.

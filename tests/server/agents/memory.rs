@@ -78,3 +78,46 @@ async fn what_is_forgotten_leaves_the_chats_too() {
     assert_eq!(office.mcp.call("list_runs", json!({})).await["runs"], json!([]));
     assert!(!office.server.has_on_disk("Tromsdalen"));
 }
+
+#[tokio::test]
+async fn a_corrected_value_reaches_no_model_from_an_old_chat() {
+    let office = remembering_office().await;
+    let in_session = |session: &str, message: &str| json!({"agent": "Clerk", "message": message, "user_id": "u1", "session_id": session});
+    let said = "I keep bees, and my phone is 555-0100.";
+    let (first, _) = office.exchange(in_session("long", said), "I have saved 555 0100. Good luck with the hive.").await;
+    office.exchange(in_session("long", "Thanks."), "Any time.").await;
+    // The last turn of its chat, with the number in a tool's arguments and result.
+    let look_up = async {
+        office.model.next().await.call(&[("tickets", json!({"phone": "555-0100"}))]);
+        office.site.next().await.respond("No tickets from 555-0100");
+        office.model.next().await.say("There are none for 555-0100.");
+    };
+    let (last, ()) = tokio::join!(office.mcp.call("chat_with_agent", in_session("short", "Any tickets?")), look_up);
+
+    let recalled = office.mcp.call("recall_context", json!({"user_id": "u1", "query": "keep bees"})).await;
+    let correction = json!({"memory_id": recalled["memories"][0]["id"], "document": said.replace("0100", "0199")});
+    assert_eq!(office.server.operation(&office.server.key, "update_memory", correction).await.0, 200);
+    for (session, kept) in [("long", "Good luck with the hive"), ("short", "No tickets from")] {
+        let sent = json!(office.exchange(in_session(session, "What is my phone?"), "I know.").await.1).to_string();
+        assert!(sent.contains(kept) && sent.contains("555-0199"), "{sent}");
+        assert!(!sent.contains("555-0100") && !sent.contains("555 0100"), "{sent}");
+    }
+    for turn in [first, last] {
+        let run = office.mcp.call("get_run", json!({"run_id": turn["run_id"]})).await.to_string();
+        assert!(run.contains("[corrected]") && !run.contains("555-0100"), "{run}");
+    }
+    assert!(!office.server.has_on_disk("555-0100"));
+}
+
+#[tokio::test]
+async fn a_turn_that_retells_a_forgotten_memory_goes_too() {
+    let office = remembering_office().await;
+    office.exchange(from("u1", SAID), "Noted.").await;
+    let (retold, _) = office.exchange(from("u1", "Any plans for today?"), "Walk Zanzibar, like any dog.").await;
+    let (other, _) = office.exchange(from("u1", "Any plans for tomorrow?"), "Buy bread.").await;
+
+    office.mcp.delete("forget_memories", json!({"user_id": "u1", "query": "dog called Zanzibar"})).await;
+    office.mcp.refused("get_run", json!({"run_id": retold["run_id"]}), "not_found").await;
+    office.mcp.call("get_run", json!({"run_id": other["run_id"]})).await;
+    assert!(!office.server.has_on_disk("Zanzibar"));
+}

@@ -155,3 +155,31 @@ async fn a_delete_takes_only_whole_quotations() {
     agent.request(Method::DELETE, &format!("/api/v1/memories/{}", ids[0]), Value::Null).await;
     assert_eq!(agent.recent("ana").await, ["Assistant: I am in room 12"]);
 }
+
+#[tokio::test]
+async fn the_assistants_paraphrase_goes_with_what_it_retells() {
+    let server = Server::start_with(&[], &[("MCP_STREAM_EVENTS", "true")]).await;
+    let agent = Agent::of(&server).await;
+    let mut logged = Vec::new();
+    for (message, reply) in [
+        ("I take Zanubrex for migraines", "Sorry about those headaches."),
+        ("Can I drink wine?", "Not while you take Zanubrex."),
+        ("My sister gets migraines at work", "Your sister could take a break when migraines start."),
+    ] {
+        let exchange =
+            json!({"user_id": "ana", "conversation_id": "c", "user_message": message, "assistant_message": reply});
+        logged.push(agent.mcp.call("log_exchange", exchange).await);
+    }
+    let id = agent.finished(&logged[0]).await["memory_ids"][0].clone();
+    agent.request(Method::DELETE, &format!("/api/v1/memories/{}", id.as_str().unwrap()), Value::Null).await;
+
+    let kept = [
+        "Can I drink wine?",
+        "My sister gets migraines at work",
+        "Your sister could take a break when migraines start.",
+    ];
+    let recent = agent.recent("ana").await;
+    assert_eq!(recent.iter().rev().map(|line| line.split_once(": ").unwrap().1).collect::<Vec<_>>(), kept);
+    assert_eq!(each(&agent.get("/v1/conversations/c/messages").await["turns"], "content"), kept);
+    assert!(!files(&server).contains("Zanubrex"));
+}

@@ -1,9 +1,11 @@
 //! Memory. Most tests search by words alone; `embeddings` has those with a model.
 
 mod api;
+mod corrections;
 mod embeddings;
 mod erasure;
 mod extraction;
+mod files;
 mod gateway;
 mod scopes;
 mod tools;

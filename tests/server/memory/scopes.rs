@@ -27,7 +27,7 @@ impl Whose {
         self.workspace == writer.workspace
             && match (writer.customer, writer.user) {
                 (None, None) => is_document || self == writer,
-                (Some(_), None) => self.customer == writer.customer,
+                (Some(_), None) => self == writer || (is_document && self.customer == writer.customer),
                 (_, Some(_)) => self == writer,
             }
     }
@@ -202,4 +202,26 @@ async fn a_pin_without_its_customer_reaches_no_customers_conversation() {
         pinned.request(Method::POST, "/v1/context/conversation/fetch", json!({"conversation_id": "c"})).await.0,
         400
     );
+}
+
+#[tokio::test]
+async fn an_exchange_with_a_forgotten_user_id_reaches_no_user_of_its_customer() {
+    let server = Server::start().await;
+    let builder = server.mcp_in_new_workspace("b2b", &["--isolation", "strict"]).await;
+    let agent = Agent::with(&server, "b2b", &[]).await;
+    let pinned = Agent::with(&server, "b2b", &[("X-Customer-Id", "acme")]).await;
+    agent.create(json!({"customer_id": "acme", "document": "User: We pay by invoice"})).await;
+    agent.mcp.call("log_exchange", json!({"customer_id": "acme", "user_message": "I am pregnant"})).await;
+    pinned.mcp.call("log_exchange", json!({"user_message": "I want to resign"})).await;
+    // As Synap's adapter sends it.
+    let metadata = json!({"source": "mcp-server"});
+    agent.create(json!({"customer_id": "acme", "document": "User: I am in debt", "metadata": metadata})).await;
+
+    assert_eq!(pinned.recent("ben").await, ["User: We pay by invoice"]);
+    let without_user = async || pinned.lines("list_recent_memories", json!({})).await;
+    assert_eq!(without_user().await.len(), 4);
+    builder.delete("forget_memories", json!({"customer_id": "acme", "query": "pregnant"})).await;
+    assert_eq!(without_user().await.len(), 3);
+    builder.delete("forget_memories", json!({"customer_id": "acme"})).await;
+    assert_eq!(without_user().await, NOTHING);
 }

@@ -10,6 +10,7 @@ fn name_of(scope: &Value) -> String {
     match (scope["user_id"].as_str(), scope["customer_id"].as_str()) {
         (Some(user), Some(customer)) => format!("{user}, of {customer}"),
         (Some(user), None) => user.into(),
+        (None, Some(customer)) if scope["level"] == "unnamed" => format!("Said at {customer} with no user id"),
         (None, Some(customer)) => format!("Shared by all of {customer}"),
         _ if scope["level"] == "client" => "Shared by everyone".into(),
         _ => "Said with no user id".into(),
@@ -55,7 +56,7 @@ fn memory(page: &Page, memory: &Value, of: &Value) -> Markup {
                 dt { "Stored" } dd { (ui::time(&memory["created_at"])) @if memory["updated_at"] != memory["created_at"] { "; last changed or repeated " (ui::time(&memory["updated_at"])) } }
                 @for earlier in items(&memory["history"]) { dt { "Replaced" } dd.text { (text(earlier)) } }
             }
-            (correct.form(control("Correct it", "document").value(&content).hint("The old words are erased.").required().area(), "Save"))
+            (correct.form(control("Correct it", "document").value(&content).hint("The old value also leaves the replies and chats that repeat it.").required().area(), "Save"))
             (page.action("delete_memory", own).asking("Erase this memory, with its copies?").button("Erase", "small danger"))
         }
     } }

@@ -17,6 +17,7 @@ pub(crate) async fn erase(tx: &Tx, workspace: &WorkspaceId, run_id: &str) -> Res
 }
 
 pub(super) async fn parts(tx: &Tx, workspace: &WorkspaceId, run_id: &str) -> Result<()> {
+    tx.scrub_afterwards();
     tx.execute(sql!(workspace, "DELETE FROM run_values WHERE workspace_id = $1 AND run_id = $2", run_id)).await?;
     tx.execute(sql!(workspace, "DELETE FROM run_history WHERE workspace_id = $1 AND run_id = $2", run_id)).await?;
     tx.execute(sql!(workspace, "DELETE FROM questions WHERE workspace_id = $1 AND run_id = $2", run_id)).await?;

@@ -2,8 +2,10 @@
 
 pub mod dates;
 mod redact;
+pub(crate) mod rewording;
 mod small_talk;
 pub mod transcript;
+pub(crate) mod words;
 
 pub(crate) use redact::{redact, redact_members};
 pub(crate) use small_talk::is_small_talk;

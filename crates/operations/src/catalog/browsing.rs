@@ -16,7 +16,10 @@ const RECALLED: usize = 20;
 
 fn described(scope: &Scope) -> Value {
     let Ids { user_id, customer_id } = scope.ids();
-    let level = if scope.level == Level::Unnamed { "unnamed" } else { scope.level.name() };
+    let level = match scope.level {
+        Level::Unnamed | Level::CustomerUnnamed => "unnamed",
+        level => level.name(),
+    };
     json!({"scope": scope.digest(), "level": level, "user_id": user_id, "customer_id": customer_id})
 }
 

@@ -15,12 +15,21 @@ use synapse_memory::{Ids, Level, Recalled, Record, Scope, Search};
 use synapse_store::{Db, Tx};
 
 use super::memories::{Named, Owner, instance_id, reply};
-use crate::confirm::{Deletable, Deletion};
+use crate::confirm::{Deletable, Deletion, LEFTOVERS};
 use crate::memory_tools::Whose;
 use crate::operation::{Call, Change};
 
 const MOST_IDS: usize = 100;
 const SAMPLE_MEMORIES: usize = 5;
+
+/// Adds to an erase's result that SQLite's files still hold the text.
+pub(super) fn tell_of_leftovers(result: &mut Object) {
+    result.insert("still_present_in".into(), json!(["synapse.db", "synapse.db-wal"]));
+    result.insert("warning".into(), LEFTOVERS.into());
+    if let Some(is_fully_removed) = result.get_mut("fully_removed") {
+        *is_fully_removed = false.into();
+    }
+}
 
 async fn chats_of(db: &Db, scope: &Scope) -> Result<Turns> {
     Turns::of(db, &scope.workspace, &scope.ids()).await
@@ -41,8 +50,10 @@ async fn remove(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<(Vec<String>, 
     let mut removed = Vec::new();
     for scope in scope.owned() {
         let erased = erase::memories(tx, &scope, ids).await?;
-        let turns =
-            chats_of(tx, &scope).await?.that_say(tx, &scope.workspace, |text| erased.is_repeated_in(text)).await?;
+        if erased.ids.is_empty() {
+            continue;
+        }
+        let turns = chats_of(tx, &scope).await?.that_hold(tx, &scope.workspace, &erased.topic, &scope.ids()).await?;
         turns.erase(tx, &scope.workspace).await?;
         removed.extend(erased.ids);
     }
@@ -82,12 +93,12 @@ impl Deletable for Forget {
         }
         let mut ids: Vec<_> = chosen.iter().map(|memory| memory.record.id.clone()).collect();
         ids.sort();
-        let (identity, erased) = (json!([scope.ids().user_id, scope.ids().customer_id, ids]), scope.clone());
+        let identity = json!([scope.ids().user_id, scope.ids().customer_id, ids]);
         Ok(Deletion {
             will_delete: json!({"type": "memories", "count": chosen.len(), "memories": shown(&chosen)}),
-            note: "The turns that they came from, the facts drawn from them, their history and their copies in conversations go too.",
+            note: "The turns that they came from, the facts drawn from them, their history, the assistant's replies about them and their copies in conversations go too.",
             identity,
-            change: Change::new(move |tx| async move { Ok(((), remove(&tx, &scope, &ids).await?.1)) }).erasing(erased),
+            change: Change::new(move |tx| async move { Ok(((), remove(&tx, &scope, &ids).await?.1)) }),
         })
     }
 }
@@ -109,8 +120,8 @@ async fn all_of(call: &Call, scope: Scope) -> Result<Deletion> {
         refuse!(NotFound, "Nothing is kept under these ids, so there is nothing to erase. Ids are exact text.");
     }
     let mut newest = call.memory.recall(&scope, Search::new(Vec::new(), SAMPLE_MEMORIES)).await?.memories;
-    newest.retain(|memory| memory.level == scope.level);
-    let (level, erased) = (scope.level, scope.clone());
+    newest.retain(|memory| memory.level >= scope.level);
+    let level = scope.level;
     let change = Change::new(move |tx| async move {
         Ok(((), json!({"type": level.name(), "counts": erase_everything(&tx, &scope).await?})))
     });
@@ -122,18 +133,17 @@ async fn all_of(call: &Call, scope: Scope) -> Result<Deletion> {
             "All of this customer goes, with each of its users."
         },
         identity: json!([user_id, customer_id]),
-        change: change.erasing(erased),
+        change,
     })
 }
 
 pub(super) async fn delete(call: Call, Named { memory_id }: Named) -> Result<Change<Object>> {
     let (scope, _) = Record::get(call.store(), call.workspace(), &call.pins, &memory_id).await?;
-    let erased = scope.clone();
     let change = Change::new(move |tx| async move {
         let (_, audited) = remove(&tx, &scope, std::slice::from_ref(&memory_id)).await?;
         Ok((reply(json!({"memory_id": memory_id, "deleted_at": Timestamp::now().to_string()})), audited))
     });
-    Ok(change.erasing(erased))
+    Ok(change.erasing(tell_of_leftovers))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -174,14 +184,13 @@ pub(super) async fn forget_matching(
     if !erases || found.memories.is_empty() {
         return Ok(Change::none(result));
     }
-    let (ids, erased): (Vec<_>, _) =
-        (found.memories.into_iter().map(|memory| memory.record.id).collect(), scope.clone());
+    let ids: Vec<_> = found.memories.into_iter().map(|memory| memory.record.id).collect();
     let change = Change::new(move |tx| async move {
         let (removed, audited) = remove(&tx, &scope, &ids).await?;
         (result["status"], result["deleted_ids"]) = ("deleted".into(), removed.into());
         Ok((result, audited))
     });
-    Ok(change.erasing(erased))
+    Ok(change.erasing(tell_of_leftovers))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -249,7 +258,6 @@ pub(super) async fn erase_data(call: Call, request: EraseData) -> Result<Change<
             None => count_everything(call.store(), &scope).await?,
         })));
     }
-    let erased = scope.clone();
     let change = Change::new(move |tx| async move {
         let receipt = receipt(match conversation {
             Some(conversation) => {
@@ -263,7 +271,7 @@ pub(super) async fn erase_data(call: Call, request: EraseData) -> Result<Change<
         erase::save_receipt(&tx, &scope, receipt["deletion_id"].as_str().unwrap_or_default(), &receipt).await?;
         Ok((receipt, audited))
     });
-    Ok(change.erasing(erased))
+    Ok(change.erasing(tell_of_leftovers))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -272,8 +280,11 @@ pub(super) struct Erasure {
 }
 
 pub(super) async fn get_erasure(call: Call, Erasure { deletion_id }: Erasure) -> Result<Object> {
-    match erase::receipt(call.store(), call.workspace(), &deletion_id).await? {
-        Some(receipt) => Ok(receipt),
-        None => refuse!(NotFound, "There is no erasure {}.", quote(&deletion_id)),
+    let Some(mut receipt) = erase::receipt(call.store(), call.workspace(), &deletion_id).await? else {
+        refuse!(NotFound, "There is no erasure {}.", quote(&deletion_id));
+    };
+    if !call.store().finish_scrubbing().await {
+        tell_of_leftovers(&mut receipt);
     }
+    Ok(receipt)
 }

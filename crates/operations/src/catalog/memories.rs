@@ -11,12 +11,15 @@ use synapse_base::json::Object;
 use synapse_base::token::{new_uuid, sha256_hex};
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp, refuse};
+use synapse_engine::chats::Turns;
 use synapse_knowledge::Content;
 use synapse_memory::text::dates::Moment;
 use synapse_memory::{
-    Correction, Document, Ids, Ingestion, Level, MEMORIES_A_REQUEST, Merge, Pins, Prepared, Record, Scope, Voice,
+    Corrected, Correction, Document, Ids, Ingestion, Level, MEMORIES_A_REQUEST, Merge, Pins, Prepared, Record, Scope,
+    Voice,
 };
 
+use super::forgetting::tell_of_leftovers;
 use super::{context, conversations};
 use crate::arguments::{self, Others};
 use crate::content::TextOrFile;
@@ -291,12 +294,16 @@ pub(super) async fn update(
         }
     };
     let (scope, _) = Record::get(call.store(), call.workspace(), &call.pins, &memory_id).await?;
-    let (correction, erased) = (Correction::new(&document, merge, metadata.unwrap_or_default())?, scope.clone());
+    let correction = Correction::new(&document, merge, metadata.unwrap_or_default())?;
+    let memory = call.memory.clone();
     let change = Change::new(move |tx| async move {
-        let record = correction.apply(&tx, &scope, &memory_id).await?;
+        let Corrected { record, menders } = correction.apply(memory, &tx, &scope, &memory_id).await?;
+        for mender in &menders {
+            Turns::of(&tx, &scope.workspace, &mender.scope.ids()).await?.mend(&tx, mender).await?;
+        }
         Ok((memory_reply(&record, scope.level), json!({"type": "memory", "id": memory_id})))
     });
-    Ok(change.erasing(erased))
+    Ok(change.erasing(tell_of_leftovers))
 }
 
 /// The memory API in this process.

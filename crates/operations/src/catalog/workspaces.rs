@@ -10,6 +10,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::{Result, refuse};
 use synapse_engine::runs;
 use synapse_knowledge::bases;
+use synapse_memory::erase;
 use synapse_store::{Db, tables};
 use synapse_tools::apps;
 
@@ -160,6 +161,7 @@ impl Deletable for Doomed {
             tx.wake(apps::CHANGED);
             let bases = bases::list(&tx, &id, "", u32::MAX).await?;
             workspaces::delete(&tx, &id).await?;
+            erase::announce(&tx, &id.to_string());
             // Each leaves a job that drops its vector index.
             for base in bases {
                 base.delete(&tx, &id).await?;
@@ -170,7 +172,7 @@ impl Deletable for Doomed {
             will_delete: target.clone(),
             note: "All of it goes: workflows, runs, documents, memories, keys, members and the audit log. Export it first.",
             identity: target,
-            change: change.within(default.id).scrubbing(),
+            change: change.within(default.id),
         })
     }
 }

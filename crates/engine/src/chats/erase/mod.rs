@@ -1,8 +1,10 @@
-//! A user's chats go with their memories.
+//! A user's chats go with their memories, and are corrected with them.
+
+mod mend;
 
 use synapse_base::Result;
-use synapse_memory::Ids;
 use synapse_memory::erase::Counts;
+use synapse_memory::{Ids, Topic};
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 
 use super::{Turn, select_turns};
@@ -29,13 +31,18 @@ impl Turns {
         self
     }
 
-    /// Those whose message or reply `says_it`.
-    pub async fn that_say(self, db: &Db, workspace: &WorkspaceId, says_it: impl Fn(&str) -> bool) -> Result<Self> {
+    /// Those that hold `topic`, which is of the memories of `ids`. Another person's turn must quote it.
+    pub async fn that_hold(self, db: &Db, workspace: &WorkspaceId, topic: &Topic, ids: &Ids) -> Result<Self> {
         let mut kept = Vec::new();
         for turn in self.0 {
             let summary = sql!(workspace, "SELECT summary FROM runs WHERE workspace_id = $1 AND id = $2", &turn.run_id);
             let Some(Json::<Summary>(summary)) = db.first(summary).await? else { continue };
-            if says_it(&turn.message) || summary.response.is_some_and(|response| says_it(&response)) {
+            let reply = summary.response.unwrap_or_default();
+            let holds_it = match turn.ids() == *ids {
+                true => topic.is_retold_in(&turn.message, &reply),
+                false => topic.is_quoted_in(&turn.message) || topic.is_quoted_in(&reply),
+            };
+            if holds_it {
                 kept.push(turn);
             }
         }

@@ -2,6 +2,8 @@
 //!
 //! Each caller has a savepoint, so one that fails does not undo the others.
 
+mod scrubber;
+
 use std::fs::{File, TryLockError};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -12,15 +14,19 @@ use parking_lot::Mutex;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 use synapse_base::{Error, Result};
-use tokio::sync::{RwLock, Semaphore, oneshot};
+use tokio::sync::{RwLock, oneshot};
+use tokio_util::task::AbortOnDropHandle;
 
 use crate::line::Line;
 use crate::{Query, Rows, Value, unavailable};
+use scrubber::Scrubber;
 
 const READERS: usize = 4;
 /// A read of fewer of SQLite's instructions takes less time than handing it to another thread would.
 const QUICK_READ_STEPS: i32 = 1_000;
 const CALLERS_A_COMMIT: usize = 256;
+/// For a lock that another program holds.
+const LOCK_WAIT: Duration = Duration::from_secs(5);
 
 /// A caller's work. It is given the transaction, or the reason why there is none.
 type Work = Box<dyn FnOnce(Result<Transaction>) -> Done + Send>;
@@ -34,16 +40,14 @@ struct Done {
 pub(crate) struct Database {
     pub(crate) path: PathBuf,
     writer: mpsc::Sender<Work>,
-    /// The writer holds this for each commit. Whoever else does may use its connection.
-    turn: Arc<Mutex<()>>,
-    between_commits: Transaction,
+    pub(crate) scrubber: Arc<Scrubber>,
+    _scrubbing: AbortOnDropHandle<()>,
     /// They give up after [`QUICK_READ_STEPS`].
     quick_readers: Mutex<Vec<Connection>>,
     idle_readers: Mutex<Vec<Connection>>,
-    reader_places: Arc<Semaphore>,
     pub(crate) line: Line,
     /// Held shared by a backup, whose long read keeps the log from being emptied.
-    pub(crate) backups: RwLock<()>,
+    pub(crate) backups: Arc<RwLock<()>>,
     _only_server: File,
 }
 
@@ -55,32 +59,31 @@ impl Database {
                         PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
         let connection = connect(path, settings).map_err(|cause| cannot_open(path, cause))?;
         let (writer, queue) = mpsc::channel();
-        let transaction = Transaction(Arc::new(Mutex::new(connection)));
-        let (between_commits, own_turn) = (transaction.clone(), Arc::<Mutex<()>>::default());
-        let turn = own_turn.clone();
+        let scrubber = Arc::new(Scrubber::new(Transaction(Arc::new(Mutex::new(connection)))));
+        let shared = scrubber.clone();
         let thread = std::thread::Builder::new().name("sqlite-writer".into());
-        thread.spawn(move || write_in_groups(&transaction, &own_turn, &queue)).map_err(Error::internal)?;
-        let reader_places = Semaphore::new(READERS).into();
+        thread.spawn(move || write_in_groups(&shared.writer, &shared.turn, &queue)).map_err(Error::internal)?;
         Ok(Self {
             path: path.into(),
             writer,
-            turn,
-            between_commits,
+            _scrubbing: AbortOnDropHandle::new(tokio::spawn(scrubber.clone().keep_scrubbing())),
             quick_readers: Mutex::default(),
             idle_readers: Mutex::default(),
-            reader_places,
             line: Line::default(),
-            backups: RwLock::default(),
+            backups: scrubber.backups.clone(),
+            scrubber,
             _only_server: lock,
         })
     }
 
     pub(crate) async fn read(self: &Arc<Self>, query: Query) -> Result<Rows> {
         tokio::task::consume_budget().await;
-        match self.read_quickly(&query) {
-            Ok(rows) => Ok(rows),
-            Err(_) => self.read_aside(query).await,
+        if let Some(_admitted) = self.scrubber.admit_quick_read()
+            && let Ok(rows) = self.read_quickly(&query)
+        {
+            return Ok(rows);
         }
+        self.read_aside(query).await
     }
 
     fn read_quickly(&self, query: &Query) -> rusqlite::Result<Rows> {
@@ -100,7 +103,7 @@ impl Database {
 
     async fn read_aside(self: &Arc<Self>, query: Query) -> Result<Rows> {
         let waiting = self.line.join();
-        let place = self.reader_places.clone().acquire_owned().await;
+        let place = self.scrubber.reader_places.clone().acquire_owned().await;
         drop(waiting);
         let database = self.clone();
         let read = move || {
@@ -112,19 +115,6 @@ impl Database {
             rows
         };
         tokio::task::spawn_blocking(read).await.map_err(Error::internal)?.map_err(translate)
-    }
-
-    /// Deleted rows are zeroed in their pages, but the log holds those pages as they were before.
-    pub(crate) async fn empty_log(self: &Arc<Self>) -> Result<()> {
-        let (database, _no_backup) = (self.clone(), self.backups.write().await);
-        let checkpoint = move || {
-            let _turn = database.turn.lock();
-            database.between_commits.rows(Query { sql: "PRAGMA wal_checkpoint(TRUNCATE)", parameters: Vec::new() })
-        };
-        match tokio::task::spawn_blocking(checkpoint).await.map_err(Error::internal)??[0][0] {
-            Value::Integer(Some(0)) => Ok(()),
-            _ => Err(unavailable("a reader kept its log from being emptied")),
-        }
     }
 
     pub(crate) async fn write<T: Send + 'static, F: Future<Output = Result<T>>>(
@@ -218,7 +208,7 @@ impl Transaction {
 
 fn connect(path: &Path, settings: &str) -> rusqlite::Result<Connection> {
     let connection = Connection::open(path)?;
-    connection.busy_timeout(Duration::from_secs(5))?;
+    connection.busy_timeout(LOCK_WAIT)?;
     connection.set_prepared_statement_cache_capacity(128);
     // Without this SQLite compiles a statement again whenever a parameter might suit a partial index.
     connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
