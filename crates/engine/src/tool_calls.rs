@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use synapse_accounts::Workspace;
+use synapse_base::token::sha256_hex;
 use synapse_base::words::quote;
 use synapse_base::{Error, Result};
 use synapse_store::jobs::{Job, patiently};
@@ -25,15 +26,22 @@ pub(crate) async fn make(
     is_rehearsal: bool,
 ) -> Result<Event> {
     let started = Instant::now();
-    let result = match patiently(|| call_tool(engine, workspace, job, &call, is_rehearsal)).await? {
-        Ok(reply) => Ok(reply),
-        Err(CallError::Failed(why) | CallError::ServerFault(why)) => {
-            Err(format!("The call to {} failed. {why}", quote(&call.name)))
-        }
-        Err(CallError::Unknown(why)) => return Ok(Event::Lost(ticket, why)),
-    };
-    let elapsed_ms = started.elapsed().as_millis() as u64;
-    Ok(Event::Returned(ticket, Returned { result, usage: Usage::default(), elapsed_ms }))
+    let reply = patiently(|| call_tool(engine, workspace, job, &call, is_rehearsal)).await?;
+    let returned =
+        |result| Returned { result, usage: Usage::default(), elapsed_ms: started.elapsed().as_millis() as u64 };
+    let failed = |why| returned(Err(format!("The call to {} failed. {why}", quote(&call.name))));
+    Ok(match reply {
+        Ok(reply) => Event::Returned(ticket, returned(Ok(reply))),
+        Err(CallError::Failed(why)) => Event::Returned(ticket, failed(why)),
+        Err(CallError::ServerFault(why)) => Event::ServerFault(ticket, failed(why)),
+        Err(CallError::Unknown(why)) => Event::Lost(ticket, why),
+    })
+}
+
+/// It is spelt as a UUID, since some APIs take nothing else.
+fn idempotency_key(run_id: &str, write_id: &str) -> String {
+    let hex = sha256_hex(format!("{run_id}/{write_id}"));
+    format!("{}-{}-4{}-8{}-{}", &hex[..8], &hex[8..12], &hex[12..15], &hex[15..18], &hex[18..30])
 }
 
 async fn call_tool(
@@ -67,10 +75,11 @@ async fn call_tool(
     }
     let _passed =
         if matches!(*tool, Tool::Python(_)) { Some(engine.sandbox_gates.pass(&workspace.id).await) } else { None };
+    let key = call.write_id.as_ref().map(|write_id| idempotency_key(&job.subject, write_id));
     let time = Duration::from_secs(call.timeout_seconds.into());
     engine
         .tools
-        .call(&engine.store, workspace, &tool, &call.arguments, None, time)
+        .call(&engine.store, workspace, &tool, &call.arguments, key.as_deref(), time)
         .instrument(tracing::info_span!("tool", tool = call.name))
         .await
 }

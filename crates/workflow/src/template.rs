@@ -11,6 +11,12 @@ use synapse_base::words::quote;
 use crate::State;
 use crate::text::{parse_json, text_of};
 
+pub(crate) const WHAT_IS_FILLED_IN: &str = "\
+Only {{ state.key.field }} is, with no loops and no filter but default('…'). Work the rest out in a transform step.";
+
+/// No tag is longer, which keeps the search for its end short.
+const TAG_BYTES: usize = 500;
+
 #[derive(Debug, Clone, Default)]
 pub struct Template {
     parts: Vec<Part>,
@@ -20,6 +26,8 @@ pub struct Template {
 enum Part {
     Text(String),
     Reference(Reference),
+    /// A tag that names `state` in a way that cannot be filled in, such as with a filter.
+    Unsupported(String),
 }
 
 #[derive(Debug, Clone)]
@@ -40,7 +48,7 @@ impl Reference {
     }
 }
 
-/// What a reference to a missing key becomes.
+/// What a reference to a missing key becomes. An unsupported tag is an error, unless it stays as written.
 #[derive(Clone, Copy)]
 pub(crate) enum Missing {
     /// A model would take the braces for part of its task.
@@ -64,6 +72,10 @@ impl Template {
                 let path = path.replace('[', ".").replace(']', "").split('.').map(String::from).collect();
                 parts.push(Part::Reference(Reference { written: written.to_owned(), path, default }));
                 done = at + written.len();
+            } else if let Some(written) = unsupported_tag_at(&source[at..]) {
+                parts.push(Part::Text(source[done..at].to_owned()));
+                parts.push(Part::Unsupported(written.to_owned()));
+                done = at + written.len();
             }
         }
         parts.push(Part::Text(source[done..].to_owned()));
@@ -73,7 +85,7 @@ impl Template {
     fn references(&self) -> impl Iterator<Item = &Reference> {
         self.parts.iter().filter_map(|part| match part {
             Part::Reference(reference) => Some(reference),
-            Part::Text(_) => None,
+            Part::Text(_) | Part::Unsupported(_) => None,
         })
     }
 
@@ -85,6 +97,17 @@ impl Template {
     pub(crate) fn needed_fields(&self) -> impl Iterator<Item = (String, String)> {
         let needed = self.references().filter(|reference| reference.default.is_none());
         needed.filter_map(|Reference { path, .. }| Some((path[0].clone(), path.get(1)?.clone())))
+    }
+
+    pub(crate) fn unsupported_tags(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| if let Part::Unsupported(tag) = part { Some(tag.as_str()) } else { None })
+    }
+
+    /// The tags that [`Missing::AsWritten`] leaves in the text.
+    pub(crate) fn tags_left_as_written(&self, state: &dyn State) -> Vec<String> {
+        let mut parsed = Parsed::new();
+        let missing = self.references().filter(|reference| reference.look_up(state, &mut parsed).is_none());
+        missing.map(|reference| reference.written.as_str()).chain(self.unsupported_tags()).map(String::from).collect()
     }
 
     /// The first `{{ … }}` that is no reference, and so stays as written.
@@ -115,6 +138,10 @@ impl Template {
         for part in &self.parts {
             match part {
                 Part::Text(text) => rendered.push_str(text),
+                Part::Unsupported(tag) if matches!(missing, Missing::AsWritten) => rendered.push_str(tag),
+                Part::Unsupported(tag) => {
+                    return Err(format!("{} cannot be filled in. {WHAT_IS_FILLED_IN}", quote(tag)));
+                }
                 Part::Reference(reference @ Reference { written, .. }) => {
                     match (reference.look_up(state, &mut parsed).as_deref(), missing) {
                         (Some(Value::Null), _) | (None, Missing::Empty) => {}
@@ -148,6 +175,36 @@ pub(crate) fn reference_at(text: &str) -> Option<(&str, &str, Option<Value>)> {
         let rest = rest.trim_start().strip_prefix(close)?;
         (!path.is_empty()).then(|| (&text[..text.len() - rest.len()], path, default))
     })
+}
+
+/// The tag at the start of `text`, if it names `state`. Other braces are text, such as JSON or another system's merge tags.
+fn unsupported_tag_at(text: &str) -> Option<&str> {
+    let text = &text[..text.floor_char_boundary(TAG_BYTES)];
+    let (open, close) =
+        [("{{", "}}"), ("{%", "%}"), ("{", "}")].into_iter().find(|(open, _)| text.starts_with(open))?;
+    let rest = &text[open.len()..];
+    let inner = rest.split(['{', '}']).next().unwrap_or_default();
+    let starts_with_a_path = ["state.", "state["].iter().any(|start| {
+        inner.trim_start().strip_prefix(start).is_some_and(|path| path.starts_with(|c: char| !c.is_whitespace()))
+    });
+    let tag = |length: usize| &text[..open.len() + length];
+    match rest.find(close) {
+        // The inner braces may be a tag of their own, as in `{{{state.a}}}`.
+        Some(end) if starts_with_a_path || (open != "{" && end <= inner.len() && names_state(inner)) => {
+            let is_a_reference_in_braces = open == "{{" && end > inner.len() && reference_at(&text[1..]).is_some();
+            (!is_a_reference_in_braces).then(|| tag(end + close.len()))
+        }
+        None if starts_with_a_path && reference_at(&text[1..]).is_none() => Some(tag(inner.len())),
+        _ => None,
+    }
+}
+
+/// Whether `state` stands in `expression` as a name, and not in quotes or as a field of something else.
+fn names_state(expression: &str) -> bool {
+    let is_part_of_a_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
+    let mut outside_quotes = expression.split(['"', '\'']).step_by(2);
+    outside_quotes
+        .any(|code| code.split(|c| !is_part_of_a_name(c)).any(|name| name == "state" || name.starts_with("state.")))
 }
 
 /// `| default(…)` around a quoted text, a number, `true`, `false` or `null`, and what follows it.
@@ -213,8 +270,32 @@ mod tests {
         let value = |source| Template::parse(source).value(json!({"zero": 0}).as_object().unwrap()).unwrap();
         assert_eq!(value("{{ state.zero | default(5) }}"), 0);
         assert_eq!(value("{{ state.nope | default(False) }}"), false);
-        for unknown in ["{{ state.a | default(other) }}", "{{ state.a | default('open) }}", "{{ state.a | upper }}"] {
-            assert_eq!(value(unknown), unknown);
+    }
+
+    #[test]
+    fn a_tag_that_names_state_is_filled_in_or_refused_and_other_braces_are_text() {
+        let value = |source| Template::parse(source).value(json!({"a": 1}).as_object().unwrap());
+        for tag in [
+            "{{ state.a | default(other) }}",
+            "{{ state.a | default('open) }}",
+            "{{ state.a | length }}",
+            "{{ state.lead[\"First Name\"] }}",
+            "{{state['a']}}",
+            "{state.a + 1}",
+            "{{ len(state.a) }}",
+            "{{ state | tojson }}",
+            "{% if state.a %}",
+            "{{ state.a",
+        ] {
+            assert!(value(tag).unwrap_err().contains("cannot be filled in"), "{tag}");
+        }
+        for text in [
+            "{{first_name}} {% unsubscribe %} {#anchor}",
+            "{{ address.state }} {{ state_code }} {{ 'state' }}",
+            "{\"state\": \"open\"} {state} { state: 1 }",
+            "{{\"state\": {\"a\": 1}}}",
+        ] {
+            assert_eq!(value(text).unwrap(), text);
         }
     }
 

@@ -68,7 +68,8 @@ impl LiveRun {
         let (default_model, had_failed) = (&models.default_model(workspace), self.run.failure().is_some());
         let Pinned { plans, roster, is_chat } = &self.pinned;
         let context = || Context { plans, roster, default_model, now };
-        let Outcome { effects, records, under_way, has_more, approved } = apply(&mut self.run, event, context).await?;
+        let Outcome { effects, records, under_way, unconfirmed_calls, has_more, approved } =
+            apply(&mut self.run, event, context).await?;
         self.revision += 1;
         self.history_length += records.len() as u32;
         let history = (!records.is_empty()).then(|| (self.history_length, json::to_text(&records)));
@@ -84,6 +85,7 @@ impl LiveRun {
             usage: self.run.usage(),
             wakes_at: self.run.wakes_at(),
             under_way,
+            unconfirmed_calls,
         };
         let mut appended =
             Appended { run_id: self.id.clone(), now, values, history, effects, has_more, approved, news: Vec::new() };

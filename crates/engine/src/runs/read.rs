@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromValue, Joined, Json, Value, WorkspaceId, row, sql};
-use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Ticket, Usage};
+use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Ticket, UnconfirmedCall, Usage};
 
 use super::{places, settled_topic};
 use crate::Engine;
@@ -68,6 +68,8 @@ pub struct Summary {
     pub wakes_at: Option<Timestamp>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub under_way: Vec<Record>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed_calls: Vec<UnconfirmedCall>,
 }
 
 /// What a waiter does about a run that will sleep for longer than it waits.

@@ -98,12 +98,6 @@ impl Engine {
             let Some(child) = super::find(&self.store, &workspace.id, workflow_id).await? else { continue };
             let child = self.plan(&workspace.id, &child.id, child.version).await?;
             let (place, name) = (quote(&step.id), quote(&child.name));
-            if child.hides_a_refusal_from(step) {
-                findings.warn(format!(
-                    "Step {place}: {name} handles a refusal itself, so this workflow may go on after a no. To stop \
-                     it, set `on_reject_step_id` here."
-                ));
-            }
             let needed = child.inputs_missing_from(step);
             if !needed.is_empty() {
                 findings.warn(format!(

@@ -1,14 +1,15 @@
 //! An agent: a JSON document, checked and typed. As with a workflow, the document is what is stored.
 
-use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::conversation::Effort;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{AGENT_BYTES, BASES_A_SEARCH, LIST_ENTRIES, SKILL_CHARS};
 use synapse_base::refuse;
-use synapse_base::words::{name_fault, quote, suggest};
+use synapse_base::words::{name_fault, quote};
 
+use super::policy::Policy;
+pub use super::policy::Risk;
 use super::reader::Reader;
 use super::{Findings, document, fields, is_argument_name};
 
@@ -35,7 +36,7 @@ pub struct Agent {
     pub(crate) max_turns: Option<u32>,
     pub(crate) max_output_tokens: Option<u32>,
     pub(crate) reasoning_effort: Option<Effort>,
-    policy: IndexMap<String, Rule>,
+    pub(crate) policy: Policy,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -72,39 +73,6 @@ impl Default for Team {
 pub(crate) enum Mode {
     OneAtATime,
     Team,
-}
-
-/// What a tool may do, as far as it says.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Risk {
-    Destructive,
-    /// It writes, but says that it destroys nothing.
-    Additive,
-    OpenWorld,
-    Undeclared,
-}
-
-impl Risk {
-    const ALL: [Self; 4] = [Self::Destructive, Self::Additive, Self::OpenWorld, Self::Undeclared];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Destructive => "destructive",
-            Self::Additive => "additive",
-            Self::OpenWorld => "open_world",
-            Self::Undeclared => "undeclared",
-        }
-    }
-}
-
-/// From the mildest to the strictest.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Rule {
-    Allow,
-    Confirm,
-    Deny,
 }
 
 /// Instructions that an agent reads when it needs them.
@@ -197,7 +165,7 @@ impl Agent {
             description: reader.owned("description").unwrap_or_default(),
             kind: read_kind(&mut reader),
             model: reader.owned("model").filter(|model| !model.eq_ignore_ascii_case("default")),
-            policy: read_policy(&mut reader, &tools, has_all_tools),
+            policy: Policy::read(&mut reader, &tools, has_all_tools),
             tools,
             has_all_tools,
             skills: reader.texts("skills"),
@@ -208,7 +176,7 @@ impl Agent {
             max_output_tokens: reader.count("max_output_tokens"),
             reasoning_effort: reader
                 .value("reasoning_effort")
-                .and_then(|effort| read_as(&mut reader, "reasoning_effort", effort)),
+                .and_then(|effort| reader.typed("reasoning_effort", effort)),
         };
         if !agent.policy.is_empty() && !matches!(agent.kind, Kind::Conversational) {
             reader.warn(
@@ -220,22 +188,8 @@ impl Agent {
 
     /// The tools that its policy names. With `has_all_tools` only the workspace knows whether they exist.
     pub fn tools_in_policy(&self) -> impl Iterator<Item = &str> {
-        self.policy.keys().map(String::as_str).filter(|key| Risk::ALL.iter().all(|risk| risk.name() != *key))
+        self.policy.tools()
     }
-
-    /// The rule for the tool by name, or else the strictest for one of its risks; and what the rule is for.
-    pub(crate) fn rule_for(&self, tool: &str, risks: &[Risk]) -> (Rule, &'static str) {
-        let allows_the_worst = self.policy.get(Risk::Destructive.name()) == Some(&Rule::Allow);
-        let usual = |risk| if risk == Risk::OpenWorld || allows_the_worst { Rule::Allow } else { Rule::Confirm };
-        let by_risk =
-            risks.iter().rev().map(|risk| (self.policy.get(risk.name()).copied().unwrap_or(usual(*risk)), risk.name()));
-        let by_name = self.tools_in_policy().any(|named| named == tool).then(|| (self.policy[tool], "tool"));
-        by_name.or(by_risk.max_by_key(|(rule, _)| *rule)).unwrap_or((Rule::Allow, "tool"))
-    }
-}
-
-fn read_as<'d, T: Deserialize<'d>>(reader: &mut Reader<'_, '_>, name: &str, value: &'d Value) -> Option<T> {
-    T::deserialize(value).map_err(|why| reader.fault(format!("in `{name}`, {why}."))).ok()
 }
 
 fn read_kind(reader: &mut Reader<'_, '_>) -> Kind {
@@ -266,7 +220,7 @@ fn read_team(reader: &mut Reader<'_, '_>) -> Team {
         return Team { at_once: 1, task_budget: MOST_TASKS, ..Team::default() };
     };
     given.retain(|_, value| !value.is_null());
-    let team: Team = read_as(reader, "team", &given.clone().into()).unwrap_or_default();
+    let team: Team = reader.typed("team", &given.clone().into()).unwrap_or_default();
     if !(1..=MOST_AT_ONCE).contains(&team.at_once) || !(1..=MOST_TASKS).contains(&team.task_budget) {
         reader.fault(format!(
             "in `team`, `at_once` is from 1 to {MOST_AT_ONCE}, and `task_budget` from 1 to {MOST_TASKS}."
@@ -276,20 +230,4 @@ fn read_team(reader: &mut Reader<'_, '_>) -> Team {
         reader.warn("`team` has no `mode`, so members work one at a time. For side by side, set it to \"team\".");
     }
     if team.mode == Mode::Team { team } else { Team { at_once: 1, ..team } }
-}
-
-/// A slip in a key would leave a tool unguarded, so it is a fault.
-fn read_policy(reader: &mut Reader<'_, '_>, tools: &[String], has_all_tools: bool) -> IndexMap<String, Rule> {
-    let known = || Risk::ALL.into_iter().map(|risk| risk.name()).chain(tools.iter().map(String::as_str));
-    let mut policy = IndexMap::new();
-    for (key, rule) in reader.object("tool_policy").into_iter().flatten().filter(|(_, rule)| !rule.is_null()) {
-        if !has_all_tools && known().all(|name| name != key) {
-            let (key, hint) = (quote(key), suggest(key, known()));
-            reader.fault(format!(
-                "in `tool_policy`, {key} is not destructive, additive, open_world, undeclared or one of its `tools`.{hint}"
-            ));
-        }
-        policy.extend(read_as(reader, "tool_policy", rule).map(|rule| (key.clone(), rule)));
-    }
-    policy
 }

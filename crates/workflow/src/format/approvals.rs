@@ -1,4 +1,4 @@
-//! Ways in which a run could act although nobody said yes.
+//! Approvals and questions that are linked in a way that their builder cannot mean.
 
 use std::collections::BTreeSet;
 
@@ -7,22 +7,16 @@ use synapse_base::words::quote;
 use super::{Action, Findings, Plan, Step};
 
 pub(super) fn check(plan: &Plan, findings: &mut Findings) {
-    let detours = plan.steps().flat_map(|step| step.detours().map(move |target| (step, target)));
-    let detours: Vec<_> = detours.map(|(step, target)| (step, target, straight_on(plan, target))).collect();
     for approval in plan.steps().filter(|step| step.is_approval()) {
         let Some(guarded) = guarded_call(plan, approval) else { continue };
-        let after_a_yes = plan.reach(&approval.next, |id| id == approval.id);
-        let (asker, call) = (quote(&approval.id), quote(&guarded.id));
-        for (step, target, _) in detours.iter().filter(|(.., path)| path.iter().any(|step| step.id == guarded.id)) {
-            if step.id == approval.id {
-                findings.block(format!(
-                    "Step {asker}: with no answer, {} leads on to {call}, which a yes guards. End that path, or ask again.",
-                    quote(target)
-                ));
-            } else if !after_a_yes.contains(step.id.as_str()) {
-                let (id, target) = (quote(&step.id), quote(target));
-                findings.warn(format!("Step {id}: by way of {target}, {call} runs without the approval at {asker}."));
-            }
+        let leads_to_the_call = |target: &&String| straight_on(plan, target).iter().any(|step| step.id == guarded.id);
+        for target in approval.detours().filter(leads_to_the_call) {
+            findings.block(format!(
+                "Step {}: with no answer, {} leads on to {}, which a yes guards. End that path, or ask again.",
+                quote(&approval.id),
+                quote(target),
+                quote(&guarded.id)
+            ));
         }
     }
     unheard_answers(plan, findings);
@@ -50,16 +44,9 @@ fn unheard_answers(plan: &Plan, findings: &mut Findings) {
     for step in plan.steps().filter(is_plain_question).filter(|step| step.output_key.is_none()) {
         if let Some(call) = guarded_call(plan, step) {
             let (id, call) = (quote(&step.id), quote(&call.id));
-            findings
-                .warn(format!("Step {id}: {call} runs whatever the answer is. For a yes or no, set `approval: true`."));
+            findings.warn(format!(
+                "Step {id}: no step reads its answer before {call} runs. For a yes or no, set `approval: true`."
+            ));
         }
-    }
-}
-
-impl Plan {
-    /// Whether a parent's `step` that runs this plan could go on although an approval here was refused.
-    pub fn hides_a_refusal_from(&self, step: &Step) -> bool {
-        let goes_on = |own: &Step| own.is_approval() && (own.on_reject.is_some() || own.detours().next().is_some());
-        step.on_reject.is_none() && step.next.is_some() && self.steps().any(goes_on)
     }
 }

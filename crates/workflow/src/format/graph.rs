@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use synapse_base::limits::{CONTAINER_NESTING, LANE_STEPS, LOOP_NESTING};
 use synapse_base::words::{list, quote, suggest};
 
-use super::{Action, Findings, Plan, Step, approvals, warnings};
+use super::flow::Flow;
+use super::{Action, Findings, Plan, Step, approvals, carried, shown, warnings};
 use crate::Reads;
 
 pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
@@ -22,6 +23,8 @@ pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
         return findings.fault(fault);
     }
     check_listed_detours(plan, findings);
+    plan.flow = Flow::of(plan);
+    plan.may_rewind = plan.has_an_error_route_back();
     for position in 0..plan.steps.len() {
         let action = linked(plan, &plan.steps[position], findings);
         if let Some(action) = action {
@@ -32,6 +35,7 @@ pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
         approvals::check(plan, findings);
         warnings::add(plan, findings);
     }
+    shown::fill_blank_approvals(plan);
 }
 
 impl Plan {
@@ -60,7 +64,7 @@ impl Plan {
     }
 
     /// The steps that may run as part of `lane` itself: those listed, and those that a choice or a detour leads to.
-    pub(super) fn members<'p>(&'p self, container: &Step, lane: &'p [String]) -> Vec<&'p Step> {
+    pub(crate) fn members<'p>(&'p self, container: &Step, lane: &'p [String]) -> Vec<&'p Step> {
         let leaves = |id: &str| container.is_left_by(id);
         let listed = || lane.iter().filter_map(|id| self.steps.get(id));
         let choosers = listed().filter(|step| !step.choices().is_empty());
@@ -71,7 +75,7 @@ impl Plan {
     }
 
     /// The members of `lane`, and of the loops and parallels among them.
-    pub(crate) fn deep_members<'p>(&'p self, container: &'p Step, lane: &'p [String]) -> Vec<&'p Step> {
+    pub(super) fn deep_members<'p>(&'p self, container: &'p Step, lane: &'p [String]) -> Vec<&'p Step> {
         let ids_in = |owner: &Step, lane| self.members(owner, lane).into_iter().map(|step| &step.id);
         let nested = |step: &'p Step| step.lanes().into_iter().flat_map(|lane| ids_in(step, lane)).collect();
         self.walk(ids_in(container, lane), nested).into_iter().map(|id| &self.steps[id]).collect()
@@ -201,6 +205,7 @@ fn linked(plan: &Plan, step: &Step, findings: &mut Findings) -> Option<Action> {
         Action::Loop(mut looping) => {
             let members = plan.members(step, step.lanes()[0]);
             looping.collected_keys = members.iter().filter_map(|member| member.output_key.clone()).collect();
+            looping.pass_keys = carried::pass_keys(plan, step, &looping);
             Some(Action::Loop(looping))
         }
         Action::Parallel(mut branches) => {

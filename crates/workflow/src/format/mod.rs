@@ -5,14 +5,19 @@
 pub mod agent;
 mod approvals;
 mod arguments;
+pub(crate) mod carried;
 pub mod document;
 pub mod fields;
 mod findings;
+mod flow;
 pub mod form;
 mod graph;
+mod guards;
 mod knowledge;
 pub mod outline;
+pub(crate) mod policy;
 mod reader;
+mod shown;
 pub mod state_schema;
 mod step;
 pub(crate) mod timing;
@@ -47,6 +52,9 @@ pub struct Plan {
     pub max_credits: Option<f64>,
     /// Its one step is a turn of a chat.
     pub(crate) is_chat: bool,
+    flow: flow::Flow,
+    /// An error route can lead back over a write, so a run keeps a list of those that it has sent.
+    pub(crate) may_rewind: bool,
 }
 
 impl Plan {
@@ -89,6 +97,8 @@ impl Plan {
                 .reduce(f64::min),
             max_credits: reader.number("max_run_credits"),
             is_chat: false,
+            flow: flow::Flow::default(),
+            may_rewind: false,
             state_schema: StateSchema::read(reader.object("state_schema"), &mut findings),
         };
         for (position, step) in listed.iter().enumerate() {

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use serde::Deserialize;
 use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::LIST_ENTRIES;
@@ -13,7 +14,7 @@ use super::Findings;
 use super::fields::{self, Field};
 use crate::Reads;
 use crate::condition::Condition;
-use crate::template::Template;
+use crate::template::{Template, WHAT_IS_FILLED_IN};
 
 pub(super) struct Reader<'d, 'f> {
     place: String,
@@ -98,6 +99,11 @@ impl<'d, 'f> Reader<'d, 'f> {
         self.object.get(name).filter(|value| shape.fits(value) && !shape.is_too_long(value))
     }
 
+    /// `value` is what the field `name` holds, or a part of that.
+    pub(super) fn typed<'v, T: Deserialize<'v>>(&mut self, name: &str, value: &'v Value) -> Option<T> {
+        T::deserialize(value).map_err(|why| self.fault(format!("in `{name}`, {why}."))).ok()
+    }
+
     pub(super) fn text(&self, name: &str) -> Option<&'d str> {
         self.value(name)?.as_str()
     }
@@ -159,11 +165,12 @@ impl<'d, 'f> Reader<'d, 'f> {
         let template = Template::parse(source);
         self.reads.keys.extend(template.keys().map(String::from));
         self.reads.needed_fields.extend(template.needed_fields());
-        if let Some(mark) = template.unfilled_mark() {
-            let mark = quote(mark);
-            self.warn(format!(
-                "{mark} in `{name}` stays as written. Only {{{{ state.key }}}} is filled in, with no loops and no filter but default('…'); work the rest out in a transform step."
-            ));
+        if let Some(tag) = template.unsupported_tags().next() {
+            let problem = format!("{} in `{name}` cannot be filled in. {WHAT_IS_FILLED_IN}", quote(tag));
+            // A person can see past a stray tag. A model or another system cannot.
+            if matches!(name, "human_prompt" | "print_content") { self.warn(problem) } else { self.block(problem) }
+        } else if let Some(mark) = template.unfilled_mark() {
+            self.warn(format!("{} in `{name}` does not name `state`, so it stays as written.", quote(mark)));
         }
         template
     }

@@ -11,9 +11,11 @@ use synapse_base::words::{list, name_fault, quote, suggest};
 
 use super::Findings;
 use super::arguments::Arguments;
+use super::carried::PassKeys;
 use super::fields::{self, STEP_TYPES, UNAVAILABLE_STEP_TYPES};
 use super::form::{Field, Kind};
 use super::knowledge::{Ingest, Retrieve};
+use super::policy::Policy;
 use super::reader::{Reader, texts};
 use super::timing::{Retry, Wait};
 use crate::Reads;
@@ -40,6 +42,11 @@ pub struct Step {
     pub(crate) max_iterations: u32,
     pub(crate) timeout_seconds: u32,
     pub(crate) reads: Reads,
+    /// A tool step's own.
+    pub(crate) policy: Policy,
+    /// It has no `output_key`, but an approval shows its result.
+    pub(crate) is_keyless_draft: bool,
+    pub(crate) sees_keyless_draft: bool,
     /// `None` is the workspace's default.
     pub model: Option<String>,
 }
@@ -131,6 +138,7 @@ pub struct Loop {
     pub(crate) index_key: String,
     /// The keys that the body's own steps write; each ends up as a list.
     pub(crate) collected_keys: BTreeSet<String>,
+    pub(crate) pass_keys: PassKeys,
 }
 
 #[derive(Debug, Clone)]
@@ -195,6 +203,9 @@ impl Step {
             max_iterations: reader.count("max_iterations").unwrap_or(3),
             timeout_seconds: reader.count("timeout_seconds").unwrap_or(usual_timeout),
             model: reader.owned("model").filter(|model| !model.eq_ignore_ascii_case("default")),
+            policy: read_policy(&mut reader, type_name),
+            is_keyless_draft: false,
+            sees_keyless_draft: false,
             reads: reader.reads,
             action,
         };
@@ -307,6 +318,9 @@ fn read_type(reader: &mut Reader<'_, '_>, object: &Object) -> &'static str {
             Some(field) if field.applies_to(type_name) || is_filler => {}
             // Ignoring this one would let a run pass where its author wanted it stopped.
             Some(_) if name == "approval" => reader.fault("only a step of type human can ask for `approval`."),
+            Some(_) if name == "tool_policy" => {
+                reader.fault("only a tool step has a `tool_policy`. For an agent, set it with update_agent.")
+            }
             Some(field) => {
                 reader.warn(format!("`{name}` does nothing here; it is for {} steps.", field.types.join(", ")))
             }
@@ -426,6 +440,18 @@ fn read_tool_step(reader: &mut Reader<'_, '_>) -> Action {
     Action::Agent(AgentStep { prompt, max_turns, allowed_tools, finish_tools, ..AgentStep::default() }.into())
 }
 
+fn read_policy(reader: &mut Reader<'_, '_>, type_name: &str) -> Policy {
+    if type_name != "tool" {
+        return Policy::default();
+    }
+    let tool = Vec::from_iter(reader.owned("forced_tool"));
+    let policy = Policy::read(reader, &tool, false);
+    if policy.denies_something() {
+        reader.fault("a tool step's `tool_policy` takes allow or confirm. To deny the call, remove the step.");
+    }
+    policy
+}
+
 fn read_form(reader: &mut Reader<'_, '_>, name: &str, required_by_default: bool) -> Vec<Field> {
     let mut fields: Vec<Field> = Vec::new();
     for field in reader.list(name) {
@@ -512,5 +538,6 @@ fn read_loop(reader: &mut Reader<'_, '_>) -> Loop {
         item_key: reader.key("loop_item_key").unwrap_or_else(|| "loop_item".into()),
         index_key: reader.key("loop_index_key").unwrap_or_else(|| "loop_index".into()),
         collected_keys: BTreeSet::new(),
+        pass_keys: PassKeys::new(),
     }
 }

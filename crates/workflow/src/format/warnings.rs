@@ -21,7 +21,6 @@ pub(super) fn add(plan: &Plan, findings: &mut Findings) {
             let members = plan.members(step, lane);
             unfollowed_links(plan, step, &members, &mut warn);
             steps_between_paths(plan, lane, &members, &mut warn);
-            unheeded_refusal(plan, step, lane, &mut warn);
         }
     }
 }
@@ -138,24 +137,5 @@ fn steps_between_paths(plan: &Plan, lane: &[String], members: &[&Step], warn: &m
                 format!("no link says which of its paths {loose} is on. Link each path's steps with `next_step_id`."),
             );
         }
-    }
-}
-
-fn unheeded_refusal(plan: &Plan, container: &Step, lane: &[String], warn: &mut impl FnMut(&Step, String)) {
-    let Some(last) = lane.last().and_then(|id| plan.steps.get(id)).filter(|last| last.is_approval()) else { return };
-    let is_read = |key: &String| plan.steps().any(|step| step.reads.any_key || step.reads.keys.contains(key));
-    let is_listed_before_more =
-        |outer: &Step| outer.lanes().iter().any(|lane| lane.iter().rev().skip(1).any(|id| *id == container.id));
-    if matches!(container.action, Action::Parallel(_))
-        && last.on_reject.is_none()
-        && !last.output_key.as_ref().is_some_and(is_read)
-        && (container.next.is_some() || plan.steps().any(is_listed_before_more))
-    {
-        let problem = format!(
-            "a refusal ends only its branch, and the run goes on after {}. Test its `approve` after the join, or set \
-             `on_reject_step_id` to an end step.",
-            quote(&container.id)
-        );
-        warn(last, problem);
     }
 }

@@ -10,7 +10,8 @@ use super::routing::Way;
 use super::steps::Finish;
 use super::thread::{Refusal, Role, ThreadId, Waiting};
 use super::turn::Turn;
-use super::{Ticket, agents, tool_calls};
+use super::{Ticket, tool_calls};
+use crate::format::carried::HUMAN_RESPONSE;
 use crate::format::form::{self, Field};
 use crate::format::{Action, Human, Step};
 use crate::text::{parse_json, text_of};
@@ -35,12 +36,17 @@ impl Turn<'_, '_> {
             return Ok(());
         }
         let role = &self.run.thread(id).role;
-        let taken = if matches!(role, Role::Use(_)) {
-            let decision = read_answer(&agents::approval_form(), answer).map_err(still_open)?;
+        let is_an_agents_call = matches!(role, Role::Use(_));
+        let taken = if is_an_agents_call || self.run.thread(id).write.held.is_some() {
+            let decision = read_answer(&tool_calls::approval_form(), answer).map_err(still_open)?;
             self.stop_waiting(id, ticket);
             self.outcome.approved = Some(decision["approve"] == true);
-            self.take_decision(id, &decision, by);
-            Ok(())
+            if !is_an_agents_call {
+                self.take_steps_decision(id, &decision, by)
+            } else {
+                self.take_decision(id, &decision, by);
+                Ok(())
+            }
         } else if matches!(role, Role::Talk(_)) {
             self.stop_waiting(id, ticket);
             self.take_callers_reply(id, &text_of(&answer), by)
@@ -67,10 +73,14 @@ impl Turn<'_, '_> {
 
     fn keep_answer(&mut self, id: ThreadId, step: &Step, human: &Human, answer: Value) -> Finish {
         self.remember_answer(id, step, &answer);
-        self.keep_per_branch(id, "human_response", &answer);
+        self.keep_per_branch(id, HUMAN_RESPONSE, &answer);
         let mut way = Way::Onward;
         if human.approval && answer["approve"] != true {
             way = Way::Refused(Refusal::at(step, answer["reason"].as_str()));
+        }
+        let says_no = |field: &&str| answer.get(field).and_then(form::yes_or_no) == Some(false);
+        if !human.approval && ["response", "approve", "approved"].iter().any(says_no) {
+            self.note_unheard_no(id, step);
         }
         Finish { way, ..Finish::with(answer) }
     }

@@ -9,7 +9,7 @@ use synapse_base::words::quote;
 
 use super::routing::Way;
 use super::steps::Finish;
-use super::thread::{Activity, Children, Lane, Role, Thread, ThreadId};
+use super::thread::{Activity, Children, Role, Thread, ThreadId};
 use super::turn::{StepResult, Turn};
 use crate::State;
 use crate::format::{Action, Branch, Loop, Repeat, Step};
@@ -52,10 +52,14 @@ impl<'c> Turn<'_, 'c> {
 
     /// Ends a finished child; the time it took becomes its parent's.
     pub(super) fn reap(&mut self, parent: ThreadId, child: ThreadId) {
-        let busy_ms = self.run.control.threads.remove(&child).map_or(0, |child| child.busy_ms);
         self.run.slots.drop_owner(child);
+        let Some(child) = self.run.control.threads.remove(&child) else { return };
         let parent = self.run.thread_mut(parent);
-        parent.busy_ms = parent.busy_ms.max(busy_ms);
+        parent.busy_ms = parent.busy_ms.max(child.busy_ms);
+        // What follows a parallel waits for all of its branches.
+        if let Role::Lane(_) = child.role {
+            parent.past_restore = parent.past_restore.max(child.past_restore);
+        }
     }
 
     pub(super) fn become_parent(&mut self, id: ThreadId, children: Children, woken: bool) {
@@ -64,9 +68,9 @@ impl<'c> Turn<'_, 'c> {
 
     pub(super) fn start_loop(&mut self, id: ThreadId, looping: &Loop) -> StepResult {
         self.check_room_for_threads(1)?;
-        let mut locals = Object::new();
+        let mut locals = self.values_before(id, looping);
         if let Repeat::Over(list) = &looping.repeat {
-            let items = list.value(&self.run.view(id)).map_err(|raised| format!("`loop_over` raised {raised}"))?;
+            let items = list.value(&self.view(id)).map_err(|raised| format!("`loop_over` raised {raised}"))?;
             match items.as_array().map(Vec::len) {
                 None => return Err(format!("`loop_over` must give a list, but gave {}.", json::kind(&items))),
                 Some(count) if count > RUN_STEP_EXECUTIONS as usize => {
@@ -93,9 +97,10 @@ impl<'c> Turn<'_, 'c> {
         passes: u32,
         results: u32,
     ) -> StepResult {
-        let stale = self.run.end_pass(body);
         let breaks = match looping.break_if.as_ref().filter(|_| passes > 0) {
-            Some(test) => test.holds(&self.run.view(body)).map_err(|e| format!("`loop_break_condition` raised {e}"))?,
+            Some(test) => {
+                test.holds(&self.view_between_passes(body)).map_err(|e| format!("`loop_break_condition` raised {e}"))?
+            }
             None => false,
         };
         if breaks || self.run.thread(body).ending {
@@ -112,7 +117,7 @@ impl<'c> Turn<'_, 'c> {
         self.run.slots.put(body, "_loop_total", total);
         let goes_on = match &looping.repeat {
             Repeat::While(test) => {
-                test.holds(&self.run.view(body)).map_err(|e| format!("`loop_while_condition` raised {e}"))?
+                test.holds(&self.view_between_passes(body)).map_err(|e| format!("`loop_while_condition` raised {e}"))?
             }
             _ => Some(passes) < total,
         };
@@ -125,8 +130,7 @@ impl<'c> Turn<'_, 'c> {
             self.run.slots.put(body, &looping.item_key, item);
         }
         self.forget_conversation(body);
-        let fresh_start = Thread::for_lane(id, 0, &looping.body[0], self.run.thread(body).busy_ms);
-        *self.run.thread_mut(body) = Thread { role: Role::Lane(Lane { stale, ..Lane::default() }), ..fresh_start };
+        *self.run.thread_mut(body) = Thread::for_lane(id, 0, &looping.body[0], self.run.thread(body).busy_ms);
         self.become_parent(id, Children::Loop { body, passes: passes + 1, results }, false);
         Ok(())
     }
@@ -270,6 +274,9 @@ impl<'c> Turn<'_, 'c> {
         let refusal = self.run.thread(child).refusal.clone();
         let way = refusal.filter(|refusal| refusal.is_last_word || self.step(id).on_reject.is_some());
         let way = way.map_or(Way::Onward, Way::Refused);
+        if way == Way::Onward {
+            self.hand_up_missed_in_child(id, child);
+        }
         let result = self.run.result_of(child, self.context.plans).map_or(Value::Null, |result| result.into_owned());
         self.finish(id, Finish { way, ..Finish::with(result) })?;
         self.reap(id, child);
@@ -278,7 +285,7 @@ impl<'c> Turn<'_, 'c> {
 
     /// The filled-in template, or the workflow's message where there is none.
     pub(super) fn task_of(&self, id: ThreadId, template: Option<&Template>) -> StepResult<String> {
-        let state = self.run.view(id);
+        let state = self.view(id);
         match template {
             Some(template) => template.render(&state, Missing::Empty),
             None => Ok(state.get("user_input").map(text_of).unwrap_or_default().into_owned()),

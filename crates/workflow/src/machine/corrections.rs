@@ -16,7 +16,7 @@ impl Turn<'_, '_> {
     pub(super) fn editable_keys(&self, id: ThreadId, step: &Step, human: &Human) -> Vec<String> {
         let is_drafted = |key: &&String| {
             let mut writers = self.plan(id).steps().filter(|writer| writer.output_key.as_ref() == Some(*key));
-            writers.any(|writer| matches!(writer.action, Action::Llm { .. }) || writer.agent().is_some())
+            writers.any(Step::is_a_draft)
         };
         let is_offered =
             |key: &&String| human.editable_keys.contains(key) || (human.editable_keys.is_empty() && is_drafted(key));
@@ -29,7 +29,7 @@ impl Turn<'_, '_> {
         };
         let takes_them = human.approval && human.fields.iter().all(|field| field.name != CORRECTIONS);
         let texts =
-            step.input_keys.iter().filter(|key| takes_them && self.run.view(id).get(key).is_some_and(Value::is_string));
+            step.input_keys.iter().filter(|key| takes_them && self.view(id).get(key).is_some_and(Value::is_string));
         texts.filter(is_offered).filter(is_shown_only_here).cloned().collect()
     }
 
@@ -57,7 +57,7 @@ impl Turn<'_, '_> {
         let is_a_no = given.get("approve").and_then(form::yes_or_no) == Some(false);
         // A browser's form changes line ends.
         let lines = |text: &Value| text.as_str().map(|text| text.trim().replace("\r\n", "\n"));
-        corrections.retain(|key, text| !is_a_no && self.run.view(id).get(key).map(lines) != Some(lines(text)));
+        corrections.retain(|key, text| !is_a_no && self.view(id).get(key).map(lines) != Some(lines(text)));
         for (key, text) in &corrections {
             if !editable.contains(key) || text.as_str().is_none_or(|text| text.trim().is_empty()) {
                 return Err(format!("{} cannot be corrected so. These take a text: {}", quote(key), list(&editable)));
@@ -72,6 +72,7 @@ impl Turn<'_, '_> {
     pub(super) fn correct(&mut self, id: ThreadId, key: &str, text: &Value) {
         let Some(owner) = self.run.chain(id).find(|owner| self.run.slots.get(*owner, key).is_some()) else { return };
         self.run.slots.put(owner, key, text.clone());
+        self.run.mark_fresh(id, key);
         for above in self.run.chain(id).collect::<Vec<_>>() {
             self.correct_collected(above, key, text);
         }

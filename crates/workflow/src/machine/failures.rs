@@ -4,10 +4,10 @@ use serde_json::json;
 use synapse_base::words::{quote, shorten};
 
 use super::routing::Way;
-use super::stale::LAST_ERROR;
 use super::thread::{Activity, Attempt, Refusal, Thread, ThreadId, Waiting};
 use super::turn::{StepResult, Turn};
 use super::{Failure, Halt, ROOT};
+use crate::format::carried::LAST_ERROR;
 
 const KEPT_ERROR_CHARS: usize = 2_000;
 
@@ -43,7 +43,7 @@ impl Turn<'_, '_> {
         let failure = self.failure_at(id, message.clone());
         self.record_error(id, message, None);
         self.run.control.halt.get_or_insert(Halt::Failed { thread: id, failure });
-        self.note_unsettled_uses(|waiting| matches!(waiting, Waiting::Question(_)));
+        self.record_all_unconfirmed(|waiting| matches!(waiting, Waiting::Question(_)));
         self.interrupt(ROOT);
     }
 
@@ -56,10 +56,11 @@ impl Turn<'_, '_> {
         // Inner loops first, as they would have ended.
         for &member in family.iter().rev() {
             self.keep_results_so_far(member);
-            let Some(digest) = self.run.thread_mut(member).unconfirmed.take() else { continue };
-            self.run.control.given_up.insert(digest);
             if member != id {
-                self.record_error(member, "It was given up, but its call may have had its effect.".into(), None);
+                self.record_unconfirmed(member);
+            }
+            if let Some(digest) = self.run.thread_mut(member).unconfirmed.take() {
+                self.note_failure(member, &digest, true);
             }
         }
         for below in family.into_iter().filter(|below| *below != id) {
@@ -72,6 +73,7 @@ impl Turn<'_, '_> {
         let message = shorten(&message, KEPT_ERROR_CHARS);
         self.keep_per_branch(id, LAST_ERROR, &json!({"step_id": step_id, "step_name": step_name, "message": message}));
         let refusal = step.is_approval().then(|| Refusal::at(step, Some(&message)));
+        self.note_rewind(id, step);
         self.leave(id, step, Way::Detour(target.clone(), refusal));
     }
 

@@ -11,6 +11,7 @@ mod containers;
 mod corrections;
 mod failures;
 mod knowledge;
+mod missed_approvals;
 mod prompts;
 mod protocol;
 mod records;
@@ -18,12 +19,15 @@ mod replies;
 mod roster;
 mod routing;
 mod slots;
-mod stale;
 mod steps;
 mod thread;
 mod timers;
 mod tool_calls;
 mod turn;
+mod unconfirmed;
+mod unfilled;
+mod view;
+mod writes;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -36,21 +40,22 @@ use synapse_base::{Code, Error, Result, Timestamp};
 pub use citations::{Citations, without_labels};
 pub use protocol::{
     AgentCall, Call, Effect, Event, Failure, HeldCall, Outcome, Question, QuestionKind, Record, RecordToAdd, Returned,
-    SearchCall, Status, Ticket, ToolCall, Usage,
+    SearchCall, Status, Ticket, ToolCall, UnconfirmedCall, Usage,
 };
 pub use roster::{Member, Roster, ToolCard};
 use slots::Slots;
 pub use slots::{Changes, SlotKey};
 use thread::{Activity, Thread, ThreadId, Waiting};
+pub use tool_calls::TRY_AGAIN;
 use turn::Turn;
 
+use crate::Plan;
 use crate::text::text_of;
-use crate::{Plan, State};
 
 /// The tool that an agent with knowledge has.
 pub const SEARCH_TOOL: &str = "search_knowledge";
 
-const SNAPSHOT_VERSION: u32 = 1;
+const SNAPSHOT_VERSION: u32 = 2;
 const ROOT: ThreadId = 0;
 
 /// A run's workflow and every workflow below it, by the id that steps name them with.
@@ -81,8 +86,10 @@ struct Control {
     usage: Usage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     halt: Option<Halt>,
-    /// The digests of tool calls that an error route left with an unknown outcome.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    #[serde(default, skip_serializing_if = "thread::is_default")]
+    last_write: u32,
+    /// Snapshot 1 keeps the digests of calls with an unknown outcome here. Loading moves them among the values.
+    #[serde(default, skip_serializing)]
     given_up: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "thread::is_default")]
     /// `None` until a search has returned.
@@ -121,6 +128,7 @@ impl Run {
             executions: 0,
             usage: Usage::default(),
             halt: None,
+            last_write: 0,
             given_up: BTreeSet::new(),
             last_label: None,
         };
@@ -176,8 +184,7 @@ impl Run {
 
     /// The top workflow's state, without the engine's own keys.
     pub fn state(&self) -> Object {
-        let view = self.view(ROOT);
-        let shown = view.entries().into_iter().filter(|(key, _)| !key.starts_with('_'));
+        let shown = self.slots.of(ROOT).filter(|(key, _)| !key.starts_with('_'));
         shown.map(|(key, value)| (key.to_owned(), value.clone())).collect()
     }
 
@@ -194,6 +201,10 @@ impl Run {
         if snapshot.version > SNAPSHOT_VERSION {
             return Err(Error::internal("A newer Synapse saved this run. Upgrade this one."));
         }
-        Ok(Self { control: snapshot.control, slots: Slots::load(snapshot.slots, rows).map_err(unreadable)? })
+        let mut run = Self { control: snapshot.control, slots: Slots::load(snapshot.slots, rows).map_err(unreadable)? };
+        for digest in std::mem::take(&mut run.control.given_up) {
+            run.note_failed_write(&digest, None, true);
+        }
+        Ok(run)
     }
 }

@@ -16,6 +16,8 @@ use crate::text::text_of;
 /// The answers and the verdict that later prompts repeat, kept by each workflow and each pass of a loop.
 const ANSWERS: &str = "_/answers";
 const VERDICT: &str = "_/verdict";
+/// The latest result that an approval shows although it has no key, under its step's name.
+const DRAFT: &str = "_/draft";
 
 /// A longer outline would cost every call more than it tells.
 const OUTLINE_STEPS: usize = 30;
@@ -87,7 +89,7 @@ impl Turn<'_, '_> {
             prompt.section(&format!("A person's answer at \"{}\"", text_of(&answer[0])), &text_of(&answer[1]));
         }
         if chain.iter().map(|id| self.run.thread(*id)).any(|thread| thread.visits.contains_key(&thread.step)) {
-            let state = self.run.view(id);
+            let state = self.view(id);
             let earlier = step.output_key.as_ref().and_then(|key| state.get(key));
             prompt.section("Your earlier output", &earlier.map(text_of).unwrap_or_default());
             prompt.section("The review that sent it back", kept(VERDICT).find_map(Value::as_str).unwrap_or_default());
@@ -132,8 +134,19 @@ impl Turn<'_, '_> {
         self.run.slots.put(id, VERDICT, format!("{label}: {reasoning}"));
     }
 
+    pub(super) fn remember_draft(&mut self, id: ThreadId, step: &Step, draft: &Value) -> StepResult {
+        self.run.slots.check_room(json::byte_size(draft), self.run.slots.bytes_of(id, DRAFT))?;
+        self.run.slots.put(id, DRAFT, json!({&step.name: draft}));
+        Ok(())
+    }
+
+    pub(super) fn keyless_draft(&self, id: ThreadId) -> json::Object {
+        let draft = self.run.chain(id).find_map(|owner| self.run.slots.get(owner, DRAFT)?.as_object());
+        draft.cloned().unwrap_or_default()
+    }
+
     pub(super) fn forget_conversation(&mut self, pass: ThreadId) {
-        for key in [ANSWERS, VERDICT] {
+        for key in [ANSWERS, VERDICT, DRAFT] {
             if self.run.slots.get(pass, key).is_some() {
                 self.run.slots.put(pass, key, Value::Null);
             }

@@ -17,6 +17,10 @@ pub type Ticket = u32;
 pub enum Event {
     Continue,
     Returned(Ticket, Returned),
+    /// A tool's server answered that it broke, perhaps after the call had its effect.
+    ServerFault(Ticket, Returned),
+    /// A write was not sent, as the run was restored from a backup at this time and may have sent it since that backup.
+    Restored(Ticket, Timestamp),
     /// A call may or may not have had its effect, for this reason.
     Lost(Ticket, String),
     /// A call may not be made, for this reason. The run stops there, whatever its retries and error routes say.
@@ -46,6 +50,8 @@ pub struct Outcome {
     pub records: Vec<Record>,
     /// The first few steps and tool calls that have begun and not ended.
     pub under_way: Vec<Record>,
+    /// The writes of a failed or cancelled run that may have been sent.
+    pub unconfirmed_calls: Vec<UnconfirmedCall>,
     /// The burst ended with steps still ready: send [`Event::Continue`].
     pub has_more: bool,
     /// How the event was read, if it answered an approval.
@@ -115,8 +121,29 @@ pub struct ToolCall {
     pub name: String,
     pub arguments: Object,
     pub timeout_seconds: u32,
-    /// The same call was made before, and may have had its effect.
+    /// For a write. Its repeats have the same, and no other write of the run has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub write_id: Option<String>,
+    /// A person has said that the call had not been sent when the run was restored at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub past_restore: Option<Timestamp>,
+    /// Only a job that was stored with snapshot 1 has this: the same call was made before, and may have had its effect.
+    #[serde(default, skip_serializing)]
     pub is_repeat: bool,
+}
+
+impl ToolCall {
+    pub(super) fn new(name: &str, arguments: Object, timeout_seconds: u32) -> Self {
+        Self { name: name.into(), arguments, timeout_seconds, write_id: None, past_restore: None, is_repeat: false }
+    }
+}
+
+/// A write that may have been sent, and has no reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UnconfirmedCall {
+    pub step_id: String,
+    pub tool: String,
+    pub arguments: Value,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -135,22 +162,35 @@ pub struct Question {
     /// Whoever started the run may not answer it.
     #[serde(default, skip_serializing_if = "super::thread::is_default")]
     pub other_approver: bool,
-    /// For the approval of a call that an agent wants to make.
+    /// For the approval of one call to a tool.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub held: Option<HeldCall>,
+    /// Its call is in doubt only because the run was restored from a backup.
+    #[serde(default, skip_serializing_if = "super::thread::is_default")]
+    pub is_about_a_restore: bool,
 }
 
 /// The tool and the arguments are the question's context.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct HeldCall {
-    /// What the rule of the agent's policy that holds it is for.
+    /// What the rule of the policy that holds it is for, or `missed_approval`.
     pub category: String,
 }
 
 impl Question {
     pub(super) fn new(kind: QuestionKind, step_id: &str, prompt: String) -> Self {
-        let (fields, context, deadline, editable, other_approver, held) = Default::default();
-        Self { kind, step_id: step_id.into(), prompt, fields, context, deadline, editable, other_approver, held }
+        Self {
+            kind,
+            step_id: step_id.into(),
+            prompt,
+            fields: Vec::new(),
+            context: Object::new(),
+            deadline: None,
+            editable: Vec::new(),
+            other_approver: false,
+            held: None,
+            is_about_a_restore: false,
+        }
     }
 }
 
@@ -272,6 +312,8 @@ pub struct Record {
     pub answered_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<AgentCall>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unconfirmed: Option<UnconfirmedCall>,
 }
 
 /// A call to the agent's model, or with `tool` to a tool.

@@ -21,7 +21,7 @@ const INPUT_KEYS: usize = 8;
 const SHOWN_UNDER_WAY: usize = 20;
 
 /// `value` as history keeps it, and its size if it was cut.
-fn recorded(value: Value) -> (Value, Option<usize>) {
+pub(super) fn recorded(value: Value) -> (Value, Option<usize>) {
     match json::byte_size(&value) {
         bytes if bytes <= RECORDED_BYTES && !json::deeper_than(&value, JSON_DEPTH) => (value, None),
         bytes => (shorten(&text_of(&value), RECORDED_START_CHARS).into(), Some(bytes)),
@@ -46,7 +46,7 @@ impl Turn<'_, '_> {
         if self.run.thread(id).is_an_agents() {
             return Object::new();
         }
-        let state = self.run.view(id);
+        let state = self.view(id);
         let message = (step.uses_model() || step.agent().is_some()).then_some("user_input");
         let keys = step.reads.keys.iter().map(String::as_str).chain(message).filter(|key| !key.starts_with('_'));
         keys.filter_map(|key| Some((key.into(), json::start_of::<INPUT_BYTES>(state.get(key)?))))

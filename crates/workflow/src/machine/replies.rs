@@ -15,13 +15,15 @@ use crate::format::{Action, Evaluator};
 use crate::text::{extract_json, text_of};
 
 impl Turn<'_, '_> {
-    pub(super) fn take_returned(&mut self, ticket: Ticket, Returned { result, usage, elapsed_ms }: Returned) {
+    /// With `may_have_happened`, an error does not prove that a tool's call had no effect.
+    pub(super) fn take_returned(&mut self, ticket: Ticket, returned: Returned, may_have_happened: bool) {
+        let Returned { result, usage, elapsed_ms } = returned;
         let Some(id) = self.holder_of(Waiting::Call(ticket)) else { return };
         let thread = self.run.thread_mut(id);
         thread.activity = Activity::Ready;
         thread.busy_ms += elapsed_ms;
         let taken = if thread.unconfirmed.is_some() {
-            self.take_tool_result(id, result)
+            self.take_tool_result(id, result, may_have_happened)
         } else if matches!(thread.role, Role::Use(_)) {
             self.take_search_or_rehearsal(id, result);
             Ok(())

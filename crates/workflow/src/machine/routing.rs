@@ -7,6 +7,7 @@ use synapse_base::words::quote;
 
 use super::thread::{Activity, Lane, Refusal, Role, ThreadId};
 use super::turn::{StepResult, Turn};
+use super::writes::Write;
 use crate::format::{Action, Step};
 
 #[derive(Debug, Default, PartialEq)]
@@ -54,11 +55,13 @@ impl<'c> Turn<'_, 'c> {
     }
 
     pub(super) fn leave(&mut self, id: ThreadId, step: &'c Step, way: Way) {
-        if matches!(way, Way::Detour(..)) {
-            self.hide_stale(id);
+        self.follow_approvals(id, step, &way);
+        if !matches!(way, Way::Detour(..)) {
+            self.end_rewind_if_past(id, step, true);
         }
         let thread = self.run.thread_mut(id);
         thread.unconfirmed = None;
+        thread.write = Write::default();
         *thread.visits.entry(step.id.clone()).or_default() += 1;
         if let Role::Workflow(scope) = &mut thread.role {
             scope.turns += 1;
@@ -79,6 +82,21 @@ impl<'c> Turn<'_, 'c> {
             _ => {}
         }
         self.go(id, step, way);
+    }
+
+    fn follow_approvals(&mut self, id: ThreadId, step: &'c Step, way: &Way) {
+        match way {
+            Way::Refused(refusal) => self.note_refusal(id, step, &refusal.sentence),
+            Way::Detour(_, refusal) => {
+                if let Some(refusal) = refusal {
+                    self.note_refusal(id, step, &refusal.sentence);
+                }
+                self.note_detour(id, step);
+            }
+            _ if step.is_approval() => self.note_yes(id, step),
+            _ if step.decides() && step.lanes().is_empty() => self.note_choice(id, step),
+            Way::Onward | Way::To(_) | Way::Stop | Way::End => {}
+        }
     }
 
     fn go(&mut self, id: ThreadId, step: &'c Step, way: Way) {
@@ -104,9 +122,11 @@ impl<'c> Turn<'_, 'c> {
             return;
         }
         thread.activity = Activity::Done;
-        if let Some(parent) = thread.parent {
-            self.run.wake(parent);
+        let Some(parent) = thread.parent else { return };
+        if let Role::Lane(_) = thread.role {
+            self.hand_up_missed_in_lane(id);
         }
+        self.run.wake(parent);
     }
 
     fn next_in_lane(

@@ -33,17 +33,16 @@ impl Finish {
 
 impl<'c> Turn<'_, 'c> {
     pub(super) fn execute(&mut self, id: ThreadId, step: &'c Step) -> StepResult {
-        let state = self.run.view(id);
+        self.forget_earlier_answer(id, step);
+        self.end_rewind_if_past(id, step, false);
+        let state = self.view(id);
         let finish = match &step.action {
             Action::Llm { .. } | Action::Evaluator(_) if step.uses_model() => return self.call_model(id, step),
             Action::Llm { .. } | Action::Evaluator(_) => Finish::default(),
             Action::Agent(agent_step) => return self.start_agent(id, step, agent_step),
             Action::Human(human) => return self.ask_person(id, step, human),
             Action::Transform { code } => return self.call_code(id, step, code),
-            Action::Tool { name, arguments } => {
-                self.call_tool(id, name, arguments.fill(&state)?, step.timeout_seconds);
-                return Ok(());
-            }
+            Action::Tool { name, arguments } => return self.start_tool_step(id, step, name, arguments.fill(&state)?),
             Action::Retrieve(retrieve) => return self.start_retrieve(id, retrieve),
             Action::Ingest(ingest) => return self.start_ingest(id, ingest),
             Action::Wait(wait) => return self.start_wait(id, wait),
@@ -85,7 +84,7 @@ impl<'c> Turn<'_, 'c> {
                 let warning = found.is_none().then(|| format!("No JSON was found in {}.", list(&step.input_keys)));
                 Finish { warning, ..Finish::with(found) }
             }
-            Action::Print(template) => Finish::with(template.render(&state, Missing::AsWritten)?),
+            Action::Print(template) => Finish::with(self.print(id, template)?),
             Action::End => Finish { way: Way::End, ..Finish::default() },
             Action::Unavailable => return Err(format!("This server cannot run {} steps.", step.type_name)),
         };
@@ -102,6 +101,8 @@ impl<'c> Turn<'_, 'c> {
             let value = self.in_declared_type(id, key, value, &mut warning)?;
             self.write(id, step, key, &value)?;
             output = Some(value);
+        } else if let Some(draft) = output.as_ref().filter(|_| step.is_keyless_draft) {
+            self.remember_draft(id, step, draft)?;
         }
         let output_key = step.output_key.clone().filter(|_| output.is_some());
         let record =
@@ -167,14 +168,20 @@ impl<'c> Turn<'_, 'c> {
 
     pub(super) fn note_decision(&mut self, id: ThreadId, prefix: &str, decision: String) {
         let key = format!("{prefix}{}", self.run.thread(id).step);
+        self.run.mark_fresh(id, &key);
         self.run.slots.put(self.run.scope_id(id), key, decision);
     }
 
     /// The values of the step's `input_keys` that are there, in order.
     pub(super) fn inputs_of(&self, id: ThreadId, step: &Step) -> Object {
-        let state = self.run.view(id);
+        let state = self.view(id);
         let keys: indexmap::IndexSet<_> = step.input_keys.iter().collect();
-        keys.into_iter().filter_map(|key| Some((key.clone(), state.get(key)?.clone()))).collect()
+        let mut inputs: Object =
+            keys.into_iter().filter_map(|key| Some((key.clone(), state.get(key)?.clone()))).collect();
+        if step.sees_keyless_draft {
+            inputs.extend(self.keyless_draft(id));
+        }
+        inputs
     }
 
     fn merge(&self, id: ThreadId, step: &Step, strategy: MergeStrategy) -> Value {
@@ -205,7 +212,7 @@ impl<'c> Turn<'_, 'c> {
     }
 
     fn call_code(&mut self, id: ThreadId, step: &Step, code: &str) -> StepResult {
-        let view = self.run.view(id);
+        let view = self.view(id);
         let named = || step.reads.keys.iter().filter_map(|key| Some((key.as_str(), view.get(key)?))).collect();
         let entries = if step.reads.any_key { view.entries() } else { named() };
         let state = entries.into_iter().map(|(key, value)| (key.to_owned(), value.clone())).collect();
@@ -215,7 +222,7 @@ impl<'c> Turn<'_, 'c> {
 
     fn ask_person(&mut self, id: ThreadId, step: &Step, human: &Human) -> StepResult {
         let prompt = match &human.prompt {
-            Some(template) => template.render(&self.run.view(id), Missing::AsWritten)?,
+            Some(template) => template.render(&self.view(id), Missing::AsWritten)?,
             None => step.name.clone(),
         };
         let kind = if human.approval { QuestionKind::Approval } else { QuestionKind::Form };

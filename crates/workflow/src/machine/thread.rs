@@ -10,9 +10,11 @@ use synapse_base::json::Object;
 use synapse_base::words::shorten;
 
 use super::agents::{Talk, Use};
+use super::missed_approvals::MissedApprovals;
+use super::writes::Write;
 use super::{Failure, Plans, Run, Ticket, Usage};
+use crate::Plan;
 use crate::format::Step;
-use crate::{Plan, State};
 
 pub(super) type ThreadId = u32;
 
@@ -47,6 +49,16 @@ pub(super) struct Thread {
     /// The last approval on this thread was refused.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) refusal: Option<Refusal>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) missed_approvals: MissedApprovals,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) write: Write,
+    /// The step whose error route it took, until it has got past that step.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) rewound_from: Option<String>,
+    /// A person has said that its work had gone no further when the run was restored at this time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(super) past_restore: Option<Timestamp>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,11 +121,9 @@ pub(super) struct Lane {
     /// A refused approval and its position, past which the list does not go on.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) barrier: Option<(String, usize)>,
-    /// For a loop's body: the keys that this pass has written, and those hidden from it as an earlier pass's.
+    /// For a loop's body: the keys that this pass has written.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) fresh: BTreeSet<String>,
-    #[serde(skip_serializing_if = "is_default")]
-    pub(super) stale: BTreeSet<String>,
     /// The steps on paths that were not taken.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) skipped: BTreeSet<String>,
@@ -178,6 +188,9 @@ pub(super) struct Attempt {
     /// When its sleep or its question ends.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) until: Option<Timestamp>,
+    /// Who let its held call go.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) approved_by: Option<String>,
     /// How many attempts before this one failed.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) failures: u32,
@@ -197,18 +210,21 @@ impl Thread {
     }
 
     pub(super) fn new(parent: Option<ThreadId>, role: Role, step: &str, busy_ms: u64) -> Self {
-        let (attempt, visits, ending, refusal, unconfirmed) = Default::default();
         Self {
             parent,
             role,
             step: step.into(),
             activity: Activity::Ready,
-            attempt,
-            visits,
+            attempt: None,
+            visits: BTreeMap::new(),
             busy_ms,
-            unconfirmed,
-            ending,
-            refusal,
+            unconfirmed: None,
+            ending: false,
+            refusal: None,
+            missed_approvals: MissedApprovals::default(),
+            write: Write::default(),
+            rewound_from: None,
+            past_restore: None,
         }
     }
 
@@ -311,10 +327,6 @@ impl Run {
         }
     }
 
-    pub(super) fn view(&self, thread: ThreadId) -> View<'_> {
-        View { run: self, thread }
-    }
-
     /// What the finished workflow on `id` hands to its caller.
     pub(super) fn result_of(&self, id: ThreadId, plans: &Plans) -> Option<Cow<'_, Value>> {
         let scope = self.scope(id);
@@ -323,32 +335,5 @@ impl Run {
         }
         let mut keys = plans[&scope.workflow_id].result_key.iter().chain(&scope.last_key);
         keys.find_map(|key| self.slots.get(id, key)).map(Cow::Borrowed)
-    }
-}
-
-/// The state as one thread sees it: its loops' items first, then its workflow's keys.
-pub(super) struct View<'r> {
-    run: &'r Run,
-    thread: ThreadId,
-}
-
-impl View<'_> {
-    fn shows(&self, key: &str) -> bool {
-        !key.starts_with(HIDDEN) && !self.run.is_stale(self.thread, key)
-    }
-}
-
-impl State for View<'_> {
-    fn get(&self, key: &str) -> Option<&Value> {
-        self.run.chain(self.thread).find_map(|owner| self.run.slots.get(owner, key)).filter(|_| self.shows(key))
-    }
-
-    fn entries(&self) -> Vec<(&str, &Value)> {
-        let mut entries = BTreeMap::new();
-        let all = self.run.chain(self.thread).flat_map(|owner| self.run.slots.of(owner));
-        for (key, value) in all.filter(|(key, _)| self.shows(key)) {
-            entries.entry(key).or_insert(value);
-        }
-        entries.into_iter().collect()
     }
 }

@@ -8,6 +8,7 @@ use super::steps::Finish;
 use super::thread::{Activity, Refusal, ThreadId, Waiting};
 use super::turn::{StepResult, Turn};
 use super::{Effect, Ticket};
+use crate::format::carried::HUMAN_RESPONSE;
 use crate::format::timing::read_time;
 use crate::format::{Action, Wait};
 use crate::template::Missing;
@@ -18,7 +19,7 @@ impl Turn<'_, '_> {
         let until = match (self.run.thread(id).until(), wait) {
             (Some(until), _) => until,
             (None, Wait::For(duration)) => self.context.now.plus(*duration),
-            (None, Wait::Until(template)) => read_time(&template.render(&self.run.view(id), Missing::AsWritten)?)?,
+            (None, Wait::Until(template)) => read_time(&template.render(&self.view(id), Missing::AsWritten)?)?,
         };
         if until <= self.context.now {
             return self.finish(id, Finish::with(until.to_string()));
@@ -81,7 +82,7 @@ impl Turn<'_, '_> {
             (None, Some(refusal)) => Way::Refused(refusal),
             (None, None) => return Err(format!("{reason} retry_run asks again; or set `on_deadline_step_id`.")),
         };
-        self.keep_per_branch(id, "human_response", &answer);
+        self.keep_per_branch(id, HUMAN_RESPONSE, &answer);
         self.finish(id, Finish { way, warning: Some(reason), ..Finish::with(answer) })
     }
 }

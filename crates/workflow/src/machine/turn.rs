@@ -31,7 +31,9 @@ impl<'r, 'c> Turn<'r, 'c> {
     pub(super) fn take(mut self, event: Event) -> Result<Outcome> {
         match event {
             Event::Continue => {}
-            Event::Returned(ticket, returned) => self.take_returned(ticket, returned),
+            Event::Returned(ticket, returned) => self.take_returned(ticket, returned, false),
+            Event::ServerFault(ticket, returned) => self.take_returned(ticket, returned, true),
+            Event::Restored(ticket, restored_at) => self.take_restored(ticket, restored_at),
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
             Event::Lost(ticket, why) => self.take_lost(ticket, &why),
             Event::Barred(ticket, why) => self.take_barred(ticket, why),
@@ -49,6 +51,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             self.tick(id);
         }
         self.outcome.under_way = self.under_way();
+        self.outcome.unconfirmed_calls = self.unconfirmed_calls();
         Ok(self.outcome)
     }
 
@@ -219,7 +222,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Status::Running | Status::Paused | Status::Cancelled => {}
             over => refuse!(WrongStatus, "The run is already {}, so there is nothing to cancel.", over.name()),
         }
-        self.note_unsettled_uses(|_| true);
+        self.record_all_unconfirmed(|_| true);
         self.interrupt(ROOT);
         for thread in self.run.control.threads.values_mut().filter(|thread| thread.waiting().is_some()) {
             thread.activity = Activity::Ready;

@@ -5,28 +5,11 @@ use std::sync::Arc;
 
 use proptest::prelude::*;
 use serde_json::{Value, json};
-use synapse_base::conversation::{Conversation, Message, Reply, ToolSpec, ToolUse};
-use synapse_base::json::Object;
-use synapse_workflow::format::agent::{Agent, Risk};
-use synapse_workflow::machine::{Call, Event, Member, QuestionKind, Returned, Status, ToolCard, Usage};
+use synapse_base::conversation::{Conversation, Message, Reply};
+use synapse_workflow::format::agent::Agent;
+use synapse_workflow::machine::{Call, Event, Member, QuestionKind, Returned, Status, Usage};
 
-use crate::harness::{Driver, say, seeded, with};
-
-struct Card(&'static str);
-
-impl ToolCard for Card {
-    fn spec(&self) -> ToolSpec {
-        ToolSpec { name: self.0.into(), description: String::new(), input_schema: Object::new() }
-    }
-
-    fn risks(&self) -> Vec<Risk> {
-        if self.0 == "write" { vec![Risk::Destructive] } else { Vec::new() }
-    }
-
-    fn check(&self, _: &Object) -> Result<(), String> {
-        Ok(())
-    }
-}
+use crate::harness::{Driver, calling, say, seeded, with};
 
 /// `Clerk` has the tools `read` and `write`. `Lead` has `Clerk` and itself as members.
 fn start(agent: &str, step_fields: Value, team: Value) -> Driver {
@@ -40,18 +23,12 @@ fn start(agent: &str, step_fields: Value, team: Value) -> Driver {
         let agent = Arc::new(Agent::compile(document.as_object().unwrap()).0);
         driver.roster.agents.insert(agent.name.clone(), Member { agent, tools, delegates });
     }
-    driver.roster.tools.extend(["read", "write"].map(|name| (name.into(), Arc::new(Card(name)) as _)));
     driver.send(Event::Continue).unwrap();
     driver
 }
 
 fn clerk(step_fields: Value) -> Driver {
     start("Clerk", step_fields, Value::Null)
-}
-
-fn calling(calls: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
-    let calls = calls.into_iter().map(|(name, arguments)| ToolUse { id: String::new(), name: name.into(), arguments });
-    json!(Reply { calls: calls.collect(), ..Reply::default() })
 }
 
 fn saying(text: &str) -> Value {
@@ -191,7 +168,7 @@ proptest! {
                 Status::Failed | Status::Cancelled => driver.send(Event::Retry).unwrap(),
                 _ if what < 12 => {
                     for call in driver.calls.values() {
-                        if let Call::Tool(call) = call && !call.is_repeat {
+                        if let Call::Tool(call) = call {
                             leave.entry(json!(call.arguments).to_string()).and_modify(|left| *left = left.saturating_sub(1));
                         }
                     }
@@ -203,7 +180,6 @@ proptest! {
                         Call::Agent { .. } if what < 24 => Some(Err("the provider is down".into())),
                         Call::Agent { conversation, .. } => Some(Ok(improvise(&conversation, choice, &mut writes))),
                         Call::Tool(call) if call.name == "read" => Some(Ok(json!("found"))),
-                        Call::Tool(call) if call.is_repeat => None,
                         Call::Tool(call) => {
                             let left = leave.entry(json!(call.arguments).to_string()).or_default();
                             prop_assert!(*left > 0, "{call:?} went out without leave");
@@ -235,6 +211,8 @@ proptest! {
 fn a_tool_step_makes_one_call_however_many_its_model_asks_for() {
     let mut driver = clerk(json!({"type": "tool", "agent_id": null, "forced_tool": "write"}));
     driver.reply(calling([("write", json!({"n": 1})), ("write", json!({"n": 2}))]));
+    assert_eq!(driver.questions.len(), 1);
+    driver.answer("work", json!(true)).unwrap();
     driver.reply("written");
     assert_eq!((driver.response().as_str(), driver.calls.len()), ("written", 0));
 }

@@ -68,11 +68,10 @@ fn likely_mistakes_draw_warnings() {
         &findings.warnings,
         &[
             "Step `p` reads `user_inptu`, which no step writes. Did you mean `user_input`?",
-            "`{{name}}` in `print_content` stays as written",
+            "`{{name}}` in `print_content` does not name `state`",
             "`human_prompt` does nothing here",
             "Step `p`: it has no `output_key`",
             "No link leads to `lost`",
-            "Step `ask`: a refusal ends only its branch",
         ],
     );
 }

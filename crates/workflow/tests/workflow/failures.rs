@@ -1,13 +1,9 @@
 //! Retries and error routes.
 
 use serde_json::{Value, json};
-use synapse_workflow::machine::{Call, Event, Status};
+use synapse_workflow::machine::{Event, QuestionKind, Status};
 
-use crate::harness::{Driver, approval, compile, llm, say, then, with};
-
-fn or_else(step: Value, target: &str) -> Value {
-    with(step, json!({"on_error_step_id": target}))
-}
+use crate::harness::{Driver, approval, compile, llm, or_else, say, then, with};
 
 fn report() -> Value {
     let content = "{state.last_error.step_id}: {state.last_error.message}";
@@ -136,12 +132,14 @@ fn an_error_route_back_to_a_call_of_unknown_outcome_knows_it_for_a_repeat() {
     let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["pay"], ["write"]]});
     let pay = json!({"id": "pay", "type": "tool", "forced_tool": "pay", "tool_arguments": {"euros": 5}});
     let mut run = Driver::start(json!([or_else(both, "report"), pay, llm("write"), then(report(), "both")]));
-    let (ticket, first) = run.calls.pop_first().unwrap();
+    let (ticket, _) = run.calls.pop_first().unwrap();
     run.send(Event::Lost(ticket, "It hung.".into())).unwrap();
     run.fail_call();
-    assert!(
-        matches!((first, run.calls.values().next()), (Call::Tool(a), Some(Call::Tool(b))) if !a.is_repeat && b.is_repeat)
+    assert_eq!(
+        run.questions.values().map(|question| question.kind).collect::<Vec<_>>(),
+        [QuestionKind::UnknownOutcome]
     );
+    assert_eq!(run.calls.len(), 1, "only the model is called again");
 }
 
 #[test]
@@ -153,13 +151,11 @@ fn a_loops_handler_gets_the_results_so_far() {
 }
 
 #[test]
-fn a_way_round_an_approval_to_its_call_is_found_on_saving() {
+fn a_deadline_that_leads_to_the_approved_call_is_found_on_saving() {
     let send = json!({"id": "send", "type": "tool", "forced_tool": "send", "tool_arguments": {}});
     let (ask, note) = (then(approval("ask"), "send"), then(say("note"), "send"));
     let late = with(ask.clone(), json!({"deadline_seconds": 1, "on_deadline_step_id": "note"}));
     assert!(compile(json!([late, note, send])).1.blockers[0].contains("which a yes guards"));
-    let write = or_else(then(llm("write"), "ask"), "note");
-    assert!(compile(json!([write, ask, note, send])).1.advice()[0].contains("without the approval"));
     let plain = json!({"id": "ask", "type": "human", "human_prompt": "Send?", "next_step_id": "send"});
     assert!(compile(json!([plain, send])).1.advice()[0].contains("`approval: true`"));
     assert!(compile(json!([ask, or_else(send, "note"), note])).1.advice().is_empty());

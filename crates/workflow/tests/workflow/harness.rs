@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+use synapse_base::conversation::{Reply, ToolSpec, ToolUse};
+use synapse_base::json::Object;
 use synapse_base::{Result, Timestamp};
+use synapse_workflow::format::agent::Risk;
 use synapse_workflow::format::document;
 use synapse_workflow::machine::{
-    Call, Context, Effect, Event, Plans, Question, Record, Returned, Roster, Run, SlotKey, Status, Ticket, Usage,
+    Call, Context, Effect, Event, Plans, Question, Record, Returned, Roster, Run, SlotKey, Status, Ticket, ToolCard,
+    Usage,
 };
 use synapse_workflow::{Findings, Plan};
 
@@ -41,6 +45,38 @@ pub fn approval(id: &str) -> Value {
 
 pub fn llm(id: &str) -> Value {
     json!({"id": id, "type": "llm", "output_key": id})
+}
+
+/// A step that calls the tool `write`, with its own id as the only argument.
+pub fn write(id: &str) -> Value {
+    json!({"id": id, "type": "tool", "forced_tool": "write", "tool_arguments": {"step": id}, "output_key": id})
+}
+
+pub fn or_else(step: Value, target: &str) -> Value {
+    with(step, json!({"on_error_step_id": target}))
+}
+
+/// The tool `write` destroys, and any other only reads.
+struct Card(&'static str);
+
+impl ToolCard for Card {
+    fn spec(&self) -> ToolSpec {
+        ToolSpec { name: self.0.into(), description: String::new(), input_schema: Object::new() }
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        if self.0 == "write" { vec![Risk::Destructive] } else { Vec::new() }
+    }
+
+    fn check(&self, _: &Object) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+/// A model's reply that asks for these calls.
+pub fn calling(calls: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
+    let calls = calls.into_iter().map(|(name, arguments)| ToolUse { id: String::new(), name: name.into(), arguments });
+    json!(Reply { calls: calls.collect(), ..Reply::default() })
 }
 
 /// Proptest's settings: the same cases each time, and no files.
@@ -85,7 +121,9 @@ impl Driver {
         };
         let plans: Plans = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
         let run = Run::new("main", &plans["main"], "hello", inputs.as_object().unwrap().clone())?;
-        let (roster, questions, calls, timers, now, records, rows, commits) = Default::default();
+        let tools = ["read", "write"].map(|name| (name.into(), Arc::new(Card(name)) as _)).into();
+        let roster = Roster { tools, ..Roster::default() };
+        let (questions, calls, timers, now, records, rows, commits) = Default::default();
         Ok(Self { run, plans, roster, questions, calls, timers, now, records, crashes: true, rows, commits })
     }
 

@@ -13,5 +13,8 @@ mod harness;
 mod limits;
 mod model_steps;
 mod parsers;
+mod passes;
+mod safety;
 mod steps;
 mod timers;
+mod writes;

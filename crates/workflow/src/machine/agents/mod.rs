@@ -18,7 +18,6 @@ use synapse_base::Timestamp;
 use synapse_base::conversation::{Message, ToolUse};
 
 use team::Task;
-pub(super) use uses::approval_form;
 
 use super::Member;
 use super::thread::{Role, ThreadId, is_default};
@@ -56,7 +55,7 @@ pub(super) struct Use {
     message: u32,
     index: u32,
     #[serde(skip_serializing_if = "is_default")]
-    decided_by: Option<String>,
+    pub(super) decided_by: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     is_rehearsed: bool,
     /// The task whose end it waits for, if it is not all of them.
@@ -113,9 +112,10 @@ impl<'c> Turn<'_, 'c> {
         self.run.slots.get(talk, RESULT).is_some()
     }
 
-    fn messages(&self, talk: ThreadId) -> impl Iterator<Item = Message> {
+    fn messages(&self, talk: ThreadId) -> impl Iterator<Item = StepResult<Message>> {
         let stored = self.run.slots.of(talk).filter(|(key, _)| key.starts_with(MESSAGE));
-        stored.filter_map(|(_, message)| Message::deserialize(message).ok())
+        let unreadable = |cause| format!("A saved message of the agent's conversation cannot be read: {cause}.");
+        stored.map(move |(_, message)| Message::deserialize(message).map_err(unreadable))
     }
 
     /// Returns its position.

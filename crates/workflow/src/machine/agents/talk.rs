@@ -55,8 +55,8 @@ impl<'c> Turn<'_, 'c> {
     pub(in crate::machine) fn take_agents_turn(&mut self, id: ThreadId) -> StepResult {
         let (agent, orders) = (&self.member(id).agent, self.orders(id));
         if let (Kind::Orchestrator { workflow_id }, None) = (&agent.kind, self.overspent_above(id)) {
-            let Some(Message::User(task)) = self.messages(id).next() else {
-                unreachable!("a talk starts with its task")
+            let Some(Message::User(task)) = self.messages(id).next().transpose()? else {
+                return Err("The agent's saved conversation does not start with its task.".into());
             };
             return self.start_workflow(id, workflow_id, &task, Object::new());
         }
@@ -76,7 +76,7 @@ impl<'c> Turn<'_, 'c> {
     }
 
     fn call_agents_model(&mut self, id: ThreadId) -> StepResult {
-        let (step, conversation) = (self.step(id), self.conversation(id));
+        let (step, conversation) = (self.step(id), self.conversation(id)?);
         let chosen = self.orders(id).and(step.model.as_deref()).or(self.member(id).agent.model.as_deref());
         let model = chosen.unwrap_or(self.context.default_model).to_owned();
         self.attempt(id).model = Some(model.clone());

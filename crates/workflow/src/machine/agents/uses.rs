@@ -8,21 +8,13 @@ use synapse_base::words::{list, prefix, quote, shorten, suggest};
 
 use super::briefing::Builtin;
 use super::{RESULT, message_key};
-use crate::format::Human;
-use crate::format::agent::Rule;
-use crate::format::form::{Field, Kind};
-use crate::machine::thread::{Activity, Role, ThreadId, Waiting};
-use crate::machine::tool_calls::call_context;
+use crate::format::policy::Rule;
+use crate::machine::thread::{Activity, Role, ThreadId};
 use crate::machine::turn::{StepResult, Turn};
-use crate::machine::{Call, HeldCall, Question, QuestionKind, Record, SearchCall, ToolCall};
+use crate::machine::{Call, Record, SearchCall, ToolCall};
 
 const CALL_SECONDS: u32 = 60;
 const REASON_CHARS: usize = 2_000;
-
-pub(in crate::machine) fn approval_form() -> Human {
-    let fields = vec![Field::new("approve", Kind::Boolean, true), Field::new("reason", Kind::String, false)];
-    Human { fields, approval: true, ..Human::default() }
-}
 
 impl Turn<'_, '_> {
     pub(in crate::machine) fn use_tool(&mut self, id: ThreadId) -> StepResult {
@@ -40,34 +32,14 @@ impl Turn<'_, '_> {
             }
             return Ok(());
         }
-        match self.rule_for(talk, &call.name) {
-            (Rule::Confirm, _)
-                if self.context.roster.tools[&call.name].can_rehearse() && !self.use_mut(id).is_rehearsed =>
-            {
-                self.use_mut(id).is_rehearsed = true;
-                let call = ToolCall { name: call.name, arguments, timeout_seconds: CALL_SECONDS, is_repeat: false };
-                self.call(id, Call::Rehearsal(call));
-                Ok(())
-            }
-            (Rule::Confirm, category) if self.use_mut(id).decided_by.is_none() => {
-                let prompt = format!(
-                    "{} wants to call {} with the arguments shown. May it?",
-                    quote(self.speaker(talk)),
-                    quote(&call.name)
-                );
-                let (fields, context) = (approval_form().fields, call_context(call.name, call.arguments));
-                let question = Question::new(QuestionKind::Approval, &self.step(id).id, prompt);
-                self.ask(
-                    id,
-                    Question { fields, context, held: Some(HeldCall { category: category.into() }), ..question },
-                )
-            }
-            _ => {
-                self.attempt(id).since = self.context.now;
-                self.call_tool(id, &call.name, arguments, CALL_SECONDS);
-                Ok(())
-            }
+        let (rule, category) = self.rule_for(talk, &call.name);
+        let confirm = (rule == Rule::Confirm).then_some(category);
+        if confirm.is_some() && self.context.roster.tools[&call.name].can_rehearse() && !self.use_mut(id).is_rehearsed {
+            self.use_mut(id).is_rehearsed = true;
+            self.call(id, Call::Rehearsal(ToolCall::new(&call.name, arguments, CALL_SECONDS)));
+            return Ok(());
         }
+        self.call_tool(id, &call.name, arguments, CALL_SECONDS, confirm)
     }
 
     /// A step has one result, so of the calls in a reply that would end it only the first is made.
@@ -93,6 +65,7 @@ impl Turn<'_, '_> {
         let arguments = call.arguments.as_object().ok_or("The arguments must be one JSON object. Nothing was done.")?;
         if tools.contains(&call.name.as_str()) {
             self.context.roster.tools[&call.name].check(arguments)?;
+            self.check_is_filled_in(arguments)?;
         }
         Ok(arguments.clone())
     }
@@ -146,13 +119,25 @@ impl Turn<'_, '_> {
     }
 
     pub(in crate::machine) fn take_decision(&mut self, id: ThreadId, decision: &Object, by: String) {
-        self.use_mut(id).decided_by = Some(by);
+        self.use_mut(id).decided_by = Some(by.clone());
+        self.run.thread_mut(id).write.held = None;
         if decision["approve"] != true {
+            let talk = self.run.parent_of(id);
             let reason = decision.get("reason").and_then(Value::as_str).filter(|reason| !reason.is_empty());
             let reason = reason.map(|reason| format!(" Their reason: {}", shorten(reason, REASON_CHARS)));
             let refusal = format!("A person refused this call, so it was not made.{}", reason.unwrap_or_default());
             let message = Message::answering(&self.tool_use(id), json!({"error": refusal}).to_string());
             self.answer_call(id, message, Err(refusal));
+            // A tool step has no other work, so its model is not asked to try again.
+            if self.talk(talk).agent.is_none() {
+                let owner = self.run.parent_of(talk);
+                for below in self.run.family(talk) {
+                    self.reap(owner, below);
+                }
+                self.run.thread_mut(owner).activity = Activity::Ready;
+                let finished = self.finish_refused(owner, decision, by);
+                self.fail_on(owner, finished);
+            }
         }
     }
 
@@ -202,21 +187,5 @@ impl Turn<'_, '_> {
             .filter(|(_, thread)| thread.parent == Some(talk) && matches!(thread.role, Role::Use(_)))
             .map(|(id, _)| *id)
             .collect()
-    }
-
-    /// Records the calls that are left with an unknown outcome, so that a chat's next turn knows of them.
-    pub(in crate::machine) fn note_unsettled_uses(&mut self, is_left: impl Fn(Waiting) -> bool) {
-        let threads = self.run.control.threads.iter();
-        let unsettled =
-            threads.filter(|(_, thread)| thread.waiting().is_some_and(&is_left) && thread.unconfirmed.is_some());
-        for id in unsettled.map(|(id, _)| *id).collect::<Vec<_>>() {
-            self.note_unsettled(id);
-        }
-    }
-
-    pub(in crate::machine) fn note_unsettled(&mut self, id: ThreadId) {
-        if self.run.thread(id).is_an_agents() {
-            self.record_error(id, "The run stopped, but this call may have had its effect.".into(), None);
-        }
     }
 }

@@ -1,0 +1,201 @@
+//! What a run remembers of its writes, so that none is sent twice unless a person says so.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use synapse_base::words::quote;
+use synapse_base::{Timestamp, json};
+
+use super::thread::{Activity, Children, Role, ThreadId, is_default};
+use super::turn::Turn;
+use super::{ROOT, Run};
+use crate::format::{Action, Repeat, Step};
+
+/// Each starts a key of the root thread. They are values, and not part of the snapshot, since a loop can leave many.
+const FAILED: &str = "_/failed/";
+const SENT: &str = "_/sent/";
+/// This much of a digest tells a run's calls apart.
+const SHORT_DIGEST: usize = 24;
+
+/// What a thread knows of the write of its current step.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Write {
+    /// Numbers the write within its run. Its repeats keep the number, and so share an idempotency key.
+    #[serde(skip_serializing_if = "is_default")]
+    number: Option<u32>,
+    /// The digest of the call that a person is being asked to approve.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) held: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) approved: Option<String>,
+    /// The restore that a person is being asked about.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) restore: Option<Timestamp>,
+}
+
+impl Write {
+    /// Whether this visit of the step has sent it.
+    pub(super) fn is_numbered(&self) -> bool {
+        self.number.is_some()
+    }
+}
+
+/// A write that failed, and that the same call would be a repeat of.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct FailedWrite {
+    #[serde(rename = "n")]
+    number: Option<u32>,
+    #[serde(rename = "unsure")]
+    may_have_happened: bool,
+}
+
+impl Run {
+    fn failed_write(&self, digest: &str) -> Option<FailedWrite> {
+        FailedWrite::deserialize(self.slots.get(ROOT, &failed_key(digest))?).ok()
+    }
+
+    /// Once it may have happened, only a person or a success settles that.
+    pub(super) fn note_failed_write(&mut self, digest: &str, number: Option<u32>, may_have_happened: bool) {
+        let was_unsure = self.failed_write(digest).is_some_and(|earlier| earlier.may_have_happened);
+        let failed = FailedWrite { number, may_have_happened: may_have_happened || was_unsure };
+        self.slots.put(ROOT, failed_key(digest), json!(failed));
+    }
+
+    fn forget(&mut self, key: String) {
+        if self.slots.get(ROOT, &key).is_some() {
+            self.slots.put(ROOT, key, Value::Null);
+        }
+    }
+}
+
+fn failed_key(digest: &str) -> String {
+    format!("{FAILED}{}", &digest[..SHORT_DIGEST.min(digest.len())])
+}
+
+impl Turn<'_, '_> {
+    /// Why the write may have had its effect already, if it may.
+    pub(super) fn doubt_about(&self, id: ThreadId, digest: &str) -> Option<String> {
+        let thread = self.run.thread(id);
+        if thread.unconfirmed.is_some() {
+            return Some("The run stopped before a reply was saved.".into());
+        }
+        let failed = self.run.failed_write(digest);
+        // A step's `retry` is its builder's word that the call may be repeated.
+        let has_failed_attempts = thread.attempt.as_ref().is_some_and(|attempt| attempt.failures > 0);
+        if has_failed_attempts && failed.is_some_and(|failed| failed.number == thread.write.number) {
+            return None;
+        }
+        if failed.is_some_and(|failed| failed.may_have_happened) {
+            return Some("It was sent before, and got a server's error or no reply.".into());
+        }
+        let rewound = self.run.ancestry(id).map(|above| self.run.thread(above));
+        let failed_step = rewound
+            .filter(|above| above.visits.contains_key(&above.step))
+            .find_map(|above| above.rewound_from.as_ref())?;
+        let was_sent = self.run.slots.get(ROOT, &self.sent_key(id, digest)?)? == true;
+        was_sent
+            .then(|| format!("It was sent before, and the error route of {} has led back to it.", quote(failed_step)))
+    }
+
+    /// Returns what the write's idempotency key is made from.
+    pub(super) fn note_sending(&mut self, id: ThreadId, digest: &str) -> String {
+        let earlier = self.run.failed_write(digest).and_then(|failed| failed.number);
+        let number = earlier.unwrap_or_else(|| {
+            self.run.control.last_write += 1;
+            self.run.control.last_write
+        });
+        self.run.thread_mut(id).write.number = Some(number);
+        if let Some(key) = self.sent_key(id, digest) {
+            self.run.slots.put(ROOT, key, true);
+        }
+        format!("{number}/{digest}")
+    }
+
+    pub(super) fn has_failed(&self, digest: &str) -> bool {
+        self.run.failed_write(digest).is_some()
+    }
+
+    pub(super) fn note_success(&mut self, digest: &str) {
+        self.run.forget(failed_key(digest));
+    }
+
+    pub(super) fn note_failure(&mut self, id: ThreadId, digest: &str, may_have_happened: bool) {
+        self.run.note_failed_write(digest, self.run.thread(id).write.number, may_have_happened);
+        if self.run.failed_write(digest).is_some_and(|failed| !failed.may_have_happened)
+            && let Some(key) = self.sent_key(id, digest)
+        {
+            self.run.forget(key);
+        }
+    }
+
+    /// A person has said to send it again.
+    pub(super) fn clear_doubts(&mut self, id: ThreadId, digest: &str) {
+        let number = self.run.thread(id).write.number.or_else(|| self.run.failed_write(digest)?.number);
+        self.run.slots.put(ROOT, failed_key(digest), json!(FailedWrite { number, may_have_happened: false }));
+        if let Some(key) = self.sent_key(id, digest) {
+            self.run.forget(key);
+        }
+        if let Some(restore) = self.run.thread_mut(id).write.restore.take() {
+            self.note_past_restore(id, restore);
+        }
+    }
+
+    /// Names the write by its place in the run, since its arguments may differ when it is reached again. `None` if no
+    /// error route can lead back to it.
+    fn sent_key(&self, id: ThreadId, digest: &str) -> Option<String> {
+        if !self.run.ancestry(id).any(|above| self.plan(above).may_rewind) {
+            return None;
+        }
+        let mut place = Vec::new();
+        for above in self.run.ancestry(id) {
+            let step = self.step(above);
+            place.push(json!(step.id));
+            if let Activity::Parent { children: Children::Loop { body, passes, .. }, .. } =
+                self.run.thread(above).activity
+                && let Action::Loop(looping) = &step.action
+            {
+                let is_for_each = matches!(looping.repeat, Repeat::Over(_));
+                let item = self.run.slots.get(body, &looping.item_key).filter(|_| is_for_each);
+                place.push(item.cloned().unwrap_or(passes.into()));
+            }
+        }
+        // One agent step makes many calls.
+        if self.step(id).agent().is_some() {
+            place.push(digest.into());
+        }
+        Some(format!("{SENT}{}", &json::fingerprint(place.into())[..SHORT_DIGEST]))
+    }
+
+    /// An error route has led the thread away from `step`, perhaps to steps that it has done.
+    pub(super) fn note_rewind(&mut self, id: ThreadId, step: &Step) {
+        self.run.thread_mut(id).rewound_from.get_or_insert_with(|| step.id.clone());
+    }
+
+    /// Past the step that failed, the thread is doing new work again.
+    pub(super) fn end_rewind_if_past(&mut self, id: ThreadId, step: &Step, has_finished: bool) {
+        let plan = self.plan(id);
+        self.run.thread_mut(id).rewound_from.take_if(|failed| match has_finished {
+            true => *failed == step.id,
+            false => plan.is_reached_only_by(step, &plan.steps[&*failed]),
+        });
+    }
+
+    /// The latest restore at which the thread's work is known not to have gone further than it is now.
+    pub(super) fn past_restore(&self, id: ThreadId) -> Option<Timestamp> {
+        self.run.ancestry(id).filter_map(|above| self.run.thread(above).past_restore).max()
+    }
+
+    /// If this write had not been sent, neither had those after it. That says nothing of work that runs beside it.
+    fn note_past_restore(&mut self, id: ThreadId, restore: Timestamp) {
+        for above in self.run.ancestry(id).collect::<Vec<_>>() {
+            self.run.thread_mut(above).past_restore = Some(restore);
+            let Some(parent) = self.run.thread(above).parent else { break };
+            let has_siblings =
+                self.run.control.threads.values().filter(|other| other.parent == Some(parent)).count() > 1;
+            let is_a_branch = matches!(self.run.thread(above).role, Role::Lane(_)) && self.run.pass_of(above).is_none();
+            if has_siblings || is_a_branch {
+                break;
+            }
+        }
+    }
+}
