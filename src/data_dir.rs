@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use synapse_base::token::{new_id, new_secret};
+use synapse_store::backup::remove_drafts;
 
 const CONTACT: &str = "cli.json";
 const SECRET_KEY: &str = "secret.key";
@@ -67,6 +68,12 @@ impl DataDir {
         }
     }
 
+    /// Whether `file` is the database in a server's own folder, and that server has not gone on elsewhere.
+    pub fn is_a_servers_own(file: &Path) -> bool {
+        let has_moved = file.with_file_name(MOVED).exists();
+        file.with_added_extension("lock").exists() && !has_moved
+    }
+
     pub fn ensure_not_moved(&self) -> Result<()> {
         let marker = self.path.join(MOVED);
         ensure!(
@@ -110,8 +117,9 @@ impl DataDir {
             node = new_id("node");
             lock.write_all(node.as_bytes())?;
         }
-        // A backup that a crash cut off holds what may have been erased since.
+        // A backup or a restore that a crash cut off holds what may have been erased since.
         _ = fs::remove_dir_all(self.scratch());
+        remove_drafts(&self.path, Duration::ZERO);
         Ok(Some(Claim { node, _lock: lock }))
     }
 

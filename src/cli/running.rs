@@ -119,6 +119,9 @@ pub struct Backup {
 pub struct Restore {
     /// A backup, or the synapse.db of a server that has been stopped
     pub file: PathBuf,
+    /// The server did nothing after this backup, so its runs need not ask before they write
+    #[arg(long)]
+    pub moved: bool,
     /// Delete what the database holds now
     #[arg(long)]
     pub replace: bool,

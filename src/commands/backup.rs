@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 use synapse_http::BACKUP_PATH;
-use synapse_store::backup::{self, IfThereIsData};
+use synapse_store::backup::{self, IfThereIsData, Source};
 use synapse_store::{Location, Store};
 use synapse_tools::SecretKey;
 
@@ -25,6 +26,8 @@ pub async fn backup(Backup { file, replace, database }: Backup, data_dir: &DataD
         ensure!(is_a_backup, "{} is no backup, so it is not replaced. Choose another name.", file.display());
     }
     let (folder, client) = (file.parent().unwrap_or(Path::new("/")), Client::new(data_dir.clone())?);
+    // A newer draft may belong to a backup that is under way.
+    backup::remove_drafts(folder, Duration::from_secs(3_600));
     let (draft, source) = match database.postgres()? {
         Some(location) => (backup::take(&location, folder).await?, location.to_string()),
         None if client.has_a_server() => {
@@ -58,18 +61,26 @@ fn is_sqlite(file: &Path) -> bool {
     File::open(file).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == *b"SQLite format 3\0"
 }
 
-pub async fn restore(Restore { file, replace, database, secret }: Restore, data_dir: &DataDir) -> Result<()> {
+pub async fn restore(Restore { file, moved, replace, database, secret }: Restore, data_dir: &DataDir) -> Result<()> {
     ensure!(
         database.postgres()?.is_some() || data_dir.live_contact().is_none(),
         "A server is using {}, so nothing was restored. Stop it first.",
         data_dir.path.display()
     );
     let (key, location) = (secret.key(data_dir)?, database.locate(data_dir)?);
-    backup::restore(&file, &location, if replace { IfThereIsData::Replace } else { IfThereIsData::Refuse }).await?;
+    let source = if moved || DataDir::is_a_servers_own(&file) { Source::Stopped } else { Source::MayHaveGoneOn };
+    backup::restore(&file, source, &location, if replace { IfThereIsData::Replace } else { IfThereIsData::Refuse })
+        .await?;
     if let Location::Sqlite(_) = location {
         data_dir.set_moved(false)?;
     }
     print_line(&format!("Restored {} into {location}.", file.display()));
+    if source == Source::MayHaveGoneOn {
+        print_line(
+            "Its unfinished runs may have gone on after the backup, so each asks a person before its next write. If they \
+             did not, start the server and release them all with `synapse call release_restored_runs`.",
+        );
+    }
     let store = Store::open(&location).await?;
     if let Some(key) = key
         && key.is_known_to(&store).await?

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use synapse_store::Location;
 
 use crate::support::{Output, Provider, Server, approval, assert_says, each, eventually, llm};
-use crate::tools::call;
+use crate::tools::{call, create_tool};
 use crate::upgrades::SCHEMA_4;
 
 fn on_sqlite(settings: &[(&str, &str)]) -> Server {
@@ -81,7 +81,7 @@ async fn all_that_a_server_holds_comes_through_and_goes_on() {
     old.kill();
 
     let (between, mut new) = (on_sqlite(&[]), Server::not_started(&[], &provider.settings()).await);
-    between.must(&["restore", &file]);
+    between.must(&["restore", &file, "--moved"]);
     assert_says(new.must(&["restore", between.data_dir().join("synapse.db").to_str().unwrap()]), "It holds secrets");
     new.must(&["backup", &new.file("second.backup")]);
     assert_eq!(contents(&new.file("second.backup")), contents(&file));
@@ -191,4 +191,105 @@ async fn after_a_clean_stop_the_database_file_is_whole_by_itself() {
     new.must(&["restore", &new.file("copy.db")]);
     assert_eq!(new.kill_and_restart().await.run("Last").await["status"], "paused");
     old.refuses(&["backup", old.data_dir().join("secret.key").to_str().unwrap(), "--replace"], "is no backup");
+}
+
+/// A server that is restored from a backup, in which two runs wait for an approval before two payments.
+async fn restored_with_two_runs(site: &Provider) -> (Server, [Value; 2]) {
+    let mut server = Server::start_with(&[], &site.settings()).await;
+    let mcp = server.mcp().await;
+    for name in ["pay", "tip"] {
+        create_tool(&mcp, name, "POST", format!("{}/{name}", site.url)).await;
+    }
+    let steps = [approval("ask", Some("pay")), call("pay", json!({}), Some("tip")), call("tip", json!({}), None)];
+    mcp.create("Pay", json!(steps)).await;
+    mcp.create("Rent", json!([call("pay", json!({}), None)])).await;
+    let schedule = json!({"name": "Daily", "target_id": "Rent", "interval_value": 1, "interval_unit": "days"});
+    mcp.call("create_schedule", schedule).await;
+    let runs = [mcp.run("Pay").await, mcp.run("Pay").await];
+    let file = server.file("backup");
+    server.cli(&["backup", &file]);
+    server.kill();
+    server.must(&["restore", &file, "--replace"]);
+    (server, runs)
+}
+
+#[tokio::test]
+async fn a_restored_run_asks_before_each_write_until_one_had_not_been_sent() {
+    let site = Provider::start().await;
+    let (mut server, [ahead, behind]) = restored_with_two_runs(&site).await;
+    let mcp = server.kill_and_restart().await;
+    let mut run = mcp.answer(&ahead, json!("yes")).await;
+    for tool in ["pay", "tip"] {
+        let question = &run["human_input_required"];
+        assert_eq!((&question["kind"], &question["context"]["tool"]), (&json!("unknown_outcome"), &json!(tool)));
+        assert_says(&question["prompt"], "restored from a backup");
+        run = mcp.answer(&run, json!("happened")).await;
+    }
+    assert_eq!(run["status"], "completed");
+    site.assert_no_more_calls().await;
+
+    let asked = mcp.answer(&behind, json!("yes")).await;
+    let receive = async {
+        site.next().await.respond("paid");
+        site.next().await.respond("tipped");
+    };
+    assert_eq!(tokio::join!(mcp.answer(&asked, json!("try_again")), receive).0["response"], "tipped");
+}
+
+#[tokio::test]
+async fn one_command_releases_all_restored_runs() {
+    let site = Provider::start().await;
+    let (mut server, [asked, unasked]) = restored_with_two_runs(&site).await;
+    let mcp = server.kill_and_restart().await;
+    assert_eq!(mcp.answer(&asked, json!("yes")).await["status"], "paused");
+    assert_eq!(server.cli_json(&["call", "release_restored_runs"]), json!({"runs": 2, "writes": 1}));
+    let receive = async {
+        for _ in 0..4 {
+            site.next().await.respond("done");
+        }
+    };
+    assert_eq!(tokio::join!(mcp.answer(&unasked, json!("yes")), receive).0["status"], "completed");
+    assert_eq!(mcp.settled(&asked).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn a_schedule_asks_about_a_time_that_passed_before_the_restore() {
+    let site = Provider::start().await;
+    let (mut server, _) = restored_with_two_runs(&site).await;
+    let mcp = server.restart_after_days(2).await;
+    let fired = async || mcp.call("list_runs", json!({"orchestration_id": "Rent"})).await["runs"].get(0).cloned();
+    assert_eq!(mcp.settled(&eventually(fired).await).await["questions"][0]["kind"], "unknown_outcome");
+    site.assert_no_more_calls().await;
+}
+
+#[tokio::test]
+async fn the_copy_of_a_killed_restore_is_gone_after_the_next_restore_or_start() {
+    let mut old = on_sqlite(&[]);
+    old.start_again();
+    let mcp = old.mcp().await;
+    mcp.create("Ask", json!([approval("ask", None)])).await;
+    mcp.call("run_orchestration", json!({"orchestration_id": "Ask", "message": "private ".repeat(400_000)})).await;
+    let file = old.file("backup");
+    old.cli(&["backup", &file]);
+    for starts in [true, false] {
+        let mut new = on_sqlite(&[]);
+        let folder = new.data_dir();
+        let has_a_copy = || {
+            let mut files = std::fs::read_dir(&folder).into_iter().flatten().flatten();
+            files.any(|file| file.file_name().to_string_lossy().contains("draft"))
+        };
+        // A restore may end before it is seen at work.
+        while !has_a_copy() {
+            let mut restore = new.command(&["restore", &file, "--replace"]).spawn().unwrap();
+            while !has_a_copy() && restore.try_wait().unwrap().is_none() {}
+            _ = restore.kill();
+            restore.wait().unwrap();
+        }
+        if starts {
+            new.start_again()
+        } else {
+            _ = new.must(&["restore", &file, "--replace"])
+        }
+        assert!(!has_a_copy());
+    }
 }

@@ -29,6 +29,7 @@ mod repeated_answers;
 mod rest;
 mod running;
 mod runs;
+mod safety;
 mod schedules;
 mod support;
 mod teams;

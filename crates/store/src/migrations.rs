@@ -15,6 +15,7 @@ pub(crate) const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0008_teams.sql"),
     include_str!("../migrations/0009_nodes.sql"),
     include_str!("../migrations/0010_accounts.sql"),
+    include_str!("../migrations/0011_restores.sql"),
 ];
 
 pub(crate) const LOG: &str =

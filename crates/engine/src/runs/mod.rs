@@ -9,6 +9,7 @@ mod places;
 mod read;
 mod repeats;
 mod report;
+mod restored;
 mod retention;
 mod start;
 
@@ -22,6 +23,8 @@ pub use read::{
     OpenQuestion, RunFilter, RunHead, RunView, Sleeper, Summary, asked, history, list, no_such_run, starter, waiting,
 };
 pub use report::measure;
+pub(crate) use restored::hold_if_fired_before;
+pub use restored::stop_holding_restored;
 pub use start::Start;
 pub(crate) use start::{NewRun, Subject};
 

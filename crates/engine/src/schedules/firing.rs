@@ -14,7 +14,7 @@ use synapse_store::{Tx, WorkspaceId};
 use super::{Firing, Missed, Outcome, QUEUE, Schedule, Target};
 use crate::Engine;
 use crate::chats::NewTurn;
-use crate::runs::{NewRun, RunView};
+use crate::runs::{NewRun, RunView, hold_if_fired_before};
 
 const FIRING_AT_ONCE: usize = 32;
 const KEPT_FIRINGS: usize = 10;
@@ -97,6 +97,7 @@ impl Schedule {
         let (outcome, started) = match run {
             Ok(run) => {
                 let run = run.save(tx).await?;
+                hold_if_fired_before(tx, workspace, &self.id, &run.head.id, due_at).await?;
                 (Outcome::RunId(self.last_run_id.insert(run.head.id.clone()).clone()), Some(run))
             }
             Err(why) => (Outcome::Skipped(shorten(&why, 500)), None),

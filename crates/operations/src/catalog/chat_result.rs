@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_engine::runs::{OpenQuestion, RunView};
-use synapse_workflow::machine::{Citations, Status, Usage};
+use synapse_workflow::machine::{Citations, Status, UnconfirmedCall, Usage};
 
 use super::run_result::{QuestionResult, RunResult};
 
@@ -38,6 +38,9 @@ pub(crate) struct ChatResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     error: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    unconfirmed_calls: Vec<UnconfirmedCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     warning: Option<&'static str>,
@@ -61,6 +64,7 @@ impl ChatResult {
         let Citations { citations, unresolved_citations } = view.summary.cited.take().unwrap_or_default();
         let pending_calls: Vec<_> = view.questions.iter().filter_map(pending_call).collect();
         view.questions.retain(|open| open.question.held.is_none());
+        let unconfirmed_calls = view.summary.unconfirmed_calls.clone();
         let head = &view.head;
         let is_held = head.status.0 == Status::Paused && !pending_calls.is_empty();
         let (status, session_id) = (head.status.0.name(), head.session_id.clone().unwrap_or_default());
@@ -72,7 +76,7 @@ impl ChatResult {
                  answer_tool_approval(session_id, approval_id, approve) for each as they say. The chat waits as long as it takes."
                     .into(),
             );
-        } else if error.is_some() {
+        } else if error.is_some() && unconfirmed_calls.is_empty() {
             next = Some(
                 "If the cause was passing, retry_run goes on from where the turn stopped, and repeats no call.".into(),
             );
@@ -91,6 +95,7 @@ impl ChatResult {
             pending_calls,
             human_input_required,
             error,
+            unconfirmed_calls,
             warning,
             usage,
             queue_position,

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 
 use super::from_postgres::version_in;
 use super::schema::{self, Table};
-use super::{FORGET_THE_OLD_PLACE, IfThereIsData, blocking, has_data};
+use super::{IfThereIsData, Source, blocking, has_data};
 use crate::postgres::{Transaction, bind_one, connect_alone, transact};
 use crate::{Connection, Db, Rows, Tx, Value, migrations, sqlite};
 
@@ -16,7 +16,13 @@ use crate::{Connection, Db, Rows, Tx, Value, migrations, sqlite};
 const ROWS_A_STATEMENT: usize = 500;
 const BYTES_A_STATEMENT: usize = 8 * MIB;
 
-pub(super) async fn copy(backup: Sqlite, version: u32, url: &str, if_there_is_data: IfThereIsData) -> Result<()> {
+pub(super) async fn copy(
+    backup: Sqlite,
+    version: u32,
+    source: Source,
+    url: &str,
+    if_there_is_data: IfThereIsData,
+) -> Result<()> {
     let mut lent = connect_alone(url).await?;
     let old_tables = match version_in(&mut lent).await? {
         Some(_) if if_there_is_data == IfThereIsData::Refuse => return Err(has_data("The database")),
@@ -46,7 +52,7 @@ pub(super) async fn copy(backup: Sqlite, version: u32, url: &str, if_there_is_da
         // Until it has counted them, the planner takes the tables for empty.
         tx.execute_script(&format!("ANALYZE {}", names.join(", "))).await?;
         migrations::run(tx.clone()).await?;
-        tx.execute_script(FORGET_THE_OLD_PLACE).await
+        tx.execute_script(&source.script()).await
     };
     transact(lent, work, |_| ()).await
 }

@@ -5,19 +5,42 @@ mod from_postgres;
 mod into_postgres;
 mod schema;
 
-use std::fs::File;
+use std::fs::{DirEntry, File};
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use rusqlite::{Connection as Sqlite, OpenFlags};
-use synapse_base::{Error, Result};
+use synapse_base::{Error, Result, Timestamp};
 use tempfile::TempPath;
 
 use crate::sqlite::{self, translate};
 use crate::{Connection, Location, Store, migrations, postgres};
 
-/// Neither the nodes nor pgvector's indexes are there where it is restored.
-const FORGET_THE_OLD_PLACE: &str = "DELETE FROM leases; UPDATE knowledge_bases SET vector_index = ''";
+const DRAFT_PREFIX: &str = "synapse-draft-";
+
+/// Whether the server that a file came from did more work after the file was written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Source {
+    MayHaveGoneOn,
+    Stopped,
+}
+
+impl Source {
+    /// What is done to the data once it is in its new place.
+    fn script(self) -> String {
+        // Neither the nodes nor pgvector's indexes are there where it is restored.
+        let mut script = String::from("DELETE FROM leases; UPDATE knowledge_bases SET vector_index = ''");
+        if self == Self::MayHaveGoneOn {
+            // A failed or cancelled run counts too, as it may have been retried since.
+            let Timestamp(now) = Timestamp::now();
+            script += &format!(
+                "; UPDATE runs SET restored_at = {now} WHERE status <> 'completed'; UPDATE schedules SET restored_at = {now}"
+            );
+        }
+        script
+    }
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfThereIsData {
@@ -27,8 +50,24 @@ pub enum IfThereIsData {
 
 /// A new file in `folder` that only its owner can read, and that is removed unless it is kept.
 pub fn draft_in(folder: &Path) -> Result<TempPath> {
-    let draft = tempfile::Builder::new().prefix("synapse-draft-").tempfile_in(folder);
+    let draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).tempfile_in(folder);
     draft.map(|file| file.into_temp_path()).map_err(|cause| cannot("write in", folder, cause))
+}
+
+/// Removes the drafts that a killed backup or restore left in `folder`, if nothing has written to them for `idle`. Each
+/// is a copy of data that may have been erased since.
+pub fn remove_drafts(folder: &Path, idle: Duration) {
+    let is_idle = |file: &DirEntry| {
+        file.metadata().and_then(|file| file.modified()).is_ok_and(|time| time.elapsed().unwrap_or_default() >= idle)
+    };
+    for file in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        if file.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)
+            && is_idle(&file)
+            && let Err(cause) = std::fs::remove_file(file.path())
+        {
+            tracing::warn!("cannot remove {}: {cause}", file.path().display());
+        }
+    }
 }
 
 impl Store {
@@ -55,23 +94,24 @@ pub async fn take(location: &Location, folder: &Path) -> Result<TempPath> {
 }
 
 /// All or nothing. `file` is a backup, or the database of a server that has been stopped.
-pub async fn restore(file: &Path, into: &Location, if_there_is_data: IfThereIsData) -> Result<()> {
+pub async fn restore(file: &Path, source: Source, into: &Location, if_there_is_data: IfThereIsData) -> Result<()> {
     let in_use = |_| cannot("restore", file, "a server is using it. Stop that server first, or restore a backup of it");
     let _not_served =
         file.with_added_extension("lock").exists().then(|| sqlite::lock(file).map_err(in_use)).transpose()?;
     let (backup, version) = open_checked(file)?;
     match into {
-        Location::Postgres(url) => into_postgres::copy(backup, version, url, if_there_is_data).await,
-        Location::Sqlite(path) => into_sqlite(&backup, path, if_there_is_data),
+        Location::Postgres(url) => into_postgres::copy(backup, version, source, url, if_there_is_data).await,
+        Location::Sqlite(path) => into_sqlite(&backup, source, path, if_there_is_data),
     }
 }
 
-fn into_sqlite(backup: &Sqlite, path: &Path, if_there_is_data: IfThereIsData) -> Result<()> {
+fn into_sqlite(backup: &Sqlite, source: Source, path: &Path, if_there_is_data: IfThereIsData) -> Result<()> {
     let _only_user = sqlite::lock(path)?;
+    let folder = path.parent().unwrap_or(Path::new("."));
+    remove_drafts(folder, Duration::ZERO);
     if path.metadata().is_ok_and(|file| file.len() > 0) && if_there_is_data == IfThereIsData::Refuse {
         return Err(has_data(path.display()));
     }
-    let folder = path.parent().unwrap_or(Path::new("."));
     let draft = copy_file(backup, draft_in(folder)?)?;
     let copy = Sqlite::open(&draft).map_err(translate)?;
     copy.execute_batch("PRAGMA foreign_keys = ON; BEGIN").map_err(translate)?;
@@ -80,7 +120,7 @@ fn into_sqlite(backup: &Sqlite, path: &Path, if_there_is_data: IfThereIsData) ->
         copy.execute_batch(script).map_err(translate)?;
         copy.execute("INSERT INTO migrations VALUES (?, unixepoch() * 1000)", [version]).map_err(translate)?;
     }
-    copy.execute_batch(&format!("{FORGET_THE_OLD_PLACE}; COMMIT")).map_err(translate)?;
+    copy.execute_batch(&format!("{}; COMMIT", source.script())).map_err(translate)?;
     drop(copy);
     File::options()
         .write(true)

@@ -68,7 +68,8 @@ impl<'c> Turn<'_, 'c> {
 
     pub(super) fn start_loop(&mut self, id: ThreadId, looping: &Loop) -> StepResult {
         self.check_room_for_threads(1)?;
-        let mut locals = self.values_before(id, looping);
+        self.keep_values_before(id, looping)?;
+        let mut locals = Object::new();
         if let Repeat::Over(list) = &looping.repeat {
             let items = list.value(&self.view(id)).map_err(|raised| format!("`loop_over` raised {raised}"))?;
             match items.as_array().map(Vec::len) {
@@ -180,15 +181,16 @@ impl<'c> Turn<'_, 'c> {
         if let (Activity::Parent { children: Children::Loop { body, .. }, .. }, Action::Loop(looping)) =
             (&self.run.thread(id).activity, &self.step(id).action)
         {
-            self.publish(id, self.results_of(id, looping, *body).0);
+            self.publish(id, looping, self.results_of(id, looping, *body).0);
         }
     }
 
-    fn publish(&mut self, id: ThreadId, by_key: BTreeMap<&str, Vec<Value>>) {
+    fn publish(&mut self, id: ThreadId, looping: &Loop, by_key: BTreeMap<&str, Vec<Value>>) {
         for (key, results) in by_key {
             self.run.slots.put(self.run.scope_id(id), key, results);
             self.run.mark_fresh(id, key);
         }
+        self.note_end_of_loop(id, looping);
     }
 
     fn finish_loop(&mut self, id: ThreadId, looping: &'c Loop, body: ThreadId, warning: Option<String>) -> StepResult {
@@ -202,7 +204,7 @@ impl<'c> Turn<'_, 'c> {
         self.run.slots.check_room(json::byte_size(&by_key), replaced + self.run.slots.bytes_owned_by(body))?;
         self.finish(id, Finish { warning, ..Finish::with(by_name) })?;
         self.reap(id, body);
-        self.publish(id, by_key);
+        self.publish(id, looping, by_key);
         Ok(())
     }
 

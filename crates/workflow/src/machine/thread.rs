@@ -101,6 +101,9 @@ pub(super) struct Scope {
     pub(super) credits: f64,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) last_key: Option<String>,
+    /// The keys that were last written in a loop that has ended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) left_by_loops: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

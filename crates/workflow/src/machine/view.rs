@@ -10,37 +10,47 @@ use synapse_base::json::Object;
 
 use super::Run;
 use super::thread::{HIDDEN, Role, ThreadId};
-use super::turn::Turn;
+use super::turn::{StepResult, Turn};
 use crate::State;
 use crate::format::carried::{LAST_ERROR, PassKeys};
 use crate::format::{Action, Loop};
 
-/// Starts the key under which a loop's body keeps a value from before the loop.
-const BEFORE_THE_LOOP: &str = "_/before/";
+/// Where a workflow keeps the value that `key` had before a loop, as a list of that value or of none. `depth` counts the
+/// loops around that loop.
+fn before_key(depth: usize, key: &str) -> String {
+    format!("_/before/{depth}/{key}")
+}
 
 pub(super) struct View<'r> {
     run: &'r Run,
     thread: ThreadId,
     /// The id of the step that reads, if one does.
     reader: Option<&'r str>,
-    /// The loops around it that are past their first pass, outermost first.
+    /// The loops around it, outermost first.
     passes: Vec<Pass<'r>>,
 }
 
 struct Pass<'r> {
     body: ThreadId,
+    is_first: bool,
     keys: &'r PassKeys,
     written: &'r BTreeSet<String>,
     /// The loop's own conditions read the latest values, whichever pass wrote them.
     is_over: bool,
 }
 
-impl Pass<'_> {
-    fn hides(&self, key: &str, reader: Option<&str>) -> bool {
-        let Some(early_readers) = self.keys.get(key) else { return false };
-        let is_handed_on =
-            if self.is_over { key != LAST_ERROR } else { reader.is_some_and(|id| early_readers.contains(id)) };
-        !is_handed_on && !self.written.contains(key)
+impl View<'_> {
+    /// The depth of the outermost loop that hides the key's latest value.
+    fn hidden_by(&self, key: &str) -> Option<usize> {
+        self.passes.iter().position(|pass| {
+            let Some(early_readers) = pass.keys.get(key) else { return false };
+            let is_handed_on = match pass.is_over {
+                true => key != LAST_ERROR,
+                false => self.reader.is_some_and(|id| early_readers.contains(id)),
+            };
+            let is_another_items = !pass.is_first || self.run.scope(self.thread).left_by_loops.contains(key);
+            is_another_items && !is_handed_on && !pass.written.contains(key)
+        })
     }
 }
 
@@ -52,9 +62,8 @@ impl State for View<'_> {
         let slots = &self.run.slots;
         let (owner, value) = self.run.chain(self.thread).find_map(|owner| Some((owner, slots.get(owner, key)?)))?;
         // A loop sets its own item and index afresh for each pass.
-        let is_a_loops_own = self.run.pass_of(owner).is_some();
-        match self.passes.iter().find(|pass| !is_a_loops_own && pass.hides(key, self.reader)) {
-            Some(pass) => slots.get(pass.body, &format!("{BEFORE_THE_LOOP}{key}")),
+        match self.hidden_by(key).filter(|_| self.run.pass_of(owner).is_none()) {
+            Some(depth) => slots.get(self.run.scope_id(self.thread), &before_key(depth, key))?.get(0),
             None => Some(value),
         }
     }
@@ -70,10 +79,12 @@ impl Turn<'_, '_> {
     /// For the step that the thread is at.
     pub(super) fn view(&self, id: ThreadId) -> View<'_> {
         let mut passes = Vec::new();
-        for body in self.run.chain(id).filter(|above| self.run.pass_of(*above) > Some(1)) {
+        for body in self.run.chain(id).filter(|above| self.run.pass_of(*above).is_some()) {
             let container = &self.step(self.run.parent_of(body)).action;
             if let (Action::Loop(looping), Role::Lane(lane)) = (container, &self.run.thread(body).role) {
-                passes.insert(0, Pass { body, keys: &looping.pass_keys, written: &lane.fresh, is_over: false });
+                let is_first = self.run.pass_of(body) <= Some(1);
+                passes
+                    .insert(0, Pass { body, is_first, keys: &looping.pass_keys, written: &lane.fresh, is_over: false });
             }
         }
         View { run: self.run, thread: id, reader: Some(&self.step(id).id), passes }
@@ -89,17 +100,36 @@ impl Turn<'_, '_> {
         view
     }
 
-    /// What the body of a loop that starts on `id` must keep, so that each pass starts as the first does.
-    pub(super) fn values_before(&self, id: ThreadId, looping: &Loop) -> Object {
+    /// Keeps the values that each pass of a loop which starts on `id` is to start with.
+    pub(super) fn keep_values_before(&mut self, id: ThreadId, looping: &Loop) -> StepResult {
         let view = View { reader: None, ..self.view(id) };
-        let kept = |key: &String| Some((format!("{BEFORE_THE_LOOP}{key}"), view.get(key)?.clone()));
-        looping.pass_keys.keys().filter_map(kept).collect()
+        let scope = self.run.scope_id(id);
+        let mut kept = Object::new();
+        for key in looping.pass_keys.keys() {
+            // What an earlier loop left is one of its items' values. The value from before that loop still stands.
+            if self.run.scope(id).left_by_loops.contains(key) && view.hidden_by(key).is_none() {
+                continue;
+            }
+            let slot = before_key(view.passes.len(), key);
+            let value = view.get(key);
+            if value.is_some() || self.run.slots.get(scope, &slot).is_some() {
+                kept.insert(slot, value.into_iter().cloned().collect());
+            }
+        }
+        self.run.slots.put_all(scope, kept)
+    }
+
+    pub(super) fn note_end_of_loop(&mut self, id: ThreadId, looping: &Loop) {
+        let scope = self.run.scope_id(id);
+        let left: Vec<_> = looping.pass_keys.keys().filter(|key| self.run.slots.get(scope, key).is_some()).collect();
+        self.run.scope_mut(id).left_by_loops.extend(left.into_iter().cloned());
     }
 }
 
 impl Run {
     /// Notes that the current pass of each loop around `id` has written `key`.
     pub(super) fn mark_fresh(&mut self, id: ThreadId, key: &str) {
+        self.scope_mut(id).left_by_loops.remove(key);
         let bodies: Vec<_> = self.chain(id).filter(|above| self.pass_of(*above).is_some()).collect();
         for body in bodies {
             if let Role::Lane(lane) = &mut self.thread_mut(body).role {

@@ -109,3 +109,12 @@ fn an_inner_loop_starts_afresh_for_each_outer_item() {
     ]);
     assert_eq!(seen(steps, json!(["a", "b", "c", "d", "e", "f"])), "- - -");
 }
+
+#[test]
+fn a_loop_does_not_start_with_what_an_earlier_loop_left() {
+    let first =
+        json!({"id": "first", "type": "loop", "loop_count": 1, "loop_step_ids": ["lookup"], "next_step_id": "each"});
+    let steps =
+        json!([first, each(&["lookup", "seen"]), code("lookup", "address", "result = f()"), show("seen", "address")]);
+    assert_eq!(seen(steps, json!(["old", null, "b", null])), "- b -");
+}

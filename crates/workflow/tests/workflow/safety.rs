@@ -297,8 +297,12 @@ fn take_a_turn(run: &mut Driver, world: &mut World, pick: Index, dice: u8) {
     run.send(event).unwrap();
 }
 
+fn cases() -> u32 {
+    std::env::var("PROPTEST_CASES").map_or(200, |cases| cases.parse().unwrap())
+}
+
 proptest! {
-    #![proptest_config(seeded(std::env::var("PROPTEST_CASES").map_or(200, |cases| cases.parse().unwrap())))]
+    #![proptest_config(ProptestConfig { max_shrink_iters: 1_000, ..seeded(cases()) })]
 
     #[test]
     fn no_write_leaves_unapproved_or_twice_or_with_another_items_value(
