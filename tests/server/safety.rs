@@ -132,6 +132,19 @@ async fn a_no_in_one_branch_holds_the_write_after_the_join() {
 }
 
 #[tokio::test]
+async fn a_no_that_a_child_handles_itself_holds_the_parents_write() {
+    let office = Office::open().await;
+    office
+        .mcp
+        .create("Child", json!([with(approval("ask", None), "on_reject_step_id", "note"), say("note", None)]))
+        .await;
+    let check = json!({"id": "check", "type": "workflow", "workflow_id": "Child", "next_step_id": "send"});
+    let run = office.start(json!([check, call("send", json!({"to": "ana"}), None)])).await;
+    office.decide(&office.waiting(&run).await[0], false).await;
+    assert_says(&office.question(&run).await.1["prompt"], "Not approved");
+}
+
+#[tokio::test]
 async fn a_handler_that_links_back_over_a_write_asks_before_it_is_sent_again() {
     let office = Office::open().await;
     let read = with(call("tickets", json!({}), None), "on_error_step_id", "send");

@@ -138,13 +138,30 @@ async fn many_offered_workflows_are_listed_in_pages_that_a_client_takes() {
 }
 
 #[tokio::test]
-async fn a_parent_is_warned_of_a_child_that_goes_on_after_a_no() {
+async fn an_approval_that_would_be_passed_over_or_misread_keeps_a_workflow_from_running() {
     let server = Server::start().await;
     let mcp = server.mcp().await;
-    let ask = json!({"id": "ask", "type": "human", "approval": true, "on_reject_step_id": "note"});
-    mcp.create("Child", json!([ask, say("note", None)])).await;
-    let check = json!({"id": "check", "type": "workflow", "workflow_id": "Child", "next_step_id": "send"});
-    assert_says(&mcp.create("Parent", json!([check, say("send", None)])).await["warnings"], "may go on after a no");
+    let ask = json!({"id": "ask", "type": "human", "approval": true, "output_key": "ask", "next_step_id": "check"});
+    let check = |condition| json!({"id": "check", "type": "if_else", "if_condition": condition});
+    let each = json!({"id": "each", "type": "loop", "loop_step_ids": ["draft", "check"]});
+    for (name, steps, words) in [
+        ("Whole", json!([ask, check("state.ask")]), "true even after a no"),
+        ("Unlisted", json!([each, say("draft", Some("ask")), ask, check("True")]), "nobody would be asked"),
+    ] {
+        mcp.create(name, steps).await;
+        assert_says(mcp.refused("run_orchestration", json!({"orchestration_id": name}), "not_runnable").await, words);
+    }
+    mcp.create("Careful", json!([ask, check("state.ask and state.ask.approve")])).await;
+    assert_eq!(mcp.run("Careful").await["status"], "paused");
+}
+
+#[tokio::test]
+async fn a_switch_on_a_boolean_takes_either_spelling() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let pick = json!({"id": "pick", "type": "switch", "switch_expression": "1 < 2", "switch_cases": {"true": "yes"}, "switch_default_step_id": "no"});
+    mcp.create("Pick", json!([pick, say("yes", None), say("no", None)])).await;
+    assert_eq!(mcp.run("Pick").await["response"], "yes");
 }
 
 #[tokio::test]

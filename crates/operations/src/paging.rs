@@ -10,7 +10,7 @@ const MOST_ITEMS: u32 = 200;
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct PageRequest {
-    /// The `next_cursor` of the page before.
+    /// The last `next_cursor`.
     pub(crate) cursor: Option<String>,
     pub(crate) limit: Option<u32>,
 }

@@ -7,8 +7,8 @@ pub struct Reads {
     pub keys: BTreeSet<String>,
     /// The source uses `state` in a way that may reach any key.
     pub any_key: bool,
-    /// The keys that are used whole, with no dot or bracket after them.
-    pub whole_keys: BTreeSet<String>,
+    /// The keys that are looked into with a dot or a bracket, or compared with None.
+    pub inspected_keys: BTreeSet<String>,
     /// The key and field of each `{{ state.key.field }}` that has no default.
     pub needed_fields: BTreeSet<(String, String)>,
 }
@@ -26,7 +26,10 @@ impl Reads {
             match named_key(rest) {
                 Some((key, after)) => {
                     reads.keys.insert(key.to_owned());
-                    reads.whole_keys.extend((!after.starts_with(['.', '['])).then(|| key.to_owned()));
+                    let compared = after.trim_start_matches(|c| "=! ".contains(c));
+                    if after.starts_with(['.', '[']) || compared.starts_with("None") || compared.starts_with("is ") {
+                        reads.inspected_keys.insert(key.to_owned());
+                    }
                 }
                 None => reads.any_key = true,
             }
@@ -36,7 +39,7 @@ impl Reads {
 
     pub(crate) fn add(&mut self, other: &Self) {
         self.keys.extend(other.keys.iter().cloned());
-        self.whole_keys.extend(other.whole_keys.iter().cloned());
+        self.inspected_keys.extend(other.inspected_keys.iter().cloned());
         self.any_key |= other.any_key;
     }
 }

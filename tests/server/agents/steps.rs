@@ -45,6 +45,7 @@ async fn a_tool_step_without_arguments_has_a_model_write_them_until_they_fit() {
     first.say("Shall I?");
     office.model.next().await.call(&[("send", json!({}))]);
     office.model.next().await.call(&[send("North")]);
+    office.decide(&office.waiting(&run).await[0], true).await;
     office.site.next().await.respond(Json(json!({"id": 7})));
     assert_eq!(office.mcp.settled(&run).await["state"]["sent"], json!({"id": 7}));
     office.model.assert_no_more_calls().await;

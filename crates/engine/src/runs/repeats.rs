@@ -42,10 +42,12 @@ impl Engine {
         id_argument: &str,
     ) -> Result<()> {
         let Some(digest) = digest_of_yes(answer) else { return Ok(()) };
+        // A client replies as the model with the same key, but that is not the person's answer.
         let select = sql!(
             caller.workspace.id,
             "SELECT yes_digest, approved FROM questions
              WHERE workspace_id = $1 AND run_id = $2 AND answered_by = $3 AND closed_at > $4
+               AND question NOT LIKE '{\"kind\":\"model\"%'
              ORDER BY closed_at DESC, ticket DESC LIMIT 1",
             run_id,
             &caller.actor.id,

@@ -18,6 +18,7 @@ mod knowledge;
 mod members;
 pub(crate) mod memories;
 mod providers;
+mod restores;
 pub(crate) mod run_result;
 pub(crate) mod runs;
 mod schedules;
@@ -86,7 +87,7 @@ pub(crate) fn all() -> Vec<Operation> {
 
         define("answer_run", Approver, Writes, "Pass on a person's answer to a run's question, and wait for the run to pause again or end. Ask your user first; never decide for them. A question is answered once.")
             .calls(runs::answer_run).waiting_for_a_run(),
-        define("answer_tool_approval", Approver, Writes, "Pass on a person's yes or no to a call that an agent wants to make, by session_id or schedule_id. Show your user the tool and its arguments first; never decide for them.")
+        define("answer_tool_approval", Approver, Writes, "Pass on a person's yes or no to a held call, by session_id or schedule_id. Show your user the tool and its arguments first; never decide for them.")
             .calls(chats::answer_tool_approval).waiting_for_a_run().also_taking(&["question_id", "agent"]),
         define("chat_with_agent", Runner, Writes, "Send an agent one message and wait for its reply. Pass the session_id back to go on. It may stop at `awaiting_approval`; the result's `next` says what to do.")
             .calls(chats::chat).waiting_for_a_run().showing_its_result(),
@@ -109,29 +110,29 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(workflow_edits::update_step),
         define("remove_step", Builder, Replaces, "Remove one step. Links to it stay, as warnings, until you change them.")
             .changes(workflow_edits::remove_step),
-        define("delete_orchestration", Builder, Deletes, "Delete a workflow. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_orchestration", Builder, Deletes, "Delete a workflow. Call twice: a preview gives the confirm_token.")
             .deletes::<workflows::Named>(),
         define("create_agent", Builder, Writes, "Create an agent: a model that calls tools until its job is done. Use it in a step of type agent, in chat_with_agent or in a schedule. For a team, make the members, then a delegate with `team`.")
             .changes(agents::create).also_taking(agents::UNADVERTISED),
         define("update_agent", Builder, Writes, "Set the given fields of an agent (see create_agent). An empty value clears one. Runs under way keep their version.")
             .changes(agents::update).also_taking(agents::UNADVERTISED),
-        define("delete_agent", Builder, Deletes, "Delete an agent. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_agent", Builder, Deletes, "Delete an agent. Call twice: a preview gives the confirm_token.")
             .deletes::<agents::Named>(),
         define("create_skill", Builder, Replaces, "Write instructions that agents load when they need them, or replace the skill of this name. Name it in an agent's `skills`.")
             .changes(skills::create),
-        define("delete_skill", Builder, Deletes, "Delete a skill. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_skill", Builder, Deletes, "Delete a skill. Call twice: a preview gives the confirm_token.")
             .deletes::<skills::Named>(),
         define("import_openapi", Builder, Replaces, "Make an HTTP tool of each operation in an OpenAPI document, replacing tools of the same names. `warnings` name the secrets that your user must set.")
             .changes(tools::import_openapi),
-        define("create_http_tool", Builder, Replaces, "Define an HTTP request for agents and tool steps to call, or replace the one of this name. In url, headers and body, {{name}} is an argument and {{global.KEY}} a secret, which your user sets with `synapse variables set KEY --host HOST`: never ask for its value. Other arguments go in the query (GET, DELETE) or the JSON body. A tool step asks nobody: put an approval before it.")
+        define("create_http_tool", Builder, Replaces, "Define an HTTP request for agents and tool steps to call, or replace the one of this name. In url, headers and body, {{name}} is an argument and {{global.KEY}} a secret, which your user sets with `synapse variables set KEY --host HOST`: never ask for its value. Other arguments go in the query (GET, DELETE) or the JSON body. A step with tool_arguments asks nobody: put an approval before it.")
             .changes(tools::create),
-        define("delete_custom_tool", Builder, Deletes, "Delete a tool. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_custom_tool", Builder, Deletes, "Delete a tool. Call twice: a preview gives the confirm_token.")
             .deletes::<tools::Named>(),
         define("create_schedule", Builder, Writes, "Run a workflow or an agent at set times, by cron or at an interval. It is on at once; check `next_times` with your user. A time is skipped while its last run is not over.")
             .changes(schedules::create).also_taking(schedules::IMPLIED),
         define("update_schedule", Builder, Writes, "Set the given fields of a schedule. `enabled: false` pauses it.")
             .changes(schedules::update).also_taking(schedules::IMPLIED),
-        define("delete_schedule", Builder, Deletes, "Delete a schedule. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_schedule", Builder, Deletes, "Delete a schedule. Call twice: a preview gives the confirm_token.")
             .deletes::<schedules::Named>(),
 
         define("list_knowledge_bases", Viewer, Reads, "List the knowledge bases, with their descriptions.")
@@ -144,9 +145,9 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(bases::create).knowledge(),
         define("add_document", Builder, Replaces, "Add a document, or replace the one of this name. For files on disk, run `synapse knowledge add BASE PATH`.")
             .calls(documents::add).knowledge().taking_a_document(),
-        define("delete_document", Builder, Deletes, "Delete a document. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_document", Builder, Deletes, "Delete a document. Call twice: a preview gives the confirm_token.")
             .deletes::<documents::Named>().knowledge(),
-        define("delete_knowledge_base", Builder, Deletes, "Delete a base. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_knowledge_base", Builder, Deletes, "Delete a base. Call twice: a preview gives the confirm_token.")
             .deletes::<Kb>().knowledge(),
         define("get_knowledge_base", Viewer, Reads, "Read one base.")
             .calls(bases::get).knowledge().not_over_mcp(),
@@ -167,7 +168,7 @@ pub(crate) fn all() -> Vec<Operation> {
             .calls(memory_tools::list_recent_memories::<Call>).memory_tool(),
         define("check_memory_status", Runner, Reads, memory_tools::CHECK_MEMORY_STATUS)
             .calls(memory_tools::check_memory_status::<Call>).memory_tool(),
-        define("forget_memories", Builder, Deletes, "Erase some of a person's memories, or with no `query` or `memory_ids` all that is kept of them. Two calls: the first gives a preview and a confirm_token, the second, with that token, erases for good.")
+        define("forget_memories", Builder, Deletes, "Erase some of a person's memories, or with no `query` or `memory_ids` all that is kept of them. Call twice: a preview gives the confirm_token. It erases for good.")
             .deletes::<forgetting::Forget>(),
 
         define("whoami", Runner, Reads, "The key's workspace, and how it tells end users apart.")
@@ -283,6 +284,8 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(apps::delete).not_over_mcp(),
         define("list_audit_log", Admin, Reads, "List who built, deleted, answered or set what, newest first.")
             .calls(audit::list).not_over_mcp(),
+        define("release_restored_runs", Operator, Writes, "Let all runs that were restored from a backup write without asking. What they sent after that backup is sent again.")
+            .calls(restores::release).not_over_mcp(),
         define("create_workspace", Operator, Writes, "Make a workspace. It shares nothing with the others.")
             .changes(workspaces::create).not_over_mcp(),
         define("list_workspaces", Operator, Reads, "List the workspaces.")
@@ -291,7 +294,7 @@ pub(crate) fn all() -> Vec<Operation> {
             .changes(workspaces::update).not_over_mcp(),
         define("export_workspace", Owner, Reads, "Read all that a workspace holds but its secrets, page by page.")
             .calls(workspaces::export).not_over_mcp(),
-        define("delete_workspace", Owner, Deletes, "Delete a workspace. The first call gives a preview and a confirm_token; the second, with it, deletes.")
+        define("delete_workspace", Owner, Deletes, "Delete a workspace. Call twice: a preview gives the confirm_token.")
             .deletes::<workspaces::Doomed>().not_over_mcp(),
 
         define("invite_member", Admin, Writes, "Make a link by which one person becomes a member. It works once, for a week.")

@@ -19,7 +19,44 @@ pub(super) fn check(plan: &Plan, findings: &mut Findings) {
             ));
         }
     }
+    answers_tested_whole(plan, findings);
+    skipped_approvals(plan, findings);
     unheard_answers(plan, findings);
+}
+
+/// An answer is an object, so `if state.answer` would take a no for a yes.
+fn answers_tested_whole(plan: &Plan, findings: &mut Findings) {
+    let answers: BTreeSet<_> =
+        plan.steps().filter(|step| step.is_approval()).flat_map(|step| &step.output_key).collect();
+    for step in plan.steps().filter(|step| matches!(step.action, Action::IfElse { .. })) {
+        let is_tested_whole = |key: &&String| answers.contains(key) && !step.reads.inspected_keys.contains(*key);
+        for key in step.reads.keys.iter().filter(is_tested_whole).filter(|key| !step.input_keys.contains(key)) {
+            findings.block(format!(
+                "Step {}: `state.{key}` is an object, so it is true even after a no. Test `state.{key}.approve`.",
+                quote(&step.id)
+            ));
+        }
+    }
+}
+
+/// A loop or branch runs its list, and would pass over an approval that only a link leads to.
+fn skipped_approvals(plan: &Plan, findings: &mut Findings) {
+    for step in plan.steps() {
+        let Some(next) = step.next.as_ref().and_then(|id| plan.steps.get(id)).filter(|next| next.is_approval()) else {
+            continue;
+        };
+        let lacks_it = |container: &&Step| {
+            !container.is_left_by(&next.id) && plan.containers_of(next).all(|other| other.id != container.id)
+        };
+        if let Some(container) = plan.containers_of(step).find(lacks_it) {
+            findings.block(format!(
+                "Step {}: {} does not list the approval {}, so nobody would be asked. Add it to the list.",
+                quote(&step.id),
+                quote(&container.id),
+                quote(&next.id)
+            ));
+        }
+    }
 }
 
 /// The first tool step after a yes, unless it is told the answer, and so is for either.

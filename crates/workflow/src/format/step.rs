@@ -357,9 +357,6 @@ fn read_action(reader: &mut Reader<'_, '_>, type_name: &str) -> Action {
         "switch" => {
             reader.require("switch_expression");
             let (cases, default) = (reader.routes("switch_cases"), reader.owned("switch_default_step_id"));
-            if let Some(case) = cases.keys().find(|case| ["true", "false"].contains(&case.as_str())) {
-                reader.warn(format!("the case `{case}` matches only that text; a boolean matches `True` or `False`."));
-            }
             Action::Switch { expression: reader.condition("switch_expression"), cases, default }
         }
         "loop" => Action::Loop(read_loop(reader).into()),

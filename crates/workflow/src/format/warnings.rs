@@ -62,16 +62,6 @@ fn unwritten_keys(plan: &Plan, findings: &mut Findings) {
 
 fn misread_keys(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String)) {
     match &step.action {
-        Action::IfElse { .. } => {
-            let answers =
-                plan.steps().filter(|other| other.is_approval()).filter_map(|other| other.output_key.as_ref());
-            for key in answers.filter(|key| step.reads.whole_keys.contains(*key)) {
-                warn(
-                    step,
-                    format!("`state.{key}` is an object, so it is true even after a no. Test `state.{key}.approve`."),
-                );
-            }
-        }
         Action::Evaluator(_) if step.reads.keys.is_empty() && step.id != plan.entry => {
             warn(step, "it sees only the run's message. Name what it should judge in `input_keys`.".into());
         }

@@ -62,7 +62,9 @@ impl<'c> Turn<'_, 'c> {
                 let value = expression.as_ref().map_or(Ok(Value::Null), |expression| expression.value(&state));
                 let value = value.map_err(|raised| format!("`switch_expression` raised {raised}"))?;
                 let text = text_of(&value);
-                let way = match (cases.get(&*text), default) {
+                // Python spells a boolean `True`, and JSON `true`.
+                let case = cases.get(&*text).or_else(|| cases.get(&value.as_bool()?.to_string()));
+                let way = match (case, default) {
                     (Some(target), _) => Way::to_or_stop(target),
                     (None, Some(default)) => Way::To(default.clone()),
                     (None, None) if cases.is_empty() => Way::Onward,
