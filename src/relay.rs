@@ -31,7 +31,7 @@ pub async fn relay(client: Client) -> Result<()> {
     while let Some(line) = lines.next_segment().await? {
         while tasks.try_join_next().is_some() {}
         under_way.retain(|_, task| !task.is_finished());
-        match serde_json::from_slice::<Value>(&line) {
+        match synapse_base::json::parse::<Value>(&line) {
             _ if line.trim_ascii().is_empty() => {}
             Err(error) => emit(&failure(&Value::Null, PARSE_ERROR, &format!("The line is not JSON: {error}."))),
             // Over HTTP, hanging up is how a request is cancelled.

@@ -39,7 +39,7 @@ pub async fn call(client: &Client, tool: Option<String>, arguments: Option<Strin
         Some("-") => std::io::read_to_string(std::io::stdin())?,
         given => given.unwrap_or("{}").to_owned(),
     };
-    let arguments = serde_json::from_str(&arguments)
+    let arguments = synapse_base::json::parse(&arguments)
         .context("The arguments must be a JSON object, such as '{\"run_id\": \"…\"}'")?;
     let result = client.call(&tool, arguments).await.inspect_err(|error| {
         if let Some(Refused(refusal)) = error.downcast_ref() {
@@ -70,7 +70,7 @@ pub async fn import(client: &Client, file: &Path) -> Result<()> {
     let bytes = std::fs::read(file).with_context(|| format!("Cannot read {}", file.display()))?;
     let (decoded, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     anyhow::ensure!(!is_malformed, "{} is not UTF-8. Save it as UTF-8; nothing was imported.", file.display());
-    let bundle: Value = serde_json::from_str(&decoded)
+    let bundle: Value = synapse_base::json::parse(decoded.as_bytes())
         .with_context(|| format!("{} is not JSON, so nothing was imported", file.display()))?;
     let imported = client.call("import_bundle", json!({"bundle": bundle})).await?;
     let mut count = 0;

@@ -1,10 +1,60 @@
 //! Questions about JSON values that several crates ask.
 
+use std::borrow::Cow;
 use std::io;
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::numbers;
+
 pub type Object = serde_json::Map<String, Value>;
+
+/// The length of `\ud83d`.
+const ESCAPE_BYTES: usize = 6;
+
+/// Reads JSON that someone else wrote.
+pub fn parse<T: DeserializeOwned>(text: impl AsRef<[u8]>) -> serde_json::Result<T> {
+    serde_json::from_slice(&without_half_characters(text.as_ref()))
+}
+
+/// JavaScript may cut a text in the middle of an emoji, and then writes one half of it, such as `\ud83d`. JSON allows
+/// that and UTF-8 does not, so each such half becomes U+FFFD, the replacement character.
+pub fn without_half_characters(json: &[u8]) -> Cow<'_, [u8]> {
+    let mut mended = Cow::Borrowed(json);
+    let mut at = 0;
+    while let Some(distance) = json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\')) {
+        at += distance;
+        match escaped_unit(json, at) {
+            Some(0xD800..=0xDBFF) if matches!(escaped_unit(json, at + ESCAPE_BYTES), Some(0xDC00..=0xDFFF)) => {
+                at += ESCAPE_BYTES;
+            }
+            Some(0xD800..=0xDFFF) => mended.to_mut()[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
+            _ => {}
+        }
+        // The escaped character may be another backslash, which starts nothing.
+        at += 2;
+    }
+    mended
+}
+
+/// The UTF-16 code unit of the `\u` escape that starts at `at`, if one does.
+fn escaped_unit(json: &[u8], at: usize) -> Option<u16> {
+    let digits = json.get(at..at + ESCAPE_BYTES)?.strip_prefix(br"\u")?;
+    u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+}
+
+/// Whether two values mean the same. Unlike `==`, this takes `1`, `1.0` and `1.00` for one number.
+pub fn same(a: &Value, b: &Value) -> bool {
+    match (a, b) {
+        (Value::Number(a), Value::Number(b)) => numbers::compare(a, b).is_eq(),
+        (Value::Array(a), Value::Array(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same(a, b)),
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len() && a.iter().all(|(name, a)| b.get(name).is_some_and(|b| same(a, b)))
+        }
+        _ => a == b,
+    }
+}
 
 /// Whether lists and objects nest more than `limit` deep in `value`.
 pub fn deeper_than(value: &Value, limit: usize) -> bool {
@@ -92,5 +142,22 @@ where
         if arguments["cursor"].is_null() {
             return Ok(all);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_half_a_character_is_replaced() {
+        for (written, read) in [
+            (r#""a\ud83d""#, "a\u{fffd}"),
+            (r#""\ude00\ud83d\ud83d\ude00\n""#, "\u{fffd}\u{fffd}😀\n"),
+            (r#""\\ud83d \\\uD83D\u0041""#, "\\ud83d \\\u{fffd}A"),
+        ] {
+            assert_eq!(parse::<String>(written).unwrap(), read);
+        }
+        assert!(parse::<Value>(r#""\"#).is_err());
     }
 }

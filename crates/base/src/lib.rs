@@ -4,6 +4,8 @@ pub mod conversation;
 mod error;
 pub mod json;
 pub mod limits;
+pub mod media;
+pub mod numbers;
 mod time;
 pub mod token;
 pub mod words;

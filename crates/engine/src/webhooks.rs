@@ -59,7 +59,7 @@ impl Engine {
         let workspace = workspaces::get(&self.store, &hook.workspace).await?;
         let workflow = workflows::get(&self.store, &workspace.id, &hook.workflow_id).await?;
         let plan = self.plan(&workspace.id, &workflow.id, workflow.version).await?;
-        let mut sent: Object = serde_json::from_str(&body).unwrap_or_default();
+        let mut sent: Object = json::parse(&body).unwrap_or_default();
         let inputs: Object = plan.inputs().filter_map(|(key, _)| sent.remove_entry(key)).collect();
         if inputs.values().any(|value| json::deeper_than(value, JSON_DEPTH)) {
             refuse!(LimitExceeded, "The JSON nests deeper than the limit of {JSON_DEPTH} levels. Flatten it.");

@@ -82,7 +82,7 @@ pub fn parse_json(bytes: &[u8]) -> Result<Value> {
             format!("The JSON nests deeper than the limit of {JSON_DEPTH} levels. Flatten it."),
         )
     };
-    match serde_json::from_slice(bytes) {
+    match json::parse(bytes) {
         Ok(value) if json::deeper_than(&value, JSON_DEPTH) => Err(too_deep()),
         Ok(value) => Ok(value),
         Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),

@@ -5,7 +5,7 @@ use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::{list, quote, shorten, suggest};
-use synapse_base::{Code, Error, Result, refuse};
+use synapse_base::{Code, Error, Result, numbers, refuse};
 
 use crate::Signature;
 
@@ -86,14 +86,14 @@ fn unwrap_strings(value: &mut Value, schema: &Value) {
         (Value::String(_), "string") => None,
         (Value::String(text), _) if text.trim().is_empty() => Some(Value::Null),
         (Value::String(text), "boolean") => serde_json::from_str(&text.to_lowercase()).ok().filter(|v| is_a(v, wanted)),
-        (Value::String(text), _) => serde_json::from_str(text).ok().filter(|parsed| is_a(parsed, wanted)),
+        (Value::String(text), _) => json::parse(text).ok().filter(|parsed| is_a(parsed, wanted)),
         _ => None,
     };
     if let Some(reread) = reread {
         *value = reread;
     }
     match value {
-        Value::Number(number) if wanted == "integer" && number.is_f64() => {
+        Value::Number(number) if wanted == "integer" && number.is_f64() && numbers::survives_as_float(number) => {
             if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 9e15) {
                 *number = (whole as i64).into();
             }
@@ -110,7 +110,7 @@ fn is_a(value: &Value, wanted: &str) -> bool {
     match value {
         Value::Null => true,
         Value::Bool(_) => wanted == "boolean",
-        Value::Number(number) => wanted == "number" || (wanted == "integer" && !number.is_f64()),
+        Value::Number(number) => wanted == "number" || (wanted == "integer" && numbers::is_integer(number)),
         Value::Array(_) => wanted == "array",
         Value::Object(_) => wanted == "object",
         Value::String(_) => wanted == "string",
@@ -118,11 +118,17 @@ fn is_a(value: &Value, wanted: &str) -> bool {
 }
 
 pub(crate) fn read<A: DeserializeOwned>(given: Object) -> Result<A> {
-    serde_path_to_error::deserialize(Value::Object(given)).map_err(|error| {
+    let read = if given.values().any(numbers::has_wide_integer) {
+        serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&json::to_text(&given)))
+    } else {
+        serde_path_to_error::deserialize(Value::Object(given))
+    };
+    read.map_err(|error| {
         let place =
             if error.path().iter().len() == 0 { "An argument".into() } else { quote(&error.path().to_string()) };
         let problem = error.inner().to_string();
-        let (found, wanted) = problem.rsplit_once(", expected ").unwrap_or((&problem, "another value"));
+        let problem = problem.split(" at line 1 column ").next().unwrap_or_default();
+        let (found, wanted) = problem.rsplit_once(", expected ").unwrap_or((problem, "another value"));
         let wanted = wanted.replace("u32", "a whole number, at least 0").replace("usize", "a whole number, at least 0");
         Error::new(
             Code::InvalidArguments,

@@ -5,6 +5,7 @@
 
 mod allocator;
 mod child;
+mod decimals;
 mod documents;
 mod pool;
 mod python;

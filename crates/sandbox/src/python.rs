@@ -8,8 +8,10 @@ use monty_types::{
 use serde_json::{Number, Value};
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{CODE_MEMORY_BYTES, CODE_TIME, JSON_DEPTH, MIB, RUN_STATE_BYTES, TOOL_REPLY_BYTES};
+use synapse_base::numbers;
 use synapse_base::words::{list, quote, shorten};
 
+use crate::decimals::keeping_digits;
 use crate::rewrite::{PRELUDE, Rewritten, rewrite};
 use crate::{CodeError, Reply, allocator};
 
@@ -45,31 +47,42 @@ pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
 }
 
 pub(crate) fn run(code: &str, state: Object) -> Reply {
-    evaluate(code, [state, Object::new()], PrintWriter::Disabled)
+    // One moment for the whole script, so that its dates agree with each other.
+    let now = jiff::Timestamp::now();
+    keeping_digits(state, |state| evaluate(code, [state, Object::new()], now, PrintWriter::Disabled))
 }
 
 pub(crate) fn run_tool(code: &str, arguments: Object) -> Reply {
+    let now = jiff::Timestamp::now();
+    keeping_digits(arguments, |arguments| printed_by(code, arguments, now))
+}
+
+fn printed_by(code: &str, arguments: Object, now: jiff::Timestamp) -> Reply {
     let mut streams = Vec::new();
-    let result =
-        evaluate(code, [Object::new(), arguments], PrintWriter::CollectStreams(&mut streams, Some(TOOL_REPLY_BYTES)));
+    let result = evaluate(
+        code,
+        [Object::new(), arguments],
+        now,
+        PrintWriter::CollectStreams(&mut streams, Some(TOOL_REPLY_BYTES)),
+    );
     let printed: String =
         streams.into_iter().filter(|(stream, _)| *stream == PrintStream::Stdout).map(|(_, text)| text).collect();
     Ok(match (result?, printed.trim_end()) {
         (result, "") if !result.is_null() => result,
         (_, text) => {
-            let as_json = serde_json::from_str(text).ok().filter(|value| !json::deeper_than(value, JSON_DEPTH));
+            let as_json = json::parse(text).ok().filter(|value| !json::deeper_than(value, JSON_DEPTH));
             as_json.unwrap_or_else(|| serde_json::json!({"output": text}))
         }
     })
 }
 
 /// `inputs` are `state` and `_args`.
-fn evaluate(code: &str, inputs: [Object; 2], prints: PrintWriter<'_>) -> Reply {
+fn evaluate(code: &str, inputs: [Object; 2], now: jiff::Timestamp, prints: PrintWriter<'_>) -> Reply {
     let script = compile(code)?;
     let inputs = inputs.into_iter().map(|input| to_python(input.into())).chain([MontyObject::None]).collect();
     // The headroom lets Monty notice the limit and unwind before the allocator ends the process.
     allocator::count_up_to(CODE_MEMORY_BYTES + CODE_MEMORY_BYTES / 4);
-    let result = execute(script, inputs, prints);
+    let result = execute(script, inputs, now, prints);
     allocator::stop_counting();
     let result = result.map_err(|error| match error.exc_type() {
         ExcType::TimeoutError => CodeError::out_of_time(),
@@ -86,12 +99,11 @@ fn evaluate(code: &str, inputs: [Object; 2], prints: PrintWriter<'_>) -> Reply {
 fn execute(
     script: MontyRun,
     inputs: Vec<MontyObject>,
+    now: jiff::Timestamp,
     mut prints: PrintWriter<'_>,
 ) -> Result<MontyObject, MontyException> {
     let limits = ResourceLimits::default().max_duration(CODE_TIME).max_memory(CODE_MEMORY_BYTES);
     let mut progress = script.start(inputs, ResourceTracker::new(limits), prints.reborrow())?;
-    // One moment for the whole script, so that its dates agree with each other.
-    let now = jiff::Timestamp::now();
     loop {
         progress = match progress {
             RunProgress::Complete(result) => return Ok(result),
@@ -151,10 +163,10 @@ fn to_python(value: Value) -> MontyObject {
     match value {
         Value::Null => MontyObject::None,
         Value::Bool(truth) => MontyObject::Bool(truth),
-        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
-            (Some(int), _) => MontyObject::Int(int),
-            (None, Some(large)) => MontyObject::BigInt(large.into()),
-            (None, None) => MontyObject::Float(number.as_f64().unwrap_or_default()),
+        Value::Number(number) if let Some(int) = number.as_i64() => MontyObject::Int(int),
+        Value::Number(number) => match number.to_string().parse() {
+            Ok(large) => MontyObject::BigInt(large),
+            Err(_) => MontyObject::Float(numbers::nearest_float(&number)),
         },
         Value::String(text) => MontyObject::String(text),
         Value::Array(items) => MontyObject::List(items.into_iter().map(to_python).collect()),
@@ -174,7 +186,7 @@ fn to_json(object: MontyObject, depth_left: usize) -> Result<Value, String> {
         MontyObject::None => Value::Null,
         MontyObject::Bool(truth) => truth.into(),
         MontyObject::Int(int) => int.into(),
-        MontyObject::BigInt(int) => u64::try_from(int).map_err(|_| "holds an integer over 64 bits; use str()")?.into(),
+        MontyObject::BigInt(int) => int.to_string().parse::<Number>().map_err(|_| "holds a huge integer")?.into(),
         MontyObject::Float(float) => Number::from_f64(float).ok_or("holds nan or inf, which JSON cannot")?.into(),
         MontyObject::String(text) => text.into(),
         MontyObject::List(items)

@@ -3,16 +3,20 @@
 use std::borrow::Cow;
 
 use serde_json::Value;
-use synapse_base::{json, limits::JSON_DEPTH};
+use synapse_base::limits::JSON_DEPTH;
+use synapse_base::{json, numbers};
 
-/// Python's `str()` for scalars (`True`, `None`, `1.0`); JSON for lists and objects.
+/// Python's `str()` for scalars (`True`, `None`, `1.0`); JSON for lists and objects. A number that a float
+/// would round keeps its digits.
 pub fn text_of(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(text) => text.into(),
         Value::Null => "None".into(),
         Value::Bool(true) => "True".into(),
         Value::Bool(false) => "False".into(),
-        Value::Number(number) if number.is_f64() => float_text(number.as_f64().unwrap_or_default()).into(),
+        Value::Number(number) if number.is_f64() && numbers::survives_as_float(number) => {
+            float_text(numbers::nearest_float(number)).into()
+        }
         other => other.to_string().into(),
     }
 }
@@ -31,7 +35,7 @@ pub(crate) fn float_text(number: f64) -> String {
 }
 
 pub(crate) fn parse_json(text: &str) -> Option<Value> {
-    serde_json::from_str(text).ok().filter(|value| !json::deeper_than(value, JSON_DEPTH))
+    json::parse(text).ok().filter(|value| !json::deeper_than(value, JSON_DEPTH))
 }
 
 /// The JSON in `text`: all of it, else each fenced block, else each outermost object or list.

@@ -4,6 +4,7 @@ mod accept;
 mod handler;
 mod results;
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 use axum::body::Body;
@@ -13,7 +14,7 @@ use axum::response::Response;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use synapse_base::limits::{DOCUMENT_REQUEST_BYTES, REQUEST_BYTES};
-use synapse_base::{Error, Result, refuse};
+use synapse_base::{Error, Result, json, refuse};
 use synapse_memory::Pins;
 use synapse_operations::{Gateway, Operations, Visit};
 
@@ -57,6 +58,11 @@ impl Endpoint {
             );
         }
         drop(message);
+        // rmcp reads the message again, and less kindly.
+        let bytes = match json::without_half_characters(&bytes) {
+            Cow::Owned(mended) => mended.into(),
+            Cow::Borrowed(_) => bytes,
+        };
         let accepts = Accepts::take_from(&mut head.headers);
         let limited = Limited::default();
         head.extensions.insert((client, accepts, limited.clone()));

@@ -48,7 +48,8 @@ pub(super) fn task(
 fn input_requests(forms: Forms) -> Result<InputRequests, ErrorData> {
     let request = |(key, (message, schema))| {
         let params = json!({"mode": "form", "message": message, "requestedSchema": schema});
-        Ok((key, serde_json::from_value(json!({"method": "elicitation/create", "params": params}))?))
+        // Through text, in case the form holds an integer past 64 bits.
+        Ok((key, serde_json::from_str(&json!({"method": "elicitation/create", "params": params}).to_string())?))
     };
     forms
         .into_iter()

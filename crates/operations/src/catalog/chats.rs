@@ -22,6 +22,11 @@ const LONGEST_WAIT_SECONDS: f64 = 600.0;
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 struct Wait {
     /// Default 120, at most 600.
+    #[serde(
+        default,
+        deserialize_with = "synapse_base::numbers::optional_float",
+        skip_serializing_if = "Option::is_none"
+    )]
     wait_seconds: Option<f64>,
 }
 

@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use synapse_base::numbers;
+
 use super::Raised;
 use super::object::{Number, Py, check_size};
 use super::operators::int_result;
@@ -19,6 +21,7 @@ pub(super) fn call<'s>(name: &str, arguments: Vec<Py<'s>>) -> Result<Py<'s>, Rai
         ("int", []) => Ok(Py::Int(0)),
         ("int", [Py::Str(text)]) => parse_int(text, 10),
         ("int", [Py::Str(text), base]) => parse_int(text, base.integer()?),
+        ("int", [Py::Long(number)]) if numbers::is_integer(number) => Ok(Py::Long(number)),
         ("int", [value]) => match number(value)? {
             Number::Int(int) => Ok(Py::Int(int)),
             Number::Float(float) => whole(float.trunc()),

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 
 use serde_json::Value;
 use synapse_base::limits::RUN_STATE_BYTES;
+use synapse_base::numbers;
 
 use super::Raised;
 use crate::text::{float_text, text_of};
@@ -18,6 +19,8 @@ pub(super) enum Py<'s> {
     Bool(bool),
     Int(i128),
     Float(f64),
+    /// A number of the state that neither of those can hold. Arithmetic takes the nearest float.
+    Long(&'s serde_json::Number),
     Str(Cow<'s, str>),
     List(Vec<Py<'s>>),
     Tuple(Vec<Py<'s>>),
@@ -57,7 +60,13 @@ impl<'s> From<&'s Value> for Py<'s> {
         match value {
             Value::Null => Self::None,
             Value::Bool(truth) => Self::Bool(*truth),
-            Value::Number(n) => n.as_i128().map_or_else(|| Self::Float(n.as_f64().unwrap_or_default()), Self::Int),
+            Value::Number(number) => match number.as_i128() {
+                Some(int) => Self::Int(int),
+                None if number.is_f64() && numbers::survives_as_float(number) => {
+                    Self::Float(numbers::nearest_float(number))
+                }
+                None => Self::Long(number),
+            },
             Value::String(text) => Self::Str(text.into()),
             container => Self::Stored(container),
         }
@@ -87,7 +96,8 @@ impl<'s> Py<'s> {
             Self::None => "NoneType",
             Self::Bool(_) => "bool",
             Self::Int(_) => "int",
-            Self::Float(_) => "float",
+            Self::Long(number) if numbers::is_integer(number) => "int",
+            Self::Float(_) | Self::Long(_) => "float",
             Self::Str(_) => "str",
             Self::List(_) | Self::Stored(Value::Array(_)) => "list",
             Self::Tuple(_) => "tuple",
@@ -123,6 +133,7 @@ impl<'s> Py<'s> {
             Self::Bool(truth) => Some(Number::Int(truth.into())),
             Self::Int(int) => Some(Number::Int(int)),
             Self::Float(float) => Some(Number::Float(float)),
+            Self::Long(number) => Some(Number::Float(numbers::nearest_float(number))),
             _ => None,
         }
     }
@@ -175,6 +186,7 @@ impl<'s> Py<'s> {
     /// The same text for keys that are equal, such as `1`, `1.0` and `True`.
     fn hash_text(&self) -> String {
         match (self, self.number()) {
+            (Self::Long(number), _) => number.to_string(),
             (_, Some(Number::Int(int))) => int.to_string(),
             (_, Some(Number::Float(float))) if float.fract() == 0.0 => format!("{:.0}", float + 0.0),
             (Self::Tuple(items), _) => format!("{:?}", items.iter().map(Self::hash_text).collect::<Vec<_>>()),
@@ -197,6 +209,7 @@ impl<'s> Py<'s> {
     pub(super) fn equals(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::None, Self::None) => true,
+            (Self::Long(a), Self::Long(b)) => numbers::compare(a, b).is_eq(),
             (Self::Str(a), Self::Str(b)) => a == b,
             (Self::List(a), Self::List(b)) | (Self::Tuple(a), Self::Tuple(b)) => {
                 a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.equals(b))
@@ -214,6 +227,9 @@ impl<'s> Py<'s> {
 
     /// `None` where neither is smaller: a NaN, or sets of which neither holds the other.
     pub(super) fn order(&self, other: &Self) -> Result<Option<Ordering>, Raised> {
+        if let (Self::Long(a), Self::Long(b)) = (self, other) {
+            return Ok(Some(numbers::compare(a, b)));
+        }
         if let Some((a, b)) = self.number().zip(other.number()) {
             return Ok(a.order(b));
         }
@@ -243,6 +259,7 @@ impl<'s> Py<'s> {
             Self::Bool(truth) => text_of(&Value::Bool(*truth)).into_owned(),
             Self::Int(int) => int.to_string(),
             Self::Float(float) => float_text(*float),
+            Self::Long(number) => number.to_string(),
             Self::Str(text) => string_repr(text),
             Self::List(items) => format!("[{}]", joined(items)),
             Self::Tuple(items) => format!("({}{})", joined(items), if items.len() == 1 { "," } else { "" }),
@@ -261,6 +278,7 @@ impl<'s> Py<'s> {
     pub(super) fn weight(&self) -> usize {
         match self {
             Self::Str(text) => text.len(),
+            Self::Long(number) => synapse_base::json::byte_size(number),
             Self::List(items) | Self::Tuple(items) | Self::Set(items) => {
                 items.iter().map(|item| item.weight() + 8).sum()
             }
@@ -277,6 +295,7 @@ impl<'s> Py<'s> {
             Self::Bool(truth) => Value::Bool(*truth),
             Self::Int(int) => serde_json::Number::from_i128(*int).ok_or_else(no_json)?.into(),
             Self::Float(float) => serde_json::Number::from_f64(*float).ok_or_else(no_json)?.into(),
+            Self::Long(number) => (*number).clone().into(),
             Self::Str(text) => text.as_ref().into(),
             Self::List(items) | Self::Tuple(items) | Self::Set(items) => {
                 items.iter().map(Self::to_json).collect::<Result<_, _>>()?

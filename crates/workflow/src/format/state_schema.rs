@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
+use synapse_base::numbers;
 use synapse_base::words::{list, quote, suggest};
 
 use super::reader::key_fault;
@@ -63,7 +64,7 @@ impl Type {
     fn fits(self, value: &Value) -> bool {
         match self {
             Self::Str => value.is_string(),
-            Self::Int => value.is_i64() || value.is_u64(),
+            Self::Int => value.as_number().is_some_and(numbers::is_integer),
             Self::Float => value.is_number(),
             Self::Bool => value.is_boolean(),
             Self::List => value.is_array(),
@@ -83,8 +84,10 @@ impl Type {
             (_, Value::String(text)) => parse_json(text),
             _ => Some(value.clone()),
         };
-        let whole =
-            |number: &Value| number.as_f64().filter(|n| self == Self::Int && n.fract() == 0.0 && n.abs() < 9e15);
+        let whole = |value: &Value| {
+            let float = value.as_number().filter(|number| numbers::survives_as_float(number))?.as_f64();
+            float.filter(|n| self == Self::Int && n.fract() == 0.0 && n.abs() < 9e15)
+        };
         let converted = converted.map(|value| whole(&value).map_or(value, |whole| json!(whole as i64)));
         converted.filter(|converted| self.fits(converted)).ok_or(value)
     }
