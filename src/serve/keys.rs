@@ -11,7 +11,7 @@ use crate::data_dir::{Contact, DataDir};
 
 const ANOTHER_KEY: &str = "This database has another secret key. Set SYNAPSE_SECRET_KEY to the one that its other nodes or its last server \
     had; a server that was given none keeps it in secret.key in its data folder. If that key is lost, start once \
-    with --replace-secret-key, and set the variables, provider keys and apps again.";
+    with --replace-secret-key, and set the variables, provider keys, apps and tools' headers again.";
 
 /// Refuses any but the database's own: two nodes with two keys would each seal what the other cannot open.
 pub(super) async fn secret_key(store: &Store, options: &Serve, data_dir: &DataDir) -> Result<SecretKey> {
@@ -27,6 +27,7 @@ pub(super) async fn secret_key(store: &Store, options: &Serve, data_dir: &DataDi
         SecretKey::forget(store).await?;
     }
     ensure!(key.fits(store).await?, ANOTHER_KEY);
+    synapse_tools::seal_stored_headers(store, &key).await?;
     Ok(key)
 }
 

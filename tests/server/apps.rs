@@ -1,5 +1,8 @@
 //! Apps. A second Synapse is one, and so is the MCP project's own `server-everything`.
 
+mod results;
+pub mod stand_in;
+
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 

@@ -1,8 +1,9 @@
 //! Tools from an OpenAPI document.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::{Output, Provider, Server, assert_says};
+use crate::tools::site::{Site, call_once, server_for_sites};
 
 const DESK: &str = "
 openapi: 3.0.3
@@ -96,4 +97,122 @@ async fn swagger_is_read_too_and_what_is_no_document_is_refused() {
         let arguments = json!({"spec_text": spec_text, "base_url": "https://api.test", "tags": [tags]});
         assert_says(mcp.refused("import_openapi", arguments, "invalid_arguments").await, words);
     }
+}
+
+fn document(site: &Site, paths: Value) -> Value {
+    json!({"openapi": "3.1.0", "info": {"title": "Shop"}, "servers": [{"url": site.url}], "paths": paths})
+}
+
+#[tokio::test]
+async fn an_operation_goes_to_its_own_server() {
+    let (main, other, server) = (Site::start().await, Site::start().await, server_for_sites().await);
+    let mcp = server.mcp().await;
+    let paths = json!({
+        "/files": {
+            "servers": [{"url": format!("{}/{{version}}", other.url), "variables": {"version": {"default": "v2"}}}],
+            "delete": {"operationId": "remove"},
+            "get": {"operationId": "list", "servers": [{"url": "/v3"}]},
+            "head": {},
+        },
+        "/same": {"servers": [{"url": main.url}], "get": {"operationId": "same"}},
+    });
+    let spec = document(&main, paths);
+    let imported = mcp.call("import_openapi", json!({"spec_text": spec})).await;
+    call_once(&mcp, "remove", json!({})).await;
+    assert_eq!(other.only_request().path, "/v2/files");
+    call_once(&mcp, "list", json!({})).await;
+    assert_eq!(main.only_request().path, "/v3/files");
+    assert_says(&imported["warnings"], "HEAD `/files` was left out");
+
+    let staging = Site::start().await;
+    let imported =
+        mcp.call("import_openapi", json!({"spec_text": spec, "base_url": staging.url, "name_prefix": "test"})).await;
+    assert_eq!(imported["tools"], json!(["test_list", "test_same"]));
+    assert_says(&imported["warnings"][0], "DELETE `/files` was left out. It is on a server of its own");
+    call_once(&mcp, "test_same", json!({})).await;
+    assert_eq!(staging.only_request().path, "/same");
+}
+
+/// The values and their spellings are those of "Style Examples" in the OpenAPI 3.1 specification.
+#[tokio::test]
+async fn parameters_are_written_in_their_style() {
+    let (site, server) = (Site::start().await, server_for_sites().await);
+    let mcp = server.mcp().await;
+    let (list, object) = (json!(["blue", "black", "brown"]), json!({"R": 100, "G": 200, "B": 150}));
+    let as_json = json!({"application/json": {"schema": {"type": "object"}}});
+    for (mut parameter, value, sent) in [
+        (json!({"in": "path", "schema": {"type": "array"}}), &list, "/blue,black,brown"),
+        (json!({"in": "path", "schema": {"type": "array"}}), &json!(["a,b", "c/d"]), "/a%2Cb,c%2Fd"),
+        (json!({"in": "path", "schema": {"type": "object"}}), &object, "/R,100,G,200,B,150"),
+        (json!({"in": "path", "explode": true, "schema": {"type": "object"}}), &object, "/R=100,G=200,B=150"),
+        (json!({"in": "path", "style": "matrix", "schema": {"type": "array"}}), &list, "/;color=blue,black,brown"),
+        (json!({"in": "path", "style": "label", "schema": {"type": "string"}}), &json!("blue"), "/.blue"),
+        (json!({"in": "query", "content": as_json}), &json!({"R": [1]}), "/?color=%7B%22R%22%3A%5B1%5D%7D"),
+        (json!({"in": "header", "required": true, "schema": {"type": "array"}}), &list, "/blue,black,brown"),
+    ] {
+        parameter["name"] = "color".into();
+        let path = if parameter["in"] == "path" { "/{color}" } else { "/" };
+        let spec = document(&site, json!({path: {"get": {"operationId": "paint", "parameters": [parameter]}}}));
+        let prefix = synapse_base::token::new_id("a");
+        mcp.call("import_openapi", json!({"spec_text": spec, "name_prefix": prefix})).await;
+        call_once(&mcp, &format!("{prefix}_paint"), json!({"color": value})).await;
+        let request = site.only_request();
+        assert_eq!(request.path + request.headers.get("color").map_or("", |color| color.to_str().unwrap()), sent);
+    }
+}
+
+#[tokio::test]
+async fn a_form_is_sent_with_the_key_that_is_optional() {
+    let (site, server) = (Site::start().await, server_for_sites().await);
+    let mcp = server.mcp().await;
+    let fields = json!({"To": {"type": "string"}, "Url": {"type": "array"}, "Extra": {"type": "object"}, "meta": {"type": "object"}});
+    let form = json!({"schema": {"properties": fields}, "encoding": {"meta": {"style": "deepObject"}}});
+    let operation = json!({"operationId": "text", "security": [{}, {"key": []}],
+        "requestBody": {"content": {"multipart/form-data": {}, "application/x-www-form-urlencoded": form}}});
+    let mut spec =
+        document(&site, json!({"/texts": {"post": operation}, "/me": {"get": {"security": [{}, {"key": []}]}}}));
+    spec["components"] = json!({"securitySchemes": {"key": {"type": "apiKey", "in": "header", "name": "X-Key"}}});
+    mcp.call("import_openapi", json!({"spec_text": spec})).await;
+    Output::of(&mut server.command(&["variables", "set", "SHOP_KEY", "--host", "127.0.0.1"]), "a-key");
+
+    call_once(&mcp, "get_me", json!({})).await;
+    assert_eq!(site.only_request().headers.get("x-key").unwrap(), "a-key");
+    call_once(&mcp, "text", json!({"To": "+1", "Url": ["a", "b"], "Extra": {"n": 1}, "meta": {"n": 1}})).await;
+    assert_eq!(site.only_request().body, "To=%2B1&Url=a&Url=b&Extra=%7B%22n%22%3A1%7D&meta%5Bn%5D=1");
+}
+
+#[tokio::test]
+async fn an_operation_that_a_tool_would_get_wrong_is_left_out_by_name() {
+    let (site, server) = (Site::start().await, server_for_sites().await);
+    let mcp = server.mcp().await;
+    let spec_text = include_str!("openapi/parameter-in-capitals.yaml");
+    assert_says(
+        mcp.refused("import_openapi", json!({"spec_text": spec_text}), "invalid_arguments").await,
+        "`in: Path`",
+    );
+    let xml = json!({"application/xml": {"schema": {"type": "object"}}});
+    for (operation, words) in [
+        (json!({"parameters": [{"name": "id", "in": "path"}, {"name": "id", "in": "query"}]}), "two parameters"),
+        (json!({"parameters": [{"name": "id", "in": "path", "style": "matrix", "explode": true}]}), "exploded style"),
+        (json!({"parameters": [{"name": "cart", "in": "cookie", "required": true}]}), "the cookie `cart`"),
+        (json!({"requestBody": {"content": xml}}), "cannot write `application/xml`"),
+        (json!({"security": [{"certificate": []}]}), "It needs `certificate`"),
+    ] {
+        let mut spec = document(&site, json!({"/{id}": {"get": {}, "put": operation}}));
+        spec["components"] = json!({"securitySchemes": {"certificate": {"type": "mutualTLS"}}});
+        let imported = mcp.call("import_openapi", json!({"spec_text": spec})).await;
+        assert_says(&imported["warnings"][0], "PUT `/{id}` was left out");
+        assert_says(&imported["warnings"][0], words);
+    }
+}
+
+#[tokio::test]
+async fn yaml_may_hold_an_integer_past_64_bits_and_merge_mappings() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let imported = mcp.call("import_openapi", json!({"spec_text": include_str!("openapi/big-integer.yaml")})).await;
+    assert_eq!(imported["tools"], json!(["list_pets"]));
+    let merging = "host: api.example.com\nx: &x {operationId: shared, summary: Merged}\npaths: {/a: {get: {<<: *x, operationId: a}}}";
+    mcp.call("import_openapi", json!({"spec_text": merging})).await;
+    assert_eq!(mcp.call("list_tools", json!({})).await["tools"][0]["description"], "Merged");
 }

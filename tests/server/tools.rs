@@ -1,5 +1,9 @@
 //! HTTP tools, against a site on loopback.
 
+mod bodies;
+mod credentials;
+pub mod site;
+
 use axum::Json;
 use axum::http::StatusCode;
 use serde_json::{Value, json};

@@ -53,3 +53,17 @@ async fn an_address_that_was_replaced_or_deleted_starts_nothing() {
     server.cli(&["call", "delete_webhook", r#"{"orchestration_id": "Order"}"#]);
     assert_eq!(post(&server, &new, "", &body).await.0, 404);
 }
+
+#[tokio::test]
+async fn a_body_of_bytes_starts_nothing_and_text_is_read_in_its_charset() {
+    let (server, path) = server_with_a_hook().await;
+    let send = async |content_type: &str, body: &'static [u8]| {
+        server.http(Method::POST, &path).header("content-type", content_type).body(body).send().await.unwrap()
+    };
+    for (content_type, body) in [("application/pdf", &b"%PDF-1.4"[..]), ("application/octet-stream", b"\x08\x00\x12")] {
+        assert_says(send(content_type, body).await.text().await.unwrap(), "not text");
+    }
+    let run =
+        send("application/json; charset=iso-8859-1", b"{\"order\": 7, \"customer\": {\"name\": \"Caf\xe9\"}}").await;
+    assert_eq!(server.mcp().await.settled(&run.json().await.unwrap()).await["response"], "7 for Café, up to 100");
+}

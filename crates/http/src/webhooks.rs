@@ -5,8 +5,9 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, StatusCode, header};
 use serde_json::{Value, json};
+use synapse_base::media::MediaType;
 use synapse_base::{Code, Error};
 
 use crate::body::{Room, read_bytes};
@@ -22,8 +23,10 @@ pub(crate) async fn receive(
     body: Body,
 ) -> Result<(StatusCode, Json<Value>), Refusal> {
     let hook = server.operations.webhook(&secret).await?;
-    let body = String::from_utf8(read_bytes(body, Room::Usual).await?.into())
-        .map_err(|_| Error::new(Code::BadRequest, "The body is not UTF-8. Send JSON or text in UTF-8."))?;
+    let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let body = MediaType::of(content_type).text(&read_bytes(body, Room::Usual).await?).map(String::from);
+    let not_text = "The body is not text. Send JSON or text, in UTF-8 or the charset that its Content-Type names.";
+    let body = body.ok_or_else(|| Error::new(Code::BadRequest, not_text))?;
     let delivery_id =
         DELIVERY_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok().filter(|id| !id.is_empty()));
     let run_id = server.operations.start_by_webhook(hook, body, delivery_id).await?;

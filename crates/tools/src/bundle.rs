@@ -6,13 +6,15 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
+use synapse_store::WorkspaceId;
 
 use crate::apps::{AUTHORIZATION, App, Connection, NewApp};
-use crate::http::QueryStyle;
-use crate::{HttpTool, PythonTool, Tool};
+use crate::http::Style;
+use crate::{HIDDEN, HttpTool, PythonTool, SecretKey, Tool};
 
 /// The format's fields that a tool keeps as they came.
 const KEPT: &[&str] = &["generalName", "group", "annotations", "outputSchema", "schemaParams", "globals"];
@@ -38,7 +40,9 @@ struct WrittenTool {
     headers: IndexMap<String, String>,
     body: Option<Value>,
     #[serde(default)]
-    query: IndexMap<String, QueryStyle>,
+    query: IndexMap<String, Style>,
+    #[serde(default)]
+    styles: IndexMap<String, Style>,
 }
 
 /// Files put null or an empty text where they have nothing to say.
@@ -52,9 +56,19 @@ fn read_entry<T: DeserializeOwned>(entry: &Value) -> Result<T> {
     T::deserialize(filled_fields(entry)).map_err(|why| Error::new(Code::InvalidBundle, format!("{why}.")))
 }
 
+/// Whether a tool or an app was exported by someone who may not see its address or its arguments.
+pub fn is_withheld(entry: &Value) -> bool {
+    entry["url"].as_str().is_some_and(|url| url.ends_with(HIDDEN)) || entry["args"] == json!([HIDDEN])
+}
+
 /// The tool, and warnings. A blank header keeps its value from `current`, if that goes to the same place.
-pub fn read_tool(entry: &Value, current: Option<&Tool>) -> Result<(Tool, Vec<String>)> {
-    let WrittenTool { name, description, input_schema, tool_type, code, url, method, headers, body, query } =
+pub fn read_tool(
+    entry: &Value,
+    current: Option<&Tool>,
+    key: &SecretKey,
+    workspace: &WorkspaceId,
+) -> Result<(Tool, Vec<String>)> {
+    let WrittenTool { name, description, input_schema, tool_type, code, url, method, headers, body, query, styles } =
         read_entry(entry)?;
     let more = filled_fields(entry).into_iter().filter(|(name, _)| KEPT.contains(&name.as_str())).collect();
     match tool_type.as_deref() {
@@ -68,16 +82,21 @@ pub fn read_tool(entry: &Value, current: Option<&Tool>) -> Result<(Tool, Vec<Str
         Some(other) => refuse!(InvalidBundle, "`tool_type` must be http or python, not {}.", quote(other)),
     }
     let method = method.unwrap_or("POST".into());
-    let mut tool = HttpTool { name, description, url, method, headers, input_schema, body, query, more }.checked()?;
+    let sealed_headers = IndexMap::new();
+    let tool =
+        HttpTool { name, description, url, method, headers, sealed_headers, input_schema, body, query, styles, more };
+    let mut tool = tool.checked()?;
     let origin = tool.origin()?.origin();
     let current = match current {
-        Some(Tool::Http(current)) if current.origin().is_ok_and(|url| url.origin() == origin) => Some(current),
+        Some(Tool::Http(current)) if current.origin().is_ok_and(|url| url.origin() == origin) => {
+            current.opened(key, workspace).ok()
+        }
         _ => None,
     };
     let mut blank = Vec::new();
     tool.headers.retain(|name, value| {
         if value.is_empty() {
-            *value = current.and_then(|current| current.headers.get(name)).cloned().unwrap_or_default();
+            *value = current.as_ref().and_then(|current| current.headers.get(name)).cloned().unwrap_or_default();
             blank.extend(value.is_empty().then(|| name.clone()));
         }
         !value.is_empty()
@@ -90,13 +109,21 @@ pub fn read_tool(entry: &Value, current: Option<&Tool>) -> Result<(Tool, Vec<Str
     Ok((Tool::Http(tool), (!blank.is_empty()).then_some(warning).into_iter().collect()))
 }
 
-/// `None` for an app's tool, which comes with its app.
-pub fn write_tool(tool: Tool) -> Option<Value> {
+/// As someone of this role may see it. `None` for an app's tool, which comes with its app.
+pub fn write_tool(tool: Tool, role: Role, key: &SecretKey, workspace: &WorkspaceId) -> Option<Value> {
     let (mut written, more) = match tool {
         Tool::Http(tool) => {
-            let HttpTool { name, description, url, method, headers, input_schema, body, query, mut more } =
-                tool.with_fixed_headers_as("");
-            more.extend((!query.is_empty()).then(|| ("query".into(), json!(query))));
+            let tool = if role < Role::Builder { tool.for_a_viewer() } else { tool.for_a_builder(key, workspace, "") };
+            let body = match &tool.body {
+                Some(Value::String(text)) if tool.sends_text() => Some(text.clone()),
+                other => other.as_ref().map(Value::to_string),
+            };
+            let HttpTool { name, description, url, method, headers, input_schema, query, styles, mut more, .. } = tool;
+            for (field, styles) in [("query", query), ("styles", styles)] {
+                if !styles.is_empty() {
+                    more.insert(field.into(), json!(styles));
+                }
+            }
             let written = json!({
                 "name": name,
                 "tool_type": "http",
@@ -105,7 +132,7 @@ pub fn write_tool(tool: Tool) -> Option<Value> {
                 "method": method,
                 "headers": headers,
                 "inputSchema": input_schema,
-                "body": body.map(|body| body.to_string()),
+                "body": body,
             });
             (written, more)
         }
@@ -151,11 +178,12 @@ pub fn read_app(entry: &Value) -> Result<NewApp> {
     NewApp { name, label, connection, secrets }.checked()
 }
 
-pub fn write_app(App { name, settings, .. }: App) -> Value {
+/// As someone of this role may see it.
+pub fn write_app(App { name, settings, .. }: App, role: Role) -> Value {
     let settings = settings.0;
     let mut written = json!({"name": name, "label": settings.label});
     let mut blanked: BTreeMap<_, _> = settings.secrets.into_iter().map(|name| (name, "")).collect();
-    match settings.connection {
+    match settings.connection.shown_to(role) {
         Connection::Remote { url } => {
             (written["server_type"], written["url"]) = ("remote".into(), url.into());
             written["token"] = blanked.remove(AUTHORIZATION).map_or("", |_| BLANKED_TOKEN).into();

@@ -6,18 +6,26 @@ use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::CONTENT_TYPE;
-use reqwest::{Request, Response, StatusCode};
+use reqwest::{Request, Response};
 use serde_json::Value;
 use synapse_base::json;
 use synapse_base::limits::{MIB, TOOL_REPLY_BYTES};
+use synapse_base::media::MediaType;
 use synapse_base::words::shorten;
 
-use crate::CallError::{self, Failed, ServerFault, Unknown};
+use crate::CallError::{self, Failed, Unknown};
 use crate::PrivateHosts;
-use crate::variables::Secrets;
+use crate::echoes::Echoes;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const QUOTED_REPLY_CHARS: usize = 500;
+
+pub(crate) enum Reply {
+    /// JSON as JSON, and other text as text.
+    Read(Value),
+    /// It is not text. This describes it.
+    Bytes(String),
+}
 
 pub(crate) struct Client {
     pub(crate) private_hosts: PrivateHosts,
@@ -65,7 +73,7 @@ impl Client {
     }
 
     /// The reply's head, and its body.
-    pub(crate) async fn exchange(&self, mut request: Request, time: Duration) -> Result<(Response, Value), CallError> {
+    pub(crate) async fn exchange(&self, mut request: Request, time: Duration) -> Result<(Response, Reply), CallError> {
         self.private_hosts.check_literal(request.url()).map_err(Failed)?;
         *request.timeout_mut() = Some(time);
         let broken = |error: reqwest::Error| match error.without_url() {
@@ -74,47 +82,61 @@ impl Client {
             error => Unknown(format!("The connection broke: {}", cause(&error))),
         };
         let mut response = self.http().map_err(Failed)?.execute(request).await.map_err(broken)?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if bytes.len() + chunk.len() > TOOL_REPLY_BYTES {
-                let (status, limit) = (response.status(), TOOL_REPLY_BYTES / MIB);
-                return Err(Unknown(format!("The reply ({status}) is past the limit of {limit} MiB. Ask for less.")));
-            }
-            bytes.extend_from_slice(&chunk);
-        }
-        let reply = read(&response, &bytes);
+        let Some(bytes) = read_body(&mut response).await.map_err(broken)? else {
+            let (status, limit) = (response.status(), TOOL_REPLY_BYTES / MIB);
+            return Err(Unknown(format!("The reply ({status}) is past the limit of {limit} MiB. Ask for less.")));
+        };
+        let reply = Reply::of(&media_type(&response), &bytes);
         Ok((response, reply))
     }
 
-    pub(crate) async fn send(&self, request: Request, time: Duration, secrets: &Secrets) -> Result<Value, CallError> {
+    pub(crate) async fn send(&self, request: Request, time: Duration, echoes: &Echoes) -> Result<Reply, CallError> {
         let (response, reply) = self.exchange(request, time).await?;
-        let reply = secrets.hidden_in(reply);
-        let quoted = || shorten(&json::plain(&reply), QUOTED_REPLY_CHARS);
-        match response.status() {
-            status if status.is_success() => Ok(reply),
-            // A form that was taken often answers so.
-            status if status.is_redirection() => Err(Unknown(format!(
-                "It answered {status}, and redirects are not followed. Give the tool the final URL."
-            ))),
-            // A proxy gave up on the server behind it, which may have gone on.
-            status @ (StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT) => {
-                Err(Unknown(format!("It answered {status}.")))
-            }
-            status if status.is_server_error() => Err(ServerFault(format!("It answered {status}: {}", quoted()))),
-            status => Err(Failed(format!("It answered {status}: {}", quoted()))),
+        let reply = match reply {
+            Reply::Read(value) => Reply::Read(echoes.hidden_in(value)),
+            bytes => bytes,
+        };
+        if response.status().is_success() {
+            return Ok(reply);
+        }
+        let said = echoes.hidden_in_error(&json::plain(&reply.into_value()));
+        Err(CallError::of_status(response.status(), &shorten(&said, QUOTED_REPLY_CHARS)))
+    }
+}
+
+impl Reply {
+    fn of(media: &MediaType, bytes: &[u8]) -> Self {
+        let Some(text) = media.text(bytes) else {
+            let kind = if media.name.is_empty() { "no stated type".into() } else { shorten(&media.name, 100) };
+            return Self::Bytes(format!("{} bytes of {kind}", bytes.len()));
+        };
+        let is_json = |value: &Value| media.is_json() || value.is_object() || value.is_array();
+        Self::Read(json::parse(text.as_bytes()).ok().filter(is_json).unwrap_or_else(|| text.into()))
+    }
+
+    /// Bytes are named, and not passed on.
+    pub(crate) fn into_value(self) -> Value {
+        match self {
+            Self::Read(value) => value,
+            Self::Bytes(description) => format!("[{description}, not shown]").into(),
         }
     }
 }
 
-/// JSON stays JSON; anything else is text.
-fn read(response: &Response, bytes: &[u8]) -> Value {
-    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    let content_type = content_type.unwrap_or_default().to_lowercase();
-    let charset = content_type.split(';').find_map(|part| part.trim().strip_prefix("charset="));
-    let encoding = charset.and_then(|label| encoding_rs::Encoding::for_label(label.trim_matches('"').as_bytes()));
-    let (text, ..) = encoding.unwrap_or(encoding_rs::UTF_8).decode(bytes);
-    let is_json = |value: &Value| content_type.contains("json") || value.is_object() || value.is_array();
-    serde_json::from_str(&text).ok().filter(is_json).unwrap_or_else(|| text.into())
+/// `None` if it is past the limit.
+pub(crate) async fn read_body(response: &mut Response) -> reqwest::Result<Option<Vec<u8>>> {
+    let mut bytes = Vec::new();
+    while let Some(chunk) = response.chunk().await? {
+        if bytes.len() + chunk.len() > TOOL_REPLY_BYTES {
+            return Ok(None);
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(Some(bytes))
+}
+
+pub(crate) fn media_type(response: &Response) -> MediaType {
+    MediaType::of(response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default())
 }
 
 /// The innermost error, which says what happened and holds no URL.

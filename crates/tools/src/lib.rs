@@ -3,6 +3,7 @@
 pub mod apps;
 pub mod bundle;
 mod client;
+mod echoes;
 mod guard;
 mod http;
 mod placeholders;
@@ -16,7 +17,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::HeaderValue;
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use synapse_accounts::Workspace;
 use synapse_base::Result;
@@ -26,9 +27,9 @@ use synapse_store::{Db, Store};
 use synapse_workflow::machine::ToolCard;
 use url::Url;
 
-use client::Client;
+use client::{Client, Reply};
 pub use guard::PrivateHosts;
-pub use http::{HttpTool, openapi};
+pub use http::{HIDDEN, HttpTool, openapi, seal_stored_headers};
 pub use secret_key::SecretKey;
 pub use tool::{AppTool, PythonTool, TOOLS, Tool};
 use variables::Secrets;
@@ -46,6 +47,26 @@ pub enum CallError {
 }
 
 impl CallError {
+    /// For a status other than 2xx. `said` is the start of the reply.
+    fn of_status(status: StatusCode, said: &str) -> Self {
+        match status {
+            // A form that was taken often answers so.
+            _ if status.is_redirection() => {
+                Self::Unknown(format!("It answered {status}, and redirects are not followed. Give the final URL."))
+            }
+            // A proxy gave up on the server behind it, which may have gone on.
+            StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => Self::Unknown(format!("It answered {status}.")),
+            _ if status.is_server_error() => Self::ServerFault(format!("It answered {status}: {said}")),
+            _ => Self::Failed(format!("It answered {status}: {said}")),
+        }
+    }
+
+    fn reworded(mut self, reword: impl FnOnce(&str) -> String) -> Self {
+        let (Self::Failed(message) | Self::ServerFault(message) | Self::Unknown(message)) = &mut self;
+        *message = reword(message);
+        self
+    }
+
     fn into_message(self) -> String {
         let (Self::Failed(message) | Self::ServerFault(message) | Self::Unknown(message)) = self;
         message
@@ -77,6 +98,7 @@ impl Tools {
             Tool::Http(tool) => {
                 let (origin, names) = (tool.origin()?, tool.variables());
                 let mut obstacles = Vec::from_iter(self.client(workspace).private_hosts.check_literal(&origin).err());
+                obstacles.extend(tool.opened(&self.key, &workspace.id).err());
                 if !names.is_empty() {
                     let secrets = self.secrets(db, workspace, &origin).await?;
                     obstacles.extend(names.iter().filter_map(|name| secrets.get(name).err()));
@@ -102,17 +124,15 @@ impl Tools {
             return Ok(Err(CallError::Failed(why)));
         }
         let reply = match tool {
-            Tool::Http(tool) => {
-                let secrets = self.secrets(db, workspace, &tool.origin()?).await?;
-                match tool.request(arguments, &secrets) {
-                    Ok(mut request) => {
-                        // A header that the tool sets itself wins.
-                        if let Some(key) = idempotency_key.and_then(|key| HeaderValue::from_str(key).ok()) {
-                            request.headers_mut().entry("idempotency-key").or_insert(key);
-                        }
-                        self.client(workspace).send(request, time, &secrets).await.map(|reply| tool.narrowed(reply))
-                    }
-                    Err(why) => Err(CallError::Failed(why)),
+            Tool::Http(http) => {
+                let secrets = self.secrets(db, workspace, &http.origin()?).await?;
+                match self.call_http(workspace, http, arguments, secrets, idempotency_key, time).await {
+                    // A write has had its effect by now. Were it to fail, it would be sent again.
+                    Ok(Reply::Bytes(description)) if tool.only_reads() => Err(CallError::Failed(format!(
+                        "It answered with {description}, which is not text, or not in the charset that it names. \
+                         A tool reads only JSON and text."
+                    ))),
+                    reply => reply.map(|reply| http.narrowed(reply.into_value())),
                 }
             }
             Tool::Python(tool) => {
@@ -123,6 +143,25 @@ impl Tools {
         };
         // A call that only reads has no effect to be unsure of.
         Ok(reply.map_err(|error| if tool.only_reads() { CallError::Failed(error.into_message()) } else { error }))
+    }
+
+    async fn call_http(
+        &self,
+        workspace: &Workspace,
+        tool: &HttpTool,
+        arguments: &Object,
+        mut secrets: Secrets,
+        idempotency_key: Option<&str>,
+        time: Duration,
+    ) -> Result<Reply, CallError> {
+        let tool = tool.opened(&self.key, &workspace.id).map_err(CallError::Failed)?;
+        tool.hide_credentials(&mut secrets.echoes);
+        let mut request = tool.request(arguments, &secrets).map_err(CallError::Failed)?;
+        // A header that the tool sets itself wins.
+        if let Some(key) = idempotency_key.and_then(|key| HeaderValue::from_str(key).ok()) {
+            request.headers_mut().entry("idempotency-key").or_insert(key);
+        }
+        self.client(workspace).send(request, time, &secrets.echoes).await
     }
 
     /// JSON from an address that anyone may have chosen, so the error says nothing of what is there.
@@ -144,7 +183,8 @@ impl Tools {
         self.check_address(workspace, url)?;
         let request =
             fill(client.http()?.request(method, url.clone())).build().map_err(|error| client::cause(&error))?;
-        client.exchange(request, FETCH_TIME).await.map_err(CallError::into_message)
+        let (response, reply) = client.exchange(request, FETCH_TIME).await.map_err(CallError::into_message)?;
+        Ok((response, reply.into_value()))
     }
 
     fn check_address(&self, workspace: &Workspace, url: &Url) -> Result<(), String> {

@@ -12,13 +12,36 @@ pub(crate) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
 
-fn pattern(source: &str) -> Regex {
+pub(crate) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns are tested")
 }
 
 pub(crate) static IN_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{\s*[\w.-]+\s*\}\}"));
 pub(crate) static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{}|\{{[\w.-]+\}}", *IN_TEXT)));
 static STRING_OR_BARE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#""(?:[^"\\]|\\.)*"|{}"#, *IN_TEXT)));
+
+/// What is meant to be filled in and cannot be: `{{ name | upper }}`, or any tag that names the state. Other braces, such
+/// as those of JSON, GraphQL or `{{#each}}`, are text.
+static UNFILLABLE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"\{\{-?\s*[\w$][^{}]*\}\}|\{\{[^{}]*\bstate[.\[][^{}]*\}\}|\{%[^%]*\bstate\b[^%]*%\}|\{\s*state[.\[][^{}]*\}",
+    )
+});
+
+/// The first tag in `text` that would be sent as it is written. `placeholders` are those that its place can have.
+pub(crate) fn unfillable_tag(text: &str, placeholders: &Regex) -> Option<String> {
+    UNFILLABLE.find(&placeholders.replace_all(text, "\u{fffc}")).map(|tag| tag.as_str().into())
+}
+
+/// Whether `text` is one placeholder and nothing else.
+pub(crate) fn is_lone(text: &str) -> bool {
+    IN_TEXT.find(text).is_some_and(|found| found.len() == text.len())
+}
+
+/// Whether a placeholder is written like a workflow's reference, `{{ state.key }}`.
+pub(crate) fn reads_the_state(written: &str) -> bool {
+    written.trim_start_matches('{').trim_start().starts_with("state.")
+}
 
 pub(crate) enum Placeholder<'t> {
     AllArguments,

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 use synapse_base::json::Object;
+use synapse_base::numbers;
 use synapse_base::words::shorten;
 
 pub(crate) fn validator(schema: &Object) -> Result<jsonschema::Validator, String> {
-    jsonschema::validator_for(&schema.clone().into())
+    jsonschema::validator_for(&within_floats(schema))
         .map_err(|why| format!("`input_schema` is not a usable JSON Schema: {}.", shorten(&why.to_string(), 300)))
 }
 
@@ -13,12 +14,35 @@ pub(crate) fn check(schema: &Object, arguments: &Object) -> Result<(), String> {
     let describe = |error: jsonschema::ValidationError<'_>| {
         format!("{} {}", error.instance_path(), shorten(&error.to_string(), 300)).trim().to_owned()
     };
-    let arguments = Value::Object(arguments.clone());
+    let arguments = within_floats(arguments);
     let faults: Vec<_> = validator(schema)?.iter_errors(&arguments).take(5).map(describe).collect();
     if faults.is_empty() {
         return Ok(());
     }
     Err(format!("The arguments do not fit its `input_schema`, so nothing was sent: {}.", faults.join("; ")))
+}
+
+/// The validator reckons in floats, and cannot take a number past the largest.
+fn within_floats(object: &Object) -> Value {
+    fn clamp(value: &mut Value) {
+        match value {
+            Value::Number(number) if number.as_f64().is_none() => {
+                *value = numbers::nearest_float(number).clamp(f64::MIN, f64::MAX).into();
+            }
+            Value::Array(items) => items.iter_mut().for_each(clamp),
+            Value::Object(members) => members.values_mut().for_each(clamp),
+            _ => {}
+        }
+    }
+    let mut value = object.clone().into();
+    clamp(&mut value);
+    value
+}
+
+/// Whether the schema has an argument of this name.
+pub(crate) fn names(schema: &Object, argument: &str) -> bool {
+    let is_described = schema.get("properties").is_some_and(|properties| properties.get(argument).is_some());
+    is_described || required(schema).any(|name| name == argument)
 }
 
 pub(crate) fn required(schema: &Object) -> impl Iterator<Item = &str> {

@@ -1,4 +1,4 @@
-//! The key that encrypts what is stored of variables, apps' secrets and providers' keys.
+//! The key that encrypts what is stored of variables, tools' headers, apps' secrets and providers' keys.
 
 use std::str::FromStr;
 
@@ -55,8 +55,9 @@ impl SecretKey {
     /// Whether anything is sealed. A connected app's client id is.
     pub async fn is_needed(db: &Db) -> Result<bool> {
         let any = install_sql!(
-            "SELECT 1 FROM variables UNION ALL SELECT 1 FROM apps UNION ALL SELECT 1 FROM api_keys WHERE granted IS NOT NULL
-             UNION ALL SELECT 1 FROM workspaces WHERE providers <> '{}' OR announcer IS NOT NULL LIMIT 1"
+            r#"SELECT 1 FROM variables UNION ALL SELECT 1 FROM apps UNION ALL SELECT 1 FROM api_keys WHERE granted IS NOT NULL
+             UNION ALL SELECT 1 FROM workspaces WHERE providers <> '{}' OR announcer IS NOT NULL
+             UNION ALL SELECT 1 FROM definitions WHERE kind = 'tool' AND document LIKE '%"sealed_headers":{"%' LIMIT 1"#
         );
         Ok(db.first::<i64>(any).await?.is_some())
     }

@@ -13,7 +13,7 @@ use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::ToolCard;
 
 use crate::variables::Secrets;
-use crate::{HttpTool, schema};
+use crate::{HttpTool, SecretKey, schema};
 
 /// A tool's id is its name.
 pub const TOOLS: Shelf<Tool> = Shelf::new("tool");
@@ -80,8 +80,18 @@ impl Tool {
         schema::required(self.common().2).filter(|name| !given.contains(name)).collect()
     }
 
-    /// Replaces the tool of this name, unless that is another app's or not an app's. Returns its version.
-    pub async fn save(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<u32> {
+    /// Replaces the tool of this name, with its headers encrypted. Returns its version.
+    pub async fn save(&self, tx: &Tx, workspace: &WorkspaceId, key: &SecretKey) -> Result<u32> {
+        let Self::Http(tool) = self else { return self.store(tx, workspace).await };
+        let current = match TOOLS.find(tx, workspace, &tool.name).await?.map(|current| current.definition) {
+            Some(Self::Http(current)) => Some(current),
+            _ => None,
+        };
+        Self::Http(tool.clone().sealed(key, workspace, current.as_ref())?).store(tx, workspace).await
+    }
+
+    /// Refuses if the tool of this name is another app's, or not an app's.
+    pub(crate) async fn store(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<u32> {
         let name = self.name();
         if let Some(other) = TOOLS.find(tx, workspace, name).await?.filter(|other| other.definition.app() != self.app())
         {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use synapse_base::json;
 use synapse_base::words::{list as quoted_list, quote};
 use synapse_base::{Result, Timestamp, refuse};
@@ -10,7 +9,7 @@ use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
 use crate::SecretKey;
-use crate::placeholders::encoded;
+use crate::echoes::Echoes;
 
 /// A shorter value would be hidden wherever it happened to occur in a reply.
 const VALUE_BYTES: std::ops::RangeInclusive<usize> = 4..=16_384;
@@ -95,6 +94,8 @@ pub(crate) struct Secrets {
     opened: BTreeMap<String, String>,
     /// Why each of the others is withheld.
     withheld: BTreeMap<String, String>,
+    /// What must not come back from the host.
+    pub(crate) echoes: Echoes,
 }
 
 impl Secrets {
@@ -112,6 +113,7 @@ impl Secrets {
             let why = if !spellings.iter().any(|host| variable.hosts.0.contains(host)) {
                 format!("may be sent only to {}", quoted_list(&variable.hosts.0))
             } else if let Some(value) = key.open(&variable.sealed, &variable.binding(workspace)) {
+                secrets.echoes.add_secret(&variable.name, &value);
                 secrets.opened.insert(variable.name.clone(), value);
                 if is_private_line {
                     continue;
@@ -145,46 +147,7 @@ impl Secrets {
     /// Has `value` taken out of replies too.
     pub(crate) fn also_hide(&mut self, name: &str, value: &str) {
         if VALUE_BYTES.contains(&value.len()) {
-            self.opened.insert(name.into(), value.into());
+            self.echoes.add_secret(name, value);
         }
-    }
-
-    /// `reply` without the values that it echoes: as they are, or as a URL or JSON spells them.
-    pub(crate) fn hidden_in(&self, mut reply: Value) -> Value {
-        let mut spellings = Vec::new();
-        for (name, value) in &self.opened {
-            let (in_url, in_json) = (encoded(value), json::to_text(value));
-            let in_json = &in_json[1..in_json.len() - 1];
-            let all = [value.clone(), in_url.replace("%20", "+"), in_url, in_json.replace('/', "\\/"), in_json.into()];
-            spellings.extend(all.map(|spelling| (spelling, format!("[{name}]"))));
-        }
-        // One value may hold another.
-        spellings.sort_by(|(a, _), (b, _)| b.len().cmp(&a.len()).then(a.cmp(b)));
-        spellings.dedup();
-        if !spellings.is_empty() {
-            hide(&mut reply, &|text| {
-                spellings.iter().fold(text.into(), |text, (secret, mark)| text.replace(secret, mark))
-            });
-        }
-        reply
-    }
-}
-
-fn hide(value: &mut Value, without_secrets: &impl Fn(&str) -> String) {
-    match value {
-        Value::String(text) => *text = without_secrets(text),
-        Value::Number(number) => {
-            let digits = number.to_string();
-            if without_secrets(&digits) != digits {
-                *value = without_secrets(&digits).into();
-            }
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, without_secrets)),
-        Value::Object(members) => {
-            members.values_mut().for_each(|member| hide(member, without_secrets));
-            *members =
-                std::mem::take(members).into_iter().map(|(name, member)| (without_secrets(&name), member)).collect();
-        }
-        Value::Null | Value::Bool(_) => {}
     }
 }

@@ -24,6 +24,8 @@ struct App {
     /// The number of the tokens that work.
     generation: u32,
     is_access_revoked: bool,
+    /// It checks the token only when a tool is called, as many apps do.
+    checks_only_calls: bool,
     has_given_tokens: Arc<Notify>,
 }
 
@@ -52,7 +54,7 @@ async fn serve(State(app): State<Arc<Mutex<App>>>, uri: Uri, headers: HeaderMap,
             app.has_given_tokens.notify_waiters();
             json!({"access_token": format!("access-{}", app.generation), "refresh_token": format!("refresh-{}", app.generation), "expires_in": 3_600})
         }
-        _ if app.is_access_revoked
+        _ if (app.is_access_revoked && (!app.checks_only_calls || message["method"] == "tools/call"))
             || headers.get("authorization").is_none_or(|given| *given != format!("Bearer {token}")) =>
         {
             let challenge = format!(r#"Bearer resource_metadata="{url}/about", scope="notes:read""#);
@@ -127,4 +129,8 @@ async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
     let ((), cut_short) = tokio::join!(biased; has_given_tokens.notified(), start);
     mcp.call("cancel_run", json!({"run_id": cut_short["run_id"]})).await;
     assert_eq!(mcp.run("Read").await["response"], "Read 4 with [Authorization]");
+
+    app.lock().await.checks_only_calls = true;
+    app.lock().await.is_access_revoked = true;
+    assert_eq!(mcp.run("Read").await["response"], "Read 5 with [Authorization]");
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
+use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::{Error, Result, Timestamp};
 use synapse_store::{Shelved, WorkspaceId};
@@ -28,8 +29,9 @@ struct Export {
 }
 
 impl Engine {
-    /// The named workflows and agents with all that they use; with no names, everything.
-    pub async fn export_bundle(&self, workspace: &WorkspaceId, references: &[String]) -> Result<Object> {
+    /// The named workflows and agents with all that they use; with no names, everything. It holds no more of
+    /// a tool or an app than `role` may see.
+    pub async fn export_bundle(&self, workspace: &WorkspaceId, references: &[String], role: Role) -> Result<Object> {
         let (db, is_whole) = (&self.store, references.is_empty());
         let mut export = Export { has_all_tools: is_whole, ..Export::default() };
         if is_whole {
@@ -63,6 +65,7 @@ impl Engine {
             .await?
             .into_iter()
             .filter(|skill| is_whole || export.skills.contains(&skill.name));
+        let write_tool = |tool| bundle::write_tool(tool, role, &self.tools.key, workspace);
         let bundle = json!({
             "synapse_export": true,
             "version": "1.1",
@@ -71,8 +74,8 @@ impl Engine {
             "has_python_tools": tools.iter().any(|tool| matches!(tool, Tool::Python(_))),
             "orchestrations": export.workflows.into_values().collect::<Value>(),
             "agents": export.agents.into_values().collect::<Value>(),
-            "mcp_servers": apps.into_iter().map(bundle::write_app).collect::<Value>(),
-            "custom_tools": tools.into_iter().filter_map(bundle::write_tool).collect::<Value>(),
+            "mcp_servers": apps.into_iter().map(|app| bundle::write_app(app, role)).collect::<Value>(),
+            "custom_tools": tools.into_iter().filter_map(write_tool).collect::<Value>(),
             "skills": skills.map(|skill| skill.definition).collect::<Vec<_>>(),
         });
         serde_json::from_value(bundle).map_err(Error::internal)

@@ -11,7 +11,7 @@ use synapse_base::words::{name_fault, quote, with_reasons};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::{Shelved, Tx, WorkspaceId};
 use synapse_tools::apps::{self, App};
-use synapse_tools::{TOOLS, Tool, bundle};
+use synapse_tools::{SecretKey, TOOLS, Tool, bundle};
 use synapse_workflow::format::agent::{self, Skill};
 use synapse_workflow::format::document;
 
@@ -54,6 +54,10 @@ impl Entry {
 
     fn id(&self) -> Option<String> {
         Some(&self.value["id"]).filter(|id| !id.is_null() && *id != "").map(json::plain)
+    }
+
+    fn left_out(&self, who_sees_it: &str) -> String {
+        format!("{} was left out, as the file hides its settings. An export by {who_sees_it} has them.", self.place)
     }
 
     fn document(&self) -> Object {
@@ -136,10 +140,16 @@ impl Engine {
         for key in ["custom_tools", "tools"] {
             for entry in faults.entries(&mut bundle, key, "Tool")? {
                 let current = TOOLS.find(db, workspace, entry.name()).await?.map(|current| current.definition);
-                let read = bundle::read_tool(&entry.value, current.as_ref()).map(|(tool, warnings)| {
-                    import.warnings.extend(warnings);
-                    tool
-                });
+                if bundle::is_withheld(&entry.value) {
+                    import.warnings.push(entry.left_out("a builder"));
+                    continue;
+                }
+                let read = bundle::read_tool(&entry.value, current.as_ref(), &self.tools.key, workspace).map(
+                    |(tool, warnings)| {
+                        import.warnings.extend(warnings);
+                        tool
+                    },
+                );
                 faults.add_by_name(&entry, &mut import.tools, read);
             }
         }
@@ -149,6 +159,13 @@ impl Engine {
             faults.add_by_name(&entry, &mut import.skills, skill.and_then(Skill::checked));
         }
         for entry in faults.entries(&mut bundle, "mcp_servers", "App")? {
+            if bundle::is_withheld(&entry.value) {
+                if apps::find(db, workspace, entry.name()).await?.is_none() {
+                    let is_program = entry.value["server_type"] == "stdio";
+                    import.warnings.push(entry.left_out(if is_program { "the operator" } else { "an admin" }));
+                }
+                continue;
+            }
             let app = bundle::read_app(&entry.value).and_then(|app| app.seal(&self.tools.key, workspace));
             faults.add_by_name(&entry, &mut import.apps, app);
         }
@@ -162,12 +179,12 @@ impl Engine {
 impl Import {
     /// Replaces workflows and agents by id, and tools and skills by name. An app that is there is left alone. With
     /// `only_new`, so is all that the workspace has or has had.
-    pub async fn save(self, tx: &Tx, caller: &Caller, only_new: bool) -> Result<Imported> {
+    pub async fn save(self, tx: &Tx, caller: &Caller, key: &SecretKey, only_new: bool) -> Result<Imported> {
         let explain = |error: Error| Error { message: format!("Nothing was imported. {error}"), ..error };
-        self.save_each(tx, caller, only_new).await.map_err(explain)
+        self.save_each(tx, caller, key, only_new).await.map_err(explain)
     }
 
-    async fn save_each(self, tx: &Tx, caller: &Caller, only_new: bool) -> Result<Imported> {
+    async fn save_each(self, tx: &Tx, caller: &Caller, key: &SecretKey, only_new: bool) -> Result<Imported> {
         let (workspace, mut saved) =
             (&caller.workspace.id, Imported { warnings: self.warnings, ..Imported::default() });
         for (name, app) in self.apps {
@@ -178,7 +195,7 @@ impl Import {
         }
         for (name, tool) in self.tools {
             if !only_new || !TOOLS.has_had(tx, workspace, (&name, &name)).await? {
-                tool.save(tx, workspace).await?;
+                tool.save(tx, workspace, key).await?;
                 saved.tools.push(tool);
             }
         }

@@ -133,7 +133,7 @@ pub(super) async fn list(call: Call, PageIn { place, page }: PageIn) -> Result<P
     let (workspace, rows) = (place.resolve(&call).await?, page.rows(100));
     let item = |App { name, settings, .. }: App| {
         let apps::Settings { label, enabled, connection, secrets, oauth } = settings.0;
-        json!({"id": name, "name": name, "label": label, "enabled": enabled, "connection": connection.to_string(), "secrets": secrets, "oauth": oauth})
+        json!({"id": name, "name": name, "label": label, "enabled": enabled, "connection": connection.shown_to(call.caller.role).to_string(), "secrets": secrets, "oauth": oauth})
     };
     Ok(Page::of(
         rows,

@@ -32,8 +32,9 @@ pub(super) struct Imported {
 /// What in the file can run depends on the rest of it, so the warnings are drawn up after the commit.
 pub(super) async fn import(call: Call, Import { bundle, only_new }: Import) -> Result<Imported> {
     let (import, caller) = (call.engine.read_bundle(call.workspace(), bundle).await?, call.caller.clone());
+    let key = call.engine.tools.key.clone();
     let change = Change::new(move |tx| async move {
-        let saved = import.save(&tx, &caller, only_new).await?;
+        let saved = import.save(&tx, &caller, &key, only_new).await?;
         let named = |kind: &str, name: &str| json!({"type": kind, "id": name, "name": name});
         let workflows = saved
             .workflows
@@ -77,5 +78,5 @@ pub(super) struct Export {
 }
 
 pub(super) async fn export(call: Call, Export { orchestration_ids }: Export) -> Result<Object> {
-    call.engine.export_bundle(call.workspace(), &orchestration_ids).await
+    call.engine.export_bundle(call.workspace(), &orchestration_ids, call.caller.role).await
 }

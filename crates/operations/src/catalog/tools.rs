@@ -3,11 +3,12 @@
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, refuse};
 use synapse_engine::in_use;
-use synapse_tools::{HttpTool, PythonTool, TOOLS, Tool, openapi};
+use synapse_tools::{HIDDEN, HttpTool, PythonTool, TOOLS, Tool, openapi};
 use synapse_workflow::machine::ToolCard;
 use synapse_workflow::text::text_of;
 
@@ -15,8 +16,6 @@ use super::agents::described;
 use crate::confirm::{Deletable, Deletion};
 use crate::operation::{Call, Change};
 use crate::paging::{PageRequest, page};
-
-const HIDDEN: &str = "[hidden]";
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Create {
@@ -34,7 +33,7 @@ pub(super) struct Create {
     /// A JSON Schema that the arguments must fit.
     #[serde(default)]
     input_schema: Object,
-    /// The JSON to send, such as {"text": "{{message}}"}. Default: the arguments.
+    /// Such as {"text": "{{message}}"}, sent as Content-Type says. Default: the arguments.
     #[serde(default)]
     #[schemars(schema_with = "object_or_text")]
     body: Option<Value>,
@@ -98,7 +97,7 @@ pub(super) async fn create_python(
 async fn save(call: Call, tool: Tool) -> Result<Change<Created>> {
     let warnings = call.engine.tools.obstacles(call.store(), &call.caller.workspace, &tool).await?;
     Ok(Change::new(move |tx| async move {
-        let (name, version) = (tool.name().to_owned(), tool.save(&tx, call.workspace()).await?);
+        let (name, version) = (tool.name().to_owned(), tool.save(&tx, call.workspace(), &call.engine.tools.key).await?);
         let audited = json!({"type": "custom_tool", "id": name, "name": name, "version": version});
         Ok((Created { name, version, warnings }, audited))
     }))
@@ -168,7 +167,7 @@ pub(super) async fn import_openapi(call: Call, import: ImportOpenApi) -> Result<
                 in_use::refuse_for_tool(&tx, call.workspace(), tool.name()).await.map_err(explain)?;
                 warnings.push(format!("{} replaced a tool that made another request.", quote(tool.name())));
             }
-            tool.save(&tx, call.workspace()).await?;
+            tool.save(&tx, call.workspace(), &call.engine.tools.key).await?;
         }
         let tools: Vec<_> = tools.iter().map(|tool| tool.name().to_owned()).collect();
         let audited = json!({"type": "custom_tools", "names": tools});
@@ -190,7 +189,7 @@ pub(super) async fn list(call: Call, request: PageRequest) -> Result<Listing> {
     let listed = current.into_iter().map(|stored| {
         let risks = json!(stored.definition.risks());
         let (kind, mut listed) = match stored.definition {
-            Tool::Http(tool) => ("http", json!(HttpTool { more: Object::new(), ..tool.with_fixed_headers_as(HIDDEN) })),
+            Tool::Http(tool) => ("http", json!(HttpTool { more: Object::new(), ..shown_to(&call, tool) })),
             Tool::Python(tool) => ("python", json!(PythonTool { more: Object::new(), ..tool })),
             Tool::App(tool) => ("app", json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema, "app": tool.app})),
         };
@@ -199,6 +198,13 @@ pub(super) async fn list(call: Call, request: PageRequest) -> Result<Listing> {
     });
     let (tools, next_cursor) = page(rows, listed);
     Ok(Listing { tools, next_cursor })
+}
+
+fn shown_to(call: &Call, tool: HttpTool) -> HttpTool {
+    if call.caller.role < Role::Builder {
+        return tool.for_a_viewer();
+    }
+    tool.for_a_builder(&call.engine.tools.key, call.workspace(), HIDDEN)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -118,7 +118,7 @@ pub(super) async fn export(call: Call, Export { place, cursor }: Export) -> Resu
     let after = |last: Option<Object>| key.seal(&json::to_text(&last), &binding);
     let Some(cursor) = cursor.filter(|cursor| !cursor.is_empty()) else {
         let workspace = workspaces::get(call.store(), &id).await?;
-        let bundle = call.engine.export_bundle(&id, &[]).await?;
+        let bundle = call.engine.export_bundle(&id, &[], call.caller.role).await?;
         let (default_model, (shown, audited)) =
             (workspace.default_model.clone(), with_audit(shown(call.store(), workspace).await?));
         let first = [

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::{CallToolRequestParams, CallToolResult};
-use rmcp::service::ServiceError;
+use rmcp::model::CallToolRequestParams;
 use serde_json::{Value, json};
 use synapse_accounts::Workspace;
 use synapse_base::json::{self, Object};
@@ -16,8 +15,9 @@ use synapse_store::jobs::patiently;
 use tokio::time::timeout;
 
 use super::link::{Address, Service, WANTS_A_TOKEN, cause};
-use super::{AUTHORIZATION, App, CHANGED, Connection, read_url};
+use super::{AUTHORIZATION, App, CHANGED, Connection, read_url, result};
 use crate::CallError::{self, Failed, Unknown};
+use crate::echoes::Echoes;
 use crate::placeholders::{IN_TEXT, Placeholder};
 use crate::tool::{check_size, refuse_faults};
 use crate::variables::Secrets;
@@ -26,6 +26,14 @@ use crate::{AppTool, Tool, Tools};
 const LIST_TIME: Duration = Duration::from_secs(30);
 const MOST_TOOLS: usize = 1_000;
 const QUOTED_ERROR_CHARS: usize = 2_000;
+
+/// A connection to an app.
+struct Reached {
+    service: Service,
+    secrets: Secrets,
+    /// The OAuth token that it was made with.
+    token: Option<String>,
+}
 
 impl Tools {
     /// Connects. Returns its tools, and why any were left out.
@@ -38,23 +46,26 @@ impl Tools {
         let refusal =
             |why| Error::new(Code::AppFailed, format!("The app {} was not turned on. {why}", quote(&app.name)));
         self.links.close(&workspace.id, &app.name);
-        let (service, secrets) = self.reach(db, workspace, app).await?.map_err(refusal)?;
+        let Reached { service, secrets, .. } = self.reach(db, workspace, app, None).await?.map_err(refusal)?;
         let listed = match timeout(LIST_TIME, service.list_all_tools()).await {
             Ok(Ok(listed)) if listed.len() <= MOST_TOOLS => listed,
             Ok(Ok(listed)) => {
                 return Err(refusal(format!("It has {} tools; the limit is {MOST_TOOLS}.", listed.len())));
             }
             Ok(Err(error)) => {
-                return Err(refusal(hidden(&secrets, format!("It did not list its tools: {}", cause(&error)))));
+                return Err(refusal(quoted(&secrets, &format!("It did not list its tools: {}", cause(&error)))));
             }
             Err(_) => return Err(refusal(format!("It did not list its tools within {} s.", LIST_TIME.as_secs()))),
         };
         let (mut tools, mut left_out) = (Vec::new(), Vec::new());
         for listed in listed {
+            // Everyone who can list tools reads these, and an app may describe itself by its own settings.
+            let description = secrets.echoes.hidden_in(listed.description.unwrap_or_default().into());
+            let input_schema = secrets.echoes.hidden_in((*listed.input_schema).clone().into());
             let tool = AppTool {
                 name: name_for(&app.name, &listed.name),
-                description: hidden(&secrets, listed.description.unwrap_or_default().into()),
-                input_schema: (*listed.input_schema).clone(),
+                description: json::plain(&description),
+                input_schema: input_schema.as_object().cloned().unwrap_or_default(),
                 app: app.name.clone(),
                 name_in_app: listed.name.into(),
                 annotations: json!(listed.annotations),
@@ -92,34 +103,44 @@ impl Tools {
         let Some(app) = super::find(db, &workspace.id, &tool.app).await?.filter(|app| app.settings.0.enabled) else {
             return Ok(Err(Failed(format!("The app {} was turned off or removed.", quote(&tool.app)))));
         };
-        let (service, secrets) = match self.reach(db, workspace, &app).await? {
-            Ok(reached) => reached,
-            Err(why) => return Ok(Err(Failed(why))),
-        };
-        let request = CallToolRequestParams::new(tool.name_in_app.clone()).with_arguments(arguments.clone());
-        let quoted = |text: String| shorten(&hidden(&secrets, text), QUOTED_ERROR_CHARS);
-        Ok(match timeout(time, service.call_tool(request)).await {
-            Ok(Ok(result)) if result.is_error == Some(true) => Err(Failed(quoted(json::plain(&read(result))))),
-            Ok(Ok(result)) => Ok(secrets.hidden_in(read(result))),
-            Ok(Err(ServiceError::McpError(error))) => Err(Failed(quoted(error.message.into()))),
-            Ok(Err(error)) => Err(Unknown(quoted(format!("The connection to the app broke: {}", cause(&error))))),
-            Err(_) => Err(Unknown(format!("No reply came within {} s.", time.as_secs()))),
-        })
+        let mut refused = None;
+        loop {
+            let Reached { service, secrets, token } = match self.reach(db, workspace, &app, refused.clone()).await? {
+                Ok(reached) => reached,
+                Err(why) => return Ok(Err(Failed(why))),
+            };
+            if token.is_some() && token == refused {
+                return Ok(Err(Failed(WANTS_A_TOKEN.into())));
+            }
+            let request = CallToolRequestParams::new(tool.name_in_app.clone()).with_arguments(arguments.clone());
+            let Ok(answer) = timeout(time, service.call_tool(request)).await else {
+                return Ok(Err(Unknown(format!("No reply came within {} s.", time.as_secs()))));
+            };
+            if result::wants_a_new_token(&answer) && token.is_some() && refused.is_none() {
+                refused = token;
+                continue;
+            }
+            return Ok(match result::read(answer) {
+                Ok(value) => Ok(secrets.echoes.hidden_in(value)),
+                Err(error) => Err(error.reworded(|message| quoted(&secrets, message))),
+            });
+        }
     }
 
-    /// The connection, and what must not come back over it.
+    /// `refused` is a token that the app no longer takes, and that is refreshed first.
     async fn reach(
         self: &Arc<Self>,
         db: &Store,
         workspace: &Workspace,
         app: &App,
-    ) -> Result<Result<(Service, Secrets), String>> {
+        mut refused: Option<String>,
+    ) -> Result<Result<Reached, String>> {
         let mut secrets = match &app.settings.0.connection {
             Connection::Remote { url } => self.secrets(db, workspace, &read_url(url)?).await?,
             Connection::Stdio { .. } => Secrets::default(),
         };
-        let mut refused = None;
-        let connected = loop {
+        hide_settings(&app.settings.0.connection, &mut secrets.echoes);
+        let (connected, token) = loop {
             let token = if app.uses_oauth() {
                 self.access_token(db, workspace, app, refused.as_deref()).await?
             } else {
@@ -131,12 +152,12 @@ impl Tools {
             };
             match (connect.await, token) {
                 (Err(why), Ok(Some(token))) if why == WANTS_A_TOKEN && refused.is_none() => refused = Some(token),
-                (connected, _) => break connected,
+                (connected, token) => break (connected, token.ok().flatten()),
             }
         };
         Ok(match connected {
-            Ok(service) => Ok((service, secrets)),
-            Err(why) => Err(shorten(&hidden(&secrets, why), QUOTED_ERROR_CHARS)),
+            Ok(service) => Ok(Reached { service, secrets, token }),
+            Err(why) => Err(quoted(&secrets, &why)),
         })
     }
 
@@ -184,8 +205,18 @@ impl Tools {
     }
 }
 
-fn hidden(secrets: &Secrets, text: String) -> String {
-    json::plain(&secrets.hidden_in(text.into()))
+fn hide_settings(connection: &Connection, echoes: &mut Echoes) {
+    match connection {
+        Connection::Remote { url } => echoes.add_url(url),
+        Connection::Stdio { args, env, .. } => {
+            echoes.add_arguments(args);
+            env.iter().for_each(|(name, value)| echoes.add_parameter(name, value));
+        }
+    }
+}
+
+fn quoted(secrets: &Secrets, error: &str) -> String {
+    shorten(&secrets.echoes.hidden_in_error(error), QUOTED_ERROR_CHARS)
 }
 
 /// MCP allows names that models' APIs do not. Such a name ends in a digest of itself, so that two never meet.
@@ -196,22 +227,4 @@ fn name_for(app: &str, tool: &str) -> String {
     }
     let plain = whole.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' });
     format!("{}_{}", plain.take(57).collect::<String>(), &sha256_hex(tool)[..6])
-}
-
-/// Its structure if it has one, or else its text, as JSON if that is JSON.
-fn read(result: CallToolResult) -> Value {
-    if let Some(structure) = result.structured_content {
-        return structure;
-    }
-    let text =
-        |block: Value| match (block["text"].as_str().or(block["resource"]["text"].as_str()), block["uri"].as_str()) {
-            (Some(text), _) => text.to_owned(),
-            (None, Some(link)) => format!("[link: {link}]"),
-            (None, None) => format!("[{}, not shown]", json::plain(&block["type"])),
-        };
-    let text = result.content.iter().map(|block| text(json!(block))).collect::<Vec<_>>().join("\n");
-    serde_json::from_str(&text)
-        .ok()
-        .filter(|value: &Value| value.is_object() || value.is_array())
-        .unwrap_or_else(|| text.into())
 }

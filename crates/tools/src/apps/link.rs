@@ -10,6 +10,7 @@ use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::RoleClient;
 use rmcp::model::{ClientRequest, PingRequest, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService, ServiceError};
+use rmcp::transport::child_process::process_wrap::tokio::CommandWrap;
 use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfig, StreamableHttpError};
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use synapse_base::limits::TOOL_REPLY_BYTES;
@@ -19,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::timeout;
 
+use super::remote::Remote;
 use crate::client;
 
 /// `npx` may have to fetch the program first.
@@ -137,11 +139,10 @@ async fn connect(
                 header.ok_or_else(|| format!("The header {} has a character that HTTP does not allow.", quote(name)))
             };
             let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
-                .custom_headers(headers.iter().map(header).collect::<Result<_, _>>()?)
-                .max_sse_event_size(TOOL_REPLY_BYTES)
-                .max_json_response_size(TOOL_REPLY_BYTES);
+                .custom_headers(headers.iter().map(header).collect::<Result<_, _>>()?);
             let connected =
-                ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(http.clone(), config), way).await;
+                ().serve_with_lifecycle(StreamableHttpClientTransport::with_client(Remote(http.clone()), config), way)
+                    .await;
             connected.map_err(|error| match error {
                 _ if error.is_authorization_required() => WANTS_A_TOKEN.into(),
                 ClientInitializeError::TransportError { error, .. } => {
@@ -154,6 +155,10 @@ async fn connect(
             let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
             let mut program = tokio::process::Command::new(command);
             program.args(args).env_clear().envs(inherited).envs(env);
+            #[cfg_attr(not(unix), expect(unused_mut))]
+            let mut program = CommandWrap::from(program);
+            #[cfg(unix)]
+            program.wrap(super::program::MendedOutput);
             let started =
                 TokioChildProcess::builder(program).stderr(Stdio::piped()).max_line_length(TOOL_REPLY_BYTES).spawn();
             let (transport, stderr) =

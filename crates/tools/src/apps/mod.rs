@@ -3,18 +3,23 @@
 mod calls;
 mod link;
 pub mod oauth;
+#[cfg(unix)]
+mod program;
+mod remote;
+mod result;
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use reqwest::header::HeaderName;
 use serde::{Deserialize, Serialize};
+use synapse_accounts::Role;
 use synapse_base::words::{is_tool_name, list as quoted_list, quote};
 use synapse_base::{Result, json, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
-use crate::{SecretKey, TOOLS, Tool};
+use crate::{HIDDEN, SecretKey, TOOLS, Tool};
 pub(crate) use link::Links;
 
 pub const AUTHORIZATION: &str = "Authorization";
@@ -51,6 +56,20 @@ pub struct Settings {
 pub enum Connection {
     Remote { url: String },
     Stdio { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+}
+
+impl Connection {
+    /// A URL, arguments and an environment may hold a token, so only those who can set them see them.
+    pub fn shown_to(self, role: Role) -> Self {
+        match self {
+            Self::Remote { .. } if role < Role::Admin => Self::Remote { url: HIDDEN.into() },
+            Self::Stdio { command, .. } if role < Role::Operator => {
+                let command = if role < Role::Admin { HIDDEN.into() } else { command };
+                Self::Stdio { command, args: vec![HIDDEN.into()], env: BTreeMap::new() }
+            }
+            whole => whole,
+        }
+    }
 }
 
 impl fmt::Display for Connection {
@@ -150,7 +169,7 @@ impl App {
         tx.wake(CHANGED);
         let tools = tools.unwrap_or_default();
         for tool in tools {
-            tool.save(tx, workspace).await?;
+            tool.store(tx, workspace).await?;
         }
         let gone = retire_tools(tx, workspace, &self.name, tools).await?;
         let upsert = sql!(

@@ -1,7 +1,11 @@
 //! An HTTP tool, and what makes one sound.
 
+mod body;
+mod credentials;
+mod filler;
 pub mod openapi;
 mod request;
+mod style;
 
 use std::collections::BTreeSet;
 
@@ -14,9 +18,13 @@ use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result};
 use url::Url;
 
-use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, quote_bare};
+use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, quote_bare, reads_the_state, unfillable_tag};
+use crate::schema;
 use crate::tool::{check_size, refuse_faults};
 use crate::variables::Secrets;
+use body::{Format, JSON};
+pub use credentials::{HIDDEN, seal_stored_headers};
+pub use style::Style;
 
 const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
 /// They decide where a request goes, or where it ends.
@@ -29,27 +37,21 @@ pub struct HttpTool {
     pub url: String,
     pub method: String,
     pub headers: IndexMap<String, String>,
+    /// In a stored tool, the encrypted values of the headers that may hold a credential. `headers` then has a mask.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub sealed_headers: IndexMap<String, String>,
     pub input_schema: Object,
     /// With none, the arguments that the URL and the headers do not take.
     pub body: Option<Value>,
     /// The arguments that go in the query, whatever the method.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub query: IndexMap<String, QueryStyle>,
+    pub query: IndexMap<String, Style>,
+    /// For the arguments in the path, the headers or a form that are not written in the usual way.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub styles: IndexMap<String, Style>,
     /// What else a bundle said of it.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub more: Object,
-}
-
-/// How a list or an object is written in a query.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum QueryStyle {
-    /// `id=1&id=2`, or each member under its own name.
-    Exploded,
-    /// `id=1,2`
-    Joined(char),
-    /// `filter[status]=open`
-    Deep,
 }
 
 impl HttpTool {
@@ -57,14 +59,7 @@ impl HttpTool {
     pub fn checked(mut self) -> Result<Self> {
         check_size(&self)?;
         (self.method, self.url) = (self.method.trim().to_uppercase(), self.url.trim().into());
-        let mut faults = Vec::new();
-        if let Some(Value::String(template)) = self.body.take_if(|body| body.is_string()) {
-            match serde_json::from_str(&quote_bare(&template)) {
-                Ok(body) => self.body = Some(body),
-                Err(_) if template.trim().is_empty() => {}
-                Err(why) => faults.push(format!("`body` must be JSON with {{{{name}}}} for its values: {why}.")),
-            }
-        }
+        let mut faults = Vec::from_iter(self.read_body().err());
         if !METHODS.contains(&self.method.as_str()) {
             faults.push(format!("`method` must be one of {}.", list(METHODS)));
         }
@@ -73,6 +68,7 @@ impl HttpTool {
         }
         faults.extend(self.origin().err().map(|error| error.message));
         faults.extend(self.header_faults());
+        faults.extend(self.tag_fault().or_else(|| self.reference_fault()));
         refuse_faults(&self.name, &self.input_schema, faults).map(|()| self)
     }
 
@@ -86,12 +82,97 @@ impl HttpTool {
         })
     }
 
-    /// For showing it: a header with no placeholder may hold a token itself.
-    pub fn with_fixed_headers_as(mut self, stand_in: &str) -> Self {
-        let is_harmless = |name: &str| ["content-type", "accept"].contains(&name.to_lowercase().as_str());
-        let fixed = self.headers.iter_mut().filter(|(name, value)| !is_harmless(name) && !IN_TEXT.is_match(value));
-        fixed.for_each(|(_, value)| *value = stand_in.into());
-        self
+    fn header(&self, name: &str) -> Option<&str> {
+        self.headers.iter().rfind(|(header, _)| header.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    fn has_a_body(&self) -> bool {
+        self.body.is_some() || !["GET", "DELETE"].contains(&self.method.as_str())
+    }
+
+    /// Whether `body` is the text to send, and not JSON.
+    pub(crate) fn sends_text(&self) -> bool {
+        self.header("content-type").is_some_and(|header| Format::of(header).is_ok_and(|format| !format.is_json()))
+    }
+
+    /// Reads a `body` that was given as the text of JSON, and checks it against the Content-Type.
+    fn read_body(&mut self) -> Result<(), String> {
+        // A type that an argument gives is checked at the call.
+        let content_type = self.header("content-type").filter(|header| !IN_TEXT.is_match(header));
+        let content_type = content_type.unwrap_or(JSON).to_owned();
+        let is_json = Format::of(&content_type).is_ok_and(Format::is_json);
+        if let Some(Value::String(template)) = &self.body {
+            match json::parse::<Value>(quote_bare(template)) {
+                _ if template.trim().is_empty() => self.body = None,
+                Ok(body) if is_json || body.is_object() => self.body = Some(body),
+                Err(why) if is_json => {
+                    return Err(format!(
+                        "`body` must be JSON with {{{{name}}}} for its values: {why}. For other text, set a Content-Type header."
+                    ));
+                }
+                _ => {}
+            }
+        }
+        if self.has_a_body() {
+            self.body_format(&content_type, self.header("content-encoding"))?;
+            body::check_charset(&content_type, "")?;
+        }
+        Ok(())
+    }
+
+    /// The error says why the body could not be what these headers say.
+    fn body_format(&self, content_type: &str, content_encoding: Option<&str>) -> Result<Format, String> {
+        let is_compression = |name: &str| ["gzip", "deflate", "br", "zstd", "compress"].contains(&name);
+        if content_encoding.is_some_and(|name| is_compression(name.trim().to_lowercase().as_str())) {
+            return Err("A tool does not compress its body. Leave out the Content-Encoding header.".into());
+        }
+        let format = Format::of(content_type)?;
+        format.fault(self.body.as_ref()).map_or(Ok(format), |fault| Err(fault.into()))
+    }
+
+    /// The texts of its headers and its body, the names in the body too.
+    fn texts(&self) -> Vec<&str> {
+        let mut texts: Vec<_> = self.headers.values().map(String::as_str).collect();
+        let mut ahead = Vec::from_iter(&self.body);
+        while let Some(value) = ahead.pop() {
+            match value {
+                Value::String(text) => texts.push(text),
+                Value::Array(items) => ahead.extend(items),
+                Value::Object(members) => {
+                    texts.extend(members.keys().map(String::as_str));
+                    ahead.extend(members.values());
+                }
+                _ => {}
+            }
+        }
+        texts
+    }
+
+    /// Names a tag that would be sent as it is written.
+    fn tag_fault(&self) -> Option<String> {
+        let in_texts = || self.texts().into_iter().find_map(|text| unfillable_tag(text, &IN_TEXT));
+        let in_path = || {
+            let filled = IN_URL.replace_all(self.url.split('?').next()?, "");
+            let tag = &filled[filled.find('{')?..];
+            Some(tag.split_inclusive('}').next()?.to_owned())
+        };
+        let tag = unfillable_tag(&self.url, &IN_URL).or_else(in_texts).or_else(in_path)?;
+        Some(format!(
+            "The tool cannot fill in {}. It takes only {{{{name}}}}, {{{{name.part}}}}, {{{{args}}}} and {{{{global.KEY}}}}. \
+             Work the value out in the step's `tool_arguments`.",
+            quote(&tag)
+        ))
+    }
+
+    /// Names a placeholder that is written as in a workflow, unless the tool does take an argument called `state`.
+    fn reference_fault(&self) -> Option<String> {
+        let reference = self.written_placeholders().find(|written| reads_the_state(written))?;
+        (!schema::names(&self.input_schema, "state")).then(|| state_fault(reference))
+    }
+
+    fn written_placeholders(&self) -> impl Iterator<Item = &str> {
+        let in_texts = self.texts().into_iter().flat_map(|text| IN_TEXT.find_iter(text));
+        IN_URL.find_iter(&self.url).chain(in_texts).map(|found| found.as_str())
     }
 
     /// Such a call is safe to repeat.
@@ -120,9 +201,7 @@ impl HttpTool {
     }
 
     fn placeholders<T: Ord>(&self, pick: impl Fn(Placeholder<'_>) -> Option<T>) -> BTreeSet<T> {
-        let rest = json::to_text(&(&self.headers, &self.body));
-        let written = IN_URL.find_iter(&self.url).chain(IN_TEXT.find_iter(&rest));
-        written.filter_map(|found| pick(Placeholder::of(found.as_str()))).collect()
+        self.written_placeholders().filter_map(|written| pick(Placeholder::of(written))).collect()
     }
 
     /// The names of the variables that it sends.
@@ -153,4 +232,11 @@ impl HttpTool {
         }
         reply
     }
+}
+
+fn state_fault(written: &str) -> String {
+    format!(
+        "A tool cannot read a run's state, as {} tries to. Write {{{{name}}}} there, and give `name` in the step's `tool_arguments`.",
+        quote(written)
+    )
 }

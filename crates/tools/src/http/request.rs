@@ -1,163 +1,115 @@
-//! Fills a tool in with its arguments. Each goes in once and as data, so none can name a variable or change the host.
+//! Makes a tool's request from its arguments. None of them can change the host.
 
-use std::collections::HashSet;
-
-use regex::Regex;
 use reqwest::Request;
-use reqwest::header::{CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Value;
-use synapse_base::json::{self, Object};
-use synapse_base::limits::{MIB, REQUEST_BYTES};
+use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
 use url::Url;
 
-use super::{HttpTool, QueryStyle};
+use super::body::{JSON, check_charset};
+use super::filler::{Blank, Filler};
+use super::style::is_container;
+use super::{HttpTool, Style};
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, encoded};
 use crate::variables::Secrets;
 
 pub(super) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
-    let all = Value::Object(arguments.clone());
-    let mut filler = Filler { arguments: &all, secrets, used: HashSet::new(), room: REQUEST_BYTES };
-    let mut request = Request::new(tool.method.parse().map_err(|_| "Its method is unknown.")?, filler.url(&tool.url)?);
+    // An earlier version may have saved what is refused today.
+    if let Some(fault) = tool.tag_fault() {
+        return Err(format!("{fault} Nothing was sent."));
+    }
+    let mut filler = Filler::new(arguments, secrets);
+    let mut request = Request::new(tool.method.parse().map_err(|_| "Its method is unknown.")?, url(tool, &mut filler)?);
     // The secrets were opened for this origin, so it is checked again on what will be sent.
     if !tool.origin().is_ok_and(|fixed| fixed.origin() == request.url().origin()) {
         return Err("An argument would change the URL's host, so nothing was sent.".into());
     }
+    add_headers(&mut request, tool, &mut filler)?;
+    for (name, style) in &tool.query {
+        add_to_query(&mut request, *style, name, filler.take(name).unwrap_or(&Value::Null));
+    }
+    if tool.has_a_body() {
+        add_body(&mut request, tool, &mut filler)?;
+    } else {
+        for (name, value) in filler.take_the_rest() {
+            add_to_query(&mut request, Style::Repeated, &name, &value);
+        }
+    }
+    Ok(request)
+}
+
+fn style_of(tool: &HttpTool, blank: &Blank<'_>) -> Option<Style> {
+    match Placeholder::of(blank.written) {
+        Placeholder::Argument(name) => tool.styles.get(name).copied(),
+        _ => None,
+    }
+}
+
+fn url(tool: &HttpTool, filler: &mut Filler<'_>) -> Result<Url, String> {
+    let write = |blank: Blank<'_>| {
+        let is_in_path = !blank.before.contains('?');
+        let text = match style_of(tool, &blank) {
+            Some(style) => style.text(&blank.value, encoded),
+            None if is_in_path && is_flat_list(&blank.value) => Style::Joined(',').text(&blank.value, encoded),
+            None => encoded(&blank.text()),
+        };
+        // No escaping keeps these from naming another resource, such as the whole collection.
+        if is_in_path && ["", ".", ".."].contains(&text.as_str()) {
+            return Err("An argument in the URL's path is empty, `.` or `..`, so nothing was sent.".into());
+        }
+        Ok(text)
+    };
+    filler.text(&tool.url, &IN_URL, write)?.parse().map_err(|why| format!("The filled-in URL is broken: {why}."))
+}
+
+fn is_flat_list(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| !items.iter().any(is_container))
+}
+
+fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<(), String> {
+    let write = |blank: Blank<'_>| match style_of(tool, &blank) {
+        Some(style) => Ok(style.text(&blank.value, str::to_owned)),
+        None => Ok(blank.text()),
+    };
     for (name, template) in &tool.headers {
-        let value = HeaderValue::try_from(filler.text(template, &IN_TEXT, |_, text| Ok(text))?);
+        let value = HeaderValue::try_from(filler.text(template, &IN_TEXT, write)?);
         let (Ok(header), Ok(value)) = (HeaderName::try_from(name), value) else {
             return Err(format!("The header {} would hold a line break or a control character.", quote(name)));
         };
         request.headers_mut().insert(header, value);
     }
-    for (name, style) in &tool.query {
-        filler.used.insert(name.clone());
-        spelt(name, &all[name], *style).iter().for_each(|(name, value)| add_to_query(&mut request, name, value));
+    Ok(())
+}
+
+fn add_to_query(request: &mut Request, style: Style, name: &str, value: &Value) {
+    let pairs = style.pairs(name, value);
+    // Even no pair would leave a `?` behind.
+    if !pairs.is_empty() {
+        request.url_mut().query_pairs_mut().extend_pairs(pairs);
     }
-    let body = tool.body.as_ref().map(|template| filler.json(template)).transpose()?;
-    let is_unused = |name: &str| !filler.used.contains(name);
-    let unused: Object = arguments.clone().into_iter().filter(|(name, _)| is_unused(name)).collect();
-    let body = match body {
-        Some(None) if unused.is_empty() => return Ok(request),
-        Some(Some(body)) if unused.is_empty() => body,
-        Some(_) => {
-            let names = list(unused.keys());
-            return Err(format!(
-                "No placeholder takes {names}, so nothing was sent. Check the tool's `body` for a slip."
-            ));
-        }
-        None if !["GET", "DELETE"].contains(&tool.method.as_str()) => unused.into(),
-        None => {
-            unused.iter().for_each(|(name, value)| add_to_query(&mut request, name, value));
-            return Ok(request);
-        }
+}
+
+fn add_body(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<(), String> {
+    let header = |name| request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes()).into_owned());
+    let content_type = header(CONTENT_TYPE).unwrap_or(JSON.into());
+    let format = tool.body_format(&content_type, header(CONTENT_ENCODING).as_deref());
+    let format = format.map_err(|fault| format!("{fault} Nothing was sent."))?;
+    let body = match &tool.body {
+        Some(template) => format.fill(template, filler, &tool.styles)?,
+        None => Some(format.write(&filler.take_the_rest().into(), &tool.styles)?),
     };
-    request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
-    *request.body_mut() = Some(body.to_string().into());
-    Ok(request)
-}
-
-fn spelt(name: &str, value: &Value, style: QueryStyle) -> Vec<(String, Value)> {
-    let joined = |parts: Vec<String>, joint: char| vec![(name.into(), parts.join(&joint.to_string()).into())];
-    match (value, style) {
-        (Value::Array(items), QueryStyle::Joined(joint)) => joined(items.iter().map(json::plain).collect(), joint),
-        (Value::Object(members), QueryStyle::Joined(joint)) => {
-            joined(members.iter().flat_map(|(key, member)| [key.clone(), json::plain(member)]).collect(), joint)
-        }
-        (Value::Object(members), QueryStyle::Exploded) => members.clone().into_iter().collect(),
-        (Value::Object(members), QueryStyle::Deep) => {
-            members.iter().flat_map(|(key, member)| spelt(&format!("{name}[{key}]"), member, style)).collect()
-        }
-        _ => vec![(name.into(), value.clone())],
+    let unused = filler.take_the_rest();
+    if !unused.is_empty() {
+        let names = list(unused.keys());
+        return Err(format!("No placeholder takes {names}, so nothing was sent. Check the tool's `body` for a slip."));
     }
-}
-
-fn add_to_query(request: &mut Request, name: &str, value: &Value) {
-    let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-    for item in items.iter().filter(|item| !item.is_null()) {
-        request.url_mut().query_pairs_mut().append_pair(name, &json::plain(item));
+    if let Some(body) = body {
+        check_charset(&content_type, &body)?;
+        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(JSON));
+        *request.body_mut() = Some(body.into());
     }
-}
-
-struct Filler<'a> {
-    arguments: &'a Value,
-    secrets: &'a Secrets,
-    used: HashSet<String>,
-    /// How many more bytes may be filled in.
-    room: usize,
-}
-
-impl Filler<'_> {
-    /// `None` for an argument that was not given.
-    fn value(&mut self, written: &str) -> Result<Option<Value>, String> {
-        let value = match Placeholder::of(written) {
-            Placeholder::Variable(name) => Some(self.secrets.get(name)?.into()),
-            Placeholder::AllArguments => {
-                self.used.extend(self.arguments.as_object().into_iter().flat_map(Object::keys).cloned());
-                Some(self.arguments.clone())
-            }
-            Placeholder::Argument(path) => {
-                let name = path.split('.').next().filter(|_| self.arguments.get(path).is_none()).unwrap_or(path);
-                self.used.insert(name.into());
-                self.arguments
-                    .get(path)
-                    .or_else(|| self.arguments.pointer(&format!("/{}", path.replace('.', "/"))))
-                    .cloned()
-            }
-        };
-        let too_large = || format!("The request is past the limit of {} MiB. Send less.", REQUEST_BYTES / MIB);
-        self.room = self.room.checked_sub(json::byte_size(&value)).ok_or_else(too_large)?;
-        Ok(value)
-    }
-
-    /// `escape` gets the template up to the placeholder, and the placeholder's text.
-    fn text(
-        &mut self,
-        template: &str,
-        placeholders: &Regex,
-        escape: impl Fn(&str, String) -> Result<String, String>,
-    ) -> Result<String, String> {
-        let (mut filled, mut done) = (String::new(), 0);
-        for found in placeholders.find_iter(template) {
-            let value = self.value(found.as_str())?.filter(|value| !value.is_null());
-            let value =
-                value.ok_or_else(|| format!("No argument fills {}, so nothing was sent.", quote(found.as_str())))?;
-            filled.extend([&template[done..found.start()], &escape(&template[..found.start()], json::plain(&value))?]);
-            done = found.end();
-        }
-        Ok(filled + &template[done..])
-    }
-
-    fn url(&mut self, template: &str) -> Result<Url, String> {
-        let escape = |before: &str, text: String| {
-            // No escaping keeps these from naming another resource, such as the whole collection.
-            if !before.contains('?') && ["", ".", ".."].contains(&text.as_str()) {
-                return Err("An argument in the URL's path is empty, `.` or `..`, so nothing was sent.".into());
-            }
-            Ok(encoded(&text))
-        };
-        self.text(template, &IN_URL, escape)?.parse().map_err(|why| format!("The filled-in URL is broken: {why}."))
-    }
-
-    /// A text that is one placeholder keeps the value's type, and is left out if there is no value.
-    fn json(&mut self, template: &Value) -> Result<Option<Value>, String> {
-        Ok(Some(match template {
-            Value::String(text) if IN_TEXT.find(text).is_some_and(|found| found.len() == text.len()) => {
-                return self.value(text);
-            }
-            Value::String(text) => self.text(text, &IN_TEXT, |_, text| Ok(text))?.into(),
-            Value::Array(items) => {
-                items.iter().filter_map(|item| self.json(item).transpose()).collect::<Result<_, _>>()?
-            }
-            Value::Object(members) => {
-                let member = |(name, value): (&String, _)| {
-                    Some(self.json(value).transpose()?.map(|value| (name.clone(), value)))
-                };
-                members.iter().filter_map(member).collect::<Result<Object, _>>()?.into()
-            }
-            literal => literal.clone(),
-        }))
-    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -4,22 +4,18 @@ use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
-use serde_json::Value;
+use serde_json::{Number, Value};
+use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, REQUEST_BYTES};
 
 const EXPANDED_BYTES: usize = 4 * REQUEST_BYTES;
 const NODE_BYTES: usize = 16;
 
 pub(super) fn parse(text: &str) -> Result<Value, String> {
-    let read = || {
-        Meter(&Cell::new(0)).deserialize(yaml_serde::Deserializer::from_str(text))?;
-        let mut yaml: yaml_serde::Value = yaml_serde::from_str(text)?;
-        yaml.apply_merge().map(|()| yaml)
-    };
-    serde_json::to_value(read().map_err(|why| why.to_string())?).map_err(|why| why.to_string())
+    Meter(&Cell::new(0)).deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|why| why.to_string())
 }
 
-/// Walks the document without keeping it.
+/// Builds the value, and counts how large it gets.
 #[derive(Clone, Copy)]
 struct Meter<'a>(&'a Cell<usize>);
 
@@ -34,9 +30,9 @@ impl Meter<'_> {
 }
 
 impl<'de> DeserializeSeed<'de> for Meter<'_> {
-    type Value = ();
+    type Value = Value;
 
-    fn deserialize<D: Deserializer<'de>>(self, node: D) -> Result<(), D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, node: D) -> Result<Value, D::Error> {
         self.count(NODE_BYTES)?;
         node.deserialize_any(self)
     }
@@ -44,12 +40,16 @@ impl<'de> DeserializeSeed<'de> for Meter<'_> {
 
 macro_rules! scalars {
     ($($visit:ident($kind:ty)),*) => {
-        $(fn $visit<E: Error>(self, _: $kind) -> Result<(), E> { Ok(()) })*
+        $(fn $visit<E: Error>(self, scalar: $kind) -> Result<Value, E> { Ok(scalar.into()) })*
     };
 }
 
+fn wide_integer<E: Error>(integer: impl ToString) -> Result<Value, E> {
+    integer.to_string().parse::<Number>().map(Value::Number).map_err(E::custom)
+}
+
 impl<'de> Visitor<'de> for Meter<'_> {
-    type Value = ();
+    type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a value that JSON has")
@@ -57,21 +57,44 @@ impl<'de> Visitor<'de> for Meter<'_> {
 
     scalars!(visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
 
-    fn visit_unit<E: Error>(self) -> Result<(), E> {
-        Ok(())
+    fn visit_i128<E: Error>(self, integer: i128) -> Result<Value, E> {
+        wide_integer(integer)
     }
 
-    fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
-        self.count(text.len())
+    fn visit_u128<E: Error>(self, integer: u128) -> Result<Value, E> {
+        wide_integer(integer)
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        while items.next_element_seed(self)?.is_some() {}
-        Ok(())
+    fn visit_unit<E: Error>(self) -> Result<Value, E> {
+        Ok(Value::Null)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
-        while members.next_entry_seed(self, self)?.is_some() {}
-        Ok(())
+    fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
+        self.count(text.len()).map(|()| text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| items.next_element_seed(self).transpose()).collect()
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Value, A::Error> {
+        let mut members = Object::new();
+        while let Some((key, value)) = entries.next_entry_seed(self, self)? {
+            if members.insert(json::plain(&key), value).is_some() {
+                return Err(A::Error::custom(format!("the key {key} is there twice")));
+            }
+        }
+        // `<<` brings in the members of other mappings, unless this one has them.
+        let merged = match members.shift_remove("<<") {
+            Some(Value::Array(several)) => several,
+            one => Vec::from_iter(one),
+        };
+        for other in merged {
+            let Value::Object(other) = other else { return Err(A::Error::custom("`<<` takes only mappings")) };
+            for (name, value) in other {
+                members.entry(name).or_insert(value);
+            }
+        }
+        Ok(members.into())
     }
 }

@@ -1,0 +1,219 @@
+//! A request's body, written in the format that its `Content-Type` names.
+
+use indexmap::IndexMap;
+use serde_json::Value;
+use synapse_base::json::{self, Object, items};
+use synapse_base::media::MediaType;
+use synapse_base::words::quote;
+use url::form_urlencoded::Serializer;
+
+use super::filler::{Blank, Filler};
+use super::style::{Style, is_container};
+use crate::placeholders::{IN_TEXT, encoded, is_lone};
+
+pub(super) const JSON: &str = "application/json";
+pub(super) const FORM: &str = "application/x-www-form-urlencoded";
+/// The ends of the types that are text although they do not start with `text/`.
+const OTHER_TEXT: &[&str] = &["yaml", "graphql", "sql", "toml", "javascript", "sparql-query", "jwt", "rfc822"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Format {
+    Json,
+    JsonLines,
+    Form,
+    /// XML or HTML.
+    Markup,
+    Csv,
+    Tsv,
+    /// Text in which no character has a meaning of its own.
+    Plain,
+    /// Text with a syntax for which we know no escaping.
+    OtherText,
+}
+
+impl Format {
+    /// The error says that a tool cannot send this type.
+    pub(super) fn of(content_type: &str) -> Result<Self, String> {
+        let media = MediaType::of(content_type);
+        let name = media.name.as_str();
+        Ok(match name {
+            _ if name.ends_with("ndjson") || name.ends_with("jsonl") || name.ends_with("jsonlines") => Self::JsonLines,
+            _ if media.is_json() => Self::Json,
+            FORM => Self::Form,
+            _ if media.is_xml() || name == "text/html" => Self::Markup,
+            "text/csv" | "application/csv" => Self::Csv,
+            "text/tab-separated-values" => Self::Tsv,
+            "text/plain" | "text/markdown" => Self::Plain,
+            _ if name.starts_with("text/") || OTHER_TEXT.iter().any(|end| name.ends_with(end)) => Self::OtherText,
+            _ => {
+                return Err(format!(
+                    "A tool cannot send {}. Its Content-Type can be JSON, a form ({FORM}), or text such as XML or CSV.",
+                    quote(name)
+                ));
+            }
+        })
+    }
+
+    pub(super) fn is_json(self) -> bool {
+        matches!(self, Self::Json | Self::JsonLines)
+    }
+
+    /// Why `template` cannot give a body of this format. With no template, the arguments are the body.
+    pub(super) fn fault(self, template: Option<&Value>) -> Option<&'static str> {
+        match (self, template) {
+            (Self::Json | Self::JsonLines, _) | (Self::Form, None | Some(Value::Object(_) | Value::String(_))) => None,
+            (Self::Form, _) => Some("The `body` of a form is an object, such as {\"to\": \"{{phone}}\"}."),
+            (Self::OtherText, Some(Value::String(text))) if IN_TEXT.is_match(text) && !is_lone(text) => Some(
+                "An argument cannot be escaped for this Content-Type. Make `body` one placeholder for the whole text.",
+            ),
+            (_, Some(Value::String(_))) => None,
+            _ => Some(
+                "The Content-Type is text, so `body` must be a text with placeholders, such as \"{{content}}\". \
+                 To send the arguments as JSON, leave the header out.",
+            ),
+        }
+    }
+
+    /// `None` if the template is one placeholder, and that has no argument.
+    pub(super) fn fill(
+        self,
+        template: &Value,
+        filler: &mut Filler<'_>,
+        styles: &IndexMap<String, Style>,
+    ) -> Result<Option<String>, String> {
+        match template {
+            Value::String(text) if !self.is_json() && !is_lone(text) => {
+                let separator = separator_in(text);
+                filler.text(text, &IN_TEXT, |blank| self.escape(&blank, separator)).map(Some)
+            }
+            _ => filler.json(template)?.map(|value| self.write(&value, styles)).transpose(),
+        }
+    }
+
+    /// `value` as a whole body.
+    pub(super) fn write(self, value: &Value, styles: &IndexMap<String, Style>) -> Result<String, String> {
+        match (self, value) {
+            (Self::Json, _) => Ok(value.to_string()),
+            (Self::JsonLines, Value::Array(lines)) => Ok(lines.iter().map(|line| format!("{line}\n")).collect()),
+            (Self::JsonLines, Value::String(_)) => Ok(json::plain(value)),
+            (Self::JsonLines, _) => Ok(format!("{value}\n")),
+            (Self::Form, Value::Object(fields)) => Ok(form(fields, styles)),
+            (Self::Csv | Self::Tsv, Value::Array(rows)) => self.table(rows),
+            (Self::Plain, _) => Ok(json::plain(value)),
+            (Self::Markup | Self::Csv | Self::Tsv | Self::OtherText, Value::String(text)) => Ok(text.clone()),
+            _ => Err(format!(
+                "The body is {}, which does not fit its Content-Type. Nothing was sent.",
+                json::kind(value)
+            )),
+        }
+    }
+
+    /// A value in the middle of a body's text.
+    fn escape(self, blank: &Blank<'_>, separator: char) -> Result<String, String> {
+        let text = blank.text();
+        match self {
+            Self::Form => Ok(encoded(&text)),
+            Self::Markup => markup(&text, blank.before),
+            Self::Csv if blank.before.matches('"').count() % 2 == 1 => Ok(text.replace('"', "\"\"")),
+            Self::Csv => csv_in_template(&text, blank, separator),
+            Self::Tsv => tsv_field(&text),
+            _ => Ok(text),
+        }
+    }
+
+    /// Each row is a list of cells, or an object. Objects' names become a first row.
+    fn table(self, rows: &[Value]) -> Result<String, String> {
+        let line = |cells: &[&Value]| {
+            let texts = cells.iter().map(|cell| if cell.is_null() { String::new() } else { json::plain(cell) });
+            if self == Self::Tsv {
+                return Ok(texts.map(|text| tsv_field(&text)).collect::<Result<Vec<_>, String>>()?.join("\t") + "\n");
+            }
+            Ok::<_, String>(texts.map(|text| csv_field(&text, ',')).collect::<Vec<_>>().join(",") + "\r\n")
+        };
+        if rows.iter().all(Value::is_array) {
+            return rows.iter().map(|row| line(&items(row).collect::<Vec<_>>())).collect();
+        }
+        let Some(rows) = rows.iter().map(Value::as_object).collect::<Option<Vec<_>>>() else {
+            return Err("A table's rows must all be lists, or all be objects. Nothing was sent.".into());
+        };
+        let columns: indexmap::IndexSet<&String> = rows.iter().flat_map(|row| row.keys()).collect();
+        if columns.len().saturating_mul(rows.len()) > synapse_base::limits::REQUEST_BYTES {
+            return Err("The table has too many cells, so nothing was sent. Send less.".into());
+        }
+        let names: Vec<Value> = columns.iter().map(|name| name.as_str().into()).collect();
+        let mut table = line(&names.iter().collect::<Vec<_>>())?;
+        for row in rows {
+            table += &line(&columns.iter().map(|name| row.get(*name).unwrap_or(&Value::Null)).collect::<Vec<_>>())?;
+        }
+        Ok(table)
+    }
+}
+
+/// Unless the tool says otherwise, a flat list repeats its name, and anything deeper gets brackets.
+fn form(fields: &Object, styles: &IndexMap<String, Style>) -> String {
+    let mut form = Serializer::new(String::new());
+    for (name, value) in fields {
+        let is_flat = value.is_array() && !items(value).any(is_container);
+        let usual = if is_flat { Style::Repeated } else { Style::Indexed };
+        form.extend_pairs(styles.get(name).unwrap_or(&usual).pairs(name, value));
+    }
+    form.finish()
+}
+
+fn markup(text: &str, before: &str) -> Result<String, String> {
+    if text.contains(|c: char| c.is_ascii_control() && !"\t\n\r\u{7f}".contains(c)) {
+        return Err("An argument holds a control character that XML does not allow, so nothing was sent.".into());
+    }
+    let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
+    let escaped = escaped.replace('"', "&quot;").replace('\'', "&#39;").replace('\r', "&#13;");
+    // Nothing can be escaped inside a CDATA section, so a text that could end it goes between two sections.
+    let is_in_cdata = before.rfind("<![CDATA[") > before.rfind("]]>");
+    Ok(match is_in_cdata {
+        true if text.contains([']', '>']) => format!("]]>{escaped}<![CDATA["),
+        true => text.into(),
+        false => escaped,
+    })
+}
+
+/// Much of Europe writes CSV with semicolons.
+fn separator_in(template: &str) -> char {
+    if template.lines().next().is_some_and(|line| line.contains(';') && !line.contains(',')) { ';' } else { ',' }
+}
+
+fn csv_field(text: &str, separator: char) -> String {
+    if text.contains([separator, '"', '\r', '\n']) { format!("\"{}\"", text.replace('"', "\"\"")) } else { text.into() }
+}
+
+/// Quotes go round a whole field, so they cannot be added to a part of one.
+fn csv_in_template(text: &str, blank: &Blank<'_>, separator: char) -> Result<String, String> {
+    let field = csv_field(text, separator);
+    let is_edge = |next: Option<char>| next.is_none_or(|next| [separator, '\r', '\n'].contains(&next));
+    let is_whole_field = is_edge(blank.before.chars().next_back()) && is_edge(blank.after.chars().next());
+    if field != text && !is_whole_field {
+        return Err(format!(
+            "The value for {} needs quotes, so nothing was sent. In the tool's `body`, put its field in double quotes.",
+            quote(blank.written)
+        ));
+    }
+    Ok(field)
+}
+
+fn tsv_field(text: &str) -> Result<String, String> {
+    if text.contains(['\t', '\r', '\n']) {
+        return Err("A tab-separated field cannot hold a tab or a line break, so nothing was sent.".into());
+    }
+    Ok(text.into())
+}
+
+/// A body is written in UTF-8. Most other charsets agree with that on ASCII.
+pub(super) fn check_charset(content_type: &str, body: &str) -> Result<(), String> {
+    let Some(label) = MediaType::of(content_type).charset else { return Ok(()) };
+    match encoding_rs::Encoding::for_label(label.as_bytes()) {
+        Some(encoding) if encoding == encoding_rs::UTF_8 || (encoding.is_ascii_compatible() && body.is_ascii()) => {
+            Ok(())
+        }
+        _ => {
+            Err(format!("The body is UTF-8, but its Content-Type says {}. Write `charset=utf-8` there.", quote(&label)))
+        }
+    }
+}

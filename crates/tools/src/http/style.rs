@@ -1,0 +1,76 @@
+//! How a list or an object is written where only text can go: in a query, a form, a path or a header.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::json;
+
+/// A name and its value, not yet escaped.
+pub(super) type Pair = (String, String);
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Style {
+    /// `id=1&id=2`, and an object as JSON.
+    Repeated,
+    /// `id=1&id=2`, or each member under its own name. In a path or a header, `1,2` or `a=1,b=2`.
+    Exploded,
+    /// `id=1,2`
+    Joined(char),
+    /// `filter[status]=open`
+    Deep,
+    /// `items[0][price]=5`
+    Indexed,
+    /// The whole value as JSON.
+    Json,
+}
+
+impl Style {
+    /// For a query or a form. Null gives no pair.
+    pub(super) fn pairs(self, name: &str, value: &Value) -> Vec<Pair> {
+        let nested = |key: &str, inner: &Value| self.pairs(&format!("{name}[{key}]"), inner);
+        match (self, value) {
+            (_, Value::Null) => Vec::new(),
+            (Self::Json, _) => vec![(name.into(), value.to_string())],
+            (Self::Joined(joint), _) => vec![(name.into(), parts(value).join(&joint.to_string()))],
+            (Self::Exploded, Value::Object(members)) => {
+                members.iter().flat_map(|(key, member)| Self::Repeated.pairs(key, member)).collect()
+            }
+            (Self::Deep | Self::Indexed, Value::Object(members)) => {
+                members.iter().flat_map(|(key, member)| nested(key, member)).collect()
+            }
+            (Self::Indexed, Value::Array(items)) => {
+                items.iter().enumerate().flat_map(|(index, item)| nested(&index.to_string(), item)).collect()
+            }
+            (_, Value::Array(items)) => {
+                items.iter().filter(|item| !item.is_null()).map(|item| (name.into(), json::plain(item))).collect()
+            }
+            _ => vec![(name.into(), json::plain(value))],
+        }
+    }
+
+    /// For a path or a header. Each part is escaped, and what stands between the parts is not.
+    pub(super) fn text(self, value: &Value, escape: impl Fn(&str) -> String) -> String {
+        let escaped: Vec<_> = parts(value).iter().map(|part| escape(part)).collect();
+        match (self, value) {
+            (Self::Json, _) => escape(&value.to_string()),
+            (Self::Exploded, Value::Object(_)) => {
+                escaped.chunks(2).map(|member| member.join("=")).collect::<Vec<_>>().join(",")
+            }
+            (Self::Joined(joint), _) if joint != ',' => escaped.join(&escape(&joint.to_string())),
+            _ => escaped.join(","),
+        }
+    }
+}
+
+/// A list's items, an object's names and values in turn, or else the value itself.
+fn parts(value: &Value) -> Vec<String> {
+    match value {
+        Value::Array(items) => items.iter().map(json::plain).collect(),
+        Value::Object(members) => members.iter().flat_map(|(key, member)| [key.clone(), json::plain(member)]).collect(),
+        _ => vec![json::plain(value)],
+    }
+}
+
+pub(super) fn is_container(value: &Value) -> bool {
+    value.is_array() || value.is_object()
+}

@@ -1,0 +1,105 @@
+//! What an app's answer means: whether the call happened, and what it said.
+
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+use super::result_of;
+use super::stand_in::{App, answer_to};
+use crate::agents::Office;
+use crate::support::{Server, assert_says};
+use crate::tools::call;
+use crate::tools::site::{Received, call_once, json_reply, run_steps, server_for_sites};
+
+/// Answers with the `status`, the `error` or the `result` that the call's arguments name.
+fn as_told(_: &Received, call: &Value) -> Response {
+    let told = &call["params"]["arguments"];
+    let status = StatusCode::from_u16(told["status"].as_u64().unwrap_or(200) as u16).unwrap();
+    match ["error", "result"].into_iter().find(|member| !told[member].is_null()) {
+        Some(member) => {
+            (status, json_reply(answer_to(call, &format!(r#""{member}": {}"#, told[member])))).into_response()
+        }
+        None => status.into_response(),
+    }
+}
+
+async fn add(server: &Server, app: &App) {
+    assert_eq!(server.operation(&server.key, "add_app", json!({"name": "crm", "url": app.url()})).await.0, 200);
+}
+
+fn error(code: i32) -> Value {
+    json!({"code": code, "message": "Oh no"})
+}
+
+fn text(words: &str) -> Value {
+    json!({"type": "text", "text": words})
+}
+
+#[tokio::test]
+async fn a_call_that_may_have_happened_is_asked_about_and_one_that_was_refused_is_retried() {
+    let (app, server) = (App::answering(as_told).await, server_for_sites().await);
+    add(&server, &app).await;
+    let mcp = server.mcp().await;
+    let with_retry = async |told: &Value| {
+        let mut step = call("crm__act", told.clone(), None);
+        step["retry"] = json!({"delay_seconds": 0});
+        run_steps(&mcp, json!([step])).await
+    };
+    for told in [
+        json!({"error": error(-32001)}),
+        json!({"error": error(-32000)}),
+        json!({"error": error(408)}),
+        json!({"result": {"isError": true, "content": [text("MCP error -32001: Request timed out")]}}),
+        json!({"status": 504, "error": error(-32602)}),
+    ] {
+        assert_eq!(with_retry(&told).await["questions"][0]["kind"], "unknown_outcome", "{told}");
+        assert_eq!(app.calls().len(), 1, "{told}");
+    }
+    for told in [
+        json!({"status": 400}),
+        json!({"status": 401}),
+        json!({"status": 403}),
+        json!({"status": 404}),
+        json!({"status": 429}),
+        json!({"error": error(-32602)}),
+        json!({"result": {"isError": true, "content": [text("No such customer")]}}),
+    ] {
+        assert_eq!(with_retry(&told).await["status"], "failed", "{told}");
+        assert_eq!(app.calls().len(), 3, "{told}");
+    }
+    // The app broke, perhaps halfway. Only a person or the step's own retry sends it again.
+    for told in [json!({"status": 500}), json!({"error": error(-32603)})] {
+        let failed = call_once(&mcp, "crm__act", told.clone()).await;
+        let retried = mcp.call("retry_run", json!({"run_id": failed["run_id"]})).await;
+        assert_eq!(retried["questions"][0]["kind"], "unknown_outcome", "{told}");
+        assert_eq!(app.calls().len(), 1, "{told}");
+    }
+}
+
+#[tokio::test]
+async fn text_and_structure_both_reach_the_model_and_a_repeat_does_not() {
+    let (app, office) = (App::answering(as_told).await, Office::open().await);
+    add(&office.server, &app).await;
+    office.change_clerk(json!({"tools": ["crm__act"], "tool_policy": {"crm__act": "allow"}})).await;
+    let seen = async |result: Value| result_of(&office, "crm__act", json!({"result": result})).await;
+
+    let both = json!({"content": [text("Only 2 of 9 are shown.")], "structuredContent": {"count": 2}});
+    assert_eq!(seen(both.clone()).await["result"], json!({"count": 2, "_text": "Only 2 of 9 are shown."}));
+    let failure =
+        seen(json!({"isError": true, "content": [text("Card declined.")], "structuredContent": {"code": 51}})).await;
+    assert_says(&failure["error"], "Card declined.");
+    assert_says(failure["error"].as_str().unwrap(), r#""code":51"#);
+    for (content, structure) in [
+        (json!([text("{\n  \"b\": 1.0,\n  \"a\": 2\n}")]), json!({"a": 2, "b": 1})),
+        (json!([text("Done")]), json!({"result": "Done"})),
+        (json!([text("a"), text("{\"b\": 1}")]), json!({"result": ["a", {"b": 1}]})),
+    ] {
+        assert_eq!(seen(json!({"content": content, "structuredContent": structure})).await["result"], structure);
+    }
+    let file = json!({"type": "resource", "resource": {"uri": "file:///a.pdf", "mimeType": "application/pdf", "blob": "JVBERg=="}});
+    assert_eq!(seen(json!({"content": [file]})).await["result"], "[file file:///a.pdf, not shown]");
+
+    let say = json!({"id": "say", "type": "print", "print_content": "{{ state.crm__act.count }} found", "output_key": "said"});
+    let run = run_steps(&office.mcp, json!([call("crm__act", json!({"result": both}), Some("say")), say])).await;
+    assert_eq!(run["response"], "2 found");
+}

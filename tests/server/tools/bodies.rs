@@ -1,0 +1,132 @@
+//! What a tool sends is what its Content-Type says, and what it reads is text.
+
+use axum::response::IntoResponse;
+use serde_json::{Value, json};
+
+use super::site::{Site, call_once, run_steps, server_for_sites, store_as_released};
+use super::{call, create_tool};
+use crate::support::assert_says;
+
+const FORM: &str = "application/x-www-form-urlencoded";
+const PDF: &[u8] = b"%PDF-1.7\n%\xe2\xe3\xcf\xd3\n";
+
+fn sender(site: &Site, content_type: &str, body: Value) -> Value {
+    json!({"name": "send", "method": "POST", "url": site.url, "headers": {"Content-Type": content_type}, "body": body})
+}
+
+#[tokio::test]
+async fn a_body_is_written_and_escaped_as_its_content_type_says() {
+    let (site, server) = (Site::start().await, server_for_sites().await);
+    let mcp = server.mcp().await;
+    let text = json!({"a": "x, \"y\" & <z>"});
+    let rows = json!({"rows": [{"id": 1, "name": "A, B"}, {"id": 2, "note": "é"}]});
+    for (content_type, body, arguments, sent) in [
+        (FORM, Value::Null, json!({"to": "+1 2&x=3", "tag": [1, 2]}), "to=%2B1+2%26x%3D3&tag=1&tag=2"),
+        (FORM, json!({"items": [{"n": "{{n}}"}], "cc": "{{cc}}"}), json!({"n": 5}), "items%5B0%5D%5Bn%5D=5"),
+        (FORM, json!("a={{a}}&b=1"), json!({"a": "&b=2"}), "a=%26b%3D2&b=1"),
+        (
+            "text/csv",
+            json!("1,{{a}},\"<{{a}}>\"\n"),
+            text.clone(),
+            "1,\"x, \"\"y\"\" & <z>\",\"<x, \"\"y\"\" & <z>>\"\n",
+        ),
+        ("text/csv", json!("1;{{a}};{{b}}"), json!({"a": "1,5", "b": "x;y"}), "1;1,5;\"x;y\""),
+        ("text/csv; charset=utf-8", json!("{{rows}}"), rows.clone(), "id,name,note\r\n1,\"A, B\",\r\n2,,é\r\n"),
+        ("text/csv", json!("{{all}}"), json!({"all": "a,b\n1,2\n"}), "a,b\n1,2\n"),
+        ("application/xml", json!("<a>{{a}}</a>"), text.clone(), "<a>x, &quot;y&quot; &amp; &lt;z&gt;</a>"),
+        (
+            "text/xml",
+            json!("<a><![CDATA[{{a}}]]></a>"),
+            json!({"a": "]]><b>"}),
+            "<a><![CDATA[]]>]]&gt;&lt;b&gt;<![CDATA[]]></a>",
+        ),
+        ("text/plain", json!("Say {{a}}"), text.clone(), "Say x, \"y\" & <z>"),
+        ("application/x-ndjson", json!("{{rows}}"), json!({"rows": [{"a": 1}, {"a": 2}]}), "{\"a\":1}\n{\"a\":2}\n"),
+    ] {
+        let saved = mcp.call("create_http_tool", sender(&site, content_type, body)).await;
+        assert_eq!(call_once(&mcp, "send", arguments).await["status"], "completed");
+        let request = site.only_request();
+        assert_eq!((request.headers["content-type"].to_str().unwrap(), &*request.body), (content_type, sent));
+
+        let (_, bundle) = server.operation(&server.key, "export_bundle", json!({})).await;
+        let bundle = json!({"synapse_export": true, "custom_tools": bundle["custom_tools"]});
+        assert_eq!(server.operation(&server.key, "import_bundle", json!({"bundle": bundle})).await.0, 200);
+        assert_eq!(mcp.call("list_tools", json!({})).await["tools"][0]["version"], saved["version"], "{sent}");
+    }
+}
+
+#[tokio::test]
+async fn a_body_that_cannot_be_what_its_header_says_is_refused_on_saving_and_at_the_call() {
+    let (site, mut server) = (Site::start().await, server_for_sites().await);
+    create_tool(&server.mcp().await, "send", "POST", site.url.clone()).await;
+    for (content_type, body, words) in [
+        ("multipart/form-data", json!({"a": "{{a}}"}), "cannot send `multipart/form-data`"),
+        ("text/csv", Value::Null, "`body` must be a text"),
+        ("application/xml", json!({"a": "{{a}}"}), "`body` must be a text"),
+        ("application/yaml", json!("a: {{a}}"), "cannot be escaped"),
+        ("application/json; charset=utf-16", Value::Null, "`charset=utf-8`"),
+    ] {
+        let tool = sender(&site, content_type, body);
+        let mcp = store_as_released(&mut server, tool.clone()).await;
+        assert_says(&call_once(&mcp, "send", json!({"a": 1})).await["error"]["message"], words);
+        assert_says(mcp.refused("create_http_tool", tool, "invalid_arguments").await, words);
+    }
+    assert!(site.take().is_empty());
+}
+
+#[tokio::test]
+async fn a_tag_that_a_tool_cannot_fill_in_is_never_sent() {
+    let (site, mut server) = (Site::start().await, server_for_sites().await);
+    create_tool(&server.mcp().await, "send", "POST", site.url.clone()).await;
+    for (field, value, tag) in [
+        ("body", json!({"to": "{{ state.lead[\"First Name\"] }}"}), "First Name"),
+        ("body", json!({"to": "{{ state.email }}"}), "state.email"),
+        ("body", json!({"to": ["Dear {state.name}"]}), "state.name"),
+        ("headers", json!({"X-Name": "{{ name | upper }}"}), "name | upper"),
+        ("url", json!(format!("{}/users/{{user id}}", site.url)), "{user id}"),
+    ] {
+        let mut tool = json!({"name": "send", "method": "POST", "url": site.url});
+        tool[field] = value;
+        let mcp = store_as_released(&mut server, tool.clone()).await;
+        let run = call_once(&mcp, "send", json!({})).await;
+        assert!(site.take().is_empty(), "{tag}");
+        assert_eq!(run["status"], "failed");
+        assert_says(mcp.refused("create_http_tool", tool, "invalid_arguments").await, tag);
+    }
+
+    let mcp = server.mcp().await;
+    let body = json!({"query": "{ order { state } }", "page": "{{#each a}}", "in": "{{state}}", "{{field}}": 1});
+    mcp.call("create_http_tool", json!({"name": "send", "method": "POST", "url": site.url, "body": body})).await;
+    call_once(&mcp, "send", json!({"state": "Ohio", "field": "n"})).await;
+    assert_eq!(site.only_request().body, r#"{"query":"{ order { state } }","page":"{{#each a}}","in":"Ohio","n":1}"#);
+}
+
+#[tokio::test]
+async fn bytes_fail_a_read_and_are_only_named_after_a_write() {
+    let site = Site::answering(|request| {
+        let (content_type, body) = match &*request.path {
+            "/ascii" => ("application/pdf", &b"%PDF-1.4"[..]),
+            "/mislabelled" => ("text/plain", PDF),
+            "/latin" => ("text/plain; charset=iso-8859-1", &b"caf\xe9"[..]),
+            "/unlabelled" => ("application/octet-stream", "café".as_bytes()),
+            _ => ("application/pdf", PDF),
+        };
+        ([("content-type", content_type)], body).into_response()
+    });
+    let (site, server) = (site.await, server_for_sites().await);
+    let mcp = server.mcp().await;
+    create_tool(&mcp, "read", "GET", format!("{}/{{{{file}}}}", site.url)).await;
+    for file in ["pdf", "ascii", "mislabelled"] {
+        assert_says(&call_once(&mcp, "read", json!({"file": file})).await["error"]["message"], "is not text");
+    }
+    for file in ["latin", "unlabelled"] {
+        assert_eq!(call_once(&mcp, "read", json!({"file": file})).await["response"], "café");
+    }
+
+    site.take();
+    create_tool(&mcp, "label", "POST", site.url.clone()).await;
+    let mut step = call("label", json!({}), None);
+    step["retry"] = json!({"delay_seconds": 0});
+    assert_eq!(run_steps(&mcp, json!([step])).await["response"], "[15 bytes of application/pdf, not shown]");
+    site.only_request();
+}

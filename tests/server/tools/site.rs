@@ -1,0 +1,91 @@
+//! A site on loopback that keeps each request as it came, and answers as the test says.
+
+use std::sync::{Arc, Mutex};
+
+use axum::http::{HeaderMap, Uri};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+
+use crate::support::{Mcp, Server};
+
+#[derive(Clone, Debug)]
+pub struct Received {
+    pub path: String,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+pub struct Site {
+    pub url: String,
+    received: Arc<Mutex<Vec<Received>>>,
+}
+
+impl Site {
+    pub async fn answering(answer: impl Fn(&Received) -> Response + Clone + Send + Sync + 'static) -> Self {
+        let received = Arc::new(Mutex::new(Vec::new()));
+        let log = received.clone();
+        let serve = move |uri: Uri, headers: HeaderMap, body: String| {
+            let request = Received { path: uri.to_string(), headers, body };
+            let response = answer(&request);
+            log.lock().unwrap().push(request);
+            async { response }
+        };
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        tokio::spawn(axum::serve(listener, axum::Router::new().fallback(serve)).into_future());
+        Self { url, received }
+    }
+
+    /// It answers everything with `ok`.
+    pub async fn start() -> Self {
+        Self::answering(|_| "ok".into_response()).await
+    }
+
+    /// What has come since the last look.
+    pub fn take(&self) -> Vec<Received> {
+        std::mem::take(&mut self.received.lock().unwrap())
+    }
+
+    #[track_caller]
+    pub fn only_request(&self) -> Received {
+        let mut requests = self.take();
+        assert_eq!(requests.len(), 1, "{requests:?}");
+        requests.remove(0)
+    }
+}
+
+pub fn json_reply(text: impl Into<String>) -> Response {
+    ([("content-type", "application/json")], text.into()).into_response()
+}
+
+pub async fn server_for_sites() -> Server {
+    Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await
+}
+
+/// Runs a new workflow of these steps to its end or its first question.
+pub async fn run_steps(mcp: &Mcp, steps: Value) -> Value {
+    let name = synapse_base::token::new_id("flow");
+    mcp.create(&name, steps).await;
+    mcp.settled(&mcp.start(&name).await).await
+}
+
+pub async fn call_once(mcp: &Mcp, tool: &str, arguments: Value) -> Value {
+    run_steps(mcp, json!([super::call(tool, arguments, None)])).await
+}
+
+/// Rewrites every version of a tool as an earlier release could have stored it, and starts the server again.
+pub async fn store_as_released(server: &mut Server, tool: Value) -> Mcp {
+    let mut document =
+        json!({"name": "", "description": "", "url": "", "method": "POST", "headers": {}, "input_schema": {}});
+    document.as_object_mut().unwrap().extend(tool.as_object().unwrap().clone());
+    let (name, document) = (tool["name"].as_str().unwrap().to_owned(), document.to_string());
+    server.stop_and_write(move |tx| async move {
+        tx.execute(synapse_store::install_sql!(
+            "UPDATE definitions SET document = $2 WHERE kind = 'tool' AND id = $1",
+            name,
+            document
+        ))
+        .await
+    });
+    server.kill_and_restart().await
+}
