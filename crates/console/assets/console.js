@@ -41,23 +41,80 @@ function enhance(page) {
 }
 
 /**
+ * Leaves a question's card in its place and at its size, so that no other card's button slides under the pointer.
+ * @param {HTMLElement} card
+ * @param {string} words
+ * @param {"success" | "warning"} tone
+ */
+function closeCard(card, words, tone) {
+  const note = Object.assign(document.createElement("p"), { className: `notice ${tone}`, role: "status" });
+  note.append(words);
+  card.style.minHeight = `${card.getBoundingClientRect().height}px`;
+  card.classList.replace("question", "closed");
+  // If someone is still at work in the form, their next keys must reach it, and not the next card's form.
+  const buttons = card.querySelector("form:focus-within:not([aria-busy]) .buttons");
+  if (buttons) return buttons.append(note);
+  const hadTheKeyboard = card.querySelector(":focus-visible");
+  for (const part of card.querySelectorAll("form, .aside")) part.remove();
+  card.append(note);
+  if (!hadTheKeyboard) return;
+  card.tabIndex = -1;
+  card.focus({ preventScroll: true });
+}
+
+/**
+ * Changes `fresh` so that the cards which are shown keep their order, with new ones after them. A question that is no
+ * longer open keeps its place too, for as long as the pointer or the focus is on any card.
+ * @param {Element} fresh
+ */
+function keepCardsInPlace(fresh) {
+  const isInUse = main.querySelector(":is(.question, .closed):is(:hover, :focus-within)");
+  const mayAsk = fresh.querySelector(".question, [data-poll], [data-follow]");
+  const open = new Map([...fresh.querySelectorAll(".question")].map((card) => [card.id, card]));
+  const shown = /** @type {NodeListOf<HTMLElement>} */ (main.querySelectorAll(".question, .closed"));
+  const cards = [];
+  for (const card of shown) {
+    const isBeingAnswered = card.querySelector("[aria-busy]");
+    if (!open.has(card.id) && !isBeingAnswered) {
+      if (!isInUse || !mayAsk) continue;
+      if (card.matches(".question")) closeCard(card, "This was closed meanwhile, and needs no answer.", "warning");
+    }
+    cards.push(open.get(card.id) ?? card.cloneNode(true));
+    open.delete(card.id);
+  }
+  const list = [...fresh.querySelectorAll(".questions")].at(-1);
+  if (cards.length > 0) list?.replaceChildren(...cards, ...open.values());
+}
+
+/**
+ * What makes a node the same one from one load to the next. A form that would send something else is another form,
+ * so it inherits neither the focus nor what was typed.
+ * @param {Node} node
+ */
+function identity(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  if (!(node instanceof HTMLFormElement)) return `${node.nodeName}#${node.id}`;
+  const given = [...node.querySelectorAll("[type=hidden]")].map((field) => field.outerHTML);
+  return `${node.getAttribute("action")} ${given}`;
+}
+
+/**
  * Makes `old` like `fresh`, and keeps what the person has typed, opened or been told.
  * @param {Element} old
  * @param {Element} fresh
  */
 function morph(old, fresh) {
-  if (old.matches("form") && old.getAttribute("action") === fresh.getAttribute("action")) return;
+  if (old.matches("form, .closed")) return;
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
     if (name === "open" || old.getAttribute(name) === value) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
-  /** @param {Node} node */
-  const key = (node) => (node instanceof Element ? `${node.nodeName}#${node.id}` : node.nodeName);
   const unused = [...old.childNodes];
   const children = [...fresh.childNodes].map((child) => {
-    const at = unused.findIndex((other) => key(other) === key(child));
+    const wanted = identity(child);
+    const at = unused.findIndex((other) => identity(other) === wanted);
     const twin = at < 0 ? undefined : unused.splice(at, 1)[0];
     if (twin instanceof Element && child instanceof Element) morph(twin, child);
     else if (twin && twin.nodeValue !== child.nodeValue) twin.nodeValue = child.nodeValue;
@@ -76,10 +133,14 @@ async function load() {
   const fresh = page.querySelector("main");
   if (isDetached || !response.ok || response.redirected || !fresh) return;
   const wasAtTheEnd = innerHeight + scrollY > document.body.scrollHeight - 120;
+  const height = main.offsetHeight;
   enhance(fresh);
+  keepCardsInPlace(fresh);
   morph(main, fresh);
   document.title = page.title;
-  if (wasAtTheEnd && main.querySelector(".chat")) showEndOfChat();
+  // Scrolling would bring the next question's buttons to where the pointer is.
+  const isAtACard = main.querySelector(":is(.question, .closed):hover");
+  if (wasAtTheEnd && main.offsetHeight !== height && !isAtACard && main.querySelector(".chat")) showEndOfChat();
   follow();
 }
 
@@ -99,7 +160,8 @@ function follow() {
 }
 
 function showEndOfChat() {
-  const last = main.querySelector(".turn:has(+ :not(.turn)) > :last-child");
+  const turn = main.querySelector(".turn:has(+ :not(.turn))");
+  const last = turn?.querySelector(".question:last-child") ?? turn?.lastElementChild;
   last?.scrollIntoView({ block: last.matches(".question") ? "start" : "center" });
   /** @type {HTMLElement | null} */ (main.querySelector("[data-sends]"))?.focus({ preventScroll: true });
 }
@@ -113,6 +175,29 @@ function complain(form, why) {
   notice.append(why);
   form.append(notice);
   notice.scrollIntoView({ block: "nearest" });
+}
+
+/**
+ * Shows the server's question inside the form, whose Replace button then sends it again. Of several files that are
+ * uploaded together, each adds to the one question.
+ * @param {HTMLFormElement} form
+ * @param {Element} question
+ */
+function askBeforeReplacing(form, question) {
+  const earlier = form.querySelector(".replacing");
+  const button = earlier?.querySelector("button");
+  if (button) {
+    button.value += `\n${question.querySelector("button")?.value}`;
+    earlier?.querySelector("ul")?.append(...question.querySelectorAll("li"));
+    return;
+  }
+  question.classList.add("said-here");
+  question.querySelector("a")?.addEventListener("click", (event) => {
+    event.preventDefault();
+    question.remove();
+  });
+  form.append(question);
+  question.scrollIntoView({ block: "nearest" });
 }
 
 /** The controls that hold text, each under a name that it has again when the page is loaded again. */
@@ -148,7 +233,7 @@ function restoreUnsent() {
 }
 
 /**
- * Returns whether it was taken. If not, the form says why.
+ * Returns the response if the form was taken. If not, the form says why, or asks before it replaces something.
  * @param {HTMLFormElement} form
  * @param {BodyInit} body
  */
@@ -156,7 +241,11 @@ async function post(form, body) {
   const address = form.getAttribute("action") ?? location.href;
   const response = await fetch(address, { method: "POST", body, headers: { "x-script": "1" } }).catch(() => null);
   if (response?.ok) return response;
-  const why = response && parse(await response.text()).querySelector(".notice.error");
+  const why = response && parse(await response.text()).querySelector(".notice.error, .replacing");
+  if (why?.matches(".replacing")) {
+    askBeforeReplacing(form, why);
+    return null;
+  }
   const words = document.createDocumentFragment();
   words.append(
     ...(why?.childNodes ?? ["No answer came from the server. Look whether it worked before you try again."]),
@@ -165,28 +254,41 @@ async function post(form, body) {
   return null;
 }
 
-/** @param {HTMLFormElement} form */
-async function upload(form) {
-  const all = new FormData(form);
-  const files = all.getAll("file");
+/**
+ * @param {HTMLFormElement} form
+ * @param {FormData} all
+ */
+async function upload(form, all) {
+  const files = /** @type {File[]} */ (all.getAll("file"));
+  const askedAbout = new DataTransfer();
   const progress = form.appendChild(Object.assign(document.createElement("progress"), { max: files.length }));
   for (const [done, file] of files.entries()) {
     all.set("file", file);
     await post(form, all);
+    if (form.querySelectorAll(".replacing li").length > askedAbout.files.length) askedAbout.items.add(file);
     progress.value = done + 1;
     refresh();
   }
   progress.remove();
-  form.reset();
+  /** @type {HTMLInputElement} */ (form.querySelector("[type=file]")).files = askedAbout.files;
 }
 
 /**
+ * Returns whether the page is being left.
  * @param {HTMLFormElement} form
- * @param {HTMLElement | null} button
+ * @param {FormData} all
  */
-async function send(form, button) {
-  const fields = [...new FormData(form, button)].map(([name, value]) => [name, String(value)]);
+async function send(form, all) {
+  const fields = [...all].map(([name, value]) => [name, String(value)]);
   const response = await post(form, new URLSearchParams(fields));
+  const card = form.closest(".questions > article");
+  if (response?.headers.has("x-then") && card instanceof HTMLElement) {
+    const said = { true: "You said yes.", false: "You said no." }[String(all.get("flag/answer/approve"))];
+    closeCard(card, said ?? "You answered this.", "success");
+    toast(form.dataset.done ?? "");
+    refresh();
+    return false;
+  }
   keepUnsent(response ? form : null);
   const then = response?.headers.get("x-then");
   if (then) {
@@ -208,8 +310,9 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
+  const all = new FormData(form, event.submitter);
   for (const earlier of form.querySelectorAll(".said-here")) earlier.remove();
-  const isLeaving = await (form.hasAttribute("data-upload") ? upload(form) : send(form, event.submitter));
+  const isLeaving = await (form.hasAttribute("data-upload") ? upload(form, all) : send(form, all));
   if (!isLeaving) form.ariaBusy = null;
 });
 

@@ -7,17 +7,18 @@ use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
-use maud::html;
+use maud::{Markup, html};
 use serde_json::Value;
 use synapse_base::json::plain;
 use synapse_base::token::sha256_hex;
 use synapse_base::{Code, Result, refuse};
 use synapse_http::{Room, read_bytes, read_upload};
+use synapse_operations::Sent;
 
 use crate::fields::Fields;
 use crate::page::{Page, Shown};
 use crate::ui::{self, encoded, items, text};
-use crate::{Console, session};
+use crate::{Console, replacing, session};
 
 async fn signed_in(console: &Console, head: &Parts) -> Result<Page> {
     console.origins.admit(head)?;
@@ -81,11 +82,17 @@ async fn carry_out(page: &Page, head: &Parts, operation: &str, mut fields: Field
     if let Some(question) = fields.get("_confirm") {
         return ask_again(page, operation, &fields, question, &Value::Null);
     }
-    let result = match page.call(operation, fields.arguments()?).await {
+    let agreed = replacing::agreed(fields.all(replacing::FIELD));
+    let result = match page.operations.send_form(page.visit.clone(), operation, fields.object()?, agreed).await {
+        Ok(Sent::Done(result)) => result,
+        Ok(Sent::WouldReplace(things)) => {
+            let back = local(fields.get("_from"));
+            return replacing::ask(page, &things, back, |question| same_form(operation, &fields, question));
+        }
         Err(error) if error.code == Code::VersionConflict => {
             refuse!(VersionConflict, "Someone changed this meanwhile, so nothing was saved. Load the page again.")
         }
-        result => result?,
+        Err(error) => return Err(error),
     };
     if result["status"] == "needs_confirmation" {
         fields.0.push(("confirm_token".into(), text(&result["confirm_token"]).into()));
@@ -120,12 +127,19 @@ fn ask_again(page: &Page, operation: &str, fields: &Fields, question: &str, prev
     let body = html! { .narrow {
         h1 { (question) }
         @if !preview.is_null() { .card { (ui::value(&preview["will_delete"])) } p { (text(&preview["note"])) } }
-        form method="post" action={ "/do/" (encoded(operation)) } {
-            @for (name, value) in fields.0.iter().filter(|(name, _)| name != "_confirm") { input type="hidden" name=(name) value=(value); }
-            .buttons { button.danger { "Yes, go ahead" } a.button href=(local(fields.get("_from"))) { "Cancel" } }
-        }
+        (same_form(operation, fields, html! {
+            .buttons data-guarded { button.danger { "Yes, go ahead" } a.button href=(local(fields.get("_from"))) { "Cancel" } }
+        }))
     } };
     page.show(question, body)
+}
+
+/// A form that sends `fields` once more.
+fn same_form(operation: &str, fields: &Fields, buttons: Markup) -> Markup {
+    html! { form method="post" action={ "/do/" (encoded(operation)) } data-plain[fields.get("_leave").is_some()] {
+        @for (name, value) in fields.0.iter().filter(|(name, _)| name != "_confirm") { input type="hidden" name=(name) value=(value); }
+        (buttons)
+    } }
 }
 
 pub(crate) async fn upload(
@@ -139,7 +153,18 @@ pub(crate) async fn upload(
         let mut arguments = read_upload(&head, body, Room::for_a_document_if(page.may("add_document"))).await?;
         check_token(&page, arguments.remove("_token").as_ref().and_then(Value::as_str))?;
         arguments.insert("kb".into(), base.into());
-        page.call("add_document", arguments.into()).await.map(|_| go_to(&head, &page.path))
+        let agreed = replacing::agreed(arguments.remove(replacing::FIELD).as_ref().and_then(Value::as_str));
+        match page.operations.send_form(page.visit.clone(), "add_document", arguments, agreed).await? {
+            Sent::Done(_) => Ok(go_to(&head, &page.path)),
+            // A page cannot fill in a file. Only the script can send the same one again.
+            Sent::WouldReplace(things) => replacing::ask(&page, &things, &page.path, |question| {
+                html! { form method="post" enctype="multipart/form-data" {
+                    input type="hidden" name="_token" value=(page.token);
+                    label.field { span { "Choose the file again" } input type="file" name="file" required; }
+                    (question)
+                } }
+            }),
+        }
     };
     uploaded.await.unwrap_or_else(|error| ui::refusal(None, &error))
 }

@@ -1,4 +1,4 @@
-//! The style sheet, the script and the icon.
+//! The style sheet, the scripts and the icon.
 
 use std::sync::LazyLock;
 
@@ -7,9 +7,10 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use synapse_base::token::sha256_hex;
 
-const ASSETS: [(&str, &str, &str); 3] = [
+const ASSETS: [(&str, &str, &str); 4] = [
     ("console.css", "text/css; charset=utf-8", include_str!("../assets/console.css")),
     ("console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
+    ("guard.js", "text/javascript; charset=utf-8", include_str!("../assets/guard.js")),
     ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
 ];
 

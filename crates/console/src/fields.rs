@@ -4,6 +4,7 @@
 //! console, and is no argument.
 
 use serde_json::{Value, json};
+use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, refuse};
 
@@ -27,6 +28,17 @@ impl Fields {
 
     pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
+        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    pub(crate) fn object(&self) -> Result<Object> {
+        match self.arguments()? {
+            Value::Object(arguments) => Ok(arguments),
+            _ => Ok(Object::new()),
+        }
     }
 
     pub(crate) fn arguments(&self) -> Result<Value> {

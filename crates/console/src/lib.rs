@@ -10,6 +10,7 @@ mod graph;
 mod page;
 mod pages;
 mod questions;
+mod replacing;
 mod session;
 mod ui;
 

@@ -57,7 +57,7 @@ pub(crate) fn asked(question: &Value) -> Markup {
 }
 
 pub(crate) fn yes_and_no(yes: &str, no: &str) -> Markup {
-    html! { .buttons {
+    html! { .buttons data-guarded {
         // Enter in a field presses the first button, and must not approve.
         button disabled hidden {}
         button.primary name="flag/answer/approve" value="true" { (yes) }
@@ -74,7 +74,7 @@ pub(crate) fn controls(question: &Value) -> Markup {
         }
         @for one in items(&question["fields"]).filter(|one| !is_approval || one["name"] != "approve") { (field(one)) }
         @if items(&question["fields"]).next().is_none() { (control("Your answer", "answer").required().area()) }
-        @if is_approval { (yes_and_no("Approve", "Decline")) } @else { .buttons { button.primary { "Send" } } }
+        @if is_approval { (yes_and_no("Approve", "Decline")) } @else { .buttons data-guarded { button.primary { "Send" } } }
     }
 }
 

@@ -6,7 +6,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::token::{new_secret, sha256_hex};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
-use synapse_store::{Tx, WorkspaceId, install_sql, sql};
+use synapse_store::{Db, Tx, WorkspaceId, install_sql, sql};
 
 use crate::runs::Start;
 use crate::{Engine, workflows};
@@ -26,6 +26,12 @@ pub async fn create(tx: &Tx, workspace: &WorkspaceId, workflow_id: &str, actor: 
         Timestamp::now(),
     );
     tx.execute(insert).await.map(|_| secret)
+}
+
+pub async fn exists(db: &Db, workspace: &WorkspaceId, workflow_id: &str) -> Result<bool> {
+    let select =
+        sql!(workspace, "SELECT created_at FROM webhooks WHERE workspace_id = $1 AND workflow_id = $2", workflow_id);
+    Ok(db.first::<Timestamp>(select).await?.is_some())
 }
 
 /// False if the workflow had none.

@@ -24,6 +24,7 @@ use crate::catalog::administration::Page;
 use crate::catalog::chat_result::ChatOrRun;
 use crate::catalog::memories::Nothing;
 use crate::operation::{Call, Operation};
+use crate::replacing::Watch;
 use crate::{Door, Effect, Operations, Signature, Visit, size};
 
 const CHATS_SHOWN: u32 = 20;
@@ -92,14 +93,17 @@ impl Catalog for Operations {
 }
 
 impl Operations {
-    /// What one of the assistant's calls would do now: its `result`, and the workflow `before` and `after`.
+    /// What one of the assistant's calls would do now: its `result`, what it `replaces`, and the workflow `before` and
+    /// `after`.
     pub async fn rehearse(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
         let rehearsal = Rehearsal::default();
-        let call =
-            Call { rehearsal: Some(rehearsal.clone()), ..self.call_by(Visit { door: Door::Assistant, ..visit }) };
+        let watch = Watch::new(&arguments, None);
+        let call = self.call_by(Visit { door: Door::Assistant, ..visit });
+        let call = Call { rehearsal: Some(rehearsal.clone()), watch: Some(watch.clone()), ..call };
         let result = self.carry_out(call, name, arguments).await?;
         let mut preview = rehearsal.lock().take();
         preview["result"] = result;
+        preview["replaces"] = json!(watch.take_found());
         Ok(preview)
     }
 }

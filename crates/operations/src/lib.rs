@@ -20,6 +20,7 @@ mod offered;
 mod operation;
 mod operator;
 mod paging;
+mod replacing;
 mod schema;
 mod sessions;
 mod size;
@@ -52,6 +53,7 @@ pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
 pub use oauth::{Denial, TokenRequest};
 use operation::{Call, Operation};
 pub use operation::{Effect, Signature, Visit};
+pub use replacing::{Existing, Sent};
 pub use sessions::SESSION_LIFE;
 pub use synapse_engine::keyed_providers;
 
@@ -123,14 +125,18 @@ impl Operations {
     /// The pipeline: find the operation, check the role, read the arguments, do it.
     /// Confirming a delete and auditing a change are part of how such operations are built; see [`Operation`].
     pub async fn call(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
-        let (via, known) = (visit.door.name(), self.catalog.iter().any(|operation| operation.signature.name == name));
+        self.call_as(self.call_by(visit), name, arguments).await
+    }
+
+    async fn call_as(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
+        let (via, known) = (call.door.name(), self.catalog.iter().any(|operation| operation.signature.name == name));
         // The names of offered workflows, and of what is no operation, are users' text.
         let operation = if known { name } else { "other" };
         let run_id =
             arguments.get("run_id").and_then(Value::as_str).filter(|id| id.len() < 64 && time_of(id).is_some());
         let span = tracing::error_span!("call", operation, via, run_id);
         let span = synapse_telemetry::in_trace_of(run_id.unwrap_or_default(), span);
-        let result = Box::pin(self.carry_out(self.call_by(visit), name, arguments)).instrument(span).await;
+        let result = Box::pin(self.carry_out(call, name, arguments)).instrument(span).await;
         CALLS.with_label_values(&[via, result.as_ref().map_or_else(|error| error.code.name(), |_| "ok")]).inc();
         result
     }
@@ -181,6 +187,7 @@ impl Operations {
             door,
             pins,
             rehearsal: None,
+            watch: None,
         }
     }
 

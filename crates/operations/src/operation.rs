@@ -19,6 +19,7 @@ use synapse_store::{Store, Tx, WorkspaceId};
 use crate::arguments::{self, Others};
 use crate::assistant::{self, Rehearsal};
 use crate::confirm::{self, Deletable};
+use crate::replacing::Watch;
 use crate::{Door, MemorySettings, schema};
 
 /// How often an edit starts over when others keep saving first.
@@ -101,6 +102,8 @@ pub(crate) struct Call {
     pub(crate) door: Door,
     pub(crate) pins: Pins,
     pub(crate) rehearsal: Option<Rehearsal>,
+    /// For a person in the console, who is asked before anything is replaced.
+    pub(crate) watch: Option<Arc<Watch>>,
 }
 
 impl Call {
@@ -113,9 +116,12 @@ impl Call {
     }
 
     /// Commits `change` and its audit row together, under the workspace's lock.
-    pub(crate) async fn commit<T: Send + 'static>(&self, action: &'static str, change: Change<T>) -> Result<T> {
+    pub(crate) async fn commit<T: Send + 'static>(&self, action: &'static str, mut change: Change<T>) -> Result<T> {
         let caller = self.caller.clone();
         let workspace = change.workspace.unwrap_or_else(|| caller.workspace.id.clone());
+        if let Some(watch) = self.watch.clone() {
+            change.work = watch.over(action, workspace.clone(), change.work);
+        }
         if let Some(rehearsal) = &self.rehearsal {
             return self.try_and_undo(workspace, change.work, rehearsal.clone()).await;
         }
@@ -162,7 +168,7 @@ impl Call {
     }
 }
 
-type Work<T> = Box<dyn FnOnce(Tx) -> BoxFuture<'static, Result<(T, Value)>> + Send>;
+pub(crate) type Work<T> = Box<dyn FnOnce(Tx) -> BoxFuture<'static, Result<(T, Value)>> + Send>;
 
 /// A checked change that has yet to be committed.
 pub(crate) struct Change<T> {

@@ -103,6 +103,12 @@ async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
     };
     assert_eq!(admin.get(&begin().await).await.status(), 404, "it is someone else's sign-in");
     assert_eq!(operator.get(&(begin().await + "&iss=https://other.example")).await.status(), 424);
+    let overtaken = begin().await;
+    let own_url = format!("{}/mcp", server.url);
+    server.cli(&["call", "add_app", &json!({"name": "notes", "url": own_url, "token": server.key}).to_string()]);
+    assert_eq!(operator.get(&overtaken).await.status(), 409, "nobody agreed to replace that app");
+    server.cli(&["apps", "delete", "notes"]);
+    app.lock().await.generation = 0;
     let back = begin().await;
     assert_says(operator.read(&back).await, "notes__read");
     assert_eq!(operator.get(&back).await.status(), 404);

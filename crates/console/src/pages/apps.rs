@@ -2,6 +2,7 @@
 
 use maud::html;
 use serde_json::{Value, json};
+use synapse_operations::Existing;
 
 use super::tools;
 use crate::page::{Page, Shown};
@@ -31,7 +32,7 @@ pub(crate) async fn list(page: Page) -> Shown {
                 .buttons {
                     (page.action("enable_app", named.clone()).done("Its tools are up to date").button(if is_on { "Read its tools again" } else { "Turn on" }, "small"))
                     @if is_on { (page.action("disable_app", named.clone()).button("Turn off", "small")) }
-                    @if app["oauth"] == true || (!is_on && text(&app["connection"]).starts_with("http")) { (page.action("sign_in_to_app", json!({"name": app["name"], "url": app["connection"]})).leaving().button("Sign in", "small")) }
+                    @if app["oauth"] == true || (!is_on && text(&app["connection"]).starts_with("http")) { (page.action("sign_in_to_app", json!({"name": app["name"], "url": app["connection"]})).editing(&Existing::key_by_name("app", text(&app["name"]))).leaving().button("Sign in", "small")) }
                     (page.action("delete_app", named).asking("Delete this app and its secrets?").button("Delete", "small danger"))
                 }
             }

@@ -44,7 +44,14 @@ pub(super) async fn proposal(page: &Page, run_id: &Value, question: &Value) -> M
         }
         @match &preview {
             Ok(preview) => {
-                @if preview["after"].is_null() && preview["result"]["version"].as_u64() > Some(1) { p.notice.warning { "This changes one that is there already." } }
+                @if preview["replaces"][0].is_object() {
+                    .notice.warning.replacing {
+                        p { "Saving would replace:" }
+                        ul { @for thing in items(&preview["replaces"]) { li { (ui::message(text(&thing["loss"]))) "." } } }
+                    }
+                } @else if preview["after"].is_null() && preview["result"]["version"].as_u64() > Some(1) {
+                    p.notice.warning { "This changes one that is there already." }
+                }
                 (ui::warnings(&preview["result"]["warnings"]))
             }
             Err(refusal) => p.notice.error { (ui::message(&refusal.message)) },

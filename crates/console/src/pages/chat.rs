@@ -53,7 +53,7 @@ async fn turn(page: &Page, turn: &Value, is_assistants: bool) -> Result<(Markup,
                 @if is_assistants { (assistant::saved(call)) }
             } @else if let Some(words) = call["output"].as_str() { .reply.text { (words) } }
         }
-        @for question in asked { (question) }
+        .questions id={ "questions-" (text(run_id)) } { @for question in asked { (question) } }
         @match text(&run["status"]) {
             "completed" => { .reply.text { (text(&run["response"])) } (citations(&run, &history)) }
             "queued" | "running" => p.working role="status" { "Working" },

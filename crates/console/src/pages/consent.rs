@@ -44,7 +44,7 @@ pub(crate) async fn show(page: Page) -> Shown {
     let asking = page.call("read_app_request", request.clone()).await?;
     let controls = html! {
         (choices(&asking["tools"]))
-        .buttons { button.primary name="flag/approve" value="true" { "Connect" } button name="flag/approve" value="false" { "Do not connect" } }
+        .buttons data-guarded { button.primary name="flag/approve" value="true" { "Connect" } button name="flag/approve" value="false" { "Do not connect" } }
     };
     let body = html! { .narrow {
         h1 { "Connect " (ui::exact(text(&asking["name"]))) " to " (caller.workspace.name) "?" }

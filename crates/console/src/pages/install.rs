@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 use serde_json::{Value, json};
+use synapse_operations::Existing;
 
 use super::{members, settings, usage};
 use crate::page::{Page, Shown};
@@ -58,7 +59,7 @@ pub(crate) async fn plans(page: Page) -> Shown {
         .entries { @for plan in &plans { details.entry id={ "plan-" (text(&plan["name"])) } {
             @let named = json!({"name": plan["name"]});
             summary { strong { (text(&plan["name"])) } span.quiet { (usage::limits(plan)) } }
-            (page.action("set_plan", named.clone()).done("Saved").form(limits(plan), "Save"))
+            (page.action("set_plan", named.clone()).editing(&Existing::key_of("plan", plan)).done("Saved").form(limits(plan), "Save"))
             @if plan["name"] != "free" { .aside { (page.action("delete_plan", named).button("Delete", "small danger")) } }
         } } }
         (ui::folded("Add a plan", false, page.action("set_plan", Value::Null).done("Saved").form(new_plan, "Save")))

@@ -148,7 +148,7 @@ pub(crate) async fn one(page: Page) -> Shown {
         }
         @if let Some(error) = run["error"]["message"].as_str() { p.notice.error #error { (ui::message(error)) } }
         @if run["response"].is_string() { section.card #response { h2 { "Result" } (ui::value(&run["response"])) } }
-        @for question in items(&run["questions"]) { (questions::card(&page, &run["run_id"], question, html! {})) }
+        .questions #questions { @for question in items(&run["questions"]) { (questions::card(&page, &run["run_id"], question, html! {})) } }
         .split[workflow.is_some()] #history {
             @if let Some(workflow) = &workflow { (history.on_the_graph(&run).draw(workflow)) }
             div { @for record in shown { (entry(record, anchor(record))) } (page.more(&next.into())) }

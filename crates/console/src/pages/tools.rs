@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 use serde_json::{Value, json};
+use synapse_operations::Existing;
 
 use crate::page::{Page, Shown};
 use crate::ui::{self, control, items, text};
@@ -30,7 +31,7 @@ fn tool(page: &Page, tool: &Value) -> Markup {
 pub(crate) async fn list(page: Page) -> Shown {
     let (tools, more) = page.list("list_tools", json!({}), "tools").await?;
     let common = html! {
-        (control("Name", "name").hint("Letters, digits, `_` and `-`. It replaces the tool of this name.").required().line())
+        (control("Name", "name").hint("Letters, digits, `_` and `-`. To change a tool, give its name.").required().line())
         (control("Description", "description").hint("A model reads this to know when to call it.").line())
     };
     let schema = || {
@@ -79,7 +80,7 @@ pub(crate) async fn skills(page: Page) -> Shown {
         @if let (Some(name), Some(skill)) = (page.query("name"), skills.first()) {
             section.card {
                 h2 { (name) }
-                (page.action("create_skill", json!({"name": name})).done("Saved").form(skill_controls(skill), "Save"))
+                (page.action("create_skill", json!({"name": name})).editing(&Existing::key_of("skill", skill)).done("Saved").form(skill_controls(skill), "Save"))
                 @if !page.may("create_skill") { (ui::value(&skill["body"])) }
             }
             (page.action("delete_skill", json!({"name": name})).button("Delete this skill", "danger"))

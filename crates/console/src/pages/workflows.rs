@@ -19,7 +19,7 @@ use crate::ui::{self, control, text};
 pub(crate) async fn list(page: Page) -> Shown {
     let (workflows, more) = page.list("list_orchestrations", json!({}), "orchestrations").await?;
     let import = control("A bundle, as JSON", "json/bundle")
-        .hint("It replaces the workflows and agents that have its ids.")
+        .hint("If it would replace anything here, you are asked first.")
         .required()
         .file_or_text();
     let body = html! {

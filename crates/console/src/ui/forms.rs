@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use crate::page::Page;
+use crate::replacing;
 
 pub(crate) struct Action<'p> {
     page: &'p Page,
@@ -43,6 +44,11 @@ impl<'p> Action<'p> {
         self.steered("_confirm", question)
     }
 
+    /// For a form about a thing that the page shows, which it may then replace without asking.
+    pub(crate) fn editing(self, key: &str) -> Self {
+        self.steered(replacing::FIELD, key)
+    }
+
     /// Shows a secret of the result, once.
     pub(crate) fn revealing(self, key: &str, title: &str) -> Self {
         self.steered("_reveal", &format!("{key} {title}"))
@@ -73,8 +79,8 @@ impl<'p> Action<'p> {
         self.around(html! { (controls) .buttons { button.primary { (button) } } })
     }
 
-    /// `look` is its classes.
+    /// `look` is its classes. One click is all that it takes, so it is guarded against one that was meant for another.
     pub(crate) fn button(self, label: &str, look: &str) -> Markup {
-        self.around(html! { button class=(look) { (label) } })
+        self.around(html! { span data-guarded { button class=(look) { (label) } } })
     }
 }

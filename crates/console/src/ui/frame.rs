@@ -61,6 +61,7 @@ pub(crate) fn document(page: Option<&Page>, title: &str, body: Markup) -> Html<S
                 link rel="icon" href=(assets::address("icon.svg"));
                 link rel="stylesheet" href=(assets::address("console.css"));
                 script type="module" src=(assets::address("console.js")) {}
+                script type="module" src=(assets::address("guard.js")) {}
             }
             body.alone[page.is_none()] {
                 a.skip href="#main" { "Skip to the content" }

@@ -14,6 +14,7 @@ use synapse_tools::apps::{App, Connection, NewApp};
 use super::apps::{self, Changed};
 use crate::APP_CALLBACK_PATH;
 use crate::operation::{Call, Change};
+use crate::replacing::Existing;
 
 const TIME_TO_SIGN_IN: Duration = Duration::from_mins(15);
 const BINDING: &str = "app sign-in";
@@ -30,6 +31,16 @@ pub(super) struct Begin {
 #[derive(Serialize, JsonSchema)]
 pub(super) struct Begun {
     url: String,
+}
+
+/// What is kept while the person is away.
+#[derive(Serialize, Deserialize)]
+struct Pending {
+    name: String,
+    url: String,
+    sign_in: SignIn,
+    /// An app had this name when they began, and they agreed to replace it.
+    may_replace: bool,
 }
 
 fn new_app(call: &Call, name: &str, url: &str) -> Result<App> {
@@ -50,12 +61,17 @@ fn failed(name: &str, why: &str) -> Error {
 
 pub(super) async fn begin(call: Call, Begin { name, url, client_id, client_secret }: Begin) -> Result<Begun> {
     new_app(&call, &name, &url)?;
+    let may_replace = synapse_tools::apps::find(call.store(), call.workspace(), &name).await?.is_some();
+    if may_replace && let Some(watch) = &call.watch {
+        watch.check(vec![Existing::app(&name)])?;
+    }
     let (tools, client) = (&call.engine.tools, client_id.map(|id| Client { id, secret: client_secret }));
     let begun = tools
         .begin_sign_in(&call.caller.workspace, &url, client, call.engine.public_url.clone() + APP_CALLBACK_PATH)
         .await;
     let (sign_in, mut there) = begun.map_err(|why| failed(&name, &why))?;
-    let (sealed, caller) = (tools.key.seal(&json::to_text(&(name, url, sign_in)), BINDING)?, call.caller.clone());
+    let sealed = tools.key.seal(&json::to_text(&Pending { name, url, sign_in, may_replace }), BINDING)?;
+    let caller = call.caller.clone();
     let issue = |tx: Tx| async move { passes::issue(&tx, &caller, Purpose::AppSignIn, sealed, TIME_TO_SIGN_IN).await };
     let state = call.store().write(issue).await?;
     there.query_pairs_mut().append_pair("state", &state);
@@ -77,8 +93,7 @@ pub(super) async fn finish(call: Call, Finish { state, code, iss, error }: Finis
     let is_own =
         |Pass { caller, .. }: &Pass<_>| caller.actor.id == call.caller.actor.id && caller.workspace.id == workspace;
     let opened = pass.filter(is_own).and_then(|pass| tools.key.open(&pass.details, BINDING));
-    let Some((name, url, sign_in)) =
-        opened.and_then(|text| serde_json::from_str::<(String, String, SignIn)>(&text).ok())
+    let Some(Pending { name, url, sign_in, may_replace }) = opened.and_then(|text| serde_json::from_str(&text).ok())
     else {
         refuse!(NotFound, "This sign-in is over, or was begun by someone else. Begin it again under Apps.");
     };
@@ -97,6 +112,13 @@ pub(super) async fn finish(call: Call, Finish { state, code, iss, error }: Finis
     let (sealed, saved, within) = (app.seal_grant(&tools.key, &workspace, &grant)?, app.clone(), workspace.clone());
     // The tokens first, as asking for the app's tools may already refresh them.
     let keep = Change::new(move |tx| async move {
+        if !may_replace && synapse_tools::apps::find(&tx, &within, &name).await?.is_some() {
+            refuse!(
+                NameTaken,
+                "An app named {} was added while you signed in, so nothing was changed. Begin again under Apps.",
+                quote(&name)
+            );
+        }
         let audited = apps::described(&saved);
         if is_new {
             saved.save(&tx, &within, None).await?;
