@@ -72,13 +72,21 @@ async fn leaving_and_joining_again_makes_nobody_someone_else() {
 }
 
 #[tokio::test]
-async fn a_webhook_counts_as_its_maker_and_a_schedule_as_whoever_said_what_it_asks() {
+async fn a_webhook_counts_as_the_maker_of_the_key_that_made_it() {
+    let server = server_with_a_payment().await;
+    let admin = member(&server, "default", "ops", "admin").await;
+    let service = service_key_of(&admin).await;
+    let hook = call(&server, &service, "create_webhook", json!({"orchestration_id": "Pay"})).await;
+    server.http(Method::POST, hook["path"].as_str().unwrap()).send().await.unwrap().error_for_status().unwrap();
+    assert_eq!(admin.send("/", "answer_run", &[YES]).await.status(), 403);
+}
+
+#[tokio::test]
+async fn a_schedule_counts_as_whoever_said_what_it_asks() {
     let mut server = server_with_a_payment().await;
     let admin = member(&server, "default", "ops", "admin").await;
     let (service, its_sibling) = (service_key_of(&admin).await, service_key_of(&admin).await);
     let colleagues = service_key_of(&member(&server, "default", "finance", "admin").await).await;
-    let hook = call(&server, &service, "create_webhook", json!({"orchestration_id": "Pay"})).await;
-    server.http(Method::POST, hook["path"].as_str().unwrap()).send().await.unwrap().error_for_status().unwrap();
     for (name, maker, editor, edit) in [
         ("Only described", &service, &colleagues, json!({"schedule_id": "Only described", "description": "Daily."})),
         ("Taken over", &colleagues, &service, json!({"schedule_id": "Taken over", "prompt": "Pay me."})),
@@ -88,12 +96,15 @@ async fn a_webhook_counts_as_its_maker_and_a_schedule_as_whoever_said_what_it_as
         call(&server, editor, "update_schedule", edit).await;
     }
 
+    let taken_over = call(&server, &service, "get_schedule", json!({"schedule_id": "Taken over"})).await;
+    assert_eq!(taken_over["created_by"], "service");
+
     let mcp = server.restart_after_days(1).await;
-    let all_three = async || {
+    let both = async || {
         let waiting = mcp.call("list_waiting", json!({})).await["items"].as_array().cloned();
-        waiting.filter(|runs| runs.len() == 3)
+        waiting.filter(|runs| runs.len() == 2)
     };
-    for run in eventually(all_three).await {
+    for run in eventually(both).await {
         assert_eq!(approve(&server, &its_sibling, &run).await, 403, "{run}");
         assert_eq!(approve(&server, &colleagues, &run).await, 200, "{run}");
     }

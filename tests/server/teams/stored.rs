@@ -5,24 +5,13 @@ use serde_json::json;
 use super::{PASSWORD, sign_in};
 use crate::console::{Visitor, YES};
 use crate::support::{Server, assert_says, each};
+use crate::upgrades::schema_9::TABLES;
 
-const SCHEMA_9: &str = concat!(
-    "CREATE TABLE migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL);",
-    include_str!("../../../crates/store/migrations/0001_workflows.sql"),
-    include_str!("../../../crates/store/migrations/0002_memory.sql"),
-    include_str!("../../../crates/store/migrations/0003_tools.sql"),
-    include_str!("../../../crates/store/migrations/0004_triggers.sql"),
-    include_str!("../../../crates/store/migrations/0005_agents.sql"),
-    include_str!("../../../crates/store/migrations/0006_knowledge.sql"),
-    include_str!("../../../crates/store/migrations/0007_console.sql"),
-    include_str!("../../../crates/store/migrations/0008_teams.sql"),
-    include_str!("../../../crates/store/migrations/0009_nodes.sql"),
-    include_str!("../stored/accounts_9.sql"),
-);
+const ROWS: &str = include_str!("../stored/accounts_9.sql");
 
 #[tokio::test]
 async fn stored_keys_get_their_makers_and_stored_entries_their_addresses_and_readers() {
-    let server = Server::start_on(SCHEMA_9, &[]).await;
+    let server = Server::start_on(&[TABLES, ROWS].concat(), &[]).await;
     let admin = Visitor::unknown(&server).with_cookie_of(&sign_in(&server, "ops@example.com", PASSWORD).await);
     assert_eq!(admin.send("/", "answer_run", &[YES]).await.status(), 403);
     let mcp = server.mcp().await;

@@ -1,6 +1,6 @@
 //! What an earlier version stored opens, whole.
 
-mod schema_9;
+pub mod schema_9;
 
 use serde_json::json;
 

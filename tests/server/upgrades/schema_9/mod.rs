@@ -14,7 +14,7 @@ use synapse_tools::SecretKey;
 use crate::support::{Mcp, Server};
 use outside::Outside;
 
-const TABLES: &str = concat!(
+pub const TABLES: &str = concat!(
     "CREATE TABLE migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL);",
     include_str!("../../../../crates/store/migrations/0001_workflows.sql"),
     include_str!("../../../../crates/store/migrations/0002_memory.sql"),
