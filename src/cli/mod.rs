@@ -311,8 +311,7 @@ pub enum Knowledge {
 pub struct AddFiles {
     /// Its name or id
     pub base: String,
-    /// Files, and folders of PDF, DOCX, XLSX, CSV, TSV, HTML, Markdown, JSON and text files
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required = true, value_name = "PATH", help = format!("Files and folders: {}", synapse_documents::format_names()))]
     pub paths: Vec<PathBuf>,
     /// A field to filter by, for each of them; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]

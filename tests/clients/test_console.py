@@ -67,7 +67,7 @@ def test_files_are_uploaded_and_found(page: Page) -> None:
         {"name": "broken.pdf", "mimeType": "application/pdf", "buffer": b"%PDF-1.4 cut"},
         {"name": "leave.md", "mimeType": "text/markdown", "buffer": b"# Leave\n\nSixteen weeks for parents."},
     ]
-    page.get_by_label("PDF, Word").set_input_files(files)
+    page.get_by_label("PDF, DOCX").set_input_files(files)
     press(page, "Upload")
     expect(page.get_by_role("alert")).to_contain_text("broken.pdf was not taken in")
     expect(page.locator("#documents li")).to_contain_text("Ready")

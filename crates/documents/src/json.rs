@@ -1,15 +1,21 @@
 //! JSON and JSON Lines. Each object in a list is a row, and every value keeps the keys that lead to it.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
 use indexmap::IndexMap;
+use regex::{Captures, Regex};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 use synapse_base::json::plain;
 use synapse_base::limits::JSON_DEPTH;
 
+use crate::text::pattern;
 use crate::{Outcome, Writer};
 
 pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
-    let values = Deserializer::from_str(text).into_iter().map(|raw| as_written(raw?, JSON_DEPTH));
+    let text = with_quoted_non_numbers(text);
+    let values = Deserializer::from_str(&text).into_iter().map(|raw| as_written(raw?, JSON_DEPTH));
     match &values
         .collect::<Result<Vec<_>, _>>()
         .map_err(|why| format!("It is not JSON: {why}. Mend it, or name it .txt."))?[..]
@@ -17,6 +23,18 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
         [only] => write(only, "", writer),
         lines => write_rows(lines, writer),
     }
+}
+
+/// Python writes `NaN` and `Infinity`, which JSON has no words for.
+fn with_quoted_non_numbers(text: &str) -> Cow<'_, str> {
+    static STRING_OR_NON_NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(?:[^"\\]|\\.)*"|(NaN|-?Infinity)"#));
+    if !text.contains("NaN") && !text.contains("Infinity") {
+        return text.into();
+    }
+    STRING_OR_NON_NUMBER.replace_all(text, |found: &Captures<'_>| match found.get(1) {
+        Some(word) => format!("\"{}\"", word.as_str()),
+        None => found[0].to_owned(),
+    })
 }
 
 /// With each number as its text, as a float would change a long id. So is what nests below `depth`.

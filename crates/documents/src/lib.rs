@@ -2,30 +2,45 @@
 //!
 //! The parsers may hang, panic or eat memory on a bad file, so the server calls [`read`] only in a child process.
 
+mod archive;
 mod csv;
-mod dates;
 mod docx;
+mod drawings;
+mod epub;
+mod formats;
 mod html;
 mod json;
+mod location;
+mod mail;
 mod markdown;
-mod office;
+mod marks;
+mod math;
+mod odf;
 mod pdf;
+mod pptx;
+mod recognise;
+mod rtf;
+mod sheets;
 mod table;
 #[cfg(test)]
 mod tests;
+mod text;
 mod writer;
-mod xlsx;
+mod xml;
 
-use std::fmt;
-
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use serde::{Deserialize, Serialize};
 
+use formats::Read;
+pub use formats::{FORMATS, Format, Reader, current_reader, format_names, is_document};
+pub use location::Location;
+use text::Declared;
 use writer::Writer;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reading {
     pub mime: String,
+    /// Compare it with [`current_reader`] to learn whether the document would be read better today.
+    pub reader: Reader,
     pub title: Option<String>,
     pub passages: Vec<Passage>,
     /// What was left out or left as it is.
@@ -38,88 +53,51 @@ pub struct Passage {
     pub location: Location,
 }
 
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Location {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub page: Option<u32>,
-    /// With the headings above it.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub heading: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub sheet: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub row: Option<u32>,
-}
-
-impl fmt::Display for Location {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { page, heading, sheet, row } = self;
-        let parts = [
-            page.map(|page| format!("page {page}")),
-            heading.clone(),
-            sheet.as_ref().map(|sheet| format!("sheet {sheet}")),
-            row.map(|row| format!("row {row}")),
-        ];
-        f.write_str(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
-    }
-}
-
 /// Why a file cannot be read, and what to do about it.
 type Outcome<T = ()> = Result<T, String>;
 
-/// Whether a file found in a folder is meant to be read. Any other may be code, a key or a picture.
-pub fn is_document(name: &str) -> bool {
-    const ENDINGS: &str =
-        "pdf docx xlsx xlsm csv tsv tab html htm xhtml json jsonl ndjson md markdown mdx txt text rst adoc";
-    ENDINGS.split(' ').any(|ending| ending == extension(name))
+fn damaged(why: impl std::fmt::Display) -> String {
+    format!("It is damaged ({}). Open it and save it again.", synapse_base::words::shorten(&why.to_string(), 200))
 }
 
-/// A PDF or an Office file is known by its first bytes, and a text's format by the end of its `name`.
+const LOCKED: &str = "It is locked with a password. Save a copy without one.";
+
+/// A binary file is known by its first bytes, and a text's format by the end of its `name`.
 pub fn read(name: &str, bytes: &[u8]) -> Result<Reading, String> {
-    let mut writer = Writer::default();
-    let mime = match bytes {
-        _ if pdf::is_pdf(bytes) => pdf::read(bytes, &mut writer).map(|()| "application/pdf"),
-        [b'P', b'K', 3, 4, ..] => office::read(bytes, &mut writer),
-        [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(
-            "It is locked with a password, or in an old Office format. Save it as .docx or .xlsx, with no password."
-                .into(),
-        ),
-        _ if ["pdf", "docx", "xlsx"].contains(&extension(name).as_str()) && !bytes.is_empty() => {
-            Err(format!("It is named .{} but is no such file. It may be a failed download.", extension(name)))
-        }
-        _ => return read_text(name, &decode(bytes)),
-    };
-    writer.finish(mime?)
+    read_declared(name, &Declared::default(), bytes, Writer::default())
 }
 
+/// Reads what a web server sent. `content_type` is its `Content-Type` header, or empty. The navigation, the footer and
+/// the cookie banner of a page are left out.
+pub fn read_fetched(url: &str, content_type: &str, bytes: &[u8]) -> Result<Reading, String> {
+    let path = url.split(['?', '#']).next().unwrap_or(url);
+    read_declared(path, &Declared { is_from_the_web: true, ..Declared::of(content_type) }, bytes, Writer::default())
+}
+
+/// For a text that was never a file. Its format is known by the end of its `name`.
 pub fn read_text(name: &str, text: &str) -> Result<Reading, String> {
-    let is_binary = |c: &char| c.is_control() && !c.is_whitespace();
-    if text.chars().filter(is_binary).count() > text.len() / 100 || text.starts_with("{\\rtf") {
-        return Err("It is not of a kind that is read: PDF, DOCX, XLSX, CSV, TSV, HTML, Markdown, JSON, or text without control codes.".into());
-    }
-    let (text, mut writer) =
-        (text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"), Writer::default());
-    let (mime, read): (_, fn(&str, &mut Writer) -> Outcome) = match extension(name).as_str() {
-        "csv" => ("text/csv", csv::read),
-        "tsv" | "tab" => ("text/tab-separated-values", csv::read),
-        "html" | "htm" | "xhtml" => ("text/html", html::read),
-        "json" | "jsonl" | "ndjson" => ("application/json", json::read),
-        "md" | "markdown" | "mdx" | "" => ("text/markdown", markdown::read),
-        _ => ("text/plain", |text, writer| writer.paragraph(text)),
+    let declared = Declared { charset: Some(encoding_rs::UTF_8), ..Declared::default() };
+    let format = match recognise::by_signature(text.as_bytes()) {
+        Ok(Some(format)) if format.mime == formats::RTF => format,
+        _ => recognise::as_text(name, &declared, text.as_bytes()),
     };
-    read(&text, &mut writer)?;
-    writer.finish(mime)
+    read_as(format, &declared, text.as_bytes(), Writer::default())
 }
 
-fn extension(name: &str) -> String {
-    let end =
-        name.rsplit_once('.').map(|(_, end)| end).filter(|end| end.bytes().all(|byte| byte.is_ascii_alphanumeric()));
-    end.unwrap_or_default().to_lowercase()
+fn read_declared(name: &str, declared: &Declared, bytes: &[u8], writer: Writer) -> Outcome<Reading> {
+    read_as(recognise::format_of(name, declared, bytes)?, declared, bytes, writer)
 }
 
-fn decode(bytes: &[u8]) -> String {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow).decode(bytes).0.into()
+fn read_as(format: &Format, declared: &Declared, bytes: &[u8], mut writer: Writer) -> Outcome<Reading> {
+    match format.read {
+        Read::Binary(read) | Read::Encoded(read) => read(bytes, &mut writer)?,
+        Read::Text(read) => {
+            let charset = declared.charset.or_else(|| text::stated_charset(format, bytes));
+            let text = text::decode(bytes, charset, &mut writer)?;
+            let read =
+                if declared.is_from_the_web && format.mime == formats::HTML { html::read_web_page } else { read };
+            read(&text, &mut writer)?;
+        }
+    }
+    writer.finish(format)
 }

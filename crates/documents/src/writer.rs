@@ -1,11 +1,12 @@
 //! Gathers what a reader finds into passages. None crosses a page, a heading or a table's row.
 
 use synapse_base::limits::{DOCUMENT_PASSAGES, INFLATED_BYTES, MIB};
-use synapse_base::words::shorten;
+use synapse_base::words::{quote, shorten};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::{Location, Outcome, Passage, Reading};
+use crate::text::without_colours;
+use crate::{Format, Location, Outcome, Passage, Reading};
 
 /// About what the embedding model reads of a text, and twenty of them fit one result.
 const PASSAGE_BYTES: usize = 1_500;
@@ -16,8 +17,10 @@ const MOST_WARNINGS: usize = 10;
 pub(crate) struct Writer {
     reading: Reading,
     bytes: usize,
-    page: Option<u32>,
-    pub(crate) sheet: Option<String>,
+    /// The page, slide, chapter or sheet that is being read.
+    place: Location,
+    /// How many mails this document is inside of.
+    pub(crate) depth: u8,
     headings: Vec<(u8, String)>,
     /// The text since the last break, and whether it is more than headings.
     section: String,
@@ -35,15 +38,34 @@ impl Writer {
     }
 
     pub(crate) fn warn(&mut self, warning: String) {
-        if self.reading.warnings.len() < MOST_WARNINGS {
+        if self.reading.warnings.len() < MOST_WARNINGS && !self.reading.warnings.contains(&warning) {
             self.reading.warnings.push(warning);
         }
     }
 
     pub(crate) fn page(&mut self, page: u32) -> Outcome {
         self.end_section()?;
-        self.page = Some(page);
+        self.place.page = Some(page);
         Ok(())
+    }
+
+    /// Starts a slide, a chapter or a sheet. No heading reaches from one into the next.
+    pub(crate) fn enter(&mut self, place: Location) -> Outcome {
+        self.end_section()?;
+        self.end_headings();
+        self.place = place;
+        Ok(())
+    }
+
+    /// Starts a part that is not under the body's headings, such as its footnotes.
+    pub(crate) fn aside(&mut self, heading: &str, texts: &[String]) -> Outcome {
+        if !texts.iter().any(|text| text.contains(char::is_alphabetic)) {
+            return Ok(());
+        }
+        self.end_section()?;
+        self.end_headings();
+        self.headings.push((0, heading.into()));
+        texts.iter().try_for_each(|text| self.paragraph(text))
     }
 
     pub(crate) fn heading(&mut self, level: u8, text: &str) -> Outcome {
@@ -85,6 +107,38 @@ impl Writer {
         self.push(text, Some(row))
     }
 
+    /// A whole text, in passages that know their lines.
+    pub(crate) fn lines(&mut self, text: &str) -> Outcome {
+        let text = printable(text);
+        let mut line = 1;
+        let mut counted = 0;
+        for piece in split(&text, break_in_code) {
+            let start = piece.as_ptr().addr() - text.as_ptr().addr();
+            line += text[counted..start].matches('\n').count() as u32;
+            counted = start;
+            let last_line = line + piece.matches('\n').count() as u32;
+            self.keep(piece, &Location { line: Some(line), last_line: Some(last_line), ..Location::default() });
+        }
+        self.check_size()
+    }
+
+    /// Takes in what was read of a file that this one holds.
+    pub(crate) fn attach(&mut self, name: &str, attached: Reading) -> Outcome {
+        self.end_section()?;
+        for warning in attached.warnings {
+            self.warn(format!("In the attachment {}: {warning}", quote(name)));
+        }
+        let name = shorten(&one_line(name), HEADING_CHARS);
+        for Passage { text, mut location } in attached.passages {
+            location.attachment = Some(match location.attachment {
+                Some(inner) => format!("{name} > {inner}"),
+                None => name.clone(),
+            });
+            self.keep(&text, &location);
+        }
+        self.check_size()
+    }
+
     pub(crate) fn end_section(&mut self) -> Outcome {
         let section = std::mem::take(&mut self.section);
         self.has_body = false;
@@ -94,14 +148,18 @@ impl Writer {
     fn push(&mut self, text: &str, row: Option<u32>) -> Outcome {
         let path: Vec<_> = self.headings.iter().map(|(_, heading)| heading.as_str()).collect();
         let heading = (!path.is_empty()).then(|| path[path.len().saturating_sub(3)..].join(" > "));
-        let location = Location { page: self.page, heading, sheet: self.sheet.clone(), row };
-        let is_printable = |c: &char| (!c.is_control() || c.is_whitespace()) && *c != '\u{ad}';
-        let text: String = text.nfc().filter(is_printable).collect();
-        for piece in split(&text).into_iter().filter(|piece| piece.contains(char::is_alphanumeric)) {
-            self.bytes += piece.len();
-            self.reading.passages.push(Passage { text: piece.into(), location: location.clone() });
+        let location = Location { heading, row, ..self.place.clone() };
+        for piece in split(&printable(text), break_in_prose) {
+            self.keep(piece, &location);
         }
         self.check_size()
+    }
+
+    fn keep(&mut self, text: &str, location: &Location) {
+        if text.contains(char::is_alphanumeric) {
+            self.bytes += text.len();
+            self.reading.passages.push(Passage { text: text.into(), location: location.clone() });
+        }
     }
 
     fn check_size(&self) -> Outcome {
@@ -114,37 +172,50 @@ impl Writer {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, mime: &str) -> Outcome<Reading> {
+    pub(crate) fn finish(mut self, format: &Format) -> Outcome<Reading> {
         self.end_section()?;
         if self.reading.passages.is_empty() {
             return Err(format!("It holds no text. {}", self.reading.warnings.join(" ")).trim().into());
         }
-        Ok(Reading { mime: mime.into(), ..self.reading })
+        Ok(Reading { mime: format.mime.into(), reader: format.reader(), ..self.reading })
     }
+}
+
+fn printable(text: &str) -> String {
+    without_colours(text).nfc().filter(|c| (!c.is_control() || c.is_whitespace()) && *c != '\u{ad}').collect()
 }
 
 /// Cuts at the best break near the end of each piece. A cut depends on nothing far off, so after an edit most pieces
 /// stay as they were, and keep their vectors.
-fn split(text: &str) -> Vec<&str> {
+fn split(text: &str, best_break: fn(&str) -> Option<usize>) -> Vec<&str> {
     let (mut pieces, mut rest) = (Vec::new(), text.trim());
     while rest.len() > PASSAGE_BYTES {
         // The last two share what is left, so that neither is a scrap.
         let most = if rest.len() < PASSAGE_BYTES * 3 / 2 { rest.len() * 2 / 3 } else { PASSAGE_BYTES };
         let window = &rest[..rest.floor_char_boundary(most)];
-        let is_late = |at: &usize| *at > window.len() / 2;
-        let ends_a_sentence = |at: &usize| window[..*at].trim_end().ends_with(['.', '!', '?', '。', '！', '？']);
-        let sentence =
-            || window.split_sentence_bound_indices().map(|(at, _)| at).filter(is_late).filter(ends_a_sentence).last();
-        let after = |mark: &str| window.rfind(mark).map(|at| at + mark.len()).filter(is_late);
-        let cut = after("\n\n")
-            .or_else(sentence)
-            .or_else(|| after(". "))
-            .or_else(|| after("\n"))
-            .or_else(|| after(" "))
-            .unwrap_or(window.len());
+        let cut = best_break(window).unwrap_or(window.len());
         pieces.push(rest[..cut].trim_end());
         rest = rest[cut..].trim_start();
     }
     pieces.push(rest);
     pieces
+}
+
+fn break_in_prose(window: &str) -> Option<usize> {
+    let is_late = |at: &usize| *at > window.len() / 2;
+    let ends_a_sentence = |at: &usize| window[..*at].trim_end().ends_with(['.', '!', '?', '。', '！', '？']);
+    let sentence =
+        || window.split_sentence_bound_indices().map(|(at, _)| at).filter(is_late).filter(ends_a_sentence).last();
+    after_last("\n\n", window)
+        .or_else(sentence)
+        .or_else(|| [". ", "\n", " "].into_iter().find_map(|mark| after_last(mark, window)))
+}
+
+fn break_in_code(window: &str) -> Option<usize> {
+    ["\n\n", "\n", "> ", " "].into_iter().find_map(|mark| after_last(mark, window))
+}
+
+/// Only in the second half of `window`.
+fn after_last(mark: &str, window: &str) -> Option<usize> {
+    window.rfind(mark).map(|at| at + mark.len()).filter(|at| *at > window.len() / 2)
 }

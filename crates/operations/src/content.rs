@@ -10,7 +10,7 @@ use synapse_knowledge::Content;
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct TextOrFile {
     text: Option<String>,
-    /// Or a file: PDF, DOCX, XLSX, CSV, HTML, Markdown, JSON or text.
+    #[schemars(description = format!("Or a file: {}.", synapse_documents::format_names()))]
     content_base64: Option<String>,
 }
 

@@ -44,11 +44,12 @@ pub(super) async fn add(
     AddFiles { base: named, paths, metadata, prune, no_wait }: AddFiles,
 ) -> Result<ExitCode> {
     let files = Files::under(&paths)?;
-    files.other_kinds.iter().for_each(|name| report(&format!("Skipped {name}: not a kind of file that is read.")));
+    files.skipped.report().iter().for_each(|line| report(line));
     files.faults.iter().for_each(|fault| report(&format!("Failed: {fault}")));
     ensure!(
         !files.by_name.is_empty(),
-        "There is no PDF, DOCX, XLSX, CSV, TSV, HTML, Markdown, JSON or text file there."
+        "There is no file there of a kind that is read: {}.",
+        synapse_documents::format_names()
     );
     let base: String = text(&base_named(client, &named).await?["id"]).into();
     let known =
@@ -154,7 +155,7 @@ impl Upload<'_> {
         let is_absent = |name: &&String| {
             files.folders.iter().any(|top| name.starts_with(top))
                 && !files.by_name.contains_key(*name)
-                && !files.other_kinds.contains(name)
+                && !files.skipped.covers(name)
         };
         // A folder that could not be looked into is not an empty one.
         let absent: Vec<_> = self.known.keys().filter(is_absent).filter(|_| files.faults.is_empty()).collect();

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use walkdir::{DirEntry, WalkDir};
+use walkdir::WalkDir;
+
+use super::skipped::{Skipped, reason_to_skip};
 
 #[derive(Default)]
 pub(super) struct Files {
@@ -12,14 +14,9 @@ pub(super) struct Files {
     pub(super) by_name: BTreeMap<String, PathBuf>,
     /// How the names in each folder start.
     pub(super) folders: Vec<String>,
-    pub(super) other_kinds: Vec<String>,
+    pub(super) skipped: Skipped,
     /// Why a part of a folder could not be looked into.
     pub(super) faults: Vec<String>,
-}
-
-/// Office leaves a `~$` file beside one that is open.
-fn is_hidden(entry: &DirEntry) -> bool {
-    entry.depth() > 0 && [".", "~$"].iter().any(|start| entry.file_name().to_string_lossy().starts_with(start))
 }
 
 impl Files {
@@ -35,21 +32,25 @@ impl Files {
     }
 
     fn walk(&mut self, folder: &Path, top: String) -> Result<()> {
-        for entry in WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(|entry| !is_hidden(entry)) {
-            match entry {
-                Ok(entry) if entry.file_type().is_dir() => {}
-                Ok(entry) => {
-                    let parts: Vec<_> =
-                        entry.path().strip_prefix(folder)?.iter().map(|part| part.to_string_lossy()).collect();
-                    let name = top.clone() + &parts.join("/");
-                    // A link may lead out of the folder, to what was never meant to be shared.
-                    if entry.file_type().is_file() && synapse_documents::is_document(&name) {
-                        self.note(name, entry.into_path())?;
-                    } else {
-                        self.other_kinds.push(name);
-                    }
+        let mut entries = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
+        while let Some(entry) = entries.next() {
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) => {
+                    self.faults.push(error.to_string());
+                    continue;
                 }
-                Err(error) => self.faults.push(error.to_string()),
+            };
+            let parts: Vec<_> = entry.path().strip_prefix(folder)?.iter().map(|part| part.to_string_lossy()).collect();
+            let name = top.clone() + &parts.join("/");
+            match (reason_to_skip(&entry), entry.file_type().is_dir()) {
+                (Some(reason), true) => {
+                    entries.skip_current_dir();
+                    self.skipped.add(name + "/", reason);
+                }
+                (Some(reason), false) => self.skipped.add(name, reason),
+                (None, true) => {}
+                (None, false) => self.note(name, entry.into_path())?,
             }
         }
         self.folders.push(top);

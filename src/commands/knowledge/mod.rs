@@ -2,6 +2,7 @@
 
 mod add;
 mod files;
+mod skipped;
 
 use std::process::ExitCode;
 

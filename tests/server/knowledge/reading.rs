@@ -87,6 +87,19 @@ async fn a_word_file_keeps_its_headings_and_tables_and_not_what_was_struck_out()
 }
 
 #[tokio::test]
+async fn a_table_states_no_false_fact_and_a_hidden_column_stays_hidden() {
+    let (_server, mcp) = with_base().await;
+    let contract = include_bytes!("../../../crates/documents/src/tests/files/contract.docx");
+    mcp.call("add_document", file("contract.docx", contract)).await;
+    assert_says(&mcp.passages("notice period").await[0]["text"], "Salary: 52,000");
+    let workbook = include_bytes!("../../../crates/documents/src/tests/files/prices.xlsx");
+    let added = mcp.call("add_document", file("prices.xlsx", workbook)).await;
+    assert_says(&added["warnings"], "columns of the sheet `Prices` are hidden");
+    let row = mcp.passages("Excludes VAT").await[0]["text"].take();
+    assert_says(&row, "Item: Desk | Price: £300.00 (300) (note: Excludes VAT) | Share");
+}
+
+#[tokio::test]
 async fn what_is_too_large_or_inflates_is_refused_and_the_server_carries_on() {
     let (server, mcp) = with_base().await;
     // The archive's directory states the size, 24 bytes into the entry.

@@ -68,7 +68,7 @@ pub(crate) async fn one(page: Page) -> Shown {
             @if pending > 0 { (ui::polled()) label.field #indexing { span { "Indexing: " (all - pending) " of " (all) " are done" } progress value=(all - pending) max=(all) {} } }
             @if page.may("add_document") { form.filters #upload method="post" enctype="multipart/form-data" data-upload {
                 input type="hidden" name="_token" value=(page.token);
-                label.field { span { "PDF, Word, Excel, CSV, HTML, Markdown, JSON or text" } input type="file" name="file" required; }
+                label.field { span { (synapse_documents::format_names()) } input type="file" name="file" accept=(accepted_files()) required; }
                 button.primary { "Upload" }
             } }
             ul.rows { @for document in &documents { li id=(text(&document["id"])) {
@@ -84,4 +84,10 @@ pub(crate) async fn one(page: Page) -> Shown {
         (page.action("delete_knowledge_base", named).then("/knowledge").button("Delete this base", "danger"))
     } };
     page.show(text(&base["name"]), body)
+}
+
+/// What the browser's file picker offers first.
+fn accepted_files() -> String {
+    let endings = synapse_documents::FORMATS.iter().flat_map(|format| format.endings);
+    endings.map(|ending| format!(".{ending}")).collect::<Vec<_>>().join(",")
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use synapse_base::words::quote;
 
-use crate::table::Row;
+use super::grid::{Cell, Line};
 use crate::writer::Writer;
 
 /// Each stands for one date only. A dotted date starts with its day wherever it is written.
@@ -26,7 +26,7 @@ const DAY_FIRST: &[&str] = &["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"];
 const MONTH_FIRST: &[&str] = &["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"];
 const LONGEST_BYTES: usize = 24;
 
-pub(crate) fn is_iso(cell: &str) -> bool {
+pub(super) fn is_iso(cell: &str) -> bool {
     cell.get(..10).is_some_and(|start| start.as_bytes()[4] == b'-' && start.parse::<Date>().is_ok())
 }
 
@@ -37,10 +37,10 @@ fn read(cell: &str, formats: &[&str]) -> Option<Date> {
 }
 
 /// Whether 03/01/2024 starts with its day is decided by its column as a whole, and never guessed.
-pub(crate) fn add_iso_spellings(rows: &mut [Row], writer: &mut Writer) {
+pub(super) fn add_iso_spellings(rows: &mut [Line], writer: &mut Writer) {
     // For each column, whether a cell can be read only day first, and whether one only month first.
     let mut evidence: BTreeMap<u32, (bool, bool)> = BTreeMap::new();
-    for (column, cell) in rows.iter().flat_map(|row| &row.cells) {
+    for (column, Cell { text: cell, .. }) in rows.iter().flat_map(|row| &row.cells) {
         let (day_first, month_first) = (read(cell, DAY_FIRST).is_some(), read(cell, MONTH_FIRST).is_some());
         if day_first != month_first {
             let seen = evidence.entry(*column).or_default();
@@ -48,8 +48,8 @@ pub(crate) fn add_iso_spellings(rows: &mut [Row], writer: &mut Writer) {
         }
     }
     let mut ambiguous = None;
-    for Row { number, cells } in rows {
-        for (column, cell) in cells {
+    for Line { number, cells, .. } in rows {
+        for (column, Cell { text: cell, .. }) in cells {
             let date = match (read(cell, DAY_FIRST), read(cell, MONTH_FIRST), evidence.get(column)) {
                 (Some(date), Some(_), Some((true, false))) | (Some(_), Some(date), Some((false, true))) => Some(date),
                 (Some(one), Some(other), _) if one != other => {

@@ -1,3 +1,8 @@
+mod manual;
+mod office;
+mod tables;
+mod texts;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -11,6 +16,18 @@ fn passages(name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {
         .iter()
         .map(|passage| format!("{}: {}", passage.location, passage.text))
         .collect()
+}
+
+fn texts(name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {
+    read(name, bytes.as_ref()).unwrap().passages.into_iter().map(|passage| passage.text).collect()
+}
+
+fn sample(name: &str) -> Vec<u8> {
+    std::fs::read(format!("{}/src/tests/files/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 100, ..Config::default() }
 }
 
 fn rows(name: &str, bytes: impl AsRef<[u8]>) -> Vec<String> {
@@ -102,11 +119,14 @@ fn an_edit_leaves_most_passages_as_they_were() {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, cases: 100, ..Config::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
-    fn no_word_of_a_text_is_lost_and_no_passage_is_long(text in "([a-z北é]{1,40}(|[ \n]|\\. |\n\n)){1,300}") {
-        let passages = read_text("a.txt", &text).unwrap().passages;
+    fn no_word_of_a_text_is_lost_and_no_passage_is_long(
+        name in prop::sample::select(&["a.txt", "a.rs"][..]),
+        text in "([a-z北é]{1,40}(|[ \n]|\\. |\n\n)){1,300}",
+    ) {
+        let passages = read_text(name, &text).unwrap().passages;
         let letters = |text: &str| text.replace(|c: char| !c.is_alphabetic(), "");
         prop_assert!(passages.iter().all(|passage| passage.text.len() <= 1_500));
         prop_assert_eq!(passages.iter().map(|passage| letters(&passage.text)).collect::<String>(), letters(&text));

@@ -1,0 +1,277 @@
+//! The one table of the formats that are read. Folder walking, messages, help and the manual all come from it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Outcome, Writer, csv, docx, epub, html, json, mail, markdown, odf, pdf, pptx, rtf, sheets};
+
+pub struct Format {
+    /// What people call it. Formats that are kin may share a name.
+    pub name: &'static str,
+    /// What its documents are stored with. It never changes.
+    pub mime: &'static str,
+    /// Raise it with each change that reads a file differently, and stored documents become due to be read again.
+    version: u32,
+    /// How its files' names end, in lower case.
+    pub endings: &'static [&'static str],
+    /// What a passage knows of its place, for the manual.
+    pub place: &'static str,
+    /// For the manual.
+    pub notes: &'static str,
+    pub(crate) read: Read,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Read {
+    /// The file is known by its first bytes: see `recognise.rs`.
+    Binary(fn(&[u8], &mut Writer) -> Outcome),
+    /// It is known by its name, and its parts say for themselves how they are encoded.
+    Encoded(fn(&[u8], &mut Writer) -> Outcome),
+    Text(fn(&str, &mut Writer) -> Outcome),
+}
+
+pub(crate) const HTML: &str = "text/html";
+pub(crate) const MAIL: &str = "message/rfc822";
+pub(crate) const RTF: &str = "application/rtf";
+pub(crate) const XML: &str = "application/xml";
+
+pub static FORMATS: &[Format] = &[
+    Format {
+        name: "PDF",
+        mime: "application/pdf",
+        version: 1,
+        endings: &["pdf"],
+        place: "its page",
+        notes: "With what was typed into its forms. Tables are read as lines. There is no OCR: a scanned or locked file is refused, and single pages that cannot be read are named in `warnings`",
+        read: Read::Binary(pdf::read),
+    },
+    Format {
+        name: "DOCX",
+        mime: "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+        version: 2,
+        endings: &["docx", "docm", "dotx"],
+        place: "its headings",
+        notes: "With all changes accepted, and with its footnotes, comments, headers and footers. Hidden and struck-out text and automatic list numbers are left out",
+        read: Read::Binary(docx::read),
+    },
+    Format {
+        name: "ODT",
+        mime: "application/vnd.oasis.opendocument.text",
+        version: 1,
+        endings: &["odt", "ott", "fodt"],
+        place: "its headings",
+        notes: "As DOCX",
+        read: Read::Binary(odf::read),
+    },
+    Format {
+        name: "RTF",
+        mime: RTF,
+        version: 1,
+        endings: &["rtf"],
+        place: "its headings",
+        notes: "As DOCX",
+        read: Read::Binary(rtf::read),
+    },
+    Format {
+        name: "XLSX",
+        mime: "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        version: 2,
+        endings: &["xlsx", "xlsm", "xltx"],
+        place: "its sheet and row",
+        notes: "Values as shown, not formulas, with the cells' notes and links. Hidden sheets, rows and columns are left out, with a warning. Rows that only a filter hides are read",
+        read: Read::Binary(sheets::xlsx::read),
+    },
+    Format {
+        name: "XLS",
+        mime: "application/vnd.ms-excel",
+        version: 1,
+        endings: &["xls"],
+        place: "its sheet and row",
+        notes: "As XLSX. An export that has this ending but is HTML or CSV is read as what it is",
+        read: Read::Binary(sheets::xls::read),
+    },
+    Format {
+        name: "ODS",
+        mime: "application/vnd.oasis.opendocument.spreadsheet",
+        version: 1,
+        endings: &["ods", "ots", "fods"],
+        place: "its sheet and row",
+        notes: "As XLSX",
+        read: Read::Binary(odf::read),
+    },
+    Format {
+        name: "CSV",
+        mime: "text/csv",
+        version: 2,
+        endings: &["csv"],
+        place: "its row",
+        notes: "The separator is detected",
+        read: Read::Text(csv::read),
+    },
+    Format {
+        name: "TSV",
+        mime: "text/tab-separated-values",
+        version: 2,
+        endings: &["tsv", "tab"],
+        place: "its row",
+        notes: "As CSV",
+        read: Read::Text(csv::read),
+    },
+    Format {
+        name: "PPTX",
+        mime: "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+        version: 1,
+        endings: &["pptx", "pptm", "ppsx", "potx"],
+        place: "its slide and title",
+        notes: "With the speaker's notes, and the data of its charts. Hidden slides are left out, with a warning",
+        read: Read::Binary(pptx::read),
+    },
+    Format {
+        name: "ODP",
+        mime: "application/vnd.oasis.opendocument.presentation",
+        version: 1,
+        endings: &["odp", "otp", "fodp"],
+        place: "its slide and title",
+        notes: "As PPTX",
+        read: Read::Binary(odf::read),
+    },
+    Format {
+        name: "EPUB",
+        mime: "application/epub+zip",
+        version: 1,
+        endings: &["epub"],
+        place: "its chapter and headings",
+        notes: "A book with copy protection is refused",
+        read: Read::Binary(epub::read),
+    },
+    Format {
+        name: "EML",
+        mime: MAIL,
+        version: 1,
+        endings: &["eml"],
+        place: "its attachment, and its place in that",
+        notes: "With its sender, recipients and date. Attachments are read, in forwarded mails too, three deep. One that cannot be read is named in `warnings`",
+        read: Read::Encoded(mail::read),
+    },
+    Format {
+        name: "HTML",
+        mime: HTML,
+        version: 2,
+        endings: &["html", "htm", "xhtml"],
+        place: "its headings",
+        notes: "With what a click would unfold, and what pictures say in `alt`. Scripts, navigation, and hidden or struck-out text are left out. So are a fetched page's footer and cookie banner",
+        read: Read::Text(html::read),
+    },
+    Format {
+        name: "Markdown",
+        mime: "text/markdown",
+        version: 2,
+        endings: &["md", "markdown", "mdx"],
+        place: "its headings",
+        notes: "As written, but for tables",
+        read: Read::Text(markdown::read),
+    },
+    Format {
+        name: "JSON",
+        mime: "application/json",
+        version: 2,
+        endings: &["json", "jsonl", "ndjson"],
+        place: "its list and row",
+        notes: "A value keeps the keys that lead to it",
+        read: Read::Text(json::read),
+    },
+    Format {
+        name: "XML",
+        mime: XML,
+        version: 1,
+        endings: &["xml", "xsd", "xsl", "xslt", "wsdl", "rss", "atom", "dita"],
+        place: "its lines",
+        notes: "As written",
+        read: Read::Text(by_lines),
+    },
+    Format {
+        name: "YAML",
+        mime: "application/yaml",
+        version: 1,
+        endings: &["yaml", "yml"],
+        place: "its lines",
+        notes: "As written",
+        read: Read::Text(by_lines),
+    },
+    Format {
+        name: "source code",
+        mime: "text/x-source-code",
+        version: 1,
+        endings: &[
+            "bash", "bat", "c", "cc", "cjs", "clj", "cpp", "cs", "css", "dart", "erl", "ex", "exs", "fs", "go",
+            "gradle", "graphql", "groovy", "h", "hpp", "hs", "java", "jl", "js", "jsx", "kt", "log", "lua", "m", "mjs",
+            "php", "pl", "proto", "ps1", "py", "r", "rb", "rs", "scala", "scss", "sh", "sql", "svelte", "swift", "tex",
+            "tf", "toml", "ts", "tsx", "vb", "vue", "zig",
+        ],
+        place: "its lines",
+        notes: "As written. A log loses its colours",
+        read: Read::Text(by_lines),
+    },
+    PLAIN_TEXT,
+];
+
+pub(crate) const PLAIN_TEXT: Format = Format {
+    name: "text",
+    mime: "text/plain",
+    version: 2,
+    endings: &["txt", "text", "rst", "adoc"],
+    place: "",
+    notes: "Also any other ending, if you name the file itself",
+    read: Read::Text(|text, writer| writer.paragraph(text)),
+};
+
+fn by_lines(text: &str, writer: &mut Writer) -> Outcome {
+    writer.lines(text)
+}
+
+/// The code that read a document. One that was stored before readers were recorded was read by version 1.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reader {
+    pub name: String,
+    pub version: u32,
+}
+
+impl Format {
+    pub(crate) fn reader(&self) -> Reader {
+        // A mail may hold any of the others, so it is read better whenever one of them is.
+        let version = if self.mime == MAIL { FORMATS.iter().map(|format| format.version).sum() } else { self.version };
+        Reader { name: self.name.into(), version }
+    }
+
+    pub(crate) fn with_ending(ending: &str) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.endings.contains(&ending))
+    }
+
+    pub(crate) fn with_mime(mime: &str) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.mime == mime)
+    }
+}
+
+/// What would read a document that is stored with this `mime` today.
+pub fn current_reader(mime: &str) -> Option<Reader> {
+    Format::with_mime(mime).map(Format::reader)
+}
+
+/// `PDF, DOCX, … or text`.
+pub fn format_names() -> String {
+    let mut names: Vec<_> = FORMATS.iter().map(|format| format.name).collect();
+    names.dedup();
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
+}
+
+/// Whether a file found in a folder is of a format that is read.
+pub fn is_document(name: &str) -> bool {
+    Format::with_ending(&ending_of(name)).is_some()
+}
+
+/// In lower case. It is empty if the name has none.
+pub(crate) fn ending_of(name: &str) -> String {
+    let end =
+        name.rsplit_once('.').map(|(_, end)| end).filter(|end| end.bytes().all(|byte| byte.is_ascii_alphanumeric()));
+    end.unwrap_or_default().to_lowercase()
+}

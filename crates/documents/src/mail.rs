@@ -1,0 +1,127 @@
+//! A mail: who wrote to whom and when, its text, and each attachment as the document that it is.
+
+use std::borrow::Cow;
+
+use mail_parser::decoders::base64::base64_decode;
+use mail_parser::decoders::quoted_printable::quoted_printable_decode;
+use mail_parser::{Address, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType};
+use synapse_base::words::quote;
+
+use crate::formats::{HTML, MAIL};
+use crate::text::{self, Declared};
+use crate::{Outcome, Writer, html, read_declared};
+
+/// How many mails deep an attachment may be.
+const DEEPEST: u8 = 3;
+const MOST_ATTACHMENTS: usize = 200;
+
+pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    // Old programs on the Mac end their lines otherwise.
+    let bytes: Cow<'_, [u8]> = match bytes.contains(&b'\n') {
+        true => bytes.into(),
+        false => bytes.iter().map(|byte| if *byte == b'\r' { b'\n' } else { *byte }).collect(),
+    };
+    let has_a_header =
+        |mail: &Message<'_>| mail.from().is_some() || mail.subject().is_some() || mail.content_type().is_some();
+    let mail = MessageParser::default().parse(&*bytes).filter(has_a_header);
+    let mail = mail.ok_or(
+        "It is no mail: it has no sender and no subject. Save it from the mail program again, or name it .txt.",
+    )?;
+    if mail.is_content_type("multipart", "encrypted") || mail.is_content_type("application", "pkcs7-mime") {
+        return Err("It is locked by encryption. Save a copy that is not encrypted.".into());
+    }
+    if mail.parts.iter().any(|part| part.is_encoding_problem) {
+        writer.warn("A part of it is damaged or cut short. Save it from the mail program again.".into());
+    }
+    writer.heading(0, mail.subject().unwrap_or_default())?;
+    writer.paragraph(&envelope(&mail))?;
+    // These are the HTML forms where the mail has both, and only those keep its tables.
+    for part in mail.html_bodies().filter(|part| matches!(part.body, PartType::Text(_) | PartType::Html(_))) {
+        let declared = declared_by(part);
+        let text = text::decode(&content_of(&mail, part), declared.charset, writer)?;
+        if declared.mime.as_deref() == Some(HTML) { html::read(&text, writer)? } else { writer.paragraph(&text)? }
+    }
+    let attachments: Vec<_> = mail.attachments().filter(|part| !is_decoration(part)).collect();
+    if attachments.len() > MOST_ATTACHMENTS {
+        writer.warn(format!("Only its first {MOST_ATTACHMENTS} attachments were read."));
+    }
+    for (number, part) in (1..).zip(attachments).take(MOST_ATTACHMENTS) {
+        read_attachment(&mail, part, number, writer)?;
+    }
+    Ok(())
+}
+
+fn envelope(mail: &Message<'_>) -> String {
+    let mut lines = Vec::new();
+    for (label, addresses) in [("From", mail.from()), ("To", mail.to()), ("Cc", mail.cc())] {
+        if let Some(addresses) = addresses {
+            lines.push(format!("{label}: {}", people(addresses)));
+        }
+    }
+    if let Some(date) = mail.date() {
+        lines.push(format!("Date: {}", date.to_rfc3339().replacen('T', " ", 1)));
+    }
+    lines.join("\n")
+}
+
+fn people(addresses: &Address<'_>) -> String {
+    let each = addresses.iter().map(|person| match (person.name(), person.address()) {
+        (Some(name), Some(address)) => format!("{name} <{address}>"),
+        (name, address) => name.or(address).unwrap_or_default().into(),
+    });
+    each.collect::<Vec<_>>().join(", ")
+}
+
+/// A logo in the text, or the signature that proves who sent it.
+fn is_decoration(part: &MessagePart<'_>) -> bool {
+    let is_attached = part.content_disposition().is_some_and(|disposition| disposition.is_attachment());
+    let mime = declared_by(part).mime.unwrap_or_default();
+    mime.ends_with("-signature") || (mime.starts_with("image/") && part.content_id().is_some() && !is_attached)
+}
+
+fn declared_by(part: &MessagePart<'_>) -> Declared {
+    let Some(kind) = part.content_type() else { return Declared::default() };
+    Declared {
+        mime: Some(format!("{}/{}", kind.ctype(), kind.subtype().unwrap_or_default()).to_lowercase()),
+        charset: kind
+            .attribute("charset")
+            .and_then(|label| encoding_rs::Encoding::for_label_no_replacement(label.as_bytes())),
+        is_from_the_web: false,
+    }
+}
+
+/// The bytes that were sent. The parser's own text takes a part that declares no charset for UTF-8.
+fn content_of<'a>(mail: &'a Message<'_>, part: &'a MessagePart<'_>) -> Cow<'a, [u8]> {
+    if let PartType::Binary(bytes) | PartType::InlineBinary(bytes) = &part.body {
+        return Cow::Borrowed(bytes);
+    }
+    let sent = mail.raw_message.get(part.offset_body as usize..part.offset_end as usize).unwrap_or_default();
+    let decoded = match part.encoding {
+        Encoding::Base64 => base64_decode(sent),
+        Encoding::QuotedPrintable => quoted_printable_decode(sent),
+        Encoding::None => None,
+    };
+    decoded.map_or(Cow::Borrowed(sent), Cow::Owned)
+}
+
+fn read_attachment(mail: &Message<'_>, part: &MessagePart<'_>, number: usize, writer: &mut Writer) -> Outcome {
+    let mut declared = declared_by(part);
+    if part.is_message() {
+        declared.mime = Some(MAIL.into());
+    }
+    let name =
+        part.attachment_name().or_else(|| part.message()?.subject()).map_or_else(|| number.to_string(), String::from);
+    let mut inner = Writer::default();
+    inner.depth = writer.depth + 1;
+    let reading = if inner.depth > DEEPEST {
+        Err(format!("It is inside more than {DEEPEST} mails. Save it as a file of its own."))
+    } else {
+        read_declared(&name, &declared, &content_of(mail, part), inner)
+    };
+    match reading {
+        Ok(reading) => writer.attach(&name, reading)?,
+        Err(why) => writer.warn(format!("The attachment {} was left out. {why}", quote(&name))),
+    }
+    Ok(())
+}

@@ -1,0 +1,123 @@
+//! Tables. A reader puts cells into a [`Table`], and this module works out its shape and writes it.
+//!
+//! A cell gets a name only where the shape is clear. Where it is not, the cells are given plainly, because a wrong name
+//! states a false fact.
+
+mod cells;
+mod dates;
+mod grid;
+mod header;
+mod labels;
+mod parts;
+mod sides;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use self::grid::Line;
+pub(crate) use self::grid::{Cell, Header, Table};
+use self::labels::Labels;
+use self::parts::{Columns, Part, Plan};
+use crate::{Outcome, Writer};
+
+/// A table of up to this many rows can be taken in at a glance. It is also how far down a header is looked for.
+const FEW_ROWS: usize = 20;
+
+/// A row of a table that has neither spans nor bold cells.
+pub(crate) struct Row {
+    /// As the user's program numbers it.
+    pub(crate) number: u32,
+    /// Only those that hold something, by column from 0.
+    pub(crate) cells: BTreeMap<u32, String>,
+}
+
+impl Row {
+    pub(crate) fn new(number: u32, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        let cells = (0..).zip(cells).map(|(column, cell)| (column, cell.as_ref().trim().to_owned()));
+        Self { number, cells: cells.filter(|(_, cell)| !cell.is_empty()).collect() }
+    }
+}
+
+/// For a table whose first row may be its header, or a title, or neither.
+pub(crate) fn write(rows: Vec<Row>, writer: &mut Writer) -> Outcome {
+    write_under(None, rows, writer)
+}
+
+/// `marked` is the number of the row that the file itself calls its header, or 0 if it could and does not.
+pub(crate) fn write_under(marked: Option<u32>, rows: Vec<Row>, writer: &mut Writer) -> Outcome {
+    let mut table = Table::new(marked.map_or(Header::Likely, Header::up_to));
+    for row in rows {
+        for (column, text) in row.cells {
+            table.put(row.number, column, Cell::new(text));
+        }
+    }
+    table.write(writer)
+}
+
+impl Table {
+    pub(crate) fn write(self, writer: &mut Writer) -> Outcome {
+        let header = self.header;
+        for mut lines in sides::split(self.into_lines()) {
+            dates::add_iso_spellings(&mut lines, writer);
+            parts::plan(&lines, header).write(writer)?;
+        }
+        Ok(())
+    }
+}
+
+impl Plan<'_> {
+    fn write(&self, writer: &mut Writer) -> Outcome {
+        for part in &self.parts {
+            match part {
+                Part::Header(table) => write_unused_names(&self.tables[*table], writer)?,
+                Part::Named(table, lines) => write_named(&self.tables[*table], lines, writer)?,
+                Part::Labelled(labels, lines) => write_labelled(labels, lines, writer)?,
+                Part::Together(lines) => write_together(lines, writer)?,
+                Part::Plain(lines) => write_plain(lines, writer)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Else the name of an empty column would be lost, and so would a row that only looks like a header.
+fn write_unused_names(columns: &Columns<'_>, writer: &mut Writer) -> Outcome {
+    if columns.has_an_empty_one() { write_plain(columns.header, writer) } else { Ok(()) }
+}
+
+fn write_named(columns: &Columns<'_>, lines: &[Line], writer: &mut Writer) -> Outcome {
+    for line in lines.iter().filter(|line| !columns.is_repeated_by(line)) {
+        let mut named = Vec::new();
+        for (column, cell) in &line.cells {
+            match columns.names_of(*column, cell)[..] {
+                [] => named.push(cell.text.clone()),
+                ref names => named.extend(names.iter().map(|name| format!("{name}: {}", cell.text))),
+            }
+        }
+        writer.row(line.number, &named.join(" | "))?;
+    }
+    Ok(())
+}
+
+fn write_labelled(labels: &Labels, lines: &[Line], writer: &mut Writer) -> Outcome {
+    if lines.len() > 2 * FEW_ROWS {
+        return lines.iter().try_for_each(|line| writer.row(line.number, &labels.pairs_in(line).join(" | ")));
+    }
+    let pairs: Vec<_> = lines.iter().flat_map(|line| labels.pairs_in(line)).collect();
+    writer.paragraph(&pairs.join("\n"))
+}
+
+/// In one passage, with empty cells in their places, so that it reads right whichever way its names run.
+fn write_together(lines: &[Line], writer: &mut Writer) -> Outcome {
+    let columns: BTreeSet<u32> = lines.iter().flat_map(|line| line.cells.keys().copied()).collect();
+    let text_of = |line: &Line| {
+        let last = line.cells.keys().next_back().copied().unwrap_or_default();
+        let shown = columns.range(..=last).filter(|column| !line.is_lone() || **column == last);
+        let cells: Vec<_> = shown.map(|column| line.covering(*column).map_or("", |cell| &cell.text)).collect();
+        cells.join(" | ")
+    };
+    writer.paragraph(&lines.iter().map(text_of).collect::<Vec<_>>().join("\n"))
+}
+
+fn write_plain(lines: &[Line], writer: &mut Writer) -> Outcome {
+    lines.iter().try_for_each(|line| writer.row(line.number, &line.texts().collect::<Vec<_>>().join(" | ")))
+}
