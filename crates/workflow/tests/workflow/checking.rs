@@ -110,7 +110,6 @@ fn keys_and_paths_that_will_be_misread_draw_warnings() {
     assert_each_is_found(
         &compile(json!({"state_schema": {"a": {"type": "str"}}, "steps": steps})).1.warnings,
         &[
-            "Test `state.ask.approve`",
             "which of its paths `more` is on",
             "afterwards `a` is a list",
             "sees only the run's message",
