@@ -39,8 +39,14 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     // These are the HTML forms where the mail has both, and only those keep its tables.
     for part in mail.html_bodies().filter(|part| matches!(part.body, PartType::Text(_) | PartType::Html(_))) {
         let declared = declared_by(part);
-        let text = text::decode(&content_of(&mail, part), declared.charset, writer)?;
-        if declared.mime.as_deref() == Some(HTML) { html::read(&text, writer)? } else { writer.paragraph(&text)? }
+        let content = content_of(&mail, part);
+        if declared.mime.as_deref() == Some(HTML) {
+            let charset = declared.charset.or_else(|| text::charset_in_markup(&content));
+            html::read(&text::decode(&content, charset, writer)?, writer)?;
+        } else {
+            let text = text::decode(&content, declared.charset, writer)?;
+            writer.paragraph(&text)?;
+        }
     }
     let attachments: Vec<_> = mail.attachments().filter(|part| !is_decoration(part)).collect();
     if attachments.len() > MOST_ATTACHMENTS {

@@ -71,7 +71,7 @@ fn in_archive(bytes: &[u8]) -> Outcome<&'static str> {
     if archive.has("META-INF/container.xml") {
         return Ok("epub");
     }
-    if let Some(mime) = archive.text("mimetype")?
+    if let Some(mime) = odf::mime_of_archive(&mut archive)?
         && let Some(format) = Format::with_mime(mime.trim().trim_end_matches("-template"))
     {
         return Ok(format.endings[0]);

@@ -13,6 +13,17 @@ use crate::sheets::{self, Sheet};
 use crate::xml::{self, Element};
 use crate::{LOCKED, Location, Outcome, Writer, damaged, pptx};
 
+/// `None` if it is no OpenDocument file.
+pub(crate) fn mime_of_archive(archive: &mut Archive<'_>) -> Outcome<Option<String>> {
+    if archive.has("mimetype") {
+        return archive.text("mimetype");
+    }
+    let Some(manifest) = archive.text("META-INF/manifest.xml")? else { return Ok(None) };
+    let manifest = xml::parse(&manifest)?;
+    let whole = manifest.descendants().find(|entry| entry.get("full-path") == Some("/"));
+    Ok(whole.and_then(|whole| whole.get("media-type")).map(String::from))
+}
+
 /// A flat file says what it is in its first element.
 pub(crate) fn mime_of_flat_file(bytes: &[u8]) -> Option<String> {
     let start = String::from_utf8_lossy(&bytes[..bytes.len().min(8_192)]);

@@ -23,7 +23,9 @@ pub(super) fn find(lines: &[Line], stated: Header) -> Option<Range<usize>> {
         return Some(rows);
     }
     let table = narrow_start(&lines[at..]);
-    if labels::find(table, stated).is_some() {
+    let starts_with_a_label =
+        |line: &Line| line.is_lone() || line.texts().next().is_some_and(|first| first.ends_with(':'));
+    if labels::find(table, stated).is_some() || (!lines[at].is_lone() && table.iter().all(starts_with_a_label)) {
         return None;
     }
     let is_trusted = match stated {
@@ -59,7 +61,7 @@ pub(super) fn names(header: &[Line]) -> Line {
         texts.dedup();
         let lowest = rows.iter().rev().find_map(|row| row.cells.get(&column));
         let more_columns = lowest.map_or(0, |cell| cell.more_columns);
-        (column, Cell { more_columns, ..Cell::new(one_line(&texts.join(" "))) })
+        (column, Cell { more_columns, ..Cell::new(one_line(texts.join(" ").trim_end_matches(':'))) })
     };
     Line { cells: starts.into_iter().map(name_at).collect(), ..Line::default() }
 }

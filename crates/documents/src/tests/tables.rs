@@ -45,6 +45,10 @@ fn a_table_of_no_clear_shape_is_given_plainly() {
     let form = "Nimi,Maria,Osasto,Talous\nEsimies,Tom,Paikka,Turku";
     assert_eq!(on_a_page(form), ["Nimi | Maria | Osasto | Talous\nEsimies | Tom | Paikka | Turku"]);
     assert_eq!(on_a_page("Maria,Talous,Turku\nTom,,Oulu"), ["Maria | Talous | Turku\nTom |  | Oulu"]);
+    assert_eq!(
+        rows("a.csv", "Version:,First,Draft\nOwner:,Maria,Sales"),
+        ["Version: | First | Draft", "Owner: | Maria | Sales"]
+    );
     let stacked = "Nimi,Osasto,Paikka\nMaria,Talous,Turku\n\nToimittajat\nYritys,Tuote,Yhteys\nAcme,Pöydät,Jo";
     assert_eq!(texts("a.csv", stacked)[2..], ["Yritys | Tuote | Yhteys\nAcme | Pöydät | Jo"]);
     assert!(!texts("a.csv", "Tenant,Maria,Landlord,Acme\nLift,None,Garden,Shared").concat().contains(':'));
