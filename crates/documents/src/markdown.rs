@@ -76,7 +76,7 @@ fn inline<'a>(events: &mut impl Iterator<Item = Event<'a>>, end: TagEnd) -> Cell
             _ if is_struck_out => {}
             Event::Start(Tag::Strong) if cell.text.is_empty() => cell.is_emphasised = true,
             Event::Start(Tag::Link { dest_url, .. }) if end == TagEnd::TableCell => address = Some(dest_url),
-            Event::End(TagEnd::Link) => marks::push_link(&mut cell.text, &address.take().unwrap_or("".into())),
+            Event::End(TagEnd::Link) => marks::push_link(&mut cell.text, address.take().as_deref().unwrap_or_default()),
             Event::Text(words) | Event::Code(words) => {
                 marks::Setting { font: None, is_raised }.push(&mut cell.text, &words)
             }

@@ -25,8 +25,6 @@ impl Part<'_> {
             "del" | "moveFrom" | "Fallback" | "pPr" | "rPr" => true,
             "r" => self.styles.is_hidden(node) || is_struck_out(),
             "tr" => node.at(&["trPr", "del"]).is_some(),
-            // It shows only a prompt, such as "Click here to enter text".
-            "sdt" => switch(node, &["sdtPr", "showingPlcHdr"]) == Some(true),
             _ => false,
         }
     }

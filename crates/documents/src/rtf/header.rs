@@ -61,7 +61,10 @@ impl Header {
 
     pub(super) fn describe_font(&mut self, word: &str, number: Option<i32>) {
         let encoding = match word {
-            "f" => return self.described = number.unwrap_or(0),
+            "f" => {
+                self.described = number.unwrap_or(0);
+                return;
+            }
             "fcharset" => number.and_then(of_character_set),
             "cpg" => number.and_then(of_code_page),
             _ => return,

@@ -7,7 +7,7 @@ use calamine::{Data, Dimensions, ExcelDateTime};
 use ssfmt::{FormatOptions, NumberFormat};
 use synapse_base::words::{list, quote};
 
-use crate::table::{Cell, Header, Table};
+use crate::table::{Header, Table};
 use crate::writer::one_line;
 use crate::{Location, Outcome, Writer, marks};
 
@@ -42,7 +42,7 @@ impl Sheet {
     }
 
     fn add_note(&mut self, row: u32, column: u32, note: &str) {
-        let mut cell = self.table.cell(row + 1, column).map(std::mem::take).unwrap_or_else(Cell::default);
+        let mut cell = self.table.cell(row + 1, column).map(std::mem::take).unwrap_or_default();
         marks::push_note(&mut cell.text, note);
         self.table.put(row + 1, column, cell);
     }

@@ -142,7 +142,7 @@ impl Globals {
         let mut formats = HashMap::new();
         for record in records(stream) {
             match record.kind {
-                SHEET => globals.sheet_starts.push(usize::from(record.word(0)) | usize::from(record.word(2)) << 16),
+                SHEET => globals.sheet_starts.push(usize::from(record.word(0)) | (usize::from(record.word(2)) << 16)),
                 FONT => bold_fonts.push(record.word(6) >= 700),
                 NUMBER_FORMAT => _ = formats.insert(record.word(0), record.text(4)),
                 STYLE => {

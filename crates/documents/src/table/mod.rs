@@ -56,7 +56,8 @@ pub(crate) fn write_under(marked: Option<u32>, rows: Vec<Row>, writer: &mut Writ
 impl Table {
     pub(crate) fn write(self, writer: &mut Writer) -> Outcome {
         let header = self.header;
-        for mut lines in sides::split(self.into_lines()) {
+        let hidden_columns = self.hidden_columns.clone();
+        for mut lines in sides::split(self.into_lines(), &hidden_columns) {
             dates::add_iso_spellings(&mut lines, writer);
             parts::plan(&lines, header).write(writer)?;
         }

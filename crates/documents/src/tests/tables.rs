@@ -100,6 +100,8 @@ fn a_second_table_gets_its_own_names_and_a_second_group_keeps_the_first() {
     let side_by_side =
         rows("a.csv", "Name,Role,,Company,Product\nMaria,Lead,,Acme,Desks\nTom,Cook,,Birch,Paper\nAnn,Buyer");
     assert_eq!(side_by_side[2..4], ["Name: Ann | Role: Buyer", "Company: Acme | Product: Desks"]);
+    let spaced_out = rows("a.csv", "Name,Role,,City,Phone\nMaria,Lead,,Leeds,1\nTom,Cook,,York,2\nAnn,Buyer,,Hull,");
+    assert_eq!(spaced_out[2], "Name: Ann | Role: Buyer | City: Hull");
     let invoice = "Customer,Acme\nDate,2024-01-03\n\nItem,Qty,Price\nDesk,2,300\n\nPayment terms,30 days\nContact,Jo";
     let expected =
         ["Customer: Acme\nDate: 2024-01-03", "Item: Desk | Qty: 2 | Price: 300", "Payment terms: 30 days\nContact: Jo"];
