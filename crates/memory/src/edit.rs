@@ -11,7 +11,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use crate::ingest::kept_metadata;
 use crate::mend::{Mender, Spread};
 use crate::record::{next_generation, rewrite};
-use crate::text::words::content_stems;
+use crate::text::words::{Class, Word, content_stems, words};
 use crate::text::{one_line, redact};
 use crate::worker::{QUEUE, Task};
 use crate::{Memory, Pins, Record, Scope};
@@ -74,7 +74,10 @@ impl Correction {
         let content = match self.merge {
             Merge::Replace => self.text,
             Merge::Append => format!("{} {}", old.content, self.text),
-            Merge::Smart => merge_sentences(&one_line(&old.content), &one_line(&self.text)),
+            Merge::Smart => {
+                let (old, new) = (one_line(&old.content), one_line(&self.text));
+                swap_identifier(&old, &new).unwrap_or_else(|| merge_sentences(&old, &new))
+            }
         };
         check_length(&content)?;
         let mut menders = Vec::new();
@@ -90,6 +93,28 @@ impl Correction {
         let (_, record) = Record::get(tx, &scope.workspace, &Pins::default(), id).await?;
         Ok(Corrected { record, menders })
     }
+}
+
+/// For a correction that only gives another number or address for something that `old` names. The sentence around that
+/// may say much more, which must neither hide the old value nor be lost.
+fn swap_identifier(old: &str, new: &str) -> Option<String> {
+    let (identifiers, others): (Vec<Word>, Vec<Word>) =
+        words(new).into_iter().filter(Word::has_content).partition(|word| word.class == Class::Identifier);
+    let ([identifier], [_, ..]) = (&identifiers[..], &others[..]) else { return None };
+    let mut places = Vec::new();
+    for (start, sentence) in old.split_sentence_bound_indices() {
+        let said = content_stems(sentence);
+        if !others.iter().all(|word| said.contains(word.stem())) {
+            continue;
+        }
+        for word in words(sentence) {
+            if word.class == Class::Identifier && word.is_long_number() == identifier.is_long_number() {
+                places.push(start + word.place.start..start + word.place.end);
+            }
+        }
+    }
+    let [place] = &places[..] else { return None };
+    Some(format!("{}{}{}", &old[..place.start], &new[identifier.place.clone()], &old[place.end..]))
 }
 
 fn merge_sentences(old: &str, new: &str) -> String {

@@ -263,3 +263,42 @@ impl Cached {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use synapse_store::Location;
+
+    use super::*;
+    use crate::erase;
+
+    /// No call shows what a cache holds. Wake-ups reach another node's in the same way.
+    #[tokio::test]
+    async fn an_erase_drops_its_scope_from_the_cache_and_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&Location::Sqlite(folder.path().join("test.db"))).await.unwrap();
+        let workspace = WorkspaceId::generate();
+        let indexes = Indexes::start(store.clone());
+        let [ana, ben] =
+            ["ana", "ben"].map(|user| Scope::new(workspace.clone(), Level::User, String::new(), user.into()));
+        for scope in [&ana, &ben] {
+            indexes.refreshed(&store, scope, "epoch".into(), 1).await.unwrap();
+        }
+
+        for (owner, left) in [(ana.key, vec![ben.key]), (workspace.to_string(), vec![])] {
+            let cached = || indexes.cached.lock().indexes.keys().map(|(_, key)| key.clone()).collect::<Vec<_>>();
+            let before = cached();
+            let announce = |tx| async move {
+                erase::announce(&tx, &owner);
+                Ok(())
+            };
+            store.write(announce).await.unwrap();
+            let changed = async {
+                while cached() == before {
+                    tokio::task::yield_now().await;
+                }
+            };
+            tokio::time::timeout(std::time::Duration::from_secs(60), changed).await.unwrap();
+            assert_eq!(cached(), left);
+        }
+    }
+}

@@ -67,6 +67,16 @@ async fn the_old_number_leaves_the_assistants_replies_and_the_conversation() {
 }
 
 #[tokio::test]
+async fn a_smart_merge_changes_a_number_in_the_middle_of_a_long_sentence() {
+    let server = Server::start().await;
+    let agent = Agent::of(&server).await;
+    let message = "I keep bees near the river, my phone is 555-0100, and I work nights.";
+    let said = exchange(&agent, "ana", message, "").await;
+    let corrected = correct(&agent, &first_id(&agent, &said).await, "My phone is 555-0199", "smart-merge").await;
+    assert_eq!(corrected["content"], message.replace("0100", "0199"));
+}
+
+#[tokio::test]
 async fn the_same_word_stays_where_it_is_about_something_else() {
     let server = Server::start().await;
     let agent = Agent::of(&server).await;

@@ -1,10 +1,12 @@
 //! Erased text and SQLite's files, also while another program reads them.
 
+use std::time::Duration;
+
 use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{Agent, NOTHING};
-use crate::support::{Server, assert_says, eventually};
+use crate::support::{Server, assert_says};
 
 fn on_sqlite(settings: &[(&str, &str)]) -> Server {
     let mut server = Server::in_folder(&std::env::temp_dir(), settings);
@@ -24,7 +26,14 @@ fn reader_of(server: &Server) -> rusqlite::Connection {
 }
 
 async fn leaves_the_files(server: &Server, text: &str) {
-    eventually(async || (!server.has_on_disk(text)).then_some(())).await;
+    // Each look reads the whole folder, so there are few of them.
+    for _ in 0..120 {
+        if !server.has_on_disk(text) {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    panic!("{text} is still in a file");
 }
 
 #[tokio::test]
