@@ -106,7 +106,11 @@ fn show(line: &str) {
 }
 
 fn show_step(step: &Value) {
-    let mark = if step["status"] == "failed" { '✗' } else { '✓' };
+    let mark = match text(&step["status"]) {
+        "failed" => '✗',
+        "unconfirmed" => '?',
+        _ => '✓',
+    };
     let result = step.get("output").or(step.get("tool").and(step.get("error")));
     let result =
         result.map(|result| format!(": {}", shorten(&plain(result).replace('\n', " "), 80))).unwrap_or_default();

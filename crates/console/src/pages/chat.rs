@@ -61,6 +61,7 @@ async fn turn(page: &Page, turn: &Value, is_assistants: bool) -> Result<(Markup,
             "cancelled" => p.quiet { "Stopped." },
             _ => {}
         }
+        (run::unconfirmed_calls(&run))
     } };
     Ok((markup, run))
 }

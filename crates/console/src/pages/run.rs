@@ -45,6 +45,7 @@ impl History {
             let (step, has_ended) = (text(&record["step_id"]), record["number"] != 0);
             let status = match has_ended {
                 true if record["status"] == "failed" => "failed",
+                true if record["status"] == "unconfirmed" => "unconfirmed",
                 true => "completed",
                 false if items(&run["questions"]).any(|question| question["step_id"] == step) => "paused",
                 false => "running",
@@ -106,12 +107,22 @@ pub(super) fn entry(record: &Value, anchor: Option<String>) -> Markup {
         summary {
             (title)
             span.quiet.end { @if has_ended { (duration(&record["duration_seconds"])) (tokens(&record["usage"])) } @else { "under way" } }
-            @if record["error"].is_string() { (ui::badge("failed")) }
+            @if record["error"].is_string() { (ui::badge(text(&record["status"]))) }
         }
         @if let Some(error) = record["error"].as_str() { p.notice.error { (ui::message(error)) } }
         @if let Some(warning) = record["warning"].as_str() { p.notice.warning { (ui::message(warning)) } }
         @for (label, key) in parts { @if let Some(value) = record.get(key) { h3 { (label) } (ui::value(value)) } }
         p.quiet { "Started " (ui::time(&record["started_at"])) }
+    } }
+}
+
+/// The writes that a stopped run may have sent. A person must know of them before they try again.
+pub(super) fn unconfirmed_calls(run: &Value) -> Markup {
+    html! { @for call in items(&run["unconfirmed_calls"]) {
+        .notice.warning.unconfirmed {
+            p { "This call to " code { (text(&call["tool"])) } " may have been sent. Look in the other system before you repeat it." }
+            (ui::value(&call["arguments"]))
+        }
     } }
 }
 
@@ -147,6 +158,7 @@ pub(crate) async fn one(page: Page) -> Shown {
             @if run["wakes_at"].is_string() { span { "Asleep; goes on " (ui::time(&run["wakes_at"])) } }
         }
         @if let Some(error) = run["error"]["message"].as_str() { p.notice.error #error { (ui::message(error)) } }
+        (unconfirmed_calls(&run))
         @if run["response"].is_string() { section.card #response { h2 { "Result" } (ui::value(&run["response"])) } }
         .questions #questions { @for question in items(&run["questions"]) { (questions::card(&page, &run["run_id"], question, html! {})) } }
         .split[workflow.is_some()] #history {
