@@ -34,6 +34,10 @@ impl Reads {
                 None => reads.any_key = true,
             }
         }
+        // As in `(state.answer or {}).get('approve')`.
+        if ["'approve'", "\"approve\"", ").approve"].iter().any(|field| source.contains(field)) {
+            reads.inspected_keys = reads.keys.clone();
+        }
         reads
     }
 

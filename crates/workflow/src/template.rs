@@ -48,7 +48,7 @@ impl Reference {
     }
 }
 
-/// What a reference to a missing key becomes. An unsupported tag is an error, unless it stays as written.
+/// What a reference to a missing key becomes. An unsupported tag is refused, or else stays as written.
 #[derive(Clone, Copy)]
 pub(crate) enum Missing {
     /// A model would take the braces for part of its task.
@@ -138,7 +138,7 @@ impl Template {
         for part in &self.parts {
             match part {
                 Part::Text(text) => rendered.push_str(text),
-                Part::Unsupported(tag) if matches!(missing, Missing::AsWritten) => rendered.push_str(tag),
+                Part::Unsupported(tag) if !matches!(missing, Missing::Refused) => rendered.push_str(tag),
                 Part::Unsupported(tag) => {
                     return Err(format!("{} cannot be filled in. {WHAT_IS_FILLED_IN}", quote(tag)));
                 }
@@ -202,6 +202,10 @@ fn unsupported_tag_at(text: &str) -> Option<&str> {
 /// Whether `state` stands in `expression` as a name, and not in quotes or as a field of something else.
 fn names_state(expression: &str) -> bool {
     let is_part_of_a_name = |c: char| c.is_alphanumeric() || "_.-".contains(c);
+    // By itself it is more likely another system's merge tag, as in `{{city}}, {{state}}`.
+    if expression.trim() == "state" {
+        return false;
+    }
     let mut outside_quotes = expression.split(['"', '\'']).step_by(2);
     outside_quotes
         .any(|code| code.split(|c| !is_part_of_a_name(c)).any(|name| name == "state" || name.starts_with("state.")))
@@ -291,7 +295,7 @@ mod tests {
         }
         for text in [
             "{{first_name}} {% unsubscribe %} {#anchor}",
-            "{{ address.state }} {{ state_code }} {{ 'state' }}",
+            "{{ address.state }} {{ state_code }} {{ 'state' }} {{state}}",
             "{\"state\": \"open\"} {state} { state: 1 }",
             "{{\"state\": {\"a\": 1}}}",
         ] {

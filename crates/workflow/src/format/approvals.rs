@@ -45,10 +45,11 @@ fn skipped_approvals(plan: &Plan, findings: &mut Findings) {
         let Some(next) = step.next.as_ref().and_then(|id| plan.steps.get(id)).filter(|next| next.is_approval()) else {
             continue;
         };
-        let lacks_it = |container: &&Step| {
-            !container.is_left_by(&next.id) && plan.containers_of(next).all(|other| other.id != container.id)
+        let around = plan.all_containers_of(step);
+        let runs_it = |container: &&Step| {
+            container.is_left_by(&next.id) || plan.containers_of(next).any(|other| other.id == container.id)
         };
-        if let Some(container) = plan.containers_of(step).find(lacks_it) {
+        if let Some(container) = plan.containers_of(step).next().filter(|_| !around.iter().any(runs_it)) {
             findings.block(format!(
                 "Step {}: {} does not list the approval {}, so nobody would be asked. Add it to the list.",
                 quote(&step.id),

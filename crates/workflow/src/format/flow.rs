@@ -11,11 +11,13 @@ pub(super) struct Flow {
     /// The loops and parallels that run each step directly.
     containers: HashMap<String, Vec<String>>,
     /// Where the list of a loop or branch goes on after each of its steps.
-    next_listed: HashMap<String, Vec<String>>,
+    next_listed: HashMap<String, BTreeSet<String>>,
+    /// For each step in a loop or branch, the steps that a link leaves it by.
+    exits: HashMap<String, BTreeSet<String>>,
 }
 
 impl Flow {
-    pub(super) fn of(plan: &Plan) -> Self {
+    pub(super) fn add_to(plan: &mut Plan) {
         let mut flow = Self::default();
         for container in plan.steps() {
             for lane in container.lanes() {
@@ -25,7 +27,13 @@ impl Flow {
                 flow.add_list(plan, container, lane);
             }
         }
-        flow
+        plan.flow = flow;
+        let exits_of = |step: &Step| {
+            let around = plan.all_containers_of(step);
+            let leaves = |id: &&String| around.iter().any(|container| container.is_left_by(id));
+            (step.id.clone(), step.links().chain(step.detours()).filter(leaves).cloned().collect())
+        };
+        plan.flow.exits = plan.steps().map(exits_of).collect();
     }
 
     fn add_list(&mut self, plan: &Plan, container: &Step, lane: &[String]) {
@@ -60,7 +68,7 @@ impl Plan {
     }
 
     /// The loops and parallels that `step` is in, at any depth.
-    pub(super) fn all_containers_of<'p>(&'p self, step: &Step) -> Vec<&'p Step> {
+    pub(crate) fn all_containers_of<'p>(&'p self, step: &Step) -> Vec<&'p Step> {
         let outward = |inner: &Step| self.containers_of(inner).map(|container| &container.id).collect::<Vec<_>>();
         self.walk(outward(step), outward).into_iter().map(|id| &self.steps[id]).collect()
     }
@@ -71,8 +79,8 @@ impl Plan {
         step: &Step,
         targets: impl IntoIterator<Item = &'p String>,
     ) -> Vec<&'p String> {
-        let leaves = |id: &str| self.containers_of(step).any(|container| container.is_left_by(id));
-        targets.into_iter().filter(|id| !leaves(id)).collect()
+        let exits = self.flow.exits.get(&step.id);
+        targets.into_iter().filter(|id| !exits.is_some_and(|exits| exits.contains(*id))).collect()
     }
 
     /// What can come straight after `step` by `links`, or else by the list that it is in.

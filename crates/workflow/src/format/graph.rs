@@ -18,12 +18,13 @@ pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
              Move some to a child workflow."
         ));
     }
+    plan.listed_in = listed_in(plan);
     let mut nesting = HashMap::new();
     if let Some(fault) = plan.steps().find_map(|step| nesting_of(plan, step, 0, &mut nesting).err()) {
         return findings.fault(fault);
     }
     check_listed_detours(plan, findings);
-    plan.flow = Flow::of(plan);
+    Flow::add_to(plan);
     plan.may_rewind = plan.has_an_error_route_back();
     for position in 0..plan.steps.len() {
         let action = linked(plan, &plan.steps[position], findings);
@@ -65,7 +66,14 @@ impl Plan {
 
     /// The steps that may run as part of `lane` itself: those listed, and those that a choice or a detour leads to.
     pub(crate) fn members<'p>(&'p self, container: &Step, lane: &'p [String]) -> Vec<&'p Step> {
-        let leaves = |id: &str| container.is_left_by(id);
+        // A link to a loop or parallel further out, or to what follows that, leaves this lane too.
+        let outward =
+            |inner: &Step| -> Vec<&'p String> { self.listed_in.get(&inner.id).into_iter().flatten().collect() };
+        let around = self.walk(outward(container), outward);
+        let leaves_an_outer = |id: &str| {
+            around.iter().any(|outer| self.steps[*outer].is_left_by(id)) && lane.iter().all(|listed| listed != id)
+        };
+        let leaves = |id: &str| container.is_left_by(id) || leaves_an_outer(id);
         let listed = || lane.iter().filter_map(|id| self.steps.get(id));
         let choosers = listed().filter(|step| !step.choices().is_empty());
         let starts = choosers.flat_map(Step::links).chain(listed().flat_map(Step::detours)).filter(|id| !leaves(id));
@@ -80,6 +88,16 @@ impl Plan {
         let nested = |step: &'p Step| step.lanes().into_iter().flat_map(|lane| ids_in(step, lane)).collect();
         self.walk(ids_in(container, lane), nested).into_iter().map(|id| &self.steps[id]).collect()
     }
+}
+
+fn listed_in(plan: &Plan) -> HashMap<String, Vec<String>> {
+    let mut containers: HashMap<_, Vec<_>> = HashMap::new();
+    for container in plan.steps() {
+        for id in container.lanes().into_iter().flatten() {
+            containers.entry(id.clone()).or_default().push(container.id.clone());
+        }
+    }
+    containers
 }
 
 fn check_links(plan: &Plan, findings: &mut Findings) {

@@ -39,7 +39,11 @@ impl Plan {
     /// Whether `step` is meant to run only after a yes at `guard`.
     pub(crate) fn is_guarded_by(&self, step: &Step, guard: &Step) -> bool {
         let id = step.id.as_str();
-        self.steps_after_a_yes(guard).contains(id) && !self.steps_after_a_no(guard).contains(id)
+        // In a cycle, a step that every way to the guard passes is behind it only from the second round on.
+        let mut with_its_containers = self.all_containers_of(step).into_iter().chain([step]);
+        self.steps_after_a_yes(guard).contains(id)
+            && !self.steps_after_a_no(guard).contains(id)
+            && !with_its_containers.any(|earlier| self.is_reached_only_by(guard, earlier))
     }
 
     pub(crate) fn guards_an_action(&self, guard: &Step) -> bool {
@@ -61,13 +65,16 @@ impl Plan {
     /// Whether a later step acts on the result of `guard`, so that the builder has made room for a no.
     pub(crate) fn heeds(&self, guard: &Step) -> bool {
         let is_a_question = matches!(guard.action, Action::Human(_));
-        let reads_the_result_of = |reader: &Step, writer: &Step| {
-            let reads_its_key =
-                writer.output_key.as_ref().is_some_and(|key| reader.reads.any_key || reader.reads.keys.contains(key));
-            reads_its_key || (is_a_question && writer.id == guard.id && reader.reads.keys.contains(HUMAN_RESPONSE))
-        };
+        let ahead: Vec<_> = self.steps_ahead(guard).into_iter().map(|id| &self.steps[id]).collect();
+        let is_the_last_question =
+            is_a_question && ahead.iter().all(|step| step.id == guard.id || !matches!(step.action, Action::Human(_)));
         let informed = self.walk([&guard.id], |writer| {
-            self.steps().filter(|reader| reads_the_result_of(reader, writer)).map(|reader| &reader.id).collect()
+            let reads_its_result = |reader: &&&Step| {
+                let reads_its_key = writer.output_key.as_ref().is_some_and(|key| reader.reads.keys.contains(key));
+                reads_its_key
+                    || (is_the_last_question && writer.id == guard.id && reader.reads.keys.contains(HUMAN_RESPONSE))
+            };
+            ahead.iter().filter(reads_its_result).map(|reader| &reader.id).collect()
         });
         let mut informed = informed.into_iter().filter(|id| *id != guard.id).map(|id| &self.steps[id]);
         // A call that is given a child's result may well take a refusal's text for the real thing.

@@ -23,6 +23,8 @@ mod step;
 pub(crate) mod timing;
 mod warnings;
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, WORKFLOW_BYTES, WORKFLOW_STEPS};
@@ -52,6 +54,8 @@ pub struct Plan {
     pub max_credits: Option<f64>,
     /// Its one step is a turn of a chat.
     pub(crate) is_chat: bool,
+    /// The loops and parallels that list each step.
+    listed_in: HashMap<String, Vec<String>>,
     flow: flow::Flow,
     /// An error route can lead back over a write, so a run keeps a list of those that it has sent.
     pub(crate) may_rewind: bool,
@@ -97,6 +101,7 @@ impl Plan {
                 .reduce(f64::min),
             max_credits: reader.number("max_run_credits"),
             is_chat: false,
+            listed_in: HashMap::new(),
             flow: flow::Flow::default(),
             may_rewind: false,
             state_schema: StateSchema::read(reader.object("state_schema"), &mut findings),

@@ -57,11 +57,11 @@ impl Filling {
         let behind = up_to_the_next_action(plan, approval);
         let behind = || behind.iter().map(|id| &plan.steps[*id]);
         if !picks_its_own && behind().any(Step::acts) {
-            keys.extend(behind().flat_map(|step| &step.reads.keys).filter(|key| !key.starts_with('_')).cloned());
-        }
-        // An earlier round's answer and results are not what leads to this question.
-        for later in behind().chain([approval]) {
-            keys.retain(|key| later.output_key.as_ref() != Some(key));
+            // What these steps write themselves is an earlier round's, and does not lead to this question.
+            let is_written_later =
+                |key: &String| behind().chain([approval]).any(|step| step.output_key.as_ref() == Some(key));
+            let used = behind().flat_map(|step| &step.reads.keys);
+            keys.extend(used.filter(|key| !key.starts_with('_') && !is_written_later(key)).cloned());
         }
         keys.retain(|key| !approval.reads.keys.contains(key));
         if keys.is_empty() && keyless_drafts.is_empty() && !picks_its_own {

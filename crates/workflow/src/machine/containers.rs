@@ -98,6 +98,7 @@ impl<'c> Turn<'_, 'c> {
         passes: u32,
         results: u32,
     ) -> StepResult {
+        self.hand_up_missed_in_lane(body);
         let breaks = match looping.break_if.as_ref().filter(|_| passes > 0) {
             Some(test) => {
                 test.holds(&self.view_between_passes(body)).map_err(|e| format!("`loop_break_condition` raised {e}"))?
@@ -219,7 +220,10 @@ impl<'c> Turn<'_, 'c> {
         let (pending, begun): (Vec<_>, Vec<_>) = (0..branches.len()).partition(|index| started[*index].is_none());
         let nothing_runs = begun.iter().all(|index| is_done(*index));
         if nothing_runs && pending.is_empty() {
-            started.into_iter().flatten().for_each(|child| self.reap(id, child));
+            for branch in started.into_iter().flatten() {
+                self.hand_up_missed_in_lane(branch);
+                self.reap(id, branch);
+            }
             return self.finish(id, Finish::default());
         }
         let has_its_keys = |index: &usize| branches[*index].after.iter().all(|writer| is_done(*writer));

@@ -6,7 +6,6 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use synapse_base::limits::CHILD_WORKFLOW_NESTING;
 use synapse_base::words::quote;
 
 use super::thread::{ThreadId, is_default};
@@ -14,6 +13,9 @@ use super::turn::Turn;
 use crate::Plan;
 use crate::format::agent::Kind;
 use crate::format::{Action, Step};
+
+/// How many loops, parallels and children deep an approval is looked for.
+const SEARCHED_LEVELS: usize = 4;
 
 /// Each maps a guard's step id to a sentence that tells a person what became of its approval.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,6 +27,12 @@ pub(super) struct MissedApprovals {
     /// A write behind one of these waits for a person.
     #[serde(skip_serializing_if = "is_default")]
     bypassed: BTreeMap<String, String>,
+}
+
+impl MissedApprovals {
+    pub(super) fn refused_at(step_id: &str, sentence: &str) -> Self {
+        Self { refused: [(step_id.into(), sentence.into())].into(), ..Self::default() }
+    }
 }
 
 impl<'c> Turn<'_, 'c> {
@@ -49,11 +57,15 @@ impl<'c> Turn<'_, 'c> {
         None
     }
 
-    /// A guard that starts again gets a new answer.
-    pub(super) fn forget_earlier_answer(&mut self, id: ThreadId, step: &Step) {
+    /// A guard that starts again gets a new answer, and so do those inside a loop or parallel that starts.
+    pub(super) fn forget_earlier_answers(&mut self, id: ThreadId, step: &Step) {
+        let plan = self.plan(id);
+        let is_elsewhere = |guard: &String, _: &mut String| {
+            *guard != step.id && plan.all_containers_of(&plan.steps[guard]).iter().all(|around| around.id != step.id)
+        };
         let missed = self.missed(id);
-        missed.refused.remove(&step.id);
-        missed.bypassed.remove(&step.id);
+        missed.refused.retain(is_elsewhere);
+        missed.bypassed.retain(is_elsewhere);
     }
 
     pub(super) fn note_refusal(&mut self, id: ThreadId, step: &Step, sentence: &str) {
@@ -95,7 +107,7 @@ impl<'c> Turn<'_, 'c> {
         let plan = self.plan(id);
         let mut bypassed = std::mem::take(&mut self.missed(id).refused);
         for guard in plan.steps_ahead(step).into_iter().map(|id| &plan.steps[id]) {
-            if let Some(approval) = self.approval_in(plan, guard, CHILD_WORKFLOW_NESTING)
+            if let Some(approval) = self.approval_in(plan, guard, SEARCHED_LEVELS)
                 && plan.comes_before(step, guard)
             {
                 let why = format!("After {}, the run went round the approval \"{}\".", quote(&step.id), approval.name);
@@ -105,19 +117,19 @@ impl<'c> Turn<'_, 'c> {
         self.missed(id).bypassed.extend(bypassed);
     }
 
-    /// The approval that `step` is, or that it stands for. `depth` bounds a workflow that runs itself.
+    /// The approval that `step` is, or that it stands for. `depth` bounds the search, since a workflow can run itself.
     fn approval_in(&self, plan: &'c Plan, step: &'c Step, depth: usize) -> Option<&'c Step> {
         if step.is_approval() {
             return Some(step);
         }
+        let depth = depth.checked_sub(1)?;
         if let Some(child) = self.child_plan(step) {
-            let depth = depth.checked_sub(1)?;
             let mut own_steps = child.steps().filter(|own| child.containers_of(own).next().is_none());
-            return own_steps.find_map(|own| self.approval_in(child, own, depth)).filter(|_| !plan.heeds(step));
+            let approval = own_steps.find_map(|own| self.approval_in(child, own, depth));
+            return approval.filter(|_| !plan.heeds(step));
         }
-        let members = step.lanes().into_iter().flat_map(|lane| plan.members(step, lane));
+        let mut members = step.lanes().into_iter().flat_map(|lane| plan.members(step, lane));
         members
-            .into_iter()
             .find_map(|member| self.approval_in(plan, member, depth).filter(|_| plan.guards_what_follows(member, step)))
     }
 
@@ -149,7 +161,8 @@ impl<'c> Turn<'_, 'c> {
     pub(super) fn hand_up_missed_in_child(&mut self, parent: ThreadId, child: ThreadId) {
         let MissedApprovals { refused, bypassed } = self.missed(child).clone();
         let step = self.step(parent);
-        if let Some(why) = refused.into_values().chain(bypassed.into_values()).next()
+        let last_refusal = self.run.thread(child).refusal.as_ref().map(|refusal| refusal.sentence.clone());
+        if let Some(why) = refused.into_values().chain(bypassed.into_values()).next().or(last_refusal)
             && !self.plan(parent).heeds(step)
         {
             self.missed(parent).bypassed.insert(step.id.clone(), why);

@@ -26,6 +26,7 @@ mod tool_calls;
 mod turn;
 mod unconfirmed;
 mod unfilled;
+mod upgrade;
 mod view;
 mod writes;
 
@@ -202,8 +203,8 @@ impl Run {
             return Err(Error::internal("A newer Synapse saved this run. Upgrade this one."));
         }
         let mut run = Self { control: snapshot.control, slots: Slots::load(snapshot.slots, rows).map_err(unreadable)? };
-        for digest in std::mem::take(&mut run.control.given_up) {
-            run.note_failed_write(&digest, None, true);
+        if snapshot.version == 1 {
+            run.upgrade_from_snapshot_1();
         }
         Ok(run)
     }

@@ -57,7 +57,7 @@ impl<'c> Turn<'_, 'c> {
     pub(super) fn leave(&mut self, id: ThreadId, step: &'c Step, way: Way) {
         self.follow_approvals(id, step, &way);
         if !matches!(way, Way::Detour(..)) {
-            self.end_rewind_if_past(id, step, true);
+            self.run.thread_mut(id).rewound_from.remove(&step.id);
         }
         let thread = self.run.thread_mut(id);
         thread.unconfirmed = None;
@@ -122,11 +122,9 @@ impl<'c> Turn<'_, 'c> {
             return;
         }
         thread.activity = Activity::Done;
-        let Some(parent) = thread.parent else { return };
-        if let Role::Lane(_) = thread.role {
-            self.hand_up_missed_in_lane(id);
+        if let Some(parent) = thread.parent {
+            self.run.wake(parent);
         }
-        self.run.wake(parent);
     }
 
     fn next_in_lane(

@@ -33,8 +33,8 @@ impl Finish {
 
 impl<'c> Turn<'_, 'c> {
     pub(super) fn execute(&mut self, id: ThreadId, step: &'c Step) -> StepResult {
-        self.forget_earlier_answer(id, step);
-        self.end_rewind_if_past(id, step, false);
+        self.forget_earlier_answers(id, step);
+        self.end_rewinds_before(id, step);
         let state = self.view(id);
         let finish = match &step.action {
             Action::Llm { .. } | Action::Evaluator(_) if step.uses_model() => return self.call_model(id, step),

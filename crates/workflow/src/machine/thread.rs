@@ -53,9 +53,9 @@ pub(super) struct Thread {
     pub(super) missed_approvals: MissedApprovals,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) write: Write,
-    /// The step whose error route it took, until it has got past that step.
+    /// The steps whose error routes it took, each until it has got past that step.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub(super) rewound_from: Option<String>,
+    pub(super) rewound_from: BTreeSet<String>,
     /// A person has said that its work had gone no further when the run was restored at this time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(super) past_restore: Option<Timestamp>,
@@ -226,7 +226,7 @@ impl Thread {
             refusal: None,
             missed_approvals: MissedApprovals::default(),
             write: Write::default(),
-            rewound_from: None,
+            rewound_from: BTreeSet::new(),
             past_restore: None,
         }
     }

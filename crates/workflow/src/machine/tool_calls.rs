@@ -244,7 +244,7 @@ impl Turn<'_, '_> {
     fn go_on_without_a_reply(&mut self, id: ThreadId, digest: &str, by: String) {
         let thread = self.run.thread(id);
         // When an error route has led back to a write that succeeded, its reply is still in the state.
-        let has_its_reply = thread.rewound_from.is_some() && !thread.write.is_numbered() && !self.has_failed(digest);
+        let has_its_reply = !thread.rewound_from.is_empty() && !thread.write.is_numbered() && !self.has_failed(digest);
         self.note_success(digest);
         if self.run.thread(id).is_an_agents() {
             return self.end_use(id, Ok(REPLY_LOST.into()));

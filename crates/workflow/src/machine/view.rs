@@ -11,9 +11,9 @@ use synapse_base::json::Object;
 use super::Run;
 use super::thread::{HIDDEN, Role, ThreadId};
 use super::turn::{StepResult, Turn};
-use crate::State;
 use crate::format::carried::{LAST_ERROR, PassKeys};
 use crate::format::{Action, Loop};
+use crate::{Plan, State};
 
 /// Where a workflow keeps the value that `key` had before a loop, as a list of that value or of none. `depth` counts the
 /// loops around that loop.
@@ -23,6 +23,7 @@ fn before_key(depth: usize, key: &str) -> String {
 
 pub(super) struct View<'r> {
     run: &'r Run,
+    plan: &'r Plan,
     thread: ThreadId,
     /// The id of the step that reads, if one does.
     reader: Option<&'r str>,
@@ -63,7 +64,11 @@ impl State for View<'_> {
         let (owner, value) = self.run.chain(self.thread).find_map(|owner| Some((owner, slots.get(owner, key)?)))?;
         // A loop sets its own item and index afresh for each pass.
         match self.hidden_by(key).filter(|_| self.run.pass_of(owner).is_none()) {
-            Some(depth) => slots.get(self.run.scope_id(self.thread), &before_key(depth, key))?.get(0),
+            Some(depth) => match slots.get(self.run.scope_id(self.thread), &before_key(depth, key)) {
+                Some(kept) => kept.get(0),
+                // A loop that snapshot 1 saved has kept nothing.
+                None => self.plan.state_schema.get(key)?.default.as_ref(),
+            },
             None => Some(value),
         }
     }
@@ -87,7 +92,7 @@ impl Turn<'_, '_> {
                     .insert(0, Pass { body, is_first, keys: &looping.pass_keys, written: &lane.fresh, is_over: false });
             }
         }
-        View { run: self.run, thread: id, reader: Some(&self.step(id).id), passes }
+        View { run: self.run, plan: self.plan(id), thread: id, reader: Some(&self.step(id).id), passes }
     }
 
     /// For the conditions that a loop tests between two passes of `body`.

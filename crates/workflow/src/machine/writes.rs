@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use synapse_base::words::quote;
+use synapse_base::words::{prefix, quote};
 use synapse_base::{Timestamp, json};
 
 use super::thread::{Activity, Children, Role, ThreadId, is_default};
@@ -14,7 +14,7 @@ use crate::format::{Action, Repeat, Step};
 const FAILED: &str = "_/failed/";
 const SENT: &str = "_/sent/";
 /// This much of a digest tells a run's calls apart.
-const SHORT_DIGEST: usize = 24;
+const SHORT_DIGEST: usize = 16;
 
 /// What a thread knows of the write of its current step.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -31,6 +31,9 @@ pub(super) struct Write {
     /// The restore that a person is being asked about.
     #[serde(skip_serializing_if = "is_default")]
     pub(super) restore: Option<Timestamp>,
+    /// A person has said to send it after the restore at this time.
+    #[serde(skip_serializing_if = "is_default")]
+    past_restore: Option<Timestamp>,
 }
 
 impl Write {
@@ -41,12 +44,15 @@ impl Write {
 }
 
 /// A write that failed, and that the same call would be a repeat of.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct FailedWrite {
     #[serde(rename = "n")]
     number: Option<u32>,
     #[serde(rename = "unsure")]
     may_have_happened: bool,
+    /// Where it was sent. If it was refused, the same call is a repeat only there.
+    #[serde(rename = "at")]
+    place: String,
 }
 
 impl Run {
@@ -54,11 +60,13 @@ impl Run {
         FailedWrite::deserialize(self.slots.get(ROOT, &failed_key(digest))?).ok()
     }
 
-    /// Once it may have happened, only a person or a success settles that.
-    pub(super) fn note_failed_write(&mut self, digest: &str, number: Option<u32>, may_have_happened: bool) {
-        let was_unsure = self.failed_write(digest).is_some_and(|earlier| earlier.may_have_happened);
-        let failed = FailedWrite { number, may_have_happened: may_have_happened || was_unsure };
-        self.slots.put(ROOT, failed_key(digest), json!(failed));
+    /// For a write of which nothing is known but that it may have happened.
+    pub(super) fn note_unsure_write(&mut self, digest: &str) {
+        self.slots.put(
+            ROOT,
+            failed_key(digest),
+            json!(FailedWrite { may_have_happened: true, ..FailedWrite::default() }),
+        );
     }
 
     fn forget(&mut self, key: String) {
@@ -69,7 +77,11 @@ impl Run {
 }
 
 fn failed_key(digest: &str) -> String {
-    format!("{FAILED}{}", &digest[..SHORT_DIGEST.min(digest.len())])
+    format!("{FAILED}{}", short(digest))
+}
+
+fn short(digest: &str) -> &str {
+    prefix(digest, SHORT_DIGEST)
 }
 
 impl Turn<'_, '_> {
@@ -82,7 +94,7 @@ impl Turn<'_, '_> {
         let failed = self.run.failed_write(digest);
         // A step's `retry` is its builder's word that the call may be repeated.
         let has_failed_attempts = thread.attempt.as_ref().is_some_and(|attempt| attempt.failures > 0);
-        if has_failed_attempts && failed.is_some_and(|failed| failed.number == thread.write.number) {
+        if has_failed_attempts && failed.as_ref().is_some_and(|failed| failed.number == thread.write.number) {
             return None;
         }
         if failed.is_some_and(|failed| failed.may_have_happened) {
@@ -91,21 +103,23 @@ impl Turn<'_, '_> {
         let rewound = self.run.ancestry(id).map(|above| self.run.thread(above));
         let failed_step = rewound
             .filter(|above| above.visits.contains_key(&above.step))
-            .find_map(|above| above.rewound_from.as_ref())?;
-        let was_sent = self.run.slots.get(ROOT, &self.sent_key(id, digest)?)? == true;
+            .find_map(|above| above.rewound_from.first())?;
+        let was_sent =
+            self.sent_keys(id, digest).iter().any(|key| self.run.slots.get(ROOT, key) == Some(&Value::Bool(true)));
         was_sent
             .then(|| format!("It was sent before, and the error route of {} has led back to it.", quote(failed_step)))
     }
 
     /// Returns what the write's idempotency key is made from.
     pub(super) fn note_sending(&mut self, id: ThreadId, digest: &str) -> String {
-        let earlier = self.run.failed_write(digest).and_then(|failed| failed.number);
+        let is_a_repeat = |failed: &FailedWrite| failed.may_have_happened || failed.place == self.place_of(id, digest);
+        let earlier = self.run.failed_write(digest).filter(is_a_repeat).and_then(|failed| failed.number);
         let number = earlier.unwrap_or_else(|| {
             self.run.control.last_write += 1;
             self.run.control.last_write
         });
         self.run.thread_mut(id).write.number = Some(number);
-        if let Some(key) = self.sent_key(id, digest) {
+        for key in self.sent_keys(id, digest) {
             self.run.slots.put(ROOT, key, true);
         }
         format!("{number}/{digest}")
@@ -119,33 +133,33 @@ impl Turn<'_, '_> {
         self.run.forget(failed_key(digest));
     }
 
+    /// Once a write may have happened, only a person or a success settles that.
     pub(super) fn note_failure(&mut self, id: ThreadId, digest: &str, may_have_happened: bool) {
-        self.run.note_failed_write(digest, self.run.thread(id).write.number, may_have_happened);
-        if self.run.failed_write(digest).is_some_and(|failed| !failed.may_have_happened)
-            && let Some(key) = self.sent_key(id, digest)
-        {
-            self.run.forget(key);
-        }
+        let was_unsure = self.run.failed_write(digest).is_some_and(|earlier| earlier.may_have_happened);
+        self.keep_failed_write(id, digest, may_have_happened || was_unsure);
     }
 
     /// A person has said to send it again.
     pub(super) fn clear_doubts(&mut self, id: ThreadId, digest: &str) {
-        let number = self.run.thread(id).write.number.or_else(|| self.run.failed_write(digest)?.number);
-        self.run.slots.put(ROOT, failed_key(digest), json!(FailedWrite { number, may_have_happened: false }));
-        if let Some(key) = self.sent_key(id, digest) {
-            self.run.forget(key);
-        }
+        self.keep_failed_write(id, digest, false);
         if let Some(restore) = self.run.thread_mut(id).write.restore.take() {
             self.note_past_restore(id, restore);
         }
     }
 
-    /// Names the write by its place in the run, since its arguments may differ when it is reached again. `None` if no
-    /// error route can lead back to it.
-    fn sent_key(&self, id: ThreadId, digest: &str) -> Option<String> {
-        if !self.run.ancestry(id).any(|above| self.plan(above).may_rewind) {
-            return None;
+    fn keep_failed_write(&mut self, id: ThreadId, digest: &str, may_have_happened: bool) {
+        let number = self.run.thread(id).write.number.or_else(|| self.run.failed_write(digest)?.number);
+        let failed = FailedWrite { number, may_have_happened, place: self.place_of(id, digest) };
+        self.run.slots.put(ROOT, failed_key(digest), json!(failed));
+        if !may_have_happened {
+            for key in self.sent_keys(id, digest) {
+                self.run.forget(key);
+            }
         }
+    }
+
+    /// Names the write by the steps and the items that it is sent under.
+    fn place_of(&self, id: ThreadId, digest: &str) -> String {
         let mut place = Vec::new();
         for above in self.run.ancestry(id) {
             let step = self.step(above);
@@ -163,37 +177,50 @@ impl Turn<'_, '_> {
         if self.step(id).agent().is_some() {
             place.push(digest.into());
         }
-        Some(format!("{SENT}{}", &json::fingerprint(place.into())[..SHORT_DIGEST]))
+        short(&json::fingerprint(place.into())).into()
+    }
+
+    /// When a write is reached again its arguments may have changed, or in a loop its item, so it is known by either.
+    /// There are none if no error route can lead back to it.
+    fn sent_keys(&self, id: ThreadId, digest: &str) -> Vec<String> {
+        if !self.run.ancestry(id).any(|above| self.plan(above).may_rewind) {
+            return Vec::new();
+        }
+        let mut keys = vec![format!("{SENT}{}", self.place_of(id, digest))];
+        if self.run.ancestry(id).any(|above| self.run.pass_of(above).is_some()) {
+            keys.push(format!("{SENT}{}", short(digest)));
+        }
+        keys
     }
 
     /// An error route has led the thread away from `step`, perhaps to steps that it has done.
     pub(super) fn note_rewind(&mut self, id: ThreadId, step: &Step) {
-        self.run.thread_mut(id).rewound_from.get_or_insert_with(|| step.id.clone());
+        self.run.thread_mut(id).rewound_from.insert(step.id.clone());
     }
 
-    /// Past the step that failed, the thread is doing new work again.
-    pub(super) fn end_rewind_if_past(&mut self, id: ThreadId, step: &Step, has_finished: bool) {
+    /// Past a step that failed, the thread is doing new work again.
+    pub(super) fn end_rewinds_before(&mut self, id: ThreadId, starting: &Step) {
         let plan = self.plan(id);
-        self.run.thread_mut(id).rewound_from.take_if(|failed| match has_finished {
-            true => *failed == step.id,
-            false => plan.is_reached_only_by(step, &plan.steps[&*failed]),
-        });
+        self.run.thread_mut(id).rewound_from.retain(|failed| !plan.is_reached_only_by(starting, &plan.steps[failed]));
     }
 
-    /// The latest restore at which the thread's work is known not to have gone further than it is now.
+    /// The latest restore after which the thread's write is known not to have been sent.
     pub(super) fn past_restore(&self, id: ThreadId) -> Option<Timestamp> {
-        self.run.ancestry(id).filter_map(|above| self.run.thread(above).past_restore).max()
+        let above = self.run.ancestry(id).map(|above| self.run.thread(above).past_restore);
+        above.chain([self.run.thread(id).write.past_restore]).max().flatten()
     }
 
-    /// If this write had not been sent, neither had those after it. That says nothing of work that runs beside it.
+    /// If this write had not happened, neither had those after it. That says nothing of work that runs beside it, nor
+    /// of a run that could have gone on past a failure here.
     fn note_past_restore(&mut self, id: ThreadId, restore: Timestamp) {
-        for above in self.run.ancestry(id).collect::<Vec<_>>() {
+        self.run.thread_mut(id).write.past_restore = Some(restore);
+        let ancestry: Vec<_> = self.run.ancestry(id).collect();
+        if ancestry.iter().any(|above| self.step(*above).on_error.is_some() || self.run.thread(*above).is_an_agents()) {
+            return;
+        }
+        for above in ancestry {
             self.run.thread_mut(above).past_restore = Some(restore);
-            let Some(parent) = self.run.thread(above).parent else { break };
-            let has_siblings =
-                self.run.control.threads.values().filter(|other| other.parent == Some(parent)).count() > 1;
-            let is_a_branch = matches!(self.run.thread(above).role, Role::Lane(_)) && self.run.pass_of(above).is_none();
-            if has_siblings || is_a_branch {
+            if matches!(self.run.thread(above).role, Role::Lane(_)) && self.run.pass_of(above).is_none() {
                 break;
             }
         }

@@ -109,11 +109,7 @@ fn keys_and_paths_that_will_be_misread_draw_warnings() {
     let steps = json!([body, approval("ask"), choice, say("a"), say("more"), say("b"), judge]);
     assert_each_is_found(
         &compile(json!({"state_schema": {"a": {"type": "str"}}, "steps": steps})).1.warnings,
-        &[
-            "which of its paths `more` is on",
-            "afterwards `a` is a list",
-            "sees only the run's message",
-        ],
+        &["which of its paths `more` is on", "afterwards `a` is a list", "sees only the run's message"],
     );
     let wide = json!({"id": "p", "type": "parallel", "parallel_branches": vec![["a"]; 1_001]});
     assert_each_is_found(&compile(json!([wide, say("a")])).1.faults, &["over 1000 steps"]);

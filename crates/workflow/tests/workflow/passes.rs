@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use synapse_workflow::machine::{Call, Status};
 
-use crate::harness::{Driver, then, with};
+use crate::harness::{Driver, llm, then, with};
 
 fn each(body: &[&str]) -> Value {
     json!({"id": "each", "type": "loop", "loop_over": "[1, 2, 3]", "loop_step_ids": body})
@@ -92,7 +92,7 @@ fn a_cursor_reaches_the_start_of_the_next_pass() {
 #[test]
 fn a_review_that_sent_one_items_draft_back_does_not_reach_the_next_item() {
     let again = with(only_if("state.review == 'redo'", "seen"), json!({"if_false_step_id": "each"}));
-    let review = then(code("review", "review", "result = state.seen"), "check");
+    let review = then(with(llm("review"), json!({"input_keys": ["seen"]})), "check");
     let steps = json!([each(&["seen", "review", "check"]), then(show("seen", "review"), "review"), review, again]);
     assert_eq!(seen(steps, json!(["redo", "good", "fine", "fine"])), "- redo - -");
 }
@@ -117,4 +117,38 @@ fn a_loop_does_not_start_with_what_an_earlier_loop_left() {
     let steps =
         json!([first, each(&["lookup", "seen"]), code("lookup", "address", "result = f()"), show("seen", "address")]);
     assert_eq!(seen(steps, json!(["old", null, "b", null])), "- b -");
+}
+
+#[test]
+fn a_step_that_tidies_a_value_or_runs_in_its_place_gets_no_other_items() {
+    let lookup = code("lookup", "address", "result = state.loop_item");
+    let tidy = code("tidy", "address", "result = state.address");
+    let steps = json!([each(&["lookup", "tidy", "seen"]), lookup, tidy, show("seen", "address")]);
+    assert_eq!(seen(steps, json!(["a", "A", null, null, "c", "C"])), "A - C");
+    let either = with(only_if("state.loop_item == 1", "lookup"), json!({"if_false_step_id": "seen"}));
+    assert_eq!(
+        seen(json!([each(&["check", "lookup", "seen"]), either, lookup, show("seen", "address")]), json!(["a"])),
+        "- -"
+    );
+}
+
+#[test]
+fn a_token_of_the_first_pass_and_a_total_that_is_set_back_are_handed_on() {
+    let login =
+        json!({"id": "login", "type": "tool", "forced_tool": "read", "tool_arguments": {}, "output_key": "token"});
+    let at_first = only_if("state.loop_index == 0", "login");
+    let steps = json!([each(&["check", "login", "seen"]), at_first, login, show("seen", "token")]);
+    assert_eq!(seen(steps, json!(["t"])), "t t t");
+    let if_missing = then(only_if("state.token", "seen"), "login");
+    let steps = json!([each(&["check", "seen"]), if_missing, then(login, "seen"), show("seen", "token")]);
+    assert_eq!(seen(steps, json!(["t"])), "t t t");
+    let (reset, add) = (code("reset", "total", "result = 0"), code("add", "total", "result = state.total + 1"));
+    let steps = json!([
+        each(&["check", "reset", "seen", "add"]),
+        only_if("state.loop_item == 1", "reset"),
+        reset,
+        show("seen", "total"),
+        add
+    ]);
+    assert_eq!(seen(steps, json!([0, 1, 2, 3])), "0 1 2");
 }

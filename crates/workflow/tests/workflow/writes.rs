@@ -256,3 +256,54 @@ fn after_a_restore_each_branch_is_asked_until_one_of_its_writes_had_not_been_sen
     }
     assert_eq!((asked.join(" "), sent.join(" ")), ("a1 b1 b2".into(), "a1 a2 end".into()));
 }
+
+#[test]
+fn an_error_before_a_loop_does_not_double_the_questions_inside_it() {
+    let each = json!({"id": "each", "type": "loop", "loop_count": 1, "loop_step_ids": ["inner"]});
+    let inner = json!({"id": "inner", "type": "loop", "loop_count": 1, "loop_step_ids": ["ask", "send"]});
+    let steps =
+        [or_else(then(llm("fetch"), "each"), "each"), each, inner, approval("ask"), or_else(write("send"), "each")];
+    let mut run = Driver::start(json!(steps));
+    run.fail_call();
+    run.answer("ask", json!(true)).unwrap();
+    run.sending("send");
+}
+
+#[test]
+fn a_second_error_route_is_followed_too() {
+    let needed = json!({"id": "needed", "type": "if_else", "if_condition": "True", "if_true_step_id": "enrich", "if_false_step_id": "pay"});
+    let steps = [
+        needed,
+        or_else(then(llm("enrich"), "pay"), "pay"),
+        then(write("pay"), "mail"),
+        or_else(llm("mail"), "needed"),
+    ];
+    let mut run = Driver::start(json!(steps));
+    run.fail_call();
+    run.reply("paid");
+    run.fail_call();
+    run.reply("enriched");
+    run.assert_asks(QuestionKind::UnknownOutcome, "pay", "led back to it");
+}
+
+#[test]
+fn a_list_that_is_fetched_anew_does_not_repeat_the_write_of_an_item_that_changed() {
+    let fetch = json!({"id": "fetch", "type": "transform", "transform_code": "result = 1", "output_key": "rows", "next_step_id": "each"});
+    let each = json!({"id": "each", "type": "loop", "loop_over": "state.rows", "loop_step_ids": ["send"]});
+    let send = with(write("send"), json!({"tool_arguments": {"step": "{{ state.loop_item.to }}"}}));
+    let mut run = Driver::start(json!([fetch, or_else(each, "fetch"), send]));
+    run.reply(json!([{"to": "a"}, {"to": "b"}]));
+    run.reply("sent");
+    run.fail_call();
+    run.reply(json!([{"to": "a", "contacted": "today"}, {"to": "b"}]));
+    run.assert_asks(QuestionKind::UnknownOutcome, "a", "led back to it");
+}
+
+#[test]
+fn a_refused_write_does_not_lend_its_key_to_the_next_pass() {
+    let each = json!({"id": "each", "type": "loop", "loop_count": 2, "loop_step_ids": ["send"]});
+    let mut run = Driver::start(json!([each, or_else(write("send"), "note"), say("note")]));
+    let first = run.sending("send");
+    run.fail_call();
+    assert_ne!(run.sending("send"), first);
+}
