@@ -92,5 +92,6 @@ pub(crate) fn without_colours(text: &str) -> Cow<'_, str> {
 fn detect(bytes: &[u8]) -> &'static Encoding {
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
     detector.feed(bytes, true);
-    detector.guess(None, Utf8Detection::Allow)
+    // With no hint it takes the £ of a Western spreadsheet for the Polish Ł, which is the same byte.
+    detector.guess(Some(b"uk"), Utf8Detection::Allow)
 }

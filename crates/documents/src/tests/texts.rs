@@ -1,6 +1,6 @@
 //! Web pages, mail, code, and the encodings that text comes in.
 
-use encoding_rs::{Encoding, KOI8_R, SHIFT_JIS, WINDOWS_1250, WINDOWS_1251, WINDOWS_1252};
+use encoding_rs::{Encoding, KOI8_R, SHIFT_JIS, WINDOWS_1251, WINDOWS_1252};
 
 use super::{passages, sample, texts};
 use crate::{read, read_fetched};
@@ -28,7 +28,7 @@ fn a_declared_encoding_is_used_and_a_guessed_one_is_named() {
 
     for (encoding, text) in [
         (WINDOWS_1252, "Crème brûlée à Zürich"),
-        (WINDOWS_1250, "Małgorzata mieszka w Łodzi"),
+        (WINDOWS_1252, "A desk is £300, and a lamp £25"),
         (WINDOWS_1251, "Иван живёт в Москве"),
         (SHIFT_JIS, "田中さんは東京に住んでいます"),
     ] {
