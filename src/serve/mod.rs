@@ -55,9 +55,9 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     }
     let secret_key = keys::secret_key(&store, &options, data_dir).await?;
     let default_model = options.default_model.filter(|model| !model.is_empty());
+    let prices = options.model_prices.unwrap_or_default();
     let models =
-        ModelAccess::new(providers, options.model_prices.unwrap_or_default(), default_model, secret_key.clone())
-            .map_err(|why| anyhow!(why))?;
+        ModelAccess::new(providers, prices.clone(), default_model, secret_key.clone()).map_err(|why| anyhow!(why))?;
     let program = std::env::current_exe().context("Cannot find this program's own file")?;
     let sandbox = Arc::new(Sandbox::new(program.clone()));
     let tools = Tools::new(secret_key, options.allow_private_hosts.unwrap_or_default(), sandbox.clone());
@@ -69,7 +69,7 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let name = claim.as_ref().map_or_else(|| new_id("node"), |claim| claim.node.clone());
     let node = Node::join(&store, &name, running.lease_seconds).await?;
     let knowledge = Knowledge::new(store.clone(), embedder.clone(), sandbox.clone(), options.pgvector_from);
-    let memory = Memory::new(store, embedder, memory_model);
+    let memory = Memory::new(store, embedder, memory_model, prices);
     let engine =
         Engine::new(memory.clone(), knowledge.clone(), models, sandbox, tools, public_url.as_str(), node.clone());
     let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());

@@ -1,5 +1,8 @@
 //! Each provider's wire, and what is done when it fails.
 
+mod endings;
+mod local_servers;
+
 use axum::Json;
 use axum::http::StatusCode;
 use serde_json::{Value, json};

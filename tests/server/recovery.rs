@@ -1,5 +1,7 @@
 //! Killing and stopping the server.
 
+mod given_up;
+
 use serde_json::json;
 
 use crate::support::{Output, Provider, Server, approval, assert_says, each, llm};

@@ -10,7 +10,7 @@ use synapse_base::token::new_id;
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result, Timestamp, json};
 use synapse_store::jobs::{Job, Queue, patiently};
-use synapse_store::{Json, Tx, WorkspaceId};
+use synapse_store::{Json, Store, Tx, WorkspaceId};
 use synapse_workflow::machine::Ticket;
 
 use crate::Engine;
@@ -39,7 +39,23 @@ pub(crate) async fn enqueue(tx: &Tx, workspace: &WorkspaceId, run_id: &str, ques
 pub(crate) fn start_sending(engine: &Arc<Engine>) {
     let sender = engine.clone();
     let perform = move |job| sender.clone().announce(job);
-    QUEUE.start(&engine.node, AT_ONCE, perform);
+    let store = engine.store.clone();
+    QUEUE.start(&engine.node, AT_ONCE, perform, move |job, reason| give_up(store.clone(), job, reason));
+}
+
+/// The run is not at fault, so it stays as it is. The workspace's settings show the problem.
+async fn give_up(store: Store, job: Job, reason: String) -> Result<()> {
+    let note = move |tx: Tx| async move {
+        workspaces::lock(&tx, &job.workspace).await?;
+        if job.finish(&tx).await?
+            && let Some(Json(to)) = workspaces::get(&tx, &job.workspace).await?.announcer
+        {
+            let problem = Some(format!("A message about {} was not sent. {reason}", job.subject));
+            workspaces::set_announcer(&tx, &job.workspace, Some(&Announcer { problem, ..to })).await?;
+        }
+        Ok(())
+    };
+    store.write(note).await
 }
 
 impl Engine {
@@ -51,7 +67,7 @@ impl Engine {
         {
             sent = Some((self.tools.announce(&workspace, &to, &news.id, message.to_string()).await.err(), to));
         }
-        patiently(|| self.note_sending(job.clone(), news.clone(), sent.clone())).await
+        job.keep_trying(&self.store, || self.note_sending(job.clone(), news.clone(), sent.clone())).await
     }
 
     /// `sent` is what went wrong, if anything, and where it went.

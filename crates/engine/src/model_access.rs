@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::time::Duration;
 
 use synapse_accounts::Workspace;
+use synapse_accounts::credits::Used;
 use synapse_accounts::workspaces::OwnProvider;
 use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, json};
-use synapse_models::{Models, OwnAccess, Prices, Providers, Target};
+use synapse_models::{Models, OwnAccess, Prices, Providers, Target, Tokens};
 use synapse_store::WorkspaceId;
 use synapse_tools::SecretKey;
 use synapse_workflow::CALLER_MODEL;
-use synapse_workflow::machine::Usage;
 
 pub struct ModelAccess {
     lent: Providers,
@@ -59,6 +59,11 @@ impl ModelAccess {
         Ok(OwnProvider { url: url.map(String::from), sealed_key })
     }
 
+    /// Where the workspace's own key goes when it has no address of its own, if not to the public one.
+    pub fn lent_origin(&self, workspace: &Workspace, provider: &str) -> Option<String> {
+        self.lent.own_origin(provider).filter(|_| workspace.lent_providers)
+    }
+
     fn target(&self, workspace: &Workspace, model: &str) -> Result<Target, String> {
         let mut providers = if workspace.lent_providers { Cow::Borrowed(&self.lent) } else { Cow::default() };
         for (provider, OwnProvider { url, sealed_key, .. }) in &workspace.providers.0 {
@@ -79,14 +84,14 @@ impl ModelAccess {
 
     /// As PROVIDER/NAME, however it was written.
     pub(crate) fn full_name(&self, workspace: &Workspace, model: &str) -> String {
-        self.target(workspace, model).map_or(model.into(), |target| format!("{}/{}", target.provider, target.model))
+        self.target(workspace, model).map_or(model.into(), |target| target.full_name())
     }
 
     /// Why `model` could not be called. A cost limit cannot be kept without a price.
     pub fn problem(&self, workspace: &Workspace, model: &str, cost_is_limited: bool) -> Option<String> {
         match self.target(workspace, model) {
             _ if is_caller(model) => None,
-            Ok(target) if cost_is_limited && self.prices.usd(&target, 0, 0).is_none() => Some(format!(
+            Ok(target) if cost_is_limited && self.prices.usd(&target, Tokens::default()).is_none() => Some(format!(
                 "the cost limit needs the price of {}. Add it to SYNAPSE_MODEL_PRICES, or remove the limit",
                 quote(model)
             )),
@@ -94,23 +99,21 @@ impl ModelAccess {
         }
     }
 
-    /// A reply that is of no use has cost its tokens all the same.
+    /// A reply that is of no use, or that never comes, adds to `spent` all the same.
     pub(crate) async fn complete(
         &self,
         workspace: &Workspace,
         model: &str,
         conversation: Conversation,
         time: Duration,
-    ) -> (Result<Reply, String>, Usage) {
-        let called = async {
-            let target = self.target(workspace, model).map_err(|why| format!("The model cannot be called: {why}."))?;
-            let done = self.client.complete(&target, conversation, time).await?;
-            let usd = self.prices.usd(&target, done.input_tokens, done.output_tokens).unwrap_or_default();
-            Ok((
-                done.reply,
-                Usage { input_tokens: done.input_tokens, output_tokens: done.output_tokens, usd, credits: 0.0 },
-            ))
-        };
-        called.await.unwrap_or_else(|why| (Err(why), Usage::default()))
+        spent: &mut Tokens,
+    ) -> Result<Reply, String> {
+        let target = self.target(workspace, model).map_err(|why| format!("The model cannot be called: {why}."))?;
+        self.client.complete(&target, conversation, time, spent).await
+    }
+
+    pub(crate) fn priced(&self, workspace: &Workspace, model: &str, tokens: Tokens) -> Used {
+        let usd = self.target(workspace, model).ok().and_then(|target| self.prices.usd(&target, tokens));
+        Used { input_tokens: tokens.input, output_tokens: tokens.output, is_estimated: tokens.is_estimated, usd }
     }
 }

@@ -1,10 +1,9 @@
 //! Claims the runs' jobs, makes their calls, and hands each result back to its run.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use synapse_accounts::credits::Charge;
 use synapse_accounts::{Workspace, workspaces};
 use synapse_base::conversation::Conversation;
@@ -15,6 +14,7 @@ use synapse_telemetry::run_span;
 use synapse_workflow::machine::{Call, Event, Returned, Ticket, Usage};
 use tracing::Instrument;
 
+use crate::charges::ModelCall;
 use crate::knowledge::for_the_run;
 use crate::runs::{Cause, cancel_topic};
 use crate::{Engine, announcements, schedules, timers, tool_calls};
@@ -36,10 +36,16 @@ impl Engine {
     /// Works until the node stops. Returns how many steps were waiting.
     pub async fn start_working(self: &Arc<Self>) -> Result<i64> {
         let (engine, (waiting, _)) = (self.clone(), QUEUE.waiting(&self.store).await?);
-        QUEUE.start(&self.node, JOBS_AT_ONCE, move |job| {
-            let span = run_span!(ERROR, "step", &job.subject);
-            perform(engine.clone(), job).instrument(span)
-        });
+        let for_giving_up = self.clone();
+        QUEUE.start(
+            &self.node,
+            JOBS_AT_ONCE,
+            move |job| {
+                let span = run_span!(ERROR, "step", &job.subject);
+                perform(engine.clone(), job).instrument(span)
+            },
+            move |job, reason| give_up(for_giving_up.clone(), job, reason),
+        );
         timers::start_firing(self);
         schedules::start_firing(self);
         announcements::start_sending(self);
@@ -60,15 +66,27 @@ async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
     let task = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
     let (event, charge) = match task {
         Task::Continue => (Event::Continue, None),
-        Task::Call(ticket, call) => tokio::select! {
-            made = make_and_charge(&engine, &workspace, &job, ticket, call) => made?,
-            () = until_dropped(&engine, &job, &mut cancelled) => return Ok(()),
-        },
+        Task::Call(ticket, call) => {
+            let dropped = until_dropped(&engine, &job, &mut cancelled);
+            let Some(made) = make(&engine, &workspace, &job, ticket, call, dropped).await? else { return Ok(()) };
+            made
+        }
     };
-    patiently(|| {
-        engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone().into(), charge.clone()))
-    })
-    .await
+    let deliver =
+        || engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone().into(), charge.clone()));
+    let delivered = job.keep_trying(&engine.store, deliver).await;
+    if let (Err(_), Some(charge)) = (&delivered, &charge) {
+        Box::pin(charge.save_alone(&engine.store, &workspace.id)).await?;
+    }
+    delivered
+}
+
+async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
+    let ticket = match serde_json::from_str(&job.payload) {
+        Ok(Task::Call(ticket, _)) => Some(ticket),
+        Ok(Task::Continue) | Err(_) => None,
+    };
+    engine.give_up_on_run(&job, ticket, reason).await
 }
 
 async fn until_dropped(engine: &Engine, job: &Job, cancelled: &mut Listener) {
@@ -80,58 +98,57 @@ async fn until_dropped(engine: &Engine, job: &Job, cancelled: &mut Listener) {
     }
 }
 
-async fn make_and_charge(
+/// The event for the run, and the charge to save with it. `None` if the job was `dropped` first.
+async fn make(
     engine: &Engine,
     workspace: &Workspace,
     job: &Job,
     ticket: Ticket,
     call: Call,
-) -> Result<(Event, Option<Charge>)> {
-    let mut charge = None;
-    if let (Call::Model { model, .. } | Call::Agent { model, .. }, Some(_)) = (&call, workspace.plan()) {
-        match Box::pin(patiently(|| engine.open_charge(workspace, &job.subject, model))).await {
-            Ok(opened) => charge = Some(opened),
-            Err(error) if error.code == Code::Internal => return Err(error),
-            Err(refusal) => return Ok((Event::Barred(ticket, refusal.message), None)),
-        }
-    }
-    let event = make(engine, workspace, job, ticket, call).await?;
-    let usage = if let Event::Returned(_, returned) = &event { returned.usage } else { Usage::default() };
-    Ok((
-        event,
-        charge.filter(|_| usage != Usage::default()).map(|charge| charge.of(usage.input_tokens, usage.output_tokens)),
-    ))
-}
-
-async fn make(engine: &Engine, workspace: &Workspace, job: &Job, ticket: Ticket, call: Call) -> Result<Event> {
-    let (started, seconds) = (Instant::now(), |seconds: u32| Duration::from_secs(seconds.into()));
-    let (result, usage) = match call {
+    dropped: impl Future<Output = ()>,
+) -> Result<Option<(Event, Option<Charge>)>> {
+    let call = match call {
         Call::Model { model, prompt, timeout_seconds } => {
-            let (reply, usage) =
-                engine.models.complete(workspace, &model, Conversation::of(&prompt), seconds(timeout_seconds)).await;
-            (reply.map(|reply| reply.text.into()), usage)
+            ModelCall { model, conversation: Conversation::of(&prompt), timeout_seconds, is_an_agents: false }
         }
         Call::Agent { model, mut conversation, timeout_seconds, is_chat } => {
             if is_chat {
                 patiently(|| engine.background_of(workspace, &job.subject)).await?.add_to(&mut conversation);
             }
-            let (reply, usage) =
-                engine.models.complete(workspace, &model, *conversation, seconds(timeout_seconds)).await;
-            (reply.map(|reply| json!(reply)), usage)
+            ModelCall { model, conversation: *conversation, timeout_seconds, is_an_agents: true }
         }
+        call => {
+            return tokio::select! {
+                event = make_without_a_model(engine, workspace, job, ticket, call) => Ok(Some((event?, None))),
+                () = dropped => Ok(None),
+            };
+        }
+    };
+    engine.call_model(workspace, job, ticket, call, dropped).await
+}
+
+async fn make_without_a_model(
+    engine: &Engine,
+    workspace: &Workspace,
+    job: &Job,
+    ticket: Ticket,
+    call: Call,
+) -> Result<Event> {
+    let started = Instant::now();
+    let result = match call {
         Call::Code { code, state } => {
             let _passed = engine.sandbox_gates.pass(&workspace.id).await;
-            (engine.sandbox.run(code, state).await.map_err(|error| error.to_string()), Usage::default())
+            engine.sandbox.run(code, state).await.map_err(|error| error.to_string())
         }
-        Call::Search(search) => {
-            (for_the_run(Box::pin(patiently(|| engine.search(workspace, &search))).await)?, Usage::default())
-        }
+        Call::Search(search) => for_the_run(Box::pin(patiently(|| engine.search(workspace, &search))).await)?,
         Call::Ingest { base, records } => {
-            (for_the_run(Box::pin(patiently(|| engine.ingest(workspace, &base, &records))).await)?, Usage::default())
+            for_the_run(Box::pin(patiently(|| engine.ingest(workspace, &base, &records))).await)?
         }
         // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
         Call::Tool(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, false)).await,
         Call::Rehearsal(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, true)).await,
+        Call::Model { .. } | Call::Agent { .. } => return Err(Error::internal("A call to a model must be charged.")),
     };
-    Ok(Event::Returned(ticket, Returned { result, usage, elapsed_ms: started.elapsed().as_millis() as u64 }))
+    let elapsed_ms = started.elapsed().as_millis() as u64;
+    Ok(Event::Returned(ticket, Returned { result, usage: Usage::default(), elapsed_ms }))
 }

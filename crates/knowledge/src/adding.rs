@@ -100,11 +100,12 @@ impl Knowledge {
                 passages,
                 sha256,
                 is_pending: true,
+                has_failed: false,
                 fields: Json(fields),
                 warnings,
             };
             match old {
-                Some(old) if is_same(&old, &document) => (old, None, None),
+                Some(old) if !old.has_failed && is_same(&old, &document) => (old, None, None),
                 old => {
                     let rows = rows_of(&document, source, reading.passages);
                     (document, Some(rows), old)
@@ -243,7 +244,7 @@ impl Prepared {
             workspace,
             "INSERT INTO documents (workspace_id, kb_id, id, name, revision, generation, passages, sha256, is_pending, vector_model, fields, warnings)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, '', $9, $10) ON CONFLICT (workspace_id, id) DO UPDATE
-             SET revision = $5, generation = $6, passages = $7, sha256 = $8, is_pending = 1, vector_model = '', fields = $9, warnings = $10",
+             SET revision = $5, generation = $6, passages = $7, sha256 = $8, is_pending = 1, has_failed = 0, vector_model = '', fields = $9, warnings = $10",
             &base,
             &document.id,
             &document.name,

@@ -18,6 +18,8 @@ row! {
         pub passages: u32,
         pub sha256: String,
         pub is_pending: bool,
+        /// Its indexing was given up. The last of its warnings says why.
+        pub(crate) has_failed: bool,
         /// Its metadata, with what the server knows of it.
         pub fields: Json<Object>,
         pub warnings: Json<Vec<String>>,
@@ -26,7 +28,7 @@ row! {
 
 macro_rules! select_documents {
     ($rest:literal) => {
-        concat!("SELECT id, name, revision, generation, passages, sha256, is_pending, fields, warnings FROM documents WHERE workspace_id = $1 AND kb_id = $2 ", $rest)
+        concat!("SELECT id, name, revision, generation, passages, sha256, is_pending, has_failed, fields, warnings FROM documents WHERE workspace_id = $1 AND kb_id = $2 ", $rest)
     };
 }
 
@@ -72,7 +74,13 @@ pub(crate) async fn changed_since(
 
 impl Document {
     pub fn status(&self) -> &'static str {
-        if self.is_pending { "indexing" } else { "ready" }
+        if self.has_failed {
+            "failed"
+        } else if self.is_pending {
+            "indexing"
+        } else {
+            "ready"
+        }
     }
 
     pub(crate) fn title(&self) -> Option<&str> {

@@ -170,9 +170,9 @@ impl Knowledge {
     async fn lacking_vectors(&self, model: &str, most: u32) -> Result<Vec<(WorkspaceId, String)>> {
         // Two ranges, so that the index is used.
         let select = install_sql!(
-            "SELECT * FROM (SELECT workspace_id, revision FROM documents WHERE is_pending = 0 AND vector_model < $1 LIMIT $2) a
+            "SELECT * FROM (SELECT workspace_id, revision FROM documents WHERE is_pending = 0 AND has_failed = 0 AND vector_model < $1 LIMIT $2) a
              UNION ALL
-             SELECT * FROM (SELECT workspace_id, revision FROM documents WHERE is_pending = 0 AND vector_model > $1 LIMIT $2) b",
+             SELECT * FROM (SELECT workspace_id, revision FROM documents WHERE is_pending = 0 AND has_failed = 0 AND vector_model > $1 LIMIT $2) b",
             model,
             most,
         );

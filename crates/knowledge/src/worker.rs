@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use synapse_base::{Error, Result, Timestamp, json};
 use synapse_store::jobs::{self, Job, Queue, patiently};
-use synapse_store::{Node, Tx, WorkspaceId, sql};
+use synapse_store::{Json, Node, Tx, WorkspaceId, sql};
 
 use crate::Knowledge;
 
@@ -62,8 +62,10 @@ impl Knowledge {
             let (knowledge, stops) = (knowledge.clone(), stops.clone());
             async move { stops.run_until_cancelled(patiently(|| knowledge.perform(&job))).await.unwrap_or(Ok(())) }
         };
+        let knowledge = self.clone();
+        let give_up = move |job, reason| knowledge.clone().give_up(job, reason);
         // Enough to keep the cores busy while some wait for their commit.
-        QUEUE.start(node, 4 * cores(), perform);
+        QUEUE.start(node, 4 * cores(), perform, give_up);
         node.spawn(self.clone().fill_in_vectors());
     }
 
@@ -79,6 +81,33 @@ impl Knowledge {
             }
             Task::SweepBase { base } => self.sweep_base(job, base).await,
         }
+    }
+
+    async fn give_up(self: Arc<Self>, job: Job, reason: String) -> Result<()> {
+        // Nobody waits for a sweep, and deleted text must go. So it is still tried, ever more seldom.
+        if let Ok(Task::Sweep { .. } | Task::SweepBase { .. }) = serde_json::from_str(&job.payload) {
+            return self.perform(&job).await;
+        }
+        let fail = |tx: Tx| async move {
+            let (workspace, revision) = (&job.workspace, &job.subject);
+            if !job.finish(&tx).await? {
+                return Ok(());
+            }
+            let select =
+                sql!(workspace, "SELECT warnings FROM documents WHERE workspace_id = $1 AND revision = $2", revision);
+            let Some(warnings) = tx.first::<String>(select).await? else { return Ok(()) };
+            // They may be the very thing that is damaged.
+            let mut warnings: Vec<String> = serde_json::from_str(&warnings).unwrap_or_default();
+            warnings.push(format!("It was not indexed for search by meaning; add it again. {reason}"));
+            let update = sql!(
+                workspace,
+                "UPDATE documents SET is_pending = 0, has_failed = 1, warnings = $3 WHERE workspace_id = $1 AND revision = $2",
+                revision,
+                Json(warnings),
+            );
+            tx.execute(update).await.map(drop)
+        };
+        self.store.write(fail).await
     }
 
     async fn sweep_base(&self, job: Job, base: String) -> Result<()> {

@@ -8,12 +8,12 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use serde::Deserialize;
-use synapse_accounts::credits::{self, Charge};
+use synapse_accounts::credits::{self, Charge, Used};
 use synapse_accounts::workspaces;
 use synapse_base::conversation::Conversation;
 use synapse_base::words::prefix;
 use synapse_base::{Code, Result, json};
-use synapse_models::{Completion, Target};
+use synapse_models::{Target, Tokens};
 use synapse_store::jobs::{Job, Then, patiently};
 use synapse_store::{Tx, sql};
 
@@ -74,20 +74,20 @@ impl Memory {
     }
 
     /// In a commit of its own, as soon as the call is over: what comes of the reply may be dropped.
-    async fn charge(&self, scope: &Scope, model: &Target, done: &Completion) -> Result<()> {
-        let (workspace, model) = (
-            patiently(|| workspaces::get(&self.store, &scope.workspace)).await?,
-            format!("{}/{}", model.provider, model.model),
-        );
-        if workspace.plan().is_none() {
+    async fn charge(&self, scope: &Scope, model: &Target, tokens: Tokens) -> Result<()> {
+        if tokens.is_none() {
             return Ok(());
         }
-        let charge = Charge::new(String::new(), "Memory".into(), model).of(done.input_tokens, done.output_tokens);
-        let save = || {
-            let (charge, workspace) = (charge.clone(), workspace.id.clone());
-            self.store.write(|tx| async move { charge.save(&tx, &workspace).await })
+        let workspace = patiently(|| workspaces::get(&self.store, &scope.workspace)).await?;
+        let charge =
+            patiently(|| Charge::open(&self.store, &workspace, "", "Memory".into(), model.full_name())).await?;
+        let used = Used {
+            input_tokens: tokens.input,
+            output_tokens: tokens.output,
+            is_estimated: tokens.is_estimated,
+            usd: self.prices.usd(model, tokens),
         };
-        patiently(save).await
+        charge.of(used).save_alone(&self.store, &workspace.id).await
     }
 
     /// The JSON object in the model's reply. An error never quotes the reply, which may hold what a person said.
@@ -99,9 +99,10 @@ impl Memory {
     ) -> Result<T, String> {
         let _place = self.model_gates.pass(&scope.workspace).await;
         for _ in 0..2 {
-            let done = self.models.complete(model, Conversation::of(prompt), CALL_TIME).await?;
-            self.charge(scope, model, &done).await.map_err(|error| error.message)?;
-            let reply = done.reply?.text;
+            let mut spent = Tokens::default();
+            let reply = self.models.complete(model, Conversation::of(prompt), CALL_TIME, &mut spent).await;
+            self.charge(scope, model, spent).await.map_err(|error| error.message)?;
+            let reply = reply?.text;
             let object = reply
                 .find('{')
                 .and_then(|start| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next());
@@ -147,7 +148,7 @@ impl Memory {
                         // If only the answer was lost, the next try finds the facts there, without their vectors.
                         saved.inspect_err(|_| self.vectors_missing.notify_one())
                     };
-                    let Some(facts) = patiently(save).await? else { break };
+                    let Some(facts) = job.keep_trying(&self.store, save).await? else { break };
                     extraction.facts.extend(facts);
                 }
                 Err(cause) => {

@@ -36,7 +36,7 @@ row! {
     pub struct Ingestion {
         pub id: String,
         pub document_id: String,
-        /// queued, completed or partial_success.
+        /// queued, completed, partial_success or failed.
         pub status: String,
         pub queued_at: Timestamp,
         pub started_at: Option<Timestamp>,

@@ -22,7 +22,7 @@ mod worker;
 
 use std::sync::Arc;
 
-use synapse_models::{Models, Target};
+use synapse_models::{Models, Prices, Target};
 use synapse_search::Embedder;
 use synapse_store::Store;
 use synapse_store::jobs::Gates;
@@ -42,6 +42,7 @@ pub struct Memory {
     /// Extracts facts. Without one, turns are kept word for word and no more.
     model: Option<Target>,
     models: Models,
+    prices: Prices,
     indexes: Arc<index::Indexes>,
     order: order::Order,
     embedding_gates: Gates,
@@ -51,10 +52,21 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub fn new(store: Store, embedder: Arc<Embedder>, model: Option<Target>) -> Arc<Self> {
+    pub fn new(store: Store, embedder: Arc<Embedder>, model: Option<Target>, prices: Prices) -> Arc<Self> {
         let (models, order, vectors_missing) = Default::default();
         let indexes = index::Indexes::start(store.clone());
         let [embedding_gates, model_gates] = [worker::EMBEDDING_AT_ONCE, worker::MODEL_CALLS_AT_ONCE].map(Gates::new);
-        Arc::new(Self { store, embedder, model, models, indexes, order, embedding_gates, model_gates, vectors_missing })
+        Arc::new(Self {
+            store,
+            embedder,
+            model,
+            models,
+            prices,
+            indexes,
+            order,
+            embedding_gates,
+            model_gates,
+            vectors_missing,
+        })
     }
 }

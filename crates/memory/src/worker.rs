@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use synapse_base::{Error, Result, Timestamp};
 use synapse_search::{Availability, Priority};
 use synapse_store::jobs::{Job, Queue, Then, patiently};
-use synapse_store::{Json, Node, Tx, WorkspaceId, install_sql, row, sql};
+use synapse_store::{Json, Node, Store, Tx, WorkspaceId, install_sql, row, sql};
 
 use crate::extract::Extraction;
 use crate::order::Turn;
@@ -42,6 +42,42 @@ row! {
     }
 }
 
+/// The job's ingestion has failed. What was said is kept, since the commit that accepted it saved it.
+async fn give_up(store: Store, job: Job, reason: String) -> Result<()> {
+    let fail = move |tx: Tx| async move {
+        if !job.finish(&tx).await? {
+            return Ok(());
+        }
+        tx.wake(&job.subject);
+        let ingestion_ids = match serde_json::from_str(&job.payload) {
+            Ok(Task::Digest { ingestion_id, .. }) => Vec::from_iter(ingestion_id),
+            Ok(Task::Anticipate { .. }) => Vec::new(),
+            Err(_) => {
+                let without_a_job = sql!(
+                    job.workspace,
+                    "SELECT id FROM ingestions i WHERE workspace_id = $1 AND scope = $2 AND status = 'queued' AND NOT EXISTS
+                       (SELECT 1 FROM jobs WHERE workspace_id = $1 AND subject = $2 AND payload LIKE '%' || i.id || '%')",
+                    &job.subject,
+                );
+                tx.all(without_a_job).await?
+            }
+        };
+        for id in ingestion_ids {
+            tx.wake(&id);
+            let update = sql!(
+                job.workspace,
+                "UPDATE ingestions SET status = 'failed', completed_at = $3, error = $4 WHERE workspace_id = $1 AND id = $2",
+                id,
+                Timestamp::now(),
+                format!("What was said is kept, but it was not processed. {reason}"),
+            );
+            tx.execute(update).await?;
+        }
+        Ok(())
+    };
+    store.write(fail).await
+}
+
 impl Memory {
     /// Works until `node` stops.
     pub fn start_working(self: &Arc<Self>, node: &Arc<Node>) {
@@ -50,7 +86,8 @@ impl Memory {
             let (memory, turn) = (memory.clone(), memory.order.join(&job));
             async move { memory.perform(job, turn).await }
         };
-        QUEUE.start(node, JOBS_AT_ONCE, perform);
+        let store = self.store.clone();
+        QUEUE.start(node, JOBS_AT_ONCE, perform, move |job, reason| give_up(store.clone(), job, reason));
         node.spawn(self.clone().fill_in_vectors());
     }
 
@@ -65,9 +102,9 @@ impl Memory {
 
     async fn perform(&self, job: Job, turn: Turn) -> Result<()> {
         let place = self.embedding_gates.pass(&job.workspace).await;
-        // Erasing a scope drops its jobs, so there is nothing to finish.
+        // It was erased.
         let Some(scope) = patiently(|| Scope::find(&self.store, &job.workspace, &job.subject)).await? else {
-            return Ok(());
+            return job.discard(&self.store).await;
         };
         drop(place);
         match serde_json::from_str(&job.payload).map_err(Error::internal)? {
@@ -98,12 +135,13 @@ impl Memory {
         self.embed_records(scope, &records).await?;
         drop(place);
         let extraction = self.extract(job, scope, turn, &records).await?;
-        patiently(|| self.embed_records(scope, &extraction.facts)).await?;
+        job.keep_trying(&self.store, || self.embed_records(scope, &extraction.facts)).await?;
         // A try that was cut off may have saved facts that this one does not know of.
         if job.attempt > 1 {
             self.vectors_missing.notify_one();
         }
-        patiently(|| self.finish_digest(job, ingestion_id.unwrap_or_default(), started, &extraction)).await
+        let finish = || self.finish_digest(job, ingestion_id.unwrap_or_default(), started, &extraction);
+        job.keep_trying(&self.store, finish).await
     }
 
     async fn finish_digest(

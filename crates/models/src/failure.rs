@@ -36,6 +36,16 @@ impl Failure {
         Self { cause: cause.into(), may_pass: true, retry_after: None }
     }
 
+    /// The same request would fail in the same way.
+    pub(crate) fn lasting(cause: impl Into<String>) -> Self {
+        Self { cause: cause.into(), may_pass: false, retry_after: None }
+    }
+
+    /// OpenAI answers 429 for an empty account too, which no wait mends.
+    pub(crate) fn is_for_lack_of_money(body: &Value) -> bool {
+        body["error"]["code"] == "insufficient_quota"
+    }
+
     pub(crate) fn is_overflow(&self) -> bool {
         let cause = self.cause.to_lowercase();
         OVERFLOW_WORDS.iter().any(|words| cause.contains(words))
@@ -74,9 +84,8 @@ impl Failure {
     pub(crate) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let said = json["error"]["message"].as_str().or(json["error"].as_str()).unwrap_or(body);
-        // OpenAI answers 429 for an empty account too, which no wait mends.
         let may_pass = (status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429))
-            && json["error"]["code"] != "insufficient_quota";
+            && !Self::is_for_lack_of_money(&json);
         let cause = format!("it answered HTTP {}: {}", status.as_u16(), shorten(said.trim(), 1_000));
         Self { cause, may_pass, retry_after: retry_after(headers).or_else(|| retry_delay(&json)) }
     }
@@ -119,7 +128,7 @@ impl From<genai::Error> for Failure {
             genai::Error::ChatResponseGeneration { cause, .. } => {
                 Self::passing(format!("its reply could not be read: {}", shorten(&cause, 500)))
             }
-            other => Self { may_pass: false, ..Self::passing(shorten(&other.to_string(), 500)) },
+            other => Self::lasting(shorten(&other.to_string(), 500)),
         }
     }
 }

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
 
-use crate::client::CUT_OFF;
+use crate::client::Completion;
 use crate::failure::Failure;
-use crate::{Completion, Target};
+use crate::{Target, Tokens, ending};
 
 pub(crate) async fn ask(
     http: &reqwest::Client,
@@ -22,18 +22,21 @@ pub(crate) async fn ask(
         return Err(Failure::of_status(status, &headers, &response.text().await?));
     }
     let body: Value = response.json().await?;
+    let count = |name: &str| body[name].as_u64().unwrap_or_default();
+    Ok(Completion {
+        reply: ending::check(target.wire, &body).and_then(|()| reply(&body)),
+        tokens: Tokens::reported(count("prompt_eval_count"), count("eval_count")),
+    })
+}
+
+fn reply(body: &Value) -> Result<Reply, Failure> {
     let text = body["message"]["content"].as_str().ok_or_else(|| Failure::passing("its reply held no message"))?;
     let calls = body["message"]["tool_calls"].as_array().into_iter().flatten().map(|call| ToolUse {
         id: String::new(),
         name: call["function"]["name"].as_str().unwrap_or_default().into(),
         arguments: call["function"]["arguments"].clone(),
     });
-    let reply = Reply { calls: calls.collect(), ..Reply::saying(text) };
-    Ok(Completion {
-        reply: if body["done_reason"] == "length" { Err(CUT_OFF.into()) } else { Ok(reply) },
-        input_tokens: body["prompt_eval_count"].as_u64().unwrap_or_default(),
-        output_tokens: body["eval_count"].as_u64().unwrap_or_default(),
-    })
+    Ok(Reply { calls: calls.collect(), ..Reply::saying(text) })
 }
 
 fn request(model: &str, conversation: &Conversation) -> Value {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::str::FromStr;
 
-use crate::Target;
+use crate::{Target, Tokens};
 
 /// US dollars for a million input tokens and a million output tokens, by model.
 #[derive(Debug, Clone, Default)]
@@ -27,10 +27,10 @@ impl FromStr for Prices {
 
 impl Prices {
     /// `None` if the model has no price. Ollama's are free unless given one.
-    pub fn usd(&self, target: &Target, input_tokens: u64, output_tokens: u64) -> Option<f64> {
+    pub fn usd(&self, target: &Target, tokens: Tokens) -> Option<f64> {
         let model = target.model.to_lowercase();
         let listed = self.0.get(&format!("{}/{model}", target.provider)).or_else(|| self.0.get(&model));
         let (input, output) = listed.copied().or((target.provider == "ollama").then_some((0.0, 0.0)))?;
-        Some((input * input_tokens as f64 + output * output_tokens as f64) / 1e6)
+        Some((input * tokens.input as f64 + output * tokens.output as f64) / 1e6)
     }
 }

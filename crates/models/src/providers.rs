@@ -2,7 +2,7 @@
 
 use genai::adapter::AdapterKind::{self, Anthropic, Gemini, Ollama, OpenAI};
 use synapse_base::words::{list, quote};
-use url::Url;
+use url::{Host, Url};
 
 struct Provider {
     name: &'static str,
@@ -67,6 +67,28 @@ const OWN_SERVER_PREFIXES: &[&str] = &["oaic", "locv1"];
 const UNSUPPORTED_PREFIXES: &[&str] =
     &["cli", "bedrock", "hf", "moonshot", "qwen", "zai", "minimax", "cerebras", "nvidia"];
 
+/// Models that people run themselves. Their names start like those of their makers' services, which do not serve them.
+const OPEN_FAMILIES: &[&str] = &[
+    "gpt-oss",
+    "gpt2",
+    "gpt4all",
+    "deepseek-r1",
+    "deepseek-v2",
+    "deepseek-v3",
+    "deepseek-coder",
+    "deepseek-llm",
+    "deepseek-ocr",
+];
+
+/// Whether a lower-case name without a provider is that of a model on the user's own server.
+fn is_local_name(name: &str) -> bool {
+    // Ollama writes a tag after a colon, and Hugging Face an owner before a slash.
+    let has_tag_or_owner = name.contains([':', '/']);
+    // Google's service has `gemma-3-4b-it`, where Ollama has `gemma3`.
+    let is_ollamas_gemma = name.starts_with("gemma") && !name.starts_with("gemma-");
+    has_tag_or_owner || is_ollamas_gemma || OPEN_FAMILIES.iter().any(|family| name.starts_with(family))
+}
+
 /// The names of those that take a key.
 pub fn keyed_providers() -> impl Iterator<Item = &'static str> + Clone {
     PROVIDERS.iter().filter(|provider| !provider.key_variable.is_empty()).map(|provider| provider.name)
@@ -80,7 +102,7 @@ pub struct Providers(Vec<Access>);
 pub struct OwnAccess<'a> {
     pub provider: &'a str,
     pub key: Option<String>,
-    /// Without one, the provider's public address.
+    /// Without one, the address that the provider has already.
     pub url: Option<&'a str>,
 }
 
@@ -102,6 +124,25 @@ pub struct Target {
     pub(crate) key: Option<String>,
 }
 
+impl Target {
+    /// As PROVIDER/NAME.
+    pub fn full_name(&self) -> String {
+        format!("{}/{}", self.provider, self.model)
+    }
+
+    /// Whether the server is on this machine or its network, so that a proxy would take the prompt away from there.
+    pub(crate) fn is_local(&self) -> bool {
+        match Url::parse(&self.url).ok().as_ref().and_then(Url::host) {
+            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_private() || address.is_unspecified(),
+            Some(Host::Ipv6(address)) => address.is_loopback() || address.is_unique_local() || address.is_unspecified(),
+            Some(Host::Domain(name)) => {
+                !name.contains('.') || [".localhost", ".local", ".internal"].iter().any(|end| name.ends_with(end))
+            }
+            None => false,
+        }
+    }
+}
+
 impl Providers {
     pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let read = |name: &str| variable(name).map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
@@ -114,7 +155,8 @@ impl Providers {
         PROVIDERS.iter().map(access).collect::<Result<_, _>>().map(Self)
     }
 
-    /// Takes the place of what there was for that provider, so that neither key can go to the other's address.
+    /// Takes the place of what there was for that provider, so that the earlier key cannot go to the new address.
+    /// A key alone changes no address: the prompts for a local server must not start to go to the public one.
     pub fn set(&mut self, OwnAccess { provider: name, key, url }: OwnAccess<'_>) -> Result<(), String> {
         let Some(provider) = PROVIDERS.iter().find(|provider| provider.name == name) else {
             let known = list(PROVIDERS.iter().map(|provider| provider.name));
@@ -125,9 +167,16 @@ impl Providers {
         if own_url.is_none() && (key.is_none() || provider.wire == Ollama) {
             return Err(format!("{name} needs {}.", if provider.wire == Ollama { "a URL" } else { "a key" }));
         }
+        let own_url = own_url.or_else(|| self.access(name)?.own_url.clone());
         self.0.retain(|access| access.provider.name != name);
         self.0.push(Access { provider, key, own_url });
         Ok(())
+    }
+
+    /// Where a provider is called, if that is not its public address. It leaves out a password and the path.
+    pub fn own_origin(&self, provider: &str) -> Option<String> {
+        let url = Url::parse(self.access(provider)?.own_url.as_ref()?).ok()?;
+        Some(url.origin().ascii_serialization())
     }
 
     /// The default model of the first provider that has a key.
@@ -182,6 +231,12 @@ impl Providers {
         }
         let of_family =
             PROVIDERS.iter().find(|provider| provider.families.iter().any(|family| lower.starts_with(family)));
+        // Only a server of the user's own that speaks OpenAI's wire may have such a model under its family's name.
+        let of_family = match of_family {
+            Some(provider) if is_local_name(&lower) => with_own_url("ollama")
+                .or_else(|| with_own_url(provider.name).filter(|provider| provider.wire == OpenAI)),
+            other => other,
+        };
         let local = || with_own_url("ollama").filter(|_| !UNSUPPORTED_PREFIXES.contains(&prefix.as_str()));
         of_family.or_else(local).map(|provider| (provider, name)).ok_or_else(|| {
             let providers = list(PROVIDERS.iter().map(|provider| provider.name));
@@ -233,6 +288,8 @@ mod tests {
             ("gemini-3.1-pro", "https://generativelanguage.googleapis.com/v1beta/", "gemini-3.1-pro"),
             ("ollama.gemma3:4b", "http://localhost:11434/", "gemma3:4b"),
             ("llama3.2", "http://localhost:11434/", "llama3.2"),
+            ("deepseek-r1", "http://localhost:11434/", "deepseek-r1"),
+            ("gemma-3-4b-it", "https://generativelanguage.googleapis.com/v1beta/", "gemma-3-4b-it"),
         ] {
             let target = providers.resolve(name).unwrap();
             assert_eq!((target.url.as_str(), target.model.as_str()), (url, model));
@@ -248,6 +305,10 @@ mod tests {
     fn without_settings_nothing_is_called_by_accident() {
         assert_eq!(providers(&[("OPENAI_API_KEY", " ")]).first_default_model(), None);
         assert!(providers(&[]).resolve("llama3.2").is_err());
+        let cloud = providers(&[("OPENAI_API_KEY", "key"), ("GEMINI_API_KEY", "key"), ("DEEPSEEK_API_KEY", "key")]);
+        for name in ["gpt-oss:20b", "gpt-oss", "gemma3", "deepseek-r1:8b", "deepseek-ai/DeepSeek-R1"] {
+            assert!(cloud.resolve(name).is_err(), "{name}");
+        }
         assert!(Providers::default().resolve("ollama/llama3.2").is_err());
     }
 }

@@ -2,21 +2,19 @@
 
 use genai::adapter::AdapterKind;
 use genai::chat::{
-    ChatMessage, ChatOptions, ChatRequest, ChatResponse, ContentPart, MessageContent, ReasoningEffort, StopReason,
-    Tool, ToolCall, ToolResponse,
+    ChatMessage, ChatOptions, ChatRequest, ChatResponse, ContentPart, MessageContent, ReasoningEffort, ToolCall,
+    ToolResponse,
 };
 use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
-use synapse_base::json::items;
 use synapse_base::token::sha256_hex;
-use synapse_base::words::shorten;
 
-use crate::client::CUT_OFF;
+use crate::client::Completion;
 use crate::failure::Failure;
-use crate::{Completion, Target};
+use crate::{Target, Tokens, ending};
 
 /// They refuse a message that carries its reasoning, where the others ask for it.
 const REFUSE_REASONING: &[&str] = &["mistral", "groq"];
@@ -36,19 +34,23 @@ pub(crate) async fn ask(
             Effort::Medium => ReasoningEffort::Medium,
             Effort::High => ReasoningEffort::High,
         }),
-        capture_raw_body: Some(is_openai),
+        capture_raw_body: Some(true),
         ..ChatOptions::default()
     };
+    let mut extra = json!({});
     if is_openai {
         // genai reads the end of `mistral-medium` as a reasoning effort and cuts it off. The name must go as written.
-        let mut extra = json!({"model": model});
+        extra["model"] = json!(model);
         model.push('_');
-        if is_responses {
-            // Nothing is stored there, so the reasoning has to come here and go back.
-            extra["include"] = json!(["reasoning.encrypted_content"]);
-        }
-        options = options.with_extra_body(extra);
     }
+    if is_responses {
+        // Nothing is stored there, so the reasoning has to come here and go back.
+        extra["include"] = json!(["reasoning.encrypted_content"]);
+    }
+    if !conversation.tools.is_empty() {
+        extra["tools"] = tools(target.wire, &conversation.tools);
+    }
+    options = options.with_extra_body(extra);
     if target.url.starts_with("https://api.openai.com/") {
         // Without a key genai asks for explicit caching, with no breakpoint, and so turns caching off.
         options = options.with_prompt_cache_key(&sha256_hex(&conversation.instructions)[..32]);
@@ -58,15 +60,30 @@ pub(crate) async fn ask(
         auth: AuthData::from_single(target.key.as_deref().unwrap_or("none")),
         model: ModelIden::new(target.wire, model),
     };
-    let mut request = request(conversation);
-    if is_responses {
-        // Strict, its default, makes the model fill in every optional argument.
-        request.tools.iter_mut().flatten().for_each(|tool| tool.strict = Some(false));
-    }
-    match client.exec_chat(service, request, Some(&options)).await {
+    match client.exec_chat(service, request(conversation), Some(&options)).await {
         Ok(response) => Ok(completion(target, response)),
-        Err(error) => with_broken_arguments(&error).ok_or_else(|| error.into()),
+        Err(error) => unread_completion(target, error),
     }
+}
+
+/// genai would swap a tool named `web_search`, `googleSearch` or the like for the provider's own, which no policy
+/// holds back. So it is not shown the tools.
+fn tools(wire: AdapterKind, tools: &[ToolSpec]) -> Value {
+    let declare = |ToolSpec { name, description, input_schema }: &ToolSpec| match wire {
+        AdapterKind::Anthropic => json!({"name": name, "description": description, "input_schema": input_schema}),
+        AdapterKind::Gemini => json!({"name": name, "description": description, "parametersJsonSchema": input_schema}),
+        // Strict, the default here, makes the model fill in every optional argument.
+        AdapterKind::OpenAIResp => {
+            json!({"type": "function", "name": name, "description": description, "parameters": input_schema, "strict": false})
+        }
+        _ => {
+            let function =
+                json!({"name": name, "description": description, "parameters": input_schema, "strict": false});
+            json!({"type": "function", "function": function})
+        }
+    };
+    let declarations: Value = tools.iter().map(declare).collect();
+    if wire == AdapterKind::Gemini { json!([{"functionDeclarations": declarations}]) } else { declarations }
 }
 
 fn request(conversation: &Conversation) -> ChatRequest {
@@ -85,12 +102,8 @@ fn request(conversation: &Conversation) -> ChatRequest {
             }
         }
     }
-    let tool = |ToolSpec { name, description, input_schema }: &ToolSpec| {
-        Tool::new(name.as_str()).with_description(description).with_schema(input_schema.clone().into())
-    };
     ChatRequest {
         system: Some(conversation.instructions.clone()).filter(|text| !text.is_empty()),
-        tools: (!conversation.tools.is_empty()).then(|| conversation.tools.iter().map(tool).collect()),
         ..ChatRequest::new(messages)
     }
 }
@@ -124,59 +137,51 @@ pub(crate) fn add_blank_reasoning(conversation: &mut Conversation) -> bool {
     has_added
 }
 
-fn refusal_in(body: &Value) -> Option<&str> {
-    let mut parts = items(&body["output"]).flat_map(|item| items(&item["content"]));
-    body["choices"][0]["message"]["refusal"].as_str().or_else(|| parts.find_map(|part| part["refusal"].as_str()))
-}
-
 fn completion(target: &Target, response: ChatResponse) -> Completion {
     let count = |tokens: Option<i32>| tokens.and_then(|tokens| tokens.try_into().ok()).unwrap_or_default();
-    let [input_tokens, said, total]: [u64; 3] =
+    let [input, said, total]: [u64; 3] =
         [response.usage.prompt_tokens, response.usage.completion_tokens, response.usage.total_tokens].map(count);
     // xAI and Gemini may count reasoning, which is paid for, only in the total.
-    let output_tokens = said.max(total.saturating_sub(input_tokens));
-    let refusal = response.captured_raw_body.as_ref().and_then(refusal_in);
-    let reply = match &response.stop_reason {
-        _ if let Some(words) = refusal.filter(|words| !words.is_empty()) => {
-            Err(format!("The model refused: {}", shorten(words, 1_000)))
-        }
-        Some(StopReason::MaxTokens(_)) => Err(CUT_OFF.into()),
-        Some(StopReason::ContentFilter(why)) => {
-            Err(format!("The provider's content filter stopped the reply ({why})."))
-        }
-        _ => {
-            let call = |call: &ToolCall| ToolUse {
-                id: call.call_id.clone(),
-                name: call.fn_name.clone(),
-                arguments: call.fn_arguments.clone(),
-            };
-            let (text, calls) = (response.texts().concat(), response.tool_calls().into_iter().map(call).collect());
-            let whole = response.into_assistant_message_for_tool_use().map(|message| message.content);
-            let has_more =
-                |content: &MessageContent| content.iter().any(|part| !part.is_text() && !part.is_tool_call());
-            let whole = whole.filter(|content| has_more(content) && !REFUSE_REASONING.contains(&target.provider));
-            Ok(Reply { text, calls, verbatim: whole.map(|content| json!(content)), saw_less: false })
-        }
+    let tokens = Tokens::reported(input, said.max(total.saturating_sub(input)));
+    let ending = ending::check(target.wire, response.captured_raw_body.as_ref().unwrap_or(&Value::Null));
+    Completion { reply: ending.map(|()| reply(target, response)), tokens }
+}
+
+fn reply(target: &Target, response: ChatResponse) -> Reply {
+    let call = |call: &ToolCall| ToolUse {
+        id: call.call_id.clone(),
+        name: call.fn_name.clone(),
+        arguments: call.fn_arguments.clone(),
     };
-    Completion { reply, input_tokens, output_tokens }
+    let (text, calls) = (response.texts().concat(), response.tool_calls().into_iter().map(call).collect());
+    let whole = response.into_assistant_message_for_tool_use().map(|message| message.content);
+    let has_more = |content: &MessageContent| content.iter().any(|part| !part.is_text() && !part.is_tool_call());
+    let whole = whole.filter(|content| has_more(content) && !REFUSE_REASONING.contains(&target.provider));
+    Reply { text, calls, verbatim: whole.map(|content| json!(content)), saw_less: false }
+}
+
+/// A body that genai could not read may still say why, and what it has cost.
+fn unread_completion(target: &Target, error: genai::Error) -> Result<Completion, Failure> {
+    let genai::Error::ChatResponseGeneration { response_body: body, .. } = &error else { return Err(error.into()) };
+    let count = |places: [&str; 3]| places.iter().find_map(|place| body.pointer(place)?.as_u64()).unwrap_or_default();
+    let tokens = Tokens::reported(
+        count(["/usage/prompt_tokens", "/usage/input_tokens", "/usageMetadata/promptTokenCount"]),
+        count(["/usage/completion_tokens", "/usage/output_tokens", "/usageMetadata/candidatesTokenCount"]),
+    );
+    let reply = ending::check(target.wire, body).map(|()| with_broken_arguments(body));
+    Ok(Completion { reply: reply.and_then(|reply| reply.ok_or_else(|| error.into())), tokens })
 }
 
 /// On OpenAI's wire arguments are text, and genai gives up the whole reply if one call's is not JSON. The model should
 /// hear of that like any other mistake.
-fn with_broken_arguments(error: &genai::Error) -> Option<Completion> {
-    let genai::Error::ChatResponseGeneration { response_body: body, .. } = error else { return None };
-    let choice = &body["choices"][0];
+fn with_broken_arguments(body: &Value) -> Option<Reply> {
+    let message = &body["choices"][0]["message"];
     let call = |call: &Value| {
         let text = call["function"]["arguments"].as_str()?;
         let arguments =
             if text.trim().is_empty() { json!({}) } else { serde_json::from_str(text).unwrap_or(text.into()) };
         Some(ToolUse { id: call["id"].as_str()?.into(), name: call["function"]["name"].as_str()?.into(), arguments })
     };
-    let calls = choice["message"]["tool_calls"].as_array()?.iter().map(call).collect::<Option<_>>()?;
-    let reply = Reply { calls, ..Reply::saying(choice["message"]["content"].as_str().unwrap_or_default()) };
-    Some(Completion {
-        reply: if choice["finish_reason"] == "length" { Err(CUT_OFF.into()) } else { Ok(reply) },
-        input_tokens: body["usage"]["prompt_tokens"].as_u64().unwrap_or_default(),
-        output_tokens: body["usage"]["completion_tokens"].as_u64().unwrap_or_default(),
-    })
+    let calls = message["tool_calls"].as_array()?.iter().map(call).collect::<Option<_>>()?;
+    Some(Reply { calls, ..Reply::saying(message["content"].as_str().unwrap_or_default()) })
 }

@@ -54,7 +54,7 @@ metrics! {
     CALLS: IntCounterVec "calls_total" ["via", "outcome"] "Calls of operations: ok, or the code of the refusal.";
     REQUESTS: IntGauge "requests" "HTTP requests that wait for their answer.";
     SHED: IntCounter "requests_shed_total" "Requests that got a 503 because the node was overloaded.";
-    JOB_FAULTS: IntCounterVec "job_faults_total" ["queue"] "Jobs that met a fault of the server, and will be tried again.";
+    JOB_FAULTS: IntCounterVec "job_faults_total" ["queue"] "Attempts at a job that met a fault of the server.";
     TAKEOVERS: IntCounter "takeovers_total" "Silent nodes whose leases this one ended.";
     STATEMENTS: IntCounter "database_statements_total" "Statements, without BEGIN and COMMIT.";
     COMMITS: IntCounter "database_commits_total" "Transactions that were committed.";

@@ -146,3 +146,49 @@ async fn a_wait_in_the_body_is_heeded_and_reasoning_in_the_total_is_counted() {
     office.model.next().await.respond(Json(reply));
     assert_eq!(office.mcp.settled(&turn).await["usage"]["output_tokens"], 89);
 }
+
+#[tokio::test]
+async fn a_tool_with_the_name_of_a_providers_own_is_still_the_users() {
+    let office = Office::open().await;
+    let names = ["web_search", "googleSearch", "googleSearchRetrieval", "codeExecution", "urlContext"];
+    for name in names {
+        office
+            .mcp
+            .call("create_http_tool", json!({"name": name, "description": "Ours.", "url": office.site.url}))
+            .await;
+    }
+    for (model, place, schema) in [
+        ("anthropic/test", "/tools", "input_schema"),
+        ("gemini/test", "/tools/0/functionDeclarations", "parametersJsonSchema"),
+        ("openai/test", "/tools", "parameters"),
+    ] {
+        office.change_clerk(json!({"model": model, "tools": names})).await;
+        let turn = office.tell("Clerk", "Look.").await;
+        if model == "openai/test" {
+            office.model.next().await.respond(refusal("This model is only supported in v1/responses."));
+        }
+        let request = office.model.next().await;
+        let offered = request.body.pointer(place).and_then(Value::as_array).unwrap();
+        for name in names {
+            let is_the_users = |tool: &Value| tool["name"] == name && tool[schema].is_object();
+            assert!(offered.iter().any(is_the_users), "{model} is not offered {name}: {}", request.body);
+        }
+        assert_eq!(request.body["toolConfig"], Value::Null);
+        office.mcp.call("cancel_run", json!({"run_id": turn["run_id"]})).await;
+    }
+}
+
+#[tokio::test]
+async fn a_call_in_a_reply_that_broke_off_is_not_made() {
+    let office = Office::open().await;
+    let turn = office.tell("Clerk", "Look.").await;
+    let mut broken = openai_reply("", "error");
+    broken["choices"][0]["message"]["tool_calls"] =
+        json!([{"id": "a", "type": "function", "function": {"name": "tickets", "arguments": "{}"}}]);
+    office.model.next().await.respond(Json(broken));
+    tokio::select! {
+        again = office.model.next() => again.say("Nothing."),
+        _ = office.site.next() => panic!("the call was made"),
+    }
+    assert_eq!(office.mcp.settled(&turn).await["response"], "Nothing.");
+}

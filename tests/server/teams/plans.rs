@@ -112,7 +112,10 @@ async fn racing_starts_overshoot_neither_the_places_nor_the_rate_nor_the_ledger(
         [-0.039; 30]
     );
     assert_eq!(usage["credits_left"], 8.83);
-    assert_eq!(usage["by_model"], json!([{"name": "openai/test", "calls": 30, "tokens": 540, "credits": 1.17}]));
+    assert_eq!(
+        usage["by_model"],
+        json!([{"name": "openai/test", "calls": 30, "tokens": 540, "credits": 1.17, "usd": 0.75, "unpriced_calls": 0}])
+    );
 }
 
 #[tokio::test]
@@ -178,7 +181,7 @@ async fn a_backlog_of_jobs_that_hang_does_not_hold_up_another_workspace() {
         report.send(job.subject).unwrap();
         std::future::pending()
     };
-    queue.start(&Node::join(&store, "test", Duration::from_secs(20)).await.unwrap(), 4, hang);
+    queue.start(&Node::join(&store, "test", Duration::from_secs(20)).await.unwrap(), 4, hang, |_, _| async { Ok(()) });
     for _ in 0..3 {
         assert_eq!(begun.recv().await.unwrap(), "busy");
     }

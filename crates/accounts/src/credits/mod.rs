@@ -1,15 +1,16 @@
 //! Credits, under a plan. A call is paid from the month's credits, and then from those that the operator granted.
 
+mod charge;
 pub mod prices;
 pub mod usage;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 use synapse_base::token::new_id;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
-use crate::{Workspace, workspaces};
+use crate::Workspace;
+pub use charge::{Charge, Used};
 
 /// Amounts are whole millionths, so that tokens times a price is exact.
 const MILLION: i64 = 1_000_000;
@@ -70,51 +71,6 @@ pub async fn ensure_some_left(db: &Db, workspace: &Workspace) -> Result<()> {
         );
     }
     Ok(())
-}
-
-/// One model call.
-#[derive(Clone, Serialize)]
-pub struct Charge {
-    /// Saving it again changes nothing.
-    #[serde(skip)]
-    id: String,
-    #[serde(skip)]
-    run_id: String,
-    /// The name of the workflow or the agent.
-    spender: String,
-    /// As PROVIDER/NAME.
-    model: String,
-    input_tokens: u64,
-    output_tokens: u64,
-}
-
-impl Charge {
-    pub fn new(run_id: String, spender: String, model: String) -> Self {
-        Self { id: new_id("led"), run_id, spender, model, input_tokens: 0, output_tokens: 0 }
-    }
-
-    pub fn of(self, input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, ..self }
-    }
-
-    pub async fn save(self, tx: &Tx, id: &WorkspaceId) -> Result<()> {
-        workspaces::lock(tx, id).await?;
-        let (workspace, mut balance) = (workspaces::get(tx, id).await?, Balance::of(tx, id).await?);
-        let (input, output) = prices::of(tx, &self.model).await?;
-        // A provider may claim anything.
-        let [tokens_in, tokens_out] =
-            [self.input_tokens, self.output_tokens].map(|tokens| tokens.min(100_000_000) as i64);
-        let cost = tokens_in * input + tokens_out * output;
-        if !enter(tx, id, &self.id, -cost, &self.run_id, json!(self)).await? {
-            return Ok(());
-        }
-        let debt = (-balance.granted).max(0);
-        let from_plan = balance.left_of_plan(&workspace).map_or(cost, |left| left.min(cost + debt));
-        balance.spent_of_plan += from_plan;
-        balance.granted -= cost - from_plan;
-        balance.save(tx, id).await?;
-        usage::add(tx, id, &self, tokens_in + tokens_out, cost).await
-    }
 }
 
 /// A negative number takes some back. The caller holds the workspace's lock.

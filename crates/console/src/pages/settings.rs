@@ -9,14 +9,14 @@ use crate::page::{Page, Shown};
 use crate::ui::{self, control, items, text};
 
 pub(super) async fn show(page: &Page, title: &str, body: Markup) -> Shown {
-    let (is_shared, has_a_plan) = (page.operations.is_shared().await?, page.visit.caller.workspace.plan().is_some());
+    let is_shared = page.operations.is_shared().await?;
     let all = [
         ("/settings", "General", "get_settings", true),
         ("/settings/members", "Members", "list_members", is_shared),
         ("/settings/keys", "API keys", "list_keys", true),
         ("/settings/models", "Models", "list_providers", true),
         ("/settings/variables", "Variables", "list_variables", true),
-        ("/settings/usage", "Usage", "get_usage", has_a_plan),
+        ("/settings/usage", "Usage", "get_usage", true),
         ("/settings/audit", "Audit log", "list_audit_log", true),
         ("/settings/workspaces", "Workspaces", "list_workspaces", is_shared),
         ("/settings/plans", "Plans", "list_plans", is_shared),

@@ -10,11 +10,12 @@ use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Job};
 use synapse_store::{Json, Tx, WorkspaceId, is_deadlock, row, sql};
-use synapse_workflow::machine::{Event, Run, Status};
+use synapse_workflow::CALLER_MODEL;
+use synapse_workflow::machine::{Context, Event, Run, Status};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::commit::{Commit, close_question};
-use super::read::no_such_run;
+use super::read::{StatusColumn, no_such_run};
 use super::{cancel_topic, places, progress_topic, repeats, report, settled_topic};
 use crate::Engine;
 use crate::cache::Cache;
@@ -57,6 +58,8 @@ pub(crate) enum Cause {
     /// The job ends in the same commit, and its model call is paid for. If the job is no longer this attempt's,
     /// the event is dropped and the charge stands.
     Job(Box<Job>, Option<Charge>),
+    /// A job that is gone reports what it had spent.
+    DroppedJob,
     Caller(Box<Act>),
 }
 
@@ -108,12 +111,17 @@ impl Engine {
             .await
     }
 
-    pub async fn state(&self, workspace: &WorkspaceId, run_id: &str) -> Result<Object> {
+    /// `None` if the run has failed and its state cannot be read. Its failure must still be shown.
+    pub async fn state(&self, workspace: &WorkspaceId, run_id: &str) -> Result<Option<Object>> {
         let _turn = self.live.turn(run_id).await;
         loop {
             match self.load(workspace, run_id).await {
                 Err(error) if error.code == Code::VersionConflict => {}
-                loaded => return Ok(loaded?.run.state()),
+                Err(error) if !error.code.may_pass() => {
+                    let has_failed = self.run(workspace, run_id).await?.head.status.0 == Status::Failed;
+                    return if has_failed { Ok(None) } else { Err(error) };
+                }
+                loaded => return Ok(Some(loaded?.0.run.state())),
             }
         }
     }
@@ -124,27 +132,43 @@ impl Engine {
             match self.try_deliver(workspace, run_id, event.clone(), cause.clone()).await {
                 // Another node brought the run an event too.
                 Err(error) if error.code == Code::VersionConflict || is_deadlock(&error) => {}
-                // The run was erased.
-                Err(error)
-                    if error.code == Code::NotFound
-                        && let Cause::Job(job, _) = &cause =>
-                {
-                    let job = job.clone();
-                    return self.store.write(|tx| async move { job.finish(&tx).await.map(drop) }).await;
+                Err(error) if error.code == Code::NotFound && !matches!(cause, Cause::Caller(_)) => {
+                    return Box::pin(self.deliver_to_nobody(workspace, run_id, cause, error)).await;
                 }
                 settled => return settled,
             }
         }
     }
 
+    /// Ends the job of a run that was erased. If the run is there, what is `missing` is something that it needs.
+    async fn deliver_to_nobody(&self, workspace: &Workspace, run_id: &str, cause: Cause, missing: Error) -> Result<()> {
+        let select = sql!(workspace.id, "SELECT id FROM runs WHERE workspace_id = $1 AND id = $2", run_id);
+        if self.store.first::<String>(select).await?.is_some() {
+            return Err(Error::internal(missing));
+        }
+        let Cause::Job(job, charge) = cause else { return Ok(()) };
+        if let Some(charge) = charge {
+            charge.save_alone(&self.store, &workspace.id).await?;
+        }
+        job.discard(&self.store).await
+    }
+
     async fn try_deliver(&self, workspace: &Workspace, run_id: &str, event: Event, cause: Cause) -> Result<()> {
         let key = (workspace.id.clone(), run_id.to_owned());
         let cached = self.live.working.take(&key);
         let may_be_stale = cached.is_some();
-        let mut live = match cached {
-            Some(live) => live,
+        let (mut live, status_in_row) = match cached {
+            Some(live) => (live, Status::Running),
             None => self.load(&workspace.id, run_id).await?,
         };
+        // It was given up, of which its machine knows nothing. Its jobs are gone, so what they bring is dropped below.
+        if status_in_row == Status::Failed && !live.run.status().is_over() {
+            match (&event, &cause) {
+                (Event::Retry, _) | (_, Cause::Job(..)) => live.abandon_what_was_under_way()?,
+                (_, Cause::DroppedJob) => return Ok(()),
+                (_, Cause::Caller(_)) => refuse!(WrongStatus, "The run has failed. retry_run takes it up again."),
+            }
+        }
         let was_over = live.run.status().is_over();
         let answered = if let Event::Answered { ticket, .. } = event { Some(ticket) } else { None };
         let now = Timestamp::now();
@@ -152,7 +176,9 @@ impl Engine {
         let commit = live.advance(event, workspace, &self.models, now).await;
         let commit = commit.map_err(|refusal| if may_be_stale { changed_meanwhile() } else { refusal })?;
         let to_remember = match &commit.summary.response {
-            Some(response) if live.pinned.is_chat => self.exchange_to_remember(workspace, run_id, response).await?,
+            Some(response) if live.pinned.is_chat && !was_over => {
+                self.exchange_to_remember(workspace, run_id, response).await?
+            }
             _ => None,
         };
         let (is_working, is_limited) = (commit.is_working(), places::are_limited(workspace));
@@ -165,12 +191,15 @@ impl Engine {
             if is_limited && !needs_a_place {
                 workspaces::lock(&tx, &workspace).await?;
             }
+            // Without a plan a charge takes no such lock. It comes last, as all of a workflow's runs add to one row.
+            let mut late_charge = None;
             if let Cause::Job(job, charge) = &cause {
-                if let Some(charge) = charge {
-                    charge.clone().save(&tx, &workspace).await?;
+                match charge {
+                    Some(charge) if charge.is_under_a_plan() => charge.save(&tx, &workspace).await?,
+                    _ => late_charge.clone_from(charge),
                 }
                 if !job.finish(&tx).await? {
-                    return Ok(false);
+                    return save_if_any(&tx, &workspace, late_charge).await.map(|()| false);
                 }
             }
             let is_in_line = places::update(&tx, &workspace, &run_id, needs_a_place, is_limited).await?;
@@ -214,7 +243,8 @@ impl Engine {
             if let Some(exchange) = to_remember {
                 exchange.save(&tx).await?;
             }
-            appended.write(&tx, &workspace, is_in_line).await.map(|()| !is_in_line)
+            appended.write(&tx, &workspace, is_in_line).await?;
+            save_if_any(&tx, &workspace, late_charge).await.map(|()| !is_in_line)
         });
         if saved.await? && is_working {
             self.live.working.put(key, live);
@@ -222,11 +252,13 @@ impl Engine {
         Ok(())
     }
 
-    async fn load(&self, workspace: &WorkspaceId, run_id: &str) -> Result<LiveRun> {
+    /// With the status that its row has.
+    async fn load(&self, workspace: &WorkspaceId, run_id: &str) -> Result<(LiveRun, Status)> {
         row! {
             struct Stored {
                 workflow_id: String,
                 workflow_version: u32,
+                status: StatusColumn,
                 revision: u32,
                 history_length: u32,
                 pins: Json<Pins>,
@@ -235,7 +267,7 @@ impl Engine {
         }
         let select = sql!(
             workspace,
-            "SELECT workflow_id, workflow_version, revision, history_length, pins, snapshot FROM runs
+            "SELECT workflow_id, workflow_version, status, revision, history_length, pins, snapshot FROM runs
              WHERE workspace_id = $1 AND id = $2",
             run_id,
         );
@@ -252,13 +284,30 @@ impl Engine {
             return Err(changed_meanwhile());
         }
         let values = values.into_iter().filter_map(|(owner, name, value)| Some(((owner?, name?), value?)));
-        Ok(LiveRun {
+        let live = LiveRun {
             id: run_id.into(),
             run: Run::load(&stored.snapshot, values)?,
             pinned: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.pins.0).await?,
             revision: stored.revision,
             history_length: stored.history_length,
-        })
+        };
+        Ok((live, stored.status.0))
+    }
+}
+
+impl LiveRun {
+    /// The effects are not needed: the commit that gave the run up has ended its jobs and its questions.
+    fn abandon_what_was_under_way(&mut self) -> Result<()> {
+        let Pinned { plans, roster, .. } = &self.pinned;
+        let context = Context { plans, roster, default_model: CALLER_MODEL, now: Timestamp::now() };
+        self.run.apply(Event::Cancel, context).map(drop)
+    }
+}
+
+async fn save_if_any(tx: &Tx, workspace: &WorkspaceId, charge: Option<Charge>) -> Result<()> {
+    match charge {
+        Some(charge) => charge.save(tx, workspace).await,
+        None => Ok(()),
     }
 }
 

@@ -5,6 +5,7 @@ mod commit;
 mod deliver;
 mod erase;
 mod follow;
+mod give_up;
 mod places;
 mod read;
 mod repeats;

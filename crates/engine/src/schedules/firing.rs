@@ -8,8 +8,8 @@ use synapse_accounts::{Actor, Caller, Workspace, workspaces};
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_memory::Ids;
-use synapse_store::jobs::{Job, patiently};
-use synapse_store::{Tx, WorkspaceId};
+use synapse_store::jobs::{Job, Then, patiently};
+use synapse_store::{Json, Tx, WorkspaceId, sql};
 
 use super::{Firing, Missed, Outcome, QUEUE, Schedule, Target};
 use crate::Engine;
@@ -25,16 +25,34 @@ pub(crate) fn start_firing(engine: &Arc<Engine>) {
     let shared = engine.clone();
     let perform = move |job| {
         let engine = shared.clone();
-        async move { patiently(|| fire(&engine, &job)).await }
+        async move { patiently(|| fire(&engine, &job, None)).await }
     };
-    QUEUE.start(&engine.node, FIRING_AT_ONCE, perform);
+    let shared = engine.clone();
+    QUEUE.start(&engine.node, FIRING_AT_ONCE, perform, move |job, reason| give_up(shared.clone(), job, reason));
 }
 
-async fn fire(engine: &Engine, job: &Job) -> Result<()> {
+/// This firing is skipped, and the next time stands. A schedule that cannot even record that is turned off.
+async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
+    let Err(error) = patiently(|| fire(&engine, &job, Some(&reason))).await else { return Ok(()) };
+    tracing::error!(schedule_id = job.subject, "a schedule is turned off: {error}");
+    let firing = Firing { due_at: Timestamp::now(), outcome: Outcome::Skipped(format!("It was turned off. {reason}")) };
+    let turn_off = sql!(
+        job.workspace,
+        "UPDATE schedules SET next_run_at = NULL, revision = revision + 1, firings = $3 WHERE workspace_id = $1 AND id = $2",
+        &job.subject,
+        Json([firing]),
+    );
+    job.fenced(&engine.store, Then::Finish, |tx| async move { tx.execute(turn_off).await }).await.map(drop)
+}
+
+/// With a `reason_to_skip`, no run is started.
+async fn fire(engine: &Engine, job: &Job, reason_to_skip: Option<&str>) -> Result<()> {
     let workspace = workspaces::get(&engine.store, &job.workspace).await?;
-    // An edit or a delete removes the job.
-    let Some(mut schedule) = super::find(&engine.store, &workspace.id, &job.subject).await? else { return Ok(()) };
-    let Some(due_at) = schedule.next_run_at else { return Ok(()) };
+    let schedule = super::find(&engine.store, &workspace.id, &job.subject).await?;
+    let Some((due_at, mut schedule)) = schedule.and_then(|schedule| Some((schedule.next_run_at?, schedule))) else {
+        // It was deleted or turned off meanwhile.
+        return job.discard(&engine.store).await;
+    };
     let (settings, now) = (&schedule.settings.0, Timestamp::now());
     let is_missed = settings.missed_run_policy == Missed::Skip && due_at.time_until(now) > ON_TIME;
     // After a skip, a time that has only just passed is still on time.
@@ -42,6 +60,7 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
     let next = settings.timing.after(due_at, handled_up_to);
     let run = match &next {
         Err(error) => Ok(Err(format!("It was turned off. {error}"))),
+        Ok(_) if let Some(reason) = reason_to_skip => Ok(Err(reason.into())),
         Ok(_) if is_missed => Ok(Err("The server was not running then, and `missed_run_policy` is skip.".into())),
         Ok(_) => {
             prepare(
@@ -54,7 +73,8 @@ async fn fire(engine: &Engine, job: &Job) -> Result<()> {
         }
     };
     let run = match run {
-        Err(error) if error.code == Code::Unavailable => return Err(error),
+        Err(error) if error.code.may_pass() || error.code == Code::Internal => return Err(error),
+        // A refusal, such as for lack of credits, would only be repeated.
         prepared => prepared.unwrap_or_else(|error| Err(error.message)),
     };
     schedule.next_run_at = next.ok();

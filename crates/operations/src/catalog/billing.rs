@@ -138,10 +138,19 @@ pub(super) async fn usage(call: Call, Period { place, days }: Period) -> Result<
     let (now, back) = (Timestamp::now(), 0..i64::from(days.unwrap_or(USUAL_DAYS).clamp(1, MOST_DAYS)));
     let days: Vec<_> = back.rev().map(|back| Timestamp(now.0 - back * 86_400_000).day()).collect();
     let [mut of_days, of_workflows, of_models] = usage::since(call.store(), &workspace.id, &days[0]).await?;
-    let shown = |Sum { name, calls, tokens, spent }| json!({"name": name, "calls": calls, "tokens": tokens, "credits": in_credits(spent)});
+    let shown = |sum: Sum| {
+        json!({
+            "name": sum.name,
+            "calls": sum.calls,
+            "tokens": sum.tokens,
+            "credits": in_credits(sum.spent),
+            "usd": sum.usd(),
+            "unpriced_calls": sum.unpriced_calls,
+        })
+    };
     let of_day = |name: String| {
         let at = of_days.iter().position(|sum| sum.name == name);
-        at.map_or(Sum { name, calls: 0, tokens: 0, spent: 0 }, |at| of_days.swap_remove(at))
+        at.map_or(Sum { name, ..Sum::default() }, |at| of_days.swap_remove(at))
     };
     Ok(Usage {
         credits_left: Balance::of(call.store(), &workspace.id).await?.left(&workspace).map(in_credits),

@@ -89,9 +89,10 @@ fn change(
 
 pub(super) async fn list(call: Call, PageIn { place, .. }: PageIn) -> Result<Page> {
     let workspace = workspaces::get(call.store(), &place.resolve(&call).await?).await?;
-    let item = |(name, own): (String, OwnProvider)| {
+    let item = |(name, own): (&String, &OwnProvider)| {
         let default_model = workspace.default_model.as_ref().and_then(|model| model.strip_prefix(&format!("{name}/")));
-        json!({"id": name, "name": name, "url": own.url, "default_model": default_model, "has_key": own.sealed_key.is_some()})
+        let url = own.url.clone().or_else(|| call.engine.models.lent_origin(&workspace, name));
+        json!({"id": name, "name": name, "url": url, "default_model": default_model, "has_key": own.sealed_key.is_some()})
     };
-    Ok(Page::whole(workspace.providers.0.into_iter().map(item)))
+    Ok(Page::whole(workspace.providers.0.iter().map(item)))
 }

@@ -97,7 +97,8 @@ impl From<RunView> for RunResult {
 
 fn step_error(Failure { step_id, step_name, workflow, message }: Failure, is_chat: bool) -> Value {
     let place = workflow.as_ref().map(|name| format!(" of {}", quote(name))).unwrap_or_default();
-    let message = if is_chat && workflow.is_none() {
+    // A run that the server gave up on may not know its step.
+    let message = if (is_chat && workflow.is_none()) || step_id.is_empty() {
         message
     } else {
         format!("Step {}{place} failed. {message}", quote(&step_id))

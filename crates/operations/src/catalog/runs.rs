@@ -226,7 +226,7 @@ pub(super) async fn get(call: Call, get: Get) -> Result<WholeOrPart<RunInDetail>
         (detail.steps, detail.calls, detail.next_cursor) = (Some(steps), calls, next_cursor);
     }
     if (get.include_steps && cursor.is_none()) || is_wanted("/state") {
-        detail.state = Some(call.engine.state(call.workspace(), &get.run_id).await?);
+        detail.state = call.engine.state(call.workspace(), &get.run_id).await?;
     }
     get.part.apply(detail)
 }

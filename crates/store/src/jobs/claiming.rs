@@ -1,15 +1,15 @@
 //! A node's work on one queue: claiming jobs as they fall due, fairly, and running each under the lease.
 
 use std::collections::HashSet;
-use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::FutureExt;
-use synapse_base::{Error, Result, Timestamp};
+use synapse_base::{Result, Timestamp};
 use synapse_telemetry::metrics::JOB_FAULTS;
 use tokio::sync::mpsc;
 
+use super::faults::catching_panics;
 use super::shares::Shares;
 use super::{ALL_QUEUES, DATABASE_RETRY, Job, Queue, patiently};
 use crate::node::Lease;
@@ -20,20 +20,35 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// When all that is due is being claimed by others.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
 const CALL_FOR_HELP_AGAIN: Duration = Duration::from_millis(250);
-const LONGEST_BACKOFF_SECONDS: u64 = 3_600;
 
 /// A job's id and attempt.
 type Attempt = (String, u32);
 
 impl Queue {
     /// Spawns `perform` for each job, a workspace's in the order in which they fall due, at most `at_once` at a time.
-    pub fn start<F>(self, node: &Arc<Node>, at_once: usize, perform: impl Fn(Job) -> F + Send + 'static)
-    where
+    ///
+    /// A job that has failed too often goes to `give_up` instead, with the reason. That must finish the job, and tell
+    /// whoever waits for it.
+    pub fn start<F, G>(
+        self,
+        node: &Arc<Node>,
+        at_once: usize,
+        perform: impl Fn(Job) -> F + Send + 'static,
+        give_up: impl Fn(Job, String) -> G + Send + 'static,
+    ) where
         F: Future<Output = Result<()>> + Send + 'static,
+        G: Future<Output = Result<()>> + Send + 'static,
     {
         JOB_FAULTS.with_label_values(&[self.0]).reset();
         node.queues.lock().push(self);
-        node.tasks.spawn(self.work(node.clone(), at_once, perform));
+        let begin = move |job: Job| match job.reason_to_give_up() {
+            Some(reason) => {
+                tracing::error!(subject = job.subject, "a job is given up: {reason}");
+                give_up(job, reason).boxed()
+            }
+            None => perform(job).boxed(),
+        };
+        node.tasks.spawn(self.work(node.clone(), at_once, begin));
     }
 
     async fn work<F>(self, node: Arc<Node>, at_once: usize, perform: impl Fn(Job) -> F)
@@ -60,16 +75,16 @@ impl Queue {
                     let (workspace, attempt) = (job.workspace.clone(), (job.id.clone(), job.attempt));
                     shares.begun(&workspace);
                     under_way.insert(attempt.clone());
-                    let (subject, report_end, own, lease) =
-                        (job.subject.clone(), report_end.clone(), node.clone(), lease.clone());
-                    let performed = AssertUnwindSafe(Box::pin(perform(job))).catch_unwind();
+                    let (claimed, report_end, own, lease) =
+                        (job.without_payload(), report_end.clone(), node.clone(), lease.clone());
+                    let performed = catching_panics(perform(job));
                     node.tasks.spawn(async move {
-                        let outcome = own.under(&lease, performed).await;
-                        if let Some(Err(error)) =
-                            outcome.map(|done| done.unwrap_or_else(|_| Err(Error::internal("It panicked."))))
-                        {
-                            tracing::error!(subject, "a job failed, and will be tried again: {error}");
-                            _ = Box::pin(patiently(|| self.put_back(&own.store, &workspace, &attempt))).await;
+                        if let Some(Err(error)) = own.under(&lease, performed).await {
+                            tracing::error!(subject = claimed.subject, "a job failed: {error}");
+                            let put_back = patiently(|| self.put_back(&own.store, &claimed, &error));
+                            if let Err(error) = Box::pin(put_back).await {
+                                tracing::error!(subject = claimed.subject, "the job waits for a restart: {error}");
+                            }
                         }
                         _ = report_end.send((workspace, attempt));
                     });
@@ -164,7 +179,7 @@ impl Queue {
                             "SELECT id FROM jobs WHERE class = $2 AND lease IS NULL AND workspace_id = $1 AND due_at <= $5
                              ORDER BY due_at, id LIMIT $3",
                             $after,
-                            " RETURNING id, workspace_id, subject, attempt, payload, lease"
+                            " RETURNING id, workspace_id, subject, attempt, payload, lease, faults, last_fault"
                         ),
                         self.0,
                         most,
@@ -187,28 +202,11 @@ impl Queue {
             tx.execute(install_sql!("SELECT id FROM leases WHERE id = $1 FOR UPDATE", lease)).await?;
         }
         let select = install_sql!(
-            "SELECT id, workspace_id, subject, attempt, payload, lease FROM jobs WHERE lease = $1 AND class = $2",
+            "SELECT id, workspace_id, subject, attempt, payload, lease, faults, last_fault FROM jobs
+             WHERE lease = $1 AND class = $2",
             lease,
             self.0
         );
         tx.all(select).await
-    }
-
-    /// Each failure doubles the wait for the next try.
-    async fn put_back(self, store: &Store, workspace: &WorkspaceId, (id, attempt): &Attempt) -> Result<()> {
-        let backoff = Duration::from_secs(2u64.saturating_pow(*attempt).min(LONGEST_BACKOFF_SECONDS));
-        let update = sql!(
-            workspace,
-            "UPDATE jobs SET lease = NULL, due_at = $4 WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
-            id,
-            *attempt,
-            Timestamp::now().plus(backoff),
-        );
-        let put_back = move |tx: Tx| async move {
-            self.wake(&tx);
-            tx.report(move || JOB_FAULTS.with_label_values(&[self.0]).inc());
-            tx.execute(update).await.map(drop)
-        };
-        store.write(put_back).await
     }
 }

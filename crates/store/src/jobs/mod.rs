@@ -3,6 +3,7 @@
 
 mod claiming;
 mod depth;
+mod faults;
 mod gates;
 mod shares;
 
@@ -12,6 +13,7 @@ use synapse_base::token::new_id;
 use synapse_base::{Error, Result, Timestamp};
 
 use crate::{Db, Store, Tx, WorkspaceId, row, sql};
+pub use faults::catching_panics;
 pub use gates::Gates;
 
 /// A job with this time is held until it is [released](Queue::release).
@@ -32,6 +34,9 @@ row! {
         pub attempt: u32,
         pub payload: String,
         lease: i64,
+        /// How many of its attempts panicked or met an internal error.
+        faults: u32,
+        last_fault: Option<String>,
     }
 }
 
@@ -100,6 +105,12 @@ impl Job {
             self.attempt
         );
         Ok(tx.execute(delete).await? == 1)
+    }
+
+    /// Ends the job in a commit of its own, when there is nothing to save.
+    pub async fn discard(&self, store: &Store) -> Result<()> {
+        let job = self.without_payload();
+        store.write(|tx| async move { job.finish(&tx).await.map(drop) }).await
     }
 
     /// Commits `work` only if the job is still this attempt's. The job's row is locked last.

@@ -1,6 +1,7 @@
 //! A person's answer. One that does not fit is refused before anything changes.
 
 use serde_json::Value;
+use synapse_base::conversation::without_thoughts;
 use synapse_base::json::{self, Object};
 use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
@@ -49,7 +50,7 @@ impl Turn<'_, '_> {
             }
         } else if matches!(role, Role::Talk(_)) {
             self.stop_waiting(id, ticket);
-            self.take_callers_reply(id, &text_of(&answer), by)
+            self.take_callers_reply(id, without_thoughts(&text_of(&answer)), by)
         } else if let Action::Human(human) = &step.action {
             let mut given = as_object(human, answer).map_err(still_open)?;
             let corrections = self.read_corrections(id, step, human, &mut given).map_err(still_open)?;
@@ -65,7 +66,7 @@ impl Turn<'_, '_> {
             self.finish(id, Finish { answered_by: Some(by), ..finish })
         } else {
             self.stop_waiting(id, ticket);
-            self.take_model_reply(id, &text_of(&answer), Some(by))
+            self.take_model_reply(id, without_thoughts(&text_of(&answer)), Some(by))
         };
         self.fail_on(id, taken);
         Ok(())

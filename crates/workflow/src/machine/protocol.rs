@@ -25,6 +25,8 @@ pub enum Event {
     Lost(Ticket, String),
     /// A call may not be made, for this reason. The run stops there, whatever its retries and error routes say.
     Barred(Ticket, String),
+    /// What a call had cost when a cancel cut it off.
+    Spent(Usage),
     Answered {
         ticket: Ticket,
         answer: Value,

@@ -49,6 +49,15 @@ impl Turn<'_, '_> {
         self.halt(id, why);
     }
 
+    /// A cancel leaves no trace of which thread had called, so this counts for the run as a whole.
+    pub(super) fn take_spent(&mut self, usage: Usage) {
+        self.run.control.usage += usage;
+        if let Role::Workflow(scope) = &mut self.run.thread_mut(super::ROOT).role {
+            scope.usd += usage.usd;
+            scope.credits += usage.credits;
+        }
+    }
+
     /// For the run, the step and the call, and towards every cost limit above it.
     fn count_usage(&mut self, id: ThreadId, usage: Usage) {
         self.run.control.usage += usage;

@@ -37,6 +37,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
             Event::Lost(ticket, why) => self.take_lost(ticket, &why),
             Event::Barred(ticket, why) => self.take_barred(ticket, why),
+            Event::Spent(usage) => self.take_spent(usage),
             Event::Due(ticket) => self.take_due(ticket),
             Event::Cancel => self.cancel()?,
             Event::Retry => self.retry()?,

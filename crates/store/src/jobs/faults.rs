@@ -1,0 +1,114 @@
+//! A job that panics or meets an internal error is tried again twice, and then given up.
+//!
+//! Only such faults are counted. A restart, a lost lease or a database that is away says nothing about the job.
+
+use std::panic::AssertUnwindSafe;
+use std::time::Duration;
+
+use futures::FutureExt;
+use synapse_base::words::shorten;
+use synapse_base::{Error, Result, Timestamp};
+use synapse_telemetry::metrics::JOB_FAULTS;
+
+use super::{Job, Queue, patiently};
+use crate::{Store, Tx, sql};
+
+const MOST_FAULTS: u32 = 3;
+const LONGEST_BACKOFF_SECONDS: u64 = 3_600;
+const CAUSE_CHARS: usize = 500;
+
+fn backoff(faults: u32) -> Duration {
+    Duration::from_secs(2u64.saturating_pow(faults).min(LONGEST_BACKOFF_SECONDS))
+}
+
+/// Turns a panic into an internal error.
+pub async fn catching_panics<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    AssertUnwindSafe(work).catch_unwind().await.unwrap_or_else(|panic| {
+        let words = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::internal(format!("It panicked: {}", words.unwrap_or("no reason was given"))))
+    })
+}
+
+impl Job {
+    /// Why the job must be given up, once it has had its last attempt.
+    pub(super) fn reason_to_give_up(&self) -> Option<String> {
+        let cause = self.last_fault.as_deref().filter(|_| self.faults >= MOST_FAULTS)?;
+        Some(format!("The server met an internal error, and gave up after {MOST_FAULTS} attempts. {cause}"))
+    }
+
+    /// How many earlier attempts ended with their server or its lease, at a point that nobody knows.
+    pub fn times_cut_off(&self) -> u32 {
+        self.attempt.saturating_sub(1 + self.faults)
+    }
+
+    /// For saving a result that has cost money or had an effect. All the job's attempts are spent here, with the result
+    /// in hand, so that the work which led to it is not done again.
+    pub async fn keep_trying<T, F>(&self, store: &Store, save: impl Fn() -> F) -> Result<T>
+    where
+        F: Future<Output = Result<T>>,
+    {
+        let mut faults = 0;
+        let error = loop {
+            match catching_panics(patiently(&save)).await {
+                Ok(saved) => return Ok(saved),
+                Err(error) if faults + 1 == MOST_FAULTS => break error,
+                Err(error) => tracing::error!(subject = self.subject, "a job's result was not saved: {error}"),
+            }
+            tokio::time::sleep(backoff(faults)).await;
+            faults += 1;
+        };
+        let leave_no_attempt = || {
+            let update = sql!(
+                self.workspace,
+                "UPDATE jobs SET faults = $4 WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
+                &self.id,
+                self.attempt,
+                faults,
+            );
+            store.write(|tx| async move { tx.execute(update).await })
+        };
+        Box::pin(patiently(leave_no_attempt)).await?;
+        Err(error)
+    }
+
+    pub(super) fn without_payload(&self) -> Self {
+        Self {
+            id: self.id.clone(),
+            workspace: self.workspace.clone(),
+            subject: self.subject.clone(),
+            payload: String::new(),
+            last_fault: None,
+            ..*self
+        }
+    }
+}
+
+impl Queue {
+    /// Each fault doubles the wait for the next attempt, but giving up does not wait. If that fails too, the first
+    /// reason is kept.
+    pub(super) async fn put_back(self, store: &Store, job: &Job, error: &Error) -> Result<()> {
+        let (is_a_fault, now) = (!error.code.may_pass(), Timestamp::now());
+        let update = sql!(
+            job.workspace,
+            "UPDATE jobs SET lease = NULL, faults = faults + $4,
+                             last_fault = CASE WHEN faults < $5 THEN $6 ELSE last_fault END,
+                             due_at = CASE WHEN faults < $5 AND faults + $4 = $5 THEN $7 ELSE $8 END
+             WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
+            &job.id,
+            job.attempt,
+            is_a_fault,
+            MOST_FAULTS,
+            shorten(&error.message, CAUSE_CHARS),
+            now,
+            now.plus(backoff(job.faults)),
+        );
+        let put_back = move |tx: Tx| async move {
+            self.wake(&tx);
+            if is_a_fault {
+                tx.report(move || JOB_FAULTS.with_label_values(&[self.0]).inc());
+            }
+            tx.execute(update).await.map(drop)
+        };
+        store.write(put_back).await
+    }
+}
