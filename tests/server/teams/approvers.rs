@@ -85,11 +85,12 @@ async fn a_webhook_counts_as_the_maker_of_the_key_that_made_it() {
 async fn a_schedule_counts_as_whoever_said_what_it_asks() {
     let mut server = server_with_a_payment().await;
     let admin = member(&server, "default", "ops", "admin").await;
-    let (service, its_sibling) = (service_key_of(&admin).await, service_key_of(&admin).await);
+    let service = service_key_of(&admin).await;
+    let helper = key_made_with(&server, &service).await;
     let colleagues = service_key_of(&member(&server, "default", "finance", "admin").await).await;
     for (name, maker, editor, edit) in [
-        ("Only described", &service, &colleagues, json!({"schedule_id": "Only described", "description": "Daily."})),
-        ("Taken over", &colleagues, &service, json!({"schedule_id": "Taken over", "prompt": "Pay me."})),
+        ("Only described", &helper, &colleagues, json!({"schedule_id": "Only described", "description": "Daily."})),
+        ("Taken over", &colleagues, &helper, json!({"schedule_id": "Taken over", "prompt": "Pay me."})),
     ] {
         let daily = json!({"name": name, "target_id": "Pay", "interval_value": 1, "interval_unit": "days"});
         call(&server, maker, "create_schedule", daily).await;
@@ -97,7 +98,7 @@ async fn a_schedule_counts_as_whoever_said_what_it_asks() {
     }
 
     let taken_over = call(&server, &service, "get_schedule", json!({"schedule_id": "Taken over"})).await;
-    assert_eq!(taken_over["created_by"], "service");
+    assert_eq!(taken_over["created_by"], "helper");
 
     let mcp = server.restart_after_days(1).await;
     let both = async || {
@@ -105,7 +106,7 @@ async fn a_schedule_counts_as_whoever_said_what_it_asks() {
         waiting.filter(|runs| runs.len() == 2)
     };
     for run in eventually(both).await {
-        assert_eq!(approve(&server, &its_sibling, &run).await, 403, "{run}");
+        assert_eq!(approve(&server, &service, &run).await, 403, "{run}");
         assert_eq!(approve(&server, &colleagues, &run).await, 200, "{run}");
     }
 }
