@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Outcome, Writer, csv, docx, epub, html, json, mail, markdown, odf, pdf, pptx, rtf, sheets};
+use crate::{Outcome, Writer, csv, docx, epub, html, json, mail, markdown, ocr, odf, pdf, pptx, rtf, sheets};
 
 pub struct Format {
     /// What people call it. Formats that are kin may share a name.
@@ -38,10 +38,10 @@ pub static FORMATS: &[Format] = &[
     Format {
         name: "PDF",
         mime: "application/pdf",
-        version: 1,
+        version: 2,
         endings: &["pdf"],
         place: "its page",
-        notes: "With what was typed into its forms. Tables are read as lines. There is no OCR: a scanned or locked file is refused, and single pages that cannot be read are named in `warnings`",
+        notes: "Columns in reading order and tables by row, with what was typed into its forms. Scanned pages are read by [OCR](#scans-and-photos). Pages that cannot be read are named in `warnings`",
         read: Read::Binary(pdf::read),
     },
     Format {
@@ -151,6 +151,42 @@ pub static FORMATS: &[Format] = &[
         place: "its attachment, and its place in that",
         notes: "With its sender, recipients and date. Attachments are read, in forwarded mails too, three deep. One that cannot be read is named in `warnings`",
         read: Read::Encoded(mail::read),
+    },
+    Format {
+        name: "PNG",
+        mime: "image/png",
+        version: 1,
+        endings: &["png"],
+        place: "its page",
+        notes: "By [OCR](#scans-and-photos)",
+        read: Read::Binary(ocr::read),
+    },
+    Format {
+        name: "JPEG",
+        mime: "image/jpeg",
+        version: 1,
+        endings: &["jpg", "jpeg"],
+        place: "its page",
+        notes: "As PNG",
+        read: Read::Binary(ocr::read),
+    },
+    Format {
+        name: "TIFF",
+        mime: "image/tiff",
+        version: 1,
+        endings: &["tif", "tiff"],
+        place: "its page",
+        notes: "As PNG, with all its pages",
+        read: Read::Binary(ocr::read),
+    },
+    Format {
+        name: "WebP",
+        mime: "image/webp",
+        version: 1,
+        endings: &["webp"],
+        place: "its page",
+        notes: "As PNG",
+        read: Read::Binary(ocr::read),
     },
     Format {
         name: "HTML",

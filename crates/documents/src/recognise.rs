@@ -5,7 +5,7 @@ use std::io::Cursor;
 use crate::archive::Archive;
 use crate::formats::{Format, PLAIN_TEXT, Read, ending_of, format_names};
 use crate::text::Declared;
-use crate::{LOCKED, Outcome, damaged, odf, pdf};
+use crate::{LOCKED, Outcome, damaged, ocr, odf, pdf};
 
 pub(crate) fn format_of(name: &str, declared: &Declared, bytes: &[u8]) -> Outcome<&'static Format> {
     if let Some(format) = by_signature(bytes)? {
@@ -21,10 +21,14 @@ pub(crate) fn format_of(name: &str, declared: &Declared, bytes: &[u8]) -> Outcom
 }
 
 pub(crate) fn by_signature(bytes: &[u8]) -> Outcome<Option<&'static Format>> {
+    if let Some(mime) = ocr::picture_type(bytes) {
+        return Ok(Format::with_mime(mime));
+    }
     let ending = match bytes {
         _ if pdf::is_pdf(bytes) => "pdf",
         [b'P', b'K', 3, 4, ..] => in_archive(bytes)?,
         [0xd0, 0xcf, 0x11, 0xe0, ..] => in_compound_file(bytes)?,
+
         _ if start_of(bytes).starts_with(b"{\\rtf") => "rtf",
         _ => return Ok(odf::mime_of_flat_file(start_of(bytes)).and_then(|mime| Format::with_mime(&mime))),
     };

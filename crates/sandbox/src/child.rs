@@ -1,13 +1,14 @@
 //! The child's side: answer requests until the parent goes away.
 
 use std::io::{self, BufRead, Read, Write};
-use std::sync::mpsc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use serde_json::Value;
 use synapse_base::json;
+use synapse_documents::ocr;
 
-use crate::{GRACE, Request, documents, python};
+use crate::{GRACE, PAGE_BEGUN, Request, documents, python};
 
 /// Deeply nested code recurses in the parser and the compiler.
 const STACK_BYTES: usize = 256 * 1024 * 1024;
@@ -24,11 +25,16 @@ fn answer_requests() -> io::Result<()> {
             Request::Check { code } => json::to_text(&python::compile(&code).map(|_| Value::Null)),
             Request::Run { code, state } => json::to_text(&python::run(&code, state)),
             Request::RunTool { code, arguments } => json::to_text(&python::run_tool(&code, arguments)),
-            Request::Read { name, bytes, is_text } => {
+            Request::Read { name, bytes, is_text, tesseract } => {
                 let mut file = vec![0; bytes];
                 requests.read_exact(&mut file)?;
-                let _watch = end_unless_dropped(documents::time_for(bytes) + GRACE);
-                json::to_text(&documents::read_here(&name, &file, is_text))
+                let watch = end_unless_dropped(documents::time_for(bytes) + GRACE);
+                let pages = watch.clone();
+                ocr::with(
+                    tesseract,
+                    move || begin_page(&pages),
+                    || json::to_text(&documents::read_here(&name, &file, is_text)),
+                )
             }
         };
         replies.write_all((reply + "\n").as_bytes())?;
@@ -36,13 +42,31 @@ fn answer_requests() -> io::Result<()> {
     Ok(())
 }
 
-/// A parent that was killed cannot stop a parser that never ends.
+/// Asks the parent and the watch for time for a page of OCR.
+fn begin_page(watch: &mpsc::Sender<()>) {
+    if io::stdout().write_all(PAGE_BEGUN.as_bytes()).is_err() || watch.send(()).is_err() {
+        give_up();
+    }
+}
+
+/// A parent that was killed cannot stop a parser that never ends. Each message gives time for a page of OCR.
 fn end_unless_dropped(time: Duration) -> mpsc::Sender<()> {
-    let (watch, dropped) = mpsc::channel();
+    let (watch, messages) = mpsc::channel();
     std::thread::spawn(move || {
-        if dropped.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout) {
-            std::process::exit(1);
+        let mut waited = messages.recv_timeout(time);
+        while waited.is_ok() {
+            waited = messages.recv_timeout(time + documents::OCR_PAGE_TIME);
+        }
+        if waited == Err(RecvTimeoutError::Timeout) {
+            give_up();
         }
     });
     watch
+}
+
+/// Ends this process and its OCR program. The parent gave the two a process group of their own.
+fn give_up() -> ! {
+    #[cfg(unix)]
+    rustix::process::kill_process_group(rustix::process::getpid(), rustix::process::Signal::KILL).ok();
+    std::process::exit(1)
 }

@@ -7,6 +7,7 @@ use synapse_base::limits::{DOCUMENT_BYTES, MIB};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_documents::Reading;
+use synapse_documents::ocr::Tesseract;
 
 use crate::{Fault, Request, Sandbox, allocator};
 
@@ -14,6 +15,9 @@ use crate::{Fault, Request, Sandbox, allocator};
 pub(crate) fn time_for(bytes: usize) -> Duration {
     Duration::from_secs(10 + 10 * (bytes / MIB) as u64).min(Duration::from_secs(120))
 }
+
+/// What each page of OCR adds to that. A page takes a few seconds.
+pub(crate) const OCR_PAGE_TIME: Duration = Duration::from_secs(90);
 
 fn memory_for(bytes: usize) -> usize {
     (256 * MIB + 100 * bytes).min(2_048 * MIB)
@@ -25,11 +29,16 @@ impl Sandbox {
         if bytes.len() > DOCUMENT_BYTES {
             refuse!(LimitExceeded, "{} is past the limit of {} MiB. Split it.", quote(name), DOCUMENT_BYTES / MIB);
         }
-        let (request, time) = (Request::Read { name: name.into(), bytes: bytes.len(), is_text }, time_for(bytes.len()));
+        // It is looked for each time, so that installing it needs no restart.
+        let request = Request::Read { name: name.into(), bytes: bytes.len(), is_text, tesseract: Tesseract::find() };
+        let time = time_for(bytes.len());
         let reading: Result<Reading, String> = self.readers.ask(&request, bytes, time).await.unwrap_or_else(|fault| {
             Err(match fault {
                 Fault::OutOfTime => {
                     format!("Reading it took over {} s. It may be damaged; save it again, or split it.", time.as_secs())
+                }
+                Fault::PageOutOfTime => {
+                    format!("OCR took over {} s for one page. Save it with smaller pictures.", OCR_PAGE_TIME.as_secs())
                 }
                 Fault::OutOfMemory => {
                     format!("It inflates past the limit of {} MiB of memory. Split it.", memory_for(bytes.len()) / MIB)

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_base::limits::CODE_TIME;
+use synapse_documents::ocr::Tesseract;
 
 pub use allocator::Allocator;
 pub use child::serve_parent;
@@ -45,8 +46,12 @@ enum Request {
         name: String,
         bytes: usize,
         is_text: bool,
+        tesseract: Option<Tesseract>,
     },
 }
+
+/// A reader writes this line before its answer each time that it begins a page of OCR, and is given time for it.
+const PAGE_BEGUN: &str = "\n";
 
 type Reply = Result<Value, CodeError>;
 
@@ -83,7 +88,7 @@ impl Sandbox {
     async fn ask_python(&self, request: &Request) -> Reply {
         self.python.ask(request, &[], CODE_TIME + GRACE).await.unwrap_or_else(|fault| {
             Err(match fault {
-                Fault::OutOfTime => CodeError::out_of_time(),
+                Fault::OutOfTime | Fault::PageOutOfTime => CodeError::out_of_time(),
                 Fault::OutOfMemory => CodeError::out_of_memory(),
                 Fault::Stopped(cause) => {
                     CodeError::Failed(format!("The Python process stopped unexpectedly ({cause})."))

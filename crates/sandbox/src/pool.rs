@@ -12,8 +12,10 @@ use synapse_base::limits::MIB;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout_at};
 
-use crate::{CHILD_ARGUMENT, Request};
+use crate::documents::OCR_PAGE_TIME;
+use crate::{CHILD_ARGUMENT, PAGE_BEGUN, Request};
 
 pub(crate) struct Pool {
     program: PathBuf,
@@ -30,6 +32,7 @@ struct Worker {
 /// Why a child gave no answer. It is gone by then.
 pub(crate) enum Fault {
     OutOfTime,
+    PageOutOfTime,
     OutOfMemory,
     Stopped(io::Error),
 }
@@ -71,12 +74,18 @@ impl Pool {
         time: Duration,
     ) -> Result<String, Fault> {
         let mut worker = idle.map_or_else(|| self.start_worker(), Ok)?;
-        let reply = tokio::time::timeout(time, worker.exchange(line, bytes)).await.map_err(|_| Fault::OutOfTime)??;
+        let deadline = Instant::now() + time;
+        let mut reply = timeout_at(deadline, worker.exchange(line, bytes)).await.map_err(|_| Fault::OutOfTime)??;
+        while reply == PAGE_BEGUN {
+            let deadline = Instant::now() + time + OCR_PAGE_TIME;
+            reply = timeout_at(deadline, worker.next_line()).await.map_err(|_| Fault::PageOutOfTime)??;
+        }
         if reply.ends_with('\n') {
             // One that has read a large file would hold on to the memory.
             self.idle.lock().extend((bytes.len() < MIB).then_some(worker));
             return Ok(reply);
         }
+        worker.end_programs();
         match worker.process.wait().await? {
             status if status.code() == Some(monty_types::OOM_EXIT_CODE) => Err(Fault::OutOfMemory),
             status => Err(io::Error::other(status.to_string()).into()),
@@ -100,7 +109,27 @@ impl Worker {
     async fn exchange(&mut self, request: &str, bytes: &[u8]) -> io::Result<String> {
         self.requests.write_all(request.as_bytes()).await?;
         self.requests.write_all(bytes).await?;
+        self.next_line().await
+    }
+
+    async fn next_line(&mut self) -> io::Result<String> {
         let mut line = String::new();
         self.replies.read_line(&mut line).await.map(|_| line)
+    }
+
+    /// Ends the OCR program, which is in the child's process group. Until the child has been waited for, no other
+    /// group can have its id.
+    fn end_programs(&self) {
+        #[cfg(unix)]
+        if let Some(group) = self.process.id().and_then(|id| rustix::process::Pid::from_raw(id.cast_signed())) {
+            // It fails only if they have all ended.
+            rustix::process::kill_process_group(group, rustix::process::Signal::KILL).ok();
+        }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.end_programs();
     }
 }

@@ -15,9 +15,11 @@ use synapse_base::Code;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{DOCUMENT_BYTES, MIB};
 use synapse_base::token::sha256_hex;
+use synapse_documents::ocr::ONLY_A_PICTURE;
 
 use super::documents_of;
 use super::files::Files;
+use super::skipped::{Reason, Skipped};
 use crate::cli::AddFiles;
 use crate::client::{Client, is_refusal};
 use crate::commands::{items, print_line, printable, text};
@@ -60,6 +62,7 @@ pub(super) async fn add(
     let (mut added, mut replaced, mut unchanged, mut failed) = (0, 0, 0, files.faults.len());
     let send = async |(name, path): (&String, &std::path::PathBuf)| (name.clone(), upload.send(name, path).await);
     let mut outcomes = stream::iter(&files.by_name).map(send).buffered(FILES_AT_ONCE);
+    let mut pictures = Skipped::default();
     while let Some((name, outcome)) = outcomes.next().await {
         let is_known = upload.known.contains_key(&name);
         match outcome? {
@@ -68,6 +71,14 @@ pub(super) async fn add(
                 *(if is_known { &mut replaced } else { &mut added }) += 1;
                 items(&warnings)
                     .for_each(|warning| bar.suspend(|| report(&format!("Warning for {name}: {}", text(warning)))));
+            }
+            // A folder's logos and photos are no failure.
+            Outcome::Failed(ref why)
+                if !is_known
+                    && files.folders.iter().any(|top| name.starts_with(top))
+                    && let Some((_, advice)) = why.split_once(ONLY_A_PICTURE) =>
+            {
+                pictures.add(name, Reason::Picture(advice.trim().into()));
             }
             Outcome::Failed(why) => {
                 failed += 1;
@@ -79,6 +90,7 @@ pub(super) async fn add(
         bar.inc(1);
     }
     bar.finish_and_clear();
+    pictures.report().iter().for_each(|line| report(line));
     let removed = upload.remove_absent(&files, prune).await?;
     if !no_wait {
         upload.wait_for_indexing().await?;

@@ -45,6 +45,8 @@ pub(super) enum Reason {
     Dependency,
     Hidden,
     Link,
+    /// The server read no text in it. With what it says to do about that.
+    Picture(String),
 }
 
 pub(super) fn reason_to_skip(entry: &DirEntry) -> Option<Reason> {
@@ -125,11 +127,14 @@ impl Skipped {
                 Reason::OtherKind(ending) => format!("of the kind .{ending}, which is not read"),
                 Reason::Secret => "that may hold secrets".into(),
                 Reason::Dependency => "that a tool installed or built".into(),
+                Reason::Picture(_) => "with only a picture".into(),
                 Reason::Hidden => "hidden".into(),
                 Reason::Link => "linked from elsewhere".into(),
             };
             let more = if names.len() > EXAMPLES { ", …" } else { "" };
-            format!("Skipped {} {kind}: {}{more}", names.len(), names[..names.len().min(EXAMPLES)].join(", "))
+            let line =
+                format!("Skipped {} {kind}: {}{more}", names.len(), names[..names.len().min(EXAMPLES)].join(", "));
+            if let Reason::Picture(advice) = reason { format!("{line}. {advice}") } else { line }
         };
         by_reason.into_iter().map(line).collect()
     }

@@ -5,6 +5,7 @@ mod citations;
 pub mod files;
 mod folders;
 mod indexing;
+mod pdfs;
 mod reading;
 mod search;
 mod steps;

@@ -1,21 +1,53 @@
 //! PDFs, page by page, so that one bad page costs only itself.
+//!
+//! `hayro` parses the file and says where each glyph is drawn. From there on the work is ours: [`words`] joins the
+//! glyphs, and [`crate::layout`] finds the columns, paragraphs and tables.
 
-mod lines;
+mod annotations;
+mod marks;
+mod picture;
+mod rubbish;
+mod strings;
+#[cfg(test)]
+mod tests;
+mod unnamed;
+mod words;
 
+use std::collections::BTreeMap;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pdf_extract::{Dictionary, Document, ObjectId, decode_text_string, output_doc_page};
-use synapse_base::words::shorten;
-use unicode_normalization::UnicodeNormalization;
+use flate2::bufread::ZlibDecoder;
+use hayro_interpret::InterpreterCache;
+use hayro_interpret::hayro_syntax::object::{Array, Stream};
+use hayro_interpret::hayro_syntax::page::Page;
+use hayro_interpret::hayro_syntax::{DecryptionError, Filter, LoadPdfError, Pdf};
 
-use self::lines::Lines;
-use crate::writer::one_line;
+use self::marks::Marks;
+use self::rubbish::Legibility;
+use self::unnamed::Ligatures;
+use crate::layout::{self, Block};
+use crate::ocr::{self, list_pages};
 use crate::{Outcome, Writer};
 
-/// A page with a picture this large and so few letters is a scan, with a stamp or a page number on it.
-const SCAN_PIXELS: i64 = 100_000;
+/// A page with a picture and so few letters is a scan, with a stamp or a page number on it.
 const STAMP_LETTERS: usize = 40;
-const LOCKED: &str = "It is locked with a password. Save a copy without one.";
+/// If the picture fills the page, there may also be a line from a fax machine or a signing service.
+const MARGIN_LETTERS: usize = 200;
+/// A smaller picture cannot hold a line of writing.
+const FEWEST_PIXELS: f64 = 5_000.0;
+/// With so many curves and hardly any letters, the text was probably turned into outlines.
+const OUTLINED_CURVES: usize = 200;
+
+/// Why a page's text is missing, in whole or in part.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Flaw {
+    Damaged,
+    Rubbish,
+    PartlyRubbish,
+    Scanned,
+    Blank,
+}
 
 /// Some programs write a byte order mark or empty lines first.
 pub(crate) fn is_pdf(bytes: &[u8]) -> bool {
@@ -23,91 +55,176 @@ pub(crate) fn is_pdf(bytes: &[u8]) -> bool {
 }
 
 pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
-    let damaged = |why: &str| format!("It is damaged or cut short ({}). Download or save it again.", shorten(why, 200));
-    let document = Document::load_mem(bytes).map_err(|why| match why {
-        pdf_extract::Error::Decryption(_) | pdf_extract::Error::InvalidPassword => LOCKED.into(),
-        other => damaged(&other.to_string()),
-    })?;
-    // One that opens with no password has been opened by now.
-    if document.is_encrypted() {
-        return Err(LOCKED.into());
+    let document = open(bytes)?;
+    writer.title(&strings::decode(document.metadata().title.as_deref().unwrap_or_default()));
+    let mut reader = Reader::default();
+    let mut pages = Vec::new();
+    let mut flawed: BTreeMap<Flaw, Vec<u32>> = BTreeMap::new();
+    for (number, page) in (1..).zip(document.pages().iter()) {
+        let read = catch_unwind(AssertUnwindSafe(|| reader.read_page(number, page)));
+        let (blocks, flaw) = read.unwrap_or((Vec::new(), Some(Flaw::Damaged)));
+        if let Some(flaw) = flaw {
+            flawed.entry(flaw).or_default().push(number);
+        }
+        pages.push(layout::Page { number, blocks });
     }
-    let title = || {
-        decode_text_string(
-            document.dereference(document.trailer.get(b"Info").ok()?).ok()?.1.as_dict().ok()?.get(b"Title").ok()?,
-        )
-        .ok()
-    };
-    writer.title(&title().unwrap_or_default());
-    let (pages, mut broken, mut blank) = (document.get_pages(), Vec::new(), Vec::new());
-    for (&page, &id) in &pages {
-        let mut lines = Lines::default();
-        if !matches!(catch_unwind(AssertUnwindSafe(|| output_doc_page(&document, &mut lines, page))), Ok(Ok(()))) {
-            broken.push(page);
-            continue;
-        }
-        let text = lines.text.replace("-\n\n", "-\n") + &filled_in(&document, id);
-        let letters = text.chars().filter(|c| c.is_alphanumeric()).count();
-        let has_a_picture = || {
-            document
-                .get_page_images(id)
-                .is_ok_and(|all| all.iter().any(|one| one.width.saturating_mul(one.height) > SCAN_PIXELS))
-        };
-        if letters == 0 || (letters < STAMP_LETTERS && has_a_picture()) {
-            blank.push(page);
-        }
-        writer.page(page)?;
-        text.split("\n\n").try_for_each(|lines| writer.paragraph(&unwrapped(lines)))?;
+    // A stamp on each page of a scan is not what the document says.
+    let unread = flawed.iter().filter(|(flaw, _)| **flaw != Flaw::PartlyRubbish).map(|(_, pages)| pages.len());
+    let has_only_stamps = pages.iter().all(|page| count_letters(&page.blocks) < STAMP_LETTERS);
+    if unread.sum::<usize>() == pages.len() && has_only_stamps {
+        return Err(refusal(flawed.keys().next().copied(), &reader.recognition));
     }
-    match (pages.len() - broken.len() - blank.len(), blank.len()) {
-        (0, 0) => {
-            return Err(
-                "No page can be read: it is damaged, or uses fonts that it does not embed. Print it to a new PDF."
-                    .into(),
-            );
-        }
-        (0, _) => {
-            return Err("It has no text, so it is probably scanned. Run it through OCR, and add that copy.".into());
-        }
-        _ => {}
+    for (flaw, pages) in &flawed {
+        writer.warn(warning(*flaw, pages, &reader.recognition));
     }
-    for (pages, why) in [(broken, "could not be read"), (blank, "have little or no text, and may be scanned")] {
-        let numbers: Vec<_> = pages.iter().map(u32::to_string).collect();
-        if !numbers.is_empty() {
-            writer.warn(format!("These pages {why}: {}.", shorten(&numbers.join(", "), 200)));
-        }
-    }
-    Ok(())
+    reader.recognition.warn(writer);
+    layout::write(&pages, writer)
 }
 
-/// What was typed into a form is not among the page's own text.
-fn filled_in(document: &Document, page: ObjectId) -> String {
-    let line = |widget: &Dictionary| {
-        let field = if widget.has(b"V") { widget } else { document.get_dict_in_dict(widget, b"Parent").ok()? };
-        let text = |key: &[u8]| {
-            let value = field.get_deref(key, document).ok()?;
-            decode_text_string(value)
-                .ok()
-                .or_else(|| value.as_name().ok().map(|name| String::from_utf8_lossy(name).into()))
-        };
-        Some(format!("\n{}: {}", text(b"TU").or_else(|| text(b"T"))?, text(b"V").filter(|value| !value.is_empty())?))
-    };
-    document.get_page_annotations(page).unwrap_or_default().into_iter().filter_map(line).collect()
+fn open(bytes: &[u8]) -> Outcome<Pdf> {
+    const DAMAGED: &str = "It is damaged or cut short. Download or save it again.";
+    // The library would read the start of half a file, and nobody would know that the rest is missing.
+    let last = |mark: &[u8]| bytes.windows(mark.len()).rposition(|window| window == mark);
+    if last(b"endobj") > last(b"%%EOF") && last(b"endobj") > last(b"startxref") {
+        return Err(DAMAGED.into());
+    }
+    match Pdf::new(bytes.to_vec()) {
+        Ok(document) if !document.pages().is_empty() => Ok(document),
+        Err(LoadPdfError::Decryption(DecryptionError::PasswordProtected)) => {
+            Err("It is locked with a password. Save a copy without one.".into())
+        }
+        Err(LoadPdfError::Decryption(_)) => {
+            Err("It is locked with a password or a certificate, in a way that is not read. Save a copy without one."
+                .into())
+        }
+        _ => Err(DAMAGED.into()),
+    }
 }
 
-/// Joins the words that a line's end broke, and spells out ligatures.
-fn unwrapped(lines: &str) -> String {
-    let mut text = String::new();
-    for line in lines.lines().map(one_line).filter(|line| !line.is_empty()) {
-        let ends_in_half_a_word = text.strip_suffix('-').is_some_and(|start| start.ends_with(char::is_lowercase));
-        if ends_in_half_a_word && line.starts_with(char::is_lowercase) {
-            text.pop();
-        } else if !text.is_empty() {
-            text.push('\n');
+/// What one page of a document leaves for the next.
+#[derive(Default)]
+struct Reader<'a> {
+    cache: InterpreterCache<'a>,
+    ligatures: Ligatures,
+    recognition: ocr::Job,
+}
+
+impl<'a> Reader<'a> {
+    fn read_page(&mut self, number: u32, page: &Page<'a>) -> (Vec<Block>, Option<Flaw>) {
+        let (mut blocks, mut flaw) = self.read_own_text(page);
+        if flaw.is_some_and(|flaw| is_worth_ocr(flaw, &blocks)) {
+            let is_scanned = flaw == Some(Flaw::Scanned);
+            // The text on a scan has been read, so OCR sees only the rest.
+            match self.recognition.read_page(number, || picture::draw(page, &self.cache, !is_scanned)) {
+                Some(found) if is_scanned => {
+                    blocks.extend(found);
+                    flaw = flaw.filter(|_| blocks.is_empty());
+                }
+                // It may see less than the fonts gave, for example in a script that it has no model for.
+                Some(found) if count_letters(&found) > count_letters(&blocks) => (blocks, flaw) = (found, None),
+                _ => {}
+            }
         }
-        for c in line.chars() {
-            if ('\u{fb00}'..='\u{fb06}').contains(&c) { text.extend(c.nfkc()) } else { text.push(c) }
+        let notes = annotations::lines(page);
+        if !notes.is_empty() {
+            blocks.push(Block::Paragraph(notes.join("\n")));
+            flaw = flaw.filter(|flaw| *flaw != Flaw::Blank);
+        }
+        (blocks, flaw)
+    }
+
+    fn read_own_text(&mut self, page: &Page<'a>) -> (Vec<Block>, Option<Flaw>) {
+        let mut marks = Marks::of(page, &self.cache);
+        unnamed::name_glyphs(&mut marks, &mut self.ligatures);
+        let mut blocks = words::read(&mut marks);
+        let legibility = rubbish::judge(&blocks);
+        if legibility == Legibility::Rubbish {
+            return (Vec::new(), Some(Flaw::Rubbish));
+        }
+        blocks.iter_mut().for_each(Block::remove_unknown_signs);
+        let letters = count_letters(&blocks);
+        let flaw = match letters {
+            _ if has_lost_contents(page) || (!marks.glyphs.is_empty() && has_no_fonts(page)) => Some(Flaw::Damaged),
+            _ if is_scanned(&marks, letters) => Some(Flaw::Scanned),
+            _ if legibility == Legibility::Partial || marks.lacks_a_font => Some(Flaw::PartlyRubbish),
+            0 => Some(Flaw::Blank),
+            _ => None,
+        };
+        (blocks, flaw)
+    }
+}
+
+fn is_scanned(marks: &Marks, letters: usize) -> bool {
+    let has_had_ocr = marks.has_invisible_text && letters > 0;
+    let may_show_text = marks.picture_pixels > FEWEST_PIXELS && !has_had_ocr;
+    let share = if may_show_text { marks.picture_area / marks.page.area() } else { 0.0 };
+    (letters < MARGIN_LETTERS && share > 0.7)
+        || (letters < STAMP_LETTERS && (share > 0.15 || marks.curves > OUTLINED_CURVES))
+        || (letters == 0 && share > 0.0)
+}
+
+fn is_worth_ocr(flaw: Flaw, blocks: &[Block]) -> bool {
+    match flaw {
+        Flaw::Scanned | Flaw::Rubbish => true,
+        Flaw::Damaged | Flaw::Blank => false,
+        // OCR makes mistakes of its own, so it does not replace a page that lacks only a few letters.
+        Flaw::PartlyRubbish => {
+            let lost: usize = blocks.iter().flat_map(Block::texts).map(|text| text.matches('\u{fffd}').count()).sum();
+            lost * 20 >= count_letters(blocks)
         }
     }
-    text
+}
+
+/// The library passes over a part of a page that is missing, and unpacks a damaged one as far as it can, in silence.
+fn has_lost_contents(page: &Page<'_>) -> bool {
+    match page.raw().get::<Array<'_>>("Contents") {
+        Some(parts) => parts.filter_iter().filter(is_sound).count() < parts.raw_iter().count(),
+        None => page.raw().contains_key("Contents") && !page.raw().get("Contents").as_ref().is_some_and(is_sound),
+    }
+}
+
+/// The library then guesses a font, and drops whatever is not ASCII. Forms and annotations have fonts of their own.
+fn has_no_fonts(page: &Page<'_>) -> bool {
+    page.resources().fonts.is_empty() && page.resources().x_objects.is_empty() && !page.raw().contains_key("Annots")
+}
+
+fn is_sound(stream: &Stream<'_>) -> bool {
+    if stream.filters().as_slice() != [Filter::FlateDecode] {
+        return stream.decoded_data().is_ok();
+    }
+    // Some programs leave out the checksum at the end, which loses nothing.
+    let unpacked = io::copy(&mut ZlibDecoder::new(&*stream.raw_data()), &mut io::sink());
+    unpacked.err().is_none_or(|error| error.kind() == io::ErrorKind::UnexpectedEof)
+}
+
+fn count_letters(blocks: &[Block]) -> usize {
+    blocks.iter().flat_map(Block::texts).flat_map(str::chars).filter(|c| c.is_alphanumeric()).count()
+}
+
+fn refusal(worst: Option<Flaw>, recognition: &ocr::Job) -> String {
+    match worst {
+        Some(Flaw::Rubbish) => {
+            format!("Its fonts do not say which letters they show, so its text is rubbish. {}", recognition.advice())
+        }
+        Some(Flaw::Scanned) => format!("It has no text, so it is probably scanned. {}", recognition.advice()),
+        Some(Flaw::Blank) => "It has no text and no scanned pages. Check that it is the right file.".into(),
+        _ => "No page can be read: it is damaged. Download it again, or print it to a new PDF.".into(),
+    }
+}
+
+fn warning(flaw: Flaw, pages: &[u32], recognition: &ocr::Job) -> String {
+    let (pages, advice) = (list_pages(pages), recognition.advice());
+    match flaw {
+        Flaw::Damaged => format!("These pages are damaged, and could not be read in full: {pages}."),
+        Flaw::Rubbish => {
+            format!("These pages were left out, as their fonts do not say which letters they show: {pages}. {advice}")
+        }
+        Flaw::PartlyRubbish => {
+            format!(
+                "These pages lack some words, as a font does not say which letters it shows: {pages}. Export the PDF again from its source."
+            )
+        }
+        Flaw::Scanned => format!("These pages have little or no text, and may be scanned: {pages}. {advice}"),
+        Flaw::Blank => format!("These pages have no text. They are blank, or may be scanned: {pages}."),
+    }
 }

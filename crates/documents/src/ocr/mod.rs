@@ -1,0 +1,177 @@
+//! Reads scans and photos with Tesseract, where it is installed.
+
+mod tesseract;
+
+mod tsv;
+
+use std::cell::RefCell;
+use std::time::{Duration, Instant};
+
+use synapse_base::words::shorten;
+
+pub use self::tesseract::Tesseract;
+use self::tsv::Sheet;
+use crate::layout::{self, Block};
+use crate::{Outcome, Writer};
+
+/// No page of a file is begun later than this after the first. The pages that are left are named in a warning.
+const FILE_TIME: Duration = Duration::from_secs(15 * 60);
+
+/// How the refusal of a sound picture starts, if it has no writing or there is no OCR. Folders have many of these.
+pub const ONLY_A_PICTURE: &str = "It is a picture.";
+
+thread_local! {
+    static ENGINE: RefCell<Option<Engine>> = const { RefCell::new(None) };
+}
+
+struct Engine {
+    tesseract: Tesseract,
+    before_page: Box<dyn Fn()>,
+    /// When the first page was begun. A mail's attachments share the time.
+    began: Option<Instant>,
+}
+
+/// Lets the readers that `read` calls use `tesseract`. Elsewhere there is no OCR. `before_page` is called as each page
+/// is begun, so that whoever limits the reader's time can allow for it.
+pub fn with<T>(tesseract: Option<Tesseract>, before_page: impl Fn() + 'static, read: impl FnOnce() -> T) -> T {
+    ENGINE.set(tesseract.map(|tesseract| Engine { tesseract, before_page: Box::new(before_page), began: None }));
+    let reading = read();
+    ENGINE.set(None);
+    reading
+}
+
+impl Engine {
+    /// Says whether there is time for another page.
+    fn begin_page(&mut self) -> bool {
+        let has_time = self.began.get_or_insert_with(Instant::now).elapsed() < FILE_TIME;
+        if has_time {
+            (self.before_page)();
+        }
+        has_time
+    }
+}
+
+/// Why OCR did not give a page's text.
+enum Obstacle {
+    NotInstalled,
+    OutOfTime,
+    Failed(String),
+}
+
+/// The OCR of one document.
+#[derive(Default)]
+pub(crate) struct Job {
+    obstacle: Option<Obstacle>,
+
+    /// The pages that were taken in although parts of them were hard to read.
+    doubtful: Vec<u32>,
+}
+
+impl Job {
+    /// `None` if the page could not be read, and no blocks if it has no writing. `draw` is called only if needed.
+    pub(crate) fn read_page(&mut self, number: u32, draw: impl FnOnce() -> Vec<u8>) -> Option<Vec<Block>> {
+        let sheet = self.recognise(draw).pop()?;
+        self.accept(number, sheet)
+    }
+
+    /// A sheet for each page of the picture, as far as they could be read.
+    fn recognise(&mut self, picture: impl FnOnce() -> Vec<u8>) -> Vec<Sheet> {
+        let mut sheets = Vec::new();
+        let outcome = ENGINE.with_borrow_mut(|engine| {
+            let engine = engine.as_mut().ok_or(Obstacle::NotInstalled)?;
+            if !engine.begin_page() {
+                return Err(Obstacle::OutOfTime);
+            }
+            let tesseract = engine.tesseract.clone();
+            tesseract.run(&picture(), |line| {
+                let is_new_page = tsv::add_line(line, &mut sheets);
+                !is_new_page || engine.begin_page()
+            })
+        });
+        if let Err(obstacle) = outcome {
+            self.obstacle = Some(obstacle);
+        }
+        sheets
+    }
+
+    fn accept(&mut self, number: u32, sheet: Sheet) -> Option<Vec<Block>> {
+        if sheet.is_rubbish() {
+            return None;
+        }
+        if sheet.is_doubtful() {
+            self.doubtful.push(number);
+        }
+        Some(sheet.into_blocks())
+    }
+
+    /// What to do about the pages that were not read.
+    pub(crate) fn advice(&self) -> String {
+        match &self.obstacle {
+            Some(Obstacle::NotInstalled) => "OCR needs the program `tesseract` on the server's PATH. Install it (`apt install tesseract-ocr` or `brew install tesseract`), and add the file again. If it was taken in, delete that document first.".into(),
+            Some(Obstacle::OutOfTime) => {
+                format!("OCR stops after {} minutes for one file. Split it.", FILE_TIME.as_secs() / 60)
+            }
+            Some(Obstacle::Failed(why)) => format!("OCR failed: {}", shorten(why, 300)),
+            None => format!("OCR found nothing that it could read. {CLEARER}"),
+        }
+    }
+
+    pub(crate) fn warn(&self, writer: &mut Writer) {
+        if !self.doubtful.is_empty() {
+            let pages = list_pages(&self.doubtful);
+            writer
+                .warn(format!("OCR was unsure of many words on these pages, so they may be wrong: {pages}. {CLEARER}"));
+        }
+    }
+}
+
+const CLEARER: &str = "If there is writing, scan it more sharply, or install Tesseract's model for its language (such as `tesseract-ocr-deu`).";
+
+/// The media type of a picture that Tesseract takes. It would take anything else for a list of files to open, so
+/// nothing else may reach it.
+pub(crate) fn picture_type(bytes: &[u8]) -> Option<&'static str> {
+    match bytes.get(..12)? {
+        [0x89, b'P', b'N', b'G', b'\r', b'\n', 0x1a, b'\n', ..] => Some("image/png"),
+        [0xff, 0xd8, 0xff, ..] => Some("image/jpeg"),
+        [b'I', b'I', 42, 0, ..] | [b'M', b'M', 0, 42, ..] => Some("image/tiff"),
+        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P'] => Some("image/webp"),
+        _ => None,
+    }
+}
+
+/// Reads a scan or a photo. A TIFF may have many pages.
+pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
+    if picture_type(bytes).is_none() {
+        return Err("It is no PNG, JPEG, TIFF or WebP picture. It may be a failed download.".into());
+    }
+    let mut job = Job::default();
+    let mut pages = Vec::new();
+    let mut unread = Vec::new();
+    for (number, sheet) in (1..).zip(job.recognise(|| bytes.to_vec())) {
+        match job.accept(number, sheet).filter(|blocks| !blocks.is_empty()) {
+            Some(blocks) => pages.push(layout::Page { number, blocks }),
+            None => unread.push(number),
+        }
+    }
+    let Some(last) = pages.last().map(|page| page.number) else {
+        let is_faulty = matches!(job.obstacle, Some(Obstacle::Failed(_) | Obstacle::OutOfTime));
+        return Err(if is_faulty { job.advice() } else { format!("{ONLY_A_PICTURE} {}", job.advice()) });
+    };
+    if job.obstacle.is_some() {
+        writer.warn(format!("Any pages after page {last} were not read. {}", job.advice()));
+    }
+    if !unread.is_empty() {
+        writer.warn(format!("OCR found nothing that it could read on these pages: {}. {CLEARER}", list_pages(&unread)));
+    }
+    job.warn(writer);
+    layout::write(&pages, writer)
+}
+
+/// Such as `2, 5-9`.
+pub(crate) fn list_pages(pages: &[u32]) -> String {
+    let stretch = |pages: &[u32]| match pages {
+        [first, _, .., last] => format!("{first}-{last}"),
+        _ => pages.iter().map(u32::to_string).collect::<Vec<_>>().join(", "),
+    };
+    shorten(&pages.chunk_by(|a, b| a + 1 == *b).map(stretch).collect::<Vec<_>>().join(", "), 400)
+}
