@@ -2,6 +2,7 @@
 
 mod bodies;
 mod credentials;
+pub mod numbers;
 pub mod site;
 
 use axum::Json;

@@ -1,5 +1,8 @@
 //! A secret address that starts one workflow, and can do nothing else.
 
+use std::borrow::Cow;
+
+use serde_json::Value;
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, workspaces};
 use synapse_base::json::{self, Object};
@@ -65,6 +68,13 @@ impl Engine {
         let workspace = workspaces::get(&self.store, &hook.workspace).await?;
         let workflow = workflows::get(&self.store, &workspace.id, &hook.workflow_id).await?;
         let plan = self.plan(&workspace.id, &workflow.id, workflow.version).await?;
+        // Python may read the message as JSON again, and cannot take half a character.
+        let body = match json::without_half_characters(body.as_bytes()) {
+            Cow::Owned(mended) if json::parse::<Value>(&mended).is_ok() => {
+                String::from_utf8_lossy(&mended).into_owned()
+            }
+            _ => body,
+        };
         let mut sent: Object = json::parse(&body).unwrap_or_default();
         let inputs: Object = plan.inputs().filter_map(|(key, _)| sent.remove_entry(key)).collect();
         if inputs.values().any(|value| json::deeper_than(value, JSON_DEPTH)) {

@@ -179,7 +179,7 @@ fn with_broken_arguments(body: &Value) -> Option<Reply> {
     let call = |call: &Value| {
         let text = call["function"]["arguments"].as_str()?;
         let arguments =
-            if text.trim().is_empty() { json!({}) } else { serde_json::from_str(text).unwrap_or(text.into()) };
+            if text.trim().is_empty() { json!({}) } else { synapse_base::json::parse(text).unwrap_or(text.into()) };
         Some(ToolUse { id: call["id"].as_str()?.into(), name: call["function"]["name"].as_str()?.into(), arguments })
     };
     let calls = message["tool_calls"].as_array()?.iter().map(call).collect::<Option<_>>()?;

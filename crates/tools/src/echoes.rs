@@ -132,17 +132,14 @@ impl Echoes {
     }
 }
 
-/// Each secret as it is and as a URL or JSON spells it, with the mark that replaces it.
+/// Each secret as it is and as a URL, JSON, HTML or base64 spells it, with the mark that replaces it.
 struct Spellings(Vec<(String, String)>);
 
 impl Spellings {
     fn of<'s>(secrets: impl IntoIterator<Item = &'s (String, String)>) -> Self {
         let mut spellings = Vec::new();
         for (name, value) in secrets {
-            let (in_url, in_json) = (encoded(value), json::to_text(value));
-            let in_json = &in_json[1..in_json.len() - 1];
-            let all = [value.clone(), in_url.replace("%20", "+"), in_url, in_json.replace('/', "\\/"), in_json.into()];
-            spellings.extend(all.map(|spelling| (spelling, format!("[{name}]"))));
+            spellings.extend(spellings_of(value).into_iter().map(|spelling| (spelling, format!("[{name}]"))));
         }
         // One value may hold another.
         spellings.sort_by(|(a, _), (b, _)| b.len().cmp(&a.len()).then(a.cmp(b)));
@@ -173,4 +170,20 @@ impl Spellings {
             Value::Null | Value::Bool(_) => {}
         }
     }
+}
+
+fn spellings_of(secret: &str) -> Vec<String> {
+    let in_url = encoded(secret);
+    let in_json = json::to_text(secret);
+    let in_json = &in_json[1..in_json.len() - 1];
+    let in_html = secret.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;");
+    vec![
+        secret.into(),
+        in_url.replace("%20", "+"),
+        in_url,
+        in_json.replace('/', "\\/"),
+        in_json.into(),
+        in_html,
+        STANDARD.encode(secret),
+    ]
 }

@@ -5,10 +5,11 @@ use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use super::result_of;
-use super::stand_in::{App, answer_to};
+use super::stand_in::{App, PROGRAM, answer_to};
 use crate::agents::Office;
 use crate::support::{Server, assert_says};
 use crate::tools::call;
+use crate::tools::numbers::{RECORD, record};
 use crate::tools::site::{Received, call_once, json_reply, run_steps, server_for_sites};
 
 /// Answers with the `status`, the `error` or the `result` that the call's arguments name.
@@ -102,4 +103,33 @@ async fn text_and_structure_both_reach_the_model_and_a_repeat_does_not() {
     let say = json!({"id": "say", "type": "print", "print_content": "{{ state.crm__act.count }} found", "output_key": "said"});
     let run = run_steps(&office.mcp, json!([call("crm__act", json!({"result": both}), Some("say")), say])).await;
     assert_eq!(run["response"], "2 found");
+}
+
+#[tokio::test]
+async fn long_numbers_and_half_an_emoji_come_through_every_transport() {
+    let result = format!(
+        r#"{{"content": [{{"type": "text", "text": "Hi \ud83d", "annotations": {{"priority": 0.50}}}}], "structuredContent": {RECORD}}}"#
+    );
+    let member = format!(r#""result": {result}"#);
+    let app = App::answering(move |request, call| {
+        let answer = answer_to(call, &member);
+        if !request.path.ends_with("events") {
+            return json_reply(answer);
+        }
+        let progress = r#"{"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": 1, "progress": 0.50}}"#;
+        ([("content-type", "text/event-stream")], format!("data: {progress}\n\ndata: {answer}\n\n")).into_response()
+    });
+    let (app, server) = (app.await, server_for_sites().await);
+    let mut expected = record();
+    expected["_text"] = "Hi \u{fffd}".into();
+    for settings in [
+        json!({"name": "crm", "url": app.url()}),
+        json!({"name": "crm", "url": format!("{}/events", app.url())}),
+        json!({"name": "crm", "command": "/bin/sh", "args": ["-c", PROGRAM], "env": {"RESULT": result}}),
+    ] {
+        assert_eq!(server.operation(&server.key, "add_app", settings.clone()).await.0, 200);
+        let run = call_once(&server.mcp().await, "crm__act", record()).await;
+        assert_eq!(run["steps"][0]["output"], expected, "{settings}: {run}");
+    }
+    assert_says(&app.calls()[0].body, RECORD);
 }

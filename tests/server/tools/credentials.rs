@@ -2,6 +2,8 @@
 
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use super::site::{Received, Site, call_once, run_steps, server_for_sites, store_as_released};
@@ -36,8 +38,7 @@ fn typed_tool(site: &Site) -> Value {
 fn echo(request: &Received) -> axum::response::Response {
     let status = if request.path.ends_with("400") { StatusCode::BAD_REQUEST } else { StatusCode::OK };
     let token = request.headers["authorization"].to_str().unwrap().trim_start_matches("Bearer ");
-    let reply =
-        json!({"url": request.path, "headers": format!("{:?}", request.headers), "token": token, "due": "2024-06-28"});
+    let reply = json!({"url": request.path, "headers": format!("{:?}", request.headers), "token": token, "coded": STANDARD.encode(token), "due": "2024-06-28"});
     (status, axum::Json(reply)).into_response()
 }
 
@@ -75,6 +76,7 @@ async fn a_typed_token_is_stored_encrypted_and_hidden_where_a_reply_echoes_it() 
     let run = call_once(&mcp, "send", json!({"user": "ann", "status": 200})).await;
     assert_eq!(site.only_request().headers["cookie"], "session=s3cr3t-cookie; user=ann");
     assert_holds_none(&run);
+    assert_eq!(run["steps"][0]["output"]["coded"], "[Authorization]");
     assert_eq!(run["steps"][0]["output"]["due"], "2024-06-28", "data that equals a harmless header stays");
     let refused = call_once(&mcp, "send", json!({"user": "ann", "status": 400})).await;
     assert_says(&refused["error"]["message"], "400 Bad Request");
