@@ -8,7 +8,11 @@ use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_engine::runs::{Answerer, OpenQuestion, RunHead, RunView};
 use synapse_workflow::format::form::Field;
-use synapse_workflow::machine::{Citations, Failure, QuestionKind, Record, Status, Usage};
+use synapse_workflow::machine::{Citations, Failure, QuestionKind, Record, Status, UnconfirmedCall, Usage};
+
+const ABOUT_UNCONFIRMED_CALLS: &str = "\
+Each of unconfirmed_calls may have been sent. Show them to your user, who should look in the other system. retry_run asks \
+a person before it sends one again; a new run does not.";
 
 #[derive(Serialize, JsonSchema)]
 pub(crate) struct RunSummary {
@@ -60,6 +64,10 @@ pub(crate) struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Object>")]
     pub(super) error: Option<Value>,
+    /// The writes of a stopped run that may have been sent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schemars(skip)]
+    unconfirmed_calls: Vec<UnconfirmedCall>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -80,8 +88,13 @@ impl From<RunView> for RunResult {
     fn from(RunView { head, summary, questions, queue_position }: RunView) -> Self {
         let questions: Vec<QuestionResult> = questions.into_iter().map(Into::into).collect();
         let is_chat = head.session_id.is_some();
+        let next = match summary.unconfirmed_calls.is_empty() {
+            true => next_move(head.status.0, &questions, summary.wakes_at),
+            false => Some(ABOUT_UNCONFIRMED_CALLS.into()),
+        };
         Self {
-            next: next_move(head.status.0, &questions, summary.wakes_at),
+            next,
+            unconfirmed_calls: summary.unconfirmed_calls,
             wakes_at: summary.wakes_at.map(|time| time.to_string()),
             summary: head.into(),
             queue_position,
@@ -172,7 +185,7 @@ pub(crate) struct QuestionResult {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
     other_approver: bool,
-    /// It is a call that an agent wants to make.
+    /// It is one call to a tool, which waits for a yes.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[schemars(skip)]
     held: bool,
@@ -218,6 +231,10 @@ impl StepResult {
         call.as_object().into_iter().flatten().for_each(|(name, value)| step[name] = value.clone());
         step["number"] = number.into();
         step["status"] = if record.error.is_some() { "failed" } else { "completed" }.into();
+        if let Some(call) = record.unconfirmed {
+            step["status"] = "unconfirmed".into();
+            step["arguments"] = call.arguments;
+        }
         step["started_at"] = record.started_at.to_string().into();
         step["ended_at"] = record.ended_at.to_string().into();
         step["duration_seconds"] = ((record.ended_at.0 - record.started_at.0) as f64 / 1000.0).into();
