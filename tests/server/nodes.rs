@@ -74,7 +74,12 @@ async fn a_question_is_answered_on_one_node_while_another_has_the_run_in_its_cac
     provider.next().await.say("a");
     let last = provider.next().await;
     for node in [&there, &here] {
-        node.call("answer_run", json!({"run_id": run["run_id"], "answer": "yes", "wait_seconds": 0})).await;
+        let open = node.call("get_run", json!({"run_id": run["run_id"]})).await["questions"][0]["id"].take();
+        node.call(
+            "answer_run",
+            json!({"run_id": run["run_id"], "question_id": open, "answer": "yes", "wait_seconds": 0}),
+        )
+        .await;
     }
     last.say("b");
     assert_eq!(each(&there.settled(&run).await["steps"], "step_id"), ["a", "ask", "again", "b", "both"]);

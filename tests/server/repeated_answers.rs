@@ -78,7 +78,7 @@ async fn another_caller_another_answer_and_a_later_yes_need_no_id() {
 }
 
 #[tokio::test]
-async fn forms_and_model_questions_take_the_same_answer_in_turn_but_an_approval_does_not() {
+async fn forms_and_model_questions_take_the_same_answer_in_turn_but_not_an_approval_s_yes() {
     let server = Server::start().await;
     let mcp = server.mcp().await;
     let form = |id: &str, next: &str| json!({"id": id, "type": "human", "next_step_id": next});
@@ -97,7 +97,7 @@ async fn forms_and_model_questions_take_the_same_answer_in_turn_but_an_approval_
     }
     mcp.refused("answer_run", answer_to(&run, "yes"), "already_answered").await;
     mcp.answer(&mcp.settled(&run).await, json!("yes")).await;
-    mcp.call("answer_model", answer_to(&run, "yes")).await;
+    mcp.refused("answer_model", answer_to(&run, "yes"), "already_answered").await;
 }
 
 #[tokio::test]

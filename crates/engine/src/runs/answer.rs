@@ -84,7 +84,7 @@ impl Engine {
             }
         };
         self.ensure_may_answer(caller, run_id, open).await?;
-        if named.is_none() && by == Answerer::Person {
+        if named.is_none() {
             self.ensure_no_repeat(caller, run_id, open, &answer, "question_id").await?;
         }
         let mut act =
