@@ -311,12 +311,18 @@ pub enum Knowledge {
 pub struct AddFiles {
     /// Its name or id
     pub base: String,
-    #[arg(required = true, value_name = "PATH", help = format!("Files and folders: {}", synapse_documents::format_names()))]
+    #[arg(required = true, value_name = "PATH_OR_URL", help = format!("Files, folders and web addresses: {}", synapse_documents::format_names()))]
     pub paths: Vec<PathBuf>,
     /// A field to filter by, for each of them; may be repeated
     #[arg(long, value_name = "KEY=VALUE", value_parser = key_and_value)]
     pub metadata: Vec<(String, String)>,
-    /// Also delete the documents whose files are no longer in these folders
+    /// Also take in the pages that an address links to, in its folder of the site and below, as robots.txt allows
+    #[arg(long)]
+    pub crawl: bool,
+    /// The most pages that one crawl fetches
+    #[arg(long, default_value_t = 2_000, value_name = "COUNT", requires = "crawl")]
+    pub max_pages: usize,
+    /// Also delete the documents that are no longer in these folders, or on the crawled site
     #[arg(long)]
     pub prune: bool,
     /// Return once all is stored, while the server goes on indexing

@@ -36,11 +36,9 @@ async fn the_tool_list_is_as_recorded() {
             "forget_memories"
         ]
     );
-    assert!(
-        marked("readOnlyHint")
-            .iter()
-            .all(|name| ["list_", "get_", "recall_", "check_", "search_"].iter().any(|verb| name.starts_with(verb)))
-    );
+    assert!(marked("readOnlyHint").iter().all(|name| {
+        ["list_", "get_", "recall_", "check_", "search_", "read_"].iter().any(|verb| name.starts_with(verb))
+    }));
     insta::assert_snapshot!("tools", format!("{tools:#}"));
 }
 

@@ -59,6 +59,7 @@ pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
         .route("/schedules", shows(schedules::list))
         .route("/knowledge", shows(knowledge::list))
         .route("/knowledge/{id}", shows(knowledge::one).post(actions::upload))
+        .route("/knowledge/{id}/document", shows(document::show))
         .route("/memory", shows(memory::people))
         .route("/memory/{id}", shows(memory::one))
         .route("/settings", shows(settings::general))

@@ -34,6 +34,7 @@ use serde::{Deserialize, Serialize};
 
 use formats::Read;
 pub use formats::{FORMATS, Format, Reader, current_reader, format_names, is_document};
+pub use html::{Links, links_in};
 pub use location::Location;
 use text::Declared;
 use writer::Writer;

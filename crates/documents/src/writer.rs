@@ -21,6 +21,8 @@ pub(crate) struct Writer {
     place: Location,
     /// How many mails this document is inside of.
     pub(crate) depth: u8,
+    /// Pages were left out for want of OCR. The document then counts as outdated, so that adding it again reads it anew.
+    pub(crate) lacks_ocr: bool,
     headings: Vec<(u8, String)>,
     /// The text since the last break, and whether it is more than headings.
     section: String,
@@ -177,7 +179,11 @@ impl Writer {
         if self.reading.passages.is_empty() {
             return Err(format!("It holds no text. {}", self.reading.warnings.join(" ")).trim().into());
         }
-        Ok(Reading { mime: format.mime.into(), reader: format.reader(), ..self.reading })
+        let mut reader = format.reader();
+        if self.lacks_ocr {
+            reader.version = 0;
+        }
+        Ok(Reading { mime: format.mime.into(), reader, ..self.reading })
     }
 }
 

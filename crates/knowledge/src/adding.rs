@@ -3,18 +3,20 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use synapse_base::json::Object;
+use serde::Serialize;
+use synapse_base::json::{self, Object};
 use synapse_base::limits::BASE_PASSAGES;
 use synapse_base::token::{new_id, sha256_hex};
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp, refuse};
-use synapse_documents::{Location, Passage, Reading};
+use synapse_documents::{Links, Location, Passage, Reading};
+use synapse_sandbox::Origin;
 use synapse_search::terms;
 use synapse_store::{Json, Tx, WorkspaceId, jobs, sql};
 
 use crate::documents::{self, Document};
 use crate::worker::{self, PASSAGES_A_COMMIT, Task};
-use crate::{Base, Knowledge, bases, fields};
+use crate::{Base, Knowledge, bases, fields, readers};
 
 /// A path may be longer than other names.
 const NAME_CHARS: usize = 500;
@@ -31,13 +33,32 @@ pub struct NewDocument {
 pub enum Content {
     Text(String),
     File(Vec<u8>),
+    Fetched { url: String, content_type: String, bytes: Vec<u8> },
 }
 
 impl Content {
     fn bytes(&self) -> &[u8] {
         match self {
             Self::Text(text) => text.as_bytes(),
-            Self::File(bytes) => bytes,
+            Self::File(bytes) | Self::Fetched { bytes, .. } => bytes,
+        }
+    }
+
+    fn origin(&self) -> Origin {
+        match self {
+            Self::Text(_) => Origin::Text,
+            Self::File(_) => Origin::File,
+            Self::Fetched { url, content_type, .. } => {
+                Origin::Web { url: url.clone(), content_type: content_type.clone() }
+            }
+        }
+    }
+
+    /// A page's bytes often differ at each request, by a token or a clock, so only what was read of it counts.
+    fn digest(&self, reading: &Reading) -> String {
+        match self {
+            Self::Fetched { .. } => sha256_hex(&json::to_text(&reading.passages)),
+            Self::Text(_) | Self::File(_) => sha256_hex(self.bytes()),
         }
     }
 }
@@ -45,6 +66,7 @@ impl Content {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Source {
     Upload,
+    Web,
     /// From an ingest step. Its name is an id, and says nothing of its format.
     Record,
 }
@@ -56,6 +78,8 @@ pub struct Prepared {
     document: Document,
     /// Those not yet written. `None` if the base has this very document.
     rows: Option<Vec<Row>>,
+    /// What its fetcher keeps beside it, as JSON.
+    fetched: Option<String>,
 }
 
 struct Row {
@@ -77,7 +101,15 @@ pub(crate) fn in_context(title: Option<&str>, location: &Location, text: &str) -
 
 impl Knowledge {
     pub async fn read(&self, name: &str, content: &Content) -> Result<Reading> {
-        self.sandbox.read(name, content.bytes(), matches!(content, Content::Text(_))).await
+        self.sandbox.read(name, content.bytes(), content.origin()).await
+    }
+
+    /// Only a fetched page has any.
+    pub async fn links_in(&self, content: &Content) -> Result<Links> {
+        match content {
+            Content::Fetched { url, content_type, bytes } => self.sandbox.links_in(url, content_type, bytes).await,
+            Content::Text(_) | Content::File(_) => Ok(Links::default()),
+        }
     }
 
     pub async fn prepare(&self, workspace: &WorkspaceId, base: &Base, new: NewDocument) -> Result<Prepared> {
@@ -90,7 +122,7 @@ impl Knowledge {
         let old = documents::named(&self.store, workspace, &base.id, &name).await?;
         let fields = fields_of(&name, source, &reading, metadata);
         let describe = move || {
-            let (id, revision, sha256) = (new_id("doc"), new_id("rev"), sha256_hex(content.bytes()));
+            let (id, revision, sha256) = (new_id("doc"), new_id("rev"), content.digest(&reading));
             let (passages, warnings) = (reading.passages.len() as u32, Json(std::mem::take(&mut reading.warnings)));
             let document = Document {
                 id,
@@ -101,6 +133,7 @@ impl Knowledge {
                 sha256,
                 is_pending: true,
                 has_failed: false,
+                reader: readers::mark(source, &reading),
                 fields: Json(fields),
                 warnings,
             };
@@ -128,13 +161,14 @@ impl Knowledge {
                 .collect();
             rows.iter_mut().for_each(|row| row.kept = kept.get(&row.digest).cloned());
         }
-        let mut prepared = Prepared { workspace: workspace.clone(), base: base.id.clone(), document, rows };
+        let mut prepared =
+            Prepared { workspace: workspace.clone(), base: base.id.clone(), document, rows, fetched: None };
         self.stage(&mut prepared).await.map(|()| prepared)
     }
 
     /// Writes all of a large document but its last passages, so that no commit holds up other callers for long.
     async fn stage(&self, prepared: &mut Prepared) -> Result<()> {
-        let Prepared { workspace, base, document, rows: Some(rows) } = prepared else { return Ok(()) };
+        let Prepared { workspace, base, document, rows: Some(rows), .. } = prepared else { return Ok(()) };
         while rows.len() > PASSAGES_A_COMMIT as usize {
             let is_first = rows.len() == document.passages as usize;
             let batch: Vec<_> = rows.drain(..PASSAGES_A_COMMIT as usize).collect();
@@ -154,7 +188,11 @@ impl Knowledge {
 }
 
 fn fields_of(name: &str, source: Source, reading: &Reading, metadata: Object) -> Object {
-    let source = if source == Source::Record { "record" } else { "upload" };
+    let source = match source {
+        Source::Upload => "upload",
+        Source::Web => "web",
+        Source::Record => "record",
+    };
     let known = [
         ("path", name),
         ("mime", &reading.mime),
@@ -169,12 +207,15 @@ fn is_same(old: &Document, new: &Document) -> bool {
     let holds = |one: &Object, other: &Object| {
         other.iter().all(|(name, value)| name == "indexed_at" || one.get(name) == Some(value))
     };
-    old.sha256 == new.sha256 && holds(&old.fields.0, &new.fields.0) && holds(&new.fields.0, &old.fields.0)
+    old.sha256 == new.sha256
+        && old.reader == new.reader
+        && holds(&old.fields.0, &new.fields.0)
+        && holds(&new.fields.0, &old.fields.0)
 }
 
 fn rows_of(document: &Document, source: Source, passages: Vec<Passage>) -> Vec<Row> {
     let file = document.name.rsplit('/').next().unwrap_or_default();
-    let stem = file.rsplit_once('.').filter(|_| source == Source::Upload).map_or(file, |(stem, _)| stem);
+    let stem = file.rsplit_once('.').filter(|_| source != Source::Record).map_or(file, |(stem, _)| stem);
     let row = |(position, passage): (u32, Passage)| {
         let text = in_context(document.title(), &passage.location, &passage.text);
         // A file is often asked for by its name, which then leads to its start.
@@ -212,10 +253,26 @@ impl Prepared {
         self.rows.is_none()
     }
 
+    pub fn fetched_as(self, fetched: &impl Serialize) -> Self {
+        Self { fetched: Some(json::to_text(fetched)), ..self }
+    }
+
     /// Takes the place of the document of its name, and keeps that one's id.
     pub async fn save(self, tx: &Tx) -> Result<Document> {
-        let Self { workspace, base, mut document, rows } = self;
-        let Some(rows) = rows else { return Ok(document) };
+        let Self { workspace, base, mut document, rows, fetched } = self;
+        let Some(rows) = rows else {
+            // A page's links can change while its text does not.
+            if fetched.is_some() {
+                let update = sql!(
+                    workspace,
+                    "UPDATE documents SET fetched = $3 WHERE workspace_id = $1 AND revision = $2",
+                    &document.revision,
+                    fetched.as_deref()
+                );
+                tx.execute(update).await?;
+            }
+            return Ok(document);
+        };
         let Some(generation) = bases::next_generation(tx, &workspace, &base).await? else {
             refuse!(NotFound, "The knowledge base was deleted meanwhile.");
         };
@@ -242,9 +299,10 @@ impl Prepared {
         }
         let upsert = sql!(
             workspace,
-            "INSERT INTO documents (workspace_id, kb_id, id, name, revision, generation, passages, sha256, is_pending, vector_model, fields, warnings)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, '', $9, $10) ON CONFLICT (workspace_id, id) DO UPDATE
-             SET revision = $5, generation = $6, passages = $7, sha256 = $8, is_pending = 1, has_failed = 0, vector_model = '', fields = $9, warnings = $10",
+            "INSERT INTO documents (workspace_id, kb_id, id, name, revision, generation, passages, sha256, is_pending, vector_model, fields, warnings, reader, fetched)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 1, '', $9, $10, $11, $12) ON CONFLICT (workspace_id, id) DO UPDATE
+             SET revision = $5, generation = $6, passages = $7, sha256 = $8, is_pending = 1, has_failed = 0, vector_model = '', fields = $9, warnings = $10,
+                 reader = $11, fetched = $12",
             &base,
             &document.id,
             &document.name,
@@ -254,6 +312,8 @@ impl Prepared {
             &document.sha256,
             Json(&document.fields.0),
             Json(&document.warnings.0),
+            &document.reader,
+            fetched.as_deref(),
         );
         tx.execute(upsert).await?;
         Task::Embed { revision: document.revision.clone() }.enqueue(tx, &workspace, Timestamp(0)).await?;

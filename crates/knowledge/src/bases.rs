@@ -6,6 +6,7 @@ use synapse_base::words::{list as quoted_list, name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, row, sql};
 
+use crate::readers;
 use crate::worker::Task;
 
 const DESCRIPTION_CHARS: usize = 2_000;
@@ -129,6 +130,17 @@ impl Base {
             &self.id,
         );
         db.one(select).await
+    }
+
+    /// How many of its documents would be read better today.
+    pub async fn count_outdated(&self, db: &Db, workspace: &WorkspaceId) -> Result<u32> {
+        let select = sql!(
+            workspace,
+            "SELECT reader, COUNT(*) FROM documents WHERE workspace_id = $1 AND kb_id = $2 GROUP BY reader",
+            &self.id
+        );
+        let by_reader: Vec<(String, u32)> = db.all(select).await?;
+        Ok(by_reader.into_iter().filter(|(reader, _)| readers::is_outdated(reader)).map(|(_, count)| count).sum())
     }
 
     pub async fn delete(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {

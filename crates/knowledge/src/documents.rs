@@ -1,12 +1,13 @@
 //! Documents in the store.
 
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
-use crate::{Base, bases, worker};
+use crate::{Base, RESERVED, bases, readers, worker};
 
 row! {
     #[derive(Debug, Clone)]
@@ -20,6 +21,7 @@ row! {
         pub is_pending: bool,
         /// Its indexing was given up. The last of its warnings says why.
         pub(crate) has_failed: bool,
+        pub(crate) reader: String,
         /// Its metadata, with what the server knows of it.
         pub fields: Json<Object>,
         pub warnings: Json<Vec<String>>,
@@ -28,7 +30,7 @@ row! {
 
 macro_rules! select_documents {
     ($rest:literal) => {
-        concat!("SELECT id, name, revision, generation, passages, sha256, is_pending, has_failed, fields, warnings FROM documents WHERE workspace_id = $1 AND kb_id = $2 ", $rest)
+        concat!("SELECT id, name, revision, generation, passages, sha256, is_pending, has_failed, reader, fields, warnings FROM documents WHERE workspace_id = $1 AND kb_id = $2 ", $rest)
     };
 }
 
@@ -38,6 +40,22 @@ pub(crate) async fn named(db: &Db, workspace: &WorkspaceId, base: &str, name: &s
 
 pub(crate) async fn with_id(db: &Db, workspace: &WorkspaceId, base: &str, id: &str) -> Result<Option<Document>> {
     db.first(sql!(workspace, select_documents!("AND id = $3"), base, id)).await
+}
+
+/// The document of this name with what its fetcher kept beside it, if it came from the web.
+pub async fn fetched<T: DeserializeOwned>(
+    db: &Db,
+    workspace: &WorkspaceId,
+    base: &Base,
+    name: &str,
+) -> Result<Option<(Document, T)>> {
+    let Some(document) = named(db, workspace, &base.id, name).await? else { return Ok(None) };
+    let select = sql!(
+        workspace,
+        "SELECT fetched FROM documents WHERE workspace_id = $1 AND revision = $2 AND fetched IS NOT NULL",
+        &document.revision
+    );
+    Ok(db.first::<Json<T>>(select).await?.map(|Json(fetched)| (document, fetched)))
 }
 
 /// By name, or else by id.
@@ -81,6 +99,21 @@ impl Document {
         } else {
             "ready"
         }
+    }
+
+    /// Whether today's reader would read its file better than the one that did.
+    pub fn is_outdated(&self) -> bool {
+        readers::is_outdated(&self.reader)
+    }
+
+    /// Whether adding the same bytes with `metadata` would change nothing.
+    pub fn would_be_the_same_with(&self, metadata: &Object) -> bool {
+        let fields = &self.fields.0;
+        let is_given =
+            |name: &String| name == "title" || RESERVED.contains(&name.as_str()) || metadata.contains_key(name);
+        let has_the_same_fields =
+            fields.keys().all(is_given) && metadata.iter().all(|(name, value)| fields.get(name) == Some(value));
+        has_the_same_fields && !self.has_failed && !self.is_outdated()
     }
 
     pub(crate) fn title(&self) -> Option<&str> {

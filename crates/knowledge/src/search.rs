@@ -261,7 +261,7 @@ impl Knowledge {
         };
         Ok(Some(Hit {
             label: String::new(),
-            chunk_id: format!("{}:{position}", document.revision),
+            chunk_id: document.passage_id(position),
             doc_id: document.id,
             kb_id: base.id.clone(),
             content: passages.iter().map(|(.., text)| text.as_str()).collect::<Vec<_>>().join("\n\n"),

@@ -39,7 +39,7 @@ pub(crate) struct Deletion {
 pub(crate) struct Arguments<D> {
     #[serde(flatten)]
     thing: D,
-    /// From the preview. Leave it out on the first call.
+    /// From the preview; none at first.
     confirm_token: Option<String>,
 }
 

@@ -15,6 +15,10 @@ pub(crate) struct TextOrFile {
 }
 
 impl TextOrFile {
+    pub(crate) fn is_given(&self) -> bool {
+        [&self.text, &self.content_base64].into_iter().flatten().any(|given| !given.is_empty())
+    }
+
     pub(crate) fn decoded(self) -> Result<Content> {
         match (self.text, self.content_base64) {
             (Some(text), Some(file)) if !text.is_empty() && !file.is_empty() => {

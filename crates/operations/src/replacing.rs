@@ -20,6 +20,7 @@ use synapse_knowledge::{bases, documents};
 use synapse_store::{Db, Tx, WorkspaceId};
 use synapse_tools::{TOOLS, apps, variables};
 
+use crate::catalog::knowledge::web;
 use crate::operation::{Call, Work};
 use crate::{Operations, Visit};
 
@@ -204,6 +205,8 @@ async fn namesake(db: &Db, workspace: &WorkspaceId, action: &str, arguments: &Va
         }
         "add_document" => {
             let base = bases::get(db, workspace, text(&arguments["kb"])).await?;
+            let address = web::parse(text(&arguments["url"])).ok().filter(|_| name.is_empty());
+            let name = address.as_ref().map_or(name, |address| address.as_str());
             match documents::get(db, workspace, &base, name).await {
                 Ok(document) => (document.name == name).then(|| Existing::named("document", name, "its text")),
                 Err(error) if error.code == Code::NotFound => None,

@@ -99,9 +99,9 @@ fn start_within(text: &str, bytes: usize) -> &str {
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct PartRequest {
-    /// To page through one part of a result that was cut, such as /response.
+    /// One part of a cut result, such as /response.
     pub(crate) part: Option<String>,
-    /// The `next_offset` of the page before.
+    /// The last `next_offset`.
     offset: Option<usize>,
 }
 

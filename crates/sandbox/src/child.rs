@@ -25,7 +25,13 @@ fn answer_requests() -> io::Result<()> {
             Request::Check { code } => json::to_text(&python::compile(&code).map(|_| Value::Null)),
             Request::Run { code, state } => json::to_text(&python::run(&code, state)),
             Request::RunTool { code, arguments } => json::to_text(&python::run_tool(&code, arguments)),
-            Request::Read { name, bytes, is_text, tesseract } => {
+            Request::Links { content_type, bytes } => {
+                let mut page = vec![0; bytes];
+                requests.read_exact(&mut page)?;
+                let _watch = end_unless_dropped(documents::time_for(bytes) + GRACE);
+                json::to_text(&documents::within_limits(bytes, || synapse_documents::links_in(&content_type, &page)))
+            }
+            Request::Read { name, bytes, origin, tesseract } => {
                 let mut file = vec![0; bytes];
                 requests.read_exact(&mut file)?;
                 let watch = end_unless_dropped(documents::time_for(bytes) + GRACE);
@@ -33,7 +39,7 @@ fn answer_requests() -> io::Result<()> {
                 ocr::with(
                     tesseract,
                     move || begin_page(&pages),
-                    || json::to_text(&documents::read_here(&name, &file, is_text)),
+                    || json::to_text(&documents::read_here(&name, &file, &origin)),
                 )
             }
         };

@@ -22,6 +22,7 @@ use synapse_documents::ocr::Tesseract;
 
 pub use allocator::Allocator;
 pub use child::serve_parent;
+pub use documents::Origin;
 use pool::{Fault, Pool};
 
 /// The argument that makes the binary call [`serve_parent`].
@@ -41,11 +42,16 @@ enum Request {
         code: String,
         arguments: Object,
     },
+    /// A web page of so many bytes follows the line.
+    Links {
+        content_type: String,
+        bytes: usize,
+    },
     /// So many bytes follow the line. The answer is a reading, or why there is none.
     Read {
         name: String,
         bytes: usize,
-        is_text: bool,
+        origin: Origin,
         tesseract: Option<Tesseract>,
     },
 }

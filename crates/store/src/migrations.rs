@@ -17,6 +17,7 @@ pub(crate) const SCRIPTS: &[&str] = &[
     include_str!("../migrations/0010_accounts.sql"),
     include_str!("../migrations/0011_restores.sql"),
     include_str!("../migrations/0012_faults_and_usage.sql"),
+    include_str!("../migrations/0013_readers.sql"),
 ];
 
 pub(crate) const LOG: &str =

@@ -3,6 +3,7 @@
 pub mod apps;
 pub mod bundle;
 mod client;
+pub mod downloads;
 mod echoes;
 mod guard;
 mod http;

@@ -1,8 +1,11 @@
 //! `synapse knowledge`.
 
 mod add;
+mod crawl;
 mod files;
+mod site;
 mod skipped;
+mod upload;
 
 use std::process::ExitCode;
 
@@ -22,7 +25,10 @@ pub async fn knowledge(client: &Client, command: Knowledge) -> Result<ExitCode> 
         }
         Knowledge::List { base: None } => {
             let bases = client.call_for_all("list_knowledge_bases", json!({}), "knowledge_bases").await?;
-            print_items(&bases, ["id", "name", "active", "documents", "pending_documents", "passages"]);
+            print_items(
+                &bases,
+                ["id", "name", "active", "documents", "pending_documents", "outdated_documents", "passages"],
+            );
         }
         Knowledge::List { base: Some(base) } => {
             print_items(&documents_of(client, &base).await?, ["name", "status", "passages"])

@@ -9,6 +9,8 @@ mod pdfs;
 mod reading;
 mod search;
 mod steps;
+mod web;
+mod whole;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;

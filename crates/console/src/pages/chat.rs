@@ -4,8 +4,8 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 use synapse_base::Result;
 
-use super::assistant;
 use super::run::{self, History};
+use super::{assistant, document};
 use crate::page::{Page, Shown};
 use crate::questions;
 use crate::ui::{self, items, text};
@@ -27,7 +27,7 @@ fn citations(run: &Value, history: &History) -> Markup {
             details.citation {
                 summary { span.badge { (text(&cited["label"])) } (text(&cited["document"])) @if cited["location"] != "" { ", " (text(&cited["location"])) } }
                 @if let Some(found) = passage(&cited["label"]) { (ui::value(&found["text"])) }
-                a href=(ui::path("knowledge", &cited["kb_id"])) { (text(&cited["kb"])) }
+                a href=(document::address(&cited["kb_id"], &cited["doc_id"], cited["chunk_id"].as_str())) { "Open it in " (text(&cited["kb"])) }
             }
         }
         @for label in items(&run["unresolved_citations"]) { p.notice.warning { "No search found a passage " (text(label)) ", so that claim has no source." } }

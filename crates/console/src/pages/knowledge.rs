@@ -3,6 +3,7 @@
 use maud::{Markup, html};
 use serde_json::{Value, json};
 
+use super::document;
 use crate::page::{Page, Shown};
 use crate::ui::{self, control, items, text};
 
@@ -27,11 +28,14 @@ pub(crate) async fn list(page: Page) -> Shown {
     page.show("Knowledge", body)
 }
 
-fn results(found: &Value) -> Markup {
+fn results(base: &Value, found: &Value) -> Markup {
     html! {
         @if let Some(warning) = found["warning"].as_str() { p.notice.warning { (warning) } }
         @for passage in items(&found["passages"]) { article.passage {
-            p.above { strong { (text(&passage["document"])) } span { (text(&passage["location"])) } }
+            p.above {
+                a href=(document::address(&base["id"], &passage["document"], passage["cursor"].as_str())) { strong { (text(&passage["document"])) } }
+                span { (text(&passage["location"])) }
+            }
             (ui::value(&passage["text"]))
         } }
         @if found["passages"][0].is_null() { p.quiet { "Nothing was found." } }
@@ -61,7 +65,7 @@ pub(crate) async fn one(page: Page) -> Shown {
         (ui::heading(text(&base["name"]), html! { @if base["active"] == false { (ui::badge("inactive")) } }))
         @if all > 0 && base["active"] == true { section.card #search {
             form.filters { (control("Try a search", "query").value(&query.into()).input("search")) button { "Search" } }
-            @if let Some(found) = &found { (results(found)) }
+            @if let Some(found) = &found { (results(&base, found)) }
         } }
         section.card #documents {
             h2 { (ui::count(&base["documents"], "document")) }
@@ -71,8 +75,13 @@ pub(crate) async fn one(page: Page) -> Shown {
                 label.field { span { (synapse_documents::format_names()) } input type="file" name="file" accept=(accepted_files()) required; }
                 button.primary { "Upload" }
             } }
+            (page.action("add_document", named.clone()).done("Added").form(control("Or the address of a web page", "url").required().input("url"), "Add"))
+            @if base["outdated_documents"] != 0 {
+                p.notice.warning #outdated { "An older reader read " (ui::count(&base["outdated_documents"], "document")) ". Add the same files again to have them read anew." }
+            }
             ul.rows { @for document in &documents { li id=(text(&document["id"])) {
-                .main { (text(&document["name"])) }
+                .main { a href=(document::address(&base["id"], &document["id"], None)) { (text(&document["name"])) } }
+                @if document["outdated"] == true { (ui::badge("outdated")) }
                 span.quiet { (ui::count(&document["passages"], "passage")) }
                 (ui::badge(text(&document["status"])))
                 (page.action("delete_document", json!({"kb": base["id"], "name": document["id"]})).button("Delete", "small"))

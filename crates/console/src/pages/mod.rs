@@ -9,6 +9,7 @@ pub(crate) mod audit;
 pub(crate) mod chat;
 pub(crate) mod consent;
 pub(crate) mod docs;
+pub(crate) mod document;
 pub(crate) mod install;
 pub(crate) mod keys;
 pub(crate) mod knowledge;

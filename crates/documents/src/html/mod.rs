@@ -1,6 +1,7 @@
 //! HTML: the text that a reader of the page sees, or can unfold.
 
 mod furniture;
+mod links;
 mod parse;
 mod seen;
 mod tables;
@@ -8,6 +9,7 @@ mod tables;
 use scraper::{ElementRef, Html, Node};
 use synapse_base::words::quote;
 
+pub use self::links::{Links, links_in};
 use self::seen::Seen;
 use crate::writer::one_line;
 use crate::{Outcome, Writer, marks, math, xml};

@@ -117,6 +117,9 @@ impl Job {
     }
 
     pub(crate) fn warn(&self, writer: &mut Writer) {
+        if matches!(self.obstacle, Some(Obstacle::NotInstalled | Obstacle::Failed(_))) {
+            writer.lacks_ocr = true;
+        }
         if !self.doubtful.is_empty() {
             let pages = list_pages(&self.doubtful);
             writer

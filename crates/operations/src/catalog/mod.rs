@@ -14,7 +14,7 @@ mod context;
 mod conversations;
 mod forgetting;
 mod keys;
-mod knowledge;
+pub(crate) mod knowledge;
 mod members;
 pub(crate) mod memories;
 mod providers;
@@ -33,7 +33,7 @@ mod workspaces;
 
 use synapse_accounts::Role::{Admin, Approver, Builder, Operator, Owner, Runner, Viewer};
 
-use self::knowledge::{Kb, bases, documents, search};
+use self::knowledge::{Kb, bases, documents, search, web};
 use crate::Effect::{Deletes, Reads, Replaces, Writes};
 use crate::oauth::consent;
 use crate::operation::{Call, Operation, define};
@@ -139,12 +139,18 @@ pub(crate) fn all() -> Vec<Operation> {
             .calls(bases::list).knowledge(),
         define("list_documents", Viewer, Reads, "List a base's documents.")
             .calls(documents::list).knowledge(),
+        define("read_document", Viewer, Reads, "Read a document's passages in order.")
+            .calls(documents::read).knowledge(),
         define("search_knowledge", Viewer, Reads, "Search the team's documents by words and meaning. Each passage names its document and place: cite those. With more than 10 bases, name one.")
             .calls(search::for_model).search(),
         define("create_knowledge_base", Builder, Writes, "Make a base for documents. An agent with it in `knowledge` answers from it, with citations.")
             .changes(bases::create).knowledge(),
-        define("add_document", Builder, Replaces, "Add a document, or replace the one of this name. For files on disk, run `synapse knowledge add BASE PATH`.")
+        define("add_document", Builder, Replaces, "Add a document, or replace the one of this name. For folders and whole sites, run `synapse knowledge add`.")
             .calls(documents::add).knowledge().taking_a_document(),
+        define("crawl_page", Builder, Replaces, "Fetch one page for a crawler, take it in, and give its links. It follows no redirect.")
+            .calls(web::crawl_page).knowledge().not_over_mcp(),
+        define("get_robots_txt", Builder, Reads, "Fetch a site's robots.txt for a crawler.")
+            .calls(web::robots_txt).knowledge().not_over_mcp(),
         define("delete_document", Builder, Deletes, "Delete a document. Call twice: a preview gives the confirm_token.")
             .deletes::<documents::Named>().knowledge(),
         define("delete_knowledge_base", Builder, Deletes, "Delete a base. Call twice: a preview gives the confirm_token.")

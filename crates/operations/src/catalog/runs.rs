@@ -28,7 +28,7 @@ const STEPS_A_PAGE: u32 = 100;
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 struct Wait {
-    /// How long to wait for the run to pause or end. Default 30, at most 120.
+    /// Wait for a pause or the end. Default 30, at most 120.
     #[serde(
         default,
         deserialize_with = "synapse_base::numbers::optional_float",

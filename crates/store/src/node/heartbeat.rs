@@ -117,7 +117,7 @@ impl Heartbeat {
     async fn hang_up_on(&self, process: &str, older_than: Duration) {
         let hang_up = install_sql!(
             "SELECT COUNT(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE application_name = $1 AND usename = session_user
-             AND backend_start < now() - $2 * interval '1 ms' AND pid <> pg_backend_pid()",
+             AND application_name <> '' AND backend_start < now() - $2 * interval '1 ms' AND pid <> pg_backend_pid()",
             process,
             older_than.as_millis() as i64,
         );

@@ -24,13 +24,16 @@ pub(crate) struct Shown {
     documents: u32,
     /// Those that are found by their words, and not yet by their meaning.
     pending_documents: u32,
+    /// Those that an older reader read. Adding their files again reads them anew.
+    outdated_documents: u32,
     passages: u32,
 }
 
 async fn shown(db: &Db, workspace: &WorkspaceId, base: Base) -> Result<Shown> {
     let (documents, pending_documents) = base.counts(db, workspace).await?;
+    let outdated_documents = base.count_outdated(db, workspace).await?;
     let Base { id, name, description, is_active, passages, .. } = base;
-    Ok(Shown { id, name, description, active: is_active, documents, pending_documents, passages })
+    Ok(Shown { id, name, description, active: is_active, documents, pending_documents, outdated_documents, passages })
 }
 
 fn described(base: &Base) -> Value {

@@ -3,6 +3,7 @@
 pub(super) mod bases;
 pub(super) mod documents;
 pub(super) mod search;
+pub(crate) mod web;
 
 use schemars::JsonSchema;
 use serde::Deserialize;

@@ -1,0 +1,103 @@
+//! Fetches a document from an address that a user chose. No secret goes with the request, and it passes the guard.
+
+use std::time::Duration;
+
+use reqwest::header::{self, HeaderName};
+use reqwest::{Response, StatusCode};
+use serde::{Deserialize, Serialize};
+use synapse_accounts::Workspace;
+use synapse_base::limits::{DOCUMENT_BYTES, MIB};
+use url::Url;
+
+use crate::Tools;
+use crate::client::cause;
+
+const DOWNLOAD_TIME: Duration = Duration::from_secs(60);
+
+/// What a server said of a version of a document, so that it can be asked whether there is a newer one.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Validators {
+    etag: Option<String>,
+    last_modified: Option<String>,
+}
+
+/// A redirect is not followed here, as a crawler must first check where it leads.
+pub enum Answer {
+    Found(Download),
+    NotModified,
+    Moved(Url),
+    Refused { status: StatusCode, retry_after: Option<Duration> },
+}
+
+/// A reply whose body has yet to be read.
+pub struct Download(Response);
+
+impl Tools {
+    pub async fn download(&self, workspace: &Workspace, url: &Url, known: &Validators) -> Result<Answer, String> {
+        if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.password().is_some() {
+            return Err("The address must start with http:// or https://, and hold no user or password.".into());
+        }
+        let client = self.client(workspace);
+        client.private_hosts.check_literal(url)?;
+        let mut request = client.http()?.get(url.clone()).timeout(DOWNLOAD_TIME);
+        for (name, value) in [(header::IF_NONE_MATCH, &known.etag), (header::IF_MODIFIED_SINCE, &known.last_modified)] {
+            if let Some(value) = value {
+                request = request.header(name, value);
+            }
+        }
+        let reply = Download(request.send().await.map_err(explain)?);
+        let target = reply.header(header::LOCATION).and_then(|location| url.join(&location).ok());
+        Ok(match (reply.0.status(), target) {
+            (StatusCode::OK, _) => Answer::Found(reply),
+            (StatusCode::NOT_MODIFIED, _) if *known != Validators::default() => Answer::NotModified,
+            (status, Some(target)) if status.is_redirection() => Answer::Moved(target),
+            (status, _) => {
+                let seconds = reply.header(header::RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
+                Answer::Refused { status, retry_after: seconds.map(Duration::from_secs) }
+            }
+        })
+    }
+}
+
+impl Download {
+    fn header(&self, name: HeaderName) -> Option<String> {
+        Some(String::from_utf8_lossy(self.0.headers().get(name)?.as_bytes()).into_owned())
+    }
+
+    /// Empty if the server named none.
+    pub fn content_type(&self) -> String {
+        self.header(header::CONTENT_TYPE).unwrap_or_default()
+    }
+
+    /// What the server asks of crawlers, such as `noindex`.
+    pub fn robots_tag(&self) -> String {
+        self.header(HeaderName::from_static("x-robots-tag")).unwrap_or_default()
+    }
+
+    pub fn validators(&self) -> Validators {
+        Validators { etag: self.header(header::ETAG), last_modified: self.header(header::LAST_MODIFIED) }
+    }
+
+    pub async fn bytes(mut self) -> Result<Vec<u8>, String> {
+        let too_large = || format!("It is past the limit of {} MiB.", DOCUMENT_BYTES / MIB);
+        if self.0.content_length() > Some(DOCUMENT_BYTES as u64) {
+            return Err(too_large());
+        }
+        let mut bytes = Vec::new();
+        while let Some(chunk) = self.0.chunk().await.map_err(explain)? {
+            if bytes.len() + chunk.len() > DOCUMENT_BYTES {
+                return Err(too_large());
+            }
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok(bytes)
+    }
+}
+
+fn explain(error: reqwest::Error) -> String {
+    match error.without_url() {
+        error if error.is_connect() => format!("It could not connect: {}", cause(&error)),
+        error if error.is_timeout() => format!("No whole reply came within {} s.", DOWNLOAD_TIME.as_secs()),
+        error => format!("The connection broke: {}", cause(&error)),
+    }
+}
