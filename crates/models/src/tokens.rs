@@ -43,6 +43,6 @@ impl AddAssign for Tokens {
     fn add_assign(&mut self, more: Self) {
         self.input = self.input.saturating_add(more.input);
         self.output = self.output.saturating_add(more.output);
-        self.is_estimated |= more.is_estimated;
+        self.is_estimated = self.is_estimated || more.is_estimated;
     }
 }

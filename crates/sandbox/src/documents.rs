@@ -48,7 +48,12 @@ impl Sandbox {
         self.ask_reader(url, &Request::Links { content_type: content_type.into(), bytes: page.len() }, page).await
     }
 
-    async fn ask_reader<T: DeserializeOwned>(&self, name: &str, request: &Request, bytes: &[u8]) -> Result<T> {
+    async fn ask_reader<T: DeserializeOwned + Send + 'static>(
+        &self,
+        name: &str,
+        request: &Request,
+        bytes: &[u8],
+    ) -> Result<T> {
         if bytes.len() > DOCUMENT_BYTES {
             refuse!(LimitExceeded, "{} is past the limit of {} MiB. Split it.", quote(name), DOCUMENT_BYTES / MIB);
         }

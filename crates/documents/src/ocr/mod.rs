@@ -107,7 +107,7 @@ impl Job {
     /// What to do about the pages that were not read.
     pub(crate) fn advice(&self) -> String {
         match &self.obstacle {
-            Some(Obstacle::NotInstalled) => "OCR needs the program `tesseract` on the server's PATH. Install it (`apt install tesseract-ocr` or `brew install tesseract`), and add the file again. If it was taken in, delete that document first.".into(),
+            Some(Obstacle::NotInstalled) => "OCR needs the program `tesseract` on the server's PATH. Install it (`apt install tesseract-ocr` or `brew install tesseract`), and add the file again.".into(),
             Some(Obstacle::OutOfTime) => {
                 format!("OCR stops after {} minutes for one file. Split it.", FILE_TIME.as_secs() / 60)
             }

@@ -231,12 +231,12 @@ impl World {
 
     fn answer(&mut self, question: &Question, dice: u8) -> Value {
         let Some(arguments) = question.context.get("arguments") else {
-            let is_a_yes = dice % 4 != 0;
+            let is_a_yes = !dice.is_multiple_of(4);
             self.answers.insert(format!("{}{}", question.step_id, question.prompt), is_a_yes);
             return is_a_yes.into();
         };
         let answer = match question.kind {
-            QuestionKind::Approval => json!(dice % 4 != 0),
+            QuestionKind::Approval => json!(!dice.is_multiple_of(4)),
             _ => json!(["happened", "try_again", "stop", "happened"][usize::from(dice % 4)]),
         };
         if answer == true || answer == "try_again" {
@@ -285,7 +285,7 @@ fn take_a_turn(run: &mut Driver, world: &mut World, pick: Index, dice: u8) {
                 _ => Event::Returned(ticket, returned(Ok("done".into()))),
             }
         }
-        Some(_) if dice % 3 == 0 => Event::Returned(ticket, returned(Err("It is down.".into()))),
+        Some(_) if dice.is_multiple_of(3) => Event::Returned(ticket, returned(Err("It is down.".into()))),
         Some(Call::Tool(lookup)) => Event::Returned(ticket, returned(Ok(lookup.arguments["items"].clone()))),
         Some(model) => {
             let asked = json!(model).to_string();
