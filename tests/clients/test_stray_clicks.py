@@ -59,8 +59,10 @@ def within_a_moment(page: Page) -> Iterator[None]:
     devtools = page.context.new_cdp_session(page)
     devtools.send("Animation.enable")
     devtools.send("Animation.setPlaybackRate", {"playbackRate": 0})
-    yield
-    devtools.send("Animation.setPlaybackRate", {"playbackRate": 1})
+    try:
+        yield
+    finally:
+        devtools.send("Animation.setPlaybackRate", {"playbackRate": 1})
 
 
 @pytest.mark.parametrize("gap_ms", [250, 700, 2500])
@@ -132,8 +134,8 @@ def test_a_button_that_slides_up_while_the_pointer_is_on_its_way_takes_no_click(
         approve_elsewhere(server, first)
         expect(page.locator("article")).to_have_count(1)
         click_in_vain(page, point)
+    assert aim_at(button(page)) == point
     with page.expect_response("**/do/answer_run"):
-        assert aim_at(button(page)) == point
         page.mouse.click(*point)
 
 
