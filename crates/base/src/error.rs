@@ -57,7 +57,7 @@ error_codes! {
     InvalidWorkflow, "invalid_workflow", 422, "The workflow has faults; all are listed.";
     InvalidBundle, "invalid_bundle", 422, "The bundle cannot be imported; nothing was saved.";
     InvalidFilter, "invalid_filter", 422, "The filter is malformed; the message has the fault's name and place.";
-    UnreadableDocument, "unreadable_document", 422, "The file is damaged, locked, scanned, empty or of a kind that is not read.";
+    UnreadableDocument, "unreadable_document", 422, "The file cannot be fetched, or is damaged, locked, empty or of a kind that is not read.";
     InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
     NotRunnable, "not_runnable", 422, "The workflow or agent is a draft, or needs something that this server lacks.";
     AppFailed, "app_failed", 424, "An app, or the server that signs in to it, refused or did not answer.";

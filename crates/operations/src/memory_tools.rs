@@ -64,9 +64,9 @@ pub(crate) trait Backend: Send + Sync {
 
 #[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct Whose {
-    /// The person's stable id, the same in every call. Without it, the memory is shared by all calls that have no id.
+    /// The person's stable id, the same in every call. Calls with no id share one memory.
     pub(crate) user_id: Option<String>,
-    /// Their organisation's id. Only for a workspace that keeps customers apart, which then needs it with user_id.
+    /// Their organisation's id, if the workspace keeps customers apart.
     pub(crate) customer_id: Option<String>,
 }
 

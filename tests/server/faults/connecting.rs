@@ -94,8 +94,9 @@ async fn synapse(database: &Postgres, to: &str, settings: &[(&str, &str)]) -> Op
 #[tokio::test]
 #[ignore = "needs SYNAPSE_TEST_POSTGRES_BIN and openssl"]
 async fn tls_settings_mean_what_they_mean_to_psql() {
+    type Environment = &'static [(&'static str, &'static str)];
     let database = postgres_with_tls();
-    let mut cases: Vec<(&str, String, &[(&str, &str)])> = Vec::new();
+    let mut cases: Vec<(&str, String, Environment)> = Vec::new();
     for mode in ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"] {
         for root in ["ca.crt", "other.crt", "missing.crt"] {
             cases.push(("synapse@localhost", format!("sslmode={mode}&sslrootcert={root}"), &[]));
@@ -106,7 +107,7 @@ async fn tls_settings_mean_what_they_mean_to_psql() {
             cases.push((user, format!("sslmode={mode}"), &[]));
         }
     }
-    let others: [(&str, &str, &[(&str, &str)]); 11] = [
+    let others: [(&str, &str, Environment); 11] = [
         ("synapse@127.0.0.1", "sslmode=verify-full&sslrootcert=ca.crt", &[]),
         ("synapse@127.0.0.1", "sslmode=verify-ca&sslrootcert=ca.crt", &[]),
         ("synapse@localhost", "sslmode=verify-ca", &[("SSL_CERT_FILE", "ca.crt")]),
