@@ -77,7 +77,7 @@ def test_of_several_files_only_those_with_a_name_in_use_are_asked_about(page: Pa
         {"name": name, "mimeType": "text/markdown", "buffer": b"The new rule."}
         for name in ("leave.md", "hours.md", "pay.md")
     ]
-    page.get_by_label("PDF, Word").set_input_files(files)
+    page.get_by_label("PDF, DOCX").set_input_files(files)
     press(page, "Upload")
     expect(page.get_by_role("alert").get_by_role("listitem")).to_contain_text(["leave.md", "pay.md"])
 
