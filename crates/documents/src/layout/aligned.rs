@@ -10,6 +10,8 @@ use super::{Extent, Rules};
 /// Distances from one baseline to the next, in ems.
 const WIDEST_ROW_STEP: f32 = 3.6;
 const WIDEST_WRAP_STEP: f32 = 1.5;
+/// Lines that are closer than this overlap, so they cannot be two rows.
+const NARROWEST_ROW_STEP: f32 = 0.8;
 const HEADER_LINES: usize = 8;
 const MOST_COLUMNS: usize = 100;
 
@@ -201,6 +203,7 @@ fn add_empty_columns(line: &Line, columns: &mut Vec<Extent>) {
 
 struct Row<'a> {
     cells: Vec<Cell>,
+    first_line: &'a Line,
     last_line: &'a Line,
     /// The earliest and the latest of its phrases, in the order of drawing.
     first_drawn: usize,
@@ -209,7 +212,8 @@ struct Row<'a> {
 
 impl<'a> Row<'a> {
     fn of(line: &'a Line, columns: &[Extent]) -> Self {
-        let mut row = Self { cells: Vec::new(), last_line: line, first_drawn: usize::MAX, last_drawn: 0 };
+        let mut row =
+            Self { cells: Vec::new(), first_line: line, last_line: line, first_drawn: usize::MAX, last_drawn: 0 };
         for Phrase { text, across, style, order, .. } in &line.phrases {
             let under = columns_under(*across, columns);
             let start = under.start.min(columns.len() - 1);
@@ -286,7 +290,45 @@ fn into_rows<'a>(lines: &'a [Line], columns: &[Extent]) -> Vec<Row<'a>> {
     let overlap = |pair: &&[&Row]| pair[1].first_drawn < pair[0].last_drawn;
     let is_drawn_by_column = full.windows(2).filter(overlap).count() * 10 > full.len().saturating_sub(1) * 9;
     let rows = merge(rows, |row, below| !is_drawn_by_column && below.first_drawn < row.last_drawn);
-    merge(rows, Row::wraps_into)
+    merge(join_centred_labels(rows), Row::wraps_into)
+}
+
+/// Where cells are centred in their row, a label of several lines starts above the cells beside it.
+fn join_centred_labels(rows: Vec<Row<'_>>) -> Vec<Row<'_>> {
+    let mut joined: Vec<Row> = Vec::new();
+    for mut row in rows {
+        for _ in 0..count_label_lines(&joined, &row) {
+            if let Some(mut top) = joined.pop() {
+                top.take_in(row);
+                row = top;
+            }
+        }
+        joined.push(row);
+    }
+    joined
+}
+
+/// How many of the last rows `above` are the top of the label of `row`. It reaches as far up as it reaches down.
+fn count_label_lines(above: &[Row], row: &Row) -> usize {
+    if row.cells.iter().all(|cell| cell.columns.start == 0) {
+        return 0;
+    }
+    let reach = step(row.first_line, row.last_line).max(NARROWEST_ROW_STEP) + 0.1;
+    let is_label = |top: &&Row| {
+        matches!(&top.cells[..], [cell] if cell.columns == (0..1) && row.cell_in(0).is_none_or(|rest| rest.style == cell.style))
+            && step(top.first_line, row.first_line) < reach
+            && top.has_room_for(row)
+    };
+    let count = above.iter().rev().take_while(is_label).count();
+    let (before, label) = above.split_at(above.len() - count);
+    let (Some(top), Some(lowest)) = (label.first(), label.last()) else { return 0 };
+    // A heading over the row looks the same, unless the lines overlap or there is more room between rows than lines.
+    let leading = step(lowest.last_line, row.first_line);
+    let is_set_off = before.last().is_some_and(|before| step(before.last_line, top.first_line) > leading + 0.1);
+    let is_beside =
+        leading < NARROWEST_ROW_STEP && row.first_line.phrases[0].across.left > top.first_line.across().right;
+    let is_centred = (step(top.first_line, row.first_line) - step(row.first_line, row.last_line)).abs() < 0.1;
+    if is_beside || (is_centred && is_set_off && leading < WIDEST_WRAP_STEP) { count } else { 0 }
 }
 
 fn merge<'a>(rows: Vec<Row<'a>>, belongs: impl Fn(&Row<'a>, &Row<'a>) -> bool) -> Vec<Row<'a>> {

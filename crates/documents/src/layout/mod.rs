@@ -6,6 +6,7 @@
 mod aligned;
 mod bidi;
 mod columns;
+mod furniture;
 mod header;
 mod hyphens;
 mod paragraphs;
@@ -26,7 +27,7 @@ use crate::writer::Writer;
 const INTERRUPTION_BYTES: usize = 300;
 
 pub(crate) struct Word {
-    /// From left to right, whichever way its script is read.
+    /// From left to right, whichever way its script is read. Empty if it is struck out, and only takes up room.
     pub(crate) text: String,
     pub(crate) across: Extent,
     pub(crate) baseline: f32,
@@ -155,11 +156,15 @@ pub(crate) fn write(pages: &[Page], writer: &mut Writer) -> Outcome {
     let vocabulary = Vocabulary::of(pages);
     let mut header = None;
     let mut bytes_since_table = 0;
-    for page in pages {
+    for (at, page) in pages.iter().enumerate() {
         writer.page(page.number)?;
         for block in &page.blocks {
             match block {
                 Block::Paragraph(text) => {
+                    // Below a heading or a sentence, a table with the same columns may be about something else.
+                    if header.is_some() && !furniture::is_furniture(text, pages, at) {
+                        header = None;
+                    }
                     bytes_since_table += text.len();
                     writer.paragraph(&vocabulary.mend(text))?;
                 }

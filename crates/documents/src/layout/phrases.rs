@@ -154,6 +154,7 @@ pub(super) fn from_words(words: Vec<Word>, rules: &Rules) -> Vec<Phrase> {
             }
         }
     }
+    phrases.retain(|phrase| !phrase.text.is_empty());
     phrases
 }
 
@@ -221,7 +222,8 @@ fn join(words: &[Word], from_the_right: bool) -> Phrase {
     let mut across = words[0].across;
     let mut longest = &words[0];
     for word in &words[1..] {
-        if word.after != Gap::Unknown || word.across.left - across.right > SPACE * word.size {
+        let is_apart = word.after != Gap::Unknown || word.across.left - across.right > SPACE * word.size;
+        if is_apart && !shown.is_empty() && !shown.ends_with(' ') {
             shown.push(' ');
         }
         shown.push_str(&word.text);
@@ -230,6 +232,7 @@ fn join(words: &[Word], from_the_right: bool) -> Phrase {
             longest = word;
         }
     }
+    shown.truncate(shown.trim_end().len());
     Phrase {
         text: bidi::in_reading_order(shown, from_the_right),
         across,

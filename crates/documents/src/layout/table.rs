@@ -80,7 +80,7 @@ impl Table {
         };
         let (titles, rows) = self.rows.split_at(self.rows.iter().take_while(is_title).count());
         for title in titles {
-            writer.paragraph(&vocabulary.mend(&self.unnamed(title)))?;
+            writer.paragraph(&vocabulary.mend(self.unnamed(title).trim_start_matches(['|', ' '])))?;
         }
         let earlier = earlier.filter(|header| self.goes_on_from(header.table));
         let (head, body) = rows.split_at(header::count_rows(self, rows, earlier.is_some()));
@@ -152,7 +152,8 @@ impl Table {
             || (row.len() == self.columns.len()
                 && !row[0].text.starts_with(char::is_lowercase)
                 && row.chunks(2).all(is_pair));
-        let mut text = row[0].text.clone();
+        // An empty cell keeps its place, or else the cells after it would seem to be in other columns.
+        let mut text = "| ".repeat(row[0].columns.start) + &row[0].text;
         for (at, cell) in row.iter().enumerate().skip(1) {
             let separator = match text.ends_with(':') {
                 true => " ",
@@ -160,6 +161,9 @@ impl Table {
                 false => " | ",
             };
             text.push_str(separator);
+            if separator == " | " {
+                text.push_str(&"| ".repeat(cell.columns.start.saturating_sub(row[at - 1].columns.end)));
+            }
             text.push_str(&cell.text);
         }
         text

@@ -1,7 +1,8 @@
 //! Reads scans and photos with Tesseract, where it is installed.
 
 mod tesseract;
-
+#[cfg(test)]
+mod tests;
 mod tsv;
 
 use std::cell::RefCell;
@@ -65,6 +66,8 @@ pub(crate) struct Job {
 
     /// The pages that were taken in although parts of them were hard to read.
     doubtful: Vec<u32>,
+    /// Tesseract passes over short cells with no sign that it did, so each page with a table is named.
+    with_tables: Vec<u32>,
 }
 
 impl Job {
@@ -101,7 +104,12 @@ impl Job {
         if sheet.is_doubtful() {
             self.doubtful.push(number);
         }
-        Some(sheet.into_blocks())
+        let has_grid = sheet.has_grid();
+        let blocks = sheet.into_blocks();
+        if blocks.iter().any(|block| has_grid || matches!(block, Block::Table(_))) {
+            self.with_tables.push(number);
+        }
+        Some(blocks)
     }
 
     /// What to do about the pages that were not read.
@@ -124,6 +132,12 @@ impl Job {
             let pages = list_pages(&self.doubtful);
             writer
                 .warn(format!("OCR was unsure of many words on these pages, so they may be wrong: {pages}. {CLEARER}"));
+        }
+        if !self.with_tables.is_empty() {
+            let pages = list_pages(&self.with_tables);
+            writer.warn(format!(
+                "OCR can miss figures in a table, so a cell that looks empty may not be. Check the tables on these pages, or add the file that was printed: {pages}."
+            ));
         }
     }
 }

@@ -11,6 +11,8 @@ const SURE: f32 = 60.0;
 #[derive(Default)]
 pub(super) struct Sheet {
     lines: Vec<Vec<Found>>,
+    /// Tesseract gives a rule as a word with no text.
+    rules: Vec<Rect>,
 }
 
 struct Found {
@@ -33,7 +35,9 @@ pub(super) fn add_line(line: &str, sheets: &mut Vec<Sheet>) -> bool {
         ("4", Some(sheet)) => sheet.lines.push(Vec::new()),
         ("5", Some(sheet)) => {
             let bounds = Rect::from_origin_size((number(left), number(top)), (number(width), number(height)));
-            if let Some(line) = sheet.lines.last_mut() {
+            if text.trim().is_empty() && bounds.size().max_side() > 10.0 * bounds.size().min_side() {
+                sheet.rules.push(bounds);
+            } else if let Some(line) = sheet.lines.last_mut() {
                 add_word(text.trim(), bounds, number(confidence) as f32, line);
             }
         }
@@ -72,6 +76,12 @@ impl Sheet {
 
     pub(super) fn is_doubtful(&self) -> bool {
         self.sure_share() < 0.85
+    }
+
+    /// A frame has two rules each way, and a table has more.
+    pub(super) fn has_grid(&self) -> bool {
+        let level = self.rules.iter().filter(|rule| rule.width() > rule.height()).count();
+        level > 2 && self.rules.len() - level > 2
     }
 
     /// The angle at which its lines run from left to right.

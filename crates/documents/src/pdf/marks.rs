@@ -65,6 +65,7 @@ pub(super) struct Glyph {
     pub(super) width: f64,
     pub(super) size: f64,
     pub(super) style: u64,
+    pub(super) is_struck_out: bool,
 }
 
 /// In points, from the top left of the page as it is shown.
@@ -76,6 +77,8 @@ pub(super) struct Marks {
     pub(super) glyphs: Vec<Glyph>,
     pub(super) unnamed: Vec<Unnamed>,
     pub(super) rules: Vec<Line>,
+    /// The ink of each line that is drawn by itself and can be seen. It may strike out text.
+    pub(super) thin_lines: Vec<Rect>,
     pub(super) picture_area: f64,
     pub(super) picture_pixels: f64,
     /// Text that was turned into outlines has very many.
@@ -160,12 +163,40 @@ impl Marks {
         self.glyphs.truncate(first_glyph);
         self.unnamed.truncate(self.unnamed.partition_point(|glyph| glyph.index < first_glyph));
         let text = self.store(&text);
-        self.glyphs.push(Glyph { text, origin: on_baseline + along * start, along, width: end - start, size, style });
+        self.glyphs.push(Glyph {
+            text,
+            origin: on_baseline + along * start,
+            along,
+            width: end - start,
+            size,
+            style,
+            is_struck_out: false,
+        });
     }
 
     fn shade_at(&self, place: Point) -> [u8; 4] {
         let mut latest = self.shades.iter().rev().take(MOST_SHADES);
         latest.find(|(bounds, _)| bounds.contains(place)).map_or(WHITE, |(_, colour)| *colour)
+    }
+
+    fn add_thin_lines(&mut self, path: &BezPath, props: &DrawProps<'_>, mode: &DrawMode) {
+        let Paint::Color(colour) = &props.paint else { return };
+        let colour = colour.to_rgba().to_rgba8();
+        let pen = match mode {
+            _ if colour == WHITE || colour[3] == 0 => return,
+            DrawMode::Invisible => return,
+            DrawMode::Fill(_) => 0.0,
+            DrawMode::Stroke(stroke) | DrawMode::FillAndStroke(_, stroke) => f64::from(stroke.line_width),
+        };
+        for outline in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
+            let bounds = outline.bounding_box();
+            let is_level = bounds.width() > bounds.height();
+            let ink = if is_level { bounds.inflate(0.0, pen / 2.0) } else { bounds.inflate(pen / 2.0, 0.0) };
+            let ink = props.transform.transform_rect_bbox(ink);
+            if ink.size().min_side() < THICKEST_RULE {
+                self.thin_lines.push(ink);
+            }
+        }
     }
 
     fn add_box(&mut self, bounds: Rect, paint: &Paint<'_>) {
@@ -289,7 +320,7 @@ impl<'a> Device<'a> for Marks {
             if shown.contains(origin) {
                 let width = if is_vertical { size } else { (advance(glyph) * unit).abs() };
                 let text = self.store_text_of(glyph);
-                self.glyphs.push(Glyph { text, origin, along, width, size, style });
+                self.glyphs.push(Glyph { text, origin, along, width, size, style, is_struck_out: false });
             }
         }
     }
@@ -298,6 +329,9 @@ impl<'a> Device<'a> for Marks {
         let is_curve = |part: &&PathEl| matches!(part, PathEl::CurveTo(..) | PathEl::QuadTo(..));
         let curves = path.elements().iter().filter(is_curve).count();
         self.curves += curves;
+        if curves == 0 {
+            self.add_thin_lines(path, &props, mode);
+        }
         if matches!(mode, DrawMode::Fill(_)) {
             for outline in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
                 if curves == 0 {

@@ -8,6 +8,7 @@ mod marks;
 mod picture;
 mod rubbish;
 mod strings;
+mod struck;
 #[cfg(test)]
 mod tests;
 mod unnamed;
@@ -136,6 +137,7 @@ impl<'a> Reader<'a> {
     fn read_own_text(&mut self, page: &Page<'a>) -> (Vec<Block>, Option<Flaw>) {
         let mut marks = Marks::of(page, &self.cache);
         unnamed::name_glyphs(&mut marks, &mut self.ligatures);
+        struck::mark_glyphs(&mut marks);
         let mut blocks = words::read(&mut marks);
         let legibility = rubbish::judge(&blocks);
         if legibility == Legibility::Rubbish {

@@ -225,3 +225,71 @@ fn a_file_is_read_if_its_text_is_whole_and_else_says_what_is_lost() {
     let warnings = read(two_pages.replace("/Contents 6", "/Contents 9").as_bytes()).unwrap().warnings;
     assert_eq!(warnings, ["These pages are damaged, and could not be read in full: 2."]);
 }
+
+#[test]
+fn struck_out_text_is_left_out() {
+    // The word `not` reaches from 122.8 to 136.7.
+    let sentence = lines(&["The tenant may not sublet."]).replace("50 700", "51.66 700");
+    let stroked = "0.6 w 122.8 702.8 m 136.7 702.8 l S";
+    let filled = "122.8 702.4 13.9 0.7 re f";
+    let in_pieces = "122.8 702.4 5.6 0.7 re 128.4 702.4 8.3 0.7 re f";
+    let double = "122.8 701.8 13.9 0.4 re 122.8 703.3 13.9 0.4 re f";
+    for line in [stroked, filled, in_pieces, double] {
+        for turn in [0, 90, 180, 270] {
+            let file = pdf_with(&[&format!("{sentence}{line}")], &format!("/Rotate {turn}"));
+            assert_eq!(text_of(&file), "The tenant may sublet.\n", "{line}");
+        }
+    }
+    let table = lines(&["*Item|Was|Now", "Bolts|500|450", "Nuts|70|60"]) + "200 690.4 16.7 0.7 re f";
+    assert_has_lines(&pdf(&[&table]), &["Item: Bolts | Now: 450"]);
+}
+
+#[test]
+fn other_lines_strike_nothing_out() {
+    let sentence = lines(&["The tenant may not sublet."]).replace("50 700", "51.66 700");
+    let underline = "122.8 698.5 13.9 0.7 re f";
+    let overline = "122.8 708 13.9 0.7 re f";
+    let of_a_chart = "20 702.8 m 400 702.8 l S";
+    let highlighter = "1 1 0 RG 10 w 122.8 702.8 m 136.7 702.8 l S";
+    let edge_of_a_box = "122.8 702.8 13.9 40 re S";
+    let white = "1 g 122.8 702.4 13.9 0.7 re f 0 g";
+    for line in [underline, overline, of_a_chart, highlighter, edge_of_a_box, white] {
+        assert_eq!(text_of(&pdf(&[&format!("{line} {sentence}")])), "The tenant may not sublet.\n", "{line}");
+    }
+}
+
+#[test]
+fn column_names_carry_over_a_running_head_but_not_over_a_heading() {
+    let page = |top: &str, rows: &[&str], foot: &str| {
+        format!("BT /F 10 Tf 50 760 Td ({top}) Tj ET {} BT /F 10 Tf 50 40 Td ({foot}) Tj ET", lines(rows))
+    };
+    let units = ["*Unit|Tenant|Rent", "U1|Acme|10", "U2|Birch|20"];
+    let bays = ["Bay A|Visitors|5", "Bay B|Staff|20"];
+    for (first, second) in [("Rents", "Rents"), ("Rents", "Rents, continued"), ("Rents", "")] {
+        let file = pdf(&[&page(first, &units, "Page 1 of 2"), &page(second, &bays, "Page 2 of 2")]);
+        assert_has_lines(&file, &["Unit: Bay A | Tenant: Visitors | Rent: 5"]);
+    }
+    for (first, foot, second) in [("", "", "Parking"), ("", "Parking", ""), ("Building 1", "", "Building 2")] {
+        assert_has_lines(&pdf(&[&page(first, &units, foot), &page(second, &bays, "")]), &["Bay A | Visitors | 5"]);
+    }
+}
+
+#[test]
+fn a_wrapped_label_stays_whole_beside_cells_that_are_centred() {
+    let cell = |x: u32, y: u32, text: &str| format!("BT /F 10 Tf {x} {y} Td ({text}) Tj ET\n");
+    let mut content = lines(&["*Item|Qty|Amount"]);
+    let mut top = 683;
+    for label in ["Consulting for the/Kiel office", "Travel", "Hotel in/Leeds and/York", "Post"] {
+        let height = 12 * label.matches('/').count() as u32;
+        for (at, line) in (0..).zip(label.split('/')) {
+            content += &cell(50, top - 12 * at, line);
+        }
+        content += &(cell(200, top - height / 2, "2") + &cell(350, top - height / 2, "80.00"));
+        top -= height + 17;
+    }
+    let rows = ["Consulting for the Kiel office", "Travel", "Hotel in Leeds and York", "Post"];
+    assert_eq!(
+        text_of(&pdf(&[&content])),
+        rows.map(|item| format!("Item: {item} | Qty: 2 | Amount: 80.00\n")).concat()
+    );
+}

@@ -31,6 +31,7 @@ struct Letter<'a> {
     size: f32,
     style: u64,
     follows_space: bool,
+    is_struck_out: bool,
 }
 
 /// The direction that has the most text comes first.
@@ -54,6 +55,7 @@ pub(super) fn read(marks: &mut Marks) -> Vec<Block> {
             size: glyph.size as f32,
             style: glyph.style,
             follows_space: false,
+            is_struck_out: glyph.is_struck_out,
         });
     }
     directions.sort_by_key(|(_, letters)| std::cmp::Reverse(letters.len()));
@@ -352,6 +354,12 @@ fn add_words(run: &[Letter], has_spaces: bool, words: &mut Vec<Word>) {
         }
         last_spacing = spacing;
         let Some(word) = words.last_mut() else { continue };
+        word.across = word.across.union(letter.across);
+        // It keeps its room, or else the gap would be taken for one between cells.
+        if letter.is_struck_out {
+            last = letter;
+            continue;
+        }
         // Else 10³ would read 103, and a footnote's mark would join its number.
         let is_raised = last.baseline - letter.baseline > RAISED * last.size && letter.size < last.size;
         if is_raised
@@ -365,7 +373,6 @@ fn add_words(run: &[Letter], has_spaces: bool, words: &mut Vec<Word>) {
         } else {
             word.text.push_str(letter.text);
         }
-        word.across = word.across.union(letter.across);
         last = letter;
     }
 }
