@@ -25,7 +25,7 @@ pub struct Validators {
 pub enum Answer {
     Found(Download),
     NotModified,
-    Moved(Url),
+    Moved { target: Url, for_good: bool },
     Refused { status: StatusCode, retry_after: Option<Duration> },
 }
 
@@ -50,7 +50,9 @@ impl Tools {
         Ok(match (reply.0.status(), target) {
             (StatusCode::OK, _) => Answer::Found(reply),
             (StatusCode::NOT_MODIFIED, _) if *known != Validators::default() => Answer::NotModified,
-            (status, Some(target)) if status.is_redirection() => Answer::Moved(target),
+            (status, Some(target)) if status.is_redirection() => {
+                Answer::Moved { target, for_good: matches!(status.as_u16(), 301 | 308) }
+            }
             (status, _) => {
                 let seconds = reply.header(header::RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
                 Answer::Refused { status, retry_after: seconds.map(Duration::from_secs) }

@@ -84,6 +84,18 @@ impl Echoes {
         self.add_typed(name, value, ends_with_any(name, CREDENTIALS));
     }
 
+    /// A body is mostly data, so only a member that is named like a credential counts. A bare `key` names a record.
+    pub(crate) fn add_body(&mut self, name: &str, value: &Value) {
+        match value {
+            Value::Object(members) => members.iter().for_each(|(name, member)| self.add_body(name, member)),
+            Value::Array(items) => items.iter().for_each(|item| self.add_body(name, item)),
+            Value::String(text) if name != "key" && ends_with_any(name, CREDENTIALS) => {
+                self.add_typed(name, text, true)
+            }
+            _ => {}
+        }
+    }
+
     /// A program's arguments, such as `--token abc` or `--token=abc`.
     pub(crate) fn add_arguments(&mut self, arguments: &[String]) {
         let mut option = "";

@@ -9,6 +9,8 @@ pub struct Reads {
     pub any_key: bool,
     /// The keys that are looked into with a dot or a bracket, or compared with None.
     pub inspected_keys: BTreeSet<String>,
+    /// The key of each reference in a template, and its field unless it takes the whole value.
+    pub fields: BTreeSet<(String, Option<String>)>,
     /// The key and field of each `{{ state.key.field }}` that has no default.
     pub needed_fields: BTreeSet<(String, String)>,
 }

@@ -93,6 +93,11 @@ impl Template {
         self.references().map(|reference| reference.path[0].as_str())
     }
 
+    /// The key of each reference, and its field unless it takes the whole value.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (String, Option<String>)> {
+        self.references().map(|Reference { path, .. }| (path[0].clone(), path.get(1).cloned()))
+    }
+
     /// Each `state.key.field` that has no default.
     pub(crate) fn needed_fields(&self) -> impl Iterator<Item = (String, String)> {
         let needed = self.references().filter(|reference| reference.default.is_none());
@@ -231,7 +236,11 @@ fn follow<'v>(value: &'v Value, path: &[String], parsed: &mut Parsed) -> Option<
     let Some((key, rest)) = path.split_first() else { return Some(Cow::Borrowed(value)) };
     match value {
         Value::Object(members) => follow(members.get(key)?, rest, parsed),
-        Value::Array(items) => follow(items.get(key.parse::<usize>().ok()?)?, rest, parsed),
+        Value::Array(items) => {
+            let index = key.parse::<isize>().ok()?;
+            let from = if index < 0 { items.len() } else { 0 };
+            follow(items.get(from.checked_add_signed(index)?)?, rest, parsed)
+        }
         Value::String(text) => {
             let parse = || parse_json(text).filter(Value::is_object).unwrap_or_default().into();
             let inner = parsed.entry(text.as_ptr()).or_insert_with(parse).clone();
@@ -258,6 +267,7 @@ mod tests {
             ("{{ state.a.b.0 }} {{state.a.b[1].c}} {state.a.b.0}", "10 True 10"),
             ("{\"n\": {state.a.b.0}}", "{\"n\": 10}"),
             ("{{{state.a.b.0}}}", "{10}"),
+            ("{{state.a.b[-1].c}} {{state.a.b[-2]}} [{{state.a.b[-3]}}]", "True 10 []"),
             ("{{state.a}}", "{\"b\":[10,{\"c\":true}]}"),
             ("[{{state.none}}] {{state.text.x}}", "[] 1.0"),
             ("{{state.größe}}", "{state.a}"),

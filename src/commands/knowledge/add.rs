@@ -8,10 +8,12 @@ use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 use synapse_base::Code;
 use synapse_base::json;
+use synapse_base::words::list;
 use synapse_documents::ocr::ONLY_A_PICTURE;
 use url::Url;
 
 use super::crawl::crawl;
+use super::documents_of;
 use super::files::Files;
 use super::skipped::{Reason, Skipped};
 use super::upload::{Outcome, Tally, Upload, report};
@@ -67,8 +69,11 @@ pub(super) async fn add(client: &Client, options: AddFiles) -> Result<ExitCode> 
     }
     let outdated = &client.call("get_knowledge_base", json!({"kb": base["id"]})).await?["outdated_documents"];
     if *outdated != 0 {
+        let documents = documents_of(client, text(&base["id"])).await?;
+        let due = documents.iter().filter(|document| document["outdated"] == true);
+        let names = list(due.map(|document| text(&document["name"])));
         report(&format!(
-            "Documents of the base that are due to be read again: {outdated}. Add their files again for that."
+            "Documents of the base that are due to be read again: {outdated} ({names}). Add their files again, or delete them."
         ));
     }
     print_line(&printable(&format!("{}: {tally}", options.base)));

@@ -13,6 +13,8 @@ use super::upload::{Outcome, Tally, Upload, failure};
 use crate::commands::{items, text};
 
 const PAGES_AT_ONCE: usize = 3;
+/// A site with no more than these may really have shrunk to its first page.
+const FEW_PAGES: usize = 3;
 const MOST_REDIRECTS: usize = 10;
 /// How often a page is asked for while its site says that it is busy, and how long a wait is kept to.
 const TRIES: u32 = 4;
@@ -68,10 +70,16 @@ async fn first_page(upload: &Upload<'_>, start: Url) -> Result<(Site, Url, Value
         url.set_fragment(None);
         let robots_txt = upload.client.call("get_robots_txt", json!({"url": url.as_str()})).await?;
         let site = Site::around(&url, text(&robots_txt["text"]).into());
+        let (asked, found) = (start.join("./")?, site.folder.path());
+        if asked.path() != found && asked.path().starts_with(found) {
+            bail!(
+                "{start} redirects to {url}, outside its folder. It may need a sign-in. If it has moved, crawl the new address."
+            );
+        }
         if !site.allows(&url) {
             bail!("The site's robots.txt does not let crawlers read {url}. To add that one page, leave out --crawl.");
         }
-        let page = fetch(upload, &url).await?.map_err(anyhow::Error::msg)?;
+        let page = fetch(upload, &url, Some(&start)).await?.map_err(anyhow::Error::msg)?;
         if let Some(status) = page["refused"].as_u64() {
             bail!("{url} answered {status}, so nothing was crawled.");
         }
@@ -84,8 +92,9 @@ async fn first_page(upload: &Upload<'_>, start: Url) -> Result<(Site, Url, Value
 }
 
 /// The inner error is this page's alone.
-async fn fetch(upload: &Upload<'_>, url: &Url) -> Result<Result<Value, String>> {
-    let arguments = json!({"kb": upload.base, "url": url.as_str(), "metadata": upload.metadata_for(url.as_str())});
+async fn fetch(upload: &Upload<'_>, url: &Url, origin: Option<&Url>) -> Result<Result<Value, String>> {
+    let (origin, metadata) = (origin.map(Url::as_str), upload.metadata_for(url.as_str()));
+    let arguments = json!({"kb": upload.base, "url": url.as_str(), "redirected_from": origin, "metadata": metadata});
     let mut tries = 0;
     loop {
         tries += 1;
@@ -108,7 +117,7 @@ impl Crawl<'_> {
             let at_once = if delay.is_some() { 1 } else { PAGES_AT_ONCE };
             let urls: Vec<_> = self.queue.drain(..at_once.min(self.queue.len())).collect();
             tokio::time::sleep(delay.unwrap_or_default()).await;
-            let pages = try_join_all(urls.iter().map(|url| fetch(self.upload, url))).await?;
+            let pages = try_join_all(urls.iter().map(|url| fetch(self.upload, url, None))).await?;
             for (url, page) in urls.iter().zip(pages) {
                 self.take(url, page);
             }
@@ -138,6 +147,12 @@ impl Crawl<'_> {
                 self.seen.remove(&page_key(url));
             }
             self.follow(target);
+            // That is how a site sends a visitor to its sign-in, or away during maintenance.
+            if page["moved_for_good"] == false && self.upload.knows(url.as_str()) {
+                return Outcome::Failed(format!(
+                    "`{url}` redirects to {target} for now, and keeps its old text. If it is gone, delete its document."
+                ));
+            }
             return Outcome::NotCounted;
         }
         items(&page["links"]).for_each(|link| self.follow(text(link)));
@@ -178,6 +193,13 @@ impl Crawl<'_> {
             let count = self.past_the_limit;
             self.tally
                 .say(&format!("It stopped at {most_pages} pages, with at least {count} left. Raise --max-pages."));
+        }
+        let known = self.upload.known_names().filter(|name| name.starts_with(&self.crawled.folder)).count();
+        if self.crawled.is_whole && self.crawled.present.len() <= 1 && known > FEW_PAGES {
+            self.crawled.is_whole = false;
+            self.tally.say(&format!(
+                "The first page leads to none of the {known} that the base has. The site may be down, so none is removed."
+            ));
         }
         self.crawled
     }

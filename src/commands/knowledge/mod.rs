@@ -31,7 +31,7 @@ pub async fn knowledge(client: &Client, command: Knowledge) -> Result<ExitCode> 
             );
         }
         Knowledge::List { base: Some(base) } => {
-            print_items(&documents_of(client, &base).await?, ["name", "status", "passages"])
+            print_items(&documents_of(client, &base).await?, ["name", "status", "passages", "outdated"])
         }
         Knowledge::On { base } => switch(client, base, true).await?,
         Knowledge::Off { base } => switch(client, base, false).await?,

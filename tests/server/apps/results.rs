@@ -69,7 +69,8 @@ async fn a_call_that_may_have_happened_is_asked_about_and_one_that_was_refused_i
         assert_eq!(app.calls().len(), 3, "{told}");
     }
     // The app broke, perhaps halfway. Only a person or the step's own retry sends it again.
-    for told in [json!({"status": 500}), json!({"error": error(-32603)})] {
+    let raised = json!({"result": {"isError": true, "content": [text("KeyError: 'id'")]}});
+    for told in [json!({"status": 500}), json!({"error": error(-32603)}), raised] {
         let failed = call_once(&mcp, "crm__act", told.clone()).await;
         let retried = mcp.call("retry_run", json!({"run_id": failed["run_id"]})).await;
         assert_eq!(retried["questions"][0]["kind"], "unknown_outcome", "{told}");

@@ -19,6 +19,7 @@ enum Resource {
     /// A page with no `ETag`, and with other bytes at each request.
     Dynamic(&'static str),
     Redirect(String),
+    RedirectForNow(&'static str),
     Status(StatusCode),
     /// It answers 429 once.
     Busy(Box<Resource>),
@@ -56,6 +57,7 @@ async fn serve(State(contents): State<Arc<Mutex<Contents>>>, uri: Uri, headers: 
                 .into_response()
         }
         Some(Resource::Redirect(target)) => (StatusCode::MOVED_PERMANENTLY, [("location", target)]).into_response(),
+        Some(Resource::RedirectForNow(target)) => (StatusCode::FOUND, [("location", target)]).into_response(),
         Some(Resource::Status(status)) => status.into_response(),
         Some(Resource::Busy(then)) => {
             contents.resources.insert(uri.path().into(), *then);
@@ -192,4 +194,28 @@ async fn a_crawl_keeps_to_the_site_and_its_robots_txt_and_takes_only_what_change
 
     site.put("/robots.txt", Resource::Status(StatusCode::SERVICE_UNAVAILABLE));
     assert_says(add(&server, &[&start, "--crawl"]).stderr, "the site is not crawled");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_site_that_is_down_or_behind_a_sign_in_loses_no_document() {
+    let (site, server, mcp) = site_and_server().await;
+    site.put("/handbook/", page("<p>Welcome. <a href=a>A</a> <a href=b>B</a> <a href=c>C</a></p>"));
+    ["/handbook/a", "/handbook/b", "/handbook/c"]
+        .iter()
+        .for_each(|path| site.put(path, page("<p>A bonus is paid.</p>")));
+    site.put("/login", page("<p>Please sign in.</p><form><input type=password></form>"));
+    let url = |path: &str| format!("{}{path}", site.url);
+    let prune = |path: &str| add(&server, &[&url(path), "--crawl", "--prune"]);
+    assert_says(prune("/handbook/").stdout, "4 added");
+
+    site.put("/handbook/a", Resource::RedirectForNow("/login"));
+    assert_says(prune("/handbook/").stdout, "0 removed, 1 failed");
+    assert_says(add(&server, &[&url("/handbook/a")]).stderr, "asks for a password");
+    site.put("/handbook", Resource::RedirectForNow("/login"));
+    assert_says(prune("/handbook").stderr, "asks for a password");
+    site.put("/handbook/", Resource::RedirectForNow("/login"));
+    assert_says(prune("/handbook/").stderr, "outside its folder");
+    site.put("/handbook/", page("<p>Down for maintenance.</p>"));
+    assert_says(prune("/handbook/").stderr, "The site may be down");
+    assert_eq!(mcp.finds(json!({"query": "bonus"})).await.len(), 3);
 }

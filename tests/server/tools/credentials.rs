@@ -84,6 +84,18 @@ async fn a_typed_token_is_stored_encrypted_and_hidden_where_a_reply_echoes_it() 
 }
 
 #[tokio::test]
+async fn a_credential_that_was_typed_into_a_body_is_hidden_where_a_reply_echoes_it() {
+    let site = Site::answering(|request| request.body.clone().into_response()).await;
+    let server = server_for_sites().await;
+    let mcp = server.mcp().await;
+    let body = json!({"auth": {"api_key": "s3cr3t-in-the-body"}, "subject": "A long subject"});
+    mcp.call("create_http_tool", json!({"name": "send", "method": "POST", "url": site.url, "body": body})).await;
+    let run = call_once(&mcp, "send", json!({})).await;
+    assert_says(run["steps"][0]["output"].to_string(), "A long subject");
+    assert_holds_none(run);
+}
+
+#[tokio::test]
 async fn tokens_that_an_earlier_release_stored_are_encrypted_and_its_waiting_runs_send_them() {
     let (site, mut server) = (Site::start().await, server_for_sites().await);
     let mcp = server.mcp().await;

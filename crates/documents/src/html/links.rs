@@ -17,6 +17,7 @@ pub struct Links {
     pub targets: Vec<String>,
     /// What its `meta` tags say to robots, such as `noindex`.
     pub robots: String,
+    pub asks_for_a_password: bool,
 }
 
 /// `content_type` is the page's `Content-Type` header.
@@ -39,6 +40,10 @@ pub fn links_in(content_type: &str, bytes: &[u8]) -> Outcome<Links> {
             }
             "meta" if has("name", "robots") || has("name", "synapse") => {
                 links.robots.extend([content, ","]);
+                None
+            }
+            "input" if has("type", "password") => {
+                links.asks_for_a_password = true;
                 None
             }
             "base" if links.base.is_none() => {

@@ -82,6 +82,7 @@ impl LiveRun {
                 .map(|text| self.run.citations_in(text)),
             response,
             failure: self.run.failure().cloned(),
+            warning: self.run.warning(),
             usage: self.run.usage(),
             wakes_at: self.run.wakes_at(),
             under_way,

@@ -64,6 +64,9 @@ pub(crate) struct RunResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Object>")]
     pub(super) error: Option<Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    warning: Option<String>,
     /// The writes of a stopped run that may have been sent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schemars(skip)]
@@ -100,6 +103,7 @@ impl From<RunView> for RunResult {
             queue_position,
             response: summary.response,
             cited: summary.cited,
+            warning: summary.warning,
             error: summary.failure.map(|failure| step_error(failure, is_chat)),
             human_input_required: questions.first().cloned(),
             questions,

@@ -42,10 +42,11 @@ pub(super) fn read(answer: Result<CallToolResult, ServiceError>) -> Result<Value
     }
 }
 
-/// The tool says that it failed. But the TypeScript SDK also reports so what a gateway's own client threw.
+/// The tool says that it failed, as the SDKs do for any exception, even one that came after the effect.
+/// And the TypeScript SDK also reports so what a gateway's own client threw.
 fn of_tool(message: String) -> CallError {
     let gave_up = GAVE_UP.iter().any(|code| message.starts_with(&format!("MCP error {code}:")));
-    if gave_up { Unknown(message) } else { Failed(message) }
+    if gave_up { Unknown(message) } else { ServerFault(message) }
 }
 
 fn of_protocol(ErrorData { code, message, data, .. }: ErrorData) -> CallError {

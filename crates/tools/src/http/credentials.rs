@@ -101,6 +101,7 @@ impl HttpTool {
             IN_TEXT.split(value).for_each(|typed| echoes.add_header(name, typed));
         }
         echoes.add_url(&IN_URL.replace_all(&self.url, "{}"));
+        self.body.iter().for_each(|body| echoes.add_body("", body));
     }
 }
 

@@ -18,7 +18,8 @@ pub(crate) const DECISION_PREFIXES: [&str; 4] =
 /// The keys that belong to one pass. Each has the ids of the steps that do see an earlier pass's value.
 pub(crate) type PassKeys = BTreeMap<String, BTreeSet<String>>;
 
-pub(super) fn pass_keys(plan: &Plan, step: &Step, looping: &Loop) -> PassKeys {
+/// Fills in the loop's `pass_keys` and `cursor_writers`.
+pub(super) fn add_to(looping: &mut Loop, plan: &Plan, step: &Step) {
     let members = plan.deep_members(step, &looping.body);
     let mut writers_by_key: BTreeMap<String, Vec<&Step>> = BTreeMap::new();
     let mut readers_by_key: HashMap<&str, Vec<&String>> = HashMap::new();
@@ -33,12 +34,16 @@ pub(super) fn pass_keys(plan: &Plan, step: &Step, looping: &Loop) -> PassKeys {
     let flow = plan.flow_from(looping.body.first(), |_| false);
     let body = Body { plan, step, looping, members, readers_by_key, flow };
     let mut keys = PassKeys::from([(LAST_ERROR.into(), BTreeSet::new())]);
+    let mut cursor_writers = BTreeSet::new();
     for (key, writers) in writers_by_key {
+        if body.is_a_cursor(&key, &writers) {
+            cursor_writers.extend(writers.iter().map(|writer| writer.id.clone()));
+        }
         if let Some(early_readers) = body.early_readers(&key, &writers) {
             keys.insert(key, early_readers);
         }
     }
-    keys
+    (looping.pass_keys, looping.cursor_writers) = (keys, cursor_writers);
 }
 
 struct Body<'p> {
@@ -83,6 +88,16 @@ impl<'p> Body<'p> {
             return None;
         }
         Some(early.iter().map(|reader| reader.id.clone()).collect())
+    }
+
+    /// Whether a call is given the key, its next value comes from that call's reply, and a condition looks for its end.
+    fn is_a_cursor(&self, key: &str, writers: &[&'p Step]) -> bool {
+        let names_it = |step: &&Step| step.reads.keys.contains(key);
+        let readers = || self.members.iter().copied().filter(names_it);
+        !matches!(self.looping.repeat, Repeat::Over(_))
+            && !writers.iter().any(names_it)
+            && (names_it(&self.step) || readers().any(Step::decides))
+            && self.feeds(readers().filter(|step| step.acts()), writers, |step| !step.decides())
     }
 
     /// Whether a writer reads the key, and is not just tidying what another step found in the same pass.
@@ -174,9 +189,18 @@ impl<'p> Body<'p> {
     }
 }
 
+impl Plan {
+    /// A None from such a step says that no page is left. Were the old value kept, the last page would be fetched again.
+    pub(crate) fn writes_a_cursor(&self, step: &Step) -> bool {
+        self.all_containers_of(step).iter().any(
+            |container| matches!(&container.action, Action::Loop(looping) if looping.cursor_writers.contains(&step.id)),
+        )
+    }
+}
+
 impl Step {
     /// Whether its result follows from the state alone.
-    fn computes(&self) -> bool {
+    pub(crate) fn computes(&self) -> bool {
         matches!(self.action, Action::Transform { .. } | Action::Print(_) | Action::Merge(_) | Action::ExtractJson)
     }
 

@@ -146,6 +146,16 @@ pub fn yes_or_no(value: &Value) -> Option<bool> {
     }
 }
 
+/// The fields in which an answer may say yes or no.
+pub(crate) const VERDICT_FIELDS: [&str; 3] = ["response", "approve", "approved"];
+
+/// Whether it is a no, or starts with one, as "No, not yet" does.
+pub(crate) fn starts_with_no(value: &Value) -> bool {
+    let text = text_of(value).to_lowercase();
+    let first_word = text.trim_start().split(|c: char| !c.is_alphanumeric()).next();
+    yes_or_no(value) == Some(false) || matches!(first_word, Some("no" | "nope"))
+}
+
 /// The values of `given` in their fields' types, or everything that is wrong with them. Other keys are dropped.
 pub(crate) fn fill(fields: &[Field], given: &Object) -> Result<Object, String> {
     let mut filled = Object::new();

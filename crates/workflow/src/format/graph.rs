@@ -223,7 +223,7 @@ fn linked(plan: &Plan, step: &Step, findings: &mut Findings) -> Option<Action> {
         Action::Loop(mut looping) => {
             let members = plan.members(step, step.lanes()[0]);
             looping.collected_keys = members.iter().filter_map(|member| member.output_key.clone()).collect();
-            looping.pass_keys = carried::pass_keys(plan, step, &looping);
+            carried::add_to(&mut looping, plan, step);
             Some(Action::Loop(looping))
         }
         Action::Parallel(mut branches) => {

@@ -164,6 +164,7 @@ impl<'d, 'f> Reader<'d, 'f> {
     pub(super) fn template_in(&mut self, name: &str, source: &str) -> Template {
         let template = Template::parse(source);
         self.reads.keys.extend(template.keys().map(String::from));
+        self.reads.fields.extend(template.fields());
         self.reads.needed_fields.extend(template.needed_fields());
         if let Some(tag) = template.unsupported_tags().next() {
             let problem = format!("{} in `{name}` cannot be filled in. {WHAT_IS_FILLED_IN}", quote(tag));

@@ -139,6 +139,7 @@ pub struct Loop {
     /// The keys that the body's own steps write; each ends up as a list.
     pub(crate) collected_keys: BTreeSet<String>,
     pub(crate) pass_keys: PassKeys,
+    pub(crate) cursor_writers: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -536,5 +537,6 @@ fn read_loop(reader: &mut Reader<'_, '_>) -> Loop {
         index_key: reader.key("loop_index_key").unwrap_or_else(|| "loop_index".into()),
         collected_keys: BTreeSet::new(),
         pass_keys: PassKeys::new(),
+        cursor_writers: BTreeSet::new(),
     }
 }

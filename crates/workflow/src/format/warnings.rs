@@ -69,7 +69,16 @@ fn misread_keys(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String)) 
             let is_no_list = |key: &&String| {
                 plan.state_schema.get(key).and_then(|entry| entry.kind).is_some_and(|kind| kind != Type::List)
             };
-            for key in looping.collected_keys.iter().filter(is_no_list) {
+            let is_a_total_read_whole = |key: &&String| {
+                let adds_to_it =
+                    |writer: &Step| writer.output_key.as_ref() == Some(key) && writer.reads.keys.contains(*key);
+                let reads_it_after = |reader: &Step| {
+                    reader.reads.fields.contains(&((*key).clone(), None))
+                        && plan.all_containers_of(reader).iter().all(|around| around.id != step.id)
+                };
+                plan.steps().any(adds_to_it) && plan.steps().any(reads_it_after)
+            };
+            for key in looping.collected_keys.iter().filter(|key| is_no_list(key) || is_a_total_read_whole(key)) {
                 warn(
                     step,
                     format!(

@@ -79,8 +79,8 @@ impl Turn<'_, '_> {
         if human.approval && answer["approve"] != true {
             way = Way::Refused(Refusal::at(step, answer["reason"].as_str()));
         }
-        let says_no = |field: &&str| answer.get(field).and_then(form::yes_or_no) == Some(false);
-        if !human.approval && ["response", "approve", "approved"].iter().any(says_no) {
+        let says_no = |field: &&str| answer.get(field).is_some_and(form::starts_with_no);
+        if !human.approval && form::VERDICT_FIELDS.iter().any(says_no) {
             self.note_unheard_no(id, step);
         }
         Finish { way, ..Finish::with(answer) }

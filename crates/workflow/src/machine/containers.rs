@@ -124,6 +124,9 @@ impl<'c> Turn<'_, 'c> {
             _ => Some(passes) < total,
         };
         if !goes_on || (total.is_none() && passes >= looping.max_passes) {
+            if goes_on {
+                self.run.control.stopped_loop = Some(self.step(id).id.clone());
+            }
             let warning = goes_on
                 .then(|| format!("It stopped at `loop_max_iterations` ({passes}), with its condition still true."));
             return self.finish_loop(id, looping, body, warning);

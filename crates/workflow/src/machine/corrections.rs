@@ -6,8 +6,8 @@ use synapse_base::words::{list, quote};
 
 use super::thread::{Role, ThreadId};
 use super::turn::Turn;
-use crate::State;
 use crate::format::{Action, Human, Step, form};
+use crate::{Plan, State};
 
 /// Their key in an answer.
 pub(super) const CORRECTIONS: &str = "corrections";
@@ -30,7 +30,8 @@ impl Turn<'_, '_> {
         let takes_them = human.approval && human.fields.iter().all(|field| field.name != CORRECTIONS);
         let texts =
             step.input_keys.iter().filter(|key| takes_them && self.view(id).get(key).is_some_and(Value::is_string));
-        texts.filter(is_offered).filter(is_shown_only_here).cloned().collect()
+        let would_go_on = |key: &&String| !self.plan(id).uses_an_earlier_copy(key, step);
+        texts.filter(is_offered).filter(is_shown_only_here).filter(would_go_on).cloned().collect()
     }
 
     /// Takes them out of `given`, without those that change nothing. A no has none.
@@ -59,8 +60,11 @@ impl Turn<'_, '_> {
         let lines = |text: &Value| text.as_str().map(|text| text.trim().replace("\r\n", "\n"));
         corrections.retain(|key, text| !is_a_no && self.view(id).get(key).map(lines) != Some(lines(text)));
         for (key, text) in &corrections {
-            if !editable.contains(key) || text.as_str().is_none_or(|text| text.trim().is_empty()) {
-                return Err(format!("{} cannot be corrected so. These take a text: {}", quote(key), list(&editable)));
+            if !editable.contains(key) {
+                return Err(format!("{} cannot be corrected. These take a text: {}", quote(key), list(&editable)));
+            }
+            if text.as_str().is_none_or(|text| text.trim().is_empty()) {
+                return Err(format!("{} takes a text that is not empty. To send nothing, refuse", quote(key)));
             }
             if let Some(entry) = self.plan(id).state_schema.get(key).filter(|entry| !entry.options.is_empty()) {
                 entry.accept(text.clone()).map_err(|misfit| format!("{} {misfit}", quote(key)))?;
@@ -76,5 +80,32 @@ impl Turn<'_, '_> {
         for above in self.run.chain(id).collect::<Vec<_>>() {
             self.correct_collected(above, key, text);
         }
+    }
+}
+
+impl Plan {
+    /// Whether something that was made from `key` before `approval` is used after it. A correction would not reach that.
+    fn uses_an_earlier_copy(&self, key: &str, approval: &Step) -> bool {
+        let is_before = |step: &Step| step.id != approval.id && self.comes_before(step, approval);
+        let ahead = self.steps_ahead(approval);
+        let (mut keys, mut next) = (vec![key], 0);
+        while let Some(&source) = keys.get(next) {
+            next += 1;
+            for maker in self.steps().filter(|step| step.reads.keys.contains(source) && !step.decides()) {
+                let Some(made) = maker.output_key.as_ref().filter(|made| !keys.contains(&made.as_str())) else {
+                    continue;
+                };
+                // The approver can judge a model's other draft, such as a subject, if it is before them too.
+                if !is_before(maker) || (!maker.computes() && approval.input_keys.contains(made)) {
+                    continue;
+                }
+                let uses_it = |step: &Step| step.id != approval.id && step.reads.keys.contains(made) && !step.decides();
+                if ahead.iter().map(|id| &self.steps[*id]).any(|step| uses_it(step) && !is_before(step)) {
+                    return true;
+                }
+                keys.push(made);
+            }
+        }
+        false
     }
 }

@@ -47,7 +47,12 @@ impl<'c> Turn<'_, 'c> {
         for above in self.run.ancestry(id) {
             let (thread, plan) = (self.run.thread(above), self.plan(above));
             let mut bypassed = thread.missed_approvals.bypassed.iter();
-            if let Some((_, why)) = bypassed.find(|(guard, _)| plan.is_guarded_by(step, &plan.steps[*guard])) {
+            // An approval is among these only after a detour, which may have left it unanswered.
+            let was_answered = |guard: &Step| !guard.is_approval();
+            let holds = |guard: &Step| {
+                plan.is_guarded_by(step, guard) && !(was_answered(guard) && plan.is_told_the_answer(step, guard))
+            };
+            if let Some((_, why)) = bypassed.find(|(guard, _)| holds(&plan.steps[*guard])) {
                 return Some(why.clone());
             }
             if let Some(parent) = thread.parent.filter(|_| thread.scope().is_some()) {

@@ -95,6 +95,9 @@ struct Control {
     #[serde(default, skip_serializing_if = "thread::is_default")]
     /// `None` until a search has returned.
     last_label: Option<u32>,
+    /// The last loop that its limit stopped with work left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    stopped_loop: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -132,6 +135,7 @@ impl Run {
             last_write: 0,
             given_up: BTreeSet::new(),
             last_label: None,
+            stopped_loop: None,
         };
         Ok(Self { control, slots })
     }
@@ -161,6 +165,14 @@ impl Run {
         let sleeping = threads().filter(|thread| matches!(thread.waiting(), Some(Waiting::Timer(_))));
         let first = sleeping.filter_map(Thread::until).min();
         first.filter(|_| !threads().any(|thread| thread.has_work() || thread.is_calling()))
+    }
+
+    /// Why the result may lack something, though no step failed.
+    pub fn warning(&self) -> Option<String> {
+        let step = synapse_base::words::quote(self.control.stopped_loop.as_ref()?);
+        Some(format!(
+            "The loop {step} stopped at `loop_max_iterations` with its condition still true, so work may be left."
+        ))
     }
 
     pub fn failure(&self) -> Option<&Failure> {

@@ -37,8 +37,10 @@ impl Turn<'_, '_> {
         } else if matches!(self.step(id).action, Action::Retrieve(_)) {
             result.and_then(|found| self.finish_retrieve(id, found))
         } else {
-            let finish = |result: Value| Finish { output: (!result.is_null()).then_some(result), ..Finish::default() };
-            result.and_then(|result| self.finish(id, finish(result)))
+            result.and_then(|result| {
+                let is_kept = !result.is_null() || self.plan(id).writes_a_cursor(self.step(id));
+                self.finish(id, Finish { output: is_kept.then_some(result), ..Finish::default() })
+            })
         };
         self.fail_on(id, taken);
     }

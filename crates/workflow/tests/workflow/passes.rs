@@ -152,3 +152,17 @@ fn a_token_of_the_first_pass_and_a_total_that_is_set_back_are_handed_on() {
     ]);
     assert_eq!(seen(steps, json!([0, 1, 2, 3])), "0 1 2");
 }
+
+#[test]
+fn a_cursor_that_gives_none_ends_the_paging() {
+    let fetch = json!({"id": "fetch", "type": "tool", "forced_tool": "read", "output_key": "page",
+                       "tool_arguments": {"after": "{{ state.cursor | default('') }}"}});
+    let pages = json!({"id": "pages", "type": "loop", "loop_step_ids": ["seen", "fetch", "next"], "loop_max_iterations": 3,
+                       "loop_while_condition": "state.loop_index == 0 or state.cursor"});
+    let steps = json!([pages, show("seen", "cursor"), fetch, code("next", "cursor", "result = state.page.next")]);
+    assert_eq!(seen(steps.clone(), json!(["page", "b", "page", null])), "- b");
+
+    let mut endless = Driver::start(steps);
+    ["page", "b", "page", "c", "page", "d"].into_iter().for_each(|reply| endless.reply(reply));
+    assert!(endless.run.warning().unwrap().contains("`loop_max_iterations`"));
+}

@@ -307,3 +307,44 @@ fn a_refused_write_does_not_lend_its_key_to_the_next_pass() {
     run.fail_call();
     assert_ne!(run.sending("send"), first);
 }
+
+#[test]
+fn a_no_in_a_branch_lets_only_the_write_go_that_is_told_of_it() {
+    let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["ask", "tell"], ["other"]], "next_step_id": "log"});
+    let passing = |id: &str, value: &str| with(write(id), json!({"tool_arguments": {"step": id, "value": value}}));
+    let log = then(passing("log", "{{ state.ask.approve }}"), "pay");
+    let pay = passing("pay", "{{ state.ask.reason | default('') }}");
+    let mut run = Driver::start(json!([both, approval("ask"), write("tell"), say("other"), log, pay]));
+    run.answer("ask", json!(false)).unwrap();
+    run.sending("log");
+    run.reply("logged");
+    run.assert_asks(QuestionKind::Approval, "pay", "Not approved");
+}
+
+#[test]
+fn an_answer_that_starts_with_no_holds_the_write() {
+    let ask = json!({"id": "ask", "type": "human", "human_prompt": "Pay?", "next_step_id": "pay"});
+    for (answer, is_held) in [("No, not yet", true), ("nope", true), ("November is fine", false)] {
+        let mut run = Driver::start(json!([ask, write("pay")]));
+        run.answer("ask", json!(answer)).unwrap();
+        assert_eq!(run.calls.is_empty(), is_held, "{answer}");
+    }
+}
+
+#[test]
+fn a_draft_that_was_copied_before_its_approval_cannot_be_corrected() {
+    let copy =
+        json!({"id": "mail", "type": "print", "print_content": "Hello. {{ state.draft }}", "output_key": "mail"});
+    let ask = with(approval("ask"), json!({"input_keys": ["draft"]}));
+    let send = with(write("send"), json!({"tool_arguments": {"step": "send", "text": "{{ state.mail }}"}}));
+    let correct = |first: Value, second: Value| {
+        let draft = then(llm("draft"), first["id"].as_str().unwrap());
+        let first = then(first, second["id"].as_str().unwrap());
+        let mut run = Driver::start(json!([draft, first, then(second, "send"), send]));
+        run.reply("Old");
+        run.answer("ask", json!({"approve": true, "corrections": {"draft": "New"}}))
+            .map(|()| run.state()["mail"].take())
+    };
+    assert_eq!(correct(ask.clone(), copy.clone()).unwrap(), "Hello. New");
+    assert!(correct(copy, ask).unwrap_err().to_string().contains("Nothing here can be corrected"));
+}

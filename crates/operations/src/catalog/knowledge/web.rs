@@ -94,6 +94,19 @@ fn too_many_redirects(url: &Url) -> Error {
     not_fetched(url, format!("It redirects more than {MOST_REDIRECTS} times. It may need a sign-in."))
 }
 
+fn leads_to_a_sign_in(url: &Url) -> Error {
+    not_fetched(url, "It redirects to a page that asks for a password. Save the page as a file, and add that.")
+}
+
+/// Whether a redirect led to another page, and not just to another spelling of the address.
+fn is_elsewhere(first: &Url, last: &Url) -> bool {
+    first.path().trim_end_matches('/') != last.path().trim_end_matches('/')
+}
+
+fn is_a_page(content_type: &str) -> bool {
+    content_type.starts_with("text/html") || content_type.starts_with("application/xhtml")
+}
+
 async fn download(call: &Call, url: &Url, known: &Validators) -> Result<Answer> {
     call.engine.tools.download(&call.caller.workspace, url, known).await.map_err(|why| not_fetched(url, why))
 }
@@ -113,13 +126,21 @@ pub(super) async fn add(call: &Call, base: &Base, url: &str, name: Option<&str>,
         let stored = request.stored(&url).await?;
         let known = stored.as_ref().map(|(_, fetched)| fetched.validators.clone()).unwrap_or_default();
         match (download(call, &url, &known).await?, stored) {
-            (Answer::Moved(target), _) => url = target,
+            (Answer::Moved { target, .. }, _) => url = target,
             (Answer::NotModified, Some((document, _))) => return Ok(Shown::unchanged(document)),
             (Answer::NotModified, None) => return Err(not_fetched(&url, "It answered 304 Not Modified.")),
             (Answer::Refused { status, .. }, _) => return Err(not_fetched(&url, format!("It answered {status}."))),
             (Answer::Found(download), _) => {
                 let validators = download.validators();
-                return request.store(&url, content_of(&url, download).await?, validators, None).await;
+                let is_a_page = is_a_page(&download.content_type().to_lowercase());
+                let content = content_of(&url, download).await?;
+                if is_a_page
+                    && is_elsewhere(&first, &url)
+                    && call.engine.knowledge.links_in(&content).await?.asks_for_a_password
+                {
+                    return Err(leads_to_a_sign_in(&first));
+                }
+                return request.store(&url, content, validators, None).await;
             }
         }
     }
@@ -132,6 +153,8 @@ pub(crate) struct CrawlPage {
     kb: Kb,
     /// It is also the document's name.
     url: String,
+    /// The address that redirected to it. A sign-in page is then refused.
+    redirected_from: Option<String>,
     #[serde(default)]
     metadata: Object,
 }
@@ -146,6 +169,7 @@ pub(crate) struct CrawledPage {
     /// Where it redirects to. That is not fetched.
     #[serde(skip_serializing_if = "Option::is_none")]
     moved_to: Option<String>,
+    moved_for_good: bool,
     /// The HTTP status with which the site refused.
     #[serde(skip_serializing_if = "Option::is_none")]
     refused: Option<u16>,
@@ -156,22 +180,26 @@ pub(crate) struct CrawledPage {
     skipped: Option<String>,
 }
 
-pub(crate) async fn crawl_page(call: Call, CrawlPage { kb, url, metadata }: CrawlPage) -> Result<CrawledPage> {
+pub(crate) async fn crawl_page(
+    call: Call,
+    CrawlPage { kb, url, redirected_from, metadata }: CrawlPage,
+) -> Result<CrawledPage> {
     let base = kb.get(&call).await?;
     let url = parse(&url)?;
     let request = Request { call: &call, base: &base, name: url.as_str(), metadata: &metadata };
-    let stored = request.stored(&url).await?.filter(|(_, fetched)| fetched.links.is_some());
+    let origin = redirected_from.as_deref().map(parse).transpose()?.filter(|origin| is_elsewhere(origin, &url));
+    let stored = request.stored(&url).await?.filter(|(_, fetched)| fetched.links.is_some() && origin.is_none());
     let known = stored.as_ref().map(|(_, fetched)| fetched.validators.clone()).unwrap_or_default();
     let mut page = CrawledPage::default();
     match download(&call, &url, &known).await? {
-        Answer::Found(download) => return take_in(&request, &url, download).await,
+        Answer::Found(download) => return take_in(&request, &url, origin, download).await,
         Answer::NotModified => {
             if let Some((document, fetched)) = stored {
                 page.document = Some(Shown::unchanged(document));
                 page.links = fetched.links.unwrap_or_default();
             }
         }
-        Answer::Moved(target) => page.moved_to = Some(target.into()),
+        Answer::Moved { target, for_good } => (page.moved_to, page.moved_for_good) = (Some(target.into()), for_good),
         Answer::Refused { status, retry_after } => {
             page.refused = Some(status.as_u16());
             page.retry_after_seconds = retry_after.map(|wait| wait.as_secs());
@@ -180,7 +208,7 @@ pub(crate) async fn crawl_page(call: Call, CrawlPage { kb, url, metadata }: Craw
     Ok(page)
 }
 
-async fn take_in(request: &Request<'_>, url: &Url, download: Download) -> Result<CrawledPage> {
+async fn take_in(request: &Request<'_>, url: &Url, origin: Option<Url>, download: Download) -> Result<CrawledPage> {
     let mut page = CrawledPage::default();
     let content_type = download.content_type().to_lowercase();
     if NO_DOCUMENTS.iter().any(|kind| content_type.starts_with(kind)) {
@@ -190,9 +218,12 @@ async fn take_in(request: &Request<'_>, url: &Url, download: Download) -> Result
     let validators = download.validators();
     let mut robots = download.robots_tag();
     let content = content_of(url, download).await?;
-    let is_a_page = content_type.starts_with("text/html") || content_type.starts_with("application/xhtml");
+    let is_a_page = is_a_page(&content_type);
     if is_a_page {
         let links = request.call.engine.knowledge.links_in(&content).await?;
+        if let Some(origin) = origin.filter(|_| links.asks_for_a_password) {
+            return Err(leads_to_a_sign_in(&origin));
+        }
         let base = links.base.and_then(|base| url.join(&base).ok()).unwrap_or_else(|| url.clone());
         let targets = links.targets.iter().filter_map(|target| base.join(target).ok());
         page.links = targets.filter(|target| target.host() == url.host()).map(without_fragment).collect();
@@ -244,7 +275,7 @@ pub(crate) async fn robots_txt(call: Call, Site { url }: Site) -> Result<RobotsT
     let mut url = first.clone();
     for _ in 0..=MOST_REDIRECTS {
         match download(&call, &url, &Validators::default()).await? {
-            Answer::Moved(target) => url = target,
+            Answer::Moved { target, .. } => url = target,
             Answer::Found(download) => {
                 let bytes = download.bytes().await.map_err(|why| not_fetched(&url, why))?;
                 return Ok(RobotsTxt { text: prefix(&String::from_utf8_lossy(&bytes), ROBOTS_CHARS).into() });
