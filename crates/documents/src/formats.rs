@@ -77,7 +77,7 @@ pub static FORMATS: &[Format] = &[
         version: 2,
         endings: &["xlsx", "xlsm", "xltx"],
         place: "its sheet and row",
-        notes: "Values as shown, not formulas, with the cells' notes and links. Hidden sheets, rows and columns are left out, with a warning. Rows that only a filter hides are read",
+        notes: "[Values](#values-in-spreadsheets), not formulas, with the cells' notes and links. Hidden sheets, rows and columns and struck-out cells are left out, with a warning. Rows that only a filter hides are read",
         read: Read::Binary(sheets::xlsx::read),
     },
     Format {
@@ -149,7 +149,7 @@ pub static FORMATS: &[Format] = &[
         version: 1,
         endings: &["eml"],
         place: "its attachment, and its place in that",
-        notes: "With its sender, recipients and date. Attachments are read, in forwarded mails too, three deep. One that cannot be read is named in `warnings`",
+        notes: "With its sender, recipients and date. Quoted lines start with `>`. Attachments are read, in forwarded mails too, three deep. One that is cut short or cannot be read is left out, with a warning",
         read: Read::Encoded(mail::read),
     },
     Format {
@@ -194,7 +194,7 @@ pub static FORMATS: &[Format] = &[
         version: 2,
         endings: &["html", "htm", "xhtml"],
         place: "its headings",
-        notes: "With what a click would unfold, and what pictures say in `alt`. Scripts, navigation, and hidden or struck-out text are left out. So are a fetched page's footer and cookie banner",
+        notes: "With what a click would unfold, what pictures say in `alt`, and the numbers of lists (as the tags give them, not a style sheet). Scripts, navigation, and hidden or struck-out text are left out. So are a fetched page's footer and cookie banner",
         read: Read::Text(html::read),
     },
     Format {

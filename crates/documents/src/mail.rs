@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use mail_parser::decoders::base64::base64_decode;
 use mail_parser::decoders::quoted_printable::quoted_printable_decode;
-use mail_parser::{Address, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType};
+use mail_parser::{Address, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 use synapse_base::words::quote;
 
 use crate::formats::{HTML, MAIL};
@@ -31,24 +31,20 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     if mail.is_content_type("multipart", "encrypted") || mail.is_content_type("application", "pkcs7-mime") {
         return Err("It is locked by encryption. Save a copy that is not encrypted.".into());
     }
-    if mail.parts.iter().any(|part| part.is_encoding_problem) {
-        writer.warn("A part of it is damaged or cut short. Save it from the mail program again.".into());
+    if lacks_its_end(&mail) || mail.parts.iter().any(|part| part.is_encoding_problem) {
+        writer.warn(
+            "It is damaged or cut short, so text or attachments may be missing. Save it from the mail program again."
+                .into(),
+        );
     }
+    writer.is_mail = true;
     writer.heading(0, mail.subject().unwrap_or_default())?;
     writer.paragraph(&envelope(&mail))?;
-    // These are the HTML forms where the mail has both, and only those keep its tables.
-    for part in mail.html_bodies().filter(|part| matches!(part.body, PartType::Text(_) | PartType::Html(_))) {
-        let declared = declared_by(part);
-        let content = content_of(&mail, part);
-        if declared.mime.as_deref() == Some(HTML) {
-            let charset = declared.charset.or_else(|| text::charset_in_markup(&content));
-            html::read(&text::decode(&content, charset, writer)?, writer)?;
-        } else {
-            let text = text::decode(&content, declared.charset, writer)?;
-            writer.paragraph(&text)?;
-        }
+    for part in bodies(&mail) {
+        read_body(&mail, part, writer)?;
     }
-    let attachments: Vec<_> = mail.attachments().filter(|part| !is_decoration(part)).collect();
+    let attachments: Vec<_> =
+        mail.attachments().filter(|part| !is_decoration(part) && !is_damaged_body(part)).collect();
     if attachments.len() > MOST_ATTACHMENTS {
         writer.warn(format!("Only its first {MOST_ATTACHMENTS} attachments were read."));
     }
@@ -56,6 +52,45 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
         read_attachment(&mail, part, number, writer)?;
     }
     Ok(())
+}
+
+/// A mail of several parts closes with a line of its own. The parser does not say when that is missing.
+fn lacks_its_end(mail: &Message<'_>) -> bool {
+    let kind = mail.content_type().filter(|kind| kind.ctype().eq_ignore_ascii_case("multipart"));
+    let Some(boundary) = kind.and_then(|kind| kind.attribute("boundary")) else { return false };
+    let end = format!("--{boundary}--");
+    !mail.raw_message.rsplit(|byte| *byte == b'\n').any(|line| line.trim_ascii_start().starts_with(end.as_bytes()))
+}
+
+/// The HTML forms where the mail has both, since only those keep its tables.
+fn bodies<'a>(mail: &'a Message<'a>) -> Vec<&'a MessagePart<'a>> {
+    let mut bodies: Vec<_> = mail.html_bodies().collect();
+    if bodies.is_empty() && !mail.text_body.is_empty() {
+        // The mail was cut before the end of its HTML form.
+        bodies.extend(mail.text_bodies());
+    } else {
+        bodies.extend(mail.attachments().filter(|part| is_damaged_body(part)));
+    }
+    bodies.retain(|part| matches!(part.body, PartType::Text(_) | PartType::Html(_)));
+    bodies
+}
+
+/// The parser lists it among the attachments.
+fn is_damaged_body(part: &MessagePart<'_>) -> bool {
+    let is_text = matches!(declared_by(part).mime.as_deref(), None | Some("text/plain" | HTML));
+    part.is_encoding_problem && is_text && part.attachment_name().is_none()
+}
+
+fn read_body(mail: &Message<'_>, part: &MessagePart<'_>, writer: &mut Writer) -> Outcome {
+    let declared = declared_by(part);
+    let content = content_of(mail, part).unwrap_or_default();
+    if declared.mime.as_deref() == Some(HTML) {
+        let charset = declared.charset.or_else(|| text::charset_in_markup(&content));
+        html::read(&text::decode(&content, charset, writer)?, writer)
+    } else {
+        let text = text::decode(&content, declared.charset, writer)?;
+        writer.paragraph(&text)
+    }
 }
 
 fn envelope(mail: &Message<'_>) -> String {
@@ -97,18 +132,18 @@ fn declared_by(part: &MessagePart<'_>) -> Declared {
     }
 }
 
-/// The bytes that were sent. The parser's own text takes a part that declares no charset for UTF-8.
-fn content_of<'a>(mail: &'a Message<'_>, part: &'a MessagePart<'_>) -> Cow<'a, [u8]> {
+/// The bytes that were sent, unless they cannot be decoded. The parser's own text takes a part that declares no charset
+/// for UTF-8, and is still encoded if the part is damaged.
+fn content_of<'a>(mail: &'a Message<'_>, part: &'a MessagePart<'_>) -> Option<Cow<'a, [u8]>> {
     if let PartType::Binary(bytes) | PartType::InlineBinary(bytes) = &part.body {
-        return Cow::Borrowed(bytes);
+        return Some(Cow::Borrowed(bytes));
     }
     let sent = mail.raw_message.get(part.offset_body as usize..part.offset_end as usize).unwrap_or_default();
-    let decoded = match part.encoding {
-        Encoding::Base64 => base64_decode(sent),
-        Encoding::QuotedPrintable => quoted_printable_decode(sent),
-        Encoding::None => None,
-    };
-    decoded.map_or(Cow::Borrowed(sent), Cow::Owned)
+    match part.content_transfer_encoding().unwrap_or_default().to_lowercase().as_str() {
+        "base64" => base64_decode(sent).map(Cow::Owned),
+        "quoted-printable" => Some(quoted_printable_decode(sent).map_or(Cow::Borrowed(sent), Cow::Owned)),
+        _ => Some(Cow::Borrowed(sent)),
+    }
 }
 
 fn read_attachment(mail: &Message<'_>, part: &MessagePart<'_>, number: usize, writer: &mut Writer) -> Outcome {
@@ -123,7 +158,12 @@ fn read_attachment(mail: &Message<'_>, part: &MessagePart<'_>, number: usize, wr
     let reading = if inner.depth > DEEPEST {
         Err(format!("It is inside more than {DEEPEST} mails. Save it as a file of its own."))
     } else {
-        read_declared(&name, &declared, &content_of(mail, part), inner)
+        // A file that is cut short may end within a number. A mail tells for itself which of its parts are whole.
+        let is_readable = !part.is_encoding_problem || declared.mime.as_deref() == Some(MAIL);
+        match content_of(mail, part).filter(|_| is_readable) {
+            Some(content) => read_declared(&name, &declared, &content, inner),
+            None => Err("It is damaged or cut short.".into()),
+        }
     };
     match reading {
         Ok(reading) => writer.attach(&name, reading)?,

@@ -117,7 +117,12 @@ impl Slide<'_, '_> {
                 table.put(
                     number,
                     column,
-                    Cell { text, is_emphasised, more_columns: more("gridSpan"), more_rows: more("rowSpan") },
+                    Cell {
+                        is_emphasised,
+                        more_columns: more("gridSpan"),
+                        more_rows: more("rowSpan"),
+                        ..Cell::new(text)
+                    },
                 );
             }
         }

@@ -1,5 +1,7 @@
 //! Gathers what a reader finds into passages. None crosses a page, a heading or a table's row.
 
+use std::borrow::Cow;
+
 use synapse_base::limits::{DOCUMENT_PASSAGES, INFLATED_BYTES, MIB};
 use synapse_base::words::{quote, shorten};
 use unicode_normalization::UnicodeNormalization;
@@ -12,6 +14,8 @@ use crate::{Format, Location, Outcome, Passage, Reading};
 const PASSAGE_BYTES: usize = 1_500;
 const HEADING_CHARS: usize = 80;
 const MOST_WARNINGS: usize = 10;
+const QUOTATION_MARK: &str = "> ";
+const MOST_QUOTATION_MARKS: usize = 8;
 
 #[derive(Default)]
 pub(crate) struct Writer {
@@ -21,6 +25,10 @@ pub(crate) struct Writer {
     place: Location,
     /// How many mails this document is inside of.
     pub(crate) depth: u8,
+    /// In a mail, a quoted line starts with a mark, so that it is not taken for the sender's own words.
+    pub(crate) is_mail: bool,
+    /// How many of the mail's quotations the text is inside of.
+    pub(crate) quotation_depth: usize,
     /// Pages were left out for want of OCR. The document then counts as outdated, so that adding it again reads it anew.
     pub(crate) lacks_ocr: bool,
     headings: Vec<(u8, String)>,
@@ -75,6 +83,10 @@ impl Writer {
         if text.is_empty() {
             return Ok(());
         }
+        // The sender's own words are not under a heading that they quote.
+        if self.quotation_depth > 0 {
+            return self.paragraph(&text);
+        }
         if self.has_body || self.headings.last().is_some_and(|(last, _)| *last >= level) {
             self.end_section()?;
         }
@@ -93,7 +105,8 @@ impl Writer {
 
     pub(crate) fn paragraph(&mut self, text: &str) -> Outcome {
         if !text.trim().is_empty() {
-            self.section.extend([text.trim_end().trim_start_matches('\n'), "\n\n"]);
+            let text = self.with_quotation_marks(text.trim_end().trim_start_matches('\n'));
+            self.section.extend([&*text, "\n\n"]);
             self.has_body = true;
         }
         self.check_size()
@@ -106,7 +119,15 @@ impl Writer {
             self.section.clear();
         }
         self.end_section()?;
-        self.push(text, Some(row))
+        self.push(&self.with_quotation_marks(text), Some(row))
+    }
+
+    fn with_quotation_marks<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if self.quotation_depth == 0 {
+            return text.into();
+        }
+        let marks = QUOTATION_MARK.repeat(self.quotation_depth.min(MOST_QUOTATION_MARKS));
+        text.split_inclusive('\n').flat_map(|line| [&*marks, line]).collect::<String>().into()
     }
 
     /// A whole text, in passages that know their lines.
@@ -114,7 +135,7 @@ impl Writer {
         let text = printable(text);
         let mut line = 1;
         let mut counted = 0;
-        for piece in split(&text, break_in_code) {
+        for piece in split(&text, PASSAGE_BYTES, break_in_code) {
             let start = piece.as_ptr().addr() - text.as_ptr().addr();
             line += text[counted..start].matches('\n').count() as u32;
             counted = start;
@@ -151,8 +172,11 @@ impl Writer {
         let path: Vec<_> = self.headings.iter().map(|(_, heading)| heading.as_str()).collect();
         let heading = (!path.is_empty()).then(|| path[path.len().saturating_sub(3)..].join(" > "));
         let location = Location { heading, row, ..self.place.clone() };
-        for piece in split(&printable(text), break_in_prose) {
-            self.keep(piece, &location);
+        let text = printable(text);
+        if self.is_mail {
+            split_mail(&text).iter().for_each(|piece| self.keep(piece, &location));
+        } else {
+            split(&text, PASSAGE_BYTES, break_in_prose).iter().for_each(|piece| self.keep(piece, &location));
         }
         self.check_size()
     }
@@ -193,17 +217,34 @@ fn printable(text: &str) -> String {
 
 /// Cuts at the best break near the end of each piece. A cut depends on nothing far off, so after an edit most pieces
 /// stay as they were, and keep their vectors.
-fn split(text: &str, best_break: fn(&str) -> Option<usize>) -> Vec<&str> {
+fn split(text: &str, longest: usize, best_break: fn(&str) -> Option<usize>) -> Vec<&str> {
     let (mut pieces, mut rest) = (Vec::new(), text.trim());
-    while rest.len() > PASSAGE_BYTES {
+    while rest.len() > longest {
         // The last two share what is left, so that neither is a scrap.
-        let most = if rest.len() < PASSAGE_BYTES * 3 / 2 { rest.len() * 2 / 3 } else { PASSAGE_BYTES };
+        let most = if rest.len() < longest * 3 / 2 { rest.len() * 2 / 3 } else { longest };
         let window = &rest[..rest.floor_char_boundary(most)];
         let cut = best_break(window).unwrap_or(window.len());
         pieces.push(rest[..cut].trim_end());
         rest = rest[cut..].trim_start();
     }
     pieces.push(rest);
+    pieces
+}
+
+/// A piece that starts within a quoted line gets the mark again.
+fn split_mail(text: &str) -> Vec<String> {
+    let mut pieces = Vec::new();
+    let mut line_start = 0;
+    let mut searched = 0;
+    for piece in split(text, PASSAGE_BYTES - QUOTATION_MARK.len(), break_in_prose) {
+        let start = piece.as_ptr().addr() - text.as_ptr().addr();
+        if let Some(line_end) = text[searched..start].rfind('\n') {
+            line_start = searched + line_end + 1;
+        }
+        searched = start;
+        let lacks_its_mark = text[line_start..].starts_with('>') && !piece.starts_with('>');
+        pieces.push(if lacks_its_mark { format!("{QUOTATION_MARK}{piece}") } else { piece.into() });
+    }
     pieces
 }
 

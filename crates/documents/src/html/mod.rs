@@ -2,6 +2,7 @@
 
 mod furniture;
 mod links;
+mod lists;
 mod parse;
 mod seen;
 mod tables;
@@ -22,7 +23,8 @@ const BLOCKS: &[&str] = &[
 ];
 
 pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
-    let document = parse::document(text)?;
+    let mut document = parse::document(text)?;
+    lists::number(&mut document);
     Page::of(&document).write(writer)
 }
 
@@ -30,6 +32,7 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
 pub(crate) fn read_web_page(text: &str, writer: &mut Writer) -> Outcome {
     let mut document = parse::document(text)?;
     furniture::remove(&mut document);
+    lists::number(&mut document);
     Page::of(&document).write(writer)
 }
 
@@ -76,6 +79,8 @@ impl<'a> Page<'a> {
         if is_block {
             end_line(line, writer)?;
         }
+        let is_quotation = writer.is_mail && seen::is_quotation(element);
+        writer.quotation_depth += usize::from(is_quotation);
         match name {
             _ if !self.seen.includes(element) => {}
             "button" if !seen::says_something(element) => {}
@@ -84,7 +89,7 @@ impl<'a> Page<'a> {
                 writer.heading(name.as_bytes()[1] - b'0', &self.text_of(element, Within::Text))?;
             }
             "pre" => writer.paragraph(&preformatted(element))?,
-            "table" if !tables::lays_out(element) => self.write_table(element, writer)?,
+            "table" if is_read_by_rows(element, writer) => self.write_table(element, writer)?,
             _ if push_stand_in(element, Within::Text, line) => {}
             _ => {
                 for child in element.children() {
@@ -96,7 +101,11 @@ impl<'a> Page<'a> {
                 }
             }
         }
-        if is_block { end_line(line, writer) } else { Ok(()) }
+        if is_block {
+            end_line(line, writer)?;
+        }
+        writer.quotation_depth -= usize::from(is_quotation);
+        Ok(())
     }
 
     fn text_of(&self, element: ElementRef<'a>, within: Within) -> String {
@@ -122,6 +131,14 @@ impl<'a> Page<'a> {
         }
         text.push_str(gap);
     }
+}
+
+fn is_read_by_rows(table: ElementRef<'_>, writer: &Writer) -> bool {
+    if tables::lays_out(table) {
+        return false;
+    }
+    // In a row, nothing would show where a mail's quotation ends.
+    !writer.is_mail || !table.descendent_elements().any(seen::is_quotation)
 }
 
 fn preformatted(element: ElementRef<'_>) -> String {

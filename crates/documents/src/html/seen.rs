@@ -86,8 +86,16 @@ fn style_has(element: ElementRef<'_>, rule: &str) -> bool {
     element.attr("style").is_some_and(|style| style.replace(' ', "").to_lowercase().contains(rule))
 }
 
-fn is_hidden(element: ElementRef<'_>) -> bool {
+pub(super) fn is_hidden(element: ElementRef<'_>) -> bool {
     element.attr("hidden").is_some() || style_has(element, "display:none")
+}
+
+/// Gmail also indents the sender's own text with this element, and then takes its line away.
+pub(super) fn is_quotation(element: ElementRef<'_>) -> bool {
+    element.value().name() == "blockquote"
+        && (element.attr("type") == Some("cite")
+            || !style_has(element, "border:none")
+            || style_has(element, "border-left"))
 }
 
 fn folds(element: ElementRef<'_>) -> bool {

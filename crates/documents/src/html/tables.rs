@@ -72,7 +72,7 @@ impl<'a> Page<'a> {
                 table.put(
                     number,
                     column,
-                    Cell { text, is_emphasised: is_emphasised(cell), more_columns: width - 1, more_rows },
+                    Cell { is_emphasised: is_emphasised(cell), more_columns: width - 1, more_rows, ..Cell::new(text) },
                 );
                 column = column.saturating_add(width);
             }

@@ -4,6 +4,7 @@ use roxmltree::Node;
 use synapse_base::limits::{DOCUMENT_BYTES, DOCUMENT_PASSAGES};
 
 use super::Document;
+use super::styles::Style;
 use crate::sheets::{self, MOST_COLUMNS};
 use crate::table::{Cell, Header, Table};
 use crate::xml::Element;
@@ -52,19 +53,19 @@ impl Document<'_> {
         } else {
             Header::up_to(marked as u32)
         });
-        // Whether a column's cells are bold, if they have no style of their own.
-        let mut bold_columns = Vec::new();
+        // A cell with no style of its own has that of its column.
+        let mut column_styles = Vec::new();
         for column in grouped(node, "table-column") {
-            let first = bold_columns.len() as u32;
+            let first = column_styles.len() as u32;
             let end = first.saturating_add(times(column, "number-columns-repeated")).min(MOST_COLUMNS);
-            bold_columns.resize(end as usize, self.styles.named(column.get("default-cell-style-name")).is_bold);
+            column_styles.resize(end as usize, self.styles.named(column.get("default-cell-style-name")));
             if is_hidden(column) {
                 table.hidden_columns.extend(first..end);
             }
         }
         let mut number = 1u32;
         for row in grouped(node, "table-row") {
-            let cells = self.cells_of(row, &bold_columns)?;
+            let cells = self.cells_of(row, &column_styles)?;
             let end = number.saturating_add(times(row, "number-rows-repeated"));
             if !cells.is_empty() {
                 let repeats = (end - number).saturating_sub(1) as usize;
@@ -85,18 +86,19 @@ impl Document<'_> {
     }
 
     /// Those that hold something, with their columns.
-    fn cells_of(&mut self, row: Node<'_, '_>, bold_columns: &[bool]) -> Outcome<Vec<(u32, Cell)>> {
+    fn cells_of(&mut self, row: Node<'_, '_>, column_styles: &[Style]) -> Outcome<Vec<(u32, Cell)>> {
         let mut cells = Vec::new();
         let mut column = 0u32;
         for node in row.children().filter(|node| node.name().ends_with("table-cell")) {
             let end = column.saturating_add(times(node, "number-columns-repeated"));
             let text = if node.name() == "table-cell" { self.value_of(node) } else { String::new() };
             if !text.trim().is_empty() {
-                let is_bold_by_column =
-                    node.get("style-name").is_none() && bold_columns.get(column as usize) == Some(&true);
+                let by_column = column_styles.get(column as usize).filter(|_| node.get("style-name").is_none());
+                let style = by_column.copied().unwrap_or_else(|| self.styles.of_node(node));
                 let cell = Cell {
                     text,
-                    is_emphasised: is_bold_by_column || self.is_emphasised(node),
+                    is_emphasised: by_column.is_some_and(|style| style.is_bold) || self.is_emphasised(node),
+                    is_struck_out: style.is_struck_out,
                     more_columns: times(node, "number-columns-spanned").min(MOST_COLUMNS) - 1,
                     more_rows: times(node, "number-rows-spanned") - 1,
                 };

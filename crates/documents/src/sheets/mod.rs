@@ -4,6 +4,7 @@ pub(crate) mod xls;
 pub(crate) mod xlsx;
 
 use calamine::{Data, Dimensions, ExcelDateTime};
+use ssfmt::ast::FormatPart;
 use ssfmt::{FormatOptions, NumberFormat};
 use synapse_base::words::{list, quote};
 
@@ -61,6 +62,10 @@ impl Sheet {
             let columns = list(columns.into_iter().map(letters_of));
             writer.warn(format!("These columns of the sheet {sheet} are hidden, so they were left out: {columns}."));
         }
+        if !self.table.struck_rows.is_empty() {
+            let rows = list(self.table.struck_rows.iter().map(u32::to_string));
+            writer.warn(format!("Struck-out cells in these rows of the sheet {sheet} were left out: {rows}."));
+        }
         writer.enter(Location { sheet: Some(name.into()), ..Location::default() })?;
         self.table.write(writer)
     }
@@ -93,7 +98,20 @@ fn text_of(value: &Data, format: Option<&NumberFormat>) -> String {
 }
 
 pub(crate) fn text_of_number(number: f64, format: Option<&NumberFormat>) -> String {
-    as_shown(number, &format.map(|format| format.format(number, &FormatOptions::default())).unwrap_or_default())
+    as_shown(number, &format.map(|format| formatted(number, format)).unwrap_or_default())
+}
+
+/// The library cuts a whole number off where a format counts in thousands, and rounds 1.005 down. It rounds as Excel
+/// does if the number is larger by less than any format shows.
+fn formatted(number: f64, format: &NumberFormat) -> String {
+    let counts_in_thousands = format.sections().iter().any(|section| {
+        let is_of_the_number =
+            |part: &&FormatPart| matches!(part, FormatPart::Digit(_) | FormatPart::ThousandsSeparator);
+        matches!(section.parts.iter().rfind(is_of_the_number), Some(FormatPart::ThousandsSeparator))
+    });
+    let may_be_rounded_wrongly = counts_in_thousands || (number.fract() != 0.0 && number.abs() < 1e9);
+    let number = if may_be_rounded_wrongly { number * (1.0 + 2.0 * f64::EPSILON) } else { number };
+    format.format(number, &FormatOptions::default())
 }
 
 /// A format that only rounds says nothing. One that adds a percent sign, a currency or leading zeros does.

@@ -56,11 +56,9 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
             let (row, column) = (top + row as u32, left + column as u32);
             let style = styles.get(&(row, column)).and_then(|style| globals.styles.get(usize::from(*style)));
             let text = text_of(value, style.and_then(|style| style.format.as_ref()));
-            sheet.table.put(
-                row + 1,
-                column,
-                Cell { is_emphasised: style.is_some_and(|style| style.is_bold), ..Cell::new(text) },
-            );
+            let font = style.map(|style| style.font).unwrap_or_default();
+            let cell = Cell { is_emphasised: font.is_bold, is_struck_out: font.is_struck_out, ..Cell::new(text) };
+            sheet.table.put(row + 1, column, cell);
         }
         sheet.merge(&workbook.merge_cells_by_sheet_name(&listed.name).map_err(damaged)?);
         read_layout(records, &mut sheet);
@@ -126,7 +124,13 @@ fn records(mut stream: &[u8]) -> impl Iterator<Item = Record<'_>> {
 
 struct Style {
     format: Option<NumberFormat>,
+    font: Font,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Font {
     is_bold: bool,
+    is_struck_out: bool,
 }
 
 #[derive(Default)]
@@ -138,12 +142,12 @@ struct Globals {
 impl Globals {
     fn of(stream: &[u8]) -> Self {
         let mut globals = Self::default();
-        let mut bold_fonts = Vec::new();
+        let mut fonts = Vec::new();
         let mut formats = HashMap::new();
         for record in records(stream) {
             match record.kind {
                 SHEET => globals.sheet_starts.push(usize::from(record.word(0)) | (usize::from(record.word(2)) << 16)),
-                FONT => bold_fonts.push(record.word(6) >= 700),
+                FONT => fonts.push(Font { is_bold: record.word(6) >= 700, is_struck_out: record.word(2) & 8 != 0 }),
                 NUMBER_FORMAT => _ = formats.insert(record.word(0), record.text(4)),
                 STYLE => {
                     // No font has the number 4.
@@ -151,7 +155,7 @@ impl Globals {
                     let own = formats.get(&record.word(2)).map(String::as_str);
                     let code = own.or_else(|| ssfmt::format_code_from_id(record.word(2).into()));
                     let format = code.and_then(|code| NumberFormat::parse(code).ok());
-                    globals.styles.push(Style { format, is_bold: bold_fonts.get(font) == Some(&true) });
+                    globals.styles.push(Style { format, font: fonts.get(font).copied().unwrap_or_default() });
                 }
                 _ => {}
             }

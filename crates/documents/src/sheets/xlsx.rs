@@ -57,6 +57,7 @@ fn parts_of_sheets(archive: &mut Archive<'_>) -> Outcome<HashMap<String, String>
 struct Look {
     format: Option<NumberFormat>,
     is_bold: bool,
+    is_struck_out: bool,
     font: Option<SymbolFont>,
 }
 
@@ -65,6 +66,7 @@ impl Look {
         Self {
             format: style.number_format.as_ref().and_then(|format| NumberFormat::parse(&format.format_code).ok()),
             is_bold: style.font.as_ref().is_some_and(|font| font.is_bold()),
+            is_struck_out: style.font.as_ref().is_some_and(|font| font.has_strikethrough()),
             font: style.font.as_ref().and_then(|font| SymbolFont::named(font.name.as_deref()?)),
         }
     }
@@ -83,7 +85,8 @@ fn read_cells(workbook: &mut Workbook<'_>, name: &str, sheet: &mut Sheet) -> Res
         has_empty_cells |= value == Data::Empty;
         let mut text = String::new();
         Setting { font: look.font, is_raised: false }.push(&mut text, &text_of(&value, look.format.as_ref()));
-        sheet.table.put(row + 1, column, Cell { is_emphasised: look.is_bold, ..Cell::new(text) });
+        let cell = Cell { is_emphasised: look.is_bold, is_struck_out: look.is_struck_out, ..Cell::new(text) };
+        sheet.table.put(row + 1, column, cell);
     }
     drop(cells);
     if has_empty_cells {

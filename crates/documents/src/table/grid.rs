@@ -29,6 +29,8 @@ pub(crate) struct Cell {
     pub(crate) text: String,
     /// It is bold, shaded, or marked as a header.
     pub(crate) is_emphasised: bool,
+    /// It no longer applies, so it is left out.
+    pub(crate) is_struck_out: bool,
     /// How far it reaches beyond its own column and row.
     pub(crate) more_columns: u32,
     pub(crate) more_rows: u32,
@@ -50,11 +52,19 @@ pub(crate) struct Table {
     rows: BTreeMap<u32, BTreeMap<u32, Cell>>,
     pub(crate) hidden_rows: BTreeSet<u32>,
     pub(crate) hidden_columns: BTreeSet<u32>,
+    /// The rows that had a cell that is struck out.
+    pub(crate) struck_rows: BTreeSet<u32>,
 }
 
 impl Table {
     pub(crate) fn new(header: Header) -> Self {
-        Self { header, rows: BTreeMap::new(), hidden_rows: BTreeSet::new(), hidden_columns: BTreeSet::new() }
+        Self {
+            header,
+            rows: BTreeMap::new(),
+            hidden_rows: BTreeSet::new(),
+            hidden_columns: BTreeSet::new(),
+            struck_rows: BTreeSet::new(),
+        }
     }
 
     /// An empty cell is not kept.
@@ -62,8 +72,15 @@ impl Table {
         if cell.text.trim().len() < cell.text.len() {
             cell.text = cell.text.trim().into();
         }
-        if !cell.text.is_empty() {
-            self.rows.entry(row).or_default().insert(column, cell);
+        if cell.text.is_empty() {
+            return;
+        }
+        // A row whose cells are all struck out is still there, so that it is no gap between two tables.
+        let cells = self.rows.entry(row).or_default();
+        if cell.is_struck_out {
+            self.struck_rows.insert(row);
+        } else {
+            cells.insert(column, cell);
         }
     }
 

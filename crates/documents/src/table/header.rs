@@ -120,7 +120,15 @@ fn guess(lines: &[Line]) -> Option<usize> {
     if is_header(&full) && (!is_under_data || shows_it_is_a_header(&top[full..], 2)) {
         return Some(full);
     }
+    if top[..full].iter().all(Line::is_lone) && is_a_bold_header(&top[full..]) {
+        return Some(full);
+    }
     (0..full).rev().filter(names_most).find(is_header)
+}
+
+/// Numbers can name columns too, such as the quantities in a price list. Two bold cells may be a label and its value.
+fn is_a_bold_header(lines: &[Line]) -> bool {
+    matches!(lines, [top, below, ..] if top.cells.len() > 2 && top.is_emphasised() && !below.is_emphasised())
 }
 
 /// Its cells are names, or a run of years or dates, and not more of what is below them.

@@ -266,3 +266,18 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_workbook_rounds_as_excel_does_and_heeds_bold_and_struck_out_cells() {
+    assert_all_read_as(
+        &["styles.xlsx", "styles.xls", "styles.ods"],
+        &[
+            "sheet Prices, row 2: Item: Plant | Price: 1,235k (1234567)",
+            "sheet Prices, row 4: Item: Pen | Price: £1.01 (1.005)",
+            "sheet Prices, row 5: Item: Lamp",
+            "sheet Breaks, row 2: Item: Bolt | 1: 1.5 | 10: 1.2 | 100: 0.9",
+            "sheet Breaks, row 3: Item: Nut | 1: 0.5 | 10: 0.4 | 100: 0.3",
+            "Struck-out cells in these rows of the sheet `Prices` were left out: `3`, `5`.",
+        ],
+    );
+}

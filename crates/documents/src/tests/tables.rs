@@ -136,3 +136,12 @@ fn a_link_in_a_table_keeps_its_address() {
         ["Tool: Payroll | Docs: https://example.com/pay"]
     );
 }
+
+#[test]
+fn the_manuals_remedies_settle_the_shape_of_a_csv_file() {
+    assert_eq!(
+        rows("a.csv", "Who,Works in,Lives in\nMaria,Finance,Leeds\nTom,Sales,York")[0],
+        "Who: Maria | Works in: Finance | Lives in: Leeds"
+    );
+    assert_eq!(texts("a.csv", "Cat:,Tom\nMouse:,Jerry"), ["Cat: Tom\nMouse: Jerry"]);
+}

@@ -142,3 +142,59 @@ fn a_mail_is_read_with_its_attachments_to_a_bounded_depth() {
     let fourth = read("a.eml", &forward("Four", &third)).unwrap();
     assert!(fourth.warnings[0].contains("inside more than 3 mails"));
 }
+
+#[test]
+fn a_quotation_in_a_mail_is_never_the_senders_own_words() {
+    let in_a_mail = |html: &str| texts("a.eml", mail("Re", &[("Content-Type: text/html", html.as_bytes())]));
+    let reply = "No.<blockquote type=cite><h1>Offer</h1>We pay 500.<blockquote>Do you?</blockquote></blockquote>\
+                 <blockquote style='margin: 0 0 0 40px; border: none'>We pay 450.</blockquote>";
+    assert_eq!(
+        in_a_mail(reply),
+        ["Re\n\nFrom: Jo <jo@example.com>\n\nNo.\n\n> Offer\n\n> We pay 500.\n\n> > Do you?\n\nWe pay 450."]
+    );
+    let table = in_a_mail("<blockquote><table><tr><th>Item<th>Price<tr><td>Desk<td>500</table></blockquote>");
+    assert_eq!(table[1], "> Item: Desk | Price: 500");
+    let long = in_a_mail(&format!("<blockquote>{}</blockquote>", "We pay 500. ".repeat(400)));
+    assert!(long.len() > 2 && long[1..].iter().all(|text| text.starts_with("> We") && text.len() <= 1_500));
+}
+
+#[test]
+fn a_mail_that_is_cut_anywhere_says_so_and_gives_no_half_of_a_file() {
+    let first = mail(
+        "Prices",
+        &[
+            ("Content-Type: text/plain\r\nContent-Transfer-Encoding: base64", b"U2VlIHRoZSBsaXN0Lg=="),
+            (
+                "Content-Type: text/csv; name=a.csv\r\nContent-Transfer-Encoding: base64",
+                b"SXRlbSxQcmljZQpEZXNrLDEyNTAK",
+            ),
+        ],
+    );
+    let forwarded = mail("Forward", &[("Content-Type: message/rfc822", &first)]);
+    for whole in [first, forwarded] {
+        assert!(read("a.eml", &whole).unwrap().warnings.is_empty());
+        let body = whole.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4;
+        for end in body..whole.len() - 2 {
+            let reading = read("a.eml", &whole[..end]).unwrap();
+            assert!(reading.warnings[0].contains("cut short"), "{end}");
+            for passage in reading.passages {
+                assert!(!passage.text.contains("U2Vl") && !passage.text.contains("SXRl"), "{end}: {}", passage.text);
+                assert!(passage.location.row.is_none() || passage.text == "Item: Desk | Price: 1250", "{end}");
+            }
+        }
+    }
+}
+
+#[test]
+fn an_ordered_list_keeps_its_numbers() {
+    for (page, expected) in [
+        ("<ol start=4><li>Fee<ol type=a><li>Net<li>Gross</ol><li><p>Term</ol>", "4. Fee|a. Net|b. Gross|5. Term"),
+        ("<ol type=I><li value=9>Fee<ul><li>Net</ul><li>Term</ol>", "IX. Fee|Net|X. Term"),
+        ("<ol reversed><li>Fee<li>Term</ol>", "2. Fee|1. Term"),
+        ("<ol><li hidden>Draft<li><del>Old</del><li>Fee</ol>", "2. Fee"),
+        ("<ol start=27 style='list-style-type: upper-alpha'><li>Fee</ol>", "AA. Fee"),
+        ("<ol style='list-style: none'><li>Fee</ol>", "Fee"),
+    ] {
+        assert_eq!(texts("a.html", page), [expected.replace('|', "\n\n")]);
+    }
+}
