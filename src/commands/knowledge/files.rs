@@ -23,8 +23,9 @@ impl Files {
     pub(super) fn under(paths: &[PathBuf]) -> Result<Self> {
         let mut files = Self::default();
         for path in paths {
-            let real =
-                path.canonicalize().with_context(|| format!("Cannot read {}, so nothing was added", path.display()))?;
+            let real = path.canonicalize().with_context(|| {
+                format!("Cannot read {}, so nothing was added (a web address starts with https://)", path.display())
+            })?;
             let top = path.file_name().or(real.file_name()).unwrap_or_default().to_string_lossy().into_owned();
             if real.is_dir() { files.walk(&real, top + "/")? } else { files.note(top, real)? }
         }

@@ -124,6 +124,9 @@ impl Skipped {
         let line = |(reason, names): (&Reason, Vec<&str>)| {
             let kind = match reason {
                 Reason::OtherKind(ending) if ending.is_empty() => "with no ending".into(),
+                Reason::OtherKind(ending) if ["doc", "ppt"].contains(&ending.as_str()) => {
+                    format!("of the kind .{ending}, which is read once it is saved as .{ending}x")
+                }
                 Reason::OtherKind(ending) => format!("of the kind .{ending}, which is not read"),
                 Reason::Secret => "that may hold secrets".into(),
                 Reason::Dependency => "that a tool installed or built".into(),
