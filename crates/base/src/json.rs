@@ -56,6 +56,15 @@ pub fn same(a: &Value, b: &Value) -> bool {
     }
 }
 
+/// Whether `test` holds for anything in `value` that is no list or object.
+pub fn any_scalar(value: &Value, test: &impl Fn(&Value) -> bool) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| any_scalar(item, test)),
+        Value::Object(members) => members.values().any(|member| any_scalar(member, test)),
+        scalar => test(scalar),
+    }
+}
+
 /// Whether lists and objects nest more than `limit` deep in `value`.
 pub fn deeper_than(value: &Value, limit: usize) -> bool {
     match value {

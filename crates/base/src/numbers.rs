@@ -64,12 +64,8 @@ impl Decimal {
 
 /// Whether `value` holds an integer past 64 bits. Such a value is deserialised from its text.
 pub fn has_wide_integer(value: &Value) -> bool {
-    match value {
-        Value::Number(number) => !number.is_i64() && !number.is_u64() && is_integer(number),
-        Value::Array(items) => items.iter().any(has_wide_integer),
-        Value::Object(members) => members.values().any(has_wide_integer),
-        _ => false,
-    }
+    let is_wide = |number: &Number| !number.is_i64() && !number.is_u64() && is_integer(number);
+    crate::json::any_scalar(value, &|scalar| scalar.as_number().is_some_and(is_wide))
 }
 
 /// For `#[serde(default, deserialize_with = "…")]`.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use ::csv::{Reader, ReaderBuilder, StringRecord};
 
-use crate::table::{self, Row};
+use crate::table::{Cell, Header, Table};
 use crate::{Outcome, Writer};
 
 /// On a tie the later wins: commas are the likeliest to be mere text, or decimal marks.
@@ -38,7 +38,8 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
             text,
         ),
     };
-    let (mut reader, mut record, mut rows, mut number) = (reader(text, separator), StringRecord::new(), Vec::new(), 0);
+    let (mut reader, mut record, mut number) = (reader(text, separator), StringRecord::new(), 0);
+    let mut table = Table::new(Header::Likely);
     while reader.read_record(&mut record).map_err(|why| format!("It is not CSV: {why}."))? {
         let written =
             &text[record.position().map_or(0, |start| start.byte() as usize)..reader.position().byte() as usize];
@@ -49,7 +50,9 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
                 "A quote that opens in row {number} is never closed, so later rows would run together. Close it."
             ));
         }
-        rows.push(Row::new(number, &record));
+        for (column, cell) in (0..).zip(&record) {
+            table.put(number, column, Cell::new(cell.into()));
+        }
     }
-    table::write(rows, writer)
+    table.write(writer)
 }

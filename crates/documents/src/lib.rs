@@ -63,6 +63,7 @@ fn damaged(why: impl std::fmt::Display) -> String {
     format!("It is damaged ({}). Open it and save it again.", synapse_base::words::shorten(&why.to_string(), 200))
 }
 
+const CUT_SHORT: &str = "It is damaged or cut short. Download or save it again.";
 const LOCKED: &str = "It is locked with a password. Save a copy without one.";
 
 /// A binary file is known by its first bytes, and a text's format by the end of its `name`.

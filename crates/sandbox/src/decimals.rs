@@ -45,13 +45,11 @@ fn json_in(text: &str) -> Option<Value> {
 }
 
 fn has_a_long_decimal(value: &Value) -> bool {
-    match value {
+    json::any_scalar(value, &|scalar| match scalar {
         Value::Number(number) => is_long(number),
         Value::String(text) => json_in(text).is_some_and(|inner| has_a_long_decimal(&inner)),
-        Value::Array(items) => items.iter().any(has_a_long_decimal),
-        Value::Object(members) => members.values().any(has_a_long_decimal),
         _ => false,
-    }
+    })
 }
 
 fn same_but_for_floats(a: &Value, b: &Value) -> bool {

@@ -82,7 +82,7 @@ impl Client {
             error => Unknown(format!("The connection broke: {}", cause(&error))),
         };
         let mut response = self.http().map_err(Failed)?.execute(request).await.map_err(broken)?;
-        let Some(bytes) = read_body(&mut response).await.map_err(broken)? else {
+        let Some(bytes) = read_body(&mut response, TOOL_REPLY_BYTES).await.map_err(broken)? else {
             let (status, limit) = (response.status(), TOOL_REPLY_BYTES / MIB);
             return Err(Unknown(format!("The reply ({status}) is past the limit of {limit} MiB. Ask for less.")));
         };
@@ -123,11 +123,11 @@ impl Reply {
     }
 }
 
-/// `None` if it is past the limit.
-pub(crate) async fn read_body(response: &mut Response) -> reqwest::Result<Option<Vec<u8>>> {
+/// `None` if it has more than `limit` bytes.
+pub(crate) async fn read_body(response: &mut Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {
-        if bytes.len() + chunk.len() > TOOL_REPLY_BYTES {
+        if bytes.len() + chunk.len() > limit {
             return Ok(None);
         }
         bytes.extend_from_slice(&chunk);

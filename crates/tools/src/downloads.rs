@@ -10,7 +10,7 @@ use synapse_base::limits::{DOCUMENT_BYTES, MIB};
 use url::Url;
 
 use crate::Tools;
-use crate::client::cause;
+use crate::client::{cause, read_body};
 
 const DOWNLOAD_TIME: Duration = Duration::from_secs(60);
 
@@ -85,14 +85,7 @@ impl Download {
         if self.0.content_length() > Some(DOCUMENT_BYTES as u64) {
             return Err(too_large());
         }
-        let mut bytes = Vec::new();
-        while let Some(chunk) = self.0.chunk().await.map_err(explain)? {
-            if bytes.len() + chunk.len() > DOCUMENT_BYTES {
-                return Err(too_large());
-            }
-            bytes.extend_from_slice(&chunk);
-        }
-        Ok(bytes)
+        read_body(&mut self.0, DOCUMENT_BYTES).await.map_err(explain)?.ok_or_else(too_large)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a walk through a folder leaves out, and how that is told. A file that is named by itself is never left out.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
@@ -101,6 +102,12 @@ fn holds_a_private_key(path: &Path) -> bool {
     String::from_utf8_lossy(&start).split("PRIVATE KEY").skip(1).any(|after| after.contains("-----") && is_a_key(after))
 }
 
+/// How many were skipped and why, with the first few names.
+pub(super) fn skipped_line(why: &str, names: &[impl Borrow<str>]) -> String {
+    let more = if names.len() > EXAMPLES { ", …" } else { "" };
+    format!("Skipped {} {why}: {}{more}", names.len(), names[..names.len().min(EXAMPLES)].join(", "))
+}
+
 /// The names of what was left out. That of a folder ends in `/`.
 #[derive(Default)]
 pub(super) struct Skipped(BTreeMap<String, Reason>);
@@ -134,9 +141,7 @@ impl Skipped {
                 Reason::Hidden => "hidden".into(),
                 Reason::Link => "linked from elsewhere".into(),
             };
-            let more = if names.len() > EXAMPLES { ", …" } else { "" };
-            let line =
-                format!("Skipped {} {kind}: {}{more}", names.len(), names[..names.len().min(EXAMPLES)].join(", "));
+            let line = skipped_line(&kind, &names);
             if let Reason::Picture(advice) = reason { format!("{line}. {advice}") } else { line }
         };
         by_reason.into_iter().map(line).collect()

@@ -17,12 +17,11 @@ use synapse_base::token::sha256_hex;
 use url::Url;
 
 use super::documents_of;
+use super::skipped::skipped_line;
 use crate::client::{Client, is_refusal};
 use crate::commands::{items, printable, text};
 
 const LOOK_AGAIN: Duration = Duration::from_millis(200);
-/// How many skipped pages are named for each reason.
-const EXAMPLES: usize = 3;
 
 pub(super) struct Upload<'a> {
     pub(super) client: &'a Client,
@@ -205,9 +204,7 @@ impl Tally {
     pub(super) fn finish(&self) {
         self.bar.finish_and_clear();
         for (reason, names) in &self.skipped {
-            let more = if names.len() > EXAMPLES { ", …" } else { "" };
-            let examples = names[..names.len().min(EXAMPLES)].join(", ");
-            report(&format!("Skipped {} because {reason}: {examples}{more}", names.len()));
+            report(&skipped_line(&format!("because {reason}"), names));
         }
     }
 }

@@ -332,15 +332,13 @@ impl<'a> Device<'a> for Marks {
         if curves == 0 {
             self.add_thin_lines(path, &props, mode);
         }
-        if matches!(mode, DrawMode::Fill(_)) {
-            for outline in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
-                if curves == 0 {
-                    self.add_box(props.transform.transform_rect_bbox(outline.bounding_box()), &props.paint);
-                }
-            }
-        } else {
+        if !matches!(mode, DrawMode::Fill(_)) {
             let lines = path.segments().filter_map(|segment| segment.as_line());
             self.rules.extend(lines.map(|line| props.transform * line));
+        } else if curves == 0 {
+            for outline in path.elements().chunk_by(|_, next| !matches!(next, PathEl::MoveTo(_))) {
+                self.add_box(props.transform.transform_rect_bbox(outline.bounding_box()), &props.paint);
+            }
         }
     }
 

@@ -29,7 +29,7 @@ use self::rubbish::Legibility;
 use self::unnamed::Ligatures;
 use crate::layout::{self, Block};
 use crate::ocr::{self, list_pages};
-use crate::{Outcome, Writer};
+use crate::{CUT_SHORT, LOCKED, Outcome, Writer};
 
 /// A page with a picture and so few letters is a scan, with a stamp or a page number on it.
 const STAMP_LETTERS: usize = 40;
@@ -83,22 +83,19 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
 }
 
 fn open(bytes: &[u8]) -> Outcome<Pdf> {
-    const DAMAGED: &str = "It is damaged or cut short. Download or save it again.";
     // The library would read the start of half a file, and nobody would know that the rest is missing.
     let last = |mark: &[u8]| bytes.windows(mark.len()).rposition(|window| window == mark);
     if last(b"endobj") > last(b"%%EOF") && last(b"endobj") > last(b"startxref") {
-        return Err(DAMAGED.into());
+        return Err(CUT_SHORT.into());
     }
     match Pdf::new(bytes.to_vec()) {
         Ok(document) if !document.pages().is_empty() => Ok(document),
-        Err(LoadPdfError::Decryption(DecryptionError::PasswordProtected)) => {
-            Err("It is locked with a password. Save a copy without one.".into())
-        }
+        Err(LoadPdfError::Decryption(DecryptionError::PasswordProtected)) => Err(LOCKED.into()),
         Err(LoadPdfError::Decryption(_)) => {
             Err("It is locked with a password or a certificate, in a way that is not read. Save a copy without one."
                 .into())
         }
-        _ => Err(DAMAGED.into()),
+        _ => Err(CUT_SHORT.into()),
     }
 }
 

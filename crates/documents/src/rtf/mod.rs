@@ -15,7 +15,7 @@ use self::header::{Font, Header};
 use self::tables::Rows;
 use crate::marks::{self, Setting};
 use crate::xml::too_deep;
-use crate::{Outcome, Writer, math, xml};
+use crate::{CUT_SHORT, Outcome, Writer, math, xml};
 
 const DEEPEST: usize = 500;
 
@@ -114,7 +114,6 @@ struct Interpreter<'a> {
 }
 
 pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
-    const CUT_SHORT: &str = "It is damaged or cut short. Download or save it again.";
     let mut interpreter = Interpreter::new(writer);
     let mut rest = &bytes[bytes.iter().position(|byte| *byte == b'{').unwrap_or(0)..];
     loop {

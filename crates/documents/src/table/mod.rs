@@ -11,7 +11,7 @@ mod labels;
 mod parts;
 mod sides;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use self::grid::Line;
 pub(crate) use self::grid::{Cell, Header, Table};
@@ -21,37 +21,6 @@ use crate::{Outcome, Writer};
 
 /// A table of up to this many rows can be taken in at a glance. It is also how far down a header is looked for.
 const FEW_ROWS: usize = 20;
-
-/// A row of a table that has neither spans nor bold cells.
-pub(crate) struct Row {
-    /// As the user's program numbers it.
-    pub(crate) number: u32,
-    /// Only those that hold something, by column from 0.
-    pub(crate) cells: BTreeMap<u32, String>,
-}
-
-impl Row {
-    pub(crate) fn new(number: u32, cells: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        let cells = (0..).zip(cells).map(|(column, cell)| (column, cell.as_ref().trim().to_owned()));
-        Self { number, cells: cells.filter(|(_, cell)| !cell.is_empty()).collect() }
-    }
-}
-
-/// For a table whose first row may be its header, or a title, or neither.
-pub(crate) fn write(rows: Vec<Row>, writer: &mut Writer) -> Outcome {
-    write_under(None, rows, writer)
-}
-
-/// `marked` is the number of the row that the file itself calls its header, or 0 if it could and does not.
-pub(crate) fn write_under(marked: Option<u32>, rows: Vec<Row>, writer: &mut Writer) -> Outcome {
-    let mut table = Table::new(marked.map_or(Header::Likely, Header::up_to));
-    for row in rows {
-        for (column, text) in row.cells {
-            table.put(row.number, column, Cell::new(text));
-        }
-    }
-    table.write(writer)
-}
 
 impl Table {
     pub(crate) fn write(self, writer: &mut Writer) -> Outcome {

@@ -75,7 +75,7 @@ impl Store {
     pub async fn backup(&self, folder: &Path) -> Result<TempPath> {
         match &self.db.0 {
             Connection::Sqlite(database) => {
-                let _reading = database.backups.read().await;
+                let _reading = database.scrubber.backups.read().await;
                 take(&Location::Sqlite(database.path.clone()), folder).await
             }
             Connection::Postgres(database) => from_postgres::copy(&database.reserve(1), draft_in(folder)?).await,

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 use synapse_base::{Error, Result};
-use tokio::sync::{RwLock, oneshot};
+use tokio::sync::oneshot;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::line::Line;
@@ -46,8 +46,6 @@ pub(crate) struct Database {
     quick_readers: Mutex<Vec<Connection>>,
     idle_readers: Mutex<Vec<Connection>>,
     pub(crate) line: Line,
-    /// Held shared by a backup, whose long read keeps the log from being emptied.
-    pub(crate) backups: Arc<RwLock<()>>,
     _only_server: File,
 }
 
@@ -70,7 +68,6 @@ impl Database {
             quick_readers: Mutex::default(),
             idle_readers: Mutex::default(),
             line: Line::default(),
-            backups: scrubber.backups.clone(),
             scrubber,
             _only_server: lock,
         })

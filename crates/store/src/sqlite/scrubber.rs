@@ -21,7 +21,7 @@ pub(crate) struct Scrubber {
     pub(super) writer: Transaction,
     pub(super) reader_places: Arc<Semaphore>,
     /// Held shared by a backup, whose long read keeps the log from being emptied.
-    pub(super) backups: Arc<RwLock<()>>,
+    pub(crate) backups: RwLock<()>,
     quick_reads: RwLock<()>,
     /// Whether the files may hold erased text. It changes only during a turn.
     is_due: watch::Sender<bool>,
@@ -33,7 +33,7 @@ impl Scrubber {
             turn: Mutex::default(),
             writer,
             reader_places: Semaphore::new(READERS).into(),
-            backups: Arc::default(),
+            backups: RwLock::default(),
             quick_reads: RwLock::default(),
             // The last server may have ended before it could empty the log.
             is_due: watch::Sender::new(true),

@@ -108,7 +108,7 @@ impl Remote {
             StatusCode::NOT_FOUND if session.is_some() => return Err(StreamableHttpError::SessionExpired),
             StatusCode::ACCEPTED | StatusCode::NO_CONTENT => return Ok(StreamableHttpPostResponse::Accepted),
             _ if !status.is_success() => {
-                let body = read_body(&mut response).await.ok().flatten().unwrap_or_default();
+                let body = read_body(&mut response, TOOL_REPLY_BYTES).await.ok().flatten().unwrap_or_default();
                 let body = media.text(&body).unwrap_or_default().into_owned();
                 return Err(io::Error::other(Refusal { status, body }).into());
             }
@@ -118,7 +118,7 @@ impl Remote {
             return Ok(StreamableHttpPostResponse::Sse(events_of(response), None));
         }
         let too_large = StreamableHttpError::ResponseBodyTooLarge { max_size: TOOL_REPLY_BYTES };
-        let body = read_body(&mut response).await?.ok_or(too_large)?;
+        let body = read_body(&mut response, TOOL_REPLY_BYTES).await?.ok_or(too_large)?;
         Ok(StreamableHttpPostResponse::Json(json::parse(body)?, None))
     }
 }

@@ -8,7 +8,7 @@ use synapse_base::words::quote;
 use url::form_urlencoded::Serializer;
 
 use super::filler::{Blank, Filler};
-use super::style::{Style, is_container};
+use super::style::{Style, is_flat_list};
 use crate::placeholders::{IN_TEXT, encoded, is_lone};
 
 pub(super) const JSON: &str = "application/json";
@@ -153,8 +153,7 @@ impl Format {
 fn form(fields: &Object, styles: &IndexMap<String, Style>) -> String {
     let mut form = Serializer::new(String::new());
     for (name, value) in fields {
-        let is_flat = value.is_array() && !items(value).any(is_container);
-        let usual = if is_flat { Style::Repeated } else { Style::Indexed };
+        let usual = if is_flat_list(value) { Style::Repeated } else { Style::Indexed };
         form.extend_pairs(styles.get(name).unwrap_or(&usual).pairs(name, value));
     }
     form.finish()

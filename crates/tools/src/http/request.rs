@@ -9,7 +9,7 @@ use url::Url;
 
 use super::body::{JSON, check_charset};
 use super::filler::{Blank, Filler};
-use super::style::is_container;
+use super::style::is_flat_list;
 use super::{HttpTool, Style};
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, encoded};
 use crate::variables::Secrets;
@@ -61,10 +61,6 @@ fn url(tool: &HttpTool, filler: &mut Filler<'_>) -> Result<Url, String> {
         Ok(text)
     };
     filler.text(&tool.url, &IN_URL, write)?.parse().map_err(|why| format!("The filled-in URL is broken: {why}."))
-}
-
-fn is_flat_list(value: &Value) -> bool {
-    value.as_array().is_some_and(|items| !items.iter().any(is_container))
 }
 
 fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<(), String> {

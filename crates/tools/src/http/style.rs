@@ -71,6 +71,6 @@ fn parts(value: &Value) -> Vec<String> {
     }
 }
 
-pub(super) fn is_container(value: &Value) -> bool {
-    value.is_array() || value.is_object()
+pub(super) fn is_flat_list(value: &Value) -> bool {
+    value.as_array().is_some_and(|items| !items.iter().any(|item| item.is_array() || item.is_object()))
 }

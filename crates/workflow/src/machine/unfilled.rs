@@ -1,7 +1,7 @@
 //! A print step leaves a tag that it cannot fill in as written, for a person to see. No tool is sent that text.
 
 use serde_json::Value;
-use synapse_base::json::Object;
+use synapse_base::json::{self, Object};
 use synapse_base::words::quote;
 
 use super::ROOT;
@@ -43,10 +43,5 @@ impl Turn<'_, '_> {
 }
 
 fn holds(value: &Value, tag: &str) -> bool {
-    match value {
-        Value::String(text) => text.contains(tag),
-        Value::Array(items) => items.iter().any(|item| holds(item, tag)),
-        Value::Object(members) => members.values().any(|member| holds(member, tag)),
-        Value::Null | Value::Bool(_) | Value::Number(_) => false,
-    }
+    json::any_scalar(value, &|scalar| scalar.as_str().is_some_and(|text| text.contains(tag)))
 }
