@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use synapse_base::token::{new_id, new_secret};
+use synapse_base::ids::new_id;
+use synapse_base::secret::new_secret;
 use synapse_store::backup::remove_drafts;
 
 const CONTACT: &str = "cli.json";

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum, value_parser};
+use synapse_secrets::SecretKey;
 use synapse_store::{Location, USUAL_CONNECTIONS};
-use synapse_tools::SecretKey;
 
 use super::seconds;
 use crate::data_dir::DataDir;

@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use indicatif::HumanBytes;
 use synapse_http::BACKUP_PATH;
+use synapse_secrets::SecretKey;
 use synapse_store::backup::{self, IfThereIsData, Source};
 use synapse_store::{Location, Store};
-use synapse_tools::SecretKey;
 
 use super::print_line;
 use crate::cli::{Backup, Restore};

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use synapse_accounts::{Caller, Role, callers, keys, workspaces};
 use synapse_base::Code;
+use synapse_secrets::SecretKey;
 use synapse_store::{Node, Store};
-use synapse_tools::SecretKey;
 
 use crate::cli::Serve;
 use crate::data_dir::{Contact, DataDir};
@@ -15,7 +15,7 @@ const ANOTHER_KEY: &str = "This database has another secret key. Set SYNAPSE_SEC
 
 /// Refuses any but the database's own: two nodes with two keys would each seal what the other cannot open.
 pub(super) async fn secret_key(store: &Store, options: &Serve, data_dir: &DataDir) -> Result<SecretKey> {
-    if options.secret.key(data_dir)?.is_none() && (options.replace_secret_key || !SecretKey::is_settled(store).await?) {
+    if options.secret.key(data_dir)?.is_none() && (options.replace_secret_key || !SecretKey::is_chosen(store).await?) {
         data_dir.make_secret_key()?;
     }
     let key = options.secret.key(data_dir)?.context(ANOTHER_KEY)?;

@@ -12,13 +12,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_engine::{Engine, ModelAccess};
 use synapse_http::{OperatorSettings, OwnOrigins};
 use synapse_knowledge::Knowledge;
-use synapse_memory::{Memory, Pins};
+use synapse_memory::{FixedIds, Memory};
 use synapse_models::Providers;
-use synapse_operations::{Door, Operations, Visit};
+use synapse_operations::{Operations, RequestContext, Transport};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Node, Store};
 use synapse_tools::Tools;
@@ -73,7 +73,8 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let engine =
         Engine::new(memory.clone(), knowledge.clone(), models, sandbox, tools, public_url.as_str(), node.clone());
     let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
-    let (visit, mut examples) = (Visit { caller: operator, door: Door::Server, pins: Pins::default() }, Value::Null);
+    let (visit, mut examples) =
+        (RequestContext { caller: operator, door: Transport::Server, pins: FixedIds::default() }, Value::Null);
     if options.examples {
         let arguments = [("bundle".into(), serde_json::from_str(EXAMPLES)?), ("only_new".into(), true.into())];
         examples = operations.call(visit.clone(), "import_bundle", arguments.into_iter().collect()).await?;

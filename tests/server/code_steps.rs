@@ -7,7 +7,7 @@ use crate::support::{Mcp, Server, assert_says};
 /// The step's output, or its error.
 async fn run(mcp: &Mcp, code: &str) -> Result<Value, String> {
     let step = json!({"id": "code", "type": "transform", "transform_code": code, "output_key": "out"});
-    let id = &mcp.create(&synapse_base::token::new_id("code"), json!([step])).await["id"];
+    let id = &mcp.create(&synapse_base::ids::new_id("code"), json!([step])).await["id"];
     let inputs = json!({"order": {"items": [{"price": 2}, {"price": 3.5}], "name": "Größe"}, "out": "before"});
     let run =
         mcp.settled(&mcp.call("run_orchestration", json!({"orchestration_id": id, "inputs": inputs})).await).await;

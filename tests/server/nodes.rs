@@ -347,7 +347,7 @@ async fn after_the_move_the_old_file_is_neither_served_nor_backed_up_by_mistake(
 #[tokio::test]
 #[ignore = "needs SYNAPSE_TEST_POSTGRES"]
 async fn a_database_that_cannot_hold_every_text_is_refused() {
-    let (mut server, name) = (Server::not_started(&[], &[]).await, synapse_base::token::new_id("latin"));
+    let (mut server, name) = (Server::not_started(&[], &[]).await, synapse_base::ids::new_id("latin"));
     server.behind_its_back(&format!("CREATE DATABASE {name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")).await;
     let mut url: url::Url = std::env::var("SYNAPSE_TEST_POSTGRES").unwrap().parse().unwrap();
     url.set_path(&name);

@@ -153,7 +153,7 @@ async fn parameters_are_written_in_their_style() {
         parameter["name"] = "color".into();
         let path = if parameter["in"] == "path" { "/{color}" } else { "/" };
         let spec = document(&site, json!({path: {"get": {"operationId": "paint", "parameters": [parameter]}}}));
-        let prefix = synapse_base::token::new_id("a");
+        let prefix = synapse_base::ids::new_id("a");
         mcp.call("import_openapi", json!({"spec_text": spec, "name_prefix": prefix})).await;
         call_once(&mcp, &format!("{prefix}_paint"), json!({"color": value})).await;
         let request = site.only_request();

@@ -1,7 +1,7 @@
 //! Who built, deleted, answered or set what. A row is written in the transaction of the change itself.
 
 use serde_json::{Value, json};
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 

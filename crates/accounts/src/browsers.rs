@@ -4,7 +4,7 @@
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Tx, install_sql};
 

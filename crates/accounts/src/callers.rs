@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Joined, Json, Query, Store, WorkspaceId, install_sql, row, sql};
 
-use crate::passes::Purpose;
+use crate::tokens::Purpose;
 use crate::workspaces::{WORKSPACE_COLUMNS, select_workspaces};
 use crate::{Actor, Caller, Role, Workspace};
 

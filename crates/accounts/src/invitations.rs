@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use synapse_base::token::{new_id, new_secret, sha256_hex};
+use synapse_base::ids::new_id;
+use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, install_sql, row, sql};

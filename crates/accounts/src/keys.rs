@@ -1,6 +1,7 @@
 //! API keys. Only a key's hash is stored; a key has 256 random bits, so a fast hash is enough.
 
-use synapse_base::token::{new_id, new_secret, sha256_hex};
+use synapse_base::ids::new_id;
+use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};

@@ -10,10 +10,10 @@ pub mod makers;
 pub mod members;
 pub mod meters;
 mod names;
-pub mod passes;
 pub mod people;
 pub mod plans;
 mod role;
+pub mod tokens;
 mod tries;
 pub mod workspaces;
 

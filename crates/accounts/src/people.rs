@@ -1,14 +1,15 @@
 //! Those who sign in with a password. One person may be a member of several workspaces.
 
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
-use synapse_base::token::{new_id, sha256_hex};
+use synapse_base::ids::new_id;
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::{Db, Store, Tx, install_sql, row};
 use tokio::sync::Semaphore;
 
 use crate::browsers::Browser;
-use crate::passes;
+use crate::tokens;
 use crate::tries::{Standing, Turn};
 
 const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 12..=1_000;
@@ -140,7 +141,7 @@ impl Person {
     /// It ends their sessions and links, in every workspace.
     pub async fn set_password(&self, tx: &Tx, Password(hash): Password) -> Result<()> {
         tx.execute(install_sql!("UPDATE people SET password_hash = $2 WHERE id = $1", &self.id, hash)).await?;
-        passes::end_all_of(tx, &self.id).await
+        tokens::end_all_of(tx, &self.id).await
     }
 }
 

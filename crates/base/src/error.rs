@@ -23,7 +23,7 @@ macro_rules! error_codes {
             }
 
             /// The database was away, so work that is safe to repeat should be.
-            pub fn may_pass(self) -> bool {
+            pub fn is_transient(self) -> bool {
                 matches!(self, Self::Unavailable | Self::Unconfirmed)
             }
 

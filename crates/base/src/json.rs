@@ -120,7 +120,7 @@ pub fn kind(value: &Value) -> &'static str {
 /// A digest that does not depend on the order of keys.
 pub fn fingerprint(mut value: Value) -> String {
     value.sort_all_objects();
-    crate::token::sha256_hex(&value.to_string())
+    crate::secret::sha256_hex(&value.to_string())
 }
 
 /// Text as it is, and anything else as JSON.

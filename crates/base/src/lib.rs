@@ -1,14 +1,17 @@
 //! Errors, ids, time and JSON helpers that every crate shares.
 
+mod cache;
 pub mod conversation;
 mod error;
+pub mod ids;
 pub mod json;
 pub mod limits;
 pub mod media;
 pub mod numbers;
+pub mod secret;
 mod time;
-pub mod token;
 pub mod words;
 
+pub use cache::Cache;
 pub use error::{Code, Error, Result};
 pub use time::Timestamp;

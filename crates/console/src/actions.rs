@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use maud::{Markup, html};
 use serde_json::Value;
 use synapse_base::json::plain;
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::{Code, Result, refuse};
 use synapse_http::{Room, read_bytes, read_upload};
 use synapse_operations::Sent;

@@ -14,7 +14,7 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::{Error, Result};
-use synapse_operations::{Operations, Visit};
+use synapse_operations::{Operations, RequestContext};
 use url::form_urlencoded;
 
 use crate::ui::{self, encoded};
@@ -23,7 +23,7 @@ use crate::{Console, session};
 #[derive(Clone)]
 pub(crate) struct Page {
     pub(crate) operations: Arc<Operations>,
-    pub(crate) visit: Visit,
+    pub(crate) visit: RequestContext,
     /// What each of its forms carries, and no other site knows.
     pub(crate) token: String,
     pub(crate) path: String,
@@ -49,7 +49,7 @@ pub(crate) fn shows<F: Future<Output = Shown> + Send + 'static>(show: fn(Page) -
 }
 
 impl Page {
-    pub(crate) fn new(operations: Arc<Operations>, visit: Visit, token: String, head: &Parts) -> Self {
+    pub(crate) fn new(operations: Arc<Operations>, visit: RequestContext, token: String, head: &Parts) -> Self {
         let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
         Self { operations, visit, token, path: head.uri.path().into(), id: String::new(), query }
     }

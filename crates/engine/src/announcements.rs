@@ -6,11 +6,12 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_accounts::workspaces::{self, Announcer};
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result, Timestamp, json};
-use synapse_store::jobs::{Job, Queue, patiently};
+use synapse_store::jobs::{Job, Queue};
 use synapse_store::{Json, Store, Tx, WorkspaceId};
+use synapse_tasks::retry_transient;
 use synapse_workflow::machine::Ticket;
 
 use crate::Engine;
@@ -61,9 +62,9 @@ async fn give_up(store: Store, job: Job, reason: String) -> Result<()> {
 impl Engine {
     async fn announce(self: Arc<Self>, job: Job) -> Result<()> {
         let news: News = serde_json::from_str(&job.payload).map_err(Error::internal)?;
-        let (workspace, mut sent) = (patiently(|| workspaces::get(&self.store, &job.workspace)).await?, None);
+        let (workspace, mut sent) = (retry_transient(|| workspaces::get(&self.store, &job.workspace)).await?, None);
         if let Some((Json(to), message)) =
-            workspace.announcer.clone().zip(patiently(|| self.message(&job, &news)).await?)
+            workspace.announcer.clone().zip(retry_transient(|| self.message(&job, &news)).await?)
         {
             sent = Some((self.tools.announce(&workspace, &to, &news.id, message.to_string()).await.err(), to));
         }

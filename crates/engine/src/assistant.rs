@@ -46,7 +46,7 @@ for a fault, mend it and call again. Mend `warnings` too.
 pub trait Catalog: Send + Sync {
     /// Those that change something can rehearse, and are destructive, so that each is held for the person.
     fn tools(&self) -> &[(String, Arc<dyn ToolCard>)];
-    fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_rehearsal: bool) -> BoxFuture<'a, Result<Value>>;
+    fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_dry_run: bool) -> BoxFuture<'a, Result<Value>>;
 }
 
 /// Whose rights a chat with it uses.
@@ -130,13 +130,13 @@ impl Engine {
         &self,
         workspace: &WorkspaceId,
         person: &Person,
-        (call, is_rehearsal): (&ToolCall, bool),
+        (call, is_dry_run): (&ToolCall, bool),
         may_have_happened: bool,
     ) -> Result<Result<Value, CallError>> {
         let catalog = self.catalog()?;
         if may_have_happened
-            && !is_rehearsal
-            && catalog.tools().iter().any(|(name, tool)| *name == call.name && tool.can_rehearse())
+            && !is_dry_run
+            && catalog.tools().iter().any(|(name, tool)| *name == call.name && tool.has_dry_run())
         {
             return Ok(Err(CallError::Unknown("The server stopped before a reply was saved.".into())));
         }
@@ -150,6 +150,6 @@ impl Engine {
                 CallError::Failed(refusal.message)
             }
         };
-        Ok(catalog.call(caller, call, is_rehearsal).await.map_err(failed))
+        Ok(catalog.call(caller, call, is_dry_run).await.map_err(failed))
     }
 }

@@ -8,8 +8,9 @@ use synapse_accounts::credits::{self, Charge};
 use synapse_base::conversation::Conversation;
 use synapse_base::{Code, Result, refuse};
 use synapse_models::Tokens;
-use synapse_store::jobs::{Job, patiently};
+use synapse_store::jobs::Job;
 use synapse_store::{row, sql};
+use synapse_tasks::retry_transient;
 use synapse_workflow::machine::{Event, Returned, Ticket, Usage};
 
 use crate::Engine;
@@ -34,7 +35,7 @@ impl Engine {
         dropped: impl Future<Output = ()>,
     ) -> Result<Option<(Event, Option<Charge>)>> {
         let ModelCall { model, conversation, timeout_seconds, is_an_agents } = call;
-        let charge = match Box::pin(patiently(|| self.open_charge(workspace, &job.subject, &model))).await {
+        let charge = match Box::pin(retry_transient(|| self.open_charge(workspace, &job.subject, &model))).await {
             Ok(charge) => charge,
             Err(error) if error.code == Code::Internal => return Err(error),
             Err(refusal) => return Ok(Some((Event::Barred(ticket, refusal.message), None))),
@@ -78,7 +79,7 @@ impl Engine {
         usage: Usage,
     ) -> Result<()> {
         charge.save_alone(&self.store, &workspace.id).await?;
-        patiently(|| self.deliver(workspace, run_id, Event::Spent(usage), Cause::DroppedJob)).await
+        retry_transient(|| self.deliver(workspace, run_id, Event::Spent(usage), Cause::DroppedJob)).await
     }
 
     /// The charge for a call that is about to be made, still without its tokens.

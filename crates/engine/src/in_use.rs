@@ -7,14 +7,14 @@ use synapse_base::words::{list, quote};
 use synapse_base::{Result, refuse};
 use synapse_knowledge::Base;
 use synapse_store::{Db, Shelved, Tx, WorkspaceId, sql};
-use synapse_workflow::Plan;
+use synapse_workflow::Program;
 use synapse_workflow::format::agent::{Agent, Kind};
 
 use crate::agents::AGENTS;
 use crate::schedules::{self, TargetType};
 use crate::workflows::Workflow;
 
-pub(crate) async fn note_uses(tx: &Tx, workspace: &WorkspaceId, workflow_id: &str, plan: &Plan) -> Result<()> {
+pub(crate) async fn note_uses(tx: &Tx, workspace: &WorkspaceId, workflow_id: &str, plan: &Program) -> Result<()> {
     macro_rules! replace {
         ($table:literal, $column:literal, $names:expr) => {
             tx.execute(sql!(

@@ -21,7 +21,7 @@ pub fn ensure_on(workspace: &Workspace) -> Result<()> {
 /// Tells the store's faults, which are tried again or logged, from a refusal, which is for the run.
 pub(crate) fn for_the_run<T>(result: Result<T>) -> Result<Result<T, String>> {
     match result {
-        Err(error) if error.code.may_pass() || error.code == Code::Internal => Err(error),
+        Err(error) if error.code.is_transient() || error.code == Code::Internal => Err(error),
         other => Ok(other.map_err(|refusal| refusal.message)),
     }
 }

@@ -48,7 +48,7 @@ pub struct Engine {
     sandbox: Arc<Sandbox>,
     sandbox_gates: Gates,
     memory: Arc<Memory>,
-    plans: workflows::PlanCache,
+    plans: workflows::ProgramCache,
     definitions: pins::Definitions,
     live: runs::LiveRuns,
 }

@@ -10,8 +10,8 @@ use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, json};
 use synapse_models::{Models, OwnAccess, Prices, Providers, Target, Tokens};
+use synapse_secrets::SecretKey;
 use synapse_store::WorkspaceId;
-use synapse_tools::SecretKey;
 use synapse_workflow::CALLER_MODEL;
 
 pub struct ModelAccess {

@@ -12,7 +12,7 @@ use synapse_base::{Code, Result};
 use synapse_knowledge::Filter;
 use synapse_store::Shelved;
 use synapse_tools::TOOLS;
-use synapse_workflow::Plan;
+use synapse_workflow::Program;
 use synapse_workflow::format::agent::{Agent, Kind};
 use synapse_workflow::format::{Action, Step};
 
@@ -100,7 +100,7 @@ impl<'a> Pinning<'a> {
         Ok([&findings.faults[..], &findings.blockers, &self.add_steps(&compiled.plan, terms).await?].concat())
     }
 
-    pub(crate) async fn add_steps(&mut self, plan: &Plan, terms: &Terms) -> Result<Vec<String>> {
+    pub(crate) async fn add_steps(&mut self, plan: &Program, terms: &Terms) -> Result<Vec<String>> {
         let below = Terms { cost_is_limited: terms.cost_is_limited || plan.max_usd.is_some(), model: None };
         let mut reasons = Vec::new();
         for step in plan.steps() {

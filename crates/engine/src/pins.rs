@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 use synapse_base::Result;
 use synapse_store::WorkspaceId;
 use synapse_tools::{TOOLS, Tool};
-use synapse_workflow::Plan;
+use synapse_workflow::Program;
 use synapse_workflow::format::agent::{Agent, Skill};
-use synapse_workflow::machine::{Member, Plans, Roster};
+use synapse_workflow::machine::{Member, Programs, Roster};
 
 use crate::Engine;
 use crate::agents::{AGENTS, SKILLS};
@@ -48,7 +48,7 @@ pub(crate) struct PinnedAgent {
 }
 
 pub(crate) struct Pinned {
-    pub(crate) plans: Plans,
+    pub(crate) plans: Programs,
     pub(crate) roster: Roster,
     pub(crate) is_chat: bool,
 }
@@ -74,7 +74,7 @@ impl Engine {
     /// `id` and `version` are the run's workflow's, or in a chat its agent's.
     pub(crate) async fn pinned(&self, workspace: &WorkspaceId, id: &str, version: u32, pins: &Pins) -> Result<Pinned> {
         let (mut plans, mut roster) =
-            (Plans::new(), if pins.assistant.is_some() { self.assistants_roster()? } else { Roster::default() });
+            (Programs::new(), if pins.assistant.is_some() { self.assistants_roster()? } else { Roster::default() });
         for (reference, (id, version)) in &pins.children {
             plans.insert(reference.clone(), self.plan(workspace, id, *version).await?);
         }
@@ -95,7 +95,7 @@ impl Engine {
             roster.agents.insert(reference.clone(), member);
         }
         if pins.is_chat {
-            plans.insert(CHAT_PLAN.into(), Plan::for_chat(id, &roster.agents[id].agent.name).into());
+            plans.insert(CHAT_PLAN.into(), Program::for_chat(id, &roster.agents[id].agent.name).into());
         } else {
             plans.insert(id.into(), self.plan(workspace, id, version).await?);
         }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use synapse_accounts::workspaces;
 use synapse_base::{Error, Result, Timestamp, json};
-use synapse_store::jobs::{self, Job, Queue, patiently};
+use synapse_store::jobs::{self, Job, Queue};
 use synapse_store::{Tx, WorkspaceId, sql};
+use synapse_tasks::retry_transient;
 use synapse_telemetry::run_span;
 use synapse_workflow::machine::{Event, Ticket};
 use tracing::Instrument;
@@ -62,8 +63,8 @@ async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
 
 async fn fire(engine: Arc<Engine>, job: Job) -> Result<()> {
     let (run_id, ticket): (String, Ticket) = serde_json::from_str(&job.payload).map_err(Error::internal)?;
-    let workspace = patiently(|| workspaces::get(&engine.store, &job.workspace)).await?;
-    patiently(|| engine.deliver(&workspace, &run_id, Event::Due(ticket), Cause::Job(job.clone().into(), None)))
+    let workspace = retry_transient(|| workspaces::get(&engine.store, &job.workspace)).await?;
+    retry_transient(|| engine.deliver(&workspace, &run_id, Event::Due(ticket), Cause::Job(job.clone().into(), None)))
         .instrument(run_span!(ERROR, "timer", &run_id))
         .await
 }

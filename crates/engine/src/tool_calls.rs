@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use synapse_accounts::Workspace;
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp};
-use synapse_store::jobs::{Job, patiently};
+use synapse_store::jobs::Job;
 use synapse_store::{Json, WorkspaceId, row, sql};
+use synapse_tasks::retry_transient;
 use synapse_tools::{CallError, Tool};
 use synapse_workflow::machine::{Event, Returned, Ticket, ToolCall, ToolCard, Usage};
 use tracing::Instrument;
@@ -24,9 +25,9 @@ pub(crate) async fn make(
     job: &Job,
     ticket: Ticket,
     call: ToolCall,
-    is_rehearsal: bool,
+    is_dry_run: bool,
 ) -> Result<Event> {
-    patiently(|| try_to_make(engine, workspace, job, ticket, &call, is_rehearsal)).await
+    retry_transient(|| try_to_make(engine, workspace, job, ticket, &call, is_dry_run)).await
 }
 
 async fn try_to_make(
@@ -35,7 +36,7 @@ async fn try_to_make(
     job: &Job,
     ticket: Ticket,
     call: &ToolCall,
-    is_rehearsal: bool,
+    is_dry_run: bool,
 ) -> Result<Event> {
     let started = Instant::now();
     let Some(CallingRun { pins: Json(pins), restored_at }) = last_look(engine, workspace, job).await? else {
@@ -47,7 +48,7 @@ async fn try_to_make(
     {
         return Ok(Event::Restored(ticket, restored_at));
     }
-    let reply = call_tool(engine, workspace, job, &pins, call, is_rehearsal).await?;
+    let reply = call_tool(engine, workspace, job, &pins, call, is_dry_run).await?;
     let returned =
         |result| Returned { result, usage: Usage::default(), elapsed_ms: started.elapsed().as_millis() as u64 };
     let failed = |why| returned(Err(format!("The call to {} failed. {why}", quote(&call.name))));
@@ -106,11 +107,11 @@ async fn call_tool(
     job: &Job,
     pins: &Pins,
     call: &ToolCall,
-    is_rehearsal: bool,
+    is_dry_run: bool,
 ) -> Result<Result<Value, CallError>> {
     let may_have_happened = was_cut_off(job, call);
     if let Some(person) = &pins.assistant {
-        return engine.call_catalog(&workspace.id, person, (call, is_rehearsal), may_have_happened).await;
+        return engine.call_catalog(&workspace.id, person, (call, is_dry_run), may_have_happened).await;
     }
     let tool = engine.pinned_tool(&workspace.id, pins, &call.name).await?;
     if !tool.only_reads() && may_have_happened {

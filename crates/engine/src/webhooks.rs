@@ -7,7 +7,7 @@ use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, workspaces};
 use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
-use synapse_base::token::{new_secret, sha256_hex};
+use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, install_sql, sql};
 

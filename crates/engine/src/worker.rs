@@ -8,8 +8,9 @@ use synapse_accounts::credits::Charge;
 use synapse_accounts::{Workspace, workspaces};
 use synapse_base::conversation::Conversation;
 use synapse_base::{Code, Error, Result};
-use synapse_store::jobs::{Job, Queue, patiently};
+use synapse_store::jobs::{Job, Queue};
 use synapse_store::{Listener, tables};
+use synapse_tasks::retry_transient;
 use synapse_telemetry::run_span;
 use synapse_workflow::machine::{Call, Event, Returned, Ticket, Usage};
 use tracing::Instrument;
@@ -56,7 +57,7 @@ impl Engine {
 
 async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
     let mut cancelled = engine.store.listen(&cancel_topic(&job.subject));
-    let workspace = match patiently(|| workspaces::get(&engine.store, &job.workspace)).await {
+    let workspace = match retry_transient(|| workspaces::get(&engine.store, &job.workspace)).await {
         // Its run was being saved while its workspace was being deleted.
         Err(gone) if gone.code == Code::NotFound => {
             return engine.store.write(|tx| async move { tables::purge(&tx, &job.workspace).await }).await;
@@ -113,7 +114,7 @@ async fn make(
         }
         Call::Agent { model, mut conversation, timeout_seconds, is_chat } => {
             if is_chat {
-                patiently(|| engine.background_of(workspace, &job.subject)).await?.add_to(&mut conversation);
+                retry_transient(|| engine.background_of(workspace, &job.subject)).await?.add_to(&mut conversation);
             }
             ModelCall { model, conversation: *conversation, timeout_seconds, is_an_agents: true }
         }
@@ -140,13 +141,13 @@ async fn make_without_a_model(
             let _passed = engine.sandbox_gates.pass(&workspace.id).await;
             engine.sandbox.run(code, state).await.map_err(|error| error.to_string())
         }
-        Call::Search(search) => for_the_run(Box::pin(patiently(|| engine.search(workspace, &search))).await)?,
+        Call::Search(search) => for_the_run(Box::pin(retry_transient(|| engine.search(workspace, &search))).await)?,
         Call::Ingest { base, records } => {
-            for_the_run(Box::pin(patiently(|| engine.ingest(workspace, &base, &records))).await)?
+            for_the_run(Box::pin(retry_transient(|| engine.ingest(workspace, &base, &records))).await)?
         }
         // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
         Call::Tool(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, false)).await,
-        Call::Rehearsal(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, true)).await,
+        Call::DryRun(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, true)).await,
         Call::Model { .. } | Call::Agent { .. } => return Err(Error::internal("A call to a model must be charged.")),
     };
     let elapsed_ms = started.elapsed().as_millis() as u64;

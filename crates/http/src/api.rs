@@ -7,13 +7,13 @@ use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use serde_json::{Value, json};
-use synapse_operations::Door;
+use synapse_operations::Transport;
 
 use crate::body::{Room, read_arguments};
 use crate::{Refusal, Server};
 
 pub(crate) async fn list(State(server): State<Arc<Server>>, head: Parts) -> Result<Json<Value>, Refusal> {
-    let visit = server.admit(&head, Door::Api).await?;
+    let visit = server.admit(&head, Transport::Api).await?;
     let mut page = server.operations.list(&visit, None).await?;
     let mut operations = page.tools;
     while let Some(cursor) = page.next_cursor {
@@ -29,7 +29,7 @@ pub(crate) async fn call(
     head: Parts,
     body: Body,
 ) -> Result<Json<Value>, Refusal> {
-    let visit = server.admit(&head, Door::Api).await?;
+    let visit = server.admit(&head, Transport::Api).await?;
     let room = Room::for_a_document_if(server.operations.takes_a_document(&visit, Some(&name)));
     Ok(Json(server.operations.call(visit, &name, read_arguments(body, room).await?).await?))
 }

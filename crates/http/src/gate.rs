@@ -3,8 +3,8 @@
 use axum::http::header;
 use axum::http::request::Parts;
 use synapse_base::{Result, refuse};
-use synapse_memory::{Ids, Pins};
-use synapse_operations::{Door, Visit};
+use synapse_memory::{FixedIds, Ids};
+use synapse_operations::{RequestContext, Transport};
 use url::Url;
 
 use crate::Server;
@@ -43,12 +43,16 @@ impl OwnOrigins {
 }
 
 impl Server {
-    pub(crate) async fn admit(&self, request: &Parts, door: Door) -> Result<Visit> {
+    pub(crate) async fn admit(&self, request: &Parts, door: Transport) -> Result<RequestContext> {
         self.origins.admit(request)?;
-        let is_cli =
-            door == Door::Api && request.headers.get(header::USER_AGENT).is_some_and(|agent| agent == crate::CLI_AGENT);
-        let door = if is_cli { Door::Cli } else { door };
-        Ok(Visit { caller: self.operations.authenticate(key_of(request)?, door).await?, door, pins: pins_of(request)? })
+        let is_cli = door == Transport::Api
+            && request.headers.get(header::USER_AGENT).is_some_and(|agent| agent == crate::CLI_AGENT);
+        let door = if is_cli { Transport::Cli } else { door };
+        Ok(RequestContext {
+            caller: self.operations.authenticate(key_of(request)?, door).await?,
+            door,
+            pins: pins_of(request)?,
+        })
     }
 }
 
@@ -60,11 +64,11 @@ pub(crate) fn key_of(request: &Parts) -> Result<&str> {
     }
 }
 
-pub(crate) fn pins_of(request: &Parts) -> Result<Pins> {
+pub(crate) fn pins_of(request: &Parts) -> Result<FixedIds> {
     let id = |name: &str| match &request.headers.get_all(name).iter().collect::<Vec<_>>()[..] {
         [] => Ok(None),
         [only] if let Ok(id) = std::str::from_utf8(only.as_bytes()) => Ok(Some(id.to_owned())),
         _ => refuse!(InvalidScope, "The header {name} must be sent once, in UTF-8."),
     };
-    Pins::new(Ids { user_id: id("X-User-Id")?, customer_id: id("X-Customer-Id")? })
+    FixedIds::new(Ids { user_id: id("X-User-Id")?, customer_id: id("X-Customer-Id")? })
 }

@@ -26,7 +26,7 @@ use axum::{Json, Router};
 use serde_json::Value;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error};
-use synapse_operations::{Door, INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations};
+use synapse_operations::{INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations, Transport};
 
 pub use body::{Room, parse_json, read_bytes, read_upload};
 pub use gate::OwnOrigins;
@@ -51,8 +51,8 @@ struct Server {
 pub fn router(operations: Arc<Operations>, origins: OwnOrigins, operator: OperatorSettings) -> Router {
     let routes = [
         (OPENAPI_PATH, get(async |State(server): State<Arc<Server>>| Json(openapi(&server.operations)))),
-        (MCP_PATH, mcp_door(Door::Mcp, INSTRUCTIONS)),
-        (MEMORY_MCP_PATH, mcp_door(Door::MemoryMcp, MEMORY_INSTRUCTIONS)),
+        (MCP_PATH, mcp_door(Transport::Mcp, INSTRUCTIONS)),
+        (MEMORY_MCP_PATH, mcp_door(Transport::MemoryMcp, MEMORY_INSTRUCTIONS)),
         (OPERATIONS_PATH, get(api::list)),
         ("/api/v1/operations/{name}", post(api::call)),
         ("/hooks/{secret}", post(webhooks::receive)),
@@ -87,8 +87,8 @@ fn serving<S: Send + Sync + 'static>(routes: impl IntoIterator<Item = Route<S>>,
     router.fallback(no_such_path).method_not_allowed_fallback(wrong_method).with_state(Arc::new(state))
 }
 
-fn mcp_door(door: Door, instructions: &'static str) -> MethodRouter<Arc<Server>> {
-    let endpoint = Arc::new(mcp::Endpoint::new(instructions, door == Door::Mcp));
+fn mcp_door(door: Transport, instructions: &'static str) -> MethodRouter<Arc<Server>> {
+    let endpoint = Arc::new(mcp::Endpoint::new(instructions, door == Transport::Mcp));
     post(async move |State(server): State<Arc<Server>>, head: Parts, body: Body| {
         match server.admit(&head, door).await {
             Ok(visit) => {

@@ -14,7 +14,7 @@ use axum::routing::{MethodFilter, MethodRouter, any, on, post};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::{Code, Error, Result};
-use synapse_operations::Door;
+use synapse_operations::Transport;
 
 use crate::body::{Room, read_arguments, read_upload};
 use crate::{Route, Server, refusal_response};
@@ -72,7 +72,7 @@ fn to(method: MethodFilter, operation: &'static str) -> MethodRouter<Arc<Server>
                     head: Parts,
                     body: Body| {
             let call = async {
-                let visit = server.admit(&head, Door::Api).await?;
+                let visit = server.admit(&head, Transport::Api).await?;
                 let has_body = [Method::POST, Method::PATCH].contains(&head.method);
                 let mut arguments = match has_body {
                     _ if server.operations.takes_a_document(&visit, Some(operation)) => {

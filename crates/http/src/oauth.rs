@@ -10,7 +10,7 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use serde_json::{Value, json};
-use synapse_operations::{Denial, Door, TokenRequest};
+use synapse_operations::{Denial, TokenRequest, Transport};
 
 use crate::body::{Room, parse_json, read_bytes};
 use crate::{Route, Server};
@@ -23,9 +23,9 @@ const RESOURCE_PATH: &str = "/.well-known/oauth-protected-resource";
 
 pub(crate) fn routes() -> [Route<Server>; 7] {
     [
-        (RESOURCE_PATH, resource(Door::Mcp)),
-        ("/.well-known/oauth-protected-resource/api/v1/mcp", resource(Door::Mcp)),
-        ("/.well-known/oauth-protected-resource/mcp", resource(Door::MemoryMcp)),
+        (RESOURCE_PATH, resource(Transport::Mcp)),
+        ("/.well-known/oauth-protected-resource/api/v1/mcp", resource(Transport::Mcp)),
+        ("/.well-known/oauth-protected-resource/mcp", resource(Transport::MemoryMcp)),
         ("/.well-known/oauth-authorization-server", get(metadata)),
         (REGISTER_PATH, post(register)),
         (TOKEN_PATH, post(token)),
@@ -42,13 +42,13 @@ fn address(server: &Server, head: &Parts) -> String {
 }
 
 /// Tells a client with no token where to begin.
-pub(crate) fn challenge(server: &Server, head: &Parts, door: Door) -> [(HeaderName, String); 1] {
+pub(crate) fn challenge(server: &Server, head: &Parts, door: Transport) -> [(HeaderName, String); 1] {
     let (own, path) = (address(server, head), door.resource().unwrap_or_default());
     [(header::WWW_AUTHENTICATE, format!("Bearer realm=\"synapse\", resource_metadata=\"{own}{RESOURCE_PATH}{path}\""))]
 }
 
 /// RFC 9728.
-fn resource(door: Door) -> MethodRouter<Arc<Server>> {
+fn resource(door: Transport) -> MethodRouter<Arc<Server>> {
     get(async move |State(server): State<Arc<Server>>, head: Parts| {
         let own = server.operations.public_url();
         let resource = format!("{}{}", address(&server, &head), door.resource().unwrap_or_default());

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Serialize;
+use synapse_base::ids::new_id;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::BASE_PASSAGES;
-use synapse_base::token::{new_id, sha256_hex};
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_documents::{Links, Location, Passage, Reading};

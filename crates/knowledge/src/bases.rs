@@ -1,7 +1,7 @@
 //! Bases in the store.
 
+use synapse_base::ids::new_id;
 use synapse_base::limits::BASES_A_SEARCH;
-use synapse_base::token::new_id;
 use synapse_base::words::{list as quoted_list, name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, row, sql};

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use serde::Serialize;
+use synapse_base::ids::new_id;
 use synapse_base::json::Object;
 use synapse_base::limits::QUERY_CHARS;
-use synapse_base::token::new_id;
 use synapse_base::{Error, Result, refuse};
 use synapse_documents::Location;
 use synapse_search::terms::{self, Query};

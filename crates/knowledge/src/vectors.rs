@@ -8,8 +8,9 @@ use synapse_base::json::Object;
 use synapse_base::{Result, Timestamp};
 use synapse_documents::Location;
 use synapse_search::{Availability, Priority};
-use synapse_store::jobs::{Job, patiently};
+use synapse_store::jobs::Job;
 use synapse_store::{Built, Json, Tx, WorkspaceId, install_sql, sql};
+use synapse_tasks::retry_transient;
 
 use crate::adding::in_context;
 use crate::worker::{PASSAGES_A_COMMIT, Task, cores};
@@ -191,7 +192,7 @@ impl Knowledge {
         }
         loop {
             let model = self.embedder.ready().await;
-            match patiently(|| self.enqueue_lacking(&model)).await {
+            match retry_transient(|| self.enqueue_lacking(&model)).await {
                 Ok(true) => continue,
                 Ok(false) => {}
                 Err(error) => tracing::error!("cannot look for documents without vectors: {error}"),

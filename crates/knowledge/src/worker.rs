@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use synapse_base::{Error, Result, Timestamp, json};
-use synapse_store::jobs::{self, Job, Queue, patiently};
+use synapse_store::jobs::{self, Job, Queue};
 use synapse_store::{Json, Node, Tx, WorkspaceId, sql};
+use synapse_tasks::retry_transient;
 
 use crate::Knowledge;
 
@@ -60,7 +61,7 @@ impl Knowledge {
         let (knowledge, stops) = (self.clone(), node.stopping.clone());
         let perform = move |job| {
             let (knowledge, stops) = (knowledge.clone(), stops.clone());
-            async move { stops.run_until_cancelled(patiently(|| knowledge.perform(&job))).await.unwrap_or(Ok(())) }
+            async move { stops.run_until_cancelled(retry_transient(|| knowledge.perform(&job))).await.unwrap_or(Ok(())) }
         };
         let knowledge = self.clone();
         let give_up = move |job, reason| knowledge.clone().give_up(job, reason);

@@ -4,7 +4,7 @@ use synapse_base::{Result, refuse};
 use synapse_store::{Db, Joined, WorkspaceId, sql};
 
 use crate::record::{RECORD_COLUMNS, select_records};
-use crate::{Level, Pins, Record, Scope};
+use crate::{FixedIds, Level, Record, Scope};
 
 /// Those whose user id is `from` or after it, each with how many memories it has. The shared ones have none, so come first.
 pub async fn scopes(db: &Db, workspace: &WorkspaceId, from: (&str, &str), most: u32) -> Result<Vec<(Scope, u32)>> {
@@ -28,7 +28,7 @@ impl Scope {
         &self.key
     }
 
-    pub async fn with_digest(db: &Db, workspace: &WorkspaceId, pins: &Pins, digest: &str) -> Result<Self> {
+    pub async fn with_digest(db: &Db, workspace: &WorkspaceId, pins: &FixedIds, digest: &str) -> Result<Self> {
         match Self::find(db, workspace, digest).await?.filter(|scope| pins.allow(scope)) {
             Some(scope) => Ok(scope),
             None => refuse!(NotFound, "Nothing is kept in this scope. It may have been erased."),

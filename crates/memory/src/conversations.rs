@@ -4,16 +4,18 @@
 
 use serde::Deserialize;
 use synapse_accounts::Workspace;
-use synapse_base::token::{new_uuid, sha256_hex};
+use synapse_base::ids::new_uuid;
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::{name_fault, prefix, quote};
 use synapse_base::{Result, Timestamp, json, refuse};
-use synapse_store::jobs::{Job, Then, patiently};
+use synapse_store::jobs::{Job, Then};
 use synapse_store::{Db, Json, Tx, row, sql};
+use synapse_tasks::retry_transient;
 
 use crate::record::{next_generation, next_generation_if_kept};
 use crate::text::{is_small_talk, redact};
 use crate::worker::{QUEUE, Task};
-use crate::{Ids, Memory, Pins, Prepared, Scope, Search, Voice};
+use crate::{FixedIds, Ids, Memory, Prepared, Scope, Search, Voice};
 
 const ANTICIPATED_MEMORIES: usize = 20;
 const TURNS_LOOKED_AT: u32 = 4;
@@ -70,7 +72,7 @@ impl Conversation {
     }
 
     /// The recorded conversation with this id that fits `ids`. If several people use the id, they must say whose.
-    pub async fn find(db: &Db, workspace: &Workspace, id: &str, ids: &Ids, pins: &Pins) -> Result<Option<Self>> {
+    pub async fn find(db: &Db, workspace: &Workspace, id: &str, ids: &Ids, pins: &FixedIds) -> Result<Option<Self>> {
         ids.refuse_customer(workspace.isolation)?;
         let select = sql!(
             workspace.id,
@@ -110,7 +112,7 @@ impl Conversation {
         Ok(if ids.user_id.is_some() {
             self
         } else {
-            Self::find(db, workspace, &self.id, &ids, &Pins::default()).await?.unwrap_or(self)
+            Self::find(db, workspace, &self.id, &ids, &FixedIds::default()).await?.unwrap_or(self)
         })
     }
 
@@ -270,7 +272,7 @@ impl Memory {
             }
         }
         let position = recent.last().map_or(0, |message| message.position);
-        patiently(|| self.prepare_context(job, scope, (conversation_id, position), queries.clone())).await
+        retry_transient(|| self.prepare_context(job, scope, (conversation_id, position), queries.clone())).await
     }
 
     async fn prepare_context(

@@ -14,7 +14,7 @@ use crate::record::{next_generation, rewrite};
 use crate::text::words::{Class, Word, content_stems, words};
 use crate::text::{one_line, redact};
 use crate::worker::{QUEUE, Task};
-use crate::{Memory, Pins, Record, Scope};
+use crate::{FixedIds, Memory, Record, Scope};
 
 const MEMORY_CHARS: usize = 4_000;
 
@@ -27,7 +27,7 @@ pub enum Merge {
 }
 
 impl Record {
-    pub async fn get(db: &Db, workspace: &WorkspaceId, pins: &Pins, id: &str) -> Result<(Scope, Self)> {
+    pub async fn get(db: &Db, workspace: &WorkspaceId, pins: &FixedIds, id: &str) -> Result<(Scope, Self)> {
         let select = sql!(workspace, "SELECT scope FROM memories WHERE workspace_id = $1 AND id = $2", id);
         if let Some(scope) = Scope::allowed(db, workspace, pins, select).await?
             && let Some(record) = Self::find(db, &scope, id).await?
@@ -70,7 +70,7 @@ impl Correction {
     /// The memory keeps its id, its date and its place in the history.
     pub async fn apply(self, memory: Arc<Memory>, tx: &Tx, scope: &Scope, id: &str) -> Result<Corrected> {
         next_generation(tx, scope).await?;
-        let (_, old) = Record::get(tx, &scope.workspace, &Pins::default(), id).await?;
+        let (_, old) = Record::get(tx, &scope.workspace, &FixedIds::default(), id).await?;
         let content = match self.merge {
             Merge::Replace => self.text,
             Merge::Append => format!("{} {}", old.content, self.text),
@@ -90,7 +90,7 @@ impl Correction {
         rewrite(tx, scope, Record { content, metadata, ..old }).await?;
         let task = Task::Digest { ingestion_id: None, memory_ids: vec![id.into()] };
         QUEUE.enqueue(tx, &scope.workspace, &scope.key, json::to_text(&task)).await?;
-        let (_, record) = Record::get(tx, &scope.workspace, &Pins::default(), id).await?;
+        let (_, record) = Record::get(tx, &scope.workspace, &FixedIds::default(), id).await?;
         Ok(Corrected { record, menders })
     }
 }

@@ -1,7 +1,7 @@
 //! Forgetting.
 
 use serde::{Deserialize, Serialize};
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_base::{Result, json};
 use synapse_store::jobs::drop_jobs_of;
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};

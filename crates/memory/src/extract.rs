@@ -14,8 +14,9 @@ use synapse_base::conversation::Conversation;
 use synapse_base::words::prefix;
 use synapse_base::{Code, Result, json};
 use synapse_models::{Target, Tokens};
-use synapse_store::jobs::{Job, Then, patiently};
+use synapse_store::jobs::{Job, Then};
 use synapse_store::{Tx, sql};
+use synapse_tasks::retry_transient;
 
 use crate::index::Entry;
 use crate::order::{PATIENCE, Turn, wait_for_other_nodes};
@@ -78,9 +79,9 @@ impl Memory {
         if tokens.is_none() {
             return Ok(());
         }
-        let workspace = patiently(|| workspaces::get(&self.store, &scope.workspace)).await?;
+        let workspace = retry_transient(|| workspaces::get(&self.store, &scope.workspace)).await?;
         let charge =
-            patiently(|| Charge::open(&self.store, &workspace, "", "Memory".into(), model.full_name())).await?;
+            retry_transient(|| Charge::open(&self.store, &workspace, "", "Memory".into(), model.full_name())).await?;
         let used = Used {
             input_tokens: tokens.input,
             output_tokens: tokens.output,
@@ -128,7 +129,7 @@ impl Memory {
         let is_current_turn = |record: &&Record| record.kind == Kind::Episode && record.superseded_on.is_none();
         let turns: Vec<_> = records.iter().filter(is_current_turn).cloned().collect();
         for turns in turns.chunks(TURNS_A_CALL).filter(|turns| turns.iter().any(|turn| turn.voice == Voice::Person)) {
-            let known = patiently(|| self.known_facts(scope, turns)).await?;
+            let known = retry_transient(|| self.known_facts(scope, turns)).await?;
             let prompt = prompt(turns, &known);
             let mut call = std::pin::pin!(self.ask::<Reply>(scope, model, &prompt));
             let reply = match tokio::time::timeout(PATIENCE, &mut call).await {

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
+use synapse_base::ids::new_uuid;
 use synapse_base::json::{self, Object};
-use synapse_base::token::{new_uuid, sha256_hex};
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Store, Tx, WorkspaceId, row, sql};
@@ -16,7 +17,7 @@ use crate::text::dates::Moment;
 use crate::text::transcript::{self, Turn};
 use crate::text::{is_small_talk, redact, redact_members};
 use crate::worker::{QUEUE, Task};
-use crate::{Kind, Level, Pins, Record, Scope, Voice};
+use crate::{FixedIds, Kind, Level, Record, Scope, Voice};
 
 pub const MEMORIES_A_REQUEST: usize = 10_000;
 const METADATA_BYTES: usize = 4096;
@@ -200,7 +201,7 @@ impl Prepared {
 }
 
 impl Ingestion {
-    pub async fn get(db: &Db, workspace: &WorkspaceId, pins: &Pins, id: &str) -> Result<Self> {
+    pub async fn get(db: &Db, workspace: &WorkspaceId, pins: &FixedIds, id: &str) -> Result<Self> {
         let scope = sql!(workspace, "SELECT scope FROM ingestions WHERE workspace_id = $1 AND id = $2", id);
         let select = sql!(
             workspace,
@@ -220,7 +221,7 @@ impl Ingestion {
     pub async fn finished(
         store: &Store,
         workspace: &WorkspaceId,
-        pins: &Pins,
+        pins: &FixedIds,
         id: &str,
         patience: Duration,
     ) -> Result<Self> {

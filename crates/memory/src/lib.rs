@@ -1,6 +1,6 @@
 //! What end users said, kept by scope and recalled by words and meaning.
 //!
-//! No memory is read or written without a [`Scope`], or a [`Pins`] that allows its own.
+//! No memory is read or written without a [`Scope`], or a [`FixedIds`] that allows its own.
 
 pub mod browse;
 pub mod conversations;
@@ -33,7 +33,7 @@ pub use ingest::{Document, Ingestion, MEMORIES_A_REQUEST, Prepared};
 pub use mend::Mender;
 pub use recall::{Recall, Recalled, Search};
 pub use record::{Kind, Record, Voice};
-pub use scope::{Ids, Level, Pins, Scope};
+pub use scope::{FixedIds, Ids, Level, Scope};
 pub use topic::Topic;
 
 pub struct Memory {

@@ -11,7 +11,7 @@ use synapse_search::{Availability, Priority};
 use crate::index::{Entry, Index};
 use crate::rank::{Question, Scored, rank};
 use crate::text::dates::Moment;
-use crate::{Kind, Level, Memory, Pins, Record, Scope};
+use crate::{FixedIds, Kind, Level, Memory, Record, Scope};
 
 /// Meaning alone offers a memory for forgetting only from here, and only to a person who will look at it.
 const SURE_CLOSENESS: f32 = 0.5;
@@ -124,7 +124,7 @@ impl Memory {
     pub async fn own_by_id(&self, scope: &Scope, ids: &[String]) -> Result<Vec<Recalled>> {
         let mut own = Vec::new();
         for id in ids {
-            let (of, record) = Record::get(&self.store, &scope.workspace, &Pins::default(), id).await?;
+            let (of, record) = Record::get(&self.store, &scope.workspace, &FixedIds::default(), id).await?;
             if !scope.owned().contains(&of) {
                 refuse!(
                     NotFound,

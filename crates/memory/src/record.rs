@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
+use synapse_base::ids::{new_id, new_uuid};
 use synapse_base::json::{self, Object};
-use synapse_base::token::{new_id, new_uuid, sha256_hex};
+use synapse_base::secret::sha256_hex;
 use synapse_base::{Error, Result, Timestamp};
 use synapse_search::terms;
 use synapse_store::{Db, FromValue, Json, Tx, Value, WorkspaceId, row, sql, text_enum};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use synapse_accounts::{Isolation, Workspace};
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, json, refuse};
 use synapse_store::{Db, Query, WorkspaceId, sql, text_enum};
@@ -54,7 +54,7 @@ pub struct Ids {
 
 /// The ids that a connection's headers fix.
 #[derive(Debug, Clone, Default)]
-pub struct Pins(Ids);
+pub struct FixedIds(Ids);
 
 impl Ids {
     fn each(&self) -> [(&'static str, Option<&str>); 2] {
@@ -115,7 +115,7 @@ impl Ids {
     }
 }
 
-impl Pins {
+impl FixedIds {
     pub fn new(ids: Ids) -> Result<Self> {
         ids.check().map_err(|error| synapse_base::Error {
             message: format!("In the X-User-Id or X-Customer-Id header: {error}"),
@@ -183,7 +183,12 @@ impl Scope {
     }
 
     /// The scope whose key `select` finds, if `pins` allow it.
-    pub(crate) async fn allowed(db: &Db, workspace: &WorkspaceId, pins: &Pins, select: Query) -> Result<Option<Self>> {
+    pub(crate) async fn allowed(
+        db: &Db,
+        workspace: &WorkspaceId,
+        pins: &FixedIds,
+        select: Query,
+    ) -> Result<Option<Self>> {
         let Some(key) = db.first::<String>(select).await? else { return Ok(None) };
         Ok(Self::find(db, workspace, &key).await?.filter(|scope| pins.allow(scope)))
     }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use synapse_base::{Error, Result, Timestamp};
 use synapse_search::{Availability, Priority};
-use synapse_store::jobs::{Job, Queue, Then, patiently};
+use synapse_store::jobs::{Job, Queue, Then};
 use synapse_store::{Json, Node, Store, Tx, WorkspaceId, install_sql, row, sql};
+use synapse_tasks::retry_transient;
 
 use crate::extract::Extraction;
 use crate::order::Turn;
@@ -103,18 +104,18 @@ impl Memory {
     async fn perform(&self, job: Job, turn: Turn) -> Result<()> {
         let place = self.embedding_gates.pass(&job.workspace).await;
         // It was erased.
-        let Some(scope) = patiently(|| Scope::find(&self.store, &job.workspace, &job.subject)).await? else {
+        let Some(scope) = retry_transient(|| Scope::find(&self.store, &job.workspace, &job.subject)).await? else {
             return job.discard(&self.store).await;
         };
         drop(place);
         match serde_json::from_str(&job.payload).map_err(Error::internal)? {
             Task::Digest { ingestion_id, memory_ids } => {
-                patiently(|| self.digest(&job, &turn, &scope, ingestion_id.as_deref(), &memory_ids)).await
+                retry_transient(|| self.digest(&job, &turn, &scope, ingestion_id.as_deref(), &memory_ids)).await
             }
             Task::Anticipate { conversation_id } => {
                 turn.wait().await;
                 turn.give_way();
-                patiently(|| self.anticipate(&job, &scope, &conversation_id)).await
+                retry_transient(|| self.anticipate(&job, &scope, &conversation_id)).await
             }
         }
     }

@@ -75,7 +75,7 @@ impl Models {
             let cause = secret.map_or(failure.cause.clone(), |key| failure.cause.replace(key, "[key]"));
             let backoff = (FIRST_BACKOFF * 2u32.pow(tries - 1)).mul_f64(rand::random_range(0.75..1.25));
             let wait = failure.retry_after.unwrap_or(backoff);
-            if !failure.may_pass || tries == TRIES {
+            if !failure.is_transient || tries == TRIES {
                 return Err(format!("{name} failed on try {tries}: {cause}"));
             }
             if wait >= deadline.saturating_duration_since(Instant::now()) {

@@ -21,7 +21,7 @@ pub(crate) fn check(wire: AdapterKind, body: &Value) -> Result<(), Failure> {
     for holder in [body, &body["choices"][0]] {
         if let Some(words) = error_in(holder) {
             let cause = format!("it answered with an error: {}", shorten(&words, QUOTED_CHARS));
-            return Err(Failure { may_pass: !Failure::is_for_lack_of_money(holder), ..Failure::passing(cause) });
+            return Err(Failure { is_transient: !Failure::is_for_lack_of_money(holder), ..Failure::passing(cause) });
         }
     }
     if let Some(words) = refusal_in(body) {

@@ -27,18 +27,18 @@ const OVERFLOW_WORDS: &[&str] = &[
 
 pub(crate) struct Failure {
     pub(crate) cause: String,
-    pub(crate) may_pass: bool,
+    pub(crate) is_transient: bool,
     pub(crate) retry_after: Option<Duration>,
 }
 
 impl Failure {
     pub(crate) fn passing(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), may_pass: true, retry_after: None }
+        Self { cause: cause.into(), is_transient: true, retry_after: None }
     }
 
     /// The same request would fail in the same way.
     pub(crate) fn lasting(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), may_pass: false, retry_after: None }
+        Self { cause: cause.into(), is_transient: false, retry_after: None }
     }
 
     /// OpenAI answers 429 for an empty account too, which no wait mends.
@@ -53,12 +53,12 @@ impl Failure {
 
     /// OpenAI has some models, and tools with reasoning for others, only on its newer wire.
     pub(crate) fn points_to_responses(&self) -> bool {
-        !self.may_pass && self.cause.contains("v1/responses")
+        !self.is_transient && self.cause.contains("v1/responses")
     }
 
     /// Changes what a provider has refused for a reason that is not the user's choice. False if there is nothing to change.
     pub(crate) fn mend(&self, conversation: &mut Conversation, may_change_effort: &mut bool) -> bool {
-        let says = |words: &str| !self.may_pass && self.cause.contains(words);
+        let says = |words: &str| !self.is_transient && self.cause.contains(words);
         // Claude's signed reasoning is good only after the very same prompt, which a new memory or a cut has changed.
         if says("bound to a different conversation") {
             let replies = conversation.messages.iter_mut().filter_map(|message| match message {
@@ -84,10 +84,10 @@ impl Failure {
     pub(crate) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let said = json["error"]["message"].as_str().or(json["error"].as_str()).unwrap_or(body);
-        let may_pass = (status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429))
+        let is_transient = (status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429))
             && !Self::is_for_lack_of_money(&json);
         let cause = format!("it answered HTTP {}: {}", status.as_u16(), shorten(said.trim(), 1_000));
-        Self { cause, may_pass, retry_after: retry_after(headers).or_else(|| retry_delay(&json)) }
+        Self { cause, is_transient, retry_after: retry_after(headers).or_else(|| retry_delay(&json)) }
     }
 }
 

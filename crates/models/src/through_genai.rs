@@ -10,7 +10,7 @@ use genai::{ModelIden, ServiceTarget};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 
 use crate::client::Completion;
 use crate::failure::Failure;

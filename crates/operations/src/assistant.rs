@@ -15,7 +15,7 @@ use synapse_base::json::Object;
 use synapse_base::words::shorten;
 use synapse_engine::assistant::{self, Catalog};
 use synapse_engine::workflows;
-use synapse_memory::Pins;
+use synapse_memory::FixedIds;
 use synapse_store::{Db, WorkspaceId};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::{ToolCall, ToolCard};
@@ -25,13 +25,13 @@ use crate::catalog::chat_result::ChatOrRun;
 use crate::catalog::memories::Nothing;
 use crate::operation::{Call, Operation};
 use crate::replacing::Watch;
-use crate::{Door, Effect, Operations, Signature, Visit, size};
+use crate::{Effect, Operations, RequestContext, Signature, Transport, size};
 
 const CHATS_SHOWN: u32 = 20;
 const VERSION: &str = "expected_version";
 
 /// A call under one is carried out and rolled back. It is left with the workflow before and after, if one was changed.
-pub(crate) type Rehearsal = Arc<Mutex<Value>>;
+pub(crate) type DryRun = Arc<Mutex<Value>>;
 
 pub(crate) async fn before_and_after(db: &Db, workspace: &WorkspaceId, target: &Value) -> Result<Value> {
     let (Some("orchestration"), Some(id), Some(version)) =
@@ -54,7 +54,7 @@ impl ToolCard for Signature {
     }
 
     fn risks(&self) -> Vec<Risk> {
-        Vec::from_iter(self.can_rehearse().then_some(Risk::Destructive))
+        Vec::from_iter(self.has_dry_run().then_some(Risk::Destructive))
     }
 
     /// The pipeline checks the rest. With the version, a yes saves just what was shown.
@@ -65,13 +65,13 @@ impl ToolCard for Signature {
         Ok(())
     }
 
-    fn can_rehearse(&self) -> bool {
+    fn has_dry_run(&self) -> bool {
         self.effect != Effect::Reads
     }
 }
 
 pub(crate) fn tools_among(catalog: &[Operation]) -> Vec<(String, Arc<dyn ToolCard>)> {
-    let own = catalog.iter().filter(|operation| operation.is_at(Door::Assistant));
+    let own = catalog.iter().filter(|operation| operation.is_at(Transport::Assistant));
     own.map(|operation| (operation.signature.name.clone(), Arc::new(operation.signature.clone()) as _)).collect()
 }
 
@@ -80,9 +80,9 @@ impl Catalog for Operations {
         &self.assistants_tools
     }
 
-    fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_rehearsal: bool) -> BoxFuture<'a, Result<Value>> {
-        let visit = Visit { caller, door: Door::Assistant, pins: Pins::default() };
-        let as_caller = Call { rehearsal: is_rehearsal.then(Rehearsal::default), ..self.call_by(visit) };
+    fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_dry_run: bool) -> BoxFuture<'a, Result<Value>> {
+        let visit = RequestContext { caller, door: Transport::Assistant, pins: FixedIds::default() };
+        let as_caller = Call { rehearsal: is_dry_run.then(DryRun::default), ..self.call_by(visit) };
         let called = async move {
             let mut result = self.carry_out(as_caller, &call.name, call.arguments.clone()).await?;
             size::fit(&call.name, &mut result);
@@ -95,10 +95,10 @@ impl Catalog for Operations {
 impl Operations {
     /// What one of the assistant's calls would do now: its `result`, what it `replaces`, and the workflow `before` and
     /// `after`.
-    pub async fn rehearse(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
-        let rehearsal = Rehearsal::default();
+    pub async fn rehearse(&self, visit: RequestContext, name: &str, arguments: Object) -> Result<Value> {
+        let rehearsal = DryRun::default();
         let watch = Watch::new(&arguments, None);
-        let call = self.call_by(Visit { door: Door::Assistant, ..visit });
+        let call = self.call_by(RequestContext { door: Transport::Assistant, ..visit });
         let call = Call { rehearsal: Some(rehearsal.clone()), watch: Some(watch.clone()), ..call };
         let result = self.carry_out(call, name, arguments).await?;
         let mut preview = rehearsal.lock().take();

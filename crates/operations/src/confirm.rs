@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
-use synapse_base::token::{new_secret, sha256_hex};
+use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Tx, sql};
 

@@ -4,7 +4,7 @@ pub const MCP_PATH: &str = "/api/v1/mcp";
 pub const MEMORY_MCP_PATH: &str = "/mcp";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Door {
+pub enum Transport {
     Mcp,
     /// The MCP endpoint that has only the four memory tools.
     MemoryMcp,
@@ -18,7 +18,7 @@ pub enum Door {
     Server,
 }
 
-impl Door {
+impl Transport {
     /// As the audit log has it.
     pub(crate) fn name(self) -> &'static str {
         match self {

@@ -10,10 +10,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use synapse_accounts::Isolation;
 use synapse_base::json::Object;
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::{list, quote, shorten};
 use synapse_base::{Code, Error, Result, refuse};
-use synapse_memory::{Ids, Pins};
+use synapse_memory::{FixedIds, Ids};
 use tokio::sync::OnceCell;
 use url::Url;
 
@@ -64,11 +64,11 @@ impl Gateway {
         }))
     }
 
-    pub fn list(&self, pins: &Pins) -> ToolPage {
+    pub fn list(&self, pins: &FixedIds) -> ToolPage {
         ToolPage { tools: self.signatures.iter().map(|signature| signature.under(pins)).collect(), next_cursor: None }
     }
 
-    pub async fn call(self: Arc<Self>, key: String, pins: Pins, tool: &str, given: Object) -> Result<Value> {
+    pub async fn call(self: Arc<Self>, key: String, pins: FixedIds, tool: &str, given: Object) -> Result<Value> {
         let Some(signature) = self.signatures.iter().find(|signature| signature.name == tool) else {
             refuse!(NotFound, "There is no tool {}. There are {}.", quote(tool), list(tools::NAMES));
         };
@@ -113,7 +113,7 @@ impl Gateway {
 struct Remote {
     gateway: Arc<Gateway>,
     key: String,
-    pins: Pins,
+    pins: FixedIds,
 }
 
 impl Remote {
@@ -179,7 +179,7 @@ impl Backend for Remote {
         self.gateway.settings.tools
     }
 
-    fn pins(&self) -> &Pins {
+    fn pins(&self) -> &FixedIds {
         &self.pins
     }
 

@@ -29,10 +29,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use synapse_accounts::meters::Meter;
-use synapse_accounts::passes::ACCESS_PREFIX;
+use synapse_accounts::tokens::ACCESS_PREFIX;
 use synapse_accounts::{Caller, Role, callers};
+use synapse_base::ids::time_of;
 use synapse_base::json::Object;
-use synapse_base::token::time_of;
 use synapse_base::words::{quote, suggest};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_engine::webhooks::Webhook;
@@ -47,12 +47,12 @@ pub use catalog::INSTRUCTIONS;
 pub use following::{Following, News};
 pub use gateway::{Gateway, GatewaySettings};
 
-pub use door::{Door, MCP_PATH, MEMORY_MCP_PATH};
+pub use door::{MCP_PATH, MEMORY_MCP_PATH, Transport};
 pub use listing::{Entry, ToolPage, signatures};
 pub use memory_tools::{MEMORY_INSTRUCTIONS, MemorySettings};
 pub use oauth::{Denial, TokenRequest};
 use operation::{Call, Operation};
-pub use operation::{Effect, Signature, Visit};
+pub use operation::{Effect, RequestContext, Signature};
 pub use replacing::{Existing, Sent};
 pub use sessions::SESSION_LIFE;
 pub use synapse_engine::keyed_providers;
@@ -87,7 +87,7 @@ impl Operations {
         &self.engine.public_url
     }
 
-    pub fn allows(&self, visit: &Visit, name: &str) -> bool {
+    pub fn allows(&self, visit: &RequestContext, name: &str) -> bool {
         self.at(visit.door).any(|operation| operation.signature.name == name && operation.is_for(&visit.caller))
     }
 
@@ -99,13 +99,13 @@ impl Operations {
     }
 
     /// Whether the visitor may send a request as large as a document: to the operation `name`, or with none to any.
-    pub fn takes_a_document(&self, visit: &Visit, name: Option<&str>) -> bool {
+    pub fn takes_a_document(&self, visit: &RequestContext, name: Option<&str>) -> bool {
         let mut taking =
             self.at(visit.door).filter(|operation| operation.takes_a_document && operation.is_for(&visit.caller));
         taking.any(|operation| name.is_none_or(|name| operation.signature.name == name))
     }
 
-    pub async fn authenticate(&self, secret: &str, door: Door) -> Result<Caller> {
+    pub async fn authenticate(&self, secret: &str, door: Transport) -> Result<Caller> {
         let found = match secret.starts_with(ACCESS_PREFIX) {
             true => callers::by_token(&self.engine.store, secret, door.resource().unwrap_or_default()).await,
             false => callers::by_key(&self.engine.store, secret).await,
@@ -124,7 +124,7 @@ impl Operations {
 
     /// The pipeline: find the operation, check the role, read the arguments, do it.
     /// Confirming a delete and auditing a change are part of how such operations are built; see [`Operation`].
-    pub async fn call(&self, visit: Visit, name: &str, arguments: Object) -> Result<Value> {
+    pub async fn call(&self, visit: RequestContext, name: &str, arguments: Object) -> Result<Value> {
         self.call_as(self.call_by(visit), name, arguments).await
     }
 
@@ -163,7 +163,7 @@ impl Operations {
     }
 
     /// Follows a run from its start, or with `from_now` from where it stands.
-    pub async fn follow(&self, visit: Visit, run_id: &str, from_now: bool) -> Result<Following> {
+    pub async fn follow(&self, visit: RequestContext, run_id: &str, from_now: bool) -> Result<Following> {
         let call = self.call_by(visit);
         if call.caller.role < Role::Viewer {
             return Err(forbidden(&call.caller, Role::Viewer, "Following a run"));
@@ -177,7 +177,7 @@ impl Operations {
         Ok(Following { follower: self.engine.follow(call.workspace(), run_id, seen), seen })
     }
 
-    fn call_by(&self, Visit { caller, door, pins }: Visit) -> Call {
+    fn call_by(&self, RequestContext { caller, door, pins }: RequestContext) -> Call {
         Call {
             engine: self.engine.clone(),
             catalog: self.catalog.clone(),
@@ -193,7 +193,8 @@ impl Operations {
 
     async fn call_offered(&self, call: Call, name: &str, arguments: Object) -> Result<Value> {
         let offered = workflows::offered_as(call.store(), call.workspace(), name).await?;
-        let Some(workflow) = offered.filter(|_| !matches!(call.door, Door::MemoryMcp | Door::Assistant)) else {
+        let Some(workflow) = offered.filter(|_| !matches!(call.door, Transport::MemoryMcp | Transport::Assistant))
+        else {
             let allowed = self.at(call.door).filter(|operation| operation.is_for(&call.caller));
             let hint = suggest(name, allowed.map(|operation| operation.signature.name.as_str()));
             refuse!(NotFound, "There is no tool {}.{hint} List the tools to see what there is.", quote(name));
@@ -204,7 +205,7 @@ impl Operations {
         offered::run(call, workflow, arguments).await
     }
 
-    fn at(&self, door: Door) -> impl Iterator<Item = &Operation> {
+    fn at(&self, door: Transport) -> impl Iterator<Item = &Operation> {
         self.catalog.iter().filter(move |operation| operation.is_at(door))
     }
 }

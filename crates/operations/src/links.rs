@@ -6,19 +6,19 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_accounts::Role;
-use synapse_accounts::passes::{self, Pass, Purpose};
+use synapse_accounts::tokens::{self, Purpose, Token};
 use synapse_base::json::Object;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_engine::runs::{self, Answerer};
-use synapse_memory::Pins;
+use synapse_memory::FixedIds;
 use synapse_store::Tx;
 
 use crate::catalog::memories::Nothing;
 use crate::catalog::run_result::QuestionResult;
 use crate::catalog::runs::ensure_visible;
 use crate::operation::{Call, Change};
-use crate::{Door, Operations, Visit, without_internals};
+use crate::{Operations, RequestContext, Transport, without_internals};
 
 const SIGN_IN_LIFE: Duration = Duration::from_mins(15);
 const USUAL_HOURS: u32 = 72;
@@ -37,7 +37,7 @@ pub(crate) async fn issue(
     details: impl Serialize,
     life: Duration,
 ) -> Result<Link> {
-    let secret = passes::issue(tx, &call.caller, purpose, details, life).await?;
+    let secret = tokens::issue(tx, &call.caller, purpose, details, life).await?;
     Ok(Link {
         url: format!("{}/{path}/{secret}", call.engine.public_url),
         expires_at: Timestamp::now().plus(life).to_string(),
@@ -106,14 +106,14 @@ pub(crate) async fn to_answer(
 }
 
 impl Operations {
-    async fn linked(&self, secret: &str) -> Result<Pass<Linked>> {
-        let found = passes::find(&self.engine.store, Purpose::Answer, secret).await.map_err(without_internals)?;
+    async fn linked(&self, secret: &str) -> Result<Token<Linked>> {
+        let found = tokens::find(&self.engine.store, Purpose::Answer, secret).await.map_err(without_internals)?;
         found.filter(|pass| pass.caller.role >= Role::Approver).ok_or_else(no_such_link)
     }
 
     /// The question while it is open, and then only what became of it. Reading it changes nothing.
     pub async fn linked_question(&self, secret: &str) -> Result<Value> {
-        let Pass { caller, details: Linked { run_id, ticket, .. }, expires_at } = self.linked(secret).await?;
+        let Token { caller, details: Linked { run_id, ticket, .. }, expires_at } = self.linked(secret).await?;
         let read = async {
             let run = self.engine.run(&caller.workspace.id, &run_id).await?;
             let asked = runs::asked(&self.engine.store, &caller.workspace.id, &run_id, ticket)
@@ -134,7 +134,7 @@ impl Operations {
 
     /// On the authority of who made the link.
     pub async fn answer_by_link(&self, secret: &str, answer: Value) -> Result<()> {
-        let Pass { mut caller, details: Linked { run_id, question_id, recipient, .. }, .. } =
+        let Token { mut caller, details: Linked { run_id, question_id, recipient, .. }, .. } =
             self.linked(secret).await?;
         caller.actor.name = format!("{recipient} (by a link from {})", caller.actor.name);
         let arguments = [
@@ -144,7 +144,13 @@ impl Operations {
             ("wait_seconds", 0.into()),
         ];
         let arguments: Object = arguments.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        self.call(Visit { caller, door: Door::Console, pins: Pins::default() }, "answer_run", arguments).await.map(drop)
+        self.call(
+            RequestContext { caller, door: Transport::Console, pins: FixedIds::default() },
+            "answer_run",
+            arguments,
+        )
+        .await
+        .map(drop)
     }
 }
 

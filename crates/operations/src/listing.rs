@@ -6,7 +6,7 @@ use synapse_base::limits::TOOL_LIST_CHARS;
 use synapse_engine::workflows;
 
 use crate::operation::Operation;
-use crate::{Door, Operations, Signature, Visit, catalog, offered};
+use crate::{Operations, RequestContext, Signature, Transport, catalog, offered};
 
 /// Room in a page of tools for what the protocol adds to each.
 const TOOL_ENVELOPE_CHARS: usize = 50;
@@ -32,22 +32,26 @@ pub struct ToolPage {
 impl Operations {
     /// All that the API has, for anyone to read.
     pub fn reference(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.at(Door::Api).map(|operation| Entry {
+        self.at(Transport::Api).map(|operation| Entry {
             signature: &operation.signature,
             role: operation.role,
-            is_mcp_tool: operation.is_at(Door::Mcp),
+            is_mcp_tool: operation.is_at(Transport::Mcp),
         })
     }
 
     /// What the visitor may call: the catalog, then the offered workflows, in pages that a client takes.
-    pub async fn list(&self, Visit { caller, door, pins }: &Visit, cursor: Option<&str>) -> Result<ToolPage> {
+    pub async fn list(
+        &self,
+        RequestContext { caller, door, pins }: &RequestContext,
+        cursor: Option<&str>,
+    ) -> Result<ToolPage> {
         let allowed = self.at(*door).filter(|operation| cursor.is_none() && operation.is_for(caller));
-        let is_mcp = *door == Door::Mcp;
+        let is_mcp = *door == Transport::Mcp;
         let listed = |operation: &Operation| {
             operation.signature.under(pins).with_any_result(is_mcp && !operation.shows_its_result)
         };
         let mut tools: Vec<_> = allowed.map(listed).collect();
-        if caller.role < offered::ROLE || *door == Door::MemoryMcp {
+        if caller.role < offered::ROLE || *door == Transport::MemoryMcp {
             return Ok(ToolPage { tools, next_cursor: None });
         }
         let size = |tool: &Signature| tool.chars() + TOOL_ENVELOPE_CHARS;

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use synapse_base::words::{prefix, shorten};
 use synapse_base::{Result, refuse};
 use synapse_memory::text::one_line;
-use synapse_memory::{Ids, Pins};
+use synapse_memory::{FixedIds, Ids};
 
 pub(crate) const NAMES: [&str; 4] = ["log_exchange", "recall_context", "list_recent_memories", "check_memory_status"];
 
@@ -52,7 +52,7 @@ pub struct MemorySettings {
 /// The memory API as one caller sees it. Bodies and replies are those of its routes.
 pub(crate) trait Backend: Send + Sync {
     fn settings(&self) -> MemorySettings;
-    fn pins(&self) -> &Pins;
+    fn pins(&self) -> &FixedIds;
     /// Refuses ids that the API is known to refuse.
     fn check(&self, ids: &Ids) -> impl Future<Output = Result<()>> + Send;
     fn create(&self, body: Value) -> impl Future<Output = Result<Value>> + Send;
@@ -71,7 +71,7 @@ pub(crate) struct Whose {
 }
 
 impl Whose {
-    pub(crate) fn under(self, pins: &Pins) -> Result<Ids> {
+    pub(crate) fn under(self, pins: &FixedIds) -> Result<Ids> {
         pins.apply(Ids { user_id: self.user_id, customer_id: self.customer_id })
     }
 

@@ -8,7 +8,7 @@ use synapse_base::Result;
 use synapse_base::json::{self, Object};
 use synapse_base::words::shorten;
 use synapse_engine::workflows::Workflow;
-use synapse_workflow::Plan;
+use synapse_workflow::Program;
 use synapse_workflow::format::state_schema::Entry;
 
 use crate::catalog::runs::start_and_wait;
@@ -22,7 +22,7 @@ const INPUT_DESCRIPTION_CHARS: usize = 300;
 /// Past this the inputs are listed by name and type only, so that one workflow cannot fill the list.
 const INPUTS_BYTES: usize = 8_000;
 
-pub(crate) fn signature(workflow: &Workflow, plan: &Plan) -> Signature {
+pub(crate) fn signature(workflow: &Workflow, plan: &Program) -> Signature {
     let inputs = |describe: fn(&Entry) -> Object| -> Object {
         plan.inputs().map(|(key, entry)| (key.to_owned(), describe(entry).into())).collect()
     };

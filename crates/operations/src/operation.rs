@@ -13,14 +13,14 @@ use synapse_accounts::{Caller, Role, audit, workspaces};
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result};
 use synapse_engine::Engine;
-use synapse_memory::{Memory, Pins};
+use synapse_memory::{FixedIds, Memory};
 use synapse_store::{Store, Tx, WorkspaceId};
 
 use crate::arguments::{self, Others};
-use crate::assistant::{self, Rehearsal};
+use crate::assistant::{self, DryRun};
 use crate::confirm::{self, Deletable};
 use crate::replacing::Watch;
-use crate::{Door, MemorySettings, schema};
+use crate::{MemorySettings, Transport, schema};
 
 /// How often an edit starts over when others keep saving first.
 const EDIT_TRIES: usize = 100;
@@ -52,7 +52,7 @@ impl Signature {
     }
 
     /// Without the arguments that the connection's headers fix, so that a model is not tempted to send them.
-    pub(crate) fn under(&self, pins: &Pins) -> Self {
+    pub(crate) fn under(&self, pins: &FixedIds) -> Self {
         let mut signature = self.clone();
         for fixed in ["user_id", "customer_id"].into_iter().filter(|name| pins.fixes(name)) {
             Arc::make_mut(&mut signature.input_schema)["properties"].as_object_mut().map(|all| all.shift_remove(fixed));
@@ -86,10 +86,10 @@ impl Signature {
 
 /// Who calls, and how.
 #[derive(Clone)]
-pub struct Visit {
+pub struct RequestContext {
     pub caller: Caller,
-    pub door: Door,
-    pub pins: Pins,
+    pub door: Transport,
+    pub pins: FixedIds,
 }
 
 #[derive(Clone)]
@@ -99,9 +99,9 @@ pub(crate) struct Call {
     pub(crate) memory: Arc<Memory>,
     pub(crate) memory_settings: MemorySettings,
     pub(crate) caller: Caller,
-    pub(crate) door: Door,
-    pub(crate) pins: Pins,
-    pub(crate) rehearsal: Option<Rehearsal>,
+    pub(crate) door: Transport,
+    pub(crate) pins: FixedIds,
+    pub(crate) rehearsal: Option<DryRun>,
     /// For a person in the console, who is asked before anything is replaced.
     pub(crate) watch: Option<Arc<Watch>>,
 }
@@ -152,7 +152,7 @@ impl Call {
         &self,
         workspace: WorkspaceId,
         work: Work<T>,
-        rehearsal: Rehearsal,
+        rehearsal: DryRun,
     ) -> Result<T> {
         let (keep, kept) = tokio::sync::oneshot::channel();
         let undone = self.store().write(move |tx| async move {
@@ -224,7 +224,7 @@ type Handler = Box<dyn Fn(Call, Object) -> BoxFuture<'static, Result<Value>> + S
 pub(crate) struct Operation {
     pub(crate) signature: Signature,
     pub(crate) role: Role,
-    doors: &'static [Door],
+    doors: &'static [Transport],
     /// All that it changes, it changes in the pipeline's commit.
     is_a_change: bool,
     /// A key of the `memory` role may call it, though that role is below all others.
@@ -308,7 +308,7 @@ impl Definition {
         Operation {
             signature,
             role: self.role,
-            doors: &[Door::Mcp, Door::Api, Door::Cli, Door::Console],
+            doors: &[Transport::Mcp, Transport::Api, Transport::Cli, Transport::Console],
             is_a_change: false,
             is_memory: false,
             is_knowledge: false,
@@ -325,17 +325,17 @@ impl Definition {
 
 impl Operation {
     pub(crate) fn not_over_mcp(self) -> Self {
-        Self { doors: &[Door::Api, Door::Cli, Door::Console, Door::Server], ..self }
+        Self { doors: &[Transport::Api, Transport::Cli, Transport::Console, Transport::Server], ..self }
     }
 
     pub(crate) fn only_in_the_console(self) -> Self {
-        Self { doors: &[Door::Console], ..self }
+        Self { doors: &[Transport::Console], ..self }
     }
 
     /// The assistant has those MCP tools that only look, or that can be rehearsed. So it neither runs nor deletes.
-    pub(crate) fn is_at(&self, door: Door) -> bool {
+    pub(crate) fn is_at(&self, door: Transport) -> bool {
         match door {
-            Door::Assistant => self.is_at(Door::Mcp) && (self.is_a_change || self.role == Role::Viewer),
+            Transport::Assistant => self.is_at(Transport::Mcp) && (self.is_a_change || self.role == Role::Viewer),
             door => self.doors.contains(&door),
         }
     }
@@ -374,7 +374,7 @@ impl Operation {
 
     pub(crate) fn memory_tool(self) -> Self {
         Self {
-            doors: &[Door::Mcp, Door::MemoryMcp, Door::Api, Door::Cli, Door::Console],
+            doors: &[Transport::Mcp, Transport::MemoryMcp, Transport::Api, Transport::Cli, Transport::Console],
             is_memory: true,
             ..self.showing_its_result()
         }

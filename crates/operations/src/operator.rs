@@ -12,11 +12,11 @@ use synapse_telemetry::metrics::{self, DATABASE_UP};
 use tokio::time::timeout;
 
 use crate::operation::Change;
-use crate::{Operations, Visit, forbidden, without_internals};
+use crate::{Operations, RequestContext, forbidden, without_internals};
 
 const MEASURE_TIME: Duration = Duration::from_secs(5);
 
-impl Visit {
+impl RequestContext {
     fn ensure_operator(&self, what: &str) -> Result<()> {
         if self.caller.role == Role::Operator { Ok(()) } else { Err(forbidden(&self.caller, Role::Operator, what)) }
     }
@@ -40,7 +40,7 @@ impl Operations {
 
     /// While the database is away, the figures that come from it stand as they last were. There is no visit if the
     /// scraper had the metrics token.
-    pub async fn metrics(&self, visit: Option<Visit>) -> Result<String> {
+    pub async fn metrics(&self, visit: Option<RequestContext>) -> Result<String> {
         visit.map_or(Ok(()), |visit| visit.ensure_operator("Reading the metrics"))?;
         let measured = async { tokio::try_join!(self.engine.node.measure(), runs::measure(&self.engine.store)) };
         let is_up = self.engine.node.is_connected() && matches!(timeout(MEASURE_TIME, measured).await, Ok(Ok(_)));
@@ -49,7 +49,7 @@ impl Operations {
     }
 
     /// It is made in `folder`, and is gone from there when the file is closed.
-    pub async fn backup(&self, visit: Visit, folder: &Path) -> Result<File> {
+    pub async fn backup(&self, visit: RequestContext, folder: &Path) -> Result<File> {
         visit.ensure_operator("A backup")?;
         let (call, folder) = (self.call_by(visit), folder.to_owned());
         let take = async move {

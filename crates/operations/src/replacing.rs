@@ -22,7 +22,7 @@ use synapse_tools::{TOOLS, apps, variables};
 
 use crate::catalog::knowledge::web;
 use crate::operation::{Call, Work};
-use crate::{Operations, Visit};
+use crate::{Operations, RequestContext};
 
 /// A thing that is there already.
 #[derive(Clone, Serialize)]
@@ -134,7 +134,7 @@ impl Operations {
     /// As [`call`](Self::call), but it replaces only the things whose keys are in `agreed`.
     pub async fn send_form(
         &self,
-        visit: Visit,
+        visit: RequestContext,
         name: &str,
         arguments: Object,
         agreed: HashSet<String>,

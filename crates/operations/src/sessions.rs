@@ -6,25 +6,25 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use synapse_accounts::browsers::Browser;
-use synapse_accounts::passes::{self, Pass, Purpose};
 use synapse_accounts::people::{self, Password, Person};
+use synapse_accounts::tokens::{self, Purpose, Token};
 use synapse_accounts::{Caller, Role, audit, callers, invitations, members, workspaces};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::{Db, Tx, WorkspaceId};
 
-use crate::{Door, Operations, without_internals};
+use crate::{Operations, Transport, without_internals};
 
 pub const SESSION_LIFE: Duration = Duration::from_hours(14 * 24);
 
 async fn begin(tx: &Tx, caller: &Caller) -> Result<String> {
-    passes::issue(tx, caller, Purpose::Session, (), SESSION_LIFE).await
+    tokens::issue(tx, caller, Purpose::Session, (), SESSION_LIFE).await
 }
 
 /// Uses up a link or a session that is to be exchanged for a new session. Returns whom it stood for.
 async fn hand_in(tx: &Tx, purpose: Purpose, secret: &str) -> Result<Option<Caller>> {
-    let Some(Pass { caller, details: (), .. }) = passes::find(tx, purpose, secret).await? else { return Ok(None) };
+    let Some(Token { caller, details: (), .. }) = tokens::find(tx, purpose, secret).await? else { return Ok(None) };
     people::lock(tx, &caller.actor.id).await?;
-    Ok(passes::spend::<()>(tx, purpose, secret).await?.map(|pass| pass.caller))
+    Ok(tokens::spend::<()>(tx, purpose, secret).await?.map(|pass| pass.caller))
 }
 
 /// The person in the workspace that `is_wanted` picks first.
@@ -37,7 +37,7 @@ async fn member(db: &Db, person_id: &str, is_wanted: impl Fn(&WorkspaceId) -> bo
         .find(|(id, ..)| is_wanted(id))
         .ok_or_else(no_member)?;
     let caller = callers::again(db, &workspace, person_id, "").await?.ok_or_else(no_member)?;
-    Ok(Caller { via: Door::Console.name(), ..caller })
+    Ok(Caller { via: Transport::Console.name(), ..caller })
 }
 
 impl Operations {
@@ -53,12 +53,12 @@ impl Operations {
     }
 
     pub async fn session(&self, secret: &str) -> Result<Option<Caller>> {
-        let found = passes::find::<()>(&self.engine.store, Purpose::Session, secret).await;
+        let found = tokens::find::<()>(&self.engine.store, Purpose::Session, secret).await;
         Ok(found.map_err(without_internals)?.map(|pass| pass.caller))
     }
 
     pub async fn sign_out(&self, secret: String) -> Result<()> {
-        let spend = |tx: Tx| async move { passes::spend::<()>(&tx, Purpose::Session, &secret).await.map(drop) };
+        let spend = |tx: Tx| async move { tokens::spend::<()>(&tx, Purpose::Session, &secret).await.map(drop) };
         self.engine.store.write(spend).await.map_err(without_internals)
     }
 
@@ -146,12 +146,12 @@ impl Operations {
                 "This link was used or has expired, or the password has changed since. Ask the operator for a new one.",
             )
         };
-        let found = passes::find::<String>(&self.engine.store, Purpose::NewPassword, &link).await;
+        let found = tokens::find::<String>(&self.engine.store, Purpose::NewPassword, &link).await;
         let person_id = found.map_err(without_internals)?.ok_or_else(gone)?.details;
         let password = Password::new(password).await.map_err(without_internals)?;
         let reset = move |tx: Tx| async move {
             people::lock(&tx, &person_id).await?;
-            let pass = passes::spend::<String>(&tx, Purpose::NewPassword, &link).await?;
+            let pass = tokens::spend::<String>(&tx, Purpose::NewPassword, &link).await?;
             pass.filter(|pass| pass.caller.role == Role::Operator).ok_or_else(gone)?;
             people::find(&tx, &person_id).await?.ok_or_else(gone)?.set_password(&tx, password).await?;
             browser.remember(&tx, &person_id).await?;

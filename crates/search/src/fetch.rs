@@ -115,7 +115,7 @@ impl Hub {
         let bar = ProgressBar::new(response.content_length().unwrap_or_default()).with_style(style).with_message(name);
         tokio::fs::create_dir_all(path.parent().unwrap_or(path)).await?;
         // Under another name until it is whole, and one of its own in case another server downloads too.
-        let partial = path.with_added_extension(synapse_base::token::new_id("part"));
+        let partial = path.with_added_extension(synapse_base::ids::new_id("part"));
         let mut file = tokio::fs::File::create(&partial).await?;
         while let Some(chunk) = response.chunk().await? {
             file.write_all(&chunk).await?;

@@ -20,9 +20,12 @@ use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
 use parking_lot::Mutex;
 use synapse_base::{Code, Error, Result};
 use synapse_telemetry::metrics::{COMMITS, STATEMENTS};
+use tokio::sync::oneshot;
 
 pub use many::Insert;
 pub use node::Node;
@@ -39,6 +42,7 @@ use wakeups::Wakeups;
 pub const USUAL_CONNECTIONS: u32 = 16;
 
 type Rows = Vec<Vec<Value>>;
+type BoxedWork = Box<dyn FnOnce(Tx) -> BoxFuture<'static, Result<()>> + Send>;
 
 #[derive(Debug, Clone)]
 pub enum Location {
@@ -81,14 +85,14 @@ impl Db {
         matches!(self.0, Connection::Postgres(_) | Connection::PostgresTx(_))
     }
 
-    async fn rows(&self, query: Query) -> Result<Rows> {
+    /// The future is boxed so that it is compiled once, and so that its callers' futures stay small.
+    fn rows(&self, query: Query) -> BoxFuture<'_, Result<Rows>> {
         STATEMENTS.inc();
         match &self.0 {
-            Connection::Sqlite(database) => database.read(query).await,
-            Connection::SqliteTx(transaction) => transaction.rows(query),
-            // Boxed, or every future that makes a query would have room for a TLS handshake, and be moved with it.
-            Connection::Postgres(database) => Box::pin(database.read(query)).await,
-            Connection::PostgresTx(transaction) => Box::pin(transaction.rows(query)).await,
+            Connection::Sqlite(database) => database.read(query).boxed(),
+            Connection::SqliteTx(transaction) => ready(transaction.rows(query)).boxed(),
+            Connection::Postgres(database) => database.read(query).boxed(),
+            Connection::PostgresTx(transaction) => transaction.rows(query).boxed(),
         }
     }
 
@@ -140,23 +144,39 @@ impl Store {
         F: FnOnce(Tx) -> Work + Send + 'static,
         Work: Future<Output = Result<T>> + Send + 'static,
     {
+        // Only these few lines are compiled for each caller. The rest sees no caller's types, and is compiled once.
+        let (sender, receiver) = oneshot::channel();
+        let work_and_keep_result = move |tx| {
+            Box::pin(async move {
+                _ = sender.send(work(tx).await?);
+                Ok(())
+            }) as BoxFuture<'static, Result<()>>
+        };
+        self.commit(Box::new(work_and_keep_result)).await?;
+        receiver.await.map_err(Error::internal)
+    }
+
+    fn commit(&self, work: BoxedWork) -> BoxFuture<'_, Result<()>> {
         let afterwards = Arc::<Mutex<Afterwards>>::default();
-        let (wakeups, asked) = (self.wakeups.clone(), afterwards.clone());
-        let after_commit = move |is_certain| std::mem::take(&mut *asked.lock()).carry_out(&wakeups, is_certain);
         let asked = afterwards.clone();
         let work = move |connection| work(Tx { db: Db(connection), afterwards });
+        let wakeups = self.wakeups.clone();
         match &self.db.0 {
             Connection::Sqlite(database) => {
                 let scrubber = database.scrubber.clone();
                 let after_commit = move || {
-                    if asked.lock().scrubs {
+                    let asked = std::mem::take(&mut *asked.lock());
+                    if asked.scrubs {
                         scrubber.ask();
                     }
-                    after_commit(true);
+                    asked.carry_out(&wakeups, true);
                 };
-                database.write(|tx| work(Connection::SqliteTx(tx)), after_commit).await
+                database.write(|tx| work(Connection::SqliteTx(tx)), after_commit).boxed()
             }
-            Connection::Postgres(database) => database.write(|tx| work(Connection::PostgresTx(tx)), after_commit).await,
+            Connection::Postgres(database) => {
+                let after_commit = move |is_certain| std::mem::take(&mut *asked.lock()).carry_out(&wakeups, is_certain);
+                database.write(|tx| work(Connection::PostgresTx(tx)), after_commit).boxed()
+            }
             Connection::SqliteTx(_) | Connection::PostgresTx(_) => unreachable!("a store holds no transaction"),
         }
     }
@@ -233,10 +253,14 @@ impl Afterwards {
 impl Tx {
     /// Returns how many rows changed, which tells who won a conditional update.
     pub async fn execute(&self, query: Query) -> Result<u64> {
+        self.execute_boxed(query).await
+    }
+
+    fn execute_boxed(&self, query: Query) -> BoxFuture<'_, Result<u64>> {
         STATEMENTS.inc();
         match &self.db.0 {
-            Connection::SqliteTx(transaction) => transaction.execute(query),
-            Connection::PostgresTx(transaction) => Box::pin(transaction.execute(query)).await,
+            Connection::SqliteTx(transaction) => ready(transaction.execute(query)).boxed(),
+            Connection::PostgresTx(transaction) => transaction.execute(query).boxed(),
             Connection::Sqlite(_) | Connection::Postgres(_) => unreachable!("a Tx holds a transaction"),
         }
     }

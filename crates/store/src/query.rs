@@ -11,7 +11,7 @@ pub struct WorkspaceId(Arc<str>);
 
 impl WorkspaceId {
     pub fn generate() -> Self {
-        Self(synapse_base::token::new_id("ws").into())
+        Self(synapse_base::ids::new_id("ws").into())
     }
 }
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use synapse_base::ids::Id;
 use synapse_base::{Error, Result, Timestamp, json};
 
 /// A NULL keeps its type, because PostgreSQL asks for one.
@@ -33,6 +34,24 @@ impl From<&str> for Value {
 impl From<&String> for Value {
     fn from(text: &String) -> Self {
         text.as_str().into()
+    }
+}
+
+impl<K> From<&Id<K>> for Value {
+    fn from(id: &Id<K>) -> Self {
+        id.as_str().into()
+    }
+}
+
+impl<K> From<Id<K>> for Value {
+    fn from(id: Id<K>) -> Self {
+        String::from(id).into()
+    }
+}
+
+impl<K> From<Option<&Id<K>>> for Value {
+    fn from(id: Option<&Id<K>>) -> Self {
+        id.map(Id::as_str).into()
     }
 }
 
@@ -101,6 +120,12 @@ fn mismatch<T>() -> Error {
 impl FromValue for String {
     fn from_value(value: Value) -> Result<Self> {
         if let Value::Text(Some(text)) = value { Ok(text) } else { Err(mismatch::<Self>()) }
+    }
+}
+
+impl<K> FromValue for Id<K> {
+    fn from_value(value: Value) -> Result<Self> {
+        String::from_value(value).map(Self::new)
     }
 }
 

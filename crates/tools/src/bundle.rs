@@ -10,11 +10,12 @@ use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
+use synapse_secrets::SecretKey;
 use synapse_store::WorkspaceId;
 
 use crate::apps::{AUTHORIZATION, App, Connection, NewApp};
 use crate::http::Style;
-use crate::{HIDDEN, HttpTool, PythonTool, SecretKey, Tool};
+use crate::{HIDDEN, HttpTool, PythonTool, Tool};
 
 /// The format's fields that a tool keeps as they came.
 const KEPT: &[&str] = &["generalName", "group", "annotations", "outputSchema", "schemaParams", "globals"];

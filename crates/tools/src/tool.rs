@@ -8,12 +8,13 @@ use synapse_base::limits::TOOL_BYTES;
 use synapse_base::words::{is_tool_name, quote};
 use synapse_base::{Result, refuse};
 use synapse_sandbox::Sandbox;
+use synapse_secrets::SecretKey;
 use synapse_store::{Shelf, Tx, WorkspaceId};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::ToolCard;
 
 use crate::variables::Secrets;
-use crate::{HttpTool, SecretKey, schema};
+use crate::{HttpTool, schema};
 
 /// A tool's id is its name.
 pub const TOOLS: Shelf<Tool> = Shelf::new("tool");

@@ -8,8 +8,8 @@ use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
-use crate::SecretKey;
 use crate::echoes::Echoes;
+use synapse_secrets::SecretKey;
 
 /// A shorter value would be hidden wherever it happened to occur in a reply.
 const VALUE_BYTES: std::ops::RangeInclusive<usize> = 4..=16_384;

@@ -1,6 +1,6 @@
 //! The workflow format and the pure machine that runs it.
 //!
-//! Nothing here reads a clock, does I/O or awaits. [`Plan::compile`] turns a workflow's JSON into typed steps and
+//! Nothing here reads a clock, does I/O or awaits. [`Program::compile`] turns a workflow's JSON into typed steps and
 //! findings; a [`machine::Run`] takes events and hands back what must be done outside.
 
 pub mod condition;
@@ -10,7 +10,7 @@ mod reads;
 mod template;
 pub mod text;
 
-pub use format::{Findings, Plan};
+pub use format::{Findings, Program};
 pub use reads::Reads;
 
 /// The model whose replies come from the MCP client itself.

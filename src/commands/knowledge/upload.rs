@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use synapse_base::Code;
 use synapse_base::json::Object;
 use synapse_base::limits::{DOCUMENT_BYTES, MIB};
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use url::Url;
 
 use super::documents_of;

@@ -7,7 +7,8 @@ use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use synapse_base::token::{new_id, sha256_hex};
+use synapse_base::ids::new_id;
+use synapse_base::secret::sha256_hex;
 
 use super::{BASE, files};
 use crate::support::{Mcp, Output, Server, assert_says, each};

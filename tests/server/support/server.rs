@@ -270,7 +270,7 @@ impl Output {
 
 async fn new_postgres_schema() -> Option<String> {
     let mut url: url::Url = std::env::var("SYNAPSE_TEST_POSTGRES").ok()?.parse().unwrap();
-    let schema = synapse_base::token::new_id("test");
+    let schema = synapse_base::ids::new_id("test");
     let mut connection = PgConnection::connect(url.as_str()).await.unwrap();
     sqlx::raw_sql(AssertSqlSafe(format!("CREATE SCHEMA {schema}"))).execute(&mut connection).await.unwrap();
     url.query_pairs_mut().append_pair("options", &format!("-csearch_path={schema}"));

@@ -64,7 +64,7 @@ pub async fn server_for_sites() -> Server {
 
 /// Runs a new workflow of these steps to its end or its first question.
 pub async fn run_steps(mcp: &Mcp, steps: Value) -> Value {
-    let name = synapse_base::token::new_id("flow");
+    let name = synapse_base::ids::new_id("flow");
     mcp.create(&name, steps).await;
     mcp.settled(&mcp.start(&name).await).await
 }

@@ -1,10 +1,10 @@
 //! What one model call costs. It is always counted as usage, and under a plan it is paid for with credits.
 
 use serde_json::json;
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_base::{Code, Result};
-use synapse_store::jobs::patiently;
 use synapse_store::{Db, Store, Tx, WorkspaceId};
+use synapse_tasks::retry_transient;
 
 use super::{Balance, enter, in_credits, prices, usage};
 use crate::{Workspace, workspaces};
@@ -80,7 +80,7 @@ impl Charge {
             let (charge, workspace) = (self.clone(), workspace.clone());
             store.write(|tx| async move { charge.save(&tx, &workspace).await })
         };
-        match patiently(save).await {
+        match retry_transient(save).await {
             Err(deleted) if deleted.code == Code::NotFound => Ok(()),
             saved => saved,
         }

@@ -5,7 +5,7 @@ pub mod prices;
 pub mod usage;
 
 use serde_json::{Value, json};
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 

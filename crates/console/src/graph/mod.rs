@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 use synapse_workflow::format::outline::{Arrow, Node, Outline};
 use synapse_workflow::format::{Action, Step};
-use synapse_workflow::{Plan, format};
+use synapse_workflow::{Program, format};
 
 use self::layout::{Edge, Point, Route, lay_out};
 use crate::ui::encoded;
@@ -113,7 +113,7 @@ impl Graph {
     pub(crate) fn draw(&self, workflow: &Value) -> Markup {
         let mut document = workflow.as_object().cloned().unwrap_or_default();
         format::document::tidy(&mut document);
-        let (plan, _) = Plan::compile(&document);
+        let (plan, _) = Program::compile(&document);
         let outline = plan.outline();
         html! { .graph.of-run[self.taken.is_some()] tabindex="0" role="group" aria-label="The workflow's steps" {
             @if outline.nodes.is_empty() {

@@ -6,7 +6,7 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 use synapse_base::Result;
 use synapse_base::json::plain;
-use synapse_workflow::Plan;
+use synapse_workflow::Program;
 use synapse_workflow::format::fields::STEP_TYPES;
 use synapse_workflow::format::state_schema::{Entry, Type};
 
@@ -84,7 +84,7 @@ pub(crate) async fn one(page: Page) -> Shown {
         page.call("check_orchestration", named).await?,
         page.call("list_runs", json!({"orchestration_id": workflow["id"], "limit": 5})).await?,
     );
-    let (plan, _) = Plan::compile(&workflow.as_object().cloned().unwrap_or_default());
+    let (plan, _) = Program::compile(&workflow.as_object().cloned().unwrap_or_default());
     let inputs = html! { @for one in plan.inputs() { (input(one)) } (control("Message", "message").area()) };
     let run = page
         .action("run_orchestration", json!({"orchestration_id": workflow["id"], "wait_seconds": 0}))

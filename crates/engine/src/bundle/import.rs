@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use indexmap::IndexMap;
 use serde_json::Value;
 use synapse_accounts::Caller;
+use synapse_base::ids::new_id;
 use synapse_base::json::{self, Object};
-use synapse_base::token::new_id;
 use synapse_base::words::{name_fault, quote, with_reasons};
 use synapse_base::{Code, Error, Result, refuse};
+use synapse_secrets::SecretKey;
 use synapse_store::{Shelved, Tx, WorkspaceId};
 use synapse_tools::apps::{self, App};
-use synapse_tools::{SecretKey, TOOLS, Tool, bundle};
+use synapse_tools::{TOOLS, Tool, bundle};
 use synapse_workflow::format::agent::{self, Skill};
 use synapse_workflow::format::document;
 

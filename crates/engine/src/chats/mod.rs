@@ -6,11 +6,11 @@ mod erase;
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, Caller, Workspace};
 use synapse_base::conversation::Message;
+use synapse_base::ids::new_id;
 use synapse_base::json::Object;
-use synapse_base::token::new_id;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, json, refuse};
-use synapse_memory::{Ids, Pins as UserPins};
+use synapse_memory::{FixedIds, Ids};
 use synapse_store::{Db, Shelved, Tx, WorkspaceId, row, sql};
 use synapse_workflow::format::agent::{Agent, Kind};
 
@@ -131,7 +131,7 @@ impl NewTurn {
 
 impl Engine {
     /// Returns once the turn is on disk, with a warning if there is one.
-    pub async fn chat(&self, caller: &Caller, pins: &UserPins, say: Say) -> Result<(RunView, Option<&'static str>)> {
+    pub async fn chat(&self, caller: &Caller, pins: &FixedIds, say: Say) -> Result<(RunView, Option<&'static str>)> {
         let (workspace, mut agent) = (&caller.workspace, say.agent);
         let mut turn = NewTurn::checked(say.session_id, pins.apply(say.ids)?, say.message)?;
         if let Some(last) = last_turn(&self.store, &workspace.id, &turn.session_id).await? {

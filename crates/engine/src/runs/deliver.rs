@@ -117,7 +117,7 @@ impl Engine {
         loop {
             match self.load(workspace, run_id).await {
                 Err(error) if error.code == Code::VersionConflict => {}
-                Err(error) if !error.code.may_pass() => {
+                Err(error) if !error.code.is_transient() => {
                     let has_failed = self.run(workspace, run_id).await?.head.status.0 == Status::Failed;
                     return if has_failed { Ok(None) } else { Err(error) };
                 }

@@ -2,8 +2,9 @@
 
 use synapse_accounts::workspaces;
 use synapse_base::{Code, Result, Timestamp};
-use synapse_store::jobs::{self, Job, catching_panics, patiently};
+use synapse_store::jobs::{self, Job, catching_panics};
 use synapse_store::{Json, Tx, WorkspaceId, sql};
+use synapse_tasks::retry_transient;
 use synapse_workflow::machine::{Event, Failure, Status, Ticket};
 
 use super::{Cause, Summary, cancel_topic, places, progress_topic, report, settled_topic};
@@ -18,7 +19,7 @@ impl Engine {
                 let event = Event::Barred(ticket, with_the_next_step(&reason));
                 self.deliver(&workspace, &job.subject, event, Cause::Job(job.clone().into(), None)).await
             };
-            if catching_panics(patiently(bar)).await.is_ok() {
+            if catching_panics(retry_transient(bar)).await.is_ok() {
                 return Ok(());
             }
         }

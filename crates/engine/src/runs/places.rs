@@ -3,7 +3,7 @@
 //! Places change under the workspace's lock, and none is ever free while a run is in line.
 
 use synapse_accounts::{Workspace, workspaces};
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_base::{Error, Result};
 use synapse_store::{Db, Tx, WorkspaceId, sql};
 

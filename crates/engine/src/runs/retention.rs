@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use synapse_base::token::id_at;
+use synapse_base::ids::id_at;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Store, Tx, WorkspaceId, install_sql, sql};
 

@@ -3,8 +3,8 @@
 use serde_json::json;
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, Workspace, credits};
+use synapse_base::ids::new_id;
 use synapse_base::json::{self, Object};
-use synapse_base::token::new_id;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_store::{Json, Tx, WorkspaceId, sql};

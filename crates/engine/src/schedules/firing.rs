@@ -8,8 +8,9 @@ use synapse_accounts::{Actor, Caller, Workspace, workspaces};
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_memory::Ids;
-use synapse_store::jobs::{Job, Then, patiently};
+use synapse_store::jobs::{Job, Then};
 use synapse_store::{Json, Tx, WorkspaceId, sql};
+use synapse_tasks::retry_transient;
 
 use super::{Firing, Missed, Outcome, QUEUE, Schedule, Target};
 use crate::Engine;
@@ -25,7 +26,7 @@ pub(crate) fn start_firing(engine: &Arc<Engine>) {
     let shared = engine.clone();
     let perform = move |job| {
         let engine = shared.clone();
-        async move { patiently(|| fire(&engine, &job, None)).await }
+        async move { retry_transient(|| fire(&engine, &job, None)).await }
     };
     let shared = engine.clone();
     QUEUE.start(&engine.node, FIRING_AT_ONCE, perform, move |job, reason| give_up(shared.clone(), job, reason));
@@ -33,7 +34,7 @@ pub(crate) fn start_firing(engine: &Arc<Engine>) {
 
 /// This firing is skipped, and the next time stands. A schedule that cannot even record that is turned off.
 async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
-    let Err(error) = patiently(|| fire(&engine, &job, Some(&reason))).await else { return Ok(()) };
+    let Err(error) = retry_transient(|| fire(&engine, &job, Some(&reason))).await else { return Ok(()) };
     tracing::error!(schedule_id = job.subject, "a schedule is turned off: {error}");
     let firing = Firing { due_at: Timestamp::now(), outcome: Outcome::Skipped(format!("It was turned off. {reason}")) };
     let turn_off = sql!(
@@ -73,7 +74,7 @@ async fn fire(engine: &Engine, job: &Job, reason_to_skip: Option<&str>) -> Resul
         }
     };
     let run = match run {
-        Err(error) if error.code.may_pass() || error.code == Code::Internal => return Err(error),
+        Err(error) if error.code.is_transient() || error.code == Code::Internal => return Err(error),
         // A refusal, such as for lack of credits, would only be repeated.
         prepared => prepared.unwrap_or_else(|error| Err(error.message)),
     };

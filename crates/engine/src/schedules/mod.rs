@@ -5,8 +5,8 @@ mod timing;
 
 use serde::{Deserialize, Serialize};
 use synapse_accounts::{Actor, Workspace};
+use synapse_base::ids::new_id;
 use synapse_base::json::Object;
-use synapse_base::token::new_id;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Queue};

@@ -11,7 +11,7 @@ use synapse_base::words::{list, quote, with_reasons};
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_store::{Json, Tx, WorkspaceId, sql};
 use synapse_workflow::format::{Action, document};
-use synapse_workflow::{Findings, Plan};
+use synapse_workflow::{Findings, Program};
 
 use super::plans::Compiled;
 use super::tool_name;
@@ -22,7 +22,7 @@ use crate::{Engine, in_use};
 /// A document that has no faults.
 pub struct Draft {
     document: Object,
-    pub(crate) plan: Arc<Plan>,
+    pub(crate) plan: Arc<Program>,
     pub(crate) findings: Findings,
 }
 
@@ -87,7 +87,7 @@ impl Engine {
         &self,
         workspace: &Workspace,
         id: &str,
-        plan: &Plan,
+        plan: &Program,
         findings: &mut Findings,
     ) -> Result<()> {
         let mut pinning = Pinning::new(self, workspace, vec![id.into(), plan.name.clone()]);

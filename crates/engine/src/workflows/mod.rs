@@ -10,7 +10,7 @@ use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
 pub use draft::{Draft, Saved};
-pub(crate) use plans::PlanCache;
+pub(crate) use plans::ProgramCache;
 
 row! {
     /// A workflow without its document.

@@ -8,16 +8,16 @@ use synapse_base::{Result, refuse};
 use synapse_sandbox::CodeError;
 use synapse_store::WorkspaceId;
 use synapse_workflow::format::Action;
-use synapse_workflow::{Findings, Plan};
+use synapse_workflow::{Findings, Program};
 use tokio::sync::OnceCell;
 
 use crate::Engine;
 use crate::cache::Cache;
 
-pub(crate) type PlanCache = Cache<(WorkspaceId, String, u32), Arc<Compiled>, 512>;
+pub(crate) type ProgramCache = Cache<(WorkspaceId, String, u32), Arc<Compiled>, 512>;
 
 pub(crate) struct Compiled {
-    pub(crate) plan: Arc<Plan>,
+    pub(crate) plan: Arc<Program>,
     findings: Findings,
     /// The same with the Python checked, which takes a child process and so waits until someone asks.
     checked: OnceCell<Findings>,
@@ -25,7 +25,7 @@ pub(crate) struct Compiled {
 
 impl Compiled {
     pub(super) fn new(document: &Object) -> Self {
-        let (plan, findings) = Plan::compile(document);
+        let (plan, findings) = Program::compile(document);
         Self { plan: plan.into(), findings, checked: OnceCell::new() }
     }
 }
@@ -36,7 +36,7 @@ impl Engine {
         self.plans.get_or_load((workspace.clone(), id.into(), version), load).await
     }
 
-    pub async fn plan(&self, workspace: &WorkspaceId, id: &str, version: u32) -> Result<Arc<Plan>> {
+    pub async fn plan(&self, workspace: &WorkspaceId, id: &str, version: u32) -> Result<Arc<Program>> {
         Ok(self.compiled(workspace, id, version).await?.plan.clone())
     }
 

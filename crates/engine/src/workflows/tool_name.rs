@@ -1,6 +1,6 @@
 //! The name of a workflow's own tool. It is chosen when the workflow is named, and stored, so it stays put.
 
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, words};
 use synapse_store::{Db, WorkspaceId, sql};
 

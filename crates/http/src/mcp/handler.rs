@@ -9,10 +9,10 @@ use rmcp::model::{
     ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ProtocolVersion, ServerCapabilities,
     ServerConfig, UpdateTaskParams,
 };
-use rmcp::service::RequestContext;
+use rmcp::service::RequestContext as McpContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use synapse_base::Error;
-use synapse_operations::{Abilities, Attended, Operations, Visit};
+use synapse_operations::{Abilities, Attended, Operations, RequestContext};
 
 use super::results::{self, protocol_error};
 use super::{Accepts, Client, Limited};
@@ -20,7 +20,7 @@ use super::{Accepts, Client, Limited};
 const FIRST_PROGRESS: Duration = Duration::from_millis(500);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
 
-type Context = RequestContext<RoleServer>;
+type Context = McpContext<RoleServer>;
 
 pub(super) struct Tools {
     pub(super) instructions: &'static str,
@@ -117,7 +117,7 @@ fn client_of(context: &mut Context) -> Result<(Client, Accepts, Limited), ErrorD
     client.ok_or_else(|| ErrorData::internal_error("The request did not pass the gate.", None))
 }
 
-fn visit_of(context: &mut Context) -> Result<(Arc<Operations>, Box<Visit>), ErrorData> {
+fn visit_of(context: &mut Context) -> Result<(Arc<Operations>, Box<RequestContext>), ErrorData> {
     match client_of(context)?.0 {
         Client::OfServer(operations, visit) => Ok((operations, visit)),
         Client::OfGateway { .. } => Err(ErrorData::invalid_params("The gateway has no tasks.", None)),

@@ -15,8 +15,8 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use synapse_base::limits::{DOCUMENT_REQUEST_BYTES, REQUEST_BYTES};
 use synapse_base::{Error, Result, json, refuse};
-use synapse_memory::Pins;
-use synapse_operations::{Gateway, Operations, Visit};
+use synapse_memory::FixedIds;
+use synapse_operations::{Gateway, Operations, RequestContext};
 
 use crate::body::{Room, parse_json, read_bytes, too_large};
 use accept::Accepts;
@@ -30,8 +30,8 @@ type Limited = Arc<OnceLock<Error>>;
 
 #[derive(Clone)]
 pub(crate) enum Client {
-    OfServer(Arc<Operations>, Box<Visit>),
-    OfGateway { gateway: Arc<Gateway>, key: String, pins: Pins },
+    OfServer(Arc<Operations>, Box<RequestContext>),
+    OfGateway { gateway: Arc<Gateway>, key: String, pins: FixedIds },
 }
 
 impl Endpoint {

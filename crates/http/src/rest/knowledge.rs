@@ -9,7 +9,7 @@ use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use serde_json::json;
-use synapse_operations::Door;
+use synapse_operations::Transport;
 
 use super::{Reply, Request, refusal};
 use crate::Server;
@@ -54,7 +54,7 @@ pub(super) async fn add_document(
     body: Body,
 ) -> Response {
     let added = async {
-        let visit = server.admit(&head, Door::Api).await?;
+        let visit = server.admit(&head, Transport::Api).await?;
         let room = Room::for_a_document_if(server.operations.takes_a_document(&visit, Some("add_document")));
         let mut arguments = read_upload(&head, body, room).await?;
         arguments.insert("kb".into(), crate::in_path(kb)?.into());

@@ -23,7 +23,7 @@ use synapse_base::json::Object;
 use synapse_base::json::{all_pages, items, text};
 use synapse_base::words::{list, quote};
 use synapse_base::{Error, Result, refuse};
-use synapse_operations::{Door, Following, Operations, Visit};
+use synapse_operations::{Following, Operations, RequestContext, Transport};
 
 use crate::body::{Room, parse_json, read_bytes};
 use crate::openapi::Described::{self, Like, Own};
@@ -81,7 +81,7 @@ pub(crate) fn endpoints() -> Vec<Endpoint> {
 #[derive(Clone)]
 struct Request {
     operations: Arc<Operations>,
-    visit: Visit,
+    visit: RequestContext,
     /// From the path.
     id: String,
     document: String,
@@ -103,7 +103,7 @@ fn to<R: IntoResponse, F: Future<Output = Result<R>> + Send + 'static>(
                             head: Parts,
                             body: Body| {
         let handled = async {
-            let (visit, mut names) = (server.admit(&head, Door::Api).await?, in_path(names)?);
+            let (visit, mut names) = (server.admit(&head, Transport::Api).await?, in_path(names)?);
             let bytes = read_bytes(body, Room::Usual).await?;
             let given = match if bytes.is_empty() { json!(query) } else { parse_json(&bytes)? } {
                 Value::Object(given) => given,

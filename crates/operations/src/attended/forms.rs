@@ -12,7 +12,7 @@ use synapse_workflow::format::form::{Field, Kind};
 use synapse_workflow::machine::{Question, QuestionKind};
 
 use super::Abilities;
-use crate::{Operations, Visit};
+use crate::{Operations, RequestContext};
 
 /// A longer one would have to be cut, and nobody should approve what they have not seen.
 const MESSAGE_BYTES: usize = 20_000;
@@ -28,7 +28,13 @@ pub(super) type Misfits = BTreeMap<String, (u32, String)>;
 
 impl Operations {
     /// For the questions that this caller may answer. None while one waits for the client's model, which comes first.
-    pub(super) async fn forms_of(&self, visit: &Visit, run: &RunView, able: Abilities, misfits: &Misfits) -> Forms {
+    pub(super) async fn forms_of(
+        &self,
+        visit: &RequestContext,
+        run: &RunView,
+        able: Abilities,
+        misfits: &Misfits,
+    ) -> Forms {
         let mut forms = Forms::new();
         let is_models_turn = run.questions.iter().any(|open| open.question.kind == QuestionKind::Model);
         if !able.forms || is_models_turn || !self.allows(visit, "answer_run") {
@@ -51,7 +57,7 @@ impl Operations {
     /// of it does the same.
     pub(super) async fn take_responses(
         &self,
-        visit: &Visit,
+        visit: &RequestContext,
         run_id: &str,
         responses: Responses,
         misfits: &mut Misfits,

@@ -14,7 +14,7 @@ use synapse_engine::runs::RunView;
 
 use crate::catalog::chat_result::ChatOrRun;
 use crate::catalog::run_result::RunResult;
-use crate::{Door, Operations, Visit, without_internals};
+use crate::{Operations, RequestContext, Transport, without_internals};
 use forms::Misfits;
 pub use forms::{Forms, Responses};
 pub use tasks::{Task, TaskState};
@@ -45,13 +45,13 @@ impl Operations {
     /// As [`call`](Self::call). `repeat` is the state and the responses, if this call is repeated to bring them.
     pub async fn call_attended(
         &self,
-        visit: Visit,
+        visit: RequestContext,
         (name, mut arguments): (&str, Object),
         able: Abilities,
         repeat: Option<(String, Responses)>,
     ) -> Result<Attended> {
         let known = self.at(visit.door).find(|operation| operation.signature.name == name);
-        let waits = known.map_or(visit.door == Door::Mcp, |operation| operation.waits_for_a_run);
+        let waits = known.map_or(visit.door == Transport::Mcp, |operation| operation.waits_for_a_run);
         if !waits || !(able.forms || able.tasks || repeat.is_some()) {
             return self.call(visit, name, arguments).await.map(Attended::Result);
         }

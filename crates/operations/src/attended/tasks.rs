@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use synapse_base::ids::{new_id, time_of};
 use synapse_base::json::Object;
-use synapse_base::token::{new_id, time_of};
 use synapse_base::words::quote;
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_engine::runs::RunView;
@@ -14,7 +14,7 @@ use synapse_workflow::machine::{QuestionKind, Status};
 
 use super::forms::Misfits;
 use super::{Abilities, Forms, Responses, result_of};
-use crate::{Operations, Visit, without_internals};
+use crate::{Operations, RequestContext, without_internals};
 
 const USUAL_POLL: Duration = Duration::from_secs(1);
 const SLOWEST_POLL: Duration = Duration::from_secs(60);
@@ -77,7 +77,13 @@ impl Stored {
 }
 
 impl Operations {
-    pub(super) async fn create_task(&self, visit: &Visit, tool: &str, run: &RunView, forms: Forms) -> Result<Task> {
+    pub(super) async fn create_task(
+        &self,
+        visit: &RequestContext,
+        tool: &str,
+        run: &RunView,
+        forms: Forms,
+    ) -> Result<Task> {
         let (id, run_id, updated_at) = (new_id("task"), run.head.id.clone(), Timestamp::now());
         self.save(sql!(
             visit.caller.workspace.id,
@@ -93,7 +99,7 @@ impl Operations {
         Ok(stored.shown(Some(run), if forms.is_empty() { TaskState::Working } else { TaskState::Asking(forms) }))
     }
 
-    pub async fn task(&self, visit: &Visit, id: &str, able: Abilities) -> Result<Task> {
+    pub async fn task(&self, visit: &RequestContext, id: &str, able: Abilities) -> Result<Task> {
         let look = async {
             loop {
                 let mut stored = self.stored_task(visit, id).await?;
@@ -114,7 +120,7 @@ impl Operations {
         look.await.map_err(without_internals)
     }
 
-    pub async fn answer_task(&self, visit: &Visit, id: &str, responses: Responses) -> Result<()> {
+    pub async fn answer_task(&self, visit: &RequestContext, id: &str, responses: Responses) -> Result<()> {
         let answer = async {
             let Stored { run_id, tool, misfits: Json(mut misfits), outcome: None, .. } =
                 self.stored_task(visit, id).await?
@@ -143,7 +149,7 @@ impl Operations {
     }
 
     /// Cancels its run too, if the caller may.
-    pub async fn cancel_task(&self, visit: &Visit, id: &str) -> Result<()> {
+    pub async fn cancel_task(&self, visit: &RequestContext, id: &str) -> Result<()> {
         let cancel = async {
             let Stored { run_id, outcome: None, .. } = self.stored_task(visit, id).await? else { return Ok(()) };
             match self.call(visit.clone(), "cancel_run", Object::from_iter([("run_id".into(), run_id.into())])).await {
@@ -156,7 +162,7 @@ impl Operations {
         cancel.await.map_err(without_internals)
     }
 
-    async fn stored_task(&self, visit: &Visit, id: &str) -> Result<Stored> {
+    async fn stored_task(&self, visit: &RequestContext, id: &str) -> Result<Stored> {
         let select = sql!(
             visit.caller.workspace.id,
             "SELECT id, run_id, tool, updated_at, misfits, outcome FROM tasks WHERE workspace_id = $1 AND id = $2 AND sender = $3",
@@ -172,7 +178,7 @@ impl Operations {
     }
 
     /// The first outcome stands.
-    async fn end_task(&self, visit: &Visit, id: &str, outcome: TaskState) -> Result<()> {
+    async fn end_task(&self, visit: &RequestContext, id: &str, outcome: TaskState) -> Result<()> {
         self.save(sql!(
             visit.caller.workspace.id,
             "UPDATE tasks SET outcome = $3, updated_at = $4 WHERE workspace_id = $1 AND id = $2 AND outcome IS NULL",

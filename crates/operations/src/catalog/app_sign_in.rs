@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use synapse_accounts::passes::{self, Pass, Purpose};
+use synapse_accounts::tokens::{self, Purpose, Token};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, json, refuse};
 use synapse_store::Tx;
@@ -72,7 +72,7 @@ pub(super) async fn begin(call: Call, Begin { name, url, client_id, client_secre
     let (sign_in, mut there) = begun.map_err(|why| failed(&name, &why))?;
     let sealed = tools.key.seal(&json::to_text(&Pending { name, url, sign_in, may_replace }), BINDING)?;
     let caller = call.caller.clone();
-    let issue = |tx: Tx| async move { passes::issue(&tx, &caller, Purpose::AppSignIn, sealed, TIME_TO_SIGN_IN).await };
+    let issue = |tx: Tx| async move { tokens::issue(&tx, &caller, Purpose::AppSignIn, sealed, TIME_TO_SIGN_IN).await };
     let state = call.store().write(issue).await?;
     there.query_pairs_mut().append_pair("state", &state);
     Ok(Begun { url: there.into() })
@@ -89,9 +89,9 @@ pub(super) struct Finish {
 pub(super) async fn finish(call: Call, Finish { state, code, iss, error }: Finish) -> Result<Changed> {
     let (tools, workspace) = (&call.engine.tools, call.workspace().clone());
     let pass =
-        call.store().write(|tx| async move { passes::spend::<String>(&tx, Purpose::AppSignIn, &state).await }).await?;
+        call.store().write(|tx| async move { tokens::spend::<String>(&tx, Purpose::AppSignIn, &state).await }).await?;
     let is_own =
-        |Pass { caller, .. }: &Pass<_>| caller.actor.id == call.caller.actor.id && caller.workspace.id == workspace;
+        |Token { caller, .. }: &Token<_>| caller.actor.id == call.caller.actor.id && caller.workspace.id == workspace;
     let opened = pass.filter(is_own).and_then(|pass| tools.key.open(&pass.details, BINDING));
     let Some(Pending { name, url, sign_in, may_replace }) = opened.and_then(|text| serde_json::from_str(&text).ok())
     else {

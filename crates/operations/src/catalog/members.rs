@@ -8,8 +8,8 @@ use serde_json::json;
 use synapse_accounts::Role;
 use synapse_accounts::invitations::{self, Invitation};
 use synapse_accounts::members::{self, Member};
-use synapse_accounts::passes::Purpose;
 use synapse_accounts::people::{self, Password};
+use synapse_accounts::tokens::Purpose;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 

@@ -7,16 +7,17 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+use synapse_base::ids::new_uuid;
 use synapse_base::json::Object;
-use synapse_base::token::{new_uuid, sha256_hex};
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_engine::chats::Turns;
 use synapse_knowledge::Content;
 use synapse_memory::text::dates::Moment;
 use synapse_memory::{
-    Corrected, Correction, Document, Ids, Ingestion, Level, MEMORIES_A_REQUEST, Merge, Pins, Prepared, Record, Scope,
-    Voice,
+    Corrected, Correction, Document, FixedIds, Ids, Ingestion, Level, MEMORIES_A_REQUEST, Merge, Prepared, Record,
+    Scope, Voice,
 };
 
 use super::forgetting::tell_of_leftovers;
@@ -312,7 +313,7 @@ impl Backend for Call {
         self.memory_settings
     }
 
-    fn pins(&self) -> &Pins {
+    fn pins(&self) -> &FixedIds {
         &self.pins
     }
 

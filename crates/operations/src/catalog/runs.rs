@@ -17,7 +17,7 @@ use synapse_memory::Ids;
 use synapse_workflow::machine::Status;
 
 use super::run_result::{QuestionResult, RunResult, RunSummary, StepResult};
-use crate::Door;
+use crate::Transport;
 use crate::operation::Call;
 use crate::paging::{PageRequest, page};
 use crate::size::{PartRequest, WholeOrPart};
@@ -50,7 +50,7 @@ impl Wait {
 /// A connection whose headers name an end user sees nobody else's chats. The assistant's are for their own person, in the console.
 pub(crate) async fn is_visible(call: &Call, run_id: &str) -> Result<bool> {
     if assistant::owns(run_id) {
-        return Ok(call.door == Door::Console
+        return Ok(call.door == Transport::Console
             && runs::starter(call.store(), call.workspace(), run_id).await? == call.caller.actor.id);
     }
     if *call.pins.ids() == Ids::default() {

@@ -13,7 +13,7 @@ use super::clients::Client;
 use super::tokens::Grant;
 use super::{Denial, door_of};
 use crate::operation::{Call, Change};
-use crate::{Door, Effect, offered};
+use crate::{Effect, Transport, offered};
 
 const MOST_OFFERED: u32 = 1_000;
 
@@ -31,7 +31,7 @@ pub(crate) struct Request {
 
 impl Request {
     /// The door that it is for, and its PKCE challenge.
-    fn checked(&self, call: &Call) -> Result<(Door, String), Denial> {
+    fn checked(&self, call: &Call) -> Result<(Transport, String), Denial> {
         if self.response_type.as_deref() != Some("code") {
             return Err(Denial::new("unsupported_response_type", "`response_type` must be `code`."));
         }
@@ -41,7 +41,7 @@ impl Request {
             return Err(Denial::new("invalid_request", "PKCE is required, with the method S256."));
         };
         let own = &call.engine.public_url;
-        let door = self.resource.as_deref().map_or(Some(Door::Mcp), |resource| door_of(resource, own));
+        let door = self.resource.as_deref().map_or(Some(Transport::Mcp), |resource| door_of(resource, own));
         let why = || {
             format!(
                 "`resource` must be {own}{}. Give the app that address, or set SYNAPSE_PUBLIC_URL.",
@@ -69,14 +69,14 @@ struct Choice {
     role: Role,
 }
 
-async fn choices(call: &Call, door: Door) -> Result<Vec<Choice>> {
+async fn choices(call: &Call, door: Transport) -> Result<Vec<Choice>> {
     let operations = call.catalog.iter().filter(|operation| operation.is_at(door) && operation.is_for(&call.caller));
     let mut all = Vec::from_iter(operations.map(|operation| {
         let (name, description) = (operation.signature.name.clone(), &operation.signature.description);
         let description = description.split_inclusive(". ").next().unwrap_or_default().trim().into();
         Choice { id: name.clone(), name, description, effect: operation.signature.effect, role: operation.role }
     }));
-    if door == Door::Mcp {
+    if door == Transport::Mcp {
         all.extend(
             workflows::offered_after(call.store(), call.workspace(), "run", MOST_OFFERED).await?.into_iter().map(
                 |workflow| {

@@ -11,7 +11,7 @@ use synapse_base::{Code, Error};
 pub use tokens::TokenRequest;
 use url::Url;
 
-use crate::Door;
+use crate::Transport;
 
 /// A refusal in OAuth's own words.
 pub struct Denial {
@@ -38,13 +38,13 @@ impl From<Error> for Denial {
 
 /// The door that a resource indicator names. A client that names the whole server means the main one, and
 /// loopback has several names.
-fn door_of(resource: &str, public_url: &str) -> Option<Door> {
+fn door_of(resource: &str, public_url: &str) -> Option<Transport> {
     let (mut resource, own) = (Url::parse(resource).ok()?, Url::parse(public_url).ok()?);
     if clients::is_loopback(&resource) && clients::is_loopback(&own) {
         resource.set_host(own.host_str()).ok()?;
     }
     match resource.as_str().strip_prefix(public_url)?.trim_end_matches('/') {
-        "" => Some(Door::Mcp),
-        path => [Door::Mcp, Door::MemoryMcp].into_iter().find(|door| door.resource() == Some(path)),
+        "" => Some(Transport::Mcp),
+        path => [Transport::Mcp, Transport::MemoryMcp].into_iter().find(|door| door.resource() == Some(path)),
     }
 }

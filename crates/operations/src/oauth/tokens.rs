@@ -9,14 +9,14 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use synapse_accounts::passes::{self, Pass, Purpose};
+use synapse_accounts::tokens::{self, Purpose, Token};
 use synapse_accounts::{Actor, Caller, audit, keys};
 use synapse_base::Result;
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_store::Tx;
 
 use super::{Denial, door_of};
-use crate::{Door, Operations};
+use crate::{Operations, Transport};
 
 const CODE_LIFE: Duration = Duration::from_mins(10);
 const ACCESS_LIFE: Duration = Duration::from_hours(1);
@@ -49,26 +49,26 @@ pub struct TokenRequest {
 }
 
 impl Grant {
-    pub(super) fn new(client_id: &str, door: Door) -> Self {
+    pub(super) fn new(client_id: &str, door: Transport) -> Self {
         let resource = door.resource().unwrap_or_default().into();
         Self { client_hash: sha256_hex(client_id), resource, proof: None, replaces: None }
     }
 
     pub(super) async fn into_code(self, tx: &Tx, app: &Caller, redirect: String, challenge: String) -> Result<String> {
-        passes::issue(tx, app, Purpose::Code, Self { proof: Some((redirect, challenge)), ..self }, CODE_LIFE).await
+        tokens::issue(tx, app, Purpose::Code, Self { proof: Some((redirect, challenge)), ..self }, CODE_LIFE).await
     }
 
     async fn into_tokens(self, tx: &Tx, app: &Caller, secret: &str) -> Result<Value> {
         // A client that has come as far as this token has no more need of the one before it.
         if let Some(earlier) = &self.replaces {
-            passes::end_grace(tx, earlier).await?;
+            tokens::end_grace(tx, earlier).await?;
         }
         let next = Self { proof: None, replaces: Some(sha256_hex(secret)), ..self };
         Ok(json!({
-            "access_token": passes::issue(tx, app, Purpose::Access, &next.resource, ACCESS_LIFE).await?,
+            "access_token": tokens::issue(tx, app, Purpose::Access, &next.resource, ACCESS_LIFE).await?,
             "token_type": "Bearer",
             "expires_in": ACCESS_LIFE.as_secs(),
-            "refresh_token": passes::issue(tx, app, Purpose::Refresh, &next, REFRESH_LIFE).await?,
+            "refresh_token": tokens::issue(tx, app, Purpose::Refresh, &next, REFRESH_LIFE).await?,
         }))
     }
 
@@ -84,7 +84,7 @@ impl Grant {
             ));
         }
         if !request.resource.is_empty()
-            && door_of(&request.resource, public_url).and_then(Door::resource) != Some(&self.resource)
+            && door_of(&request.resource, public_url).and_then(Transport::resource) != Some(&self.resource)
         {
             return Err(Denial::new("invalid_target", "`resource` is not the one that was consented to."));
         }
@@ -103,9 +103,9 @@ async fn cut_off(tx: &Tx, app: Caller, ending: Ending) -> Result<()> {
     let (actor, door, why) = match ending {
         Ending::Reused => {
             let server = Actor { id: "server".into(), name: "Synapse".into() };
-            (server, Door::Server, "A code or a refresh token was used twice.")
+            (server, Transport::Server, "A code or a refresh token was used twice.")
         }
-        Ending::SignedOut => (Actor { id: id.clone(), name: name.clone() }, Door::Api, "The app signed out."),
+        Ending::SignedOut => (Actor { id: id.clone(), name: name.clone() }, Transport::Api, "The app signed out."),
     };
     let connected_by = app.email.as_ref().unwrap_or(&app.actor.name);
     let target = json!({"type": "connected_app", "id": id, "name": name, "connected_by": connected_by, "why": why});
@@ -128,15 +128,15 @@ impl Operations {
         let (store, gone) = (&self.engine.store, || {
             Denial::new("invalid_grant", "It has expired, was used or was revoked. Connect again.")
         });
-        let found = match passes::find::<Grant>(store, purpose, &secret).await? {
-            None => passes::find(store, Purpose::Spent, &secret).await?,
+        let found = match tokens::find::<Grant>(store, purpose, &secret).await? {
+            None => tokens::find(store, Purpose::Spent, &secret).await?,
             unspent => unspent,
         };
-        let Pass { caller: app, details: grant, .. } = found.ok_or_else(gone)?;
+        let Token { caller: app, details: grant, .. } = found.ok_or_else(gone)?;
         grant.check(&request, self.public_url())?;
         let exchange = move |tx: Tx| async move {
             let grace = matches!(purpose, Purpose::Refresh).then_some(REFRESH_GRACE);
-            if passes::use_up(&tx, purpose, &secret, grace).await? {
+            if tokens::use_up(&tx, purpose, &secret, grace).await? {
                 return grant.into_tokens(&tx, &app, &secret).await.map(Some);
             }
             cut_off(&tx, app, Ending::Reused).await.map(|()| None)
@@ -150,7 +150,7 @@ impl Operations {
     /// RFC 7009. Either token ends the whole connection, and one that is not known is no error.
     pub async fn revoke_token(&self, TokenRequest { token, .. }: TokenRequest) -> Result<(), Denial> {
         for purpose in [Purpose::Access, Purpose::Refresh] {
-            if let Some(Pass { caller, .. }) = passes::find::<Value>(&self.engine.store, purpose, &token).await? {
+            if let Some(Token { caller, .. }) = tokens::find::<Value>(&self.engine.store, purpose, &token).await? {
                 self.engine.store.write(|tx| async move { cut_off(&tx, caller, Ending::SignedOut).await }).await?;
             }
         }

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use synapse_base::{Result, Timestamp};
+use synapse_tasks::{DATABASE_RETRY, retry_transient};
 use synapse_telemetry::metrics::JOB_FAULTS;
 use tokio::sync::mpsc;
 
 use super::faults::catching_panics;
 use super::shares::Shares;
-use super::{ALL_QUEUES, DATABASE_RETRY, Job, Queue, patiently};
+use super::{ALL_QUEUES, Job, Queue};
 use crate::node::Lease;
 use crate::{Node, Store, Tx, WorkspaceId, install_sql, sql};
 
@@ -81,7 +82,7 @@ impl Queue {
                     node.tasks.spawn(async move {
                         if let Some(Err(error)) = own.under(&lease, performed).await {
                             tracing::error!(subject = claimed.subject, "a job failed: {error}");
-                            let put_back = patiently(|| self.put_back(&own.store, &claimed, &error));
+                            let put_back = retry_transient(|| self.put_back(&own.store, &claimed, &error));
                             if let Err(error) = Box::pin(put_back).await {
                                 tracing::error!(subject = claimed.subject, "the job waits for a restart: {error}");
                             }

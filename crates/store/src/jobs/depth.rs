@@ -1,6 +1,6 @@
 //! How much work waits, across all nodes.
 
-use synapse_base::token::time_of;
+use synapse_base::ids::time_of;
 use synapse_base::{Result, Timestamp};
 use synapse_telemetry::metrics::{NODES, QUEUE_AGE, QUEUE_CLAIMED, QUEUE_DEPTH};
 

@@ -8,9 +8,10 @@ use std::time::Duration;
 use futures::FutureExt;
 use synapse_base::words::shorten;
 use synapse_base::{Error, Result, Timestamp};
+use synapse_tasks::retry_transient;
 use synapse_telemetry::metrics::JOB_FAULTS;
 
-use super::{Job, Queue, patiently};
+use super::{Job, Queue};
 use crate::{Store, Tx, sql};
 
 const MOST_FAULTS: u32 = 3;
@@ -49,7 +50,7 @@ impl Job {
     {
         let mut faults = 0;
         let error = loop {
-            match catching_panics(patiently(&save)).await {
+            match catching_panics(retry_transient(&save)).await {
                 Ok(saved) => return Ok(saved),
                 Err(error) if faults + 1 == MOST_FAULTS => break error,
                 Err(error) => tracing::error!(subject = self.subject, "a job's result was not saved: {error}"),
@@ -67,7 +68,7 @@ impl Job {
             );
             store.write(|tx| async move { tx.execute(update).await })
         };
-        Box::pin(patiently(leave_no_attempt)).await?;
+        Box::pin(retry_transient(leave_no_attempt)).await?;
         Err(error)
     }
 
@@ -87,7 +88,7 @@ impl Queue {
     /// Each fault doubles the wait for the next attempt, but giving up does not wait. If that fails too, the first
     /// reason is kept.
     pub(super) async fn put_back(self, store: &Store, job: &Job, error: &Error) -> Result<()> {
-        let (is_a_fault, now) = (!error.code.may_pass(), Timestamp::now());
+        let (is_a_fault, now) = (!error.code.is_transient(), Timestamp::now());
         let update = sql!(
             job.workspace,
             "UPDATE jobs SET lease = NULL, faults = faults + $4,

@@ -7,9 +7,7 @@ mod faults;
 mod gates;
 mod shares;
 
-use std::time::Duration;
-
-use synapse_base::token::new_id;
+use synapse_base::ids::new_id;
 use synapse_base::{Error, Result, Timestamp};
 
 use crate::{Db, Store, Tx, WorkspaceId, row, sql};
@@ -20,7 +18,6 @@ pub use gates::Gates;
 pub const HELD: Timestamp = Timestamp(i64::MAX);
 /// Woken when a lease ends.
 pub(crate) const ALL_QUEUES: &str = "queues";
-const DATABASE_RETRY: Duration = Duration::from_millis(500);
 
 row! {
     #[derive(Debug, Clone)]
@@ -160,14 +157,4 @@ impl Job {
 
 pub async fn drop_jobs_of(tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Result<()> {
     tx.execute(sql!(workspace, "DELETE FROM jobs WHERE workspace_id = $1 AND subject = $2", subject)).await.map(drop)
-}
-
-/// Holds on to a job's result, which may have cost money, until the database is back.
-pub async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
-    loop {
-        match attempt().await {
-            Err(error) if error.code.may_pass() => tokio::time::sleep(DATABASE_RETRY).await,
-            settled => return settled,
-        }
-    }
 }

@@ -107,7 +107,7 @@ async fn set_up(connection: &mut PgConnection) -> sqlx::Result<()> {
 
 impl Database {
     pub(crate) async fn open(url: &str, connections: u32) -> Result<Self> {
-        let name = synapse_base::token::new_id("synapse");
+        let name = synapse_base::ids::new_id("synapse");
         let (options, (line, next_cut, pool)) = (options_for(url, &name).await?, Default::default());
         Ok(Self { name, line, options, connections, next_cut, pool })
     }

@@ -43,7 +43,7 @@ fn literal(text: &str) -> String {
 
 impl VectorIndex<'_> {
     fn name(&self) -> String {
-        format!("passages_near_{}", &synapse_base::token::sha256_hex(self.base)[..32])
+        format!("passages_near_{}", &synapse_base::secret::sha256_hex(self.base)[..32])
     }
 
     fn rows_of(&self, model: &str) -> String {

@@ -261,7 +261,7 @@ pub(crate) fn translate(cause: rusqlite::Error) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use synapse_base::token::sha256_hex;
+    use synapse_base::secret::sha256_hex;
     use synapse_base::{Code, refuse};
 
     use crate::{Location, Store, Tx, install_sql};

@@ -7,11 +7,11 @@ use rmcp::model::CallToolRequestParams;
 use serde_json::{Value, json};
 use synapse_accounts::Workspace;
 use synapse_base::json::{self, Object};
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::{is_tool_name, quote, shorten};
 use synapse_base::{Code, Error, Result};
 use synapse_store::Store;
-use synapse_store::jobs::patiently;
+use synapse_tasks::retry_transient;
 use tokio::time::timeout;
 
 use super::link::{Address, Service, WANTS_A_TOKEN, cause};
@@ -84,7 +84,7 @@ impl Tools {
         loop {
             changes.woken().await;
             for (workspace, name) in self.links.apps() {
-                let found = patiently(|| super::find(&store, &workspace, &name)).await;
+                let found = retry_transient(|| super::find(&store, &workspace, &name)).await;
                 if found.is_ok_and(|app| app.is_none_or(|app| !app.settings.0.enabled)) {
                     self.links.close(&workspace, &name);
                 }

@@ -16,10 +16,11 @@ use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::words::{is_tool_name, list as quoted_list, quote};
 use synapse_base::{Result, json, refuse};
+use synapse_secrets::SecretKey;
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
-use crate::{HIDDEN, SecretKey, TOOLS, Tool};
+use crate::{HIDDEN, TOOLS, Tool};
 pub(crate) use link::Links;
 
 pub const AUTHORIZATION: &str = "Authorization";

@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use synapse_base::words::quote;
 use synapse_base::{Result, json};
+use synapse_secrets::SecretKey;
 use synapse_store::{Json, Store, WorkspaceId, install_sql, sql};
 
 use super::HttpTool;
+use crate::Tool;
 use crate::echoes::Echoes;
 use crate::placeholders::{IN_TEXT, IN_URL, pattern};
-use crate::{SecretKey, Tool};
 
 /// Stands for what the reader may not see.
 pub const HIDDEN: &str = "[hidden]";

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use synapse_base::words::quote;
 
-use super::{Action, Findings, Plan, Step};
+use super::{Action, Findings, Program, Step};
 
-pub(super) fn check(plan: &Plan, findings: &mut Findings) {
+pub(super) fn check(plan: &Program, findings: &mut Findings) {
     for approval in plan.steps().filter(|step| step.is_approval()) {
         let Some(guarded) = guarded_call(plan, approval) else { continue };
         let leads_to_the_call = |target: &&String| straight_on(plan, target).iter().any(|step| step.id == guarded.id);
@@ -25,7 +25,7 @@ pub(super) fn check(plan: &Plan, findings: &mut Findings) {
 }
 
 /// An answer is an object, so `if state.answer` would take a no for a yes.
-fn answers_tested_whole(plan: &Plan, findings: &mut Findings) {
+fn answers_tested_whole(plan: &Program, findings: &mut Findings) {
     let answers: BTreeSet<_> =
         plan.steps().filter(|step| step.is_approval()).flat_map(|step| &step.output_key).collect();
     for step in plan.steps().filter(|step| matches!(step.action, Action::IfElse { .. })) {
@@ -40,7 +40,7 @@ fn answers_tested_whole(plan: &Plan, findings: &mut Findings) {
 }
 
 /// A loop or branch runs its list, and would pass over an approval that only a link leads to.
-fn skipped_approvals(plan: &Plan, findings: &mut Findings) {
+fn skipped_approvals(plan: &Program, findings: &mut Findings) {
     for step in plan.steps() {
         let Some(next) = step.next.as_ref().and_then(|id| plan.steps.get(id)).filter(|next| next.is_approval()) else {
             continue;
@@ -61,20 +61,20 @@ fn skipped_approvals(plan: &Plan, findings: &mut Findings) {
 }
 
 /// The first tool step after a yes, unless it is told the answer, and so is for either.
-fn guarded_call<'p>(plan: &'p Plan, approval: &Step) -> Option<&'p Step> {
+fn guarded_call<'p>(plan: &'p Program, approval: &Step) -> Option<&'p Step> {
     let path = straight_on(plan, approval.next.as_ref()?);
     let call = path.into_iter().find(|step| step.tool().is_some())?;
     Some(call).filter(|call| !approval.output_key.as_ref().is_some_and(|key| call.reads.keys.contains(key)))
 }
 
 /// The steps that follow from `start` until one asks for approval or chooses.
-fn straight_on<'p>(plan: &'p Plan, start: &str) -> Vec<&'p Step> {
+fn straight_on<'p>(plan: &'p Program, start: &str) -> Vec<&'p Step> {
     let mut seen = BTreeSet::new();
     let steps = std::iter::successors(plan.steps.get(start), |step| plan.steps.get(step.next.as_ref()?));
     steps.take_while(|step| !step.is_approval() && step.choices().is_empty() && seen.insert(&step.id)).collect()
 }
 
-fn unheard_answers(plan: &Plan, findings: &mut Findings) {
+fn unheard_answers(plan: &Program, findings: &mut Findings) {
     if plan.steps().any(|step| step.reads.any_key || step.reads.keys.contains("human_response")) {
         return;
     }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::flow::StepIds;
-use super::{Action, Loop, Plan, Repeat, Step};
+use super::{Action, Loop, Program, Repeat, Step};
 
 pub(crate) const LAST_ERROR: &str = "last_error";
 pub(crate) const HUMAN_RESPONSE: &str = "human_response";
@@ -19,7 +19,7 @@ pub(crate) const DECISION_PREFIXES: [&str; 4] =
 pub(crate) type PassKeys = BTreeMap<String, BTreeSet<String>>;
 
 /// Fills in the loop's `pass_keys` and `cursor_writers`.
-pub(super) fn add_to(looping: &mut Loop, plan: &Plan, step: &Step) {
+pub(super) fn add_to(looping: &mut Loop, plan: &Program, step: &Step) {
     let members = plan.deep_members(step, &looping.body);
     let mut writers_by_key: BTreeMap<String, Vec<&Step>> = BTreeMap::new();
     let mut readers_by_key: HashMap<&str, Vec<&String>> = HashMap::new();
@@ -47,7 +47,7 @@ pub(super) fn add_to(looping: &mut Loop, plan: &Plan, step: &Step) {
 }
 
 struct Body<'p> {
-    plan: &'p Plan,
+    plan: &'p Program,
     step: &'p Step,
     looping: &'p Loop,
     members: Vec<&'p Step>,
@@ -189,7 +189,7 @@ impl<'p> Body<'p> {
     }
 }
 
-impl Plan {
+impl Program {
     /// A None from such a step says that no page is left. Were the old value kept, the last page would be fetched again.
     pub(crate) fn writes_a_cursor(&self, step: &Step) -> bool {
         self.all_containers_of(step).iter().any(

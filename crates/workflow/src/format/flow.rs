@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Plan, Step};
+use super::{Program, Step};
 
 pub(crate) type StepIds<'p> = BTreeSet<&'p str>;
 
@@ -17,7 +17,7 @@ pub(super) struct Flow {
 }
 
 impl Flow {
-    pub(super) fn add_to(plan: &mut Plan) {
+    pub(super) fn add_to(plan: &mut Program) {
         let mut flow = Self::default();
         for container in plan.steps() {
             for lane in container.lanes() {
@@ -36,7 +36,7 @@ impl Flow {
         plan.flow.exits = plan.steps().map(exits_of).collect();
     }
 
-    fn add_list(&mut self, plan: &Plan, container: &Step, lane: &[String]) {
+    fn add_list(&mut self, plan: &Program, container: &Step, lane: &[String]) {
         // The steps on a chooser's paths run only when a link leads to them. The list passes over them.
         let mut on_a_path = StepIds::new();
         for (position, id) in lane.iter().enumerate() {
@@ -61,7 +61,7 @@ impl Flow {
     }
 }
 
-impl Plan {
+impl Program {
     /// The loops and parallels that run `step` directly.
     pub(crate) fn containers_of<'p>(&'p self, step: &Step) -> impl Iterator<Item = &'p Step> + use<'p> {
         self.flow.containers.get(&step.id).into_iter().flatten().map(|id| &self.steps[id])

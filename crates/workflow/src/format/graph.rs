@@ -6,10 +6,10 @@ use synapse_base::limits::{CONTAINER_NESTING, LANE_STEPS, LOOP_NESTING};
 use synapse_base::words::{list, quote, suggest};
 
 use super::flow::Flow;
-use super::{Action, Findings, Plan, Step, approvals, carried, shown, warnings};
+use super::{Action, Findings, Program, Step, approvals, carried, shown, warnings};
 use crate::Reads;
 
-pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
+pub(super) fn link_and_check(plan: &mut Program, findings: &mut Findings) {
     check_links(plan, findings);
     check_input_names(plan, findings);
     if extend_and_count_lanes(plan).is_none() {
@@ -39,7 +39,7 @@ pub(super) fn link_and_check(plan: &mut Plan, findings: &mut Findings) {
     shown::fill_blank_approvals(plan);
 }
 
-impl Plan {
+impl Program {
     /// The steps that links lead to from `starts`, not passing a step for which `stops` holds.
     pub(crate) fn reach<'p>(
         &'p self,
@@ -90,7 +90,7 @@ impl Plan {
     }
 }
 
-fn listed_in(plan: &Plan) -> HashMap<String, Vec<String>> {
+fn listed_in(plan: &Program) -> HashMap<String, Vec<String>> {
     let mut containers: HashMap<_, Vec<_>> = HashMap::new();
     for container in plan.steps() {
         for id in container.lanes().into_iter().flatten() {
@@ -100,7 +100,7 @@ fn listed_in(plan: &Plan) -> HashMap<String, Vec<String>> {
     containers
 }
 
-fn check_links(plan: &Plan, findings: &mut Findings) {
+fn check_links(plan: &Program, findings: &mut Findings) {
     let mut check = |place: String, ids: BTreeSet<&String>| {
         let missing: Vec<_> = ids.into_iter().filter(|id| !plan.steps.contains_key(*id)).collect();
         if let Some(first) = missing.first() {
@@ -122,7 +122,7 @@ fn check_links(plan: &Plan, findings: &mut Findings) {
 }
 
 /// A listed step runs in every pass, so a handler that is listed would also run when nothing went wrong.
-fn check_listed_detours(plan: &Plan, findings: &mut Findings) {
+fn check_listed_detours(plan: &Program, findings: &mut Findings) {
     for (container, lane) in plan.steps().flat_map(|step| step.lanes().into_iter().map(move |lane| (step, lane))) {
         let members = plan.members(container, lane);
         let linked: BTreeSet<_> = members.iter().flat_map(|member| member.links()).collect();
@@ -141,7 +141,7 @@ fn check_listed_detours(plan: &Plan, findings: &mut Findings) {
 }
 
 /// Model APIs refuse a whole tool list over one argument name outside this set.
-fn check_input_names(plan: &Plan, findings: &mut Findings) {
+fn check_input_names(plan: &Program, findings: &mut Findings) {
     for (key, _) in plan.inputs().filter(|(key, _)| plan.offer_to_mcp && !super::is_argument_name(key)) {
         findings.fault(format!(
             "`state_schema` key {}: an input of an offered workflow has at most 64 of a-z, A-Z, 0-9, `_`, `-` and `.`. \
@@ -152,7 +152,7 @@ fn check_input_names(plan: &Plan, findings: &mut Findings) {
 }
 
 /// `None` past the limit, which keeps the other checks quick.
-fn extend_and_count_lanes(plan: &mut Plan) -> Option<()> {
+fn extend_and_count_lanes(plan: &mut Program) -> Option<()> {
     let mut room = LANE_STEPS;
     for position in 0..plan.steps.len() {
         let step = &plan.steps[position];
@@ -174,7 +174,7 @@ fn extend_and_count_lanes(plan: &mut Plan) -> Option<()> {
 }
 
 /// A branch of one id goes on along `next_step_id`, up to the join or the first step that chooses.
-fn extend_lone_branch(plan: &Plan, parallel: &Step, branch: &mut Vec<String>) {
+fn extend_lone_branch(plan: &Program, parallel: &Step, branch: &mut Vec<String>) {
     while let Some(last) = branch.last().and_then(|id| plan.steps.get(id))
         && let Some(next) = last.next.as_ref().filter(|_| last.choices().is_empty())
         && !parallel.is_left_by(next)
@@ -186,7 +186,7 @@ fn extend_lone_branch(plan: &Plan, parallel: &Step, branch: &mut Vec<String>) {
 
 /// How many containers, and how many loops, nest in `step` and below.
 fn nesting_of<'p>(
-    plan: &'p Plan,
+    plan: &'p Program,
     step: &'p Step,
     depth: usize,
     known: &mut HashMap<&'p str, (usize, usize)>,
@@ -218,7 +218,7 @@ fn nesting_of<'p>(
 }
 
 /// The action of a loop or parallel, completed with what its members read and write.
-fn linked(plan: &Plan, step: &Step, findings: &mut Findings) -> Option<Action> {
+fn linked(plan: &Program, step: &Step, findings: &mut Findings) -> Option<Action> {
     match step.action.clone() {
         Action::Loop(mut looping) => {
             let members = plan.members(step, step.lanes()[0]);

@@ -5,7 +5,7 @@
 use super::carried::HUMAN_RESPONSE;
 use super::flow::StepIds;
 use super::form::VERDICT_FIELDS;
-use super::{Action, Plan, Step};
+use super::{Action, Program, Step};
 
 impl Step {
     /// Whether it can change something outside the run.
@@ -26,7 +26,7 @@ impl Step {
     }
 }
 
-impl Plan {
+impl Program {
     /// The steps that a yes at `guard` leads to, within its loop or branch.
     pub(crate) fn steps_after_a_yes<'p>(&'p self, guard: &'p Step) -> StepIds<'p> {
         let mut after = self.flow_from(self.steps_after(guard, &guard.next), |step| step.id == guard.id);

@@ -1,4 +1,4 @@
-//! The workflow format: a JSON document, checked and compiled into a [`Plan`].
+//! The workflow format: a JSON document, checked and compiled into a [`Program`].
 //!
 //! The document is what is stored and exported, so nothing that a user wrote is lost to our types.
 
@@ -39,7 +39,7 @@ pub use step::{Action, AgentStep, Branch, Evaluator, Human, Loop, MergeStrategy,
 pub use timing::Wait;
 
 #[derive(Debug, Clone)]
-pub struct Plan {
+pub struct Program {
     pub name: String,
     pub description: String,
     pub offer_to_mcp: bool,
@@ -61,7 +61,7 @@ pub struct Plan {
     pub(crate) may_rewind: bool,
 }
 
-impl Plan {
+impl Program {
     /// Reads as much of `document` as it can and reports everything that is wrong with it.
     /// Only a plan whose findings hold no fault and no blocker may be run.
     pub fn compile(document: &Object) -> (Self, Findings) {

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 use synapse_base::limits::{CONTAINER_NESTING, LANE_STEPS};
 
-use super::{Action, Plan, Step};
+use super::{Action, Program, Step};
 
 #[derive(Default)]
 pub struct Outline<'p> {
@@ -51,14 +51,14 @@ impl Step {
 }
 
 struct Tracer<'p> {
-    plan: &'p Plan,
+    plan: &'p Program,
     /// The loops and parallels around what is being traced.
     around: Vec<&'p Step>,
     drawn: IndexSet<&'p str>,
     room: usize,
 }
 
-impl Plan {
+impl Program {
     /// Steps that nothing leads to come last.
     pub fn outline(&self) -> Outline<'_> {
         let mut tracer = Tracer { plan: self, around: Vec::new(), drawn: IndexSet::new(), room: LANE_STEPS };

@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use indexmap::IndexSet;
 
 use super::flow::StepIds;
-use super::{Action, Plan, Step};
+use super::{Action, Program, Step};
 
-pub(super) fn fill_blank_approvals(plan: &mut Plan) {
+pub(super) fn fill_blank_approvals(plan: &mut Program) {
     let blank: Vec<_> = plan.steps().filter(|step| step.is_approval() && step.input_keys.is_empty()).collect();
     if blank.is_empty() {
         return;
@@ -42,7 +42,7 @@ struct Filling {
 }
 
 impl Filling {
-    fn of(plan: &Plan, approval: &Step, steps_before: &HashMap<&str, Vec<&String>>) -> Self {
+    fn of(plan: &Program, approval: &Step, steps_before: &HashMap<&str, Vec<&String>>) -> Self {
         // A prompt that picks its own values is left to do so. Only a model's draft is added to it.
         let picks_its_own = !approval.reads.keys.is_empty();
         let mut keys = IndexSet::new();
@@ -78,7 +78,7 @@ impl Filling {
 }
 
 /// The nearest steps before `approval` that produce something.
-fn sources<'p>(plan: &'p Plan, approval: &'p Step, steps_before: &HashMap<&str, Vec<&'p String>>) -> Vec<&'p Step> {
+fn sources<'p>(plan: &'p Program, approval: &'p Step, steps_before: &HashMap<&str, Vec<&'p String>>) -> Vec<&'p Step> {
     let is_a_source = |step: &Step| match step.action {
         Action::Human(_) => !step.is_approval() && step.output_key.is_some(),
         Action::Wait(_) | Action::Loop(_) | Action::Parallel(_) => false,
@@ -98,7 +98,7 @@ fn sources<'p>(plan: &'p Plan, approval: &'p Step, steps_before: &HashMap<&str, 
     plan.steps().filter(|step| passed.contains(step.id.as_str()) && is_a_source(step)).collect()
 }
 
-fn up_to_the_next_action<'p>(plan: &'p Plan, approval: &'p Step) -> StepIds<'p> {
+fn up_to_the_next_action<'p>(plan: &'p Program, approval: &'p Step) -> StepIds<'p> {
     let mut behind =
         plan.flow_from(plan.steps_after(approval, &approval.next), |step| step.acts() || step.is_approval());
     behind.retain(|id| !plan.steps[*id].is_approval());

@@ -5,12 +5,12 @@ use std::collections::BTreeSet;
 use synapse_base::words::{list, quote, suggest};
 
 use super::state_schema::Type;
-use super::{Action, Findings, Plan, Step};
+use super::{Action, Findings, Program, Step};
 
 /// Keys that the engine writes.
 const GIVEN_KEYS: &[&str] = &["user_input", "user_query", "human_response", "last_error"];
 
-pub(super) fn add(plan: &Plan, findings: &mut Findings) {
+pub(super) fn add(plan: &Program, findings: &mut Findings) {
     unreached_steps(plan, findings);
     unwritten_keys(plan, findings);
     for step in plan.steps() {
@@ -25,7 +25,7 @@ pub(super) fn add(plan: &Plan, findings: &mut Findings) {
     }
 }
 
-fn unreached_steps(plan: &Plan, findings: &mut Findings) {
+fn unreached_steps(plan: &Program, findings: &mut Findings) {
     let reached = plan.walk([&plan.entry], |step| step.named_steps().collect());
     let unreached: Vec<_> = plan.steps.keys().filter(|id| !reached.contains(id.as_str())).collect();
     if !reached.is_empty() && !unreached.is_empty() {
@@ -36,7 +36,7 @@ fn unreached_steps(plan: &Plan, findings: &mut Findings) {
     }
 }
 
-fn unwritten_keys(plan: &Plan, findings: &mut Findings) {
+fn unwritten_keys(plan: &Program, findings: &mut Findings) {
     let mut known: BTreeSet<&str> = plan.state_schema.entries().map(|(key, _)| key).collect();
     known.extend(GIVEN_KEYS);
     for step in plan.steps() {
@@ -60,7 +60,7 @@ fn unwritten_keys(plan: &Plan, findings: &mut Findings) {
     check("`result_key`".into(), plan.result_key.iter().collect());
 }
 
-fn misread_keys(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String)) {
+fn misread_keys(plan: &Program, step: &Step, warn: &mut impl FnMut(&Step, String)) {
     match &step.action {
         Action::Evaluator(_) if step.reads.keys.is_empty() && step.id != plan.entry => {
             warn(step, "it sees only the run's message. Name what it should judge in `input_keys`.".into());
@@ -91,7 +91,7 @@ fn misread_keys(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String)) 
     }
 }
 
-fn optional_fields(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String)) {
+fn optional_fields(plan: &Program, step: &Step, warn: &mut impl FnMut(&Step, String)) {
     // To a model a missing value is empty, which is what its author means.
     if step.reads.needed_fields.is_empty() || matches!(step.type_name, "llm" | "agent" | "evaluator") {
         return;
@@ -106,7 +106,7 @@ fn optional_fields(plan: &Plan, step: &Step, warn: &mut impl FnMut(&Step, String
     }
 }
 
-fn unfollowed_links(plan: &Plan, container: &Step, members: &[&Step], warn: &mut impl FnMut(&Step, String)) {
+fn unfollowed_links(plan: &Program, container: &Step, members: &[&Step], warn: &mut impl FnMut(&Step, String)) {
     let is_outside = |id: &&String| !container.is_left_by(id) && members.iter().all(|member| member.id != **id);
     for member in members {
         if let Some(next) = member.next.as_ref().filter(|next| plan.steps.contains_key(*next)).filter(is_outside) {
@@ -119,7 +119,7 @@ fn unfollowed_links(plan: &Plan, container: &Step, members: &[&Step], warn: &mut
 }
 
 /// In `[if, yes, more, no]`, is `more` part of the first path or of both? And what of a step after `no`?
-fn steps_between_paths(plan: &Plan, lane: &[String], members: &[&Step], warn: &mut impl FnMut(&Step, String)) {
+fn steps_between_paths(plan: &Program, lane: &[String], members: &[&Step], warn: &mut impl FnMut(&Step, String)) {
     let linked: BTreeSet<_> = members.iter().flat_map(|member| member.links()).collect();
     for (at, chooser) in lane.iter().enumerate().filter_map(|(at, id)| Some((at, plan.steps.get(id)?))) {
         let targets: BTreeSet<_> = chooser.choices().into_iter().collect();

@@ -7,7 +7,7 @@ use synapse_base::words::{list, quote};
 use super::thread::{Role, ThreadId};
 use super::turn::Turn;
 use crate::format::{Action, Human, Step, form};
-use crate::{Plan, State};
+use crate::{Program, State};
 
 /// Their key in an answer.
 pub(super) const CORRECTIONS: &str = "corrections";
@@ -83,7 +83,7 @@ impl Turn<'_, '_> {
     }
 }
 
-impl Plan {
+impl Program {
     /// Whether something that was made from `key` before `approval` is used after it. A correction would not reach that.
     fn uses_an_earlier_copy(&self, key: &str, approval: &Step) -> bool {
         let is_before = |step: &Step| step.id != approval.id && self.comes_before(step, approval);

@@ -10,7 +10,7 @@ use synapse_base::words::quote;
 
 use super::thread::{ThreadId, is_default};
 use super::turn::Turn;
-use crate::Plan;
+use crate::Program;
 use crate::format::agent::Kind;
 use crate::format::{Action, Step};
 
@@ -123,7 +123,7 @@ impl<'c> Turn<'_, 'c> {
     }
 
     /// The approval that `step` is, or that it stands for. `depth` bounds the search, since a workflow can run itself.
-    fn approval_in(&self, plan: &'c Plan, step: &'c Step, depth: usize) -> Option<&'c Step> {
+    fn approval_in(&self, plan: &'c Program, step: &'c Step, depth: usize) -> Option<&'c Step> {
         if step.is_approval() {
             return Some(step);
         }
@@ -138,7 +138,7 @@ impl<'c> Turn<'_, 'c> {
             .find_map(|member| self.approval_in(plan, member, depth).filter(|_| plan.guards_what_follows(member, step)))
     }
 
-    fn child_plan(&self, step: &Step) -> Option<&'c Plan> {
+    fn child_plan(&self, step: &Step) -> Option<&'c Program> {
         let agent = step.agent().and_then(|agent| self.context.roster.agents.get(agent));
         match (&step.action, agent.map(|member| &member.agent.kind)) {
             (Action::Workflow { workflow_id, .. }, _) | (_, Some(Kind::Orchestrator { workflow_id })) => {

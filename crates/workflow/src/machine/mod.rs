@@ -50,7 +50,7 @@ use thread::{Activity, Thread, ThreadId, Waiting};
 pub use tool_calls::TRY_AGAIN;
 use turn::Turn;
 
-use crate::Plan;
+use crate::Program;
 use crate::text::text_of;
 
 /// The tool that an agent with knowledge has.
@@ -60,12 +60,12 @@ const SNAPSHOT_VERSION: u32 = 2;
 const ROOT: ThreadId = 0;
 
 /// A run's workflow and every workflow below it, by the id that steps name them with.
-pub type Plans = HashMap<String, Arc<Plan>>;
+pub type Programs = HashMap<String, Arc<Program>>;
 
 /// What the machine is told of the world.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
-    pub plans: &'a Plans,
+    pub plans: &'a Programs,
     pub roster: &'a Roster,
     pub default_model: &'a str,
     pub now: Timestamp,
@@ -120,7 +120,7 @@ struct Snapshot<C, S> {
 
 impl Run {
     /// A run that has done nothing yet; [`Event::Continue`] sets it going.
-    pub fn new(workflow_id: &str, plan: &Plan, message: &str, inputs: Object) -> Result<Self> {
+    pub fn new(workflow_id: &str, plan: &Program, message: &str, inputs: Object) -> Result<Self> {
         let state = plan.check_spelling(&inputs).and_then(|()| plan.state_schema.seed(message, inputs));
         let state = state.map_err(|why| Error::new(Code::InvalidArguments, why))?;
         let mut slots = Slots::default();
@@ -187,7 +187,7 @@ impl Run {
     }
 
     /// The response of a completed run.
-    pub fn response(&self, plans: &Plans) -> Option<String> {
+    pub fn response(&self, plans: &Programs) -> Option<String> {
         (self.status() == Status::Completed).then(|| match self.result_of(ROOT, plans).as_deref() {
             None | Some(Value::Null | Value::Bool(false)) => "The workflow completed.".into(),
             Some(Value::String(text)) if text.is_empty() => "The workflow completed.".into(),

@@ -93,7 +93,8 @@ pub enum Call {
     },
     Tool(ToolCall),
     /// The call, with no effect. If it fails, nobody is asked to approve it.
-    Rehearsal(ToolCall),
+    #[serde(rename = "rehearsal")]
+    DryRun(ToolCall),
     /// Its result has `query_id`, `warning` and `hits`, as in the REST API.
     Search(SearchCall),
     /// Safe to repeat, as a record replaces the document of its name.

@@ -35,7 +35,7 @@ pub trait ToolCard: Send + Sync {
     fn risks(&self) -> Vec<Risk>;
     fn check(&self, arguments: &Object) -> Result<(), String>;
     /// Whether a call can be tried with no effect.
-    fn can_rehearse(&self) -> bool {
+    fn has_dry_run(&self) -> bool {
         false
     }
 }

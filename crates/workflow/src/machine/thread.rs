@@ -12,8 +12,8 @@ use synapse_base::words::shorten;
 use super::agents::{Talk, Use};
 use super::missed_approvals::MissedApprovals;
 use super::writes::Write;
-use super::{Failure, Plans, Run, Ticket, Usage};
-use crate::Plan;
+use super::{Failure, Programs, Run, Ticket, Usage};
+use crate::Program;
 use crate::format::Step;
 
 pub(super) type ThreadId = u32;
@@ -203,7 +203,7 @@ pub(super) struct Attempt {
 }
 
 impl Thread {
-    pub(super) fn for_workflow(workflow_id: &str, plan: &Plan, parent: Option<ThreadId>, busy_ms: u64) -> Self {
+    pub(super) fn for_workflow(workflow_id: &str, plan: &Program, parent: Option<ThreadId>, busy_ms: u64) -> Self {
         let scope = Scope { workflow_id: workflow_id.into(), busy_before_ms: busy_ms, ..Scope::default() };
         Self::new(parent, Role::Workflow(scope), &plan.entry, busy_ms)
     }
@@ -331,7 +331,7 @@ impl Run {
     }
 
     /// What the finished workflow on `id` hands to its caller.
-    pub(super) fn result_of(&self, id: ThreadId, plans: &Plans) -> Option<Cow<'_, Value>> {
+    pub(super) fn result_of(&self, id: ThreadId, plans: &Programs) -> Option<Cow<'_, Value>> {
         let scope = self.scope(id);
         if let Some(Refusal { sentence, is_last_word: true }) = &self.thread(id).refusal {
             return Some(Cow::Owned(sentence.as_str().into()));

@@ -7,7 +7,7 @@ use synapse_base::{Result, refuse};
 use super::thread::{Activity, Attempt, Role, Thread, ThreadId, Waiting};
 use super::{Context, Effect, Event, Halt, Outcome, ROOT, Run, Status, Ticket};
 use crate::format::{Action, Step};
-use crate::{CALLER_MODEL, Plan};
+use crate::{CALLER_MODEL, Program};
 
 /// A burst is bounded, so that a long run of pure steps is saved as it goes and can be cancelled.
 const BURST_TICKS: usize = 256;
@@ -56,7 +56,7 @@ impl<'r, 'c> Turn<'r, 'c> {
         Ok(self.outcome)
     }
 
-    pub(super) fn plan(&self, id: ThreadId) -> &'c Plan {
+    pub(super) fn plan(&self, id: ThreadId) -> &'c Program {
         &self.context.plans[&self.run.scope(id).workflow_id]
     }
 

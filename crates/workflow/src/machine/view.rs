@@ -13,7 +13,7 @@ use super::thread::{HIDDEN, Role, ThreadId};
 use super::turn::{StepResult, Turn};
 use crate::format::carried::{LAST_ERROR, PassKeys};
 use crate::format::{Action, Loop};
-use crate::{Plan, State};
+use crate::{Program, State};
 
 /// Where a workflow keeps the value that `key` had before a loop, as a list of that value or of none. `depth` counts the
 /// loops around that loop.
@@ -23,7 +23,7 @@ fn before_key(depth: usize, key: &str) -> String {
 
 pub(super) struct View<'r> {
     run: &'r Run,
-    plan: &'r Plan,
+    plan: &'r Program,
     thread: ThreadId,
     /// The id of the step that reads, if one does.
     reader: Option<&'r str>,

@@ -10,18 +10,18 @@ use synapse_base::{Result, Timestamp};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::format::document;
 use synapse_workflow::machine::{
-    Call, Context, Effect, Event, Plans, Question, Record, Returned, Roster, Run, SlotKey, Status, Ticket, ToolCard,
+    Call, Context, Effect, Event, Programs, Question, Record, Returned, Roster, Run, SlotKey, Status, Ticket, ToolCard,
     Usage,
 };
-use synapse_workflow::{Findings, Plan};
+use synapse_workflow::{Findings, Program};
 
 /// A list is taken for the steps of an otherwise plain workflow.
-pub fn compile(workflow: Value) -> (Plan, Findings) {
+pub fn compile(workflow: Value) -> (Program, Findings) {
     let workflow = if workflow.is_array() { json!({"steps": workflow}) } else { workflow };
     let mut workflow = workflow.as_object().unwrap().clone();
     workflow.entry("name").or_insert("Test".into());
     document::tidy(&mut workflow);
-    Plan::compile(&workflow)
+    Program::compile(&workflow)
 }
 
 /// A print step that writes its own id under its own id.
@@ -88,7 +88,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 #[derive(Clone)]
 pub struct Driver {
     pub run: Run,
-    plans: Plans,
+    plans: Programs,
     pub roster: Roster,
     pub questions: BTreeMap<Ticket, Question>,
     pub calls: BTreeMap<Ticket, Call>,
@@ -119,7 +119,7 @@ impl Driver {
             assert_eq!((findings.faults, findings.blockers), (vec![], vec![]));
             (id, Arc::new(plan))
         };
-        let plans: Plans = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
+        let plans: Programs = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
         let run = Run::new("main", &plans["main"], "hello", inputs.as_object().unwrap().clone())?;
         let tools = ["read", "write"].map(|name| (name.into(), Arc::new(Card(name)) as _)).into();
         let roster = Roster { tools, ..Roster::default() };
@@ -174,7 +174,7 @@ impl Driver {
             Call::Code { code, .. } => code,
             Call::Search(search) => &search.query,
             Call::Ingest { base, .. } => base,
-            Call::Rehearsal(_) => unreachable!("no tool here can rehearse"),
+            Call::DryRun(_) => unreachable!("no tool here can rehearse"),
             Call::Tool(call) => &call.name,
         }
     }

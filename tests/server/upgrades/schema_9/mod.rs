@@ -9,7 +9,7 @@ mod workspace;
 
 use serde_json::{Value, json};
 use synapse_base::Timestamp;
-use synapse_tools::SecretKey;
+use synapse_secrets::SecretKey;
 
 use crate::support::{Mcp, Server};
 use outside::Outside;

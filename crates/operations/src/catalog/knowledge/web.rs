@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_base::json::Object;
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::words::{prefix, quote};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_knowledge::documents::{self, Document};

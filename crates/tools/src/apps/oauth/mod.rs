@@ -13,16 +13,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 use synapse_accounts::Workspace;
-use synapse_base::token::new_secret;
+use synapse_base::secret::new_secret;
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, json};
+use synapse_secrets::SecretKey;
 use synapse_store::{Tx, WorkspaceId, sql};
 use url::Url;
 use url::form_urlencoded::Serializer;
 
 use self::discovery::{Discovered, address};
 use super::App;
-use crate::{SecretKey, Tools};
+use crate::Tools;
 
 /// What this server is to the app's authorization server.
 #[derive(Clone, Default, Serialize, Deserialize)]

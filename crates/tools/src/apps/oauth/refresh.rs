@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use synapse_accounts::Workspace;
 use synapse_base::{Error, Result, Timestamp};
-use synapse_store::jobs::patiently;
 use synapse_store::{Store, sql};
+use synapse_tasks::retry_transient;
 
 use super::{Exchange, Grant};
 use crate::Tools;
@@ -85,7 +85,7 @@ impl Tools {
             );
             store.write(|tx| async move { tx.execute(update).await })
         };
-        patiently(save).await?;
+        retry_transient(save).await?;
         Ok(granted.map(|grant| Some(grant.access_token)).map_err(|why| sign_in_again(&why)))
     }
 }

@@ -34,9 +34,9 @@ impl Turn<'_, '_> {
         }
         let (rule, category) = self.rule_for(talk, &call.name);
         let confirm = (rule == Rule::Confirm).then_some(category);
-        if confirm.is_some() && self.context.roster.tools[&call.name].can_rehearse() && !self.use_mut(id).is_rehearsed {
+        if confirm.is_some() && self.context.roster.tools[&call.name].has_dry_run() && !self.use_mut(id).is_rehearsed {
             self.use_mut(id).is_rehearsed = true;
-            self.call(id, Call::Rehearsal(ToolCall::new(&call.name, arguments, CALL_SECONDS)));
+            self.call(id, Call::DryRun(ToolCall::new(&call.name, arguments, CALL_SECONDS)));
             return Ok(());
         }
         self.call_tool(id, &call.name, arguments, CALL_SECONDS, confirm)

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
-use synapse_base::token::sha256_hex;
+use synapse_base::secret::sha256_hex;
 use synapse_base::{Error, Result};
 use synapse_store::{Db, Store, install_sql};
 
@@ -42,9 +42,9 @@ impl SecretKey {
             .is_some_and(|known| known == self.digest))
     }
 
-    /// Whether a new key would be the wrong one. Before schema 9 only the secrets themselves tell.
-    pub async fn is_settled(db: &Db) -> Result<bool> {
-        Ok(db.first::<i64>(install_sql!("SELECT id FROM secret_key")).await?.is_some() || Self::is_needed(db).await?)
+    /// Whether the database has a key already, so that a new one would be the wrong one.
+    pub async fn is_chosen(db: &Db) -> Result<bool> {
+        Ok(db.first::<i64>(install_sql!("SELECT id FROM secret_key")).await?.is_some())
     }
 
     /// After this the database takes any key. What was sealed stays, and opens only with the key that sealed it.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use synapse_base::token::{new_secret, sha256_hex};
+use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, sql, text_enum};
 
@@ -33,7 +33,7 @@ pub const ACCESS_PREFIX: &str = "syn-oat-";
 
 text_enum!(Purpose);
 
-pub struct Pass<T> {
+pub struct Token<T> {
     pub caller: Caller,
     pub details: T,
     pub expires_at: Timestamp,
@@ -57,7 +57,7 @@ pub async fn issue(tx: &Tx, by: &Caller, purpose: Purpose, details: impl Seriali
     tx.execute(insert).await.map(|_| secret)
 }
 
-pub async fn find<T: DeserializeOwned>(db: &Db, purpose: Purpose, secret: &str) -> Result<Option<Pass<T>>> {
+pub async fn find<T: DeserializeOwned>(db: &Db, purpose: Purpose, secret: &str) -> Result<Option<Token<T>>> {
     let select = install_sql!(
         "SELECT workspace_id, actor_id, key_id, expires_at, details FROM passes WHERE secret_hash = $1 AND kind = $2 AND expires_at > $3",
         sha256_hex(secret),
@@ -66,11 +66,11 @@ pub async fn find<T: DeserializeOwned>(db: &Db, purpose: Purpose, secret: &str) 
     );
     let found = db.first::<(WorkspaceId, String, String, Timestamp, Json<T>)>(select).await?;
     let Some((workspace, actor_id, key_id, expires_at, Json(details))) = found else { return Ok(None) };
-    Ok(callers::again(db, &workspace, &actor_id, &key_id).await?.map(|caller| Pass { caller, details, expires_at }))
+    Ok(callers::again(db, &workspace, &actor_id, &key_id).await?.map(|caller| Token { caller, details, expires_at }))
 }
 
 /// Of two callers at once, one gets it.
-pub async fn spend<T: DeserializeOwned>(tx: &Tx, purpose: Purpose, secret: &str) -> Result<Option<Pass<T>>> {
+pub async fn spend<T: DeserializeOwned>(tx: &Tx, purpose: Purpose, secret: &str) -> Result<Option<Token<T>>> {
     let pass = find(tx, purpose, secret).await?;
     let delete = install_sql!("DELETE FROM passes WHERE secret_hash = $1 AND kind = $2", sha256_hex(secret), purpose);
     tx.execute(delete).await.map(|deleted| pass.filter(|_| deleted == 1))
