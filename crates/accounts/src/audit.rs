@@ -1,4 +1,4 @@
-//! Who built, deleted, answered or set what. A row is written in the transaction of the change itself.
+//! The audit log: who built, deleted, answered or set what. An entry is written in the transaction of its change.
 
 use serde_json::{Value, json};
 use synapse_base::ids::new_id;
@@ -13,7 +13,7 @@ row! {
         pub at: Timestamp,
         pub actor_id: String,
         pub actor_name: String,
-        /// Names are chosen freely, and this tells two people apart. It stays when they leave.
+        /// Names are chosen freely, so the address tells two people apart. It stays when they leave.
         pub email: Option<String>,
         pub key_id: String,
         pub action: String,
@@ -24,7 +24,8 @@ row! {
 pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &str, target: Value) -> Result<()> {
     let insert = sql!(
         workspace,
-        "INSERT INTO audit_log (workspace_id, id, at, actor_id, actor_name, key_id, action, metadata, actor_email, operator_only)
+        "INSERT INTO audit_log
+           (workspace_id, id, at, actor_id, actor_name, key_id, action, metadata, actor_email, operator_only)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
         new_id("aud"),
         Timestamp::now(),
@@ -36,10 +37,11 @@ pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &
         caller.email.as_deref(),
         is_about_others(workspace, &target),
     );
-    tx.execute(insert).await.map(drop)
+    tx.execute(insert).await?;
+    Ok(())
 }
 
-/// The log of `default` also has what the operator did to other workspaces and to plans, which its admins must not see.
+/// The log of `default` also has what the operator did to other workspaces and to plans. Its admins must not see that.
 fn is_about_others(workspace: &WorkspaceId, target: &Value) -> bool {
     let is_another_workspace = target["type"] == "workspace" && target["id"] != workspace.to_string();
     is_another_workspace || target["workspace"].is_string() || target["type"] == "plan"
@@ -47,17 +49,17 @@ fn is_about_others(workspace: &WorkspaceId, target: &Value) -> bool {
 
 #[derive(Default)]
 pub struct Filter<'f> {
-    /// An id, a name or an email address.
+    /// This can be an id, a name or an email address.
     pub actor: Option<&'f str>,
     pub action: Option<&'f str>,
     pub via: Option<&'f str>,
     pub from: Option<Timestamp>,
     pub until: Option<Timestamp>,
-    /// Also give the entries about other workspaces.
+    /// Whether to include the entries about other workspaces.
     pub for_the_operator: bool,
 }
 
-/// Newest first.
+/// Lists the newest entries first.
 pub async fn list(
     db: &Db,
     workspace: &WorkspaceId,
@@ -65,17 +67,22 @@ pub async fn list(
     before: Option<&str>,
     most: u32,
 ) -> Result<Vec<Entry>> {
+    let metadata_pattern = match filter.via {
+        Some(via) => format!("{{\"via\":\"{via}\"%"),
+        None => "%".into(),
+    };
     let select = sql!(
         workspace,
         "SELECT id, at, actor_id, actor_name, actor_email, key_id, action, metadata FROM audit_log
-         WHERE workspace_id = $1 AND id < $2 AND (COALESCE($4, actor_id) IN (actor_id, actor_name) OR actor_email = $10)
-         AND action = COALESCE($5, action) AND metadata LIKE $6 AND at >= $7 AND at < $8 AND operator_only <= $9
+         WHERE workspace_id = $1 AND id < $2
+           AND (COALESCE($4, actor_id) IN (actor_id, actor_name) OR actor_email = $10)
+           AND action = COALESCE($5, action) AND metadata LIKE $6 AND at >= $7 AND at < $8 AND operator_only <= $9
          ORDER BY id DESC LIMIT $3",
         before.unwrap_or("z"),
         most,
         filter.actor,
         filter.action,
-        filter.via.map_or("%".into(), |via| format!("{{\"via\":\"{via}\"%")),
+        metadata_pattern,
         filter.from.unwrap_or_default(),
         filter.until.unwrap_or(Timestamp(i64::MAX)),
         filter.for_the_operator,

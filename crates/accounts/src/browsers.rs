@@ -1,6 +1,6 @@
 //! Where a password comes from, and the browsers in which a person has signed in before.
 //!
-//! Neither is proof of anything. They only decide in which line a try waits; see [`crate::tries`].
+//! Neither proves anything. They only decide in which queue an attempt waits; see [`crate::attempts`].
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
@@ -8,7 +8,7 @@ use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Tx, install_sql};
 
-/// Each has a line of its own, so their number must be bounded.
+/// Each known browser has its own queue of attempts, so their number must be bounded.
 const KNOWN_FOR_A_PERSON: u32 = 10;
 
 #[derive(Clone)]
@@ -45,7 +45,8 @@ impl Browser {
             person_id,
             KNOWN_FOR_A_PERSON,
         );
-        tx.execute(forget_the_oldest).await.map(drop)
+        tx.execute(forget_the_oldest).await?;
+        Ok(())
     }
 }
 
@@ -65,7 +66,11 @@ fn network_of(peer: IpAddr, forwarded_for: Option<&str>) -> IpAddr {
 /// The nearest proxy wrote the last entry. The client may have written those before it.
 fn last_address(forwarded_for: &str) -> Option<IpAddr> {
     let last = forwarded_for.rsplit(',').next()?.trim();
-    last.parse().or_else(|_| last.parse().map(|with_port: SocketAddr| with_port.ip())).ok()
+    if let Ok(address) = last.parse() {
+        return Some(address);
+    }
+    let with_port: SocketAddr = last.parse().ok()?;
+    Some(with_port.ip())
 }
 
 fn may_be_a_proxy(peer: IpAddr) -> bool {

@@ -1,4 +1,4 @@
-//! Who a key or a pass stands for, and with what role. It is worked out for each call, so a change holds at once.
+//! Finds who a key or a token stands for, and with what role. Each request does this, so a change applies at once.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Joined, Json, Query, Store, WorkspaceId, install_sql, row, sql};
 
 use crate::tokens::Purpose;
-use crate::workspaces::{WORKSPACE_COLUMNS, select_workspaces};
+use crate::workspace::{WORKSPACE_COLUMNS, select_workspaces};
 use crate::{Actor, Caller, Role, Workspace};
 
 /// How stale a key's time of last use may be, so that a call need not write.
@@ -41,24 +41,33 @@ macro_rules! select_callers {
     };
 }
 
-fn caller(Joined(workspace, rights): Found) -> Option<Caller> {
+/// Returns `None` for a person who is no longer a member, and for a service that has no live key.
+fn into_caller(found: Found) -> Option<Caller> {
+    let Joined(workspace, rights) = found;
     let role = match rights.actor_kind.as_str() {
         "person" => rights.member_role?.min(rights.key_role.unwrap_or(Role::Operator)),
         _ => rights.key_role?,
     };
-    let actor = Actor { id: rights.actor_id, name: rights.actor_name };
-    let (key_id, granted) = (rights.key_id.unwrap_or_default(), rights.granted.map(|all| all.0));
-    Some(Caller { workspace, actor, email: rights.email, key_id, role, granted, via: "server" })
+    Some(Caller {
+        workspace,
+        actor: Actor { id: rights.actor_id, name: rights.actor_name },
+        email: rights.email,
+        key_id: rights.key_id.unwrap_or_default(),
+        role,
+        granted: rights.granted.map(|Json(granted)| granted),
+        via: "server",
+    })
 }
 
 pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {
     let select = install_sql!(
         select_callers!(
-            "JOIN api_keys k ON k.workspace_id = a.workspace_id AND k.actor_id = a.id WHERE k.secret_hash = $1 AND k.revoked_at IS NULL"
+            "JOIN api_keys k ON k.workspace_id = a.workspace_id AND k.actor_id = a.id
+             WHERE k.secret_hash = $1 AND k.revoked_at IS NULL"
         ),
         sha256_hex(secret),
     );
-    match used(store, select).await? {
+    match find_and_record_use(store, select).await? {
         Some(caller) => Ok(caller),
         None => refuse!(
             Unauthorized,
@@ -67,7 +76,7 @@ pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {
     }
 }
 
-/// The connected app whose access token this is, if it was issued for `resource`.
+/// Finds the connected app whose access token this is, if the token was issued for `resource`.
 pub async fn by_token(store: &Store, token: &str, resource: &str) -> Result<Caller> {
     let select = install_sql!(
         select_callers!(
@@ -80,7 +89,7 @@ pub async fn by_token(store: &Store, token: &str, resource: &str) -> Result<Call
         Json(resource),
         Timestamp::now(),
     );
-    match used(store, select).await? {
+    match find_and_record_use(store, select).await? {
         Some(caller) => Ok(caller),
         None => refuse!(
             Unauthorized,
@@ -89,10 +98,11 @@ pub async fn by_token(store: &Store, token: &str, resource: &str) -> Result<Call
     }
 }
 
-async fn used(store: &Store, select: Query) -> Result<Option<Caller>> {
-    let (found, now) = (store.first::<Found>(select).await?, Timestamp::now());
-    let last_used_at = found.as_ref().and_then(|found| found.1.last_used_at);
-    let Some(caller) = found.and_then(caller) else { return Ok(None) };
+async fn find_and_record_use(store: &Store, select: Query) -> Result<Option<Caller>> {
+    let Some(found) = store.first::<Found>(select).await? else { return Ok(None) };
+    let Joined(_, Rights { last_used_at, .. }) = found;
+    let Some(caller) = into_caller(found) else { return Ok(None) };
+    let now = Timestamp::now();
     if last_used_at.is_none_or(|used| used.plus(LAST_USE_STEP) < now) {
         let touch = sql!(
             caller.workspace.id,
@@ -106,7 +116,8 @@ async fn used(store: &Store, select: Query) -> Result<Option<Caller>> {
     Ok(Some(caller))
 }
 
-/// Someone who called earlier, with the rights that they have now. `None` if they have left, or their key is revoked.
+/// Finds someone who called earlier, with the rights that they have now. Returns `None` if they have left, or if their
+/// key is revoked.
 pub async fn again(db: &Db, workspace: &WorkspaceId, actor_id: &str, key_id: &str) -> Result<Option<Caller>> {
     let select = sql!(
         workspace,
@@ -117,5 +128,6 @@ pub async fn again(db: &Db, workspace: &WorkspaceId, actor_id: &str, key_id: &st
         actor_id,
         key_id,
     );
-    Ok(db.first(select).await?.and_then(caller).filter(|caller| caller.key_id == key_id))
+    let caller = db.first(select).await?.and_then(into_caller);
+    Ok(caller.filter(|caller| caller.key_id == key_id))
 }

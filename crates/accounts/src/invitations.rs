@@ -5,7 +5,7 @@ use std::time::Duration;
 use synapse_base::ids::new_id;
 use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::words::quote;
-use synapse_base::{Code, Error, Result, Timestamp, refuse};
+use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, install_sql, row, sql};
 
 use crate::people::{self, Person};
@@ -29,7 +29,7 @@ macro_rules! select_invitations {
     };
 }
 
-/// It replaces an earlier one to the same address. Returns it with its secret.
+/// Returns the invitation and its secret. It replaces an earlier invitation to the same address.
 pub async fn create(
     tx: &Tx,
     workspace: &WorkspaceId,
@@ -38,7 +38,9 @@ pub async fn create(
     role: Role,
 ) -> Result<(Invitation, String)> {
     members::check_grant(by, role)?;
-    let (email, secret, now) = (people::email(email)?, new_secret(""), Timestamp::now());
+    let email = people::email(email)?;
+    let secret = new_secret("");
+    let now = Timestamp::now();
     if members::find(tx, workspace, &email).await?.is_some() {
         refuse!(NameTaken, "{} is a member already. Change their role instead.", quote(&email));
     }
@@ -50,7 +52,8 @@ pub async fn create(
     let new = Invitation { workspace: workspace.clone(), id: new_id("inv"), email, role, expires_at: now.plus(LIFE) };
     let insert = sql!(
         workspace,
-        "INSERT INTO invitations (workspace_id, id, secret_hash, email, role, actor_id, expires_at) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        "INSERT INTO invitations (workspace_id, id, secret_hash, email, role, actor_id, expires_at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)",
         &new.id,
         sha256_hex(&secret),
         &new.email,
@@ -58,7 +61,8 @@ pub async fn create(
         &by.actor.id,
         new.expires_at,
     );
-    tx.execute(insert).await.map(|_| (new, secret))
+    tx.execute(insert).await?;
+    Ok((new, secret))
 }
 
 /// Members are picked by their addresses, so nobody may have one that could be taken for another's.
@@ -68,10 +72,12 @@ async fn ensure_unlike_others(db: &Db, workspace: &WorkspaceId, email: &str) -> 
         "SELECT email FROM members JOIN people ON id = actor_id WHERE workspace_id = $1
          UNION ALL SELECT email FROM invitations WHERE workspace_id = $1"
     );
-    if let Some(taken) = db.all::<String>(select).await?.iter().find(|taken| names::look_alike(taken, email)) {
+    let addresses: Vec<String> = db.all(select).await?;
+    if let Some(taken) = addresses.iter().find(|taken| names::look_alike(taken, email)) {
         refuse!(
             NameTaken,
-            "This address has other characters than {}, which is a member or invited, but looks the same. Type it by hand.",
+            "This address has other characters than {}, which is a member or invited, but looks the same. \
+             Type it by hand.",
             quote(taken)
         );
     }
@@ -79,25 +85,26 @@ async fn ensure_unlike_others(db: &Db, workspace: &WorkspaceId, email: &str) -> 
 }
 
 pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Invitation>> {
-    db.all(sql!(
+    let select = sql!(
         workspace,
         select_invitations!("workspace_id = $1 AND expires_at > $2 AND id > $3 ORDER BY id LIMIT $4"),
         Timestamp::now(),
         after,
         most
-    ))
-    .await
+    );
+    db.all(select).await
 }
 
 pub async fn open(db: &Db, secret: &str) -> Result<Invitation> {
     let select =
         install_sql!(select_invitations!("secret_hash = $1 AND expires_at > $2"), sha256_hex(secret), Timestamp::now());
-    let gone =
-        || Error::new(Code::NotFound, "This invitation was used, was withdrawn or has expired. Ask for a new one.");
-    db.first(select).await?.ok_or_else(gone)
+    match db.first(select).await? {
+        Some(invitation) => Ok(invitation),
+        None => refuse!(NotFound, "This invitation was used, was withdrawn or has expired. Ask for a new one."),
+    }
 }
 
-/// By id or email address. False if there was none.
+/// `reference` is an id or an email address. Returns false if there was no such invitation.
 pub async fn withdraw(tx: &Tx, workspace: &WorkspaceId, by: &Caller, reference: &str) -> Result<bool> {
     let select = sql!(
         workspace,
@@ -108,11 +115,13 @@ pub async fn withdraw(tx: &Tx, workspace: &WorkspaceId, by: &Caller, reference: 
     if role > by.role {
         refuse!(Forbidden, "{} is invited as {role}. Only an {role} can withdraw or replace that.", quote(&email));
     }
-    delete(tx, workspace, &id).await.map(|()| true)
+    delete(tx, workspace, &id).await?;
+    Ok(true)
 }
 
 async fn delete(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
-    tx.execute(sql!(workspace, "DELETE FROM invitations WHERE workspace_id = $1 AND id = $2", id)).await.map(drop)
+    tx.execute(sql!(workspace, "DELETE FROM invitations WHERE workspace_id = $1 AND id = $2", id)).await?;
+    Ok(())
 }
 
 /// The caller holds the workspace's lock.

@@ -9,6 +9,8 @@ use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use crate::{Caller, Role, names};
 
 pub(crate) const OPERATOR_ID: &str = "act_operator";
+/// This many characters of a secret are stored in the clear.
+const SECRET_START_CHARS: usize = 12;
 
 row! {
     pub struct Key {
@@ -20,7 +22,7 @@ row! {
         pub created_at: Timestamp,
         pub last_used_at: Option<Timestamp>,
         pub revoked_at: Option<Timestamp>,
-        /// Whom it acts as. `None` for a service.
+        /// The person that the key acts as. A service's key has none.
         pub person: Option<String>,
         pub granted: Option<Json<Vec<String>>>,
     }
@@ -31,7 +33,15 @@ pub struct NewKey {
     pub secret: String,
 }
 
-/// A key that acts as a service of its own, named like the key.
+row! {
+    struct LiveKey {
+        id: String,
+        name: String,
+        role: Role,
+    }
+}
+
+/// Creates a key that acts as a new service, which is named like the key.
 pub async fn create_service_key(
     tx: &Tx,
     workspace: &WorkspaceId,
@@ -42,7 +52,8 @@ pub async fn create_service_key(
     let actor_id = new_id("act");
     let insert = sql!(
         workspace,
-        "INSERT INTO actors (workspace_id, id, kind, name, maker_id, created_at) VALUES ($1, $2, 'service', $3, $4, $5)",
+        "INSERT INTO actors (workspace_id, id, kind, name, maker_id, created_at)
+         VALUES ($1, $2, 'service', $3, $4, $5)",
         &actor_id,
         name,
         &maker.actor.id,
@@ -52,25 +63,25 @@ pub async fn create_service_key(
     add_key(tx, workspace, &actor_id, name, role).await
 }
 
-/// A key that acts as `owner`, with no more rights than they have at the time.
+/// Creates a key that acts as `owner`. It never has more rights than they have at the time of its use.
 pub async fn create_personal_key(tx: &Tx, owner: &Caller, name: &str, role: Role) -> Result<NewKey> {
     add_key(tx, &owner.workspace.id, &owner.actor.id, name, role).await
 }
 
-/// Returns who the app is from now on. Nobody learns its key's secret.
+/// Returns the caller that the app is from now on. Nobody learns the secret of its key.
 pub async fn connect_app(tx: &Tx, by: &Caller, name: &str, granted: Vec<String>) -> Result<Caller> {
     let NewKey { id, .. } = create_personal_key(tx, by, name, Role::Builder).await?;
-    tx.execute(sql!(
+    let grant = sql!(
         by.workspace.id,
         "UPDATE api_keys SET granted = $3 WHERE workspace_id = $1 AND id = $2",
         &id,
         Json(&granted)
-    ))
-    .await?;
+    );
+    tx.execute(grant).await?;
     Ok(Caller { key_id: id, role: Role::Builder, granted: Some(granted), ..by.clone() })
 }
 
-/// The key that the command line uses on the server's own machine.
+/// Creates the key that the command line uses on the server's own machine.
 pub async fn create_operator_key(tx: &Tx, workspace: &WorkspaceId) -> Result<NewKey> {
     let actor = sql!(
         workspace,
@@ -93,7 +104,8 @@ async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &str, name: &str, r
     if let Some(fault) = name_fault(name) {
         refuse!(InvalidArguments, "A key's name {fault}.");
     }
-    let key = NewKey { id: new_id("key"), secret: new_secret(if role == Role::Memory { "synap_" } else { "sk-syn-" }) };
+    let prefix = if role == Role::Memory { "synap_" } else { "sk-syn-" };
+    let key = NewKey { id: new_id("key"), secret: new_secret(prefix) };
     let insert = sql!(
         workspace,
         "INSERT INTO api_keys (workspace_id, id, actor_id, name, role, secret_hash, secret_start, created_at)
@@ -103,14 +115,14 @@ async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &str, name: &str, r
         name,
         role,
         sha256_hex(&key.secret),
-        &key.secret[..12],
+        &key.secret[..SECRET_START_CHARS],
         Timestamp::now(),
     );
     tx.execute(insert).await?;
     Ok(key)
 }
 
-/// With `actor_id`, only those that act as them.
+/// With an `actor_id`, this lists only the keys that act as that actor.
 pub async fn list(
     db: &Db,
     workspace: &WorkspaceId,
@@ -120,7 +132,8 @@ pub async fn list(
 ) -> Result<Vec<Key>> {
     let select = sql!(
         workspace,
-        "SELECT k.id, k.name, role, secret_start, k.created_at, last_used_at, revoked_at, CASE WHEN a.kind = 'person' THEN a.name END, granted
+        "SELECT k.id, k.name, role, secret_start, k.created_at, last_used_at, revoked_at,
+                CASE WHEN a.kind = 'person' THEN a.name END, granted
          FROM api_keys k JOIN actors a ON a.workspace_id = k.workspace_id AND a.id = k.actor_id
          WHERE k.workspace_id = $1 AND a.id = COALESCE($4, a.id) AND k.id > $2 ORDER BY k.id LIMIT $3",
         after,
@@ -130,40 +143,41 @@ pub async fn list(
     db.all(select).await
 }
 
-/// Revokes the live key with this id or name, if it has no more rights than `by`. Below an admin, only their own.
-/// Returns its id and name.
+/// Revokes the live key with this id or name, if it has no more rights than `by`. Someone below an admin can revoke
+/// only their own keys. Returns the key's id and name.
 pub async fn revoke(tx: &Tx, workspace: &WorkspaceId, reference: &str, by: &Caller) -> Result<(String, String)> {
-    let owner_id = (by.role < Role::Admin).then_some(&*by.actor.id);
+    let is_admin = by.role >= Role::Admin;
+    let owner_id = if is_admin { None } else { Some(by.actor.id.as_str()) };
     let matching = live_keys_called(tx, workspace, reference, owner_id).await?;
-    let (id, name) = match &matching[..] {
+    let key = match &matching[..] {
         [] => refuse!(NotFound, "No live key has the id or name {}. See `synapse keys list`.", quote(reference)),
-        [(_, _, role)] if *role > by.role && by.role >= Role::Admin => {
-            refuse!(Forbidden, "A key of role {} cannot revoke one of role {role}.", by.role)
-        }
-        [(id, name, _)] => (id.clone(), name.clone()),
+        [key] => key,
         _ => refuse!(
             InvalidArguments,
             "Several keys are named {}, or have a name that looks the same. Give an id from `synapse keys list`.",
             quote(reference)
         ),
     };
-    tx.execute(sql!(
+    if is_admin && key.role > by.role {
+        refuse!(Forbidden, "A key of role {} cannot revoke one of role {}.", by.role, key.role);
+    }
+    let update = sql!(
         workspace,
         "UPDATE api_keys SET revoked_at = $3 WHERE workspace_id = $1 AND id = $2",
-        &id,
+        &key.id,
         Timestamp::now()
-    ))
-    .await?;
-    Ok((id, name))
+    );
+    tx.execute(update).await?;
+    Ok((key.id.clone(), key.name.clone()))
 }
 
-/// The key with this id. Or else, if a key has this name, all whose names could be taken for it.
+/// Finds the key with this id. Otherwise, if a key has this name, it finds all keys whose names look like it.
 async fn live_keys_called(
     db: &Db,
     workspace: &WorkspaceId,
     reference: &str,
     owner_id: Option<&str>,
-) -> Result<Vec<(String, String, Role)>> {
+) -> Result<Vec<LiveKey>> {
     let by_id = sql!(
         workspace,
         "SELECT id, name, role FROM api_keys
@@ -180,10 +194,10 @@ async fn live_keys_called(
          WHERE workspace_id = $1 AND revoked_at IS NULL AND actor_id = COALESCE($2, actor_id)",
         owner_id,
     );
-    let mut keys: Vec<(String, String, Role)> = db.all(all).await?;
-    if keys.iter().all(|(_, name, _)| name != reference) {
+    let mut keys: Vec<LiveKey> = db.all(all).await?;
+    if keys.iter().all(|key| key.name != reference) {
         return Ok(Vec::new());
     }
-    keys.retain(|(_, name, _)| names::look_alike(name, reference));
+    keys.retain(|key| names::look_alike(&key.name, reference));
     Ok(keys)
 }

@@ -1,9 +1,18 @@
-//! Who stands behind a service's key. Whoever made the key has seen its secret, so it is no second pair of eyes.
+//! Who made a service's key. The maker has seen its secret, so the key does not count as a second person.
 
 use synapse_base::Result;
-use synapse_store::{Db, WorkspaceId, sql};
+use synapse_store::{Db, WorkspaceId, row, sql};
 
 use crate::keys::OPERATOR_ID;
+
+row! {
+    /// The first actor in a chain of makers, not counting the operator.
+    struct FirstMaker {
+        identity: String,
+        /// This is the operator's id, or else empty.
+        maker_id: String,
+    }
+}
 
 /// Whether two actors are one, or go back to the same maker.
 pub async fn are_the_same(db: &Db, workspace: &WorkspaceId, one_id: &str, other_id: &str) -> Result<bool> {
@@ -26,11 +35,11 @@ async fn first_maker(db: &Db, workspace: &WorkspaceId, actor_id: &str) -> Result
         actor_id,
         OPERATOR_ID,
     );
-    let Some((first, maker_id)) = db.first::<(String, String)>(select).await? else { return Ok(actor_id.into()) };
-    if maker_id == OPERATOR_ID && operator_has_a_colleague(db, workspace).await? {
+    let Some(first) = db.first::<FirstMaker>(select).await? else { return Ok(actor_id.into()) };
+    if first.maker_id == OPERATOR_ID && operator_has_a_colleague(db, workspace).await? {
         return Ok(OPERATOR_ID.into());
     }
-    Ok(first)
+    Ok(first.identity)
 }
 
 /// Whether the operator works here beside a member who may answer questions. Where they do not, the keys that they

@@ -1,4 +1,4 @@
-//! The people of a workspace, and their roles. Those who change them hold the workspace's lock.
+//! The people of a workspace, and their roles. Code that changes them holds the workspace's lock.
 
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
@@ -29,18 +29,18 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> R
     db.all(sql!(workspace, select_members!("id > $2 ORDER BY id LIMIT $3"), after, most)).await
 }
 
-/// By id or email address.
+/// `reference` is an id or an email address.
 pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Option<Member>> {
     db.first(sql!(workspace, select_members!("$2 IN (id, email)"), reference.trim().to_lowercase())).await
 }
 
-/// Each one's id and name, and the person's role there.
+/// Returns the id and the name of each of the person's workspaces, and their role there.
 pub async fn workspaces_of(db: &Db, person_id: &str) -> Result<Vec<(WorkspaceId, String, Role)>> {
-    db.all(install_sql!(
+    let select = install_sql!(
         "SELECT id, name, role FROM members JOIN workspaces ON id = workspace_id WHERE actor_id = $1 ORDER BY id",
         person_id
-    ))
-    .await
+    );
+    db.all(select).await
 }
 
 pub(crate) async fn add(tx: &Tx, workspace: &WorkspaceId, person: &Person, role: Role) -> Result<()> {
@@ -60,9 +60,11 @@ pub(crate) async fn add(tx: &Tx, workspace: &WorkspaceId, person: &Person, role:
         &person.id,
         role
     );
-    tx.execute(join).await.map(drop)
+    tx.execute(join).await?;
+    Ok(())
 }
 
+/// Refuses unless `by` may give this role to a person.
 pub(crate) fn check_grant(by: &Caller, role: Role) -> Result<()> {
     let most = by.role.min(Role::Owner);
     match role {
@@ -72,7 +74,7 @@ pub(crate) fn check_grant(by: &Caller, role: Role) -> Result<()> {
     }
 }
 
-/// With no `role` they leave, and so does all that acts as them. Returns the member as they were.
+/// Without a `role` the member leaves, and their keys and tokens end. Returns the member as they were before.
 pub async fn change(
     tx: &Tx,
     workspace: &WorkspaceId,
@@ -86,32 +88,40 @@ pub async fn change(
     if member.role > by.role {
         refuse!(Forbidden, "Only an {} can change an {0}.", member.role);
     }
-    let other_owner = sql!(workspace, select_members!("role = 'owner' AND id <> $2 LIMIT 1"), &member.id);
     let steps_down = member.role == Role::Owner && role != Some(Role::Owner) && by.role < Role::Operator;
-    if steps_down && tx.first::<Member>(other_owner).await?.is_none() {
-        refuse!(InUse, "This is the workspace's only owner. Make someone else an owner first.");
+    if steps_down {
+        ensure_another_owner(tx, workspace, &member.id).await?;
     }
-    if role < Some(member.role) {
-        tx.execute(sql!(workspace, "DELETE FROM invitations WHERE workspace_id = $1 AND actor_id = $2", &member.id))
-            .await?;
+    let loses_rights = role.is_none_or(|role| role < member.role);
+    if loses_rights {
+        let withdraw = sql!(workspace, "DELETE FROM invitations WHERE workspace_id = $1 AND actor_id = $2", &member.id);
+        tx.execute(withdraw).await?;
     }
     match role {
         Some(role) => {
             check_grant(by, role)?;
-            tx.execute(sql!(
-                workspace,
-                "UPDATE members SET role = $3 WHERE workspace_id = $1 AND actor_id = $2",
-                &member.id,
-                role
-            ))
-            .await?;
+            set_role(tx, workspace, &member.id, role).await?;
         }
         None => remove(tx, workspace, &member.id).await?,
     }
     Ok(member)
 }
 
-/// Their keys and links must not come back to life if they do.
+async fn ensure_another_owner(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<()> {
+    let select = sql!(workspace, select_members!("role = 'owner' AND id <> $2 LIMIT 1"), id);
+    if db.first::<Member>(select).await?.is_none() {
+        refuse!(InUse, "This is the workspace's only owner. Make someone else an owner first.");
+    }
+    Ok(())
+}
+
+async fn set_role(tx: &Tx, workspace: &WorkspaceId, id: &str, role: Role) -> Result<()> {
+    let update = sql!(workspace, "UPDATE members SET role = $3 WHERE workspace_id = $1 AND actor_id = $2", id, role);
+    tx.execute(update).await?;
+    Ok(())
+}
+
+/// The member's keys and tokens are ended too, so that they do not work again if the member returns.
 async fn remove(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
     let revoke = sql!(
         workspace,

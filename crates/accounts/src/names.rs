@@ -5,7 +5,8 @@ use unicode_security::skeleton;
 
 /// Whether two names differ only by spaces, by case, or by characters that look the same or cannot be seen.
 pub(crate) fn look_alike(one: &str, other: &str) -> bool {
-    let (one, other) = (without_spaces(one), without_spaces(other));
+    let one = without_spaces(one);
+    let other = without_spaces(other);
     // Unicode also counts `m` as like `rn`. Among plain letters that would refuse too many honest names.
     if one.is_ascii() && other.is_ascii() {
         return one.eq_ignore_ascii_case(&other);

@@ -1,18 +1,15 @@
-//! Those who sign in with a password. One person may be a member of several workspaces.
+//! People, who sign in with a password. One person may be a member of several workspaces.
 
-use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 use synapse_base::ids::new_id;
 use synapse_base::secret::sha256_hex;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::{Db, Store, Tx, install_sql, row};
-use tokio::sync::Semaphore;
 
+use crate::attempts::{Attempt, Source};
 use crate::browsers::Browser;
-use crate::tokens;
-use crate::tries::{Standing, Turn};
-
-const PASSWORD_CHARS: std::ops::RangeInclusive<usize> = 12..=1_000;
+pub use crate::passwords::Password;
+use crate::{passwords, tokens};
 
 row! {
     #[derive(Clone)]
@@ -24,7 +21,7 @@ row! {
     }
 }
 
-/// As it is stored and looked up.
+/// Checks an email address, and returns it in the form in which it is stored and looked up.
 pub fn email(typed: &str) -> Result<String> {
     let email = typed.trim().to_lowercase();
     let is_whole =
@@ -35,73 +32,48 @@ pub fn email(typed: &str) -> Result<String> {
     Ok(email)
 }
 
-/// By id or email address.
+/// `reference` is an id or an email address.
 pub async fn find(db: &Db, reference: &str) -> Result<Option<Person>> {
-    db.first(install_sql!(
+    let select = install_sql!(
         "SELECT id, email, name, password_hash FROM people WHERE id = $1 OR email = $1",
         reference.trim().to_lowercase()
-    ))
-    .await
+    );
+    db.first(select).await
 }
 
-/// One at a time and few in line, as each takes 19 MiB and a core.
-async fn slowly<T: Send + 'static>(work: impl FnOnce(Argon2<'static>) -> T + Send + 'static) -> Result<T> {
-    static LINE: Semaphore = Semaphore::const_new(64);
-    let _in_line = LINE.try_acquire().map_err(|_| Error::rate_limited("Too many are signing in at once", 2))?;
-    one_at_a_time(work).await
-}
-
-async fn one_at_a_time<T: Send + 'static>(work: impl FnOnce(Argon2<'static>) -> T + Send + 'static) -> Result<T> {
-    static TURN: Semaphore = Semaphore::const_new(1);
-    let turn = TURN.acquire().await;
-    let worked = tokio::task::spawn_blocking(move || (work(Argon2::default()), turn));
-    worked.await.map(|(result, _)| result).map_err(Error::internal)
-}
-
-pub struct Password(String);
-
-impl Password {
-    pub async fn new(typed: String) -> Result<Self> {
-        if !PASSWORD_CHARS.contains(&typed.chars().count()) {
-            refuse!(
-                InvalidArguments,
-                "A password has {} to {} characters. A few words will do.",
-                PASSWORD_CHARS.start(),
-                PASSWORD_CHARS.end()
-            );
-        }
-        let hash = slowly(move |argon| argon.hash_password(typed.as_bytes()).map(|hash| hash.to_string())).await?;
-        hash.map(Self).map_err(Error::internal)
-    }
-}
-
-/// An address that is not known is counted, timed and refused like a wrong password. `browser` is `None` for someone
-/// who is signed in to this account.
+/// Checks a password. An unknown address is counted, timed and refused like a wrong password. `browser` is `None` for
+/// someone who is signed in to this account.
 pub async fn verify(store: &Store, typed_email: &str, password: String, browser: Option<&Browser>) -> Result<Person> {
     let email = email(typed_email)?;
     let person = find(store, &email).await?;
-    let (person_id, password_hash) = person.as_ref().map_or(("", ""), |person| (&person.id, &person.password_hash));
-    let standing = match browser {
-        None => Standing::SignedIn,
-        Some(browser) if browser.is_known_to(store, person_id).await? => Standing::KnownBrowser(browser.id.clone()),
-        Some(browser) => Standing::Stranger(browser.network),
+    let person_id = person.as_ref().map_or("", |person| &person.id);
+    let password_hash = person.as_ref().map(|person| person.password_hash.clone());
+    let source = match browser {
+        None => Source::SignedIn,
+        Some(browser) if browser.is_known_to(store, person_id).await? => Source::KnownBrowser(browser.id.clone()),
+        Some(browser) => Source::Stranger(browser.network),
     };
-    // The tries at an old password do not count against a new one.
-    let account = sha256_hex(&format!("{email} {password_hash}"));
-    let turn = Turn::wait_for(store, account, &standing).await?;
-    let check = move |argon: Argon2<'_>| match person {
-        Some(person) => argon.verify_password(password.as_bytes(), &*person.password_hash).ok().map(|()| person),
-        None => argon.hash_password(password.as_bytes()).ok().and(None),
-    };
+    // The attempts at an old password do not count against a new one.
+    let account = sha256_hex(&format!("{email} {}", password_hash.as_deref().unwrap_or_default()));
+    let attempt = Attempt::wait_for(store, account, &source).await?;
+
     // Strangers who guess at other accounts must not crowd out someone who is known.
-    let checked = if standing.is_a_stranger() { slowly(check).await? } else { one_at_a_time(check).await? };
-    let person = checked.ok_or_else(|| wrong_password(&turn))?;
-    store.write(|tx| async move { turn.succeed(&tx).await }).await.map(|()| person)
+    let permit = if source.is_a_stranger() { Some(passwords::join_queue()?) } else { None };
+    let is_right = passwords::matches(password, password_hash).await?;
+    drop(permit);
+
+    match person {
+        Some(person) if is_right => {
+            store.write(|tx| async move { attempt.succeed(&tx).await }).await?;
+            Ok(person)
+        }
+        _ => Err(wrong_password(&attempt)),
+    }
 }
 
-fn wrong_password(turn: &Turn) -> Error {
+fn wrong_password(attempt: &Attempt) -> Error {
     let wrong = "The email address or the password is wrong. If you have forgotten it, ask the operator for a link.";
-    match turn.slowed_by() {
+    match attempt.slowed_by() {
         None => Error::new(Code::Unauthorized, wrong),
         Some(gap) => Error {
             retry_after: Some(gap.as_secs() as u32),
@@ -110,23 +82,25 @@ fn wrong_password(turn: &Turn) -> Error {
     }
 }
 
-/// Makes a new password and a new session take turns, so that no session begins by a link that has just ended.
+/// Keeps a new password and a new session from overlapping, so that no session begins by a link that has just ended.
 pub async fn lock(tx: &Tx, person_id: &str) -> Result<()> {
-    tx.execute(install_sql!("UPDATE people SET name = name WHERE id = $1", person_id)).await.map(drop)
+    tx.execute(install_sql!("UPDATE people SET name = name WHERE id = $1", person_id)).await?;
+    Ok(())
 }
 
 impl Person {
-    pub fn new(email: String, name: &str, Password(password_hash): Password) -> Result<Self> {
+    pub fn new(email: String, name: &str, password: Password) -> Result<Self> {
         if let Some(fault) = name_fault(name.trim()) {
             refuse!(InvalidArguments, "Your name {fault}.");
         }
-        Ok(Self { id: new_id("per"), email, name: name.trim().into(), password_hash })
+        Ok(Self { id: new_id("per"), email, name: name.trim().into(), password_hash: password.into_hash() })
     }
 
-    /// Stores them if they are new. Refuses if their password has changed since it was checked.
+    /// Stores the person if they are new. Refuses if their password has changed since it was checked.
     pub async fn ensure_stored(&self, tx: &Tx) -> Result<()> {
         let upsert = install_sql!(
-            "INSERT INTO people VALUES ($1, $2, $3, $4) ON CONFLICT (email) DO UPDATE SET name = people.name WHERE people.password_hash = $4",
+            "INSERT INTO people VALUES ($1, $2, $3, $4)
+             ON CONFLICT (email) DO UPDATE SET name = people.name WHERE people.password_hash = $4",
             &self.id,
             &self.email,
             &self.name,
@@ -138,20 +112,22 @@ impl Person {
         Ok(())
     }
 
-    /// It ends their sessions and links, in every workspace.
-    pub async fn set_password(&self, tx: &Tx, Password(hash): Password) -> Result<()> {
+    /// This also ends the person's sessions and links, in every workspace.
+    pub async fn set_password(&self, tx: &Tx, password: Password) -> Result<()> {
+        let hash = password.into_hash();
         tx.execute(install_sql!("UPDATE people SET password_hash = $2 WHERE id = $1", &self.id, hash)).await?;
         tokens::end_all_of(tx, &self.id).await
     }
 }
 
 pub(crate) async fn forget_those_with_no_workspace(tx: &Tx) -> Result<()> {
-    // On PostgreSQL the first waits for someone who is just joining another, and only a second statement sees that.
-    tx.execute(install_sql!(
+    // On PostgreSQL the lock waits for someone who is just joining another workspace, and only a second statement sees
+    // that they have joined.
+    let lock = install_sql!(
         "UPDATE people SET name = name WHERE NOT EXISTS (SELECT 1 FROM members WHERE actor_id = people.id)"
-    ))
-    .await?;
-    tx.execute(install_sql!("DELETE FROM people WHERE NOT EXISTS (SELECT 1 FROM members WHERE actor_id = people.id)"))
-        .await
-        .map(drop)
+    );
+    tx.execute(lock).await?;
+    let delete = install_sql!("DELETE FROM people WHERE NOT EXISTS (SELECT 1 FROM members WHERE actor_id = people.id)");
+    tx.execute(delete).await?;
+    Ok(())
 }

@@ -28,8 +28,11 @@ pub async fn list(db: &Db) -> Result<Vec<(String, Json<Limits>)>> {
 }
 
 pub async fn save(tx: &Tx, name: &str, limits: Limits) -> Result<()> {
-    if let Some(fault) = name_fault(name).or(names::look_alike(name, NONE).then(|| format!("cannot be `{NONE}`"))) {
+    if let Some(fault) = name_fault(name) {
         refuse!(InvalidArguments, "A plan's name {fault}.");
+    }
+    if names::look_alike(name, NONE) {
+        refuse!(InvalidArguments, "A plan's name cannot be `{NONE}`.");
     }
     if [limits.runs_at_once, limits.starts_a_minute, limits.searches_a_minute].contains(&Some(0)) {
         refuse!(InvalidArguments, "Only `credits_a_month` can be 0. For no limit, leave one out.");
@@ -39,7 +42,8 @@ pub async fn save(tx: &Tx, name: &str, limits: Limits) -> Result<()> {
     if is_new && let Some(taken) = known.iter().find(|known| names::look_alike(known, name)) {
         refuse!(
             NameTaken,
-            "There is already a plan named {}. Write it just so to change it, or choose a name that cannot be taken for it.",
+            "There is already a plan named {}. Write it exactly like that to change it, or choose a name that cannot \
+             be taken for it.",
             quote(taken)
         );
     }
@@ -48,7 +52,8 @@ pub async fn save(tx: &Tx, name: &str, limits: Limits) -> Result<()> {
         name,
         Json(limits)
     );
-    tx.execute(upsert).await.map(drop)
+    tx.execute(upsert).await?;
+    Ok(())
 }
 
 pub async fn workspaces_on(db: &Db, name: &str) -> Result<Vec<WorkspaceId>> {
@@ -56,25 +61,27 @@ pub async fn workspaces_on(db: &Db, name: &str) -> Result<Vec<WorkspaceId>> {
 }
 
 pub async fn delete(tx: &Tx, name: &str) -> Result<()> {
-    check(tx, name).await?;
+    ensure_exists(tx, name).await?;
     if name == BUILT_IN {
         refuse!(InUse, "`{BUILT_IN}` is built in. Change its limits instead.");
     }
     if !workspaces_on(tx, name).await?.is_empty() {
         refuse!(InUse, "Workspaces are on this plan. `synapse workspaces list` shows them; give them another first.");
     }
-    tx.execute(install_sql!("DELETE FROM plans WHERE name = $1", name)).await.map(drop)
+    tx.execute(install_sql!("DELETE FROM plans WHERE name = $1", name)).await?;
+    Ok(())
 }
 
 pub async fn assign(tx: &Tx, workspace: &WorkspaceId, name: &str) -> Result<()> {
-    let plan = Some(name).filter(|name| *name != NONE);
+    let plan = if name == NONE { None } else { Some(name) };
     if let Some(name) = plan {
-        check(tx, name).await?;
+        ensure_exists(tx, name).await?;
     }
-    tx.execute(install_sql!("UPDATE workspaces SET plan = $2 WHERE id = $1", workspace, plan)).await.map(drop)
+    tx.execute(install_sql!("UPDATE workspaces SET plan = $2 WHERE id = $1", workspace, plan)).await?;
+    Ok(())
 }
 
-async fn check(db: &Db, name: &str) -> Result<()> {
+async fn ensure_exists(db: &Db, name: &str) -> Result<()> {
     let known: Vec<_> = list(db).await?.into_iter().map(|(name, _)| name).collect();
     if known.iter().all(|known| known != name) {
         refuse!(NotFound, "There is no plan {}. The plans are {}.", quote(name), listed(known));

@@ -1,3 +1,5 @@
+//! A caller's rights.
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

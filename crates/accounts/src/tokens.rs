@@ -1,6 +1,7 @@
-//! Secrets that stand for whoever they were issued by, for one purpose and a while. Only their hashes are stored.
+//! Tokens: secrets that stand for their issuer, for one purpose and a limited time. Only their hashes are stored, in
+//! the table `passes`.
 //!
-//! A pass never has more rights than its issuer has now, and ends with their key or their membership.
+//! A token never has more rights than its issuer has now, and it ends with their key or their membership.
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::{Result, Timestamp};
-use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, sql, text_enum};
+use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, row, sql, text_enum};
 
 use crate::{Caller, callers};
 
@@ -20,7 +21,7 @@ pub enum Purpose {
     Answer,
     AppSignIn,
     NewPassword,
-    /// OAuth's three.
+    /// This and the next two belong to OAuth.
     Code,
     Access,
     Refresh,
@@ -28,10 +29,10 @@ pub enum Purpose {
     Spent,
 }
 
-/// Tells an access token from a key.
-pub const ACCESS_PREFIX: &str = "syn-oat-";
-
 text_enum!(Purpose);
+
+/// This prefix tells an access token from a key.
+pub const ACCESS_PREFIX: &str = "syn-oat-";
 
 pub struct Token<T> {
     pub caller: Caller,
@@ -39,13 +40,25 @@ pub struct Token<T> {
     pub expires_at: Timestamp,
 }
 
-/// Returns the secret.
+row! {
+    struct StoredToken {
+        workspace: WorkspaceId,
+        actor_id: String,
+        key_id: String,
+        expires_at: Timestamp,
+        details: String,
+    }
+}
+
+/// Returns the new token's secret.
 pub async fn issue(tx: &Tx, by: &Caller, purpose: Purpose, details: impl Serialize, life: Duration) -> Result<String> {
-    let (secret, now) =
-        (new_secret(if matches!(purpose, Purpose::Access) { ACCESS_PREFIX } else { "" }), Timestamp::now());
+    let prefix = if matches!(purpose, Purpose::Access) { ACCESS_PREFIX } else { "" };
+    let secret = new_secret(prefix);
+    let now = Timestamp::now();
     let insert = sql!(
         by.workspace.id,
-        "INSERT INTO passes (workspace_id, secret_hash, kind, actor_id, key_id, expires_at, details) VALUES ($1, $2, $3, $4, $5, $6, $7)",
+        "INSERT INTO passes (workspace_id, secret_hash, kind, actor_id, key_id, expires_at, details)
+         VALUES ($1, $2, $3, $4, $5, $6, $7)",
         sha256_hex(&secret),
         purpose,
         &by.actor.id,
@@ -54,29 +67,42 @@ pub async fn issue(tx: &Tx, by: &Caller, purpose: Purpose, details: impl Seriali
         Json(details),
     );
     tx.execute(sql!(by.workspace.id, "DELETE FROM passes WHERE workspace_id = $1 AND expires_at <= $2", now)).await?;
-    tx.execute(insert).await.map(|_| secret)
+    tx.execute(insert).await?;
+    Ok(secret)
 }
 
 pub async fn find<T: DeserializeOwned>(db: &Db, purpose: Purpose, secret: &str) -> Result<Option<Token<T>>> {
+    let Some(Token { caller, details, expires_at }) = find_unparsed(db, purpose, secret).await? else {
+        return Ok(None);
+    };
+    let Json(details) = synapse_store::FromValue::from_value(details.into())?;
+    Ok(Some(Token { caller, details, expires_at }))
+}
+
+/// The token's details are still JSON text, so that this is compiled only once.
+async fn find_unparsed(db: &Db, purpose: Purpose, secret: &str) -> Result<Option<Token<String>>> {
     let select = install_sql!(
-        "SELECT workspace_id, actor_id, key_id, expires_at, details FROM passes WHERE secret_hash = $1 AND kind = $2 AND expires_at > $3",
+        "SELECT workspace_id, actor_id, key_id, expires_at, details FROM passes
+         WHERE secret_hash = $1 AND kind = $2 AND expires_at > $3",
         sha256_hex(secret),
         purpose,
         Timestamp::now(),
     );
-    let found = db.first::<(WorkspaceId, String, String, Timestamp, Json<T>)>(select).await?;
-    let Some((workspace, actor_id, key_id, expires_at, Json(details))) = found else { return Ok(None) };
-    Ok(callers::again(db, &workspace, &actor_id, &key_id).await?.map(|caller| Token { caller, details, expires_at }))
+    let Some(stored) = db.first::<StoredToken>(select).await? else { return Ok(None) };
+    let caller = callers::again(db, &stored.workspace, &stored.actor_id, &stored.key_id).await?;
+    Ok(caller.map(|caller| Token { caller, details: stored.details, expires_at: stored.expires_at }))
 }
 
-/// Of two callers at once, one gets it.
+/// Finds a token and deletes it. If two callers try at once, only one gets it.
 pub async fn spend<T: DeserializeOwned>(tx: &Tx, purpose: Purpose, secret: &str) -> Result<Option<Token<T>>> {
-    let pass = find(tx, purpose, secret).await?;
+    let token = find(tx, purpose, secret).await?;
     let delete = install_sql!("DELETE FROM passes WHERE secret_hash = $1 AND kind = $2", sha256_hex(secret), purpose);
-    tx.execute(delete).await.map(|deleted| pass.filter(|_| deleted == 1))
+    let was_first = tx.execute(delete).await? == 1;
+    Ok(if was_first { token } else { None })
 }
 
-/// Makes it [`Purpose::Spent`]. Of two callers at once, one is told true. For as long as `grace`, the others are too.
+/// Marks a token as [`Purpose::Spent`], and returns whether this caller may use it. Only the first caller may, except
+/// that later ones may too for as long as `grace`.
 pub async fn use_up(tx: &Tx, purpose: Purpose, secret: &str, grace: Option<Duration>) -> Result<bool> {
     let now = Timestamp::now();
     let mark = install_sql!(
@@ -95,7 +121,8 @@ pub async fn use_up(tx: &Tx, purpose: Purpose, secret: &str, grace: Option<Durat
 }
 
 pub async fn end_grace(tx: &Tx, secret_hash: &str) -> Result<()> {
-    tx.execute(install_sql!("UPDATE passes SET grace_until = NULL WHERE secret_hash = $1", secret_hash)).await.map(drop)
+    tx.execute(install_sql!("UPDATE passes SET grace_until = NULL WHERE secret_hash = $1", secret_hash)).await?;
+    Ok(())
 }
 
 /// Ends a person's sessions and links in every workspace, also those made with a key, and the links that set their
@@ -108,5 +135,6 @@ pub(crate) async fn end_all_of(tx: &Tx, person_id: &str) -> Result<()> {
         Purpose::NewPassword,
         Json(person_id),
     );
-    tx.execute(delete).await.map(drop)
+    tx.execute(delete).await?;
+    Ok(())
 }

@@ -1,96 +1,25 @@
-use std::collections::BTreeMap;
+//! Creates, finds, changes and deletes workspaces.
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
-use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, row, tables, text_enum};
+use synapse_store::{Db, Json, Store, Tx, WorkspaceId, install_sql, tables};
 
-use crate::plans::Limits;
-use crate::{Role, names, people};
+use crate::workspace::select_workspaces;
+pub use crate::workspace::{Announcer, Isolation, OwnProvider, OwnProviders, Workspace};
+use crate::{names, people};
 
 pub const DEFAULT_NAME: &str = "default";
-
-row! {
-    #[derive(Debug, Clone)]
-    pub struct Workspace {
-        pub id: WorkspaceId,
-        pub name: String,
-        pub isolation: Isolation,
-        /// It may use the provider keys of the server's environment.
-        pub lent_providers: bool,
-        pub providers: Json<OwnProviders>,
-        pub has_knowledge: bool,
-        /// The one that it chose.
-        pub default_model: Option<String>,
-        pub announcer: Option<Json<Announcer>>,
-        pub plan_name: Option<String>,
-        limits: Option<Json<Limits>>,
-    }
-}
-
-impl Workspace {
-    /// With none, it has no quota and no ledger.
-    pub fn plan(&self) -> Option<Limits> {
-        self.limits.as_ref().map(|limits| limits.0)
-    }
-
-    /// Of a new key for which none is named.
-    pub fn usual_key_role(&self) -> Role {
-        if self.plan().is_some() { Role::Runner } else { Role::Builder }
-    }
-}
-
-pub(crate) const WORKSPACE_COLUMNS: usize = 10;
-
-macro_rules! select_workspaces {
-    () => {
-        "SELECT w.id, w.name, w.isolation, w.lent_providers, w.providers, w.knowledge, w.default_model, w.announcer,
-                w.plan, (SELECT limits FROM plans WHERE plans.name = w.plan)"
-    };
-    ($rest:literal) => {
-        concat!(select_workspaces!(), " FROM workspaces w ", $rest)
-    };
-}
-pub(crate) use select_workspaces;
-
-/// Where new questions and failed runs are announced.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Announcer {
-    /// The address and the signing secret. The address may be a secret too.
-    pub sealed: String,
-    pub host: String,
-    /// Why the last try failed, if it did.
-    pub problem: Option<String>,
-}
-
-/// By the provider's name.
-pub type OwnProviders = BTreeMap<String, OwnProvider>;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct OwnProvider {
-    pub url: Option<String>,
-    pub sealed_key: Option<String>,
-}
-
-/// Whether an end user is known by a user id alone, or by a customer id and a user id.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Isolation {
-    #[default]
-    EqualsCustomer,
-    Strict,
-}
-
-text_enum!(Isolation);
 
 pub async fn ensure_default(store: &Store) -> Result<Workspace> {
     loop {
         if let Some(workspace) = find(store, DEFAULT_NAME).await? {
             return Ok(workspace);
         }
-        match store.write(|tx| async move { create(&tx, DEFAULT_NAME.into(), Isolation::default(), true).await }).await
-        {
+        let created = store.write(|tx| async move {
+            let lent_providers = true;
+            create(&tx, DEFAULT_NAME.into(), Isolation::default(), lent_providers).await
+        });
+        match created.await {
             // Another node has just made it.
             Err(error) if error.code == Code::NameTaken => {}
             made => return made,
@@ -130,10 +59,11 @@ pub async fn create(tx: &Tx, name: String, isolation: Isolation, lent_providers:
     get(tx, &id).await
 }
 
-/// By id, or else by name.
+/// `reference` is an id, or else a name.
 pub async fn find(db: &Db, reference: &str) -> Result<Option<Workspace>> {
-    db.first(install_sql!(select_workspaces!("WHERE id = $1 OR name = $1 ORDER BY id = $1 DESC LIMIT 1"), reference))
-        .await
+    let select =
+        install_sql!(select_workspaces!("WHERE id = $1 OR name = $1 ORDER BY id = $1 DESC LIMIT 1"), reference);
+    db.first(select).await
 }
 
 pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {
@@ -141,10 +71,13 @@ pub async fn list(db: &Db, after: &str, most: u32) -> Result<Vec<Workspace>> {
     db.all(select).await
 }
 
-/// Makes builds and deletes in one workspace take turns, so that what one has checked still holds when it commits.
+/// Lets one build or delete run at a time in a workspace, so that what it has checked is still true when it commits.
 pub async fn lock(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
     let touch = install_sql!("UPDATE workspaces SET changed_at = $2 WHERE id = $1", workspace, Timestamp::now());
-    if tx.execute(touch).await? == 1 { Ok(()) } else { Err(deleted()) }
+    if tx.execute(touch).await? != 1 {
+        return Err(deleted());
+    }
+    Ok(())
 }
 
 pub async fn get(db: &Db, id: &WorkspaceId) -> Result<Workspace> {
@@ -158,41 +91,46 @@ fn deleted() -> Error {
 pub async fn delete(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
     tables::purge(tx, workspace).await?;
     people::forget_those_with_no_workspace(tx).await?;
-    tx.execute(install_sql!("DELETE FROM workspaces WHERE id = $1", workspace)).await.map(drop)
+    tx.execute(install_sql!("DELETE FROM workspaces WHERE id = $1", workspace)).await?;
+    Ok(())
 }
 
 /// Whether the install serves more than its operator.
 pub async fn are_shared(db: &Db) -> Result<bool> {
     let other = install_sql!(
-        "SELECT id FROM workspaces WHERE name <> $1 UNION ALL SELECT id FROM people UNION ALL SELECT id FROM invitations LIMIT 1",
+        "SELECT id FROM workspaces WHERE name <> $1
+         UNION ALL SELECT id FROM people
+         UNION ALL SELECT id FROM invitations LIMIT 1",
         DEFAULT_NAME
     );
     Ok(db.first::<String>(other).await?.is_some())
 }
 
 pub async fn set_lent(tx: &Tx, workspace: &WorkspaceId, is_lent: bool) -> Result<()> {
-    tx.execute(install_sql!("UPDATE workspaces SET lent_providers = $2 WHERE id = $1", workspace, is_lent))
-        .await
-        .map(drop)
+    let update = install_sql!("UPDATE workspaces SET lent_providers = $2 WHERE id = $1", workspace, is_lent);
+    tx.execute(update).await?;
+    Ok(())
 }
 
 pub async fn set_providers(tx: &Tx, workspace: &WorkspaceId, providers: OwnProviders) -> Result<()> {
-    tx.execute(install_sql!("UPDATE workspaces SET providers = $2 WHERE id = $1", workspace, Json(providers)))
-        .await
-        .map(drop)
+    let update = install_sql!("UPDATE workspaces SET providers = $2 WHERE id = $1", workspace, Json(providers));
+    tx.execute(update).await?;
+    Ok(())
 }
 
 pub async fn set_knowledge(tx: &Tx, workspace: &WorkspaceId, is_on: bool) -> Result<()> {
-    tx.execute(install_sql!("UPDATE workspaces SET knowledge = $2 WHERE id = $1", workspace, is_on)).await.map(drop)
+    tx.execute(install_sql!("UPDATE workspaces SET knowledge = $2 WHERE id = $1", workspace, is_on)).await?;
+    Ok(())
 }
 
 pub async fn set_default_model(tx: &Tx, workspace: &WorkspaceId, model: Option<&str>) -> Result<()> {
-    tx.execute(install_sql!("UPDATE workspaces SET default_model = $2 WHERE id = $1", workspace, model)).await.map(drop)
+    tx.execute(install_sql!("UPDATE workspaces SET default_model = $2 WHERE id = $1", workspace, model)).await?;
+    Ok(())
 }
 
 pub async fn set_announcer(tx: &Tx, workspace: &WorkspaceId, announcer: Option<&Announcer>) -> Result<()> {
     let text = announcer.map(synapse_base::json::to_text);
-    tx.execute(install_sql!("UPDATE workspaces SET announcer = $2 WHERE id = $1", workspace, text.as_deref()))
-        .await
-        .map(drop)
+    let update = install_sql!("UPDATE workspaces SET announcer = $2 WHERE id = $1", workspace, text.as_deref());
+    tx.execute(update).await?;
+    Ok(())
 }

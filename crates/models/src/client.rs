@@ -1,37 +1,28 @@
 //! One call to one model, tried until it answers or its time is up.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use genai::adapter::AdapterKind;
 use synapse_base::conversation::{Conversation, Reply, without_thoughts};
-use synapse_telemetry::metrics::{MODEL_CALLS, MODEL_SECONDS, MODEL_TOKENS};
+use synapse_tasks::{Backoff, BackoffBuilder};
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::Instrument;
-use tracing::field::Empty;
 
+use crate::completion::Completion;
+use crate::connections::Connections;
+use crate::corrections::Corrections;
 use crate::failure::Failure;
-use crate::{Target, Tokens, ollama, through_genai};
+use crate::measurement::Measurement;
+use crate::target::Target;
+use crate::tokens::Tokens;
+use crate::{ollama, through_genai};
 
-const TRIES: u32 = 5;
-const FIRST_BACKOFF: Duration = Duration::from_secs(1);
-const CONNECT_TIME: Duration = Duration::from_secs(10);
-
-/// Made on first use: reading the system's certificates would slow every start.
-type Clients = OnceLock<Result<(reqwest::Client, genai::Client), String>>;
+/// The pauses between five tries. Each is twice as long as the one before.
+const BACKOFF: Backoff = Backoff::new().with_min_delay(Duration::from_secs(1)).with_max_times(4);
 
 #[derive(Default)]
 pub struct Models {
-    /// These take the proxy that the environment names.
-    for_the_internet: Clients,
-    for_local_servers: Clients,
-}
-
-/// What a provider answered with HTTP 200.
-pub(crate) struct Completion {
-    /// An error if the reply is not whole. Its tokens are spent all the same.
-    pub(crate) reply: Result<Reply, Failure>,
-    pub(crate) tokens: Tokens,
+    connections: Connections,
 }
 
 impl Models {
@@ -47,37 +38,34 @@ impl Models {
     ) -> Result<Reply, String> {
         let deadline = Instant::now() + time;
         let name = target.full_name();
-        let (mut tries, mut saw_less, mut may_change_effort) = (0, false, true);
         let mut target = target.clone();
+        let mut corrections = Corrections::default();
+        let mut pauses = BACKOFF.build();
+        let mut tries = 0;
         loop {
-            let failure = match timeout_at(deadline, self.counted_try(&target, &conversation, spent)).await {
-                Ok(Ok(reply)) => return Ok(Reply { text: without_thoughts(&reply.text).into(), saw_less, ..reply }),
-                Ok(Err(failure)) if failure.is_overflow() && conversation.shrink() => {
-                    saw_less = true;
-                    continue;
-                }
-                Ok(Err(failure)) if failure.mend(&mut conversation, &mut may_change_effort) => continue,
-                Ok(Err(failure)) if failure.points_to_responses() && target.wire == AdapterKind::OpenAI => {
-                    target.wire = AdapterKind::OpenAIResp;
-                    continue;
-                }
-                Ok(Err(failure)) => failure,
-                Err(_) => {
-                    return Err(format!(
-                        "{name} gave no reply within the step's `timeout_seconds` of {}.",
-                        time.as_secs()
-                    ));
-                }
+            let Ok(outcome) = timeout_at(deadline, self.counted_try(&target, &conversation, spent)).await else {
+                let seconds = time.as_secs();
+                return Err(format!("{name} gave no reply within the step's `timeout_seconds` of {seconds}."));
             };
-            tries += 1;
-            // A provider may echo the key that it refuses. A short one is a placeholder for a local server.
-            let secret = target.key.as_deref().filter(|key| key.len() >= 8);
-            let cause = secret.map_or(failure.cause.clone(), |key| failure.cause.replace(key, "[key]"));
-            let backoff = (FIRST_BACKOFF * 2u32.pow(tries - 1)).mul_f64(rand::random_range(0.75..1.25));
-            let wait = failure.retry_after.unwrap_or(backoff);
-            if !failure.is_transient || tries == TRIES {
-                return Err(format!("{name} failed on try {tries}: {cause}"));
+            let failure = match outcome {
+                Ok(reply) => {
+                    let text = without_thoughts(&reply.text).into();
+                    return Ok(Reply { text, saw_less: corrections.has_shortened(), ..reply });
+                }
+                Err(failure) => failure,
+            };
+            // A corrected request is a new one. It is sent at once, and does not count as a retry.
+            if corrections.apply(&failure, &mut target, &mut conversation) {
+                continue;
             }
+
+            tries += 1;
+            let cause = target.hide_key_in(&failure.cause);
+            let pause = match pauses.next() {
+                Some(pause) if failure.is_transient => pause,
+                _ => return Err(format!("{name} failed on try {tries}: {cause}")),
+            };
+            let wait = failure.retry_after.unwrap_or_else(|| with_jitter(pause));
             if wait >= deadline.saturating_duration_since(Instant::now()) {
                 let wait = wait.as_secs_f64();
                 return Err(format!(
@@ -89,6 +77,7 @@ impl Models {
         }
     }
 
+    /// Makes one try, and adds its tokens to `spent`.
     async fn counted_try(
         &self,
         target: &Target,
@@ -97,7 +86,7 @@ impl Models {
     ) -> Result<Reply, Failure> {
         let before = *spent;
         let prompt = Tokens::estimate_prompt(conversation);
-        // This stands if the try is cut off: the provider bills a prompt that it has read.
+        // The estimate stays if the try is cut off, because the provider bills a prompt that it has read.
         *spent += prompt;
         let tried = self.measured_try(target, conversation).await;
         *spent = before;
@@ -112,60 +101,22 @@ impl Models {
     }
 
     async fn measured_try(&self, target: &Target, conversation: &Conversation) -> Result<Completion, Failure> {
-        let mut measured = Measured { provider: target.provider, began: Instant::now(), outcome: "cut_off" };
-        let span = tracing::info_span!(
-            "model",
-            gen_ai.provider.name = target.provider,
-            gen_ai.request.model = target.model,
-            gen_ai.usage.input_tokens = Empty,
-            gen_ai.usage.output_tokens = Empty,
-            otel.status_code = Empty
-        );
-        let tried = self.try_once(target, conversation).instrument(span.clone()).await;
-        if let Ok(Completion { tokens, .. }) = &tried {
-            MODEL_TOKENS.with_label_values(&[target.provider, "input"]).inc_by(tokens.input);
-            MODEL_TOKENS.with_label_values(&[target.provider, "output"]).inc_by(tokens.output);
-            span.record("gen_ai.usage.input_tokens", tokens.input.cast_signed());
-            span.record("gen_ai.usage.output_tokens", tokens.output.cast_signed());
-        }
-        if tried.as_ref().is_ok_and(|completion| completion.reply.is_ok()) {
-            measured.outcome = "ok";
-        } else {
-            measured.outcome = "failed";
-            span.record("otel.status_code", "error");
-        }
+        let measurement = Measurement::begin(target);
+        let tried = self.try_once(target, conversation).instrument(measurement.span()).await;
+        measurement.finish(&tried);
         tried
     }
 
     async fn try_once(&self, target: &Target, conversation: &Conversation) -> Result<Completion, Failure> {
-        let is_local = target.is_local();
-        let clients = if is_local { &self.for_local_servers } else { &self.for_the_internet };
-        let clients = clients.get_or_init(|| {
-            // A redirect would carry the key to another host.
-            let http =
-                reqwest::Client::builder().connect_timeout(CONNECT_TIME).redirect(reqwest::redirect::Policy::none());
-            let http = if is_local { http.no_proxy() } else { http };
-            let http = http.build().map_err(|error| error.to_string())?;
-            Ok((http.clone(), genai::Client::builder().with_reqwest(http).build().map_err(|error| error.to_string())?))
-        });
-        let (http, genai) = clients.as_ref().map_err(Failure::lasting)?;
+        let clients = self.connections.to(target).map_err(Failure::permanent)?;
         match target.wire {
-            AdapterKind::Ollama => ollama::ask(http, target, conversation).await,
-            _ => through_genai::ask(genai, target, conversation).await,
+            AdapterKind::Ollama => ollama::ask(&clients.http, target, conversation).await,
+            _ => through_genai::ask(&clients.genai, target, conversation).await,
         }
     }
 }
 
-/// Counts when it is dropped, so that a try that timed out counts too.
-struct Measured {
-    provider: &'static str,
-    began: Instant,
-    outcome: &'static str,
-}
-
-impl Drop for Measured {
-    fn drop(&mut self) {
-        MODEL_CALLS.with_label_values(&[self.provider, self.outcome]).inc();
-        MODEL_SECONDS.with_label_values(&[self.provider]).observe(self.began.elapsed().as_secs_f64());
-    }
+/// Keeps calls that failed together from retrying together. The jitter of [`Backoff`] would only make pauses longer.
+fn with_jitter(pause: Duration) -> Duration {
+    pause.mul_f64(rand::random_range(0.75..1.25))
 }

@@ -1,4 +1,4 @@
-//! How a reply ended. A provider may answer HTTP 200 with half a reply, so only the endings known to be good count.
+//! How a reply ended. A provider may answer HTTP 200 with half a reply, so only known good endings are accepted.
 
 use genai::adapter::AdapterKind;
 use genai::chat::StopReason;
@@ -21,11 +21,14 @@ pub(crate) fn check(wire: AdapterKind, body: &Value) -> Result<(), Failure> {
     for holder in [body, &body["choices"][0]] {
         if let Some(words) = error_in(holder) {
             let cause = format!("it answered with an error: {}", shorten(&words, QUOTED_CHARS));
-            return Err(Failure { is_transient: !Failure::is_for_lack_of_money(holder), ..Failure::passing(cause) });
+            if Failure::is_for_lack_of_money(holder) {
+                return Err(Failure::permanent(cause));
+            }
+            return Err(Failure::transient(cause));
         }
     }
     if let Some(words) = refusal_in(body) {
-        return Err(Failure::lasting(format!("the model refused: {}", shorten(words, QUOTED_CHARS))));
+        return Err(Failure::permanent(format!("the model refused: {}", shorten(words, QUOTED_CHARS))));
     }
     match wire {
         AdapterKind::Anthropic => check_reason(&body["stop_reason"], &Value::Null),
@@ -40,11 +43,11 @@ fn check_chat_completion(body: &Value) -> Result<(), Failure> {
     let choice = &body["choices"][0];
     if !choice["message"].is_object() {
         let words = in_brackets(body.get("message").unwrap_or(&body["detail"]));
-        return Err(Failure::passing(format!("its reply held no message{words}")));
+        return Err(Failure::transient(format!("its reply held no message{words}")));
     }
     match choice.get("finish_reason") {
         Some(reason) => check_reason(reason, &choice["native_finish_reason"]),
-        // A server without this field never says how a reply ended. One that has it and leaves it empty broke off.
+        // A server without this field never says how a reply ended. An empty field means that the reply broke off.
         None => Ok(()),
     }
 }
@@ -52,7 +55,7 @@ fn check_chat_completion(body: &Value) -> Result<(), Failure> {
 fn check_responses(body: &Value) -> Result<(), Failure> {
     let reason = &body["incomplete_details"]["reason"];
     match reason.as_str() {
-        Some("max_output_tokens") => Err(Failure::lasting(CUT_OFF)),
+        Some("max_output_tokens") => Err(Failure::permanent(CUT_OFF)),
         Some(_) => check_reason(reason, &Value::Null),
         None => check_reason(&body["status"], &Value::Null),
     }
@@ -60,7 +63,7 @@ fn check_responses(body: &Value) -> Result<(), Failure> {
 
 fn check_gemini(body: &Value) -> Result<(), Failure> {
     if let Some(reason) = body["promptFeedback"]["blockReason"].as_str() {
-        return Err(Failure::lasting(format!("the provider's content filter blocked the prompt ({reason}).")));
+        return Err(Failure::permanent(format!("the provider's content filter blocked the prompt ({reason}).")));
     }
     let candidate = &body["candidates"][0];
     check_reason(&candidate["finishReason"], &candidate["finishMessage"])
@@ -70,7 +73,7 @@ fn check_ollama(body: &Value) -> Result<(), Failure> {
     match body.get("done_reason") {
         // Older versions give no reason.
         None if body["done"] == true => Ok(()),
-        _ if body["done"] == false => Err(Failure::passing("its reply broke off (`done` was false)")),
+        _ if body["done"] == false => Err(Failure::transient("its reply broke off (`done` was false)")),
         _ => check_reason(&body["done_reason"], &Value::Null),
     }
 }
@@ -78,17 +81,17 @@ fn check_ollama(body: &Value) -> Result<(), Failure> {
 /// `details` is what else the provider said about the ending, if anything.
 fn check_reason(reason: &Value, details: &Value) -> Result<(), Failure> {
     let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty()) else {
-        return Err(Failure::passing("its reply broke off, and it gave no reason"));
+        return Err(Failure::transient("its reply broke off, and it gave no reason"));
     };
     match StopReason::from(reason.to_owned()) {
         StopReason::Completed(_) | StopReason::ToolCall(_) | StopReason::StopSequence(_) => Ok(()),
         StopReason::Other(_) if END_OF_TEXT.contains(&reason) => Ok(()),
-        StopReason::MaxTokens(_) => Err(Failure::lasting(CUT_OFF)),
+        StopReason::MaxTokens(_) => Err(Failure::permanent(CUT_OFF)),
         StopReason::ContentFilter(_) => {
-            Err(Failure::lasting(format!("the provider's content filter stopped the reply ({reason}).")))
+            Err(Failure::permanent(format!("the provider's content filter stopped the reply ({reason}).")))
         }
         StopReason::Other(_) => {
-            Err(Failure::passing(format!("its reply broke off with {}{}", quote(reason), in_brackets(details))))
+            Err(Failure::transient(format!("its reply broke off with {}{}", quote(reason), in_brackets(details))))
         }
     }
 }
@@ -96,9 +99,10 @@ fn check_reason(reason: &Value, details: &Value) -> Result<(), Failure> {
 fn error_in(holder: &Value) -> Option<String> {
     match &holder["error"] {
         Value::String(words) if !words.is_empty() => Some(words.clone()),
-        Value::Object(error) if !error.is_empty() => {
-            Some(error.get("message").and_then(Value::as_str).map_or_else(|| json::to_text(error), String::from))
-        }
+        Value::Object(error) if !error.is_empty() => match error.get("message") {
+            Some(Value::String(message)) => Some(message.clone()),
+            _ => Some(json::to_text(error)),
+        },
         _ => None,
     }
 }

@@ -5,11 +5,8 @@ use std::time::{Duration, SystemTime};
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde_json::Value;
-use synapse_base::conversation::{Conversation, Effort, Message};
 use synapse_base::json::items;
 use synapse_base::words::shorten;
-
-use crate::through_genai;
 
 /// Providers agree on no code for a prompt that is too long. These are parts of their messages.
 const OVERFLOW_WORDS: &[&str] = &[
@@ -32,16 +29,16 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    pub(crate) fn passing(cause: impl Into<String>) -> Self {
+    pub(crate) fn transient(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), is_transient: true, retry_after: None }
     }
 
-    /// The same request would fail in the same way.
-    pub(crate) fn lasting(cause: impl Into<String>) -> Self {
+    /// The same request would fail again in the same way.
+    pub(crate) fn permanent(cause: impl Into<String>) -> Self {
         Self { cause: cause.into(), is_transient: false, retry_after: None }
     }
 
-    /// OpenAI answers 429 for an empty account too, which no wait mends.
+    /// OpenAI also answers 429 for an empty account, and waiting does not fix that.
     pub(crate) fn is_for_lack_of_money(body: &Value) -> bool {
         body["error"]["code"] == "insufficient_quota"
     }
@@ -51,34 +48,9 @@ impl Failure {
         OVERFLOW_WORDS.iter().any(|words| cause.contains(words))
     }
 
-    /// OpenAI has some models, and tools with reasoning for others, only on its newer wire.
-    pub(crate) fn points_to_responses(&self) -> bool {
-        !self.is_transient && self.cause.contains("v1/responses")
-    }
-
-    /// Changes what a provider has refused for a reason that is not the user's choice. False if there is nothing to change.
-    pub(crate) fn mend(&self, conversation: &mut Conversation, may_change_effort: &mut bool) -> bool {
-        let says = |words: &str| !self.is_transient && self.cause.contains(words);
-        // Claude's signed reasoning is good only after the very same prompt, which a new memory or a cut has changed.
-        if says("bound to a different conversation") {
-            let replies = conversation.messages.iter_mut().filter_map(|message| match message {
-                Message::Assistant(reply) => reply.verbatim.take(),
-                _ => None,
-            });
-            return replies.count() > 0;
-        }
-        if says("reasoning_content") && says("must be passed back") {
-            return through_genai::add_blank_reasoning(conversation);
-        }
-        let effort = match conversation.reasoning_effort {
-            // On this wire OpenAI's newer models call tools only without reasoning.
-            None if says("Function tools with reasoning_effort") => Effort::Off,
-            // Some of Claude's cannot be kept from thinking.
-            Some(Effort::Off) if says("thinking") => Effort::Low,
-            _ => return false,
-        };
-        conversation.reasoning_effort = Some(effort);
-        std::mem::take(may_change_effort)
+    /// Whether the failure is permanent, and its cause contains these words.
+    pub(crate) fn is_refusal_with(&self, words: &str) -> bool {
+        !self.is_transient && self.cause.contains(words)
     }
 
     pub(crate) fn of_status(status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
@@ -100,7 +72,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     }
 }
 
-/// Gemini says it in the body, as `"retryDelay": "13s"`.
+/// Gemini puts the delay in the body, as `"retryDelay": "13s"`.
 fn retry_delay(body: &Value) -> Option<Duration> {
     let delay = items(&body["error"]["details"]).find_map(|detail| detail["retryDelay"].as_str())?;
     Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
@@ -111,7 +83,8 @@ impl From<reqwest::Error> for Failure {
         // The address may hold a password.
         let error = error.without_url();
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Self::passing(format!("the request failed: {}", causes.last().map(ToString::to_string).unwrap_or_default()))
+        let innermost = causes.last().map(ToString::to_string).unwrap_or_default();
+        Self::transient(format!("the request failed: {innermost}"))
     }
 }
 
@@ -122,13 +95,13 @@ impl From<genai::Error> for Failure {
             genai::Error::WebModelCall { webc_error, .. } => match webc_error {
                 Web::ResponseFailedStatus { status, headers, body } => Self::of_status(status, &headers, &body),
                 Web::Reqwest(error) => error.into(),
-                _ => Self::passing("its reply was not JSON; check the provider's address"),
+                _ => Self::transient("its reply was not JSON; check the provider's address"),
             },
-            // Its own text repeats the whole request.
+            // This error's own text repeats the whole request, so only its cause is shown.
             genai::Error::ChatResponseGeneration { cause, .. } => {
-                Self::passing(format!("its reply could not be read: {}", shorten(&cause, 500)))
+                Self::transient(format!("its reply could not be read: {}", shorten(&cause, 500)))
             }
-            other => Self::lasting(shorten(&other.to_string(), 500)),
+            other => Self::permanent(shorten(&other.to_string(), 500)),
         }
     }
 }

@@ -1,11 +1,15 @@
-//! Ollama drops the start of a prompt that overflows its context unless told not to, and genai cannot tell it.
+//! Ollama's wire. It does not go through genai: Ollama drops the start of a prompt that overflows its context unless it
+//! is told not to, and genai cannot tell it.
 
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+use synapse_base::json::items;
 
-use crate::client::Completion;
+use crate::completion::Completion;
+use crate::ending;
 use crate::failure::Failure;
-use crate::{Target, Tokens, ending};
+use crate::target::Target;
+use crate::tokens::Tokens;
 
 pub(crate) async fn ask(
     http: &reqwest::Client,
@@ -17,8 +21,9 @@ pub(crate) async fn ask(
         request = request.bearer_auth(key);
     }
     let response = request.send().await?;
-    let (status, headers) = (response.status(), response.headers().clone());
+    let status = response.status();
     if !status.is_success() {
+        let headers = response.headers().clone();
         return Err(Failure::of_status(status, &headers, &response.text().await?));
     }
     let body: Value = response.json().await?;
@@ -30,8 +35,8 @@ pub(crate) async fn ask(
 }
 
 fn reply(body: &Value) -> Result<Reply, Failure> {
-    let text = body["message"]["content"].as_str().ok_or_else(|| Failure::passing("its reply held no message"))?;
-    let calls = body["message"]["tool_calls"].as_array().into_iter().flatten().map(|call| ToolUse {
+    let text = body["message"]["content"].as_str().ok_or_else(|| Failure::transient("its reply held no message"))?;
+    let calls = items(&body["message"]["tool_calls"]).map(|call| ToolUse {
         id: String::new(),
         name: call["function"]["name"].as_str().unwrap_or_default().into(),
         arguments: call["function"]["arguments"].clone(),
@@ -40,9 +45,11 @@ fn reply(body: &Value) -> Result<Reply, Failure> {
 }
 
 fn request(model: &str, conversation: &Conversation) -> Value {
-    let system = Some(&conversation.instructions).filter(|text| !text.is_empty());
-    let system = system.map(|text| json!({"role": "system", "content": text}));
-    let messages: Vec<_> = system.into_iter().chain(conversation.all_messages().map(message)).collect();
+    let mut messages = Vec::new();
+    if !conversation.instructions.is_empty() {
+        messages.push(json!({"role": "system", "content": conversation.instructions}));
+    }
+    messages.extend(conversation.all_messages().map(message));
     let mut request = json!({"model": model, "messages": messages, "stream": false, "truncate": false, "shift": false});
     if !conversation.tools.is_empty() {
         request["tools"] = conversation.tools.iter().map(tool).collect();
@@ -60,11 +67,16 @@ fn message(message: &Message) -> Value {
     match message {
         Message::User(text) => json!({"role": "user", "content": text}),
         Message::Assistant(Reply { text, calls, .. }) => {
-            let call = |call: &ToolUse| json!({"function": {"name": call.name, "arguments": call.arguments.as_object().cloned().unwrap_or_default()}});
-            json!({"role": "assistant", "content": text, "tool_calls": calls.iter().map(call).collect::<Vec<_>>()})
+            let tool_calls: Value = calls.iter().map(tool_call).collect();
+            json!({"role": "assistant", "content": text, "tool_calls": tool_calls})
         }
         Message::Tool { name, content, .. } => json!({"role": "tool", "tool_name": name, "content": content}),
     }
+}
+
+fn tool_call(call: &ToolUse) -> Value {
+    let arguments = call.arguments.as_object().cloned().unwrap_or_default();
+    json!({"function": {"name": call.name, "arguments": arguments}})
 }
 
 fn tool(ToolSpec { name, description, input_schema }: &ToolSpec) -> Value {

@@ -12,7 +12,7 @@ const BYTES_A_TOKEN: usize = 4;
 pub struct Tokens {
     pub input: u64,
     pub output: u64,
-    /// At least a part of them was not reported.
+    /// This is true if the provider did not report all of them.
     pub is_estimated: bool,
 }
 
@@ -21,7 +21,7 @@ impl Tokens {
         Self { input, output, is_estimated: false }
     }
 
-    /// For a try of which no more is known than what was sent.
+    /// Estimates a try of which only the request is known.
     pub fn estimate_prompt(conversation: &Conversation) -> Self {
         let messages: usize = conversation.all_messages().map(json::byte_size).sum();
         let tools: usize = conversation.tools.iter().map(json::byte_size).sum();

@@ -10,15 +10,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use mimalloc::MiMalloc;
 use monty_types::{BASELINE_MEMORY, LIVE_MEMORY, OOM_EXIT_CODE};
 
-/// Zero while nothing is counted.
+/// This is zero while nothing is counted.
 static CEILING: AtomicUsize = AtomicUsize::new(0);
 
-/// The count starts here, so that freeing what was allocated before cannot take it below zero.
+/// The count starts at this value, so that freeing what was allocated before cannot take it below zero.
 const START: usize = 1 << 30;
 
 pub struct Allocator;
 
-/// Counts from now on. Monty stops code politely at its own limit; past `ceiling` more bytes the process exits.
+/// Starts to count. Monty stops code cleanly at its own limit. Past `ceiling` more bytes, the process exits.
 pub(crate) fn count_up_to(ceiling: usize) {
     LIVE_MEMORY.store(START, Relaxed);
     BASELINE_MEMORY.store(START, Relaxed);

@@ -10,15 +10,16 @@ use serde_json::{Number, Value};
 use synapse_base::json::{self, Object};
 use synapse_base::numbers;
 
-use crate::{CodeError, Reply};
+use crate::error::CodeError;
+use crate::protocol::Reply;
 
-/// By the bits of the float that Python reads them as.
 #[derive(Default)]
 struct LongDecimals {
+    /// The decimals, by the bits of the float that Python reads them as.
     by_float: HashMap<u64, Vec<Number>>,
-    /// The float that stands for each in the second run, by its digits.
+    /// The float that stands for each decimal in the second run, by the decimal's digits.
     stand_ins: HashMap<String, f64>,
-    /// The way back, by that float's bits.
+    /// The decimals, by the bits of the float that stands for them.
     by_stand_in: HashMap<u64, Number>,
 }
 
@@ -26,8 +27,11 @@ pub(crate) fn keeping_digits(input: Object, run: impl Fn(Object) -> Reply) -> Re
     if !input.values().any(has_a_long_decimal) {
         return run(input);
     }
-    let (mut decimals, mut moved) = (LongDecimals::default(), input.clone());
-    moved.values_mut().for_each(|value| decimals.move_in(value));
+    let mut decimals = LongDecimals::default();
+    let mut moved = input.clone();
+    for value in moved.values_mut() {
+        decimals.move_in(value);
+    }
     let mut result = run(input)?;
     // If the script took another way the second time, the two results cannot be compared place by place.
     let second = run(moved).ok().filter(|second| same_but_for_floats(&result, second));
@@ -69,6 +73,7 @@ fn same_but_for_floats(a: &Value, b: &Value) -> bool {
 }
 
 impl LongDecimals {
+    /// Replaces each long decimal in `value` with a float of its own.
     fn move_in(&mut self, value: &mut Value) {
         match value {
             Value::Number(number) if is_long(number) => *value = self.stand_in_for(number).into(),
@@ -135,7 +140,10 @@ impl LongDecimals {
     fn original_of(&self, number: &Number, second: Option<f64>) -> Result<Option<&Number>, CodeError> {
         let bits = numbers::nearest_float(number).to_bits();
         // A number that is still long was never a float: it is in a text that the script handed on.
-        let Some(candidates) = self.by_float.get(&bits).filter(|_| !is_long(number)) else { return Ok(None) };
+        if is_long(number) {
+            return Ok(None);
+        }
+        let Some(candidates) = self.by_float.get(&bits) else { return Ok(None) };
         match (second, &candidates[..]) {
             (Some(second), _) => {
                 let moved = self.by_stand_in.get(&second.to_bits());

@@ -1,4 +1,4 @@
-//! The parent's side: a few children, started when first needed and kept for the next request.
+//! A few child processes, which are started when first needed and kept for the next request.
 
 use std::io;
 use std::path::PathBuf;
@@ -9,18 +9,18 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use synapse_base::json;
 use synapse_base::limits::MIB;
+use synapse_tasks::run_blocking;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
-use crate::documents::OCR_PAGE_TIME;
-use crate::{CHILD_ARGUMENT, PAGE_BEGUN, Request};
+use crate::protocol::{CHILD_ARGUMENT, OCR_PAGE_TIME, PAGE_BEGUN, Request};
 
 pub(crate) struct Pool {
     program: PathBuf,
     idle: Mutex<Vec<Worker>>,
-    places: Semaphore,
+    permits: Semaphore,
 }
 
 struct Worker {
@@ -29,7 +29,7 @@ struct Worker {
     replies: BufReader<ChildStdout>,
 }
 
-/// Why a child gave no answer. It is gone by then.
+/// Why a child gave no answer. The child has ended by then.
 pub(crate) enum Fault {
     OutOfTime,
     PageOutOfTime,
@@ -46,7 +46,7 @@ impl From<io::Error> for Fault {
 impl Pool {
     pub(crate) fn new(program: PathBuf) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        Self { program, idle: Mutex::default(), places: Semaphore::new(cores) }
+        Self { program, idle: Mutex::default(), permits: Semaphore::new(cores) }
     }
 
     pub(crate) async fn ask<R: DeserializeOwned + Send + 'static>(
@@ -55,25 +55,31 @@ impl Pool {
         bytes: &[u8],
         time: Duration,
     ) -> Result<R, Fault> {
-        let _place = self.places.acquire().await;
-        let (line, idle) = (json::to_text(request) + "\n", self.idle.lock().pop());
-        let reply = match (idle.is_some(), self.ask_worker(idle, &line, bytes, time).await) {
-            // It may have been ended from outside. No request has effects, so a fresh one can safely try again.
-            (true, Err(Fault::Stopped(_))) => self.ask_worker(None, &line, bytes, time).await?,
-            (_, reply) => reply?,
-        };
-        let (is_long, parse) = (reply.len() > MIB, move || serde_json::from_str(&reply).map_err(io::Error::other));
-        Ok(if is_long { tokio::task::spawn_blocking(parse).await.map_err(io::Error::other)?? } else { parse()? })
+        let _permit = self.permits.acquire().await;
+        let reply = self.ask_any_worker(request, bytes, time).await?;
+        let is_long = reply.len() > MIB;
+        let parse = move || serde_json::from_str(&reply).map_err(io::Error::other);
+        if !is_long {
+            return Ok(parse()?);
+        }
+        let parsed = run_blocking(parse).await.map_err(|error| io::Error::other(error.message))?;
+        Ok(parsed?)
     }
 
-    async fn ask_worker(
-        &self,
-        idle: Option<Worker>,
-        line: &str,
-        bytes: &[u8],
-        time: Duration,
-    ) -> Result<String, Fault> {
-        let mut worker = idle.map_or_else(|| self.start_worker(), Ok)?;
+    async fn ask_any_worker(&self, request: &Request, bytes: &[u8], time: Duration) -> Result<String, Fault> {
+        let line = json::to_text(request) + "\n";
+        let idle = self.idle.lock().pop();
+        if let Some(worker) = idle {
+            match self.ask_worker(worker, &line, bytes, time).await {
+                // It may have been ended from outside. No request has effects, so a new worker can safely try again.
+                Err(Fault::Stopped(_)) => {}
+                outcome => return outcome,
+            }
+        }
+        self.ask_worker(self.start_worker()?, &line, bytes, time).await
+    }
+
+    async fn ask_worker(&self, mut worker: Worker, line: &str, bytes: &[u8], time: Duration) -> Result<String, Fault> {
         let deadline = Instant::now() + time;
         let mut reply = timeout_at(deadline, worker.exchange(line, bytes)).await.map_err(|_| Fault::OutOfTime)??;
         while reply == PAGE_BEGUN {
@@ -81,8 +87,10 @@ impl Pool {
             reply = timeout_at(deadline, worker.next_line()).await.map_err(|_| Fault::PageOutOfTime)??;
         }
         if reply.ends_with('\n') {
-            // One that has read a large file would hold on to the memory.
-            self.idle.lock().extend((bytes.len() < MIB).then_some(worker));
+            // A worker that has read a large file would keep the memory, so it is not used again.
+            if bytes.len() < MIB {
+                self.idle.lock().push(worker);
+            }
             return Ok(reply);
         }
         worker.end_programs();
@@ -99,7 +107,8 @@ impl Pool {
         #[cfg(unix)]
         command.process_group(0);
         let mut process = command.spawn()?;
-        let (requests, replies) = process.stdin.take().zip(process.stdout.take()).expect("both were piped");
+        let requests = process.stdin.take().expect("stdin was piped");
+        let replies = process.stdout.take().expect("stdout was piped");
         Ok(Worker { process, requests, replies: BufReader::new(replies) })
     }
 }
@@ -114,7 +123,8 @@ impl Worker {
 
     async fn next_line(&mut self) -> io::Result<String> {
         let mut line = String::new();
-        self.replies.read_line(&mut line).await.map(|_| line)
+        self.replies.read_line(&mut line).await?;
+        Ok(line)
     }
 
     /// Ends the OCR program, which is in the child's process group. Until the child has been waited for, no other

@@ -5,21 +5,29 @@ use monty_types::{
     CompileOptions, ExcType, ExtFunctionResult, MontyDate, MontyDateTime, MontyException, MontyObject,
     NameLookupResult, OsFunctionCall, PrintStream, PrintWriter, ResourceLimits, ResourceTracker,
 };
-use serde_json::{Number, Value};
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{CODE_MEMORY_BYTES, CODE_TIME, JSON_DEPTH, MIB, RUN_STATE_BYTES, TOOL_REPLY_BYTES};
-use synapse_base::numbers;
 use synapse_base::words::{list, quote, shorten};
 
+use crate::allocator;
 use crate::decimals::keeping_digits;
+use crate::error::CodeError;
+use crate::protocol::Reply;
 use crate::rewrite::{PRELUDE, Rewritten, rewrite};
-use crate::{CodeError, Reply, allocator};
+use crate::values::{to_json, to_python};
 
 #[rustfmt::skip]
 const MODULES: &[&str] = &[
     "json", "re", "math", "datetime", "itertools", "functools", "collections", "dataclasses", "base64", "binascii",
     "unicodedata", "typing", "sys",
 ];
+
+/// What a script can read. A step gets `state`, and a tool gets `_args`.
+#[derive(Default)]
+struct Inputs {
+    state: Object,
+    arguments: Object,
+}
 
 pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
     let parsed = ruff_python_parser::parse_module(code).map_err(|error| {
@@ -47,9 +55,9 @@ pub(crate) fn compile(code: &str) -> Result<MontyRun, CodeError> {
 }
 
 pub(crate) fn run(code: &str, state: Object) -> Reply {
-    // One moment for the whole script, so that its dates agree with each other.
+    // The whole script sees one moment, so that its dates agree with each other.
     let now = jiff::Timestamp::now();
-    keeping_digits(state, |state| evaluate(code, [state, Object::new()], now, PrintWriter::Disabled))
+    keeping_digits(state, |state| evaluate(code, Inputs { state, ..Inputs::default() }, now, PrintWriter::Disabled))
 }
 
 pub(crate) fn run_tool(code: &str, arguments: Object) -> Reply {
@@ -59,27 +67,24 @@ pub(crate) fn run_tool(code: &str, arguments: Object) -> Reply {
 
 fn printed_by(code: &str, arguments: Object, now: jiff::Timestamp) -> Reply {
     let mut streams = Vec::new();
-    let result = evaluate(
-        code,
-        [Object::new(), arguments],
-        now,
-        PrintWriter::CollectStreams(&mut streams, Some(TOOL_REPLY_BYTES)),
-    );
+    let prints = PrintWriter::CollectStreams(&mut streams, Some(TOOL_REPLY_BYTES));
+    let result = evaluate(code, Inputs { arguments, ..Inputs::default() }, now, prints)?;
     let printed: String =
         streams.into_iter().filter(|(stream, _)| *stream == PrintStream::Stdout).map(|(_, text)| text).collect();
-    Ok(match (result?, printed.trim_end()) {
-        (result, "") if !result.is_null() => result,
-        (_, text) => {
-            let as_json = json::parse(text).ok().filter(|value| !json::deeper_than(value, JSON_DEPTH));
-            as_json.unwrap_or_else(|| serde_json::json!({"output": text}))
-        }
-    })
+    let printed = printed.trim_end();
+    if printed.is_empty() && !result.is_null() {
+        return Ok(result);
+    }
+    match json::parse(printed) {
+        Ok(value) if !json::deeper_than(&value, JSON_DEPTH) => Ok(value),
+        _ => Ok(serde_json::json!({"output": printed})),
+    }
 }
 
-/// `inputs` are `state` and `_args`.
-fn evaluate(code: &str, inputs: [Object; 2], now: jiff::Timestamp, prints: PrintWriter<'_>) -> Reply {
+fn evaluate(code: &str, inputs: Inputs, now: jiff::Timestamp, prints: PrintWriter<'_>) -> Reply {
     let script = compile(code)?;
-    let inputs = inputs.into_iter().map(|input| to_python(input.into())).chain([MontyObject::None]).collect();
+    // The order is that of the names in `compile`.
+    let inputs = vec![to_python(inputs.state.into()), to_python(inputs.arguments.into()), MontyObject::None];
     // The headroom lets Monty notice the limit and unwind before the allocator ends the process.
     allocator::count_up_to(CODE_MEMORY_BYTES + CODE_MEMORY_BYTES / 4);
     let result = execute(script, inputs, now, prints);
@@ -133,7 +138,9 @@ fn clock(call: &OsFunctionCall, now: jiff::Timestamp) -> Option<MontyObject> {
         _ => return None,
     };
     let at = jiff::tz::Offset::from_seconds(zone.map_or(0, |zone| zone.offset_seconds)).ok()?.to_datetime(now);
-    let (year, month, day) = (at.year().into(), at.month() as u8, at.day() as u8);
+    let year = at.year().into();
+    let month = at.month() as u8;
+    let day = at.day() as u8;
     Some(match call {
         OsFunctionCall::DateToday => MontyObject::Date(MontyDate { year, month, day }),
         _ => MontyObject::DateTime(MontyDateTime {
@@ -157,52 +164,4 @@ fn describe(error: &MontyException) -> String {
         Some(line) => format!("{summary} (line {line})"),
         None => summary,
     }
-}
-
-fn to_python(value: Value) -> MontyObject {
-    match value {
-        Value::Null => MontyObject::None,
-        Value::Bool(truth) => MontyObject::Bool(truth),
-        Value::Number(number) if let Some(int) = number.as_i64() => MontyObject::Int(int),
-        Value::Number(number) => match number.to_string().parse() {
-            Ok(large) => MontyObject::BigInt(large),
-            Err(_) => MontyObject::Float(numbers::nearest_float(&number)),
-        },
-        Value::String(text) => MontyObject::String(text),
-        Value::Array(items) => MontyObject::List(items.into_iter().map(to_python).collect()),
-        Value::Object(members) => MontyObject::Dict(
-            members.into_iter().map(|(key, value)| (MontyObject::String(key), to_python(value))).collect(),
-        ),
-    }
-}
-
-/// The error is the end of a sentence about the value.
-fn to_json(object: MontyObject, depth_left: usize) -> Result<Value, String> {
-    let inner = |object| match depth_left.checked_sub(1) {
-        Some(depth_left) => to_json(object, depth_left),
-        None => Err(format!("nests deeper than the limit of {JSON_DEPTH} levels")),
-    };
-    Ok(match object {
-        MontyObject::None => Value::Null,
-        MontyObject::Bool(truth) => truth.into(),
-        MontyObject::Int(int) => int.into(),
-        MontyObject::BigInt(int) => int.to_string().parse::<Number>().map_err(|_| "holds a huge integer")?.into(),
-        MontyObject::Float(float) => Number::from_f64(float).ok_or("holds nan or inf, which JSON cannot")?.into(),
-        MontyObject::String(text) => text.into(),
-        MontyObject::List(items)
-        | MontyObject::Tuple(items)
-        | MontyObject::Set(items)
-        | MontyObject::FrozenSet(items)
-        | MontyObject::NamedTuple { values: items, .. } => items.into_iter().map(inner).collect::<Result<_, _>>()?,
-        MontyObject::Dict(pairs) => {
-            let members = pairs.into_iter().map(|(key, value)| Ok((key.to_string(), inner(value)?)));
-            members.collect::<Result<_, String>>()?
-        }
-        other => {
-            return Err(format!(
-                "holds a {}, which JSON cannot; turn it into text, a number, a list or a dict",
-                other.type_name()
-            ));
-        }
-    })
 }

@@ -7,7 +7,7 @@ use ruff_python_ast::visitor::{Visitor, walk_expr, walk_stmt};
 use ruff_python_ast::{Expr, Operator, Stmt};
 use ruff_text_size::{Ranged, TextRange};
 
-/// Goes before every script.
+/// This goes before every script.
 pub(crate) const PRELUDE: &str = "\
 import json
 def _round(number, ndigits=None):
@@ -24,36 +24,48 @@ pub(crate) struct Rewritten {
 }
 
 pub(crate) fn rewrite(code: &str, body: &[Stmt]) -> Rewritten {
-    let mut found = Found { code, edits: Vec::new(), modules: Vec::new(), formats_with_percent: false };
-    found.visit_body(body);
-    found.edits.sort_by_key(|(range, _)| (range.start, range.end));
-    let (mut rewritten, mut done) = (String::new(), 0);
-    for (range, replacement) in found.edits {
-        rewritten.extend([&code[done..range.start], &replacement]);
-        done = range.end;
+    let mut scanner = Scanner { code, edits: Vec::new(), modules: Vec::new(), formats_with_percent: false };
+    scanner.visit_body(body);
+    let Scanner { mut edits, modules, formats_with_percent, .. } = scanner;
+    edits.sort_by_key(|edit| (edit.range.start, edit.range.end));
+
+    let mut rewritten = String::new();
+    let mut copied_to = 0;
+    for edit in edits {
+        rewritten += &code[copied_to..edit.range.start];
+        rewritten += &edit.replacement;
+        copied_to = edit.range.end;
     }
-    Rewritten {
-        code: rewritten + &code[done..],
-        modules: found.modules,
-        formats_with_percent: found.formats_with_percent,
-    }
+    rewritten += &code[copied_to..];
+    Rewritten { code: rewritten, modules, formats_with_percent }
 }
 
-struct Found<'a> {
+struct Edit {
+    range: Range<usize>,
+    replacement: String,
+}
+
+/// Walks a script, and collects the edits that it needs and the modules that it imports.
+struct Scanner<'a> {
     code: &'a str,
-    edits: Vec<(Range<usize>, String)>,
+    edits: Vec<Edit>,
     modules: Vec<String>,
     formats_with_percent: bool,
 }
 
-impl Found<'_> {
+impl Scanner<'_> {
+    fn replace(&mut self, range: Range<usize>, replacement: &str) {
+        self.edits.push(Edit { range, replacement: replacement.into() });
+    }
+
     fn wrap(&mut self, range: TextRange, before: &str, after: &str) {
         let Range { start, end } = range.into();
-        self.edits.extend([(start..start, before.into()), (end..end, after.into())]);
+        self.replace(start..start, before);
+        self.replace(end..end, after);
     }
 }
 
-impl<'a> Visitor<'a> for Found<'a> {
+impl<'a> Visitor<'a> for Scanner<'a> {
     fn visit_stmt(&mut self, statement: &'a Stmt) {
         let names = match statement {
             Stmt::Import(import) => import.names.iter().map(|alias| &alias.name).collect(),
@@ -80,10 +92,12 @@ impl<'a> Visitor<'a> for Found<'a> {
                 walk_expr(self, expr);
             }
             Expr::Attribute(dot) if starts_at_state(&dot.value) => {
-                let (key, name) = (dot.attr.as_str(), Range::<usize>::from(dot.attr.range()));
+                let key = dot.attr.as_str();
+                let name = Range::<usize>::from(dot.attr.range());
                 let at = self.code[..name.start].rfind('.').expect("an attribute follows a dot");
                 let replacement = if dot.ctx.is_load() { format!(".get('{key}')") } else { format!("['{key}']") };
-                self.edits.extend([(at..at + 1, String::new()), (name, replacement)]);
+                self.replace(at..at + 1, "");
+                self.replace(name, &replacement);
                 walk_expr(self, expr);
             }
             _ => {

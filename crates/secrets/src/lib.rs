@@ -1,4 +1,4 @@
-//! The key that encrypts what is stored of variables, tools' headers, apps' secrets and providers' keys.
+//! The key that encrypts stored secrets: variables, tools' headers, apps' secrets and providers' keys.
 
 use std::str::FromStr;
 
@@ -13,6 +13,7 @@ const NONCE_BYTES: usize = 24;
 #[derive(Clone)]
 pub struct SecretKey {
     cipher: XChaCha20Poly1305,
+    /// The database stores this, so that it can recognise its key.
     digest: String,
 }
 
@@ -28,7 +29,7 @@ impl FromStr for SecretKey {
 }
 
 impl SecretKey {
-    /// Whether it is the database's key. A database that has none takes this one.
+    /// Whether this is the database's key. A database that has no key adopts this one.
     pub async fn fits(&self, store: &Store) -> Result<bool> {
         let adopt = install_sql!("INSERT INTO secret_key VALUES (1, $1) ON CONFLICT DO NOTHING", &self.digest);
         store.write(|tx| async move { tx.execute(adopt).await }).await?;
@@ -36,10 +37,8 @@ impl SecretKey {
     }
 
     pub async fn is_known_to(&self, db: &Db) -> Result<bool> {
-        Ok(db
-            .first::<String>(install_sql!("SELECT digest FROM secret_key"))
-            .await?
-            .is_some_and(|known| known == self.digest))
+        let stored = db.first::<String>(install_sql!("SELECT digest FROM secret_key")).await?;
+        Ok(stored.is_some_and(|digest| digest == self.digest))
     }
 
     /// Whether the database has a key already, so that a new one would be the wrong one.
@@ -49,29 +48,38 @@ impl SecretKey {
 
     /// After this the database takes any key. What was sealed stays, and opens only with the key that sealed it.
     pub async fn forget(store: &Store) -> Result<()> {
-        store.write(|tx| async move { tx.execute(install_sql!("DELETE FROM secret_key")).await.map(drop) }).await
+        let delete = install_sql!("DELETE FROM secret_key");
+        store.write(|tx| async move { tx.execute(delete).await }).await?;
+        Ok(())
     }
 
-    /// Whether anything is sealed. A connected app's client id is.
+    /// Whether anything is sealed. A connected app counts, because its client id is sealed.
     pub async fn is_needed(db: &Db) -> Result<bool> {
         let any = install_sql!(
-            r#"SELECT 1 FROM variables UNION ALL SELECT 1 FROM apps UNION ALL SELECT 1 FROM api_keys WHERE granted IS NOT NULL
-             UNION ALL SELECT 1 FROM workspaces WHERE providers <> '{}' OR announcer IS NOT NULL
-             UNION ALL SELECT 1 FROM definitions WHERE kind = 'tool' AND document LIKE '%"sealed_headers":{"%' LIMIT 1"#
+            r#"SELECT 1 FROM variables
+               UNION ALL SELECT 1 FROM apps
+               UNION ALL SELECT 1 FROM api_keys WHERE granted IS NOT NULL
+               UNION ALL SELECT 1 FROM workspaces WHERE providers <> '{}' OR announcer IS NOT NULL
+               UNION ALL SELECT 1 FROM definitions WHERE kind = 'tool' AND document LIKE '%"sealed_headers":{"%'
+               LIMIT 1"#
         );
         Ok(db.first::<i64>(any).await?.is_some())
     }
 
-    /// The value opens only with the same `binding`.
+    /// Encrypts `value`. It opens only with the same `binding`, which says what the value belongs to.
     pub fn seal(&self, value: &str, binding: &str) -> Result<String> {
         let nonce: [u8; NONCE_BYTES] = rand::random();
-        let sealed = self.cipher.encrypt(&nonce.into(), Payload { msg: value.as_bytes(), aad: binding.as_bytes() });
-        Ok(hex::encode([&nonce[..], &sealed.map_err(Error::internal)?].concat()))
+        let payload = Payload { msg: value.as_bytes(), aad: binding.as_bytes() };
+        let ciphertext = self.cipher.encrypt(&nonce.into(), payload).map_err(Error::internal)?;
+        Ok(hex::encode([&nonce[..], &ciphertext].concat()))
     }
 
+    /// Returns `None` if the value was sealed with another key or another binding.
     pub fn open(&self, sealed: &str, binding: &str) -> Option<String> {
         let bytes = hex::decode(sealed).ok()?;
-        let (nonce, msg) = bytes.split_first_chunk::<NONCE_BYTES>()?;
-        String::from_utf8(self.cipher.decrypt(&(*nonce).into(), Payload { msg, aad: binding.as_bytes() }).ok()?).ok()
+        let (nonce, ciphertext) = bytes.split_first_chunk::<NONCE_BYTES>()?;
+        let payload = Payload { msg: ciphertext, aad: binding.as_bytes() };
+        let plaintext = self.cipher.decrypt(&(*nonce).into(), payload).ok()?;
+        String::from_utf8(plaintext).ok()
     }
 }

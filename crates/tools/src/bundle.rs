@@ -14,8 +14,8 @@ use synapse_secrets::SecretKey;
 use synapse_store::WorkspaceId;
 
 use crate::apps::{AUTHORIZATION, App, Connection, NewApp};
-use crate::http::Style;
-use crate::{HIDDEN, HttpTool, PythonTool, Tool};
+use crate::http::{HIDDEN, HttpTool, Style};
+use crate::tool::{PythonTool, Tool};
 
 /// The format's fields that a tool keeps as they came.
 const KEPT: &[&str] = &["generalName", "group", "annotations", "outputSchema", "schemaParams", "globals"];
@@ -62,7 +62,7 @@ pub fn is_withheld(entry: &Value) -> bool {
     entry["url"].as_str().is_some_and(|url| url.ends_with(HIDDEN)) || entry["args"] == json!([HIDDEN])
 }
 
-/// The tool, and warnings. A blank header keeps its value from `current`, if that goes to the same place.
+/// Returns the tool and its warnings. A blank header keeps its value from `current`, if that has the same origin.
 pub fn read_tool(
     entry: &Value,
     current: Option<&Tool>,
@@ -75,10 +75,8 @@ pub fn read_tool(
     match tool_type.as_deref() {
         None | Some("http") => {}
         Some("python") => {
-            return Ok((
-                Tool::Python(PythonTool { name, description, input_schema, code, more }.checked()?),
-                Vec::new(),
-            ));
+            let tool = PythonTool { name, description, input_schema, code, more }.checked()?;
+            return Ok((Tool::Python(tool), Vec::new()));
         }
         Some(other) => refuse!(InvalidBundle, "`tool_type` must be http or python, not {}.", quote(other)),
     }
@@ -94,57 +92,82 @@ pub fn read_tool(
         }
         _ => None,
     };
-    let mut blank = Vec::new();
-    tool.headers.retain(|name, value| {
-        if value.is_empty() {
-            *value = current.as_ref().and_then(|current| current.headers.get(name)).cloned().unwrap_or_default();
-            blank.extend(value.is_empty().then(|| name.clone()));
-        }
-        !value.is_empty()
-    });
-    let warning = format!(
-        "The tool {} came with no value for {}. Set it with create_http_tool.",
-        quote(&tool.name),
-        list(&blank)
-    );
-    Ok((Tool::Http(tool), (!blank.is_empty()).then_some(warning).into_iter().collect()))
+    let blank = fill_blank_headers(&mut tool, current.as_ref());
+    let mut warnings = Vec::new();
+    if !blank.is_empty() {
+        let name = quote(&tool.name);
+        warnings
+            .push(format!("The tool {name} came with no value for {}. Set it with create_http_tool.", list(&blank)));
+    }
+    Ok((Tool::Http(tool), warnings))
 }
 
-/// As someone of this role may see it. `None` for an app's tool, which comes with its app.
-pub fn write_tool(tool: Tool, role: Role, key: &SecretKey, workspace: &WorkspaceId) -> Option<Value> {
-    let (mut written, more) = match tool {
-        Tool::Http(tool) => {
-            let tool = if role < Role::Builder { tool.for_a_viewer() } else { tool.for_a_builder(key, workspace, "") };
-            let body = match &tool.body {
-                Some(Value::String(text)) if tool.sends_text() => Some(text.clone()),
-                other => other.as_ref().map(Value::to_string),
-            };
-            let HttpTool { name, description, url, method, headers, input_schema, query, styles, mut more, .. } = tool;
-            for (field, styles) in [("query", query), ("styles", styles)] {
-                if !styles.is_empty() {
-                    more.insert(field.into(), json!(styles));
-                }
-            }
-            let written = json!({
-                "name": name,
-                "tool_type": "http",
-                "description": description,
-                "url": url,
-                "method": method,
-                "headers": headers,
-                "inputSchema": input_schema,
-                "body": body,
-            });
-            (written, more)
+/// Gives each blank header its value from `current`. Removes the headers that stay blank, and returns their names.
+fn fill_blank_headers(tool: &mut HttpTool, current: Option<&HttpTool>) -> Vec<String> {
+    let mut blank = Vec::new();
+    for (name, value) in &mut tool.headers {
+        if !value.is_empty() {
+            continue;
         }
-        Tool::Python(PythonTool { name, description, input_schema, code, more }) => (
-            json!({"name": name, "tool_type": "python", "description": description, "inputSchema": input_schema, "code": code}),
-            more,
-        ),
-        Tool::App(_) => return None,
+        match current.and_then(|current| current.headers.get(name)) {
+            Some(kept) if !kept.is_empty() => value.clone_from(kept),
+            _ => blank.push(name.clone()),
+        }
+    }
+    tool.headers.retain(|_, value| !value.is_empty());
+    blank
+}
+
+/// Writes a tool as someone of this role may see it. Returns `None` for an app's tool, which comes with its app.
+pub fn write_tool(tool: Tool, role: Role, key: &SecretKey, workspace: &WorkspaceId) -> Option<Value> {
+    match tool {
+        Tool::Http(tool) if role < Role::Builder => Some(write_http_tool(tool.for_a_viewer())),
+        Tool::Http(tool) => Some(write_http_tool(tool.for_a_builder(key, workspace, ""))),
+        Tool::Python(tool) => Some(write_python_tool(tool)),
+        Tool::App(_) => None,
+    }
+}
+
+fn write_http_tool(tool: HttpTool) -> Value {
+    let body = match &tool.body {
+        Some(Value::String(text)) if tool.sends_text() => Some(text.clone()),
+        other => other.as_ref().map(Value::to_string),
     };
-    more.into_iter().for_each(|(name, value)| written[name] = value);
-    Some(written)
+    let HttpTool { name, description, url, method, headers, input_schema, query, styles, mut more, .. } = tool;
+    for (field, styles) in [("query", query), ("styles", styles)] {
+        if !styles.is_empty() {
+            more.insert(field.into(), json!(styles));
+        }
+    }
+    let written = json!({
+        "name": name,
+        "tool_type": "http",
+        "description": description,
+        "url": url,
+        "method": method,
+        "headers": headers,
+        "inputSchema": input_schema,
+        "body": body,
+    });
+    with_fields(written, more)
+}
+
+fn write_python_tool(tool: PythonTool) -> Value {
+    let written = json!({
+        "name": tool.name,
+        "tool_type": "python",
+        "description": tool.description,
+        "inputSchema": tool.input_schema,
+        "code": tool.code,
+    });
+    with_fields(written, tool.more)
+}
+
+fn with_fields(mut written: Value, fields: Object) -> Value {
+    for (name, value) in fields {
+        written[name] = value;
+    }
+    written
 }
 
 #[derive(Deserialize)]
@@ -164,13 +187,15 @@ struct WrittenApp {
     headers: BTreeMap<String, String>,
 }
 
-/// A file does not say which values are secret, so all are. One that it left blank is still to be given.
+/// A file does not say which values are secret, so all are. A value that it left blank must still be given.
 pub fn read_app(entry: &Value) -> Result<NewApp> {
     let WrittenApp { name, label, server_type, command, args, env, url, token, mut headers } = read_entry(entry)?;
     let (connection, secrets) = match (server_type.as_deref(), url, command) {
         (None | Some("remote"), Some(url), _) => {
-            let value = |token: String| if token == BLANKED_TOKEN { String::new() } else { format!("Bearer {token}") };
-            headers.extend(token.map(|token| (AUTHORIZATION.into(), value(token))));
+            if let Some(token) = token {
+                let value = if token == BLANKED_TOKEN { String::new() } else { format!("Bearer {token}") };
+                headers.insert(AUTHORIZATION.into(), value);
+            }
             (Connection::Remote { url }, headers)
         }
         (None | Some("stdio"), _, Some(command)) => (Connection::Stdio { command, args, env: BTreeMap::new() }, env),
@@ -179,14 +204,16 @@ pub fn read_app(entry: &Value) -> Result<NewApp> {
     NewApp { name, label, connection, secrets }.checked()
 }
 
-/// As someone of this role may see it.
-pub fn write_app(App { name, settings, .. }: App, role: Role) -> Value {
-    let settings = settings.0;
+/// Writes an app as someone of this role may see it.
+pub fn write_app(app: App, role: Role) -> Value {
+    let name = app.name;
+    let settings = app.settings.0;
     let mut written = json!({"name": name, "label": settings.label});
     let mut blanked: BTreeMap<_, _> = settings.secrets.into_iter().map(|name| (name, "")).collect();
     match settings.connection.shown_to(role) {
         Connection::Remote { url } => {
-            (written["server_type"], written["url"]) = ("remote".into(), url.into());
+            written["server_type"] = "remote".into();
+            written["url"] = url.into();
             written["token"] = blanked.remove(AUTHORIZATION).map_or("", |_| BLANKED_TOKEN).into();
             if !blanked.is_empty() {
                 written["headers"] = json!(blanked);
@@ -194,8 +221,10 @@ pub fn write_app(App { name, settings, .. }: App, role: Role) -> Value {
         }
         Connection::Stdio { command, args, env } => {
             blanked.extend(env.into_keys().map(|name| (name, "")));
-            (written["server_type"], written["command"]) = ("stdio".into(), command.into());
-            (written["args"], written["env"]) = (args.into(), json!(blanked));
+            written["server_type"] = "stdio".into();
+            written["command"] = command.into();
+            written["args"] = args.into();
+            written["env"] = json!(blanked);
         }
     }
     written

@@ -13,23 +13,23 @@ use synapse_base::limits::{MIB, TOOL_REPLY_BYTES};
 use synapse_base::media::MediaType;
 use synapse_base::words::shorten;
 
-use crate::CallError::{self, Failed, Unknown};
-use crate::PrivateHosts;
 use crate::echoes::Echoes;
+use crate::error::CallError::{self, Failed, Unknown};
+use crate::guard::PrivateHosts;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
 const QUOTED_REPLY_CHARS: usize = 500;
 
 pub(crate) enum Reply {
-    /// JSON as JSON, and other text as text.
+    /// JSON is parsed, and other text stays text.
     Read(Value),
-    /// It is not text. This describes it.
+    /// The reply is not text. The string describes it.
     Bytes(String),
 }
 
 pub(crate) struct Client {
     pub(crate) private_hosts: PrivateHosts,
-    /// Made at first use, because it loads the system's certificates.
+    /// It is made on first use, because it loads the system's certificates.
     http: OnceLock<Result<reqwest::Client, String>>,
 }
 
@@ -38,13 +38,17 @@ impl Resolve for PrivateHosts {
     fn resolve(&self, name: Name) -> Resolving {
         let hosts = self.clone();
         Box::pin(async move {
-            let mut addresses: Vec<_> = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
+            let mut allowed = Vec::new();
             let mut refusal = None;
-            addresses
-                .retain(|address| hosts.check(name.as_str(), address.ip()).map_err(|why| refusal = Some(why)).is_ok());
+            for address in tokio::net::lookup_host((name.as_str(), 0)).await? {
+                match hosts.check(name.as_str(), address.ip()) {
+                    Ok(()) => allowed.push(address),
+                    Err(why) => refusal = Some(why),
+                }
+            }
             match refusal {
-                Some(why) if addresses.is_empty() => Err(why.into()),
-                _ => Ok(Box::new(addresses.into_iter()) as Addrs),
+                Some(why) if allowed.is_empty() => Err(why.into()),
+                _ => Ok(Box::new(allowed.into_iter()) as Addrs),
             }
         })
     }
@@ -72,7 +76,7 @@ impl Client {
         self.http.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
-    /// The reply's head, and its body.
+    /// Returns the reply's head and its body, whatever the status.
     pub(crate) async fn exchange(&self, mut request: Request, time: Duration) -> Result<(Response, Reply), CallError> {
         self.private_hosts.check_literal(request.url()).map_err(Failed)?;
         *request.timeout_mut() = Some(time);
@@ -83,13 +87,15 @@ impl Client {
         };
         let mut response = self.http().map_err(Failed)?.execute(request).await.map_err(broken)?;
         let Some(bytes) = read_body(&mut response, TOOL_REPLY_BYTES).await.map_err(broken)? else {
-            let (status, limit) = (response.status(), TOOL_REPLY_BYTES / MIB);
+            let status = response.status();
+            let limit = TOOL_REPLY_BYTES / MIB;
             return Err(Unknown(format!("The reply ({status}) is past the limit of {limit} MiB. Ask for less.")));
         };
         let reply = Reply::of(&media_type(&response), &bytes);
         Ok((response, reply))
     }
 
+    /// Sends a tool's request. Secrets are taken out of the reply, and a status other than 2xx is an error.
     pub(crate) async fn send(&self, request: Request, time: Duration, echoes: &Echoes) -> Result<Reply, CallError> {
         let (response, reply) = self.exchange(request, time).await?;
         let reply = match reply {
@@ -123,7 +129,7 @@ impl Reply {
     }
 }
 
-/// `None` if it has more than `limit` bytes.
+/// Returns `None` if the body has more than `limit` bytes.
 pub(crate) async fn read_body(response: &mut Response, limit: usize) -> reqwest::Result<Option<Vec<u8>>> {
     let mut bytes = Vec::new();
     while let Some(chunk) = response.chunk().await? {

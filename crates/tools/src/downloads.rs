@@ -1,4 +1,4 @@
-//! Fetches a document from an address that a user chose. No secret goes with the request, and it passes the guard.
+//! Fetches a document from an address that a user chose. The request passes the guard, and carries no secret.
 
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use synapse_accounts::Workspace;
 use synapse_base::limits::{DOCUMENT_BYTES, MIB};
 use url::Url;
 
-use crate::Tools;
 use crate::client::{cause, read_body};
+use crate::service::Tools;
 
 const DOWNLOAD_TIME: Duration = Duration::from_secs(60);
 
@@ -66,7 +66,7 @@ impl Download {
         Some(String::from_utf8_lossy(self.0.headers().get(name)?.as_bytes()).into_owned())
     }
 
-    /// Empty if the server named none.
+    /// It is empty if the server named none.
     pub fn content_type(&self) -> String {
         self.header(header::CONTENT_TYPE).unwrap_or_default()
     }

@@ -39,11 +39,31 @@ const DESCRIPTIONS: &[&str] = &[
     "project", "referer", "region", "tenant", "timezone", "type", "user", "version",
 ];
 
-/// Each secret with the name that is shown in its place.
+/// The secrets that must not come back from one call.
 #[derive(Default)]
 pub(crate) struct Echoes {
-    everywhere: Vec<(String, String)>,
-    in_errors: Vec<(String, String)>,
+    everywhere: Vec<Secret>,
+    in_errors: Vec<Secret>,
+}
+
+struct Secret {
+    /// This is shown in place of the value.
+    name: String,
+    value: String,
+}
+
+/// Where a typed value is hidden.
+#[derive(Clone, Copy)]
+enum Hide {
+    Everywhere,
+    InErrors,
+}
+
+impl Hide {
+    /// A value under a name like `api_key` is a credential.
+    fn by_name(name: &str) -> Self {
+        if ends_with_any(name, CREDENTIALS) { Self::Everywhere } else { Self::InErrors }
+    }
 }
 
 fn ends_with_any(name: &str, ends: &[&str]) -> bool {
@@ -53,35 +73,37 @@ fn ends_with_any(name: &str, ends: &[&str]) -> bool {
 
 impl Echoes {
     pub(crate) fn add_secret(&mut self, name: &str, value: &str) {
-        self.everywhere.push((name.into(), value.into()));
+        self.everywhere.push(Secret { name: name.into(), value: value.into() });
     }
 
-    fn add_typed(&mut self, name: &str, value: &str, is_credential: bool) {
-        if value.len() >= SHORTEST_TYPED {
-            let list = if is_credential { &mut self.everywhere } else { &mut self.in_errors };
-            list.push((name.into(), value.into()));
+    fn add_typed(&mut self, name: &str, value: &str, hide: Hide) {
+        if value.len() < SHORTEST_TYPED {
+            return;
+        }
+        let secret = Secret { name: name.into(), value: value.into() };
+        match hide {
+            Hide::Everywhere => self.everywhere.push(secret),
+            Hide::InErrors => self.in_errors.push(secret),
         }
     }
 
-    /// A header's value, such as `Bearer abc` or `a=1; b=2`. A reply may repeat any of its words alone.
+    /// Adds a header's value, such as `Bearer abc` or `a=1; b=2`. A reply may repeat any of its words alone.
     pub(crate) fn add_header(&mut self, name: &str, value: &str) {
-        let is_named_so = ends_with_any(name, CREDENTIALS);
         for word in value.split([' ', ';', ',']) {
             let is_like_a_token = word.len() >= SHORTEST_UNNAMED && !ends_with_any(name, DESCRIPTIONS);
             let after_label = word.split_once('=').map_or("", |(_, rest)| rest.trim_matches('"'));
-            self.add_typed(name, word, is_named_so || is_like_a_token);
-            self.add_typed(name, after_label, is_named_so || is_like_a_token);
+            let hide = if is_like_a_token { Hide::Everywhere } else { Hide::by_name(name) };
+            self.add_typed(name, word, hide);
+            self.add_typed(name, after_label, hide);
         }
-        let pair = value.strip_prefix("Basic ").and_then(|pair| STANDARD.decode(pair).ok());
-        if let Some(pair) = pair.and_then(|pair| String::from_utf8(pair).ok()) {
-            let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
-            self.add_typed(name, if password.is_empty() { user } else { password }, true);
+        if let Some(secret) = basic_auth_secret(value) {
+            self.add_typed(name, &secret, Hide::Everywhere);
         }
     }
 
-    /// A query's parameter, or a program's environment variable.
+    /// Adds a query's parameter, or a program's environment variable.
     pub(crate) fn add_parameter(&mut self, name: &str, value: &str) {
-        self.add_typed(name, value, ends_with_any(name, CREDENTIALS));
+        self.add_typed(name, value, Hide::by_name(name));
     }
 
     /// A body is mostly data, so only a member that is named like a credential counts. A bare `key` names a record.
@@ -90,19 +112,19 @@ impl Echoes {
             Value::Object(members) => members.iter().for_each(|(name, member)| self.add_body(name, member)),
             Value::Array(items) => items.iter().for_each(|item| self.add_body(name, item)),
             Value::String(text) if name != "key" && ends_with_any(name, CREDENTIALS) => {
-                self.add_typed(name, text, true)
+                self.add_typed(name, text, Hide::Everywhere);
             }
             _ => {}
         }
     }
 
-    /// A program's arguments, such as `--token abc` or `--token=abc`.
+    /// Adds a program's arguments, such as `--token abc` or `--token=abc`.
     pub(crate) fn add_arguments(&mut self, arguments: &[String]) {
         let mut option = "";
         for argument in arguments {
-            self.add_typed("argument", argument, ends_with_any(option, CREDENTIALS));
+            self.add_typed("argument", argument, Hide::by_name(option));
             if let Some((name, value)) = argument.split_once('=') {
-                self.add_typed("argument", value, ends_with_any(name, CREDENTIALS));
+                self.add_typed("argument", value, Hide::by_name(name));
             }
             option = if argument.starts_with('-') && !argument.contains('=') { argument } else { "" };
         }
@@ -116,10 +138,10 @@ impl Echoes {
             |part: &str| part.len() >= SHORTEST_UNNAMED && part.contains(|c: char| c.is_ascii_digit());
         for typed in path.split("{}") {
             // A segment alone may be a document's id, which the reply has every reason to name.
-            let has_a_token = typed.split('/').any(is_like_a_token);
-            self.add_typed("path", &format!("/{}", typed.trim_matches('/')), has_a_token);
+            let hide = if typed.split('/').any(is_like_a_token) { Hide::Everywhere } else { Hide::InErrors };
+            self.add_typed("path", &format!("/{}", typed.trim_matches('/')), hide);
             for segment in typed.split('/').filter(|segment| segment.len() >= SHORTEST_UNNAMED) {
-                self.add_typed("path", segment, false);
+                self.add_typed("path", segment, Hide::InErrors);
             }
         }
         for pair in query.split('&') {
@@ -144,23 +166,43 @@ impl Echoes {
     }
 }
 
-/// Each secret as it is and as a URL, JSON, HTML or base64 spells it, with the mark that replaces it.
-struct Spellings(Vec<(String, String)>);
+/// The password of a `Basic` header, or its user if the password is empty.
+fn basic_auth_secret(header: &str) -> Option<String> {
+    let decoded = STANDARD.decode(header.strip_prefix("Basic ")?).ok()?;
+    let pair = String::from_utf8(decoded).ok()?;
+    let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
+    Some(if password.is_empty() { user } else { password }.to_owned())
+}
+
+/// Each secret as it is, and as a URL, JSON, HTML or base64 spells it.
+struct Spellings(Vec<Spelling>);
+
+#[derive(PartialEq)]
+struct Spelling {
+    text: String,
+    replacement: String,
+}
 
 impl Spellings {
-    fn of<'s>(secrets: impl IntoIterator<Item = &'s (String, String)>) -> Self {
+    fn of<'s>(secrets: impl IntoIterator<Item = &'s Secret>) -> Self {
         let mut spellings = Vec::new();
-        for (name, value) in secrets {
-            spellings.extend(spellings_of(value).into_iter().map(|spelling| (spelling, format!("[{name}]"))));
+        for secret in secrets {
+            for text in spellings_of(&secret.value) {
+                spellings.push(Spelling { text, replacement: format!("[{}]", secret.name) });
+            }
         }
-        // One value may hold another.
-        spellings.sort_by(|(a, _), (b, _)| b.len().cmp(&a.len()).then(a.cmp(b)));
+        // One value may hold another, so the longest is replaced first.
+        spellings.sort_by(|a, b| b.text.len().cmp(&a.text.len()).then(a.text.cmp(&b.text)));
         spellings.dedup();
         Self(spellings)
     }
 
     fn hidden_in(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text, (secret, mark)| text.replace(secret, mark))
+        let mut hidden = text.to_owned();
+        for spelling in &self.0 {
+            hidden = hidden.replace(&spelling.text, &spelling.replacement);
+        }
+        hidden
     }
 
     fn hide_in(&self, value: &mut Value) {

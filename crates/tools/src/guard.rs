@@ -8,7 +8,7 @@ use ipnet::IpNet;
 use synapse_base::words::quote;
 use url::{Host, Url};
 
-/// From IANA's registries of special-purpose addresses, with multicast. Of IPv6, only 2000::/3 is public at all.
+/// These come from IANA's registries of special-purpose addresses, with multicast. Of IPv6, only 2000::/3 is public.
 static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
     let blocks = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/24 \
         192.0.2.0/24 192.88.99.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 224.0.0.0/3 \
@@ -38,6 +38,7 @@ fn literal(url: &Url) -> Option<IpAddr> {
     }
 }
 
+/// The private hosts that the operator allows.
 #[derive(Debug, Clone, Default)]
 pub struct PrivateHosts {
     names: Vec<String>,
@@ -50,15 +51,16 @@ impl FromStr for PrivateHosts {
     fn from_str(text: &str) -> Result<Self, String> {
         let mut hosts = Self::default();
         for entry in text.split([',', ' ']).filter(|entry| !entry.is_empty()) {
-            match (entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)), Host::parse(entry)) {
-                (Ok(block), _) => hosts.blocks.push(block),
-                (_, Ok(Host::Domain(name))) if !name.contains('*') => hosts.names.push(name),
-                _ => {
-                    return Err(format!(
-                        "{} is no host name, address or CIDR block. Give no scheme or port",
-                        quote(entry)
-                    ));
-                }
+            if let Ok(block) = entry.parse::<IpNet>() {
+                hosts.blocks.push(block);
+            } else if let Ok(address) = entry.parse::<IpAddr>() {
+                hosts.blocks.push(address.into());
+            } else if let Ok(Host::Domain(name)) = Host::parse(entry)
+                && !name.contains('*')
+            {
+                hosts.names.push(name);
+            } else {
+                return Err(format!("{} is no host name, address or CIDR block. Give no scheme or port", quote(entry)));
             }
         }
         Ok(hosts)
@@ -79,11 +81,19 @@ impl PrivateHosts {
 
     /// An address written in a URL never comes to the resolver, where names are checked.
     pub(crate) fn check_literal(&self, url: &Url) -> Result<(), String> {
-        literal(url).map_or(Ok(()), |address| self.check(&address.to_string(), address))
+        match literal(url) {
+            Some(address) => self.check(&address.to_string(), address),
+            None => Ok(()),
+        }
+    }
+
+    /// A secret travels only over HTTPS, or to a host that the operator lists.
+    pub(crate) fn may_carry_secrets(&self, url: &Url) -> bool {
+        url.scheme() == "https" || self.lists_host_of(url)
     }
 
     /// Whether the host of `url` is listed as it is written.
-    pub(crate) fn names(&self, url: &Url) -> bool {
+    fn lists_host_of(&self, url: &Url) -> bool {
         literal(url).is_some_and(|address| self.lists(address))
             || self.names.iter().any(|name| Some(name.as_str()) == url.domain())
     }
@@ -104,8 +114,8 @@ mod tests {
     #[test]
     fn a_private_address_is_refused_however_it_is_spelt() {
         let private = "127.0.0.1 127.1 2130706433 0x7f.0.0.1 0 10.1.2.3 172.31.0.1 192.168.1.1 169.254.1.1 100.64.0.1 \
-            224.0.0.1 255.255.255.255 [::] [::1] [::ffff:10.0.0.1] [::10.0.0.1] [64:ff9b::a00:1] [2002:a00:1::] [fe80::1] \
-            [fd00::1] [ff02::1]";
+            224.0.0.1 255.255.255.255 [::] [::1] [::ffff:10.0.0.1] [::10.0.0.1] [64:ff9b::a00:1] [2002:a00:1::] \
+            [fe80::1] [fd00::1] [ff02::1]";
         for host in private.split(' ') {
             assert!(!allows("", host), "{host}");
         }
@@ -118,7 +128,8 @@ mod tests {
     fn only_what_is_listed_is_let_through() {
         let listed = "10.1.0.0/16, ::1,CRM.internal";
         assert!(allows(listed, "10.1.2.3") && allows(listed, "[::1]") && !allows(listed, "10.2.0.1"));
-        let (hosts, address) = (listed.parse::<PrivateHosts>().unwrap(), [192, 168, 0, 9].into());
+        let hosts: PrivateHosts = listed.parse().unwrap();
+        let address = [192, 168, 0, 9].into();
         assert!(hosts.check("crm.internal", address).is_ok() && hosts.check("x.crm.internal", address).is_err());
         for entry in ["localhost:8080", "http://crm", "*.internal", "10.0.0.0/40"] {
             assert!(entry.parse::<PrivateHosts>().is_err(), "{entry}");

@@ -1,13 +1,15 @@
-//! `{{name}}`, `{{args}}` and `{{global.KEY}}`; in a URL also `{name}`, `{data}` and `{data.a.b}`.
+//! The placeholders of an HTTP tool: `{{name}}`, `{{args}}` and `{{global.KEY}}`. A URL can also have `{name}`,
+//! `{data}` and `{data.a.b}`.
 
 use std::sync::LazyLock;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
+use synapse_base::words::quote;
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// `text` as one part of a URL.
+/// Escapes `text` as one part of a URL.
 pub(crate) fn encoded(text: &str) -> String {
     utf8_percent_encode(text, RESERVED).to_string()
 }
@@ -20,8 +22,8 @@ pub(crate) static IN_TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{\{\s*[
 pub(crate) static IN_URL: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r"{}|\{{[\w.-]+\}}", *IN_TEXT)));
 static STRING_OR_BARE: LazyLock<Regex> = LazyLock::new(|| pattern(&format!(r#""(?:[^"\\]|\\.)*"|{}"#, *IN_TEXT)));
 
-/// What is meant to be filled in and cannot be: `{{ name | upper }}`, or any tag that names the state. Other braces, such
-/// as those of JSON, GraphQL or `{{#each}}`, are text.
+/// Matches what is meant to be filled in and cannot be: `{{ name | upper }}`, or any tag that names the state. Other
+/// braces, such as those of JSON, GraphQL or `{{#each}}`, are text.
 static UNFILLABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"\{\{-?\s*[\w$][^{}]*\}\}|\{\{[^{}]*\bstate[.\[][^{}]*\}\}|\{%[^%]*\bstate\b[^%]*%\}|\{\s*state[.\[][^{}]*\}",
@@ -43,9 +45,18 @@ pub(crate) fn reads_the_state(written: &str) -> bool {
     written.trim_start_matches('{').trim_start().starts_with("state.")
 }
 
+/// The message for a placeholder that [`reads_the_state`].
+pub(crate) fn state_fault(written: &str) -> String {
+    format!(
+        "A tool cannot read a run's state, as {} tries to. Write {{{{name}}}} there, and give `name` in the step's \
+         `tool_arguments`.",
+        quote(written)
+    )
+}
+
 pub(crate) enum Placeholder<'t> {
     AllArguments,
-    /// Its name, and perhaps a dotted path into it.
+    /// This holds the argument's name, and perhaps a dotted path into it.
     Argument(&'t str),
     Variable(&'t str),
 }
@@ -63,7 +74,7 @@ impl<'t> Placeholder<'t> {
     }
 }
 
-/// `{"n": {{count}}}` as `{"n": "{{count}}"}`, which is JSON and means the same.
+/// Turns `{"n": {{count}}}` into `{"n": "{{count}}"}`, which is JSON and means the same.
 pub(crate) fn quote_bare(template: &str) -> String {
     let quoted = |found: &regex::Captures<'_>| match &found[0] {
         text if text.starts_with('"') => text.to_owned(),

@@ -19,10 +19,10 @@ pub(crate) fn check(schema: &Object, arguments: &Object) -> Result<(), String> {
     if faults.is_empty() {
         return Ok(());
     }
-    Err(format!("The arguments do not fit its `input_schema`, so nothing was sent: {}.", faults.join("; ")))
+    Err(format!("The arguments do not match its `input_schema`, so nothing was sent: {}.", faults.join("; ")))
 }
 
-/// The validator reckons in floats, and cannot take a number past the largest.
+/// The validator computes in floats, and cannot take a number past the largest float.
 fn within_floats(object: &Object) -> Value {
     fn clamp(value: &mut Value) {
         match value {
@@ -49,7 +49,7 @@ pub(crate) fn required(schema: &Object) -> impl Iterator<Item = &str> {
     schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
-/// With an entry for each of `needed`, which a model could not guess, and in the form that providers insist on.
+/// The schema in the form that providers require. It gets an entry for each of `needed`, which a model could not guess.
 pub(crate) fn for_models(schema: &Object, needed: &[String]) -> Object {
     let mut shown = schema.clone();
     shown.shift_remove("$schema");
@@ -68,6 +68,7 @@ fn give_arrays_items(schema: &mut Value) {
     if schema.get("type").is_some_and(|kind| kind == "array") {
         give_arrays_items(schema.entry("items").or_insert(Object::new().into()));
     }
-    let properties = schema.get_mut("properties").and_then(Value::as_object_mut);
-    properties.into_iter().flat_map(Object::values_mut).for_each(give_arrays_items);
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.values_mut().for_each(give_arrays_items);
+    }
 }

@@ -3,48 +3,59 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use sha2::Sha256;
 use synapse_accounts::Workspace;
 use synapse_accounts::workspaces::Announcer;
 use synapse_base::{Code, Error, Result, Timestamp, json};
 use url::Url;
 
-use crate::Tools;
+use crate::service::Tools;
+
+type SigningKey = [u8; 32];
 
 fn binding(workspace: &Workspace) -> String {
     json::to_text(&("announcer", workspace.id.to_string()))
 }
 
+fn signature(key: &SigningKey, id: &str, seconds: i64, body: &str) -> Result<String, String> {
+    let mut signer = Hmac::<Sha256>::new_from_slice(key).map_err(|why| why.to_string())?;
+    signer.update(format!("{id}.{seconds}.{body}").as_bytes());
+    Ok(format!("v1,{}", STANDARD.encode(signer.finalize().into_bytes())))
+}
+
 impl Tools {
-    /// With its signing secret, which is shown this once.
+    /// Returns the announcer and its signing secret, which is shown only this once.
     pub fn new_announcer(&self, workspace: &Workspace, address: &str) -> Result<(Announcer, String)> {
-        let url = Url::parse(address.trim()).map_err(|why| format!("`url` is no address: {why}."));
-        let url = url.and_then(|url| self.check_address(workspace, &url).map(|()| url));
-        let (url, key) = (url.map_err(|why| Error::new(Code::InvalidArguments, why))?, rand::random::<[u8; 32]>());
+        let invalid = |why: String| Error::new(Code::InvalidArguments, why);
+        let url = Url::parse(address.trim()).map_err(|why| invalid(format!("`url` is no address: {why}.")))?;
+        self.check_address(workspace, &url).map_err(invalid)?;
+        let key: SigningKey = rand::random();
         let sealed = self.key.seal(&json::to_text(&(url.as_str(), key)), &binding(workspace))?;
         let announcer = Announcer { sealed, host: url.host_str().unwrap_or_default().into(), problem: None };
         Ok((announcer, format!("whsec_{}", STANDARD.encode(key))))
     }
 
-    /// `id` stays the same when it is sent again.
+    /// `id` stays the same when a message is sent again.
     pub async fn announce(&self, workspace: &Workspace, to: &Announcer, id: &str, body: String) -> Result<(), String> {
         let opened = self.key.open(&to.sealed, &binding(workspace)).and_then(|text| serde_json::from_str(&text).ok());
-        let (url, key): (String, [u8; 32]) =
+        let (url, key): (String, SigningKey) =
             opened.ok_or("It was encrypted with another SYNAPSE_SECRET_KEY. Set it again.")?;
-        let (url, seconds) = (Url::parse(&url).map_err(|why| why.to_string())?, Timestamp::now().0 / 1_000);
-        let signer = Hmac::<Sha256>::new_from_slice(&key).map_err(|why| why.to_string())?;
-        let signature = STANDARD.encode(signer.chain_update(format!("{id}.{seconds}.{body}")).finalize().into_bytes());
-        let sent = self.fetch(workspace, (Method::POST, &url), |request| {
-            let request = request.header("content-type", "application/json").header("webhook-id", id);
+        let url = Url::parse(&url).map_err(|why| why.to_string())?;
+        let seconds = Timestamp::now().0 / 1_000;
+        let signature = signature(&key, id, seconds, &body)?;
+        let fill = |request: RequestBuilder| {
             request
+                .header("content-type", "application/json")
+                .header("webhook-id", id)
                 .header("webhook-timestamp", seconds)
-                .header("webhook-signature", format!("v1,{signature}"))
+                .header("webhook-signature", signature)
                 .body(body)
-        });
-        match sent.await?.0.status() {
-            status if status.is_success() => Ok(()),
-            status => Err(format!("It answered {status}.")),
+        };
+        let status = self.fetch(workspace, Method::POST, &url, fill).await?.head.status();
+        if !status.is_success() {
+            return Err(format!("It answered {status}."));
         }
+        Ok(())
     }
 }

@@ -1,11 +1,10 @@
-//! The three kinds of tool, and what is true of all.
+//! The three kinds of tool, and what they have in common.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::conversation::ToolSpec;
-use synapse_base::json::{self, Object};
-use synapse_base::limits::TOOL_BYTES;
-use synapse_base::words::{is_tool_name, quote};
+use synapse_base::json::Object;
+use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 use synapse_sandbox::Sandbox;
 use synapse_secrets::SecretKey;
@@ -13,8 +12,10 @@ use synapse_store::{Shelf, Tx, WorkspaceId};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::ToolCard;
 
+use crate::checks::{check_size, refuse_faults};
+use crate::http::HttpTool;
+use crate::schema;
 use crate::variables::Secrets;
-use crate::{HttpTool, schema};
 
 /// A tool's id is its name.
 pub const TOOLS: Shelf<Tool> = Shelf::new("tool");
@@ -35,12 +36,12 @@ pub struct PythonTool {
     pub description: String,
     pub input_schema: Object,
     pub code: String,
-    /// What else a bundle said of it.
+    /// The other fields that a bundle gave for it.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub more: Object,
 }
 
-/// As its app described it when it was turned on. An app cannot change what models are told of it afterwards.
+/// A tool as its app described it when it was turned on. An app cannot change later what models are told of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct AppTool {
     pub name: String,
@@ -51,22 +52,30 @@ pub struct AppTool {
     pub annotations: Value,
 }
 
+/// The fields that every kind of tool has.
+struct Common<'t> {
+    name: &'t str,
+    description: &'t str,
+    input_schema: &'t Object,
+}
+
 impl Tool {
-    fn common(&self) -> (&str, &str, &Object) {
+    fn common(&self) -> Common<'_> {
         let (Self::Http(HttpTool { name, description, input_schema, .. })
         | Self::Python(PythonTool { name, description, input_schema, .. })
         | Self::App(AppTool { name, description, input_schema, .. })) = self;
-        (name, description, input_schema)
+        Common { name, description, input_schema }
     }
 
     pub fn name(&self) -> &str {
-        self.common().0
+        self.common().name
     }
 
     pub fn app(&self) -> Option<&str> {
         if let Self::App(tool) = self { Some(&tool.app) } else { None }
     }
 
+    /// Reads one of MCP's annotations, such as `readOnlyHint`.
     fn hint(&self, name: &str) -> Option<bool> {
         match self {
             Self::Http(HttpTool { more, .. }) | Self::Python(PythonTool { more, .. }) => {
@@ -76,9 +85,26 @@ impl Tool {
         }
     }
 
+    /// The harm that a call can do. A tool that only reads does none.
+    fn harm(&self) -> Option<Risk> {
+        let destroys = self.hint("destructiveHint");
+        if destroys == Some(true) {
+            return Some(Risk::Destructive);
+        }
+        if self.only_reads() {
+            return None;
+        }
+        match (self, destroys) {
+            (Self::App(_), None) if self.hint("readOnlyHint").is_none() => Some(Risk::Undeclared),
+            (Self::App(_), Some(false)) => Some(Risk::Additive),
+            // By MCP's defaults a tool that writes also destroys, unless it says otherwise.
+            _ => Some(Risk::Destructive),
+        }
+    }
+
     /// The required arguments that are not among `given`.
     pub fn lacks(&self, given: &[&str]) -> Vec<&str> {
-        schema::required(self.common().2).filter(|name| !given.contains(name)).collect()
+        schema::required(self.common().input_schema).filter(|name| !given.contains(name)).collect()
     }
 
     /// Replaces the tool of this name, with its headers encrypted. Returns its version.
@@ -91,15 +117,16 @@ impl Tool {
         Self::Http(tool.clone().sealed(key, workspace, current.as_ref())?).store(tx, workspace).await
     }
 
-    /// Refuses if the tool of this name is another app's, or not an app's.
+    /// Refuses if the name belongs to a tool of another owner. The owner is an app, or else the workspace.
     pub(crate) async fn store(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<u32> {
         let name = self.name();
-        if let Some(other) = TOOLS.find(tx, workspace, name).await?.filter(|other| other.definition.app() != self.app())
+        if let Some(other) = TOOLS.find(tx, workspace, name).await?
+            && other.definition.app() != self.app()
         {
-            let owner = other
-                .definition
-                .app()
-                .map_or("a custom tool".into(), |app| format!("a tool of the app {}", quote(app)));
+            let owner = match other.definition.app() {
+                Some(app) => format!("a tool of the app {}", quote(app)),
+                None => "a custom tool".into(),
+            };
             refuse!(NameTaken, "The name {} belongs to {owner}. Remove that, or choose another name.", quote(name));
         }
         TOOLS.save(tx, workspace, (name, name), self).await
@@ -108,7 +135,7 @@ impl Tool {
 
 impl ToolCard for Tool {
     fn spec(&self) -> ToolSpec {
-        let (name, description, input_schema) = self.common();
+        let Common { name, description, input_schema } = self.common();
         let needed = if let Self::Http(tool) = self { tool.arguments() } else { Vec::new() };
         ToolSpec {
             name: name.into(),
@@ -127,20 +154,12 @@ impl ToolCard for Tool {
     }
 
     fn risks(&self) -> Vec<Risk> {
-        let harm = match (self, self.hint("readOnlyHint"), self.hint("destructiveHint")) {
-            (_, _, Some(true)) => Some(Risk::Destructive),
-            _ if self.only_reads() => None,
-            (Self::App(_), None, None) => Some(Risk::Undeclared),
-            (Self::App(_), _, Some(false)) => Some(Risk::Additive),
-            // By MCP's defaults a tool that writes also destroys, unless it says otherwise.
-            _ => Some(Risk::Destructive),
-        };
         let reaches_outside = match self {
             Self::Http(_) => true,
             Self::Python(_) => false,
             Self::App(_) => self.hint("openWorldHint") != Some(false),
         };
-        let mut risks = Vec::from_iter(harm);
+        let mut risks = Vec::from_iter(self.harm());
         if reaches_outside {
             risks.push(Risk::OpenWorld);
         }
@@ -148,19 +167,23 @@ impl ToolCard for Tool {
     }
 
     fn check(&self, arguments: &Object) -> Result<(), String> {
-        schema::check(self.common().2, arguments)?;
-        match self {
-            Self::Http(tool) => tool.request(arguments, &Secrets::standing_in_for(tool.variables())).map(drop),
-            _ => Ok(()),
+        schema::check(self.common().input_schema, arguments)?;
+        if let Self::Http(tool) = self {
+            tool.request(arguments, &Secrets::standing_in_for(tool.variables()))?;
         }
+        Ok(())
     }
 }
 
 impl PythonTool {
     pub fn checked(self) -> Result<Self> {
         check_size(&self)?;
-        let blank = self.code.trim().is_empty().then(|| "`code` is empty.".into());
-        refuse_faults(&self.name, &self.input_schema, blank.into_iter().collect()).map(|()| self)
+        let mut faults = Vec::new();
+        if self.code.trim().is_empty() {
+            faults.push("`code` is empty.".into());
+        }
+        refuse_faults(&self.name, &self.input_schema, faults)?;
+        Ok(self)
     }
 
     pub(crate) async fn obstacle(&self, sandbox: &Sandbox) -> Option<String> {
@@ -169,21 +192,4 @@ impl PythonTool {
         }
         sandbox.check(&self.code).await.err().map(|why| format!("In its code, {why}."))
     }
-}
-
-pub(crate) fn check_size(tool: &impl Serialize) -> Result<()> {
-    if json::byte_size(tool) > TOOL_BYTES {
-        refuse!(LimitExceeded, "The tool is past the limit of {} KiB. Shorten its schema.", TOOL_BYTES / 1024);
-    }
-    Ok(())
-}
-
-/// Refuses with `faults`, and with those that any tool can have.
-pub(crate) fn refuse_faults(name: &str, input_schema: &Object, mut faults: Vec<String>) -> Result<()> {
-    faults.extend((!is_tool_name(name)).then(|| "`name` must be 1 to 64 of a-z, A-Z, 0-9, `_` and `-`.".into()));
-    faults.extend(schema::validator(input_schema).err());
-    if !faults.is_empty() {
-        refuse!(InvalidArguments, "The tool was not saved. Mend these and send it again:\n- {}", faults.join("\n- "));
-    }
-    Ok(())
 }

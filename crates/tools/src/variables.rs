@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use synapse_base::json;
 use synapse_base::words::{list as quoted_list, quote};
 use synapse_base::{Result, Timestamp, refuse};
+use synapse_secrets::SecretKey;
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
 use crate::echoes::Echoes;
-use synapse_secrets::SecretKey;
+use crate::guard::PrivateHosts;
 
 /// A shorter value would be hidden wherever it happened to occur in a reply.
 const VALUE_BYTES: std::ops::RangeInclusive<usize> = 4..=16_384;
@@ -55,25 +56,34 @@ impl Variable {
             self.updated_at,
             self.sealed,
         );
-        tx.execute(upsert).await.map(drop)
+        tx.execute(upsert).await?;
+        Ok(())
     }
 }
 
 fn read_host(typed: &str) -> Result<String> {
     let bare = typed.trim().trim_start_matches("https://").trim_start_matches("http://").trim_end_matches('/');
-    let url = Url::parse(&format!("https://{bare}")).ok().filter(|_| !bare.contains(['/', '*', '@', '?', '#', ',']));
-    let Some((url, host)) = url.as_ref().and_then(|url| Some((url, url.host_str()?))) else {
-        refuse!(InvalidArguments, "{} is not a host. Write api.example.com or api.example.com:8443.", quote(typed));
-    };
-    let port = url.port().or(bare.ends_with(":443").then_some(443));
-    Ok(port.map_or(host.into(), |port| format!("{host}:{port}")))
+    let is_only_a_host = !bare.contains(['/', '*', '@', '?', '#', ',']);
+    if is_only_a_host
+        && let Ok(url) = Url::parse(&format!("https://{bare}"))
+        && let Some(host) = url.host_str()
+    {
+        return Ok(match url.port() {
+            Some(port) => format!("{host}:{port}"),
+            // The parser drops the default port, but a user who wrote it means only that port.
+            None if bare.ends_with(":443") => format!("{host}:443"),
+            None => host.into(),
+        });
+    }
+    refuse!(InvalidArguments, "{} is not a host. Write api.example.com or api.example.com:8443.", quote(typed))
 }
 
-/// In the order of their names.
+/// Lists variables in the order of their names.
 pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Variable>> {
     let select = sql!(
         workspace,
-        "SELECT name, hosts, updated_at, sealed FROM variables WHERE workspace_id = $1 AND name > $2 ORDER BY name LIMIT $3",
+        "SELECT name, hosts, updated_at, sealed FROM variables
+         WHERE workspace_id = $1 AND name > $2 ORDER BY name LIMIT $3",
         after,
         most,
     );
@@ -104,30 +114,35 @@ impl Secrets {
         workspace: &WorkspaceId,
         key: &SecretKey,
         url: &Url,
-        is_private_line: bool,
+        private_hosts: &PrivateHosts,
     ) -> Result<Self> {
         let host = url.host_str().unwrap_or_default().to_owned();
         let spellings = [format!("{host}:{}", url.port_or_known_default().unwrap_or_default()), host.clone()];
         let mut secrets = Self { host, ..Self::default() };
+        let may_carry_secrets = private_hosts.may_carry_secrets(url);
         for variable in list(db, workspace, "", u32::MAX).await? {
-            let why = if !spellings.iter().any(|host| variable.hosts.0.contains(host)) {
-                format!("may be sent only to {}", quoted_list(&variable.hosts.0))
-            } else if let Some(value) = key.open(&variable.sealed, &variable.binding(workspace)) {
-                secrets.echoes.add_secret(&variable.name, &value);
-                secrets.opened.insert(variable.name.clone(), value);
-                if is_private_line {
-                    continue;
-                }
-                "is not sent over plain HTTP, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names the host. Use https".into()
-            } else {
-                "was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or set the variable again".into()
+            if !spellings.iter().any(|host| variable.hosts.0.contains(host)) {
+                let why = format!("may be sent only to {}", quoted_list(&variable.hosts.0));
+                secrets.withheld.insert(variable.name, why);
+                continue;
+            }
+            let Some(value) = key.open(&variable.sealed, &variable.binding(workspace)) else {
+                let why = "was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or set the variable again";
+                secrets.withheld.insert(variable.name, why.into());
+                continue;
             };
-            secrets.withheld.insert(variable.name, why);
+            secrets.echoes.add_secret(&variable.name, &value);
+            if may_carry_secrets {
+                secrets.opened.insert(variable.name, value);
+            } else {
+                let why = "is not sent over plain HTTP, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names the host. Use https";
+                secrets.withheld.insert(variable.name, why.into());
+            }
         }
         Ok(secrets)
     }
 
-    /// For a request that is built only to see whether it can be.
+    /// Makes up values, for a request that is built only to see whether it can be built.
     pub(crate) fn standing_in_for(names: impl IntoIterator<Item = String>) -> Self {
         Self { opened: names.into_iter().map(|name| (name.clone(), name)).collect(), ..Self::default() }
     }
@@ -144,7 +159,7 @@ impl Secrets {
         })
     }
 
-    /// Has `value` taken out of replies too.
+    /// Adds `value` to what is taken out of replies.
     pub(crate) fn also_hide(&mut self, name: &str, value: &str) {
         if VALUE_BYTES.contains(&value.len()) {
             self.echoes.add_secret(name, value);

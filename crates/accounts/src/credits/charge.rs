@@ -6,24 +6,26 @@ use synapse_base::{Code, Result};
 use synapse_store::{Db, Store, Tx, WorkspaceId};
 use synapse_tasks::retry_transient;
 
-use super::{Balance, enter, in_credits, prices, usage};
+use super::balance::{Balance, in_credits};
+use super::prices::{self, Price};
+use super::{ledger, usage};
 use crate::{Workspace, workspaces};
 
-/// A provider may claim anything.
+/// A provider may report any number, so a count is capped.
 const MOST_TOKENS: u64 = 100_000_000;
 
 #[derive(Clone)]
 pub struct Charge {
-    /// Its entry in the ledger, so that it is not paid twice.
+    /// The id of its entry in the ledger, which keeps it from being paid twice.
     id: String,
     run_id: String,
     /// The name of the workflow or the agent.
-    pub(super) spender: String,
-    /// As PROVIDER/NAME.
-    pub(super) model: String,
-    /// Credits for a million tokens, in and out. `None` without a plan.
-    price: Option<(i64, i64)>,
-    pub(super) used: Used,
+    spender: String,
+    /// The model, in the form PROVIDER/NAME.
+    model: String,
+    /// A workspace without a plan has no price.
+    price: Option<Price>,
+    used: Used,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,12 +34,12 @@ pub struct Used {
     pub output_tokens: u64,
     /// The provider did not report all of them.
     pub is_estimated: bool,
-    /// `None` if the model has no price in dollars.
+    /// This is `None` if the model has no price in dollars.
     pub usd: Option<f64>,
 }
 
 impl Charge {
-    /// For a call that is about to be made, at the price of this moment.
+    /// Opens the charge for a call that is about to be made, at the price of this moment.
     pub async fn open(db: &Db, workspace: &Workspace, run_id: &str, spender: String, model: String) -> Result<Self> {
         let price = match workspace.plan() {
             Some(_) => Some(prices::of(db, &model).await?),
@@ -46,6 +48,7 @@ impl Charge {
         Ok(Self { id: new_id("led"), run_id: run_id.into(), spender, model, price, used: Used::default() })
     }
 
+    /// Sets what the call has used.
     pub fn of(self, used: Used) -> Self {
         let input_tokens = used.input_tokens.min(MOST_TOKENS);
         let output_tokens = used.output_tokens.min(MOST_TOKENS);
@@ -56,9 +59,10 @@ impl Charge {
         in_credits(self.cost())
     }
 
-    pub(super) fn cost(&self) -> i64 {
-        let (input, output) = self.price.unwrap_or_default();
-        self.used.input_tokens as i64 * input + self.used.output_tokens as i64 * output
+    /// The cost in millionths of a credit.
+    fn cost(&self) -> i64 {
+        let Some(price) = self.price else { return 0 };
+        self.used.input_tokens as i64 * price.input + self.used.output_tokens as i64 * price.output
     }
 
     /// Whether saving it takes the workspace's lock.
@@ -71,13 +75,21 @@ impl Charge {
         if self.is_under_a_plan() && !self.pay(tx, workspace).await? {
             return Ok(());
         }
-        usage::add(tx, workspace, self).await
+        let call = usage::ModelCall {
+            spender: &self.spender,
+            model: &self.model,
+            tokens: self.used.input_tokens + self.used.output_tokens,
+            cost: self.cost(),
+            usd: self.used.usd,
+        };
+        usage::add(tx, workspace, call).await
     }
 
-    /// For a call whose reply no commit saves.
+    /// Saves the charge in its own transaction, for a call whose reply no commit saves.
     pub async fn save_alone(&self, store: &Store, workspace: &WorkspaceId) -> Result<()> {
         let save = || {
-            let (charge, workspace) = (self.clone(), workspace.clone());
+            let charge = self.clone();
+            let workspace = workspace.clone();
             store.write(|tx| async move { charge.save(&tx, &workspace).await })
         };
         match retry_transient(save).await {
@@ -86,10 +98,11 @@ impl Charge {
         }
     }
 
-    /// False if it was paid before.
+    /// Returns false if the charge was paid before.
     async fn pay(&self, tx: &Tx, id: &WorkspaceId) -> Result<bool> {
         workspaces::lock(tx, id).await?;
-        let (workspace, mut balance) = (workspaces::get(tx, id).await?, Balance::of(tx, id).await?);
+        let workspace = workspaces::get(tx, id).await?;
+        let mut balance = Balance::of(tx, id).await?;
         let mut details = json!({
             "spender": self.spender,
             "model": self.model,
@@ -100,13 +113,11 @@ impl Charge {
             details["estimated"] = true.into();
         }
         let cost = self.cost();
-        if !enter(tx, id, &self.id, -cost, &self.run_id, details).await? {
-            return Ok(false);
+        let is_new = ledger::add(tx, id, &self.id, -cost, &self.run_id, details).await?;
+        if is_new {
+            balance.spend(&workspace, cost);
+            balance.save(tx, id).await?;
         }
-        let debt = (-balance.granted).max(0);
-        let from_plan = balance.left_of_plan(&workspace).map_or(cost, |left| left.min(cost + debt));
-        balance.spent_of_plan += from_plan;
-        balance.granted -= cost - from_plan;
-        balance.save(tx, id).await.map(|()| true)
+        Ok(is_new)
     }
 }

@@ -2,17 +2,27 @@
 
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, refuse};
-use synapse_store::{Db, Tx, install_sql};
+use synapse_store::{Db, Tx, install_sql, row};
 
 const ANY: &str = "*";
 const HIGHEST: u32 = 10_000_000;
 
-/// The nearest entry's.
-pub(super) async fn of(db: &Db, model: &str) -> Result<(i64, i64)> {
-    let (model, provider) = (model.to_lowercase(), model.split('/').next().unwrap_or_default());
+row! {
+    /// Credits for a million tokens.
+    #[derive(Clone, Copy)]
+    pub(super) struct Price {
+        pub(super) input: i64,
+        pub(super) output: i64,
+    }
+}
+
+/// Finds the price of the model itself, or else that of its provider, or else that of every other model.
+pub(super) async fn of(db: &Db, model: &str) -> Result<Price> {
+    let provider = model.split('/').next().unwrap_or_default();
     let select = install_sql!(
-        "SELECT input, output FROM prices WHERE model IN ($1, $2, $3) ORDER BY model = $1 DESC, model = $2 DESC LIMIT 1",
-        model,
+        "SELECT input, output FROM prices WHERE model IN ($1, $2, $3)
+         ORDER BY model = $1 DESC, model = $2 DESC LIMIT 1",
+        model.to_lowercase(),
         format!("{provider}/{ANY}"),
         ANY
     );
@@ -23,12 +33,17 @@ pub async fn list(db: &Db) -> Result<Vec<(String, u32, u32)>> {
     db.all(install_sql!("SELECT model, input, output FROM prices ORDER BY model")).await
 }
 
+/// Whether `model` has one of the forms `PROVIDER/NAME`, `PROVIDER/*` and `*`.
+fn is_pattern(model: &str) -> bool {
+    match model.split_once('/') {
+        Some((provider, name)) => !provider.contains(ANY) && !name.is_empty() && (name == ANY || !name.contains(ANY)),
+        None => model == ANY,
+    }
+}
+
 pub async fn save(tx: &Tx, model: &str, input: u32, output: u32) -> Result<()> {
-    let is_whole = |(provider, name): (&str, &str)| {
-        !provider.contains(ANY) && !name.is_empty() && (name == ANY || !name.contains(ANY))
-    };
-    if name_fault(model).is_some() || !(model == ANY || model.split_once('/').is_some_and(is_whole)) {
-        refuse!(InvalidArguments, "{} would fit no call. Write PROVIDER/NAME, PROVIDER/* or *.", quote(model));
+    if name_fault(model).is_some() || !is_pattern(model) {
+        refuse!(InvalidArguments, "{} would match no model. Write PROVIDER/NAME, PROVIDER/* or *.", quote(model));
     }
     if input.max(output) > HIGHEST {
         refuse!(InvalidArguments, "A price is at most {HIGHEST} credits for a million tokens.");
@@ -39,7 +54,8 @@ pub async fn save(tx: &Tx, model: &str, input: u32, output: u32) -> Result<()> {
         input,
         output
     );
-    tx.execute(upsert).await.map(drop)
+    tx.execute(upsert).await?;
+    Ok(())
 }
 
 pub async fn delete(tx: &Tx, model: &str) -> Result<()> {

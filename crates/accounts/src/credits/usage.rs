@@ -3,21 +3,19 @@
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Tx, WorkspaceId, row, sql};
 
-use super::Charge;
-
 /// Dollars are kept as whole billionths, because one call may cost less than a millionth.
 const BILLION: f64 = 1e9;
-/// Keeps the sums within their columns, whatever the price.
+/// This cap keeps the sums within their columns, whatever the price.
 const MOST_USD_A_CALL: f64 = 1e6;
 
 row! {
     #[derive(Default)]
     pub struct Sum {
-        /// A day, a spender or a model.
+        /// This is a day, a spender or a model.
         pub name: String,
         pub calls: i64,
         pub tokens: i64,
-        /// Millionths of a credit.
+        /// The amount is in millionths of a credit.
         pub spent: i64,
         pub nano_usd: i64,
         /// The calls that are missing from the dollars, because their model had no price.
@@ -31,8 +29,18 @@ impl Sum {
     }
 }
 
-pub(super) async fn add(tx: &Tx, workspace: &WorkspaceId, charge: &Charge) -> Result<()> {
-    let used = charge.used;
+/// One call, as it is counted.
+pub(super) struct ModelCall<'a> {
+    pub(super) spender: &'a str,
+    pub(super) model: &'a str,
+    pub(super) tokens: u64,
+    /// The cost in millionths of a credit.
+    pub(super) cost: i64,
+    pub(super) usd: Option<f64>,
+}
+
+pub(super) async fn add(tx: &Tx, workspace: &WorkspaceId, call: ModelCall<'_>) -> Result<()> {
+    let nano_usd = (call.usd.unwrap_or_default().min(MOST_USD_A_CALL) * BILLION).round() as i64;
     let upsert = sql!(
         workspace,
         "INSERT INTO daily_usage (workspace_id, day, spender, model, calls, tokens, spent, nano_usd, priced_calls)
@@ -41,17 +49,18 @@ pub(super) async fn add(tx: &Tx, workspace: &WorkspaceId, charge: &Charge) -> Re
          SET calls = daily_usage.calls + 1, tokens = daily_usage.tokens + $5, spent = daily_usage.spent + $6,
              nano_usd = daily_usage.nano_usd + $7, priced_calls = daily_usage.priced_calls + $8",
         Timestamp::now().day(),
-        &charge.spender,
-        &charge.model,
-        (used.input_tokens + used.output_tokens) as i64,
-        charge.cost(),
-        (used.usd.unwrap_or_default().min(MOST_USD_A_CALL) * BILLION).round() as i64,
-        used.usd.is_some(),
+        call.spender,
+        call.model,
+        call.tokens as i64,
+        call.cost,
+        nano_usd,
+        call.usd.is_some(),
     );
-    tx.execute(upsert).await.map(drop)
+    tx.execute(upsert).await?;
+    Ok(())
 }
 
-/// By day, by spender and by model; the last two with the dearest first.
+/// Returns the sums by day, by spender and by model. The last two have the most expensive first.
 pub async fn since(db: &Db, workspace: &WorkspaceId, day: &str) -> Result<[Vec<Sum>; 3]> {
     macro_rules! by {
         ($column:literal, $order:literal) => {

@@ -1,12 +1,8 @@
 //! Apps: other MCP servers, whose tools become the workspace's under the name `<app>__<tool>`.
 
 mod calls;
-mod link;
 pub mod oauth;
-#[cfg(unix)]
-mod program;
-mod remote;
-mod result;
+mod session;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -20,13 +16,13 @@ use synapse_secrets::SecretKey;
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
-use crate::{HIDDEN, TOOLS, Tool};
-pub(crate) use link::Links;
+use crate::http::HIDDEN;
+use crate::tool::{TOOLS, Tool};
 
 pub const AUTHORIZATION: &str = "Authorization";
-/// Woken when an app may have been turned off or removed.
+/// This channel is woken when an app may have been turned off or removed.
 pub const CHANGED: &str = "apps";
-/// Leaves room in a tool's name for its own.
+/// This limit leaves room in a tool's name for the name that it has in its app.
 const NAME_CHARS: usize = 32;
 const SETTINGS_BYTES: usize = 64 * 1024;
 
@@ -47,7 +43,7 @@ pub struct Settings {
     pub connection: Connection,
     /// The names of its secret headers, or of its secret environment variables.
     pub secrets: Vec<String>,
-    /// Someone signed in to it.
+    /// Whether someone signed in to it.
     #[serde(default)]
     pub oauth: bool,
 }
@@ -109,7 +105,7 @@ impl NewApp {
         Ok(self)
     }
 
-    /// It is off.
+    /// Encrypts the secrets. The new app is turned off.
     pub fn seal(self, key: &SecretKey, workspace: &WorkspaceId) -> Result<App> {
         let Self { name, label, connection, secrets } = self;
         let settings = Json(Settings {
@@ -126,19 +122,23 @@ impl NewApp {
 }
 
 fn read_url(written: &str) -> Result<Url> {
-    match Url::parse(written) {
-        Ok(url)
-            if matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none() =>
-        {
-            Ok(url)
-        }
-        _ => refuse!(InvalidArguments, "An app's URL starts with http:// or https://, and holds no user or password."),
+    if let Ok(url) = Url::parse(written)
+        && matches!(url.scheme(), "http" | "https")
+        && url.username().is_empty()
+        && url.password().is_none()
+    {
+        return Ok(url);
     }
+    refuse!(InvalidArguments, "An app's URL starts with http:// or https://, and holds no user or password.")
 }
 
 impl App {
     pub fn starts_a_program(&self) -> bool {
         matches!(self.settings.0.connection, Connection::Stdio { .. })
+    }
+
+    fn is_enabled(&self) -> bool {
+        self.settings.0.enabled
     }
 
     fn uses_oauth(&self) -> bool {
@@ -181,7 +181,8 @@ impl App {
             self.settings,
             self.sealed,
         );
-        tx.execute(upsert).await.map(|_| gone)
+        tx.execute(upsert).await?;
+        Ok(gone)
     }
 
     /// Returns the names of its tools.
@@ -204,8 +205,8 @@ async fn retire_tools(tx: &Tx, workspace: &WorkspaceId, app: &str, except: &[Too
 }
 
 pub async fn find(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<Option<App>> {
-    db.first(sql!(workspace, "SELECT name, settings, sealed FROM apps WHERE workspace_id = $1 AND name = $2", name))
-        .await
+    let select = sql!(workspace, "SELECT name, settings, sealed FROM apps WHERE workspace_id = $1 AND name = $2", name);
+    db.first(select).await
 }
 
 pub async fn get(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<App> {
@@ -215,7 +216,7 @@ pub async fn get(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<App> {
     }
 }
 
-/// In the order of their names.
+/// Lists apps in the order of their names.
 pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<App>> {
     let select = sql!(
         workspace,

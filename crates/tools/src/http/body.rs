@@ -1,8 +1,9 @@
 //! A request's body, written in the format that its `Content-Type` names.
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 use synapse_base::json::{self, Object, items};
+use synapse_base::limits::REQUEST_BYTES;
 use synapse_base::media::MediaType;
 use synapse_base::words::quote;
 use url::form_urlencoded::Serializer;
@@ -74,7 +75,7 @@ impl Format {
         }
     }
 
-    /// `None` if the template is one placeholder, and that has no argument.
+    /// Returns `None` if the template is one placeholder, and that has no argument.
     pub(super) fn fill(
         self,
         template: &Value,
@@ -90,7 +91,7 @@ impl Format {
         }
     }
 
-    /// `value` as a whole body.
+    /// Writes `value` as a whole body.
     pub(super) fn write(self, value: &Value, styles: &IndexMap<String, Style>) -> Result<String, String> {
         match (self, value) {
             (Self::Json, _) => Ok(value.to_string()),
@@ -102,13 +103,13 @@ impl Format {
             (Self::Plain, _) => Ok(json::plain(value)),
             (Self::Markup | Self::Csv | Self::Tsv | Self::OtherText, Value::String(text)) => Ok(text.clone()),
             _ => Err(format!(
-                "The body is {}, which does not fit its Content-Type. Nothing was sent.",
+                "The body is {}, which does not match its Content-Type. Nothing was sent.",
                 json::kind(value)
             )),
         }
     }
 
-    /// A value in the middle of a body's text.
+    /// Escapes a value in the middle of a body's text.
     fn escape(self, blank: &Blank<'_>, separator: char) -> Result<String, String> {
         let text = blank.text();
         match self {
@@ -123,29 +124,33 @@ impl Format {
 
     /// Each row is a list of cells, or an object. Objects' names become a first row.
     fn table(self, rows: &[Value]) -> Result<String, String> {
-        let line = |cells: &[&Value]| {
-            let texts = cells.iter().map(|cell| if cell.is_null() { String::new() } else { json::plain(cell) });
-            if self == Self::Tsv {
-                return Ok(texts.map(|text| tsv_field(&text)).collect::<Result<Vec<_>, String>>()?.join("\t") + "\n");
-            }
-            Ok::<_, String>(texts.map(|text| csv_field(&text, ',')).collect::<Vec<_>>().join(",") + "\r\n")
-        };
         if rows.iter().all(Value::is_array) {
-            return rows.iter().map(|row| line(&items(row).collect::<Vec<_>>())).collect();
+            return rows.iter().map(|row| self.table_line(items(row))).collect();
         }
         let Some(rows) = rows.iter().map(Value::as_object).collect::<Option<Vec<_>>>() else {
             return Err("A table's rows must all be lists, or all be objects. Nothing was sent.".into());
         };
-        let columns: indexmap::IndexSet<&String> = rows.iter().flat_map(|row| row.keys()).collect();
-        if columns.len().saturating_mul(rows.len()) > synapse_base::limits::REQUEST_BYTES {
+        let columns: IndexSet<&String> = rows.iter().flat_map(|row| row.keys()).collect();
+        if columns.len().saturating_mul(rows.len()) > REQUEST_BYTES {
             return Err("The table has too many cells, so nothing was sent. Send less.".into());
         }
         let names: Vec<Value> = columns.iter().map(|name| name.as_str().into()).collect();
-        let mut table = line(&names.iter().collect::<Vec<_>>())?;
+        let mut table = self.table_line(names.iter())?;
         for row in rows {
-            table += &line(&columns.iter().map(|name| row.get(*name).unwrap_or(&Value::Null)).collect::<Vec<_>>())?;
+            let cells = columns.iter().map(|name| row.get(*name).unwrap_or(&Value::Null));
+            table += &self.table_line(cells)?;
         }
         Ok(table)
+    }
+
+    fn table_line<'v>(self, cells: impl Iterator<Item = &'v Value>) -> Result<String, String> {
+        let texts = cells.map(|cell| if cell.is_null() { String::new() } else { json::plain(cell) });
+        if self == Self::Tsv {
+            let fields: Vec<_> = texts.map(|text| tsv_field(&text)).collect::<Result<_, _>>()?;
+            return Ok(fields.join("\t") + "\n");
+        }
+        let fields: Vec<_> = texts.map(|text| csv_field(&text, ',')).collect();
+        Ok(fields.join(",") + "\r\n")
     }
 }
 
@@ -165,13 +170,15 @@ fn markup(text: &str, before: &str) -> Result<String, String> {
     }
     let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
     let escaped = escaped.replace('"', "&quot;").replace('\'', "&#39;").replace('\r', "&#13;");
-    // Nothing can be escaped inside a CDATA section, so a text that could end it goes between two sections.
     let is_in_cdata = before.rfind("<![CDATA[") > before.rfind("]]>");
-    Ok(match is_in_cdata {
-        true if text.contains([']', '>']) => format!("]]>{escaped}<![CDATA["),
-        true => text.into(),
-        false => escaped,
-    })
+    if !is_in_cdata {
+        return Ok(escaped);
+    }
+    // Nothing can be escaped inside a CDATA section, so a text that could end it goes between two sections.
+    if text.contains([']', '>']) {
+        return Ok(format!("]]>{escaped}<![CDATA["));
+    }
+    Ok(text.into())
 }
 
 /// Much of Europe writes CSV with semicolons.
@@ -207,12 +214,11 @@ fn tsv_field(text: &str) -> Result<String, String> {
 /// A body is written in UTF-8. Most other charsets agree with that on ASCII.
 pub(super) fn check_charset(content_type: &str, body: &str) -> Result<(), String> {
     let Some(label) = MediaType::of(content_type).charset else { return Ok(()) };
-    match encoding_rs::Encoding::for_label(label.as_bytes()) {
-        Some(encoding) if encoding == encoding_rs::UTF_8 || (encoding.is_ascii_compatible() && body.is_ascii()) => {
-            Ok(())
-        }
-        _ => {
-            Err(format!("The body is UTF-8, but its Content-Type says {}. Write `charset=utf-8` there.", quote(&label)))
-        }
+    let agrees = encoding_rs::Encoding::for_label(label.as_bytes())
+        .is_some_and(|encoding| encoding == encoding_rs::UTF_8 || (encoding.is_ascii_compatible() && body.is_ascii()));
+    if !agrees {
+        let label = quote(&label);
+        return Err(format!("The body is UTF-8, but its Content-Type says {label}. Write `charset=utf-8` there."));
     }
+    Ok(())
 }

@@ -6,18 +6,17 @@ use regex::Regex;
 use synapse_base::words::quote;
 use synapse_base::{Result, json};
 use synapse_secrets::SecretKey;
-use synapse_store::{Json, Store, WorkspaceId, install_sql, sql};
+use synapse_store::WorkspaceId;
 
-use super::HttpTool;
-use crate::Tool;
+use super::tool::HttpTool;
 use crate::echoes::Echoes;
 use crate::placeholders::{IN_TEXT, IN_URL, pattern};
 
-/// Stands for what the reader may not see.
+/// This stands for what the reader may not see.
 pub const HIDDEN: &str = "[hidden]";
 /// These describe the request, and are never a credential.
 const PLAIN_HEADERS: &[&str] = &["content-type", "content-encoding", "accept"];
-/// Such as `Bearer {{global.TOKEN}}` or `session={{id}}`.
+/// Matches a value such as `Bearer {{global.TOKEN}}` or `session={{id}}`.
 static ONLY_A_PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| pattern(&format!(r"^((?i:bearer|basic|token|bot) )?([a-zA-Z_]{{1,16}}=)?{}$", *IN_TEXT)));
 
@@ -32,13 +31,18 @@ fn masked(value: &str) -> String {
 }
 
 impl HttpTool {
-    /// A header opens only for the tool and the origin that it was typed for.
-    fn binding(&self, workspace: &WorkspaceId, header: &str) -> String {
-        let origin = self.origin().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-        json::to_text(&("header", workspace.to_string(), &self.name, origin, header))
+    /// The scheme, the host and the port. It is empty if the URL is not valid.
+    fn origin_text(&self) -> String {
+        self.origin().map(|url| url.origin().ascii_serialization()).unwrap_or_default()
     }
 
-    /// As it is stored. A header that `current` has too keeps its ciphertext, so that saving no change makes no version.
+    /// A header opens only for the tool and the origin that it was typed for.
+    fn binding(&self, workspace: &WorkspaceId, header: &str) -> String {
+        json::to_text(&("header", workspace.to_string(), &self.name, self.origin_text(), header))
+    }
+
+    /// Returns the tool as it is stored. A header that `current` has too keeps its ciphertext, so that saving an
+    /// unchanged tool makes no new version.
     pub(crate) fn sealed(mut self, key: &SecretKey, workspace: &WorkspaceId, current: Option<&Self>) -> Result<Self> {
         for (name, value) in self.headers.clone() {
             if !may_be_secret(&name, &value) || self.sealed_headers.contains_key(&name) {
@@ -55,13 +59,14 @@ impl HttpTool {
         Ok(self)
     }
 
-    /// With its headers as they were typed.
+    /// Returns the tool with its headers as they were typed.
     pub(crate) fn opened(&self, key: &SecretKey, workspace: &WorkspaceId) -> Result<Self, String> {
         let mut opened = self.clone();
         for (name, sealed) in std::mem::take(&mut opened.sealed_headers) {
             let Some(value) = key.open(&sealed, &self.binding(workspace, &name)) else {
                 return Err(format!(
-                    "Its header {} was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or save the tool again.",
+                    "Its header {} was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or save the tool \
+                     again.",
                     quote(&name)
                 ));
             };
@@ -70,7 +75,7 @@ impl HttpTool {
         Ok(opened)
     }
 
-    /// For someone who may build tools. A header with no placeholder may be a token itself, and becomes `stand_in`.
+    /// Returns the tool as a builder may see it. A header with no placeholder may be a token, and becomes `stand_in`.
     pub fn for_a_builder(self, key: &SecretKey, workspace: &WorkspaceId, stand_in: &str) -> Self {
         let mut shown = self.opened(key, workspace).unwrap_or(self);
         shown.sealed_headers.clear();
@@ -82,10 +87,10 @@ impl HttpTool {
         shown
     }
 
-    /// For anyone else. Nothing tells a webhook's secret path from an ordinary one, so they see only the host.
+    /// Returns the tool as anyone else may see it. They see only the host, because nothing tells a webhook's secret
+    /// path from an ordinary one.
     pub fn for_a_viewer(mut self) -> Self {
-        let origin = self.origin().map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-        self.url = format!("{origin}/{HIDDEN}");
+        self.url = format!("{}/{HIDDEN}", self.origin_text());
         self.body = self.body.map(|_| HIDDEN.into());
         self.sealed_headers.clear();
         for (name, value) in &mut self.headers {
@@ -96,45 +101,16 @@ impl HttpTool {
         self
     }
 
-    /// Has what was typed into this tool, which is open, taken out of its replies.
+    /// Adds what was typed into this tool to what is taken out of its replies. The tool must have been opened.
     pub(crate) fn hide_credentials(&self, echoes: &mut Echoes) {
         for (name, value) in self.headers.iter().filter(|(name, value)| may_be_secret(name, value)) {
-            IN_TEXT.split(value).for_each(|typed| echoes.add_header(name, typed));
+            for typed in IN_TEXT.split(value) {
+                echoes.add_header(name, typed);
+            }
         }
         echoes.add_url(&IN_URL.replace_all(&self.url, "{}"));
-        self.body.iter().for_each(|body| echoes.add_body("", body));
-    }
-}
-
-/// Earlier versions stored headers as plain text. Every version of a tool is sealed in place, as runs still use them.
-pub async fn seal_stored_headers(store: &Store, key: &SecretKey) -> Result<()> {
-    let unsealed = install_sql!(
-        r#"SELECT workspace_id, id, version, document FROM definitions
-           WHERE kind = 'tool' AND document LIKE '%"headers":{"%' AND document NOT LIKE '%"sealed_headers":{"%'"#
-    );
-    let mut updates = Vec::new();
-    for (workspace, id, version, Json(tool)) in store.all::<(WorkspaceId, String, u32, Json<Tool>)>(unsealed).await? {
-        let Tool::Http(tool) = tool else { continue };
-        let tool = tool.sealed(key, &workspace, None)?;
-        if !tool.sealed_headers.is_empty() {
-            updates.push(sql!(
-                workspace,
-                "UPDATE definitions SET document = $4 WHERE workspace_id = $1 AND kind = 'tool' AND id = $2 AND version = $3",
-                id,
-                version,
-                Json(&tool),
-            ));
+        if let Some(body) = &self.body {
+            echoes.add_body("", body);
         }
     }
-    if updates.is_empty() {
-        return Ok(());
-    }
-    let save = store.write(|tx| async move {
-        for update in updates {
-            tx.execute(update).await?;
-        }
-        Ok(())
-    });
-    save.await?;
-    store.scrub().await
 }

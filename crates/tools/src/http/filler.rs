@@ -8,7 +8,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, REQUEST_BYTES};
 use synapse_base::words::quote;
 
-use crate::placeholders::{IN_TEXT, Placeholder, is_lone, reads_the_state};
+use crate::placeholders::{IN_TEXT, Placeholder, is_lone, reads_the_state, state_fault};
 use crate::variables::Secrets;
 
 pub(super) struct Filler<'a> {
@@ -46,14 +46,20 @@ impl<'a> Filler<'a> {
 
     /// The arguments that nothing has taken so far.
     pub(super) fn take_the_rest(&mut self) -> Object {
-        let unused = self.arguments.iter().filter(|(name, _)| self.used.insert(name.to_string()));
-        unused.map(|(name, value)| (name.clone(), value.clone())).collect()
+        let mut rest = Object::new();
+        for (name, value) in self.arguments {
+            let was_unused = self.used.insert(name.clone());
+            if was_unused {
+                rest.insert(name.clone(), value.clone());
+            }
+        }
+        rest
     }
 
-    /// `None` for an argument that was not given.
+    /// Returns `None` for an argument that was not given.
     pub(super) fn value(&mut self, written: &str) -> Result<Option<Value>, String> {
         if reads_the_state(written) && !self.arguments.contains_key("state") {
-            return Err(format!("{} Nothing was sent.", super::state_fault(written)));
+            return Err(format!("{} Nothing was sent.", state_fault(written)));
         }
         let value = match Placeholder::of(written) {
             Placeholder::Variable(name) => Some(self.secrets.get(name)?.into()),
@@ -81,14 +87,16 @@ impl<'a> Filler<'a> {
         placeholders: &Regex,
         write: impl Fn(Blank<'_>) -> Result<String, String>,
     ) -> Result<String, String> {
-        let (mut filled, mut done) = (String::new(), 0);
+        let mut filled = String::new();
+        let mut done = 0;
         for found in placeholders.find_iter(template) {
             let written = found.as_str();
             let Some(value) = self.value(written)?.filter(|value| !value.is_null()) else {
                 return Err(format!("No argument fills {}, so nothing was sent.", quote(written)));
             };
             filled += &template[done..found.start()];
-            let (before, after) = (&template[..found.start()], &template[found.end()..]);
+            let before = &template[..found.start()];
+            let after = &template[found.end()..];
             filled += &write(Blank { before, written, after, value })?;
             done = found.end();
         }

@@ -9,34 +9,37 @@ use url::Url;
 
 use super::body::{JSON, check_charset};
 use super::filler::{Blank, Filler};
-use super::style::is_flat_list;
-use super::{HttpTool, Style};
+use super::style::{Style, is_flat_list};
+use super::tool::HttpTool;
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, encoded};
 use crate::variables::Secrets;
 
-pub(super) fn build(tool: &HttpTool, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
-    // An earlier version may have saved what is refused today.
-    if let Some(fault) = tool.tag_fault() {
-        return Err(format!("{fault} Nothing was sent."));
-    }
-    let mut filler = Filler::new(arguments, secrets);
-    let mut request = Request::new(tool.method.parse().map_err(|_| "Its method is unknown.")?, url(tool, &mut filler)?);
-    // The secrets were opened for this origin, so it is checked again on what will be sent.
-    if !tool.origin().is_ok_and(|fixed| fixed.origin() == request.url().origin()) {
-        return Err("An argument would change the URL's host, so nothing was sent.".into());
-    }
-    add_headers(&mut request, tool, &mut filler)?;
-    for (name, style) in &tool.query {
-        add_to_query(&mut request, *style, name, filler.take(name).unwrap_or(&Value::Null));
-    }
-    if tool.has_a_body() {
-        add_body(&mut request, tool, &mut filler)?;
-    } else {
-        for (name, value) in filler.take_the_rest() {
-            add_to_query(&mut request, Style::Repeated, &name, &value);
+impl HttpTool {
+    pub(crate) fn request(&self, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
+        // An earlier version may have saved what is refused today.
+        if let Some(fault) = self.tag_fault() {
+            return Err(format!("{fault} Nothing was sent."));
         }
+        let mut filler = Filler::new(arguments, secrets);
+        let method = self.method.parse().map_err(|_| "Its method is unknown.")?;
+        let mut request = Request::new(method, url(self, &mut filler)?);
+        // The secrets were opened for this origin, so it is checked again on what will be sent.
+        if !self.origin().is_ok_and(|fixed| fixed.origin() == request.url().origin()) {
+            return Err("An argument would change the URL's host, so nothing was sent.".into());
+        }
+        add_headers(&mut request, self, &mut filler)?;
+        for (name, style) in &self.query {
+            add_to_query(&mut request, *style, name, filler.take(name).unwrap_or(&Value::Null));
+        }
+        if self.has_a_body() {
+            add_body(&mut request, self, &mut filler)?;
+        } else {
+            for (name, value) in filler.take_the_rest() {
+                add_to_query(&mut request, Style::Repeated, &name, &value);
+            }
+        }
+        Ok(request)
     }
-    Ok(request)
 }
 
 fn style_of(tool: &HttpTool, blank: &Blank<'_>) -> Option<Style> {
@@ -60,7 +63,8 @@ fn url(tool: &HttpTool, filler: &mut Filler<'_>) -> Result<Url, String> {
         }
         Ok(text)
     };
-    filler.text(&tool.url, &IN_URL, write)?.parse().map_err(|why| format!("The filled-in URL is broken: {why}."))
+    let filled = filler.text(&tool.url, &IN_URL, write)?;
+    filled.parse().map_err(|why| format!("The filled-in URL is broken: {why}."))
 }
 
 fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<(), String> {
@@ -80,7 +84,7 @@ fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) 
 
 fn add_to_query(request: &mut Request, style: Style, name: &str, value: &Value) {
     let pairs = style.pairs(name, value);
-    // Even no pair would leave a `?` behind.
+    // Adding an empty list of pairs would still leave a `?` in the URL.
     if !pairs.is_empty() {
         request.url_mut().query_pairs_mut().extend_pairs(pairs);
     }
@@ -98,7 +102,7 @@ fn add_body(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> 
     let unused = filler.take_the_rest();
     if !unused.is_empty() {
         let names = list(unused.keys());
-        return Err(format!("No placeholder takes {names}, so nothing was sent. Check the tool's `body` for a slip."));
+        return Err(format!("No placeholder takes {names}, so nothing was sent. Check the tool's `body` for a typo."));
     }
     if let Some(body) = body {
         check_charset(&content_type, &body)?;
@@ -115,12 +119,15 @@ mod tests {
     use super::*;
 
     fn tool(method: &str, url: &str, body: Value) -> synapse_base::Result<HttpTool> {
-        let tool = json!({"name": "t", "description": "", "url": url, "method": method, "headers": {}, "input_schema": {}, "body": body});
+        let tool = json!({
+            "name": "t", "description": "", "url": url, "method": method,
+            "headers": {}, "input_schema": {}, "body": body,
+        });
         serde_json::from_value::<HttpTool>(tool).unwrap().checked()
     }
 
     fn built(tool: &HttpTool, arguments: Value) -> Result<Request, String> {
-        build(tool, arguments.as_object().unwrap(), &Secrets::default())
+        tool.request(arguments.as_object().unwrap(), &Secrets::default())
     }
 
     #[test]

@@ -25,7 +25,7 @@ pub enum Style {
 }
 
 impl Style {
-    /// For a query or a form. Null gives no pair.
+    /// Writes a value for a query or a form. Null gives no pair.
     pub(super) fn pairs(self, name: &str, value: &Value) -> Vec<Pair> {
         let nested = |key: &str, inner: &Value| self.pairs(&format!("{name}[{key}]"), inner);
         match (self, value) {
@@ -48,7 +48,7 @@ impl Style {
         }
     }
 
-    /// For a path or a header. Each part is escaped, and what stands between the parts is not.
+    /// Writes a value for a path or a header. Each part is escaped, and the commas between the parts are not.
     pub(super) fn text(self, value: &Value, escape: impl Fn(&str) -> String) -> String {
         let escaped: Vec<_> = parts(value).iter().map(|part| escape(part)).collect();
         match (self, value) {

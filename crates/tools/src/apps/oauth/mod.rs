@@ -23,7 +23,7 @@ use url::form_urlencoded::Serializer;
 
 use self::discovery::{Discovered, address};
 use super::App;
-use crate::Tools;
+use crate::service::{Fetched, Tools};
 
 /// What this server is to the app's authorization server.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,12 +32,13 @@ pub struct Client {
     pub secret: Option<String>,
 }
 
+/// What is needed to ask the authorization server for tokens.
 #[derive(Clone, Serialize, Deserialize)]
 struct Exchange {
     token_endpoint: String,
     resource: String,
     client: Client,
-    /// The secret goes in the body, and not in a header.
+    /// Whether the secret goes in the body, and not in a header.
     posts_secret: bool,
 }
 
@@ -52,12 +53,17 @@ pub struct SignIn {
 }
 
 impl SignIn {
-    /// RFC 9207: else one authorization server could have another's code sent to it, or its error believed.
+    /// RFC 9207 asks for this check. Without it, one authorization server could have another's code sent to it, or
+    /// have its own error believed.
     pub fn is_answered_by(&self, issuer: Option<&str>) -> bool {
-        issuer.map_or(!self.needs_issuer, |issuer| issuer == self.issuer)
+        match issuer {
+            Some(issuer) => issuer == self.issuer,
+            None => !self.needs_issuer,
+        }
     }
 }
 
+/// The tokens that a sign-in gave.
 #[derive(Serialize, Deserialize)]
 pub struct Grant {
     exchange: Exchange,
@@ -67,7 +73,7 @@ pub struct Grant {
 }
 
 impl Tools {
-    /// With the address to send the person to, which still lacks its `state`.
+    /// Returns the sign-in and the address to send the person to, which still lacks its `state`.
     pub async fn begin_sign_in(
         &self,
         workspace: &Workspace,
@@ -83,28 +89,27 @@ impl Tools {
             (None, Some(endpoint)) => self.register(workspace, endpoint, &redirect_uri).await?,
             (None, None) => {
                 return Err(format!(
-                    "It takes only clients that it knows. Register one with the redirect {redirect_uri}, and give its id."
+                    "It takes only clients that it knows. Register one with the redirect {redirect_uri}, and give its \
+                     id."
                 ));
             }
         };
         let verifier = new_secret("");
         url.query_pairs_mut()
-            .extend_pairs([
-                ("response_type", "code"),
-                ("client_id", &client.id),
-                ("redirect_uri", &redirect_uri),
-                ("resource", &resource),
-            ])
-            .extend_pairs([
-                ("code_challenge", &*URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier))),
-                ("code_challenge_method", "S256"),
-            ])
-            .extend_pairs((!scope.is_empty()).then_some(("scope", scope)));
+            .append_pair("response_type", "code")
+            .append_pair("client_id", &client.id)
+            .append_pair("redirect_uri", &redirect_uri)
+            .append_pair("resource", &resource)
+            .append_pair("code_challenge", &URL_SAFE_NO_PAD.encode(Sha256::digest(&verifier)))
+            .append_pair("code_challenge_method", "S256");
+        if !scope.is_empty() {
+            url.query_pairs_mut().append_pair("scope", &scope);
+        }
         let posts_secret =
             server.token_endpoint_auth_methods_supported.iter().any(|method| method == "client_secret_post");
         let exchange = Exchange { token_endpoint: server.token_endpoint, resource, client, posts_secret };
-        let (issuer, needs_issuer) = (server.issuer, server.authorization_response_iss_parameter_supported);
-        Ok((SignIn { exchange, verifier, redirect_uri, issuer, needs_issuer }, url))
+        let needs_issuer = server.authorization_response_iss_parameter_supported;
+        Ok((SignIn { exchange, verifier, redirect_uri, issuer: server.issuer, needs_issuer }, url))
     }
 
     async fn register(&self, workspace: &Workspace, endpoint: &str, redirect_uri: &str) -> Result<Client, String> {
@@ -116,8 +121,8 @@ impl Tools {
             "response_types": ["code"],
             "token_endpoint_auth_method": "none",
         });
-        let (head, body) =
-            self.fetch(workspace, (Method::POST, &address(endpoint)?), |request| request.json(&metadata)).await?;
+        let Fetched { head, body } =
+            self.fetch(workspace, Method::POST, &address(endpoint)?, |request| request.json(&metadata)).await?;
         let id = body["client_id"].as_str().ok_or_else(|| {
             format!("It did not register this server: {}, {}.", head.status(), quote(&json::plain(&body)))
         })?;
@@ -140,24 +145,9 @@ impl Tools {
         exchange: Exchange,
         fields: &[(&str, &str)],
     ) -> Result<Grant, String> {
-        let Exchange { token_endpoint, resource, client, posts_secret } = &exchange;
-        let form = Serializer::new(String::new())
-            .extend_pairs(fields)
-            .extend_pairs([("client_id", &client.id), ("resource", resource)])
-            .extend_pairs(client.secret.iter().filter(|_| *posts_secret).map(|secret| ("client_secret", secret)))
-            .finish();
-        let fill = |request: reqwest::RequestBuilder| {
-            let request = request
-                .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
-                .header(ACCEPT, "application/json")
-                .body(form);
-            if client.secret.is_some() && !posts_secret {
-                request.basic_auth(&client.id, client.secret.as_ref())
-            } else {
-                request
-            }
-        };
-        let (head, body) = self.fetch(workspace, (Method::POST, &address(token_endpoint)?), fill).await?;
+        let url = address(&exchange.token_endpoint)?;
+        let fill = |request| exchange.token_request(request, fields);
+        let Fetched { head, body } = self.fetch(workspace, Method::POST, &url, fill).await?;
         let text = |name: &str| body[name].as_str().map(String::from);
         let refusal = || format!("It gave no token: {}, {}.", head.status(), quote(&text("error").unwrap_or_default()));
         let expires_at = body["expires_in"]
@@ -172,17 +162,37 @@ impl Tools {
     }
 }
 
+impl Exchange {
+    /// Adds the form and the client's credentials to a request for tokens.
+    fn token_request(&self, mut request: reqwest::RequestBuilder, fields: &[(&str, &str)]) -> reqwest::RequestBuilder {
+        let mut form = Serializer::new(String::new());
+        form.extend_pairs(fields).append_pair("client_id", &self.client.id).append_pair("resource", &self.resource);
+        if let Some(secret) = &self.client.secret {
+            if self.posts_secret {
+                form.append_pair("client_secret", secret);
+            } else {
+                request = request.basic_auth(&self.client.id, Some(secret));
+            }
+        }
+        request
+            .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+            .header(ACCEPT, "application/json")
+            .body(form.finish())
+    }
+}
+
 impl App {
     pub fn seal_grant(&self, key: &SecretKey, workspace: &WorkspaceId, grant: &Grant) -> Result<String> {
         key.seal(&json::to_text(grant), &self.binding(workspace))
     }
 }
 
-/// For an app that is saved.
+/// Replaces or removes the grant of an app that has been saved.
 pub async fn replace_grant(tx: &Tx, workspace: &WorkspaceId, app: &str, sealed: Option<String>) -> Result<()> {
     tx.execute(sql!(workspace, "DELETE FROM app_grants WHERE workspace_id = $1 AND name = $2", app)).await?;
     let Some(sealed) = sealed else { return Ok(()) };
-    tx.execute(sql!(workspace, "INSERT INTO app_grants (workspace_id, name, sealed) VALUES ($1, $2, $3)", app, sealed))
-        .await
-        .map(drop)
+    let insert =
+        sql!(workspace, "INSERT INTO app_grants (workspace_id, name, sealed) VALUES ($1, $2, $3)", app, sealed);
+    tx.execute(insert).await?;
+    Ok(())
 }

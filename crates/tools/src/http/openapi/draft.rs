@@ -3,18 +3,20 @@
 use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object, items};
-use synapse_base::words::{list, quote, shorten};
+use synapse_base::words::{quote, shorten};
 
+use super::operation::{DESCRIPTION_CHARS, ELSEWHERE, Operation};
+use super::parameters::{best_type, format_of, is_scalar, query_style, start_in_path};
 use super::schemas::{Inliner, resolved};
-use super::{DESCRIPTION_CHARS, ELSEWHERE, Operation};
-use crate::HttpTool;
-use crate::http::Style;
 use crate::http::body::{FORM, Format, JSON};
+use crate::http::style::Style;
+use crate::http::tool::HttpTool;
 use crate::placeholders::encoded;
 
 /// OpenAPI says to ignore header parameters of these names.
 const IGNORED_HEADERS: &[&str] = &["accept", "content-type", "authorization"];
 
+/// A tool to which arguments are still being added.
 pub(super) struct Draft<'d> {
     document: &'d Value,
     inliner: Inliner<'d>,
@@ -48,12 +50,12 @@ impl<'d> Draft<'d> {
         }
         if let Some(body) = swagger_body {
             let content_type = best_type(if consumes.is_empty() { &[JSON] } else { &consumes })?;
-            self.add_body(content_type, body, body["required"] == true)?;
+            self.add_body(content_type, body, body)?;
         }
         let request_body = resolved(self.document, &operation.own["requestBody"]);
         if let Some(content) = request_body["content"].as_object().filter(|content| !content.is_empty()) {
             let content_type = best_type(&content.keys().map(String::as_str).collect::<Vec<_>>())?;
-            self.add_body(content_type, &content[content_type], request_body["required"] == true)?;
+            self.add_body(content_type, &content[content_type], request_body)?;
         }
         if self.inliner.lacks_a_part || request_body.is_null() != operation.own["requestBody"].is_null() {
             return Err(ELSEWHERE.into());
@@ -70,7 +72,8 @@ impl<'d> Draft<'d> {
                 required.insert(name);
             }
         }
-        tool.input_schema.extend([("type".into(), "object".into()), ("properties".into(), properties.into())]);
+        tool.input_schema.insert("type".into(), "object".into());
+        tool.input_schema.insert("properties".into(), properties.into());
         if !required.is_empty() {
             tool.input_schema.insert("required".into(), json!(required));
         }
@@ -102,7 +105,9 @@ impl<'d> Draft<'d> {
                 self.set_style(name, style, parameter, &schema);
             }
             "query" if self.has_in_query(name) => return Ok(()),
-            "query" => _ = self.tool.query.insert(name.into(), style.unwrap_or_else(|| query_style(parameter))),
+            "query" => {
+                self.tool.query.insert(name.into(), style.unwrap_or_else(|| query_style(parameter)));
+            }
             "header" if !is_required || self.tool.header(name).is_some() => return Ok(()),
             "header" if self.document["swagger"].is_null() && IGNORED_HEADERS.contains(&&*name.to_lowercase()) => {
                 return Ok(());
@@ -124,7 +129,7 @@ impl<'d> Draft<'d> {
         self.add_argument(name, schema, parameter, is_required)
     }
 
-    /// Whether its credential goes there.
+    /// Whether the tool's credential goes in the query under this name.
     fn has_in_query(&self, name: &str) -> bool {
         let start = format!("{}={{{{global.", encoded(name));
         self.tool.url.split(['?', '&']).skip(1).any(|pair| pair.starts_with(&start))
@@ -135,7 +140,7 @@ impl<'d> Draft<'d> {
         cookies.split(';').any(|cookie| cookie.trim().split('=').next() == Some(name))
     }
 
-    /// For a parameter in the path or in a header.
+    /// Sets the style of a parameter in the path or in a header.
     fn set_style(&mut self, name: &str, of_content: Option<Style>, parameter: &Value, schema: &Value) {
         let style = match of_content {
             Some(style) => style,
@@ -169,7 +174,7 @@ impl<'d> Draft<'d> {
         Ok(())
     }
 
-    /// Swagger's way to describe a form.
+    /// Adds a field of a form, which Swagger lists among the parameters.
     fn add_form_field(&mut self, name: &str, parameter: &'d Value, consumes: &[&str]) -> Result<(), String> {
         let takes_a_form = consumes.is_empty() || consumes.iter().any(|kind| Format::of(kind) == Ok(Format::Form));
         if parameter["type"] == "file" || !takes_a_form || ["GET", "DELETE"].contains(&self.tool.method.as_str()) {
@@ -190,8 +195,10 @@ impl<'d> Draft<'d> {
         self.tool.headers.insert("Content-Type".into(), content_type.into());
     }
 
-    /// An object's members become arguments beside the parameters, where that is clear. Else the body is one argument.
-    fn add_body(&mut self, content_type: &str, media: &'d Value, is_required: bool) -> Result<(), String> {
+    /// An object's members become arguments beside the parameters, where that is clear. Otherwise the body is one
+    /// argument. `media` holds the schema, and `body` says whether a body is required.
+    fn add_body(&mut self, content_type: &str, media: &'d Value, body: &Value) -> Result<(), String> {
+        let is_required = body["required"] == true;
         if self.tool.method == "GET" {
             // OpenAPI 3.0 says to ignore such a body.
             let fault = "It is a GET that needs a body, which a tool does not send.";
@@ -230,68 +237,18 @@ impl<'d> Draft<'d> {
         let options = std::iter::once(schema).chain(items(&schema["anyOf"]));
         for (name, field) in options.filter_map(|option| option["properties"].as_object()).flatten() {
             let encoding = &encodings[name];
-            let style = match encoding {
-                _ if encoding["style"] == "deepObject" => Style::Indexed,
-                _ if !encoding["style"].is_null() || !encoding["explode"].is_null() => query_style(encoding),
-                _ if json::text(&encoding["contentType"]).contains("json") => Style::Json,
-                _ if is_scalar(field) => continue,
-                _ => Style::Repeated,
+            let style = if encoding["style"] == "deepObject" {
+                Style::Indexed
+            } else if !encoding["style"].is_null() || !encoding["explode"].is_null() {
+                query_style(encoding)
+            } else if json::text(&encoding["contentType"]).contains("json") {
+                Style::Json
+            } else if is_scalar(field) {
+                continue;
+            } else {
+                Style::Repeated
             };
             self.tool.styles.entry(name.clone()).or_insert(style);
         }
-    }
-}
-
-fn format_of(content_type: &str) -> Result<Format, String> {
-    if ["*/*", "application/*"].contains(&content_type) {
-        return Ok(Format::Json);
-    }
-    Format::of(content_type)
-}
-
-/// JSON if the operation takes it, then a form, then text.
-fn best_type<'t>(offered: &[&'t str]) -> Result<&'t str, String> {
-    let rank = |content_type: &str| match format_of(content_type) {
-        Ok(Format::Json) => Some(0),
-        Ok(Format::Form) => Some(1),
-        Ok(_) if !content_type.contains('*') => Some(2),
-        _ => None,
-    };
-    let best = offered.iter().filter(|kind| rank(kind).is_some()).min_by_key(|kind| rank(kind));
-    best.copied().ok_or_else(|| format!("Its body is {}, which a tool cannot send.", list(offered)))
-}
-
-/// Whether the schema rules out lists and objects.
-fn is_scalar(schema: &Value) -> bool {
-    let is_scalar_type = |name: &Value| name.is_string() && name != "array" && name != "object";
-    match &schema["type"] {
-        Value::Array(names) => names.iter().all(is_scalar_type),
-        name => is_scalar_type(name),
-    }
-}
-
-/// What the styles `label` and `matrix` put before a value.
-fn start_in_path(name: &str, parameter: &Value, schema: &Value) -> Result<String, String> {
-    match parameter["style"].as_str() {
-        Some(style @ ("label" | "matrix")) if parameter["explode"] == true && !is_scalar(schema) => {
-            Err(format!("A tool cannot write its parameter {} in the exploded style `{style}`.", quote(name)))
-        }
-        Some("label") => Ok(".".into()),
-        Some("matrix") => Ok(format!(";{}=", encoded(name))),
-        _ => Ok(String::new()),
-    }
-}
-
-fn query_style(parameter: &Value) -> Style {
-    // Swagger has a parameter's type beside its name, and joins a list unless told not to.
-    let of_swagger = parameter.get("type").map(|_| parameter["collectionFormat"].as_str().unwrap_or("csv"));
-    match of_swagger.or(parameter["style"].as_str()) {
-        Some("deepObject") => Style::Deep,
-        _ if parameter["explode"] == true => Style::Exploded,
-        Some("ssv" | "spaceDelimited") => Style::Joined(' '),
-        Some("pipes" | "pipeDelimited") => Style::Joined('|'),
-        Some("tsv") => Style::Joined('\t'),
-        style if style == Some("csv") || parameter["explode"] == false => Style::Joined(','),
-        _ => Style::Exploded,
     }
 }

@@ -1,15 +1,16 @@
 //! OpenAPI's schemas as plain JSON Schemas that stand alone.
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
-use synapse_base::json::Object;
+use synapse_base::json::{Object, byte_size, items};
 use synapse_base::limits::TOOL_BYTES;
 use synapse_base::words::shorten;
 
-/// Past these, and where a schema refers back to itself, any value is allowed.
+/// Past these limits, and where a schema refers back to itself, any value is allowed.
 const DEEPEST: usize = 8;
 const MOST_NODES: usize = 300;
 const DESCRIPTION_CHARS: usize = 200;
-/// What means the same in every version of OpenAPI and of JSON Schema. The API itself checks the rest.
+/// These mean the same in every version of OpenAPI and of JSON Schema. The API itself checks the other keywords.
 const PLAIN_KEYWORDS: &[&str] = &[
     "type",
     "enum",
@@ -24,7 +25,7 @@ const PLAIN_KEYWORDS: &[&str] = &[
     "maxItems",
 ];
 
-/// What `value` refers to within the document, or else itself. Null if that is not there.
+/// Follows the `$ref` of `value` within the document, if it has one. Returns null if the target is not there.
 pub(super) fn resolved<'d>(document: &'d Value, value: &'d Value) -> &'d Value {
     let follow = |value: &&'d Value| {
         let pointer = percent_encoding::percent_decode_str(value["$ref"].as_str()?).decode_utf8_lossy();
@@ -33,8 +34,10 @@ pub(super) fn resolved<'d>(document: &'d Value, value: &'d Value) -> &'d Value {
     std::iter::successors(Some(value), follow).take(DEEPEST).last().unwrap_or(value)
 }
 
+/// Copies schemas, and replaces their references with what they refer to.
 pub(super) struct Inliner<'d> {
     document: &'d Value,
+    /// The schemas that enclose the one that is being copied.
     above: Vec<&'d Value>,
     nodes: usize,
     bytes: usize,
@@ -62,11 +65,10 @@ impl<'d> Inliner<'d> {
         if let Some(kind) = plain.get_mut("type").filter(|kind| kind.is_string() && schema["nullable"] == true) {
             *kind = json!([kind, "null"]);
         }
-        (self.nodes, self.bytes) = (self.nodes + 1, self.bytes + synapse_base::json::byte_size(&plain));
-        if self.above.len() < DEEPEST
-            && self.nodes < MOST_NODES
-            && !self.above.iter().any(|outer| std::ptr::eq(*outer, schema))
-        {
+        self.nodes += 1;
+        self.bytes += byte_size(&plain);
+        let is_recursive = self.above.iter().any(|outer| std::ptr::eq(*outer, schema));
+        if self.above.len() < DEEPEST && self.nodes < MOST_NODES && !is_recursive {
             self.above.push(schema);
             self.add_parts(schema, &mut plain);
             self.above.pop();
@@ -78,22 +80,29 @@ impl<'d> Inliner<'d> {
         if let Some(items) = schema.get("items") {
             plain.insert("items".into(), self.inline(items));
         }
-        // Whether just one fits may hang on keywords that are left out here.
+        // `oneOf` becomes `anyOf`, because whether only one option matches may depend on keywords that are left out.
         if let Some(options) = schema["oneOf"].as_array().or(schema["anyOf"].as_array()) {
             plain.insert("anyOf".into(), options.iter().map(|option| self.inline(option)).collect());
         }
-        let (mut properties, mut required) = (Object::new(), indexmap::IndexSet::new());
-        for part in schema["allOf"].as_array().into_iter().flatten() {
+        let mut properties = Object::new();
+        let mut required = IndexSet::new();
+        for part in items(&schema["allOf"]) {
             let Value::Object(mut part) = self.inline(part) else { continue };
             if let Some(Value::Object(members)) = part.shift_remove("properties") {
-                members.into_iter().for_each(|(name, member)| merge(&mut properties, name, member));
+                for (name, member) in members {
+                    merge(&mut properties, name, member);
+                }
             }
             required.extend(names(&part.shift_remove("required").unwrap_or_default()));
-            part.into_iter().for_each(|(key, value)| _ = plain.entry(key).or_insert(value));
+            for (key, value) in part {
+                plain.entry(key).or_insert(value);
+            }
         }
         required.extend(names(&schema["required"]));
-        self.bytes += synapse_base::json::byte_size(&schema["required"])
-            + schema["properties"].as_object().map_or(0, |members| members.keys().map(String::len).sum());
+        self.bytes += byte_size(&schema["required"]);
+        if let Some(members) = schema["properties"].as_object() {
+            self.bytes += members.keys().map(String::len).sum::<usize>();
+        }
         for (name, property) in schema["properties"].as_object().into_iter().flatten() {
             if resolved(self.document, property)["readOnly"] == true || property["readOnly"] == true {
                 required.shift_remove(name);
@@ -101,13 +110,17 @@ impl<'d> Inliner<'d> {
                 merge(&mut properties, name.clone(), self.inline(property));
             }
         }
-        plain.extend((!properties.is_empty()).then(|| ("properties".into(), properties.into())));
-        plain.extend((!required.is_empty()).then(|| ("required".into(), required.into_iter().collect())));
+        if !properties.is_empty() {
+            plain.insert("properties".into(), properties.into());
+        }
+        if !required.is_empty() {
+            plain.insert("required".into(), required.into_iter().collect());
+        }
     }
 }
 
 fn names(list: &Value) -> Vec<String> {
-    list.as_array().into_iter().flatten().filter_map(Value::as_str).map(String::from).collect()
+    items(list).filter_map(Value::as_str).map(String::from).collect()
 }
 
 /// Several parts of an `allOf` may each say something of one property.

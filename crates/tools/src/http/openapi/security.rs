@@ -4,9 +4,9 @@ use serde_json::Value;
 use synapse_base::json::{self, Object, items};
 use synapse_base::words::list;
 
+use super::names::identifier;
 use super::schemas::resolved;
-use super::{Options, words};
-use crate::HttpTool;
+use crate::http::tool::HttpTool;
 use crate::placeholders::encoded;
 
 /// Where a credential goes.
@@ -14,16 +14,13 @@ enum Place<'d> {
     Query(&'d str),
     Cookie(&'d str),
     Header(&'d str),
-    /// In the Authorization header, after this word.
+    /// It goes in the Authorization header, after this word.
     Scheme(&'static str),
 }
 
-/// Takes the first way in that a tool can use. `{}` says that there is also one without credentials, which is the last
-/// choice, as it usually gives less. The error says that no way can be used.
-pub(super) fn add(tool: &mut HttpTool, document: &Value, operation: &Value, options: &Options) -> Result<(), String> {
-    if !options.headers.is_empty() {
-        return Ok(());
-    }
+/// Adds the first set of credentials that a tool can send. `{}` says that the operation also works without any. That is
+/// the last choice, because it usually gives less. The error says that no set can be used.
+pub(super) fn add(tool: &mut HttpTool, document: &Value, operation: &Value, name_prefix: &str) -> Result<(), String> {
     let ways = operation.get("security").unwrap_or(&document["security"]);
     let ways: Vec<&Object> = items(ways).filter_map(Value::as_object).collect();
     for way in ways.iter().filter(|way| !way.is_empty()) {
@@ -31,7 +28,7 @@ pub(super) fn add(tool: &mut HttpTool, document: &Value, operation: &Value, opti
             continue;
         };
         for (name, place) in way.keys().zip(places) {
-            put(tool, place, &variable_for(document, &options.name_prefix, name));
+            put(tool, place, &variable_for(document, name_prefix, name));
         }
         return Ok(());
     }
@@ -61,8 +58,9 @@ fn place_of<'d>(document: &'d Value, name: &str) -> Option<Place<'d>> {
 /// The placeholder for a scheme's credential.
 fn variable_for(document: &Value, prefix: &str, scheme: &str) -> String {
     let owner = if prefix.is_empty() { document["info"]["title"].as_str().unwrap_or("API") } else { prefix };
-    let owner: String = words(owner).trim_end_matches('_').chars().take(24).collect();
-    let name: String = words(&format!("{owner} {scheme}")).replace('-', "_").to_uppercase().chars().take(64).collect();
+    let owner: String = identifier(owner).trim_end_matches('_').chars().take(24).collect();
+    let name = identifier(&format!("{owner} {scheme}")).replace('-', "_").to_uppercase();
+    let name: String = name.chars().take(64).collect();
     format!("{{{{global.{name}}}}}")
 }
 
@@ -76,7 +74,11 @@ fn put(tool: &mut HttpTool, place: Place<'_>, variable: &str) {
             let earlier = tool.headers.get("Cookie").map(|cookies| format!("{cookies}; ")).unwrap_or_default();
             tool.headers.insert("Cookie".into(), format!("{earlier}{name}={variable}"));
         }
-        Place::Header(name) => _ = tool.headers.insert(name.into(), variable.into()),
-        Place::Scheme(word) => _ = tool.headers.insert("Authorization".into(), format!("{word} {variable}")),
+        Place::Header(name) => {
+            tool.headers.insert(name.into(), variable.into());
+        }
+        Place::Scheme(word) => {
+            tool.headers.insert("Authorization".into(), format!("{word} {variable}"));
+        }
     }
 }

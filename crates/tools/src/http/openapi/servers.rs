@@ -6,7 +6,7 @@ use synapse_base::words::{prefix, quote, shorten};
 use synapse_base::{Result, refuse};
 use url::Url;
 
-use super::Operation;
+use super::operation::Operation;
 use crate::placeholders::IN_URL;
 
 pub(super) struct Servers {
@@ -19,9 +19,10 @@ pub(super) struct Servers {
 
 impl Servers {
     pub(super) fn new(document: &Value, operations: &[Operation<'_>], base_url: Option<&str>) -> Result<Self> {
-        let of_document = first_server(document).or_else(|| of_swagger(document));
-        let have_their_own = operations.iter().all(|operation| own_server(operation).is_some());
-        let main = of_document.or_else(|| own_server(operations.first().filter(|_| have_their_own)?));
+        let mut main = first_server(document).or_else(|| of_swagger(document));
+        if main.is_none() && operations.iter().all(|operation| own_server(operation).is_some()) {
+            main = operations.first().and_then(own_server);
+        }
         match base_url.map(tidied).or(main.clone()) {
             Some(url) if url.contains("://") => Ok(Self { main, base_url: url, is_replaced: base_url.is_some() }),
             relative => {
@@ -35,7 +36,7 @@ impl Servers {
         }
     }
 
-    /// With no `/` at its end. The error says why the operation is left out.
+    /// The URL has no `/` at its end. The error says why the operation is left out.
     pub(super) fn url_of(&self, operation: &Operation<'_>) -> Result<String, String> {
         match own_server(operation) {
             None => Ok(self.base_url.clone()),
@@ -64,15 +65,18 @@ fn own_server(operation: &Operation<'_>) -> Option<String> {
     first_server(operation.own).or_else(|| first_server(operation.shared))
 }
 
-/// With each variable's default. One that has none stays a placeholder.
+/// Fills in each variable's default. A variable that has none stays a placeholder.
 fn first_server(owner: &Value) -> Option<String> {
     let server = &owner["servers"][0];
-    let default_of = |found: &regex::Captures<'_>| match &server["variables"][found[0].trim_matches(['{', '}'])]["default"]
-    {
-        Value::Null => found[0].to_owned(),
-        default => shorten(&json::plain(default), 200),
+    let default_of = |found: &regex::Captures<'_>| {
+        let variable = found[0].trim_matches(['{', '}']);
+        match &server["variables"][variable]["default"] {
+            Value::Null => found[0].to_owned(),
+            default => shorten(&json::plain(default), 200),
+        }
     };
-    Some(tidied(&IN_URL.replace_all(prefix(server["url"].as_str()?, 2_000), default_of)))
+    let url = prefix(server["url"].as_str()?, 2_000);
+    Some(tidied(&IN_URL.replace_all(url, default_of)))
 }
 
 fn of_swagger(document: &Value) -> Option<String> {

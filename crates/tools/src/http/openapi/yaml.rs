@@ -1,4 +1,4 @@
-//! YAML as JSON. An alias repeats what it names, so a small text can stand for more than memory holds.
+//! Reads YAML as JSON, within a limit: an alias repeats what it names, so a small text can expand past all memory.
 
 use std::cell::Cell;
 use std::fmt;
@@ -70,7 +70,8 @@ impl<'de> Visitor<'de> for Meter<'_> {
     }
 
     fn visit_str<E: Error>(self, text: &str) -> Result<Value, E> {
-        self.count(text.len()).map(|()| text.into())
+        self.count(text.len())?;
+        Ok(text.into())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {

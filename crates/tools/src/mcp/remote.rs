@@ -1,5 +1,5 @@
-//! The HTTP side of a remote app. rmcp's own client does all but call a tool: there it drops some statuses, which say
-//! whether the call happened, and it cannot read a reply that holds half a character.
+//! The HTTP side of a remote app. rmcp's own client does everything except calling a tool. There it would drop some
+//! statuses, which say whether the call happened, and it cannot read a reply that holds half a character.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -103,7 +103,8 @@ impl Remote {
         }
         let request = request.header(ACCEPT, format!("{EVENT_STREAM_MIME_TYPE}, {JSON_MIME_TYPE}")).json(message);
         let mut response = request.send().await?;
-        let (status, media) = (response.status(), media_type(&response));
+        let status = response.status();
+        let media = media_type(&response);
         match status {
             StatusCode::NOT_FOUND if session.is_some() => return Err(StreamableHttpError::SessionExpired),
             StatusCode::ACCEPTED | StatusCode::NO_CONTENT => return Ok(StreamableHttpPostResponse::Accepted),
@@ -134,6 +135,6 @@ fn events_of(response: Response) -> Events {
 }
 
 fn without_half_characters(event: Sse) -> Sse {
-    let mend = |data: String| String::from_utf8_lossy(&json::without_half_characters(data.as_bytes())).into_owned();
-    Sse { data: event.data.map(mend), ..event }
+    let clean = |data: String| String::from_utf8_lossy(&json::without_half_characters(data.as_bytes())).into_owned();
+    Sse { data: event.data.map(clean), ..event }
 }

@@ -9,13 +9,13 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
 
-use super::link::{WANTS_A_TOKEN, cause};
+use super::connect::{WANTS_A_TOKEN, cause};
 use super::remote::Refusal;
-use crate::CallError::{self, Failed, ServerFault, Unknown};
+use crate::error::CallError::{self, Failed, ServerFault, Unknown};
 
 /// The member that holds what an app said in words beside its structured result.
 const TEXT: &str = "_text";
-/// The app turned the request down before its tool began.
+/// These codes say that the app refused the request before its tool began.
 const REFUSALS: &[ErrorCode] = &[
     ErrorCode::PARSE_ERROR,
     ErrorCode::INVALID_REQUEST,
@@ -33,7 +33,7 @@ const URL_ELICITATION_REQUIRED: ErrorCode = ErrorCode(-32042);
 const GAVE_UP: &[i32] = &[-32000, -32001, -32800, 408, 502, 504];
 
 /// The messages still hold any secrets that the app repeated.
-pub(super) fn read(answer: Result<CallToolResult, ServiceError>) -> Result<Value, CallError> {
+pub(crate) fn read(answer: Result<CallToolResult, ServiceError>) -> Result<Value, CallError> {
     match answer {
         Ok(result) if result.is_error == Some(true) => Err(of_tool(json::plain(&content(result)))),
         Ok(result) => Ok(content(result)),
@@ -43,13 +43,14 @@ pub(super) fn read(answer: Result<CallToolResult, ServiceError>) -> Result<Value
 }
 
 /// The tool says that it failed, as the SDKs do for any exception, even one that came after the effect.
-/// And the TypeScript SDK also reports so what a gateway's own client threw.
+/// The TypeScript SDK also reports in this way what a gateway's own client threw.
 fn of_tool(message: String) -> CallError {
     let gave_up = GAVE_UP.iter().any(|code| message.starts_with(&format!("MCP error {code}:")));
     if gave_up { Unknown(message) } else { ServerFault(message) }
 }
 
-fn of_protocol(ErrorData { code, message, data, .. }: ErrorData) -> CallError {
+fn of_protocol(error: ErrorData) -> CallError {
+    let ErrorData { code, message, data, .. } = error;
     let details = data.filter(|data| !data.is_null()).map(|data| format!(" {data}")).unwrap_or_default();
     let message = format!("It answered with error {}: {message}{details}", code.0);
     if GAVE_UP.contains(&code.0) {
@@ -75,8 +76,8 @@ fn of_transport(error: &ServiceError) -> CallError {
     }
 }
 
-/// Whether the app no longer takes the token. It has then done nothing.
-pub(super) fn wants_a_new_token(answer: &Result<CallToolResult, ServiceError>) -> bool {
+/// Whether the app no longer accepts the token. It has then done nothing.
+pub(crate) fn wants_a_new_token(answer: &Result<CallToolResult, ServiceError>) -> bool {
     let refusal = answer.as_ref().err().and_then(|error| find::<Refusal>(error));
     refusal.is_some_and(|refusal| refusal.status == StatusCode::UNAUTHORIZED)
 }
@@ -89,7 +90,8 @@ fn find<'e, E: Error + 'static>(error: &'e (dyn Error + 'static)) -> Option<&'e 
     })
 }
 
-/// Its structure, with any text that says more; or else its text, as JSON if that is JSON.
+/// Returns the result's structure, with any text that says more. Without a structure it returns the text, parsed if it
+/// is JSON.
 fn content(result: CallToolResult) -> Value {
     let mut texts: Vec<_> = result.content.iter().map(|block| text_of(&json!(block))).collect();
     let Some(structure) = result.structured_content.filter(|structure| !structure.is_null()) else {

@@ -1,0 +1,98 @@
+//! The server's side: it sends work to a child, and explains why a child gave no answer.
+
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use synapse_base::json::Object;
+use synapse_base::limits::{CODE_TIME, DOCUMENT_BYTES, MIB};
+use synapse_base::words::quote;
+use synapse_base::{Code, Error, Result, refuse};
+use synapse_documents::ocr::Tesseract;
+use synapse_documents::{Links, Reading};
+
+use crate::error::CodeError;
+use crate::pool::{Fault, Pool};
+use crate::protocol::{GRACE, OCR_PAGE_TIME, Origin, READER_CRASHED, Reply, Request, memory_for, time_for};
+
+pub struct Sandbox {
+    python: Pool,
+    /// Readers have their own pool, so that a slow file delays no step.
+    readers: Pool,
+}
+
+impl Sandbox {
+    /// `program` must call [`crate::serve_parent`] when it is given [`crate::CHILD_ARGUMENT`].
+    pub fn new(program: PathBuf) -> Self {
+        Self { python: Pool::new(program.clone()), readers: Pool::new(program) }
+    }
+
+    /// Compiles `code` without running it.
+    pub async fn check(&self, code: &str) -> Result<(), CodeError> {
+        self.ask_python(&Request::Check { code: code.into() }).await?;
+        Ok(())
+    }
+
+    /// Returns the value that `code` leaves in `result`.
+    pub async fn run(&self, code: String, state: Object) -> Result<Value, CodeError> {
+        self.ask_python(&Request::Run { code, state }).await
+    }
+
+    /// Returns what `code` prints, given `_args`: as JSON if it is JSON, and else under `output`.
+    pub async fn run_tool(&self, code: String, arguments: Object) -> Result<Value, CodeError> {
+        self.ask_python(&Request::RunTool { code, arguments }).await
+    }
+
+    async fn ask_python(&self, request: &Request) -> Reply {
+        match self.python.ask(request, &[], CODE_TIME + GRACE).await {
+            Ok(reply) => reply,
+            Err(Fault::OutOfTime | Fault::PageOutOfTime) => Err(CodeError::out_of_time()),
+            Err(Fault::OutOfMemory) => Err(CodeError::out_of_memory()),
+            Err(Fault::Stopped(cause)) => {
+                Err(CodeError::Failed(format!("The Python process stopped unexpectedly ({cause}).")))
+            }
+        }
+    }
+
+    pub async fn read(&self, name: &str, bytes: &[u8], origin: Origin) -> Result<Reading> {
+        // Tesseract is looked for each time, so that installing it needs no restart.
+        let request = Request::Read { name: name.into(), bytes: bytes.len(), origin, tesseract: Tesseract::find() };
+        self.ask_reader(name, &request, bytes).await
+    }
+
+    pub async fn links_in(&self, url: &str, content_type: &str, page: &[u8]) -> Result<Links> {
+        self.ask_reader(url, &Request::Links { content_type: content_type.into(), bytes: page.len() }, page).await
+    }
+
+    async fn ask_reader<T: DeserializeOwned + Send + 'static>(
+        &self,
+        name: &str,
+        request: &Request,
+        bytes: &[u8],
+    ) -> Result<T> {
+        if bytes.len() > DOCUMENT_BYTES {
+            refuse!(LimitExceeded, "{} is past the limit of {} MiB. Split it.", quote(name), DOCUMENT_BYTES / MIB);
+        }
+        let reading: Result<T, String> = match self.readers.ask(request, bytes, time_for(bytes.len())).await {
+            Ok(reading) => reading,
+            Err(fault) => Err(explain_reader_fault(&fault, bytes.len())),
+        };
+        reading.map_err(|why| Error::new(Code::UnreadableDocument, format!("{} was not taken in. {why}", quote(name))))
+    }
+}
+
+fn explain_reader_fault(fault: &Fault, file_bytes: usize) -> String {
+    match fault {
+        Fault::OutOfTime => {
+            let seconds = time_for(file_bytes).as_secs();
+            format!("Reading it took over {seconds} s. It may be damaged; save it again, or split it.")
+        }
+        Fault::PageOutOfTime => {
+            format!("OCR took over {} s for one page. Save it with smaller pictures.", OCR_PAGE_TIME.as_secs())
+        }
+        Fault::OutOfMemory => {
+            format!("It inflates past the limit of {} MiB of memory. Split it.", memory_for(file_bytes) / MIB)
+        }
+        Fault::Stopped(_) => READER_CRASHED.into(),
+    }
+}

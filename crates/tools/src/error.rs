@@ -1,0 +1,40 @@
+//! Why a tool call gave no result, and whether it may have had its effect.
+
+use reqwest::StatusCode;
+
+#[derive(Debug, PartialEq)]
+pub enum CallError {
+    /// The request was not sent, or the other side refused it.
+    Failed(String),
+    /// The other side answered that it failed, perhaps after the call had its effect.
+    ServerFault(String),
+    /// No answer says what happened, so it may have had its effect.
+    Unknown(String),
+}
+
+impl CallError {
+    /// The error for a status other than 2xx. `said` is the start of the reply.
+    pub(crate) fn of_status(status: StatusCode, said: &str) -> Self {
+        match status {
+            // A server that accepted a form often answers with a redirect.
+            _ if status.is_redirection() => {
+                Self::Unknown(format!("It answered {status}, and redirects are not followed. Give the final URL."))
+            }
+            // A proxy gave up on the server behind it, which may have gone on.
+            StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => Self::Unknown(format!("It answered {status}.")),
+            _ if status.is_server_error() => Self::ServerFault(format!("It answered {status}: {said}")),
+            _ => Self::Failed(format!("It answered {status}: {said}")),
+        }
+    }
+
+    pub(crate) fn map_message(mut self, change: impl FnOnce(&str) -> String) -> Self {
+        let (Self::Failed(message) | Self::ServerFault(message) | Self::Unknown(message)) = &mut self;
+        *message = change(message);
+        self
+    }
+
+    pub(crate) fn into_message(self) -> String {
+        let (Self::Failed(message) | Self::ServerFault(message) | Self::Unknown(message)) = self;
+        message
+    }
+}

@@ -1,0 +1,119 @@
+//! The checks that an HTTP tool must pass before it is saved.
+
+use reqwest::header::{HeaderName, HeaderValue};
+use serde_json::Value;
+use synapse_base::words::{list, quote};
+use synapse_base::{Result, json};
+
+use super::body::{self, Format, JSON};
+use super::tool::{HttpTool, METHODS};
+use crate::checks::{check_size, refuse_faults};
+use crate::placeholders::{IN_TEXT, IN_URL, quote_bare, reads_the_state, state_fault, unfillable_tag};
+use crate::schema;
+
+/// These headers decide where a request goes, or where it ends.
+const RESERVED_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
+
+impl HttpTool {
+    /// Returns the tool in the form in which it is stored. The error lists every fault at once.
+    pub fn checked(mut self) -> Result<Self> {
+        check_size(&self)?;
+        self.method = self.method.trim().to_uppercase();
+        self.url = self.url.trim().into();
+        let mut faults = Vec::new();
+        if let Err(fault) = self.read_body() {
+            faults.push(fault);
+        }
+        if !METHODS.contains(&self.method.as_str()) {
+            faults.push(format!("`method` must be one of {}.", list(METHODS)));
+        }
+        if self.only_reads() && self.body.is_some() {
+            faults.push("A GET has no `body`. Leave it out, or set `method`.".into());
+        }
+        if let Err(error) = self.origin() {
+            faults.push(error.message);
+        }
+        faults.extend(self.header_faults());
+        if let Some(fault) = self.tag_fault().or_else(|| self.reference_fault()) {
+            faults.push(fault);
+        }
+        refuse_faults(&self.name, &self.input_schema, faults)?;
+        Ok(self)
+    }
+
+    fn header_faults(&self) -> impl Iterator<Item = String> {
+        self.headers.iter().filter_map(|(name, value)| match HeaderName::try_from(name) {
+            Ok(header) if RESERVED_HEADERS.contains(&header.as_str()) => {
+                Some(format!("The header {} is set by the server. Leave it out.", quote(name)))
+            }
+            Ok(_) if HeaderValue::try_from(value).is_ok() => None,
+            _ => Some(format!("The header {} has a character that HTTP does not allow.", quote(name))),
+        })
+    }
+
+    /// Reads a `body` that was given as the text of JSON, and checks it against the Content-Type.
+    fn read_body(&mut self) -> Result<(), String> {
+        // A type that an argument gives is checked at the call.
+        let content_type = self.header("content-type").filter(|header| !IN_TEXT.is_match(header));
+        let content_type = content_type.unwrap_or(JSON).to_owned();
+        let is_json = Format::of(&content_type).is_ok_and(Format::is_json);
+        if matches!(&self.body, Some(Value::String(template)) if template.trim().is_empty()) {
+            self.body = None;
+        }
+        if let Some(Value::String(template)) = &self.body {
+            match json::parse::<Value>(quote_bare(template)) {
+                Ok(body) if is_json || body.is_object() => self.body = Some(body),
+                Err(why) if is_json => {
+                    return Err(format!(
+                        "`body` must be JSON with {{{{name}}}} for its values: {why}. For other text, set a \
+                         Content-Type header."
+                    ));
+                }
+                _ => {}
+            }
+        }
+        if self.has_a_body() {
+            self.body_format(&content_type, self.header("content-encoding"))?;
+            body::check_charset(&content_type, "")?;
+        }
+        Ok(())
+    }
+
+    /// The error says why the body could not be what these headers say.
+    pub(super) fn body_format(&self, content_type: &str, content_encoding: Option<&str>) -> Result<Format, String> {
+        let is_compression = |name: &str| ["gzip", "deflate", "br", "zstd", "compress"].contains(&name);
+        if content_encoding.is_some_and(|name| is_compression(name.trim().to_lowercase().as_str())) {
+            return Err("A tool does not compress its body. Leave out the Content-Encoding header.".into());
+        }
+        let format = Format::of(content_type)?;
+        match format.fault(self.body.as_ref()) {
+            Some(fault) => Err(fault.into()),
+            None => Ok(format),
+        }
+    }
+
+    /// Names a tag that would be sent as it is written.
+    pub(super) fn tag_fault(&self) -> Option<String> {
+        let tag = unfillable_tag(&self.url, &IN_URL)
+            .or_else(|| self.texts().into_iter().find_map(|text| unfillable_tag(text, &IN_TEXT)))
+            .or_else(|| self.stray_tag_in_path())?;
+        Some(format!(
+            "The tool cannot fill in {}. It takes only {{{{name}}}}, {{{{name.part}}}}, {{{{args}}}} and \
+             {{{{global.KEY}}}}. Work the value out in the step's `tool_arguments`.",
+            quote(&tag)
+        ))
+    }
+
+    /// In a path, any brace that is not part of a placeholder is a mistake.
+    fn stray_tag_in_path(&self) -> Option<String> {
+        let filled = IN_URL.replace_all(self.url.split('?').next()?, "");
+        let tag = &filled[filled.find('{')?..];
+        Some(tag.split_inclusive('}').next()?.to_owned())
+    }
+
+    /// Names a placeholder that is written as in a workflow, unless the tool does take an argument called `state`.
+    fn reference_fault(&self) -> Option<String> {
+        let reference = self.written_placeholders().find(|written| reads_the_state(written))?;
+        (!schema::names(&self.input_schema, "state")).then(|| state_fault(reference))
+    }
+}

@@ -1,0 +1,95 @@
+//! What all tool calls on a node share, and the rules for the requests that the server itself sends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use reqwest::{Method, RequestBuilder, Response};
+use serde_json::Value;
+use synapse_accounts::Workspace;
+use synapse_base::Result;
+use synapse_sandbox::Sandbox;
+use synapse_secrets::SecretKey;
+use synapse_store::Db;
+use url::Url;
+
+use crate::client::{self, Client};
+use crate::error::CallError;
+use crate::guard::PrivateHosts;
+use crate::mcp::Connections;
+use crate::variables::Secrets;
+
+const FETCH_TIME: Duration = Duration::from_secs(15);
+
+pub struct Tools {
+    pub key: SecretKey,
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) connections: Connections,
+    public_only: Client,
+    /// This client is for workspaces that are lent the install's private hosts.
+    lent: Client,
+}
+
+/// The reply to a request of the server's own.
+pub(crate) struct Fetched {
+    /// The status and the headers. Its body has been read.
+    pub(crate) head: Response,
+    pub(crate) body: Value,
+}
+
+impl Tools {
+    pub fn new(key: SecretKey, private_hosts: PrivateHosts, sandbox: Arc<Sandbox>) -> Self {
+        Self {
+            key,
+            sandbox,
+            connections: Connections::default(),
+            public_only: Client::new(PrivateHosts::default()),
+            lent: Client::new(private_hosts),
+        }
+    }
+
+    pub(crate) fn client(&self, workspace: &Workspace) -> &Client {
+        if workspace.lent_providers { &self.lent } else { &self.public_only }
+    }
+
+    /// Reads JSON from an address that anyone may have chosen, so the error says nothing of what is there.
+    pub async fn read_document(&self, workspace: &Workspace, url: &Url) -> Result<Value, String> {
+        let accept_json = |request: RequestBuilder| request.header("accept", "application/json");
+        let Fetched { head, body } = self.fetch(workspace, Method::GET, url, accept_json).await?;
+        if head.status() != 200 || !body.is_object() {
+            return Err("It did not answer with a JSON object.".into());
+        }
+        Ok(body)
+    }
+
+    /// Sends a request of the server's own to an address that a user chose. It uses plain HTTP only for a listed host.
+    pub(crate) async fn fetch(
+        &self,
+        workspace: &Workspace,
+        method: Method,
+        url: &Url,
+        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
+    ) -> Result<Fetched, String> {
+        let client = self.client(workspace);
+        self.check_address(workspace, url)?;
+        let request = fill(client.http()?.request(method, url.clone()));
+        let request = request.build().map_err(|error| client::cause(&error))?;
+        let (head, reply) = client.exchange(request, FETCH_TIME).await.map_err(CallError::into_message)?;
+        Ok(Fetched { head, body: reply.into_value() })
+    }
+
+    pub(crate) fn check_address(&self, workspace: &Workspace, url: &Url) -> Result<(), String> {
+        let private_hosts = &self.client(workspace).private_hosts;
+        private_hosts.check_literal(url)?;
+        if !matches!(url.scheme(), "http" | "https") || !private_hosts.may_carry_secrets(url) {
+            return Err(
+                "The address must start with https://, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names its host.".into()
+            );
+        }
+        Ok(())
+    }
+
+    /// Opens the workspace's variables for the host of `url`.
+    pub(crate) async fn secrets(&self, db: &Db, workspace: &Workspace, url: &Url) -> Result<Secrets> {
+        Secrets::load(db, &workspace.id, &self.key, url, &self.client(workspace).private_hosts).await
+    }
+}
