@@ -8,7 +8,7 @@ use synapse_store::Location;
 
 use crate::support::{Output, Provider, Server, approval, assert_says, each, eventually, llm};
 use crate::tools::{call, create_tool};
-use crate::upgrades::SCHEMA_4;
+use crate::upgrades::database_of_schema_8;
 
 fn on_sqlite(settings: &[(&str, &str)]) -> Server {
     Server::in_folder(&std::env::temp_dir(), settings)
@@ -25,7 +25,7 @@ impl Server {
     }
 
     #[track_caller]
-    fn must(&self, arguments: &[&str]) -> String {
+    pub fn must(&self, arguments: &[&str]) -> String {
         let output = self.offline(arguments);
         assert_eq!(output.code, 0, "{output:?}");
         output.stdout
@@ -170,13 +170,11 @@ async fn the_file_of_a_running_server_is_not_moved_and_one_with_no_secrets_takes
 }
 
 #[tokio::test]
-async fn a_database_of_an_earlier_schema_is_migrated_as_it_is_restored() {
-    let mut server = Server::not_started(&[], &[("SYNAPSE_SECRET_KEY", &"1".repeat(64))]).await;
-    rusqlite::Connection::open(server.file("old.db")).unwrap().execute_batch(SCHEMA_4).unwrap();
-    server.must(&["restore", &server.file("old.db")]);
-    let mcp = server.kill_and_restart().await;
-    let run = mcp.settled(&mcp.call("list_waiting", json!({})).await["items"][0]).await;
-    assert_eq!(mcp.answer(&run, json!("no")).await["response"], "Done: stored");
+async fn a_backup_from_before_the_first_release_is_refused() {
+    let server = Server::not_started(&[], &[]).await;
+    let file = server.file("old.db");
+    rusqlite::Connection::open(&file).unwrap().execute_batch(&database_of_schema_8()).unwrap();
+    server.refuses(&["restore", &file], "The backup has schema version 8, but this Synapse reads only 9 and later");
 }
 
 #[tokio::test(flavor = "multi_thread")]

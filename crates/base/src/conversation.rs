@@ -48,7 +48,7 @@ pub struct Reply {
 pub struct ToolUse {
     pub id: String,
     pub name: String,
-    /// An object, if the model did as it should.
+    /// This is an object, unless the model made a mistake.
     pub arguments: Value,
 }
 
@@ -78,7 +78,7 @@ impl Conversation {
     }
 
     /// Drops the older half of the earlier turns or, with none left, halves the longest tool results.
-    /// False if only the task itself is left to cut.
+    /// Returns false if only the request itself is left to cut.
     pub fn shrink(&mut self) -> bool {
         if !self.earlier.is_empty() {
             self.earlier.drain(..self.earlier.len().div_ceil(2));
@@ -122,7 +122,7 @@ impl Reply {
     }
 }
 
-/// A reply's text without the thoughts that some models write before it. A reply that only talks about the tags is kept.
+/// Removes the thoughts that some models write before a reply. A reply that only mentions the tags is kept whole.
 pub fn without_thoughts(text: &str) -> &str {
     let mut rest = text;
     while let Some(thoughts) = rest.trim_start().strip_prefix(THOUGHTS_START) {
@@ -130,7 +130,7 @@ pub fn without_thoughts(text: &str) -> &str {
             |at: usize| thoughts[..at].ends_with('`') && thoughts[at + THOUGHTS_END.len()..].starts_with('`');
         match thoughts.match_indices(THOUGHTS_END).find(|(at, _)| !is_quoted(*at)) {
             Some((at, _)) => rest = thoughts[at + THOUGHTS_END.len()..].trim_start(),
-            // A sentence about the tag, such as "<think> opens the reasoning".
+            // This is a sentence about the tag, such as "<think> opens the reasoning".
             None if thoughts.starts_with(' ') => return rest,
             // The model never came to its reply.
             None => return "",

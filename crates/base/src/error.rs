@@ -1,9 +1,10 @@
-//! One table of error codes, and the one error type that carries them to every door.
+//! One table of error codes, and the one error type that carries them to every transport.
 
 use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Declares [`Code`] from rows of a variant, its name in JSON, its HTTP status and its meaning.
 macro_rules! error_codes {
     ($($variant:ident, $name:literal, $status:literal, $meaning:literal;)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,7 +23,7 @@ macro_rules! error_codes {
                 match self { $(Self::$variant => $status,)* }
             }
 
-            /// The database was away, so work that is safe to repeat should be.
+            /// Whether the database was unavailable, so that work which is safe to repeat should be retried.
             pub fn is_transient(self) -> bool {
                 matches!(self, Self::Unavailable | Self::Unconfirmed)
             }
@@ -35,37 +36,68 @@ macro_rules! error_codes {
 }
 
 error_codes! {
-    BadRequest, "bad_request", 400, "The request is not JSON, or not the JSON that the path takes.";
-    InvalidScope, "invalid_scope", 400, "A user or customer id is blank, a template, missing, or not the pinned one.";
-    CustomerOnB2c, "customer_id_not_accepted_on_b2c", 400, "This workspace knows users by `user_id` alone.";
-    NotSupported, "not_supported", 400, "A part of the memory API that this server does not have.";
-    Unauthorized, "unauthorized", 401, "The key is missing, wrong or revoked.";
-    OutOfCredits, "out_of_credits", 402, "The workspace has no credits left; nothing was started.";
-    Forbidden, "forbidden", 403, "The key's role or the workspace's settings do not allow this, or a foreign web page asked.";
-    NotFound, "not_found", 404, "No such thing in this workspace.";
-    MethodNotAllowed, "method_not_allowed", 405, "The path takes another HTTP method.";
-    NameTaken, "name_taken", 409, "Something else in the workspace has this name.";
-    VersionConflict, "version_conflict", 409, "It was changed since the version that the caller read.";
-    InUse, "in_use", 409, "Something still uses what would be removed.";
-    AlreadyAnswered, "already_answered", 409, "The question is no longer open.";
-    WrongStatus, "wrong_status", 409, "The status of the run or the base does not allow this.";
-    IdempotencyConflict, "idempotency_conflict", 409, "The idempotency key was used for another request.";
-    TranscriptConflict, "transcript_conflict", 409, "The conversation id was used for another transcript.";
-    InvalidConfirmToken, "invalid_confirm_token", 409, "The confirm token is spent, expired or for something else.";
-    LimitExceeded, "limit_exceeded", 413, "The input is past a stated limit.";
-    InvalidArguments, "invalid_arguments", 422, "An argument is missing, unknown or of the wrong type.";
-    InvalidWorkflow, "invalid_workflow", 422, "The workflow has faults; all are listed.";
-    InvalidBundle, "invalid_bundle", 422, "The bundle cannot be imported; nothing was saved.";
-    InvalidFilter, "invalid_filter", 422, "The filter is malformed; the message has the fault's name and place.";
-    UnreadableDocument, "unreadable_document", 422, "The file cannot be fetched, or is damaged, locked, empty or of a kind that is not read.";
-    InvalidAnswer, "invalid_answer", 422, "The answer does not fit the question, which stays open.";
-    NotRunnable, "not_runnable", 422, "The workflow or agent is a draft, or needs something that this server lacks.";
-    AppFailed, "app_failed", 424, "An app, or the server that signs in to it, refused or did not answer.";
-    RateLimited, "rate_limited", 429, "Too many in too short a time; nothing was done. `Retry-After` says how long to wait.";
-    Internal, "internal", 500, "A fault in the server; its log has the cause.";
-    BackendFailed, "backend_failed", 502, "A model or the gateway's backend refused, failed or did not answer in time.";
-    Unavailable, "unavailable", 503, "The server is overloaded, or its database cannot be reached or written; try again.";
-    Unconfirmed, "unconfirmed", 504, "The database went away during the call, which may have taken effect. Look before repeating it.";
+    BadRequest, "bad_request", 400,
+        "The request is not JSON, or not the JSON that the path takes.";
+    InvalidScope, "invalid_scope", 400,
+        "A user or customer id is blank, a template, missing, or not the pinned one.";
+    CustomerOnB2c, "customer_id_not_accepted_on_b2c", 400,
+        "This workspace knows users by `user_id` alone.";
+    NotSupported, "not_supported", 400,
+        "A part of the memory API that this server does not have.";
+    Unauthorized, "unauthorized", 401,
+        "The key is missing, wrong or revoked.";
+    OutOfCredits, "out_of_credits", 402,
+        "The workspace has no credits left; nothing was started.";
+    Forbidden, "forbidden", 403,
+        "The key's role or the workspace's settings do not allow this, or a foreign web page asked.";
+    NotFound, "not_found", 404,
+        "No such thing in this workspace.";
+    MethodNotAllowed, "method_not_allowed", 405,
+        "The path takes another HTTP method.";
+    NameTaken, "name_taken", 409,
+        "Something else in the workspace has this name.";
+    VersionConflict, "version_conflict", 409,
+        "It was changed since the version that the caller read.";
+    InUse, "in_use", 409,
+        "Something still uses what would be removed.";
+    AlreadyAnswered, "already_answered", 409,
+        "The question is no longer open.";
+    WrongStatus, "wrong_status", 409,
+        "The status of the run or the base does not allow this.";
+    IdempotencyConflict, "idempotency_conflict", 409,
+        "The idempotency key was used for another request.";
+    TranscriptConflict, "transcript_conflict", 409,
+        "The conversation id was used for another transcript.";
+    InvalidConfirmToken, "invalid_confirm_token", 409,
+        "The confirm token is spent, expired or for something else.";
+    LimitExceeded, "limit_exceeded", 413,
+        "The input is past a stated limit.";
+    InvalidArguments, "invalid_arguments", 422,
+        "An argument is missing, unknown or of the wrong type.";
+    InvalidWorkflow, "invalid_workflow", 422,
+        "The workflow has faults; all are listed.";
+    InvalidBundle, "invalid_bundle", 422,
+        "The bundle cannot be imported; nothing was saved.";
+    InvalidFilter, "invalid_filter", 422,
+        "The filter is malformed; the message has the fault's name and place.";
+    UnreadableDocument, "unreadable_document", 422,
+        "The file cannot be fetched, or is damaged, locked, empty or of a kind that is not read.";
+    InvalidAnswer, "invalid_answer", 422,
+        "The answer does not fit the question, which stays open.";
+    NotRunnable, "not_runnable", 422,
+        "The workflow or agent is a draft, or needs something that this server lacks.";
+    AppFailed, "app_failed", 424,
+        "An app, or the server that signs in to it, refused or did not answer.";
+    RateLimited, "rate_limited", 429,
+        "Too many in too short a time; nothing was done. `Retry-After` says how long to wait.";
+    Internal, "internal", 500,
+        "A fault in the server; its log has the cause.";
+    BackendFailed, "backend_failed", 502,
+        "A model or the gateway's backend refused, failed or did not answer in time.";
+    Unavailable, "unavailable", 503,
+        "The server is overloaded, or its database cannot be reached or written; try again.";
+    Unconfirmed, "unconfirmed", 504,
+        "The database went away during the call, which may have taken effect. Look before repeating it.";
 }
 
 /// A refusal. Its message names the cause and what to do next.
@@ -73,13 +105,15 @@ error_codes! {
 pub struct Error {
     pub code: Code,
     pub message: String,
-    /// The seconds after which the same request may pass.
+    /// The seconds after which the same request may succeed.
     pub retry_after: Option<u32>,
+    /// Whether the database rolled a transaction back to let another through.
+    pub is_deadlock: bool,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), retry_after: None }
+        Self { code, message: message.into(), retry_after: None, is_deadlock: false }
     }
 
     pub fn rate_limited(cause: &str, seconds: u32) -> Self {
@@ -93,7 +127,7 @@ impl Error {
         Self::new(Code::Internal, cause.to_string())
     }
 
-    /// The body that every door answers with.
+    /// The body that every transport answers with.
     pub fn to_json(&self) -> serde_json::Value {
         serde_json::json!({"error": {"code": self.code.name(), "message": self.message}})
     }

@@ -1,7 +1,7 @@
 //! Ids as types, so that the compiler refuses the id of one thing where that of another is needed.
 //!
-//! In JSON and in the database an id is plain text. What a user types to name a thing may be its id or its name. That is
-//! a *reference*, and stays a `String` until it has been looked up.
+//! In JSON and in the database an id is plain text. What a user types to name a thing may be its id or its name. That
+//! is a *reference*, and stays a `String` until it has been looked up.
 
 use std::borrow::{Borrow, Cow};
 use std::fmt;
@@ -141,13 +141,13 @@ pub fn new_uuid() -> String {
     uuid::Uuid::now_v7().to_string()
 }
 
-/// When an id was made.
+/// Returns when an id was made.
 pub fn time_of(id: &str) -> Option<Timestamp> {
     let milliseconds = id.rsplit('_').next()?.get(..12)?;
     i64::from_str_radix(milliseconds, 16).ok().map(Timestamp)
 }
 
-/// Sorts after the ids that were made before `time`, and before the others.
+/// Returns a text that sorts after the ids that were made before `time`, and before the others.
 pub fn id_at(prefix: &str, time: Timestamp) -> String {
     format!("{prefix}_{:012x}", time.0.max(0))
 }

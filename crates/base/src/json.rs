@@ -21,7 +21,7 @@ pub fn parse<T: DeserializeOwned>(text: impl AsRef<[u8]>) -> serde_json::Result<
 /// JavaScript may cut a text in the middle of an emoji, and then writes one half of it, such as `\ud83d`. JSON allows
 /// that and UTF-8 does not, so each such half becomes U+FFFD, the replacement character.
 pub fn without_half_characters(json: &[u8]) -> Cow<'_, [u8]> {
-    let mut mended = Cow::Borrowed(json);
+    let mut corrected = Cow::Borrowed(json);
     let mut at = 0;
     while let Some(distance) = json.get(at..).and_then(|rest| rest.iter().position(|byte| *byte == b'\\')) {
         at += distance;
@@ -29,13 +29,13 @@ pub fn without_half_characters(json: &[u8]) -> Cow<'_, [u8]> {
             Some(0xD800..=0xDBFF) if matches!(escaped_unit(json, at + ESCAPE_BYTES), Some(0xDC00..=0xDFFF)) => {
                 at += ESCAPE_BYTES;
             }
-            Some(0xD800..=0xDFFF) => mended.to_mut()[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
+            Some(0xD800..=0xDFFF) => corrected.to_mut()[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
             _ => {}
         }
         // The escaped character may be another backslash, which starts nothing.
         at += 2;
     }
-    mended
+    corrected
 }
 
 /// The UTF-16 code unit of the `\u` escape that starts at `at`, if one does.
@@ -87,17 +87,25 @@ pub fn byte_size(value: &(impl serde::Serialize + ?Sized)) -> usize {
         }
     }
     let mut counter = Counter(0);
-    serde_json::to_writer(&mut counter, value).map_or(0, |()| counter.0)
+    if serde_json::to_writer(&mut counter, value).is_err() {
+        return 0;
+    }
+    counter.0
 }
 
-/// `value` if it fits `BYTES` as JSON, and else the start of that as text. A large value costs no more than a small one.
+/// Returns `value` if it fits in `BYTES` as JSON, and otherwise its start as text. A large value costs no more than a
+/// small one.
 pub fn start_of<const BYTES: usize>(value: &Value) -> Value {
     let mut start = [0; BYTES];
-    match (value, serde_json::to_writer(&mut start[..], value)) {
-        (_, Ok(())) => value.clone(),
-        (Value::String(text), _) => format!("{}…", &text[..text.floor_char_boundary(BYTES)]).into(),
-        _ => format!("{}…", start.utf8_chunks().next().map_or("", |chunk| chunk.valid())).into(),
+    if serde_json::to_writer(&mut start[..], value).is_ok() {
+        return value.clone();
     }
+    let text = match value {
+        Value::String(text) => &text[..text.floor_char_boundary(BYTES)],
+        // The cut may be in the middle of a character.
+        _ => start.utf8_chunks().next().map_or("", |chunk| chunk.valid()),
+    };
+    format!("{text}…").into()
 }
 
 /// Compact JSON of one of our own types, none of which can fail to serialise.
@@ -123,22 +131,22 @@ pub fn fingerprint(mut value: Value) -> String {
     crate::secret::sha256_hex(&value.to_string())
 }
 
-/// Text as it is, and anything else as JSON.
+/// Returns text as it is, and anything else as JSON.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)
 }
 
-/// Empty if it is no text.
+/// Returns the text, or an empty one if the value is not text.
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// None if it is no list.
+/// Yields the items, or nothing if the value is not a list.
 pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// The items under `key` of every page that `call` gives.
+/// Collects the items under `key` of every page that `call` gives.
 pub async fn all_pages<E, F>(mut arguments: Value, key: &str, call: impl Fn(Value) -> F) -> Result<Vec<Value>, E>
 where
     F: Future<Output = Result<Value, E>>,
@@ -146,7 +154,9 @@ where
     let mut all = Vec::new();
     loop {
         let mut page = call(arguments.clone()).await?;
-        all.extend(page[key].as_array_mut().into_iter().flat_map(std::mem::take));
+        if let Some(items) = page[key].as_array_mut() {
+            all.append(items);
+        }
         arguments["cursor"] = page["next_cursor"].take();
         if arguments["cursor"].is_null() {
             return Ok(all);

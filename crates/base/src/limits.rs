@@ -31,9 +31,9 @@ pub const TOOL_BYTES: usize = 64 * 1024;
 pub const TOOL_REPLY_BYTES: usize = 4 * MIB;
 
 pub const AGENT_BYTES: usize = 256 * 1024;
-/// Agents that work for an agent that works for…
+/// How long a chain of agents may be, in which each works for the one before.
 pub const DELEGATION_NESTING: usize = 3;
-/// OpenAI's limit.
+/// This is OpenAI's limit.
 pub const AGENT_TOOLS: usize = 128;
 /// What a model is shown of one tool result.
 pub const TOOL_RESULT_CHARS: usize = 100_000;
@@ -52,7 +52,7 @@ pub const BASES_A_SEARCH: usize = 10;
 pub const QUERY_CHARS: usize = 2_000;
 pub const USUAL_PASSAGES: u32 = 8;
 pub const MOST_PASSAGES: u32 = 50;
-/// For a model to read.
+/// The most passages that a model is given to read.
 pub const MOST_PASSAGES_SHOWN: u32 = 20;
 pub const RECORDS_A_STEP: usize = 1_000;
 

@@ -18,7 +18,7 @@ const NEVER_TEXT: &[&str] = &[
 ];
 
 pub struct MediaType {
-    /// Such as `text/csv`, in lower case. Empty if there was no header.
+    /// The name, such as `text/csv`, in lower case. It is empty if there was no header.
     pub name: String,
     pub charset: Option<String>,
 }
@@ -40,13 +40,16 @@ impl MediaType {
         self.name.ends_with("/xml") || self.name.ends_with("+xml")
     }
 
-    /// `None` unless all of `body` is text in this type's charset, which by default is UTF-8.
+    /// Returns `None` unless all of `body` is text in this type's charset, which by default is UTF-8.
     pub fn text<'b>(&self, body: &'b [u8]) -> Option<Cow<'b, str>> {
         if !body.is_empty() && !self.is_xml() && NEVER_TEXT.iter().any(|start| self.name.starts_with(start)) {
             return None;
         }
         let encoding = self.charset.as_ref().and_then(|label| Encoding::for_label(label.as_bytes()));
         let (text, _, is_malformed) = encoding.unwrap_or(UTF_8).decode(body);
-        (!is_malformed && !text.contains('\0')).then_some(text)
+        if is_malformed || text.contains('\0') {
+            return None;
+        }
+        Some(text)
     }
 }

@@ -11,7 +11,7 @@ use serde::de::{Error, Unexpected};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Number, Value};
 
-/// Whether it is written with neither a fraction nor an exponent.
+/// Whether the number is written with neither a fraction nor an exponent.
 pub fn is_integer(number: &Number) -> bool {
     !number.to_string().contains(['.', 'e', 'E'])
 }
@@ -28,7 +28,8 @@ pub fn survives_as_float(number: &Number) -> bool {
 
 /// The order of two numbers' exact values.
 pub fn compare(a: &Number, b: &Number) -> Ordering {
-    let (a, b) = (Decimal::of(a), Decimal::of(b));
+    let a = Decimal::of(a);
+    let b = Decimal::of(b);
     let by_size = (a.exponent, &a.digits).cmp(&(b.exponent, &b.digits));
     a.sign.cmp(&b.sign).then(if a.sign < 0 { by_size.reverse() } else { by_size })
 }
@@ -44,7 +45,8 @@ struct Decimal {
 impl Decimal {
     fn of(number: &Number) -> Self {
         let written = number.to_string();
-        let (sign, unsigned) = written.strip_prefix('-').map_or((1, written.as_str()), |unsigned| (-1, unsigned));
+        let sign = if written.starts_with('-') { -1 } else { 1 };
+        let unsigned = written.trim_start_matches('-');
         let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
         let all_digits = format!("{whole}{fraction}");
@@ -68,7 +70,7 @@ pub fn has_wide_integer(value: &Value) -> bool {
     crate::json::any_scalar(value, &|scalar| scalar.as_number().is_some_and(is_wide))
 }
 
-/// For `#[serde(default, deserialize_with = "…")]`.
+/// Reads a float that serde has buffered. Use it with `#[serde(default, deserialize_with = "…")]`.
 pub fn optional_float<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     let too_large = || D::Error::invalid_value(Unexpected::Other("a huge number"), &"a smaller number");
     let number = Option::<Number>::deserialize(deserializer)?;

@@ -2,7 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
-/// `prefix` and 256 random bits in hex.
+/// Returns `prefix` followed by 256 random bits in hex.
 pub fn new_secret(prefix: &str) -> String {
     format!("{prefix}{}", hex::encode(rand::random::<[u8; 32]>()))
 }

@@ -1,3 +1,5 @@
+//! Points in time, as they are stored and shown.
+
 use std::fmt;
 use std::time::Duration;
 
@@ -12,19 +14,20 @@ impl Timestamp {
         Self(jiff::Timestamp::now().as_millisecond())
     }
 
-    /// Zero if `later` is not.
+    /// Returns zero if `later` is in fact earlier.
     pub fn time_until(self, later: Self) -> Duration {
         Duration::from_millis(later.0.saturating_sub(self.0).try_into().unwrap_or_default())
     }
 
-    /// As YYYY-MM-DD, in UTC.
+    /// Returns the day as YYYY-MM-DD, in UTC.
     pub fn day(self) -> String {
         self.to_string()[..10].into()
     }
 
-    /// The start of a day written as YYYY-MM-DD, in UTC.
+    /// Returns the start of a day written as YYYY-MM-DD, in UTC.
     pub fn of_day(day: &str) -> Option<Self> {
-        format!("{}T00:00:00Z", day.trim()).parse().ok().map(|start: jiff::Timestamp| Self(start.as_millisecond()))
+        let start: jiff::Timestamp = format!("{}T00:00:00Z", day.trim()).parse().ok()?;
+        Some(Self(start.as_millisecond()))
     }
 
     pub fn minus(self, duration: Duration) -> Self {

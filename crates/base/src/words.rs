@@ -1,5 +1,7 @@
 //! Pieces of error messages, and the rule for names.
 
+use std::borrow::Cow;
+
 use crate::limits::NAME_CHARS;
 use crate::{Code, Error};
 
@@ -8,7 +10,7 @@ pub fn prefix(text: &str, chars: usize) -> &str {
     text.char_indices().nth(chars).map_or(text, |(end, _)| &text[..end])
 }
 
-/// `text`, cut to `chars` characters with an ellipsis if it is longer.
+/// Returns `text`, cut to `chars` characters with an ellipsis if it is longer.
 pub fn shorten(text: &str, chars: usize) -> String {
     let start = prefix(text, chars);
     if start.len() < text.len() { format!("{start}…") } else { text.to_owned() }
@@ -29,17 +31,15 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     }
 }
 
-/// " Did you mean `x`?" if one of `known` is close to `typed`, else nothing.
+/// Returns " Did you mean `x`?" if one of `known` is close to `typed`, and otherwise an empty text.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let typed = prefix(typed, 64).to_lowercase();
-    known
-        .into_iter()
-        .take(1_000)
-        .map(|name| (strsim::jaro_winkler(&typed, &prefix(name, 64).to_lowercase()), name))
-        .filter(|(likeness, _)| *likeness > 0.85)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| format!(" Did you mean {}?", quote(name)))
-        .unwrap_or_default()
+    let likeness_to = |name: &str| strsim::jaro_winkler(&typed, &prefix(name, 64).to_lowercase());
+    let scored = known.into_iter().take(1_000).map(|name| (likeness_to(name), name));
+    match scored.max_by(|(a, _), (b, _)| a.total_cmp(b)) {
+        Some((likeness, name)) if likeness > 0.85 => format!(" Did you mean {}?", quote(name)),
+        _ => String::new(),
+    }
 }
 
 /// Why `text` cannot be a name, an id or a key, as the end of a sentence.
@@ -63,20 +63,33 @@ pub fn is_tool_name(name: &str) -> bool {
 /// A refusal that lists its reasons, one a line.
 pub fn with_reasons(code: Code, headline: &str, reasons: &[String]) -> Error {
     const SHOWN: usize = 60;
-    let mut message = reasons.iter().take(SHOWN).fold(headline.to_owned(), |message, reason| message + "\n- " + reason);
+    let mut message = headline.to_owned();
+    for reason in reasons.iter().take(SHOWN) {
+        message += &format!("\n- {reason}");
+    }
     if reasons.len() > SHOWN {
         message += &format!("\n- And {} more.", reasons.len() - SHOWN);
     }
     Error::new(code, message)
 }
 
-/// By such characters a text could pose as another.
+/// Whether `c` is invisible, or changes the direction of text. With such characters one text could look like another.
 pub fn is_unseen(c: char) -> bool {
     matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{200b}' | '\u{e0000}'..='\u{e007f}')
 }
 
-/// With its unseen characters as escapes, for whoever is to approve it.
-pub fn spelt_out(text: &str) -> std::borrow::Cow<'_, str> {
-    let spelt = |c: char| if is_unseen(c) { c.escape_unicode().to_string() } else { c.into() };
-    if text.contains(is_unseen) { text.chars().map(spelt).collect::<String>().into() } else { text.into() }
+/// Writes the invisible characters of `text` as escapes, for whoever is to approve it.
+pub fn spelt_out(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_unseen) {
+        return Cow::Borrowed(text);
+    }
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if is_unseen(c) {
+            escaped.extend(c.escape_unicode());
+        } else {
+            escaped.push(c);
+        }
+    }
+    Cow::Owned(escaped)
 }

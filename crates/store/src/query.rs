@@ -1,3 +1,5 @@
+//! Queries, and the compile-time check that each one names its workspace and uses its arguments.
+
 use std::fmt;
 use std::sync::Arc;
 
@@ -33,6 +35,7 @@ impl FromValue for WorkspaceId {
     }
 }
 
+/// A statement with its parameters. [`sql!`](crate::sql) and [`install_sql!`](crate::install_sql) make one.
 #[derive(Debug)]
 pub struct Query {
     #[doc(hidden)]
@@ -47,7 +50,7 @@ pub struct Query {
 #[macro_export]
 macro_rules! sql {
     ($workspace:expr, $sql:expr $(, $argument:expr)* $(,)?) => {{
-        const { $crate::check_sql($sql, ["workspace" $(, stringify!($argument))*].len(), true) };
+        const { $crate::check_sql($sql, ["workspace" $(, stringify!($argument))*].len(), $crate::Reach::Workspace) };
         let workspace: &$crate::WorkspaceId = &$workspace;
         $crate::Query { sql: $sql, parameters: vec![workspace.into() $(, $argument.into())*] }
     }};
@@ -57,18 +60,35 @@ macro_rules! sql {
 #[macro_export]
 macro_rules! install_sql {
     ($sql:expr $(, $argument:expr)* $(,)?) => {{
-        const { $crate::check_sql($sql, <[&str]>::len(&[$(stringify!($argument)),*]), false) };
+        const { $crate::check_sql($sql, <[&str]>::len(&[$(stringify!($argument)),*]), $crate::Reach::Install) };
         $crate::Query { sql: $sql, parameters: vec![$($argument.into()),*] }
     }};
 }
 
-/// Evaluated by the compiler, so a failed assertion is a compile error.
-pub const fn check_sql(sql: &str, arguments: usize, in_workspace: bool) {
+/// Whose rows a query may touch.
+pub enum Reach {
+    Workspace,
+    Install,
+}
+
+/// The compiler evaluates this, so a failed assertion is a compile error.
+pub const fn check_sql(sql: &str, arguments: usize, reach: Reach) {
     let sql = sql.as_bytes();
-    let (mut at, mut used) = (0, 0u64);
+    assert!(used_parameters(sql) == (1 << arguments) - 1, "the query must use each of $1 to $N for its N arguments");
+    if matches!(reach, Reach::Workspace) {
+        let names_workspace = contains(sql, b"workspace_id = $1") || contains(sql, b"(workspace_id,");
+        assert!(names_workspace, "the query must have `workspace_id = $1`, or insert the workspace first");
+    }
+}
+
+/// Returns one bit for each parameter that `sql` uses. The lowest bit stands for `$1`.
+const fn used_parameters(sql: &[u8]) -> u64 {
+    let mut used = 0;
+    let mut at = 0;
     while at < sql.len() {
+        let starts_parameter = sql[at] == b'$';
         at += 1;
-        if sql[at - 1] == b'$' {
+        if starts_parameter {
             let mut number = 0;
             while at < sql.len() && sql[at].is_ascii_digit() {
                 number = number * 10 + (sql[at] - b'0');
@@ -77,27 +97,38 @@ pub const fn check_sql(sql: &str, arguments: usize, in_workspace: bool) {
             used |= 1 << (number - 1);
         }
     }
-    assert!(used == (1 << arguments) - 1, "the query must use each of $1 to $N for its N arguments");
-    let scoped = contains(sql, b"workspace_id = $1") || contains(sql, b"(workspace_id,");
-    assert!(scoped || !in_workspace, "the query must have `workspace_id = $1`, or insert the workspace first");
+    used
 }
 
 const fn contains(text: &[u8], part: &[u8]) -> bool {
-    let (mut start, mut matched) = (0, 0);
+    let mut start = 0;
+    let mut matched = 0;
     while matched < part.len() && start + matched < text.len() {
-        (start, matched) = if text[start + matched] == part[matched] { (start, matched + 1) } else { (start + 1, 0) };
+        if text[start + matched] == part[matched] {
+            matched += 1;
+        } else {
+            start += 1;
+            matched = 0;
+        }
     }
     matched == part.len()
 }
 
+/// Lists `count` parameters from `first` on, such as `$2, $3, $4`.
+pub(crate) fn placeholders(first: usize, count: usize) -> String {
+    let names: Vec<String> = (first..first + count).map(|number| format!("${number}")).collect();
+    names.join(", ")
+}
+
 #[cfg(test)]
 mod tests {
-    use super::check_sql;
+    use super::{Reach, check_sql};
 
     #[test]
     fn a_query_that_forgets_its_workspace_or_an_argument_is_refused() {
-        let passes =
-            |sql: &'static str, arguments| std::panic::catch_unwind(|| check_sql(sql, arguments, true)).is_ok();
+        let passes = |sql: &'static str, arguments| {
+            std::panic::catch_unwind(|| check_sql(sql, arguments, Reach::Workspace)).is_ok()
+        };
         assert!(passes("SELECT 1 FROM runs WHERE workspace_id = $1 AND id = $2", 2));
         assert!(!passes("SELECT 1 FROM runs WHERE $1 = $1 AND id = $2", 2));
         assert!(!passes("SELECT 1 FROM runs WHERE workspace_id = $1 AND id = $3", 2));

@@ -1,143 +1,267 @@
 //! Every table that holds a workspace's rows, for exporting it and for deleting it.
 
+use std::sync::LazyLock;
+
 use serde_json::Value as JsonValue;
 use synapse_base::Result;
 use synapse_base::json::Object;
 
+use crate::query::placeholders;
 use crate::{Db, Query, Tx, Value, WorkspaceId};
+
+/// Each table comes after those that it refers to. Synapse AI's runs have ids before `run`, and are their person's own.
+const TABLES: &[Table] = &[
+    Table::exported("actors", &["id"]).plain(&["kind", "name", "email", "maker_id", "created_at"]),
+    Table::exported("members", &["actor_id"])
+        .plain(&["role", "(SELECT email FROM people WHERE id = actor_id) AS email"]),
+    Table::exported("api_keys", &["id"])
+        .plain(&["actor_id", "name", "role", "created_at", "revoked_at"])
+        .json(&["granted"]),
+    Table::private("invitations"),
+    Table::private("passes"),
+    Table::private("confirm_tokens"),
+    Table::exported("audit_log", &["id"])
+        .plain(&["at", "actor_id", "actor_name", "actor_email", "key_id", "action"])
+        .json(&["metadata"])
+        .only_where("operator_only = 0"),
+    Table::exported("ledger", &["id"]).plain(&["at", "amount", "run_id"]).json(&["details"]),
+    Table::private("balances"),
+    Table::private("daily_usage"),
+    Table::exported("variables", &["name"]).plain(&["updated_at"]).json(&["hosts"]),
+    Table::private("apps"),
+    Table::private("app_grants"),
+    Table::exported("definitions", &["kind", "id", "version"])
+        .plain(&["name", "is_current"])
+        .json(&["document"])
+        .rows_per_page(50)
+        .only_where("kind <> 'tool'"),
+    Table::exported("workflows", &["id"]).plain(&["name", "version", "created_at", "updated_at"]),
+    Table::exported("workflow_versions", &["workflow_id", "version"])
+        .plain(&["created_at", "actor_id"])
+        .json(&["document"])
+        .rows_per_page(20),
+    Table::private("workflow_children"),
+    Table::private("workflow_tools"),
+    Table::private("workflow_agents"),
+    Table::private("workflow_bases"),
+    Table::exported("webhooks", &["workflow_id"]).plain(&["actor_name", "created_at"]),
+    Table::exported("schedules", &["id"])
+        .plain(&["name", "target_type", "target_id", "actor_name", "next_run_at"])
+        .json(&["settings", "firings"])
+        .rows_per_page(200),
+    Table::exported("runs", &["id"])
+        .plain(&[
+            "workflow_id",
+            "workflow_name",
+            "workflow_version",
+            "session_id",
+            "status",
+            "actor_id",
+            "actor_name",
+            "created_at",
+            "updated_at",
+        ])
+        .json(&["summary", "snapshot"])
+        .rows_per_page(50)
+        .only_where("id > 'run'"),
+    Table::exported("run_values", &["run_id", "owner", "name"])
+        .json(&["value"])
+        .rows_per_page(10)
+        .only_where("run_id > 'run'"),
+    Table::exported("run_history", &["run_id", "upto"])
+        .json(&["records"])
+        .rows_per_page(50)
+        .only_where("run_id > 'run'"),
+    Table::exported("questions", &["run_id", "ticket"])
+        .plain(&["status", "asked_at", "closed_at", "answered_by", "approved"])
+        .json(&["question"])
+        .rows_per_page(50)
+        .only_where("run_id > 'run'"),
+    Table::exported("chat_turns", &["session_id", "position"])
+        .plain(&["run_id", "customer_id", "user_id", "message"])
+        .json(&["transcript"])
+        .rows_per_page(50)
+        .only_where("run_id > 'run'"),
+    Table::private("tasks"),
+    Table::private("places"),
+    Table::private("jobs"),
+    Table::exported("memory_scopes", &["scope"]).plain(&["level", "customer_id", "user_id"]),
+    Table::exported("memories", &["id"])
+        .plain(&[
+            "scope",
+            "kind",
+            "voice",
+            "speaker",
+            "said_at",
+            "day",
+            "document_id",
+            "superseded_by",
+            "superseded_on",
+            "content",
+        ])
+        .json(&["metadata"]),
+    Table::exported("memory_sources", &["fact_id", "turn_id"]),
+    Table::private("ingestions"),
+    Table::private("conversations"),
+    Table::exported("conversation_messages", &["scope", "conversation_id", "position"])
+        .plain(&["role", "at", "content"])
+        .rows_per_page(100),
+    Table::exported("erasures", &["id"]).json(&["receipt"]),
+    Table::exported("knowledge_bases", &["id"]).plain(&["name", "description", "is_active", "created_at"]),
+    Table::exported("documents", &["id"]).plain(&["kb_id", "name", "revision", "sha256"]).json(&["fields"]),
+    Table::exported("passages", &["revision", "position"]).plain(&["kb_id", "text"]).json(&["location"]),
+];
+
+/// The statements of each table, in the order of [`TABLES`].
+static STATEMENTS: LazyLock<Vec<Statements>> = LazyLock::new(|| TABLES.iter().map(Statements::of).collect());
+
+const USUAL_ROWS_PER_PAGE: u32 = 500;
+
+type Columns = &'static [&'static str];
 
 struct Table {
     name: &'static str,
-    delete: &'static str,
-    export: Option<Export>,
+    /// The columns by which an export is ordered and paged. A table that is not exported has none.
+    key: Columns,
+    plain: Columns,
+    /// These columns hold JSON text, which an export shows as JSON.
+    json: Columns,
+    rows_per_page: u32,
+    /// An export has only the rows that meet this SQL condition.
+    condition: Option<&'static str>,
 }
 
-struct Export {
-    /// The key's first. Those that hold JSON end in `*`.
-    columns: &'static [&'static str],
-    keys: usize,
-    first_page: &'static str,
-    next_page: &'static str,
-}
+impl Table {
+    /// A table that is not exported, because it holds secrets or what follows from the other tables.
+    const fn private(name: &'static str) -> Self {
+        Self::exported(name, &[])
+    }
 
-/// `after` has a parameter for each key. A table with no columns named holds secrets, or what follows from the others.
-macro_rules! table {
-    ($name:literal) => { table!(@ $name, None) };
-    ($name:literal, [$key:literal $(, $keys:literal)*] > $after:literal, $($plain:literal)*, json $($json:literal)*, $rows:literal a page $(where $only:literal)?) => {{
-        macro_rules! page {
-            ($condition:expr) => {
-                concat!(
-                    "SELECT ", $key, $(", ", $keys,)* $(", ", $plain,)* $(", ", $json,)* " FROM ", $name, " WHERE workspace_id = $1",
-                    $(" AND ", $only,)? $condition, " ORDER BY ", $key, $(", ", $keys,)* " LIMIT ", $rows
-                )
+    const fn exported(name: &'static str, key: Columns) -> Self {
+        Self { name, key, plain: &[], json: &[], rows_per_page: USUAL_ROWS_PER_PAGE, condition: None }
+    }
+
+    const fn plain(self, plain: Columns) -> Self {
+        Self { plain, ..self }
+    }
+
+    const fn json(self, json: Columns) -> Self {
+        Self { json, ..self }
+    }
+
+    const fn rows_per_page(self, rows_per_page: u32) -> Self {
+        Self { rows_per_page, ..self }
+    }
+
+    const fn only_where(self, condition: &'static str) -> Self {
+        Self { condition: Some(condition), ..self }
+    }
+
+    fn is_exported(&self) -> bool {
+        !self.key.is_empty()
+    }
+
+    /// Whether an exported row is from this table.
+    fn owns(&self, row: &Object) -> bool {
+        row.get("table").is_some_and(|name| name == self.name)
+    }
+
+    fn columns(&self) -> Vec<&'static str> {
+        [self.key, self.plain, self.json].concat()
+    }
+
+    /// An exported row has the table's name first, then its key, then the other columns.
+    fn to_object(&self, row: Vec<Value>) -> Object {
+        let mut object = Object::new();
+        object.insert("table".into(), self.name.into());
+        for (column, value) in self.columns().into_iter().zip(row) {
+            let value = match value {
+                Value::Text(Some(text)) if self.json.contains(&column) => {
+                    serde_json::from_str(&text).unwrap_or(text.into())
+                }
+                Value::Text(text) => text.into(),
+                Value::Integer(number) => number.into(),
+                Value::Bytes(_) => JsonValue::Null,
             };
+            // A column may be an expression that ends in `AS name`.
+            let name = column.rsplit(' ').next().unwrap_or(column);
+            object.insert(name.into(), value);
         }
-        table!(@ $name, Some(Export {
-            columns: &[$key, $($keys,)* $($plain,)* $(concat!($json, "*"),)*],
-            keys: [$key $(, $keys)*].len(),
-            first_page: page!(""),
-            next_page: page!(concat!(" AND (", $key, $(", ", $keys,)* ") > (", $after, ")")),
-        }))
-    }};
-    (@ $name:literal, $export:expr) => {
-        Table { name: $name, delete: concat!("DELETE FROM ", $name, " WHERE workspace_id = $1"), export: $export }
-    };
+        object
+    }
 }
 
-/// Each comes after those that it refers to. Synapse AI's runs have ids before `run`, and are their person's own.
-#[rustfmt::skip]
-const TABLES: &[Table] = &[
-    table!("actors", ["id"] > "$2", "kind" "name" "email" "maker_id" "created_at", json, 500 a page),
-    table!("members", ["actor_id"] > "$2", "role" "(SELECT email FROM people WHERE id = actor_id) AS email", json, 500 a page),
-    table!("api_keys", ["id"] > "$2", "actor_id" "name" "role" "created_at" "revoked_at", json "granted", 500 a page),
-    table!("invitations"),
-    table!("passes"),
-    table!("confirm_tokens"),
-    table!("audit_log", ["id"] > "$2", "at" "actor_id" "actor_name" "actor_email" "key_id" "action", json "metadata", 500 a page where "operator_only = 0"),
-    table!("ledger", ["id"] > "$2", "at" "amount" "run_id", json "details", 500 a page),
-    table!("balances"),
-    table!("daily_usage"),
-    table!("variables", ["name"] > "$2", "updated_at", json "hosts", 500 a page),
-    table!("apps"),
-    table!("app_grants"),
-    table!("definitions", ["kind", "id", "version"] > "$2, $3, $4", "name" "is_current", json "document", 50 a page where "kind <> 'tool'"),
-    table!("workflows", ["id"] > "$2", "name" "version" "created_at" "updated_at", json, 500 a page),
-    table!("workflow_versions", ["workflow_id", "version"] > "$2, $3", "created_at" "actor_id", json "document", 20 a page),
-    table!("workflow_children"),
-    table!("workflow_tools"),
-    table!("workflow_agents"),
-    table!("workflow_bases"),
-    table!("webhooks", ["workflow_id"] > "$2", "actor_name" "created_at", json, 500 a page),
-    table!("schedules", ["id"] > "$2", "name" "target_type" "target_id" "actor_name" "next_run_at", json "settings" "firings", 200 a page),
-    table!("runs", ["id"] > "$2", "workflow_id" "workflow_name" "workflow_version" "session_id" "status" "actor_id" "actor_name" "created_at" "updated_at", json "summary" "snapshot", 50 a page where "id > 'run'"),
-    table!("run_values", ["run_id", "owner", "name"] > "$2, $3, $4", , json "value", 10 a page where "run_id > 'run'"),
-    table!("run_history", ["run_id", "upto"] > "$2, $3", , json "records", 50 a page where "run_id > 'run'"),
-    table!("questions", ["run_id", "ticket"] > "$2, $3", "status" "asked_at" "closed_at" "answered_by" "approved", json "question", 50 a page where "run_id > 'run'"),
-    table!("chat_turns", ["session_id", "position"] > "$2, $3", "run_id" "customer_id" "user_id" "message", json "transcript", 50 a page where "run_id > 'run'"),
-    table!("tasks"),
-    table!("places"),
-    table!("jobs"),
-    table!("memory_scopes", ["scope"] > "$2", "level" "customer_id" "user_id", json, 500 a page),
-    table!("memories", ["id"] > "$2", "scope" "kind" "voice" "speaker" "said_at" "day" "document_id" "superseded_by" "superseded_on" "content", json "metadata", 500 a page),
-    table!("memory_sources", ["fact_id", "turn_id"] > "$2, $3", , json, 500 a page),
-    table!("ingestions"),
-    table!("conversations"),
-    table!("conversation_messages", ["scope", "conversation_id", "position"] > "$2, $3, $4", "role" "at" "content", json, 100 a page),
-    table!("erasures", ["id"] > "$2", , json "receipt", 500 a page),
-    table!("knowledge_bases", ["id"] > "$2", "name" "description" "is_active" "created_at", json, 500 a page),
-    table!("documents", ["id"] > "$2", "kb_id" "name" "revision" "sha256", json "fields", 500 a page),
-    table!("passages", ["revision", "position"] > "$2, $3", "kb_id" "text", json "location", 500 a page),
-];
+struct Statements {
+    table: &'static Table,
+    delete: String,
+    first_page: String,
+    /// This takes the key of the last row so far, from `$2` on.
+    next_page: String,
+}
+
+impl Statements {
+    fn of(table: &'static Table) -> Self {
+        let mut select = format!("SELECT {} FROM {} WHERE workspace_id = $1", table.columns().join(", "), table.name);
+        if let Some(condition) = table.condition {
+            select += &format!(" AND {condition}");
+        }
+        let key = table.key.join(", ");
+        let order = format!("ORDER BY {key} LIMIT {}", table.rows_per_page);
+        Self {
+            table,
+            delete: format!("DELETE FROM {} WHERE workspace_id = $1", table.name),
+            first_page: format!("{select} {order}"),
+            next_page: format!("{select} AND ({key}) > ({}) {order}", placeholders(2, table.key.len())),
+        }
+    }
+
+    fn page_after(&'static self, workspace: &WorkspaceId, last: Option<&Object>) -> Query {
+        let mut parameters = vec![workspace.into()];
+        let Some(last) = last.filter(|last| self.table.owns(last)) else {
+            return Query { sql: &self.first_page, parameters };
+        };
+        // The first value is the table's name.
+        for key in last.values().skip(1) {
+            parameters.push(match key.as_i64() {
+                Some(number) => number.into(),
+                None => key.as_str().into(),
+            });
+        }
+        Query { sql: &self.next_page, parameters }
+    }
+}
 
 /// Deletes all of the workspace's rows but its own.
 pub async fn purge(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
-    for table in TABLES.iter().rev() {
-        tx.execute(Query { sql: table.delete, parameters: vec![workspace.into()] }).await?;
+    for statements in STATEMENTS.iter().rev() {
+        tx.execute(Query { sql: &statements.delete, parameters: vec![workspace.into()] }).await?;
     }
     Ok(())
 }
 
-/// The rows that follow `last`, which is the [place](place_of) of the last one before. Each names its `table`. Empty at the end.
+/// Returns the next page of rows, each of which names its `table`. The page is empty at the end. `last` is the
+/// [place](place_of) of the last row so far.
 pub async fn export(db: &Db, workspace: &WorkspaceId, last: Option<&Object>) -> Result<Vec<Object>> {
-    let exported = TABLES.iter().filter_map(|table| Some((table.name, table.export.as_ref()?)));
-    let is_of = |row: &Object, name: &str| row.get("table").is_some_and(|table| table == name);
-    for (name, export) in exported.skip_while(|(name, _)| last.is_some_and(|last| !is_of(last, name))) {
-        let mut query = Query { sql: export.first_page, parameters: vec![workspace.into()] };
-        if let Some(last) = last.filter(|last| is_of(last, name)) {
-            query.sql = export.next_page;
-            let value = |key: &JsonValue| key.as_i64().map_or_else(|| key.as_str().into(), Value::from);
-            query.parameters.extend(last.values().skip(1).map(value));
+    let first_table = match last {
+        Some(last) => TABLES.iter().position(|table| table.is_exported() && table.owns(last)).unwrap_or(TABLES.len()),
+        None => 0,
+    };
+    for statements in &STATEMENTS[first_table..] {
+        if !statements.table.is_exported() {
+            continue;
         }
-        let rows = db.all::<Vec<Value>>(query).await?;
+        let rows: Vec<Vec<Value>> = db.all(statements.page_after(workspace, last)).await?;
         if !rows.is_empty() {
-            return Ok(rows.into_iter().map(|row| export.named(name, row)).collect());
+            return Ok(rows.into_iter().map(|row| statements.table.to_object(row)).collect());
         }
     }
     Ok(Vec::new())
 }
 
-/// What [`export`] needs of a row to go on after it.
+/// Returns what [`export`] needs of a row to go on after it: the table's name and the row's key.
 pub fn place_of(row: &Object) -> Object {
-    let table = TABLES.iter().find(|table| row["table"] == table.name).and_then(|table| table.export.as_ref());
-    row.iter()
-        .take(1 + table.map_or(0, |export| export.keys))
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect()
-}
-
-impl Export {
-    fn named(&self, table: &str, row: Vec<Value>) -> Object {
-        let cell = |(column, value): (&&str, Value)| {
-            let value = match value {
-                Value::Text(Some(text)) if column.ends_with('*') => serde_json::from_str(&text).unwrap_or(text.into()),
-                Value::Text(text) => text.into(),
-                Value::Integer(number) => number.into(),
-                Value::Bytes(_) => JsonValue::Null,
-            };
-            (column.rsplit(' ').next().unwrap_or(column).trim_end_matches('*').into(), value)
-        };
-        [("table".into(), table.into())].into_iter().chain(self.columns.iter().zip(row).map(cell)).collect()
-    }
+    let key_length = TABLES.iter().find(|table| table.owns(row)).map_or(0, |table| table.key.len());
+    row.iter().take(1 + key_length).map(|(name, value)| (name.clone(), value.clone())).collect()
 }
 
 #[cfg(test)]
@@ -147,8 +271,11 @@ mod tests {
     #[test]
     fn every_table_with_a_workspace_is_listed() {
         let database = rusqlite::Connection::open_in_memory().unwrap();
-        crate::migrations::SCRIPTS.iter().for_each(|script| database.execute_batch(script).unwrap());
-        let select = "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c WHERE t.type = 'table' AND c.name = 'workspace_id'";
+        for migration in crate::migrations::MIGRATIONS {
+            database.execute_batch(migration.script).unwrap();
+        }
+        let select = "SELECT t.name FROM sqlite_schema t, pragma_table_info(t.name) c
+                      WHERE t.type = 'table' AND c.name = 'workspace_id'";
         let mut select = database.prepare(select).unwrap();
         let found: BTreeSet<String> = select.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
         assert_eq!(found, super::TABLES.iter().map(|table| table.name.into()).collect());

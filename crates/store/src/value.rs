@@ -13,6 +13,8 @@ pub enum Value {
     Bytes(Option<Vec<u8>>),
 }
 
+pub(crate) type Rows = Vec<Vec<Value>>;
+
 /// A column that holds JSON.
 #[derive(Debug, Clone)]
 pub struct Json<T>(pub T);
@@ -109,12 +111,17 @@ impl<T: Serialize> From<Json<T>> for Value {
     }
 }
 
+/// A type that one column can be read as.
 pub trait FromValue: Sized {
     fn from_value(value: Value) -> Result<Self>;
 }
 
 fn mismatch<T>() -> Error {
-    Error::internal(format!("A column does not hold a {}.", std::any::type_name::<T>()))
+    column_is_not(std::any::type_name::<T>())
+}
+
+fn column_is_not(type_name: &str) -> Error {
+    Error::internal(format!("A column does not hold a {type_name}."))
 }
 
 impl FromValue for String {
@@ -180,7 +187,7 @@ pub trait FromRow: Sized {
     fn from_row(row: Vec<Value>) -> Result<Self>;
 }
 
-/// The columns as they came, for a caller that converts many rows on another thread.
+/// This keeps the columns as they came, for a caller that converts many rows on another thread.
 impl FromRow for Vec<Value> {
     fn from_row(row: Vec<Value>) -> Result<Self> {
         Ok(row)
@@ -216,20 +223,29 @@ macro_rules! tuple_rows {
 
 tuple_rows!((A) (A B) (A B C) (A B C D) (A B C D E) (A B C D E F));
 
+/// Every [`row!`](crate::row) calls this, so that it is compiled once.
+pub fn next_column(columns: &mut std::vec::IntoIter<Value>) -> Result<Value> {
+    columns.next().ok_or_else(|| Error::internal("A query has too few columns."))
+}
+
 /// Declares a struct whose fields are a query's columns, in order.
 #[macro_export]
 macro_rules! row {
-    ($(#[$meta:meta])* $visibility:vis struct $name:ident { $($(#[$doc:meta])* $open:vis $field:ident: $type:ty,)+ }) => {
+    (
+        $(#[$meta:meta])*
+        $visibility:vis struct $name:ident {
+            $($(#[$doc:meta])* $field_visibility:vis $field:ident: $type:ty,)+
+        }
+    ) => {
         $(#[$meta])*
         $visibility struct $name {
-            $($(#[$doc])* $open $field: $type,)+
+            $($(#[$doc])* $field_visibility $field: $type,)+
         }
 
         impl $crate::FromRow for $name {
             fn from_row(row: Vec<$crate::Value>) -> synapse_base::Result<Self> {
                 let mut columns = row.into_iter();
-                let mut next = || columns.next().ok_or_else(|| synapse_base::Error::internal("A query has too few columns."));
-                Ok(Self { $($field: $crate::FromValue::from_value(next()?)?,)+ })
+                Ok(Self { $($field: $crate::FromValue::from_value($crate::next_column(&mut columns)?)?,)+ })
             }
         }
     };

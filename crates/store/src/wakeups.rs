@@ -10,12 +10,14 @@ use tokio::sync::{Notify, watch};
 #[derive(Default)]
 pub(crate) struct Wakeups {
     topics: Mutex<HashMap<String, watch::Sender<()>>>,
-    /// Set where there may be other nodes. Their wake-ups can be lost, so no listener sleeps for longer.
-    pub(crate) patience: OnceLock<Duration>,
+    /// This is set where there may be other nodes. Their wake-ups can be lost, so no listener sleeps for longer.
+    pub(crate) longest_sleep: OnceLock<Duration>,
+    /// The topics that are still to be sent to the other nodes.
     outbox: Mutex<HashSet<String>>,
-    pub(crate) has_post: Notify,
+    pub(crate) outbox_filled: Notify,
 }
 
+/// Hears the wake-ups of one topic.
 pub struct Listener {
     wakeups: Arc<Wakeups>,
     topic: String,
@@ -35,13 +37,15 @@ impl Wakeups {
     }
 
     pub(crate) fn wake_all(&self) {
-        self.topics.lock().values().for_each(|sender| sender.send_replace(()));
+        for sender in self.topics.lock().values() {
+            sender.send_replace(());
+        }
     }
 
     pub(crate) fn wake_elsewhere(&self, topic: &str) {
-        if self.patience.get().is_some() {
+        if self.longest_sleep.get().is_some() {
             self.outbox.lock().insert(topic.to_owned());
-            self.has_post.notify_one();
+            self.outbox_filled.notify_one();
         }
     }
 
@@ -51,7 +55,7 @@ impl Wakeups {
 }
 
 impl Listener {
-    /// Whether [`woken`](Self::woken) has a wake-up to return for.
+    /// Whether [`woken`](Self::woken) would return at once.
     pub fn was_woken(&self) -> bool {
         self.receiver.has_changed().unwrap_or(true)
     }
@@ -61,8 +65,8 @@ impl Listener {
     /// It may also return for no reason, so read again.
     pub async fn woken(&mut self) {
         // The sender lives as long as a listener does.
-        match self.wakeups.patience.get() {
-            Some(patience) => _ = tokio::time::timeout(*patience, self.receiver.changed()).await,
+        match self.wakeups.longest_sleep.get() {
+            Some(longest_sleep) => _ = tokio::time::timeout(*longest_sleep, self.receiver.changed()).await,
             None => _ = self.receiver.changed().await,
         }
     }
@@ -71,7 +75,7 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         let mut topics = self.wakeups.topics.lock();
-        // Leaving under the lock, so that of two last listeners one sees that it is the last.
+        // The receiver is dropped under the lock, so that of two last listeners one sees that it is the last.
         self.receiver = watch::channel(()).1;
         if topics.get(&self.topic).is_some_and(watch::Sender::is_closed) {
             topics.remove(&self.topic);

@@ -10,32 +10,39 @@ use prometheus::{
 
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
+/// The buckets of every histogram.
 const SECONDS: [f64; 14] = [0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 15.0, 60.0, 300.0];
 
+fn in_seconds(options: Opts) -> HistogramOpts {
+    HistogramOpts::from(options).buckets(SECONDS.into())
+}
+
+/// Declares each metric as a static, from a row of its type, its name, its labels if it has any, and its help text.
 macro_rules! metrics {
     ($($static:ident: $kind:ident $name:literal $([$($label:literal),+])? $help:literal;)*) => {
         $(
             #[doc = $help]
             pub static $static: LazyLock<$kind> = LazyLock::new(|| {
-                metrics!(@new $kind, Opts::new(concat!("synapse_", $name), $help) $(, &[$($label),+])?).expect("its name is valid")
+                let options = Opts::new(concat!("synapse_", $name), $help);
+                metrics!(@new $kind, options $(, &[$($label),+])?).expect("its name is valid")
             });
         )*
 
-        /// In Prometheus's text format.
+        /// Returns every metric in Prometheus's text format.
         pub fn text() -> String {
             let families = [$($static.collect()),*].into_iter().flatten();
             let used: Vec<_> = families.filter(|family| !family.get_metric().is_empty()).collect();
             TextEncoder::new().encode_to_string(&used).expect("each has a name and a sample")
         }
     };
-    (@new Histogram, $options:expr) => { Histogram::with_opts(HistogramOpts::from($options).buckets(SECONDS.into())) };
-    (@new HistogramVec, $options:expr, $labels:expr) => { HistogramVec::new(HistogramOpts::from($options).buckets(SECONDS.into()), $labels) };
+    (@new Histogram, $options:expr) => { Histogram::with_opts(in_seconds($options)) };
+    (@new HistogramVec, $options:expr, $labels:expr) => { HistogramVec::new(in_seconds($options), $labels) };
     (@new $kind:ident, $options:expr) => { $kind::with_opts($options) };
     (@new $kind:ident, $options:expr, $labels:expr) => { $kind::new($options, $labels) };
 }
 
 metrics! {
-    // Of the whole install, read from the database for each scrape.
+    // These are about the whole install, and are read from the database for each scrape.
     DATABASE_UP: IntGauge "database_up" "1 if the database answered this scrape.";
     NODES: IntGauge "nodes" "Nodes that hold a lease.";
     QUEUE_DEPTH: IntGaugeVec "queue_depth" ["queue"] "Jobs that are due, and that no node has claimed.";
@@ -43,7 +50,7 @@ metrics! {
     QUEUE_CLAIMED: IntGaugeVec "queue_claimed" ["queue"] "Jobs that a node is working on.";
     RUNS: IntGaugeVec "runs" ["status"] "Runs that have not ended.";
 
-    // Of this node, since it started.
+    // These are about this node, since it started.
     RUNS_STARTED: IntCounter "runs_started_total" "Runs and chat turns that were started.";
     RUNS_ENDED: IntCounterVec "runs_ended_total" ["status"] "Runs and chat turns that ended.";
     MODEL_CALLS: IntCounterVec "model_calls_total" ["provider", "outcome"] "Requests to a model; each try is one.";

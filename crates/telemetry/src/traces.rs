@@ -37,9 +37,8 @@ impl Traces {
         }
         let exporter = WithRoots(SpanExporter::builder().with_http().build()?);
         IS_ON.store(true, Ordering::Relaxed);
-        Ok(Self(Some(
-            SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter).build(),
-        )))
+        let provider = SdkTracerProvider::builder().with_resource(resource.build()).with_batch_exporter(exporter);
+        Ok(Self(Some(provider.build())))
     }
 
     pub(crate) fn layer<S: Subscriber + for<'a> LookupSpan<'a>>(&self) -> Option<impl Layer<S> + use<S>> {
@@ -50,17 +49,22 @@ impl Traces {
 
 impl Drop for Traces {
     fn drop(&mut self) {
-        _ = self.0.as_ref().map(SdkTracerProvider::shutdown);
+        if let Some(provider) = &self.0 {
+            _ = provider.shutdown();
+        }
     }
 }
 
-/// A run's root span, which follows from its id. So it is one trace over days and nodes, with nothing stored for it.
+/// A run's root span follows from its id. So a run is one trace over days and nodes, with nothing stored for it.
 fn root_of(run_id: &str) -> SpanContext {
     let digits = sha256_hex(run_id);
-    let (trace, span) = (TraceId::from_hex(&digits[..32]), SpanId::from_hex(&digits[32..48]));
-    SpanContext::new(trace.expect("it is hex"), span.expect("it is hex"), TraceFlags::SAMPLED, true, Default::default())
+    let trace = TraceId::from_hex(&digits[..32]).expect("it is hex");
+    let span = SpanId::from_hex(&digits[32..48]).expect("it is hex");
+    let is_remote = true;
+    SpanContext::new(trace, span, TraceFlags::SAMPLED, is_remote, Default::default())
 }
 
+/// Makes `span` a child of the run's root span, if traces are on.
 pub fn in_trace_of(run_id: &str, span: Span) -> Span {
     if IS_ON.load(Ordering::Relaxed) && !run_id.is_empty() {
         _ = span.set_parent(opentelemetry::Context::new().with_remote_span_context(root_of(run_id)));
@@ -68,7 +72,7 @@ pub fn in_trace_of(run_id: &str, span: Span) -> Span {
     span
 }
 
-/// Sends the span named `run`, which marks a run's end, as that root, reaching back to the run's start.
+/// The span named `run` marks a run's end. This exporter sends it as the root span, reaching back to the run's start.
 #[derive(Debug)]
 struct WithRoots(SpanExporter);
 
@@ -77,10 +81,12 @@ impl trace::SpanExporter for WithRoots {
         for span in batch.iter_mut().filter(|span| span.name == "run") {
             let Some(run_id) = span.attributes.iter().find(|pair| pair.key.as_str() == "run_id") else { continue };
             let run_id = run_id.value.as_str();
-            (span.span_context, span.parent_span_id, span.parent_span_is_remote) =
-                (root_of(&run_id), SpanId::INVALID, false);
-            span.start_time =
-                time_of(&run_id).map_or(span.start_time, |time| UNIX_EPOCH + Timestamp(0).time_until(time));
+            span.span_context = root_of(&run_id);
+            span.parent_span_id = SpanId::INVALID;
+            span.parent_span_is_remote = false;
+            if let Some(started_at) = time_of(&run_id) {
+                span.start_time = UNIX_EPOCH + Timestamp(0).time_until(started_at);
+            }
         }
         self.0.export(batch).await
     }
@@ -90,7 +96,8 @@ impl trace::SpanExporter for WithRoots {
     }
 }
 
-/// A span of a run's work. What is logged within it has the run's id, unless the log leaves out the span's level.
+/// Makes a span of a run's work. What is logged within it has the run's id, unless the log leaves out the span's
+/// level.
 #[macro_export]
 macro_rules! run_span {
     ($level:ident, $name:literal, $run_id:expr) => {{

@@ -8,7 +8,7 @@ use super::Queue;
 use crate::{Db, Node, install_sql};
 
 impl Queue {
-    /// How many are due and not claimed, and since when the oldest has been.
+    /// Returns how many jobs are due and not claimed, and since when the oldest of them has been due.
     pub async fn waiting(self, db: &Db) -> Result<(i64, Option<Timestamp>)> {
         let select = install_sql!(
             "SELECT COUNT(*), MIN(CASE WHEN due_at = 0 THEN id END), MIN(NULLIF(due_at, 0)) FROM jobs
@@ -17,7 +17,9 @@ impl Queue {
             Timestamp::now()
         );
         let (count, first_at_once, first_timed): (i64, Option<String>, Option<Timestamp>) = db.one(select).await?;
-        Ok((count, first_at_once.and_then(|id| time_of(&id)).into_iter().chain(first_timed).min()))
+        // A job that is due at once has no time of its own, so its id tells since when it has waited.
+        let first_enqueued = first_at_once.and_then(|id| time_of(&id));
+        Ok((count, [first_enqueued, first_timed].into_iter().flatten().min()))
     }
 }
 
@@ -25,8 +27,8 @@ impl Node {
     /// Brings the metrics of nodes and queues up to date.
     pub async fn measure(&self) -> Result<()> {
         NODES.set(self.store.one(install_sql!("SELECT COUNT(*) FROM leases")).await?);
-        let queues = self.queues.lock().clone();
-        for queue in queues {
+        let names = self.queue_names.lock().clone();
+        for queue in names.into_iter().map(Queue) {
             let (waiting, since) = queue.waiting(&self.store).await?;
             let claimed = install_sql!("SELECT COUNT(*) FROM jobs WHERE lease IS NOT NULL AND class = $1", queue.0);
             let claimed = self.store.one(claimed).await?;

@@ -1,4 +1,5 @@
-//! Stands before something that serves whoever came first, so that no workspace has more than a few ahead of another's.
+//! Limits each workspace's use of something that serves callers in order of arrival, so that no workspace has more
+//! than a few callers ahead of another's.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,19 +10,22 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::WorkspaceId;
 
 pub struct Gates {
-    width: usize,
-    gates: Mutex<HashMap<WorkspaceId, Arc<Semaphore>>>,
+    permits_per_workspace: usize,
+    semaphores: Mutex<HashMap<WorkspaceId, Arc<Semaphore>>>,
 }
 
 impl Gates {
-    /// `width` of one workspace's pass at a time.
-    pub fn new(width: usize) -> Self {
-        Self { width, gates: Mutex::default() }
+    pub fn new(permits_per_workspace: usize) -> Self {
+        Self { permits_per_workspace, semaphores: Mutex::default() }
     }
 
+    /// Waits for one of the workspace's permits.
     pub async fn pass(&self, workspace: &WorkspaceId) -> OwnedSemaphorePermit {
-        let gate =
-            self.gates.lock().entry(workspace.clone()).or_insert_with(|| Semaphore::new(self.width).into()).clone();
-        gate.acquire_owned().await.expect("a gate is never closed")
+        self.semaphore_of(workspace).acquire_owned().await.expect("the semaphore is never closed")
+    }
+
+    fn semaphore_of(&self, workspace: &WorkspaceId) -> Arc<Semaphore> {
+        let new = || Arc::new(Semaphore::new(self.permits_per_workspace));
+        self.semaphores.lock().entry(workspace.clone()).or_insert_with(new).clone()
     }
 }

@@ -6,28 +6,35 @@ mod depth;
 mod faults;
 mod gates;
 mod shares;
+mod worker;
 
-use synapse_base::ids::new_id;
-use synapse_base::{Error, Result, Timestamp};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use synapse_base::ids::JobId;
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
+use tokio::sync::oneshot;
+
+use crate::transaction::{BoxedWork, box_work};
 use crate::{Db, Store, Tx, WorkspaceId, row, sql};
 pub use faults::catching_panics;
 pub use gates::Gates;
 
-/// A job with this time is held until it is [released](Queue::release).
+/// A job that is due at this time is parked until it is [released](Queue::release).
 pub const HELD: Timestamp = Timestamp(i64::MAX);
-/// Woken when a lease ends.
-pub(crate) const ALL_QUEUES: &str = "queues";
 
 row! {
+    /// A job that this node has claimed.
     #[derive(Debug, Clone)]
     pub struct Job {
-        pub id: String,
+        pub id: JobId,
         pub workspace: WorkspaceId,
         /// What the job belongs to, such as a run.
         pub subject: String,
-        /// Each claim counts it up, which fences out whoever had the job before. Above 1, an earlier attempt was cut off
-        /// and its outcome is unknown.
+        /// Each claim counts it up, which fences out whoever had the job before. Above 1, an earlier attempt was
+        /// cut off and its outcome is unknown.
         pub attempt: u32,
         pub payload: String,
         lease: i64,
@@ -46,7 +53,7 @@ impl Queue {
         self.enqueue_at(tx, workspace, subject, payload, Timestamp(0)).await
     }
 
-    /// A job that is not claimed before `due_at`. Until then it is only a row.
+    /// Enqueues a job that is not claimed before `due_at`. Until then it is only a row.
     pub async fn enqueue_at(
         self,
         tx: &Tx,
@@ -60,15 +67,17 @@ impl Queue {
             workspace,
             "INSERT INTO jobs (workspace_id, id, class, subject, payload, due_at, attempt)
              VALUES ($1, $2, $3, $4, $5, $6, 0)",
-            new_id("job"),
+            JobId::generate(),
             self.0,
             subject,
             payload,
             due_at,
         );
-        tx.execute(insert).await.map(drop)
+        tx.execute(insert).await?;
+        Ok(())
     }
 
+    /// Makes the parked jobs of `subject` due at once.
     pub async fn release(self, tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Result<()> {
         self.wake(tx);
         let release = sql!(
@@ -77,15 +86,17 @@ impl Queue {
             subject,
             HELD
         );
-        tx.execute(release).await.map(drop)
+        tx.execute(release).await?;
+        Ok(())
     }
 
     /// This node has the run in its cache, so it claims first. It wakes the others when it has no room.
     fn wake(self, tx: &Tx) {
-        tx.afterwards.lock().wake_here.push(self.0);
+        tx.wake_here(self.0);
     }
 }
 
+/// What becomes of a job in a [fenced](Job::fenced) commit.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Then {
     GoOn,
@@ -93,7 +104,7 @@ pub enum Then {
 }
 
 impl Job {
-    /// False if the job was dropped or claimed again meanwhile; its result is then stale.
+    /// Removes the job. Returns false if it was dropped or claimed again meanwhile; its result is then stale.
     pub async fn finish(&self, tx: &Tx) -> Result<bool> {
         let delete = sql!(
             self.workspace,
@@ -107,39 +118,84 @@ impl Job {
     /// Ends the job in a commit of its own, when there is nothing to save.
     pub async fn discard(&self, store: &Store) -> Result<()> {
         let job = self.without_payload();
-        store.write(|tx| async move { job.finish(&tx).await.map(drop) }).await
+        store.write(|tx| async move { job.finish(&tx).await }).await?;
+        Ok(())
     }
 
-    /// Commits `work` only if the job is still this attempt's. The job's row is locked last.
+    /// Commits `work` only if the job is still this attempt's, and otherwise returns `None`. The job's row is
+    /// locked last.
     pub async fn fenced<T, F, Work>(&self, store: &Store, then: Then, work: F) -> Result<Option<T>>
     where
         T: Send + 'static,
         F: FnOnce(Tx) -> Work + Send + 'static,
         Work: Future<Output = Result<T>> + Send + 'static,
     {
-        const STALE: &str = "The job is no longer this attempt's.";
-        let job = self.clone();
-        let fenced = store.write(move |tx| async move {
-            let result = work(tx.clone()).await?;
-            let hold = sql!(
-                job.workspace,
-                "UPDATE jobs SET attempt = $3 WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
-                &job.id,
-                job.attempt
-            );
-            let is_current = if then == Then::Finish { job.finish(&tx).await? } else { tx.execute(hold).await? == 1 };
-            is_current.then_some(result).ok_or_else(|| Error::internal(STALE))
-        });
-        fenced.await.map(Some).or_else(|error| if error.message == STALE { Ok(None) } else { Err(error) })
+        let (sender, result) = oneshot::channel();
+        if !self.commit_if_current(store, then, box_work(work, sender)).await? {
+            return Ok(None);
+        }
+        Ok(Some(result.await.map_err(Error::internal)?))
     }
 
-    /// As [`finish`](Self::finish) would answer, for a job that goes on.
+    /// Returns whether `work` was committed. This part of [`fenced`](Self::fenced) is compiled once.
+    fn commit_if_current<'a>(&self, store: &'a Store, then: Then, work: BoxedWork) -> BoxFuture<'a, Result<bool>> {
+        let job = self.without_payload();
+        // Only an error rolls a transaction back. This flag tells the fence's error from one that `work` returns.
+        let is_stale = Arc::new(AtomicBool::new(false));
+        let found_stale = is_stale.clone();
+        let fenced_work = move |tx: Tx| async move {
+            work(tx.clone()).await?;
+            let is_current = match then {
+                Then::GoOn => job.lock(&tx).await?,
+                Then::Finish => job.finish(&tx).await?,
+            };
+            if !is_current {
+                found_stale.store(true, Ordering::Relaxed);
+                refuse!(VersionConflict, "The job is no longer this attempt's.");
+            }
+            Ok(())
+        };
+        let commit = async move {
+            match store.write(fenced_work).await {
+                Ok(()) => Ok(true),
+                // The code is checked too, because SQLite reports a failed group commit in place of the fence's error.
+                Err(error) if is_stale.load(Ordering::Relaxed) && error.code == Code::VersionConflict => Ok(false),
+                Err(error) => Err(error),
+            }
+        };
+        commit.boxed()
+    }
+
+    /// Locks the job's row until the commit. Returns false if the job is no longer this attempt's.
+    async fn lock(&self, tx: &Tx) -> Result<bool> {
+        let update = sql!(
+            self.workspace,
+            "UPDATE jobs SET attempt = $3 WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
+            &self.id,
+            self.attempt
+        );
+        Ok(tx.execute(update).await? == 1)
+    }
+
+    /// A payload may be large, and the job's own bookkeeping does not need it.
+    fn without_payload(&self) -> Self {
+        Self {
+            id: self.id.clone(),
+            workspace: self.workspace.clone(),
+            subject: self.subject.clone(),
+            payload: String::new(),
+            last_fault: None,
+            ..*self
+        }
+    }
+
+    /// Whether the job is still this attempt's. Unlike [`finish`](Self::finish), this changes nothing.
     pub async fn is_current(&self, db: &Db) -> Result<bool> {
         let select = sql!(self.workspace, "SELECT attempt FROM jobs WHERE workspace_id = $1 AND id = $2", &self.id);
         Ok(db.first(select).await? == Some(self.attempt))
     }
 
-    /// Of the same subject's jobs between `after` and this one, the oldest that is due and not this node's.
+    /// Finds the oldest job of the same subject, between `after` and this one, that is due and not this node's.
     pub async fn earlier_elsewhere(&self, db: &Db, after: &str) -> Result<Option<String>> {
         let select = sql!(
             self.workspace,
@@ -156,5 +212,6 @@ impl Job {
 }
 
 pub async fn drop_jobs_of(tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Result<()> {
-    tx.execute(sql!(workspace, "DELETE FROM jobs WHERE workspace_id = $1 AND subject = $2", subject)).await.map(drop)
+    tx.execute(sql!(workspace, "DELETE FROM jobs WHERE workspace_id = $1 AND subject = $2", subject)).await?;
+    Ok(())
 }

@@ -10,36 +10,45 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use parking_lot::Mutex;
 use synapse_base::{Error, Result, Timestamp};
+use synapse_tasks::detach;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use crate::jobs::{ALL_QUEUES, Queue};
 use crate::postgres::relay::Relay;
-use crate::{Connection, Query, Store, Tx, install_sql};
+use crate::{Query, Store, Tx, install_sql};
+use heartbeat::Compatibility;
 
+/// This topic is woken when a lease ends, because its jobs are then free. Nodes of every release share the name.
+pub(crate) const LEASES_CHANGED: &str = "queues";
+
+/// The SQL condition that a lease's process has a connection to PostgreSQL.
 macro_rules! is_connected {
     () => {
         "EXISTS (SELECT 1 FROM pg_stat_activity WHERE application_name = process)"
     };
 }
 
-/// A beat that is this late is no longer put down to load.
-const LEAST_PATIENCE: Duration = Duration::from_secs(3);
+/// Load alone may delay a beat, so however short the lease is, a delay below this does not count as an outage.
+const SHORTEST_OUTAGE: Duration = Duration::from_secs(3);
 
 pub struct Node {
     pub store: Store,
-    /// Once cancelled, no job is claimed.
+    /// Once this is cancelled, no job is claimed.
     pub stopping: CancellationToken,
-    /// The queues and their jobs.
+    /// The queues' workers, their jobs, and the work of [`spawn`](Self::spawn).
     pub(crate) tasks: TaskTracker,
-    pub(crate) queues: Mutex<Vec<Queue>>,
+    pub(crate) queue_names: Mutex<Vec<&'static str>>,
     name: String,
     lease_time: Duration,
-    pulse: watch::Sender<Pulse>,
+    health: watch::Sender<Health>,
+    /// Only a node on PostgreSQL has one.
     relay: Option<Relay>,
+    /// Once this is cancelled, the heartbeat stops.
     left: CancellationToken,
 }
 
@@ -49,12 +58,13 @@ pub(crate) struct Lease {
     ended: CancellationToken,
 }
 
-struct Pulse {
+/// What the heartbeat tells the rest of the node.
+struct Health {
     lease: Lease,
     /// If the heartbeat has not run by then, this process was frozen, and its jobs may be another node's. It is the
-    /// wall clock's time, since the other stands still in a suspend.
-    due: Option<Timestamp>,
-    renewed: Instant,
+    /// wall clock's time, since the monotonic clock stands still in a suspend.
+    next_beat_by: Option<Timestamp>,
+    renewed_at: Instant,
     /// Why this node must stop.
     fault: Option<Error>,
 }
@@ -65,47 +75,44 @@ impl Node {
         Ok(store.is_postgres() && store.first::<i64>(any).await?.is_some())
     }
 
-    /// An earlier server of this `name` has ended, so its jobs are free at once. One that is still connected is another,
-    /// with a copy of the same folder.
+    /// Takes a lease. An earlier server of this `name` has ended, so its jobs are free at once. One that is still
+    /// connected is a different server, with a copy of the same folder, and keeps its jobs.
     pub async fn join(store: &Store, name: &str, lease_time: Duration) -> Result<Arc<Self>> {
-        let relay = match &store.db.0 {
-            Connection::Postgres(database) => {
-                Some(Relay::new(database.reserve(1).into(), store.wakeups.clone()).await?)
-            }
-            _ => None,
-        };
-        if relay.is_some() {
-            _ = store.wakeups.patience.set(lease_time / 4);
+        let mut relay = None;
+        if let Some(database) = store.postgres() {
+            relay = Some(Relay::new(database.reserve(1).into(), store.wakeups.clone()).await?);
+            _ = store.wakeups.longest_sleep.set(lease_time / 4);
         }
         let lease = Lease::new();
+        let health = Health { lease: lease.clone(), next_beat_by: None, renewed_at: Instant::now(), fault: None };
         let node = Arc::new(Self {
             store: store.clone(),
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
-            queues: Mutex::default(),
+            queue_names: Mutex::default(),
             name: name.into(),
             lease_time,
-            pulse: watch::Sender::new(Pulse { lease: lease.clone(), due: None, renewed: Instant::now(), fault: None }),
+            health: watch::Sender::new(health),
             relay,
             left: CancellationToken::new(),
         });
-        let earlier = match store.is_postgres() {
-            true => install_sql!(concat!("DELETE FROM leases WHERE node = $1 AND NOT ", is_connected!()), name),
-            false => install_sql!("DELETE FROM leases"),
-        };
-        node.take(store, &lease, earlier).await?;
-        if node.relay.is_some() {
-            let background = heartbeat::run(node.clone(), heartbeat::terms(store).await?);
-            tokio::spawn(node.left.clone().run_until_cancelled_owned(background));
+        if store.is_postgres() {
+            let end_earlier =
+                install_sql!(concat!("DELETE FROM leases WHERE node = $1 AND NOT ", is_connected!()), name);
+            node.take_lease(store, &lease, end_earlier).await?;
+            let heartbeat = heartbeat::run(node.clone(), Compatibility::read(store).await?);
+            let left = node.left.clone();
+            detach(async move {
+                left.run_until_cancelled(heartbeat).await;
+            });
+        } else {
+            node.take_lease(store, &lease, install_sql!("DELETE FROM leases")).await?;
         }
         Ok(node)
     }
 
-    async fn take(&self, store: &Store, lease: &Lease, end_earlier: Query) -> Result<()> {
-        let process = match &store.db.0 {
-            Connection::Postgres(database) => database.name.as_str(),
-            _ => "",
-        };
+    async fn take_lease(&self, store: &Store, lease: &Lease, end_earlier: Query) -> Result<()> {
+        let process = store.postgres().map_or("", |database| database.process_name.as_str());
         let insert = install_sql!(
             "INSERT INTO leases (id, node, process, lease_ms, beats) VALUES ($1, $2, $3, $4, 0)",
             lease.id,
@@ -114,44 +121,51 @@ impl Node {
             self.lease_time.as_millis() as i64
         );
         let take = |tx: Tx| async move {
-            tx.wake(ALL_QUEUES);
+            tx.wake(LEASES_CHANGED);
             tx.execute(end_earlier).await?;
-            tx.execute(insert).await.map(drop)
+            tx.execute(insert).await?;
+            Ok(())
         };
         store.write(take).await
     }
 
     pub(crate) fn lease(&self) -> Lease {
-        self.pulse.borrow().lease.clone()
+        self.health.borrow().lease.clone()
     }
 
-    /// Whether the database has answered of late. The heartbeat has its own connection, so load does not show here.
+    /// Whether the database has answered recently. The heartbeat has its own connection, so load does not show here.
     pub fn is_connected(&self) -> bool {
-        self.relay.is_none() || self.pulse.borrow().renewed.elapsed() < (self.lease_time / 4).max(LEAST_PATIENCE)
+        self.relay.is_none() || self.health.borrow().renewed_at.elapsed() < (self.lease_time / 4).max(SHORTEST_OUTAGE)
     }
 
     /// Runs `work` until the node stops.
     pub fn spawn(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.spawn_boxed(work.boxed());
+    }
+
+    /// Tokio's task code is large, and boxing lets it be compiled once for all callers.
+    fn spawn_boxed(&self, work: BoxFuture<'static, ()>) {
         self.tasks.spawn(self.stopping.clone().run_until_cancelled_owned(work));
     }
 
-    /// Runs `work` until `lease` ends. After a freeze it takes no further step until the heartbeat has looked.
-    pub(crate) async fn under<T>(&self, lease: &Lease, work: impl Future<Output = T>) -> Option<T> {
-        let (mut work, mut pulse) = (pin!(work), self.pulse.subscribe());
+    /// Runs `work` until `lease` ends. After a freeze it takes no further step until the heartbeat has checked the
+    /// lease.
+    pub(crate) async fn run_under<T>(&self, lease: &Lease, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        let mut health = self.health.subscribe();
         let guarded = async {
             loop {
-                let steps = std::future::poll_fn(|context| {
-                    let is_overdue = pulse.borrow_and_update().due.is_some_and(|due| due < Timestamp::now());
-                    if is_overdue || lease.ended.is_cancelled() {
-                        Poll::Ready(None)
-                    } else {
-                        work.as_mut().poll(context).map(Some)
+                // The check comes before every poll of the work, because a freeze can come between any two.
+                let work_until_in_doubt = std::future::poll_fn(|context| {
+                    if health.borrow_and_update().is_beat_overdue() || lease.ended.is_cancelled() {
+                        return Poll::Ready(None);
                     }
+                    work.as_mut().poll(context).map(Some)
                 });
-                match steps.await {
-                    Some(result) => return result,
-                    None => _ = pulse.changed().await,
+                if let Some(result) = work_until_in_doubt.await {
+                    return result;
                 }
+                _ = health.changed().await;
             }
         };
         lease.ended.run_until_cancelled(guarded).await
@@ -159,12 +173,12 @@ impl Node {
 
     /// Waits until the database is no longer one that this node may serve.
     pub async fn fault(&self) -> Error {
-        let mut pulse = self.pulse.subscribe();
-        let faulty = pulse.wait_for(|pulse| pulse.fault.is_some()).await;
-        faulty.ok().and_then(|pulse| pulse.fault.clone()).expect("the sender is this node's")
+        let mut health = self.health.subscribe();
+        let faulty = health.wait_for(|health| health.fault.is_some()).await;
+        faulty.ok().and_then(|health| health.fault.clone()).expect("the node owns the sender")
     }
 
-    /// Stops claiming, and gives the jobs under way `time` to finish. False if some did not.
+    /// Stops claiming, and gives the jobs under way `time` to finish. Returns false if some did not.
     pub async fn drain(&self, time: Duration) -> bool {
         self.stopping.cancel();
         self.tasks.close();
@@ -176,7 +190,7 @@ impl Node {
         self.left.cancel();
         let Lease { id, ended } = self.lease();
         ended.cancel();
-        _ = self.store.write(move |tx| async move { end(&tx, id).await }).await;
+        _ = end_lease(&self.store, id).await;
         if let Some(relay) = &self.relay {
             relay.send().await;
         }
@@ -189,8 +203,17 @@ impl Lease {
     }
 }
 
-/// Its jobs are free from this commit on.
-async fn end(tx: &Tx, lease: i64) -> Result<bool> {
-    tx.wake(ALL_QUEUES);
-    Ok(tx.execute(install_sql!("DELETE FROM leases WHERE id = $1", lease)).await? == 1)
+impl Health {
+    fn is_beat_overdue(&self) -> bool {
+        self.next_beat_by.is_some_and(|deadline| deadline < Timestamp::now())
+    }
+}
+
+/// Ends a lease, which frees its jobs. Returns false if it had already ended.
+async fn end_lease(store: &Store, lease_id: i64) -> Result<bool> {
+    let end = move |tx: Tx| async move {
+        tx.wake(LEASES_CHANGED);
+        Ok(tx.execute(install_sql!("DELETE FROM leases WHERE id = $1", lease_id)).await? == 1)
+    };
+    store.write(end).await
 }

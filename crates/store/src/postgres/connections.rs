@@ -6,205 +6,173 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::{AssertSqlSafe, ConnectOptions, Connection, Execute, Executor, PgConnection, PgPool, Postgres, Row};
+use sqlx::{AssertSqlSafe, Connection, Execute, Executor, PgPool, Postgres};
+use synapse_base::ids::new_id;
 use synapse_base::{Error, Result};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::{tls, translate, words_of};
-use crate::line::Line;
-use crate::unavailable;
+use super::options::{options_for, set_up};
+use super::translate;
+use crate::errors::unavailable;
+use crate::waiters::Waiters;
 
+/// How long a caller waits for a free connection.
 const LONGEST_WAIT: Duration = Duration::from_secs(5);
 /// sqlx sets no keepalive, so only this ends the wait on a connection that alone has gone silent.
 const LONGEST_QUERY: Duration = Duration::from_secs(300);
-/// One that was used more lately than this is lent without a ping.
-const SURELY_ALIVE: Duration = Duration::from_millis(250);
+/// A connection that has been idle for longer than this is pinged before it is used.
+const PING_AFTER: Duration = Duration::from_millis(250);
 
-/// A transaction whose node is cut off must not keep its locks.
-const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '15s'";
-/// Every connection of a node holds this lock shared, so that a restore can have it only when there is no node.
-const SHARE: &str = "SELECT pg_try_advisory_lock_shared(hashtext('synapse'), hashtext(current_schema()))";
-/// The wait covers a stopped node whose sessions PostgreSQL has yet to end.
-const BE_ALONE: &str = "SET lock_timeout = '3s'; SELECT pg_advisory_lock(hashtext('synapse'), hashtext(current_schema())); RESET lock_timeout";
+/// This takes the lock that every node's connections share. The wait covers a stopped node whose sessions PostgreSQL
+/// has yet to end.
+const LOCK_OUT_NODES: &str = "
+    SET lock_timeout = '3s';
+    SELECT pg_advisory_lock(hashtext('synapse'), hashtext(current_schema()));
+    RESET lock_timeout";
 
 pub(crate) struct Database {
     /// This process's `application_name`.
-    pub(crate) name: String,
-    pub(crate) line: Line,
+    pub(crate) process_name: String,
+    pub(crate) waiters: Waiters,
     options: PgConnectOptions,
     connections: u32,
-    /// Shared with its reserves.
-    next_cut: Arc<Mutex<CancellationToken>>,
-    /// With the cut that ends it.
-    pool: Mutex<Option<(PgPool, CancellationToken)>>,
+    /// Cancelling this token abandons the current pool, and those of all [reserves](Self::reserve), which share it.
+    abandon: Arc<Mutex<CancellationToken>>,
+    pool: Mutex<Option<Pool>>,
 }
 
-fn cannot_open(cause: impl std::fmt::Display) -> Error {
-    Error::internal(format!("Cannot connect to PostgreSQL: {cause}. Check SYNAPSE_DATABASE_URL."))
-}
-
-fn failed(cause: sqlx::Error) -> Error {
-    let words = words_of(&cause);
-    cannot_open(format!("{words}{}", tls::advice(&words)))
-}
-
-/// Every connection of this process is made with these. They are tried once, since a pool would hide the cause behind
-/// its timeout.
-async fn options_for(url: &str, name: &str) -> Result<PgConnectOptions> {
-    let url: url::Url = url.parse().map_err(cannot_open)?;
-    // Nothing that is stored is a float, and PgBouncer refuses a connection that names this setting.
-    let options = PgConnectOptions::from_url(&url).map_err(failed)?.extra_float_digits(None);
-    let options = options.application_name(name).disable_statement_logging();
-    let tls::Ways { first: mut options, fallback } = tls::ways_to_connect(&url, options).map_err(cannot_open)?;
-    let try_out = async {
-        let connected = options.connect().await;
-        let mut first = match (connected, fallback) {
-            (Err(cause), Some(fallback)) if tls::may_be_the_cause(&cause) => {
-                options = fallback;
-                let both = |second| format!("{}; and on a second try, {}", words_of(&cause), words_of(&second));
-                options.connect().await.map_err(|second| cannot_open(both(second)))?
-            }
-            (connected, _) => connected.map_err(failed)?,
-        };
-        if !has_its_own_session(&mut first, &options).await.map_err(failed)? {
-            return Err(cannot_open(SHARED_SESSIONS));
-        }
-        set_up(&mut first).await.map_err(failed)?;
-        first.close().await.map_err(failed)
-    };
-    timeout(4 * LONGEST_WAIT, try_out).await.map_err(|_| cannot_open("it does not answer"))??;
-    Ok(options)
-}
-
-const SHARED_SESSIONS: &str = "a pooler in between shares its sessions among clients, which breaks Synapse's locks and \
-    wake-ups. Give PgBouncer pool_mode = session for this database, or connect to PostgreSQL itself";
-
-/// A pooler that lends by the transaction gives one client two sessions in turn, or two clients the same one.
-async fn has_its_own_session(connection: &mut PgConnection, options: &PgConnectOptions) -> sqlx::Result<bool> {
-    let mut other = options.connect().await?;
-    let own = session_of(connection).await?;
-    let is_kept = session_of(connection).await? == own;
-    let is_shared = session_of(&mut other).await? == own;
-    other.close().await?;
-    Ok(is_kept && !is_shared)
-}
-
-async fn session_of(connection: &mut PgConnection) -> sqlx::Result<i32> {
-    // Not prepared, so that it leaves nothing behind in a session that others get.
-    connection.fetch_one(sqlx::raw_sql("SELECT pg_backend_pid()")).await?.try_get(0)
-}
-
-async fn set_up(connection: &mut PgConnection) -> sqlx::Result<()> {
-    connection.execute(SETTINGS).await?;
-    let refusal = |why| Err(sqlx::Error::Io(std::io::Error::other(why)));
-    match sqlx::query_scalar(SHARE).fetch_one(connection).await? {
-        Some(true) => Ok(()),
-        Some(false) => refusal("a restore, or a server of an earlier version, has the database to itself"),
-        None => refusal("its search_path names no schema that exists"),
-    }
+#[derive(Clone)]
+pub(super) struct Pool {
+    pub(super) connections: PgPool,
+    /// Once this is cancelled, nobody waits for these connections any longer.
+    pub(super) abandoned: CancellationToken,
 }
 
 impl Database {
     pub(crate) async fn open(url: &str, connections: u32) -> Result<Self> {
-        let name = synapse_base::ids::new_id("synapse");
-        let (options, (line, next_cut, pool)) = (options_for(url, &name).await?, Default::default());
-        Ok(Self { name, line, options, connections, next_cut, pool })
+        let process_name = new_id("synapse");
+        Ok(Self {
+            options: options_for(url, &process_name).await?,
+            process_name,
+            waiters: Waiters::default(),
+            connections,
+            abandon: Arc::default(),
+            pool: Mutex::default(),
+        })
     }
 
-    /// The same database through connections of its own, for what must never wait behind the rest.
+    /// Returns the same database with connections of its own, for work that must never wait behind the rest.
     pub(crate) fn reserve(&self, connections: u32) -> Self {
-        let (name, options, next_cut) = (self.name.clone(), self.options.clone(), self.next_cut.clone());
-        Self { name, line: Line::default(), options, connections, next_cut, pool: Mutex::default() }
+        Self {
+            process_name: self.process_name.clone(),
+            waiters: Waiters::default(),
+            options: self.options.clone(),
+            connections,
+            abandon: self.abandon.clone(),
+            pool: Mutex::default(),
+        }
     }
 
-    /// A new one after each cut: the old one may wait for ever for a connection that it is testing.
-    pub(crate) fn pool(&self) -> (PgPool, CancellationToken) {
+    /// An abandoned pool is replaced, because it may wait for ever for a connection that it is testing.
+    pub(super) fn pool(&self) -> Pool {
         let mut pool = self.pool.lock();
-        pool.take_if(|(_, cut)| cut.is_cancelled());
-        let new = || {
-            let options = PgPoolOptions::new()
-                .max_connections(self.connections)
-                .acquire_timeout(LONGEST_WAIT)
-                .after_connect(|connection, _| Box::pin(set_up(connection)))
-                .test_before_acquire(false)
-                .before_acquire(|connection, about| {
-                    Box::pin(async move {
-                        if about.idle_for > SURELY_ALIVE {
-                            connection.ping().await?;
-                        }
-                        Ok(true)
-                    })
-                });
-            (options.connect_lazy_with(self.options.clone()), self.next_cut.lock().clone())
-        };
-        pool.get_or_insert_with(new).clone()
+        pool.take_if(|pool| pool.abandoned.is_cancelled());
+        pool.get_or_insert_with(|| self.new_pool()).clone()
     }
 
-    /// A wait for a connection goes on after a cut, so a short outage refuses nobody who had not begun.
-    pub(crate) async fn lend(&self) -> Result<Lent> {
-        let _waiting = self.line.join();
-        let lend = async {
+    fn new_pool(&self) -> Pool {
+        let connections = PgPoolOptions::new()
+            .max_connections(self.connections)
+            .acquire_timeout(LONGEST_WAIT)
+            .after_connect(|connection, _| Box::pin(set_up(connection)))
+            .test_before_acquire(false)
+            .before_acquire(|connection, about| {
+                Box::pin(async move {
+                    if about.idle_for > PING_AFTER {
+                        connection.ping().await?;
+                    }
+                    Ok(true)
+                })
+            })
+            .connect_lazy_with(self.options.clone());
+        Pool { connections, abandoned: self.abandon.lock().clone() }
+    }
+
+    /// If the pool is abandoned, the wait goes on in the next one. So a short outage refuses nobody who had not begun.
+    pub(crate) async fn acquire(&self) -> Result<Session> {
+        let _waiter = self.waiters.join();
+        let acquire = async {
             loop {
-                let (pool, cut) = self.pool();
-                if let Some(connection) = cut.run_until_cancelled(Box::pin(pool.acquire())).await {
-                    return Ok(Lent { connection: connection.map_err(translate)?, cut, is_clean: false });
+                let Pool { connections, abandoned } = self.pool();
+                if let Some(connection) = abandoned.run_until_cancelled(Box::pin(connections.acquire())).await {
+                    return Ok(Session { connection: connection.map_err(translate)?, abandoned, is_reusable: false });
                 }
             }
         };
-        timeout(LONGEST_WAIT, lend).await.map_err(|_| unavailable("no connection came free in time"))?
+        timeout(LONGEST_WAIT, acquire).await.map_err(|_| unavailable("no connection came free in time"))?
     }
 
     /// Gives up on every connection. After a failover, a query on an old one may never be answered.
-    pub(crate) fn cut(&self) {
-        std::mem::take(&mut *self.next_cut.lock()).cancel();
+    pub(crate) fn abandon_connections(&self) {
+        std::mem::take(&mut *self.abandon.lock()).cancel();
     }
 }
 
-/// Refuses while a node is connected, and keeps all out for as long as it lives.
-pub(crate) async fn connect_alone(url: &str) -> Result<Lent> {
+/// Fails while a node is connected. Otherwise, it keeps all nodes out for as long as the session lives.
+pub(crate) async fn connect_alone(url: &str) -> Result<Session> {
     let database = Database::open(url, 1).await?;
-    let mut lent = database.lend().await?;
-    lent.execute(sqlx::raw_sql(BE_ALONE)).await.map_err(|_| {
+    let mut session = database.acquire().await?;
+    session.execute(sqlx::raw_sql(LOCK_OUT_NODES)).await.map_err(|_| {
         Error::internal("A server is using this database, so nothing was restored. Stop every node first.")
     })?;
-    Ok(lent)
+    Ok(session)
 }
 
-/// A connection. Unless it is given back, it may be in the middle of anything, and is closed.
-pub(crate) struct Lent {
+/// A connection from the pool. Unless it is [released](Self::release), it may be in the middle of anything, and so it
+/// is closed when dropped.
+pub(crate) struct Session {
     pub(crate) connection: PoolConnection<Postgres>,
-    cut: CancellationToken,
-    is_clean: bool,
+    abandoned: CancellationToken,
+    is_reusable: bool,
 }
 
-impl Lent {
+impl Session {
     pub(crate) async fn fetch(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<Vec<PgRow>> {
-        answer(&self.cut, LONGEST_QUERY, self.connection.fetch_all(query)).await
+        answer(&self.abandoned, LONGEST_QUERY, self.connection.fetch_all(query)).await
     }
 
     pub(crate) async fn execute(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<u64> {
-        answer(&self.cut, LONGEST_QUERY, self.connection.execute(query)).await.map(|done| done.rows_affected())
+        answer(&self.abandoned, LONGEST_QUERY, self.connection.execute(query)).await.map(|done| done.rows_affected())
     }
 
-    /// It may take as long as it needs, as a migration or a new index does.
+    /// A script may take as long as it needs, as a migration or a new index does.
     pub(crate) async fn execute_script(&mut self, script: &str) -> Result<()> {
-        answer(&self.cut, Duration::MAX, self.connection.execute(sqlx::raw_sql(AssertSqlSafe(script)))).await.map(drop)
+        answer(&self.abandoned, Duration::MAX, self.connection.execute(sqlx::raw_sql(AssertSqlSafe(script)))).await?;
+        Ok(())
     }
 
-    pub(crate) fn give_back(mut self) {
-        self.is_clean = true;
+    /// Returns the connection to the pool.
+    pub(crate) fn release(mut self) {
+        self.is_reusable = true;
     }
 }
 
-async fn answer<T>(cut: &CancellationToken, time: Duration, query: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    let answer = cut.run_until_cancelled(timeout(time, query)).await.and_then(Result::ok);
-    answer.ok_or_else(|| unavailable("it stopped answering"))?.map_err(translate)
+/// Waits for the answer to `query`, until `limit` has passed or the connection is abandoned.
+async fn answer<T>(
+    abandoned: &CancellationToken,
+    limit: Duration,
+    query: impl Future<Output = sqlx::Result<T>>,
+) -> Result<T> {
+    match abandoned.run_until_cancelled(timeout(limit, query)).await {
+        Some(Ok(answer)) => answer.map_err(translate),
+        Some(Err(_)) | None => Err(unavailable("it stopped answering")),
+    }
 }
 
-impl Drop for Lent {
+impl Drop for Session {
     fn drop(&mut self) {
-        if !self.is_clean {
+        if !self.is_reusable {
             self.connection.close_on_drop();
         }
     }

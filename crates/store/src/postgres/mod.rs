@@ -1,6 +1,7 @@
 //! PostgreSQL: a pool, and one transaction for each write.
 
 mod connections;
+mod options;
 pub(crate) mod relay;
 mod tls;
 pub(crate) mod vectors;
@@ -10,57 +11,74 @@ use std::sync::Arc;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Postgres, Row, TypeInfo, ValueRef};
 use synapse_base::{Code, Error, Result};
+use synapse_tasks::run_to_end;
 use tokio::sync::Mutex;
 
-use crate::{Query, Rows, Value, unavailable};
-pub(crate) use connections::{Database, Lent, connect_alone};
+use crate::errors::{deadlock, unavailable};
+use crate::value::Rows;
+use crate::{Query, Value};
+pub(crate) use connections::{Database, Session, connect_alone};
 
 impl Database {
     pub(crate) async fn read(&self, query: Query) -> Result<Rows> {
-        let mut lent = self.lend().await?;
-        let rows = lent.fetch(bind(query)).await?;
-        lent.give_back();
+        let mut session = self.acquire().await?;
+        let rows = session.fetch(bind(query)).await?;
+        session.release();
         rows.iter().map(decode).collect()
     }
 
-    pub(crate) async fn write<T: Send + 'static, F: Future<Output = Result<T>> + Send>(
+    pub(crate) async fn write<F: Future<Output = Result<()>> + Send>(
         self: &Arc<Self>,
         work: impl FnOnce(Transaction) -> F + Send + 'static,
-        after_commit: impl FnOnce(bool) + Send + 'static,
-    ) -> Result<T> {
+        after_commit: impl FnOnce(Commit) + Send + 'static,
+    ) -> Result<()> {
         let database = self.clone();
-        let write = async move { transact(database.lend().await?, work, after_commit).await };
-        tokio::spawn(Box::pin(write)).await.map_err(Error::internal)?
+        run_to_end(async move { transact(database.acquire().await?, work, after_commit).await }).await?
     }
 }
 
-/// `after_commit` is told whether the commit is certain.
-pub(crate) async fn transact<T, F: Future<Output = Result<T>>>(
-    mut lent: Lent,
+/// What is known of a `COMMIT` that was sent.
+#[derive(PartialEq)]
+pub(crate) enum Commit {
+    Confirmed,
+    /// It failed, or its answer was lost.
+    Unconfirmed,
+}
+
+/// Commits `work` if it succeeds, and otherwise rolls it back. `after_commit` is not called after a rollback.
+pub(crate) async fn transact<F: Future<Output = Result<()>>>(
+    mut session: Session,
     work: impl FnOnce(Transaction) -> F,
-    after_commit: impl FnOnce(bool),
-) -> Result<T> {
+    after_commit: impl FnOnce(Commit),
+) -> Result<()> {
     // Conditional updates rely on this level, whatever the database's default is.
-    lent.execute(sqlx::raw_sql("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
-    let shared = Arc::new(Mutex::new(lent));
+    session.execute(sqlx::raw_sql("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
+    let shared = Arc::new(Mutex::new(session));
     let result = work(Transaction(shared.clone())).await;
-    let mut lent = Arc::into_inner(shared).ok_or_else(|| Error::internal("A Tx outlived its work."))?.into_inner();
-    let ended = lent.execute(sqlx::raw_sql(if result.is_ok() { "COMMIT" } else { "ROLLBACK" })).await;
-    if ended.is_ok() {
-        lent.give_back();
+    let mut session = Arc::into_inner(shared).ok_or_else(|| Error::internal("A Tx outlived its work."))?.into_inner();
+    if result.is_err() {
+        if session.execute(sqlx::raw_sql("ROLLBACK")).await.is_ok() {
+            session.release();
+        }
+        return result;
     }
-    let value = result?;
-    after_commit(ended.is_ok());
-    ended.map(|_| value).map_err(|error| match error.code {
-        Code::Unavailable => Error::new(Code::Unconfirmed, UNCERTAIN),
-        _ => error,
-    })
+    if let Err(error) = session.execute(sqlx::raw_sql("COMMIT")).await {
+        after_commit(Commit::Unconfirmed);
+        return Err(match error.code {
+            Code::Unavailable => Error::new(Code::Unconfirmed, UNCONFIRMED),
+            _ => error,
+        });
+    }
+    session.release();
+    after_commit(Commit::Confirmed);
+    Ok(())
 }
 
-const UNCERTAIN: &str = "The database went away as this was being saved, so it may or may not have been. Check before you repeat it; a run with the same `idempotency_key` starts once.";
+const UNCONFIRMED: &str = "The database became unavailable as this was being saved, so it may or may not have been. \
+    Check before you repeat it; a run with the same `idempotency_key` starts once.";
 
 #[derive(Clone)]
-pub(crate) struct Transaction(pub(crate) Arc<Mutex<Lent>>);
+pub(crate) struct Transaction(pub(crate) Arc<Mutex<Session>>);
 
 impl Transaction {
     pub(crate) async fn rows(&self, query: Query) -> Result<Rows> {
@@ -100,24 +118,37 @@ pub(crate) fn decode(row: &PgRow) -> Result<Vec<Value>> {
     (0..row.len()).map(value).collect::<sqlx::Result<_>>().map_err(translate)
 }
 
-/// Without the line of PostgreSQL's own source that sqlx adds.
-pub(crate) fn words_of(cause: &sqlx::Error) -> String {
+/// Returns the error's message, without the line of PostgreSQL's own source that sqlx adds.
+fn message_of(cause: &sqlx::Error) -> String {
     cause.as_database_error().map_or_else(|| cause.to_string(), |error| error.message().into())
 }
 
+const DEADLOCK_DETECTED: &str = "40P01";
+const INSUFFICIENT_PRIVILEGE: &str = "42501";
+
+/// A SQLSTATE that starts with one of these means that a later try may succeed.
+const TRANSIENT_STATES: [&str; 8] = [
+    "08",    // The connection failed.
+    "25006", // The server is a standby.
+    "25P03", // The transaction was idle for too long.
+    "40",    // The transaction was rolled back.
+    "53",    // The server ran out of a resource.
+    "55P03", // A lock was not available.
+    "57",    // An operator intervened.
+    "58",    // The server's system failed.
+];
+
 pub(crate) fn translate(cause: sqlx::Error) -> Error {
+    let message = message_of(&cause);
     let state = cause.as_database_error().and_then(|error| error.code()).unwrap_or_default();
-    // SQLSTATE: connection; a standby; idle for too long; rollback; resources; a lock; operator intervention; system.
-    let passing =
-        ["08", "25006", "25P03", "40", "53", "55P03", "57", "58"].iter().any(|class| state.starts_with(class));
+    let is_transient = TRANSIENT_STATES.iter().any(|start| state.starts_with(start))
+        || matches!(cause, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut);
     match &*state {
-        "40P01" => Error::new(Code::Unavailable, crate::DEADLOCK),
-        "42501" => {
-            Error::internal(format!("PostgreSQL: {}. The user must own the database, or its schema.", words_of(&cause)))
+        DEADLOCK_DETECTED => deadlock(),
+        INSUFFICIENT_PRIVILEGE => {
+            Error::internal(format!("PostgreSQL: {message}. The user must own the database, or its schema."))
         }
-        _ if passing || matches!(cause, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut) => {
-            unavailable(words_of(&cause))
-        }
-        _ => Error::internal(format!("PostgreSQL: {}", words_of(&cause))),
+        _ if is_transient => unavailable(message),
+        _ => Error::internal(format!("PostgreSQL: {message}")),
     }
 }

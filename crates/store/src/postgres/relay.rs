@@ -1,5 +1,5 @@
 //! Carries wake-ups between nodes by `NOTIFY`. They are sent after the commit and in batches, because within it they
-//! would make all commits take turns. One that is lost only makes a listener wait out its patience.
+//! would make all commits wait for each other. One that is lost only delays a listener until its longest sleep is over.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,11 +9,12 @@ use sqlx::postgres::PgListener;
 use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, json};
 
+use super::connections::Pool;
 use super::{Database, translate};
 use crate::wakeups::Wakeups;
 use crate::{FromRow, install_sql};
 
-/// A payload must be under 8,000 bytes.
+/// PostgreSQL needs a payload to be under 8,000 bytes.
 const PAYLOAD_BYTES: usize = 7_000;
 const LISTEN_AGAIN: Duration = Duration::from_millis(500);
 
@@ -30,31 +31,24 @@ impl Relay {
         Ok(Self { database, wakeups, channel })
     }
 
-    /// Sends what has gathered.
+    /// Sends the topics that have gathered. After an error, the rest are dropped.
     pub(crate) async fn send(&self) {
         let mut topics = self.wakeups.take_outbox().into_iter().peekable();
         while topics.peek().is_some() {
-            let mut bytes = 0;
-            let fitting = std::iter::from_fn(|| {
-                topics.next_if(|_| bytes < PAYLOAD_BYTES).inspect(|topic| bytes += topic.len() + 3)
-            });
-            let payload = json::to_text(&(&self.database.name, fitting.collect::<Vec<_>>()));
-            if self
-                .database
-                .read(install_sql!("SELECT 1 FROM pg_notify($1, $2)", &self.channel, payload))
-                .await
-                .is_err()
-            {
+            let payload = json::to_text(&(&self.database.process_name, next_batch(&mut topics)));
+            let notify = install_sql!("SELECT 1 FROM pg_notify($1, $2)", &self.channel, payload);
+            if self.database.read(notify).await.is_err() {
                 return;
             }
         }
     }
 
-    pub(crate) async fn keep_listening(&self, patience: Duration) {
+    /// Listens for ever. The connection is tested whenever it has been silent for `ping_after`.
+    pub(crate) async fn keep_listening(&self, ping_after: Duration) {
         loop {
-            // A pool of its own each time, since a dead connection may never come back to it.
-            let (pool, cut) = self.database.reserve(1).pool();
-            if let Some(Err(error)) = cut.run_until_cancelled(self.listen(&pool, patience)).await {
+            // Each try has a pool of its own, because a dead connection may never come back to its pool.
+            let Pool { connections, abandoned } = self.database.reserve(1).pool();
+            if let Some(Err(error)) = abandoned.run_until_cancelled(self.listen(&connections, ping_after)).await {
                 tracing::debug!("not listening to the other nodes: {error}");
             }
             tokio::time::sleep(LISTEN_AGAIN).await;
@@ -62,22 +56,45 @@ impl Relay {
     }
 
     /// Returns when the connection is lost.
-    async fn listen(&self, pool: &PgPool, patience: Duration) -> Result<()> {
+    async fn listen(&self, pool: &PgPool, ping_after: Duration) -> Result<()> {
         let mut listener = PgListener::connect_with(pool).await.map_err(translate)?;
         listener.eager_reconnect(false);
         listener.listen(&self.channel).await.map_err(translate)?;
+        // Any wake-up may have been missed while there was no connection.
         self.wakeups.wake_all();
         loop {
-            let Ok(heard) = tokio::time::timeout(patience, listener.try_recv()).await else {
+            let Ok(received) = tokio::time::timeout(ping_after, listener.try_recv()).await else {
                 // Silence may be a connection that a firewall has dropped.
-                match tokio::time::timeout(patience, sqlx::query("SELECT 1").execute(&mut listener)).await {
+                match tokio::time::timeout(ping_after, sqlx::query("SELECT 1").execute(&mut listener)).await {
                     Ok(Ok(_)) => continue,
                     _ => return Ok(()),
                 }
             };
-            let Some(heard) = heard.map_err(translate)? else { return Ok(()) };
-            let (sender, topics): (String, Vec<String>) = serde_json::from_str(heard.payload()).unwrap_or_default();
-            topics.iter().filter(|_| sender != self.database.name).for_each(|topic| self.wakeups.wake_here(topic));
+            let Some(notification) = received.map_err(translate)? else { return Ok(()) };
+            self.deliver(notification.payload());
         }
     }
+
+    fn deliver(&self, payload: &str) {
+        let (sender, topics): (String, Vec<String>) = serde_json::from_str(payload).unwrap_or_default();
+        if sender != self.database.process_name {
+            for topic in topics {
+                self.wakeups.wake_here(&topic);
+            }
+        }
+    }
+}
+
+/// Takes as many topics as fit in one payload.
+fn next_batch(topics: &mut impl Iterator<Item = String>) -> Vec<String> {
+    let mut batch = Vec::new();
+    let mut bytes = 0;
+    while bytes < PAYLOAD_BYTES
+        && let Some(topic) = topics.next()
+    {
+        // In JSON, a topic also takes two quotes and a comma.
+        bytes += topic.len() + 3;
+        batch.push(topic);
+    }
+    batch
 }

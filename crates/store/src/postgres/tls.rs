@@ -20,7 +20,7 @@ pub(super) struct Ways {
 pub(super) fn ways_to_connect(url: &Url, options: PgConnectOptions) -> Result<Ways, String> {
     let settings = Settings(url);
     let root_setting = settings.get(&["sslrootcert", "ssl-root-cert", "ssl-ca"], "PGSSLROOTCERT");
-    let mode = settings.mode(root_setting.as_deref() == Some("system"))?;
+    let mode = settings.mode(root_setting.as_deref())?;
     let plain = options.clone().ssl_mode(PgSslMode::Disable);
     let is_local_socket = options.get_socket().is_some() || options.get_host().starts_with('/');
     if is_local_socket || matches!(mode, PgSslMode::Disable) {
@@ -48,14 +48,14 @@ pub(super) fn ways_to_connect(url: &Url, options: PgConnectOptions) -> Result<Wa
 pub(super) fn may_be_the_cause(error: &sqlx::Error) -> bool {
     match error {
         sqlx::Error::Tls(_) => true,
-        // No line of pg_hba.conf lets this kind of connection in; or PgBouncer's word for the same.
+        // No line of pg_hba.conf lets this kind of connection in. The second code is PgBouncer's for the same.
         sqlx::Error::Database(refusal) => matches!(refusal.code().as_deref(), Some("28000" | "08P01")),
         sqlx::Error::Io(cause) => cause.get_ref().is_some_and(|cause| cause.is::<rustls::Error>()),
         _ => false,
     }
 }
 
-/// What to do about a certificate that rustls has refused, since its own words are terse.
+/// Says what to do about a certificate that rustls has refused, since its own words are terse.
 pub(super) fn advice(cause: &str) -> &'static str {
     if cause.contains("UnknownIssuer") || cause.contains("BadSignature") {
         ". Set sslrootcert to the certificate of the authority that signed the server's"
@@ -69,14 +69,15 @@ pub(super) fn advice(cause: &str) -> &'static str {
 struct Settings<'u>(&'u Url);
 
 impl Settings<'_> {
-    /// From the URL, or else from the environment. An empty one counts as not set.
+    /// Reads a setting from the URL, or else from the environment. An empty one counts as not set.
     fn get(&self, names: &[&str], variable: &str) -> Option<String> {
         let in_url = self.0.query_pairs().filter(|(name, _)| names.contains(&&**name)).last();
         let value = in_url.map(|(_, value)| value.into_owned()).or_else(|| std::env::var(variable).ok());
         value.filter(|value| !value.is_empty())
     }
 
-    fn mode(&self, trusts_the_system: bool) -> Result<PgSslMode, String> {
+    fn mode(&self, root_setting: Option<&str>) -> Result<PgSslMode, String> {
+        let trusts_the_system = root_setting == Some("system");
         let mut name = None;
         for (setting, value) in self.0.query_pairs() {
             match (&*setting, &*value) {
@@ -107,27 +108,31 @@ impl Settings<'_> {
         }
     }
 
-    /// sqlx cannot check one, and ignoring it would let a revoked certificate in.
+    /// sqlx cannot check a revocation list, and ignoring it would let a revoked certificate in.
     fn refuse_revocation_lists(&self) -> Result<(), String> {
         let list = file(self.get(&["sslcrl"], "PGSSLCRL"), "root.crl");
         let folder = self.get(&["sslcrldir"], "PGSSLCRLDIR").map(PathBuf::from);
         match list.into_iter().chain(folder).find(|path| path.exists()) {
-            Some(path) => Err(format!("Synapse cannot check the revocation list {}. Take it away", path.display())),
+            Some(path) => Err(format!("Synapse cannot check the revocation list {}. Remove it", path.display())),
             None => Ok(()),
         }
     }
 }
 
-/// The file that a setting names, or else the one of this name in libpq's own folder.
+/// Returns the file that a setting names, or else the one of this name in libpq's own folder.
 fn file(setting: Option<String>, usual_name: &str) -> Option<PathBuf> {
-    let usual = || match cfg!(windows) {
-        true => Some(Path::new(&std::env::var_os("APPDATA")?).join("postgresql").join(usual_name)),
-        false => Some(std::env::home_dir()?.join(".postgresql").join(usual_name)),
+    if let Some(path) = setting {
+        return Some(path.into());
+    }
+    let folder = if cfg!(windows) {
+        Path::new(&std::env::var_os("APPDATA")?).join("postgresql")
+    } else {
+        std::env::home_dir()?.join(".postgresql")
     };
-    setting.map(PathBuf::from).or_else(usual)
+    Some(folder.join(usual_name))
 }
 
-/// As PEM. If there are any, the server's certificate is checked against them in every mode.
+/// Returns them as PEM. If there are any, the server's certificate is checked against them in every mode.
 fn root_certificates(mode: PgSslMode, setting: Option<String>) -> Result<Option<Vec<u8>>, String> {
     if setting.as_deref() == Some("system") {
         return Ok(Some(system_certificates()));
@@ -153,7 +158,7 @@ fn root_certificates(mode: PgSslMode, setting: Option<String>) -> Result<Option<
 fn system_certificates() -> Vec<u8> {
     let mut pem = String::new();
     for certificate in rustls_native_certs::load_native_certs().certs {
-        // One that rustls cannot read would make sqlx refuse them all.
+        // A certificate that rustls cannot read would make sqlx refuse them all.
         if RootCertStore::empty().add(certificate.clone()).is_ok() {
             let body = BASE64_STANDARD.encode(&certificate);
             pem += &format!("-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n");

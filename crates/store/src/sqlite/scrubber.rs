@@ -1,38 +1,42 @@
 //! Gets erased text out of SQLite's files.
 //!
 //! Deleted rows are zeroed in their pages, but the old pages stay until the log has been copied into the database and
-//! emptied. Any reader can prevent that. Writes must not wait for one, so a try gives up at once and is made again later.
+//! emptied. Any reader can prevent that. Writes must not wait for one, so a try gives up at once and is made again
+//! later.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use synapse_base::{Error, Result};
+use synapse_base::Result;
+use synapse_tasks::run_blocking;
 use tokio::sync::{RwLock, RwLockReadGuard, Semaphore, watch};
 
-use super::{LOCK_WAIT, READERS, Transaction, translate};
+use super::connection::{LOCK_WAIT, Transaction, translate};
 
-/// Between two tries. It also lets one try serve many erases.
+const LONG_READS_AT_ONCE: usize = 4;
+/// The pause between two tries. It also lets one try serve many erases.
 const PAUSE: Duration = Duration::from_millis(250);
 
 pub(crate) struct Scrubber {
-    /// The writer holds this for each commit. Whoever else does may use its connection.
-    pub(super) turn: Mutex<()>,
+    /// The writer holds this for each commit. Whoever else holds it may use the writer's connection.
+    pub(super) write_lock: Mutex<()>,
     pub(super) writer: Transaction,
-    pub(super) reader_places: Arc<Semaphore>,
-    /// Held shared by a backup, whose long read keeps the log from being emptied.
+    /// Each long read holds a permit, so taking them all keeps long reads out.
+    pub(super) long_reads: Arc<Semaphore>,
+    /// A backup holds this shared, because its long read keeps the log from being emptied.
     pub(crate) backups: RwLock<()>,
     quick_reads: RwLock<()>,
-    /// Whether the files may hold erased text. It changes only during a turn.
+    /// Whether the files may hold erased text. It changes only under `write_lock`.
     is_due: watch::Sender<bool>,
 }
 
 impl Scrubber {
     pub(super) fn new(writer: Transaction) -> Self {
         Self {
-            turn: Mutex::default(),
+            write_lock: Mutex::default(),
             writer,
-            reader_places: Semaphore::new(READERS).into(),
+            long_reads: Semaphore::new(LONG_READS_AT_ONCE).into(),
             backups: RwLock::default(),
             quick_reads: RwLock::default(),
             // The last server may have ended before it could empty the log.
@@ -40,8 +44,8 @@ impl Scrubber {
         }
     }
 
-    /// For the writer, after a commit that erased something.
-    pub(crate) fn ask(&self) {
+    /// The writer calls this after a commit that erased something.
+    pub(crate) fn request_scrub(&self) {
         self.is_due.send_replace(true);
     }
 
@@ -49,7 +53,7 @@ impl Scrubber {
         *self.is_due.borrow()
     }
 
-    /// `None` while readers have to stay out.
+    /// Returns `None` while readers have to stay out.
     pub(super) fn admit_quick_read(&self) -> Option<RwLockReadGuard<'_, ()>> {
         self.quick_reads.try_read().ok()
     }
@@ -64,14 +68,14 @@ impl Scrubber {
         }
     }
 
-    /// False if another program's read is in the way.
+    /// Returns false if another program's read is in the way.
     pub(crate) async fn scrub(self: &Arc<Self>) -> Result<bool> {
         let _no_backup = self.backups.write().await;
         if self.try_to_empty_log().await? {
             return Ok(true);
         }
         // The reader may have been one of ours. Writes go on while those finish.
-        let _no_long_read = self.reader_places.acquire_many(READERS as u32).await;
+        let _no_long_read = self.long_reads.acquire_many(LONG_READS_AT_ONCE as u32).await;
         let _no_quick_read = self.quick_reads.write().await;
         self.try_to_empty_log().await
     }
@@ -79,7 +83,7 @@ impl Scrubber {
     async fn try_to_empty_log(self: &Arc<Self>) -> Result<bool> {
         let scrubber = self.clone();
         let checkpoint = move || {
-            let _turn = scrubber.turn.lock();
+            let _writing = scrubber.write_lock.lock();
             let connection = scrubber.writer.0.lock();
             connection.busy_timeout(Duration::ZERO)?;
             let is_blocked = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
@@ -90,6 +94,6 @@ impl Scrubber {
             scrubber.is_due.send_replace(false);
             Ok(true)
         };
-        tokio::task::spawn_blocking(checkpoint).await.map_err(Error::internal)?.map_err(translate)
+        run_blocking(checkpoint).await?.map_err(translate)
     }
 }

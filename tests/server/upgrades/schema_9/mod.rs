@@ -16,15 +16,7 @@ use outside::Outside;
 
 pub const TABLES: &str = concat!(
     "CREATE TABLE migrations (version BIGINT PRIMARY KEY, applied_at BIGINT NOT NULL);",
-    include_str!("../../../../crates/store/migrations/0001_workflows.sql"),
-    include_str!("../../../../crates/store/migrations/0002_memory.sql"),
-    include_str!("../../../../crates/store/migrations/0003_tools.sql"),
-    include_str!("../../../../crates/store/migrations/0004_triggers.sql"),
-    include_str!("../../../../crates/store/migrations/0005_agents.sql"),
-    include_str!("../../../../crates/store/migrations/0006_knowledge.sql"),
-    include_str!("../../../../crates/store/migrations/0007_console.sql"),
-    include_str!("../../../../crates/store/migrations/0008_teams.sql"),
-    include_str!("../../../../crates/store/migrations/0009_nodes.sql"),
+    include_str!("../../../../crates/store/migrations/0009_first_release.sql"),
 );
 const ROWS: &str = include_str!("../../stored/schema_9.sql");
 const NOTES: &str = include_str!("../../stored/schema_9.json");
@@ -32,6 +24,12 @@ const NOTES: &str = include_str!("../../stored/schema_9.json");
 /// Minutes of downtime. The stored timers are due an hour after the kill.
 const BEFORE_THE_TIMERS: i64 = 10;
 const AFTER_THE_TIMERS: i64 = 90;
+
+/// How the stored rows reach today's server.
+enum Arrival {
+    InPlace,
+    FromBackup,
+}
 
 /// Today's server on the stored rows.
 struct Upgraded {
@@ -46,12 +44,16 @@ struct Upgraded {
 impl Upgraded {
     /// Starts the server as though it had been down for `minutes`.
     async fn after(minutes: i64) -> Self {
+        Self::start(minutes, Arrival::InPlace).await
+    }
+
+    async fn start(minutes: i64, arrival: Arrival) -> Self {
         let notes: Value = serde_json::from_str(NOTES).unwrap();
         let outside = Outside::start().await;
         let killed_at = Timestamp::now().0 - minutes * 60_000;
         let mut rows = with_times_moved(ROWS, killed_at - notes["killed_at"].as_i64().unwrap());
         rows = with_address(rows, &notes, &outside.url);
-        if std::env::var_os("SYNAPSE_TEST_POSTGRES").is_some() {
+        if matches!(arrival, Arrival::InPlace) && std::env::var_os("SYNAPSE_TEST_POSTGRES").is_some() {
             // The two databases spell bytes differently.
             rows = rows.replace(", X'", r", '\x");
         }
@@ -65,7 +67,11 @@ impl Upgraded {
             ("OPENAI_BASE_URL", &model_url),
             ("OPENAI_API_KEY", "lent-key"),
         ];
-        let server = Server::start_on(&[TABLES, &rows].concat(), &settings).await;
+        let script = [TABLES, &rows].concat();
+        let server = match arrival {
+            Arrival::InPlace => Server::start_on(&script, &settings).await,
+            Arrival::FromBackup => restore_and_start(&script, &settings).await,
+        };
         let mcp = Mcp::connect(&server.url, secret("operator")).await;
         let acme = Mcp::connect(&server.url, secret("acme")).await;
         Self { server, mcp, acme, outside, notes }
@@ -115,6 +121,21 @@ impl Upgraded {
     fn assert_sent(&self, expected: &[&str]) {
         assert_eq!(self.outside.take_requests(), expected);
     }
+}
+
+async fn restore_and_start(script: &str, settings: &[(&str, &str)]) -> Server {
+    let mut server = Server::not_started(&[], settings).await;
+    let backup = server.file("old.db");
+    rusqlite::Connection::open(&backup).unwrap().execute_batch(script).unwrap();
+    server.must(&["restore", &backup]);
+    server.start_again();
+    server
+}
+
+#[tokio::test]
+async fn a_backup_is_migrated_as_it_is_restored() {
+    let upgraded = Upgraded::start(BEFORE_THE_TIMERS, Arrival::FromBackup).await;
+    assert_completed(&upgraded.answer("Caller", json!("green")).await, "It is green");
 }
 
 #[track_caller]

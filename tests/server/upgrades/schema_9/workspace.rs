@@ -51,6 +51,20 @@ async fn a_webhook_starts_its_workflow_and_tools_skills_and_schedules_are_listed
     assert_eq!((&schedules[0]["name"], &schedules[0]["enabled"]), (&json!("Hourly"), &json!(true)));
 }
 
+#[tokio::test]
+async fn a_stored_schedule_can_be_changed_and_a_stored_tool_is_still_in_use() {
+    let upgraded = Upgraded::at_rest().await;
+    let tools = upgraded.mcp.call("list_tools", json!({})).await["tools"].take();
+    assert_eq!(tools[1]["url"], format!("{}/look", upgraded.outside.url));
+    assert_eq!(tools[1]["version"], 1);
+    upgraded.mcp.refused("delete_custom_tool", json!({"name": "mail"}), "in_use").await;
+
+    let schedule = upgraded.mcp.call("update_schedule", json!({"schedule_id": "Hourly", "enabled": true})).await;
+    assert_eq!(schedule["target_type"], "orchestration");
+    assert_eq!(schedule["interval_unit"], "hours");
+    assert_eq!(schedule["warnings"], json!(null));
+}
+
 async fn recall(mcp: &Mcp, arguments: Value) -> String {
     mcp.call("recall_context", arguments).await["result"].as_str().unwrap().into()
 }

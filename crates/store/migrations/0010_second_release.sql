@@ -1,0 +1,107 @@
+-- This script brings a database of the first release up to date.
+
+-- ==== Accounts and approvals =========================================================================================
+
+-- A person's address stays here when they leave. A service has the actor who made its key, who may be the operator.
+ALTER TABLE actors ADD COLUMN email TEXT;
+ALTER TABLE actors ADD COLUMN maker_id TEXT;
+
+UPDATE actors SET email = people.email FROM people WHERE people.id = actors.id;
+
+-- For a person who has left, the audit entry of their joining still has the address.
+UPDATE actors SET email = joined.email
+FROM (
+    SELECT workspace_id, actor_id,
+           replace(replace(metadata, '{"via":"console","target":{"type":"member","name":"', ''), ending, '') AS email
+    FROM audit_log
+    JOIN (SELECT '","role":"' || column1 || '"}}' AS ending
+          FROM (VALUES ('viewer'), ('approver'), ('runner'), ('builder'), ('admin'), ('owner')) AS roles) AS endings
+      ON metadata LIKE '%' || ending
+    WHERE action = 'join'
+) AS joined
+WHERE actors.email IS NULL AND actors.workspace_id = joined.workspace_id AND actors.id = joined.actor_id;
+
+-- The audit entry for a new key has the key's id, of 36 characters, right after this beginning.
+UPDATE actors SET maker_id = made.maker_id
+FROM (
+    SELECT k.workspace_id, k.actor_id, l.actor_id AS maker_id
+    FROM audit_log l
+    JOIN (SELECT '{"via":"' || column1 || '","target":{"type":"key","id":"' AS beginning
+          FROM (VALUES ('cli'), ('rest'), ('console'), ('server')) AS transports) AS beginnings
+      ON l.metadata LIKE beginning || '%'
+    JOIN api_keys k ON k.workspace_id = l.workspace_id AND k.id = substr(l.metadata, length(beginning) + 1, 36)
+    WHERE l.action = 'create_key'
+) AS made
+WHERE actors.kind = 'service' AND actors.workspace_id = made.workspace_id AND actors.id = made.actor_id;
+
+ALTER TABLE audit_log ADD COLUMN actor_email TEXT;
+-- Only the operator may read an entry that is about a plan or another workspace.
+ALTER TABLE audit_log ADD COLUMN operator_only BIGINT NOT NULL DEFAULT 0;
+
+UPDATE audit_log SET actor_email = actors.email FROM actors
+WHERE actors.id = audit_log.actor_id AND actors.email IS NOT NULL;
+
+UPDATE audit_log SET operator_only = 1
+WHERE action IN ('create_workspace', 'delete_workspace', 'set_plan', 'delete_plan')
+   OR (actor_id = 'act_operator' AND metadata LIKE '%,"workspace":"%')
+   OR (action = 'create_password_link' AND NOT EXISTS (
+       SELECT 1 FROM actors a
+       WHERE a.workspace_id = audit_log.workspace_id AND audit_log.metadata LIKE '%"id":"' || a.id || '"%'));
+
+-- Until this time, a refresh token that is spent may be used again.
+ALTER TABLE passes ADD COLUMN grace_until BIGINT;
+
+-- These are the browsers in which a person has given their password, by the digest of a cookie.
+CREATE TABLE known_browsers (
+    person_id        TEXT NOT NULL REFERENCES people (id) ON DELETE CASCADE,
+    id               TEXT NOT NULL,
+    signed_in_at     BIGINT NOT NULL,
+    PRIMARY KEY (person_id, id)
+);
+
+-- Tries at an account's password wait in these lines.
+CREATE TABLE password_tries (
+    account          TEXT NOT NULL,
+    line             TEXT NOT NULL,
+    tries            BIGINT NOT NULL,
+    next_turn_at     BIGINT NOT NULL,
+    expires_at       BIGINT NOT NULL,
+    PRIMARY KEY (account, line)
+);
+CREATE INDEX password_tries_by_expiry ON password_tries (expires_at);
+
+-- An answer that was a yes has a digest, so that a repeat of it is recognised.
+ALTER TABLE questions ADD COLUMN yes_digest TEXT;
+CREATE INDEX questions_by_answerer ON questions (workspace_id, run_id, answered_by, closed_at, ticket)
+    WHERE answered_by IS NOT NULL;
+
+-- ==== Restores =======================================================================================================
+
+-- A restore sets this. The run may have gone on after the backup was made, so it asks before it writes.
+ALTER TABLE runs ADD COLUMN restored_at BIGINT;
+
+-- The same holds for a run that the schedule starts for a time before the restore.
+ALTER TABLE schedules ADD COLUMN restored_at BIGINT;
+
+-- ==== Faults and usage ===============================================================================================
+
+-- These count the attempts that panicked or met an internal error, and keep what the last of them said.
+ALTER TABLE jobs ADD COLUMN faults BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN last_fault TEXT;
+
+-- A document has failed if the job that should have indexed it was given up.
+ALTER TABLE documents ADD COLUMN has_failed BIGINT NOT NULL DEFAULT 0;
+
+-- `nano_usd` is in billionths of a US dollar. `priced_calls` counts the calls whose model had a price in dollars.
+ALTER TABLE daily_usage ADD COLUMN nano_usd BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE daily_usage ADD COLUMN priced_calls BIGINT NOT NULL DEFAULT 0;
+
+-- ==== Document readers ===============================================================================================
+
+-- A reader is named by a MIME type and a version. A record has no file that could be read again.
+ALTER TABLE documents ADD COLUMN reader TEXT NOT NULL DEFAULT '';
+UPDATE documents SET reader = 'record' WHERE fields LIKE '%"source":"record"%';
+CREATE INDEX documents_by_reader ON documents (workspace_id, kb_id, reader);
+
+-- For a document from the web, this holds its validators and the links that a crawler follows from it.
+ALTER TABLE documents ADD COLUMN fetched TEXT;

@@ -1,0 +1,123 @@
+//! A transaction: its statements, and what it asks to be done after its commit.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use futures::FutureExt;
+use futures::future::{BoxFuture, ready};
+use parking_lot::Mutex;
+use synapse_base::Result;
+use synapse_telemetry::metrics::{COMMITS, STATEMENTS};
+use tokio::sync::oneshot;
+
+use crate::db::{Connection, Transaction};
+use crate::wakeups::Wakeups;
+use crate::{Db, Query};
+
+/// An open transaction. It reads as a [`Db`] does.
+#[derive(Clone)]
+pub struct Tx {
+    db: Db,
+    transaction: Transaction,
+    after_commit: Arc<Mutex<AfterCommit>>,
+}
+
+impl Tx {
+    pub(crate) fn new(transaction: Transaction, after_commit: Arc<Mutex<AfterCommit>>) -> Self {
+        Self { db: Db(Connection::Transaction(transaction.clone())), transaction, after_commit }
+    }
+
+    /// Returns how many rows changed, which tells who won a conditional update.
+    pub async fn execute(&self, query: Query) -> Result<u64> {
+        self.execute_boxed(query).await
+    }
+
+    fn execute_boxed(&self, query: Query) -> BoxFuture<'_, Result<u64>> {
+        STATEMENTS.inc();
+        match &self.transaction {
+            Transaction::Sqlite(transaction) => ready(transaction.execute(query)).boxed(),
+            Transaction::Postgres(transaction) => transaction.execute(query).boxed(),
+        }
+    }
+
+    pub(crate) async fn execute_script(&self, script: &str) -> Result<()> {
+        match &self.transaction {
+            Transaction::Sqlite(transaction) => transaction.execute_script(script),
+            Transaction::Postgres(transaction) => transaction.execute_script(script).await,
+        }
+    }
+
+    /// Wakes the listeners of `topic` on every node, after the commit.
+    pub fn wake(&self, topic: &str) {
+        self.after_commit.lock().wake_everywhere.push(topic.to_owned());
+    }
+
+    /// Wakes the listeners of `topic` on this node only, after the commit.
+    pub(crate) fn wake_here(&self, topic: &'static str) {
+        self.after_commit.lock().wake_here.push(topic);
+    }
+
+    /// A transaction that erases text calls this. The text then leaves SQLite's files soon after the commit.
+    pub fn scrub_afterwards(&self) {
+        self.after_commit.lock().needs_scrub = true;
+    }
+
+    /// Calls `report` after the commit, because a log line or a metric must not tell of what was rolled back.
+    pub fn report(&self, report: impl FnOnce() + Send + 'static) {
+        self.after_commit.lock().reports.push(Box::new(report));
+    }
+}
+
+impl Deref for Tx {
+    type Target = Db;
+
+    fn deref(&self) -> &Db {
+        &self.db
+    }
+}
+
+/// What a transaction has asked to be done once it is committed.
+#[derive(Default)]
+pub(crate) struct AfterCommit {
+    wake_everywhere: Vec<String>,
+    wake_here: Vec<&'static str>,
+    reports: Vec<Box<dyn FnOnce() + Send>>,
+    pub(crate) needs_scrub: bool,
+}
+
+impl AfterCommit {
+    pub(crate) fn wake_listeners(&self, wakeups: &Wakeups) {
+        for topic in &self.wake_here {
+            wakeups.wake_here(topic);
+        }
+        for topic in &self.wake_everywhere {
+            wakeups.wake_here(topic);
+            wakeups.wake_elsewhere(topic);
+        }
+    }
+
+    pub(crate) fn report(self) {
+        COMMITS.inc();
+        for report in self.reports {
+            report();
+        }
+    }
+}
+
+/// A transaction's work, without its caller's types.
+pub(crate) type BoxedWork = Box<dyn FnOnce(Tx) -> BoxFuture<'static, Result<()>> + Send>;
+
+/// Boxes `work`, which then sends its value to `result`. Only these few lines are compiled for each caller.
+pub(crate) fn box_work<T, F, Work>(work: F, result: oneshot::Sender<T>) -> BoxedWork
+where
+    T: Send + 'static,
+    F: FnOnce(Tx) -> Work + Send + 'static,
+    Work: Future<Output = Result<T>> + Send + 'static,
+{
+    Box::new(move |tx| {
+        Box::pin(async move {
+            _ = result.send(work(tx).await?);
+            Ok(())
+        })
+    })
+}
