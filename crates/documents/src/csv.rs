@@ -38,7 +38,9 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
             text,
         ),
     };
-    let (mut reader, mut record, mut number) = (reader(text, separator), StringRecord::new(), 0);
+    let mut reader = reader(text, separator);
+    let mut record = StringRecord::new();
+    let mut number = 0;
     let mut table = Table::new(Header::Likely);
     while reader.read_record(&mut record).map_err(|why| format!("It is not CSV: {why}."))? {
         let written =

@@ -41,7 +41,8 @@ pub static FORMATS: &[Format] = &[
         version: 2,
         endings: &["pdf"],
         place: "its page",
-        notes: "Columns in reading order and tables by row, with what was typed into its forms. Scanned pages are read by [OCR](#scans-and-photos). Pages that cannot be read are named in `warnings`",
+        notes: "Columns in reading order and tables by row, with what was typed into its forms. Scanned pages are \
+            read by [OCR](#scans-and-photos). Pages that cannot be read are named in `warnings`",
         read: Read::Binary(pdf::read),
     },
     Format {
@@ -50,7 +51,8 @@ pub static FORMATS: &[Format] = &[
         version: 2,
         endings: &["docx", "docm", "dotx"],
         place: "its headings",
-        notes: "With all changes accepted, and with its footnotes, comments, headers and footers. Hidden and struck-out text and automatic list numbers are left out",
+        notes: "With all changes accepted, and with its footnotes, comments, headers and footers. Hidden and \
+            struck-out text and automatic list numbers are left out",
         read: Read::Binary(docx::read),
     },
     Format {
@@ -77,7 +79,8 @@ pub static FORMATS: &[Format] = &[
         version: 2,
         endings: &["xlsx", "xlsm", "xltx"],
         place: "its sheet and row",
-        notes: "[Values](#values-in-spreadsheets), not formulas, with the cells' notes and links. Hidden sheets, rows and columns and struck-out cells are left out, with a warning. Rows that only a filter hides are read",
+        notes: "[Values](#values-in-spreadsheets), not formulas, with the cells' notes and links. Hidden sheets, \
+            rows and columns and struck-out cells are left out, with a warning. Rows that only a filter hides are read",
         read: Read::Binary(sheets::xlsx::read),
     },
     Format {
@@ -149,7 +152,8 @@ pub static FORMATS: &[Format] = &[
         version: 1,
         endings: &["eml"],
         place: "its attachment, and its place in that",
-        notes: "With its sender, recipients and date. Quoted lines start with `>`. Attachments are read, in forwarded mails too, three deep. One that is cut short or cannot be read is left out, with a warning",
+        notes: "With its sender, recipients and date. Quoted lines start with `>`. Attachments are read, in \
+            forwarded mails too, three deep. One that is cut short or cannot be read is left out, with a warning",
         read: Read::Encoded(mail::read),
     },
     Format {
@@ -194,7 +198,9 @@ pub static FORMATS: &[Format] = &[
         version: 2,
         endings: &["html", "htm", "xhtml"],
         place: "its headings",
-        notes: "With what a click would unfold, what pictures say in `alt`, and the numbers of lists (as the tags give them, not a style sheet). Scripts, navigation, and hidden or struck-out text are left out. So are a fetched page's footer and cookie banner",
+        notes: "With what a click would unfold, what pictures say in `alt`, and the numbers of lists (as the tags \
+            give them, not a style sheet). Scripts, navigation, and hidden or struck-out text are left out. So are \
+            a fetched page's footer and cookie banner",
         read: Read::Text(html::read),
     },
     Format {

@@ -18,7 +18,7 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
     let values = Deserializer::from_str(&text).into_iter().map(|raw| as_written(raw?, JSON_DEPTH));
     match &values
         .collect::<Result<Vec<_>, _>>()
-        .map_err(|why| format!("It is not JSON: {why}. Mend it, or name it .txt."))?[..]
+        .map_err(|why| format!("It is not JSON: {why}. Fix it, or name it .txt."))?[..]
     {
         [only] => write(only, "", writer),
         lines => write_rows(lines, writer),

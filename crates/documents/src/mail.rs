@@ -18,9 +18,10 @@ const MOST_ATTACHMENTS: usize = 200;
 pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
     // Old programs on the Mac end their lines otherwise.
-    let bytes: Cow<'_, [u8]> = match bytes.contains(&b'\n') {
-        true => bytes.into(),
-        false => bytes.iter().map(|byte| if *byte == b'\r' { b'\n' } else { *byte }).collect(),
+    let bytes: Cow<'_, [u8]> = if bytes.contains(&b'\n') {
+        bytes.into()
+    } else {
+        bytes.iter().map(|byte| if *byte == b'\r' { b'\n' } else { *byte }).collect()
     };
     let has_a_header =
         |mail: &Message<'_>| mail.from().is_some() || mail.subject().is_some() || mail.content_type().is_some();

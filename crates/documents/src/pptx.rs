@@ -160,13 +160,17 @@ impl Slide<'_, '_> {
         // The font for symbols is used for the codes that are moved up, and for no others.
         let has_symbols = words.contains(|c| ('\u{f000}'..='\u{f0ff}').contains(&c));
         let is_raised = look.number::<i32>("baseline").is_some_and(|height| height > 0);
-        if let Some(font) = font_of("sym").filter(|_| has_symbols) {
+        if let Some(font) = font_of("sym")
+            && has_symbols
+        {
             text.extend(words.chars().filter_map(|c| if c < '\u{f000}' { Some(c) } else { font.draws_char(c) }));
         } else {
             Setting { font: font_of("latin"), is_raised }.push(text, &words);
         }
         let link = look.child("hlinkClick").and_then(Element::relationship).and_then(|id| self.links.get(id));
-        if let Some(link) = link.filter(|_| is_cell) {
+        if let Some(link) = link
+            && is_cell
+        {
             marks::push_link(text, &link.target);
         }
     }

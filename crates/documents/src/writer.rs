@@ -29,7 +29,8 @@ pub(crate) struct Writer {
     pub(crate) is_mail: bool,
     /// How many of the mail's quotations the text is inside of.
     pub(crate) quotation_depth: usize,
-    /// Pages were left out for want of OCR. The document then counts as outdated, so that adding it again reads it anew.
+    /// Pages were left out because OCR was unavailable. The document then counts as outdated, so that it is read again
+    /// when it is added again.
     pub(crate) lacks_ocr: bool,
     headings: Vec<(u8, String)>,
     /// The text since the last break, and whether it is more than headings.
@@ -218,7 +219,8 @@ fn printable(text: &str) -> String {
 /// Cuts at the best break near the end of each piece. A cut depends on nothing far off, so after an edit most pieces
 /// stay as they were, and keep their vectors.
 fn split(text: &str, longest: usize, best_break: fn(&str) -> Option<usize>) -> Vec<&str> {
-    let (mut pieces, mut rest) = (Vec::new(), text.trim());
+    let mut pieces = Vec::new();
+    let mut rest = text.trim();
     while rest.len() > longest {
         // The last two share what is left, so that neither is a scrap.
         let most = if rest.len() < longest * 3 / 2 { rest.len() * 2 / 3 } else { longest };

@@ -6,8 +6,8 @@ use synapse_base::words::{list as quoted_list, name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, row, sql};
 
-use crate::readers;
-use crate::worker::Task;
+use crate::content::is_reader_outdated;
+use crate::jobs::Payload;
 
 const DESCRIPTION_CHARS: usize = 2_000;
 
@@ -18,20 +18,27 @@ row! {
         pub name: String,
         pub description: String,
         pub is_active: bool,
+        /// Each commit that changes what a search finds adds one.
         pub(crate) generation: i64,
+        /// This counts deleted documents, so that an index knows when to look for them.
         pub(crate) removals: i64,
         pub passages: u32,
+        /// The database has an index of this model's vectors. This is empty if it has none.
         pub(crate) vector_index: String,
     }
 }
 
 macro_rules! select_bases {
     ($rest:literal) => {
-        concat!("SELECT id, name, description, is_active, generation, removals, passages, vector_index FROM knowledge_bases WHERE workspace_id = $1 ", $rest)
+        concat!(
+            "SELECT id, name, description, is_active, generation, removals, passages, vector_index
+             FROM knowledge_bases WHERE workspace_id = $1 ",
+            $rest
+        )
     };
 }
 
-/// By id, by name, or as `Name (kb_…)`, which goes by its id.
+/// `reference` is an id, a name, or `Name (kb_…)`, of which the id counts. An id wins over a name.
 pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Option<Base>> {
     let bracketed = reference.trim_end().strip_suffix(')').and_then(|start| start.rsplit_once('(')).map(|(_, id)| id);
     let id = bracketed.filter(|id| id.starts_with("kb_")).unwrap_or(reference);
@@ -46,12 +53,12 @@ pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Ba
     }
 }
 
-/// In the order of their names.
+/// Lists bases in the order of their names.
 pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Base>> {
     db.all(sql!(workspace, select_bases!("AND name > $2 ORDER BY name LIMIT $3"), after, most)).await
 }
 
-/// Those that are named, or with no names every active one.
+/// Returns the bases that are named, or every active base if none is named.
 pub async fn to_search(db: &Db, workspace: &WorkspaceId, references: &[String]) -> Result<Vec<Base>> {
     if references.len() > BASES_A_SEARCH {
         refuse!(LimitExceeded, "A search takes at most {BASES_A_SEARCH} bases.");
@@ -85,11 +92,19 @@ pub async fn to_search(db: &Db, workspace: &WorkspaceId, references: &[String]) 
 
 impl Base {
     pub fn new(name: String, description: String) -> Self {
-        let (generation, removals, passages, vector_index) = Default::default();
-        Self { id: new_id("kb"), name, description, is_active: true, generation, removals, passages, vector_index }
+        Self {
+            id: new_id("kb"),
+            name,
+            description,
+            is_active: true,
+            generation: 0,
+            removals: 0,
+            passages: 0,
+            vector_index: String::new(),
+        }
     }
 
-    /// Its name, description and whether it is active. The caller holds the workspace's lock.
+    /// Saves its name, its description and whether it is active. The caller holds the workspace's lock.
     pub async fn save(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
         if let Some(fault) = name_fault(&self.name) {
             refuse!(InvalidArguments, "`name` {fault}.");
@@ -110,18 +125,21 @@ impl Base {
         }
         let upsert = sql!(
             workspace,
-            "INSERT INTO knowledge_bases (workspace_id, id, name, description, is_active, generation, removals, passages, vector_index, created_at)
-             VALUES ($1, $2, $3, $4, $5, 0, 0, 0, '', $6) ON CONFLICT (workspace_id, id) DO UPDATE SET name = $3, description = $4, is_active = $5",
+            "INSERT INTO knowledge_bases (workspace_id, id, name, description, is_active, generation, removals,
+                                          passages, vector_index, created_at)
+             VALUES ($1, $2, $3, $4, $5, 0, 0, 0, '', $6)
+             ON CONFLICT (workspace_id, id) DO UPDATE SET name = $3, description = $4, is_active = $5",
             &self.id,
             &self.name,
             &self.description,
             self.is_active,
             Timestamp::now(),
         );
-        tx.execute(upsert).await.map(drop)
+        tx.execute(upsert).await?;
+        Ok(())
     }
 
-    /// How many documents it has, and how many of them are pending.
+    /// Returns how many documents it has, and how many of them are pending.
     pub async fn counts(&self, db: &Db, workspace: &WorkspaceId) -> Result<(u32, u32)> {
         let select = sql!(
             workspace,
@@ -132,7 +150,7 @@ impl Base {
         db.one(select).await
     }
 
-    /// How many of its documents would be read better today.
+    /// Counts its documents that would be read better today.
     pub async fn count_outdated(&self, db: &Db, workspace: &WorkspaceId) -> Result<u32> {
         let select = sql!(
             workspace,
@@ -140,17 +158,23 @@ impl Base {
             &self.id
         );
         let by_reader: Vec<(String, u32)> = db.all(select).await?;
-        Ok(by_reader.into_iter().filter(|(reader, _)| readers::is_outdated(reader)).map(|(_, count)| count).sum())
+        Ok(by_reader.into_iter().filter(|(reader, _)| is_reader_outdated(reader)).map(|(_, count)| count).sum())
     }
 
     pub async fn delete(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
         tx.execute(sql!(workspace, "DELETE FROM knowledge_bases WHERE workspace_id = $1 AND id = $2", &self.id))
             .await?;
-        Task::SweepBase { base: self.id.clone() }.enqueue(tx, workspace, Timestamp(0)).await
+        Payload::SweepBase { base: self.id.clone() }.enqueue(tx, workspace).await
     }
 }
 
-/// Takes the base's lock. `None` if it is gone.
+/// Takes the base's lock, and returns the generation for what this transaction writes. `None` means that it is gone.
 pub(crate) async fn next_generation(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<Option<i64>> {
-    tx.first(sql!(workspace, "UPDATE knowledge_bases SET generation = generation + 1 WHERE workspace_id = $1 AND id = $2 RETURNING generation", id)).await
+    let update = sql!(
+        workspace,
+        "UPDATE knowledge_bases SET generation = generation + 1
+         WHERE workspace_id = $1 AND id = $2 RETURNING generation",
+        id,
+    );
+    tx.first(update).await
 }

@@ -7,7 +7,8 @@ use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
-use crate::{Base, RESERVED, bases, readers, worker};
+use crate::content::is_reader_outdated;
+use crate::{Base, RESERVED, bases, jobs};
 
 row! {
     #[derive(Debug, Clone)]
@@ -22,7 +23,7 @@ row! {
         /// Its indexing was given up. The last of its warnings says why.
         pub(crate) has_failed: bool,
         pub(crate) reader: String,
-        /// Its metadata, with what the server knows of it.
+        /// These are its metadata, and what the server knows of it.
         pub fields: Json<Object>,
         pub warnings: Json<Vec<String>>,
     }
@@ -30,7 +31,11 @@ row! {
 
 macro_rules! select_documents {
     ($rest:literal) => {
-        concat!("SELECT id, name, revision, generation, passages, sha256, is_pending, has_failed, reader, fields, warnings FROM documents WHERE workspace_id = $1 AND kb_id = $2 ", $rest)
+        concat!(
+            "SELECT id, name, revision, generation, passages, sha256, is_pending, has_failed, reader, fields, warnings
+             FROM documents WHERE workspace_id = $1 AND kb_id = $2 ",
+            $rest
+        )
     };
 }
 
@@ -42,7 +47,7 @@ pub(crate) async fn with_id(db: &Db, workspace: &WorkspaceId, base: &str, id: &s
     db.first(sql!(workspace, select_documents!("AND id = $3"), base, id)).await
 }
 
-/// The document of this name with what its fetcher kept beside it, if it came from the web.
+/// Returns the document of this name with what its fetcher kept beside it, if it came from the web.
 pub async fn fetched<T: DeserializeOwned>(
     db: &Db,
     workspace: &WorkspaceId,
@@ -58,17 +63,18 @@ pub async fn fetched<T: DeserializeOwned>(
     Ok(db.first::<Json<T>>(select).await?.map(|Json(fetched)| (document, fetched)))
 }
 
-/// By name, or else by id.
+/// `reference` is a name or an id. A name wins over an id.
 pub async fn get(db: &Db, workspace: &WorkspaceId, base: &Base, reference: &str) -> Result<Document> {
-    match named(db, workspace, &base.id, reference).await?.or(with_id(db, workspace, &base.id, reference).await?) {
-        Some(document) => Ok(document),
-        None => {
-            refuse!(NotFound, "{} has no document {}. list_documents shows them.", quote(&base.name), quote(reference))
-        }
+    if let Some(document) = named(db, workspace, &base.id, reference).await? {
+        return Ok(document);
     }
+    if let Some(document) = with_id(db, workspace, &base.id, reference).await? {
+        return Ok(document);
+    }
+    refuse!(NotFound, "{} has no document {}. list_documents shows them.", quote(&base.name), quote(reference))
 }
 
-/// In the order of their names.
+/// Lists documents in the order of their names.
 pub async fn list(db: &Db, workspace: &WorkspaceId, base: &Base, after: &str, most: u32) -> Result<Vec<Document>> {
     db.all(sql!(workspace, select_documents!("AND name > $3 ORDER BY name LIMIT $4"), &base.id, after, most)).await
 }
@@ -80,14 +86,9 @@ pub(crate) async fn changed_since(
     generation: i64,
     most: u32,
 ) -> Result<Vec<Document>> {
-    db.all(sql!(
-        workspace,
-        select_documents!("AND generation > $3 ORDER BY generation LIMIT $4"),
-        base,
-        generation,
-        most
-    ))
-    .await
+    let select =
+        sql!(workspace, select_documents!("AND generation > $3 ORDER BY generation LIMIT $4"), base, generation, most);
+    db.all(select).await
 }
 
 impl Document {
@@ -103,7 +104,7 @@ impl Document {
 
     /// Whether today's reader would read its file better than the one that did.
     pub fn is_outdated(&self) -> bool {
-        readers::is_outdated(&self.reader)
+        is_reader_outdated(&self.reader)
     }
 
     /// Whether adding the same bytes with `metadata` would change nothing.
@@ -123,20 +124,18 @@ impl Document {
     /// Refuses if it was replaced since it was read.
     pub async fn delete(&self, tx: &Tx, workspace: &WorkspaceId, base: &Base) -> Result<()> {
         bases::next_generation(tx, workspace, &base.id).await?;
-        if tx
-            .execute(sql!(workspace, "DELETE FROM documents WHERE workspace_id = $1 AND revision = $2", &self.revision))
-            .await?
-            == 0
-        {
+        let delete = sql!(workspace, "DELETE FROM documents WHERE workspace_id = $1 AND revision = $2", &self.revision);
+        if tx.execute(delete).await? == 0 {
             refuse!(VersionConflict, "{} was changed meanwhile. Ask for a new preview.", quote(&self.name));
         }
-        let count = sql!(
+        let update_counts = sql!(
             workspace,
-            "UPDATE knowledge_bases SET removals = removals + 1, passages = passages - $3 WHERE workspace_id = $1 AND id = $2",
+            "UPDATE knowledge_bases SET removals = removals + 1, passages = passages - $3
+             WHERE workspace_id = $1 AND id = $2",
             &base.id,
             self.passages
         );
-        tx.execute(count).await?;
-        worker::sweep(tx, workspace, &self.revision).await
+        tx.execute(update_counts).await?;
+        jobs::sweep(tx, workspace, &self.revision).await
     }
 }

@@ -15,7 +15,7 @@ pub const RESERVED: [&str; 4] = ["path", "mime", "source", "indexed_at"];
 pub(crate) enum Scalar {
     Text(Box<str>),
     Number(Number),
-    Flag(bool),
+    Bool(bool),
     Texts(Box<[Box<str>]>),
 }
 
@@ -24,7 +24,7 @@ impl Scalar {
         Some(match value {
             Value::String(text) => Self::Text(text.as_str().into()),
             Value::Number(number) => Self::Number(number.clone()),
-            Value::Bool(flag) => Self::Flag(*flag),
+            Value::Bool(flag) => Self::Bool(*flag),
             Value::Array(items) => {
                 Self::Texts(items.iter().map(|item| item.as_str().map(Box::from)).collect::<Option<_>>()?)
             }
@@ -44,16 +44,17 @@ impl Scalar {
         }
     }
 
+    /// Whether this equals `wanted`, or is a list that contains it.
     pub(crate) fn is_or_has(&self, wanted: &Self) -> bool {
         match (self, wanted) {
-            (Self::Flag(a), Self::Flag(b)) => a == b,
+            (Self::Bool(a), Self::Bool(b)) => a == b,
             (Self::Texts(members), Self::Text(text)) => members.contains(text),
             _ => self.compare(wanted) == Some(Ordering::Equal),
         }
     }
 }
 
-/// A few, so a list is quicker than a map.
+/// A document has only a few fields, so a list is quicker than a map.
 pub(crate) struct Fields(Box<[(Box<str>, Scalar)]>);
 
 impl Fields {
@@ -76,11 +77,12 @@ pub(crate) fn is_date(text: &str) -> bool {
     text.len() == 10 && text.parse::<jiff::civil::Date>().is_ok()
 }
 
-/// Of one width, so that times compare as text.
-pub(crate) fn spell_time(time: jiff::Timestamp) -> String {
+/// Every time gets the same width, so that times compare as text.
+pub(crate) fn format_time(time: jiff::Timestamp) -> String {
     format!("{time:.3}")
 }
 
+/// Returns the metadata without its nulls, or refuses it.
 pub(crate) fn checked(mut metadata: Object) -> Result<Object> {
     metadata.retain(|_, value| !value.is_null());
     if json::byte_size(&metadata) > METADATA_BYTES {

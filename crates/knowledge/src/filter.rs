@@ -8,10 +8,10 @@ use synapse_base::{Code, Error, Result};
 
 use crate::fields::{self, Fields, Scalar};
 
-const DEPTH: usize = 4;
-const CONDITIONS: usize = 50;
-const LIST_VALUES: usize = 100;
-const TEXT_CHARS: usize = 1_000;
+const MAX_DEPTH: usize = 4;
+const MAX_CONDITIONS: usize = 50;
+const MAX_LIST_VALUES: usize = 100;
+const MAX_TEXT_CHARS: usize = 1_000;
 
 #[derive(Debug, Clone)]
 pub struct Filter(Node);
@@ -23,20 +23,21 @@ enum Node {
     Not(Box<Node>),
     Exists(String),
     In(String, Vec<Scalar>),
-    Range(String, fn(Ordering) -> bool, Scalar),
+    Range { field: String, accepts: fn(Ordering) -> bool, bound: Scalar },
     PathStarts(String),
 }
 
+/// `pointer` is the JSON pointer of the place in the filter that is wrong.
 fn fault(name: &str, pointer: &str, why: &str) -> Error {
     Error::new(Code::InvalidFilter, format!("The filter has a fault, {name}, at \"{}\": {why}.", shorten(pointer, 200)))
 }
 
-fn below(pointer: &str, key: &str) -> String {
+fn child_pointer(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }
 
 impl Filter {
-    /// From an object, or the same as JSON text. `None` if it asks for nothing.
+    /// Reads an object, or the same as JSON text. Returns `None` if the filter asks for nothing.
     pub fn read(written: &Value, path_prefix: Option<&str>) -> Result<Option<Self>> {
         let parsed = match written {
             Value::String(text) if text.trim().is_empty() => Value::Null,
@@ -44,26 +45,35 @@ impl Filter {
             other => other.clone(),
         };
         let mut all = if parsed.is_null() { Vec::new() } else { Parser::default().all_of(&parsed, "", 1)? };
-        all.extend(path_prefix.filter(|prefix| !prefix.is_empty()).map(|prefix| Node::PathStarts(prefix.into())));
-        Ok((!all.is_empty()).then_some(Self(Node::All(all))))
+        if let Some(prefix) = path_prefix
+            && !prefix.is_empty()
+        {
+            all.push(Node::PathStarts(prefix.into()));
+        }
+        if all.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Self(Node::All(all))))
     }
 
-    pub(crate) fn passes(&self, fields: &Fields) -> bool {
-        self.0.holds(fields)
+    pub(crate) fn matches(&self, fields: &Fields) -> bool {
+        self.0.matches(fields)
     }
 }
 
 impl Node {
-    fn holds(&self, fields: &Fields) -> bool {
+    fn matches(&self, fields: &Fields) -> bool {
         match self {
-            Self::All(parts) => parts.iter().all(|part| part.holds(fields)),
-            Self::Any(parts) => parts.iter().any(|part| part.holds(fields)),
-            Self::Not(part) => !part.holds(fields),
+            Self::All(parts) => parts.iter().all(|part| part.matches(fields)),
+            Self::Any(parts) => parts.iter().any(|part| part.matches(fields)),
+            Self::Not(part) => !part.matches(fields),
             Self::Exists(name) => fields.get(name).is_some(),
             Self::In(name, wanted) => {
                 fields.get(name).is_some_and(|value| wanted.iter().any(|wanted| value.is_or_has(wanted)))
             }
-            Self::Range(name, fits, bound) => fields.get(name).and_then(|value| value.compare(bound)).is_some_and(fits),
+            Self::Range { field, accepts, bound } => {
+                fields.get(field).and_then(|value| value.compare(bound)).is_some_and(accepts)
+            }
             Self::PathStarts(prefix) => {
                 matches!(fields.get("path"), Some(Scalar::Text(path)) if path.starts_with(prefix))
             }
@@ -83,23 +93,19 @@ struct Parser {
 impl Parser {
     fn all_of(&mut self, filter: &Value, pointer: &str, depth: usize) -> Result<Vec<Node>> {
         let members = filter.as_object().ok_or_else(|| fault("not_an_object", pointer, "a filter is a JSON object"))?;
-        if depth > DEPTH {
-            return Err(fault("too_deep", pointer, &format!("filters nest at most {DEPTH} deep")));
+        if depth > MAX_DEPTH {
+            return Err(fault("too_deep", pointer, &format!("filters nest at most {MAX_DEPTH} deep")));
         }
         // An empty filter is a condition too: it costs as much to test.
         if members.is_empty() {
-            self.count(pointer)?;
+            self.count_condition(pointer)?;
         }
         let mut all = Vec::new();
         for (key, value) in members {
-            let pointer = &below(pointer, key);
+            let pointer = &child_pointer(pointer, key);
             match (key.as_str(), value) {
-                ("$and" | "$or", _) => {
-                    let parts = list(value, pointer)?.iter().enumerate();
-                    let parts =
-                        parts.map(|(at, part)| self.all_of(part, &format!("{pointer}/{at}"), depth + 1).map(Node::All));
-                    all.push(if key == "$and" { Node::All } else { Node::Any }(parts.collect::<Result<_>>()?));
-                }
+                ("$and", _) => all.push(Node::All(self.each_of(value, pointer, depth + 1)?)),
+                ("$or", _) => all.push(Node::Any(self.each_of(value, pointer, depth + 1)?)),
                 ("$not", _) => all.push(Node::All(self.all_of(value, pointer, depth + 1)?).negated()),
                 _ if key.starts_with('$') => {
                     return Err(fault("unknown_operator", pointer, "between filters there are $and, $or and $not"));
@@ -109,7 +115,7 @@ impl Parser {
                 }
                 (_, Value::Object(tests)) if !tests.is_empty() => {
                     for (operator, operand) in tests {
-                        all.push(self.condition(key, operator, operand, &below(pointer, operator))?);
+                        all.push(self.condition(key, operator, operand, &child_pointer(pointer, operator))?);
                     }
                 }
                 _ => all.push(self.condition(key, "$eq", value, pointer)?),
@@ -118,27 +124,30 @@ impl Parser {
         Ok(all)
     }
 
-    fn count(&mut self, pointer: &str) -> Result<()> {
+    /// Reads a list of filters.
+    fn each_of(&mut self, filters: &Value, pointer: &str, depth: usize) -> Result<Vec<Node>> {
+        let mut nodes = Vec::new();
+        for (at, filter) in list(filters, pointer)?.iter().enumerate() {
+            nodes.push(Node::All(self.all_of(filter, &format!("{pointer}/{at}"), depth)?));
+        }
+        Ok(nodes)
+    }
+
+    fn count_condition(&mut self, pointer: &str) -> Result<()> {
         self.conditions += 1;
-        if self.conditions > CONDITIONS {
-            return Err(fault("too_many_conditions", pointer, &format!("the limit is {CONDITIONS}")));
+        if self.conditions > MAX_CONDITIONS {
+            return Err(fault("too_many_conditions", pointer, &format!("the limit is {MAX_CONDITIONS}")));
         }
         Ok(())
     }
 
     fn condition(&mut self, field: &str, operator: &str, operand: &Value, pointer: &str) -> Result<Node> {
-        self.count(pointer)?;
+        self.count_condition(pointer)?;
         let one = || scalar(field, operand, pointer).map(|value| Node::In(field.into(), vec![value]));
-        let any = || {
-            let values = list(operand, pointer)?
-                .iter()
-                .enumerate()
-                .map(|(at, value)| scalar(field, value, &format!("{pointer}/{at}")));
-            Ok::<_, Error>(Node::In(field.into(), values.collect::<Result<_>>()?))
-        };
-        let range = |fits| match scalar(field, operand, pointer)? {
-            Scalar::Flag(_) => Err(fault("type_mismatch", pointer, "a range takes a number or text")),
-            bound => Ok(Node::Range(field.into(), fits, bound)),
+        let any = || scalars(field, operand, pointer).map(|values| Node::In(field.into(), values));
+        let range = |accepts| match scalar(field, operand, pointer)? {
+            Scalar::Bool(_) => Err(fault("type_mismatch", pointer, "a range takes a number or text")),
+            bound => Ok(Node::Range { field: field.into(), accepts, bound }),
         };
         match (operator, operand) {
             ("$eq", _) => one(),
@@ -165,37 +174,47 @@ fn list<'v>(value: &'v Value, pointer: &str) -> Result<&'v [Value]> {
     match value.as_array().map(Vec::as_slice) {
         None => Err(fault("bad_value", pointer, "it takes a list")),
         Some([]) => Err(fault("empty_list", pointer, "it takes at least one value")),
-        Some(items) if items.len() > LIST_VALUES => {
-            Err(fault("too_many_values", pointer, &format!("the limit is {LIST_VALUES}")))
+        Some(items) if items.len() > MAX_LIST_VALUES => {
+            Err(fault("too_many_values", pointer, &format!("the limit is {MAX_LIST_VALUES}")))
         }
         Some(items) => Ok(items),
     }
 }
 
+fn scalars(field: &str, values: &Value, pointer: &str) -> Result<Vec<Scalar>> {
+    let mut scalars = Vec::new();
+    for (at, value) in list(values, pointer)?.iter().enumerate() {
+        scalars.push(scalar(field, value, &format!("{pointer}/{at}"))?);
+    }
+    Ok(scalars)
+}
+
+/// A time with no offset is in UTC.
+fn parse_time(text: &str) -> Option<jiff::Timestamp> {
+    let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
+    text.parse().ok().or_else(in_utc)
+}
+
 fn scalar(field: &str, value: &Value, pointer: &str) -> Result<Scalar> {
     let is_text_field = fields::RESERVED.contains(&field) || ["title", "doc_date"].contains(&field);
-    match (field, Scalar::of(value).filter(|_| !value.is_array())) {
-        (_, None) => Err(fault(
+    match (field, Scalar::of(value)) {
+        (_, None | Some(Scalar::Texts(_))) => Err(fault(
             "bad_value",
             pointer,
             "it takes text, a number, true or false. For a list use $in, and for null $exists",
         )),
-        (_, Some(Scalar::Text(text))) if text.chars().count() > TEXT_CHARS => {
-            Err(fault("bad_value", pointer, &format!("a text is limited to {TEXT_CHARS} characters")))
+        (_, Some(Scalar::Text(text))) if text.chars().count() > MAX_TEXT_CHARS => {
+            Err(fault("bad_value", pointer, &format!("a text is limited to {MAX_TEXT_CHARS} characters")))
         }
         ("doc_date", Some(Scalar::Text(text))) if !fields::is_date(&text) => {
             Err(fault("bad_value", pointer, "it takes a date such as 2027-03-01"))
         }
         ("indexed_at", Some(Scalar::Text(text))) => {
-            let in_utc = || jiff::tz::Offset::UTC.to_timestamp(text.parse().ok()?).ok();
-            let time = text
-                .parse()
-                .ok()
-                .or_else(in_utc)
+            let time = parse_time(&text)
                 .ok_or_else(|| fault("bad_value", pointer, "it takes a time such as 2027-03-01T09:00Z"))?;
-            Ok(Scalar::Text(fields::spell_time(time).into()))
+            Ok(Scalar::Text(fields::format_time(time).into()))
         }
-        (_, Some(Scalar::Number(_) | Scalar::Flag(_))) if is_text_field => {
+        (_, Some(Scalar::Number(_) | Scalar::Bool(_))) if is_text_field => {
             Err(fault("type_mismatch", pointer, &format!("{} is text", quote(field))))
         }
         (_, Some(scalar)) => Ok(scalar),
@@ -210,9 +229,12 @@ mod tests {
 
     #[test]
     fn each_operator_means_what_the_manual_says() {
-        let document = json!({"team": "legal", "pages": 7, "tags": ["a", "b"], "open": true, "id": 9007199254740993u64, "indexed_at": "2027-03-01T08:00:00.000Z"});
+        let document = json!({
+            "team": "legal", "pages": 7, "tags": ["a", "b"], "open": true, "id": 9007199254740993u64,
+            "indexed_at": "2027-03-01T08:00:00.000Z",
+        });
         let fields = Fields::of(document.as_object().unwrap());
-        for (filter, passes) in [
+        for (filter, matches) in [
             (json!({"team": "legal", "pages": {"$lt": 10, "$gte": 7.0}}), true),
             (json!({"pages": "7"}), false),
             (json!({"open": 1}), false),
@@ -225,8 +247,8 @@ mod tests {
             (json!({"indexed_at": {"$gt": "2027-03-01", "$lte": "2027-03-01T09:00+01:00"}}), true),
         ] {
             assert_eq!(
-                Filter::read(&filter.to_string().into(), None).unwrap().unwrap().passes(&fields),
-                passes,
+                Filter::read(&filter.to_string().into(), None).unwrap().unwrap().matches(&fields),
+                matches,
                 "{filter}"
             );
         }

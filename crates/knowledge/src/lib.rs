@@ -3,18 +3,17 @@
 //! A document can be found by its words from the commit that accepts it. A job adds its vectors.
 
 mod adding;
+mod background;
 pub mod bases;
-mod cache;
+mod content;
 pub mod documents;
 mod fields;
 mod filter;
 mod index;
+mod jobs;
 pub mod passages;
 mod rank;
-mod readers;
 mod search;
-mod vectors;
-mod worker;
 
 use std::sync::Arc;
 
@@ -24,8 +23,9 @@ use synapse_search::Embedder;
 use synapse_store::Store;
 use tokio::sync::{Mutex, Notify};
 
-pub use adding::{Content, NewDocument, Prepared, Source};
+pub use adding::{NewDocument, Prepared};
 pub use bases::Base;
+pub use content::{Content, Source};
 pub use fields::RESERVED;
 pub use filter::Filter;
 pub use search::{Citation, Found, Hit, Mode, Search};
@@ -34,18 +34,25 @@ pub struct Knowledge {
     store: Store,
     embedder: Arc<Embedder>,
     sandbox: Arc<Sandbox>,
-    indexes: cache::Indexes,
+    indexes: Arc<index::cache::Indexes>,
     /// From so many passages on, a base on PostgreSQL has its vectors searched by pgvector.
     pgvector_from: u32,
-    /// Held while such an index is built. After a build that failed, the next waits a while.
+    /// This lock is taken while a pgvector index is built. After a failed build, it says when the next may start.
     next_index_build: Mutex<Timestamp>,
-    /// Set when a document was left without vectors, to have such documents looked for.
+    /// This is notified when a document was left without vectors, and starts a search for such documents.
     vectors_missing: Notify,
 }
 
 impl Knowledge {
     pub fn new(store: Store, embedder: Arc<Embedder>, sandbox: Arc<Sandbox>, pgvector_from: u32) -> Arc<Self> {
-        let (indexes, next_index_build, vectors_missing) = Default::default();
-        Arc::new(Self { store, embedder, sandbox, indexes, pgvector_from, next_index_build, vectors_missing })
+        Arc::new(Self {
+            store,
+            embedder,
+            sandbox,
+            indexes: Arc::default(),
+            pgvector_from,
+            next_index_build: Mutex::default(),
+            vectors_missing: Notify::new(),
+        })
     }
 }

@@ -9,11 +9,19 @@ use crate::documents::Document;
 
 row! {
     pub struct Passage {
-        /// From 0.
+        /// The first passage has position 0.
         pub position: u32,
         pub location: Json<Location>,
         pub text: String,
     }
+}
+
+/// Returns what is embedded of a passage: its text, under the headings that say what it is about.
+pub(crate) fn text_in_context(title: Option<&str>, location: &Location, text: &str) -> String {
+    let heading = location.heading.as_deref().or(location.sheet.as_deref());
+    let title = title.filter(|title| !heading.is_some_and(|heading| heading.starts_with(title)));
+    let above = title.into_iter().chain(heading).filter(|above| !text.starts_with(above));
+    above.chain([text]).collect::<Vec<_>>().join("\n")
 }
 
 impl Document {
@@ -30,7 +38,10 @@ impl Document {
         from: Option<&str>,
         most: u32,
     ) -> Result<Vec<Passage>> {
-        let first = from.map_or(Ok(0), |id| self.position_of(id))?;
+        let first = match from {
+            Some(id) => self.position_of(id)?,
+            None => 0,
+        };
         let select = sql!(
             workspace,
             "SELECT position, location, text FROM passages
@@ -41,7 +52,8 @@ impl Document {
         );
         let passages: Vec<Passage> = db.all(select).await?;
         // The rows of a revision that was replaced a moment ago are being swept.
-        if (passages.len() as u32) < most.min(self.passages.saturating_sub(first)) {
+        let expected = most.min(self.passages.saturating_sub(first));
+        if (passages.len() as u32) < expected {
             return self.refuse_as_replaced();
         }
         Ok(passages)

@@ -8,192 +8,238 @@ use std::collections::{BTreeMap, BTreeSet};
 use synapse_search::fusion::{MAX_QUERY_WORDS, rarity, saturation};
 use synapse_search::terms::{QueryWord, Term};
 use synapse_search::{Embedding, Vector};
-use tokio::sync::OwnedRwLockReadGuard;
 
 use crate::Filter;
-use crate::index::{Index, Slot};
+use crate::index::Slot;
+use crate::index::cache::IndexGuard;
 
+/// Words and meaning each nominate this many passages.
 pub(crate) const NOMINEES: usize = 200;
+/// This many of the best passages stand in for the query in the second round.
 pub(crate) const EXAMPLES: usize = 5;
 const EXAMPLE_TERMS: usize = 20;
 /// An example counts a third as much for each step of this size that it is behind the best.
 const EXAMPLE_SPREAD: f32 = 0.2;
-const LENGTH_COUNTS: f32 = 0.75;
+const LENGTH_WEIGHT: f32 = 0.75;
 /// With no word in common, a passage less close than this is about something else.
-const LEAST_CLOSENESS: f32 = 0.2;
-/// So that the best of several poor matches by meaning does not count as a perfect one.
+const MIN_CLOSENESS: f32 = 0.2;
+/// Closeness is measured against at least this, so that the best of several poor matches does not count as perfect.
 const FAIR_CLOSENESS: f32 = 0.4;
-/// For the one passage that holds every word. An embedding knows little of an invoice number.
+/// The one passage that holds every word gets this, because an embedding knows little of an invoice number.
 const EXACT_BONUS: f32 = 0.5;
 
+/// Names a passage among all the bases of one search.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct PassageKey {
+    /// This is a place in [`Ranker::indexes`].
+    pub(crate) base: usize,
+    pub(crate) slot: Slot,
+}
+
 pub(crate) struct Ranker {
-    pub(crate) indexes: Vec<OwnedRwLockReadGuard<Index>>,
+    pub(crate) indexes: Vec<IndexGuard>,
     pub(crate) embedding: Option<Embedding>,
-    /// From 0 for words alone to 1 for meaning alone.
-    pub(crate) meaning_counts: f32,
-    /// How many passages hold every word of the query.
+    /// This runs from 0 for words alone to 1 for meaning alone.
+    meaning_weight: f32,
+    /// This many passages hold every word of the query.
     exact_matches: usize,
     pub(crate) candidates: Vec<Candidate>,
 }
 
-#[derive(Default)]
 pub(crate) struct Candidate {
-    /// Which of the indexes.
-    pub(crate) base: usize,
-    pub(crate) slot: Slot,
+    pub(crate) key: PassageKey,
     pub(crate) vector: Option<Vector>,
-    pub(crate) words: f32,
-    pub(crate) meaning: Option<f32>,
+    /// This is how it matches the query itself, in the first round.
+    pub(crate) evidence: Evidence,
     holds_every_word: bool,
     pub(crate) score: f32,
 }
 
-/// For each base and slot: BM25, and how many of the words that it holds.
-struct WordScores {
-    of: Vec<Vec<(f32, u8)>>,
-    /// How many of the words any passage holds.
-    findable: u8,
+#[derive(Clone, Copy)]
+pub(crate) struct Evidence {
+    pub(crate) bm25: f32,
+    pub(crate) closeness: Option<f32>,
 }
 
-fn best(mut scored: Vec<(f32, usize, Slot)>) -> impl Iterator<Item = (usize, Slot)> {
-    if scored.len() > NOMINEES {
-        scored.select_nth_unstable_by(NOMINEES, |a, b| b.0.total_cmp(&a.0).then((a.1, a.2).cmp(&(b.1, b.2))));
-        scored.truncate(NOMINEES);
+#[derive(Clone, Copy, Default)]
+struct WordScore {
+    bm25: f32,
+    words_found: u8,
+}
+
+struct WordScores {
+    by_base_and_slot: Vec<Vec<WordScore>>,
+    /// This many of the words occur in at least one passage.
+    findable_words: u8,
+}
+
+impl WordScores {
+    fn of(&self, key: PassageKey) -> WordScore {
+        self.by_base_and_slot[key.base][key.slot as usize]
     }
-    scored.into_iter().map(|(_, base, slot)| (base, slot))
+
+    fn is_exact(&self, score: WordScore) -> bool {
+        score.words_found > 0 && score.words_found == self.findable_words
+    }
+}
+
+struct Nominee {
+    score: f32,
+    key: PassageKey,
+}
+
+fn best(mut nominees: Vec<Nominee>) -> impl Iterator<Item = PassageKey> {
+    if nominees.len() > NOMINEES {
+        nominees.select_nth_unstable_by(NOMINEES, |a, b| b.score.total_cmp(&a.score).then(a.key.cmp(&b.key)));
+        nominees.truncate(NOMINEES);
+    }
+    nominees.into_iter().map(|nominee| nominee.key)
+}
+
+fn closeness(query: Option<&Embedding>, candidate: &Candidate) -> Option<f32> {
+    Some(query?.closeness(candidate.vector.as_ref()?).max(0.0))
 }
 
 impl Ranker {
-    pub(crate) fn new(
-        indexes: Vec<OwnedRwLockReadGuard<Index>>,
-        embedding: Option<Embedding>,
-        meaning_counts: f32,
-    ) -> Self {
-        Self { indexes, embedding, meaning_counts, exact_matches: 0, candidates: Vec::new() }
+    pub(crate) fn new(indexes: Vec<IndexGuard>, embedding: Option<Embedding>, meaning_weight: f32) -> Self {
+        Self { indexes, embedding, meaning_weight, exact_matches: 0, candidates: Vec::new() }
     }
 
     fn passages(&self) -> usize {
         self.indexes.iter().map(|index| index.live_passages).sum()
     }
 
-    /// With the statistics of all the searched bases together, so that their scores compare.
+    fn uses_words(&self) -> bool {
+        self.meaning_weight < 1.0
+    }
+
+    /// Uses the statistics of all the searched bases together, so that their scores can be compared.
     fn score_words(&self, words: &[QueryWord]) -> WordScores {
-        let usual_length = self.indexes.iter().map(|index| index.live_terms).sum::<usize>().max(1) as f32
-            / self.passages().max(1) as f32;
-        let mut scores =
-            WordScores { of: self.indexes.iter().map(|index| vec![(0.0, 0); index.slots()]).collect(), findable: 0 };
+        let live_terms: usize = self.indexes.iter().map(|index| index.live_terms).sum();
+        let average_length = live_terms.max(1) as f32 / self.passages().max(1) as f32;
+        let mut by_base_and_slot: Vec<_> =
+            self.indexes.iter().map(|index| vec![WordScore::default(); index.slots()]).collect();
+        let mut findable_words = 0;
         for word in words.iter().take(MAX_QUERY_WORDS) {
-            let holders: Vec<_> = self.indexes.iter().map(|index| index.holders(&word.terms)).collect();
-            let count: usize = holders.iter().map(Vec::len).sum();
-            let weight = word.weight * rarity(count as f32, self.passages());
-            scores.findable += u8::from(count > 0);
-            for ((index, scores), holders) in self.indexes.iter().zip(&mut scores.of).zip(holders) {
-                for (slot, times) in holders {
-                    let (score, held) = &mut scores[slot as usize];
-                    *score += weight * saturation(times as f32, index.length(slot) / usual_length, LENGTH_COUNTS);
-                    *held += 1;
+            let holders_by_base: Vec<_> = self.indexes.iter().map(|index| index.holders(&word.terms)).collect();
+            let holder_count: usize = holders_by_base.iter().map(Vec::len).sum();
+            let weight = word.weight * rarity(holder_count as f32, self.passages());
+            findable_words += u8::from(holder_count > 0);
+            for (base, holders) in holders_by_base.into_iter().enumerate() {
+                let index = &*self.indexes[base];
+                let scores = &mut by_base_and_slot[base];
+                for posting in holders {
+                    let length = index.length(posting.slot()) / average_length;
+                    let score = &mut scores[posting.slot() as usize];
+                    score.bm25 += weight * saturation(posting.times() as f32, length, LENGTH_WEIGHT);
+                    score.words_found += 1;
                 }
             }
         }
-        scores
+        WordScores { by_base_and_slot, findable_words }
     }
 
-    /// The filter comes first, so that what it lets through is never crowded out. `more` are the database's nominees.
-    pub(crate) fn nominate(&mut self, words: &[QueryWord], filter: Option<&Filter>, more: Vec<(usize, Slot)>) {
-        let scores = self.score_words(if self.meaning_counts < 1.0 { words } else { &[] });
-        let (mut by_words, mut by_meaning) = (Vec::new(), Vec::new());
+    /// Chooses the candidates. The filter comes first, so that what it lets through is never crowded out.
+    pub(crate) fn nominate(&mut self, words: &[QueryWord], filter: Option<&Filter>, from_database: Vec<PassageKey>) {
+        let scores = self.score_words(if self.uses_words() { words } else { &[] });
+        let mut by_words = Vec::new();
+        let mut by_meaning = Vec::new();
         for (base, index) in self.indexes.iter().enumerate() {
-            for slot in index.passing(filter).into_iter().flat_map(|entry| entry.slots.clone()) {
-                let (score, held) = scores.of[base][slot as usize];
-                by_words.extend((held > 0).then_some((score, base, slot)));
-                self.exact_matches += usize::from(held > 0 && held == scores.findable);
-                let pair = self.embedding.as_ref().zip(index.vector(slot));
-                by_meaning.extend(pair.map(|(embedding, vector)| (embedding.vector.cosine(vector), base, slot)));
+            for slot in index.documents_matching(filter).into_iter().flat_map(|document| document.slots.clone()) {
+                let key = PassageKey { base, slot };
+                let score = scores.of(key);
+                if score.words_found > 0 {
+                    by_words.push(Nominee { score: score.bm25, key });
+                }
+                self.exact_matches += usize::from(scores.is_exact(score));
+                if let Some(embedding) = &self.embedding
+                    && let Some(vector) = index.vector(slot)
+                {
+                    by_meaning.push(Nominee { score: embedding.vector.cosine(vector), key });
+                }
             }
         }
-        let nominees: BTreeSet<_> = best(by_words).chain(best(by_meaning)).chain(more).collect();
-        let candidate = |(base, slot): (usize, Slot)| {
-            let ((words, held), vector) = (scores.of[base][slot as usize], self.indexes[base].vector(slot).cloned());
-            Candidate {
-                base,
-                slot,
-                vector,
-                words,
-                holds_every_word: held > 0 && held == scores.findable,
-                ..Candidate::default()
-            }
+        let nominees: BTreeSet<_> = best(by_words).chain(best(by_meaning)).chain(from_database).collect();
+        let candidate = |key: PassageKey| Candidate {
+            key,
+            vector: self.indexes[key.base].vector(key.slot).cloned(),
+            evidence: Evidence { bm25: scores.of(key).bm25, closeness: None },
+            holds_every_word: scores.is_exact(scores.of(key)),
+            score: 0.0,
         };
         self.candidates = nominees.into_iter().map(candidate).collect();
     }
 
+    /// The first round scores the candidates against the query, and drops the unrelated ones.
     pub(crate) fn score(&mut self) {
         for candidate in &mut self.candidates {
-            candidate.meaning = self
-                .embedding
-                .as_ref()
-                .zip(candidate.vector.as_ref())
-                .map(|(query, vector)| query.closeness(vector).max(0.0));
+            candidate.evidence.closeness = closeness(self.embedding.as_ref(), candidate);
         }
-        let trusts_meaning = self.meaning_counts > 0.5;
-        self.candidates
-            .retain(|candidate| candidate.words > 0.0 || (trusts_meaning && candidate.meaning > Some(LEAST_CLOSENESS)));
-        let parts: Vec<_> = self.candidates.iter().map(|candidate| (candidate.words, candidate.meaning)).collect();
-        let blended = self.blend(&parts);
-        self.candidates.iter_mut().zip(blended).for_each(|(candidate, score)| candidate.score = score);
+        let trusts_meaning = self.meaning_weight > 0.5;
+        self.candidates.retain(|Candidate { evidence, .. }| {
+            evidence.bm25 > 0.0 || (trusts_meaning && evidence.closeness > Some(MIN_CLOSENESS))
+        });
+        let evidence: Vec<_> = self.candidates.iter().map(|candidate| candidate.evidence).collect();
+        let scores = self.blend(&evidence);
+        for (candidate, score) in self.candidates.iter_mut().zip(scores) {
+            candidate.score = score;
+        }
         self.sort();
     }
 
-    /// A passage that has no vector yet goes by its words.
-    fn blend(&self, parts: &[(f32, Option<f32>)]) -> Vec<f32> {
-        let best_words = parts.iter().map(|(words, _)| *words).fold(f32::MIN_POSITIVE, f32::max);
-        let best_meaning = parts.iter().filter_map(|(_, meaning)| *meaning).fold(FAIR_CLOSENESS, f32::max);
-        let bonus = EXACT_BONUS / (self.exact_matches.max(1) as f32).sqrt();
-        let blend = |((words, meaning), candidate): (&(f32, Option<f32>), &Candidate)| {
-            let words = words / best_words;
-            let blended =
-                words + self.meaning_counts * (meaning.map_or(words, |meaning| meaning / best_meaning) - words);
-            blended + if candidate.holds_every_word { bonus } else { 0.0 }
-        };
-        parts.iter().zip(&self.candidates).map(blend).collect()
+    /// Makes one score of each candidate's evidence. A passage that has no vector yet is scored by its words.
+    fn blend(&self, evidence: &[Evidence]) -> Vec<f32> {
+        let best_bm25 = evidence.iter().map(|each| each.bm25).fold(f32::MIN_POSITIVE, f32::max);
+        let best_closeness = evidence.iter().filter_map(|each| each.closeness).fold(FAIR_CLOSENESS, f32::max);
+        let exact_bonus = EXACT_BONUS / (self.exact_matches.max(1) as f32).sqrt();
+        let mut scores = Vec::with_capacity(evidence.len());
+        for (evidence, candidate) in evidence.iter().zip(&self.candidates) {
+            let words = evidence.bm25 / best_bm25;
+            let meaning = evidence.closeness.map_or(words, |closeness| closeness / best_closeness);
+            let bonus = if candidate.holds_every_word { exact_bonus } else { 0.0 };
+            scores.push(words + self.meaning_weight * (meaning - words) + bonus);
+        }
+        scores
     }
 
-    /// `examples` are the terms of the first candidates.
+    /// The second round scores the candidates against the best of them. `examples` are the terms of those.
     pub(crate) fn score_again(&mut self, examples: &[Box<[Term]>]) {
-        let Some(top) = self.candidates.first().map(|first| first.score) else { return };
-        let pulls: Vec<_> = self
-            .candidates
-            .iter()
-            .take(examples.len())
-            .map(|example| ((example.score - top) / EXAMPLE_SPREAD).exp())
-            .collect();
-        let scores = self.score_words(&self.telling_words(examples, &pulls));
-        let vectors =
-            self.candidates.iter().zip(&pulls).filter_map(|(example, pull)| Some((example.vector.as_ref()?, *pull)));
+        let Some(top_score) = self.candidates.first().map(|first| first.score) else { return };
+        let weight_of = |example: &Candidate| ((example.score - top_score) / EXAMPLE_SPREAD).exp();
+        let weights: Vec<_> = self.candidates.iter().take(examples.len()).map(weight_of).collect();
+
+        let word_scores = self.score_words(&self.typical_words(examples, &weights));
+        let weighted_examples = self.candidates.iter().zip(&weights);
+        let vectors = weighted_examples.filter_map(|(example, weight)| Some((example.vector.as_ref()?, *weight)));
         let centre = self.embedding.as_ref().map(|query| query.with_vector(Vector::between(vectors)));
-        let part = |candidate: &Candidate| {
-            let meaning = centre
-                .as_ref()
-                .zip(candidate.vector.as_ref())
-                .map(|(centre, vector)| centre.closeness(vector).max(0.0));
-            (scores.of[candidate.base][candidate.slot as usize].0, meaning)
+        let evidence_of = |candidate: &Candidate| Evidence {
+            bm25: word_scores.of(candidate.key).bm25,
+            closeness: closeness(centre.as_ref(), candidate),
         };
-        let second = self.blend(&self.candidates.iter().map(part).collect::<Vec<_>>());
-        for (candidate, second) in self.candidates.iter_mut().zip(second) {
-            candidate.score = (candidate.score + second) / 2.0 / (1.0 + EXACT_BONUS);
+        let evidence: Vec<_> = self.candidates.iter().map(evidence_of).collect();
+        let second_scores = self.blend(&evidence);
+        for (candidate, second_score) in self.candidates.iter_mut().zip(second_scores) {
+            candidate.score = (candidate.score + second_score) / 2.0 / (1.0 + EXACT_BONUS);
         }
         self.sort();
     }
 
-    fn telling_words(&self, examples: &[Box<[Term]>], pulls: &[f32]) -> Vec<QueryWord> {
-        let mut shares = BTreeMap::<Term, f32>::new();
-        for (terms, pull) in examples.iter().zip(pulls).filter(|_| self.meaning_counts < 1.0) {
-            terms.iter().for_each(|term| *shares.entry(*term).or_default() += pull / terms.len() as f32);
+    /// Returns the terms that are frequent in the examples and rare elsewhere.
+    fn typical_words(&self, examples: &[Box<[Term]>], weights: &[f32]) -> Vec<QueryWord> {
+        if !self.uses_words() {
+            return Vec::new();
         }
-        let word = |(term, share): (Term, f32)| {
-            let count: usize = self.indexes.iter().map(|index| index.holder_count(term)).sum();
-            QueryWord { terms: vec![term], weight: share * rarity(count as f32, self.passages()) }
-        };
-        let mut words: Vec<_> = shares.into_iter().map(word).collect();
+        let mut shares = BTreeMap::<Term, f32>::new();
+        for (terms, weight) in examples.iter().zip(weights) {
+            for term in terms {
+                *shares.entry(*term).or_default() += weight / terms.len() as f32;
+            }
+        }
+        let mut words = Vec::with_capacity(shares.len());
+        for (term, share) in shares {
+            let holder_count: usize = self.indexes.iter().map(|index| index.holder_count(term)).sum();
+            words.push(QueryWord { terms: vec![term], weight: share * rarity(holder_count as f32, self.passages()) });
+        }
         words.sort_by(|a, b| b.weight.total_cmp(&a.weight));
         words.truncate(EXAMPLE_TERMS);
         words

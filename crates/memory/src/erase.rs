@@ -1,14 +1,16 @@
-//! Forgetting.
+//! Erases memories, conversations and whole scopes.
 
 use serde::{Deserialize, Serialize};
-use synapse_base::ids::new_id;
 use synapse_base::{Result, json};
 use synapse_store::jobs::drop_jobs_of;
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 
-use crate::index::{ANY_ERASE, erase_topic};
-use crate::record::next_generation_if_kept;
-use crate::{Level, Record, Scope, Topic, copies};
+pub use crate::rows::changes::announce;
+use crate::rows::changes::next_generation_if_kept;
+use crate::rows::copies::{self, MessageInContext};
+use crate::rows::sources;
+use crate::rows::write::remove_row;
+use crate::{Level, Record, Scope, Topic};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
@@ -24,54 +26,13 @@ pub struct Erased {
     pub topic: Topic,
 }
 
-/// After the commit, what went from the scope or the workspace `owner` leaves every node's cache, and SQLite's files.
-pub fn announce(tx: &Tx, owner: &str) {
-    tx.wake(&erase_topic(owner));
-    tx.wake(ANY_ERASE);
-    tx.scrub_afterwards();
-}
-
-/// Removes these memories and their other forms: the turn that a fact came from, the facts drawn from a turn, what
-/// they superseded, the messages that quote them, and the assistant's replies that retell them. Returns all that went.
+/// Removes these memories and their other forms: the episode that a fact came from, the facts drawn from an episode,
+/// what they superseded, the messages that quote them, and the assistant's replies that repeat them.
 pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> {
-    let workspace = &scope.workspace;
-    next_generation_if_kept(tx, workspace, &scope.key).await?;
-    let mut ahead = ids.to_vec();
-    for id in ids {
-        ahead.extend(
-            tx.all::<String>(sql!(
-                workspace,
-                "SELECT fact_id FROM memory_sources WHERE workspace_id = $1 AND turn_id = $2",
-                id
-            ))
-            .await?,
-        );
-    }
-    // Read first, while their questions are still there.
+    next_generation_if_kept(tx, &scope.workspace, &scope.key).await?;
+    // The replies are read first, while their questions are still there.
     let replies = copies::replies(tx, scope).await?;
-    let mut erased = Erased::default();
-    while let Some(id) = ahead.pop() {
-        let Some(record) = Record::find(tx, scope, &id).await? else { continue };
-        ahead.extend(
-            tx.all::<String>(sql!(
-                workspace,
-                "SELECT id FROM memories WHERE workspace_id = $1 AND superseded_by = $2",
-                &id
-            ))
-            .await?,
-        );
-        ahead.extend(
-            tx.all::<String>(sql!(
-                workspace,
-                "SELECT turn_id FROM memory_sources WHERE workspace_id = $1 AND fact_id = $2",
-                &id
-            ))
-            .await?,
-        );
-        remove_row(tx, scope, &id).await?;
-        erased.topic.add(&record);
-        erased.ids.push(id);
-    }
+    let mut erased = remove_with_linked(tx, scope, ids).await?;
     if erased.ids.is_empty() {
         return Ok(erased);
     }
@@ -82,7 +43,7 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> 
             erased.ids.push(reply.id);
         }
     }
-    for (message, question) in copies::messages(tx, scope).await? {
+    for MessageInContext { message, question } in copies::messages(tx, scope).await? {
         let is_a_copy = match question {
             Some(question) => erased.topic.is_retold_in(&question, &message.content),
             None => erased.topic.is_quoted_in(&message.content),
@@ -94,19 +55,26 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> 
     Ok(erased)
 }
 
-pub(crate) async fn remove_row(tx: &Tx, scope: &Scope, id: &str) -> Result<()> {
-    tx.execute(sql!(scope.workspace, "DELETE FROM memories WHERE workspace_id = $1 AND id = $2", id)).await?;
-    announce(tx, &scope.key);
-    let epoch = sql!(
-        scope.workspace,
-        "UPDATE memory_scopes SET epoch = $3 WHERE workspace_id = $1 AND scope = $2",
-        &scope.key,
-        new_id("epoch")
-    );
-    tx.execute(epoch).await.map(drop)
+async fn remove_with_linked(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> {
+    let mut pending = ids.to_vec();
+    for id in ids {
+        pending.extend(sources::facts_of(tx, scope, id).await?);
+    }
+    let mut erased = Erased::default();
+    while let Some(id) = pending.pop() {
+        let Some(record) = Record::find(tx, scope, &id).await? else { continue };
+        let superseded =
+            sql!(scope.workspace, "SELECT id FROM memories WHERE workspace_id = $1 AND superseded_by = $2", &id);
+        pending.extend(tx.all::<String>(superseded).await?);
+        pending.extend(sources::episodes_of(tx, scope, &id).await?);
+        remove_row(tx, scope, &id).await?;
+        erased.topic.add(&record);
+        erased.ids.push(id);
+    }
+    Ok(erased)
 }
 
-/// A person's scope; a customer's with those of its users; or, with no ids, the shared ones.
+/// Returns the keys of a person's scope, of a customer's with those of its users or, with no ids, of the shared ones.
 async fn scopes_within(db: &Db, scope: &Scope) -> Result<Vec<String>> {
     if scope.level != Level::Customer {
         return Ok(scope.owned().into_iter().map(|scope| scope.key).collect());
@@ -119,7 +87,7 @@ async fn scopes_within(db: &Db, scope: &Scope) -> Result<Vec<String>> {
     .await
 }
 
-/// What [`everything`] would remove.
+/// Counts what [`everything`] would remove.
 pub async fn count(db: &Db, scope: &Scope) -> Result<Counts> {
     let mut total = Counts::default();
     for key in scopes_within(db, scope).await? {
@@ -142,9 +110,10 @@ pub async fn count(db: &Db, scope: &Scope) -> Result<Counts> {
 
 /// Removes all that is kept of `scope`, down to its ids.
 pub async fn everything(tx: &Tx, scope: &Scope) -> Result<Counts> {
-    let (workspace, counts) = (&scope.workspace, count(tx, scope).await?);
+    let workspace = &scope.workspace;
+    let counts = count(tx, scope).await?;
     for key in scopes_within(tx, scope).await? {
-        // First, as this waits for the scope's writers.
+        // This row goes first, because deleting it waits for the scope's writers.
         tx.execute(sql!(workspace, "DELETE FROM memory_scopes WHERE workspace_id = $1 AND scope = $2", &key)).await?;
         tx.execute(sql!(workspace, "DELETE FROM memories WHERE workspace_id = $1 AND scope = $2", &key)).await?;
         tx.execute(sql!(workspace, "DELETE FROM ingestions WHERE workspace_id = $1 AND scope = $2", &key)).await?;
@@ -159,27 +128,22 @@ pub async fn everything(tx: &Tx, scope: &Scope) -> Result<Counts> {
 
 /// Removes a conversation's history. The memories drawn from it stay.
 pub async fn conversation(tx: &Tx, scope: &Scope, id: &str) -> Result<Counts> {
-    let (workspace, key) = (&scope.workspace, &scope.key);
     tx.scrub_afterwards();
-    let conversations = tx
-        .execute(sql!(
-            workspace,
-            "DELETE FROM conversations WHERE workspace_id = $1 AND scope = $2 AND id = $3",
-            key,
-            id
-        ))
-        .await?;
-    let messages = sql!(
-        workspace,
-        "DELETE FROM conversation_messages WHERE workspace_id = $1 AND scope = $2 AND conversation_id = $3",
-        key,
+    let delete_conversation = sql!(
+        scope.workspace,
+        "DELETE FROM conversations WHERE workspace_id = $1 AND scope = $2 AND id = $3",
+        &scope.key,
         id
     );
-    Ok(Counts {
-        conversations: conversations as u32,
-        messages: tx.execute(messages).await? as u32,
-        ..Counts::default()
-    })
+    let delete_messages = sql!(
+        scope.workspace,
+        "DELETE FROM conversation_messages WHERE workspace_id = $1 AND scope = $2 AND conversation_id = $3",
+        &scope.key,
+        id
+    );
+    let conversations = tx.execute(delete_conversation).await? as u32;
+    let messages = tx.execute(delete_messages).await? as u32;
+    Ok(Counts { conversations, messages, ..Counts::default() })
 }
 
 pub async fn save_receipt(tx: &Tx, scope: &Scope, id: &str, receipt: &json::Object) -> Result<()> {
@@ -189,7 +153,8 @@ pub async fn save_receipt(tx: &Tx, scope: &Scope, id: &str, receipt: &json::Obje
         id,
         Json(receipt)
     );
-    tx.execute(insert).await.map(drop)
+    tx.execute(insert).await?;
+    Ok(())
 }
 
 pub async fn receipt(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<Option<json::Object>> {

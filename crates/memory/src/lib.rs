@@ -1,24 +1,23 @@
 //! What end users said, kept by scope and recalled by words and meaning.
 //!
 //! No memory is read or written without a [`Scope`], or a [`FixedIds`] that allows its own.
+//!
+//! An *episode* is one message, kept word for word. A memory model may draw *facts* from episodes. The table
+//! `memory_sources` links the two, and calls the episode `turn_id`.
 
+mod background;
 pub mod browse;
 pub mod conversations;
-mod copies;
-mod edit;
+mod correction;
 pub mod erase;
-mod extract;
-mod index;
 mod ingest;
-mod mend;
-mod order;
-mod rank;
+mod ingestion;
+mod jobs;
 mod recall;
-mod record;
+mod rows;
 mod scope;
 pub mod text;
 mod topic;
-mod worker;
 
 use std::sync::Arc;
 
@@ -28,45 +27,47 @@ use synapse_store::Store;
 use synapse_store::jobs::Gates;
 use tokio::sync::Notify;
 
-pub use edit::{Corrected, Correction, Merge};
-pub use ingest::{Document, Ingestion, MEMORIES_A_REQUEST, Prepared};
-pub use mend::Mender;
+pub use correction::{Corrected, Correction, Mender, Merge};
+pub use ingest::{Document, MEMORIES_A_REQUEST, Prepared};
+pub use ingestion::Ingestion;
 pub use recall::{Recall, Recalled, Search};
-pub use record::{Kind, Record, Voice};
+pub use rows::record::{Kind, Record};
 pub use scope::{FixedIds, Ids, Level, Scope};
+pub use text::transcript::Voice;
 pub use topic::Topic;
 
 pub struct Memory {
     pub store: Store,
     embedder: Arc<Embedder>,
-    /// Extracts facts. Without one, turns are kept word for word and no more.
+    /// This model extracts facts. Without one, what was said is kept word for word, and nothing more.
     model: Option<Target>,
     models: Models,
     prices: Prices,
-    indexes: Arc<index::Indexes>,
-    order: order::Order,
+    indexes: Arc<recall::cache::Indexes>,
+    order: background::order::Order,
     embedding_gates: Gates,
     model_gates: Gates,
-    /// Set when a vector could not be made, to have the missing ones looked for.
+    /// This is notified when a vector could not be made, and starts a search for the missing ones.
     vectors_missing: Notify,
 }
 
+/// These two limits are for each workspace.
+const EMBEDDINGS_AT_ONCE: usize = 16;
+const MODEL_CALLS_AT_ONCE: usize = 64;
+
 impl Memory {
     pub fn new(store: Store, embedder: Arc<Embedder>, model: Option<Target>, prices: Prices) -> Arc<Self> {
-        let (models, order, vectors_missing) = Default::default();
-        let indexes = index::Indexes::start(store.clone());
-        let [embedding_gates, model_gates] = [worker::EMBEDDING_AT_ONCE, worker::MODEL_CALLS_AT_ONCE].map(Gates::new);
         Arc::new(Self {
+            indexes: recall::cache::Indexes::start(store.clone()),
             store,
             embedder,
             model,
-            models,
+            models: Models::default(),
             prices,
-            indexes,
-            order,
-            embedding_gates,
-            model_gates,
-            vectors_missing,
+            order: background::order::Order::default(),
+            embedding_gates: Gates::new(EMBEDDINGS_AT_ONCE),
+            model_gates: Gates::new(MODEL_CALLS_AT_ONCE),
+            vectors_missing: Notify::new(),
         })
     }
 }

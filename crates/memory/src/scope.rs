@@ -7,16 +7,16 @@ use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, json, refuse};
 use synapse_store::{Db, Query, WorkspaceId, sql, text_enum};
 
-/// From the widest to the narrowest.
+/// The levels are listed from the widest to the narrowest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
-    /// Documents that every call reads.
+    /// Every call reads these documents.
     Client,
-    /// Exchanges that came with no ids. A model may have forgotten them, so only calls with no ids read these.
+    /// These exchanges came with no ids. A model may have forgotten the ids, so only calls with no ids read them.
     Unnamed,
     Customer,
-    /// Exchanges that came with only a customer's id. A model may have forgotten the user's, so no user reads these.
+    /// These exchanges came with only a customer's id. A model may have forgotten the user's, so no user reads them.
     #[serde(rename = "customer_unnamed")]
     CustomerUnnamed,
     User,
@@ -34,7 +34,7 @@ impl Level {
         }
     }
 
-    /// The steps to it from the widest.
+    /// Counts the steps to it from the widest.
     pub(crate) fn depth(self) -> u8 {
         match self {
             Self::Client => 0,
@@ -57,21 +57,18 @@ pub struct Ids {
 pub struct FixedIds(Ids);
 
 impl Ids {
-    fn each(&self) -> [(&'static str, Option<&str>); 2] {
+    fn by_name(&self) -> [(&'static str, Option<&str>); 2] {
         [("user_id", self.user_id.as_deref()), ("customer_id", self.customer_id.as_deref())]
     }
 
     /// An id that did not get filled in must never stand for a person, nor fall back to the shared scope.
     fn check(&self) -> Result<()> {
-        for (name, id) in self.each() {
+        for (name, id) in self.by_name() {
             let Some(id) = id else { continue };
-            let is_unfilled = ["undefined", "null", "none", "nil", "nan", "[object object]"]
-                .contains(&id.trim().to_lowercase().as_str())
-                || ["{{", "${", "$json"].iter().any(|mark| id.contains(mark))
-                || [name.to_owned(), format!("{{{name}}}"), format!("<{name}>")].contains(&id.to_lowercase());
             if let Some(fault) = name_fault(id) {
                 refuse!(InvalidScope, "`{name}` {fault}. Send the real id; nothing was read or stored.");
-            } else if is_unfilled {
+            }
+            if is_placeholder(name, id) {
                 refuse!(
                     InvalidScope,
                     "`{name}` is {}, which is a placeholder. Send the real id; nothing was read or stored.",
@@ -115,6 +112,15 @@ impl Ids {
     }
 }
 
+/// Whether `id` is what a template or a script leaves where the argument `name` was not filled in.
+fn is_placeholder(name: &str, id: &str) -> bool {
+    let lowercase = id.to_lowercase();
+    let is_empty_value = ["undefined", "null", "none", "nil", "nan", "[object object]"].contains(&lowercase.trim());
+    let is_template = ["{{", "${", "$json"].iter().any(|mark| id.contains(mark));
+    let is_own_name = [name.to_owned(), format!("{{{name}}}"), format!("<{name}>")].contains(&lowercase);
+    is_empty_value || is_template || is_own_name
+}
+
 impl FixedIds {
     pub fn new(ids: Ids) -> Result<Self> {
         ids.check().map_err(|error| synapse_base::Error {
@@ -128,15 +134,15 @@ impl FixedIds {
         &self.0
     }
 
-    /// Whether a call is left no say in the argument. With the user pinned, another customer is another person.
+    /// Whether the headers decide this argument. With the user fixed, another customer is another person.
     pub fn fixes(&self, argument: &str) -> bool {
         self.0.user_id.is_some() || (argument == "customer_id" && self.0.customer_id.is_some())
     }
 
-    /// The ids of a call on this connection. It can neither leave a pinned one out nor name another.
+    /// Returns the ids of a call on this connection. It can neither leave a fixed one out nor name another.
     pub fn apply(&self, given: Ids) -> Result<Ids> {
-        for ((name, given), (_, pinned)) in given.each().into_iter().zip(self.0.each()) {
-            if self.fixes(name) && given.is_some_and(|given| !given.trim().is_empty() && Some(given) != pinned) {
+        for ((name, given), (_, fixed)) in given.by_name().into_iter().zip(self.0.by_name()) {
+            if self.fixes(name) && given.is_some_and(|given| !given.trim().is_empty() && Some(given) != fixed) {
                 refuse!(InvalidScope, "This connection's headers say whose memory it is. Leave `{name}` out.");
             }
         }
@@ -144,7 +150,8 @@ impl FixedIds {
             Ids { user_id: Some(_), .. } => self.0.clone(),
             Ids { customer_id, .. } => Ids { customer_id: customer_id.clone().or(given.customer_id), ..given },
         };
-        ids.check().map(|()| ids)
+        ids.check()?;
+        Ok(ids)
     }
 
     /// Whether this connection may read or change something of `scope` that it names by id.
@@ -163,7 +170,7 @@ pub struct Scope {
     pub level: Level,
     pub(crate) customer_id: String,
     pub(crate) user_id: String,
-    /// What rows carry in place of the ids.
+    /// Rows carry this digest in place of the ids.
     pub(crate) key: String,
 }
 
@@ -182,15 +189,15 @@ impl Scope {
         Ok(db.first(select).await?.map(|(level, customer, user)| Self::new(workspace.clone(), level, customer, user)))
     }
 
-    /// The scope whose key `select` finds, if `pins` allow it.
+    /// Returns the scope whose key `select` finds, if `fixed_ids` allow it.
     pub(crate) async fn allowed(
         db: &Db,
         workspace: &WorkspaceId,
-        pins: &FixedIds,
+        fixed_ids: &FixedIds,
         select: Query,
     ) -> Result<Option<Self>> {
         let Some(key) = db.first::<String>(select).await? else { return Ok(None) };
-        Ok(Self::find(db, workspace, &key).await?.filter(|scope| pins.allow(scope)))
+        Ok(Self::find(db, workspace, &key).await?.filter(|scope| fixed_ids.allow(scope)))
     }
 
     pub fn ids(&self) -> Ids {
@@ -202,12 +209,12 @@ impl Scope {
         Self::new(self.workspace.clone(), Level::Client, String::new(), String::new())
     }
 
-    /// Another part of its customer's memory.
+    /// Returns another part of its customer's memory.
     pub(crate) fn of_customer(&self, level: Level) -> Self {
         Self::new(self.workspace.clone(), level, self.customer_id.clone(), String::new())
     }
 
-    /// What is its own, and the wider ones. Never one beside it or below it.
+    /// Returns its own scopes and the wider ones, but never one beside it or below it.
     pub(crate) fn readable(&self) -> Vec<Self> {
         let mut scopes = vec![self.clone()];
         if self.level == Level::Customer {
@@ -215,11 +222,13 @@ impl Scope {
         } else if !self.customer_id.is_empty() {
             scopes.push(self.of_customer(Level::Customer));
         }
-        scopes.extend((self.level != Level::Client).then(|| self.client()));
+        if self.level != Level::Client {
+            scopes.push(self.client());
+        }
         scopes
     }
 
-    /// What is its own to change. A call with no ids owns the shared documents too.
+    /// Returns the scopes that it may change. A call with no ids owns the shared documents too.
     pub fn owned(&self) -> Vec<Self> {
         match self.level {
             Level::Unnamed => self.readable(),

@@ -18,9 +18,9 @@ const QUOTABLE_BYTES: usize = 12;
 #[derive(Default, Clone)]
 pub struct Topic {
     texts: BTreeSet<String>,
-    /// The words with content of each sentence that a person or a document said.
+    /// These are the words with content of each sentence that a person or a document said.
     sentences: Vec<Vec<Word>>,
-    /// The stems of each memory that stays and has a word in common with them.
+    /// These are the stems of each memory that stays and has a word in common with them.
     others: Vec<HashSet<String>>,
 }
 
@@ -76,7 +76,7 @@ impl Topic {
         })
     }
 
-    /// Asks for less, which is enough to take an old value out of the reply.
+    /// This asks for less, which is enough to take an old value out of the reply.
     pub(crate) fn is_touched_in(&self, question: &str, reply: &str) -> bool {
         self.is_found_in(question, reply, |overlap| overlap.shared_words >= overlap.sentence_words.min(2))
     }

@@ -1,4 +1,7 @@
-/// A direction, in a byte for each dimension: a quarter of the size of floats, with cosines right to about 0.002.
+//! The compact form in which embeddings are stored and compared.
+
+/// A direction, with one byte for each dimension. That is a quarter of the size of floats, and cosines are still right
+/// to about 0.002.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Vector {
     components: Box<[i8]>,
@@ -8,18 +11,18 @@ pub struct Vector {
 impl Vector {
     pub fn new(floats: &[f32]) -> Self {
         let largest = floats.iter().fold(f32::MIN_POSITIVE, |largest, x| largest.max(x.abs()));
-        Self::of(floats.iter().map(|x| (x / largest * 127.0).round() as i8).collect())
+        Self::from_components(floats.iter().map(|x| (x / largest * 127.0).round() as i8).collect())
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        Self::of(bytes.iter().map(|byte| byte.cast_signed()).collect())
+        Self::from_components(bytes.iter().map(|byte| byte.cast_signed()).collect())
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
         self.components.iter().map(|component| component.cast_unsigned()).collect()
     }
 
-    fn of(components: Box<[i8]>) -> Self {
+    fn from_components(components: Box<[i8]>) -> Self {
         Self { length: (dot(&components, &components) as f32).sqrt().max(1.0), components }
     }
 
@@ -27,12 +30,14 @@ impl Vector {
         dot(&self.components, &other.components) as f32 / (self.length * other.length)
     }
 
-    /// The direction that lies between `vectors`, each pulling by its weight.
+    /// Returns the weighted mean of the directions of `vectors`.
     pub fn between<'v>(vectors: impl IntoIterator<Item = (&'v Self, f32)>) -> Self {
         let mut sum = Vec::new();
         for (Self { components, length }, weight) in vectors {
             sum.resize(components.len(), 0.0);
-            sum.iter_mut().zip(components).for_each(|(sum, component)| *sum += weight * f32::from(*component) / length);
+            for (total, component) in sum.iter_mut().zip(components) {
+                *total += weight * f32::from(*component) / length;
+            }
         }
         Self::new(&sum)
     }

@@ -116,7 +116,9 @@ fn gather_field(mark: Node<'_, '_>, into: &mut Gathered) {
     if mark.get("fldCharType") == Some("end") {
         let instruction = std::mem::take(&mut into.instruction);
         into.text.extend(marks::symbol_in_field(&instruction));
-        if let Some(address) = marks::link_in_field(&instruction).filter(|_| into.is_cell) {
+        if let Some(address) = marks::link_in_field(&instruction)
+            && into.is_cell
+        {
             marks::push_link(&mut into.text, address);
         }
     }

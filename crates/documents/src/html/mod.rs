@@ -17,9 +17,9 @@ use crate::{Outcome, Writer, marks, math, xml};
 
 #[rustfmt::skip]
 const BLOCKS: &[&str] = &[
-    "p", "div", "li", "dt", "dd", "tr", "td", "th", "br", "hr", "section", "article", "aside", "header", "footer", "main",
-    "blockquote", "figure", "figcaption", "caption", "details", "summary", "address", "form", "ul", "ol", "dl", "table",
-    "h1", "h2", "h3", "h4", "h5", "h6", "pre", "button", "fieldset", "legend", "center", "dialog",
+    "p", "div", "li", "dt", "dd", "tr", "td", "th", "br", "hr", "section", "article", "aside", "header", "footer",
+    "main", "blockquote", "figure", "figcaption", "caption", "details", "summary", "address", "form", "ul", "ol", "dl",
+    "table", "h1", "h2", "h3", "h4", "h5", "h6", "pre", "button", "fieldset", "legend", "center", "dialog",
 ];
 
 pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
@@ -126,7 +126,9 @@ impl<'a> Page<'a> {
                 }
             }
         }
-        if let Some(address) = element.attr("href").filter(|_| within == Within::Cell) {
+        if let Some(address) = element.attr("href")
+            && within == Within::Cell
+        {
             marks::push_link(text, address);
         }
         text.push_str(gap);

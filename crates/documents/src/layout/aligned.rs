@@ -167,7 +167,8 @@ fn add_columns(lines: &[Line], columns: &mut Vec<Extent>) -> Option<()> {
 /// both of them.
 fn join_halves(lines: &[Line], columns: &mut Vec<Extent>) {
     for at in (1..columns.len()).rev() {
-        let (left, right) = (columns[at - 1], columns[at]);
+        let left = columns[at - 1];
+        let right = columns[at];
         let fills = |line: &Line, column: Extent| line.phrases.iter().position(|phrase| phrase.across.overlaps(column));
         let cells: Vec<_> = lines.iter().map(|line| (fills(line, left), fills(line, right))).collect();
         let are_apart = cells.iter().any(|cells| matches!(cells, (Some(left), Some(right)) if left != right));
@@ -315,7 +316,9 @@ fn count_label_lines(above: &[Row], row: &Row) -> usize {
     }
     let reach = step(row.first_line, row.last_line).max(NARROWEST_ROW_STEP) + 0.1;
     let is_label = |top: &&Row| {
-        matches!(&top.cells[..], [cell] if cell.columns == (0..1) && row.cell_in(0).is_none_or(|rest| rest.style == cell.style))
+        let [cell] = &top.cells[..] else { return false };
+        cell.columns == (0..1)
+            && row.cell_in(0).is_none_or(|rest| rest.style == cell.style)
             && step(top.first_line, row.first_line) < reach
             && top.has_room_for(row)
     };

@@ -69,7 +69,8 @@ fn longest_gutter(lines: &[Line]) -> Option<Gutter> {
 fn possible_gutters(lines: &[Line]) -> Vec<Extent> {
     let mut strips = Vec::new();
     for phrase in lines.iter().flat_map(|line| &line.phrases).filter(|phrase| is_running_text(phrase)) {
-        let (near, far) = (0.2 * phrase.size, 0.6 * phrase.size);
+        let near = 0.2 * phrase.size;
+        let far = 0.6 * phrase.size;
         strips.push(Extent { left: phrase.across.left - far, right: phrase.across.left - near });
         strips.push(Extent { left: phrase.across.right + near, right: phrase.across.right + far });
     }
@@ -101,11 +102,14 @@ fn without_head_and_foot(lines: &[Line], x: f32) -> Range<usize> {
 
 fn are_columns(lines: &[Line], x: f32) -> bool {
     // Of each line, the phrases next to the gutter.
-    let (mut left, mut right, mut drawn) = (Vec::new(), Vec::new(), Vec::new());
+    let mut left = Vec::new();
+    let mut right = Vec::new();
+    let mut drawn = Vec::new();
     let mut level_lines = 0;
     for line in lines {
         let at = line.phrases.partition_point(|phrase| phrase.across.middle() < x);
-        let (before, after) = (line.phrases[..at].last(), line.phrases.get(at));
+        let before = line.phrases[..at].last();
+        let after = line.phrases.get(at);
         left.extend(before);
         right.extend(after);
         drawn.extend(before.map(|phrase| (phrase.order, false)));

@@ -53,9 +53,9 @@ impl Vocabulary {
     }
 
     /// Removes each [`BREAK`], or makes it a hyphen.
-    pub(super) fn mend<'a>(&self, text: &'a str) -> Cow<'a, str> {
+    pub(super) fn join_broken_words<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let Some((first, rest)) = text.split_once(BREAK) else { return text.into() };
-        let mut mended = first.to_owned();
+        let mut joined = first.to_owned();
         let mut before = first;
         for piece in rest.split(BREAK) {
             let start = before.rsplit(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
@@ -63,18 +63,19 @@ impl Vocabulary {
             let is_in_a_chain =
                 before[..before.len() - start.len()].ends_with('-') || piece[end.len()..].starts_with('-');
             if self.is_compound(start, end, is_in_a_chain) {
-                mended.push('-');
+                joined.push('-');
             }
-            mended.push_str(piece);
+            joined.push_str(piece);
             before = piece;
         }
-        mended.into()
+        joined.into()
     }
 
     /// `is_in_a_chain` if another hyphen joins one of the halves to a third word.
     fn is_compound(&self, start: &str, end: &str, is_in_a_chain: bool) -> bool {
         let changes_case = start.ends_with(char::is_uppercase) != end.starts_with(char::is_uppercase);
-        let (start, end) = (start.to_lowercase(), end.to_lowercase());
+        let start = start.to_lowercase();
+        let end = end.to_lowercase();
         if self.words.contains(&format!("{start}-{end}")) {
             return true;
         }

@@ -166,7 +166,7 @@ pub(crate) fn write(pages: &[Page], writer: &mut Writer) -> Outcome {
                         header = None;
                     }
                     bytes_since_table += text.len();
-                    writer.paragraph(&vocabulary.mend(text))?;
+                    writer.paragraph(&vocabulary.join_broken_words(text))?;
                 }
                 Block::Table(table) => {
                     let earlier = header.take().filter(|_| bytes_since_table <= INTERRUPTION_BYTES);

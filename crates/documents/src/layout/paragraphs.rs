@@ -15,10 +15,12 @@ pub(super) fn read(lines: &[Line], blocks: &mut Vec<Block>) {
     let Some(column) = lines.iter().map(Line::across).reduce(Extent::union) else { return };
     let step = |above: &Line, line: &Line| (line.baseline - above.baseline) / line.size.min(above.size);
     let steps: Vec<f32> = lines.windows(2).map(|pair| step(&pair[0], &pair[1])).collect();
-    let leading = median(steps).filter(|_| lines.len() > 3).unwrap_or(0.0).clamp(USUAL_LEADING, WIDEST_LEADING);
+    let measured = if lines.len() > 3 { median(steps) } else { None };
+    let leading = measured.unwrap_or(0.0).clamp(USUAL_LEADING, WIDEST_LEADING);
     let mut text = text_of(&lines[0]);
     for pair in lines.windows(2) {
-        let (above, line) = (&pair[0], &pair[1]);
+        let above = &pair[0];
+        let line = &pair[1];
         let next = text_of(line);
         let is_mid_sentence = !text.ends_with(['.', ':', ';', '!', '?']) && next.starts_with(char::is_lowercase);
         let step = step(above, line);

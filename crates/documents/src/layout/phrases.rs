@@ -50,7 +50,8 @@ impl Line {
             return;
         }
         let (marker_at, item_at) = if self.is_right_to_left() { (count - 1, count - 2) } else { (0, 1) };
-        let (marker, item) = (&self.phrases[marker_at], &self.phrases[item_at]);
+        let marker = &self.phrases[marker_at];
+        let item = &self.phrases[item_at];
         let is_marker = is_bullet(&marker.text) || (count == 2 && is_list_number(&marker.text));
         let is_near = marker.across.gap_to(item.across) < LIST_INDENT * item.size;
         if is_marker && is_near && item.text.contains(char::is_alphabetic) {
@@ -68,7 +69,8 @@ pub(super) fn close_wide_spaces(lines: &mut [Line]) {
     for at in 0..lines.len() {
         let Line { baseline, size, .. } = lines[at];
         for index in (1..lines[at].phrases.len()).rev() {
-            let (left, right) = (&lines[at].phrases[index - 1], &lines[at].phrases[index]);
+            let left = &lines[at].phrases[index - 1];
+            let right = &lines[at].phrases[index];
             let gap = Extent { left: left.across.right, right: right.across.left };
             let are_words = [left, right].iter().all(|one| one.table.is_none() && !is_amount(&one.text));
             if !are_words || gap.width() > WIDEST_JUSTIFIED_SPACE * size {
@@ -86,9 +88,10 @@ pub(super) fn close_wide_spaces(lines: &mut [Line]) {
                 let right = lines[at].phrases.remove(index);
                 let left = &mut lines[at].phrases[index - 1];
                 left.across = left.across.union(right.across);
-                left.text = match from_the_right {
-                    true => format!("{} {}", right.text, left.text),
-                    false => format!("{} {}", left.text, right.text),
+                left.text = if from_the_right {
+                    format!("{} {}", right.text, left.text)
+                } else {
+                    format!("{} {}", left.text, right.text)
                 };
             }
         }
@@ -188,7 +191,8 @@ fn sort_line(line: &mut Vec<Word>) {
 
 fn starts_a_phrase(line: &[Word], at: usize, rules: &Rules) -> bool {
     let gap_before = |at: usize| Some(line.get(at)?.across.left - line[at.checked_sub(1)?].across.right);
-    let (before, word) = (&line[at - 1], &line[at]);
+    let before = &line[at - 1];
+    let word = &line[at];
     let size = before.size.max(word.size);
     let gap = (word.across.left - before.across.right) / size;
     if gap < -1.0 || (gap > 0.0 && rules.stands_between(before.across, word.across, word.baseline - 0.3 * word.size)) {

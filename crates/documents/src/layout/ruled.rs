@@ -78,7 +78,8 @@ impl Rules {
     fn take_connected(&mut self) -> Option<Self> {
         let mut found = Self { horizontal: Vec::new(), vertical: vec![self.vertical.pop()?] };
         let touch = |a: &Rule, b: &Rule| a.reaches(b.at) && b.reaches(a.at);
-        let (mut verticals_done, mut horizontals_done) = (0, 0);
+        let mut verticals_done = 0;
+        let mut horizontals_done = 0;
         while verticals_done < found.vertical.len() {
             for rule in &found.vertical[verticals_done..] {
                 found.horizontal.extend(self.horizontal.extract_if(.., |other| touch(rule, other)));
@@ -192,7 +193,8 @@ impl Grid {
             starts.dedup();
             starts
         };
-        let (tops, lefts) = (starts(|place| place.top), starts(|place| place.left));
+        let tops = starts(|place| place.top);
+        let lefts = starts(|place| place.left);
         let index = |starts: &[usize], edge: usize| starts.partition_point(|start| *start < edge);
         let columns: Vec<_> =
             lefts.iter().map(|left| Extent { left: self.xs[*left], right: self.xs[left + 1] }).collect();

@@ -80,7 +80,7 @@ impl Table {
         };
         let (titles, rows) = self.rows.split_at(self.rows.iter().take_while(is_title).count());
         for title in titles {
-            writer.paragraph(&vocabulary.mend(self.unnamed(title).trim_start_matches(['|', ' '])))?;
+            writer.paragraph(&vocabulary.join_broken_words(self.unnamed(title).trim_start_matches(['|', ' '])))?;
         }
         let earlier = earlier.filter(|header| self.goes_on_from(header.table));
         let (head, body) = rows.split_at(header::count_rows(self, rows, earlier.is_some()));
@@ -89,7 +89,7 @@ impl Table {
             Some(earlier) => earlier,
             None => {
                 let lines: Vec<String> = rows.iter().map(|row| self.unnamed(row)).collect();
-                writer.paragraph(&vocabulary.mend(&lines.join("\n")))?;
+                writer.paragraph(&vocabulary.join_broken_words(&lines.join("\n")))?;
                 return Ok(None);
             }
         };
@@ -100,11 +100,11 @@ impl Table {
         }
         if head.iter().flatten().any(|name| !is_used[name.columns.clone()].contains(&true)) {
             let names: Vec<&str> = header.names.iter().map(String::as_str).filter(|name| !name.is_empty()).collect();
-            writer.paragraph(&vocabulary.mend(&names.join(" | ")))?;
+            writer.paragraph(&vocabulary.join_broken_words(&names.join(" | ")))?;
         }
         for row in body {
             header.rows_written += 1;
-            writer.row(header.rows_written, &vocabulary.mend(&self.named(row, &header.names)))?;
+            writer.row(header.rows_written, &vocabulary.join_broken_words(&self.named(row, &header.names)))?;
         }
         Ok(Some(header))
     }
@@ -155,10 +155,12 @@ impl Table {
         // An empty cell keeps its place, or else the cells after it would seem to be in other columns.
         let mut text = "| ".repeat(row[0].columns.start) + &row[0].text;
         for (at, cell) in row.iter().enumerate().skip(1) {
-            let separator = match text.ends_with(':') {
-                true => " ",
-                false if are_pairs && at % 2 == 1 => ": ",
-                false => " | ",
+            let separator = if text.ends_with(':') {
+                " "
+            } else if are_pairs && at % 2 == 1 {
+                ": "
+            } else {
+                " | "
             };
             text.push_str(separator);
             if separator == " | " {

@@ -115,7 +115,9 @@ impl Job {
     /// What to do about the pages that were not read.
     pub(crate) fn advice(&self) -> String {
         match &self.obstacle {
-            Some(Obstacle::NotInstalled) => "OCR needs the program `tesseract` on the server's PATH. Install it (`apt install tesseract-ocr` or `brew install tesseract`), and add the file again.".into(),
+            Some(Obstacle::NotInstalled) => "OCR needs the program `tesseract` on the server's PATH. Install it \
+                (`apt install tesseract-ocr` or `brew install tesseract`), and add the file again."
+                .into(),
             Some(Obstacle::OutOfTime) => {
                 format!("OCR stops after {} minutes for one file. Split it.", FILE_TIME.as_secs() / 60)
             }
@@ -136,13 +138,15 @@ impl Job {
         if !self.with_tables.is_empty() {
             let pages = list_pages(&self.with_tables);
             writer.warn(format!(
-                "OCR can miss figures in a table, so a cell that looks empty may not be. Check the tables on these pages, or add the file that was printed: {pages}."
+                "OCR can miss figures in a table, so a cell that looks empty may not be. Check the tables on these \
+                 pages, or add the file that was printed: {pages}."
             ));
         }
     }
 }
 
-const CLEARER: &str = "If there is writing, scan it more sharply, or install Tesseract's model for its language (such as `tesseract-ocr-deu`).";
+const CLEARER: &str = "If there is writing, scan it more sharply, or install Tesseract's model for its language \
+    (such as `tesseract-ocr-deu`).";
 
 /// The media type of a picture that Tesseract takes. It would take anything else for a list of files to open, so
 /// nothing else may reach it.

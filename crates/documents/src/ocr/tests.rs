@@ -21,7 +21,8 @@ fn read(lines: &[&str], is_ruled: bool) -> Reading {
             add(5, [260 + 220 * at, 280, 3, 252], " ");
         }
     }
-    let (mut job, mut writer) = (Job::default(), Writer::default());
+    let mut job = Job::default();
+    let mut writer = Writer::default();
     let blocks = job.accept(1, sheets.remove(0)).unwrap();
     job.warn(&mut writer);
     layout::write(&[layout::Page { number: 1, blocks }], &mut writer).unwrap();

@@ -48,7 +48,8 @@ pub(super) fn add_line(line: &str, sheets: &mut Vec<Sheet>) -> bool {
 
 /// Tesseract takes the rules of a table for letters.
 fn add_word(text: &str, bounds: Rect, confidence: f32, line: &mut Vec<Found>) {
-    let (follows_rule, precedes_rule) = (text.starts_with('|'), text.ends_with('|'));
+    let follows_rule = text.starts_with('|');
+    let precedes_rule = text.ends_with('|');
     let text = text.trim_matches(['|', '_']);
     if !text.is_empty() {
         line.push(Found { text: text.into(), bounds, confidence, follows_rule, precedes_rule });
@@ -120,10 +121,12 @@ impl Sheet {
             let mut follows_rule = false;
             for (word, bounds) in line.iter().zip(boxes) {
                 // A box holds only the ink. The gaps between the boxes of Chinese characters are no spaces.
-                let (after, margin) = match word.text.starts_with(is_unspaced) {
-                    _ if follows_rule || word.follows_rule => (Gap::Cell, 0.0),
-                    true => (Gap::Unknown, 0.25 * size),
-                    false => (Gap::Space, 0.08 * size),
+                let (after, margin) = if follows_rule || word.follows_rule {
+                    (Gap::Cell, 0.0)
+                } else if word.text.starts_with(is_unspaced) {
+                    (Gap::Unknown, 0.25 * size)
+                } else {
+                    (Gap::Space, 0.08 * size)
                 };
                 follows_rule = word.precedes_rule;
                 words.push(Word {

@@ -146,7 +146,7 @@ impl Document<'_> {
         // A formula that failed has the value 0, and shows why.
         let has_failed =
             cell.attributes().any(|attribute| attribute.name() == "value-type" && attribute.value() == "error");
-        let mut text = typed.filter(|_| !has_failed).unwrap_or(shown);
+        let mut text = if has_failed { shown } else { typed.unwrap_or(shown) };
         if let Some(note) = cell.child("annotation") {
             marks::push_note(&mut text, &self.text_of(note));
         }
@@ -164,6 +164,7 @@ fn spelling_of_date(value: &str) -> String {
 
 fn repeats_too_much() -> String {
     format!(
-        "It repeats its cells past the limit of {DOCUMENT_PASSAGES} rows or {MOST_REPEATED_CELLS} cells. Clear what was filled to the sheet's end."
+        "It repeats its cells past the limit of {DOCUMENT_PASSAGES} rows or {MOST_REPEATED_CELLS} cells. Clear what \
+         was filled to the sheet's end."
     )
 }

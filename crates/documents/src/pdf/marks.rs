@@ -145,7 +145,8 @@ impl Marks {
     /// Makes the glyphs from `first_glyph` on into one, which has the given text.
     fn replace(&mut self, ActualText { text, first_glyph }: ActualText) {
         let Some(first) = self.glyphs.get(first_glyph) else { return };
-        let (origin, along) = (first.origin, first.along);
+        let origin = first.origin;
+        let along = first.along;
         let covered = &self.glyphs[first_glyph..];
         let is_one_line = covered.iter().all(|glyph| along.cross(glyph.origin - origin).abs() < first.size);
         let is_readable = !self.text[first.text.start..].contains(UNKNOWN);
@@ -158,7 +159,8 @@ impl Marks {
         let start = bases().map(start_of).reduce(f64::min).unwrap_or(0.0);
         let end = bases().map(|glyph| start_of(glyph) + glyph.width).fold(start, f64::max);
         let on_baseline = bases().next().map_or(origin, |base| base.origin - along * start_of(base));
-        let (size, style) = (first.size, first.style);
+        let size = first.size;
+        let style = first.style;
         self.text.truncate(first.text.start);
         self.glyphs.truncate(first_glyph);
         self.unnamed.truncate(self.unnamed.partition_point(|glyph| glyph.index < first_glyph));

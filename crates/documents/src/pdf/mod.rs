@@ -116,7 +116,9 @@ impl<'a> Reader<'a> {
             match self.recognition.read_page(number, || picture::draw(page, &self.cache, !is_scanned)) {
                 Some(found) if is_scanned => {
                     blocks.extend(found);
-                    flaw = flaw.filter(|_| blocks.is_empty());
+                    if !blocks.is_empty() {
+                        flaw = None;
+                    }
                 }
                 // It may see less than the fonts gave, for example in a script that it has no model for.
                 Some(found) if count_letters(&found) > count_letters(&blocks) => (blocks, flaw) = (found, None),
@@ -212,7 +214,8 @@ fn refusal(worst: Option<Flaw>, recognition: &ocr::Job) -> String {
 }
 
 fn warning(flaw: Flaw, pages: &[u32], recognition: &ocr::Job) -> String {
-    let (pages, advice) = (list_pages(pages), recognition.advice());
+    let pages = list_pages(pages);
+    let advice = recognition.advice();
     match flaw {
         Flaw::Damaged => format!("These pages are damaged, and could not be read in full: {pages}."),
         Flaw::Rubbish => {
@@ -220,7 +223,8 @@ fn warning(flaw: Flaw, pages: &[u32], recognition: &ocr::Job) -> String {
         }
         Flaw::PartlyRubbish => {
             format!(
-                "These pages lack some words, as a font does not say which letters it shows: {pages}. Export the PDF again from its source."
+                "These pages lack some words, as a font does not say which letters it shows: {pages}. Export the \
+                 PDF again from its source."
             )
         }
         Flaw::Scanned => format!("These pages have little or no text, and may be scanned: {pages}. {advice}"),

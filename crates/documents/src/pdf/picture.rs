@@ -24,10 +24,12 @@ struct Canvas {
 /// The page as a PGM file. Without `with_text` its glyphs are left out, for when they have been read already.
 pub(super) fn draw<'a>(page: &Page<'a>, cache: &InterpreterCache<'a>, with_text: bool) -> Vec<u8> {
     let (width, height) = page.render_dimensions();
-    let (width, height) = (f64::from(width), f64::from(height));
+    let width = f64::from(width);
+    let height = f64::from(height);
     let scale = RESOLUTION.min((MOST_PIXELS / (width * height)).sqrt());
     let bounds = Rect::new(0.0, 0.0, width * scale, height * scale).ceil();
-    let (width, height) = (bounds.x1 as usize, bounds.y1 as usize);
+    let width = bounds.x1 as usize;
+    let height = bounds.y1 as usize;
     let mut canvas = Canvas { width, height, grey: vec![u8::MAX; width * height], with_text };
     let transform = Affine::scale(scale) * page.initial_transform(true).to_kurbo();
     let mut context = Context::new(transform, bounds, cache, page.xref(), InterpreterSettings::default());
@@ -97,8 +99,10 @@ impl Canvas {
         let [a, b, c, d, e, f] = transform.inverse().as_coeffs();
         for y in area.y0 as usize..area.y1 as usize {
             for x in area.x0 as usize..area.x1 as usize {
-                let (centre_x, centre_y) = (x as f64 + 0.5, y as f64 + 0.5);
-                let (across, down) = (a * centre_x + c * centre_y + e, b * centre_x + d * centre_y + f);
+                let centre_x = x as f64 + 0.5;
+                let centre_y = y as f64 + 0.5;
+                let across = a * centre_x + c * centre_y + e;
+                let down = b * centre_x + d * centre_y + f;
                 if (0.0..1.0).contains(&across) && (0.0..1.0).contains(&down) {
                     let (grey, opacity) = sample(across, down);
                     blend(&mut self.grey[y * self.width + x], grey, opacity);
@@ -110,9 +114,12 @@ impl Canvas {
 
 /// The value at fractions of the picture's width and height, mixed from the four nearest pixels.
 fn sample(picture: &LumaData, across: f64, down: f64) -> u8 {
-    let (width, height) = (picture.width as usize, picture.height as usize);
-    let (x, y) = ((across * width as f64 - 0.5).max(0.0), (down * height as f64 - 0.5).max(0.0));
-    let (left, top) = (x as usize, y as usize);
+    let width = picture.width as usize;
+    let height = picture.height as usize;
+    let x = (across * width as f64 - 0.5).max(0.0);
+    let y = (down * height as f64 - 0.5).max(0.0);
+    let left = x as usize;
+    let top = y as usize;
     let right = (left + 1).min(width - 1);
     let mix = |a: f64, b: f64, share: f64| a + (b - a) * share;
     let row =

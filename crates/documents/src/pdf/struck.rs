@@ -58,8 +58,10 @@ fn left_of(glyph: &Glyph) -> f64 {
 fn bars(lines: &[Rect], along: Vec2) -> Vec<Bar> {
     let mut bars = Vec::new();
     for line in lines {
-        let (centre, size) = (line.center().to_vec2(), line.size().to_vec2());
-        let (length, thickness) = (along.dot(size).abs(), along.cross(size).abs());
+        let centre = line.center().to_vec2();
+        let size = line.size().to_vec2();
+        let length = along.dot(size).abs();
+        let thickness = along.cross(size).abs();
         if length > thickness {
             let left = along.dot(centre) - length / 2.0;
             let y = (along.cross(centre) / TOUCHING).round() * TOUCHING;

@@ -161,7 +161,8 @@ fn a_row_has_its_column_names_whichever_program_drew_the_table() {
     ];
     assert_has_lines(&sample("empty-cells"), &statement);
     let rows = [
-        "Name: Ann Lee | Role: Manager | Office: Leeds | Notes: Works on Mondays and on every second Friday of the month",
+        "Name: Ann Lee | Role: Manager | Office: Leeds | Notes: Works on Mondays and on every second Friday of the \
+         month",
         "Name: Cy Dow | Office: Hull | Notes: Away",
         "Notice period: Three months",
         "Salary: 52,000",

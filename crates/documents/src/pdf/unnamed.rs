@@ -9,7 +9,8 @@ const LIGATURES: [&str; 7] = ["fi", "fl", "ff", "ffi", "ffl", "ti", "tt"];
 /// Parts of common words that only one ligature completes.
 const STEMS: &str = "first financ final find firm five fiscal figur field file fixed benefi profit defin ific ified \
     flow flect flex flat fluen fluct flict floor effect affect offer differ staff effort afford suffer tariff \
-    office offici effici suffici diffic traffic affili offline tion ating ative ities until letter better attend written";
+    office offici effici suffici diffic traffic affili offline tion ating ative ities until letter better \
+    attend written";
 /// How many letters on each side of a glyph are compared with the stems.
 const CONTEXT: usize = 6;
 const FEWEST_CODES: usize = 12;

@@ -76,7 +76,8 @@ fn squared(along: Vec2) -> Vec2 {
 /// Browsers write Chinese and Japanese from top to bottom by placing each upright glyph below the last.
 fn turn_stacked_glyphs(marks: &mut Marks) {
     let is_stacked = |at: usize| {
-        let (above, glyph) = (&marks.glyphs[at - 1], &marks.glyphs[at]);
+        let above = &marks.glyphs[at - 1];
+        let glyph = &marks.glyphs[at];
         let step = (glyph.origin - above.origin) / glyph.size;
         glyph.along.x > SAME_DIRECTION
             && step.x.abs() < 0.1
@@ -96,9 +97,11 @@ fn turn_stacked_glyphs(marks: &mut Marks) {
 fn rules(lines: &[Line], along: Vec2) -> Rules {
     let upright = Affine::new([along.x, -along.y, along.y, along.x, 0.0, 0.0]);
     let rule = |at: f64, a: f64, b: f64| Rule { at: at as f32, from: a.min(b) as f32, to: a.max(b) as f32 };
-    let (mut horizontal, mut vertical) = (Vec::new(), Vec::new());
+    let mut horizontal = Vec::new();
+    let mut vertical = Vec::new();
     for Line { p0, p1 } in lines.iter().map(|line| upright * *line) {
-        let (width, height) = ((p1.x - p0.x).abs(), (p1.y - p0.y).abs());
+        let width = (p1.x - p0.x).abs();
+        let height = (p1.y - p0.y).abs();
         if height < 1.0 && width > 3.0 {
             horizontal.push(rule(p0.y, p0.x, p1.x));
         } else if width < 1.0 && height > 3.0 {
@@ -118,7 +121,8 @@ fn words(letters: Vec<Letter>, rules: &Rules) -> Vec<Word> {
                 continue;
             }
             if run.len() == 1 && last.is_drop_cap_of(&letter) {
-                (run[0].baseline, run[0].size) = (letter.baseline, letter.size);
+                run[0].baseline = letter.baseline;
+                run[0].size = letter.size;
                 letter.across.left = letter.across.left.min(last.across.right);
             } else if !letter.follows(last) || letter.is_ruled_off(last, rules) {
                 add_run(&mut run, &mut words);

@@ -261,7 +261,9 @@ impl<'a> Interpreter<'a> {
         if let Some(symbol) = marks::symbol_in_field(&instruction).filter(|symbol| !self.text.ends_with(*symbol)) {
             self.text.push(symbol);
         }
-        if let Some(address) = marks::link_in_field(&instruction).filter(|_| self.group.paragraph.is_in_table) {
+        if let Some(address) = marks::link_in_field(&instruction)
+            && self.group.paragraph.is_in_table
+        {
             marks::push_link(&mut self.text, address);
         }
     }

@@ -53,7 +53,8 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
         let (top, left) = values.start().unwrap_or_default();
         let mut sheet = Sheet::new();
         for (row, column, value) in values.used_cells() {
-            let (row, column) = (top + row as u32, left + column as u32);
+            let row = top + row as u32;
+            let column = left + column as u32;
             let style = styles.get(&(row, column)).and_then(|style| globals.styles.get(usize::from(*style)));
             let text = text_of(value, style.and_then(|style| style.format.as_ref()));
             let font = style.map(|style| style.font).unwrap_or_default();

@@ -159,7 +159,9 @@ fn read_notes(archive: &mut Archive<'_>, part: &str, sheet: &mut Sheet) -> Outco
         {
             let words = note.child("text").map(Element::words).unwrap_or_default();
             // Excel also writes each of its newer comments as a note, with advice for older programs.
-            if let Some(area) = note.get("ref").and_then(area_of).filter(|_| !words.starts_with("[Threaded comment]")) {
+            if let Some(area) = note.get("ref").and_then(area_of)
+                && !words.starts_with("[Threaded comment]")
+            {
                 sheet.add_note(area.start.0, area.start.1, &words);
             }
         }

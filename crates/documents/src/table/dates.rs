@@ -41,7 +41,8 @@ pub(super) fn add_iso_spellings(rows: &mut [Line], writer: &mut Writer) {
     // For each column, whether a cell can be read only day first, and whether one only month first.
     let mut evidence: BTreeMap<u32, (bool, bool)> = BTreeMap::new();
     for (column, Cell { text: cell, .. }) in rows.iter().flat_map(|row| &row.cells) {
-        let (day_first, month_first) = (read(cell, DAY_FIRST).is_some(), read(cell, MONTH_FIRST).is_some());
+        let day_first = read(cell, DAY_FIRST).is_some();
+        let month_first = read(cell, MONTH_FIRST).is_some();
         if day_first != month_first {
             let seen = evidence.entry(*column).or_default();
             *seen = (seen.0 || day_first, seen.1 || month_first);
@@ -64,6 +65,9 @@ pub(super) fn add_iso_spellings(rows: &mut [Line], writer: &mut Writer) {
         }
     }
     if let Some((row, cell)) = ambiguous {
-        writer.warn(format!("Dates such as {cell} in row {row} may start with the day or the month, so they are kept as written. Save them as YYYY-MM-DD."));
+        writer.warn(format!(
+            "Dates such as {cell} in row {row} may start with the day or the month, so they are \
+            kept as written. Save them as YYYY-MM-DD."
+        ));
     }
 }

@@ -228,7 +228,8 @@ fn with_implied_spans(upper: &Line, lower: &Line, repeats_names: bool) -> Line {
     // Where the group starts that the next column may join.
     let mut open = None;
     for column in columns {
-        let (own, name) = (upper.cells.get(&column), lower.cells.get(&column));
+        let own = upper.cells.get(&column);
+        let name = lower.cells.get(&column);
         // Among names that repeat, one that does not, such as `Total`, is of no group.
         let may_join = !repeats_names || name.is_some_and(|name| repeated.contains(name.text.as_str()));
         if let Some(start) = open

@@ -51,7 +51,8 @@ pub(super) fn find(lines: &[Line], stated: Header) -> Option<Labels> {
         return Some(Labels::Marked);
     }
     let columns = columns_in_pairs(lines)?;
-    let (top, body) = (&lines[0], &lines[1..lines.len().min(2 * FEW_ROWS)]);
+    let top = &lines[0];
+    let body = &lines[1..lines.len().min(2 * FEW_ROWS)];
     let label_columns: Vec<u32> = columns.iter().copied().step_by(2).collect();
     let value_columns: Vec<u32> = columns.iter().copied().skip(1).step_by(2).collect();
 

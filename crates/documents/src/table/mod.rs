@@ -16,7 +16,7 @@ use std::collections::BTreeSet;
 use self::grid::Line;
 pub(crate) use self::grid::{Cell, Header, Table};
 use self::labels::Labels;
-use self::parts::{Columns, Part, Plan};
+use self::parts::{Columns, Outline, Part};
 use crate::{Outcome, Writer};
 
 /// A table of up to this many rows can be taken in at a glance. It is also how far down a header is looked for.
@@ -28,13 +28,13 @@ impl Table {
         let hidden_columns = self.hidden_columns.clone();
         for mut lines in sides::split(self.into_lines(), &hidden_columns) {
             dates::add_iso_spellings(&mut lines, writer);
-            parts::plan(&lines, header).write(writer)?;
+            parts::outline(&lines, header).write(writer)?;
         }
         Ok(())
     }
 }
 
-impl Plan<'_> {
+impl Outline<'_> {
     fn write(&self, writer: &mut Writer) -> Outcome {
         for part in &self.parts {
             match part {

@@ -12,7 +12,7 @@ use super::{FEW_ROWS, header};
 const SAMPLE_ROWS: usize = 200;
 
 pub(super) enum Part<'a> {
-    /// The number is a place in [`Plan::tables`].
+    /// The number is a place in [`Outline::tables`].
     Header(usize),
     Named(usize, &'a [Line]),
     Labelled(Labels, &'a [Line]),
@@ -22,15 +22,15 @@ pub(super) enum Part<'a> {
 }
 
 #[derive(Default)]
-pub(super) struct Plan<'a> {
+pub(super) struct Outline<'a> {
     pub(super) parts: Vec<Part<'a>>,
     pub(super) tables: Vec<Columns<'a>>,
 }
 
-pub(super) fn plan(lines: &[Line], stated: Header) -> Plan<'_> {
-    let mut plan = Plan::default();
-    plan.add(lines, stated);
-    plan
+pub(super) fn outline(lines: &[Line], stated: Header) -> Outline<'_> {
+    let mut outline = Outline::default();
+    outline.add(lines, stated);
+    outline
 }
 
 /// What sets a block of lines off from the one above it.
@@ -40,7 +40,7 @@ struct Break {
     has_title: bool,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Outline<'a> {
     fn add(&mut self, lines: &'a [Line], stated: Header) {
         if let Some(rows) = header::find(lines, stated) {
             self.add(&lines[..rows.start], Header::Unknown);

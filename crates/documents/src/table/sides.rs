@@ -10,7 +10,9 @@ pub(super) fn split(lines: Vec<Line>, hidden_columns: &BTreeSet<u32>) -> Vec<Vec
     const MOST_SIDES: usize = 10;
     let mut sides = Vec::new();
     let mut rest = lines;
-    while let Some(start) = start_of_next_side(&rest, hidden_columns).filter(|_| sides.len() < MOST_SIDES) {
+    while let Some(start) = start_of_next_side(&rest, hidden_columns)
+        && sides.len() < MOST_SIDES
+    {
         let cut = |line: &mut Line| Line { cells: line.cells.split_off(&start), ..*line };
         let right = rest.iter_mut().map(cut).collect();
         sides.push(without_empty_lines(rest));

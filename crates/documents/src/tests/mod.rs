@@ -82,7 +82,8 @@ fn a_date_gets_its_iso_spelling_unless_its_column_leaves_it_in_doubt() {
 #[test]
 fn markup_gives_headings_and_rows_and_no_code() {
     let expected = ["Pay: Pay\n\nOn the 25th & in euros.", "Pay > Bands, row 2: Band: A | From: 100"];
-    let page = "<style>p{}</style><h1><button>Pay</button></h1><p>On the <del>1st</del><b>25th</b> &amp; in euros.<script>x()</script><h2>Bands</h2>\
+    let page = "<style>p{}</style><h1><button>Pay</button></h1><p>On the <del>1st</del>\
+                <b>25th</b> &amp; in euros.<script>x()</script><h2>Bands</h2>\
                 <table><tr><th>Band<th>From<tr><td>A<td>100</table>";
     assert_eq!(passages("a.html", page), expected);
     assert_eq!(passages("a.md", "# Pay\nOn the 25th & in euros.\n\n## Bands\n|Band|From|\n|-|-|\n|A|100|"), expected);
@@ -113,8 +114,8 @@ fn no_number_is_changed_and_no_label_is_taken_for_a_column() {
 fn an_edit_leaves_most_passages_as_they_were() {
     let text: String =
         (0..300).map(|number| format!("Paragraph {number}. {}\n\n", "Words. ".repeat(5 + number * 37 % 90))).collect();
-    let (before, after) =
-        (passages("a.txt", &text), passages("a.txt", text.replace("Paragraph 9.", &"A new sentence. ".repeat(30))));
+    let before = passages("a.txt", &text);
+    let after = passages("a.txt", text.replace("Paragraph 9.", &"A new sentence. ".repeat(30)));
     assert!(after.iter().filter(|passage| !before.contains(passage)).count() < before.len() / 10);
 }
 
@@ -137,7 +138,8 @@ proptest! {
         cells in prop::collection::vec(prop::collection::vec("|[a-c]{3}|[0-9]{2}|北[0-9]", 1..5), 2..8),
     ) {
         let text = cells.iter().map(|row| row.join(",")).collect::<Vec<_>>().join("\n");
-        let found: String = read_text("a.csv", &text).into_iter().flat_map(|reading| reading.passages).map(|passage| passage.text).collect();
+        let passages = read_text("a.csv", &text).into_iter().flat_map(|reading| reading.passages);
+        let found: String = passages.map(|passage| passage.text).collect();
         prop_assert!(cells.iter().flatten().all(|cell| found.contains(cell)), "{found}");
     }
 }

@@ -41,10 +41,14 @@ fn a_contract_reads_the_same_in_every_format() {
     assert_all_read_as(
         &["contract.docx", "contract.odt", "contract.rtf"],
         &[
-            "Contract: Contract\n\nNotice period: Three months\nSalary: 52,000\nHoliday: 25 days\nPlace of work: Leeds\n\nBetween.\n\n\
-             Name: Maria Lindqvist\nDepartment: Finance\nManager: Tom Okafor\nLocation: Leeds\nStart date: 2024-03-01\nSalary: 52,000\n\nBetween.",
-            "Contract, row 3: Region: North | 2023 Units: 10 | 2023 Revenue: 1000 | 2024 Units: 12 | 2024 Revenue: 1300",
-            "Contract, row 4: Region: North | 2023 Units: 20 | 2023 Revenue: 2100 | 2024 Units: 18 | 2024 Revenue: 1900",
+            "Contract: Contract\n\nNotice period: Three months\nSalary: 52,000\nHoliday: 25 days\n\
+             Place of work: Leeds\n\nBetween.\n\n\
+             Name: Maria Lindqvist\nDepartment: Finance\nManager: Tom Okafor\nLocation: Leeds\n\
+             Start date: 2024-03-01\nSalary: 52,000\n\nBetween.",
+            "Contract, row 3: Region: North | 2023 Units: 10 | 2023 Revenue: 1000 | 2024 Units: 12 | 2024 Revenue: \
+             1300",
+            "Contract, row 4: Region: North | 2023 Units: 20 | 2023 Revenue: 2100 | 2024 Units: 18 | 2024 Revenue: \
+             1900",
             "Contract: Between.",
             "Contract, row 2: Feature: Support | Free: None | Pro: By phone | Team: By phone",
             "Contract, row 3: Feature: SSO | Free: No | Pro: No | Team: Yes",
@@ -62,12 +66,15 @@ fn a_workbook_reads_the_same_in_every_format() {
         &["prices.xlsx", "prices.xls", "prices.ods"],
         &[
             "sheet Prices: Price list",
-            "sheet Prices, row 4: Item: Desk | Price: £300.00 (300) (note: Excludes VAT) | Share: 13% (0.125) | Since: 2024-01-03 | Code: 0042 (42) | Ok: TRUE | At: 09:30",
-            "sheet Prices, row 6: Item: Café | Price: £25.50 (25.5) | Share: 25% (0.25) | Since: 2024-02-03 14:05 | Code: 0008 (8) | Ok: FALSE | At: 10:00",
+            "sheet Prices, row 4: Item: Desk | Price: £300.00 (300) (note: Excludes VAT) | Share: 13% (0.125) | \
+             Since: 2024-01-03 | Code: 0042 (42) | Ok: TRUE | At: 09:30",
+            "sheet Prices, row 6: Item: Café | Price: £25.50 (25.5) | Share: 25% (0.25) | Since: 2024-02-03 14:05 | \
+             Code: 0008 (8) | Ok: FALSE | At: 10:00",
             "sheet Prices, row 8: Suppliers",
             "sheet Prices, row 10: Company: Acme (https://acme.example.com/x) | Product: Desks | Contact: Jo Smith",
             "sheet Prices, row 11: Company: Birch | Product: Paper | Contact: Al Jones",
-            "sheet Sales, row 3: Region: North | 2023 Units: 10 | 2023 Revenue: 1000 | 2024 Units: 12 | 2024 Revenue: 1300",
+            "sheet Sales, row 3: Region: North | 2023 Units: 10 | 2023 Revenue: 1000 | 2024 Units: 12 | 2024 \
+             Revenue: 1300",
             "sheet Sales, row 4: Region: North | 2023 Units: 20 | 2023 Revenue: 20 | 2024 Units: 20 | 2024 Revenue: 20",
             "sheet Facts: Notice period: Three months\nSalary: 52000\nHoliday: 25 days\nPlace of work: Leeds",
             "These rows of the sheet `Prices` are hidden, so they were left out: `5`.",
@@ -209,8 +216,10 @@ fn what_is_locked_endless_or_cut_short_is_refused_with_its_cause() {
         let why = read(name, &bytes).unwrap_err();
         assert!(why.contains(cause), "{name}: {why}");
     }
-    let empty_to_the_end = "<table><table-row><table-cell><p>x</p></table-cell><table-cell number-columns-repeated='16383'/></table-row>\
-                            <table-row number-rows-repeated='1048575'><table-cell number-columns-repeated='16384'/></table-row></table>";
+    let empty_to_the_end = "<table><table-row><table-cell><p>x</p></table-cell>\
+                            <table-cell number-columns-repeated='16383'/></table-row>\
+                            <table-row number-rows-repeated='1048575'>\
+                            <table-cell number-columns-repeated='16384'/></table-row></table>";
     assert_eq!(texts("a.ods", open_document("spreadsheet", empty_to_the_end)), ["x"]);
 }
 
@@ -227,13 +236,15 @@ proptest! {
         cells in prop::collection::vec(prop::collection::vec("|[a-c]{3}|[0-9]{2}|202[34]|Name|Price|Rent:", 4), 2..8),
     ) {
         prop_assume!(cells[0].iter().any(|cell| !cell.is_empty()));
-        let word = docx(&format!("<tbl>{}</tbl>", each(&cells, ["<tr>", "</tr>"], ["<tc><p><r><t>", "</t></r></p></tc>"])));
+        let word_rows = each(&cells, ["<tr>", "</tr>"], ["<tc><p><r><t>", "</t></r></p></tc>"]);
+        let word = docx(&format!("<tbl>{word_rows}</tbl>"));
         let expected = texts("a.docx", word);
         let open = each(&cells, ["<table-row>", "</table-row>"], ["<table-cell><p>", "</p></table-cell>"]);
         prop_assert_eq!(&texts("a.odt", open_document("text", &format!("<table>{open}</table>"))), &expected);
         let rich = each(&cells, [r"\trowd\cellx1000\cellx2000\cellx3000\cellx4000 ", r"\row "], ["", r"\cell "]);
         prop_assert_eq!(&texts("a.rtf", format!("{{\\rtf1 {rich}}}")), &expected);
-        prop_assert_eq!(&texts("a.html", format!("<table>{}</table>", each(&cells, ["<tr>", ""], ["<td>", ""]))), &expected);
+        let html_rows = each(&cells, ["<tr>", ""], ["<td>", ""]);
+        prop_assert_eq!(&texts("a.html", format!("<table>{html_rows}</table>")), &expected);
         let found = expected.concat();
         prop_assert!(cells.iter().flatten().all(|cell| found.contains(cell.trim_end_matches(':'))), "{found}");
     }
@@ -249,13 +260,19 @@ proptest! {
             }
         }
         let found = texts("a.html", &page).concat();
-        prop_assert!(('a'..).take(spans.concat().len()).all(|letter| found.contains(&format!("x{letter}x"))), "{page} {found}");
+        let mut letters = ('a'..).take(spans.concat().len());
+        prop_assert!(letters.all(|letter| found.contains(&format!("x{letter}x"))), "{page} {found}");
     }
 
     #[test]
     fn a_file_with_changed_bytes_is_read_or_refused(
-        name in prop::sample::select(&["contract.rtf", "handbook.rtf", "handbook.epub", "deck.odp", "deck.pptx", "prices.ods"][..]),
-        changes in prop::collection::vec((any::<prop::sample::Index>(), prop::sample::select(&b"{}\\09-x\xff"[..])), 1..30),
+        name in prop::sample::select(
+            &["contract.rtf", "handbook.rtf", "handbook.epub", "deck.odp", "deck.pptx", "prices.ods"][..]
+        ),
+        changes in prop::collection::vec(
+            (any::<prop::sample::Index>(), prop::sample::select(&b"{}\\09-x\xff"[..])),
+            1..30,
+        ),
     ) {
         let mut bytes = sample(name);
         for (at, byte) in changes {

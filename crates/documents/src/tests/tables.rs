@@ -111,7 +111,8 @@ fn a_second_table_gets_its_own_names_and_a_second_group_keeps_the_first() {
 #[test]
 fn a_cell_belongs_to_each_column_that_it_spans_and_an_icon_says_what_it_shows() {
     let plans = "<table><tr><th>Feature<th>Free<th>Pro<th>Team<tr><td>Support<td>None<td colspan=2>By phone\
-                 <tr><td colspan=4>Security<tr><td>SSO<td><img alt=No><td><i class='fa fa-check'></i><td><input type=checkbox checked>\
+                 <tr><td colspan=4>Security<tr><td>SSO<td><img alt=No><td><i class='fa fa-check'></i><td>\
+                 <input type=checkbox checked>\
                  <tr><td colspan=3>Total<td>9</table>";
     let expected = [
         "Feature: Support | Free: None | Pro: By phone | Team: By phone",

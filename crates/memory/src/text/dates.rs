@@ -21,7 +21,7 @@ impl Moment {
         Self { at: Timestamp(now.as_millisecond()), day: TimeZone::UTC.to_datetime(now).date() }
     }
 
-    /// ISO 8601, with or without a time and an offset. None is UTC.
+    /// Reads ISO 8601, with or without a time and an offset. A time with no offset is in UTC.
     pub fn parse(field: &str, text: &str) -> Result<Self> {
         let read = || {
             let pieces = Pieces::parse(text.trim()).ok()?;
@@ -76,7 +76,7 @@ impl Window {
             .split(|c: char| !c.is_alphanumeric() && c != '-')
             .filter(|word| !word.is_empty() && !["of", "de"].contains(word))
             .collect();
-        if let Some(day) = words.iter().find_map(|word| word.parse::<Date>().ok().filter(|_| word.len() == 10)) {
+        if let Some(day) = words.iter().filter(|word| word.len() == 10).find_map(|word| word.parse::<Date>().ok()) {
             return Some(Self::Days { first: day, last: day });
         }
         Self::by_calendar(&words).or_else(|| Self::relative(&folded, today))
@@ -86,7 +86,8 @@ impl Window {
         let year = words.iter().find_map(|word| word.parse::<i16>().ok().filter(|year| (1990..2100).contains(year)));
         let month_and_day = words.iter().enumerate().find_map(|(at, word)| {
             let month = MONTHS.iter().position(|names| names.split(' ').any(|name| name == *word))? as i8 + 1;
-            let (before, after) = (at.checked_sub(1).map(|at| words[at]), words.get(at + 1).copied());
+            let before = at.checked_sub(1).map(|at| words[at]);
+            let after = words.get(at + 1).copied();
             let as_day = |word: &str| {
                 word.trim_end_matches(char::is_alphabetic).parse().ok().filter(|day| (1..=31).contains(day))
             };
@@ -97,15 +98,18 @@ impl Window {
                 || matches!(before, Some("in" | "during" | "since" | "last" | "en" | "im"));
             is_a_date.then_some((month, day))
         });
-        let (first, last) = match (year, month_and_day) {
-            (Some(year), Some((month, Some(day)))) => {
-                (Date::new(year, month, day).ok()?, Date::new(year, month, day).ok()?)
-            }
-            (Some(year), Some((month, None))) => {
-                Date::new(year, month, 1).map(|first| (first, first.last_of_month())).ok()?
-            }
-            (Some(year), None) => Date::new(year, 1, 1).map(|first| (first, first.last_of_year())).ok()?,
-            (None, named) => return named.map(|(month, day)| Self::Yearly { month, day }),
+        let Some(year) = year else {
+            return month_and_day.map(|(month, day)| Self::Yearly { month, day });
+        };
+        let (month, day) = month_and_day.unzip();
+        let day = day.flatten();
+        let first = Date::new(year, month.unwrap_or(1), day.unwrap_or(1)).ok()?;
+        let last = if day.is_some() {
+            first
+        } else if month.is_some() {
+            first.last_of_month()
+        } else {
+            first.last_of_year()
         };
         Some(Self::Days { first, last })
     }
@@ -126,7 +130,7 @@ impl Window {
         Some(Self::Days { first, last })
     }
 
-    /// 1 inside the window. People tell of things some days after they happen, and less often before.
+    /// Returns 1 inside the window. People tell of things some days after they happen, and less often before.
     pub(crate) fn nearness(self, day: Date) -> f32 {
         let (first, last) = match self {
             Self::Days { first, last } => (first, last),
@@ -136,10 +140,14 @@ impl Window {
             },
         };
         let days = |from: Date, to: Date| from.duration_until(to).as_hours() as f32 / 24.0;
-        match (days(day, first), days(last, day)) {
-            (early, _) if early > 0.0 => 0.5 * (-early / 3.0).exp(),
-            (_, late) if late > 0.0 => 0.7 * (-(late - 1.0) / 7.0).exp(),
-            _ => 1.0,
+        let days_early = days(day, first);
+        let days_late = days(last, day);
+        if days_early > 0.0 {
+            0.5 * (-days_early / 3.0).exp()
+        } else if days_late > 0.0 {
+            0.7 * (-(days_late - 1.0) / 7.0).exp()
+        } else {
+            1.0
         }
     }
 }

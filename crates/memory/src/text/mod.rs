@@ -11,7 +11,7 @@ pub(crate) use redact::{redact, redact_members};
 pub(crate) use small_talk::is_small_talk;
 use synapse_search::terms::fold;
 
-/// Text without what two tellings of one statement may differ in: case, accents, spacing and the marks around words.
+/// Drops what may differ when one statement is made twice: case, accents, spacing and the marks around words.
 pub(crate) fn normalized(text: &str) -> String {
     let folded = fold(text);
     let words = folded
@@ -20,7 +20,7 @@ pub(crate) fn normalized(text: &str) -> String {
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
-/// On one line, so that a line break in a memory cannot pass for the start of another.
+/// Puts a text on one line, so that a line break in a memory cannot pass for the start of another.
 pub fn one_line(text: &str) -> String {
     text.split(|c: char| c.is_whitespace() || c.is_control())
         .filter(|word| !word.is_empty())

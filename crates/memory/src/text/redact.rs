@@ -12,13 +12,14 @@ fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the patterns are tested")
 }
 
-/// Keys that are known by their form. `(?-u:\b)` also ends a word at a Chinese or Japanese character.
+/// These keys are known by their form. `(?-u:\b)` also ends a word at a Chinese or Japanese character.
 static KEYS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?x)
         -----BEGIN\ [A-Z\ ]*PRIVATE\ KEY-----(?s:.)*?(?:-----END\ [A-Z\ ]*PRIVATE\ KEY-----|\z)
         | (?-u:\b)(?:
-            (?:sk-|[sr]k_(?:live|test)_|synap_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|gsk_|whsec_|AIza)[A-Za-z0-9_-]{16,}
+            (?:sk-|[sr]k_(?:live|test)_|synap_|gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|gsk_|whsec_|AIza)
+              [A-Za-z0-9_-]{16,}
             | (?:AKIA|ASIA)[A-Z0-9]{16}
             | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*
         )",
@@ -31,29 +32,35 @@ static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?xi)
         (?:password|passwd|passphrase|passcode|(?-u:\b)pwd?(?-u:\b)|contraseña|passwort|kennwort|密码|パスワード)["']?
         (?:
-            (?:\ (?:for|of|on|at|to|für|de|para)(?:\ [^\s.?!,]+){1,3}?)?\ +(?:is|was|es|ist|lautet)(?:\ now)?:?\ +(?<one>[!-~]{3,})
+            (?:\ (?:for|of|on|at|to|für|de|para)(?:\ [^\s.?!,]+){1,3}?)?
+              \ +(?:is|was|es|ist|lautet)(?:\ now)?:?\ +(?<one>[!-~]{3,})
             | \ +(?:to|a|auf)\ +(?<changed>[!-~]*[0-9!@\#$%&*][!-~]*)
             | \ *[=是は]\ *(?<set>[!-~]{3,})
             | \ *[:：]\ *(?<line>[!-~]+(?:\ [a-z]+){3,5}(?m:$)|[!-~]{3,})
         )"#,
     )
 });
-const SAID_OF_PASSWORDS: &str = "not too very still the wrong weak strong incorrect invalid expired expiring reset changed \
-    correct required lost stolen saved being working locked missing safe secure fine long short muy incorrecta nicht falsch abgelaufen";
+const SAID_OF_PASSWORDS: &str = "\
+    not too very still the wrong weak strong incorrect invalid expired expiring reset changed correct \
+    required lost stolen saved being working locked missing safe secure fine long short muy incorrecta \
+    nicht falsch abgelaufen";
 
-/// Other secrets that are known by the words before them.
+/// These other secrets are known by the words before them.
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"(?xi)
-        (?:api[\ _-]?key|secret(?:[\ _-]?key)?|access[\ _-]?key|token)["']?(?:\ *[:=：是は]\ *|\ +(?:is|was|es|ist):?\ +)(?<key>[!-~]{6,})
+        (?:api[\ _-]?key|secret(?:[\ _-]?key)?|access[\ _-]?key|token)["']?
+          (?:\ *[:=：是は]\ *|\ +(?:is|was|es|ist):?\ +)(?<key>[!-~]{6,})
         | bearer\ +(?<bearer>[!-~]{12,})
-        | (?-u:\b)(?:pin(?:\ code)?|cvv2?|cvc|security\ code)(?:\ +(?:is|was|es|ist))?[\ :=]+(?<digits>[0-9]{3,8})(?-u:\b)"#,
+        | (?-u:\b)(?:pin(?:\ code)?|cvv2?|cvc|security\ code)
+          (?:\ +(?:is|was|es|ist))?[\ :=]+(?<digits>[0-9]{3,8})(?-u:\b)"#,
     )
 });
 
-/// The match, with its one captured part replaced if that is a secret.
+/// Returns the match, with its one captured part replaced if that is a secret.
 fn without_secret(found: &Captures<'_>, is_harmless: fn(&str) -> bool) -> String {
-    let (whole, part) = (found.get_match(), found.iter().skip(1).flatten().next().expect("each alternative captures"));
+    let whole = found.get_match();
+    let part = found.iter().skip(1).flatten().next().expect("each alternative captures");
     let secret = part.as_str().trim_end_matches(['.', ',', '?', ';', ')']);
     if secret.starts_with(MARK) || is_harmless(secret) {
         return whole.as_str().into();
@@ -80,22 +87,21 @@ pub(crate) fn redact(text: &str) -> String {
 
 /// In JSON, a member's name may be all that shows its value to be a secret.
 pub(crate) fn redact_members(members: &mut Object) {
-    fn inside(value: &mut Value) {
+    fn redact_value(value: &mut Value) {
         match value {
             Value::String(text) => *text = redact(text),
-            Value::Array(items) => items.iter_mut().for_each(inside),
+            Value::Array(items) => items.iter_mut().for_each(redact_value),
             Value::Object(members) => redact_members(members),
             _ => {}
         }
     }
     for (name, value) in members {
         let name = name.to_lowercase().replace(['_', '-', ' '], "");
-        match ["password", "passwd", "secret", "apikey", "token", "authorization", "cvv"]
-            .iter()
-            .any(|end| name.ends_with(end))
-        {
-            true => *value = MARK.into(),
-            false => inside(value),
+        let secret_names = ["password", "passwd", "secret", "apikey", "token", "authorization", "cvv"];
+        if secret_names.iter().any(|end| name.ends_with(end)) {
+            *value = MARK.into();
+        } else {
+            redact_value(value);
         }
     }
 }
@@ -105,11 +111,8 @@ fn without_cards(groups: &str) -> String {
     let starts = std::iter::once(0).chain(groups.match_indices([' ', '-']).map(|(at, _)| at + 1));
     let holds_a_card = starts.take(64).any(|start| {
         let rest = &groups[start..groups.len().min(start + 24)];
-        let ends = rest
-            .match_indices([' ', '-'])
-            .map(|(at, _)| at)
-            .chain((start + rest.len() == groups.len()).then_some(rest.len()));
-        ends.into_iter().any(|end| is_card(&rest[..end]))
+        let is_last_part = start + rest.len() == groups.len();
+        rest.match_indices([' ', '-']).any(|(end, _)| is_card(&rest[..end])) || (is_last_part && is_card(rest))
     });
     if holds_a_card { MARK.into() } else { groups.into() }
 }

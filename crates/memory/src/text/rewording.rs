@@ -8,14 +8,14 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::words::{Class, Word, words};
 
-/// Stands for an old value where the new one is not known, or would make the text untrue.
+/// This stands for an old value where the new one is not known, or would make the text untrue.
 pub(crate) const MARK: &str = "[corrected]";
 /// A change of more words than this is a new wording, not one value for another.
 const VALUE_WORDS: usize = 3;
 
 /// How far a text is changed.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Mending {
+pub(crate) enum Treatment {
     /// It says what the memory said, and is to say what that says now.
     Restate,
     /// It says something else, so only an identifier in it is surely the same value.
@@ -31,12 +31,12 @@ pub(crate) struct Rewording {
     new_text: String,
     /// Where two of them meet the same words, the earlier one holds.
     edits: Vec<Edit>,
-    /// Other statements in which a value stays: "Brother lives in Porto" while "Lives in Porto" changes.
-    bystanders: Vec<Vec<Word>>,
+    /// In these other statements a value stays: "Brother lives in Porto" while "Lives in Porto" changes.
+    unaffected: Vec<Vec<Word>>,
 }
 
 struct Edit {
-    /// Among the old words.
+    /// This is a range of the old words.
     words: Range<usize>,
     replacement: Option<String>,
     /// It takes no value away, but adds or drops a word such as "not".
@@ -46,21 +46,24 @@ struct Edit {
 impl Rewording {
     pub(crate) fn new(old_text: &str, new_text: &str) -> Self {
         // A merge moves the sentences that it keeps, which would hide what changed in the others.
-        let (before, after) = (only_in(old_text, new_text), only_in(new_text, old_text));
-        let (old, new, all_new) = (words(&before), words(&after), words(new_text));
+        let before = only_in(old_text, new_text);
+        let after = only_in(new_text, old_text);
+        let old = words(&before);
+        let new = words(&after);
+        let all_new = words(new_text);
         let edits = Difference { old: &old, new: &new, after: &after, all_new: &all_new }.edits();
-        Self { old, old_text: old_text.into(), new_text: new_text.into(), edits, bystanders: vec![all_new] }
+        Self { old, old_text: old_text.into(), new_text: new_text.into(), edits, unaffected: vec![all_new] }
     }
 
     pub(crate) fn spare(&mut self, statement: &str) {
-        self.bystanders.push(words(statement));
+        self.unaffected.push(words(statement));
     }
 
     pub(crate) fn new_text(&self) -> &str {
         &self.new_text
     }
 
-    /// The identifiers that were changed or taken away.
+    /// Returns the identifiers that were changed or taken away.
     pub(crate) fn identifiers(&self) -> impl Iterator<Item = &Word> {
         self.edits.iter().filter(|edit| self.is_of_identifier(edit)).map(|edit| &self.old[edit.words.start])
     }
@@ -69,17 +72,20 @@ impl Rewording {
         !edit.keeps_value && edit.words.len() == 1 && self.old[edit.words.start].class == Class::Identifier
     }
 
-    /// `None` if `text` holds no old value.
-    pub(crate) fn apply(&self, text: &str, mending: Mending) -> Option<String> {
+    /// Returns `None` if `text` holds no old value.
+    pub(crate) fn apply(&self, text: &str, treatment: Treatment) -> Option<String> {
         if text == self.old_text && !self.edits.is_empty() {
             return Some(self.new_text.clone());
         }
         let found = words(text);
-        let blanks = matches!(mending, Mending::Blank | Mending::BlankIdentifiers);
-        let only_identifiers = matches!(mending, Mending::RestateIdentifiers | Mending::BlankIdentifiers);
+        let blanks = matches!(treatment, Treatment::Blank | Treatment::BlankIdentifiers);
+        let only_identifiers = matches!(treatment, Treatment::RestateIdentifiers | Treatment::BlankIdentifiers);
         let mut changes: Vec<(Range<usize>, &str)> = Vec::new();
         for edit in self.edits.iter().filter(|edit| !only_identifiers || self.is_of_identifier(edit)) {
-            let replacement = edit.replacement.as_deref().filter(|_| edit.keeps_value || !blanks).unwrap_or(MARK);
+            let replacement = match &edit.replacement {
+                Some(replacement) if edit.keeps_value || !blanks => replacement,
+                _ => MARK,
+            };
             for at in self.places_of(edit, &found, blanks) {
                 let place = found[at].place.start..found[at + edit.words.len() - 1].place.end;
                 if changes.iter().all(|(taken, _)| taken.end <= place.start || place.end <= taken.start) {
@@ -88,14 +94,14 @@ impl Rewording {
             }
         }
         changes.sort_by_key(|(place, _)| place.start);
-        let mut mended = text.to_owned();
+        let mut corrected = text.to_owned();
         for (place, replacement) in changes.into_iter().rev() {
-            mended.replace_range(place, replacement);
+            corrected.replace_range(place, replacement);
         }
-        (mended != text).then_some(mended)
+        (corrected != text).then_some(corrected)
     }
 
-    /// Where the edit's words stand in `text` and mean what they meant in the memory.
+    /// Finds where the edit's words stand in `text` and mean what they meant in the memory.
     fn places_of(&self, edit: &Edit, text: &[Word], blanks: bool) -> Vec<usize> {
         let value = &self.old[edit.words.clone()];
         let mut places = occurrences(value, text);
@@ -104,10 +110,10 @@ impl Rewording {
             after + common_words(statement[..there].iter().rev(), text[..here].iter().rev())
         };
         let own_fit = |here: usize| fit(&self.old, edit.words.start, here);
-        if self.is_of_identifier(edit) && occurrences(value, &self.bystanders[0]).is_empty() {
+        if self.is_of_identifier(edit) && occurrences(value, &self.unaffected[0]).is_empty() {
             return places;
         }
-        for statement in &self.bystanders {
+        for statement in &self.unaffected {
             for there in occurrences(value, statement) {
                 places.retain(|here| fit(statement, there, *here) <= own_fit(*here));
             }
@@ -115,8 +121,8 @@ impl Rewording {
         if edit.keeps_value || !value.iter().any(Word::has_content) {
             places.retain(|here| own_fit(*here) > 0);
         }
-        let is_telling = value.iter().any(|word| word.class != Class::Number && word.has_content());
-        if !(blanks && is_telling) {
+        let is_distinctive = value.iter().any(|word| word.class != Class::Number && word.has_content());
+        if !(blanks && is_distinctive) {
             let best = places.iter().map(|here| own_fit(*here)).max();
             places.retain(|here| Some(own_fit(*here)) == best);
         }
@@ -128,9 +134,9 @@ impl Rewording {
 struct Difference<'t> {
     old: &'t [Word],
     new: &'t [Word],
-    /// The text that `new` is of.
+    /// The words in `new` point into this text.
     after: &'t str,
-    /// With those of the sentences that did not change.
+    /// These include the words of the sentences that did not change.
     all_new: &'t [Word],
 }
 
@@ -183,7 +189,7 @@ impl Difference<'_> {
         word.has_content() && self.all_new.iter().all(|kept| kept.key != word.key)
     }
 
-    /// The new value for the old one `at`, if as many of its class came as went.
+    /// Returns the new value for the old one `at`, if as many of its class came as went.
     fn counterpart(&self, at: usize, removed: &Range<usize>, added: &Range<usize>) -> Option<String> {
         let class = self.old[at].class;
         let is_new = |word: &Word| word.has_content() && self.old.iter().all(|old| old.key != word.key);
@@ -192,7 +198,10 @@ impl Difference<'_> {
                 removed.filter(|at| self.old[*at].class == class && self.is_gone(&self.old[*at])).collect();
             let came: Vec<_> = added.filter(|at| self.new[*at].class == class && is_new(&self.new[*at])).collect();
             let is_clear = went.len() == came.len() && (class != Class::Plain || went.len() == 1);
-            let new_at = came.get(went.iter().position(|other| *other == at)?).filter(|_| is_clear)?;
+            if !is_clear {
+                return None;
+            }
+            let new_at = came.get(went.iter().position(|other| *other == at)?)?;
             self.written(*new_at..new_at + 1)
         };
         among(removed.clone(), added.clone()).or_else(|| among(0..self.old.len(), 0..self.new.len()))
@@ -204,7 +213,7 @@ impl Difference<'_> {
     }
 }
 
-/// The sentences of `text` that `other` does not have.
+/// Returns the sentences of `text` that `other` does not have.
 fn only_in(text: &str, other: &str) -> String {
     let others: HashSet<_> = other.unicode_sentences().map(bare).collect();
     text.unicode_sentences().filter(|sentence| !others.contains(bare(sentence))).collect()
@@ -229,7 +238,7 @@ mod tests {
 
     #[test]
     fn a_copy_changes_where_it_holds_the_old_value_and_nowhere_else() {
-        for [old, new, copy, mended] in [
+        for [old, new, copy, corrected] in [
             ["Phone is 555-0100", "Phone is 555-0199", "Ring +1 (555) 0100.", "Ring 555-0199."],
             ["Phone is 555-0100", "Phone is 555-0199", "Fax 555-0101, room 555", "Fax 555-0101, room 555"],
             ["My phone number is 555-0100", "Phone: 555-0199", "my number is 555 0100", "my number is 555-0199"],
@@ -247,8 +256,8 @@ mod tests {
             ["My dog is called Rex", "I have no pets now", "Walks Rex daily", "Walks [corrected] daily"],
             ["住在北京", "住在上海", "我住在北京，有一只狗", "我住在上海，有一只狗"],
         ] {
-            let result = Rewording::new(old, new).apply(copy, Mending::Restate);
-            assert_eq!(result.as_deref().unwrap_or(copy), mended, "{old} -> {new}");
+            let result = Rewording::new(old, new).apply(copy, Treatment::Restate);
+            assert_eq!(result.as_deref().unwrap_or(copy), corrected, "{old} -> {new}");
         }
     }
 
@@ -257,7 +266,7 @@ mod tests {
         let mut rewording = Rewording::new("Lives in Porto", "Lives in Graz");
         rewording.spare("Brother lives in Porto");
         assert_eq!(
-            rewording.apply("I live in Porto and my brother lives in Porto", Mending::Restate).unwrap(),
+            rewording.apply("I live in Porto and my brother lives in Porto", Treatment::Restate).unwrap(),
             "I live in Graz and my brother lives in Porto"
         );
     }

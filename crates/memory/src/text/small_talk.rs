@@ -1,17 +1,23 @@
-//! Turns that say nothing.
+//! Recognises messages that say nothing worth remembering.
 
 use synapse_search::terms::fold;
 
-/// A turn is small talk if it has one of these and nothing but these and [`PADDING`].
-const GREETINGS: &str = "hi hii hello hey hiya howdy morning afternoon evening night goodnight bye goodbye cheers thanks thank \
-    thx ty ok okay k cool great nice awesome perfect alright welcome lol haha hmm please noted else \
-    hola nada anotado buenos buenas gracias adios vale chao luego hallo guten gute danke dank tschuss bitte gern gerne notiert moin servus wiedersehen \
-    bonjour salut merci ciao grazie ola obrigado obrigada \
-    你好 您好 谢谢 谢谢你 多谢 再见 好的 早上好 晚上好 不客气 不用谢 \
-    こんにちは こんばんは おはよう おはようございます ありがとう ありがとうございます どうも さようなら よろしくお願いします いらっしゃいませ どういたしまして";
-const PADDING: &str = "good there you you're your so very much a lot again all for the that that's this it got and how are can \
-    may i help assist today do what see later soon take care have day many oh well sounds is anything with wonderful lovely \
-    dias tardes noches muchas hasta de que tal como estas en puedo ayudarte geschehen wie kann ich helfen 有什么可以帮您 有什么可以帮你 vielen schon morgen tag abend nacht auf sehr beaucoup mille";
+/// A message is small talk if it has one of these and nothing but these and [`PADDING`].
+const GREETINGS: &str = "\
+    hi hii hello hey hiya howdy morning afternoon evening night goodnight bye \
+    goodbye cheers thanks thank thx ty ok okay k cool great nice awesome perfect \
+    alright welcome lol haha hmm please noted else hola nada anotado buenos buenas \
+    gracias adios vale chao luego hallo guten gute danke dank tschuss bitte gern \
+    gerne notiert moin servus wiedersehen bonjour salut merci ciao grazie ola \
+    obrigado obrigada 你好 您好 谢谢 谢谢你 多谢 再见 好的 早上好 晚上好 不客气 不用谢 こんにちは こんばんは おはよう \
+    おはようございます ありがとう ありがとうございます どうも さようなら よろしくお願いします いらっしゃいませ どういたしまして";
+const PADDING: &str = "\
+    good there you you're your so very much a lot again all for the that that's this \
+    it got and how are can may i help assist today do what see later soon take care \
+    have day many oh well sounds is anything with wonderful lovely dias tardes \
+    noches muchas hasta de que tal como estas en puedo ayudarte geschehen wie kann \
+    ich helfen 有什么可以帮您 有什么可以帮你 vielen schon morgen tag abend nacht auf sehr beaucoup \
+    mille";
 
 pub(crate) fn is_small_talk(text: &str) -> bool {
     if text.len() > 160 {

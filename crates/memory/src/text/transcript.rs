@@ -1,16 +1,17 @@
-//! A document as turns: who said what.
+//! A document as utterances: who said what.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::{Result, refuse};
+use synapse_store::text_enum;
 
 use super::dates::Moment;
-use crate::Voice;
 
-/// A longer turn becomes several memories. The embedding model reads about this much.
+/// A longer utterance becomes several memories. The embedding model reads about this much.
 const PASSAGE_BYTES: usize = 1_200;
 
 const USER_LABELS: &[&str] = &["user", "human", "customer", "usuario", "benutzer", "nutzer", "用户", "ユーザー"];
@@ -20,16 +21,26 @@ const ASSISTANT_LABELS: &[&str] =
 /// A transcript that was saved from a terminal has them.
 static COLOUR_CODES: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("the pattern is tested"));
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Turn {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Voice {
+    Person,
+    Assistant,
+    Document,
+}
+
+text_enum!(Voice);
+
+/// What one speaker said at one time.
+pub struct Utterance {
     pub voice: Voice,
-    /// Empty for text that no one is said to have spoken.
+    /// This is empty for text that no one is said to have spoken.
     pub speaker: String,
     pub text: String,
     pub said: Option<Moment>,
 }
 
-impl Turn {
+impl Utterance {
     pub fn new(label: &str, text: &str) -> Self {
         let (voice, speaker) = match label.to_lowercase().as_str() {
             role if USER_LABELS.contains(&role) => (Voice::Person, "User"),
@@ -40,48 +51,50 @@ impl Turn {
     }
 }
 
-/// An exchange as MCP adapters send it. Whatever the assistant wrote, none of it can pass for the user's words.
+/// Reads an exchange as MCP adapters send it. Whatever the assistant wrote, none of it can pass for the user's words.
 /// `user_chars` is the length of the user's message, where the sender gave it.
-pub fn exchange(document: &str, user_chars: Option<usize>) -> Option<Vec<Turn>> {
+pub fn exchange(document: &str, user_chars: Option<usize>) -> Option<Vec<Utterance>> {
     const BETWEEN: &str = "\nAssistant: ";
     let text = document.strip_prefix("User: ")?;
     let stated = user_chars.map(|chars| synapse_base::words::prefix(text, chars).len());
     let end =
         stated.filter(|end| *end == text.len() || text[*end..].starts_with(BETWEEN)).or_else(|| text.find(BETWEEN));
     let (user, rest) = text.split_at(end.unwrap_or(text.len()));
-    Some(vec![Turn::new("user", user), Turn::new("assistant", rest.strip_prefix(BETWEEN).unwrap_or(rest))])
+    Some(vec![Utterance::new("user", user), Utterance::new("assistant", rest.strip_prefix(BETWEEN).unwrap_or(rest))])
 }
 
-/// Lines of `Speaker: text`. A line with no speaker belongs to the turn before it.
-pub fn lines(document: &str) -> Vec<Turn> {
+/// Reads lines of `Speaker: text`. A line with no speaker belongs to the utterance before it.
+pub fn lines(document: &str) -> Vec<Utterance> {
     let document = COLOUR_CODES.replace_all(document, "");
     let lines = || document.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
     // "Step 1:" in an assistant's reply is not someone speaking.
-    let has_assistant = lines().filter_map(labelled).any(|(label, _)| Turn::new(label, "").voice == Voice::Assistant);
-    let mut turns = vec![Turn::new("", "")];
+    let has_assistant =
+        lines().filter_map(labelled).any(|(label, _)| Utterance::new(label, "").voice == Voice::Assistant);
+    let mut utterances = vec![Utterance::new("", "")];
     let mut spellings = HashMap::new();
     for line in lines() {
         let is_speaker = |(label, _): &(&str, &str)| {
             let label = label.to_lowercase();
             !has_assistant
-                || turns.len() == 1
+                || utterances.len() == 1
                 || spellings.contains_key(&label)
                 || [USER_LABELS, ASSISTANT_LABELS].concat().contains(&label.as_str())
         };
-        match (labelled(line).filter(is_speaker), turns.last_mut()) {
-            (Some((label, text)), _) => {
-                turns.push(Turn::new(spellings.entry(label.to_lowercase()).or_insert(label), text))
-            }
-            (None, Some(turn)) => turn.text.extend(["\n", line]),
-            (None, None) => {}
+        if let Some((label, text)) = labelled(line).filter(is_speaker) {
+            let first_spelling = spellings.entry(label.to_lowercase()).or_insert(label);
+            utterances.push(Utterance::new(first_spelling, text));
+        } else if let Some(last) = utterances.last_mut() {
+            last.text.extend(["\n", line]);
         }
     }
-    turns.iter_mut().for_each(|turn| turn.text = turn.text.trim().into());
-    turns.retain(|turn| !turn.text.is_empty());
-    turns
+    for utterance in &mut utterances {
+        utterance.text = utterance.text.trim().into();
+    }
+    utterances.retain(|utterance| !utterance.text.is_empty());
+    utterances
 }
 
-/// The speaker and the words of a line such as `[10:02] **Ana**: Hello`.
+/// Returns the speaker and the words of a line such as `[10:02] **Ana**: Hello`.
 fn labelled(line: &str) -> Option<(&str, &str)> {
     let line = line.trim_start();
     let line = line.strip_prefix('[').and_then(|rest| rest.split_once(']')).map_or(line, |(_, rest)| rest);
@@ -96,26 +109,27 @@ fn labelled(line: &str) -> Option<(&str, &str)> {
     (is_name && !text.starts_with("//")).then_some((label, text))
 }
 
-/// A list of `{role, content, speaker?, timestamp?}`.
-pub fn messages(list: &[Value]) -> Result<Vec<Turn>> {
+/// Reads a list of `{role, content, speaker?, timestamp?}`.
+pub fn messages(list: &[Value]) -> Result<Vec<Utterance>> {
     let read = |(at, message): (usize, &Value)| {
         let (Some(role), Some(content)) = (message["role"].as_str(), message["content"].as_str()) else {
             refuse!(InvalidArguments, "Message {} needs `role` and `content`, both as text.", at + 1);
         };
-        let mut turn = Turn::new(role, content);
-        if let Some(name) =
-            message["speaker"].as_str().filter(|name| !name.trim().is_empty() && turn.voice == Voice::Person)
+        let mut utterance = Utterance::new(role, content);
+        if utterance.voice == Voice::Person
+            && let Some(name) = message["speaker"].as_str()
+            && !name.trim().is_empty()
         {
-            turn.speaker = name.into();
+            utterance.speaker = name.into();
         }
-        turn.speaker = synapse_base::words::shorten(&super::one_line(&turn.speaker), 60);
-        turn.said = message["timestamp"].as_str().map(|time| Moment::parse("timestamp", time)).transpose()?;
-        Ok(turn)
+        utterance.speaker = synapse_base::words::shorten(&super::one_line(&utterance.speaker), 60);
+        utterance.said = message["timestamp"].as_str().map(|time| Moment::parse("timestamp", time)).transpose()?;
+        Ok(utterance)
     };
     list.iter().enumerate().map(read).collect()
 }
 
-/// `text` in pieces that each fit a memory, cut between sentences, or else between words.
+/// Cuts a text into pieces that each fit a memory, between sentences, or else between words.
 pub(crate) fn passages(mut rest: &str) -> Vec<&str> {
     let mut passages = Vec::new();
     while rest.len() > PASSAGE_BYTES {
@@ -139,8 +153,8 @@ pub(crate) fn passages(mut rest: &str) -> Vec<&str> {
 mod tests {
     use super::*;
 
-    fn spoken(turns: Vec<Turn>) -> Vec<String> {
-        turns.into_iter().map(|turn| format!("{}|{}", turn.speaker, turn.text)).collect()
+    fn spoken(utterances: Vec<Utterance>) -> Vec<String> {
+        utterances.into_iter().map(|utterance| format!("{}|{}", utterance.speaker, utterance.text)).collect()
     }
 
     #[test]

@@ -23,7 +23,7 @@ static WORD: LazyLock<Regex> = LazyLock::new(|| {
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Class {
-    /// An email address, a long number or a code. Wherever it stands, it means the same thing.
+    /// This is an email address, a long number or a code. Wherever it stands, it means the same thing.
     Identifier,
     Number,
     /// It has a capital letter, and does not start its sentence.
@@ -33,10 +33,10 @@ pub(crate) enum Class {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Word {
-    /// The same for two spellings of it.
+    /// This is the same for two spellings of it.
     pub(crate) key: String,
     pub(crate) class: Class,
-    /// Its bytes in the text.
+    /// These are its bytes in the text.
     pub(crate) place: Range<usize>,
 }
 
@@ -48,7 +48,7 @@ pub(crate) fn stems(text: &str) -> HashSet<String> {
     words(text).iter().map(|word| word.stem().to_owned()).collect()
 }
 
-/// Slower than [`stems`].
+/// This is slower than [`stems`].
 pub(crate) fn content_stems(text: &str) -> HashSet<String> {
     words(text).iter().filter(|word| word.has_content()).map(|word| word.stem().to_owned()).collect()
 }
@@ -79,7 +79,8 @@ impl Word {
     /// A phone number is the same with its country's code and without.
     pub(crate) fn is(&self, other: &Self) -> bool {
         if self.is_long_number() && other.is_long_number() {
-            let (own, others) = (self.key.trim_start_matches('0'), other.key.trim_start_matches('0'));
+            let own = self.key.trim_start_matches('0');
+            let others = other.key.trim_start_matches('0');
             let is_enough = own.len().min(others.len()) >= LONG_NUMBER_DIGITS;
             return own == others || (is_enough && (own.ends_with(others) || others.ends_with(own)));
         }
@@ -90,7 +91,7 @@ impl Word {
         self.class == Class::Identifier && self.key.bytes().all(|byte| byte.is_ascii_digit())
     }
 
-    /// Rough, but the same in every language: "lives" meets "live", and "allergic" meets "allergy".
+    /// The stem is rough, but works in every language: "lives" matches "live", and "allergic" matches "allergy".
     pub(crate) fn stem(&self) -> &str {
         match self.class {
             Class::Identifier if self.is_long_number() => &self.key[self.key.len() - LONG_NUMBER_DIGITS..],
@@ -99,7 +100,7 @@ impl Word {
         }
     }
 
-    /// False for "the", "my" and their like.
+    /// This is false for "the", "my" and their like.
     pub(crate) fn has_content(&self) -> bool {
         self.class != Class::Plain || !analyze_query(&self.key).words.is_empty()
     }

@@ -1,0 +1,159 @@
+//! A search, from its query to the passages' text.
+
+mod hit;
+mod pgvector;
+
+use serde::Serialize;
+use synapse_base::ids::new_id;
+use synapse_base::limits::QUERY_CHARS;
+use synapse_base::{Result, refuse};
+use synapse_search::terms::{self, Query, Term};
+use synapse_search::{Availability, Embedding, Priority};
+use synapse_store::{WorkspaceId, sql};
+use synapse_tasks::run_blocking;
+
+pub use self::hit::{Citation, Hit};
+use crate::rank::{EXAMPLES, Ranker};
+use crate::{Base, Filter, Knowledge, bases};
+
+const MEANING_WEIGHT: f32 = 0.6;
+/// This applies to a query in a language that the model does not know.
+const FOREIGN_MEANING_WEIGHT: f32 = 0.15;
+/// A search starts over if a document that it found was replaced under it.
+const TRIES: usize = 3;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    #[default]
+    Hybrid,
+    Lexical,
+    Vector,
+}
+
+#[derive(Default)]
+pub struct Search {
+    pub query: String,
+    /// If this is empty, every active base is searched.
+    pub bases: Vec<String>,
+    pub filter: Option<Filter>,
+    pub most: u32,
+    pub mode: Mode,
+    /// This many passages on each side of a hit are added to its text.
+    pub neighbors: u32,
+}
+
+#[derive(Serialize)]
+pub struct Found {
+    pub query_id: String,
+    pub hits: Vec<Hit>,
+    /// This says why meaning played no part, or not for every passage.
+    pub warning: Option<String>,
+}
+
+struct Ranking {
+    ranker: Ranker,
+    warning: Option<String>,
+}
+
+/// Does a long step of the ranking on a thread where it holds up no other task.
+async fn compute(mut ranker: Ranker, work: impl FnOnce(&mut Ranker) + Send + 'static) -> Result<Ranker> {
+    let work = move || {
+        work(&mut ranker);
+        ranker
+    };
+    run_blocking(work).await
+}
+
+impl Knowledge {
+    pub async fn search(&self, workspace: &WorkspaceId, search: &Search) -> Result<Found> {
+        if search.query.trim().is_empty() || search.query.chars().count() > QUERY_CHARS {
+            refuse!(InvalidArguments, "`query` takes 1 to {QUERY_CHARS} characters. Say what to look for.");
+        }
+        let _timer = synapse_telemetry::metrics::SEARCH_SECONDS.start_timer();
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let bases = bases::to_search(&self.store, workspace, &search.bases).await?;
+            let Ranking { ranker, warning } = self.rank(workspace, &bases, search).await?;
+            let best = &ranker.candidates[..ranker.candidates.len().min(search.most as usize)];
+            let mut hits = Vec::new();
+            for candidate in best {
+                let base = &bases[candidate.key.base];
+                let index = &ranker.indexes[candidate.key.base];
+                if let Some(hit) = Hit::read(&self.store, workspace, base, index, candidate, search.neighbors).await? {
+                    hits.push(Hit { label: format!("K{}", hits.len() + 1), ..hit });
+                }
+            }
+            if hits.len() == best.len() || tries == TRIES {
+                return Ok(Found { query_id: new_id("query"), hits, warning });
+            }
+        }
+    }
+
+    /// The error is a warning for the user, and the search goes on without an embedding.
+    async fn embed_query(&self, bases: &[Base], search: &Search) -> Result<Option<Embedding>, String> {
+        if bases.is_empty() {
+            return Err("There is no active knowledge base. Make one with create_knowledge_base.".into());
+        }
+        if search.mode == Mode::Lexical {
+            return Ok(None);
+        }
+        match self.embedder.embed(search.query.clone(), Priority::Query).await {
+            Ok(embedding) => Ok(Some(embedding)),
+            Err(Availability::Off(cause)) => Err(format!("Only words were matched: {cause}.")),
+            Err(_) => Err("Only words were matched, as the embedding model is still being fetched.".into()),
+        }
+    }
+
+    async fn rank(&self, workspace: &WorkspaceId, bases: &[Base], search: &Search) -> Result<Ranking> {
+        let mut warning = None;
+        let embedding = self.embed_query(bases, search).await.unwrap_or_else(|cause| {
+            warning = Some(cause);
+            None
+        });
+        let Query { words, is_english } = terms::analyze_query(&search.query);
+        let meaning_weight = match &embedding {
+            None => 0.0,
+            Some(_) if search.mode == Mode::Vector => 1.0,
+            Some(embedding) if is_english == Some(false) && !embedding.is_multilingual => FOREIGN_MEANING_WEIGHT,
+            Some(_) => MEANING_WEIGHT,
+        };
+        let model = match self.embedder.availability() {
+            Availability::Ready(model) => Some(model),
+            Availability::Loading | Availability::Off(_) => None,
+        };
+        let indexes = self.indexes.of(&self.store, workspace, bases, model).await?;
+        let ranker = Ranker::new(indexes, embedding, meaning_weight);
+
+        let filter = search.filter.clone();
+        let nearest = pgvector::nearest(&self.store, workspace, bases, &ranker, filter.as_ref()).await?;
+        let nearest_keys = nearest.keys().copied().collect();
+        let mut ranker = compute(ranker, move |ranker| ranker.nominate(&words, filter.as_ref(), nearest_keys)).await?;
+        pgvector::add_vectors(&self.store, workspace, bases, &mut ranker, nearest).await?;
+        ranker.score();
+        if ranker.embedding.is_some() && ranker.candidates.iter().any(|candidate| candidate.vector.is_none()) {
+            warning = Some("Some documents are still being indexed, and were matched by their words alone.".into());
+        }
+
+        let examples = self.terms_of_examples(workspace, &ranker).await?;
+        let ranker = compute(ranker, move |ranker| ranker.score_again(&examples)).await?;
+        Ok(Ranking { ranker, warning })
+    }
+
+    /// An index can find the passages of a term, but not the terms of a passage. So these come from the store.
+    async fn terms_of_examples(&self, workspace: &WorkspaceId, ranker: &Ranker) -> Result<Vec<Box<[Term]>>> {
+        let mut examples = Vec::new();
+        for candidate in ranker.candidates.iter().take(EXAMPLES) {
+            let place = ranker.indexes[candidate.key.base].place_of(candidate.key.slot);
+            let select = sql!(
+                workspace,
+                "SELECT terms FROM passages WHERE workspace_id = $1 AND revision = $2 AND position = $3",
+                &*place.document.revision,
+                place.position,
+            );
+            let bytes = self.store.first::<Vec<u8>>(select).await?.unwrap_or_default();
+            examples.push(terms::from_bytes(&bytes));
+        }
+        Ok(examples)
+    }
+}

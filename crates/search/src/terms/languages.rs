@@ -1,0 +1,34 @@
+//! The languages that have a stemmer, and their stop words.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use rust_stemmers::Algorithm;
+
+use super::scripts::fold;
+
+/// A language is known by its place in this list, which is part of every stored term. The first is the default.
+pub(super) const LANGUAGES: &[(&str, Algorithm)] = &[
+    ("en", Algorithm::English),
+    ("es", Algorithm::Spanish),
+    ("de", Algorithm::German),
+    ("fr", Algorithm::French),
+    ("it", Algorithm::Italian),
+    ("pt", Algorithm::Portuguese),
+    ("ru", Algorithm::Russian),
+];
+pub(super) const ENGLISH: usize = 0;
+pub(super) const GERMAN: usize = 2;
+
+/// Each stop word has a bit for each language that has it.
+pub(super) static STOP_WORDS: LazyLock<HashMap<String, u8>> = LazyLock::new(|| {
+    let mut words = HashMap::new();
+    for (language, (code, _)) in LANGUAGES.iter().enumerate() {
+        let extra: &[&str] = if language == ENGLISH { &["would", "could", "also"] } else { &[] };
+        // The English list has the halves of contractions, some of which are words or names too.
+        for word in stop_words::get(code).iter().chain(extra).filter(|word| !["won", "don", "haven"].contains(word)) {
+            *words.entry(fold(word)).or_default() |= 1 << language;
+        }
+    }
+    words
+});
