@@ -14,7 +14,7 @@ use crate::{LOCKED, Outcome, damaged};
 
 pub(crate) struct Archive<'a> {
     zip: ZipArchive<Cursor<&'a [u8]>>,
-    /// By name in lower case, since Office ignores case.
+    /// The key is the name in lower case, since Office ignores case.
     parts: HashMap<String, usize>,
     /// How much more may be inflated. A file may ask for one part again and again.
     room: u64,
@@ -28,7 +28,7 @@ pub(crate) struct Relationship {
     pub(crate) target: String,
 }
 
-/// By id, in the file's order.
+/// The key is the id. They are in the file's order.
 pub(crate) type Relationships = indexmap::IndexMap<String, Relationship>;
 
 fn too_large() -> String {
@@ -56,7 +56,8 @@ impl<'a> Archive<'a> {
         Ok(Self { zip, parts, room: 2 * INFLATED_BYTES as u64 })
     }
 
-    /// For an archive that a library will read. The sizes that it states may lie, so it is inflated once, into nothing.
+    /// Checks an archive that a library will read. The sizes that it states may lie, so it is inflated once, into
+    /// nothing.
     pub(crate) fn check_inflation(&mut self) -> Outcome {
         let mut room = INFLATED_BYTES as u64;
         for index in 0..self.zip.len() {

@@ -42,7 +42,7 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     Ok(())
 }
 
-/// By part, from the table of contents of EPUB 3 or of EPUB 2.
+/// Returns each part's title, from the table of contents of EPUB 3 or of EPUB 2.
 fn chapter_titles(
     archive: &mut Archive<'_>,
     package: &str,

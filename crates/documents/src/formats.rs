@@ -15,7 +15,7 @@ pub struct Format {
     pub endings: &'static [&'static str],
     /// What a passage knows of its place, for the manual.
     pub place: &'static str,
-    /// For the manual.
+    /// The manual shows this.
     pub notes: &'static str,
     pub(crate) read: Read,
 }
@@ -311,7 +311,7 @@ pub fn is_document(name: &str) -> bool {
     Format::with_ending(&ending_of(name)).is_some()
 }
 
-/// In lower case. It is empty if the name has none.
+/// The ending is in lower case. It is empty if the name has none.
 pub(crate) fn ending_of(name: &str) -> String {
     let end =
         name.rsplit_once('.').map(|(_, end)| end).filter(|end| end.bytes().all(|byte| byte.is_ascii_alphanumeric()));

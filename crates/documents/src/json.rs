@@ -37,7 +37,7 @@ fn with_quoted_non_numbers(text: &str) -> Cow<'_, str> {
     })
 }
 
-/// With each number as its text, as a float would change a long id. So is what nests below `depth`.
+/// Keeps each number as its text, as a float would change a long id. So is what nests below `depth`.
 fn as_written(raw: &RawValue, depth: usize) -> serde_json::Result<Value> {
     let text = raw.get();
     match text.as_bytes()[0] {

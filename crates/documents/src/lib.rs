@@ -78,7 +78,7 @@ pub fn read_fetched(url: &str, content_type: &str, bytes: &[u8]) -> Result<Readi
     read_declared(path, &Declared { is_from_the_web: true, ..Declared::of(content_type) }, bytes, Writer::default())
 }
 
-/// For a text that was never a file. Its format is known by the end of its `name`.
+/// Reads a text that was never a file. Its format is known by the end of its `name`.
 pub fn read_text(name: &str, text: &str) -> Result<Reading, String> {
     let declared = Declared { charset: Some(encoding_rs::UTF_8), ..Declared::default() };
     let format = match recognise::by_signature(text.as_bytes()) {

@@ -15,10 +15,10 @@ pub struct Location {
     pub page: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slide: Option<u32>,
-    /// As the book's table of contents calls it.
+    /// This is its name in the book's table of contents.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub chapter: Option<String>,
-    /// With the headings above it.
+    /// This includes the headings above it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub heading: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -84,7 +84,7 @@ impl Setting {
     }
 }
 
-/// Before `raised` words, so that 10³ does not read 103. The `th` of 4th needs none.
+/// The sign goes before `raised` words, so that 10³ does not read 103. The `th` of 4th needs none.
 pub(crate) fn push_power_sign(text: &mut String, raised: &str) {
     let is_sign = |c: char| matches!(c, '-' | '−' | '–' | '+');
     // An exponent may come in several runs.
@@ -98,7 +98,7 @@ pub(crate) fn check_box(is_ticked: bool) -> char {
     if is_ticked { '☑' } else { '☐' }
 }
 
-/// After the words of a link in a table, where the address is often what the cell is there for.
+/// The address goes after the words of a link in a table, where the address is often what the cell is there for.
 pub(crate) fn push_link(text: &mut String, address: &str) {
     let address = address.trim();
     let bare = address.trim_start_matches("mailto:").trim_end_matches('/');
@@ -116,7 +116,7 @@ pub(crate) fn link_in_field(instruction: &str) -> Option<&str> {
     rest.split('"').nth(1).or_else(|| rest.split_whitespace().next())
 }
 
-/// After the text of the cell that has the note.
+/// The note goes after the text of the cell that has the note.
 pub(crate) fn push_note(text: &mut String, note: &str) {
     if !note.trim().is_empty() {
         text.push_str(&format!(" (note: {})", one_line(note)));
@@ -149,7 +149,7 @@ pub(crate) fn end_line(text: &mut String) {
     }
 }
 
-/// After a cell of a table that is within another cell or a text box.
+/// Ends a cell of a table that is within another cell or a text box.
 pub(crate) fn end_inner_cell(text: &mut String) {
     text.truncate(text.trim_end().len());
     text.push_str(" | ");

@@ -5,7 +5,7 @@ use roxmltree::Node;
 use crate::writer::one_line;
 use crate::xml::Element;
 
-/// In brackets, unless it is one number or one word.
+/// Puts the text in brackets, unless it is one number or one word.
 fn grouped(text: &str) -> String {
     let text = text.trim();
     let bare = text.trim_start_matches(['-', '−']);

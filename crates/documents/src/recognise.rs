@@ -35,7 +35,7 @@ pub(crate) fn by_signature(bytes: &[u8]) -> Outcome<Option<&'static Format>> {
     Ok(Format::with_ending(ending))
 }
 
-/// For a file that has no signature.
+/// Chooses the format of a file that has no signature.
 pub(crate) fn as_text(name: &str, declared: &Declared, bytes: &[u8]) -> &'static Format {
     let is_text = |format: &&Format| !matches!(format.read, Read::Binary(_));
     let ending = ending_of(name);

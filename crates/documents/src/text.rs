@@ -82,7 +82,7 @@ pub(crate) fn decode(bytes: &[u8], declared: Option<&'static Encoding>, writer: 
     Ok(without_colours(&text).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Without the codes by which a program tells a terminal about colours, the cursor and links.
+/// Removes the codes by which a program tells a terminal about colours, the cursor and links.
 pub(crate) fn without_colours(text: &str) -> Cow<'_, str> {
     static CODE: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\(B)"));

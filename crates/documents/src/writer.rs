@@ -264,7 +264,7 @@ fn break_in_code(window: &str) -> Option<usize> {
     ["\n\n", "\n", "> ", " "].into_iter().find_map(|mark| after_last(mark, window))
 }
 
-/// Only in the second half of `window`.
+/// Looks only in the second half of `window`.
 fn after_last(mark: &str, window: &str) -> Option<usize> {
     window.rfind(mark).map(|at| at + mark.len()).filter(|at| *at > window.len() / 2)
 }

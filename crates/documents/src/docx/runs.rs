@@ -29,7 +29,8 @@ impl Part<'_> {
         }
     }
 
-    /// For a note, or a reference to one. Notes count from 1 in the order of the text, whatever their ids are.
+    /// Returns the mark of a note, or of a reference to one. Notes count from 1 in the order of the text, whatever
+    /// their ids are.
     pub(super) fn mark_of_note(&self, node: Node<'_, '_>) -> String {
         let is_endnote = node.name().starts_with("endnote");
         let ids = if is_endnote { &self.notes.endnotes } else { &self.notes.footnotes };

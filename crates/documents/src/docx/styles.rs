@@ -17,7 +17,7 @@ struct Style {
     sets_off_first_row: bool,
 }
 
-/// By id.
+/// Styles are found by their id.
 #[derive(Default)]
 pub(super) struct Styles(HashMap<String, Style>);
 
@@ -39,7 +39,7 @@ pub(crate) fn level_named(name: &str) -> Option<u8> {
 }
 
 impl Style {
-    /// With what `node`, a style or a piece of text, sets for itself.
+    /// Adds what `node`, a style or a piece of text, sets for itself.
     fn with(self, node: Node<'_, '_>) -> Self {
         Self {
             heading_level: outline_level(node).unwrap_or(self.heading_level),

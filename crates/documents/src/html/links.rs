@@ -13,7 +13,7 @@ const MOST_LINKS: usize = 5_000;
 pub struct Links {
     /// What relative links start from, if that is not the page's own address.
     pub base: Option<String>,
-    /// As written, in the page's order.
+    /// These are as written, in the page's order.
     pub targets: Vec<String>,
     /// What its `meta` tags say to robots, such as `noindex`.
     pub robots: String,

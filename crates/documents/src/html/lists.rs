@@ -37,7 +37,7 @@ pub(super) fn number(document: &mut Html) {
     }
 }
 
-/// Also those in a wrapper, but not those of the lists within it.
+/// Returns a list's items, also those in a wrapper, but not those of the lists within it.
 fn items_of(list: ElementRef<'_>) -> Vec<ElementRef<'_>> {
     let mut items = Vec::new();
     let mut to_visit: Vec<_> = list.children().rev().filter_map(ElementRef::wrap).collect();
@@ -67,7 +67,7 @@ fn start_of<'a>(item: ElementRef<'a>, seen: &Seen<'_>) -> Option<ElementRef<'a>>
     ElementRef::wrap(first).filter(is_block).and_then(|block| start_of(block, seen)).or(Some(item))
 }
 
-/// As the attribute `type` spells it, or `none`.
+/// Returns the style as the attribute `type` spells it, or `none`.
 fn style_of(element: ElementRef<'_>) -> Option<&str> {
     let rules = element.attr("style").unwrap_or_default().split(';').filter_map(|rule| rule.split_once(':'));
     let values = rules.filter(|(name, _)| matches!(name.trim(), "list-style" | "list-style-type"));

@@ -28,7 +28,7 @@ pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
     Page::of(&document).write(writer)
 }
 
-/// Without what a site puts around each of its pages.
+/// Reads a page without what a site puts around each of its pages.
 pub(crate) fn read_web_page(text: &str, writer: &mut Writer) -> Outcome {
     let mut document = parse::document(text)?;
     furniture::remove(&mut document);

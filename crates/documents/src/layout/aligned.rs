@@ -7,7 +7,7 @@ use super::phrases::{Line, Phrase};
 use super::table::{Cell, Ruling, Table, is_amount, is_measure};
 use super::{Extent, Rules};
 
-/// Distances from one baseline to the next, in ems.
+/// These are distances from one baseline to the next, in ems.
 const WIDEST_ROW_STEP: f32 = 3.6;
 const WIDEST_WRAP_STEP: f32 = 1.5;
 /// Lines that are closer than this overlap, so they cannot be two rows.

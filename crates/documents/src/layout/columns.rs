@@ -13,7 +13,7 @@ use super::{Extent, bidi, median};
 const DEEPEST: usize = 8;
 const MOST_GUTTERS: usize = 24;
 const FEWEST_LINES: usize = 3;
-/// In ems.
+/// This width is in ems.
 const NARROWEST_TEXT: f32 = 9.0;
 const SET_APART: f32 = 2.2;
 

@@ -23,7 +23,7 @@ const ENDINGS: [&str; 18] = [
 
 #[derive(Default)]
 pub(super) struct Vocabulary {
-    /// In lower case. A compound is there whole, and so are its parts.
+    /// These are in lower case. A compound is there whole, and so are its parts.
     words: HashSet<String>,
     /// Whether the program that made the document breaks words into syllables. Most do not.
     breaks_syllables: bool,

@@ -27,7 +27,8 @@ use crate::writer::Writer;
 const INTERRUPTION_BYTES: usize = 300;
 
 pub(crate) struct Word {
-    /// From left to right, whichever way its script is read. Empty if it is struck out, and only takes up room.
+    /// The text runs from left to right, whichever way its script is read. It is empty if it is struck out, and only
+    /// takes up room.
     pub(crate) text: String,
     pub(crate) across: Extent,
     pub(crate) baseline: f32,
@@ -68,7 +69,7 @@ impl Extent {
         self.left.midpoint(self.right)
     }
 
-    /// Negative if the two overlap.
+    /// The gap is negative if the two overlap.
     pub(crate) fn gap_to(self, other: Self) -> f32 {
         self.left.max(other.left) - self.right.min(other.right)
     }

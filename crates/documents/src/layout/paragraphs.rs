@@ -4,7 +4,7 @@ use super::hyphens::BREAK;
 use super::phrases::{Line, is_bullet, is_list_number};
 use super::{Block, Extent, median};
 
-/// Distances, in ems.
+/// These distances are in ems.
 const CELL_GAP: f32 = 2.0;
 const USUAL_LEADING: f32 = 1.3;
 const WIDEST_LEADING: f32 = 2.5;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::table::{Table, is_amount};
 use super::{Extent, Gap, Rules, Word, bidi};
 
-/// Distances, in ems.
+/// These distances are in ems.
 const SPACE: f32 = 0.13;
 const WIDEST_SPACE: f32 = 0.8;
 const WIDEST_SPACE_OUT_OF_ORDER: f32 = 0.55;
@@ -14,7 +14,7 @@ const SAME_LINE: f32 = 0.35;
 const LIST_INDENT: f32 = 5.0;
 
 pub(super) struct Phrase {
-    /// In reading order.
+    /// The text is in reading order.
     pub(super) text: String,
     pub(super) across: Extent,
     pub(super) baseline: f32,
@@ -25,9 +25,9 @@ pub(super) struct Phrase {
     pub(super) table: Option<Box<Table>>,
 }
 
-/// Never empty.
+/// A line is never empty.
 pub(super) struct Line {
-    /// From left to right.
+    /// These run from left to right.
     pub(super) phrases: Vec<Phrase>,
     pub(super) baseline: f32,
     pub(super) size: f32,
@@ -103,7 +103,7 @@ pub(super) fn is_bullet(text: &str) -> bool {
     letters.next().is_some_and(|c| !c.is_alphanumeric() || c == 'o') && letters.next().is_none()
 }
 
-/// Such as `3.`, `(b)` or `2.1`.
+/// Examples are `3.`, `(b)` or `2.1`.
 pub(super) fn is_list_number(text: &str) -> bool {
     let bare = text.trim_start_matches(['(', '[']).trim_end_matches(['.', ')', ']']);
     let is_short = |part: &str| match part.chars().count() {

@@ -188,7 +188,7 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     layout::write(&pages, writer)
 }
 
-/// Such as `2, 5-9`.
+/// Returns a list such as `2, 5-9`.
 pub(crate) fn list_pages(pages: &[u32]) -> String {
     let stretch = |pages: &[u32]| match pages {
         [first, _, .., last] => format!("{first}-{last}"),

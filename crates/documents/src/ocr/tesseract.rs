@@ -12,7 +12,7 @@ use crate::writer::one_line;
 
 /// Each language makes every page slower, so with more than this installed, only English is used.
 const MOST_LANGUAGES: usize = 8;
-/// For a server that was started with no `PATH`.
+/// This is used by a server that was started with no `PATH`.
 const USUAL_PATH: &str = "/usr/local/bin:/usr/bin:/opt/homebrew/bin";
 
 /// Where the program is. A reader's process has no environment, so its parent finds this out for it.

@@ -17,7 +17,7 @@ pub(super) struct Sheet {
 
 struct Found {
     text: String,
-    /// In the picture as it was given, which may be askew or on its side.
+    /// This is its place in the picture as it was given, which may be askew or on its side.
     bounds: Rect,
     confidence: f32,
     /// Whether a table's rule was seen on its left or its right.

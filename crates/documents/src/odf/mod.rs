@@ -197,7 +197,7 @@ impl Document<'_> {
     }
 }
 
-/// Not the slide's title, which is written first, nor what its layout repeats on each slide.
+/// The slide's title is not content, as it is written first. Nor is what its layout repeats on each slide.
 fn is_content(shape: Node<'_, '_>) -> bool {
     !matches!(shape.get("class"), Some("title" | "page-number" | "date-time" | "footer" | "header"))
         && shape.get("display") != Some("none")

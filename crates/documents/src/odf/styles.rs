@@ -12,7 +12,7 @@ pub(super) struct Style {
     pub(super) heading_level: Option<u8>,
     pub(super) is_bold: bool,
     pub(super) is_shaded: bool,
-    /// Also a hidden sheet or slide.
+    /// This also marks a hidden sheet or slide.
     pub(super) is_hidden: bool,
     pub(super) is_struck_out: bool,
     pub(super) setting: Setting,

@@ -31,10 +31,10 @@ const UNKNOWN: &str = "\u{fffd}";
 
 /// A glyph whose font does not say which letter it is.
 pub(super) struct Unnamed {
-    /// In [`Marks::glyphs`].
+    /// This is its place in [`Marks::glyphs`].
     pub(super) index: usize,
     pub(super) font: u128,
-    /// The same wherever this glyph is drawn, if the code is the same too.
+    /// This is the same wherever this glyph is drawn, if the code is the same too.
     pub(super) shape: u128,
     pub(super) code: u32,
 }
@@ -57,7 +57,7 @@ impl Unnamed {
 }
 
 pub(super) struct Glyph {
-    /// Where in [`Marks::text`] its letters are.
+    /// Its letters are in this part of [`Marks::text`].
     pub(super) text: Range<usize>,
     pub(super) origin: Point,
     /// The direction of writing, of length 1.
@@ -68,7 +68,7 @@ pub(super) struct Glyph {
     pub(super) is_struck_out: bool,
 }
 
-/// In points, from the top left of the page as it is shown.
+/// Places are in points, from the top left of the page as it is shown.
 #[derive(Default)]
 pub(super) struct Marks {
     pub(super) page: Rect,
@@ -89,7 +89,7 @@ pub(super) struct Marks {
     pub(super) lacks_a_font: bool,
     /// The filled boxes with their colours. A header may differ from its table only by its shade.
     shades: Vec<(Rect, [u8; 4])>,
-    /// For each open stretch of marked content, the text that it stands for.
+    /// Each open stretch of marked content has here the text that it stands for.
     open: Vec<Option<ActualText>>,
 }
 
@@ -129,7 +129,7 @@ impl Marks {
         self.glyphs[index].text = self.store(text);
     }
 
-    /// For the glyph that is about to be added.
+    /// Stores the text of the glyph that is about to be added.
     fn store_text_of(&mut self, shape: &Shape<'_>) -> Range<usize> {
         let text = match shape.as_unicode() {
             Some(BfString::Char(c)) => self.store(c.encode_utf8(&mut [0; 4])),

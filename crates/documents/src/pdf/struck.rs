@@ -7,7 +7,7 @@ use hayro_interpret::kurbo::{Rect, Vec2};
 
 use super::marks::{Glyph, Marks};
 
-/// Distances, in ems. The first two are heights above the baseline.
+/// These distances are in ems. The first two are heights above the baseline.
 const LOWEST: f64 = 0.17;
 const HIGHEST: f64 = 0.45;
 const THICKEST: f64 = 0.15;

@@ -9,7 +9,7 @@ use unicode_normalization::char::is_combining_mark;
 use super::marks::Marks;
 use crate::layout::{self, Block, Extent, Gap, Rule, Rules, Word, is_right_to_left, is_unspaced, median};
 
-/// Distances, in ems.
+/// These distances are in ems.
 const WORD_GAP: f32 = 0.12;
 const WORD_GAP_BESIDE_SPACES: f32 = 0.19;
 const BOX_GAP: f32 = 0.8;
@@ -291,7 +291,7 @@ fn letter_gaps(run: &[Letter]) -> Vec<f32> {
     run.windows(2).filter(is_in_word).map(|pair| (pair[1].across.left - pair[0].across.right) / pair[1].size).collect()
 }
 
-/// For each letter, the gap that is usual within its word, in ems. It is wide in a spaced-out heading.
+/// Returns for each letter the gap that is usual within its word, in ems. It is wide in a spaced-out heading.
 fn letter_spacing(run: &[Letter], has_spaces: bool) -> Vec<f32> {
     if is_typed_in_boxes(run) {
         return vec![BOX_GAP; run.len()];

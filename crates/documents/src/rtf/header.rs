@@ -21,7 +21,7 @@ pub(super) struct Header {
     default_font: i32,
     /// The font that the table of fonts is describing now.
     described: i32,
-    /// By the number of the style.
+    /// The key is the number of the style.
     heading_levels: HashMap<i32, u8>,
 }
 

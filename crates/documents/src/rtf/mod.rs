@@ -95,7 +95,7 @@ struct Interpreter<'a> {
     text: String,
     /// The texts that wait while a destination within them is read.
     texts: Vec<String>,
-    /// Not decoded yet, since one character may take several.
+    /// These are not decoded yet, since one character may take several.
     bytes: Vec<u8>,
     units: Vec<u16>,
     substitutes_left: usize,

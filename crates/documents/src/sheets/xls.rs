@@ -165,7 +165,7 @@ impl Globals {
     }
 }
 
-/// By row and column.
+/// The key is the row and column.
 fn styles_of_cells(sheet: &[u8]) -> HashMap<(u32, u32), u16> {
     let mut styles = HashMap::new();
     for record in records(sheet) {

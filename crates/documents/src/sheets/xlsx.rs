@@ -41,7 +41,7 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     Ok(())
 }
 
-/// By the sheets' names.
+/// The key is the sheet's name.
 fn parts_of_sheets(archive: &mut Archive<'_>) -> Outcome<HashMap<String, String>> {
     let main = archive.main_part()?.unwrap_or_default();
     let links = archive.relationships(&main)?;

@@ -8,12 +8,12 @@ use super::grid::Line;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
-    /// Also an amount with its sign, or a time.
+    /// This may also be an amount with its sign, or a time.
     Number,
     Date,
     /// A number with a word, such as `25 days`.
     Quantity,
-    /// Of mail or of the web.
+    /// This is an email address or a web address.
     Address,
     Words,
 }
@@ -63,7 +63,7 @@ pub(super) fn is_period(text: &str) -> bool {
     is_year(text) || dates::is_iso(text)
 }
 
-/// The same for `INV-17` and `INV-42`.
+/// The pattern is the same for `INV-17` and `INV-42`.
 pub(super) fn pattern(text: &str) -> String {
     text.replace(|c: char| c.is_ascii_digit(), "0")
 }
@@ -102,7 +102,7 @@ const LABEL_WORDS: &str = "
 static COLUMNS: LazyLock<HashSet<&str>> = LazyLock::new(|| COLUMN_WORDS.split_whitespace().collect());
 static LABELS: LazyLock<HashSet<&str>> = LazyLock::new(|| LABEL_WORDS.split_whitespace().collect());
 
-/// None if there are too many for a name.
+/// Returns no words if there are too many for a name.
 fn words_of(text: &str) -> Vec<String> {
     const MOST: usize = 5;
     let words = without_remark(text).split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -114,13 +114,13 @@ fn is_among(known: &HashSet<&str>, word: &str) -> bool {
     known.contains(word) || word.strip_suffix('s').is_some_and(|singular| known.contains(singular))
 }
 
-/// Such as `Price` or `Start date`.
+/// Examples are `Price` or `Start date`.
 pub(super) fn is_column_name(text: &str) -> bool {
     let words = words_of(text);
     !words.is_empty() && words.iter().all(|word| is_among(&COLUMNS, word))
 }
 
-/// Such as `Place of work` or `Tenant`.
+/// Examples are `Place of work` or `Tenant`.
 pub(super) fn may_be_a_name(text: &str) -> bool {
     words_of(text).iter().any(|word| is_among(&COLUMNS, word) || is_among(&LABELS, word))
 }

@@ -48,7 +48,7 @@ impl Cell {
 
 pub(crate) struct Table {
     pub(crate) header: Header,
-    /// By row as the user's program numbers it, and by column from 0.
+    /// Rows are numbered as in the user's program, and columns from 0.
     rows: BTreeMap<u32, BTreeMap<u32, Cell>>,
     pub(crate) hidden_rows: BTreeSet<u32>,
     pub(crate) hidden_columns: BTreeSet<u32>,
@@ -88,7 +88,7 @@ impl Table {
         self.rows.get_mut(&row)?.get_mut(&column)
     }
 
-    /// For the formats that write a merged cell as several. Rows must be put from the top down.
+    /// This serves the formats that write a merged cell as several. Rows must be put from the top down.
     pub(crate) fn merge_into_above(&mut self, row: u32, column: u32) {
         if let Some(above) = self.cell(row - 1, column).cloned() {
             self.put(row, column, above);

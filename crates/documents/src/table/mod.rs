@@ -76,7 +76,8 @@ fn write_labelled(labels: &Labels, lines: &[Line], writer: &mut Writer) -> Outco
     writer.paragraph(&pairs.join("\n"))
 }
 
-/// In one passage, with empty cells in their places, so that it reads right whichever way its names run.
+/// Writes the lines in one passage, with empty cells in their places, so that it reads right whichever way its names
+/// run.
 fn write_together(lines: &[Line], writer: &mut Writer) -> Outcome {
     let columns: BTreeSet<u32> = lines.iter().flat_map(|line| line.cells.keys().copied()).collect();
     let text_of = |line: &Line| {

@@ -162,7 +162,7 @@ pub(super) struct Columns<'a> {
     filled: BTreeSet<u32>,
     sampled_rows: usize,
     kinds: BTreeMap<u32, HashSet<Kind>>,
-    /// By column, with every digit as 0.
+    /// Each word has its column beside it, and has every digit as 0.
     words: HashSet<(u32, String)>,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::cells::Kind;
 use super::grid::Line;
 
-/// From left to right.
+/// Returns the sides from left to right.
 pub(super) fn split(lines: Vec<Line>, hidden_columns: &BTreeSet<u32>) -> Vec<Vec<Line>> {
     const MOST_SIDES: usize = 10;
     let mut sides = Vec::new();
