@@ -7,6 +7,7 @@ pub mod ids;
 pub mod json;
 pub mod limits;
 pub mod media;
+pub mod money;
 pub mod numbers;
 pub mod secret;
 mod time;

@@ -2,16 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
 use synapse_accounts::Workspace;
 use synapse_accounts::credits::{self, Charge};
 use synapse_base::conversation::Conversation;
+use synapse_base::money::{Credits, Usd};
 use synapse_base::{Code, Result, refuse};
 use synapse_models::Tokens;
 use synapse_store::jobs::Job;
 use synapse_store::{row, sql};
 use synapse_tasks::retry_transient;
-use synapse_workflow::machine::{Event, Returned, Ticket, Usage};
+use synapse_workflow::machine::{Event, Output, Returned, Ticket, Usage};
 
 use crate::Engine;
 use crate::runs::{Cause, no_such_run};
@@ -38,7 +38,7 @@ impl Engine {
         let charge = match Box::pin(retry_transient(|| self.open_charge(workspace, &job.subject, &model))).await {
             Ok(charge) => charge,
             Err(error) if error.code == Code::Internal => return Err(error),
-            Err(refusal) => return Ok(Some((Event::Barred(ticket, refusal.message), None))),
+            Err(refusal) => return Ok(Some((Event::Blocked(ticket, refusal.message), None))),
         };
         // An attempt that a crash cut off had most likely sent the same prompt.
         let mut spent = Tokens::default();
@@ -55,8 +55,8 @@ impl Engine {
         let usage = Usage {
             input_tokens: used.input_tokens,
             output_tokens: used.output_tokens,
-            usd: used.usd.unwrap_or_default(),
-            credits: charge.credits(),
+            usd: Usd::from_f64(used.usd.unwrap_or_default()),
+            credits: Credits::from_f64(charge.credits()),
         };
         let charge = (!spent.is_none()).then_some(charge);
         let Some(reply) = reply else {
@@ -65,7 +65,7 @@ impl Engine {
             }
             return Ok(None);
         };
-        let result = reply.map(|reply| if is_an_agents { json!(reply) } else { reply.text.into() });
+        let result = reply.map(|reply| if is_an_agents { Output::Reply(reply) } else { Output::Text(reply.text) });
         let elapsed_ms = started.elapsed().as_millis() as u64;
         Ok(Some((Event::Returned(ticket, Returned { result, usage, elapsed_ms }), charge)))
     }
@@ -103,7 +103,7 @@ impl Engine {
         if workspace.plan().is_some()
             && spender.session_id.is_none()
             && let Some(most) = self.plan(&workspace.id, &spender.id, spender.version).await?.max_credits
-            && credits::spent_by(&self.store, &workspace.id, run_id).await? >= most
+            && Credits::from_f64(credits::spent_by(&self.store, &workspace.id, run_id).await?) >= most
         {
             refuse!(
                 OutOfCredits,

@@ -7,7 +7,7 @@ use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_knowledge::{Content, Filter, NewDocument, Search, Source, bases};
 use synapse_store::WorkspaceId;
-use synapse_workflow::machine::{RecordToAdd, SearchCall};
+use synapse_workflow::machine::{Citation, Found, Hit, Ingested, RecordToAdd, SearchCall};
 
 use crate::Engine;
 
@@ -23,6 +23,25 @@ pub(crate) fn for_the_run<T>(result: Result<T>) -> Result<Result<T, String>> {
     match result {
         Err(error) if error.code.is_transient() || error.code == Code::Internal => Err(error),
         other => Ok(other.map_err(|refusal| refusal.message)),
+    }
+}
+
+fn hit_for_the_run(hit: synapse_knowledge::Hit) -> Hit {
+    let place = json!(hit.citation.place).as_object().cloned().unwrap_or_default();
+    Hit {
+        label: hit.label,
+        chunk_id: hit.chunk_id,
+        doc_id: hit.doc_id,
+        kb_id: hit.kb_id,
+        content: hit.content,
+        score: hit.score,
+        metadata: hit.metadata,
+        citation: Citation {
+            kb: hit.citation.kb,
+            document: hit.citation.document,
+            location: hit.citation.location,
+            place,
+        },
     }
 }
 
@@ -64,7 +83,7 @@ impl Engine {
         bases::get(&self.store, &workspace.id, reference).await
     }
 
-    pub(crate) async fn search(&self, workspace: &Workspace, call: &SearchCall) -> Result<Value> {
+    pub(crate) async fn search(&self, workspace: &Workspace, call: &SearchCall) -> Result<Found> {
         let search = Search {
             query: call.query.clone(),
             bases: self.active_bases(workspace, &call.bases).await?,
@@ -72,11 +91,13 @@ impl Engine {
             most: call.most,
             ..Search::default()
         };
-        Ok(json!(self.knowledge.search(&workspace.id, &search).await?))
+        let found = self.knowledge.search(&workspace.id, &search).await?;
+        let hits = found.hits.into_iter().map(hit_for_the_run).collect();
+        Ok(Found { query_id: found.query_id, hits, warning: found.warning })
     }
 
     /// All or nothing.
-    pub(crate) async fn ingest(&self, workspace: &Workspace, base: &str, records: &[RecordToAdd]) -> Result<Value> {
+    pub(crate) async fn ingest(&self, workspace: &Workspace, base: &str, records: &[RecordToAdd]) -> Result<Ingested> {
         let (base, mut all) = (self.base_to_add_to(workspace, base).await?, Vec::new());
         for RecordToAdd { name, text, metadata } in records.iter().cloned() {
             let place = format!("Nothing was added. In the record {}:", quote(&name));
@@ -91,6 +112,6 @@ impl Engine {
             Ok(())
         };
         self.store.write(save).await?;
-        Ok(json!({"kb_id": base.id, "documents": records.len()}))
+        Ok(Ingested { kb_id: base.id, documents: records.len() })
     }
 }

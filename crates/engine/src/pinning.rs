@@ -109,8 +109,7 @@ impl<'a> Pinning<'a> {
                 problems.extend(self.model_problem(step.model.as_deref(), &below));
             }
             if let Some(name) = step.tool().filter(|name| !name.is_empty()) {
-                let given =
-                    if let Action::Tool { arguments, .. } = &step.action { Some(arguments.names()) } else { None };
+                let given = step.given_arguments();
                 let missing = || {
                     format!(
                         "the tool {} does not exist. Make it with create_http_tool, or change `forced_tool`.",

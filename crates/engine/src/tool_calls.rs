@@ -12,7 +12,7 @@ use synapse_store::jobs::Job;
 use synapse_store::{Json, WorkspaceId, row, sql};
 use synapse_tasks::retry_transient;
 use synapse_tools::{CallError, Tool};
-use synapse_workflow::machine::{Event, Returned, Ticket, ToolCall, ToolCard, Usage};
+use synapse_workflow::machine::{Event, Output, Returned, Ticket, ToolCall, ToolCard, Usage};
 use tracing::Instrument;
 
 use crate::Engine;
@@ -53,7 +53,7 @@ async fn try_to_make(
         |result| Returned { result, usage: Usage::default(), elapsed_ms: started.elapsed().as_millis() as u64 };
     let failed = |why| returned(Err(format!("The call to {} failed. {why}", quote(&call.name))));
     Ok(match reply {
-        Ok(reply) => Event::Returned(ticket, returned(Ok(reply))),
+        Ok(reply) => Event::Returned(ticket, returned(Ok(Output::Tool(reply)))),
         Err(CallError::Failed(why)) => Event::Returned(ticket, failed(why)),
         Err(CallError::ServerFault(why)) => Event::ServerFault(ticket, failed(why)),
         Err(CallError::Unknown(why)) => Event::Lost(ticket, why),

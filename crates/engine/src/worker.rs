@@ -12,7 +12,7 @@ use synapse_store::jobs::{Job, Queue};
 use synapse_store::{Listener, tables};
 use synapse_tasks::retry_transient;
 use synapse_telemetry::run_span;
-use synapse_workflow::machine::{Call, Event, Returned, Ticket, Usage};
+use synapse_workflow::machine::{Call, Event, Output, Returned, Ticket, Usage};
 use tracing::Instrument;
 
 use crate::charges::ModelCall;
@@ -139,11 +139,14 @@ async fn make_without_a_model(
     let result = match call {
         Call::Code { code, state } => {
             let _passed = engine.sandbox_gates.pass(&workspace.id).await;
-            engine.sandbox.run(code, state).await.map_err(|error| error.to_string())
+            engine.sandbox.run(code, state).await.map(Output::Code).map_err(|error| error.to_string())
         }
-        Call::Search(search) => for_the_run(Box::pin(retry_transient(|| engine.search(workspace, &search))).await)?,
+        Call::Search(search) => {
+            for_the_run(Box::pin(retry_transient(|| engine.search(workspace, &search))).await)?.map(Output::Found)
+        }
         Call::Ingest { base, records } => {
             for_the_run(Box::pin(retry_transient(|| engine.ingest(workspace, &base, &records))).await)?
+                .map(Output::Ingested)
         }
         // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
         Call::Tool(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, false)).await,

@@ -6,7 +6,7 @@ use synapse_accounts::Workspace;
 use synapse_base::{Result, Timestamp, json};
 use synapse_store::jobs::HELD;
 use synapse_store::{Insert, Json, Tx, WorkspaceId, sql};
-use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Run, Status, Ticket};
+use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Row, Run, Status, Ticket};
 
 use super::deliver::LiveRun;
 use super::{OpenQuestion, Summary};
@@ -67,7 +67,7 @@ impl LiveRun {
     ) -> Result<Commit> {
         let (default_model, had_failed) = (&models.default_model(workspace), self.run.failure().is_some());
         let Pinned { plans, roster, is_chat } = &self.pinned;
-        let context = || Context { plans, roster, default_model, now };
+        let context = || Context { programs: plans, roster, default_model, now };
         let Outcome { effects, records, under_way, unconfirmed_calls, has_more, approved } =
             apply(&mut self.run, event, context).await?;
         self.revision += 1;
@@ -150,8 +150,7 @@ impl Appended {
             ))
             .await?;
         }
-        let row =
-            |((owner, name), value): ((u32, String), String)| [run_id.into(), owner.into(), name.into(), value.into()];
+        let row = |Row { owner, name, value }| [run_id.into(), owner.into(), name.into(), value.into()];
         SAVE_VALUES.run(tx, workspace, self.values.written.into_iter().map(row).collect()).await?;
         if let Some((upto, records)) = self.history {
             let insert = sql!(

@@ -11,7 +11,7 @@ use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::jobs::{self, Job};
 use synapse_store::{Json, Tx, WorkspaceId, is_deadlock, row, sql};
 use synapse_workflow::CALLER_MODEL;
-use synapse_workflow::machine::{Context, Event, Run, Status};
+use synapse_workflow::machine::{Context, Event, Row, Run, Status};
 use tokio::sync::{Mutex, MutexGuard};
 
 use super::commit::{Commit, close_question};
@@ -283,11 +283,14 @@ impl Engine {
         if values.is_empty() {
             return Err(changed_meanwhile());
         }
-        let values = values.into_iter().filter_map(|(owner, name, value)| Some(((owner?, name?), value?)));
+        let rows = values
+            .into_iter()
+            .filter_map(|(owner, name, value)| Some(Row { owner: owner?, name: name?, value: value? }));
+        let pinned = self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.pins.0).await?;
         let live = LiveRun {
             id: run_id.into(),
-            run: Run::load(&stored.snapshot, values)?,
-            pinned: self.pinned(workspace, &stored.workflow_id, stored.workflow_version, &stored.pins.0).await?,
+            run: Run::load(&stored.snapshot, rows.collect(), &pinned.plans)?,
+            pinned,
             revision: stored.revision,
             history_length: stored.history_length,
         };
@@ -299,7 +302,7 @@ impl LiveRun {
     /// The effects are not needed: the commit that gave the run up has ended its jobs and its questions.
     fn abandon_what_was_under_way(&mut self) -> Result<()> {
         let Pinned { plans, roster, .. } = &self.pinned;
-        let context = Context { plans, roster, default_model: CALLER_MODEL, now: Timestamp::now() };
+        let context = Context { programs: plans, roster, default_model: CALLER_MODEL, now: Timestamp::now() };
         self.run.apply(Event::Cancel, context).map(drop)
     }
 }

@@ -16,7 +16,7 @@ impl Engine {
         if let Some(ticket) = ticket {
             let bar = || async {
                 let workspace = workspaces::get(&self.store, &job.workspace).await?;
-                let event = Event::Barred(ticket, with_the_next_step(&reason));
+                let event = Event::Blocked(ticket, with_the_next_step(&reason));
                 self.deliver(&workspace, &job.subject, event, Cause::Job(job.clone().into(), None)).await
             };
             if catching_panics(retry_transient(bar)).await.is_ok() {

@@ -10,7 +10,7 @@ use synapse_base::limits::WORKFLOW_STEPS;
 use synapse_base::words::{list, quote, with_reasons};
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_store::{Json, Tx, WorkspaceId, sql};
-use synapse_workflow::format::{Action, document};
+use synapse_workflow::format::document;
 use synapse_workflow::{Findings, Program};
 
 use super::plans::Compiled;
@@ -94,7 +94,7 @@ impl Engine {
         let own = pinning.add_steps(plan, &Terms::default()).await?;
         findings.blockers.extend(pinning.with(own).await?.reasons);
         for step in plan.steps() {
-            let Action::Workflow { workflow_id, .. } = &step.action else { continue };
+            let Some(workflow_id) = step.child_workflow() else { continue };
             let Some(child) = super::find(&self.store, &workspace.id, workflow_id).await? else { continue };
             let child = self.plan(&workspace.id, &child.id, child.version).await?;
             let (place, name) = (quote(&step.id), quote(&child.name));

@@ -7,7 +7,6 @@ use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 use synapse_sandbox::CodeError;
 use synapse_store::WorkspaceId;
-use synapse_workflow::format::Action;
 use synapse_workflow::{Findings, Program};
 use tokio::sync::OnceCell;
 
@@ -44,7 +43,7 @@ impl Engine {
         let check_code = || async {
             let mut findings = compiled.findings.clone();
             for step in compiled.plan.steps() {
-                let Action::Transform { code } = &step.action else { continue };
+                let Some(code) = step.code() else { continue };
                 let place = format!("Step {}: in `transform_code`,", quote(&step.id));
                 match self.sandbox.check(code).await {
                     Ok(()) => {}

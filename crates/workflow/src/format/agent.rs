@@ -5,6 +5,7 @@ use serde_json::Value;
 use synapse_base::conversation::Effort;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{AGENT_BYTES, BASES_A_SEARCH, LIST_ENTRIES, SKILL_CHARS};
+use synapse_base::money::Usd;
 use synapse_base::refuse;
 use synapse_base::words::{name_fault, quote};
 
@@ -59,7 +60,7 @@ pub struct Team {
     pub(crate) mode: Mode,
     pub(crate) at_once: u32,
     pub(crate) task_budget: u32,
-    pub spend_limit_usd: Option<f64>,
+    pub spend_limit_usd: Option<Usd>,
 }
 
 impl Default for Team {

@@ -28,6 +28,7 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, WORKFLOW_BYTES, WORKFLOW_STEPS};
+use synapse_base::money::{Credits, Usd};
 use synapse_base::words::{name_fault, quote, suggest};
 
 pub use arguments::Arguments;
@@ -50,8 +51,8 @@ pub struct Program {
     pub(crate) strict_state_types: bool,
     pub(crate) max_total_turns: u32,
     pub(crate) timeout_minutes: u32,
-    pub max_usd: Option<f64>,
-    pub max_credits: Option<f64>,
+    pub max_usd: Option<Usd>,
+    pub max_credits: Option<Credits>,
     /// Its one step is a turn of a chat.
     pub(crate) is_chat: bool,
     /// The loops and parallels that list each step.
@@ -98,8 +99,9 @@ impl Program {
             max_usd: ["max_run_usd", "max_total_cost_usd"]
                 .into_iter()
                 .filter_map(|f| reader.number(f))
-                .reduce(f64::min),
-            max_credits: reader.number("max_run_credits"),
+                .map(Usd::from_f64)
+                .min(),
+            max_credits: reader.number("max_run_credits").map(Credits::from_f64),
             is_chat: false,
             listed_in: HashMap::new(),
             flow: flow::Flow::default(),

@@ -233,6 +233,23 @@ impl Step {
         }
     }
 
+    pub fn child_workflow(&self) -> Option<&str> {
+        let Action::Workflow { workflow_id, .. } = &self.action else { return None };
+        Some(workflow_id)
+    }
+
+    /// The names of a tool step's arguments, if the workflow gives them and no model writes them.
+    pub fn given_arguments(&self) -> Option<Vec<&str>> {
+        let Action::Tool { arguments, .. } = &self.action else { return None };
+        Some(arguments.names())
+    }
+
+    /// The Python of a transform step.
+    pub fn code(&self) -> Option<&str> {
+        let Action::Transform { code } = &self.action else { return None };
+        Some(code)
+    }
+
     pub fn bases(&self) -> &[String] {
         match &self.action {
             Action::Retrieve(retrieve) => &retrieve.bases,

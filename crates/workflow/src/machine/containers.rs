@@ -268,7 +268,7 @@ impl<'c> Turn<'_, 'c> {
             return Err(format!("Child workflows nest past the limit of {CHILD_WORKFLOW_NESTING}."));
         }
         let plan =
-            self.context.plans.get(child_id).ok_or_else(|| format!("There is no workflow {}.", quote(child_id)))?;
+            self.context.programs.get(child_id).ok_or_else(|| format!("There is no workflow {}.", quote(child_id)))?;
         let state = plan.state_schema.seed(message, inputs);
         let state = state
             .map_err(|why| format!("{} cannot start. {why} Pass it in `inputs` or `input_keys`.", quote(&plan.name)))?;
@@ -286,7 +286,7 @@ impl<'c> Turn<'_, 'c> {
         if way == Way::Onward {
             self.hand_up_missed_in_child(id, child);
         }
-        let result = self.run.result_of(child, self.context.plans).map_or(Value::Null, |result| result.into_owned());
+        let result = self.run.result_of(child, self.context.programs).map_or(Value::Null, |result| result.into_owned());
         self.finish(id, Finish { way, ..Finish::with(result) })?;
         self.reap(id, child);
         Ok(())

@@ -142,7 +142,7 @@ impl<'c> Turn<'_, 'c> {
         let agent = step.agent().and_then(|agent| self.context.roster.agents.get(agent));
         match (&step.action, agent.map(|member| &member.agent.kind)) {
             (Action::Workflow { workflow_id, .. }, _) | (_, Some(Kind::Orchestrator { workflow_id })) => {
-                self.context.plans.get(workflow_id).map(|plan| &**plan)
+                self.context.programs.get(workflow_id).map(|plan| &**plan)
             }
             _ => None,
         }

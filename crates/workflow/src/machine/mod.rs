@@ -40,12 +40,12 @@ use synapse_base::{Code, Error, Result, Timestamp};
 
 pub use citations::{Citations, without_labels};
 pub use protocol::{
-    AgentCall, Call, Effect, Event, Failure, HeldCall, Outcome, Question, QuestionKind, Record, RecordToAdd, Returned,
-    SearchCall, Status, Ticket, ToolCall, UnconfirmedCall, Usage,
+    AgentCall, Call, Citation, Effect, Event, Failure, Found, HeldCall, Hit, Ingested, Outcome, Output, Question,
+    QuestionKind, Record, RecordToAdd, Returned, SearchCall, Status, Ticket, ToolCall, UnconfirmedCall, Usage,
 };
 pub use roster::{Member, Roster, ToolCard};
 use slots::Slots;
-pub use slots::{Changes, SlotKey};
+pub use slots::{Changes, Row};
 use thread::{Activity, Thread, ThreadId, Waiting};
 pub use tool_calls::TRY_AGAIN;
 use turn::Turn;
@@ -65,7 +65,7 @@ pub type Programs = HashMap<String, Arc<Program>>;
 /// What the machine is told of the world.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
-    pub plans: &'a Programs,
+    pub programs: &'a Programs,
     pub roster: &'a Roster,
     pub default_model: &'a str,
     pub now: Timestamp,
@@ -208,7 +208,7 @@ impl Run {
     }
 
     /// The run from its last snapshot and the rows that the changes up to it left.
-    pub fn load(snapshot: &str, rows: impl IntoIterator<Item = (SlotKey, String)>) -> Result<Self> {
+    pub fn load(snapshot: &str, rows: Vec<Row>, _programs: &Programs) -> Result<Self> {
         let unreadable = |cause| Error::internal(format!("A run's saved state cannot be read: {cause}"));
         let snapshot: Snapshot<Control, _> = serde_json::from_str(snapshot).map_err(unreadable)?;
         if snapshot.version > SNAPSHOT_VERSION {

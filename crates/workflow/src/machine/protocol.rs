@@ -5,8 +5,9 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::Timestamp;
-use synapse_base::conversation::Conversation;
+use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::json::Object;
+use synapse_base::money::{Credits, Usd};
 
 use crate::format::form::Field;
 
@@ -24,7 +25,7 @@ pub enum Event {
     /// A call may or may not have had its effect, for this reason.
     Lost(Ticket, String),
     /// A call may not be made, for this reason. The run stops there, whatever its retries and error routes say.
-    Barred(Ticket, String),
+    Blocked(Ticket, String),
     /// What a call had cost when a cancel cut it off.
     Spent(Usage),
     Answered {
@@ -40,9 +41,62 @@ pub enum Event {
 
 #[derive(Debug, Clone)]
 pub struct Returned {
-    pub result: Result<Value, String>,
+    pub result: Result<Output, String>,
     pub usage: Usage,
     pub elapsed_ms: u64,
+}
+
+/// What a call returns. Each [`Call`] names its own kind.
+#[derive(Debug, Clone)]
+pub enum Output {
+    Text(String),
+    Reply(Reply),
+    /// The value that the code assigned to `result`.
+    Code(Value),
+    Tool(Value),
+    Found(Found),
+    Ingested(Ingested),
+}
+
+/// What a search found.
+#[derive(Debug, Clone, Serialize)]
+pub struct Found {
+    pub query_id: String,
+    pub hits: Vec<Hit>,
+    pub warning: Option<String>,
+}
+
+/// One passage. A retrieve step puts it into the state in this shape, which is that of the REST API.
+#[derive(Debug, Clone, Serialize)]
+pub struct Hit {
+    /// The machine replaces the search's label with one that is unique in the run.
+    pub label: String,
+    pub chunk_id: String,
+    pub doc_id: String,
+    pub kb_id: String,
+    pub content: String,
+    pub score: f64,
+    pub metadata: Object,
+    pub citation: Citation,
+}
+
+/// Where a passage comes from.
+#[derive(Debug, Clone, Serialize)]
+pub struct Citation {
+    pub kb: String,
+    pub document: String,
+    /// The place in the document, in words.
+    pub location: String,
+    /// The same place in parts, such as a page and a heading. The machine only passes these on.
+    #[serde(flatten)]
+    pub place: Object,
+}
+
+/// What an ingest added. It is the step's result in this shape.
+#[derive(Debug, Clone, Serialize)]
+pub struct Ingested {
+    pub kb_id: String,
+    pub documents: usize,
 }
 
 #[derive(Debug, Default)]
@@ -259,10 +313,10 @@ pub struct Usage {
     pub output_tokens: u64,
     /// Counts only models whose price is known.
     #[serde(default, skip_serializing_if = "super::thread::is_default")]
-    pub usd: f64,
+    pub usd: Usd,
     /// What was charged for it, in a workspace with a plan.
     #[serde(default, skip_serializing_if = "super::thread::is_default")]
-    pub credits: f64,
+    pub credits: Credits,
 }
 
 impl AddAssign for Usage {

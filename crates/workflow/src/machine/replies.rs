@@ -9,7 +9,7 @@ use super::routing::Way;
 use super::steps::Finish;
 use super::thread::{Activity, Role, ThreadId, Waiting};
 use super::turn::{StepResult, Turn};
-use super::{Returned, Ticket, Usage};
+use super::{Output, Returned, Ticket, Usage};
 use crate::format::form::{self, Field};
 use crate::format::{Action, Evaluator};
 use crate::text::{extract_json, text_of};
@@ -18,6 +18,13 @@ impl Turn<'_, '_> {
     /// With `may_have_happened`, an error does not prove that a tool's call had no effect.
     pub(super) fn take_returned(&mut self, ticket: Ticket, returned: Returned, may_have_happened: bool) {
         let Returned { result, usage, elapsed_ms } = returned;
+        let result = result.map(|output| match output {
+            Output::Text(text) => text.into(),
+            Output::Reply(reply) => serde_json::json!(reply),
+            Output::Code(value) | Output::Tool(value) => value,
+            Output::Found(found) => serde_json::json!(found),
+            Output::Ingested(ingested) => serde_json::json!(ingested),
+        });
         let Some(id) = self.holder_of(Waiting::Call(ticket)) else { return };
         let thread = self.run.thread_mut(id);
         thread.activity = Activity::Ready;

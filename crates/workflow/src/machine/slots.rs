@@ -14,14 +14,19 @@ use super::thread::ThreadId;
 const INLINE_VALUE_BYTES: usize = 1024;
 const INLINE_TOTAL_BYTES: usize = 4096;
 
-/// The thread that owns a value, and its key.
-pub type SlotKey = (u32, String);
+/// A value that is stored beside the snapshot.
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub owner: u32,
+    pub name: String,
+    pub value: String,
+}
 
 /// What to do to a run's rows, in this order.
 #[derive(Debug, Default)]
 pub struct Changes {
     pub dropped_owners: Vec<u32>,
-    pub written: Vec<(SlotKey, String)>,
+    pub written: Vec<Row>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -111,22 +116,19 @@ impl Slots {
                     inline.push((owner, key.as_str(), &slot.value));
                 } else {
                     slot.home = Home::Row;
-                    changes.written.push(((owner, key.clone()), slot.value.to_string()));
+                    changes.written.push(Row { owner, name: key.clone(), value: slot.value.to_string() });
                 }
             }
         }
         (inline, changes)
     }
 
-    pub(super) fn load(
-        inline: Vec<(ThreadId, String, Value)>,
-        rows: impl IntoIterator<Item = (SlotKey, String)>,
-    ) -> serde_json::Result<Self> {
+    pub(super) fn load(inline: Vec<(ThreadId, String, Value)>, rows: Vec<Row>) -> serde_json::Result<Self> {
         let mut slots = Self::default();
         for (owner, key, value) in inline {
             slots.insert(owner, key, value, Home::Snapshot);
         }
-        for ((owner, key), text) in rows {
+        for Row { owner, name: key, value: text } in rows {
             slots.insert(owner, key, serde_json::from_str(&text)?, Home::Row);
         }
         Ok(slots)

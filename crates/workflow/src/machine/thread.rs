@@ -96,9 +96,9 @@ pub(super) struct Scope {
     #[serde(skip_serializing_if = "is_default")]
     pub(super) busy_before_ms: u64,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) usd: f64,
+    pub(super) usd: synapse_base::money::Usd,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) credits: f64,
+    pub(super) credits: synapse_base::money::Credits,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) last_key: Option<String>,
     /// The keys that were last written in a loop that has ended.

@@ -130,7 +130,7 @@ impl Turn<'_, '_> {
     /// A question that stands in for an approval must not let the run's starter approve what that one would not.
     fn asks_for_another_approver(&self) -> bool {
         let wants_another = |step: &Step| matches!(&step.action, Action::Human(human) if human.other_approver);
-        self.context.plans.values().any(|plan| plan.steps().any(wants_another))
+        self.context.programs.values().any(|plan| plan.steps().any(wants_another))
     }
 
     /// The answer to a held call of a step whose arguments its builder gave.

@@ -36,7 +36,7 @@ impl<'r, 'c> Turn<'r, 'c> {
             Event::Restored(ticket, restored_at) => self.take_restored(ticket, restored_at),
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
             Event::Lost(ticket, why) => self.take_lost(ticket, &why),
-            Event::Barred(ticket, why) => self.take_barred(ticket, why),
+            Event::Blocked(ticket, why) => self.take_barred(ticket, why),
             Event::Spent(usage) => self.take_spent(usage),
             Event::Due(ticket) => self.take_due(ticket),
             Event::Cancel => self.cancel()?,
@@ -57,7 +57,7 @@ impl<'r, 'c> Turn<'r, 'c> {
     }
 
     pub(super) fn plan(&self, id: ThreadId) -> &'c Program {
-        &self.context.plans[&self.run.scope(id).workflow_id]
+        &self.context.programs[&self.run.scope(id).workflow_id]
     }
 
     pub(super) fn step(&self, id: ThreadId) -> &'c Step {
@@ -192,7 +192,9 @@ impl<'r, 'c> Turn<'r, 'c> {
                     "{name} has spent ${spent:.4} on models, past its cost limit of ${limit} (`max_run_usd`)."
                 ));
             }
-            if let Some(limit) = plan.max_credits.filter(|limit| scope.credits > 0.0 && scope.credits >= *limit)
+            if let Some(limit) = plan
+                .max_credits
+                .filter(|limit| scope.credits > synapse_base::money::Credits::ZERO && scope.credits >= *limit)
                 && self.calls_a_model(id)
             {
                 let name = quote(&plan.name);

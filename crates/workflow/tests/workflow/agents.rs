@@ -6,10 +6,11 @@ use std::sync::Arc;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Message, Reply};
+use synapse_base::money::Usd;
 use synapse_workflow::format::agent::Agent;
 use synapse_workflow::machine::{Call, Event, Member, QuestionKind, Returned, Status, Usage};
 
-use crate::harness::{Driver, calling, say, seeded, with};
+use crate::harness::{Driver, calling, output_for, returned, say, seeded, with};
 
 /// `Clerk` has the tools `read` and `write`. `Lead` has `Clerk` and itself as members.
 fn start(agent: &str, step_fields: Value, team: Value) -> Driver {
@@ -97,8 +98,9 @@ fn a_lead_cannot_finish_before_it_has_heard_its_members_who_keep_to_at_once() {
 fn past_its_spend_limit_a_team_stops_and_its_lead_sums_up() {
     let mut driver = start("Lead", json!({}), json!({"mode": "team", "spend_limit_usd": 1}));
     driver.reply(calling([assign("dig"), ("wait", json!({}))]));
-    let usage = Usage { usd: 2.0, ..Usage::default() };
-    driver.finish_call(Returned { result: Ok(calling([("read", json!({}))])), usage, elapsed_ms: 0 });
+    let usage = Usage { usd: Usd::from_f64(2.0), ..Usage::default() };
+    let output = output_for(driver.calls.values().next().unwrap(), calling([("read", json!({}))]));
+    driver.finish_call(Returned { result: Ok(output), usage, elapsed_ms: 0 });
     driver.reply("found");
     assert!(last_heard(&driver).contains("past its `spend_limit_usd`"));
     driver.reply(calling([assign("dig on")]));
@@ -176,9 +178,10 @@ proptest! {
                 }
                 _ if usize::from(which) % open < driver.calls.len() => {
                     let ticket = *driver.calls.keys().nth(usize::from(which) % open).unwrap();
-                    let result = match driver.calls.remove(&ticket).unwrap() {
+                    let call = driver.calls.remove(&ticket).unwrap();
+                    let result = match &call {
                         Call::Agent { .. } if what < 24 => Some(Err("the provider is down".into())),
-                        Call::Agent { conversation, .. } => Some(Ok(improvise(&conversation, choice, &mut writes))),
+                        Call::Agent { conversation, .. } => Some(Ok(improvise(conversation, choice, &mut writes))),
                         Call::Tool(call) if call.name == "read" => Some(Ok(json!("found"))),
                         Call::Tool(call) => {
                             let left = leave.entry(json!(call.arguments).to_string()).or_default();
@@ -188,8 +191,11 @@ proptest! {
                         }
                         other => panic!("{other:?}"),
                     };
-                    let returned = |result| Event::Returned(ticket, Returned { result, usage: Usage::default(), elapsed_ms: 0 });
-                    driver.send(result.map_or(Event::Lost(ticket, "The server stopped.".into()), returned)).unwrap();
+                    let event = match result {
+                        Some(result) => Event::Returned(ticket, returned(result.map(|reply| output_for(&call, reply)))),
+                        None => Event::Lost(ticket, "The server stopped.".into()),
+                    };
+                    driver.send(event).unwrap();
                 }
                 _ => {
                     let (&ticket, question) = driver.questions.iter().nth(usize::from(which) % open - driver.calls.len()).unwrap();

@@ -2,8 +2,10 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::harness::output_for;
 use proptest::prelude::*;
 use serde_json::{Value, json};
+use synapse_base::money::Usd;
 use synapse_workflow::machine::{Call, Event, Returned, Status, Usage};
 
 use crate::harness::{Driver, seeded};
@@ -142,8 +144,14 @@ fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
         .clone();
     Some(match (run.calls.remove(&ticket), run.questions.remove(&ticket)) {
         (Some(call), _) => {
-            let result = if let Call::Code { state, .. } = call { state.into() } else { reply.to_string().into() };
-            let usage = Usage { input_tokens: asked.len() as u64, output_tokens: 1, usd: 0.1, credits: 0.0 };
+            let value = if let Call::Code { state, .. } = &call { json!(state) } else { reply.to_string().into() };
+            let result = output_for(&call, value);
+            let usage = Usage {
+                input_tokens: asked.len() as u64,
+                output_tokens: 1,
+                usd: Usd::from_f64(0.1),
+                ..Usage::default()
+            };
             Event::Returned(
                 ticket,
                 Returned { result: if dice % 7 == 0 { Err("down".into()) } else { Ok(result) }, usage, elapsed_ms: 5 },

@@ -10,9 +10,10 @@ use synapse_base::{Result, Timestamp};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::format::document;
 use synapse_workflow::machine::{
-    Call, Context, Effect, Event, Programs, Question, Record, Returned, Roster, Run, SlotKey, Status, Ticket, ToolCard,
-    Usage,
+    Call, Context, Effect, Event, Output, Programs, Question, Record, Returned, Roster, Row, Run, Status, Ticket,
+    ToolCard, Usage,
 };
+use synapse_workflow::text::text_of;
 use synapse_workflow::{Findings, Program};
 
 /// A list is taken for the steps of an otherwise plain workflow.
@@ -79,6 +80,22 @@ pub fn calling(calls: impl IntoIterator<Item = (&'static str, Value)>) -> Value 
     json!(Reply { calls: calls.collect(), ..Reply::default() })
 }
 
+/// A call's end that took no time and cost nothing.
+pub fn returned(result: Result<Output, String>) -> Returned {
+    Returned { result, usage: Usage::default(), elapsed_ms: 0 }
+}
+
+/// Turns a reply that a test wrote as JSON into the kind of output that `call` returns.
+pub fn output_for(call: &Call, reply: Value) -> Output {
+    match call {
+        Call::Model { .. } => Output::Text(text_of(&reply).into_owned()),
+        Call::Agent { .. } => Output::Reply(serde_json::from_value(reply).unwrap()),
+        Call::Code { .. } => Output::Code(reply),
+        Call::Tool(_) | Call::DryRun(_) => Output::Tool(reply),
+        Call::Search(_) | Call::Ingest { .. } => panic!("a test gives such a call its output with `finish_call`"),
+    }
+}
+
 /// Proptest's settings: the same cases each time, and no files.
 pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(2026);
@@ -88,7 +105,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 #[derive(Clone)]
 pub struct Driver {
     pub run: Run,
-    plans: Programs,
+    programs: Programs,
     pub roster: Roster,
     pub questions: BTreeMap<Ticket, Question>,
     pub calls: BTreeMap<Ticket, Call>,
@@ -97,7 +114,7 @@ pub struct Driver {
     pub records: Vec<Record>,
     /// Throw the run away after each commit and go on from what was saved.
     pub crashes: bool,
-    rows: BTreeMap<SlotKey, String>,
+    rows: BTreeMap<(u32, String), Row>,
     /// The bytes that each commit wrote.
     pub commits: Vec<usize>,
 }
@@ -115,23 +132,35 @@ impl Driver {
 
     pub fn new(workflow: Value, inputs: Value, children: Vec<(String, Value)>) -> Result<Self> {
         let runnable = |(id, workflow)| {
-            let (plan, findings) = compile(workflow);
+            let (program, findings) = compile(workflow);
             assert_eq!((findings.faults, findings.blockers), (vec![], vec![]));
-            (id, Arc::new(plan))
+            (id, Arc::new(program))
         };
-        let plans: Programs = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
-        let run = Run::new("main", &plans["main"], "hello", inputs.as_object().unwrap().clone())?;
+        let programs: Programs = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
+        let run = Run::new("main", &programs["main"], "hello", inputs.as_object().unwrap().clone())?;
         let tools = ["read", "write"].map(|name| (name.into(), Arc::new(Card(name)) as _)).into();
         let roster = Roster { tools, ..Roster::default() };
-        let (questions, calls, timers, now, records, rows, commits) = Default::default();
-        Ok(Self { run, plans, roster, questions, calls, timers, now, records, crashes: true, rows, commits })
+        Ok(Self {
+            run,
+            programs,
+            roster,
+            questions: BTreeMap::new(),
+            calls: BTreeMap::new(),
+            timers: BTreeMap::new(),
+            now: Timestamp::default(),
+            records: Vec::new(),
+            crashes: true,
+            rows: BTreeMap::new(),
+            commits: Vec::new(),
+        })
     }
 
     pub fn send(&mut self, event: Event) -> Result<()> {
         let is_cancel = matches!(event, Event::Cancel);
-        let outcome = self
-            .run
-            .apply(event, Context { plans: &self.plans, roster: &self.roster, default_model: "fake", now: self.now })?;
+        let outcome = self.run.apply(
+            event,
+            Context { programs: &self.programs, roster: &self.roster, default_model: "fake", now: self.now },
+        )?;
         if is_cancel {
             self.calls.clear();
         }
@@ -146,11 +175,11 @@ impl Driver {
         }
         self.records.extend(outcome.records);
         let (snapshot, changes) = self.run.save();
-        self.commits.push(snapshot.len() + changes.written.iter().map(|(_, value)| value.len()).sum::<usize>());
+        self.commits.push(snapshot.len() + changes.written.iter().map(|row| row.value.len()).sum::<usize>());
         self.rows.retain(|(owner, _), _| !changes.dropped_owners.contains(owner));
-        self.rows.extend(changes.written);
+        self.rows.extend(changes.written.into_iter().map(|row| ((row.owner, row.name.clone()), row)));
         if self.crashes {
-            self.run = Run::load(&snapshot, self.rows.clone()).unwrap();
+            self.run = Run::load(&snapshot, self.rows.values().cloned().collect(), &self.programs).unwrap();
         }
         if outcome.has_more { self.send(Event::Continue) } else { Ok(()) }
     }
@@ -174,17 +203,18 @@ impl Driver {
             Call::Code { code, .. } => code,
             Call::Search(search) => &search.query,
             Call::Ingest { base, .. } => base,
-            Call::DryRun(_) => unreachable!("no tool here can rehearse"),
+            Call::DryRun(_) => unreachable!("no tool here has a dry run"),
             Call::Tool(call) => &call.name,
         }
     }
 
     pub fn reply(&mut self, reply: impl Into<Value>) {
-        self.finish_call(Returned { result: Ok(reply.into()), usage: Usage::default(), elapsed_ms: 0 });
+        let output = output_for(self.calls.values().next().unwrap(), reply.into());
+        self.finish_call(returned(Ok(output)));
     }
 
     pub fn fail_call(&mut self) {
-        self.finish_call(Returned { result: Err("it broke".into()), usage: Usage::default(), elapsed_ms: 0 });
+        self.finish_call(returned(Err("it broke".into())));
     }
 
     pub fn finish_call(&mut self, returned: Returned) {
@@ -213,7 +243,7 @@ impl Driver {
     #[track_caller]
     pub fn response(&self) -> String {
         assert_eq!(self.run.status(), Status::Completed, "{:?}", self.run.failure());
-        self.run.response(&self.plans).unwrap()
+        self.run.response(&self.programs).unwrap()
     }
 
     #[track_caller]

@@ -1,7 +1,8 @@
 //! What bounds a run.
 
 use serde_json::{Value, json};
-use synapse_workflow::machine::{Event, Returned, Usage};
+use synapse_base::money::Usd;
+use synapse_workflow::machine::{Event, Output, Returned, Usage};
 
 use crate::harness::{Driver, llm, say, then};
 
@@ -41,7 +42,8 @@ fn time_and_cost_stop_the_next_step_also_from_inside_a_child() {
         let steps = json!([{"id": "child", "type": "workflow", "workflow_id": "kid"}]);
         let kid = json!([then(llm("a"), "b"), say("b")]);
         let mut run = Driver::start_with(json!({limit: 1, "steps": steps}), json!({}), vec![("kid".into(), kid)]);
-        run.finish_call(Returned { result: Ok("x".into()), usage: Usage { usd, ..Usage::default() }, elapsed_ms });
+        let usage = Usage { usd: Usd::from_f64(usd), ..Usage::default() };
+        run.finish_call(Returned { result: Ok(Output::Text("x".into())), usage, elapsed_ms });
         run
     };
     assert_eq!(after_a_call("max_run_usd", 0.9, 0).path(), "a b child");

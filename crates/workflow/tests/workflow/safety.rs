@@ -6,9 +6,9 @@ use std::collections::{HashMap, HashSet};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
-use synapse_workflow::machine::{Call, Event, Question, QuestionKind, Returned, Status, ToolCall, Usage};
+use synapse_workflow::machine::{Call, Event, Output, Question, QuestionKind, Status, ToolCall};
 
-use crate::harness::{Driver, calling, seeded};
+use crate::harness::{Driver, calling, output_for, returned, seeded};
 
 #[derive(Debug, Clone)]
 enum Shape {
@@ -249,10 +249,6 @@ impl World {
     }
 }
 
-fn returned(result: Result<Value, String>) -> Returned {
-    Returned { result, usage: Usage::default(), elapsed_ms: 0 }
-}
-
 /// Gives the run the next thing that it waits for.
 fn take_a_turn(run: &mut Driver, world: &mut World, pick: Index, dice: u8) {
     let tickets: Vec<_> = run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).copied().collect();
@@ -282,16 +278,19 @@ fn take_a_turn(run: &mut Driver, world: &mut World, pick: Index, dice: u8) {
                 }
                 2 => Event::Lost(ticket, "The server stopped.".into()),
                 3 if run.run.status() == Status::Running => Event::Cancel,
-                _ => Event::Returned(ticket, returned(Ok("done".into()))),
+                _ => Event::Returned(ticket, returned(Ok(Output::Tool("done".into())))),
             }
         }
         Some(_) if dice.is_multiple_of(3) => Event::Returned(ticket, returned(Err("It is down.".into()))),
-        Some(Call::Tool(lookup)) => Event::Returned(ticket, returned(Ok(lookup.arguments["items"].clone()))),
+        Some(Call::Tool(lookup)) => {
+            Event::Returned(ticket, returned(Ok(Output::Tool(lookup.arguments["items"].clone()))))
+        }
         Some(model) => {
             let asked = json!(model).to_string();
             let task = asked.rsplit_once('<').and_then(|(_, rest)| rest.split_once('>')).unwrap().0;
             let (step, items) = task.split_once('|').unwrap();
-            Event::Returned(ticket, returned(Ok(calling([("write", json!({"step": step, "items": items}))]))))
+            let reply = calling([("write", json!({"step": step, "items": items}))]);
+            Event::Returned(ticket, returned(Ok(output_for(&model, reply))))
         }
     };
     run.send(event).unwrap();

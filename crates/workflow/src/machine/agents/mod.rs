@@ -43,7 +43,7 @@ pub(super) struct Talk {
     pub(super) was_corrected: bool,
     /// With its members'.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) usd: f64,
+    pub(super) usd: synapse_base::money::Usd,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tasks: Vec<Task>,
 }

@@ -183,7 +183,7 @@ impl<'c> Turn<'_, 'c> {
 
     /// The workflow of a member that is an orchestrator has ended.
     pub(in crate::machine) fn hand_on_result(&mut self, id: ThreadId, child: ThreadId) -> StepResult {
-        let result = self.run.result_of(child, self.context.plans).map_or(Value::Null, |result| result.into_owned());
+        let result = self.run.result_of(child, self.context.programs).map_or(Value::Null, |result| result.into_owned());
         self.reap(id, child);
         self.conclude(id, result);
         Ok(())
