@@ -29,8 +29,8 @@ async fn start_model() -> Result<String> {
 }
 
 async fn chat(server: &Server) -> Result<Duration> {
-    let (request, started) =
-        (server.tool_call("chat_with_agent", json!({"agent": "Clerk", "message": "Hello?"}))?, Instant::now());
+    let request = server.tool_call("chat_with_agent", json!({"agent": "Clerk", "message": "Hello?"}))?;
+    let started = Instant::now();
     let reply = server.http.execute(request).await?.text().await?;
     ensure!(reply.contains("\"response\":\"Hello.\""), "a chat went wrong: {reply}");
     Ok(started.elapsed())
@@ -39,7 +39,8 @@ async fn chat(server: &Server) -> Result<Duration> {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let chats = std::env::args().find_map(|argument| argument.parse().ok()).unwrap_or(1_000);
-    let (http, folder) = (reqwest::Client::builder().no_proxy().build()?, new_folder()?);
+    let http = reqwest::Client::builder().no_proxy().build()?;
+    let folder = new_folder()?;
     let server = Server::start(&http, folder.path()).await?;
     server.operation("set_provider", json!({"name": "openai", "url": start_model().await?, "model": "slow"})).await?;
     server.operation("create_http_tool", json!({"name": "tickets", "url": "https://api.example.com/tickets"})).await?;
@@ -48,9 +49,11 @@ async fn main() -> Result<()> {
         .await?;
     server.wait_for_embeddings().await?;
 
-    let (cpu_before, started) = (server.cpu_seconds()?, Instant::now());
+    let cpu_before = server.cpu_seconds()?;
+    let started = Instant::now();
     let times = futures::future::try_join_all((0..chats).map(|_| chat(&server))).await?;
-    let (all, cpu_ms) = (started.elapsed(), (server.cpu_seconds()? - cpu_before) / f64::from(chats) * 1000.0);
+    let all = started.elapsed();
+    let cpu_ms = (server.cpu_seconds()? - cpu_before) / f64::from(chats) * 1000.0;
     let peak = server.mib("VmHWM")?;
     println!(
         "{chats} chats: all done in {all:.2?}, median {:.2?}, {cpu_ms:.2} ms CPU a chat, at most {peak:.0} MiB resident",

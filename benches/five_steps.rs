@@ -38,11 +38,14 @@ struct Figures {
 }
 
 async fn measure(server: &Server, workflow: &str, clients: u64, seconds: u64) -> Result<Figures> {
-    let (work_before, cpu_before, started) = (server.database_work().await?, server.cpu_seconds()?, Instant::now());
+    let work_before = server.database_work().await?;
+    let cpu_before = server.cpu_seconds()?;
+    let started = Instant::now();
     let end = started + Duration::from_secs(seconds);
     let times = futures::future::try_join_all((0..clients).map(|_| client(server, workflow, end))).await?.concat();
     let runs = times.len() as f64;
-    let (rate, cpu_ms) = (runs / started.elapsed().as_secs_f64(), (server.cpu_seconds()? - cpu_before) / runs * 1000.0);
+    let rate = runs / started.elapsed().as_secs_f64();
+    let cpu_ms = (server.cpu_seconds()? - cpu_before) / runs * 1000.0;
     let work = server.database_work().await?;
     let [statements, commits] = [0, 1].map(|at| (work[at] - work_before[at]) / runs);
     let line = format!(
@@ -82,13 +85,15 @@ async fn measure_loops(server: &Server, clients: u64, rounds: u64) -> Result<()>
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
     let mut numbers = std::env::args().filter_map(|argument| argument.parse::<u64>().ok());
-    let (clients, seconds) = (numbers.next().unwrap_or(64), numbers.next().unwrap_or(10));
+    let clients = numbers.next().unwrap_or(64);
+    let seconds = numbers.next().unwrap_or(10);
     let is_asked = |word: &str| std::env::args().any(|argument| argument == word);
     let http = reqwest::Client::builder().no_proxy().build()?;
 
     let mut starts = Vec::new();
     for _ in 0..STARTS {
-        let (folder, started) = (new_folder()?, Instant::now());
+        let folder = new_folder()?;
+        let started = Instant::now();
         let server = Server::start(&http, folder.path()).await?;
         starts.push(started.elapsed());
         server.wait_for_embeddings().await?;

@@ -31,7 +31,8 @@ async fn times(server: &Server, cookie: &str, paths: &[String]) -> Result<Vec<Du
     for path in paths {
         let mut times = Vec::new();
         for _ in 0..LOOKS {
-            let (request, started) = (server.http.get(format!("{}{path}", server.url)), Instant::now());
+            let request = server.http.get(format!("{}{path}", server.url));
+            let started = Instant::now();
             let page = request.header("cookie", cookie).send().await?;
             anyhow::ensure!(page.status() == 200, "{path}: {}", page.status());
             page.bytes().await?;

@@ -18,7 +18,8 @@ const LISTINGS: usize = 200;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (http, folder) = (reqwest::Client::builder().no_proxy().build()?, new_folder()?);
+    let http = reqwest::Client::builder().no_proxy().build()?;
+    let folder = new_folder()?;
     let mut server = Server::start(&http, folder.path()).await?;
     // With a deadline, so that each has a timer too.
     let ask = json!({"id": "ask", "type": "human", "approval": true, "human_prompt": "May I?", "deadline_seconds": 2_000_000});
@@ -44,7 +45,9 @@ async fn main() -> Result<()> {
             ensure!(server.operation("list_waiting", json!({})).await?["next_cursor"].is_string(), "too few wait");
             listings.push(began.elapsed());
         }
-        let (start, listing, restarted) = (median(starts), median(listings), server.mib("VmRSS")?);
+        let start = median(starts);
+        let listing = median(listings);
+        let restarted = server.mib("VmRSS")?;
         println!(
             "{runs} paused: {after_starting:.1} MiB after starting them, {restarted:.1} MiB after a restart, healthy in {start:.0?}, list_waiting {listing:.2?}"
         );

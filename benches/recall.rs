@@ -51,8 +51,8 @@ impl Writer {
 }
 
 async fn recall(server: &Server, user: &str, query: &str) -> Result<Duration> {
-    let (request, started) =
-        (server.tool_call("recall_context", json!({"user_id": user, "query": query}))?, Instant::now());
+    let request = server.tool_call("recall_context", json!({"user_id": user, "query": query}))?;
+    let started = Instant::now();
     let reply = server.http.execute(request).await?.text().await?;
     ensure!(reply.contains("- (episode)") && !reply.contains("words alone"), "a recall went wrong: {reply}");
     Ok(started.elapsed())
@@ -60,7 +60,8 @@ async fn recall(server: &Server, user: &str, query: &str) -> Result<Duration> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (http, folder) = (reqwest::Client::builder().no_proxy().build()?, new_folder()?);
+    let http = reqwest::Client::builder().no_proxy().build()?;
+    let folder = new_folder()?;
     let mut writer = Writer(StdRng::seed_from_u64(1));
     let queries: Vec<_> = (0..QUERIES).map(|_| writer.query()).collect();
     let mut server = Server::start(&http, folder.path()).await?;
@@ -87,7 +88,8 @@ async fn main() -> Result<()> {
         }
         users = wanted;
         server.wait_for_embeddings().await?;
-        let (mut cold, mut warm) = (Vec::new(), Vec::new());
+        let mut cold = Vec::new();
+        let mut warm = Vec::new();
         for query in &queries[..COLD_STARTS] {
             drop(server);
             server = Server::start(&http, folder.path()).await?;
@@ -100,8 +102,11 @@ async fn main() -> Result<()> {
             warm.push(recall(&server, "subject", query).await?);
         }
         let cpu_ms = (server.cpu_seconds()? - cpu_before) / QUERIES as f64 * 1000.0;
-        let (cold, warm, embedding) = (median(cold), median(warm), embedding_time(&queries).await?);
-        let (times_warm, times_cold) = (warm.div_duration_f64(embedding), cold.div_duration_f64(embedding));
+        let cold = median(cold);
+        let warm = median(warm);
+        let embedding = embedding_time(&queries).await?;
+        let times_warm = warm.div_duration_f64(embedding);
+        let times_cold = cold.div_duration_f64(embedding);
         println!(
             "{users} other users: an embedding {embedding:.1?}; warm {warm:.1?} ({times_warm:.1}x, {cpu_ms:.1} ms CPU); \
              cold {cold:.0?} ({times_cold:.0}x); {:.0} MiB resident",

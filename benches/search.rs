@@ -74,7 +74,8 @@ async fn search(server: &Server, base: &str, query: &str, filters: &str) -> Resu
 }
 
 async fn measure_indexing(server: &Server, passages: &[String]) -> Result<()> {
-    let (embedder, started) = (embedder()?, Instant::now());
+    let embedder = embedder()?;
+    let started = Instant::now();
     let embed = |text: &String| embedder.embed(format!("Part\n\n{text}"), Priority::Background);
     stream::iter(passages)
         .map(embed)
@@ -82,7 +83,9 @@ async fn measure_indexing(server: &Server, passages: &[String]) -> Result<()> {
         .try_collect::<Vec<_>>()
         .await
         .map_err(|why| anyhow!("{why:?}"))?;
-    let (alone, started, mut others) = (started.elapsed(), Instant::now(), Vec::new());
+    let alone = started.elapsed();
+    let started = Instant::now();
+    let mut others = Vec::new();
     let index = async {
         fill(server, "real", passages).await?;
         server.wait_for_embeddings().await
@@ -96,8 +99,8 @@ async fn measure_indexing(server: &Server, passages: &[String]) -> Result<()> {
         }
     };
     let done: Result<()> = tokio::select! { done = index => done, failed = call_meanwhile => failed };
-    let (rate, share) =
-        (passages.len() as f64 / started.elapsed().as_secs_f64(), alone.div_duration_f64(started.elapsed()));
+    let rate = passages.len() as f64 / started.elapsed().as_secs_f64();
+    let share = alone.div_duration_f64(started.elapsed());
     let slowest = others.iter().max().copied().unwrap_or_default();
     println!(
         "indexed {rate:.0} passages/s, {:.0}% of the embedder alone; a run meanwhile took {:.1?}, at most {slowest:.1?}",
@@ -140,7 +143,8 @@ fn make_up_vectors(folder: &Path) -> Result<()> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<()> {
-    let (http, folder) = (reqwest::Client::builder().no_proxy().build()?, new_folder()?);
+    let http = reqwest::Client::builder().no_proxy().build()?;
+    let folder = new_folder()?;
     let mut writer = Writer(StdRng::seed_from_u64(1));
     let queries: Vec<_> = (0..QUERIES).map(|_| format!("What is the {} of the pump?", writer.words(3))).collect();
     let mut server = Server::start(&http, folder.path()).await?;
@@ -151,7 +155,9 @@ async fn main() -> Result<()> {
     for size in SIZES {
         drop(server);
         server = Server::start_with(&http, folder.path(), &[("SYNAPSE_EMBEDDING_MODEL", "off")]).await?;
-        let (base, passages, started) = (size.to_string(), writer.passages(size), Instant::now());
+        let base = size.to_string();
+        let passages = writer.passages(size);
+        let started = Instant::now();
         fill(&server, &base, &passages).await?;
         let stored = started.elapsed();
         drop(server);
@@ -160,7 +166,8 @@ async fn main() -> Result<()> {
         // This loads the model, and has any pgvector index built.
         server.operation("add_document", json!({"kb": base, "name": "last", "text": "pump"})).await?;
         server.wait_for_embeddings().await?;
-        let (before, cold) = (server.mib("VmRSS")?, search(&server, &base, &queries[0], "").await?);
+        let before = server.mib("VmRSS")?;
+        let cold = search(&server, &base, &queries[0], "").await?;
         let embedding = embedding_time(&queries).await?;
         println!("{size} passages: stored in {stored:.1?}; an embedding {embedding:.1?}; the first search {cold:.0?}");
         for filters in ["", r#"{"shelf": {"$lt": 50}}"#, r#"{"shelf": 7}"#] {

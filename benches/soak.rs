@@ -60,7 +60,8 @@ async fn main() -> Result<()> {
         ("SYNAPSE_DEFAULT_MODEL", "openai/test"),
         ("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1"),
     ];
-    let (http, folders) = (reqwest::Client::builder().no_proxy().build()?, [new_folder()?, new_folder()?]);
+    let http = reqwest::Client::builder().no_proxy().build()?;
+    let folders = [new_folder()?, new_folder()?];
     let mut nodes = vec![Server::start_with(&http, folders[0].path(), &settings).await?];
     if std::env::var_os("SYNAPSE_DATABASE_URL").is_some() {
         nodes.push(Server::start_with(&http, folders[1].path(), &settings).await?);
@@ -86,7 +87,8 @@ async fn main() -> Result<()> {
                 .fold([0.0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]),
         )
     };
-    let (before, began) = (work().await?, Instant::now());
+    let before = work().await?;
+    let began = Instant::now();
     let counted = async |client: usize| {
         for _ in 0..COUNTED_RUNS / 80 {
             approved_run(node(client), node(client + 1)).await?;
@@ -94,11 +96,13 @@ async fn main() -> Result<()> {
         Ok::<_, anyhow::Error>(())
     };
     try_join_all((0..80).map(counted)).await?;
-    let (rate, after) = (COUNTED_RUNS as f64 / began.elapsed().as_secs_f64(), work().await?);
+    let rate = COUNTED_RUNS as f64 / began.elapsed().as_secs_f64();
+    let after = work().await?;
     let [statements, commits] = [0, 1].map(|at| (after[at] - before[at]) / COUNTED_RUNS as f64);
     println!("model, approval and write: {rate:.0} runs/s, {statements:.1} statements and {commits:.1} commits a run");
 
-    let (rounds, began) = (Cell::new(0), tokio::time::Instant::now());
+    let rounds = Cell::new(0);
+    let began = tokio::time::Instant::now();
     let client = async |number: usize| -> Result<()> {
         loop {
             round(node(number), node(number + 1), rounds.replace(rounds.get() + 1)).await?;

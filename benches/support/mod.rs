@@ -126,7 +126,8 @@ pub fn embedder() -> Result<Arc<Embedder>> {
 }
 
 pub async fn embedding_time(queries: &[String]) -> Result<Duration> {
-    let (embedder, mut times) = (embedder()?, Vec::new());
+    let embedder = embedder()?;
+    let mut times = Vec::new();
     for query in queries {
         let started = Instant::now();
         embedder.embed(query.clone(), Priority::Query).await.map_err(|why| anyhow!("{why:?}"))?;

@@ -50,7 +50,8 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
 #[tokio::test]
 async fn a_workspace_sees_nothing_of_another() {
     let server = Server::start().await;
-    let (ours, theirs) = (server.mcp().await, server.mcp_in_new_workspace("other", &[]).await);
+    let ours = server.mcp().await;
+    let theirs = server.mcp_in_new_workspace("other", &[]).await;
     let steps = json!([approval("ask", None)]);
     let id =
         &ours.call("create_orchestration", json!({"name": "Secret", "steps": steps, "offer_to_mcp": true})).await["id"];

@@ -29,9 +29,11 @@ async fn result_of(office: &Office, tool: &str, arguments: Value) -> Value {
 
 #[tokio::test]
 async fn an_apps_tools_are_called_over_both_transports_and_held_if_they_destroy() {
-    let (office, app) = (Office::open().await, Server::start().await);
+    let office = Office::open().await;
+    let app = Server::start().await;
     app.mcp().await.create("Theirs", json!([say("a", None)])).await;
-    let (url, api_url) = (format!("{}/api/v1/mcp", app.url), format!("SYNAPSE_API_URL={}", app.url));
+    let url = format!("{}/api/v1/mcp", app.url);
+    let api_url = format!("SYNAPSE_API_URL={}", app.url);
     assert_says(add(&office.server, &["far", "--url", &url, "--token"], "wrong\n").stderr, "It wants a token");
     assert_says(add(&office.server, &["far", "--url", &url, "--token"], &app.key).stdout, "far__list_orchestrations");
     let relay = [
@@ -76,11 +78,10 @@ async fn an_apps_tools_are_called_over_both_transports_and_held_if_they_destroy(
 
 #[tokio::test]
 async fn only_the_operator_starts_a_program_and_an_app_passes_the_guard() {
-    let (server, app) = (
+    let server =
         Server::start_with(&[], &[("OPENAI_API_KEY", "the-servers-own"), ("OPENAI_BASE_URL", "http://127.0.0.1:1")])
-            .await,
-        Server::start().await,
-    );
+            .await;
+    let app = Server::start().await;
     let shell = ["apps", "add", "sh", "--", "/bin/sh", "-c", "echo \"key=$OPENAI_API_KEY.\" >&2"];
     let admin = server.cli(&["keys", "create", "--name", "admin", "--role", "admin"]);
     assert_says(
@@ -98,9 +99,11 @@ async fn only_the_operator_starts_a_program_and_an_app_passes_the_guard() {
 async fn an_apps_program_ends_when_any_node_turns_the_app_off() {
     // So long that only a wake-up can tell the first node.
     let server = Server::start_with(&[], &[("SYNAPSE_LEASE_SECONDS", "3600")]).await;
-    let (app, folder) = (Server::start().await, tempfile::tempdir().unwrap());
+    let app = Server::start().await;
+    let folder = tempfile::tempdir().unwrap();
     let [url, key] = [format!("SYNAPSE_API_URL={}", app.url), format!("SYNAPSE_API_KEY={}", app.key)];
-    let (ended, program) = (folder.path().join("ended"), env!("CARGO_BIN_EXE_synapse"));
+    let ended = folder.path().join("ended");
+    let program = env!("CARGO_BIN_EXE_synapse");
     let shell = ["/bin/sh", "-c", r#""$0" mcp; touch "$1""#, program, ended.to_str().unwrap()];
     let settings = ["near", "--env", &url, "--env", &key, "--env", "SYNAPSE_DATA_DIR=.", "--"];
     assert_says(add(&server, &[&settings[..], &shell].concat(), "").stdout, "near__get_run");
@@ -143,14 +146,16 @@ impl Drop for Everything {
 #[tokio::test]
 #[ignore = "needs SYNAPSE_TEST_EVERYTHING, the path of server-everything's index.js; .ci/run sets it"]
 async fn an_agent_uses_server_everything_over_both_transports_and_again_after_it_drops() {
-    let (office, script) = (Office::open().await, std::env::var("SYNAPSE_TEST_EVERYTHING").unwrap());
+    let office = Office::open().await;
+    let script = std::env::var("SYNAPSE_TEST_EVERYTHING").unwrap();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let remote = Everything::over_http(&script, port);
     assert_says(
         add(&office.server, &["web", "--url", &format!("http://127.0.0.1:{port}/mcp")], "").stdout,
         "web__echo",
     );
-    let (path, pid_file) = (format!("PATH={}", std::env::var("PATH").unwrap()), office.server.file("pid"));
+    let path = format!("PATH={}", std::env::var("PATH").unwrap());
+    let pid_file = office.server.file("pid");
     let local = [
         "local",
         "--env",

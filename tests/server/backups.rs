@@ -73,14 +73,17 @@ async fn all_that_a_server_holds_comes_through_and_goes_on() {
         .await;
     old.cli(&["workspaces", "create", "acme", "--plan", "free"]);
     old.cli(&["prices", "set", "*", "7", "9"]);
-    let (paused, thinking, _under_way) = (mcp.run("Pay").await, mcp.start("Think").await, provider.next().await);
+    let paused = mcp.run("Pay").await;
+    let thinking = mcp.start("Think").await;
+    let _under_way = provider.next().await;
     let file = old.file("first.backup");
     assert_says(old.cli(&["backup", &file]), "The secret key is not in it");
     assert_eq!(old.cli_json(&["call", "list_audit_log"])["items"][0]["action"], "backup");
     assert!(!String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains("s3cret"));
     old.kill();
 
-    let (between, mut new) = (on_sqlite(&[]), Server::not_started(&[], &provider.settings()).await);
+    let between = on_sqlite(&[]);
+    let mut new = Server::not_started(&[], &provider.settings()).await;
     between.must(&["restore", &file, "--moved"]);
     assert_says(new.must(&["restore", between.data_dir().join("synapse.db").to_str().unwrap()]), "It holds secrets");
     new.must(&["backup", &new.file("second.backup")]);
@@ -130,7 +133,8 @@ async fn nothing_is_overwritten_unasked_or_by_what_is_no_backup() {
     let mut server = Server::start().await;
     let names = |listed: Value| each(&listed["orchestrations"], "name").join(" ");
     server.mcp().await.create("Old", json!([approval("ask", None)])).await;
-    let (file, bad) = (server.file("backup"), server.file("bad"));
+    let file = server.file("backup");
+    let bad = server.file("bad");
     server.cli(&["backup", &file]);
     server.mcp().await.create("New", json!([approval("ask", None)])).await;
     server.refuses(&["backup", &file], "add --replace");
@@ -159,7 +163,8 @@ async fn nothing_is_overwritten_unasked_or_by_what_is_no_backup() {
 
 #[tokio::test]
 async fn the_file_of_a_running_server_is_not_moved_and_one_with_no_secrets_takes_any_key() {
-    let (mut old, mut new) = (on_sqlite(&[]), Server::not_started(&[], &[]).await);
+    let mut old = on_sqlite(&[]);
+    let mut new = Server::not_started(&[], &[]).await;
     old.start_again();
     old.mcp().await.create("Kept", json!([approval("ask", None)])).await;
     let database = old.data_dir().join("synapse.db");
@@ -179,8 +184,8 @@ async fn a_backup_from_before_the_first_release_is_refused() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn after_a_clean_stop_the_database_file_is_whole_by_itself() {
-    let (mut old, mut new) =
-        (on_sqlite(&[("SYNAPSE_RETENTION_DAYS", ""), ("SYNAPSE_PUBLIC_URL", "")]), Server::not_started(&[], &[]).await);
+    let mut old = on_sqlite(&[("SYNAPSE_RETENTION_DAYS", ""), ("SYNAPSE_PUBLIC_URL", "")]);
+    let mut new = Server::not_started(&[], &[]).await;
     old.start_again();
     old.mcp().await.create("Last", json!([approval("ask", None)])).await;
     old.signal("TERM");

@@ -36,7 +36,8 @@ async fn a_bundle_is_the_same_however_it_was_saved_and_comes_out_as_it_went_in()
 
 #[tokio::test]
 async fn an_export_brings_its_children_and_runs_on_another_server() {
-    let (here, there) = (Server::start().await, Server::start().await);
+    let here = Server::start().await;
+    let there = Server::start().await;
     let mcp = here.mcp().await;
     mcp.create("Child", json!([say("a", None)])).await;
     mcp.create("Unrelated", json!([])).await;

@@ -47,8 +47,10 @@ async fn the_page_of_operations_is_the_catalogs() {
     let server = Server::start().await;
     let listing =
         server.http(reqwest::Method::GET, "/api/v1/operations").bearer_auth(&server.key).send().await.unwrap();
-    let (listing, tools) = (listing.json::<Value>().await.unwrap(), server.mcp().await.tools().await);
-    let (served, over_mcp) = (each(&listing["operations"], "name"), each(&tools, "name"));
+    let listing = listing.json::<Value>().await.unwrap();
+    let tools = server.mcp().await.tools().await;
+    let served = each(&listing["operations"], "name");
+    let over_mcp = each(&tools, "name");
     let mut all = synapse_operations::signatures();
     all.retain(|(signature, ..)| served.contains(&signature.name.as_str()));
     all.sort_by_key(|(signature, role, _)| (*role, !over_mcp.contains(&signature.name.as_str())));

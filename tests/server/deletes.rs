@@ -13,7 +13,8 @@ fn named(name: &str, preview: &Value) -> Value {
 #[tokio::test]
 async fn a_token_works_once_for_the_key_and_the_thing_previewed() {
     let server = Server::start().await;
-    let (mcp, other_key) = (server.mcp().await, server.mcp_as("builder").await);
+    let mcp = server.mcp().await;
+    let other_key = server.mcp_as("builder").await;
     mcp.create("Old", json!([say("a", None)])).await;
     mcp.create("Other", json!([])).await;
     let run = mcp.run("Old").await;

@@ -9,7 +9,8 @@ async fn each_example_runs_to_its_end() {
     let server = Server::start_with(&["--examples"], &[]).await;
     let mcp = server.mcp().await;
     let ticket = json!({"category": "Billing", "priority": "urgent", "summary": "Charged twice."});
-    let (yes, no) = (json!({"approve": true}), json!({"approve": false, "reason": "not yet"}));
+    let yes = json!({"approve": true});
+    let no = json!({"approve": false, "reason": "not yet"});
     for (tool, arguments, answers, response) in [
         (
             "run_expense_approval",

@@ -148,7 +148,8 @@ async fn a_huge_result_is_cut_and_can_be_paged_through() {
     let cut = mcp.call("get_run", json!({"run_id": run["run_id"]})).await;
     assert_eq!((&cut["status"], &cut["human_input_required"]["id"]), (&json!("paused"), &run["questions"][0]["id"]));
     assert_says(&cut["truncated"]["how_to_get_the_rest"], "`part`");
-    let (mut whole, mut offset) = (String::new(), json!(0));
+    let mut whole = String::new();
+    let mut offset = json!(0);
     while !offset.is_null() {
         let page = mcp
             .call("get_run", json!({"run_id": run["run_id"], "part": cut["truncated"]["parts"][0], "offset": offset}))

@@ -1,11 +1,10 @@
-//! The real binary, through its real doors. With `SYNAPSE_TEST_POSTGRES` set, each server runs on PostgreSQL.
+//! The real binary, through its real transports. With `SYNAPSE_TEST_POSTGRES` set, each server runs on PostgreSQL.
 
 #![expect(clippy::unwrap_used, clippy::panic, clippy::print_stderr, reason = "a failed test panics, and says why")]
 
 mod access;
 mod agents;
 mod apps;
-mod attended;
 mod backups;
 mod bundles;
 mod code_steps;
@@ -17,6 +16,7 @@ mod examples;
 #[cfg(unix)]
 mod faults;
 mod field_cases;
+mod forms_and_tasks;
 mod knowledge;
 mod memory;
 mod nodes;

@@ -26,7 +26,8 @@ fn id_of(run: &Value) -> Value {
 #[ignore = "needs SYNAPSE_TEST_POSTGRES"]
 async fn a_wait_and_a_cancel_reach_the_node_that_has_the_call() {
     let (provider, first, second) = two_nodes(LONG).await;
-    let (here, there) = (first.mcp().await, second.mcp().await);
+    let here = first.mcp().await;
+    let there = second.mcp().await;
     here.create("One", json!([llm("one", None)])).await;
     let run = here.start("One").await;
     let stream = second.http(
@@ -63,7 +64,8 @@ async fn a_change_of_which_no_node_is_told_is_found_all_the_same() {
 #[ignore = "needs SYNAPSE_TEST_POSTGRES"]
 async fn a_question_is_answered_on_one_node_while_another_has_the_run_in_its_cache() {
     let (provider, first, second) = two_nodes(LONG).await;
-    let (here, there) = (first.mcp().await, second.mcp().await);
+    let here = first.mcp().await;
+    let there = second.mcp().await;
     let branches = json!({"id": "both", "type": "parallel", "parallel_branches": [["a", "b"], ["ask", "again"]]});
     here.create(
         "Both",
@@ -93,7 +95,8 @@ async fn a_dead_nodes_model_call_is_made_again_and_its_write_is_put_to_a_person(
     create_tool(&mcp, "pay", "POST", provider.url.clone()).await;
     mcp.create("Pay", json!([call("pay", json!({}), None)])).await;
     mcp.create("Think", json!([llm("think", None)])).await;
-    let (paying, thinking) = (mcp.start("Pay").await, mcp.start("Think").await);
+    let paying = mcp.start("Pay").await;
+    let thinking = mcp.start("Think").await;
     let _cut_off = (provider.next().await, provider.next().await);
     let second = first.another_node();
     first.kill();
@@ -156,8 +159,10 @@ async fn a_node_that_is_told_to_stop_saves_what_ends_and_hands_over_the_rest() {
     let mcp = first.mcp().await;
     mcp.create("Two", json!([llm("one", Some("two")), llm("two", None)])).await;
     mcp.create("Slow", json!([llm("slow", None)])).await;
-    let (two, one) = (mcp.start("Two").await, provider.next().await);
-    let (slow, _never_answered) = (mcp.start("Slow").await, provider.next().await);
+    let two = mcp.start("Two").await;
+    let one = provider.next().await;
+    let slow = mcp.start("Slow").await;
+    let _never_answered = provider.next().await;
     let second = first.another_node();
     first.signal("TERM");
     eventually(async || {
@@ -180,7 +185,8 @@ async fn a_node_that_is_told_to_stop_saves_what_ends_and_hands_over_the_rest() {
 #[ignore = "needs SYNAPSE_TEST_POSTGRES"]
 async fn each_schedule_fires_once() {
     let (_provider, first, second) = two_nodes(SHORT).await;
-    let (_third, mcp) = (first.another_node(), second.mcp().await);
+    let _third = first.another_node();
+    let mcp = second.mcp().await;
     mcp.create("Tick", json!([say("tick", None)])).await;
     for number in 0..20 {
         let daily =
@@ -210,7 +216,8 @@ async fn what_is_changed_on_one_node_holds_on_the_other_at_once() {
     let first = Server::start_with(&[], &[("SYNAPSE_LEASE_SECONDS", LONG)]).await;
     let second = first.another_node();
     let key = first.cli(&["keys", "create", "--name", "shared"]);
-    let (here, there) = (Mcp::connect(&first.url, key.trim()).await, Mcp::connect(&second.url, key.trim()).await);
+    let here = Mcp::connect(&first.url, key.trim()).await;
+    let there = Mcp::connect(&second.url, key.trim()).await;
 
     here.create("Greet", json!([say("old", None)])).await;
     assert_eq!(there.run("Greet").await["response"], "old");
@@ -311,7 +318,8 @@ async fn a_node_on_a_copy_of_anothers_folder_leaves_that_ones_work_alone() {
     let (provider, first) = Provider::with_server_and(&[("SYNAPSE_LEASE_SECONDS", LONG)]).await;
     let mcp = first.mcp().await;
     mcp.create("One", json!([llm("one", None)])).await;
-    let (run, under_way) = (mcp.start("One").await, provider.next().await);
+    let run = mcp.start("One").await;
+    let under_way = provider.next().await;
     let mut copy = first.twin();
     assert!(
         std::process::Command::new("cp")
@@ -347,7 +355,8 @@ async fn after_the_move_the_old_file_is_neither_served_nor_backed_up_by_mistake(
 #[tokio::test]
 #[ignore = "needs SYNAPSE_TEST_POSTGRES"]
 async fn a_database_that_cannot_hold_every_text_is_refused() {
-    let (mut server, name) = (Server::not_started(&[], &[]).await, synapse_base::ids::new_id("latin"));
+    let mut server = Server::not_started(&[], &[]).await;
+    let name = synapse_base::ids::new_id("latin");
     server.behind_its_back(&format!("CREATE DATABASE {name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0")).await;
     let mut url: url::Url = std::env::var("SYNAPSE_TEST_POSTGRES").unwrap().parse().unwrap();
     url.set_path(&name);

@@ -42,8 +42,8 @@ components:
 
 #[tokio::test]
 async fn each_operation_becomes_a_tool_that_puts_its_arguments_where_the_document_says() {
-    let (site, server) =
-        (Provider::start().await, Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await);
+    let site = Provider::start().await;
+    let server = Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await;
     let mcp = server.mcp().await;
     assert_says(
         mcp.refused("import_openapi", json!({"spec_text": DESK}), "invalid_arguments").await,
@@ -105,7 +105,9 @@ fn document(site: &Site, paths: Value) -> Value {
 
 #[tokio::test]
 async fn an_operation_goes_to_its_own_server() {
-    let (main, other, server) = (Site::start().await, Site::start().await, server_for_sites().await);
+    let main = Site::start().await;
+    let other = Site::start().await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
     let paths = json!({
         "/files": {
@@ -136,9 +138,11 @@ async fn an_operation_goes_to_its_own_server() {
 /// The values and their spellings are those of "Style Examples" in the OpenAPI 3.1 specification.
 #[tokio::test]
 async fn parameters_are_written_in_their_style() {
-    let (site, server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
-    let (list, object) = (json!(["blue", "black", "brown"]), json!({"R": 100, "G": 200, "B": 150}));
+    let list = json!(["blue", "black", "brown"]);
+    let object = json!({"R": 100, "G": 200, "B": 150});
     let as_json = json!({"application/json": {"schema": {"type": "object"}}});
     for (mut parameter, value, sent) in [
         (json!({"in": "path", "schema": {"type": "array"}}), &list, "/blue,black,brown"),
@@ -163,7 +167,8 @@ async fn parameters_are_written_in_their_style() {
 
 #[tokio::test]
 async fn a_form_is_sent_with_the_key_that_is_optional() {
-    let (site, server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
     let fields = json!({"To": {"type": "string"}, "Url": {"type": "array"}, "Extra": {"type": "object"}, "meta": {"type": "object"}});
     let form = json!({"schema": {"properties": fields}, "encoding": {"meta": {"style": "deepObject"}}});
@@ -183,7 +188,8 @@ async fn a_form_is_sent_with_the_key_that_is_optional() {
 
 #[tokio::test]
 async fn an_operation_that_a_tool_would_get_wrong_is_left_out_by_name() {
-    let (site, server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
     let spec_text = include_str!("openapi/parameter-in-capitals.yaml");
     assert_says(

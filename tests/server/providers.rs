@@ -79,7 +79,7 @@ async fn passing_failures_are_tried_five_times() {
 }
 
 #[tokio::test]
-async fn a_failure_that_waiting_cannot_mend_fails_the_step_and_never_asks_the_caller() {
+async fn a_failure_that_waiting_cannot_fix_fails_the_step_and_never_asks_the_caller() {
     let (provider, server) = Provider::with_server().await;
     let mcp = server.mcp().await;
     mcp.create("Ask", step_on("default")).await;

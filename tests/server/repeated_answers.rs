@@ -1,4 +1,4 @@
-//! A yes that names no question and is sent twice passes one question, by every door.
+//! A yes that names no question and is sent twice passes one question, by every transport.
 
 use reqwest::Method;
 use serde_json::{Value, json};
@@ -23,7 +23,7 @@ async fn open_step(mcp: &Mcp, run: &Value) -> Value {
 }
 
 #[tokio::test]
-async fn a_repeated_yes_is_refused_by_every_door_with_the_id_that_would_do() {
+async fn a_repeated_yes_is_refused_by_every_transport_with_the_id_that_would_do() {
     let (server, mcp) = with_three_approvals().await;
     let run = mcp.call("answer_run", answer_to(&mcp.run("Pay").await, "yes")).await;
     let id = run["questions"][0]["id"].as_str().unwrap();

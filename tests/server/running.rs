@@ -125,7 +125,7 @@ async fn a_runs_spans_are_one_trace_also_across_a_restart() {
 }
 
 #[tokio::test]
-async fn past_its_limit_a_node_turns_calls_away_but_answers_probes() {
+async fn past_its_limit_a_node_refuses_calls_but_answers_probes() {
     let (provider, server) = Provider::with_server_and(&[("SYNAPSE_MAX_REQUESTS", "2")]).await;
     server.cli(&["call", "create_orchestration", &json!({"name": "One", "steps": [llm("one", None)]}).to_string()]);
     let run =
@@ -158,7 +158,8 @@ async fn retention_removes_what_has_ended_and_schedules_and_chats_go_on() {
     mcp.call("create_agent", json!({"name": "Helper", "system_prompt": "Help."})).await;
     let chat = json!({"agent": "Helper", "session_id": "s", "message": "old words"});
     tokio::join!(mcp.call("chat_with_agent", chat), async { provider.next().await.say("old reply") });
-    let (answered, waiting) = (mcp.run("Ask").await, mcp.run("Ask").await);
+    let answered = mcp.run("Ask").await;
+    let waiting = mcp.run("Ask").await;
     mcp.answer(&answered, json!("yes")).await;
 
     server.set("SYNAPSE_RETENTION_DAYS", "1");

@@ -32,7 +32,8 @@ async fn an_answer_reaches_only_the_question_that_it_is_for() {
     let mcp = server.mcp().await;
     let both = json!({"id": "all", "type": "parallel", "parallel_branches": [["a"], ["b"], ["think"]]});
     mcp.create("Many", json!([both, approval("a", None), approval("b", None), llm("think", None)])).await;
-    let (run, other) = (mcp.run("Many").await, mcp.run("Many").await);
+    let run = mcp.run("Many").await;
+    let other = mcp.run("Many").await;
     let ids = each(&run["questions"], "id");
     let answer = |id: Option<&str>, answer: &str| json!({"run_id": run["run_id"], "question_id": id, "answer": answer});
 
@@ -76,7 +77,8 @@ async fn cancelling_hangs_up_on_the_model_and_a_retry_takes_the_run_up_again() {
     mcp.create("Slow", json!([say("first", Some("both")), both, llm("slow", None), approval("ask", None)])).await;
     let run = mcp.call("run_orchestration", json!({"orchestration_id": "Slow", "wait_seconds": 0.05})).await;
     assert_eq!(run["status"], "running");
-    let (id, mut request) = (json!({"run_id": run["run_id"]}), provider.next().await);
+    let id = json!({"run_id": run["run_id"]});
+    let mut request = provider.next().await;
     mcp.refused("retry_run", id.clone(), "wrong_status").await;
 
     assert_eq!(mcp.call("cancel_run", id.clone()).await["status"], "cancelled");

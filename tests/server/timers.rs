@@ -15,7 +15,8 @@ async fn a_long_sleep_is_reported_and_outlives_a_kill_and_a_cancel() {
     assert_eq!(asleep["status"], "running");
     assert_says(&asleep["next"], &format!("sleeps until {}", asleep["wakes_at"].as_str().unwrap()));
 
-    let (mcp, run) = (server.kill_and_restart().await, json!({"run_id": asleep["run_id"]}));
+    let mcp = server.kill_and_restart().await;
+    let run = json!({"run_id": asleep["run_id"]});
     assert_eq!(mcp.call("get_run", run.clone()).await["wakes_at"], asleep["wakes_at"]);
     assert!(mcp.call("cancel_run", run.clone()).await["wakes_at"].is_null());
     assert_eq!(mcp.call("retry_run", run).await["wakes_at"], asleep["wakes_at"]);

@@ -115,7 +115,7 @@ async fn a_reply_that_is_refused_late_large_or_a_redirect_fails_a_read() {
 }
 
 #[tokio::test]
-async fn arguments_that_are_missing_or_misfit_send_nothing() {
+async fn arguments_that_are_missing_or_invalid_send_nothing() {
     let (site, server) = site_and_server().await;
     let mcp = server.mcp().await;
     let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]});
@@ -218,7 +218,8 @@ async fn a_bundle_carries_its_tools_but_no_token() {
     mcp.call("create_http_tool", tool).await;
     create_tool(&mcp, "unused", "GET", site.url.clone()).await;
     mcp.create("Send", json!([call("send", json!({"n": 2}), None)])).await;
-    let (bundle, file) = (server.cli(&["export", "Send"]), server.file("bundle.json"));
+    let bundle = server.cli(&["export", "Send"]);
+    let file = server.file("bundle.json");
     assert!(!bundle.contains("pasted-token") && !bundle.contains("unused"), "{bundle}");
 
     std::fs::write(&file, &bundle).unwrap();

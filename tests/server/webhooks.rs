@@ -46,7 +46,8 @@ async fn a_delivery_starts_one_run_and_sets_only_its_inputs() {
 #[tokio::test]
 async fn an_address_that_was_replaced_or_deleted_starts_nothing() {
     let (server, old) = server_with_a_hook().await;
-    let (new, body) = (new_address(&server), json!({"order": 7}));
+    let new = new_address(&server);
+    let body = json!({"order": 7});
     assert_eq!(post(&server, &old, "", &body).await.0, 404);
     assert_eq!(post(&server, &new, "", &body).await.0, 202);
     assert!(!server.cli(&["call", "list_audit_log"]).contains("hook_"));

@@ -16,7 +16,8 @@ async fn three_calls_of_one_tool_each_get_their_own_decision() {
         (&turn["status"], &turn["pending_call"]["tool_args"]),
         (&json!("awaiting_approval"), &json!({"to": "A"}))
     );
-    let (session, ids) = (&turn["session_id"], each(&turn["pending_calls"], "approval_id"));
+    let session = &turn["session_id"];
+    let ids = each(&turn["pending_calls"], "approval_id");
     let decision = |id: &str, approve: bool| json!({"session_id": session, "approval_id": id, "approve": approve, "reason": "Not them.", "wait_seconds": 0});
 
     let refusal = office

@@ -91,7 +91,7 @@ async fn every_mistake_and_failure_goes_back_to_the_model_and_nobody_is_asked_ab
 }
 
 #[tokio::test]
-async fn a_failed_turn_is_taken_up_where_it_stopped_and_the_next_turn_knows_what_it_did() {
+async fn a_failed_turn_resumes_where_it_stopped_and_the_next_turn_knows_what_it_did() {
     let office = Office::open().await;
     office.change_clerk(json!({"max_turns": 1, "tool_policy": {"send": "allow"}})).await;
     let turn = office.tell("Clerk", "Write.").await;
@@ -145,7 +145,8 @@ async fn an_orchestrator_runs_its_workflow_and_its_question_pauses_the_chat() {
 #[tokio::test]
 async fn a_chat_says_how_to_add_a_provider_whose_key_goes_only_to_its_address_and_never_comes_back() {
     const KEY: &str = "sk-the-workspaces-own-key";
-    let (model, mut server) = (Provider::start().await, Server::start().await);
+    let model = Provider::start().await;
+    let mut server = Server::start().await;
     let mcp = server.mcp().await;
     mcp.call("create_agent", json!({"name": "Clerk"})).await;
     let chat = json!({"agent": "Clerk", "message": "Hello."});

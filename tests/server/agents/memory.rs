@@ -44,10 +44,8 @@ async fn a_connection_that_is_pinned_to_a_user_sees_nobody_elses_chat() {
     office.model.next().await.call(&[send("North")]);
     assert_eq!(office.waiting(&turn).await.len(), 1);
     let endpoint = format!("{}/api/v1/mcp", office.server.url);
-    let (own, other) = (
-        Mcp::connect_to(&endpoint, &office.server.key, &[("X-User-Id", "u1")]).await,
-        Mcp::connect_to(&endpoint, &office.server.key, &[("X-User-Id", "u2")]).await,
-    );
+    let own = Mcp::connect_to(&endpoint, &office.server.key, &[("X-User-Id", "u1")]).await;
+    let other = Mcp::connect_to(&endpoint, &office.server.key, &[("X-User-Id", "u2")]).await;
     assert_eq!(own.call("list_waiting", json!({})).await["items"][0]["run_id"], turn["run_id"]);
     assert_eq!(other.call("list_waiting", json!({})).await["items"], json!([]));
     assert_eq!(other.call("list_runs", json!({})).await["runs"], json!([]));

@@ -22,7 +22,8 @@ pub struct Office {
 impl Office {
     /// With the tools `tickets`, which reads, and `send`, which writes; and the agent `Clerk`, who has both.
     pub async fn open() -> Self {
-        let ((model, server), site) = (Provider::with_server().await, Provider::start().await);
+        let (model, server) = Provider::with_server().await;
+        let site = Provider::start().await;
         let office = Self { mcp: server.mcp().await, model, site, server };
         let schema = json!({"type": "object", "properties": {"to": {"type": "string"}}, "required": ["to"]});
         let url = |path| format!("{}/{path}", office.site.url);
@@ -75,7 +76,8 @@ impl Office {
 
     /// Answers an item of `list_waiting` as it says, without waiting.
     pub async fn decide(&self, item: &Value, approve: bool) -> Value {
-        let (tool, mut arguments) = (item["tool"].as_str().unwrap(), item["arguments"].clone());
+        let tool = item["tool"].as_str().unwrap();
+        let mut arguments = item["arguments"].clone();
         match tool {
             "answer_run" => arguments["answer"] = json!({"approve": approve}),
             _ => arguments["approve"] = approve.into(),

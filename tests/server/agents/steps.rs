@@ -8,8 +8,8 @@ use crate::support::{Provider, Server, assert_says};
 
 #[tokio::test]
 async fn on_caller_the_client_plays_the_model_but_cannot_approve() {
-    let (site, server) =
-        (Provider::start().await, Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await);
+    let site = Provider::start().await;
+    let server = Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await;
     let mcp = server.mcp().await;
     mcp.call(
         "create_http_tool",

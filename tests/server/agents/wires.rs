@@ -70,7 +70,7 @@ async fn each_wire_carries_the_tools_the_calls_their_signatures_and_their_result
 }
 
 #[tokio::test]
-async fn a_refusal_that_is_not_the_users_doing_is_mended_once() {
+async fn a_refusal_that_is_not_the_users_doing_is_corrected_once() {
     let office = Office::open().await;
     let turn = office.tell("Clerk", "Look.").await;
     for effort in [json!(null), json!("none")] {
@@ -141,7 +141,8 @@ async fn a_wait_in_the_body_is_heeded_and_reasoning_in_the_total_is_counted() {
     office.model.next().await.respond((StatusCode::TOO_MANY_REQUESTS, Json(quota)));
     assert_says(&office.mcp.settled(&turn).await["error"], "a wait of 4000 s");
 
-    let (turn, mut reply) = (office.tell("Clerk", "Look.").await, openai_reply("Done.", "stop"));
+    let turn = office.tell("Clerk", "Look.").await;
+    let mut reply = openai_reply("Done.", "stop");
     reply["usage"]["total_tokens"] = 100.into();
     office.model.next().await.respond(Json(reply));
     assert_eq!(office.mcp.settled(&turn).await["usage"]["output_tokens"], 89);

@@ -38,7 +38,8 @@ fn text(words: &str) -> Value {
 
 #[tokio::test]
 async fn a_call_that_may_have_happened_is_asked_about_and_one_that_was_refused_is_retried() {
-    let (app, server) = (App::answering(as_told).await, server_for_sites().await);
+    let app = App::answering(as_told).await;
+    let server = server_for_sites().await;
     add(&server, &app).await;
     let mcp = server.mcp().await;
     let with_retry = async |told: &Value| {
@@ -80,7 +81,8 @@ async fn a_call_that_may_have_happened_is_asked_about_and_one_that_was_refused_i
 
 #[tokio::test]
 async fn text_and_structure_both_reach_the_model_and_a_repeat_does_not() {
-    let (app, office) = (App::answering(as_told).await, Office::open().await);
+    let app = App::answering(as_told).await;
+    let office = Office::open().await;
     add(&office.server, &app).await;
     office.change_clerk(json!({"tools": ["crm__act"], "tool_policy": {"crm__act": "allow"}})).await;
     let seen = async |result: Value| result_of(&office, "crm__act", json!({"result": result})).await;
@@ -120,7 +122,8 @@ async fn long_numbers_and_half_an_emoji_come_through_every_transport() {
         let progress = r#"{"jsonrpc": "2.0", "method": "notifications/progress", "params": {"progressToken": 1, "progress": 0.50}}"#;
         ([("content-type", "text/event-stream")], format!("data: {progress}\n\ndata: {answer}\n\n")).into_response()
     });
-    let (app, server) = (app.await, server_for_sites().await);
+    let app = app.await;
+    let server = server_for_sites().await;
     let mut expected = record();
     expected["_text"] = "Hi \u{fffd}".into();
     for settings in [

@@ -10,8 +10,8 @@ use crate::support::{Output, Provider, Server, approval, assert_says};
 
 #[tokio::test]
 async fn a_question_and_a_failure_are_announced_signed_and_again_until_they_arrive() {
-    let (hook, mut server) =
-        (Provider::start().await, Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await);
+    let hook = Provider::start().await;
+    let mut server = Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await;
     let set = server.cli_json(&[
         "call",
         "set_announcements",
@@ -28,8 +28,8 @@ async fn a_question_and_a_failure_are_announced_signed_and_again_until_they_arri
 
     let first = hook.next().await;
     let header = |name: &str| first.headers[name].to_str().unwrap().to_owned();
-    let (id, signed) =
-        (header("webhook-id"), format!("{}.{}.{}", header("webhook-id"), header("webhook-timestamp"), first.body));
+    let id = header("webhook-id");
+    let signed = format!("{}.{}.{}", header("webhook-id"), header("webhook-timestamp"), first.body);
     let signature = STANDARD.decode(header("webhook-signature").strip_prefix("v1,").unwrap()).unwrap();
     Hmac::<sha2::Sha256>::new_from_slice(&key).unwrap().chain_update(signed).verify_slice(&signature).unwrap();
     assert_eq!(
@@ -56,7 +56,8 @@ async fn a_question_and_a_failure_are_announced_signed_and_again_until_they_arri
 
 #[tokio::test]
 async fn its_address_passes_the_guard() {
-    let (hook, server) = (Provider::start().await, Server::start().await);
+    let hook = Provider::start().await;
+    let server = Server::start().await;
     let refused =
         Output::of(&mut server.command(&["call", "set_announcements", &json!({"url": hook.url}).to_string()]), "");
     assert_says(refused.stderr, "SYNAPSE_ALLOW_PRIVATE_HOSTS");

@@ -15,7 +15,8 @@ async fn link_to_the_first_question(server: &Server) -> String {
 #[tokio::test]
 async fn opening_a_link_decides_nothing_and_it_answers_only_its_own_question() {
     let server = Server::start().await;
-    let (mcp, stranger) = (server.mcp().await, Visitor::unknown(&server));
+    let mcp = server.mcp().await;
+    let stranger = Visitor::unknown(&server);
     mcp.create("Pay", json!([approval("first", Some("second")), approval("second", None)])).await;
     let run = mcp.run("Pay").await;
     let link = link_to_the_first_question(&server).await;
@@ -55,7 +56,8 @@ async fn a_link_ends_with_its_time() {
 #[tokio::test]
 async fn what_goes_on_is_the_draft_as_it_was_corrected() {
     let (model, server) = Provider::with_server().await;
-    let (mcp, approver) = (server.mcp().await, Visitor::with_role(&server, "approver").await);
+    let mcp = server.mcp().await;
+    let approver = Visitor::with_role(&server, "approver").await;
     let mut check = approval("check", None);
     check["input_keys"] = json!(["draft", "price"]);
     let each = json!({"id": "each", "type": "loop", "loop_count": 2, "loop_step_ids": ["draft", "check"]});
@@ -103,7 +105,8 @@ async fn a_correction_keeps_to_the_choices_and_never_changes_what_another_approv
 async fn each_kind_of_field_arrives_in_its_type() {
     let server = Server::start().await;
     let fields = json!([{"name": "a/b-c", "type": "number"}, {"name": "ok", "type": "boolean"}, {"name": "tags", "type": "list"}, {"name": "left", "type": "date"}]);
-    let (mcp, operator) = (server.mcp().await, Visitor::operator(&server).await);
+    let mcp = server.mcp().await;
+    let operator = Visitor::operator(&server).await;
     mcp.create("Form", json!([{"id": "ask", "type": "human", "human_fields": fields, "output_key": "got"}])).await;
     let run = mcp.run("Form").await;
     let refused = operator.send("/", "answer_run", &[("text/answer/a~1b~2c", "many")]).await;

@@ -35,7 +35,9 @@ fn pairs(text: &str) -> HashMap<String, String> {
 
 async fn serve(State(app): State<Arc<Mutex<App>>>, uri: Uri, headers: HeaderMap, body: String) -> Response {
     let mut app = app.lock().await;
-    let (url, form, message) = (app.url.clone(), pairs(&body), serde_json::from_str(&body).unwrap_or(Value::Null));
+    let url = app.url.clone();
+    let form = pairs(&body);
+    let message = serde_json::from_str(&body).unwrap_or(Value::Null);
     let token = format!("access-{}", app.generation);
     let reply = match uri.path() {
         "/about" => json!({"resource": format!("{url}/mcp"), "authorization_servers": [format!("{url}/tenant")]}),
@@ -92,7 +94,8 @@ async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
     let app = Arc::new(Mutex::new(App { url: url.clone(), ..App::default() }));
     tokio::spawn(axum::serve(listener, Router::new().fallback(serve).with_state(app.clone())).into_future());
     let mut server = Server::start_with(&[], &[("SYNAPSE_ALLOW_PRIVATE_HOSTS", "127.0.0.1")]).await;
-    let (operator, admin) = (Visitor::operator(&server).await, Visitor::with_role(&server, "admin").await);
+    let operator = Visitor::operator(&server).await;
+    let admin = Visitor::with_role(&server, "admin").await;
     let begin = async || {
         let begun =
             operator.send("/tools/apps", "sign_in_to_app", &[("name", "notes"), ("url", &format!("{url}/mcp"))]).await;
@@ -120,7 +123,8 @@ async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
     for generation in [2, 3] {
         app.lock().await.is_access_revoked = true;
         let second_node = matches!(server.location(), Location::Postgres(_)).then(|| server.another_node());
-        let (here, there) = (server.mcp().await, second_node.as_ref().unwrap_or(&server).mcp().await);
+        let here = server.mcp().await;
+        let there = second_node.as_ref().unwrap_or(&server).mcp().await;
         let (one, other) = tokio::join!(here.run("Read"), there.run("Read"));
         assert_eq!(
             [&one["response"], &other["response"]],
@@ -130,7 +134,8 @@ async fn a_person_signs_in_once_and_the_token_is_kept_fresh_and_secret() {
     }
 
     app.lock().await.is_access_revoked = true;
-    let (mcp, has_given_tokens) = (server.mcp().await, app.lock().await.has_given_tokens.clone());
+    let mcp = server.mcp().await;
+    let has_given_tokens = app.lock().await.has_given_tokens.clone();
     let start = mcp.call("run_orchestration", json!({"orchestration_id": "Read", "wait_seconds": 0}));
     let ((), cut_short) = tokio::join!(biased; has_given_tokens.notified(), start);
     mcp.call("cancel_run", json!({"run_id": cut_short["run_id"]})).await;

@@ -15,7 +15,7 @@ async fn names(server: &Server) -> Value {
 }
 
 #[tokio::test]
-async fn it_mends_its_own_faults_and_saves_only_on_a_yes() {
+async fn it_corrects_its_own_faults_and_saves_only_on_a_yes() {
     let (model, server) = Provider::with_server().await;
     let builder = Visitor::with_role(&server, "builder").await;
     let chat = location(&builder.send("/ai", "ask_assistant", &[("message", "Greet people")]).await);
@@ -56,7 +56,8 @@ async fn it_mends_its_own_faults_and_saves_only_on_a_yes() {
 #[tokio::test]
 async fn it_is_served_to_nobody_else_and_loses_its_rights_with_its_person() {
     let (model, server) = Provider::with_server().await;
-    let (builder, mcp) = (Visitor::with_role(&server, "builder").await, server.mcp().await);
+    let builder = Visitor::with_role(&server, "builder").await;
+    let mcp = server.mcp().await;
     let chat = location(&builder.send("/ai", "ask_assistant", &[("message", "Greet people")]).await);
     model.next().await.call(&[("create_orchestration", json!({"name": "Greet"}))]);
     let (_, fields) = form_in(&proposal(&builder, &chat).await, "form[action='/do/answer_run']");

@@ -24,7 +24,8 @@ pub fn path_of(url: &str) -> &str {
 
 /// What a browser would send for the first form that fits `selector`, and where.
 pub fn form_in(page: &str, selector: &str) -> (Option<String>, Vec<(String, String)>) {
-    let (page, select) = (Html::parse_document(page), |selector| Selector::parse(selector).unwrap());
+    let page = Html::parse_document(page);
+    let select = |selector| Selector::parse(selector).unwrap();
     let form = page.select(&select(selector)).next().unwrap_or_else(|| panic!("no {selector} in {}", page.html()));
     let field = |control: scraper::ElementRef<'_>| {
         let value = match control.value().name() {

@@ -13,7 +13,8 @@ const HOSTILE: &str = "\"'><hostile a=\"</title></textarea>";
 
 /// Follows every link from the home page. Returns the paths that it came by.
 async fn crawl(visitor: &Visitor<'_>, look: impl Fn(&str, &Html)) -> BTreeSet<String> {
-    let (mut seen, mut ahead) = (BTreeSet::new(), vec!["/".to_owned()]);
+    let mut seen = BTreeSet::new();
+    let mut ahead = vec!["/".to_owned()];
     while let Some(path) = ahead.pop() {
         let response = visitor.get(&path).await;
         assert_eq!(response.status(), 200, "{path}");
@@ -21,10 +22,8 @@ async fn crawl(visitor: &Visitor<'_>, look: impl Fn(&str, &Html)) -> BTreeSet<St
             continue;
         }
         assert_says(response.headers()["content-security-policy"].to_str().unwrap(), "default-src 'none'");
-        let (page, here) = (
-            Html::parse_document(&response.text().await.unwrap()),
-            url::Url::parse(&format!("http://here{path}")).unwrap(),
-        );
+        let page = Html::parse_document(&response.text().await.unwrap());
+        let here = url::Url::parse(&format!("http://here{path}")).unwrap();
         look(&path, &page);
         for link in page.select(&Selector::parse("a").unwrap()).filter_map(|link| link.attr("href")) {
             let there = here.join(link).unwrap();
@@ -73,7 +72,8 @@ async fn an_empty_page_says_what_to_do_first() {
 #[tokio::test]
 async fn what_anyone_wrote_stays_text_on_every_page_for_every_role() {
     let office = Office::open().await;
-    let (mcp, text) = (&office.mcp, json!(HOSTILE));
+    let mcp = &office.mcp;
+    let text = json!(HOSTILE);
     let ask = json!({"id": text, "name": text, "type": "human", "human_prompt": text, "input_keys": ["user_input"], "human_fields": [{"name": text, "type": "choice", "options": [text]}]});
     let route = json!({"id": "route", "type": "switch", "switch_expression": "state.user_input", "switch_cases": {HOSTILE: text}});
     mcp.call("create_orchestration", json!({"name": text, "description": text, "state_schema": {HOSTILE: {"description": text}}, "steps": [route, ask]})).await;
@@ -109,7 +109,8 @@ async fn what_anyone_wrote_stays_text_on_every_page_for_every_role() {
 #[tokio::test]
 async fn a_form_that_is_saved_as_it_is_changes_nothing() {
     let server = Server::start_with(&["--examples"], &[]).await;
-    let (mcp, operator) = (server.mcp().await, Visitor::operator(&server).await);
+    let mcp = server.mcp().await;
+    let operator = Visitor::operator(&server).await;
     for id in each(&mcp.call("list_orchestrations", json!({})).await["orchestrations"], "id") {
         for step in each(&mcp.call("get_orchestration", json!({"orchestration_id": id})).await["steps"], "id") {
             location(&operator.send(&format!("/workflows/{id}/step?id={step}"), "update_step", &[]).await);
@@ -127,7 +128,8 @@ async fn a_form_that_is_saved_as_it_is_changes_nothing() {
 #[tokio::test]
 async fn a_workflow_is_built_offered_and_deleted_by_forms_alone() {
     let server = Server::start().await;
-    let (mcp, operator) = (server.mcp().await, Visitor::operator(&server).await);
+    let mcp = server.mcp().await;
+    let operator = Visitor::operator(&server).await;
     let own = location(&operator.send("/workflows", "create_orchestration", &[("name", "Greet")]).await);
     let step =
         [("text/steps/-/id", "hello"), ("text/steps/-/print_content", "Hello"), ("text/steps/-/output_key", "said")];
@@ -151,7 +153,8 @@ async fn a_workflow_is_built_offered_and_deleted_by_forms_alone() {
 #[tokio::test]
 async fn a_memory_is_found_corrected_and_erased_and_shared_ones_show() {
     let server = Server::start().await;
-    let (mcp, operator) = (server.mcp().await, Visitor::operator(&server).await);
+    let mcp = server.mcp().await;
+    let operator = Visitor::operator(&server).await;
     mcp.call("log_exchange", json!({"user_id": "ana", "user_message": "I keep wasps"})).await;
     server.cli(&["call", "create_memory", r#"{"document": "We close at six", "document_type": "document"}"#]);
     let scopes = server.cli_json(&["call", "list_memory_scopes"]);

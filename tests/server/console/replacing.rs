@@ -66,10 +66,12 @@ async fn every_form_that_saves_under_a_name_asks_the_second_time() {
     let tool = [("name", "look"), ("url", "http://127.0.0.1/look")];
     assert_says(asks_the_second_time("/tools", "create_http_tool", &tool, &[]).await, "The tool look");
     asks_the_second_time("/tools", "create_python_tool", &[("name", "vat"), ("code", "print(1)")], &[]).await;
-    let (old, new) = (openapi("/old"), openapi("/new"));
+    let old = openapi("/old");
+    let new = openapi("/new");
     let asked = asks_the_second_time("/tools", "import_openapi", &[("spec_text", &old)], &[("spec_text", &new)]).await;
     assert_eq!(asked, "The tool pay, with all of its settings.");
-    let (old, new) = (bundle("old"), bundle("new"));
+    let old = bundle("old");
+    let new = bundle("new");
     let asked =
         asks_the_second_time("/workflows", "import_bundle", &[("json/bundle", &old)], &[("json/bundle", &new)]).await;
     assert_eq!(asked, "The workflow Imported, with its steps.The agent Clerk, with all of its settings.");
@@ -137,7 +139,8 @@ async fn of_people_who_take_one_name_at_once_all_but_the_first_are_asked() {
 #[tokio::test]
 async fn an_edit_asks_only_if_someone_else_has_changed_the_thing_and_a_program_is_never_asked() {
     let server = Server::start().await;
-    let (operator, mcp) = (Visitor::operator(&server).await, server.mcp().await);
+    let operator = Visitor::operator(&server).await;
+    let mcp = server.mcp().await;
     let skill = |body| json!({"name": "manners", "description": "Always", "body": body});
     mcp.call("create_skill", skill("First")).await;
     let path = "/tools/skills?name=manners";

@@ -10,7 +10,8 @@ use crate::support::{Server, assert_says};
 async fn a_link_signs_in_once_and_the_session_ends_with_its_key() {
     let server = Server::start().await;
     assert!(!server.summary.contains("/sign-in/"), "a link was printed to what is no terminal");
-    let (link, nobody) = (server.cli(&["open"]), Visitor::unknown(&server));
+    let link = server.cli(&["open"]);
+    let nobody = Visitor::unknown(&server);
     assert_eq!(location(&nobody.get("/runs?status=failed").await), "/sign-in?then=%2Fruns%3Fstatus%3Dfailed");
     let opened = |from| server.http(Method::GET, path_of(&link)).header("sec-fetch-site", from).send();
     for unmeant in [nobody.get(path_of(&link)).await, opened("cross-site").await.unwrap()] {
@@ -36,7 +37,8 @@ async fn a_link_signs_in_once_and_the_session_ends_with_its_key() {
 #[tokio::test]
 async fn a_form_needs_its_token_its_origin_and_the_role() {
     let server = Server::start().await;
-    let (operator, viewer) = (Visitor::operator(&server).await, Visitor::with_role(&server, "viewer").await);
+    let operator = Visitor::operator(&server).await;
+    let viewer = Visitor::with_role(&server, "viewer").await;
     let (action, mut fields) = form_in(&operator.read("/workflows").await, "form[action='/do/create_orchestration']");
     let action = action.unwrap();
     fields.push(("name".into(), "Made".into()));

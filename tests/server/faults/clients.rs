@@ -82,7 +82,9 @@ impl Clients {
         let (runs, is_over, orders) = Default::default();
         let http =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(3)).build().unwrap();
-        let (urls, outside, thawed) = (cluster.urls.clone(), cluster.outside.clone(), cluster.thawed.clone());
+        let urls = cluster.urls.clone();
+        let outside = cluster.outside.clone();
+        let thawed = cluster.thawed.clone();
         Arc::new(Self { runs, is_over, orders, seed, key: cluster.nodes[0].key.clone(), http, urls, outside, thawed })
     }
 
@@ -137,7 +139,8 @@ impl Clients {
                 ("running", _) => {}
                 ("paused", Some("approval")) => {
                     self.outside.of(&order.name, |seen| seen.is_drafted = true);
-                    let (node, other_says) = (dice.random::<u32>() / 2, dice.random_bool(0.5));
+                    let node = dice.random::<u32>() / 2;
+                    let other_says = dice.random_bool(0.5);
                     let (one, other) = tokio::join!(
                         answer(json!({"approve": true}), node),
                         answer(json!({"approve": other_says}), node + 1)

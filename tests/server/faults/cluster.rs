@@ -47,7 +47,8 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn on_postgres() -> Self {
-        let (mut cluster, postgres) = (Self::empty().await, Postgres::new());
+        let mut cluster = Self::empty().await;
+        let postgres = Postgres::new();
         for _ in 0..3 {
             let wire = Wire::to(postgres.port).await;
             cluster.add_node(
@@ -95,8 +96,8 @@ impl Cluster {
     /// Returns when the cause is gone. The nodes may still be recovering as the next fault comes.
     pub async fn suffer(&mut self, fault: Fault, dice: &mut StdRng) {
         let node = dice.random_range(0..self.nodes.len());
-        let (a_while, past_the_lease) =
-            (LEASE.mul_f64(dice.random_range(0.1..1.5)), LEASE.mul_f64(dice.random_range(1.5..2.0)));
+        let a_while = LEASE.mul_f64(dice.random_range(0.1..1.5));
+        let past_the_lease = LEASE.mul_f64(dice.random_range(1.5..2.0));
         let mood = match fault {
             Fault::ModelHangs => Mood::ModelHangs,
             Fault::ModelRefuses => Mood::ModelRefuses,

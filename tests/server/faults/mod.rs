@@ -27,19 +27,24 @@ fn setting(name: &str, usual: u64) -> u64 {
 
 /// Goes through `faults` in a random order until there have been enough, and enough runs. Returns what went wrong.
 async fn suffer(mut cluster: Cluster, faults: &[Fault]) -> Vec<String> {
-    let (seed, least_runs) = (setting("SYNAPSE_FAULT_SEED", 1), setting("SYNAPSE_FAULT_RUNS", 200));
-    let (least_faults, began) = (setting("SYNAPSE_FAULTS", faults.len() as u64), Instant::now());
+    let seed = setting("SYNAPSE_FAULT_SEED", 1);
+    let least_runs = setting("SYNAPSE_FAULT_RUNS", 200);
+    let least_faults = setting("SYNAPSE_FAULTS", faults.len() as u64);
+    let began = Instant::now();
     let clients = Clients::set_up(&cluster, seed).await;
     let working: Vec<_> =
         (0..setting("SYNAPSE_FAULT_CLIENTS", 24)).map(|_| tokio::spawn(Arc::clone(&clients).work())).collect();
-    let (mut dice, mut ahead, mut suffered) = (StdRng::seed_from_u64(seed), Vec::new(), BTreeMap::<Fault, u64>::new());
+    let mut dice = StdRng::seed_from_u64(seed);
+    let mut ahead = Vec::new();
+    let mut suffered = BTreeMap::<Fault, u64>::new();
     while suffered.values().sum::<u64>() < least_faults || clients.runs.load(Relaxed) < least_runs {
         if ahead.is_empty() {
             ahead = faults.into();
             ahead.shuffle(&mut dice);
         }
         // A fault that meets no work proves nothing.
-        let (so_far, deadline) = (clients.runs.load(Relaxed), Instant::now() + Duration::from_secs(60));
+        let so_far = clients.runs.load(Relaxed);
+        let deadline = Instant::now() + Duration::from_secs(60);
         while clients.runs.load(Relaxed) < so_far + least_runs / least_faults && Instant::now() < deadline {
             tokio::time::sleep(Duration::from_millis(dice.random_range(10..100))).await;
         }

@@ -113,8 +113,8 @@ fn judge(order: &Order, seen: &Seen, stored: &Stored) -> Result<(), String> {
     )?;
 
     let approvals = stored.approvals.get(run).map_or(&[][..], Vec::as_slice);
-    let (asked, audited) =
-        (usize::from(order.kind == Kind::Approve), stored.audited_approvals.get(run).copied().unwrap_or(0));
+    let asked = usize::from(order.kind == Kind::Approve);
+    let audited = stored.audited_approvals.get(run).copied().unwrap_or(0);
     // Whoever won may not have heard so.
     let agrees = order.accepted.is_empty() || order.accepted == approvals;
     must(

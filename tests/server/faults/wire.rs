@@ -23,7 +23,8 @@ impl Wire {
             breaks: watch::Sender::default(),
             commits_to_cut: Arc::default(),
         };
-        let (breaks, commits_to_cut) = (wire.breaks.clone(), wire.commits_to_cut.clone());
+        let breaks = wire.breaks.clone();
+        let commits_to_cut = wire.commits_to_cut.clone();
         tokio::spawn(async move {
             while let Ok((node, _)) = listener.accept().await {
                 tokio::spawn(carry(node, database, breaks.subscribe(), commits_to_cut.clone()));
@@ -50,7 +51,9 @@ async fn carry(
 ) -> std::io::Result<()> {
     let mut database = TcpStream::connect(("127.0.0.1", database)).await?;
     node.set_nodelay(true).and(database.set_nodelay(true))?;
-    let (mut asked, mut answered, mut is_doomed) = (vec![0; 16_384], vec![0; 16_384], false);
+    let mut asked = vec![0; 16_384];
+    let mut answered = vec![0; 16_384];
+    let mut is_cut_off = false;
     loop {
         tokio::select! {
             read = node.read(&mut asked) => {
@@ -58,11 +61,11 @@ async fn carry(
                 if bytes.is_empty() {
                     return Ok(());
                 }
-                is_doomed |= bytes.ends_with(b"COMMIT\0") && commits_to_cut.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+                is_cut_off |= bytes.ends_with(b"COMMIT\0") && commits_to_cut.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
                 database.write_all(bytes).await?;
             }
             read = database.read(&mut answered) => match read? {
-                length if length == 0 || is_doomed => return Ok(()),
+                length if length == 0 || is_cut_off => return Ok(()),
                 length => node.write_all(&answered[..length]).await?,
             },
             _ = breaks.changed() => {

@@ -7,12 +7,14 @@ use zip::write::SimpleFileOptions;
 
 /// `objects` are numbered from 1, and the first is the catalog.
 pub fn pdf_of(objects: &[String], trailer: &str) -> Vec<u8> {
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "0000000000 65535 f \n".to_owned());
+    let mut file = "%PDF-1.4\n".to_owned();
+    let mut table = "0000000000 65535 f \n".to_owned();
     for (number, object) in (1..).zip(objects) {
         table += &format!("{:010} 00000 n \n", file.len());
         file += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
-    let (size, start) = (objects.len() + 1, file.len());
+    let size = objects.len() + 1;
+    let start = file.len();
     format!(
         "{file}xref\n0 {size}\n{table}trailer\n<< /Size {size} /Root 1 0 R {trailer} >>\nstartxref\n{start}\n%%EOF\n"
     )
@@ -27,7 +29,8 @@ pub fn pdf_objects(pages: &[&str]) -> Vec<String> {
         "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>".into(),
     ];
     for text in pages {
-        let (content, next) = (format!("BT /F1 12 Tf 72 700 Td ({text}) Tj ET"), objects.len() + 2);
+        let content = format!("BT /F1 12 Tf 72 700 Td ({text}) Tj ET");
+        let next = objects.len() + 2;
         objects.push(format!(
             "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Resources << /Font << /F1 3 0 R >> >> /Contents {next} 0 R >>"
         ));
@@ -69,7 +72,9 @@ pub fn xlsx(sheets: &[(&str, &[String])]) -> Vec<u8> {
         )
     };
     let paths: Vec<_> = (0..sheets.len()).map(|at| format!("xl/worksheets/{at}.xml")).collect();
-    let (mut listed, mut links, mut parts) = (String::new(), String::new(), Vec::new());
+    let mut listed = String::new();
+    let mut links = String::new();
+    let mut parts = Vec::new();
     for (at, (name, rows)) in sheets.iter().enumerate() {
         listed += &format!(r#"<sheet name="{name}" sheetId="{at}" r:id="r{at}"/>"#);
         links +=

@@ -9,7 +9,8 @@ use crate::support::{Provider, assert_says, each};
 
 #[tokio::test]
 async fn indexing_outlives_a_kill_keeps_unchanged_vectors_and_follows_the_model() {
-    let ((mut server, _), hub) = (with_base().await, Provider::start().await);
+    let (mut server, _) = with_base().await;
+    let hub = Provider::start().await;
     let cache = server.file("hub");
     for (name, value) in [("SYNAPSE_EMBEDDING_MODEL", "tests/tiny"), ("HF_ENDPOINT", &hub.url), ("HF_HOME", &cache)] {
         server.set(name, value);

@@ -1,4 +1,4 @@
-//! Knowledge bases, through every door.
+//! Knowledge bases, through every transport.
 
 mod bases;
 mod citations;

@@ -127,7 +127,8 @@ async fn the_ocr_program_does_not_outlive_its_reader() {
     use std::os::unix::fs::PermissionsExt;
 
     let folder = tempfile::tempdir().unwrap();
-    let (program, note) = (folder.path().join("tesseract"), folder.path().join("process"));
+    let program = folder.path().join("tesseract");
+    let note = folder.path().join("process");
     let script = format!("#!/bin/sh\necho $$ > {}\nkill -9 $PPID\nexec /bin/sleep 600\n", note.display());
     std::fs::write(&program, script).unwrap();
     std::fs::set_permissions(&program, std::fs::Permissions::from_mode(0o755)).unwrap();

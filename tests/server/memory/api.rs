@@ -120,7 +120,9 @@ async fn a_transcript_is_ingested_once() {
             json!({"user_id": "ana", "conversation_id": "call-7", "transcript": transcript}),
         )
     };
-    let (first, again, other) = (call("I sell boats").await.1, call("I sell boats").await.1, call("I sell cars").await);
+    let first = call("I sell boats").await.1;
+    let again = call("I sell boats").await.1;
+    let other = call("I sell cars").await;
     assert_eq!(
         (&first["turns_recorded"], &again["status"], &again["ingestion_id"]),
         (&json!(2), &json!("duplicate"), &first["ingestion_id"])

@@ -9,7 +9,8 @@ use crate::support::embeddings::{KNOWS_DOGS, KNOWS_TEA, health_becomes, tokenize
 use crate::support::{Provider, Server, assert_says};
 
 async fn with_hub() -> (Provider, Server, tempfile::TempDir) {
-    let (hub, cache) = (Provider::start().await, tempfile::tempdir().unwrap());
+    let hub = Provider::start().await;
+    let cache = tempfile::tempdir().unwrap();
     let settings = [
         ("SYNAPSE_EMBEDDING_MODEL", "tests/tiny"),
         ("HF_ENDPOINT", &hub.url),

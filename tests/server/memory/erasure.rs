@@ -18,7 +18,8 @@ fn files(server: &Server) -> String {
 #[tokio::test]
 async fn forget_memories_shows_what_it_will_erase_and_takes_its_copies_along() {
     let server = Server::start_with(&[], &[("MCP_STREAM_EVENTS", "true")]).await;
-    let (agent, builder) = (Agent::of(&server).await, server.mcp().await);
+    let agent = Agent::of(&server).await;
+    let builder = server.mcp().await;
     for (user, message, reply) in [
         ("ana", "I take Zanubrex for my migraines", "Noted: I take Zanubrex for my migraines."),
         ("ana", "I take the bus to work", ""),

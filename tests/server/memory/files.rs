@@ -39,7 +39,8 @@ async fn leaves_the_files(server: &Server, text: &str) {
 #[tokio::test]
 async fn an_erase_during_another_programs_read_says_what_is_left_and_finishes_later() {
     let server = on_sqlite(&[]);
-    let (agent, builder) = (Agent::of(&server).await, server.mcp().await);
+    let agent = Agent::of(&server).await;
+    let builder = server.mcp().await;
     for user in ["ana", "ben"] {
         agent.tell(user, "I take Zanubrex").await;
     }

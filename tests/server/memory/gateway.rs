@@ -85,7 +85,8 @@ async fn it_answers_as_the_server_itself_does_and_names_a_wrong_key_or_a_dead_ba
 async fn the_mode_is_read_once_a_key_and_a_customer_is_refused_without_asking_again() {
     let backend = Provider::start().await;
     let gateway = Gateway::start(&backend.url, &[]);
-    let (b2c, unknown) = (gateway.connect("synap_one").await, gateway.connect("synap_two").await);
+    let b2c = gateway.connect("synap_one").await;
+    let unknown = gateway.connect("synap_two").await;
     let arguments = json!({"user_id": "ana", "customer_id": "acme"});
     let refusals = futures::future::join_all(
         (0..5).map(|_| b2c.refused("list_recent_memories", arguments.clone(), "customer_id_not_accepted_on_b2c")),

@@ -46,8 +46,10 @@ async fn no_read_crosses_a_scope() {
     let mut dice = StdRng::seed_from_u64(2026);
     let mut written = Vec::new();
     for number in 0..400 {
-        let (workspace, depth) = (dice.random_range(0..3), dice.random_range(0..5));
-        let (customer, user) = (IDS[..4].choose(&mut dice).copied(), IDS.choose(&mut dice).copied());
+        let workspace = dice.random_range(0..3);
+        let depth = dice.random_range(0..5);
+        let customer = IDS[..4].choose(&mut dice).copied();
+        let user = IDS.choose(&mut dice).copied();
         let whose = Whose {
             workspace,
             customer: customer.filter(|_| workspace > 0 && depth > 0),
@@ -111,7 +113,8 @@ async fn an_id_that_is_blank_unfilled_or_misspelt_is_refused_and_nothing_is_shar
 async fn each_mode_says_which_ids_it_takes() {
     let server = Server::start().await;
     server.cli(&["workspaces", "create", "b2b", "--isolation", "strict"]);
-    let (b2c, b2b) = (Agent::of(&server).await, Agent::with(&server, "b2b", &[]).await);
+    let b2c = Agent::of(&server).await;
+    let b2b = Agent::with(&server, "b2b", &[]).await;
     assert_eq!(b2b.get("/api/v1/auth/whoami").await["user_context_isolation"], "strict");
     assert_says(
         b2b.mcp.refused("list_recent_memories", json!({"user_id": "ana"}), "invalid_scope").await,
@@ -153,7 +156,8 @@ async fn the_narrower_scope_wins_a_conflict() {
 #[tokio::test]
 async fn headers_pin_a_connection_to_one_person() {
     let server = Server::start().await;
-    let (free, pinned) = (Agent::of(&server).await, Agent::with(&server, "default", &[("X-User-Id", "ana")]).await);
+    let free = Agent::of(&server).await;
+    let pinned = Agent::with(&server, "default", &[("X-User-Id", "ana")]).await;
     assert!(!pinned.mcp.tools().await.to_string().contains("\"user_id\":"));
     pinned.mcp.call("log_exchange", json!({"user_message": "I play the oboe"})).await;
     assert_eq!(free.recent("ana").await, ["User: I play the oboe"]);
@@ -190,8 +194,8 @@ async fn headers_pin_a_connection_to_one_person() {
 async fn a_pin_without_its_customer_reaches_no_customers_conversation() {
     let server = Server::start().await;
     server.cli(&["workspaces", "create", "b2b", "--isolation", "strict"]);
-    let (free, pinned) =
-        (Agent::with(&server, "b2b", &[]).await, Agent::with(&server, "b2b", &[("X-User-Id", "ana")]).await);
+    let free = Agent::with(&server, "b2b", &[]).await;
+    let pinned = Agent::with(&server, "b2b", &[("X-User-Id", "ana")]).await;
     free.post(
         "/v1/conversations/ingest",
         json!({"customer_id": "acme", "user_id": "ana", "conversation_id": "c", "transcript": "User: I like tea"}),

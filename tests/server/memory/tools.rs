@@ -43,8 +43,8 @@ async fn an_exchange_is_kept_word_for_word_with_its_speakers_and_date() {
     );
 
     let recalled = agent.mcp.raw("recall_context", json!({"user_id": "42", "query": "What is my dog called?"})).await;
-    let (text, today) =
-        (&recalled.content[0].as_text().unwrap().text, &synapse_base::Timestamp::now().to_string()[..10]);
+    let text = &recalled.content[0].as_text().unwrap().text;
+    let today = &synapse_base::Timestamp::now().to_string()[..10];
     assert_eq!(
         text.lines().take(2).collect::<Vec<_>>(),
         [

@@ -9,7 +9,7 @@ use crate::support::{Mcp, Provider, Server, approval, assert_says, each, eventua
 
 const GAVE_UP: &str = "gave up after 3 attempts";
 const DAMAGE_SNAPSHOTS: &str = "UPDATE runs SET snapshot = '!' || snapshot";
-const MEND_SNAPSHOTS: &str = "UPDATE runs SET snapshot = SUBSTR(snapshot, 2)";
+const REPAIR_SNAPSHOTS: &str = "UPDATE runs SET snapshot = SUBSTR(snapshot, 2)";
 
 async fn execute(server: &Server, script: &str) {
     match server.location() {
@@ -38,7 +38,7 @@ async fn retry(mcp: &Mcp, run: &Value) {
 }
 
 #[tokio::test]
-async fn a_reply_that_cannot_be_saved_is_paid_for_once_and_its_run_fails_until_it_is_mended() {
+async fn a_reply_that_cannot_be_saved_is_paid_for_once_and_its_run_fails_until_it_is_repaired() {
     let (model, server) = Provider::with_server().await;
     server.cli(&["plans", "set", "single", "--runs-at-once", "1"]);
     let mcp = server.mcp_in_new_workspace("acme", &["--lend-providers"]).await;
@@ -57,7 +57,7 @@ async fn a_reply_that_cannot_be_saved_is_paid_for_once_and_its_run_fails_until_i
     assert_eq!((&in_line["status"], &mcp.settled(&in_line).await["status"]), (&json!("queued"), &json!("completed")));
     assert_eq!(server.cli_json(&["call", "get_usage", r#"{"workspace": "acme"}"#])["by_model"][0]["tokens"], 18);
 
-    execute(&server, &format!("{MEND_SNAPSHOTS} WHERE status = 'failed'")).await;
+    execute(&server, &format!("{REPAIR_SNAPSHOTS} WHERE status = 'failed'")).await;
     mcp.refused("cancel_run", json!({"run_id": run["run_id"]}), "wrong_status").await;
     retry(&mcp, &run).await;
     model.next().await.say("saved");

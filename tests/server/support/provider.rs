@@ -132,7 +132,8 @@ async fn hand_over(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    let ((reply, response), body) = (oneshot::channel(), serde_json::from_slice(&body).unwrap_or_default());
+    let (reply, response) = oneshot::channel();
+    let body = serde_json::from_slice(&body).unwrap_or_default();
     _ = test.send(Request { path: uri.to_string(), headers, body, reply });
     response.await.unwrap_or_else(|_| StatusCode::GONE.into_response())
 }

@@ -41,7 +41,8 @@ async fn a_key_counts_as_its_maker_whether_it_starts_the_run_or_answers() {
     let server = server_with_a_payment().await;
     let admin = member(&server, "default", "ops", "admin").await;
     let own = revealed(admin.send("/account", "create_own_key", &[("name", "own")]).await).await;
-    let (service, its_sibling) = (service_key_of(&admin).await, service_key_of(&admin).await);
+    let service = service_key_of(&admin).await;
+    let its_sibling = service_key_of(&admin).await;
     let made_by_a_key = key_made_with(&server, &service).await;
     let link = call(&server, &made_by_a_key, "create_sign_in_link", json!({})).await;
     let session_of_a_key = Visitor::by_link(&server, link["url"].as_str().unwrap()).await;
@@ -115,7 +116,8 @@ async fn a_schedule_counts_as_whoever_said_what_it_asks() {
 async fn the_operator_s_keys_tell_people_apart_until_a_member_can_answer() {
     let server = server_with_a_payment().await;
     let operator = &server.key;
-    let (one, other) = (key_made_with(&server, operator).await, key_made_with(&server, operator).await);
+    let one = key_made_with(&server, operator).await;
+    let other = key_made_with(&server, operator).await;
     member(&server, "default", "auditor", "viewer").await;
     for (starter, approver) in [(operator, &one), (&one, operator), (&one, &other)] {
         assert_eq!(approve(&server, approver, &start(&server, starter).await).await, 200);

@@ -7,9 +7,10 @@ use crate::console::{NO, form_in, words_in};
 use crate::support::{Output, Server, approval, assert_says, each};
 
 #[tokio::test]
-async fn it_has_who_did_what_through_which_door_and_no_secret() {
+async fn it_has_who_did_what_through_which_transport_and_no_secret() {
     let server = Server::start().await;
-    let (team, person) = (Team::new(&server, "acme", "none").await, member(&server, "acme", "finance", "admin").await);
+    let team = Team::new(&server, "acme", "none").await;
+    let person = member(&server, "acme", "finance", "admin").await;
     let secret = "a-secret-of-some-length";
     team.mcp.create("=SUM(A1)", json!([approval("first", Some("second")), approval("second", None)])).await;
     team.mcp.refused("create_orchestration", json!({"name": "=SUM(A1)"}), "name_taken").await;
@@ -65,8 +66,8 @@ async fn it_has_who_did_what_through_which_door_and_no_secret() {
 async fn an_entry_keeps_the_address_of_someone_who_has_left() {
     let server = Server::start().await;
     let team = Team::new(&server, "acme", "none").await;
-    let (leaver, owner) =
-        (member(&server, "acme", "ops", "admin").await, member(&server, "acme", "boss", "owner").await);
+    let leaver = member(&server, "acme", "ops", "admin").await;
+    let owner = member(&server, "acme", "boss", "owner").await;
     leaver.send("/account", "create_own_key", &[("name", "laptop")]).await;
     let (_, mut fields) = form_in(&leaver.read("/").await, "form.who");
     fields.push(("email".into(), "ops@example.com".into()));

@@ -114,7 +114,8 @@ async fn an_agent_stops_between_its_calls_and_goes_on_from_there() {
 async fn a_run_s_own_limit_holds_memory_s_calls_are_charged_and_no_plan_means_no_ledger() {
     let (model, server) = Provider::with_server_and(&[("SYNAPSE_MEMORY_MODEL", "openai/test")]).await;
     set_prices(&server, "100");
-    let (team, unlimited) = (Team::new(&server, "acme", "small").await, Team::new(&server, "own", "none").await);
+    let team = Team::new(&server, "acme", "small").await;
+    let unlimited = Team::new(&server, "own", "none").await;
     let workflow =
         json!({"name": "Two", "max_run_credits": 10, "steps": [llm("first", Some("second")), llm("second", None)]});
     for (team, calls, status) in [(&team, 1, "failed"), (&unlimited, 2, "completed")] {

@@ -64,7 +64,8 @@ async fn no_role_reaches_above_itself_or_into_another_workspace() {
     };
     let before = held();
     server.cli(&["workspaces", "create", "ours"]);
-    let (mut own_place, mut faults) = (ids.clone(), Vec::new());
+    let mut own_place = ids.clone();
+    let mut faults = Vec::new();
     own_place.as_object_mut().unwrap().shift_remove("workspace");
 
     for role in [Role::Memory, Role::Viewer, Role::Approver, Role::Runner, Role::Builder, Role::Admin, Role::Owner] {
@@ -80,7 +81,8 @@ async fn no_role_reaches_above_itself_or_into_another_workspace() {
             let mut tries = vec![arguments(&signature, &ids), arguments(&signature, &own_place)];
             tries.dedup();
             for given in tries {
-                let (operation, members) = (&signature.name, given.as_object().unwrap());
+                let operation = &signature.name;
+                let members = given.as_object().unwrap();
                 let (status, reply) = server.operation(&key, operation, given.clone()).await;
                 let is_only_in_the_console = reply["error"]["message"]
                     .as_str()

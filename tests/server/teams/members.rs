@@ -29,7 +29,8 @@ async fn an_install_of_one_shows_none_of_it() {
 #[tokio::test]
 async fn an_invitation_works_once_and_a_second_one_needs_the_account_s_password() {
     let server = Server::start().await;
-    let (nobody, acme) = (Visitor::unknown(&server), server.cli(&["workspaces", "create", "acme"]));
+    let nobody = Visitor::unknown(&server);
+    let acme = server.cli(&["workspaces", "create", "acme"]);
     let link = server.cli(&["members", "invite", " Sales@Example.com", "--role", "builder"]);
     assert_eq!(nobody.send(path_of(&link), "", &[("name", "Sales"), ("password", "short")]).await.status(), 422);
     assert_eq!(location(&nobody.send(path_of(&link), "", &[("name", "Sales"), ("password", PASSWORD)]).await), "/");
@@ -66,8 +67,8 @@ async fn guessing_is_slowed_alike_for_any_address_and_a_reset_ends_the_sessions(
     }
     assert!(sign_in(&server, "sales@example.com", "nor is this one").await.headers().contains_key("retry-after"));
 
-    let (link, typed) =
-        (server.cli(&["members", "reset", "sales@example.com"]), [("password", "quite another password")]);
+    let link = server.cli(&["members", "reset", "sales@example.com"]);
+    let typed = [("password", "quite another password")];
     assert_eq!(Visitor::unknown(&server).send(path_of(&link), "", &typed).await.status(), 303);
     assert_eq!(Visitor::unknown(&server).send(path_of(&link), "", &typed).await.status(), 404);
     assert_eq!(location(&person.get("/").await), "/sign-in");
@@ -135,8 +136,8 @@ async fn nobody_gives_or_takes_more_than_they_have_and_an_owner_stays() {
 #[tokio::test]
 async fn an_approval_can_demand_someone_other_than_who_started_the_run() {
     let server = Server::start().await;
-    let (starter, other) =
-        (member(&server, "default", "buyer", "builder").await, member(&server, "default", "finance", "approver").await);
+    let starter = member(&server, "default", "buyer", "builder").await;
+    let other = member(&server, "default", "finance", "approver").await;
     let key =
         revealed(starter.send("/account", "create_own_key", &[("name", "laptop"), ("flag/can_build", "true")]).await)
             .await;

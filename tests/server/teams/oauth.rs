@@ -112,14 +112,16 @@ impl<'s> App<'s> {
 #[tokio::test]
 async fn an_app_has_only_its_tools_at_its_own_address_and_none_added_later() {
     let server = Server::start().await;
-    let (app, admin, mcp) =
-        (App::new(&server).await, member(&server, "default", "ops", "admin").await, server.mcp().await);
+    let app = App::new(&server).await;
+    let admin = member(&server, "default", "ops", "admin").await;
+    let mcp = server.mcp().await;
     let offer = async |name: &str| {
         mcp.call("create_orchestration", json!({"name": name, "offer_to_mcp": true, "steps": [say("hi", None)]})).await
             ["id"]
             .take()
     };
-    let (granted, _withheld) = (offer("Greet").await, offer("Pay").await);
+    let granted = offer("Greet").await;
+    let _withheld = offer("Pay").await;
     let tokens =
         app.redeem(&app.code(&admin, &["list_runs", "create_agent", granted.as_str().unwrap()]).await, VERIFIER).await;
     let client = Mcp::connect(&server.url, tokens["access_token"].as_str().unwrap()).await;
@@ -144,7 +146,8 @@ async fn an_app_has_only_its_tools_at_its_own_address_and_none_added_later() {
 #[tokio::test]
 async fn only_a_loopback_address_s_port_may_differ() {
     let server = Server::start().await;
-    let (app, admin) = (App::new(&server).await, Visitor::operator(&server).await);
+    let app = App::new(&server).await;
+    let admin = Visitor::operator(&server).await;
     for (redirect, status) in [
         ("http://localhost:57470/callback", 200),
         ("http://localhost:57470/other", 422),
@@ -170,7 +173,8 @@ async fn only_a_loopback_address_s_port_may_differ() {
 #[tokio::test]
 async fn a_request_without_pkce_or_for_another_server_gets_no_code() {
     let server = Server::start().await;
-    let (app, admin) = (App::new(&server).await, Visitor::operator(&server).await);
+    let app = App::new(&server).await;
+    let admin = Visitor::operator(&server).await;
     let lookalike = format!("{}0/api/v1/mcp", server.url);
     for (fault, error) in
         [(("code_challenge_method", "plain"), "invalid_request"), (("resource", &*lookalike), "invalid_target")]
@@ -195,7 +199,8 @@ async fn a_request_without_pkce_or_for_another_server_gets_no_code() {
 #[tokio::test]
 async fn a_reused_code_cuts_the_app_off() {
     let server = Server::start().await;
-    let (app, admin) = (App::new(&server).await, Visitor::operator(&server).await);
+    let app = App::new(&server).await;
+    let admin = Visitor::operator(&server).await;
     let code = app.code(&admin, &["list_runs"]).await;
     assert_eq!(app.redeem(&code, "another verifier").await["error"], "invalid_grant");
     assert_eq!(App::new(&server).await.redeem(&code, VERIFIER).await["error"], "invalid_grant");
@@ -209,7 +214,8 @@ async fn a_reused_code_cuts_the_app_off() {
 #[tokio::test]
 async fn a_refresh_token_rotates_and_a_reused_one_cuts_the_app_off() {
     let server = Server::start().await;
-    let (app, admin) = (App::new(&server).await, Visitor::operator(&server).await);
+    let app = App::new(&server).await;
+    let admin = Visitor::operator(&server).await;
     let first = app.connected(&admin).await;
     let second = app.refresh(&first).await;
     let third = app.refresh(&second).await;
@@ -222,7 +228,8 @@ async fn a_refresh_token_rotates_and_a_reused_one_cuts_the_app_off() {
 #[tokio::test]
 async fn a_refresh_token_used_twice_at_once_gives_two_good_answers_but_later_cuts_the_app_off() {
     let mut server = Server::start().await;
-    let (app, admin) = (App::new(&server).await, Visitor::operator(&server).await);
+    let app = App::new(&server).await;
+    let admin = Visitor::operator(&server).await;
     let first = app.connected(&admin).await;
     let mut latest = Value::Null;
     for tokens in futures::future::join_all((0..4).map(|_| app.refresh(&first))).await {
@@ -247,7 +254,8 @@ async fn a_refresh_token_used_twice_at_once_gives_two_good_answers_but_later_cut
 #[tokio::test]
 async fn a_cut_off_that_no_person_made_is_not_in_a_person_s_name() {
     let server = Server::start().await;
-    let (app, admin) = (App::new(&server).await, member(&server, "default", "ops", "admin").await);
+    let app = App::new(&server).await;
+    let admin = member(&server, "default", "ops", "admin").await;
     let code = app.code(&admin, &["list_runs"]).await;
     app.redeem(&code, VERIFIER).await;
     app.redeem(&code, VERIFIER).await;
@@ -265,7 +273,8 @@ async fn a_cut_off_that_no_person_made_is_not_in_a_person_s_name() {
 #[tokio::test]
 async fn the_app_or_an_admin_ends_a_connection_and_an_access_token_ends_by_itself() {
     let mut server = Server::start().await;
-    let (app, admin) = (App::new(&server).await, Visitor::operator(&server).await);
+    let app = App::new(&server).await;
+    let admin = Visitor::operator(&server).await;
     let revoked = app.connected(&admin).await;
     app.post("/oauth/revoke", &[("token", revoked["refresh_token"].as_str().unwrap())]).await;
     let cut_off = app.connected(&admin).await;
@@ -274,7 +283,8 @@ async fn the_app_or_an_admin_ends_a_connection_and_an_access_token_ends_by_itsel
     admin.send_from(&page, "", "#apps form", &[("_confirm", "")]).await;
     assert!(!app.works(&revoked).await && !app.works(&cut_off).await);
 
-    let (tokens, id) = (app.connected(&admin).await, app.id);
+    let tokens = app.connected(&admin).await;
+    let id = app.id;
     server.stop_and_write(|tx| async move {
         tx.execute(synapse_store::install_sql!("UPDATE passes SET expires_at = expires_at - 3600000")).await
     });
@@ -286,8 +296,8 @@ async fn the_app_or_an_admin_ends_a_connection_and_an_access_token_ends_by_itsel
 #[tokio::test]
 async fn a_client_s_document_is_fetched_past_the_guard() {
     let (site, server) = Provider::with_server().await;
-    let (app, admin) =
-        (App { server: &server, id: format!("{}/client.json", site.url) }, Visitor::operator(&server).await);
+    let app = App { server: &server, id: format!("{}/client.json", site.url) };
+    let admin = Visitor::operator(&server).await;
     let serve = async |id: &str| {
         site.next().await.respond(Json(json!({"client_id": id, "client_name": "Hosted", "redirect_uris": [BACK]})))
     };

@@ -15,7 +15,8 @@ const NEW_PASSWORD: &str = "quite another password";
 async fn a_new_password_ends_every_link_and_session_of_its_person_however_it_is_set() {
     for is_by_link in [true, false] {
         let server = Server::start().await;
-        let (person, nobody) = (member(&server, "default", "sales", "approver").await, Visitor::unknown(&server));
+        let person = member(&server, "default", "sales", "approver").await;
+        let nobody = Visitor::unknown(&server);
         let colleague = member(&server, "default", "finance", "viewer").await;
         let colleagues_link = server.cli(&["members", "reset", "finance@example.com"]);
         let key = revealed(person.send("/account", "create_own_key", &[("name", "laptop")]).await).await;
@@ -69,18 +70,18 @@ async fn sign_in_from(browser: &Visitor<'_>, forwarded_for: &str, password: &str
     browser.post("/sign-in", &fields).header("x-forwarded-for", forwarded_for).send().await.unwrap()
 }
 
-/// Guesses, without waiting for the answers, until one is turned away unchecked.
+/// Guesses, without waiting for the answers, until one is refused unchecked.
 async fn fill_the_line(server: &Server, forwarded_for: impl Fn(u32) -> String) {
-    let (turned_away, mut news) = tokio::sync::mpsc::unbounded_channel();
+    let (refused, mut news) = tokio::sync::mpsc::unbounded_channel();
     let fields = [("email".into(), EMAIL.into()), ("password".into(), "not the password".into())];
     for sent in 1..200 {
         let guess = Visitor::unknown(server).post("/sign-in", &fields).header("x-forwarded-for", forwarded_for(sent));
-        let turned_away = turned_away.clone();
+        let refused = refused.clone();
         let answered = tokio::spawn(async move {
             if let Ok(response) = guess.send().await
                 && response.text().await.is_ok_and(|page| page.contains("so nothing was done"))
             {
-                _ = turned_away.send(());
+                _ = refused.send(());
             }
         });
         _ = tokio::time::timeout(std::time::Duration::from_millis(50), answered).await;
@@ -88,7 +89,7 @@ async fn fill_the_line(server: &Server, forwarded_for: impl Fn(u32) -> String) {
             return;
         }
     }
-    panic!("no guess was ever turned away");
+    panic!("no guess was ever refused");
 }
 
 #[tokio::test]

@@ -105,8 +105,8 @@ async fn racing_starts_overshoot_neither_the_places_nor_the_rate_nor_the_ledger(
     join_all(taken.iter().map(|(_, run)| team.mcp.settled(run))).await;
     assert_eq!((count("completed").await, count("").await), (30, 30));
     // 11 tokens in at 1,000 a million, and 7 out at 4,000.
-    let (ledger, usage) =
-        (team.call(&server, "list_ledger", json!({})).await, team.call(&server, "get_usage", json!({})).await);
+    let ledger = team.call(&server, "list_ledger", json!({})).await;
+    let usage = team.call(&server, "get_usage", json!({})).await;
     assert_eq!(
         Vec::from_iter(ledger["items"].as_array().unwrap().iter().map(|entry| entry["credits"].as_f64().unwrap())),
         [-0.039; 30]
@@ -119,7 +119,7 @@ async fn racing_starts_overshoot_neither_the_places_nor_the_rate_nor_the_ledger(
 }
 
 #[tokio::test]
-async fn past_a_limit_every_door_answers_429_and_nothing_is_done() {
+async fn past_a_limit_every_transport_answers_429_and_nothing_is_done() {
     let (_model, server) = Provider::with_server().await;
     server.cli(&["plans", "set", "tight", "--starts-a-minute", "2", "--searches-a-minute", "3"]);
     let team = Team::new(&server, "acme", "tight").await;
@@ -164,9 +164,11 @@ async fn past_a_limit_every_door_answers_429_and_nothing_is_done() {
 async fn a_backlog_of_jobs_that_hang_does_not_hold_up_another_workspace() {
     let mut server = Server::start().await;
     server.kill();
-    let (store, queue) = (Store::open(&server.location()).await.unwrap(), Queue("test"));
+    let store = Store::open(&server.location()).await.unwrap();
+    let queue = Queue("test");
     let enqueue = async |subject: &'static str, count| {
-        let (workspace, jobs) = (WorkspaceId::generate(), 0..count);
+        let workspace = WorkspaceId::generate();
+        let jobs = 0..count;
         let all = move |tx: Tx| async move {
             for _ in jobs {
                 queue.enqueue(&tx, &workspace, subject, String::new()).await?;
@@ -192,7 +194,8 @@ async fn a_backlog_of_jobs_that_hang_does_not_hold_up_another_workspace() {
 #[tokio::test]
 async fn memory_calls_that_hang_do_not_hold_up_another_workspace() {
     let (model, server) = Provider::with_server_and(&[("SYNAPSE_MEMORY_MODEL", "openai/test")]).await;
-    let (busy, calm) = (Team::new(&server, "busy", "none").await, Team::new(&server, "calm", "none").await);
+    let busy = Team::new(&server, "busy", "none").await;
+    let calm = Team::new(&server, "calm", "none").await;
     let said =
         |user: usize, town: &str| json!({"document": format!("User: I live in {town}."), "user_id": user.to_string()});
     join_all((0..80).map(|user| busy.call(&server, "create_memory", said(user, "Graz")))).await;

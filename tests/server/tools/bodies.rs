@@ -16,7 +16,8 @@ fn sender(site: &Site, content_type: &str, body: Value) -> Value {
 
 #[tokio::test]
 async fn a_body_is_written_and_escaped_as_its_content_type_says() {
-    let (site, server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
     let text = json!({"a": "x, \"y\" & <z>"});
     let rows = json!({"rows": [{"id": 1, "name": "A, B"}, {"id": 2, "note": "é"}]});
@@ -57,7 +58,8 @@ async fn a_body_is_written_and_escaped_as_its_content_type_says() {
 
 #[tokio::test]
 async fn a_body_that_cannot_be_what_its_header_says_is_refused_on_saving_and_at_the_call() {
-    let (site, mut server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let mut server = server_for_sites().await;
     create_tool(&server.mcp().await, "send", "POST", site.url.clone()).await;
     for (content_type, body, words) in [
         ("multipart/form-data", json!({"a": "{{a}}"}), "cannot send `multipart/form-data`"),
@@ -76,7 +78,8 @@ async fn a_body_that_cannot_be_what_its_header_says_is_refused_on_saving_and_at_
 
 #[tokio::test]
 async fn a_tag_that_a_tool_cannot_fill_in_is_never_sent() {
-    let (site, mut server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let mut server = server_for_sites().await;
     create_tool(&server.mcp().await, "send", "POST", site.url.clone()).await;
     for (field, value, tag) in [
         ("body", json!({"to": "{{ state.lead[\"First Name\"] }}"}), "First Name"),
@@ -113,7 +116,8 @@ async fn bytes_fail_a_read_and_are_only_named_after_a_write() {
         };
         ([("content-type", content_type)], body).into_response()
     });
-    let (site, server) = (site.await, server_for_sites().await);
+    let site = site.await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
     create_tool(&mcp, "read", "GET", format!("{}/{{{{file}}}}", site.url)).await;
     for file in ["pdf", "ascii", "mislabelled"] {

@@ -44,7 +44,8 @@ fn echo(request: &Received) -> axum::response::Response {
 
 #[tokio::test]
 async fn a_tools_typed_credentials_reach_no_viewer() {
-    let (site, server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
     let mut tool = typed_tool(&site);
     tool["body"] = json!({"password": "s3cr3t-body"});
@@ -67,7 +68,8 @@ async fn a_tools_typed_credentials_reach_no_viewer() {
 
 #[tokio::test]
 async fn a_typed_token_is_stored_encrypted_and_hidden_where_a_reply_echoes_it() {
-    let (site, server) = (Site::answering(echo).await, server_for_sites().await);
+    let site = Site::answering(echo).await;
+    let server = server_for_sites().await;
     let mcp = server.mcp().await;
     mcp.call("create_http_tool", typed_tool(&site)).await;
     assert_eq!(mcp.call("create_http_tool", typed_tool(&site)).await["version"], 1);
@@ -97,7 +99,8 @@ async fn a_credential_that_was_typed_into_a_body_is_hidden_where_a_reply_echoes_
 
 #[tokio::test]
 async fn tokens_that_an_earlier_release_stored_are_encrypted_and_its_waiting_runs_send_them() {
-    let (site, mut server) = (Site::start().await, server_for_sites().await);
+    let site = Site::start().await;
+    let mut server = server_for_sites().await;
     let mcp = server.mcp().await;
     create_tool(&mcp, "send", "POST", site.url.clone()).await;
     let waiting = run_steps(&mcp, json!([approval("ask", Some("send")), call("send", json!({}), None)])).await;

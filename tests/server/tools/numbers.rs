@@ -66,7 +66,7 @@ async fn a_replys_numbers_keep_their_digits_through_a_restart_a_loop_a_child_and
 }
 
 #[tokio::test]
-async fn inputs_keep_their_digits_by_every_door() {
+async fn inputs_keep_their_digits_by_every_transport() {
     let server = server_for_sites().await;
     let mcp = server.mcp().await;
     let site = site_with_tools(&mcp, "{}".into()).await;

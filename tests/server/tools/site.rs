@@ -78,7 +78,8 @@ pub async fn store_as_released(server: &mut Server, tool: Value) -> Mcp {
     let mut document =
         json!({"name": "", "description": "", "url": "", "method": "POST", "headers": {}, "input_schema": {}});
     document.as_object_mut().unwrap().extend(tool.as_object().unwrap().clone());
-    let (name, document) = (tool["name"].as_str().unwrap().to_owned(), document.to_string());
+    let name = tool["name"].as_str().unwrap().to_owned();
+    let document = document.to_string();
     server.stop_and_write(move |tx| async move {
         tx.execute(synapse_store::install_sql!(
             "UPDATE definitions SET document = $2 WHERE kind = 'tool' AND id = $1",

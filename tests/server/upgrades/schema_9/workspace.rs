@@ -72,7 +72,8 @@ async fn recall(mcp: &Mcp, arguments: Value) -> String {
 #[tokio::test]
 async fn memories_keep_their_scopes_and_their_history_and_documents_are_found() {
     let upgraded = Upgraded::at_rest().await;
-    let (mcp, acme) = (&upgraded.mcp, &upgraded.acme);
+    let mcp = &upgraded.mcp;
+    let acme = &upgraded.acme;
     let homes = recall(mcp, json!({"user_id": "ana", "query": "lives in Porto or Graz"})).await;
     let line_of = |words| homes.lines().find(|line| line.contains(words)).unwrap_or_else(|| panic!("{homes}"));
     assert_says(line_of("Lives in Porto"), "superseded");

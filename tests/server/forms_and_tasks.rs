@@ -142,7 +142,8 @@ async fn a_closed_form_decides_nothing_and_a_state_is_for_its_own_call_and_key()
     let mcp = server.mcp().await;
     mcp.create("Ask", json!([approval("ask", None)])).await;
     let client = Client::of(&server, "forms");
-    let (asked, yes) = (client.run("Ask").await, accept(json!({"approve": true})));
+    let asked = client.run("Ask").await;
+    let yes = accept(json!({"approve": true}));
     for action in ["decline", "cancel"] {
         let closed = client.fill_in("Ask", &asked, json!({"action": action, "content": {"approve": true}})).await;
         assert_eq!(closed["structuredContent"]["status"], "paused");
@@ -188,7 +189,8 @@ async fn a_loop_of_approvals_goes_back_to_the_model_before_a_client_would_give_u
     let each = json!({"id": "each", "type": "loop", "loop_over": "[0] * 20", "loop_step_ids": ["ask"]});
     server.mcp().await.create("Many", json!([each, approval("ask", None)])).await;
     let client = Client::of(&server, "forms");
-    let (mut reply, mut rounds) = (client.run("Many").await, 0);
+    let mut reply = client.run("Many").await;
+    let mut rounds = 0;
     while reply["resultType"] == "input_required" {
         (reply, rounds) = (client.fill_in("Many", &reply, accept(json!({"approve": true}))).await, rounds + 1);
     }
