@@ -5,13 +5,13 @@
 
 pub mod condition;
 pub mod format;
+mod keys;
 pub mod machine;
 mod reads;
 mod template;
 pub mod text;
 
 pub use format::{Findings, Program};
-pub use reads::Reads;
 
 /// The model whose replies come from the MCP client itself.
 pub const CALLER_MODEL: &str = "caller";

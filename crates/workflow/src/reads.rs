@@ -1,18 +1,26 @@
-//! Which state keys a step reads: this orders parallel branches and picks what is sent to Python.
+//! Which state keys a step reads. That orders parallel branches, and picks what is sent to Python.
 
 use std::collections::BTreeSet;
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Reads {
-    pub keys: BTreeSet<String>,
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reads {
+    pub(crate) keys: BTreeSet<String>,
     /// The source uses `state` in a way that may reach any key.
-    pub any_key: bool,
+    pub(crate) any_key: bool,
     /// The keys that are looked into with a dot or a bracket, or compared with None.
-    pub inspected_keys: BTreeSet<String>,
-    /// The key of each reference in a template, and its field unless it takes the whole value.
-    pub fields: BTreeSet<(String, Option<String>)>,
-    /// The key and field of each `{{ state.key.field }}` that has no default.
-    pub needed_fields: BTreeSet<(String, String)>,
+    pub(crate) inspected_keys: BTreeSet<String>,
+    /// The start of each reference in a template.
+    pub(crate) paths: BTreeSet<Path>,
+    /// The paths that name a field and have no default.
+    pub(crate) needed_paths: BTreeSet<Path>,
+}
+
+/// The first two parts of a reference such as `state.key.field`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Path {
+    pub(crate) key: String,
+    /// A reference to the whole value has no field.
+    pub(crate) field: Option<String>,
 }
 
 impl Reads {
@@ -36,13 +44,19 @@ impl Reads {
                 None => reads.any_key = true,
             }
         }
-        // As in `(state.answer or {}).get('approve')`.
+        // A yes or no may be read from a larger expression, as in `(state.answer or {}).get('approve')`.
         if ["'approve'", "\"approve\"", ").approve"].iter().any(|field| source.contains(field)) {
             reads.inspected_keys = reads.keys.clone();
         }
         reads
     }
 
+    /// Whether the source spells `key` out.
+    pub(crate) fn names(&self, key: &str) -> bool {
+        self.keys.contains(key)
+    }
+
+    /// Adds the keys that `other` reads, but not its paths.
     pub(crate) fn add(&mut self, other: &Self) {
         self.keys.extend(other.keys.iter().cloned());
         self.inspected_keys.extend(other.inspected_keys.iter().cloned());
@@ -54,7 +68,7 @@ fn is_name_char(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 
-/// The key, and what follows it.
+/// Reads the key that follows the word `state`. Returns it, and the rest of the source.
 fn named_key(rest: &str) -> Option<(&str, &str)> {
     if let Some(argument) = rest.strip_prefix(".get(").or_else(|| rest.strip_prefix('[')) {
         let quote = argument.chars().next().filter(|c| matches!(c, '"' | '\''))?;
@@ -73,7 +87,8 @@ mod tests {
     #[test]
     fn keys_are_named_only_when_the_source_spells_them_out() {
         let reads = Reads::in_python("state.a.b + state['c'] + state.get(\"d\", 0) + estate.e + states");
-        assert_eq!((reads.keys, reads.any_key), (["a", "c", "d"].map(String::from).into(), false));
+        assert_eq!(reads.keys, ["a", "c", "d"].map(String::from).into());
+        assert!(!reads.any_key);
         for source in ["state[key]", "state['a' + n]", "state.items()", "len(state)", "state.get(k)", "state .a"] {
             assert!(Reads::in_python(source).any_key, "{source}");
         }

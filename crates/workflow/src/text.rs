@@ -6,8 +6,8 @@ use serde_json::Value;
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::{json, numbers};
 
-/// Python's `str()` for scalars (`True`, `None`, `1.0`); JSON for lists and objects. A number that a float
-/// would round keeps its digits.
+/// Writes a scalar as Python's `str()` does (`True`, `None`, `1.0`), and a list or an object as JSON. A number that a
+/// float would round keeps its digits.
 pub fn text_of(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(text) => text.into(),
@@ -21,8 +21,8 @@ pub fn text_of(value: &Value) -> Cow<'_, str> {
     }
 }
 
-/// Python's `repr` of a float. Rust's `Debug` picks as many digits and the same notation, but spells exponents
-/// otherwise, and rounds a tie up where Python rounds it to even.
+/// Writes a float as Python's `repr` does. Rust's `Debug` picks as many digits and the same notation, but spells
+/// exponents differently, and rounds a tie up where Python rounds it to even.
 pub(crate) fn float_text(number: f64) -> String {
     let shortest = format!("{number:?}").to_lowercase();
     let decimals = shortest.chars().skip_while(|c| *c != '.').skip(1).take_while(char::is_ascii_digit).count();
@@ -38,7 +38,7 @@ pub(crate) fn parse_json(text: &str) -> Option<Value> {
     json::parse(text).ok().filter(|value| !json::deeper_than(value, JSON_DEPTH))
 }
 
-/// The JSON in `text`: all of it, else each fenced block, else each outermost object or list.
+/// Finds the JSON in `text`: all of it, else each fenced block, else each outermost object or list.
 /// One find is returned as itself, several as a list.
 pub fn extract_json(text: &str) -> Option<Value> {
     if let Some(whole) = parse_json(text) {
@@ -55,11 +55,13 @@ fn fenced_blocks(text: &str) -> impl Iterator<Item = &str> {
     text.split("```").skip(1).step_by(2).map(|block| block.trim_start_matches(|c: char| c.is_ascii_alphabetic()))
 }
 
-/// The outermost balanced `{…}` and `[…]`, in one pass.
+/// Finds the outermost balanced `{…}` and `[…]`, in one reading of the text.
 fn bracketed_spans(text: &str) -> Vec<&str> {
     let mut spans = Vec::new();
+    // Each entry has the position of an open bracket, and the bracket that closes it.
     let mut open: Vec<(usize, u8)> = Vec::new();
-    let (mut in_string, mut escaped) = (false, false);
+    let mut in_string = false;
+    let mut escaped = false;
     for (at, byte) in text.bytes().enumerate() {
         if in_string {
             // A JSON string holds no line break, so a quote in prose misleads for one line at most.
@@ -79,7 +81,7 @@ fn bracketed_spans(text: &str) -> Vec<&str> {
             _ => {}
         }
     }
-    // What is still open was cut off. Its inner parts are not offered: they would pass for the whole.
+    // What is still open was cut off. Its inner parts are not offered: they would be taken for the whole.
     spans
 }
 

@@ -17,7 +17,10 @@ pub(super) fn call<'s>(name: &str, arguments: Vec<Py<'s>>) -> Result<Py<'s>, Rai
         }
         ("bool", [] | [_]) => Ok(Py::Bool(arguments.first().is_some_and(Py::is_true))),
         ("str", []) => Ok(String::new().into()),
-        ("str", [value]) => check_size(value.weight()).map(|()| value.str().into()),
+        ("str", [value]) => {
+            check_size(value.weight())?;
+            Ok(value.str().into())
+        }
         ("int", []) => Ok(Py::Int(0)),
         ("int", [Py::Str(text)]) => parse_int(text, 10),
         ("int", [Py::Str(text), base]) => parse_int(text, base.integer()?),
@@ -72,8 +75,12 @@ fn without_separators(text: &str) -> String {
 }
 
 fn parse_int<'s>(text: &str, base: i128) -> Result<Py<'s>, Raised> {
-    let int = (2..=36).contains(&base).then(|| i128::from_str_radix(&without_separators(text), base as u32).ok());
-    int.flatten().map(Py::Int).ok_or_else(|| format!("ValueError: invalid literal for int(): {}", shown(text)))
+    if (2..=36).contains(&base)
+        && let Ok(int) = i128::from_str_radix(&without_separators(text), base as u32)
+    {
+        return Ok(Py::Int(int));
+    }
+    Err(format!("ValueError: invalid literal for int(): {}", shown(text)))
 }
 
 fn to_dict(value: Py<'_>) -> Result<Py<'_>, Raised> {
@@ -96,19 +103,21 @@ fn extreme<'s>(name: &str, items: Vec<Py<'s>>) -> Result<Py<'s>, Raised> {
 
 /// Halves go to the even neighbour, judged on the number's exact value.
 fn round<'s>(number: Number, digits: i128) -> Result<Py<'s>, Raised> {
-    let to_tens = |int: i128, above_int: bool| {
+    // This rounds to a negative number of digits. A `fraction` beyond `int` puts a tie above the half.
+    let to_tens = |int: i128, fraction: f64| {
         let Some(unit) = 10i128.checked_pow(digits.unsigned_abs().min(99) as u32) else { return Some(0) };
-        let (down, rest) = (int.div_euclid(unit), int.rem_euclid(unit));
-        let up = rest > unit / 2 || (rest == unit / 2 && (above_int || down % 2 != 0));
+        let down = int.div_euclid(unit);
+        let rest = int.rem_euclid(unit);
+        let up = rest > unit / 2 || (rest == unit / 2 && (fraction != 0.0 || down % 2 != 0));
         (down + i128::from(up)).checked_mul(unit)
     };
     match number {
-        Number::Int(int) => int_result(if digits < 0 { to_tens(int, false) } else { Some(int) }),
+        Number::Int(int) => int_result(if digits < 0 { to_tens(int, 0.0) } else { Some(int) }),
         Number::Float(float) if digits >= 0 || !float.is_finite() => {
             Ok(Py::Float(format!("{float:.*}", digits.clamp(0, 400) as usize).parse().unwrap_or(float)))
         }
         Number::Float(float) => {
-            let rounded = int_result(to_tens(whole(float.floor())?.integer()?, float.fract() != 0.0))?;
+            let rounded = int_result(to_tens(whole(float.floor())?.integer()?, float.fract()))?;
             Ok(Py::Float((rounded.integer()? as f64).copysign(float)))
         }
     }

@@ -1,6 +1,6 @@
 //! Walks a condition's tree.
 
-use ruff_python_ast::{BoolOp, UnaryOp};
+use ruff_python_ast::{BoolOp, CmpOp, UnaryOp};
 use serde_json::Value;
 
 use super::object::{Number, Py};
@@ -9,7 +9,7 @@ use super::{Raised, builtins, methods, operators};
 use crate::State;
 
 pub(super) fn eval<'s>(node: &'s Node, state: &'s dyn State) -> Result<Py<'s>, Raised> {
-    let one = |node| eval(node, state);
+    let one = |node: &'s Node| eval(node, state);
     let all = |nodes: &'s [Node]| nodes.iter().map(one).collect::<Result<Vec<_>, _>>();
     let state_key = |key: &str| state.get(key).map_or(Py::None, Py::from);
     Ok(match node {
@@ -18,60 +18,85 @@ pub(super) fn eval<'s>(node: &'s Node, state: &'s dyn State) -> Result<Py<'s>, R
         Node::Int(int) => Py::Int(*int),
         Node::Float(float) => Py::Float(*float),
         Node::Str(text) => Py::Str(text.into()),
-        Node::State => Py::Dict(state.entries().into_iter().map(|(k, v)| (Py::Str(k.into()), v.into())).collect()),
+        Node::State => whole_state(state),
         Node::List(items) => Py::List(all(items)?),
         Node::Tuple(items) => Py::Tuple(all(items)?),
         Node::Set(items) => Py::set(all(items)?)?,
-        Node::Dict(pairs) => {
-            Py::dict(pairs.iter().map(|(k, v)| Ok((one(k)?, one(v)?))).collect::<Result<Vec<_>, Raised>>()?)?
-        }
+        Node::Dict(pairs) => dict(pairs, state)?,
+        // One key is looked up without building the whole state.
         Node::Attribute(owner, key) if matches!(**owner, Node::State) => state_key(key),
-        Node::Attribute(owner, key) => {
-            let owner = one(owner)?;
-            let no_object = |_| format!("AttributeError: '{}' object has no attribute '{key}'", owner.type_name());
-            owner.lookup(&Py::Str(key.into())).map_err(no_object)?.unwrap_or(Py::None)
+        Node::Index { owner, key } if matches!(**owner, Node::State) => state_key(one(key)?.text()?),
+        Node::Attribute(owner, key) => attribute(&one(owner)?, key)?,
+        Node::Index { owner, key } => index(one(owner)?, &one(key)?)?,
+        Node::Slice { sequence, start, stop, step } => {
+            slice(one(sequence)?, &Bounds { start: one(start)?, stop: one(stop)?, step: one(step)? })?
         }
-        Node::Index(parts) => match &**parts {
-            [Node::State, key] => state_key(one(key)?.text()?),
-            [owner, key] => index(one(owner)?, &one(key)?)?,
-        },
-        Node::Slice(parts) => slice(one(&parts[0])?, [one(&parts[1])?, one(&parts[2])?, one(&parts[3])?])?,
-        Node::Unary(UnaryOp::Not, operand) => Py::Bool(!one(operand)?.is_true()),
-        Node::Unary(op, operand) => {
-            let operand = one(operand)?;
-            let sign = if *op == UnaryOp::USub { -1i8 } else { 1 };
-            match operand.number() {
-                Some(Number::Int(int)) => operators::int_result(int.checked_mul(sign.into()))?,
-                Some(Number::Float(float)) => Py::Float(float * f64::from(sign)),
-                None => return operand.type_error("takes no sign"),
-            }
-        }
-        Node::Binary(op, operands) => operators::arithmetic(*op, one(&operands[0])?, one(&operands[1])?)?,
-        Node::Logic(op, operands) => {
-            let mut last = Py::None;
-            for operand in operands {
-                last = one(operand)?;
-                if last.is_true() == (*op == BoolOp::Or) {
-                    break;
-                }
-            }
-            last
-        }
-        Node::Compare(first, chain) => {
-            let mut left = one(first)?;
-            for (op, right) in chain {
-                let right = one(right)?;
-                if !operators::compare(*op, &left, &right)? {
-                    return Ok(Py::Bool(false));
-                }
-                left = right;
-            }
-            Py::Bool(true)
-        }
-        Node::If(parts) => one(&parts[if one(&parts[0])?.is_true() { 1 } else { 2 }])?,
+        Node::Unary(op, operand) => unary(*op, &one(operand)?)?,
+        Node::Binary { op, left, right } => operators::arithmetic(*op, one(left)?, one(right)?)?,
+        Node::Logic(op, operands) => logic(*op, operands, state)?,
+        Node::Compare(first, chain) => Py::Bool(comparisons_hold(one(first)?, chain, state)?),
+        Node::If { test, if_true, if_false } => one(if one(test)?.is_true() { if_true } else { if_false })?,
         Node::Function(name, arguments) => builtins::call(name, all(arguments)?)?,
         Node::Method(owner, name, arguments) => methods::call(one(owner)?, name, &all(arguments)?)?,
     })
+}
+
+fn whole_state(state: &dyn State) -> Py<'_> {
+    Py::Dict(state.entries().into_iter().map(|(key, value)| (Py::Str(key.into()), value.into())).collect())
+}
+
+fn dict<'s>(pairs: &'s [(Node, Node)], state: &'s dyn State) -> Result<Py<'s>, Raised> {
+    let mut evaluated = Vec::new();
+    for (key, value) in pairs {
+        evaluated.push((eval(key, state)?, eval(value, state)?));
+    }
+    Py::dict(evaluated)
+}
+
+/// A dot reads a key of a dict, and gives None if the key is missing.
+fn attribute<'s>(owner: &Py<'s>, key: &'s str) -> Result<Py<'s>, Raised> {
+    match owner.lookup(&Py::Str(key.into())) {
+        Ok(value) => Ok(value.unwrap_or(Py::None)),
+        Err(_) => Err(format!("AttributeError: '{}' object has no attribute '{key}'", owner.type_name())),
+    }
+}
+
+fn unary<'s>(op: UnaryOp, operand: &Py<'s>) -> Result<Py<'s>, Raised> {
+    if op == UnaryOp::Not {
+        return Ok(Py::Bool(!operand.is_true()));
+    }
+    let sign: i8 = if op == UnaryOp::USub { -1 } else { 1 };
+    match operand.number() {
+        Some(Number::Int(int)) => operators::int_result(int.checked_mul(sign.into())),
+        Some(Number::Float(float)) => Ok(Py::Float(float * f64::from(sign))),
+        None => operand.type_error("takes no sign"),
+    }
+}
+
+/// As in Python, `and` and `or` give the operand that decides them, and evaluate none after it.
+fn logic<'s>(op: BoolOp, operands: &'s [Node], state: &'s dyn State) -> Result<Py<'s>, Raised> {
+    let deciding_truth = op == BoolOp::Or;
+    let mut last = Py::None;
+    for operand in operands {
+        last = eval(operand, state)?;
+        if last.is_true() == deciding_truth {
+            break;
+        }
+    }
+    Ok(last)
+}
+
+/// Evaluates a chain such as `a < b <= c`, up to the first comparison that is false.
+fn comparisons_hold<'s>(first: Py<'s>, chain: &'s [(CmpOp, Node)], state: &'s dyn State) -> Result<bool, Raised> {
+    let mut left = first;
+    for (op, right) in chain {
+        let right = eval(right, state)?;
+        if !operators::compare(*op, &left, &right)? {
+            return Ok(false);
+        }
+        left = right;
+    }
+    Ok(true)
 }
 
 fn index<'s>(owner: Py<'s>, key: &Py<'s>) -> Result<Py<'s>, Raised> {
@@ -92,31 +117,49 @@ fn index<'s>(owner: Py<'s>, key: &Py<'s>) -> Result<Py<'s>, Raised> {
     }
 }
 
-fn slice<'s>(owner: Py<'s>, bounds: [Py<'s>; 3]) -> Result<Py<'s>, Raised> {
-    fn pick<T: Clone>(items: &[T], bounds: &[Py<'_>; 3]) -> Result<Vec<T>, Raised> {
-        Ok(slice_positions(items.len(), bounds)?.map(|at| items[at].clone()).collect())
-    }
-    match owner.open() {
-        Py::List(items) => pick(&items, &bounds).map(Py::List),
-        Py::Tuple(items) => pick(&items, &bounds).map(Py::Tuple),
-        Py::Str(text) => Ok(String::from_iter(pick(&text.chars().collect::<Vec<_>>(), &bounds)?).into()),
+struct Bounds<'s> {
+    start: Py<'s>,
+    stop: Py<'s>,
+    step: Py<'s>,
+}
+
+fn slice<'s>(sequence: Py<'s>, bounds: &Bounds<'_>) -> Result<Py<'s>, Raised> {
+    match sequence.open() {
+        Py::List(items) => bounds.pick(&items).map(Py::List),
+        Py::Tuple(items) => bounds.pick(&items).map(Py::Tuple),
+        Py::Str(text) => {
+            let chars: Vec<_> = text.chars().collect();
+            Ok(String::from_iter(bounds.pick(&chars)?).into())
+        }
         other => other.type_error("cannot be sliced"),
     }
 }
 
-fn slice_positions(len: usize, [start, stop, step]: &[Py<'_>; 3]) -> Result<impl Iterator<Item = usize>, Raised> {
-    let len = len as i128;
-    let step = if matches!(step, Py::None) { 1 } else { step.integer()? };
-    if step == 0 {
-        return Err("ValueError: slice step cannot be zero".into());
+impl Bounds<'_> {
+    fn pick<T: Clone>(&self, items: &[T]) -> Result<Vec<T>, Raised> {
+        Ok(self.positions(items.len() as i128)?.map(|at| items[at].clone()).collect())
     }
-    let (lowest, highest) = if step > 0 { (0, len) } else { (-1, len - 1) };
-    let bound = |bound: &Py<'_>, absent| match bound {
-        Py::None => Ok(absent),
-        given => given.integer().map(|at| if at < 0 { at + len } else { at }.clamp(lowest, highest)),
-    };
-    let start = bound(start, if step > 0 { lowest } else { highest })?;
-    let stop = bound(stop, if step > 0 { highest } else { lowest })?;
-    let positions = std::iter::successors(Some(start), move |at| at.checked_add(step));
-    Ok(positions.take_while(move |at| if step > 0 { *at < stop } else { *at > stop }).map(|at| at as usize))
+
+    fn positions(&self, len: i128) -> Result<impl Iterator<Item = usize>, Raised> {
+        let step = if matches!(self.step, Py::None) { 1 } else { self.step.integer()? };
+        if step == 0 {
+            return Err("ValueError: slice step cannot be zero".into());
+        }
+        let is_forward = step > 0;
+        // Going backwards, -1 stands for the place before the first item.
+        let lowest = if is_forward { 0 } else { -1 };
+        let highest = lowest + len;
+        let resolve = |bound: &Py<'_>, if_absent: i128| -> Result<i128, Raised> {
+            if matches!(bound, Py::None) {
+                return Ok(if_absent);
+            }
+            let given = bound.integer()?;
+            let from_start = if given < 0 { given + len } else { given };
+            Ok(from_start.clamp(lowest, highest))
+        };
+        let start = resolve(&self.start, if is_forward { lowest } else { highest })?;
+        let stop = resolve(&self.stop, if is_forward { highest } else { lowest })?;
+        let positions = std::iter::successors(Some(start), move |at| at.checked_add(step));
+        Ok(positions.take_while(move |at| if is_forward { *at < stop } else { *at > stop }).map(|at| at as usize))
+    }
 }

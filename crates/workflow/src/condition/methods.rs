@@ -53,37 +53,24 @@ fn on_string<'s>(text: &str, name: &str, arguments: &[Py<'s>]) -> Result<Py<'s>,
         ("strip" | "lstrip" | "rstrip", [] | [_]) => {
             let chars = optional(arguments, 0).map(Py::text).transpose()?;
             let strips = |c: char| chars.map_or(is_space(c), |chars| chars.contains(c));
-            let text = if name == "rstrip" { text } else { text.trim_start_matches(strips) };
-            if name == "lstrip" { text } else { text.trim_end_matches(strips) }.to_owned().into()
+            let stripped = match name {
+                "lstrip" => text.trim_start_matches(strips),
+                "rstrip" => text.trim_end_matches(strips),
+                _ => text.trim_matches(strips),
+            };
+            stripped.to_owned().into()
         }
-        ("startswith" | "endswith", [affix]) => {
-            for affix in if let Py::Tuple(affixes) = affix { affixes } else { arguments } {
-                if if name == "startswith" { text.starts_with(affix.text()?) } else { text.ends_with(affix.text()?) } {
-                    return Ok(Py::Bool(true));
-                }
-            }
-            Py::Bool(false)
-        }
+        ("startswith", [prefix]) => any_affix(prefix, |prefix| text.starts_with(prefix))?,
+        ("endswith", [suffix]) => any_affix(suffix, |suffix| text.ends_with(suffix))?,
         ("removeprefix", [prefix]) => text.strip_prefix(prefix.text()?).unwrap_or(text).to_owned().into(),
         ("removesuffix", [suffix]) => text.strip_suffix(suffix.text()?).unwrap_or(text).to_owned().into(),
         ("count", [part]) => Py::Int(text.matches(part.text()?).count() as i128),
         ("find", [part]) => Py::Int(position(part)?.unwrap_or(-1)),
         ("index", [part]) => Py::Int(position(part)?.ok_or("ValueError: substring not found")?),
-        ("replace", [old, new] | [old, new, _]) => {
-            let (old, new, most) = (old.text()?, new.text()?, at_most(arguments.get(2))?);
-            check_size(text.matches(old).take(most).count().saturating_mul(new.len()))?;
-            text.replacen(old, new, most).into()
-        }
-        ("join", [parts]) => {
-            let parts = parts.clone().items()?;
-            check_size(parts.iter().map(|part| part.weight() + text.len()).sum())?;
-            parts.iter().map(Py::text).collect::<Result<Vec<_>, _>>()?.join(text).into()
-        }
-        ("split" | "rsplit", [] | [_] | [_, _]) => {
-            let separator = optional(arguments, 0).map(Py::text).transpose()?;
-            let parts = split(text, separator, at_most(arguments.get(1))?, name == "rsplit")?;
-            Py::List(parts.into_iter().map(|part| part.to_owned().into()).collect())
-        }
+        ("replace", [old, new] | [old, new, _]) => replace(text, old.text()?, new.text()?, at_most(arguments.get(2))?)?,
+        ("join", [parts]) => join(text, &parts.clone().items()?)?,
+        ("split", [] | [_] | [_, _]) => split(text, arguments, Side::Start)?,
+        ("rsplit", [] | [_] | [_, _]) => split(text, arguments, Side::End)?,
         _ => return Err(no_method("str", name)),
     })
 }
@@ -92,7 +79,7 @@ fn optional<'a, 's>(arguments: &'a [Py<'s>], at: usize) -> Option<&'a Py<'s>> {
     arguments.get(at).filter(|argument| !matches!(argument, Py::None))
 }
 
-/// A count for which absent or negative means no limit.
+/// Reads a count. One that is absent or negative means no limit.
 fn at_most(count: Option<&Py<'_>>) -> Result<usize, Raised> {
     Ok(usize::try_from(count.map_or(Ok(-1), Py::integer)?).unwrap_or(usize::MAX))
 }
@@ -101,7 +88,7 @@ fn is_space(c: char) -> bool {
     c.is_whitespace() || ('\x1c'..='\x1f').contains(&c)
 }
 
-/// Numeric characters other than fractions and Roman numerals.
+/// A digit is any numeric character but a fraction or a Roman numeral.
 fn is_digit(c: char) -> bool {
     c.is_numeric() && !matches!(c, '¼'..='¾' | '\u{2150}'..='\u{218b}')
 }
@@ -113,28 +100,66 @@ fn capitalize(word: &str) -> String {
     String::from_iter(first.next()) + &first.chain(chars).collect::<String>().to_lowercase()
 }
 
-fn split<'t>(text: &'t str, separator: Option<&str>, most: usize, from_end: bool) -> Result<Vec<&'t str>, Raised> {
-    let mut parts = match separator {
-        Some("") => return Err("ValueError: empty separator".into()),
-        Some(separator) if from_end => text.rsplitn(most.saturating_add(1), separator).collect(),
-        Some(separator) => text.splitn(most.saturating_add(1), separator).collect(),
-        None => split_on_spaces(text, most, from_end),
-    };
-    if from_end {
-        parts.reverse();
+/// The argument is one text, or a tuple of texts of which any may match.
+fn any_affix<'s>(affix: &Py<'_>, matches: impl Fn(&str) -> bool) -> Result<Py<'s>, Raised> {
+    let affixes = if let Py::Tuple(affixes) = affix { affixes } else { std::slice::from_ref(affix) };
+    for affix in affixes {
+        if matches(affix.text()?) {
+            return Ok(Py::Bool(true));
+        }
     }
-    Ok(parts)
+    Ok(Py::Bool(false))
 }
 
-fn split_on_spaces(mut rest: &str, most: usize, from_end: bool) -> Vec<&str> {
+fn replace<'s>(text: &str, old: &str, new: &str, most: usize) -> Result<Py<'s>, Raised> {
+    check_size(text.matches(old).take(most).count().saturating_mul(new.len()))?;
+    Ok(text.replacen(old, new, most).into())
+}
+
+fn join<'s>(separator: &str, parts: &[Py<'_>]) -> Result<Py<'s>, Raised> {
+    check_size(parts.iter().map(|part| part.weight() + separator.len()).sum())?;
+    let texts = parts.iter().map(Py::text).collect::<Result<Vec<_>, _>>()?;
+    Ok(texts.join(separator).into())
+}
+
+/// The side of a text from which it is split. That matters when the number of splits is limited.
+#[derive(Clone, Copy, PartialEq)]
+enum Side {
+    Start,
+    End,
+}
+
+fn split<'s>(text: &str, arguments: &[Py<'_>], side: Side) -> Result<Py<'s>, Raised> {
+    let separator = optional(arguments, 0).map(Py::text).transpose()?;
+    let most = at_most(arguments.get(1))?;
+    let mut parts = match (separator, side) {
+        (Some(""), _) => return Err("ValueError: empty separator".into()),
+        (Some(separator), Side::Start) => text.splitn(most.saturating_add(1), separator).collect(),
+        (Some(separator), Side::End) => text.rsplitn(most.saturating_add(1), separator).collect(),
+        (None, _) => split_on_spaces(text, most, side),
+    };
+    if side == Side::End {
+        parts.reverse();
+    }
+    Ok(Py::List(parts.into_iter().map(|part| part.to_owned().into()).collect()))
+}
+
+fn split_on_spaces(mut rest: &str, most: usize, side: Side) -> Vec<&str> {
     let mut parts = Vec::new();
     loop {
-        rest = if from_end { rest.trim_end_matches(is_space) } else { rest.trim_start_matches(is_space) };
+        rest = match side {
+            Side::Start => rest.trim_start_matches(is_space),
+            Side::End => rest.trim_end_matches(is_space),
+        };
         if rest.is_empty() {
             return parts;
         }
-        let cut = if from_end { rest.rsplit_once(is_space).map(|(a, b)| (b, a)) } else { rest.split_once(is_space) };
-        let (part, remainder) = cut.filter(|_| parts.len() < most).unwrap_or((rest, ""));
+        let cut = match side {
+            _ if parts.len() == most => None,
+            Side::Start => rest.split_once(is_space),
+            Side::End => rest.rsplit_once(is_space).map(|(remainder, part)| (part, remainder)),
+        };
+        let (part, remainder) = cut.unwrap_or((rest, ""));
         parts.push(part);
         rest = remainder;
     }

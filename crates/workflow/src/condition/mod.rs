@@ -9,7 +9,8 @@ mod parse;
 
 use serde_json::Value;
 
-use crate::{Reads, State};
+use crate::State;
+use crate::reads::Reads;
 
 /// A Python exception, as the text that CPython would print: `TypeError: …`.
 type Raised = String;

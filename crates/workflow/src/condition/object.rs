@@ -44,7 +44,7 @@ impl Number {
         }
     }
 
-    /// Exact, as in Python: an integer is not rounded to a float first.
+    /// The order is exact, as in Python: an integer is not rounded to a float first.
     fn order(self, other: Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => Some(a.cmp(&b)),
@@ -178,12 +178,14 @@ impl<'s> Py<'s> {
         let mut unique = indexmap::IndexMap::<String, (Self, Self)>::new();
         for (key, value) in pairs {
             key.check_hashable()?;
-            unique.entry(key.hash_text()).or_insert((key, Self::None)).1 = value;
+            // As in Python, a repeated key keeps its first spelling and takes the last value.
+            let (_, kept) = unique.entry(key.hash_text()).or_insert((key, Self::None));
+            *kept = value;
         }
         Ok(Self::Dict(unique.into_values().collect()))
     }
 
-    /// The same text for keys that are equal, such as `1`, `1.0` and `True`.
+    /// Gives the same text for keys that are equal, such as `1`, `1.0` and `True`.
     fn hash_text(&self) -> String {
         match (self, self.number()) {
             (Self::Long(number), _) => number.to_string(),
@@ -194,7 +196,7 @@ impl<'s> Py<'s> {
         }
     }
 
-    /// The value under `key` of a dict; an error for anything else.
+    /// Returns the value under `key` of a dict. Anything but a dict is an error.
     pub(super) fn lookup(&self, key: &Self) -> Result<Option<Self>, Raised> {
         key.check_hashable()?;
         match self {
@@ -225,7 +227,7 @@ impl<'s> Py<'s> {
         }
     }
 
-    /// `None` where neither is smaller: a NaN, or sets of which neither holds the other.
+    /// Returns `None` where neither is smaller: a NaN, or sets of which neither holds the other.
     pub(super) fn order(&self, other: &Self) -> Result<Option<Ordering>, Raised> {
         if let (Self::Long(a), Self::Long(b)) = (self, other) {
             return Ok(Some(numbers::compare(a, b)));
@@ -274,7 +276,7 @@ impl<'s> Py<'s> {
         }
     }
 
-    /// Roughly the length of the value as text.
+    /// Estimates the length of the value as text.
     pub(super) fn weight(&self) -> usize {
         match self {
             Self::Str(text) => text.len(),

@@ -58,7 +58,10 @@ pub(super) fn arithmetic<'s>(op: Operator, left: Py<'s>, right: Py<'s>) -> Resul
         _ => {}
     }
     match (op, left.open(), right.open()) {
-        (Operator::Add, Py::Str(a), Py::Str(b)) => check_size(a.len() + b.len()).map(|()| Py::Str(a + b)),
+        (Operator::Add, Py::Str(a), Py::Str(b)) => {
+            check_size(a.len() + b.len())?;
+            Ok(Py::Str(a + b))
+        }
         (Operator::Add, Py::List(a), Py::List(b)) => Ok(Py::List([a, b].concat())),
         (Operator::Add, Py::Tuple(a), Py::Tuple(b)) => Ok(Py::Tuple([a, b].concat())),
         (Operator::Sub, Py::Set(mut a), Py::Set(b)) => {

@@ -1,4 +1,4 @@
-//! From Python's syntax tree to the few forms that a condition may use.
+//! Turns Python's syntax tree into the few forms that a condition may use.
 
 use ruff_python_ast::{self as ast, BoolOp, CmpOp, Expr, Operator, UnaryOp};
 use synapse_base::words::{list, quote};
@@ -23,20 +23,35 @@ pub(super) enum Node {
     Set(Vec<Node>),
     Dict(Vec<(Node, Node)>),
     Attribute(Box<Node>, String),
-    Index(Box<[Node; 2]>),
-    /// The sequence, then start, stop and step.
-    Slice(Box<[Node; 4]>),
+    Index {
+        owner: Box<Node>,
+        key: Box<Node>,
+    },
+    /// A bound that is left out is `Node::None`.
+    Slice {
+        sequence: Box<Node>,
+        start: Box<Node>,
+        stop: Box<Node>,
+        step: Box<Node>,
+    },
     Unary(UnaryOp, Box<Node>),
-    Binary(Operator, Box<[Node; 2]>),
+    Binary {
+        op: Operator,
+        left: Box<Node>,
+        right: Box<Node>,
+    },
     Logic(BoolOp, Vec<Node>),
     Compare(Box<Node>, Vec<(CmpOp, Node)>),
-    /// The test, then the two outcomes.
-    If(Box<[Node; 3]>),
+    If {
+        test: Box<Node>,
+        if_true: Box<Node>,
+        if_false: Box<Node>,
+    },
     Function(String, Vec<Node>),
     Method(Box<Node>, String, Vec<Node>),
 }
 
-/// The tree, and the plain Python that it was read from.
+/// Returns the tree, and the plain Python that it was read from.
 pub(super) fn parse(source: &str) -> Result<(Node, String), String> {
     if source.len() > MAX_BYTES {
         return Err(format!("it is past the limit of {MAX_BYTES} bytes; move the logic to a transform step"));
@@ -55,24 +70,26 @@ fn without_template_braces(source: &str) -> Result<String, String> {
     let mut rest = source;
     while let Some(at) = rest.find("{{") {
         plain.push_str(&rest[..at]);
-        let reference = reference_at(&rest[at..]).filter(|(.., default)| default.is_none());
-        let (written, path, _) = reference.unwrap_or(("{", "", None));
-        rest = &rest[at + written.len()..];
-        if path.is_empty() {
-            plain.push_str(written);
+        let Some(tag) = reference_at(&rest[at..]).filter(|tag| tag.default.is_none()) else {
+            // These are Python's own braces. A reference may still start at the second one.
+            plain.push('{');
+            rest = &rest[at + 1..];
             continue;
-        }
+        };
+        rest = &rest[at + tag.written.len()..];
         if ['"', '\''].into_iter().any(|mark| plain.ends_with(mark) && rest.starts_with(mark)) {
-            return Err(format!("{} is in quotes, which makes it fixed text; write `state.{path}`", quote(written)));
+            let written = quote(tag.written);
+            return Err(format!("{written} is in quotes, which makes it fixed text; write `state.{}`", tag.path));
         }
         plain.push_str("state");
-        for key in path.split('.') {
+        for key in tag.path.split('.') {
             plain += &if key.parse::<usize>().is_ok() { format!("[{key}]") } else { format!(".{key}") };
         }
     }
     Ok(plain + rest)
 }
 
+/// Builds the tree, and counts its size against the limits.
 #[derive(Default)]
 struct Lowering {
     nodes: usize,
@@ -95,8 +112,15 @@ impl Lowering {
         exprs.iter().map(|expr| self.node(expr)).collect()
     }
 
-    fn optional(&mut self, expr: Option<&Expr>) -> Result<Node, String> {
-        expr.map_or(Ok(Node::None), |expr| self.node(expr))
+    fn boxed(&mut self, expr: &Expr) -> Result<Box<Node>, String> {
+        self.node(expr).map(Box::new)
+    }
+
+    fn bound(&mut self, expr: Option<&Expr>) -> Result<Box<Node>, String> {
+        match expr {
+            Some(expr) => self.boxed(expr),
+            None => Ok(Box::new(Node::None)),
+        }
     }
 
     fn lower(&mut self, expr: &Expr) -> Result<Node, String> {
@@ -121,36 +145,43 @@ impl Lowering {
                 Node::Dict(pairs.collect::<Result<_, _>>()?)
             }
             Expr::Attribute(dot) if dot.attr.starts_with('_') => return refused("names that start with `_`"),
-            Expr::Attribute(dot) => Node::Attribute(self.node(&dot.value)?.into(), dot.attr.to_string()),
-            Expr::Subscript(subscript) => match &*subscript.slice {
-                Expr::Slice(slice) => Node::Slice(Box::new([
-                    self.node(&subscript.value)?,
-                    self.optional(slice.lower.as_deref())?,
-                    self.optional(slice.upper.as_deref())?,
-                    self.optional(slice.step.as_deref())?,
-                ])),
-                index => Node::Index([self.node(&subscript.value)?, self.node(index)?].into()),
-            },
+            Expr::Attribute(dot) => Node::Attribute(self.boxed(&dot.value)?, dot.attr.to_string()),
+            Expr::Subscript(subscript) => self.subscript(subscript)?,
             Expr::UnaryOp(unary) if unary.op == UnaryOp::Invert => return refused("bit operators"),
-            Expr::UnaryOp(unary) => Node::Unary(unary.op, self.node(&unary.operand)?.into()),
+            Expr::UnaryOp(unary) => Node::Unary(unary.op, self.boxed(&unary.operand)?),
             Expr::BinOp(binary) => match binary.op {
                 Operator::BitAnd | Operator::BitOr => return Err("write `and` and `or`, not `&` and `|`".into()),
                 Operator::BitXor | Operator::LShift | Operator::RShift | Operator::MatMult => {
                     return refused("bit operators");
                 }
-                op => Node::Binary(op, [self.node(&binary.left)?, self.node(&binary.right)?].into()),
+                op => Node::Binary { op, left: self.boxed(&binary.left)?, right: self.boxed(&binary.right)? },
             },
             Expr::BoolOp(logic) => Node::Logic(logic.op, self.nodes(&logic.values)?),
             Expr::Compare(chain) => Node::Compare(
-                self.node(&chain.left)?.into(),
+                self.boxed(&chain.left)?,
                 chain.ops.iter().copied().zip(self.nodes(&chain.comparators)?).collect(),
             ),
-            Expr::If(choice) => {
-                Node::If([self.node(&choice.test)?, self.node(&choice.body)?, self.node(&choice.orelse)?].into())
-            }
+            Expr::If(choice) => Node::If {
+                test: self.boxed(&choice.test)?,
+                if_true: self.boxed(&choice.body)?,
+                if_false: self.boxed(&choice.orelse)?,
+            },
             Expr::Call(call) => self.call(call)?,
             Expr::FString(_) | Expr::TString(_) => return refused("f-strings"),
             _ => return refused("comprehensions, lambdas, `:=` or other such forms"),
+        })
+    }
+
+    fn subscript(&mut self, subscript: &ast::ExprSubscript) -> Result<Node, String> {
+        let owner = self.boxed(&subscript.value)?;
+        let Expr::Slice(slice) = &*subscript.slice else {
+            return Ok(Node::Index { owner, key: self.boxed(&subscript.slice)? });
+        };
+        Ok(Node::Slice {
+            sequence: owner,
+            start: self.bound(slice.lower.as_deref())?,
+            stop: self.bound(slice.upper.as_deref())?,
+            step: self.bound(slice.step.as_deref())?,
         })
     }
 
@@ -163,7 +194,7 @@ impl Lowering {
                 Ok(Node::Function(name.id.to_string(), self.nodes(&call.arguments.args)?))
             }
             Expr::Attribute(dot) if methods::NAMES.contains(&dot.attr.as_str()) => {
-                Ok(Node::Method(self.node(&dot.value)?.into(), dot.attr.to_string(), self.nodes(&call.arguments.args)?))
+                Ok(Node::Method(self.boxed(&dot.value)?, dot.attr.to_string(), self.nodes(&call.arguments.args)?))
             }
             Expr::Attribute(dot) => {
                 Err(format!("there is no method {}; there are {}", quote(&dot.attr), list(methods::NAMES)))
@@ -174,14 +205,14 @@ impl Lowering {
 }
 
 fn name_node(name: &str) -> Result<Node, String> {
-    let cure = match name {
+    let meant = match name {
         "state" => return Ok(Node::State),
         "true" => "`True`".into(),
         "false" => "`False`".into(),
         "null" | "none" => "`None`".into(),
         _ => format!("`state.{name}`, or put text in quotes"),
     };
-    Err(format!("{} is not known; write {cure}", quote(name)))
+    Err(format!("{} is not known; write {meant}", quote(name)))
 }
 
 fn refused<T>(what: &str) -> Result<T, String> {

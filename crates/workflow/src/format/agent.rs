@@ -9,10 +9,11 @@ use synapse_base::money::Usd;
 use synapse_base::refuse;
 use synapse_base::words::{name_fault, quote};
 
-use super::policy::Policy;
+use super::findings::Findings;
 pub use super::policy::Risk;
+use super::policy::{KnownTools, Policy};
 use super::reader::Reader;
-use super::{Findings, document, fields, is_argument_name};
+use super::{document, fields, is_argument_name};
 
 const ALL_TOOLS: &str = "all";
 const SKILL_DESCRIPTION_CHARS: usize = 2_000;
@@ -24,9 +25,9 @@ pub struct Agent {
     pub name: String,
     pub description: String,
     pub kind: Kind,
-    /// `None` is the workspace's default.
+    /// `None` stands for the workspace's default model.
     pub model: Option<String>,
-    /// Those that it names; with `has_all_tools` it has every other too.
+    /// The tools that the agent names. With `has_all_tools` it has every other tool too.
     pub tools: Vec<String>,
     pub has_all_tools: bool,
     pub skills: Vec<String>,
@@ -34,7 +35,8 @@ pub struct Agent {
     pub knowledge: Vec<String>,
     pub memory: bool,
     pub(crate) system_prompt: String,
-    pub(crate) max_turns: Option<u32>,
+    /// The `max_turns` of the document.
+    pub(crate) max_model_calls: Option<u32>,
     pub(crate) max_output_tokens: Option<u32>,
     pub(crate) reasoning_effort: Option<Effort>,
     pub(crate) policy: Policy,
@@ -44,7 +46,7 @@ pub struct Agent {
 pub enum Kind {
     #[default]
     Conversational,
-    /// With no members named, every agent that can run and is no delegate itself.
+    /// If no members are named, they are all agents that can run and are not delegates themselves.
     Delegate {
         members: Vec<String>,
         team: Team,
@@ -95,7 +97,8 @@ impl Skill {
         if self.body.chars().count() > SKILL_CHARS || self.description.chars().count() > SKILL_DESCRIPTION_CHARS {
             refuse!(
                 LimitExceeded,
-                "A skill's `body` is limited to {SKILL_CHARS} characters, and its `description` to {SKILL_DESCRIPTION_CHARS}. Split it."
+                "A skill's `body` is limited to {SKILL_CHARS} characters, and its `description` to \
+                 {SKILL_DESCRIPTION_CHARS}. Split it."
             );
         }
         Ok(self)
@@ -114,9 +117,9 @@ pub fn reread(document: &mut Object) {
     document.extend(tidied);
 }
 
-/// With the fields that the format requires, as `get_agent` and a bundle show it.
+/// Returns the document with the fields that the format requires, as `get_agent` and a bundle show it.
 pub fn in_full(id: &str, document: Object) -> Object {
-    let usual = [
+    let defaults = [
         ("description", "".into()),
         ("type", "conversational".into()),
         ("system_prompt", "".into()),
@@ -124,61 +127,21 @@ pub fn in_full(id: &str, document: Object) -> Object {
     ];
     let mut full = Object::from_iter([("id".into(), id.into())]);
     full.extend(document);
-    usual.into_iter().for_each(|(name, value)| _ = full.entry(name).or_insert(value));
+    for (name, value) in defaults {
+        full.entry(name).or_insert(value);
+    }
     full
 }
 
 impl Agent {
     /// Reads as much of `document` as it can, and reports everything that is wrong with it.
     pub fn compile(document: &Object) -> (Self, Findings) {
-        let (mut findings, mut document) = (Findings::default(), document.clone());
+        let mut findings = Findings::default();
+        let mut document = document.clone();
         document::tidy_fields(&mut document, fields::AGENT);
         let mut reader = Reader::new("The agent".into(), &document, fields::AGENT, &mut findings);
-        reader.refuse_unknown_fields("an agent", |_| true);
-        let name = reader.owned("name").unwrap_or_default();
-        if let Some(fault) = name_fault(&name) {
-            reader.fault(format!("`name` {fault}."));
-        }
-        if json::byte_size(&document) > AGENT_BYTES {
-            reader.fault(format!(
-                "it is past the limit of {} KiB. Move long instructions to skills.",
-                AGENT_BYTES / 1024
-            ));
-        }
-        if reader.flag("system") {
-            reader.fault("`system` is for the server's own agents. Leave it out.");
-        }
-        for lacking in ["repos", "db_configs", "browser"] {
-            if reader.value(lacking).is_some_and(|value| *value != false) {
-                reader.block(format!("this server has no `{lacking}`. Remove that with update_agent."));
-            }
-        }
-        let mut tools = reader.texts("tools");
-        if reader.list("delegate_agent_ids").len().max(reader.list("skills").len()).max(tools.len()) > LIST_ENTRIES {
-            reader.fault(format!("it has more than {LIST_ENTRIES} tools, skills or members."));
-        }
-        if reader.list("knowledge").len() > BASES_A_SEARCH {
-            reader.fault(format!("`knowledge` takes at most {BASES_A_SEARCH} bases."));
-        }
-        let has_all_tools = tools.extract_if(.., |tool| tool == ALL_TOOLS).count() > 0;
-        let agent = Self {
-            name,
-            description: reader.owned("description").unwrap_or_default(),
-            kind: read_kind(&mut reader),
-            model: reader.owned("model").filter(|model| !model.eq_ignore_ascii_case("default")),
-            policy: Policy::read(&mut reader, &tools, has_all_tools),
-            tools,
-            has_all_tools,
-            skills: reader.texts("skills"),
-            knowledge: reader.texts("knowledge"),
-            memory: reader.flag("memory"),
-            system_prompt: reader.owned("system_prompt").unwrap_or_default(),
-            max_turns: reader.count("max_turns"),
-            max_output_tokens: reader.count("max_output_tokens"),
-            reasoning_effort: reader
-                .value("reasoning_effort")
-                .and_then(|effort| reader.typed("reasoning_effort", effort)),
-        };
+        check_fields(&mut reader, &document);
+        let agent = Self::read(&mut reader);
         if !agent.policy.is_empty() && !matches!(agent.kind, Kind::Conversational) {
             reader.warn(
                 "`tool_policy` is for its own `tools` alone. Its members, or its workflow's agents, go by theirs.",
@@ -187,17 +150,65 @@ impl Agent {
         (agent, findings)
     }
 
+    fn read(reader: &mut Reader<'_, '_>) -> Self {
+        let mut tools = reader.texts("tools");
+        let has_all_tools = tools.iter().any(|tool| tool == ALL_TOOLS);
+        tools.retain(|tool| tool != ALL_TOOLS);
+        let kind = read_kind(reader);
+        let policy = Policy::read(reader, if has_all_tools { KnownTools::Any } else { KnownTools::Only(&tools) });
+        let effort = reader.value("reasoning_effort");
+        Self {
+            name: reader.string("name").unwrap_or_default(),
+            description: reader.string("description").unwrap_or_default(),
+            kind,
+            model: reader.model(),
+            tools,
+            has_all_tools,
+            skills: reader.texts("skills"),
+            knowledge: reader.texts("knowledge"),
+            memory: reader.flag("memory"),
+            system_prompt: reader.string("system_prompt").unwrap_or_default(),
+            max_model_calls: reader.count("max_turns"),
+            max_output_tokens: reader.count("max_output_tokens"),
+            reasoning_effort: effort.and_then(|effort| reader.typed("reasoning_effort", effort)),
+            policy,
+        }
+    }
+
     /// The tools that its policy names. With `has_all_tools` only the workspace knows whether they exist.
     pub fn tools_in_policy(&self) -> impl Iterator<Item = &str> {
         self.policy.tools()
     }
 }
 
+fn check_fields(reader: &mut Reader<'_, '_>, document: &Object) {
+    reader.refuse_unknown_fields("an agent", |_| true);
+    if let Some(fault) = name_fault(reader.text("name").unwrap_or_default()) {
+        reader.fault(format!("`name` {fault}."));
+    }
+    if json::byte_size(document) > AGENT_BYTES {
+        reader.fault(format!("it is past the limit of {} KiB. Move long instructions to skills.", AGENT_BYTES / 1024));
+    }
+    if reader.flag("system") {
+        reader.fault("`system` is for the server's own agents. Leave it out.");
+    }
+    for unavailable in ["repos", "db_configs", "browser"] {
+        if reader.value(unavailable).is_some_and(|value| *value != false) {
+            reader.block(format!("this server has no `{unavailable}`. Remove that with update_agent."));
+        }
+    }
+    if ["tools", "skills", "delegate_agent_ids"].iter().any(|name| reader.list(name).len() > LIST_ENTRIES) {
+        reader.fault(format!("it has more than {LIST_ENTRIES} tools, skills or members."));
+    }
+    if reader.list("knowledge").len() > BASES_A_SEARCH {
+        reader.fault(format!("`knowledge` takes at most {BASES_A_SEARCH} bases."));
+    }
+}
+
 fn read_kind(reader: &mut Reader<'_, '_>) -> Kind {
     let typed = reader.text("type").unwrap_or("conversational");
-    for (field, owner) in
-        [("delegate_agent_ids", "delegate"), ("team", "delegate"), ("orchestration_id", "orchestrator")]
-    {
+    let owners = [("delegate_agent_ids", "delegate"), ("team", "delegate"), ("orchestration_id", "orchestrator")];
+    for (field, owner) in owners {
         if reader.has(field) && typed != owner {
             reader.warn(format!("`{field}` does nothing unless `type` is {owner}."));
         }
@@ -205,10 +216,7 @@ fn read_kind(reader: &mut Reader<'_, '_>) -> Kind {
     match typed {
         "conversational" | "analysis" | "code" => Kind::Conversational,
         "delegate" => Kind::Delegate { members: reader.texts("delegate_agent_ids"), team: read_team(reader) },
-        "orchestrator" => {
-            reader.require("orchestration_id");
-            Kind::Orchestrator { workflow_id: reader.owned("orchestration_id").unwrap_or_default() }
-        }
+        "orchestrator" => Kind::Orchestrator { workflow_id: reader.required_string("orchestration_id") },
         other => {
             reader.fault(format!("`type` must be conversational, delegate or orchestrator, not {}.", quote(other)));
             Kind::Conversational

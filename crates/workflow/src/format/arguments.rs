@@ -46,6 +46,7 @@ impl Arguments {
         Ok(filled)
     }
 
+    /// `room` is how many bytes the filled-in values may still take.
     fn fill_within(&self, state: &dyn State, room: &mut usize) -> Result<Object, String> {
         self.0.iter().map(|(name, node)| Ok((name.clone(), node.fill(state, room)?))).collect()
     }

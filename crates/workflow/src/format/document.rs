@@ -21,10 +21,10 @@ pub fn tidy(document: &mut Object) {
 /// Drops the fields that the format does not know. An import does this; the tools refuse them instead.
 pub fn drop_unknown_fields(document: &mut Object) {
     document.retain(|name, _| fields::find(fields::WORKFLOW, name).is_some());
-    let entries =
-        document.get_mut("state_schema").and_then(Value::as_object_mut).into_iter().flat_map(Object::values_mut);
-    for entry in entries.filter_map(Value::as_object_mut) {
-        entry.retain(|name, _| state_schema::ENTRY_KEYS.contains(&name.as_str()));
+    if let Some(Value::Object(schema)) = document.get_mut("state_schema") {
+        for entry in schema.values_mut().filter_map(Value::as_object_mut) {
+            entry.retain(|name, _| state_schema::ENTRY_KEYS.contains(&name.as_str()));
+        }
     }
     for step in steps_mut(document) {
         step.retain(|name, _| fields::find(fields::STEP, name).is_some());
@@ -45,7 +45,7 @@ pub fn steps_mut(document: &mut Object) -> impl Iterator<Item = &mut Object> {
     objects_mut(document, "steps")
 }
 
-/// Where a step names knowledge bases.
+/// Returns the places where a step names knowledge bases.
 pub fn bases_mut(step: &mut Object) -> impl Iterator<Item = &mut Value> {
     step.iter_mut().flat_map(|(name, settings)| match name.as_str() {
         "retrieve" => {
@@ -79,7 +79,7 @@ pub(super) fn tidy_fields(object: &mut Object, table: &'static [Field]) {
     });
 }
 
-/// `"3"` and `3.0` as `3`, and a list or object that came as JSON text.
+/// Reads `"3"` and `3.0` as `3`, and a list or object that came as JSON text.
 fn reread(value: &Value) -> Option<Value> {
     match value {
         Value::String(text) => crate::text::parse_json(text),

@@ -1,11 +1,13 @@
-/// What is wrong with a workflow. Each sentence names its place and its cure.
+//! What the compiler reports about a workflow or an agent.
+
+/// Each sentence names the place of a problem, and says how to fix it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Findings {
-    /// It cannot be saved.
+    /// With one of these, the definition cannot be saved.
     pub faults: Vec<String>,
-    /// It can be saved as a draft, but not run.
+    /// With one of these, it can be saved as a draft, but not run.
     pub blockers: Vec<String>,
-    /// It runs, but probably not as its author means.
+    /// With one of these it runs, but probably not as its author means.
     pub warnings: Vec<String>,
 }
 

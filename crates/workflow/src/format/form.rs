@@ -7,6 +7,12 @@ use synapse_base::words::{list, name_fault, quote};
 
 use crate::text::{parse_json, text_of};
 
+/// The field of an approval that holds the yes or no.
+pub(crate) const APPROVE: &str = "approve";
+pub(crate) const REASON: &str = "reason";
+/// The fields in which an answer may say yes or no.
+pub(crate) const VERDICT_FIELDS: [&str; 3] = ["response", APPROVE, "approved"];
+
 pub(super) const FIELD_KEYS: &[&str] = &["name", "key", "type", "label", "description", "options", "required"];
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,6 +49,13 @@ pub enum Kind {
     List,
 }
 
+/// A model must fill in each field unless the field says otherwise. A person need not.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FilledBy {
+    Person,
+    Model,
+}
+
 const KIND_NAMES: &[&str] = &["string", "textarea", "number", "boolean", "email", "date", "phone", "choice", "list"];
 
 pub(super) fn field_schema() -> Value {
@@ -52,23 +65,30 @@ pub(super) fn field_schema() -> Value {
         "label": {"type": "string"},
         "description": {"type": "string"},
         "options": {"type": "array", "items": {"type": "string"}},
-        "required": {"type": "boolean", "description": "Then it may not be empty. Default: false for a person, true for a model."},
+        "required": {
+            "type": "boolean",
+            "description": "Then it may not be empty. Default: false for a person, true for a model.",
+        },
     }})
 }
 
 impl Field {
-    pub(crate) fn new(name: &str, kind: Kind, required: bool) -> Self {
+    pub(crate) fn required(name: &str, kind: Kind) -> Self {
+        Self { required: true, ..Self::optional(name, kind) }
+    }
+
+    pub(crate) fn optional(name: &str, kind: Kind) -> Self {
         Self {
             name: name.into(),
             kind,
             label: String::new(),
             description: String::new(),
             options: Vec::new(),
-            required,
+            required: false,
         }
     }
 
-    pub(super) fn read(field: &Value, required_by_default: bool) -> Result<Self, String> {
+    pub(super) fn read(field: &Value, filled_by: FilledBy) -> Result<Self, String> {
         let text = |key: &str| field[key].as_str().unwrap_or_default();
         let name = if text("name").is_empty() { text("key") } else { text("name") };
         if let Some(fault) = name_fault(name) {
@@ -81,13 +101,18 @@ impl Field {
         let kind = serde_json::from_value(text("type").to_lowercase().into())
             .map_err(|_| format!("field {} has type {}; use {}", quote(name), quote(text("type")), list(KIND_NAMES)))?;
         let options: Vec<String> =
-            field["options"].as_array().into_iter().flatten().map(|o| text_of(o).into()).collect();
+            field["options"].as_array().into_iter().flatten().map(|option| text_of(option).into()).collect();
         if kind == Kind::Choice && options.is_empty() {
             return Err(format!("field {} is a choice, so it needs a list of `options`", quote(name)));
         }
-        let required = yes_or_no(&field["required"]).unwrap_or(required_by_default);
-        let (label, description) = (text("label").into(), text("description").into());
-        Ok(Self { label, description, options, ..Self::new(name, kind, required) })
+        Ok(Self {
+            name: name.into(),
+            kind,
+            label: text("label").into(),
+            description: text("description").into(),
+            options,
+            required: yes_or_no(&field["required"]).unwrap_or(filled_by == FilledBy::Model),
+        })
     }
 
     /// What a value must be, in words for a person or a model.
@@ -104,7 +129,7 @@ impl Field {
         }
     }
 
-    /// `value` in this field's type, if it fits.
+    /// Returns `value` in this field's type, if it fits.
     pub fn accept(&self, value: &Value) -> Option<Value> {
         let text = text_of(value);
         let trimmed = text.trim();
@@ -115,20 +140,28 @@ impl Field {
             Kind::List => parse_json(trimmed).filter(Value::is_array),
             Kind::Boolean => yes_or_no(value).map(Value::Bool),
             Kind::Email => checked(is_email(trimmed)),
-            Kind::Date => checked(trimmed.parse::<jiff::civil::Date>().is_ok_and(|date| date.to_string() == trimmed)),
-            Kind::Phone => checked(
-                trimmed.chars().all(|c| c.is_ascii_digit() || "+-()./ ".contains(c))
-                    && (5..=15).contains(&trimmed.chars().filter(char::is_ascii_digit).count()),
-            ),
+            Kind::Date => checked(is_date(trimmed)),
+            Kind::Phone => checked(is_phone_number(trimmed)),
             Kind::Choice => pick(self.options.iter(), trimmed).map(|option| option.as_str().into()),
         }
     }
 }
 
-/// The option that is `typed`, or else the one that differs from it only in letter case.
+/// Returns the option that is `typed`, or else the one that differs from it only in letter case.
 pub(crate) fn pick<'o>(options: impl Iterator<Item = &'o String> + Clone, typed: &str) -> Option<&'o String> {
+    let exact = options.clone().find(|option| *option == typed);
     let lower = typed.to_lowercase();
-    options.clone().find(|option| *option == typed).or_else(|| options.into_iter().find(|o| o.to_lowercase() == lower))
+    exact.or_else(|| options.into_iter().find(|option| option.to_lowercase() == lower))
+}
+
+/// The parser takes more forms than YYYY-MM-DD, so the date must also print as it was written.
+fn is_date(text: &str) -> bool {
+    text.parse::<jiff::civil::Date>().is_ok_and(|date| date.to_string() == text)
+}
+
+fn is_phone_number(text: &str) -> bool {
+    let digits = text.chars().filter(char::is_ascii_digit).count();
+    (5..=15).contains(&digits) && text.chars().all(|c| c.is_ascii_digit() || "+-()./ ".contains(c))
 }
 
 fn is_email(text: &str) -> bool {
@@ -137,7 +170,7 @@ fn is_email(text: &str) -> bool {
     !user.is_empty() && dotted && !host.contains('@') && !text.contains(char::is_whitespace)
 }
 
-/// A plain yes or no. Anything else, such as "yes, but not today", is neither.
+/// Reads a plain yes or no. Anything else, such as "yes, but not today", is neither.
 pub fn yes_or_no(value: &Value) -> Option<bool> {
     match text_of(value).trim().trim_end_matches(['.', '!']).to_lowercase().as_str() {
         "true" | "yes" | "y" | "approve" | "approved" | "accept" => Some(true),
@@ -146,9 +179,6 @@ pub fn yes_or_no(value: &Value) -> Option<bool> {
     }
 }
 
-/// The fields in which an answer may say yes or no.
-pub(crate) const VERDICT_FIELDS: [&str; 3] = ["response", "approve", "approved"];
-
 /// Whether it is a no, or starts with one, as "No, not yet" does.
 pub(crate) fn starts_with_no(value: &Value) -> bool {
     let text = text_of(value).to_lowercase();
@@ -156,7 +186,7 @@ pub(crate) fn starts_with_no(value: &Value) -> bool {
     yes_or_no(value) == Some(false) || matches!(first_word, Some("no" | "nope"))
 }
 
-/// The values of `given` in their fields' types, or everything that is wrong with them. Other keys are dropped.
+/// Returns the values of `given` in their fields' types, or all that is wrong with them. Other keys are dropped.
 pub(crate) fn fill(fields: &[Field], given: &Object) -> Result<Object, String> {
     let mut filled = Object::new();
     let mut problems = Vec::new();
@@ -169,7 +199,9 @@ pub(crate) fn fill(fields: &[Field], given: &Object) -> Result<Object, String> {
             }
             None => {}
             Some(value) => match field.accept(value) {
-                Some(value) => _ = filled.insert(field.name.clone(), value),
+                Some(value) => {
+                    filled.insert(field.name.clone(), value);
+                }
                 None => problems.push(format!("{name} must be {}, not {}", field.wanted(), quote(&text_of(value)))),
             },
         }

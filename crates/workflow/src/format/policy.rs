@@ -1,36 +1,34 @@
-//! A `tool_policy`: which calls go unasked, which wait for a person, and which are never made.
+//! A `tool_policy`: which calls are made without asking, which wait for a person, and which are never made.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantNames};
 use synapse_base::words::{list, quote, suggest};
 
 use super::reader::Reader;
 
+/// The category of a rule that names the tool itself.
+const BY_NAME: &str = "tool";
+
 /// What a tool may do, as far as it says.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, EnumString, IntoStaticStr, VariantNames)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Risk {
     Destructive,
-    /// It writes, but says that it destroys nothing.
+    /// The tool writes, but says that it destroys nothing.
     Additive,
     OpenWorld,
     Undeclared,
 }
 
 impl Risk {
-    const ALL: [Self; 4] = [Self::Destructive, Self::Additive, Self::OpenWorld, Self::Undeclared];
-
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Destructive => "destructive",
-            Self::Additive => "additive",
-            Self::OpenWorld => "open_world",
-            Self::Undeclared => "undeclared",
-        }
+        self.into()
     }
 }
 
-/// From the mildest to the strictest.
+/// The rules are ordered from the mildest to the strictest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Rule {
@@ -39,23 +37,42 @@ pub(crate) enum Rule {
     Deny,
 }
 
+/// What a policy says about one tool.
+#[derive(Clone, Copy)]
+pub(crate) struct Ruling {
+    pub(crate) rule: Rule,
+    /// What the rule is for: a risk's name, or `tool`.
+    category: &'static str,
+}
+
+impl Ruling {
+    /// Returns the rule's category if a call must wait for a person.
+    pub(crate) fn held_for(self) -> Option<&'static str> {
+        (self.rule == Rule::Confirm).then_some(self.category)
+    }
+}
+
+/// The tools that a policy may name.
+#[derive(Clone, Copy)]
+pub(super) enum KnownTools<'t> {
+    Only(&'t [String]),
+    /// The agent has all tools, and only the workspace knows their names.
+    Any,
+}
+
+/// Each key is the name of a tool or of a risk.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Policy(IndexMap<String, Rule>);
 
 impl Policy {
-    /// A slip in a key would leave a tool unguarded, so it is a fault.
-    pub(super) fn read(reader: &mut Reader<'_, '_>, tools: &[String], has_all_tools: bool) -> Self {
-        let risks = Risk::ALL.map(Risk::name);
-        let known = || risks.into_iter().chain(tools.iter().map(String::as_str));
+    pub(super) fn read(reader: &mut Reader<'_, '_>, known_tools: KnownTools<'_>) -> Self {
         let mut rules = IndexMap::new();
-        for (key, rule) in reader.object("tool_policy").into_iter().flatten().filter(|(_, rule)| !rule.is_null()) {
-            if !has_all_tools && known().all(|name| name != key) {
-                let hint = suggest(key, known());
-                reader.fault(format!(
-                    "in `tool_policy`, {} is not one of its tools, and none of {}.{hint}",
-                    quote(key),
-                    list(risks)
-                ));
+        for (key, rule) in reader.object("tool_policy").into_iter().flatten() {
+            if rule.is_null() {
+                continue;
+            }
+            if let KnownTools::Only(tools) = known_tools {
+                check_key(reader, key, tools);
             }
             if let Some(rule) = reader.typed("tool_policy", rule) {
                 rules.insert(key.clone(), rule);
@@ -74,27 +91,42 @@ impl Policy {
 
     /// The tools that it names.
     pub(super) fn tools(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str).filter(|key| Risk::ALL.iter().all(|risk| risk.name() != *key))
+        self.0.keys().map(String::as_str).filter(|key| key.parse::<Risk>().is_err())
     }
 
-    /// The rule for a call that a model wrote, and what the rule is for. Unless it says otherwise, a write waits.
-    pub(crate) fn rule_for(&self, tool: &str, risks: &[Risk]) -> (Rule, &'static str) {
+    /// Judges a call that a model wrote. A write waits for a person, unless the policy says otherwise.
+    pub(crate) fn for_model_arguments(&self, tool: &str, risks: &[Risk]) -> Ruling {
         let allows_the_worst = self.0.get(Risk::Destructive.name()) == Some(&Rule::Allow);
-        let usual = |risk| if risk == Risk::OpenWorld || allows_the_worst { Rule::Allow } else { Rule::Confirm };
-        self.strictest(tool, risks, usual)
+        let default = |risk| if risk == Risk::OpenWorld || allows_the_worst { Rule::Allow } else { Rule::Confirm };
+        self.strictest(tool, risks, default)
     }
 
-    /// The rule for a call whose arguments the builder gave. It goes unasked, unless the policy says otherwise.
-    pub(crate) fn rule_for_given_arguments(&self, tool: &str, risks: &[Risk]) -> (Rule, &'static str) {
+    /// Judges a call whose arguments the workflow gives. It is made at once, unless the policy says otherwise.
+    pub(crate) fn for_given_arguments(&self, tool: &str, risks: &[Risk]) -> Ruling {
         self.strictest(tool, risks, |_| Rule::Allow)
     }
 
-    /// The rule for the tool by name, or else the strictest for one of its risks.
-    fn strictest(&self, tool: &str, risks: &[Risk], usual: impl Fn(Risk) -> Rule) -> (Rule, &'static str) {
+    /// Returns the rule that names the tool, or else the strictest rule for one of its risks.
+    fn strictest(&self, tool: &str, risks: &[Risk], default: impl Fn(Risk) -> Rule) -> Ruling {
         if self.tools().any(|named| named == tool) {
-            return (self.0[tool], "tool");
+            return Ruling { rule: self.0[tool], category: BY_NAME };
         }
-        let rule = |risk: &Risk| (self.0.get(risk.name()).copied().unwrap_or(usual(*risk)), risk.name());
-        risks.iter().rev().map(rule).max_by_key(|(rule, _)| *rule).unwrap_or((Rule::Allow, "tool"))
+        let ruling_for = |risk: &Risk| Ruling {
+            rule: self.0.get(risk.name()).copied().unwrap_or(default(*risk)),
+            category: risk.name(),
+        };
+        // Of equal rules `max_by_key` takes the last, which after `rev` is the one for the gravest risk.
+        let strictest = risks.iter().rev().map(ruling_for).max_by_key(|ruling| ruling.rule);
+        strictest.unwrap_or(Ruling { rule: Rule::Allow, category: BY_NAME })
+    }
+}
+
+/// A misspelt key would leave a tool unguarded, so it is a fault.
+fn check_key(reader: &mut Reader<'_, '_>, key: &str, tools: &[String]) {
+    let known = || Risk::VARIANTS.iter().copied().chain(tools.iter().map(String::as_str));
+    if known().all(|name| name != key) {
+        let hint = suggest(key, known());
+        let risks = list(Risk::VARIANTS);
+        reader.fault(format!("in `tool_policy`, {} is not one of its tools, and none of {risks}.{hint}", quote(key)));
     }
 }

@@ -10,13 +10,19 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::LIST_ENTRIES;
 use synapse_base::words::{list, name_fault, quote, suggest};
 
-use super::Findings;
+use super::document::tidy_fields;
 use super::fields::{self, Field};
-use crate::Reads;
+use super::findings::Findings;
+use super::form::{self, FilledBy};
 use crate::condition::Condition;
+use crate::keys;
+use crate::reads::Reads;
 use crate::template::{Template, WHAT_IS_FILLED_IN};
 
+const MOST_UNKNOWN_FIELDS_REPORTED: usize = 20;
+
 pub(super) struct Reader<'d, 'f> {
+    /// Each finding starts with this, such as `Step "send"`.
     place: String,
     object: &'d Object,
     table: &'static [Field],
@@ -41,7 +47,7 @@ impl<'d, 'f> Reader<'d, 'f> {
     }
 
     /// Reads the object under `name`, whose fields are `table`.
-    pub(super) fn within<T: Default>(
+    pub(super) fn nested<T: Default>(
         &mut self,
         name: &str,
         table: &'static [Field],
@@ -49,7 +55,7 @@ impl<'d, 'f> Reader<'d, 'f> {
     ) -> T {
         self.require(name);
         let Some(mut object) = self.object(name).cloned() else { return T::default() };
-        super::document::tidy_fields(&mut object, table);
+        tidy_fields(&mut object, table);
         let mut inner = Reader::new(format!("{}, in `{name}`", self.place), &object, table, self.findings);
         inner.refuse_unknown_fields(&format!("`{name}`"), |_| true);
         let read = read(&mut inner);
@@ -57,13 +63,15 @@ impl<'d, 'f> Reader<'d, 'f> {
         read
     }
 
-    /// `is_relevant` picks the fields to offer instead.
+    /// The fault lists the fields for which `is_relevant` holds, as those that the author may have meant.
     pub(super) fn refuse_unknown_fields(&mut self, owner: &str, is_relevant: impl Fn(&Field) -> bool) {
         let table = self.table;
-        let offered = || table.iter().filter(|field| !field.help.is_empty() && is_relevant(field)).map(|f| f.name);
-        for name in self.object.keys().filter(|name| fields::find(table, name).is_none()).take(20) {
-            let (unknown, hint) = (quote(name), suggest(name, offered()));
-            self.fault(format!("{unknown} is not a field of {owner}.{hint} The fields are {}.", list(offered())));
+        let offered =
+            || table.iter().filter(|field| field.is_advertised() && is_relevant(field)).map(|field| field.name);
+        let unknown = self.object.keys().filter(|name| fields::find(table, name).is_none());
+        for name in unknown.take(MOST_UNKNOWN_FIELDS_REPORTED) {
+            let hint = suggest(name, offered());
+            self.fault(format!("{} is not a field of {owner}.{hint} The fields are {}.", quote(name), list(offered())));
         }
     }
 
@@ -83,10 +91,6 @@ impl<'d, 'f> Reader<'d, 'f> {
         self.object.contains_key(name)
     }
 
-    pub(super) fn applies(&self, name: &str, step_type: &str) -> bool {
-        fields::find(self.table, name).is_some_and(|field| field.applies_to(step_type))
-    }
-
     pub(super) fn require(&mut self, name: &str) {
         if !self.has(name) {
             let help = fields::find(self.table, name).map_or("", |field| field.help);
@@ -94,6 +98,7 @@ impl<'d, 'f> Reader<'d, 'f> {
         }
     }
 
+    /// A value of the wrong shape counts as absent. [`Self::new`] has reported it.
     pub(super) fn value(&self, name: &str) -> Option<&'d Value> {
         let shape = fields::find(self.table, name).expect("the code reads only fields of the table").shape;
         self.object.get(name).filter(|value| shape.fits(value) && !shape.is_too_long(value))
@@ -101,15 +106,32 @@ impl<'d, 'f> Reader<'d, 'f> {
 
     /// `value` is what the field `name` holds, or a part of that.
     pub(super) fn typed<'v, T: Deserialize<'v>>(&mut self, name: &str, value: &'v Value) -> Option<T> {
-        T::deserialize(value).map_err(|why| self.fault(format!("in `{name}`, {why}."))).ok()
+        match T::deserialize(value) {
+            Ok(typed) => Some(typed),
+            Err(why) => {
+                self.fault(format!("in `{name}`, {why}."));
+                None
+            }
+        }
     }
 
     pub(super) fn text(&self, name: &str) -> Option<&'d str> {
         self.value(name)?.as_str()
     }
 
-    pub(super) fn owned(&self, name: &str) -> Option<String> {
+    pub(super) fn string(&self, name: &str) -> Option<String> {
         self.text(name).map(String::from)
+    }
+
+    /// A missing field is a fault, and reads as empty so that the checks can go on.
+    pub(super) fn required_string(&mut self, name: &str) -> String {
+        self.require(name);
+        self.string(name).unwrap_or_default()
+    }
+
+    /// Returns `None` for the workspace's default model.
+    pub(super) fn model(&self) -> Option<String> {
+        self.string("model").filter(|model| !model.eq_ignore_ascii_case("default"))
     }
 
     pub(super) fn flag(&self, name: &str) -> bool {
@@ -145,7 +167,21 @@ impl<'d, 'f> Reader<'d, 'f> {
         self.object(name).into_iter().flatten().map(|(label, to)| (label.clone(), target(to))).collect()
     }
 
-    /// A state key that the step writes.
+    pub(super) fn form(&mut self, name: &str, filled_by: FilledBy) -> Vec<form::Field> {
+        let mut fields: Vec<form::Field> = Vec::new();
+        for written in self.list(name) {
+            match form::Field::read(written, filled_by) {
+                Ok(field) if fields.iter().any(|other| other.name == field.name) => {
+                    self.fault(format!("`{name}` has two fields named {}.", quote(&field.name)));
+                }
+                Ok(field) => fields.push(field),
+                Err(problem) => self.fault(format!("in `{name}`, {problem}.")),
+            }
+        }
+        fields
+    }
+
+    /// Reads a state key that the step writes.
     pub(super) fn key(&mut self, name: &str) -> Option<String> {
         let key = self.text(name)?;
         if let Some(fault) = key_fault(key) {
@@ -163,9 +199,7 @@ impl<'d, 'f> Reader<'d, 'f> {
 
     pub(super) fn template_in(&mut self, name: &str, source: &str) -> Template {
         let template = Template::parse(source);
-        self.reads.keys.extend(template.keys().map(String::from));
-        self.reads.fields.extend(template.fields());
-        self.reads.needed_fields.extend(template.needed_fields());
+        template.add_reads_to(&mut self.reads);
         if let Some(tag) = template.unsupported_tags().next() {
             let problem = format!("{} in `{name}` cannot be filled in. {WHAT_IS_FILLED_IN}", quote(tag));
             // A person can see past a stray tag. A model or another system cannot.
@@ -177,10 +211,16 @@ impl<'d, 'f> Reader<'d, 'f> {
     }
 
     pub(super) fn condition(&mut self, name: &str) -> Option<Condition> {
-        let parsed = Condition::parse(self.text(name)?);
-        let condition = parsed.map_err(|why| self.fault(format!("`{name}` is refused: {why}."))).ok()?;
-        self.reads.add(&condition.reads);
-        Some(condition)
+        match Condition::parse(self.text(name)?) {
+            Ok(condition) => {
+                self.reads.add(&condition.reads);
+                Some(condition)
+            }
+            Err(why) => {
+                self.fault(format!("`{name}` is refused: {why}."));
+                None
+            }
+        }
     }
 }
 
@@ -188,8 +228,8 @@ pub(super) fn texts(values: &[Value]) -> Vec<String> {
     values.iter().filter_map(Value::as_str).map(String::from).collect()
 }
 
-/// Why users may not write to `key`, as the end of a sentence.
+/// Says why users may not write to `key`, as the end of a sentence.
 pub(super) fn key_fault(key: &str) -> Option<String> {
     name_fault(key)
-        .or_else(|| key.starts_with('_').then(|| "must not start with `_`: such keys are the engine's".into()))
+        .or_else(|| keys::is_internal(key).then(|| "must not start with `_`: such keys are the engine's".into()))
 }

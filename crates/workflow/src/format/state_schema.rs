@@ -7,9 +7,15 @@ use synapse_base::json::{self, Object};
 use synapse_base::numbers;
 use synapse_base::words::{list, quote, suggest};
 
+use super::findings::Findings;
+use super::form;
 use super::reader::key_fault;
-use super::{Findings, form};
+use crate::keys::MESSAGE_KEYS;
 use crate::text::{extract_json, parse_json, text_of};
+
+const MOST_PROBLEMS_REPORTED: usize = 20;
+/// Below this size, a float holds every whole number exactly.
+const EXACT_WHOLE_FLOATS: f64 = 9e15;
 
 pub(super) const ENTRY_KEYS: &[&str] = &["type", "default", "description", "required", "enum", "items", "properties"];
 
@@ -18,7 +24,7 @@ pub struct StateSchema(IndexMap<String, Entry>);
 
 #[derive(Debug, Clone)]
 pub struct Entry {
-    /// `None` takes any value.
+    /// An entry without a type takes any value.
     pub kind: Option<Type>,
     pub default: Option<Value>,
     pub description: String,
@@ -72,33 +78,47 @@ impl Type {
         }
     }
 
-    /// `value` as this type, parsed if it is text; a misfit is handed back.
-    pub(crate) fn convert(self, value: Value) -> Result<Value, Value> {
+    /// Returns `value` as this type, parsed if it is text. The error hands back a value that does not match.
+    fn convert(self, value: Value) -> Result<Value, Value> {
         if self.fits(&value) {
             return Ok(value);
         }
-        let converted = match (self, &value) {
+        let mut converted = match (self, &value) {
             (Self::Str, Value::Number(_)) => Some(text_of(&value).into()),
             (Self::Bool, Value::String(_)) => form::yes_or_no(&value).map(Value::Bool),
             (Self::List | Self::Dict, Value::String(text)) => extract_json(text),
             (_, Value::String(text)) => parse_json(text),
             _ => Some(value.clone()),
         };
-        let whole = |value: &Value| {
-            let float = value.as_number().filter(|number| numbers::survives_as_float(number))?.as_f64();
-            float.filter(|n| self == Self::Int && n.fract() == 0.0 && n.abs() < 9e15)
-        };
-        let converted = converted.map(|value| whole(&value).map_or(value, |whole| json!(whole as i64)));
+        if self == Self::Int
+            && let Some(whole) = converted.as_ref().and_then(as_whole_number)
+        {
+            converted = Some(json!(whole));
+        }
         converted.filter(|converted| self.fits(converted)).ok_or(value)
     }
+}
+
+/// Reads a number such as `3.0` as an integer, if that loses nothing.
+fn as_whole_number(value: &Value) -> Option<i64> {
+    let number = value.as_number()?;
+    let float = number.as_f64()?;
+    let is_whole = numbers::survives_as_float(number) && float.fract() == 0.0 && float.abs() < EXACT_WHOLE_FLOATS;
+    is_whole.then_some(float as i64)
 }
 
 impl StateSchema {
     pub(super) fn read(schema: Option<&Object>, findings: &mut Findings) -> Self {
         let mut entries = IndexMap::new();
         for (key, entry) in schema.into_iter().flatten() {
-            match key_fault(key).map_or_else(|| Entry::read(entry), |fault| Err(format!("the key {fault}"))) {
-                Ok(entry) => _ = entries.insert(key.clone(), entry),
+            let read = match key_fault(key) {
+                Some(fault) => Err(format!("the key {fault}")),
+                None => Entry::read(entry),
+            };
+            match read {
+                Ok(entry) => {
+                    entries.insert(key.clone(), entry);
+                }
                 Err(problem) => findings.fault(format!("`state_schema` key {}: {problem}.", quote(key))),
             }
         }
@@ -113,17 +133,12 @@ impl StateSchema {
         self.0.get(key)
     }
 
-    /// A new run's state: the defaults, then the message, then the inputs in their declared types.
-    pub(crate) fn seed(&self, message: &str, inputs: Object) -> Result<Object, String> {
+    /// Builds a workflow's first state: the defaults, then the message, then the inputs in their declared types.
+    pub(crate) fn first_state(&self, message: &str, inputs: Object) -> Result<Object, String> {
         let defaults = self.entries().filter_map(|(key, entry)| Some((key.to_owned(), entry.default.clone()?)));
         let mut state: Object = defaults.collect();
-        state.extend(["user_input", "user_query"].map(|key| (key.to_owned(), message.into())));
-        let mut problems = Vec::new();
-        let absent = |key: &str| inputs.get(key).is_none_or(Value::is_null) && !state.contains_key(key);
-        for (key, entry) in self.entries().filter(|(key, entry)| entry.required && absent(key)).take(20) {
-            let hint = suggest(key, inputs.keys().map(String::as_str)).replace("Did you mean", "Was it sent as");
-            problems.push(format!("The input {} is required ({}).{hint}", quote(key), entry.wanted()));
-        }
+        state.extend(MESSAGE_KEYS.map(|key| (key.to_owned(), message.into())));
+        let mut problems = self.missing_inputs(&state, &inputs);
         for (key, value) in inputs {
             let accepted = match (key_fault(&key), self.get(&key)) {
                 (Some(fault), _) => Err(fault),
@@ -132,12 +147,26 @@ impl StateSchema {
                 (None, None) => Ok(value),
             };
             match accepted {
-                Ok(value) => _ = state.insert(key, value),
-                Err(problem) if problems.len() < 20 => problems.push(format!("The input {} {problem}.", quote(&key))),
-                Err(_) => {}
+                Ok(value) => {
+                    state.insert(key, value);
+                }
+                Err(problem) => problems.push(format!("The input {} {problem}.", quote(&key))),
             }
         }
+        problems.truncate(MOST_PROBLEMS_REPORTED);
         if problems.is_empty() { Ok(state) } else { Err(problems.join(" ")) }
+    }
+
+    /// Returns a sentence for each required key that has neither an input nor a value in `state`.
+    fn missing_inputs(&self, state: &Object, inputs: &Object) -> Vec<String> {
+        let is_absent = |key: &str| inputs.get(key).is_none_or(Value::is_null) && !state.contains_key(key);
+        let missing = self.entries().filter(|(key, entry)| entry.required && is_absent(key));
+        let mut problems = Vec::new();
+        for (key, entry) in missing.take(MOST_PROBLEMS_REPORTED) {
+            let hint = suggest(key, inputs.keys().map(String::as_str)).replace("Did you mean", "Was it sent as");
+            problems.push(format!("The input {} is required ({}).{hint}", quote(key), entry.wanted()));
+        }
+        problems
     }
 }
 
@@ -147,11 +176,13 @@ impl Entry {
         if let Some(unknown) = members.keys().find(|key| !ENTRY_KEYS.contains(&key.as_str())) {
             return Err(format!("{} is not known; an entry may have {}", quote(unknown), list(ENTRY_KEYS)));
         }
-        let kind = Some(&written["type"]).filter(|name| !form::is_blank(name)).map(|name| {
-            Type::named(&text_of(name)).ok_or(format!("the type {name} is not str, int, float, bool, list or dict"))
-        });
+        let type_name = &written["type"];
+        let kind = Type::named(&text_of(type_name));
+        if kind.is_none() && !form::is_blank(type_name) {
+            return Err(format!("the type {type_name} is not str, int, float, bool, list or dict"));
+        }
         let mut entry = Self {
-            kind: kind.transpose()?,
+            kind,
             default: None,
             description: written["description"].as_str().unwrap_or_default().to_owned(),
             required: form::yes_or_no(&written["required"]) == Some(true),
@@ -176,7 +207,7 @@ impl Entry {
         }
     }
 
-    /// `value` in the declared type, or the end of a sentence that says why not.
+    /// Returns `value` in the declared type, or the end of a sentence that says why not.
     pub(crate) fn accept(&self, value: Value) -> Result<Value, String> {
         let converted = match self.kind {
             Some(kind) => kind.convert(value),
@@ -184,7 +215,7 @@ impl Entry {
         };
         match converted {
             Ok(value) if self.options.is_empty() || self.options.contains(&value) => Ok(value),
-            Ok(misfit) | Err(misfit) => Err(format!("must be {}, not {}", self.wanted(), quote(&text_of(&misfit)))),
+            Ok(value) | Err(value) => Err(format!("must be {}, not {}", self.wanted(), quote(&text_of(&value)))),
         }
     }
 }

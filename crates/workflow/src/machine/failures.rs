@@ -3,30 +3,42 @@
 use serde_json::json;
 use synapse_base::words::{quote, shorten};
 
-use super::routing::Way;
-use super::thread::{Activity, Attempt, Refusal, Thread, ThreadId, Waiting};
-use super::turn::{StepResult, Turn};
-use super::{Failure, Halt, ROOT};
-use crate::format::carried::LAST_ERROR;
+use super::exit::Exit;
+use super::protocol::Failure;
+use super::safety::FailedEffect;
+use super::state::{Activity, Attempt, Halt, ROOT, Refusal, Thread, ThreadId, TimerPurpose};
+use super::transition::{StepResult, Transition};
+use crate::keys::LAST_ERROR;
 
 const KEPT_ERROR_CHARS: usize = 2_000;
 
-impl Turn<'_, '_> {
-    pub(super) fn fail_on(&mut self, id: ThreadId, result: StepResult) {
-        let Err(message) = result else { return };
-        if !self.try_again(id, &message) {
-            self.give_up(id, message);
+impl Transition<'_, '_> {
+    pub(super) fn fail_if_error(&mut self, id: ThreadId, result: StepResult) {
+        if let Err(message) = result {
+            self.fail(id, message);
         }
     }
 
+    /// Schedules the step's next attempt, or gives up if it has none left.
+    fn fail(&mut self, id: ThreadId, message: String) {
+        // An agent is tried again at the model call that failed. From its start, it would repeat its tool calls.
+        let has_children = matches!(self.run.thread(id).activity, Activity::Parent { .. });
+        let retry = if has_children { None } else { self.step(id).retry };
+        let Some(retry) = retry else { return self.give_up(id, message) };
+        let failures = self.attempt(id).failures + 1;
+        let Some(delay) = retry.delay_after(failures) else { return self.give_up(id, message) };
+        let due = self.context.now.plus(delay);
+        let warning = format!("Attempt {failures} of {}; the next is due at {due}.", retry.max_attempts);
+        self.record_error(id, message, Some(warning));
+        self.run.thread_mut(id).attempt = Some(Attempt { since: self.context.now, failures, ..Attempt::default() });
+        if self.run.control.halt.is_none() {
+            self.sleep(id, TimerPurpose::Retry, due);
+        }
+    }
+
+    /// Hands the failure to the nearest step with an error route, or halts the run if there is none.
     pub(super) fn give_up(&mut self, id: ThreadId, message: String) {
-        // A workflow that an end step has ended takes no more routes.
-        let is_over = |thread: &Thread| thread.ending && thread.scope().is_some();
-        let catches = |above: &ThreadId| {
-            let thread = self.run.thread(*above);
-            self.step(*above).on_error.is_some() && !is_over(thread) && !thread.is_an_agents()
-        };
-        let Some(catcher) = self.run.ancestry(id).find(catches) else {
+        let Some(catcher) = self.run.ancestry(id).find(|above| self.catches_failures(*above)) else {
             return self.halt(id, message);
         };
         let failure = self.failure_at(id, message);
@@ -38,59 +50,61 @@ impl Turn<'_, '_> {
         self.interrupt(catcher);
     }
 
-    /// The thread stays at its step, where a retry of the run finds it.
+    fn catches_failures(&self, id: ThreadId) -> bool {
+        let thread = self.run.thread(id);
+        // A workflow that an end step has ended takes no more routes.
+        let has_ended = thread.ending && thread.frame().is_some();
+        self.step(id).on_error.is_some() && !has_ended && !thread.belongs_to_an_agent()
+    }
+
+    /// Fails the run. The thread stays at its step, where a retry of the run finds it.
     pub(super) fn halt(&mut self, id: ThreadId, message: String) {
         let failure = self.failure_at(id, message.clone());
         self.record_error(id, message, None);
         self.run.control.halt.get_or_insert(Halt::Failed { thread: id, failure });
-        self.record_all_unconfirmed(|waiting| matches!(waiting, Waiting::Question(_)));
+        self.record_unconfirmed_where(Thread::is_asking);
         self.interrupt(ROOT);
     }
 
-    /// Gives up what is left below a step that caught a failure, and goes to its `on_error_step_id`.
+    /// Takes a step that has caught a failure to its `on_error_step_id`.
     pub(super) fn take_error_route(&mut self, id: ThreadId) {
         let step = self.step(id);
-        let (Some(failure), Some(target)) = (self.attempt(id).caught.take(), &step.on_error) else { return };
-        self.interrupt(id);
-        let family = self.run.family(id);
-        // Inner loops first, as they would have ended.
-        for &member in family.iter().rev() {
-            self.keep_results_so_far(member);
-            if member != id {
-                self.record_unconfirmed(member);
-            }
-            if let Some(digest) = self.run.thread_mut(member).unconfirmed.take() {
-                self.note_failure(member, &digest, true);
-            }
-        }
-        for below in family.into_iter().filter(|below| *below != id) {
-            self.reap(id, below);
-        }
-        let Failure { step_id, step_name, workflow, message } = failure;
-        let is_own = step_id == step.id && workflow == self.child_name(id);
-        let error = if is_own { message.clone() } else { format!("Step {} failed. {message}", quote(&step_id)) };
+        let Some(failure) = self.attempt(id).caught.take() else { return };
+        let Some(target) = &step.on_error else { return };
+        self.abandon_work_below(id);
+        let is_own = failure.step_id == step.id && failure.workflow == self.child_name(id);
+        let error = if is_own {
+            failure.message.clone()
+        } else {
+            format!("Step {} failed. {}", quote(&failure.step_id), failure.message)
+        };
         self.record_error(id, error, Some(format!("The run goes on at {}.", quote(target))));
-        let message = shorten(&message, KEPT_ERROR_CHARS);
-        self.keep_per_branch(id, LAST_ERROR, &json!({"step_id": step_id, "step_name": step_name, "message": message}));
-        let refusal = step.is_approval().then(|| Refusal::at(step, Some(&message)));
+        let message = shorten(&failure.message, KEPT_ERROR_CHARS);
+        let last_error = json!({"step_id": failure.step_id, "step_name": failure.step_name, "message": message});
+        self.write_per_branch(id, LAST_ERROR, &last_error);
         self.note_rewind(id, step);
-        self.leave(id, step, Way::Detour(target.clone(), refusal));
+        let refusal = step.is_approval().then(|| Refusal::at(step, Some(&message)));
+        self.leave(id, step, Exit::Detour(target.clone(), refusal));
     }
 
-    /// False if the step has no attempt left.
-    fn try_again(&mut self, id: ThreadId, message: &str) -> bool {
-        // An agent is tried again at the model call that failed. From its start, it would repeat its tool calls.
-        let has_children = matches!(self.run.thread(id).activity, Activity::Parent { .. });
-        let Some(retry) = self.step(id).retry.filter(|_| !has_children) else { return false };
-        let failures = self.attempt(id).failures + 1;
-        let Some(delay) = retry.delay_after(failures) else { return false };
-        let (due, most) = (self.context.now.plus(delay), retry.max_attempts);
-        self.record_error(id, message.into(), Some(format!("Attempt {failures} of {most}; the next is due at {due}.")));
-        self.run.thread_mut(id).attempt = Some(Attempt { since: self.context.now, failures, ..Attempt::default() });
-        if self.run.control.halt.is_none() {
-            self.sleep(id, due);
+    fn abandon_work_below(&mut self, catcher: ThreadId) {
+        self.interrupt(catcher);
+        let subtree = self.run.subtree(catcher);
+        // Inner loops come first, in the order in which they would have ended.
+        for &id in subtree.iter().rev() {
+            self.publish_results_so_far(id);
+            if id != catcher {
+                self.record_unconfirmed(id);
+            }
+            if let Some(digest) = self.run.thread_mut(id).unconfirmed.take() {
+                self.note_failed_write(id, &digest, FailedEffect::Unknown);
+            }
         }
-        true
+        for id in subtree {
+            if id != catcher {
+                self.run.remove_child(catcher, id);
+            }
+        }
     }
 
     fn failure_at(&self, id: ThreadId, message: String) -> Failure {

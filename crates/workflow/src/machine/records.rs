@@ -5,80 +5,93 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::shorten;
 
-use super::thread::{Activity, Role, ThreadId};
-use super::turn::Turn;
-use super::{AgentCall, Record};
+use super::protocol::{AgentCall, Record};
+use super::state::{Activity, Thread, ThreadId, ThreadKind};
+use super::transition::Transition;
 use crate::State;
-use crate::format::Step;
+use crate::keys::{self, USER_INPUT};
 use crate::text::text_of;
 
-/// History keeps only the start of a larger value; the state has all of it.
+/// The history keeps only the start of a larger value. The state has all of it.
 const RECORDED_BYTES: usize = 16 * 1024;
 const RECORDED_START_CHARS: usize = 2_000;
-/// A value that a step read is whole where it was written.
+/// A record needs little of a value that its step read, because the record of the step that wrote it has more.
 const INPUT_BYTES: usize = 300;
 const INPUT_KEYS: usize = 8;
 const SHOWN_UNDER_WAY: usize = 20;
 
-/// `value` as history keeps it, and its size if it was cut.
-pub(super) fn recorded(value: Value) -> (Value, Option<usize>) {
-    match json::byte_size(&value) {
-        bytes if bytes <= RECORDED_BYTES && !json::deeper_than(&value, JSON_DEPTH) => (value, None),
-        bytes => (shorten(&text_of(&value), RECORDED_START_CHARS).into(), Some(bytes)),
+/// A value as the history keeps it.
+pub(super) struct Recorded {
+    pub(super) value: Value,
+    /// The size of the whole value, if only its start is kept.
+    cut_from_bytes: Option<usize>,
+}
+
+impl Recorded {
+    pub(super) fn of(value: Value) -> Self {
+        let bytes = json::byte_size(&value);
+        if bytes <= RECORDED_BYTES && !json::deeper_than(&value, JSON_DEPTH) {
+            return Self { value, cut_from_bytes: None };
+        }
+        Self { value: shorten(&text_of(&value), RECORDED_START_CHARS).into(), cut_from_bytes: Some(bytes) }
     }
 }
 
 impl Record {
     pub(super) fn with_output(self, output: Option<Value>) -> Self {
-        let (output, cut_from) = output.map(recorded).unzip();
-        Self { output, output_cut_from_bytes: cut_from.flatten(), ..self }
+        let Some(recorded) = output.map(Recorded::of) else { return self };
+        Self { output: Some(recorded.value), output_cut_from_bytes: recorded.cut_from_bytes, ..self }
     }
 }
 
-impl Turn<'_, '_> {
-    /// The record of the thread's work, as far as it is known before its result. That ends its attempt.
-    pub(super) fn begin_record(&mut self, id: ThreadId) -> Record {
-        let record = self.record_so_far(id);
-        Record { input: self.run.thread_mut(id).attempt.take().unwrap_or_default().input, ..record }
-    }
-
-    pub(super) fn input_of(&self, id: ThreadId, step: &Step) -> Object {
-        if self.run.thread(id).is_an_agents() {
-            return Object::new();
+impl Transition<'_, '_> {
+    /// Ends the thread's attempt, and returns its record. The caller adds the result and pushes the record.
+    pub(super) fn end_attempt(&mut self, id: ThreadId) -> Record {
+        let mut record = self.record_so_far(id);
+        if let Some(attempt) = self.run.thread_mut(id).attempt.take() {
+            record.input = attempt.input;
         }
-        let state = self.view(id);
-        let message = (step.uses_model() || step.agent().is_some()).then_some("user_input");
-        let keys = step.reads.keys.iter().map(String::as_str).chain(message).filter(|key| !key.starts_with('_'));
-        keys.filter_map(|key| Some((key.into(), json::start_of::<INPUT_BYTES>(state.get(key)?))))
-            .take(INPUT_KEYS)
-            .collect()
+        record
     }
 
     pub(super) fn record_error(&mut self, id: ThreadId, error: String, warning: Option<String>) {
-        let record = Record { error: Some(error), warning, ..self.begin_record(id) };
+        let record = Record { error: Some(error), warning, ..self.end_attempt(id) };
         self.outcome.records.push(record);
     }
 
+    /// The start of each value that the thread's step is about to read.
+    pub(super) fn recorded_input(&self, id: ThreadId) -> Object {
+        if self.run.thread(id).belongs_to_an_agent() {
+            return Object::new();
+        }
+        let step = self.step(id);
+        let state = self.view(id);
+        let mut read: Vec<_> = step.reads.keys.iter().map(String::as_str).collect();
+        // A model is shown the workflow's message, whether or not the step names it.
+        if step.uses_model() || step.agent().is_some() {
+            read.push(USER_INPUT);
+        }
+        read.retain(|key| !keys::is_internal(key));
+        let values = read.into_iter().filter_map(|key| Some((key, state.get(key)?))).take(INPUT_KEYS);
+        values.map(|(key, value)| (key.to_owned(), json::start_of::<INPUT_BYTES>(value))).collect()
+    }
+
     pub(super) fn under_way(&self) -> Vec<Record> {
-        let begun = self.run.control.threads.iter().filter(|(_, thread)| match thread.role {
-            Role::Talk(_) => false,
-            Role::Use(_) => thread.is_calling(),
-            _ => thread.attempt.is_some() && !matches!(thread.activity, Activity::Ready | Activity::Done),
-        });
-        begun.take(SHOWN_UNDER_WAY).map(|(id, _)| self.record_so_far(*id)).collect()
+        self.run.threads_where(is_under_way).take(SHOWN_UNDER_WAY).map(|id| self.record_so_far(id)).collect()
     }
 
     fn record_so_far(&self, id: ThreadId) -> Record {
-        let (step, attempt) = (self.step(id), self.run.thread(id).attempt.as_ref());
+        let step = self.step(id);
+        let attempt = self.run.thread(id).attempt.as_ref();
         Record {
             step_id: step.id.clone(),
             step_name: step.name.clone(),
-            step_type: step.type_name.into(),
+            step_type: step.step_type.name().into(),
             started_at: attempt.map_or(self.context.now, |attempt| attempt.since),
             ended_at: self.context.now,
             workflow: self.child_name(id),
             iteration: self.run.ancestry(id).find_map(|above| self.run.pass_of(above)),
-            within: self.containers_of(id),
+            within: self.places_in_containers(id),
             model: attempt.and_then(|attempt| attempt.model.clone()),
             usage: attempt.and_then(|attempt| attempt.usage),
             call: self.agent_call(id),
@@ -86,32 +99,45 @@ impl Turn<'_, '_> {
         }
     }
 
-    fn containers_of(&self, id: ThreadId) -> Vec<(String, u32)> {
-        let container = |above| match &self.run.thread(above).role {
-            Role::Lane(lane) => {
-                let position = self.run.pass_of(above).unwrap_or(lane.index as u32 + 1);
-                Some((self.run.thread(self.run.parent_of(above)).step.clone(), position))
-            }
-            _ => None,
-        };
-        let mut containers: Vec<_> = self.run.chain(id).filter_map(container).collect();
-        containers.reverse();
-        containers
+    /// See [`Record::within`].
+    fn places_in_containers(&self, id: ThreadId) -> Vec<(String, u32)> {
+        let mut places = Vec::new();
+        for above in self.run.up_to_frame(id) {
+            let Some(lane) = self.run.thread(above).lane() else { continue };
+            let container = self.run.thread(self.run.parent_of(above)).step.clone();
+            let pass_or_branch = self.run.pass_of(above).unwrap_or(lane.index as u32 + 1);
+            places.push((container, pass_or_branch));
+        }
+        places.reverse();
+        places
     }
 
     fn agent_call(&self, id: ThreadId) -> Option<AgentCall> {
-        let by = |talk| AgentCall { agent: self.speaker(talk).into(), thread: id, ..AgentCall::default() };
-        match self.run.thread(id).role {
-            Role::Talk(_) => Some(by(id)),
-            Role::Use(_) => {
-                let call = self.tool_use(id);
+        match self.run.thread(id).kind {
+            ThreadKind::Agent(_) => {
+                Some(AgentCall { agent: self.agent_name(id).into(), thread: id, ..AgentCall::default() })
+            }
+            ThreadKind::ToolCall(_) => {
+                let call = self.requested_call(id);
                 Some(AgentCall {
+                    agent: self.agent_name(self.run.parent_of(id)).into(),
+                    thread: id,
                     tool: Some(call.name),
-                    arguments: recorded(call.arguments).0,
-                    ..by(self.run.parent_of(id))
+                    arguments: Recorded::of(call.arguments).value,
                 })
             }
-            Role::Workflow(_) | Role::Lane(_) => None,
+            ThreadKind::Workflow(_) | ThreadKind::Lane(_) => None,
+        }
+    }
+}
+
+fn is_under_way(thread: &Thread) -> bool {
+    match thread.kind {
+        // The thread of the agent's step stands for it.
+        ThreadKind::Agent(_) => false,
+        ThreadKind::ToolCall(_) => thread.is_calling(),
+        ThreadKind::Workflow(_) | ThreadKind::Lane(_) => {
+            thread.attempt.is_some() && matches!(thread.activity, Activity::Waiting(_) | Activity::Parent { .. })
         }
     }
 }

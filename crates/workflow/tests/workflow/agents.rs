@@ -73,7 +73,8 @@ fn output_fields_are_asked_for_once_more_and_a_finish_tool_ends_the_step() {
     assert_eq!(driver.state()["result"], json!({"total": 7}));
 
     let fields = json!({"finish_tools": ["read"], "finish_fallback": {"found": false}, "allowed_tools": ["read"]});
-    let (mut finished, mut fell_back) = (clerk(fields.clone()), clerk(fields));
+    let mut finished = clerk(fields.clone());
+    let mut fell_back = clerk(fields);
     assert_eq!(conversation(&finished).tools.len(), 1);
     finished.reply(calling([("read", json!({}))]));
     finished.reply(json!({"found": true}));
@@ -159,10 +160,13 @@ proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn no_write_goes_out_unapproved_or_twice_unasked_and_every_turn_ends(choices in prop::collection::vec(any::<(u8, u8, u8)>(), 0..120)) {
+    fn no_write_goes_out_unapproved_or_twice_unasked_and_every_turn_ends(
+        choices in prop::collection::vec(any::<(u8, u8, u8)>(), 0..120),
+    ) {
         let mut driver = start("Lead", json!({}), json!({"mode": "team", "at_once": 2, "task_budget": 3}));
         // How often each write may still go out.
-        let (mut leave, mut writes) = (BTreeMap::<String, u32>::new(), 0);
+        let mut allowed = BTreeMap::<String, u32>::new();
+        let mut writes = 0;
         for (what, which, choice) in choices.into_iter().chain(std::iter::repeat_n((255, 0, 0), 2_000)) {
             let open = driver.calls.len() + driver.questions.len();
             match driver.run.status() {
@@ -171,7 +175,8 @@ proptest! {
                 _ if what < 12 => {
                     for call in driver.calls.values() {
                         if let Call::Tool(call) = call {
-                            leave.entry(json!(call.arguments).to_string()).and_modify(|left| *left = left.saturating_sub(1));
+                            let left = allowed.entry(json!(call.arguments).to_string()).or_default();
+                            *left = left.saturating_sub(1);
                         }
                     }
                     driver.send(Event::Cancel).unwrap();
@@ -184,8 +189,8 @@ proptest! {
                         Call::Agent { conversation, .. } => Some(Ok(improvise(conversation, choice, &mut writes))),
                         Call::Tool(call) if call.name == "read" => Some(Ok(json!("found"))),
                         Call::Tool(call) => {
-                            let left = leave.entry(json!(call.arguments).to_string()).or_default();
-                            prop_assert!(*left > 0, "{call:?} went out without leave");
+                            let left = allowed.entry(json!(call.arguments).to_string()).or_default();
+                            prop_assert!(*left > 0, "{call:?} went out without being allowed");
                             *left -= 1;
                             (what >= 60).then(|| Ok(json!("written")))
                         }
@@ -198,12 +203,15 @@ proptest! {
                     driver.send(event).unwrap();
                 }
                 _ => {
-                    let (&ticket, question) = driver.questions.iter().nth(usize::from(which) % open - driver.calls.len()).unwrap();
+                    let position = usize::from(which) % open - driver.calls.len();
+                    let (&ticket, question) = driver.questions.iter().nth(position).unwrap();
                     let answer = match question.kind {
                         QuestionKind::Approval => ["no", "yes", "yes"][usize::from(choice % 3)],
                         _ => ["happened", "try_again", "stop"][usize::from(choice % 3)],
                     };
-                    *leave.entry(question.context["arguments"].to_string()).or_default() += u32::from(["yes", "try_again"].contains(&answer));
+                    if ["yes", "try_again"].contains(&answer) {
+                        *allowed.entry(question.context["arguments"].to_string()).or_default() += 1;
+                    }
                     driver.answer_ticket(ticket, answer.into()).unwrap();
                 }
             }

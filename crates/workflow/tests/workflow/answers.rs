@@ -72,7 +72,8 @@ fn a_refusal_needs_no_filled_in_form() {
 fn fields_are_checked_and_stored_in_their_types() {
     let fields = json!([
         {"key": "n", "type": "int"}, {"name": "ok", "type": "yes_no"}, {"name": "mail", "type": "email"},
-        {"name": "day", "type": "date"}, {"name": "tel", "type": "tel"}, {"name": "size", "type": "select", "options": ["S", "M"]},
+        {"name": "day", "type": "date"}, {"name": "tel", "type": "tel"},
+        {"name": "size", "type": "select", "options": ["S", "M"]},
     ]);
     let good =
         json!({"n": "12", "ok": "Reject", "mail": " a@example.com", "day": "2028-02-29", "tel": "", "size": "m"});

@@ -79,7 +79,10 @@ fn likely_mistakes_draw_warnings() {
 #[test]
 fn the_filler_that_editors_write_draws_nothing() {
     let mut step = say("a");
-    let filler = json!({"merge_strategy": "list", "loop_count": "3", "route_map": {}, "human_fields": [], "model": null, "max_turns": 15.0});
+    let filler = json!({
+        "merge_strategy": "list", "loop_count": "3", "route_map": {}, "human_fields": [], "model": null,
+        "max_turns": 15.0,
+    });
     step.as_object_mut().unwrap().extend(filler.as_object().unwrap().clone());
     assert_eq!(compile(json!([step])).1, Default::default());
 }
@@ -103,8 +106,14 @@ fn size_and_nesting_are_bounded() {
 
 #[test]
 fn keys_and_paths_that_will_be_misread_draw_warnings() {
-    let choice = json!({"id": "if", "type": "if_else", "if_condition": "state.ask", "if_true_step_id": "a", "if_false_step_id": "b"});
-    let body = json!({"id": "loop", "type": "loop", "loop_step_ids": ["ask", "if", "a", "more", "b"], "next_step_id": "judge"});
+    let choice = json!({
+        "id": "if", "type": "if_else", "if_condition": "state.ask", "if_true_step_id": "a",
+        "if_false_step_id": "b",
+    });
+    let body = json!({
+        "id": "loop", "type": "loop", "loop_step_ids": ["ask", "if", "a", "more", "b"],
+        "next_step_id": "judge",
+    });
     let judge = json!({"id": "judge", "type": "evaluator", "route_map": {"ok": null}});
     let steps = json!([body, approval("ask"), choice, say("a"), say("more"), say("b"), judge]);
     assert_each_is_found(

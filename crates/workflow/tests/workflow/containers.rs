@@ -64,7 +64,12 @@ fn an_inner_loop_does_not_disturb_the_outer_item() {
 
 #[test]
 fn inside_a_loop_the_path_not_taken_does_not_run() {
-    let check = |if_false: Value| json!({"id": "if", "type": "if_else", "if_condition": "state.loop_item", "if_true_step_id": "yes", "if_false_step_id": if_false});
+    let check = |if_false: Value| {
+        json!({
+            "id": "if", "type": "if_else", "if_condition": "state.loop_item", "if_true_step_id": "yes",
+            "if_false_step_id": if_false,
+        })
+    };
     for (body, if_false, yes, no, path) in [
         (json!(["if", "yes", "no", "z"]), json!("no"), say("yes"), say("no"), "if yes z if no z loop"),
         (
@@ -149,7 +154,10 @@ fn four_calls_run_at_once_but_every_question_is_open() {
 fn questions_are_open_together_in_branches_loops_and_children() {
     let child =
         json!({"id": "child", "type": "workflow", "workflow_id": "kid", "input_keys": ["n"], "output_key": "child"});
-    let kid = json!([then(approval("c"), "tell"), {"id": "tell", "type": "switch", "switch_expression": "[state.n, state.a]", "output_key": "v"}]);
+    let kid = json!([
+        then(approval("c"), "tell"),
+        {"id": "tell", "type": "switch", "switch_expression": "[state.n, state.a]", "output_key": "v"},
+    ]);
     let steps = json!([
         parallel(json!([["a"], ["loop"], ["child"]])),
         approval("a"),
@@ -241,7 +249,10 @@ fn a_refusal_can_send_a_pass_back_but_a_yes_to_another_question_does_not_lift_it
 #[test]
 fn a_refusal_that_ends_the_run_from_a_branch_is_its_response_and_other_branches_finish() {
     let both = then(parallel(json!([["ask"], ["wait", "loop"]])), "ship");
-    let steps = json!([both, rejecting_to("ask", "end"), {"id": "end", "type": "end"}, approval("wait"), each("[1, 2]", json!(["a"])), say("a"), say("ship")]);
+    let steps = json!([
+        both, rejecting_to("ask", "end"), {"id": "end", "type": "end"}, approval("wait"),
+        each("[1, 2]", json!(["a"])), say("a"), say("ship"),
+    ]);
     let run = answered(Driver::start(steps), &[("ask", "no"), ("wait", "yes")]);
     assert_eq!(
         (run.path().as_str(), run.response().as_str()),
@@ -275,7 +286,10 @@ fn a_body_steps_key_may_be_declared_as_the_list_that_it_becomes() {
 fn two_branches_give_one_child_inputs_of_their_own() {
     let check = |id: &str, kind: &str| {
         let inputs = json!({"kind": kind, "count": "{{ state.n }}", "n": 0});
-        json!({"id": id, "type": "workflow", "workflow_id": "kid", "input_keys": ["n"], "inputs": inputs, "output_key": id})
+        json!({
+            "id": id, "type": "workflow", "workflow_id": "kid", "input_keys": ["n"], "inputs": inputs,
+            "output_key": id,
+        })
     };
     let steps = json!([parallel(json!([["a"], ["b"]])), check("a", "tax"), check("b", "bank {{ state.n }}")]);
     let kid = json!([print("said", "{{ state.kind }}/{{ state.count }}/{{ state.n }}")]);

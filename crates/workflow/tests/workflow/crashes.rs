@@ -74,19 +74,27 @@ impl Builder {
             Shape::Leaf(11) => json!({"type": "llm", "retry": {"max_attempts": 2}}),
             Shape::Leaf(12) => json!({"type": "human", "approval": true, "deadline_seconds": 60}),
             Shape::Guarded(shape) => {
-                let (handler, id) = (self.step(&Shape::Leaf(2), None, steps), self.step(shape, next, steps));
+                let handler = self.step(&Shape::Leaf(2), None, steps);
+                let id = self.step(shape, next, steps);
                 steps.last_mut().unwrap()["on_error_step_id"] = handler.into();
                 return id;
             }
             Shape::Leaf(_) => json!({"type": "extract_json", "input_keys": ["loop_index"]}),
             Shape::Choice(kind, a, b) => {
-                let (a, b) = (self.step(a, next.clone(), steps), self.step(b, next.clone(), steps));
+                let a = self.step(a, next.clone(), steps);
+                let b = self.step(b, next.clone(), steps);
                 match kind {
                     0 => {
-                        json!({"type": "if_else", "if_condition": "state.loop_index", "if_true_step_id": a, "if_false_step_id": b})
+                        json!({
+                            "type": "if_else", "if_condition": "state.loop_index", "if_true_step_id": a,
+                            "if_false_step_id": b,
+                        })
                     }
                     1 => {
-                        json!({"type": "switch", "switch_expression": "state.loop_index", "switch_cases": {"1": a}, "switch_default_step_id": b})
+                        json!({
+                            "type": "switch", "switch_expression": "state.loop_index",
+                            "switch_cases": {"1": a}, "switch_default_step_id": b,
+                        })
                     }
                     _ => json!({"type": "evaluator", "route_map": {"yes": a, "no": b}, "fallback_route": "no"}),
                 }
@@ -101,7 +109,10 @@ impl Builder {
                 json!({"type": "loop", mode: setting, "loop_step_ids": self.lane(body, steps)})
             }
             Shape::Parallel(branches) => {
-                json!({"type": "parallel", "parallel_branches": branches.iter().map(|shapes| self.lane(shapes, steps)).collect::<Vec<_>>()})
+                json!({
+                    "type": "parallel",
+                    "parallel_branches": branches.iter().map(|shapes| self.lane(shapes, steps)).collect::<Vec<_>>(),
+                })
             }
             Shape::Child(shapes) => {
                 let child = self.workflow(shapes);
@@ -186,11 +197,14 @@ proptest! {
 
     #[test]
     fn a_run_cut_off_at_every_commit_ends_as_an_uninterrupted_one(shapes in shapes(), seed: u64) {
-        let (mut whole, mut cut) = (start(&shapes, false), start(&shapes, true));
+        let mut whole = start(&shapes, false);
+        let mut cut = start(&shapes, true);
         finish(&mut whole, seed, false);
         finish(&mut cut, seed, true);
         prop_assert_eq!(&cut.records, &whole.records);
-        prop_assert_eq!((cut.state(), cut.response(), cut.run.usage()), (whole.state(), whole.response(), whole.run.usage()));
+        prop_assert_eq!(cut.state(), whole.state());
+        prop_assert_eq!(cut.response(), whole.response());
+        prop_assert_eq!(cut.run.usage(), whole.run.usage());
     }
 
     #[test]
@@ -211,7 +225,8 @@ proptest! {
                 run.send(event).unwrap();
             }
         }
-        let mut top_level: Vec<_> = run.records.iter().filter(|r| r.iteration.is_none() && r.error.is_none()).map(|r| &r.step_id).collect();
+        let finished = run.records.iter().filter(|record| record.iteration.is_none() && record.error.is_none());
+        let mut top_level: Vec<_> = finished.map(|record| &record.step_id).collect();
         let count = top_level.len();
         top_level.sort();
         top_level.dedup();

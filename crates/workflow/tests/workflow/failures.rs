@@ -153,7 +153,8 @@ fn a_loops_handler_gets_the_results_so_far() {
 #[test]
 fn a_deadline_that_leads_to_the_approved_call_is_found_on_saving() {
     let send = json!({"id": "send", "type": "tool", "forced_tool": "send", "tool_arguments": {}});
-    let (ask, note) = (then(approval("ask"), "send"), then(say("note"), "send"));
+    let ask = then(approval("ask"), "send");
+    let note = then(say("note"), "send");
     let late = with(ask.clone(), json!({"deadline_seconds": 1, "on_deadline_step_id": "note"}));
     assert!(compile(json!([late, note, send])).1.blockers[0].contains("which a yes guards"));
     let plain = json!({"id": "ask", "type": "human", "human_prompt": "Send?", "next_step_id": "send"});

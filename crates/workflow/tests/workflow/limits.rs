@@ -7,7 +7,10 @@ use synapse_workflow::machine::{Event, Output, Returned, Usage};
 use crate::harness::{Driver, llm, say, then};
 
 fn spinning(id: &str, content: &str) -> Value {
-    json!({"id": id, "type": "print", "print_content": content, "output_key": id, "next_step_id": id, "max_iterations": 99_999})
+    json!({
+        "id": id, "type": "print", "print_content": content, "output_key": id, "next_step_id": id,
+        "max_iterations": 99_999,
+    })
 }
 
 #[test]
@@ -24,7 +27,10 @@ fn turns_and_executions_are_bounded() {
 #[test]
 fn state_cannot_grow_or_nest_without_end() {
     Driver::start(json!([spinning("a", "x{state.a}{state.a}")])).assert_failed("a", "8 MiB");
-    let wrap = json!({"id": "a", "type": "merge", "merge_strategy": "dict", "input_keys": ["a"], "output_key": "a", "max_iterations": 99});
+    let wrap = json!({
+        "id": "a", "type": "merge", "merge_strategy": "dict", "input_keys": ["a"], "output_key": "a",
+        "max_iterations": 99,
+    });
     Driver::start(json!([then(wrap, "a")])).assert_failed("a", "64 levels");
 }
 

@@ -6,7 +6,10 @@ use synapse_workflow::machine::QuestionKind;
 use crate::harness::{Driver, llm, say, then};
 
 fn judge(extra: Value) -> Value {
-    let mut step = json!({"id": "judge", "type": "evaluator", "route_map": {"good": "a", "not good": "b"}, "output_key": "verdict"});
+    let mut step = json!({
+        "id": "judge", "type": "evaluator", "route_map": {"good": "a", "not good": "b"},
+        "output_key": "verdict",
+    });
     step.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
     json!([step, say("a"), say("b")])
 }
@@ -51,7 +54,10 @@ fn an_unusable_verdict_is_asked_for_again_and_never_takes_the_first_label() {
 
 #[test]
 fn a_step_that_is_sent_back_sees_its_output_and_the_reason() {
-    let review = json!({"id": "review", "type": "evaluator", "input_keys": ["draft"], "route_map": {"again": "draft", "done": null}});
+    let review = json!({
+        "id": "review", "type": "evaluator", "input_keys": ["draft"],
+        "route_map": {"again": "draft", "done": null},
+    });
     let mut run = Driver::start(json!([then(llm("draft"), "review"), review]));
     assert!(!run.prompt().contains("earlier output"));
     run.reply("first try");

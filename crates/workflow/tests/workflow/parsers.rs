@@ -9,7 +9,7 @@ use synapse_workflow::text::extract_json;
 use crate::harness::{Driver, compile, seeded};
 
 fn any_json() -> impl Strategy<Value = Value> {
-    let words = prop::sample::select([fields::STEP_TYPES, &["a", "b", "state.a", ""]].concat());
+    let words = prop::sample::select([fields::STEP_TYPES.as_slice(), &["a", "b", "state.a", ""]].concat());
     let leaf = prop_oneof![
         Just(Value::Null),
         any::<bool>().prop_map(Value::from),
@@ -33,20 +33,30 @@ proptest! {
     #![proptest_config(seeded(600))]
 
     #[test]
-    fn an_object_is_found_again_in_prose(inner in any_json(), before in "[a-zß:\" \n]{0,20}", after in "[a-z.)\" ]{1,20}") {
+    fn an_object_is_found_again_in_prose(
+        inner in any_json(),
+        before in "[a-zß:\" \n]{0,20}",
+        after in "[a-z.)\" ]{1,20}",
+    ) {
         let object = json!({"value": inner});
         prop_assert_eq!(extract_json(&format!("See {before}{object:#}.{after}")), Some(object));
     }
 
     #[test]
-    fn a_value_in_a_template_stays_text(value in soup(&["{", "}", "{{", "}}", "state.", "user_input", " ", "é", ".", "|default(", "'", ")"])) {
+    fn a_value_in_a_template_stays_text(
+        value in soup(&["{", "}", "{{", "}}", "state.", "user_input", " ", "é", ".", "|default(", "'", ")"]),
+    ) {
         let step = json!({"id": "p", "type": "print", "print_content": "<{{ state.v }}>", "output_key": "p"});
-        prop_assert_eq!(Driver::start_with(json!([step]), json!({"v": value}), Vec::new()).response(), format!("<{value}>"));
+        let run = Driver::start_with(json!([step]), json!({"v": value}), Vec::new());
+        prop_assert_eq!(run.response(), format!("<{value}>"));
     }
 
     #[test]
     fn a_condition_is_refused_raises_or_gives_a_value(
-        source in soup(&["state", ".a", "[", "]", "(", ")", "{{", "}}", "'é'", "-", "**", "9", ":", ",", " in ", "round(", "1e308", "."]),
+        source in soup(&[
+            "state", ".a", "[", "]", "(", ")", "{{", "}}", "'é'", "-", "**", "9", ":", ",", " in ", "round(",
+            "1e308", ".",
+        ]),
     ) {
         let state = json!({"a": ["é", 1]});
         if let Ok(condition) = Condition::parse(&source) {
@@ -58,7 +68,10 @@ proptest! {
     #[test]
     fn a_workflow_with_no_fault_or_blocker_can_be_run(
         steps in prop::collection::vec(
-            (prop::sample::select(fields::STEP_TYPES), prop::collection::vec((0..fields::STEP.len(), any_json()), 0..3)),
+            (
+                prop::sample::select(fields::STEP_TYPES.as_slice()),
+                prop::collection::vec((0..fields::STEP.len(), any_json()), 0..3),
+            ),
             1..3,
         ),
     ) {

@@ -142,7 +142,8 @@ fn a_token_of_the_first_pass_and_a_total_that_is_set_back_are_handed_on() {
     let if_missing = then(only_if("state.token", "seen"), "login");
     let steps = json!([each(&["check", "seen"]), if_missing, then(login, "seen"), show("seen", "token")]);
     assert_eq!(seen(steps, json!(["t"])), "t t t");
-    let (reset, add) = (code("reset", "total", "result = 0"), code("add", "total", "result = state.total + 1"));
+    let reset = code("reset", "total", "result = 0");
+    let add = code("add", "total", "result = state.total + 1");
     let steps = json!([
         each(&["check", "reset", "seen", "add"]),
         only_if("state.loop_item == 1", "reset"),
@@ -157,7 +158,8 @@ fn a_token_of_the_first_pass_and_a_total_that_is_set_back_are_handed_on() {
 fn a_cursor_that_gives_none_ends_the_paging() {
     let fetch = json!({"id": "fetch", "type": "tool", "forced_tool": "read", "output_key": "page",
                        "tool_arguments": {"after": "{{ state.cursor | default('') }}"}});
-    let pages = json!({"id": "pages", "type": "loop", "loop_step_ids": ["seen", "fetch", "next"], "loop_max_iterations": 3,
+    let pages = json!({"id": "pages", "type": "loop", "loop_step_ids": ["seen", "fetch", "next"],
+        "loop_max_iterations": 3,
                        "loop_while_condition": "state.loop_index == 0 or state.cursor"});
     let steps = json!([pages, show("seen", "cursor"), fetch, code("next", "cursor", "result = state.page.next")]);
     assert_eq!(seen(steps.clone(), json!(["page", "b", "page", null])), "- b");

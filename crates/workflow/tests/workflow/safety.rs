@@ -1,5 +1,6 @@
-//! Random workflows in a world that refuses, fails, loses replies, cancels and crashes. Each write that leaves is checked
-//! against what people were asked. The checks know how a workflow was made, and nothing of how the machine reads it.
+//! Random workflows in a world that refuses, fails, loses replies, cancels and crashes. Each write that leaves is
+//! checked against what people were asked. The checks know how a workflow was made, and nothing of how the
+//! machine reads it.
 
 use std::collections::{HashMap, HashSet};
 
@@ -87,12 +88,14 @@ impl Builder {
     fn chain(&mut self, links: &[Link], place: &mut Place, steps: &mut Vec<Value>) -> Vec<String> {
         let ids: Vec<_> = links.iter().map(|_| self.new_id()).collect();
         for (position, link) in links.iter().enumerate() {
-            let (id, next) = (&ids[position], ids.get(position + 1));
+            let id = &ids[position];
+            let next = ids.get(position + 1);
             let mut step = self.step(&link.shape, id, next, place, steps);
             step["id"] = json!(id);
             step["next_step_id"] = json!(next);
             if let Some(target) = link.on_error.filter(|_| step["type"] != "human") {
-                let (handler, target) = (self.new_id(), target.map(|index| index.get(&ids)));
+                let handler = self.new_id();
+                let target = target.map(|index| index.get(&ids));
                 steps.push(json!({"id": handler, "type": "print", "print_content": "x", "next_step_id": target}));
                 step["on_error_step_id"] = handler.into();
             }
@@ -118,7 +121,10 @@ impl Builder {
                 let approvals: Vec<_> = place.approvals.iter().map(|(id, items)| format!("{id}/{items}")).collect();
                 let found: Vec<_> =
                     place.lookups.iter().map(|key| format!("{{{{ state.{key} | default('') }}}}")).collect();
-                let arguments = json!({"step": id, "items": format!("/{}", place.items), "approvals": approvals, "found": found, "has_retry": has_retry});
+                let arguments = json!({
+                    "step": id, "items": format!("/{}", place.items), "approvals": approvals, "found": found,
+                    "has_retry": has_retry,
+                });
                 let retry = has_retry.then(|| json!({"max_attempts": 2}));
                 json!({"type": "tool", "forced_tool": "write", "tool_arguments": arguments, "retry": retry})
             }
@@ -136,7 +142,10 @@ impl Builder {
                 }
                 lookup["id"] = self.new_id().into();
                 lookup["next_step_id"] = json!(next);
-                let check = json!({"type": "if_else", "if_condition": "state.loop_index != 1", "if_true_step_id": lookup["id"]});
+                let check = json!({
+                    "type": "if_else", "if_condition": "state.loop_index != 1",
+                    "if_true_step_id": lookup["id"],
+                });
                 steps.push(lookup);
                 check
             }
@@ -211,7 +220,8 @@ impl World {
     /// Returns whether the write may have had its effect before.
     fn receive(&mut self, call: &ToolCall) -> bool {
         let arguments = json!(call.arguments);
-        let (name, items) = (name_of(&arguments), arguments["items"].as_str().unwrap());
+        let name = name_of(&arguments);
+        let items = arguments["items"].as_str().unwrap();
         let texts = |key: &str| arguments[key].as_array().into_iter().flatten().filter_map(Value::as_str);
         if !self.approved.contains(&arguments.to_string()) {
             assert!(arguments["approvals"].is_array(), "nobody saw what the model wrote: {arguments}");
@@ -250,7 +260,7 @@ impl World {
 }
 
 /// Gives the run the next thing that it waits for.
-fn take_a_turn(run: &mut Driver, world: &mut World, pick: Index, dice: u8) {
+fn send_next_event(run: &mut Driver, world: &mut World, pick: Index, dice: u8) {
     let tickets: Vec<_> = run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).copied().collect();
     let ticket = *pick.get(&tickets);
     if let Some(question) = run.questions.get(&ticket) {
@@ -306,18 +316,18 @@ proptest! {
     #[test]
     fn no_write_leaves_unapproved_or_twice_or_with_another_items_value(
         links in chains(),
-        turns in prop::collection::vec(any::<(Index, u8)>(), 80),
+        events in prop::collection::vec(any::<(Index, u8)>(), 80),
     ) {
         let mut builder = Builder::default();
         let workflow = builder.workflow(&links, &mut Place::default());
         let mut run = Driver::start_with(workflow, json!({}), builder.children);
         let mut world = World::default();
-        for (pick, dice) in turns {
+        for (pick, dice) in events {
             match run.run.status() {
                 Status::Completed => break,
                 Status::Failed | Status::Cancelled => run.send(Event::Retry).unwrap(),
                 _ if dice > 245 => run.send(Event::Cancel).unwrap(),
-                _ => take_a_turn(&mut run, &mut world, pick, dice),
+                _ => send_next_event(&mut run, &mut world, pick, dice),
             }
         }
     }

@@ -29,7 +29,10 @@ fn a_true_condition_never_takes_the_false_target() {
 #[test]
 fn a_switch_matches_the_text_of_its_value() {
     let cases = json!({"True": "a", "1.0": "b", "None": null});
-    let steps = json!([{"id": "s", "type": "switch", "switch_expression": "state.v", "switch_cases": cases}, say("a"), say("b")]);
+    let steps = json!([
+        {"id": "s", "type": "switch", "switch_expression": "state.v", "switch_cases": cases}, say("a"),
+        say("b"),
+    ]);
     for (value, path) in [(json!(true), "s a"), (json!(1.0), "s b"), (json!(null), "s")] {
         assert_eq!(with_inputs(steps.clone(), json!({"v": value})).path(), path);
     }
@@ -39,7 +42,10 @@ fn a_switch_matches_the_text_of_its_value() {
 #[test]
 fn merge_labels_each_value_with_the_step_that_wrote_it() {
     let merged = |strategy: &str| {
-        let merge = json!({"id": "m", "type": "merge", "merge_strategy": strategy, "input_keys": ["a", "gone", "n"], "output_key": "m"});
+        let merge = json!({
+            "id": "m", "type": "merge", "merge_strategy": strategy, "input_keys": ["a", "gone", "n"],
+            "output_key": "m",
+        });
         with_inputs(json!([then(say("a"), "m"), merge]), json!({"n": {"x": 1}})).state()["m"].clone()
     };
     assert_eq!(merged("list"), json!([{"source": "a (a)", "data": "a"}, {"source": "n", "data": {"x": 1}}]));

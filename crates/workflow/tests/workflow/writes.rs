@@ -55,7 +55,8 @@ fn an_error_route_round_an_approval_asks_at_the_write_but_not_at_its_own_alert()
 fn a_step_behind_a_refusal_or_a_deadline_goes_unasked_unless_an_error_leads_on_to_the_guarded_one() {
     let links = json!({"on_reject_step_id": "decline", "deadline_seconds": 5, "on_deadline_step_id": "decline"});
     let steps = json!([with(then(approval("ask"), "pay"), links), write("pay"), or_else(write("decline"), "pay")]);
-    let (mut refused, mut late) = (Driver::start(steps.clone()), Driver::start(steps));
+    let mut refused = Driver::start(steps.clone());
+    let mut late = Driver::start(steps);
     refused.answer("ask", json!(false)).unwrap();
     late.pass_time();
     for mut run in [refused, late] {
@@ -69,7 +70,8 @@ fn a_step_behind_a_refusal_or_a_deadline_goes_unasked_unless_an_error_leads_on_t
 fn a_second_approver_or_a_handlers_own_approval_stands_in() {
     let first = with(then(approval("ask"), "pay"), json!({"on_reject_step_id": "boss"}));
     let steps = json!([or_else(then(llm("draft"), "ask"), "boss"), first, then(approval("boss"), "pay"), write("pay")]);
-    let (mut escalated, mut failed) = (Driver::start(steps.clone()), Driver::start(steps));
+    let mut escalated = Driver::start(steps.clone());
+    let mut failed = Driver::start(steps);
     escalated.reply("draft");
     escalated.answer("ask", json!(false)).unwrap();
     failed.fail_call();
@@ -81,7 +83,10 @@ fn a_second_approver_or_a_handlers_own_approval_stands_in() {
 
 #[test]
 fn an_error_route_that_tries_again_leaves_the_choice_of_approval_to_the_workflow() {
-    let large = json!({"id": "large", "type": "if_else", "if_condition": "False", "if_true_step_id": "ask", "if_false_step_id": "pay"});
+    let large = json!({
+        "id": "large", "type": "if_else", "if_condition": "False", "if_true_step_id": "ask",
+        "if_false_step_id": "pay",
+    });
     let mut run = Driver::start(json!([
         or_else(then(llm("draft"), "large"), "draft"),
         large,
@@ -95,8 +100,15 @@ fn an_error_route_that_tries_again_leaves_the_choice_of_approval_to_the_workflow
 
 #[test]
 fn a_no_in_a_branch_or_a_child_holds_the_write_after_it_unless_a_step_heeds_it() {
-    let both = |next: &str| json!({"id": "both", "type": "parallel", "parallel_branches": [["a"], ["b"]], "next_step_id": next});
-    let heed = json!({"id": "heed", "type": "if_else", "if_condition": "state.a.approve or state.b.approve", "if_true_step_id": "pay"});
+    let both = |next: &str| {
+        json!({
+            "id": "both", "type": "parallel", "parallel_branches": [["a"], ["b"]], "next_step_id": next,
+        })
+    };
+    let heed = json!({
+        "id": "heed", "type": "if_else", "if_condition": "state.a.approve or state.b.approve",
+        "if_true_step_id": "pay",
+    });
     for next in ["pay", "heed"] {
         let mut steps = vec![both(next), approval("a"), approval("b"), write("pay")];
         steps.extend([heed.clone()].into_iter().filter(|_| next == "heed"));
@@ -132,7 +144,8 @@ fn a_no_to_one_item_holds_neither_the_next_item_nor_the_summary() {
 #[test]
 fn a_no_to_a_plain_question_that_nothing_reads_holds_the_write() {
     let steps = json!([{"id": "ask", "type": "human", "human_prompt": "Pay?", "next_step_id": "pay"}, write("pay")]);
-    let (mut no, mut other) = (Driver::start(steps.clone()), Driver::start(steps));
+    let mut no = Driver::start(steps.clone());
+    let mut other = Driver::start(steps);
     no.answer("ask", json!("No")).unwrap();
     no.assert_asks(QuestionKind::Approval, "pay", "was no");
     other.answer("ask", json!("go ahead")).unwrap();
@@ -238,9 +251,14 @@ fn a_tag_that_a_print_step_left_unfilled_is_not_sent() {
 
 #[test]
 fn after_a_restore_each_branch_is_asked_until_one_of_its_writes_had_not_been_sent() {
-    let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["a1", "a2"], ["b1", "b2"]], "next_step_id": "end"});
+    let both = json!({
+        "id": "both", "type": "parallel", "parallel_branches": [["a1", "a2"], ["b1", "b2"]],
+        "next_step_id": "end",
+    });
     let mut run = Driver::start(json!([both, write("a1"), write("a2"), write("b1"), write("b2"), write("end")]));
-    let (restore, mut sent, mut asked) = (Timestamp(7), Vec::new(), Vec::new());
+    let restore = Timestamp(7);
+    let mut sent = Vec::new();
+    let mut asked = Vec::new();
     while run.run.status() != Status::Completed {
         let (&ticket, Call::Tool(call)) = run.calls.first_key_value().unwrap() else { panic!("only tools are called") };
         let step_id = call.arguments["step"].as_str().unwrap().to_owned();
@@ -271,7 +289,10 @@ fn an_error_before_a_loop_does_not_double_the_questions_inside_it() {
 
 #[test]
 fn a_second_error_route_is_followed_too() {
-    let needed = json!({"id": "needed", "type": "if_else", "if_condition": "True", "if_true_step_id": "enrich", "if_false_step_id": "pay"});
+    let needed = json!({
+        "id": "needed", "type": "if_else", "if_condition": "True", "if_true_step_id": "enrich",
+        "if_false_step_id": "pay",
+    });
     let steps = [
         needed,
         or_else(then(llm("enrich"), "pay"), "pay"),
@@ -288,7 +309,10 @@ fn a_second_error_route_is_followed_too() {
 
 #[test]
 fn a_list_that_is_fetched_anew_does_not_repeat_the_write_of_an_item_that_changed() {
-    let fetch = json!({"id": "fetch", "type": "transform", "transform_code": "result = 1", "output_key": "rows", "next_step_id": "each"});
+    let fetch = json!({
+        "id": "fetch", "type": "transform", "transform_code": "result = 1", "output_key": "rows",
+        "next_step_id": "each",
+    });
     let each = json!({"id": "each", "type": "loop", "loop_over": "state.rows", "loop_step_ids": ["send"]});
     let send = with(write("send"), json!({"tool_arguments": {"step": "{{ state.loop_item.to }}"}}));
     let mut run = Driver::start(json!([fetch, or_else(each, "fetch"), send]));
@@ -310,7 +334,10 @@ fn a_refused_write_does_not_lend_its_key_to_the_next_pass() {
 
 #[test]
 fn a_no_in_a_branch_lets_only_the_write_go_that_is_told_of_it() {
-    let both = json!({"id": "both", "type": "parallel", "parallel_branches": [["ask", "tell"], ["other"]], "next_step_id": "log"});
+    let both = json!({
+        "id": "both", "type": "parallel", "parallel_branches": [["ask", "tell"], ["other"]],
+        "next_step_id": "log",
+    });
     let passing = |id: &str, value: &str| with(write(id), json!({"tool_arguments": {"step": id, "value": value}}));
     let log = then(passing("log", "{{ state.ask.approve }}"), "pay");
     let pay = passing("pay", "{{ state.ask.reason | default('') }}");

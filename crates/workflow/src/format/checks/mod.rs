@@ -1,0 +1,5 @@
+//! Finds the mistakes that show only when all steps are seen together.
+
+pub(super) mod approvals;
+pub(super) mod structure;
+pub(super) mod warnings;

@@ -1,0 +1,17 @@
+//! Every field of a workflow, a step and an agent, in one table each.
+//!
+//! Checking, tidying and the tools' schemas all read these tables.
+
+mod agent;
+mod field;
+mod schema;
+mod step;
+mod workflow;
+
+pub use agent::AGENT;
+pub(super) use field::find;
+pub use field::{Field, Shape};
+pub use schema::{Detail, properties};
+pub(super) use step::{INGEST, RETRIEVE};
+pub use step::{STEP, STEP_TYPES};
+pub use workflow::WORKFLOW;

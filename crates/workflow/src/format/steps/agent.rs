@@ -1,0 +1,38 @@
+//! The `agent` step.
+
+use serde_json::Value;
+
+use crate::format::form::{Field, FilledBy};
+use crate::format::reader::Reader;
+use crate::template::Template;
+
+/// The settings of an agent step, or of a tool step whose arguments a model writes.
+#[derive(Debug, Clone, Default)]
+pub struct AgentStep {
+    /// A tool step has no agent. Its tool is the only one allowed, and the one to finish with.
+    pub(crate) agent: Option<String>,
+    pub(crate) prompt: Option<Template>,
+    pub(crate) output_fields: Vec<Field>,
+    /// An empty list allows all of the agent's tools.
+    pub(crate) allowed_tools: Vec<String>,
+    /// The result of one of these tools ends the step.
+    pub(crate) finish_tools: Vec<String>,
+    /// The step's result if the agent ends without calling one of `finish_tools`.
+    pub(crate) finish_fallback: Option<Value>,
+    /// The `max_turns` of the document.
+    pub(crate) max_model_calls: Option<u32>,
+}
+
+impl AgentStep {
+    pub(super) fn read(reader: &mut Reader<'_, '_>) -> Self {
+        Self {
+            agent: Some(reader.required_string("agent_id")),
+            prompt: reader.template("prompt_template"),
+            output_fields: reader.form("output_fields", FilledBy::Model),
+            allowed_tools: reader.texts("allowed_tools"),
+            finish_tools: reader.texts("finish_tools"),
+            finish_fallback: reader.value("finish_fallback").cloned(),
+            max_model_calls: reader.count("max_turns"),
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! What each type of step does, uses and reads.
+
+use super::{Action, Step};
+use crate::reads::Reads;
+
+/// The kind of work that a step does. The checks and the safety rules ask for this, and not for the type.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Category {
+    /// Its result follows from the state alone.
+    Computes,
+    /// A model writes its result, and uses no tools.
+    Generates,
+    /// It reads from outside the run, and changes nothing there.
+    Fetches,
+    /// It can change something outside the run.
+    Acts,
+    /// What it reads decides which steps run.
+    Decides,
+    /// A person gives its result.
+    Asks,
+    /// It only says when other steps run.
+    Controls,
+}
+
+/// The definition that a step uses. A run pins it, and it cannot be deleted unnoticed.
+#[derive(Clone, Copy)]
+pub enum Reference<'s> {
+    Agent(&'s str),
+    Tool(&'s str),
+    Workflow(&'s str),
+    Bases(&'s [String]),
+}
+
+impl Action {
+    /// What the action reads apart from its templates and conditions, which the reader notes by itself.
+    pub(super) fn other_reads(&self) -> Option<Reads> {
+        match self {
+            Self::Transform(transform) => Some(Reads::in_python(&transform.code)),
+            Self::Llm(_)
+            | Self::Agent(_)
+            | Self::Evaluator(_)
+            | Self::Human(_)
+            | Self::IfElse(_)
+            | Self::Switch(_)
+            | Self::Loop(_)
+            | Self::Parallel(_)
+            | Self::Merge(_)
+            | Self::Workflow(_)
+            | Self::Tool(_)
+            | Self::Retrieve(_)
+            | Self::Ingest(_)
+            | Self::ExtractJson
+            | Self::Print(_)
+            | Self::Wait(_)
+            | Self::End
+            | Self::Unavailable => None,
+        }
+    }
+}
+
+impl Step {
+    pub(crate) fn category(&self) -> Category {
+        match self.action {
+            Action::Transform(_) | Action::Print(_) | Action::Merge(_) | Action::ExtractJson => Category::Computes,
+            Action::Llm(_) => Category::Generates,
+            Action::Retrieve(_) | Action::Unavailable => Category::Fetches,
+            Action::Tool(_) | Action::Agent(_) | Action::Workflow(_) | Action::Ingest(_) => Category::Acts,
+            Action::IfElse(_) | Action::Switch(_) | Action::Evaluator(_) | Action::Loop(_) => Category::Decides,
+            Action::Human(_) => Category::Asks,
+            Action::Parallel(_) | Action::Wait(_) | Action::End => Category::Controls,
+        }
+    }
+
+    pub fn reference(&self) -> Option<Reference<'_>> {
+        match &self.action {
+            Action::Agent(settings) => match &settings.agent {
+                Some(agent) => Some(Reference::Agent(agent)),
+                None => settings.finish_tools.first().map(|tool| Reference::Tool(tool)),
+            },
+            Action::Tool(tool) => Some(Reference::Tool(&tool.name)),
+            Action::Workflow(child) => Some(Reference::Workflow(&child.workflow_id)),
+            Action::Retrieve(retrieve) => Some(Reference::Bases(&retrieve.bases)),
+            Action::Ingest(ingest) => Some(Reference::Bases(std::slice::from_ref(&ingest.base))),
+            Action::Llm(_)
+            | Action::Evaluator(_)
+            | Action::Human(_)
+            | Action::IfElse(_)
+            | Action::Switch(_)
+            | Action::Loop(_)
+            | Action::Parallel(_)
+            | Action::Merge(_)
+            | Action::Transform(_)
+            | Action::ExtractJson
+            | Action::Print(_)
+            | Action::Wait(_)
+            | Action::End
+            | Action::Unavailable => None,
+        }
+    }
+
+    /// Whether it calls the step's own model or the default one. An agent may have another.
+    pub fn uses_model(&self) -> bool {
+        match &self.action {
+            Action::Llm(_) => true,
+            Action::Agent(settings) => settings.agent.is_none(),
+            Action::Evaluator(evaluator) => !evaluator.routes.is_empty(),
+            Action::Human(_)
+            | Action::IfElse(_)
+            | Action::Switch(_)
+            | Action::Loop(_)
+            | Action::Parallel(_)
+            | Action::Merge(_)
+            | Action::Workflow(_)
+            | Action::Tool(_)
+            | Action::Transform(_)
+            | Action::Retrieve(_)
+            | Action::Ingest(_)
+            | Action::ExtractJson
+            | Action::Print(_)
+            | Action::Wait(_)
+            | Action::End
+            | Action::Unavailable => false,
+        }
+    }
+
+    pub(crate) fn computes(&self) -> bool {
+        self.category() == Category::Computes
+    }
+
+    pub(crate) fn acts(&self) -> bool {
+        self.category() == Category::Acts
+    }
+
+    pub(crate) fn decides(&self) -> bool {
+        self.category() == Category::Decides
+    }
+
+    /// An answer or a route's label is about another result, so it is not the workflow's response.
+    pub(crate) fn may_give_the_response(&self) -> bool {
+        !self.is_human() && !matches!(self.action, Action::Evaluator(_))
+    }
+
+    /// Whether a model writes its result.
+    pub(crate) fn is_a_draft(&self) -> bool {
+        self.category() == Category::Generates || self.agent().is_some()
+    }
+
+    pub fn agent(&self) -> Option<&str> {
+        let Reference::Agent(id) = self.reference()? else { return None };
+        Some(id)
+    }
+
+    /// The tool of a tool step.
+    pub fn tool(&self) -> Option<&str> {
+        let Reference::Tool(name) = self.reference()? else { return None };
+        Some(name)
+    }
+
+    pub fn child_workflow(&self) -> Option<&str> {
+        let Reference::Workflow(id) = self.reference()? else { return None };
+        Some(id)
+    }
+
+    /// The names of a tool step's arguments, if the workflow gives them and no model writes them.
+    pub fn given_arguments(&self) -> Option<Vec<&str>> {
+        let Action::Tool(tool) = &self.action else { return None };
+        Some(tool.arguments.names())
+    }
+
+    /// The Python of a transform step.
+    pub fn code(&self) -> Option<&str> {
+        let Action::Transform(transform) = &self.action else { return None };
+        Some(&transform.code)
+    }
+
+    pub fn bases(&self) -> &[String] {
+        let Some(Reference::Bases(bases)) = self.reference() else { return &[] };
+        bases
+    }
+}

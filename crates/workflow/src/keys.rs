@@ -1,0 +1,42 @@
+//! The state keys that the machine writes and that a workflow may read.
+
+/// The message that started the workflow.
+pub(crate) const USER_INPUT: &str = "user_input";
+/// The message is stored under both of these keys.
+pub(crate) const MESSAGE_KEYS: [&str; 2] = [USER_INPUT, "user_query"];
+/// The latest answer of a person.
+pub(crate) const HUMAN_RESPONSE: &str = "human_response";
+/// The failure that the latest error route caught.
+pub(crate) const LAST_ERROR: &str = "last_error";
+/// The number of a loop's current pass, from 1.
+pub(crate) const LOOP_ITERATION: &str = "_loop_current_iteration";
+/// How many passes a loop will make, if that is known.
+pub(crate) const LOOP_TOTAL: &str = "_loop_total";
+
+/// Users may read a key that starts with `_`, but only the machine writes one.
+pub(crate) fn is_internal(key: &str) -> bool {
+    key.starts_with('_')
+}
+
+/// What the machine notes about a step that chooses a path.
+#[derive(Clone, Copy)]
+pub(crate) enum Decision {
+    If,
+    Switch,
+    Route,
+    RouteReasoning,
+}
+
+impl Decision {
+    pub(crate) const ALL: [Self; 4] = [Self::If, Self::Switch, Self::Route, Self::RouteReasoning];
+
+    pub(crate) fn key_for(self, step_id: &str) -> String {
+        let prefix = match self {
+            Self::If => "_if_decision_",
+            Self::Switch => "_switch_decision_",
+            Self::Route => "_routing_decision_",
+            Self::RouteReasoning => "_routing_reasoning_",
+        };
+        format!("{prefix}{step_id}")
+    }
+}

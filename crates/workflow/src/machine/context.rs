@@ -1,0 +1,61 @@
+//! What the machine is told of the world: the time, and the definitions that a run has pinned.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use synapse_base::Timestamp;
+use synapse_base::conversation::ToolSpec;
+use synapse_base::json::Object;
+
+use crate::Program;
+use crate::format::agent::{Agent, Risk, Skill};
+
+/// A run's workflow and every workflow below it, by the id that steps name them with.
+pub type Programs = HashMap<String, Arc<Program>>;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub programs: &'a Programs,
+    pub roster: &'a Roster,
+    pub default_model: &'a str,
+    /// The machine has no other clock, so the same events always give the same run.
+    pub now: Timestamp,
+}
+
+/// The agents, tools and skills that a run began with.
+#[derive(Clone, Default)]
+pub struct Roster {
+    /// The key is the id that steps and delegates name the agent with.
+    pub agents: HashMap<String, Member>,
+    pub tools: HashMap<String, Arc<dyn ToolCard>>,
+    pub skills: HashMap<String, Arc<Skill>>,
+}
+
+/// An agent, with "all tools" and "all agents" turned into lists.
+#[derive(Clone, Default)]
+pub struct Member {
+    pub agent: Arc<Agent>,
+    pub tools: Vec<String>,
+    pub delegates: Vec<String>,
+}
+
+/// What the machine knows of a tool.
+pub trait ToolCard: Send + Sync {
+    fn spec(&self) -> ToolSpec;
+
+    /// Whether a call has no effect, and so is safe to repeat.
+    fn only_reads(&self) -> bool {
+        self.risks().iter().all(|risk| *risk == Risk::OpenWorld)
+    }
+
+    /// The gravest risk comes first.
+    fn risks(&self) -> Vec<Risk>;
+
+    /// Says what is wrong with the arguments, before anyone is asked to approve them.
+    fn check(&self, arguments: &Object) -> Result<(), String>;
+
+    /// Whether a call can be tried with no effect.
+    fn has_dry_run(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,169 @@
+//! The requests that a run makes to a model, a tool, Python or a knowledge base, and what comes back.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_base::Timestamp;
+use synapse_base::conversation::{Conversation, Reply};
+use synapse_base::json::Object;
+
+use super::status::Usage;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Call {
+    /// It returns [`Output::Text`].
+    Model { model: String, prompt: String, timeout_seconds: u32 },
+    /// It returns [`Output::Reply`].
+    Agent {
+        model: String,
+        conversation: Box<Conversation>,
+        timeout_seconds: u32,
+        /// The conversation is the newest turn of a chat, and lacks the earlier turns.
+        is_chat: bool,
+    },
+    /// It returns [`Output::Code`].
+    Code { code: String, state: Object },
+    /// It returns [`Output::Tool`].
+    Tool(ToolCall),
+    /// It tries the call with no effect, and returns [`Output::Tool`]. If it fails, nobody is asked to approve it.
+    #[serde(rename = "rehearsal")]
+    DryRun(ToolCall),
+    /// It returns [`Output::Found`].
+    Search(SearchCall),
+    /// It returns [`Output::Ingested`]. It is safe to repeat, because a record replaces the document of its name.
+    Ingest { base: String, records: Vec<RecordToAdd> },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub name: String,
+    pub arguments: Object,
+    pub timeout_seconds: u32,
+    /// Only a write has an id. Its repeats have the same one, and no other write of the run does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub write_id: Option<String>,
+    /// A person has said that the call had not been sent when the run was restored at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub past_restore: Option<Timestamp>,
+    /// The same call was made before, and may have had its effect. The machine never sets this; see `upgrade`.
+    #[serde(default, skip_serializing)]
+    pub is_repeat: bool,
+}
+
+impl ToolCall {
+    pub(crate) fn new(name: &str, arguments: Object, timeout_seconds: u32) -> Self {
+        Self { name: name.into(), arguments, timeout_seconds, write_id: None, past_restore: None, is_repeat: false }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SearchCall {
+    pub bases: Vec<String>,
+    pub query: String,
+    pub filters: Value,
+    /// The search returns at most this many hits.
+    pub most: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RecordToAdd {
+    pub name: String,
+    pub text: String,
+    pub metadata: Object,
+}
+
+/// How a call ended, and what it took.
+#[derive(Debug, Clone)]
+pub struct Returned {
+    pub result: Result<Output, String>,
+    pub usage: Usage,
+    pub elapsed_ms: u64,
+}
+
+/// What a call returns. Each [`Call`] names its own kind.
+#[derive(Debug, Clone)]
+pub enum Output {
+    Text(String),
+    Reply(Reply),
+    /// The value that the code assigned to `result`.
+    Code(Value),
+    Tool(Value),
+    Found(Found),
+    Ingested(Ingested),
+}
+
+/// Only a mistake in the engine can cause this. It fails the step, which is safer than guessing.
+const WRONG_KIND: &str = "The call returned the wrong kind of result. This is an error in Synapse; please report it.";
+
+impl Output {
+    pub(crate) fn into_text(self) -> Result<String, String> {
+        let Self::Text(text) = self else { return Err(WRONG_KIND.into()) };
+        Ok(text)
+    }
+
+    pub(crate) fn into_reply(self) -> Result<Reply, String> {
+        let Self::Reply(reply) = self else { return Err(WRONG_KIND.into()) };
+        Ok(reply)
+    }
+
+    pub(crate) fn into_code_result(self) -> Result<Value, String> {
+        let Self::Code(result) = self else { return Err(WRONG_KIND.into()) };
+        Ok(result)
+    }
+
+    pub(crate) fn into_tool_result(self) -> Result<Value, String> {
+        let Self::Tool(result) = self else { return Err(WRONG_KIND.into()) };
+        Ok(result)
+    }
+
+    pub(crate) fn into_found(self) -> Result<Found, String> {
+        let Self::Found(found) = self else { return Err(WRONG_KIND.into()) };
+        Ok(found)
+    }
+
+    pub(crate) fn into_ingested(self) -> Result<Ingested, String> {
+        let Self::Ingested(ingested) = self else { return Err(WRONG_KIND.into()) };
+        Ok(ingested)
+    }
+}
+
+/// What a search found.
+#[derive(Debug, Clone)]
+pub struct Found {
+    pub query_id: String,
+    pub hits: Vec<Hit>,
+    pub warning: Option<String>,
+}
+
+/// One passage. A retrieve step puts it into the state in this shape, which is that of the REST API.
+#[derive(Debug, Clone, Serialize)]
+pub struct Hit {
+    /// The machine replaces the search's label with one that is unique in the run.
+    pub label: String,
+    pub chunk_id: String,
+    pub doc_id: String,
+    pub kb_id: String,
+    pub content: String,
+    pub score: f64,
+    pub metadata: Object,
+    pub citation: Citation,
+}
+
+/// Where a passage comes from.
+#[derive(Debug, Clone, Serialize)]
+pub struct Citation {
+    pub kb: String,
+    pub document: String,
+    /// The place in the document, in words.
+    pub location: String,
+    /// The same place in parts, such as a page and a heading. The machine only passes these on.
+    #[serde(flatten)]
+    pub place: Object,
+}
+
+/// What an ingest added. It is the step's result in this shape.
+#[derive(Debug, Clone, Serialize)]
+pub struct Ingested {
+    pub kb_id: String,
+    pub documents: usize,
+}

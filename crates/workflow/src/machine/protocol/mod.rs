@@ -1,0 +1,71 @@
+//! What goes into the machine and what comes out.
+//!
+//! Calls, questions and records are stored as JSON, and those that an earlier release stored must still be read.
+
+mod calls;
+mod history;
+mod questions;
+mod status;
+
+pub use calls::{Call, Citation, Found, Hit, Ingested, Output, RecordToAdd, Returned, SearchCall, ToolCall};
+pub use history::{AgentCall, Record, UnconfirmedCall};
+pub use questions::{HeldCall, Question, QuestionKind};
+use serde_json::Value;
+pub use status::{Failure, Status, Usage};
+use synapse_base::Timestamp;
+
+/// Numbers a call, a question or a sleep within its run. No number is used twice, so a late reply is ignored.
+pub type Ticket = u32;
+
+#[derive(Debug, Clone)]
+pub enum Event {
+    /// Nothing has happened, but steps may be ready to run.
+    Continue,
+    Returned(Ticket, Returned),
+    /// A tool's server answered with an error of its own, perhaps after the call had its effect.
+    ServerFault(Ticket, Returned),
+    /// A write was not sent. The run was restored from a backup at this time, and may have sent it since that backup.
+    Restored(Ticket, Timestamp),
+    /// A call may or may not have had its effect, for this reason.
+    Lost(Ticket, String),
+    /// A call may not be made, for this reason. The run stops there, whatever its retries and error routes say.
+    Blocked(Ticket, String),
+    /// A cancel cut a call off, which had cost this much by then.
+    Spent(Usage),
+    Answered {
+        ticket: Ticket,
+        answer: Value,
+        by: String,
+    },
+    /// The time of an [`Effect::SetTimer`] has come.
+    Due(Ticket),
+    Cancel,
+    Retry,
+}
+
+/// What one transition leaves for its caller to do.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// The caller saves these with the run, and only then acts on them.
+    pub effects: Vec<Effect>,
+    pub records: Vec<Record>,
+    /// The first few steps and tool calls that have begun and not ended.
+    pub under_way: Vec<Record>,
+    /// The writes of a failed or cancelled run that may have been sent.
+    pub unconfirmed_calls: Vec<UnconfirmedCall>,
+    /// The transition ended with steps still ready, so the caller must send [`Event::Continue`].
+    pub has_more: bool,
+    /// How the event was read, if it answered an approval.
+    pub approved: Option<bool>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Effect {
+    Call(Ticket, Call),
+    Ask(Ticket, Question),
+    /// The question no longer needs an answer.
+    Withdraw(Ticket),
+    /// The timer is for a sleep, or for the deadline of the question with this ticket.
+    SetTimer(Ticket, Timestamp),
+    StopTimer(Ticket),
+}

@@ -1,0 +1,94 @@
+//! What the engine can do with a run: start it, bring it an event, and ask how it stands.
+
+use serde_json::Value;
+use synapse_base::json::Object;
+use synapse_base::words::quote;
+use synapse_base::{Code, Error, Result, Timestamp};
+
+use super::context::{Context, Programs};
+use super::protocol::{Event, Failure, Outcome, Status, Usage};
+use super::state::{Control, Halt, ROOT, Run, Slots, Thread};
+use super::transition::Transition;
+use crate::text::text_of;
+use crate::{Program, keys};
+
+impl Run {
+    /// Returns a run that has done nothing yet. [`Event::Continue`] sets it going.
+    pub fn new(workflow_id: &str, program: &Program, message: &str, inputs: Object) -> Result<Self> {
+        let invalid = |why: String| Error::new(Code::InvalidArguments, why);
+        program.check_spelling(&inputs).map_err(invalid)?;
+        let state = program.state_schema.first_state(message, inputs).map_err(invalid)?;
+        let mut slots = Slots::default();
+        slots.put_object(ROOT, state).map_err(|why| Error::new(Code::LimitExceeded, why))?;
+        let mut control = Control::default();
+        control.threads.insert(ROOT, Thread::for_workflow(workflow_id, program, None, 0));
+        Ok(Self { control, slots })
+    }
+
+    /// Takes in `event`, then runs steps until all threads wait or one transition has done enough work.
+    /// After an error the run is as it was.
+    pub fn apply(&mut self, event: Event, context: Context<'_>) -> Result<Outcome> {
+        let mut transition = Transition::new(self, context);
+        transition.take_event(event)?;
+        transition.run_threads();
+        transition.outcome.under_way = transition.under_way();
+        transition.outcome.unconfirmed_calls = transition.unconfirmed_calls();
+        Ok(transition.outcome)
+    }
+
+    pub fn status(&self) -> Status {
+        match &self.control.halt {
+            Some(Halt::Cancelled) => Status::Cancelled,
+            // Even a run that has failed waits for the calls that are under way.
+            _ if self.threads().any(Thread::is_calling) => Status::Running,
+            Some(Halt::Failed { .. }) => Status::Failed,
+            None if self.thread(ROOT).is_done() => Status::Completed,
+            None if self.threads().any(Thread::has_work) => Status::Running,
+            None if self.threads().any(Thread::is_asking) => Status::Paused,
+            None => Status::Running,
+        }
+    }
+
+    /// When the first sleeping step wakes, if the run has nothing to do until then but take answers.
+    pub fn wakes_at(&self) -> Option<Timestamp> {
+        if self.threads().any(|thread| thread.has_work() || thread.is_calling()) {
+            return None;
+        }
+        self.threads().filter(|thread| thread.is_sleeping()).filter_map(Thread::until).min()
+    }
+
+    /// Why the result may lack something, although no step failed.
+    pub fn warning(&self) -> Option<String> {
+        let step = quote(self.control.stopped_loop.as_ref()?);
+        Some(format!(
+            "The loop {step} stopped at `loop_max_iterations` with its condition still true, so work may be left."
+        ))
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        let Some(Halt::Failed { failure, .. }) = &self.control.halt else { return None };
+        (self.status() == Status::Failed).then_some(failure)
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.control.usage
+    }
+
+    /// The response of a completed run.
+    pub fn response(&self, programs: &Programs) -> Option<String> {
+        if self.status() != Status::Completed {
+            return None;
+        }
+        let says_nothing = |result: &Value| result.is_null() || *result == false || *result == "";
+        match self.result_of(ROOT, programs) {
+            Some(result) if !says_nothing(&result) => Some(text_of(&result).into_owned()),
+            _ => Some("The workflow completed.".into()),
+        }
+    }
+
+    /// The top workflow's state, without the machine's own keys.
+    pub fn state(&self) -> Object {
+        let shown = self.slots.state_of(ROOT).filter(|(key, _)| !keys::is_internal(key));
+        shown.map(|(key, value)| (key.to_owned(), value.clone())).collect()
+    }
+}

@@ -1,0 +1,94 @@
+//! Picks the threads that have work, and gives each a tick: the smallest piece of work that it can do.
+
+use synapse_base::limits::{MIB, RUN_CALLS_AT_ONCE};
+
+use super::navigation::VisitCheck;
+use super::state::{Activity, Thread, ThreadId, ThreadKind};
+use super::transition::{StepResult, Transition};
+
+/// A transition is bounded, so that a long run of steps that never wait is saved as it goes and can be cancelled.
+const TICKS_A_TRANSITION: usize = 256;
+const BYTES_A_TRANSITION: usize = 4 * MIB;
+
+impl Transition<'_, '_> {
+    pub(super) fn run_threads(&mut self) {
+        let mut ticks = 0;
+        while let Some(id) = self.next_with_work() {
+            if ticks == TICKS_A_TRANSITION || self.bytes_written > BYTES_A_TRANSITION {
+                self.outcome.has_more = true;
+                return;
+            }
+            ticks += 1;
+            self.tick(id);
+        }
+    }
+
+    fn next_with_work(&self) -> Option<ThreadId> {
+        if self.run.control.halt.is_some() {
+            return None;
+        }
+        let has_room_for_a_call = self.run.threads_where(Thread::is_calling).count() < RUN_CALLS_AT_ONCE;
+        self.run.threads_where(Thread::has_work).find(|&id| match self.outermost_catcher(id) {
+            // Nothing starts below a step that has caught a failure. That step waits for the calls under way.
+            Some(catcher) => catcher == id && !self.has_calls_below(catcher),
+            None => has_room_for_a_call || !self.may_make_a_call(id),
+        })
+    }
+
+    fn outermost_catcher(&self, id: ThreadId) -> Option<ThreadId> {
+        self.run.ancestry(id).filter(|above| self.run.thread(*above).has_caught()).last()
+    }
+
+    fn has_calls_below(&self, top: ThreadId) -> bool {
+        self.run.threads_where(Thread::is_calling).any(|caller| self.run.is_at_or_below(caller, top))
+    }
+
+    fn may_make_a_call(&self, id: ThreadId) -> bool {
+        match self.run.thread(id).kind {
+            ThreadKind::Agent(_) | ThreadKind::ToolCall(_) => true,
+            ThreadKind::Workflow(_) | ThreadKind::Lane(_) => self.step_makes_a_call(self.step(id)),
+        }
+    }
+
+    fn tick(&mut self, id: ThreadId) {
+        let thread = self.run.thread(id);
+        if thread.has_caught() {
+            self.take_error_route(id);
+            return;
+        }
+        match &thread.activity {
+            Activity::Ready => self.begin(id),
+            Activity::Parent { children, .. } => {
+                let children = children.clone();
+                let resumed = self.resume_parent(id, children);
+                self.fail_if_error(id, resumed);
+            }
+            Activity::Waiting(_) | Activity::Done => unreachable!("only a thread with work gets a tick"),
+        }
+    }
+
+    /// A limit halts the run at once. No retry or error route gets round it.
+    fn begin(&mut self, id: ThreadId) {
+        let within_limits = match self.check_visits(id) {
+            VisitCheck::Allowed => self.check_limits(id),
+            VisitCheck::Exhausted(why) => Err(why),
+            VisitCheck::Diverted => return,
+        };
+        if let Err(why) = within_limits {
+            self.halt(id, why);
+            return;
+        }
+        self.run.control.executions += 1;
+        self.attempt(id).input = self.recorded_input(id);
+        let begun = self.begin_work(id);
+        self.fail_if_error(id, begun);
+    }
+
+    fn begin_work(&mut self, id: ThreadId) -> StepResult {
+        match self.run.thread(id).kind {
+            ThreadKind::Workflow(_) | ThreadKind::Lane(_) => self.begin_step(id),
+            ThreadKind::Agent(_) => self.advance_agent_loop(id),
+            ThreadKind::ToolCall(_) => self.begin_agent_tool_call(id),
+        }
+    }
+}

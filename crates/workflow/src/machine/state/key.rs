@@ -1,0 +1,86 @@
+//! The keys of a run's slots, and the names under which they are stored.
+//!
+//! Stored runs use these names, so none of them may change.
+
+use std::borrow::Cow;
+
+/// Each name that starts with this is the machine's bookkeeping, which no template or code sees.
+const BOOKKEEPING: &str = "_/";
+
+/// What a slot holds. Each variant says which thread owns it.
+#[derive(Clone, Copy)]
+pub(crate) enum Key<'k> {
+    /// A key of the workflow's state. The frame's thread owns most of these; a loop's body owns its item and index.
+    State(&'k str),
+    /// The body of a for-each loop keeps the loop's list.
+    LoopItems,
+    /// A loop's body keeps each result that its steps write, numbered from 1.
+    LoopResult(u32),
+    /// A frame keeps the value that a state key had before a loop, as a list of that value or an empty list.
+    /// `depth` counts the loops around that loop.
+    BeforeLoop { depth: usize, key: &'k str },
+    /// A frame or a loop's body keeps the answers of people, which later prompts repeat.
+    Answers,
+    /// A thread keeps the verdict of its latest evaluator, for the prompt of a step that is sent back.
+    Verdict,
+    /// A thread keeps the latest result that has no key but that an approval shows, under its step's name.
+    Draft,
+    /// The root keeps each write that failed, by its short digest.
+    FailedWrite(&'k str),
+    /// The root keeps a mark for each write that an error route could lead back to.
+    SentWrite(&'k str),
+    /// The root keeps the tags that print steps could not fill in.
+    UnfilledTags,
+    /// The root keeps the label and the citation of each passage that a search found, by its chunk's id.
+    Source(&'k str),
+    /// An agent loop keeps each message by itself, so that a commit writes only the new ones.
+    Message(u32),
+    /// An agent loop keeps the result that it ends with.
+    AgentResult,
+    /// A team's lead keeps the text of each assignment, and later its report.
+    Assignment(usize),
+}
+
+/// The keys that can be listed together. The numbered ones are listed in the order of their numbers.
+#[derive(Clone, Copy)]
+pub(crate) enum Series {
+    LoopResults,
+    Sources,
+    Messages,
+}
+
+impl Series {
+    pub(super) fn prefix(self) -> &'static str {
+        match self {
+            Self::LoopResults => "_/result/",
+            Self::Sources => "_/source/",
+            Self::Messages => "_/message/",
+        }
+    }
+}
+
+impl<'k> Key<'k> {
+    /// Whether `name` is kept for bookkeeping, and so cannot be a key of the state.
+    pub(crate) fn is_reserved(name: &str) -> bool {
+        name.starts_with(BOOKKEEPING)
+    }
+
+    pub(super) fn stored_name(self) -> Cow<'k, str> {
+        match self {
+            Self::State(key) => key.into(),
+            Self::LoopItems => "_/items".into(),
+            Self::LoopResult(number) => format!("{}{number:05}", Series::LoopResults.prefix()).into(),
+            Self::BeforeLoop { depth, key } => format!("_/before/{depth}/{key}").into(),
+            Self::Answers => "_/answers".into(),
+            Self::Verdict => "_/verdict".into(),
+            Self::Draft => "_/draft".into(),
+            Self::FailedWrite(digest) => format!("_/failed/{digest}").into(),
+            Self::SentWrite(mark) => format!("_/sent/{mark}").into(),
+            Self::UnfilledTags => "_/unfilled".into(),
+            Self::Source(chunk_id) => format!("{}{chunk_id}", Series::Sources.prefix()).into(),
+            Self::Message(position) => format!("{}{position:06}", Series::Messages.prefix()).into(),
+            Self::AgentResult => "_/result".into(),
+            Self::Assignment(number) => format!("_/task/{number}").into(),
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What a run consists of: a tree of threads, and the values that they own.
+
+mod agent;
+mod key;
+mod slots;
+mod thread;
+mod tree;
+mod wait;
+
+use std::collections::BTreeMap;
+
+pub(crate) use agent::{AgentLoop, AgentToolCall, Assignment, Progress};
+pub(crate) use key::{Key, Series};
+use serde::{Deserialize, Serialize};
+pub use slots::{Changes, Row};
+pub(crate) use slots::{InlineSlot, Slots};
+pub(crate) use thread::{
+    Activity, Attempt, Barrier, Children, Frame, Lane, LoopProgress, MissedApprovals, Refusal, Thread, ThreadKind,
+    Write,
+};
+pub(crate) use wait::{CallPurpose, QuestionPurpose, TimerPurpose, Wait};
+
+use super::is_default;
+use super::protocol::{Failure, Ticket, Usage};
+
+pub(crate) type ThreadId = u32;
+
+/// The thread that walks the run's own workflow.
+pub(crate) const ROOT: ThreadId = 0;
+
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub(crate) control: Control,
+    pub(crate) slots: Slots,
+}
+
+/// Where the run stands. This part is small and is saved whole at each commit. The data is in [`Slots`].
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Control {
+    pub(crate) threads: BTreeMap<ThreadId, Thread>,
+    pub(crate) last_thread: ThreadId,
+    pub(crate) last_ticket: Ticket,
+    /// How often a thread has begun a step, a model call or a tool call.
+    pub(crate) executions: u32,
+    pub(crate) usage: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) halt: Option<Halt>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) last_write: u32,
+    /// The number of the last passage's label. It is `None` until a search has returned.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) last_label: Option<u32>,
+    /// The last loop that its limit stopped with work left.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) stopped_loop: Option<String>,
+}
+
+/// Why no step may start.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Halt {
+    /// Calls under way may still finish, so that a retry need not repeat them.
+    Failed {
+        thread: ThreadId,
+        failure: Failure,
+    },
+    Cancelled,
+}

@@ -1,0 +1,168 @@
+//! Finds a run's threads by their places in its tree, and adds and removes them.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::key::Key;
+use super::thread::{Activity, Children, Frame, Thread, ThreadKind};
+use super::{Run, ThreadId};
+use crate::machine::context::Programs;
+
+const MAX_THREADS: usize = 1_000;
+
+impl Run {
+    pub(crate) fn thread(&self, id: ThreadId) -> &Thread {
+        &self.control.threads[&id]
+    }
+
+    pub(crate) fn thread_mut(&mut self, id: ThreadId) -> &mut Thread {
+        self.control.threads.get_mut(&id).expect("ids come from the tree")
+    }
+
+    pub(crate) fn threads(&self) -> impl Iterator<Item = &Thread> {
+        self.control.threads.values()
+    }
+
+    /// The ids of the threads for which `test` holds, oldest first.
+    pub(crate) fn threads_where(&self, test: impl Fn(&Thread) -> bool) -> impl Iterator<Item = ThreadId> {
+        self.control.threads.iter().filter(move |(_, thread)| test(thread)).map(|(id, _)| *id)
+    }
+
+    pub(crate) fn parent_of(&self, id: ThreadId) -> ThreadId {
+        self.thread(id).parent.expect("only the root has no parent")
+    }
+
+    /// Returns `id` and every thread above it.
+    pub(crate) fn ancestry(&self, id: ThreadId) -> impl Iterator<Item = ThreadId> {
+        std::iter::successors(Some(id), |id| self.thread(*id).parent)
+    }
+
+    pub(crate) fn is_at_or_below(&self, id: ThreadId, top: ThreadId) -> bool {
+        self.ancestry(id).any(|above| above == top)
+    }
+
+    /// Returns `id` and every thread below it, oldest first.
+    pub(crate) fn subtree(&self, id: ThreadId) -> Vec<ThreadId> {
+        self.control.threads.keys().copied().filter(|other| self.is_at_or_below(*other, id)).collect()
+    }
+
+    /// Returns `id` and the threads above it, up to the one that has its frame.
+    pub(crate) fn up_to_frame(&self, id: ThreadId) -> impl Iterator<Item = ThreadId> {
+        std::iter::successors(Some(id), |id| {
+            let thread = self.thread(*id);
+            if thread.frame().is_some() { None } else { thread.parent }
+        })
+    }
+
+    /// The thread that has the frame which `id` works in. It owns that workflow's state.
+    pub(crate) fn frame_owner(&self, id: ThreadId) -> ThreadId {
+        self.up_to_frame(id).last().unwrap_or(id)
+    }
+
+    pub(crate) fn frame(&self, id: ThreadId) -> &Frame {
+        self.thread(self.frame_owner(id)).frame().expect("the root has a frame")
+    }
+
+    pub(crate) fn frame_mut(&mut self, id: ThreadId) -> &mut Frame {
+        let ThreadKind::Workflow(frame) = &mut self.thread_mut(self.frame_owner(id)).kind else {
+            unreachable!("the root has a frame")
+        };
+        frame
+    }
+
+    /// The thread whose step `id` works in. That is `id` itself, unless it belongs to an agent.
+    pub(crate) fn step_owner(&self, id: ThreadId) -> ThreadId {
+        self.ancestry(id).find(|above| !self.thread(*above).belongs_to_an_agent()).unwrap_or(id)
+    }
+
+    /// The nearest thread, from `id` up to its frame, that has a value for the state key `name`.
+    pub(crate) fn owner_of(&self, id: ThreadId, name: &str) -> Option<ThreadId> {
+        self.up_to_frame(id).find(|owner| self.slots.has(*owner, Key::State(name)))
+    }
+
+    /// The pass that `id` is on, if it runs a loop's body.
+    pub(crate) fn pass_of(&self, id: ThreadId) -> Option<u32> {
+        Some(self.thread(self.thread(id).parent?).loop_progress()?.passes)
+    }
+
+    pub(crate) fn is_loop_body(&self, id: ThreadId) -> bool {
+        self.pass_of(id).is_some()
+    }
+
+    pub(crate) fn is_branch(&self, id: ThreadId) -> bool {
+        self.thread(id).lane().is_some() && !self.is_loop_body(id)
+    }
+
+    /// The bodies of the loops around `id` in its own workflow, innermost first.
+    pub(crate) fn loop_bodies_around(&self, id: ThreadId) -> Vec<ThreadId> {
+        self.up_to_frame(id).filter(|above| self.is_loop_body(*above)).collect()
+    }
+
+    pub(crate) fn make_ready(&mut self, id: ThreadId) {
+        self.thread_mut(id).activity = Activity::Ready;
+    }
+
+    /// Ends the thread's work, and tells its parent.
+    pub(crate) fn make_done(&mut self, id: ThreadId) {
+        let thread = self.thread_mut(id);
+        thread.activity = Activity::Done;
+        if let Some(parent) = thread.parent {
+            self.wake(parent);
+        }
+    }
+
+    pub(crate) fn wait_for_children(&mut self, id: ThreadId, children: Children) {
+        self.thread_mut(id).activity = Activity::Parent { children, woken: false };
+    }
+
+    /// Gives a tick to a thread that waits for its children.
+    pub(crate) fn wake(&mut self, id: ThreadId) {
+        if let Activity::Parent { woken, .. } = &mut self.thread_mut(id).activity {
+            *woken = true;
+        }
+    }
+
+    pub(crate) fn check_room_for_threads(&self, more: usize) -> Result<(), String> {
+        if self.control.threads.len() + more > MAX_THREADS {
+            return Err(format!("The run would pass the limit of {MAX_THREADS} branches, loops and children at once."));
+        }
+        Ok(())
+    }
+
+    /// The id that [`Self::spawn`] gives next. A thread's values are stored under it first, as that may fail.
+    pub(crate) fn next_thread_id(&self) -> ThreadId {
+        self.control.last_thread + 1
+    }
+
+    pub(crate) fn spawn(&mut self, thread: Thread) -> ThreadId {
+        let id = self.next_thread_id();
+        self.control.last_thread = id;
+        self.control.threads.insert(id, thread);
+        id
+    }
+
+    /// Removes a child and its values. The time that it took becomes its parent's.
+    pub(crate) fn remove_child(&mut self, parent: ThreadId, child: ThreadId) {
+        self.slots.drop_owner(child);
+        let Some(child) = self.control.threads.remove(&child) else { return };
+        let parent = self.thread_mut(parent);
+        parent.busy_ms = parent.busy_ms.max(child.busy_ms);
+        // What follows a parallel waits for all of its branches.
+        if child.lane().is_some() {
+            parent.past_restore = parent.past_restore.max(child.past_restore);
+        }
+    }
+
+    /// What the finished workflow on `id` hands to its caller.
+    pub(crate) fn result_of(&self, id: ThreadId, programs: &Programs) -> Option<Cow<'_, Value>> {
+        if let Some(refusal) = &self.thread(id).refusal
+            && refusal.is_last_word
+        {
+            return Some(Cow::Owned(refusal.sentence.as_str().into()));
+        }
+        let frame = self.frame(id);
+        let mut keys = programs[&frame.workflow_id].result_key.iter().chain(&frame.last_key);
+        keys.find_map(|key| self.slots.get(id, Key::State(key))).map(Cow::Borrowed)
+    }
+}

@@ -1,0 +1,85 @@
+//! An agent on the model `caller`. Its conversation becomes one prompt, and its calls are read from the reply's text.
+
+use serde_json::{Value, json};
+use synapse_base::conversation::{Conversation, Message, Reply, ToolUse};
+use synapse_base::json;
+
+use crate::machine::prompts::Prompt;
+use crate::machine::state::ThreadId;
+use crate::machine::transition::{StepResult, Transition};
+use crate::text::{extract_json, parse_json};
+
+const HOW_TO_CALL: &str = "\
+The tools above are the workflow's, not yours. To have one called, reply with JSON only: \
+{\"tool\": \"<name>\", \"arguments\": {…}}, or a list of such calls. You will be asked again with the results. \
+When the task is done, reply with the result alone.";
+
+const UNCLEAR: &str = "\
+That reply has a call among other words, so no call was made. To make it, send its JSON alone. If the reply is your \
+result, send it again.";
+
+const KEYS_OF_A_CALL: [&str; 4] = ["tool", "name", "arguments", "id"];
+
+pub(super) fn prompt(conversation: &Conversation) -> String {
+    let mut prompt = Prompt::new(conversation.instructions.clone());
+    let tools: Vec<_> = conversation.tools.iter().map(json::to_text).collect();
+    prompt.section("The tools", &tools.join("\n"));
+    for message in &conversation.messages {
+        match message {
+            Message::User(text) => prompt.section("Message to you", text),
+            Message::Assistant(reply) => {
+                prompt.section("You replied", &reply.text);
+                for call in &reply.calls {
+                    prompt.section("You called", &json!({"tool": call.name, "arguments": call.arguments}).to_string());
+                }
+            }
+            Message::Tool { name, content, .. } => prompt.section(&format!("Result of {name}"), content),
+        }
+    }
+    prompt.section("Reply", if tools.is_empty() { "Reply with the result alone." } else { HOW_TO_CALL });
+    prompt.into_text()
+}
+
+impl Transition<'_, '_> {
+    /// Only a reply that is nothing but calls makes them. A result may quote a call, even from an untrusted source.
+    pub(crate) fn resume_agent_loop_with_text(&mut self, id: ThreadId, text: &str, by: String) -> StepResult {
+        if self.callable_tools(id).is_empty() {
+            return self.resume_agent_loop(id, Reply::saying(text), Some(by));
+        }
+        let unfenced = text.trim().trim_start_matches("```json").trim_matches('`');
+        if let Some(calls) = parse_json(unfenced).as_ref().and_then(read_calls) {
+            return self.resume_agent_loop(id, Reply { calls, ..Reply::default() }, Some(by));
+        }
+        let mentions_a_call = extract_json(text).as_ref().and_then(read_calls).is_some();
+        if mentions_a_call && !self.agent_loop(id).was_corrected {
+            self.agent_loop_mut(id).was_corrected = true;
+            self.append_message(id, &Message::Assistant(Reply::saying(text)))?;
+            return self.append_message(id, &Message::User(UNCLEAR.into()));
+        }
+        self.resume_agent_loop(id, Reply::saying(text), Some(by))
+    }
+}
+
+/// Reads one call, a list of calls, or an object with that list in `tool_calls`.
+fn read_calls(found: &Value) -> Option<Vec<ToolUse>> {
+    let listed = found.as_array().or(found["tool_calls"].as_array());
+    let written = listed.map_or(std::slice::from_ref(found), Vec::as_slice);
+    if written.is_empty() {
+        return None;
+    }
+    written.iter().map(read_call).collect()
+}
+
+fn read_call(call: &Value) -> Option<ToolUse> {
+    // An object with any other key is a result that happens to look like a call.
+    if !call.as_object()?.keys().all(|key| KEYS_OF_A_CALL.contains(&key.as_str())) {
+        return None;
+    }
+    let name = match call["tool"].as_str() {
+        Some(name) => name,
+        None if call.get("arguments").is_some() => call["name"].as_str()?,
+        None => return None,
+    };
+    let arguments = if call["arguments"].is_null() { json!({}) } else { call["arguments"].clone() };
+    Some(ToolUse { id: String::new(), name: name.into(), arguments })
+}

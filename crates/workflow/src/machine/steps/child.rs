@@ -1,0 +1,82 @@
+//! The `workflow` step. The child runs on a thread below, in a frame of its own.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+use synapse_base::json::Object;
+use synapse_base::limits::CHILD_WORKFLOW_NESTING;
+use synapse_base::words::quote;
+
+use crate::format::steps::Child;
+use crate::keys::{self, MESSAGE_KEYS};
+use crate::machine::exit::Exit;
+use crate::machine::finish::Finish;
+use crate::machine::state::{Children, Thread, ThreadId};
+use crate::machine::transition::{StepResult, Transition};
+use crate::template::Template;
+
+impl Transition<'_, '_> {
+    pub(super) fn begin_child(&mut self, id: ThreadId, child: &Child) -> StepResult {
+        let named_inputs = child.inputs.fill(&self.view(id))?;
+        self.run_child_for_step(id, &child.workflow_id, child.message.as_ref(), named_inputs)
+    }
+
+    /// The child gets a message, the values of the step's `input_keys`, and `named_inputs`.
+    pub(super) fn run_child_for_step(
+        &mut self,
+        id: ThreadId,
+        workflow_id: &str,
+        message: Option<&Template>,
+        named_inputs: Object,
+    ) -> StepResult {
+        let message = self.prompt_or_message(id, message)?;
+        let mut inputs = self.inputs_of(id, self.step(id));
+        inputs.extend(named_inputs);
+        inputs.retain(|key, _| !keys::is_internal(key) && !MESSAGE_KEYS.contains(&key.as_str()));
+        self.spawn_workflow(id, workflow_id, &message, inputs)
+    }
+
+    pub(super) fn spawn_workflow(
+        &mut self,
+        id: ThreadId,
+        workflow_id: &str,
+        message: &str,
+        inputs: Object,
+    ) -> StepResult {
+        self.run.check_room_for_threads(1)?;
+        let frames = self.run.ancestry(id).filter(|above| self.run.thread(*above).frame().is_some()).count();
+        if frames > CHILD_WORKFLOW_NESTING {
+            return Err(format!("Child workflows nest past the limit of {CHILD_WORKFLOW_NESTING}."));
+        }
+        let Some(program) = self.context.programs.get(workflow_id) else {
+            return Err(format!("There is no workflow {}.", quote(workflow_id)));
+        };
+        let cannot_start =
+            |why| format!("{} cannot start. {why} Pass it in `inputs` or `input_keys`.", quote(&program.name));
+        let state = program.state_schema.first_state(message, inputs).map_err(cannot_start)?;
+        self.run.slots.put_object(self.run.next_thread_id(), state)?;
+        let child = self.run.spawn(Thread::for_workflow(workflow_id, program, Some(id), self.run.thread(id).busy_ms));
+        self.run.wait_for_children(id, Children::Workflow(child));
+        Ok(())
+    }
+
+    /// A refusal in the child is this step's too, if the step has a link for it or the child had nothing to add.
+    pub(super) fn resume_child(&mut self, id: ThreadId, child: ThreadId) -> StepResult {
+        let exit = match &self.run.thread(child).refusal {
+            Some(refusal) if refusal.is_last_word || self.step(id).on_reject.is_some() => {
+                Exit::Refused(refusal.clone())
+            }
+            _ => {
+                self.hand_up_missed_in_child(id, child);
+                Exit::Next
+            }
+        };
+        self.finish(id, Finish { exit, ..Finish::with(self.child_result(child)) })?;
+        self.run.remove_child(id, child);
+        Ok(())
+    }
+
+    pub(super) fn child_result(&self, child: ThreadId) -> Value {
+        self.run.result_of(child, self.context.programs).map_or(Value::Null, Cow::into_owned)
+    }
+}

@@ -1,0 +1,161 @@
+//! The steps that make one call to a model: `llm` and `evaluator`.
+
+use serde_json::Value;
+use synapse_base::words::{list, quote, shorten};
+
+use crate::format::Action;
+use crate::format::form::{self, Field};
+use crate::format::steps::{Evaluator, Llm};
+use crate::keys::Decision;
+use crate::machine::exit::Exit;
+use crate::machine::finish::Finish;
+use crate::machine::prompts::{Prompt, reply_format};
+use crate::machine::protocol::{Call, Question, QuestionKind};
+use crate::machine::state::{CallPurpose, QuestionPurpose, ThreadId};
+use crate::machine::transition::{StepResult, Transition, is_caller};
+use crate::text::{extract_json, text_of};
+
+const HOW_TO_PICK_A_ROUTE: &str =
+    "Pick one route. Reply with JSON only: {\"reasoning\": \"<why>\", \"route\": \"<the route>\"}";
+const RECORDED_REASONING_CHARS: usize = 2_000;
+
+/// The route that an evaluator's model picked.
+struct Verdict<'e> {
+    label: &'e str,
+    reasoning: String,
+}
+
+impl Transition<'_, '_> {
+    pub(super) fn begin_llm(&mut self, id: ThreadId, llm: &Llm) -> StepResult {
+        let mut prompt = self.prompt_with_background(id, llm.prompt.as_ref())?;
+        prompt.section("Reply", &reply_format(&llm.output_fields));
+        self.send_prompt(id, prompt, CallPurpose::Llm, QuestionPurpose::Llm)
+    }
+
+    /// `answered_by` is set if the MCP client stood in for the model.
+    pub(crate) fn resume_llm(&mut self, id: ThreadId, reply: &str, answered_by: Option<String>) -> StepResult {
+        let Action::Llm(llm) = &self.step(id).action else { unreachable!("only an llm step waits for this") };
+        match read_result(&llm.output_fields, reply) {
+            Ok(result) => self.finish(id, Finish { answered_by, ..Finish::with(result) }),
+            Err(problem) if self.was_corrected(id) => Err(unusable_twice(&problem, reply)),
+            Err(problem) => {
+                self.correct_and_ask_again(id, &problem);
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn begin_evaluator(&mut self, id: ThreadId, evaluator: &Evaluator) -> StepResult {
+        if evaluator.routes.is_empty() {
+            return self.finish(id, Finish::default());
+        }
+        let mut prompt = self.new_prompt(id);
+        if self.step(id).reads.keys.is_empty() {
+            // The step names nothing to judge, so the message is all there is.
+            prompt.section("The message", &self.workflow_message(id));
+        }
+        self.add_inputs(&mut prompt, id);
+        if let Some(template) = &evaluator.prompt {
+            prompt.section("Task", &self.prompt_or_message(id, Some(template))?);
+        }
+        prompt.section("Routes", &describe_routes(evaluator));
+        prompt.section("Reply", HOW_TO_PICK_A_ROUTE);
+        self.send_prompt(id, prompt, CallPurpose::Evaluator, QuestionPurpose::Evaluator)
+    }
+
+    pub(crate) fn resume_evaluator(&mut self, id: ThreadId, reply: &str, answered_by: Option<String>) -> StepResult {
+        let Action::Evaluator(evaluator) = &self.step(id).action else {
+            unreachable!("only an evaluator step waits for this")
+        };
+        let finish = match read_verdict(evaluator, reply) {
+            Ok(verdict) => self.take_route(id, evaluator, verdict),
+            Err(problem) if self.was_corrected(id) => {
+                let Some(label) = &evaluator.fallback else { return Err(unusable_twice(&problem, reply)) };
+                let warning = format!("The reply was unusable twice ({problem}), so `fallback_route` was taken.");
+                let verdict = Verdict { label, reasoning: String::new() };
+                Finish { warning: Some(warning), ..self.take_route(id, evaluator, verdict) }
+            }
+            Err(problem) => {
+                self.correct_and_ask_again(id, &problem);
+                return Ok(());
+            }
+        };
+        self.finish(id, Finish { answered_by, ..finish })
+    }
+
+    fn take_route(&mut self, id: ThreadId, evaluator: &Evaluator, verdict: Verdict<'_>) -> Finish {
+        let Verdict { label, reasoning } = verdict;
+        let recorded = (!reasoning.is_empty()).then(|| shorten(&reasoning, RECORDED_REASONING_CHARS));
+        self.remember_verdict(id, label, &reasoning);
+        self.write_decision(id, Decision::Route, label.to_owned());
+        self.write_decision(id, Decision::RouteReasoning, reasoning);
+        Finish { exit: Exit::to_or_stop(evaluator.routes[label].as_ref()), reasoning: recorded, ..Finish::with(label) }
+    }
+
+    /// Calls the step's model. If that is the MCP client, the prompt is a question to it instead.
+    fn send_prompt(
+        &mut self,
+        id: ThreadId,
+        mut prompt: Prompt,
+        as_call: CallPurpose,
+        as_question: QuestionPurpose,
+    ) -> StepResult {
+        let step = self.step(id);
+        let model = self.model_of(step);
+        let attempt = self.attempt(id);
+        attempt.model = Some(model.to_owned());
+        if let Some(correction) = &attempt.correction {
+            prompt.section("Your last reply could not be used", correction);
+        }
+        let prompt = prompt.into_text();
+        if is_caller(model) {
+            return self.ask(id, as_question, Question::new(QuestionKind::Model, &step.id, prompt));
+        }
+        self.call(id, as_call, Call::Model { model: model.to_owned(), prompt, timeout_seconds: step.timeout_seconds });
+        Ok(())
+    }
+
+    fn was_corrected(&self, id: ThreadId) -> bool {
+        self.run.thread(id).attempt.as_ref().is_some_and(|attempt| attempt.correction.is_some())
+    }
+
+    /// The thread is ready, so its step begins once more, and that prompt has the reason.
+    fn correct_and_ask_again(&mut self, id: ThreadId, problem: &str) {
+        self.attempt(id).correction = Some(format!("The reason: {problem}. Reply again."));
+    }
+}
+
+/// Reads a model's final reply: an object with `fields`, or any text if there are none.
+pub(super) fn read_result(fields: &[Field], reply: &str) -> Result<Value, String> {
+    if fields.is_empty() {
+        return if reply.trim().is_empty() { Err("it was empty".into()) } else { Ok(reply.into()) };
+    }
+    let Some(Value::Object(given)) = extract_json(reply) else { return Err("it must be one JSON object".into()) };
+    form::fill(fields, &given).map(Value::Object)
+}
+
+pub(super) fn unusable_twice(problem: &str, reply: &str) -> String {
+    format!("The model's reply was unusable twice: {problem}. It was {}.", quote(reply))
+}
+
+fn describe_routes(evaluator: &Evaluator) -> String {
+    let describe = |label: &String| match evaluator.descriptions.get(label) {
+        Some(Some(description)) => format!("- {label}: {description}"),
+        Some(None) | None => format!("- {label}"),
+    };
+    evaluator.routes.keys().map(describe).collect::<Vec<_>>().join("\n")
+}
+
+/// Reads `{"route": …}`, `{"tool": "route_…"}` or the bare label. A label somewhere in a sentence is not a choice.
+fn read_verdict<'e>(evaluator: &'e Evaluator, reply: &str) -> Result<Verdict<'e>, String> {
+    let found = extract_json(reply).unwrap_or_default();
+    let named = ["route", "label", "tool"].into_iter().map(|key| &found[key]).find(|name| !name.is_null());
+    let named = named.map_or(reply.into(), text_of);
+    let bare = named.trim_matches(|c: char| c.is_whitespace() || "\"'`*.".contains(c));
+    let mut spellings = [named.trim(), bare].into_iter().chain(bare.strip_prefix("route_"));
+    let Some(label) = spellings.find_map(|spelling| form::pick(evaluator.routes.keys(), spelling)) else {
+        return Err(format!("it must name exactly one of {}", list(evaluator.routes.keys())));
+    };
+    let reasoning = found["reasoning"].as_str().or(found["arguments"]["reasoning"].as_str());
+    Ok(Verdict { label, reasoning: reasoning.unwrap_or_default().to_owned() })
+}
