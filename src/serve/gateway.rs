@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use synapse_http::MEMORY_MCP_PATH;
-use synapse_operations::{Gateway, GatewaySettings};
+use synapse_operations::synap::{Gateway, GatewaySettings};
 
 use super::listen::Listeners;
 use super::stop_signal;

@@ -16,7 +16,7 @@ use synapse_base::ids::new_id;
 use synapse_engine::{Engine, ModelAccess};
 use synapse_http::{OperatorSettings, OwnOrigins};
 use synapse_knowledge::Knowledge;
-use synapse_memory::{FixedIds, Memory};
+use synapse_memory::Memory;
 use synapse_models::Providers;
 use synapse_operations::{Operations, RequestContext, Transport};
 use synapse_sandbox::Sandbox;
@@ -73,11 +73,10 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let engine =
         Engine::new(memory.clone(), knowledge.clone(), models, sandbox, tools, public_url.as_str(), node.clone());
     let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
-    let (visit, mut examples) =
-        (RequestContext { caller: operator, door: Transport::Server, pins: FixedIds::default() }, Value::Null);
+    let (visit, mut examples) = (RequestContext::new(operator, Transport::Server), Value::Null);
     if options.examples {
         let arguments = [("bundle".into(), serde_json::from_str(EXAMPLES)?), ("only_new".into(), true.into())];
-        examples = operations.call(visit.clone(), "import_bundle", arguments.into_iter().collect()).await?;
+        examples = operations.call_json(&visit, "import_bundle", arguments.into_iter().collect()).await?;
     }
     let contact = Contact { url: listeners.local_url(), key };
     let _published = claim.as_ref().map(|_| data_dir.publish(&contact)).transpose()?;
@@ -91,7 +90,7 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     // A log may be read by others, so the link goes only to a terminal.
     let mut sign_in = Value::Null;
     if std::io::stderr().is_terminal() {
-        sign_in = operations.call(visit, "create_sign_in_link", Default::default()).await?;
+        sign_in = operations.call_json(&visit, "create_sign_in_link", Default::default()).await?;
     }
     let metrics_token =
         running.metrics_token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(String::from);

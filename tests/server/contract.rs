@@ -52,16 +52,17 @@ async fn the_page_of_operations_is_the_catalogs() {
     let served = each(&listing["operations"], "name");
     let over_mcp = each(&tools, "name");
     let mut all = synapse_operations::signatures();
-    all.retain(|(signature, ..)| served.contains(&signature.name.as_str()));
-    all.sort_by_key(|(signature, role, _)| (*role, !over_mcp.contains(&signature.name.as_str())));
+    all.retain(|entry| served.contains(&entry.signature.name.as_str()));
+    all.sort_by_key(|entry| (entry.role, !over_mcp.contains(&entry.signature.name.as_str())));
     let mut page = String::from(
         "# Operations\n\nThis page is made from the catalog. A role has those of the roles above it too. Each is \
          `POST /api/v1/operations/NAME` and\n`synapse call NAME`; those in bold are MCP tools as well. A star marks an \
          argument that is required. A server's `/docs`\ndescribes each argument and result.\n",
     );
-    for of_a_role in all.chunk_by(|a, b| a.1 == b.1) {
-        page += &format!("\n## {}\n\n| Operation | What it does | Arguments |\n|---|---|---|\n", of_a_role[0].1);
-        for (signature, ..) in of_a_role {
+    for of_a_role in all.chunk_by(|a, b| a.role == b.role) {
+        page += &format!("\n## {}\n\n| Operation | What it does | Arguments |\n|---|---|---|\n", of_a_role[0].role);
+        for entry in of_a_role {
+            let signature = entry.signature;
             let schema = json!(signature.input_schema);
             let star =
                 |name: &str| if items(&schema["required"]).any(|required| required == name) { "\\*" } else { "" };

@@ -83,7 +83,7 @@ async fn carry_out(page: &Page, head: &Parts, operation: &str, mut fields: Field
         return ask_again(page, operation, &fields, question, &Value::Null);
     }
     let agreed = replacing::agreed(fields.all(replacing::FIELD));
-    let result = match page.operations.send_form(page.visit.clone(), operation, fields.object()?, agreed).await {
+    let result = match page.operations.send_form(&page.visit, operation, fields.object()?, agreed).await {
         Ok(Sent::Done(result)) => result,
         Ok(Sent::WouldReplace(things)) => {
             let back = local(fields.get("_from"));
@@ -154,7 +154,7 @@ pub(crate) async fn upload(
         check_token(&page, arguments.remove("_token").as_ref().and_then(Value::as_str))?;
         arguments.insert("kb".into(), base.into());
         let agreed = replacing::agreed(arguments.remove(replacing::FIELD).as_ref().and_then(Value::as_str));
-        match page.operations.send_form(page.visit.clone(), "add_document", arguments, agreed).await? {
+        match page.operations.send_form(&page.visit, "add_document", arguments, agreed).await? {
             Sent::Done(_) => Ok(go_to(&head, &page.path)),
             // A page cannot fill in a file. Only the script can send the same one again.
             Sent::WouldReplace(things) => replacing::ask(&page, &things, &page.path, |question| {

@@ -22,7 +22,8 @@ use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::{get, post};
 use synapse_http::{AUTHORIZE_PATH, OwnOrigins};
-use synapse_operations::{APP_CALLBACK_PATH, Operations};
+use synapse_operations::Operations;
+use synapse_operations::catalog::apps::APP_CALLBACK_PATH;
 
 use page::shows;
 use pages::*;

@@ -14,6 +14,7 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::{Error, Result};
+use synapse_operations::catalog::definition_of;
 use synapse_operations::{Operations, RequestContext};
 use url::form_urlencoded;
 
@@ -69,12 +70,12 @@ impl Page {
     }
 
     pub(crate) fn may(&self, operation: &str) -> bool {
-        self.operations.allows(&self.visit, operation)
+        definition_of(operation).is_some_and(|definition| self.operations.allows(&self.visit, definition))
     }
 
     pub(crate) async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
         let arguments = if let Value::Object(arguments) = arguments { arguments } else { Object::new() };
-        self.operations.call(self.visit.clone(), operation, arguments).await
+        self.operations.call_json(&self.visit, operation, arguments).await
     }
 
     /// The page of a list that the address asks for, and a link to the next.

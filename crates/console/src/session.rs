@@ -12,7 +12,6 @@ use axum::response::{AppendHeaders, IntoResponse, Response};
 use synapse_accounts::browsers::Browser;
 use synapse_base::Result;
 use synapse_base::secret::{new_secret, sha256_hex};
-use synapse_memory::FixedIds;
 use synapse_operations::{RequestContext, SESSION_LIFE, Transport};
 
 use crate::page::Page;
@@ -63,7 +62,7 @@ fn read_cookie<'h>(head: &'h Parts, name: &str) -> Option<&'h str> {
 pub(crate) async fn page_for(console: &Console, head: &Parts) -> Result<Option<Page>> {
     let Some(secret) = console.secret(head) else { return Ok(None) };
     let page = |caller| {
-        let visit = RequestContext { caller, door: Transport::Console, pins: FixedIds::default() };
+        let visit = RequestContext::new(caller, Transport::Console);
         Page::new(console.operations.clone(), visit, sha256_hex(&format!("form {secret}")), head)
     };
     Ok(console.operations.session(secret).await?.map(page))

@@ -14,12 +14,7 @@ use crate::{Refusal, Server};
 
 pub(crate) async fn list(State(server): State<Arc<Server>>, head: Parts) -> Result<Json<Value>, Refusal> {
     let visit = server.admit(&head, Transport::Api).await?;
-    let mut page = server.operations.list(&visit, None).await?;
-    let mut operations = page.tools;
-    while let Some(cursor) = page.next_cursor {
-        page = server.operations.list(&visit, Some(&cursor)).await?;
-        operations.append(&mut page.tools);
-    }
+    let operations = server.operations.list(&visit).await?;
     Ok(Json(json!({"operations": operations})))
 }
 
@@ -31,5 +26,5 @@ pub(crate) async fn call(
 ) -> Result<Json<Value>, Refusal> {
     let visit = server.admit(&head, Transport::Api).await?;
     let room = Room::for_a_document_if(server.operations.takes_a_document(&visit, Some(&name)));
-    Ok(Json(server.operations.call(visit, &name, read_arguments(body, room).await?).await?))
+    Ok(Json(server.operations.call_json(&visit, &name, read_arguments(body, room).await?).await?))
 }

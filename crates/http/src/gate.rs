@@ -50,8 +50,8 @@ impl Server {
         let door = if is_cli { Transport::Cli } else { door };
         Ok(RequestContext {
             caller: self.operations.authenticate(key_of(request)?, door).await?,
-            door,
-            pins: pins_of(request)?,
+            transport: door,
+            fixed_ids: pins_of(request)?,
         })
     }
 }

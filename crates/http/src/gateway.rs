@@ -9,7 +9,7 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use synapse_operations::{Gateway, MEMORY_INSTRUCTIONS};
+use synapse_operations::synap::{Gateway, MEMORY_INSTRUCTIONS};
 use url::Url;
 
 use crate::gate::{OwnOrigins, key_of, pins_of};

@@ -26,7 +26,9 @@ use axum::{Json, Router};
 use serde_json::Value;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error};
-use synapse_operations::{INSTRUCTIONS, MEMORY_INSTRUCTIONS, Operations, Transport};
+use synapse_operations::catalog::INSTRUCTIONS;
+use synapse_operations::synap::MEMORY_INSTRUCTIONS;
+use synapse_operations::{Operations, Transport};
 
 pub use body::{Room, parse_json, read_bytes, read_upload};
 pub use gate::OwnOrigins;

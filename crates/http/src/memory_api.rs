@@ -83,7 +83,7 @@ fn to(method: MethodFilter, operation: &'static str) -> MethodRouter<Arc<Server>
                 };
                 arguments
                     .extend(query.into_iter().chain(crate::in_path(path)?).map(|(name, value)| (name, value.into())));
-                server.operations.call(visit, operation, arguments).await
+                server.operations.call_json(&visit, operation, arguments).await
             };
             let result: Result<Value> = call.await;
             result.map_or_else(refusal, |value| Json(value).into_response())

@@ -10,7 +10,8 @@ use axum::http::{HeaderName, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, get, post};
 use serde_json::{Value, json};
-use synapse_operations::{Denial, TokenRequest, Transport};
+use synapse_oauth::{Denial, DenialCode, TokenRequest};
+use synapse_operations::Transport;
 
 use crate::body::{Room, parse_json, read_bytes};
 use crate::{Route, Server};
@@ -78,33 +79,40 @@ async fn metadata(State(server): State<Arc<Server>>) -> Json<Value> {
 }
 
 async fn register(State(server): State<Arc<Server>>, body: Body) -> Response {
-    let registered = async { server.operations.register_client(&parse_json(&read_bytes(body, Room::Usual).await?)?) };
+    let registered =
+        async { server.operations.oauth().register_client(&parse_json(&read_bytes(body, Room::Usual).await?)?) };
     reply(StatusCode::CREATED, registered.await)
 }
 
 async fn token(State(server): State<Arc<Server>>, body: Body) -> Response {
-    reply(StatusCode::OK, async { server.operations.issue_tokens(form(body).await?).await }.await)
+    reply(StatusCode::OK, async { server.operations.oauth().issue_tokens(form(body).await?).await }.await)
 }
 
 async fn revoke(State(server): State<Arc<Server>>, body: Body) -> Response {
-    reply(StatusCode::OK, async { server.operations.revoke_token(form(body).await?).await.map(|()| json!({})) }.await)
+    reply(
+        StatusCode::OK,
+        async { server.operations.oauth().revoke_token(form(body).await?).await.map(|()| json!({})) }.await,
+    )
 }
 
 async fn form(body: Body) -> Result<TokenRequest, Denial> {
     let read = serde_urlencoded::from_bytes(&read_bytes(body, Room::Usual).await?);
-    read.map_err(|why| Denial { error: "invalid_request", description: format!("The form cannot be read: {why}.") })
+    read.map_err(|why| Denial {
+        code: DenialCode::InvalidRequest,
+        description: format!("The form cannot be read: {why}."),
+    })
 }
 
-fn reply(success: StatusCode, outcome: Result<Value, Denial>) -> Response {
+fn reply(success: StatusCode, outcome: Result<impl serde::Serialize, Denial>) -> Response {
     let (status, body) = match outcome {
-        Ok(body) => (success, body),
-        Err(Denial { error, description }) => {
-            let status = match error {
-                "temporarily_unavailable" => StatusCode::SERVICE_UNAVAILABLE,
-                "server_error" => StatusCode::INTERNAL_SERVER_ERROR,
+        Ok(body) => (success, json!(body)),
+        Err(Denial { code, description }) => {
+            let status = match code {
+                DenialCode::TemporarilyUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+                DenialCode::ServerError => StatusCode::INTERNAL_SERVER_ERROR,
                 _ => StatusCode::BAD_REQUEST,
             };
-            (status, json!({"error": error, "error_description": description}))
+            (status, json!({"error": code.name(), "error_description": description}))
         }
     };
     (status, [(header::CACHE_CONTROL, "no-store")], Json(body)).into_response()

@@ -59,11 +59,11 @@ async fn scrape(State(server): State<Arc<Server>>, head: Parts) -> Result<impl I
     let has_the_token =
         server.operator.metrics_token.as_ref().map(sha256_hex) == Some(sha256_hex(key_of(&head).map_err(wanted)?));
     let visit = if has_the_token { None } else { Some(server.admit(&head, Transport::Api).await?) };
-    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], server.operations.metrics(visit).await?))
+    Ok(([(header::CONTENT_TYPE, metrics::CONTENT_TYPE)], server.operations.metrics(visit.as_ref()).await?))
 }
 
 async fn backup(State(server): State<Arc<Server>>, head: Parts) -> Result<impl IntoResponse, Refusal> {
-    let file = server.operations.backup(server.admit(&head, Transport::Api).await?, &server.operator.scratch).await?;
+    let file = server.operations.backup(&server.admit(&head, Transport::Api).await?, &server.operator.scratch).await?;
     let length = file.metadata().map_err(Error::internal)?.len().to_string();
     let body = Body::from_stream(ReaderStream::with_capacity(tokio::fs::File::from_std(file), 256 * 1024));
     Ok(([(header::CONTENT_TYPE, "application/vnd.sqlite3".into()), (header::CONTENT_LENGTH, length)], body))

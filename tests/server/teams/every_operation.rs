@@ -43,11 +43,9 @@ fn arguments(signature: &Signature, ids: &Value) -> Value {
 
 #[test]
 fn the_roles_are_as_recorded() {
-    let mut roles = Vec::from_iter(
-        signatures()
-            .into_iter()
-            .map(|(signature, role, is_memory)| (role, signature.name + if is_memory { ", and memory" } else { "" })),
-    );
+    let mut roles = Vec::from_iter(signatures().into_iter().map(|entry| {
+        (entry.role, entry.signature.name.clone() + if entry.allows_the_memory_role { ", and memory" } else { "" })
+    }));
     roles.sort();
     insta::assert_snapshot!("roles", roles.iter().map(|(role, name)| format!("{role} {name}\n")).collect::<String>());
 }
@@ -76,9 +74,10 @@ async fn no_role_reaches_above_itself_or_into_another_workspace() {
             Some(person) => form_in(&person.read("/").await, "form.who").1,
             None => Vec::new(),
         };
-        for (signature, least, is_memory) in signatures() {
-            let has_the_role = role >= least || (role == Role::Memory && is_memory);
-            let mut tries = vec![arguments(&signature, &ids), arguments(&signature, &own_place)];
+        for entry in signatures() {
+            let signature = entry.signature;
+            let has_the_role = role >= entry.role || (role == Role::Memory && entry.allows_the_memory_role);
+            let mut tries = vec![arguments(signature, &ids), arguments(signature, &own_place)];
             tries.dedup();
             for given in tries {
                 let operation = &signature.name;

@@ -38,7 +38,7 @@ fn page(linked: &Value) -> Markup {
 
 pub(crate) async fn show(State(console): State<Arc<Console>>, Path(secret): Path<String>) -> Response {
     match console.operations.linked_question(&secret).await {
-        Ok(linked) => ui::document(None, "A question for you", page(&linked)).into_response(),
+        Ok(linked) => ui::document(None, "A question for you", page(&serde_json::json!(linked))).into_response(),
         Err(error) => ui::refusal(None, &error),
     }
 }

@@ -17,7 +17,7 @@ pub(crate) async fn list(page: Page) -> Shown {
     let by_oauth = html! {
         (remote)
         details.aside { summary { "If it takes only registered clients" }
-            p.quiet { "Register one with the redirect " code { (page.operations.public_url()) (synapse_operations::APP_CALLBACK_PATH) } "." }
+            p.quiet { "Register one with the redirect " code { (page.operations.public_url()) (synapse_operations::catalog::apps::APP_CALLBACK_PATH) } "." }
             .row { (control("Client id", "optional/client_id").line()) (control("Client secret", "optional/client_secret").input("password")) }
         }
     };

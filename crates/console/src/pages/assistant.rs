@@ -31,8 +31,9 @@ pub(super) async fn proposal(page: &Page, run_id: &Value, question: &Value) -> M
     let (operation, arguments) = (text(&question["context"]["tool"]), &question["context"]["arguments"]);
     let preview = page
         .operations
-        .rehearse(page.visit.clone(), operation, arguments.as_object().cloned().unwrap_or_default())
-        .await;
+        .dry_run(&page.visit, operation, arguments.as_object().cloned().unwrap_or_default())
+        .await
+        .map(|preview| json!(preview));
     let answer = page.action("answer_run", json!({"run_id": run_id, "question_id": question["id"], "wait_seconds": 0}));
     html! { article.card.question id=(text(&question["id"])) {
         @match &preview {

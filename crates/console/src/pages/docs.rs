@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 use synapse_base::Code;
 use synapse_http::{MCP_PATH, MEMORY_MCP_PATH, OPENAPI_PATH, OPERATIONS_PATH};
-use synapse_operations::Entry;
+use synapse_operations::ReferenceEntry;
 
 use crate::Console;
 use crate::ui::{self, items, text};
@@ -29,7 +29,7 @@ fn properties(schema: &Value) -> Markup {
     } } }
 }
 
-fn operation(Entry { signature, role, .. }: &Entry<'_>) -> Markup {
+fn operation(ReferenceEntry { signature, role, .. }: &ReferenceEntry) -> Markup {
     html! { details.entry id=(signature.name) {
         summary { code { (signature.name) } span.quiet.end { (role) " · " (text(&json!(signature.effect))) } }
         p { (ui::message(&signature.description)) }

@@ -7,7 +7,9 @@ use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use maud::{Markup, html};
 use serde_json::{Value, json};
+use synapse_base::ids::RunId;
 use synapse_base::{Code, Result};
+use synapse_operations::FollowFrom;
 
 use crate::graph::{self, Graph, Mark};
 use crate::page::{Page, Shown};
@@ -26,11 +28,11 @@ pub(super) struct History {
 impl History {
     pub(super) async fn of(page: &Page, run_id: &str) -> Result<Self> {
         let (mut following, mut history) =
-            (page.operations.follow(page.visit.clone(), run_id, false).await?, Self::default());
+            (page.operations.follow(&page.visit, &RunId::new(run_id), FollowFrom::Start).await?, Self::default());
         while let Some(news) = following.next().await? {
-            history.ended.extend(news.ended);
+            history.ended.extend(news.ended.iter().map(|record| json!(record)));
             if news.is_all_so_far {
-                history.under_way = news.under_way;
+                history.under_way = news.under_way.iter().map(|record| json!(record)).collect();
                 break;
             }
         }
@@ -171,7 +173,7 @@ pub(crate) async fn one(page: Page) -> Shown {
 
 /// An event for each of its commits. They say nothing: the script loads the page again.
 pub(crate) async fn events(page: Page) -> Shown {
-    let following = page.operations.follow(page.visit.clone(), &page.id, true).await?;
+    let following = page.operations.follow(&page.visit, &RunId::new(&page.id), FollowFrom::Now).await?;
     let moves = futures::stream::unfold(Some(following), async |following| {
         let mut following = following?;
         let news = following.next().await.ok()??;

@@ -109,6 +109,7 @@ pub(crate) async fn by_link(State(console): Shared, Path(link): Path<String>, he
 
 pub(crate) async fn invitation(State(console): Shared, Path(secret): Path<String>) -> Response {
     let body = console.operations.invitation(&secret).await.map(|invitation| {
+let invitation = serde_json::json!(invitation);
         let controls = html! {
             p { "You are invited to " strong { (text(&invitation["workspace"])) } " as " (text(&invitation["role"])) "." }
             label.field { span { "Email" } input type="email" autocomplete="username" value=(text(&invitation["email"])) readonly; }

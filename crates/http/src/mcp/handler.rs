@@ -12,7 +12,8 @@ use rmcp::model::{
 use rmcp::service::RequestContext as McpContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use synapse_base::Error;
-use synapse_operations::{Abilities, Attended, Operations, RequestContext};
+use synapse_operations::mcp::{Capabilities, FormRound, McpClient, ToolOutcome, ToolPage};
+use synapse_operations::{Operations, RequestContext};
 
 use super::results::{self, protocol_error};
 use super::{Accepts, Client, Limited};
@@ -43,9 +44,11 @@ impl ServerHandler for Tools {
         let cursor = request.and_then(|request| request.cursor);
         let page = match client_of(&mut context)?.0 {
             Client::OfServer(operations, visit) => {
-                operations.list(&visit, cursor.as_deref()).await.map_err(protocol_error)?
+                let client =
+                    McpClient { operations: &operations, context: &visit, capabilities: Capabilities::default() };
+                client.list_tools(cursor.as_deref()).await.map_err(protocol_error)?
             }
-            Client::OfGateway { gateway, pins, .. } => gateway.list(&pins),
+            Client::OfGateway { gateway, pins, .. } => ToolPage::of(gateway.list(&pins)),
         };
         let mut result = ListToolsResult::with_all_items(page.tools.into_iter().map(results::tool).collect());
         result.next_cursor = page.next_cursor;
@@ -61,15 +64,19 @@ impl ServerHandler for Tools {
         let CallToolRequestParams { name, arguments, request_state, input_responses, .. } = request;
         // Responses with no state are refused, and not taken for a first call, which would start a second run.
         let is_repeat = request_state.is_some() || input_responses.as_ref().is_some_and(|all| !all.is_empty());
-        let repeat = is_repeat.then(|| (request_state.unwrap_or_default(), input_responses.unwrap_or_default()));
+        let repeat = is_repeat.then(|| FormRound {
+            state: request_state.unwrap_or_default(),
+            responses: input_responses.unwrap_or_default(),
+        });
         let call = async {
             let arguments = arguments.unwrap_or_default();
             match client {
                 Client::OfServer(operations, visit) => {
-                    operations.call_attended(*visit, (&name, arguments), able, repeat).await
+                    let client = McpClient { operations: &operations, context: &visit, capabilities: able };
+                    client.call_tool(&name, arguments, repeat).await
                 }
                 Client::OfGateway { gateway, key, pins } => {
-                    gateway.call(key, pins, &name, arguments).await.map(Attended::Result)
+                    gateway.call(&key, &pins, &name, arguments).await.map(ToolOutcome::Result)
                 }
             }
         };
@@ -88,28 +95,31 @@ impl ServerHandler for Tools {
 
     async fn get_task(&self, request: GetTaskParams, mut context: Context) -> Result<GetTaskResult, ErrorData> {
         let (operations, visit) = visit_of(&mut context)?;
-        let task = operations.task(&visit, &request.task_id, abilities(&context)).await.map_err(protocol_error)?;
+        let client = McpClient { operations: &operations, context: &visit, capabilities: abilities(&context) };
+        let task = client.task(&request.task_id).await.map_err(protocol_error)?;
         results::task(task).map(GetTaskResult::new)
     }
 
     async fn update_task(&self, request: UpdateTaskParams, mut context: Context) -> Result<(), ErrorData> {
         let (operations, visit) = visit_of(&mut context)?;
-        operations.answer_task(&visit, &request.task_id, request.input_responses).await.map_err(protocol_error)
+        let client = McpClient { operations: &operations, context: &visit, capabilities: abilities(&context) };
+        client.answer_task(&request.task_id, request.input_responses).await.map_err(protocol_error)
     }
 
     async fn cancel_task(&self, request: CancelTaskParams, mut context: Context) -> Result<(), ErrorData> {
         let (operations, visit) = visit_of(&mut context)?;
-        operations.cancel_task(&visit, &request.task_id).await.map_err(protocol_error)
+        let client = McpClient { operations: &operations, context: &visit, capabilities: abilities(&context) };
+        client.cancel_task(&request.task_id).await.map_err(protocol_error)
     }
 }
 
 /// Earlier revisions declare theirs once, for a session, and there are no sessions here.
-fn abilities(context: &Context) -> Abilities {
+fn abilities(context: &Context) -> Capabilities {
     let is_new =
         context.protocol_version().is_some_and(|version| version.as_str() >= ProtocolVersion::V_2026_07_28.as_str());
-    let Some(declared) = context.meta.client_capabilities().filter(|_| is_new) else { return Abilities::default() };
+    let Some(declared) = context.meta.client_capabilities().filter(|_| is_new) else { return Capabilities::default() };
     let forms = declared.elicitation.as_ref().is_some_and(|modes| modes.form.is_some() || modes.url.is_none());
-    Abilities { forms, tasks: declared.supports_tasks() }
+    Capabilities { forms, tasks: declared.supports_tasks() }
 }
 
 fn client_of(context: &mut Context) -> Result<(Client, Accepts, Limited), ErrorData> {

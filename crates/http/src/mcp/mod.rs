@@ -16,7 +16,8 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use synapse_base::limits::{DOCUMENT_REQUEST_BYTES, REQUEST_BYTES};
 use synapse_base::{Error, Result, json, refuse};
 use synapse_memory::FixedIds;
-use synapse_operations::{Gateway, Operations, RequestContext};
+use synapse_operations::synap::Gateway;
+use synapse_operations::{Operations, RequestContext};
 
 use crate::body::{Room, parse_json, read_bytes, too_large};
 use accept::Accepts;

@@ -7,20 +7,21 @@ use rmcp::model::{
 };
 use serde_json::{Value, json};
 use synapse_base::{Code, Error, Result};
-use synapse_operations::{Attended, Effect, Forms, Signature, Task, TaskState, result_text};
+use synapse_operations::mcp::{Form, Forms, McpTask, McpTaskState, ToolOutcome, result_text};
+use synapse_operations::{Effect, Signature};
 
 pub(super) fn protocol_error(error: Error) -> ErrorData {
     let kind = if error.code.http_status() < 500 { ErrorData::invalid_params } else { ErrorData::internal_error };
     kind(error.message, Some(json!({"code": error.code.name()})))
 }
 
-pub(super) fn of_call(tool: &str, result: Result<Attended>) -> Result<CallToolResponse, ErrorData> {
+pub(super) fn of_call(tool: &str, result: Result<ToolOutcome>) -> Result<CallToolResponse, ErrorData> {
     Ok(match result {
-        Ok(Attended::Result(value)) => tool_result(tool, Ok(value)).into(),
-        Ok(Attended::Forms { forms, state }) => {
+        Ok(ToolOutcome::Result(value)) => tool_result(tool, Ok(value)).into(),
+        Ok(ToolOutcome::Forms { forms, state }) => {
             InputRequiredResult::new(Some(input_requests(forms)?), Some(state)).into()
         }
-        Ok(Attended::Task(new)) => CreateTaskResult::new(task(new)?.task).into(),
+        Ok(ToolOutcome::Task(new)) => CreateTaskResult::new(task(new)?.task).into(),
         // The client is at fault, and not its model.
         Err(error) if error.code == Code::BadRequest => return Err(protocol_error(error)),
         Err(error) => tool_result(tool, Err(error)).into(),
@@ -28,15 +29,15 @@ pub(super) fn of_call(tool: &str, result: Result<Attended>) -> Result<CallToolRe
 }
 
 pub(super) fn task(
-    Task { id, tool, created_at, updated_at, message, poll_after, state }: Task,
+    McpTask { id, tool, created_at, updated_at, message, poll_after, state }: McpTask,
 ) -> Result<DetailedTask, ErrorData> {
     let payload = match state {
-        TaskState::Working => TaskPayload::Working,
-        TaskState::Asking(forms) => TaskPayload::InputRequired { input_requests: input_requests(forms)? },
-        TaskState::Done(value) => {
+        McpTaskState::Working => TaskPayload::Working,
+        McpTaskState::Asking(forms) => TaskPayload::InputRequired { input_requests: input_requests(forms)? },
+        McpTaskState::Done(value) => {
             TaskPayload::Completed { result: model::object(json!(tool_result(&tool, Ok(value)))) }
         }
-        TaskState::Cancelled => TaskPayload::Cancelled,
+        McpTaskState::Cancelled => TaskPayload::Cancelled,
     };
     let task = model::Task::new(id, TaskStatus::Working, created_at.to_string(), updated_at.to_string());
     Ok(DetailedTask::new(
@@ -46,7 +47,7 @@ pub(super) fn task(
 }
 
 fn input_requests(forms: Forms) -> Result<InputRequests, ErrorData> {
-    let request = |(key, (message, schema))| {
+    let request = |(key, Form { message, schema })| {
         let params = json!({"mode": "form", "message": message, "requestedSchema": schema});
         // Through text, in case the form holds an integer past 64 bits.
         Ok((key, serde_json::from_str(&json!({"method": "elicitation/create", "params": params}).to_string())?))

@@ -39,12 +39,14 @@ impl Teller {
     }
 
     pub(super) async fn tell(&mut self, request: &Request, news: &News) -> Result<Vec<Value>> {
-        news.ended.iter().for_each(|record| self.end(record));
+        let ended: Vec<_> = news.ended.iter().map(|record| json!(record)).collect();
+        let under_way: Vec<_> = news.under_way.iter().map(|record| json!(record)).collect();
+        ended.iter().for_each(|record| self.end(record));
         let has_ended = |record: &Value| {
-            news.ended.iter().any(|ended| ended["started_at"] == record["started_at"] && key(ended) == key(record))
+            ended.iter().any(|ended| ended["started_at"] == record["started_at"] && key(ended) == key(record))
         };
-        news.under_way.iter().filter(|record| !has_ended(record)).for_each(|record| self.begin(record));
-        match &news.settled {
+        under_way.iter().filter(|record| !has_ended(record)).for_each(|record| self.begin(record));
+        match &news.settled.as_ref().map(|settled| json!(settled)) {
             Some(turn) if self.is_chat => self.events.push(end_of_turn(turn)),
             Some(run) => self.events.extend(end_of_run(runs::whole(request, &run["run_id"]).await?)),
             None => {}

@@ -58,7 +58,7 @@ pub(super) async fn add_document(
         let room = Room::for_a_document_if(server.operations.takes_a_document(&visit, Some("add_document")));
         let mut arguments = read_upload(&head, body, room).await?;
         arguments.insert("kb".into(), crate::in_path(kb)?.into());
-        server.operations.call(visit, "add_document", arguments).await
+        server.operations.call_json(&visit, "add_document", arguments).await
     };
     added.await.map_or_else(refusal, |added| Json(added).into_response())
 }

@@ -19,11 +19,12 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodRouter, on, post};
 use serde_json::{Value, json};
+use synapse_base::ids::RunId;
 use synapse_base::json::Object;
 use synapse_base::json::{all_pages, items, text};
 use synapse_base::words::{list, quote};
 use synapse_base::{Error, Result, refuse};
-use synapse_operations::{Following, Operations, RequestContext, Transport};
+use synapse_operations::{FollowFrom, Following, Operations, RequestContext, Transport};
 
 use crate::body::{Room, parse_json, read_bytes};
 use crate::openapi::Described::{self, Like, Own};
@@ -127,7 +128,7 @@ type Reply = Result<Json<Value>>;
 impl Request {
     async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
         let Value::Object(arguments) = arguments else { unreachable!("arguments are written as objects") };
-        self.operations.call(self.visit.clone(), operation, arguments).await
+        self.operations.call_json(&self.visit, operation, arguments).await
     }
 
     /// A program's DELETE is its own confirmation.
@@ -155,7 +156,8 @@ impl Request {
     }
 
     async fn follow(&self, run_id: &Value, from_now: bool) -> Result<Following> {
-        self.operations.follow(self.visit.clone(), text(run_id), from_now).await
+        let from = if from_now { FollowFrom::Now } else { FollowFrom::Start };
+        self.operations.follow(&self.visit, &RunId::new(text(run_id)), from).await
     }
 
     /// The run or the chat's turn once it has paused or ended, however long that takes.
@@ -163,7 +165,7 @@ impl Request {
         let mut following = self.follow(run_id, true).await?;
         while let Some(news) = following.next().await? {
             if let Some(settled) = news.settled {
-                return Ok(settled);
+                return Ok(json!(settled));
             }
         }
         Err(stopping(run_id))

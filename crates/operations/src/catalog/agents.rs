@@ -3,157 +3,286 @@
 use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use synapse_base::ids::new_id;
-use synapse_base::json::Object;
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+use synapse_accounts::Role;
+use synapse_base::ids::AgentId;
+use synapse_base::json::{self, Object};
 use synapse_base::words::{quote, shorten};
 use synapse_base::{Result, refuse};
 use synapse_engine::agents::AGENTS;
 use synapse_engine::in_use;
-use synapse_store::Shelved;
 use synapse_workflow::format::agent;
 use synapse_workflow::format::fields::{self, Detail};
 
-use super::workflow_edits::Version;
-use crate::confirm::{Deletable, Deletion};
-use crate::operation::{Call, Change};
-use crate::paging::{PageRequest, page};
-use crate::size::{PartRequest, WholeOrPart};
+use crate::pipeline::arguments::take;
+use crate::pipeline::{
+    AuditTarget, Audited, Change, DefinitionVersion, Delete, DeleteOutcome, Deletion, Effect, Operation,
+    OperationContext, PageBuilder, PageRequest, define, paged_result,
+};
 
-/// So that what `get_agent` gives can be sent back.
-#[rustfmt::skip]
-pub(super) const UNADVERTISED: &[&str] = &[
-    "id", "version", "avatar", "provider", "repos", "db_configs", "browser", "boards", "planning",
-    "helper_model", "turn_limit_mode", "skip_default_tools", "system",
+const DESCRIPTION_CHARS_LISTED: usize = 300;
+
+/// These are accepted so that what `get_agent` gives can be sent back.
+const UNADVERTISED_FIELDS: &[&str] = &[
+    "id",
+    "version",
+    "avatar",
+    "provider",
+    "repos",
+    "db_configs",
+    "browser",
+    "boards",
+    "planning",
+    "helper_model",
+    "turn_limit_mode",
+    "skip_default_tools",
+    "system",
 ];
 
-/// An agent's own fields, left as JSON so that the check can report all their faults together.
-#[derive(Deserialize)]
-pub(super) struct Fields<const NEW: bool>(Object);
+/// Names an agent.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct AgentRef {
+    /// Its id or exact name.
+    pub agent_id: String,
+}
 
-impl<const NEW: bool> JsonSchema for Fields<NEW> {
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SavedAgent {
+    pub id: AgentId,
+    pub name: String,
+    pub version: u32,
+    pub warnings: Vec<String>,
+}
+
+pub static CREATE_AGENT: Operation<CreateAgent, SavedAgent> = define(
+    "create_agent",
+    Role::Builder,
+    Effect::Writes,
+    "Create an agent: a model that calls tools until its job is done. Use it in a step of type agent, in \
+     chat_with_agent or in a schedule. For a team, make the members, then a delegate with `team`.",
+)
+.also_accepting(UNADVERTISED_FIELDS)
+.changes(&create_agent);
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub struct CreateAgent {
+    /// This stays JSON, so that the agent's check can report all its faults together.
+    pub document: Object,
+}
+
+impl JsonSchema for CreateAgent {
     fn schema_name() -> Cow<'static, str> {
-        format!("AgentFields{NEW}").into()
+        "CreateAgent".into()
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let (detail, required) = if NEW { (Detail::Explained, vec!["name"]) } else { (Detail::TypesOnly, vec![]) };
-        json_schema!({"type": "object", "properties": fields::properties(fields::AGENT, detail), "required": required})
+        let properties = fields::properties(fields::AGENT, Detail::Explained);
+        json_schema!({"type": "object", "properties": properties, "required": ["name"]})
     }
 }
 
-pub(super) async fn create(call: Call, Fields(mut document): Fields<true>) -> Result<Change<Version>> {
-    document.retain(|name, _| name != "id" && name != "version");
-    save(call, new_id("agent"), None, document).await
+async fn create_agent(
+    context: OperationContext,
+    CreateAgent { mut document }: CreateAgent,
+) -> Result<Change<SavedAgent>> {
+    document.shift_remove("id");
+    document.shift_remove("version");
+    save(context, AgentId::generate(), None, document).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Update {
+pub static UPDATE_AGENT: Operation<UpdateAgent, SavedAgent> = define(
+    "update_agent",
+    Role::Builder,
+    Effect::Writes,
+    "Set the given fields of an agent (see create_agent). An empty value clears one. Runs under way keep their \
+     version.",
+)
+.also_accepting(UNADVERTISED_FIELDS)
+.changes(&update_agent);
+
+#[derive(Clone, Default, JsonSchema)]
+pub struct UpdateAgent {
     /// Its id or exact name.
-    agent_id: String,
-    expected_version: Option<u32>,
-    #[serde(flatten)]
-    fields: Fields<false>,
+    pub agent_id: String,
+    pub expected_version: Option<u32>,
+    /// The fields of the agent's document to set. In JSON they stand beside the arguments above.
+    #[schemars(flatten, schema_with = "agent_fields")]
+    pub fields: Object,
 }
 
-pub(super) async fn update(
-    call: Call,
-    Update { agent_id, expected_version, fields: Fields(mut given) }: Update,
-) -> Result<Change<Version>> {
-    let Shelved { id, version, definition: mut document, .. } =
-        AGENTS.get(call.store(), call.workspace(), &agent_id).await?;
-    if let Some(expected) = expected_version.filter(|expected| *expected != version) {
-        refuse!(
-            VersionConflict,
-            "{} is at version {version}, not {expected}. Read it again with get_agent.",
-            quote(&agent_id)
-        );
-    }
-    if given.shift_remove("id").is_some_and(|given| given != *id) {
-        refuse!(InvalidArguments, "`id` cannot be changed, so nothing was saved. Name the agent in `agent_id`.");
-    }
-    given.shift_remove("version");
-    document.extend(given);
-    save(call, id, Some(version), document).await
+fn agent_fields(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "properties": fields::properties(fields::AGENT, Detail::TypesOnly)})
 }
 
-async fn save(call: Call, id: String, based_on: Option<u32>, document: Object) -> Result<Change<Version>> {
-    let (Shelved { id, name, definition, .. }, warnings) =
-        call.engine.draft_agent(&call.caller.workspace, id, document).await?;
-    Ok(Change::new(move |tx| async move {
-        if AGENTS.find(&tx, call.workspace(), &id).await?.map(|current| current.version) != based_on {
-            refuse!(VersionConflict, "{} was changed meanwhile. Read it again with get_agent.", quote(&name));
-        }
-        let version = AGENTS.save(&tx, call.workspace(), (&id, &name), &definition).await?;
-        let saved = Version { id, name, version, tool: None, warnings };
-        let audited = saved.audited("agent");
-        Ok((saved, audited))
-    }))
-}
-
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Listing {
-    #[schemars(with = "Vec<Object>")]
-    agents: Vec<Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
-}
-
-pub(super) async fn list(call: Call, request: PageRequest) -> Result<Listing> {
-    let rows = request.rows(50);
-    let found = AGENTS.list(call.store(), call.workspace(), request.cursor().unwrap_or_default(), rows).await?;
-    let listed = found.into_iter().map(|Shelved { id, name, definition, .. }| {
-        let full = Value::from(agent::in_full(&id, definition));
-        let description = shorten(full["description"].as_str().unwrap_or_default(), 300);
-        let listed = json!({"id": id, "name": name, "description": description, "type": full["type"], "model": full["model"], "tools": full["tools"]});
-        (name, listed)
-    });
-    let (agents, next_cursor) = page(rows, listed);
-    Ok(Listing { agents, next_cursor })
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Named {
-    /// Its id or exact name.
-    agent_id: String,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Get {
-    #[serde(flatten)]
-    agent: Named,
-    #[serde(flatten)]
-    part: PartRequest,
-}
-
-pub(super) async fn get(call: Call, Get { agent, part }: Get) -> Result<WholeOrPart<Object>> {
-    let Shelved { id, version, definition, .. } = AGENTS.get(call.store(), call.workspace(), &agent.agent_id).await?;
-    let mut full = agent::in_full(&id, definition);
-    full.insert("version".into(), version.into());
-    part.apply(full)
-}
-
-impl Deletable for Named {
-    async fn find(self, call: &Call) -> Result<Deletion> {
-        let workspace = call.workspace().clone();
-        let agent = AGENTS.get(call.store(), &workspace, &self.agent_id).await?;
-        in_use::refuse_for_agent(call.store(), &workspace, &agent).await?;
-        let target = described("agent", &agent);
-        let change = Change::new(move |tx| async move {
-            in_use::refuse_for_agent(&tx, &workspace, &agent).await?;
-            AGENTS.retire(&tx, &workspace, &agent).await.map(|()| ((), described("agent", &agent)))
-        });
-        Ok(Deletion {
-            will_delete: target.clone(),
-            note: "Its finished chats stay readable.",
-            identity: target,
-            change,
+impl<'de> Deserialize<'de> for UpdateAgent {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut fields = Object::deserialize(deserializer)?;
+        Ok(Self {
+            agent_id: take(&mut fields, "agent_id")?,
+            expected_version: take(&mut fields, "expected_version")?,
+            fields,
         })
     }
 }
 
-/// For a preview and for the audit log.
-pub(super) fn described<T>(kind: &str, Shelved { id, name, version, .. }: &Shelved<T>) -> Value {
-    json!({"type": kind, "id": id, "name": name, "version": version})
+async fn update_agent(context: OperationContext, arguments: UpdateAgent) -> Result<Change<SavedAgent>> {
+    let current = AGENTS.get(context.store(), context.workspace_id(), &arguments.agent_id).await?;
+    let version = current.version;
+    if let Some(expected) = arguments.expected_version
+        && expected != version
+    {
+        let name = quote(&arguments.agent_id);
+        refuse!(VersionConflict, "{name} is at version {version}, not {expected}. Read it again with get_agent.");
+    }
+    let mut given = arguments.fields;
+    if given.shift_remove("id").is_some_and(|id| id != current.id.as_str()) {
+        refuse!(InvalidArguments, "`id` cannot be changed, so nothing was saved. Name the agent in `agent_id`.");
+    }
+    given.shift_remove("version");
+    let mut document = current.definition;
+    document.extend(given);
+    save(context, AgentId::new(current.id), Some(version), document).await
+}
+
+/// `based_on` is the version that `document` was read from. A new agent has none.
+async fn save(
+    context: OperationContext,
+    id: AgentId,
+    based_on: Option<u32>,
+    document: Object,
+) -> Result<Change<SavedAgent>> {
+    let (draft, warnings) = context.engine.draft_agent(context.workspace(), id.to_string(), document).await?;
+    Ok(Change::new(move |tx| async move {
+        let name = draft.name;
+        let current = AGENTS.find(&tx, context.workspace_id(), &id).await?;
+        if current.map(|current| current.version) != based_on {
+            refuse!(VersionConflict, "{} was changed meanwhile. Read it again with get_agent.", quote(&name));
+        }
+        let version = AGENTS.save(&tx, context.workspace_id(), (&id, &name), &draft.definition).await?;
+        let target = AuditTarget::Agent(DefinitionVersion::new(&id, &name, version));
+        Ok(Audited::new(SavedAgent { id, name, version, warnings }, target))
+    }))
+}
+
+pub static LIST_AGENTS: Operation<PageRequest, AgentList> =
+    define("list_agents", Role::Viewer, Effect::Reads, "List the agents.").calls(&list_agents);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct AgentList {
+    pub agents: Vec<AgentSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+paged_result!(AgentList, agents, AgentSummary);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct AgentSummary {
+    pub id: AgentId,
+    pub name: String,
+    pub description: String,
+    /// The `type` as its document has it, such as conversational, delegate or orchestrator.
+    #[serde(rename = "type")]
+    pub kind: String,
+    /// It is null for the default model.
+    pub model: Option<String>,
+    pub tools: Vec<String>,
+}
+
+async fn list_agents(context: OperationContext, arguments: PageRequest) -> Result<AgentList> {
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 50);
+    for stored in AGENTS.list(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await? {
+        let agent = AgentDefinition::new(stored.id, stored.definition, stored.version);
+        let summary = AgentSummary {
+            name: stored.name.clone(),
+            description: shorten(agent.description(), DESCRIPTION_CHARS_LISTED),
+            kind: agent.kind().into(),
+            model: agent.model().map(String::from),
+            tools: agent.tools(),
+            id: agent.id,
+        };
+        page.push(stored.name, summary);
+    }
+    let page = page.finish();
+    Ok(AgentList { agents: page.items, next_cursor: page.next_cursor })
+}
+
+pub static GET_AGENT: Operation<AgentRef, AgentDefinition> =
+    define("get_agent", Role::Viewer, Effect::Reads, "Read an agent's definition.")
+        .readable_in_parts()
+        .calls(&get_agent);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct AgentDefinition {
+    pub id: AgentId,
+    /// Its fields as create_agent takes them, in the order in which they were written.
+    #[serde(flatten)]
+    pub document: Object,
+    pub version: u32,
+}
+
+impl AgentDefinition {
+    fn new(id: String, stored: Object, version: u32) -> Self {
+        let mut document = agent::in_full(&id, stored);
+        document.shift_remove("id");
+        document.shift_remove("version");
+        Self { id: AgentId::new(id), document, version }
+    }
+
+    /// Any field of its document. It is null if the document lacks it.
+    pub fn field(&self, name: &str) -> &Value {
+        self.document.get(name).unwrap_or(&Value::Null)
+    }
+
+    pub fn name(&self) -> &str {
+        json::text(self.field("name"))
+    }
+
+    pub fn description(&self) -> &str {
+        json::text(self.field("description"))
+    }
+
+    /// See [`AgentSummary::kind`].
+    pub fn kind(&self) -> &str {
+        json::text(self.field("type"))
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.field("model").as_str()
+    }
+
+    pub fn tools(&self) -> Vec<String> {
+        json::items(self.field("tools")).map(json::plain).collect()
+    }
+
+    pub fn has_memory(&self) -> bool {
+        *self.field("memory") == true
+    }
+}
+
+async fn get_agent(context: OperationContext, AgentRef { agent_id }: AgentRef) -> Result<AgentDefinition> {
+    let stored = AGENTS.get(context.store(), context.workspace_id(), &agent_id).await?;
+    Ok(AgentDefinition::new(stored.id, stored.definition, stored.version))
+}
+
+pub static DELETE_AGENT: Operation<Delete<AgentRef>, DeleteOutcome> = define(
+    "delete_agent",
+    Role::Builder,
+    Effect::Deletes,
+    "Delete an agent. Call twice: a preview gives the confirm_token.",
+)
+.deletes(&delete_agent);
+
+async fn delete_agent(context: OperationContext, AgentRef { agent_id }: AgentRef) -> Result<Deletion> {
+    let workspace = context.workspace_id().clone();
+    let agent = AGENTS.get(context.store(), &workspace, &agent_id).await?;
+    in_use::refuse_for_agent(context.store(), &workspace, &agent).await?;
+    let target = AuditTarget::Agent(DefinitionVersion::of(&agent));
+    Deletion::of(target, "Its finished chats stay readable.", |tx| async move {
+        in_use::refuse_for_agent(&tx, &workspace, &agent).await?;
+        AGENTS.retire(&tx, &workspace, &agent).await
+    })
 }

@@ -1,82 +1,134 @@
-//! Import and export.
+//! Importing and exporting bundles.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use synapse_accounts::Role;
 use synapse_base::Result;
+use synapse_base::ids::AgentId;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
+use synapse_engine::bundle::Imported;
 
-use super::agents::described;
-use super::workflow_edits::Version;
-use crate::operation::{Call, Change};
+use super::agents::SavedAgent;
+use super::imports::BeforeImport;
+use super::workflows::SavedWorkflow;
+use crate::pipeline::{
+    AuditTarget, Audited, Change, DefinitionVersion, Effect, ImportedThing, Operation, OperationContext, define,
+};
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Import {
-    bundle: Object,
-    /// Skip what the workspace has, or has had.
-    #[serde(default)]
-    only_new: bool,
-}
+/// The JSON document that holds workflows and agents with all that they use.
+pub type Bundle = Object;
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Imported {
-    orchestrations: Vec<Version>,
-    agents: Vec<Version>,
-    tools: Vec<String>,
-    skills: Vec<String>,
-    apps: Vec<String>,
-    warnings: Vec<String>,
-}
+pub static EXPORT_BUNDLE: Operation<ExportBundle, Bundle> = define(
+    "export_bundle",
+    Role::Viewer,
+    Effect::Reads,
+    "Export workflows and agents, and all that they use, as a bundle.",
+)
+.not_over_mcp()
+.calls(&export_bundle);
 
-/// What in the file can run depends on the rest of it, so the warnings are drawn up after the commit.
-pub(super) async fn import(call: Call, Import { bundle, only_new }: Import) -> Result<Imported> {
-    let (import, caller) = (call.engine.read_bundle(call.workspace(), bundle).await?, call.caller.clone());
-    let key = call.engine.tools.key.clone();
-    let change = Change::new(move |tx| async move {
-        let saved = import.save(&tx, &caller, &key, only_new).await?;
-        let named = |kind: &str, name: &str| json!({"type": kind, "id": name, "name": name});
-        let workflows = saved
-            .workflows
-            .iter()
-            .map(|one| json!({"type": "orchestration", "id": one.id, "name": one.name, "version": one.version}));
-        let audited: Vec<_> = workflows
-            .chain(saved.agents.iter().map(|agent| described("agent", agent)))
-            .chain(saved.tools.iter().map(|tool| named("custom_tool", tool.name())))
-            .chain(saved.skills.iter().map(|name| named("skill", name)))
-            .chain(saved.apps.iter().map(|name| named("app", name)))
-            .collect();
-        Ok((saved, if audited.is_empty() { Value::Null } else { audited.into() }))
-    });
-    let saved = call.commit("import_bundle", change).await?;
-    let (engine, workspace) = (&call.engine, &call.caller.workspace);
-    let (mut orchestrations, mut agents, mut warnings) = (Vec::new(), Vec::new(), saved.warnings);
-    for workflow in saved.workflows {
-        let warnings = engine.advice_on_workflow(workspace, &workflow.id, workflow.version).await?;
-        orchestrations.push(Version { warnings, ..workflow.into() });
-    }
-    for agent in saved.agents {
-        let warnings = engine.advice_on_agent(workspace, &agent).await?;
-        agents.push(Version { id: agent.id, name: agent.name, version: agent.version, tool: None, warnings });
-    }
-    for tool in &saved.tools {
-        let obstacles = engine.tools.obstacles(call.store(), workspace, tool).await?;
-        warnings.extend(obstacles.iter().map(|why| format!("The tool {} cannot be called. {why}", quote(tool.name()))));
-    }
-    warnings.extend(saved.apps.iter().map(|name| {
-        format!("The app `{name}` is off. Look at it with `synapse apps list`, then `synapse apps enable {name}`.")
-    }));
-    let tools = saved.tools.iter().map(|tool| tool.name().into()).collect();
-    Ok(Imported { orchestrations, agents, tools, skills: saved.skills, apps: saved.apps, warnings })
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Export {
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ExportBundle {
     /// Ids or exact names of workflows and agents. Default: everything.
     #[serde(default)]
-    orchestration_ids: Vec<String>,
+    pub orchestration_ids: Vec<String>,
 }
 
-pub(super) async fn export(call: Call, Export { orchestration_ids }: Export) -> Result<Object> {
-    call.engine.export_bundle(call.workspace(), &orchestration_ids, call.caller.role).await
+async fn export_bundle(context: OperationContext, arguments: ExportBundle) -> Result<Bundle> {
+    context.engine.export_bundle(context.workspace_id(), &arguments.orchestration_ids, context.caller.role).await
+}
+
+pub static IMPORT_BUNDLE: Operation<ImportBundle, ImportedBundle> = define(
+    "import_bundle",
+    Role::Builder,
+    Effect::Replaces,
+    "Import a bundle, all or nothing. A workflow or an agent replaces the one with its id, and a tool the one with \
+     its name.",
+)
+.not_over_mcp()
+.calls(&import_bundle);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ImportBundle {
+    pub bundle: Bundle,
+    /// Skip what the workspace has, or has had.
+    #[serde(default)]
+    pub only_new: bool,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ImportedBundle {
+    pub orchestrations: Vec<SavedWorkflow>,
+    pub agents: Vec<SavedAgent>,
+    pub tools: Vec<String>,
+    pub skills: Vec<String>,
+    pub apps: Vec<String>,
+    /// The warnings that are not about one workflow or agent.
+    pub warnings: Vec<String>,
+}
+
+/// This commits by itself. Whether a thing in the file can run depends on the rest, so the warnings come afterwards.
+async fn import_bundle(context: OperationContext, arguments: ImportBundle) -> Result<ImportedBundle> {
+    let import = context.engine.read_bundle(context.workspace_id(), arguments.bundle).await?;
+    let importer = context.clone();
+    let change = Change::new(move |tx| async move {
+        let before = BeforeImport::read(&importer, &tx).await?;
+        let saved = import.save(&tx, &importer.caller, importer.secret_key(), arguments.only_new).await?;
+        before.note_replaced(&importer, &tx).await?;
+        let things = imported_things(&saved);
+        if things.is_empty() {
+            return Ok(Audited::unchanged(saved));
+        }
+        Ok(Audited::new(saved, AuditTarget::Import(things)))
+    });
+    let saved = context.commit(IMPORT_BUNDLE.name, change).await?;
+    with_warnings(&context, saved).await
+}
+
+fn imported_things(saved: &Imported) -> Vec<ImportedThing> {
+    let mut things = Vec::new();
+    for workflow in &saved.workflows {
+        things.push(ImportedThing::Workflow(DefinitionVersion::new(&workflow.id, &workflow.name, workflow.version)));
+    }
+    for agent in &saved.agents {
+        things.push(ImportedThing::Agent(DefinitionVersion::of(agent)));
+    }
+    for tool in &saved.tools {
+        things.push(ImportedThing::CustomTool { id: tool.name().into(), name: tool.name().into() });
+    }
+    for name in &saved.skills {
+        things.push(ImportedThing::Skill { id: name.clone(), name: name.clone() });
+    }
+    for name in &saved.apps {
+        things.push(ImportedThing::App { id: name.clone(), name: name.clone() });
+    }
+    things
+}
+
+async fn with_warnings(context: &OperationContext, saved: Imported) -> Result<ImportedBundle> {
+    let engine = &context.engine;
+    let mut orchestrations = Vec::new();
+    for workflow in saved.workflows {
+        let warnings = engine.advice_on_workflow(context.workspace(), &workflow.id, workflow.version).await?;
+        orchestrations.push(SavedWorkflow { warnings, ..workflow.into() });
+    }
+    let mut agents = Vec::new();
+    for agent in saved.agents {
+        let warnings = engine.advice_on_agent(context.workspace(), &agent).await?;
+        agents.push(SavedAgent { id: AgentId::new(agent.id), name: agent.name, version: agent.version, warnings });
+    }
+    let mut warnings = saved.warnings;
+    for tool in &saved.tools {
+        for obstacle in engine.tools.obstacles(context.store(), context.workspace(), tool).await? {
+            warnings.push(format!("The tool {} cannot be called. {obstacle}", quote(tool.name())));
+        }
+    }
+    for name in &saved.apps {
+        warnings.push(format!(
+            "The app `{name}` is off. Look at it with `synapse apps list`, then `synapse apps enable {name}`."
+        ));
+    }
+    let tools = saved.tools.iter().map(|tool| tool.name().into()).collect();
+    Ok(ImportedBundle { orchestrations, agents, tools, skills: saved.skills, apps: saved.apps, warnings })
 }

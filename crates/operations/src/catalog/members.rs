@@ -1,131 +1,243 @@
-//! Members, invitations and passwords. None of these is an MCP tool.
+//! Members, invitations and passwords. None of these operations is an MCP tool.
 
 use std::time::Duration;
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
-use synapse_accounts::Role;
-use synapse_accounts::invitations::{self, Invitation};
-use synapse_accounts::members::{self, Member};
+use serde::{Deserialize, Serialize};
 use synapse_accounts::people::{self, Password};
 use synapse_accounts::tokens::Purpose;
+use synapse_accounts::{Caller, Role, invitations, members};
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
+use synapse_store::{Db, Tx, WorkspaceId};
 
-use super::administration::{Done, Page, PageIn, Where};
-use super::memories::Nothing;
-use crate::links::{self, Link};
-use crate::operation::{Call, Change};
+use super::common::{Affected, Link, NoArguments, PageInWorkspace, resolve_workspace};
+use super::links::LinkKind;
+use crate::pipeline::{
+    AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, Page, PageBuilder, Time, define,
+};
 
-const RESET_LIFE: Duration = Duration::from_hours(24);
+const PASSWORD_LINK: LinkKind =
+    LinkKind { purpose: Purpose::NewPassword, path: "password", life: Duration::from_hours(24) };
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Someone {
-    email: String,
-    #[serde(flatten)]
-    place: Where,
+/// Names a person, and the role that they are to have.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct MemberWithRole {
+    pub email: String,
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
+    pub role: Role,
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct WithRole {
-    #[serde(flatten)]
-    someone: Someone,
-    role: Role,
-}
+pub static INVITE_MEMBER: Operation<MemberWithRole, Link> = define(
+    "invite_member",
+    Role::Admin,
+    Effect::Writes,
+    "Make a link by which one person becomes a member. It works once, for a week.",
+)
+.not_over_mcp()
+.changes(&invite_member);
 
-pub(super) async fn invite(
-    call: Call,
-    WithRole { someone: Someone { email, place }, role }: WithRole,
-) -> Result<Change<Link>> {
-    let workspace = place.resolve(&call).await?;
-    let within = workspace.clone();
-    let change = Change::new(move |tx| async move {
-        let (Invitation { email, expires_at, .. }, secret) =
-            invitations::create(&tx, &workspace, &call.caller, &email, role).await?;
-        let link =
-            Link { url: format!("{}/join/{secret}", call.engine.public_url), expires_at: expires_at.to_string() };
-        Ok((link, json!({"type": "invitation", "name": email, "role": role})))
-    });
-    Ok(change.within(within))
-}
-
-pub(super) async fn list(call: Call, PageIn { place, page }: PageIn) -> Result<Page> {
-    let (workspace, rows, after) = (place.resolve(&call).await?, page.rows(100), page.cursor().unwrap_or_default());
-    // By their ids, invitations come first.
-    let invited = invitations::list(call.store(), &workspace, after, rows).await?.into_iter().map(|Invitation { id, email, role, expires_at, .. }| {
-        json!({"id": id, "email": email, "role": role, "invited_until": expires_at.to_string()})
-    });
-    let joined = members::list(call.store(), &workspace, after, rows).await?.into_iter();
-    Ok(Page::of(
-        rows,
-        invited.chain(
-            joined
-                .map(|Member { id, email, name, role }| json!({"id": id, "email": email, "name": name, "role": role})),
-        ),
-    ))
-}
-
-pub(super) async fn set_role(call: Call, WithRole { someone, role }: WithRole) -> Result<Change<Done>> {
-    change(call, someone, Some(role)).await
-}
-
-pub(super) async fn remove(call: Call, someone: Someone) -> Result<Change<Done>> {
-    change(call, someone, None).await
-}
-
-async fn change(call: Call, Someone { email, place }: Someone, role: Option<Role>) -> Result<Change<Done>> {
-    let workspace = place.resolve(&call).await?;
-    let within = workspace.clone();
-    let change = Change::new(move |tx| async move {
-        if role.is_none() && invitations::withdraw(&tx, &workspace, &call.caller, &email).await? {
-            let audited = json!({"type": "invitation", "name": email});
-            return Ok((Done { name: email }, audited));
+async fn invite_member(context: OperationContext, arguments: MemberWithRole) -> Result<Change<Link>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let MemberWithRole { email, role, .. } = arguments;
+    Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
+        if let Some(guard) = &context.replace_guard
+            && let Some(earlier) = earlier_invitation(&tx, &workspace, &email).await?
+        {
+            guard.note(earlier);
         }
-        let member = members::change(&tx, &workspace, &call.caller, &email, role).await?;
-        let audited =
-            json!({"type": "member", "id": member.id, "name": member.email, "role": role, "was": member.role});
-        Ok((Done { name: member.email }, audited))
-    });
-    Ok(change.within(within))
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Email {
-    email: String,
-}
-
-pub(super) async fn link_to_reset(call: Call, Email { email }: Email) -> Result<Change<Link>> {
-    let Some(person) = people::find(call.store(), &email).await? else {
-        refuse!(NotFound, "Nobody has an account as {}. Invite them instead.", quote(&email));
-    };
-    // It is recorded where the link signs them in. The admins of `default` need not learn of another workspace's member.
-    let first_workspace = members::workspaces_of(call.store(), &person.id).await?.into_iter().next();
-    let within = first_workspace.map_or_else(|| call.workspace().clone(), |(id, ..)| id);
-    let change = Change::new(move |tx| async move {
-        let link = links::issue(&call, &tx, (Purpose::NewPassword, "password"), &person.id, RESET_LIFE).await?;
-        Ok((link, json!({"type": "member", "id": person.id, "name": person.email})))
-    });
-    Ok(change.within(within))
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Passwords {
-    current: String,
-    new: String,
-}
-
-pub(super) async fn change_password(call: Call, Passwords { current, new }: Passwords) -> Result<Change<Done>> {
-    let email = call.caller.email.clone().unwrap_or_default();
-    let (person, new) = (people::verify(call.store(), &email, current, None).await?, Password::new(new).await?);
-    Ok(Change::new(move |tx| async move {
-        person.ensure_stored(&tx).await?;
-        person.set_password(&tx, new).await?;
-        Ok((Done { name: email }, json!({"type": "member", "id": person.id})))
+        let (invitation, secret) = invitations::create(&tx, &workspace, &context.caller, &email, role).await?;
+        let link =
+            Link { url: format!("{}/join/{secret}", context.public_url()), expires_at: Time(invitation.expires_at) };
+        Ok(Audited::new(link, AuditTarget::Invitation { name: invitation.email, role: Some(role) }))
     }))
 }
 
-pub(super) async fn own_workspaces(call: Call, _: Nothing) -> Result<Page> {
-    let all = members::workspaces_of(call.store(), &call.caller.actor.id).await?.into_iter();
-    Ok(Page::whole(all.map(|(id, name, role)| json!({"id": id.to_string(), "name": name, "role": role}))))
+async fn earlier_invitation(db: &Db, workspace: &WorkspaceId, email: &str) -> Result<Option<Existing>> {
+    let email = people::email(email)?;
+    let open = invitations::list(db, workspace, "", u32::MAX).await?;
+    let Some(earlier) = open.iter().find(|invitation| invitation.email == email) else { return Ok(None) };
+    Ok(Some(Existing {
+        key: Existing::key_by_name("invitation", &earlier.id),
+        loss: format!("The invitation of {} as {}, whose link stops working", quote(&email), earlier.role),
+    }))
+}
+
+pub static LIST_MEMBERS: Operation<PageInWorkspace, Page<MemberSummary>> =
+    define("list_members", Role::Admin, Effect::Reads, "List those who are invited, and the members.")
+        .not_over_mcp()
+        .calls(&list_members);
+
+/// A member, who has a `name`, or someone who is invited, who has `invited_until`.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct MemberSummary {
+    /// The id of the person or of the invitation.
+    pub id: String,
+    pub email: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub role: Role,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub invited_until: Option<Time>,
+}
+
+async fn list_members(context: OperationContext, arguments: PageInWorkspace) -> Result<Page<MemberSummary>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 100);
+    // The id of an invitation sorts before that of a person, so one cursor serves both lists.
+    for invitation in invitations::list(context.store(), &workspace, &after, page.rows_to_fetch()).await? {
+        let summary = MemberSummary {
+            id: invitation.id,
+            email: invitation.email,
+            name: None,
+            role: invitation.role,
+            invited_until: Some(Time(invitation.expires_at)),
+        };
+        page.push(summary.id.clone(), summary);
+    }
+    for member in members::list(context.store(), &workspace, &after, page.rows_to_fetch()).await? {
+        let summary = MemberSummary {
+            id: member.id,
+            email: member.email,
+            name: Some(member.name),
+            role: member.role,
+            invited_until: None,
+        };
+        page.push(summary.id.clone(), summary);
+    }
+    Ok(page.finish())
+}
+
+pub static SET_MEMBER_ROLE: Operation<MemberWithRole, Affected> = define(
+    "set_member_role",
+    Role::Admin,
+    Effect::Writes,
+    "Change a member's role. It holds at once, for their keys too.",
+)
+.not_over_mcp()
+.changes(&set_member_role);
+
+async fn set_member_role(context: OperationContext, arguments: MemberWithRole) -> Result<Change<Affected>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
+        change_role(&tx, &workspace, &context.caller, &arguments.email, Some(arguments.role)).await
+    }))
+}
+
+pub static REMOVE_MEMBER: Operation<MemberRef, Affected> = define(
+    "remove_member",
+    Role::Admin,
+    Effect::Deletes,
+    "Remove a member with their keys and connected apps, or withdraw an invitation.",
+)
+.not_over_mcp()
+.changes(&remove_member);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct MemberRef {
+    pub email: String,
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
+}
+
+async fn remove_member(context: OperationContext, arguments: MemberRef) -> Result<Change<Affected>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let email = arguments.email;
+    Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
+        if invitations::withdraw(&tx, &workspace, &context.caller, &email).await? {
+            let target = AuditTarget::Invitation { name: email.clone(), role: None };
+            return Ok(Audited::new(Affected { name: email }, target));
+        }
+        change_role(&tx, &workspace, &context.caller, &email, None).await
+    }))
+}
+
+/// With no `role`, the member is removed.
+async fn change_role(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    by: &Caller,
+    email: &str,
+    role: Option<Role>,
+) -> Result<Audited<Affected>> {
+    let before = members::change(tx, workspace, by, email, role).await?;
+    let target = AuditTarget::MemberRole { id: before.id, name: before.email.clone(), role, was: before.role };
+    Ok(Audited::new(Affected { name: before.email }, target))
+}
+
+pub static CREATE_PASSWORD_LINK: Operation<CreatePasswordLink, Link> = define(
+    "create_password_link",
+    Role::Operator,
+    Effect::Writes,
+    "Make a link by which someone sets a new password. It works once, for a day.",
+)
+.not_over_mcp()
+.changes(&create_password_link);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct CreatePasswordLink {
+    pub email: String,
+}
+
+async fn create_password_link(context: OperationContext, arguments: CreatePasswordLink) -> Result<Change<Link>> {
+    let Some(person) = people::find(context.store(), &arguments.email).await? else {
+        refuse!(NotFound, "Nobody has an account as {}. Invite them instead.", quote(&arguments.email));
+    };
+    // The link is recorded in the workspace that it signs in to, so that the admins of `default` do not learn about
+    // another workspace's member.
+    let workspace = match members::workspaces_of(context.store(), &person.id).await?.into_iter().next() {
+        Some((id, ..)) => id,
+        None => context.workspace_id().clone(),
+    };
+    let change = Change::new(move |tx| async move {
+        let link = PASSWORD_LINK.issue(&context, &tx, &person.id).await?;
+        Ok(Audited::new(link, AuditTarget::MemberPassword { id: person.id, name: Some(person.email) }))
+    });
+    Ok(change.within(workspace))
+}
+
+pub static CHANGE_PASSWORD: Operation<ChangePassword, Affected> = define(
+    "change_password",
+    Role::Viewer,
+    Effect::Replaces,
+    "Change one's own password, and end one's sessions and links.",
+)
+.only_in_person()
+.changes(&change_password);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct ChangePassword {
+    pub current: String,
+    pub new: String,
+}
+
+async fn change_password(context: OperationContext, arguments: ChangePassword) -> Result<Change<Affected>> {
+    let email = context.caller.email.clone().unwrap_or_default();
+    let person = people::verify(context.store(), &email, arguments.current, None).await?;
+    let password = Password::new(arguments.new).await?;
+    Ok(Change::new(move |tx| async move {
+        person.ensure_stored(&tx).await?;
+        person.set_password(&tx, password).await?;
+        Ok(Audited::new(Affected { name: email }, AuditTarget::MemberPassword { id: person.id, name: None }))
+    }))
+}
+
+pub static LIST_OWN_WORKSPACES: Operation<NoArguments, Page<Membership>> =
+    define("list_own_workspaces", Role::Viewer, Effect::Reads, "List the workspaces that one is a member of.")
+        .only_in_person()
+        .calls(&list_own_workspaces);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Membership {
+    /// The id of the workspace.
+    pub id: String,
+    pub name: String,
+    pub role: Role,
+}
+
+async fn list_own_workspaces(context: OperationContext, _: NoArguments) -> Result<Page<Membership>> {
+    let all = members::workspaces_of(context.store(), &context.caller.actor.id).await?;
+    Ok(Page::whole(all.into_iter().map(|(id, name, role)| Membership { id: id.to_string(), name, role })))
 }

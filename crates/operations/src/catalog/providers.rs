@@ -1,43 +1,54 @@
-//! A workspace's own keys to model providers. None of these is an MCP tool.
+//! A workspace's own keys to model providers. None of these operations is an MCP tool.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use synapse_accounts::Role;
-use synapse_accounts::workspaces::{self, OwnProvider};
+use synapse_accounts::{Role, Workspace, workspaces};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, refuse};
 use synapse_engine::OwnAccess;
-use synapse_store::WorkspaceId;
+use synapse_store::Tx;
 
-use super::administration::{NamedIn, Page, PageIn};
-use crate::operation::{Call, Change};
+use super::common::{NameInWorkspace, PageInWorkspace, host_of, resolve_workspace, trimmed};
+use crate::pipeline::{AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, Page, define};
 
 const KEY_BYTES: usize = 4_096;
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Set {
-    #[serde(flatten)]
-    provider: NamedIn,
-    key: Option<String>,
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ChangedProvider {
+    pub name: String,
+    /// The workspace's default model after the change.
+    pub default_model: String,
+}
+
+pub static SET_PROVIDER: Operation<SetProvider, ChangedProvider> = define(
+    "set_provider",
+    Role::Admin,
+    Effect::Replaces,
+    "Store the workspace's own key to a model provider. It is never shown again.",
+)
+.not_over_mcp()
+.changes(&set_provider);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SetProvider {
+    pub name: String,
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
+    pub key: Option<String>,
     /// In place of its public address, until the provider is deleted. For the operator only.
-    url: Option<String>,
+    pub url: Option<String>,
     /// Makes this model of the provider the workspace's default.
-    model: Option<String>,
+    pub model: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Changed {
-    name: String,
-    default_model: String,
-}
-
-pub(super) async fn set(call: Call, Set { provider, key, url, model }: Set) -> Result<Change<Changed>> {
-    let (workspace, name) = (provider.place.resolve(&call).await?, provider.name.to_lowercase());
-    let [key, url, model] =
-        [key, url, model].map(|text| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()));
-    // Calls to models do not pass the guard, so only the operator aims them.
-    if url.is_some() && call.caller.role < Role::Operator {
+async fn set_provider(context: OperationContext, arguments: SetProvider) -> Result<Change<ChangedProvider>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let name = arguments.name.to_lowercase();
+    let key = trimmed(arguments.key);
+    let mut url = trimmed(arguments.url);
+    let model = trimmed(arguments.model);
+    // Calls to models do not pass the guard, so only the operator may say where they go.
+    if url.is_some() && context.caller.role < Role::Operator {
         refuse!(Forbidden, "Only the operator can give a provider another address. Leave `url` out.");
     }
     if key.as_ref().is_some_and(|key| key.len() > KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic())) {
@@ -46,53 +57,88 @@ pub(super) async fn set(call: Call, Set { provider, key, url, model }: Set) -> R
     if let Some(fault) = model.as_deref().and_then(name_fault) {
         refuse!(InvalidArguments, "`model` {fault}.");
     }
-    // A new key for a gateway must not go to the provider's public address.
-    let earlier = workspaces::get(call.store(), &workspace).await?.providers.0.remove(&name).filter(|_| key.is_some());
-    let url = url.or(earlier.and_then(|earlier| earlier.url));
-    let own = call.engine.models.seal(&workspace, OwnAccess { provider: &name, key, url: url.as_deref() })?;
-    let model = model.map(|model| format!("{name}/{}", model.trim_start_matches(&format!("{name}/"))));
-    Ok(change(call, workspace, name, Some(own), model))
-}
-
-pub(super) async fn delete(call: Call, NamedIn { name, place }: NamedIn) -> Result<Change<Changed>> {
-    let workspace = place.resolve(&call).await?;
-    Ok(change(call, workspace, name.to_lowercase(), None, None))
-}
-
-fn change(
-    call: Call,
-    id: WorkspaceId,
-    name: String,
-    new: Option<OwnProvider>,
-    model: Option<String>,
-) -> Change<Changed> {
-    let within = id.clone();
-    let change = Change::new(move |tx| async move {
-        let mut workspace = workspaces::get(&tx, &id).await?;
-        let providers = &mut workspace.providers.0;
-        let audited = json!({"type": "provider", "name": name, "host": new.as_ref().and_then(|new| new.url.as_deref()).map(super::apps::host_of)});
-        match (providers.remove(&name), new) {
-            (None, None) => {
-                refuse!(NotFound, "The workspace has no provider {}. See `synapse providers list`.", quote(&name))
-            }
-            (_, None) => _ = workspace.default_model.take_if(|model| model.starts_with(&format!("{name}/"))),
-            (_, Some(new)) => _ = providers.insert(name.clone(), new),
+    // A new key for a gateway must not go to the provider's public address, so the earlier address stays.
+    if key.is_some() && url.is_none() {
+        let earlier = workspaces::get(context.store(), &workspace).await?.providers.0.remove(&name);
+        url = earlier.and_then(|earlier| earlier.url);
+    }
+    let provider = context.engine.models.seal(&workspace, OwnAccess { provider: &name, key, url: url.as_deref() })?;
+    Ok(Change::in_workspace(workspace, move |tx, workspace_id| async move {
+        let target = AuditTarget::Provider { name: name.clone(), host: provider.url.as_deref().map(host_of) };
+        let mut workspace = workspaces::get(&tx, &workspace_id).await?;
+        let replaced = workspace.providers.0.insert(name.clone(), provider);
+        if let Some(guard) = &context.replace_guard
+            && replaced.is_some_and(|replaced| replaced.sealed_key.is_some())
+        {
+            guard.note(Existing::named("provider", &name, "its key"));
         }
-        workspace.default_model = model.or(workspace.default_model);
-        workspaces::set_default_model(&tx, &id, workspace.default_model.as_deref()).await?;
-        let default_model = call.engine.models.default_model(&workspace).into();
-        workspaces::set_providers(&tx, &id, workspace.providers.0).await?;
-        Ok((Changed { name, default_model }, audited))
-    });
-    change.within(within)
+        if let Some(model) = model {
+            let prefix = format!("{name}/");
+            workspace.default_model = Some(format!("{prefix}{}", model.trim_start_matches(&prefix)));
+        }
+        Ok(Audited::new(save(&context, &tx, workspace, name).await?, target))
+    }))
 }
 
-pub(super) async fn list(call: Call, PageIn { place, .. }: PageIn) -> Result<Page> {
-    let workspace = workspaces::get(call.store(), &place.resolve(&call).await?).await?;
-    let item = |(name, own): (&String, &OwnProvider)| {
-        let default_model = workspace.default_model.as_ref().and_then(|model| model.strip_prefix(&format!("{name}/")));
-        let url = own.url.clone().or_else(|| call.engine.models.lent_origin(&workspace, name));
-        json!({"id": name, "name": name, "url": url, "default_model": default_model, "has_key": own.sealed_key.is_some()})
-    };
-    Ok(Page::whole(workspace.providers.0.iter().map(item)))
+pub static DELETE_PROVIDER: Operation<NameInWorkspace, ChangedProvider> =
+    define("delete_provider", Role::Admin, Effect::Deletes, "Delete the workspace's key to a provider, at once.")
+        .not_over_mcp()
+        .changes(&delete_provider);
+
+async fn delete_provider(context: OperationContext, arguments: NameInWorkspace) -> Result<Change<ChangedProvider>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let name = arguments.name.to_lowercase();
+    Ok(Change::in_workspace(workspace, move |tx, workspace_id| async move {
+        let mut workspace = workspaces::get(&tx, &workspace_id).await?;
+        if workspace.providers.0.remove(&name).is_none() {
+            refuse!(NotFound, "The workspace has no provider {}. See `synapse providers list`.", quote(&name));
+        }
+        if default_model_of(&workspace, &name).is_some() {
+            workspace.default_model = None;
+        }
+        let target = AuditTarget::Provider { name: name.clone(), host: None };
+        Ok(Audited::new(save(&context, &tx, workspace, name).await?, target))
+    }))
+}
+
+/// Saves the providers and the default model that `workspace` has now.
+async fn save(context: &OperationContext, tx: &Tx, workspace: Workspace, name: String) -> Result<ChangedProvider> {
+    workspaces::set_default_model(tx, &workspace.id, workspace.default_model.as_deref()).await?;
+    let default_model = context.engine.models.default_model(&workspace).into();
+    workspaces::set_providers(tx, &workspace.id, workspace.providers.0).await?;
+    Ok(ChangedProvider { name, default_model })
+}
+
+/// The name of the workspace's default model, if that is one of `provider`.
+fn default_model_of<'w>(workspace: &'w Workspace, provider: &str) -> Option<&'w str> {
+    workspace.default_model.as_deref()?.strip_prefix(provider)?.strip_prefix('/')
+}
+
+pub static LIST_PROVIDERS: Operation<PageInWorkspace, Page<ProviderSummary>> =
+    define("list_providers", Role::Admin, Effect::Reads, "List the workspace's own providers, without their keys.")
+        .not_over_mcp()
+        .calls(&list_providers);
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ProviderSummary {
+    /// A provider's id is its name.
+    pub id: String,
+    pub name: String,
+    pub url: Option<String>,
+    /// The workspace's default model, if that is one of this provider.
+    pub default_model: Option<String>,
+    pub has_key: bool,
+}
+
+/// There are few providers, so they always fit one page.
+async fn list_providers(context: OperationContext, arguments: PageInWorkspace) -> Result<Page<ProviderSummary>> {
+    let workspace_id = resolve_workspace(&context, arguments.workspace).await?;
+    let workspace = workspaces::get(context.store(), &workspace_id).await?;
+    Ok(Page::whole(workspace.providers.0.iter().map(|(name, provider)| ProviderSummary {
+        id: name.clone(),
+        name: name.clone(),
+        url: provider.url.clone().or_else(|| context.engine.models.lent_origin(&workspace, name)),
+        default_model: default_model_of(&workspace, name).map(String::from),
+        has_key: provider.sealed_key.is_some(),
+    })))
 }

@@ -1,82 +1,123 @@
-//! The workspace's default model and its webhook for announcements.
+//! The workspace's default model, and its webhook for announcements.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use synapse_accounts::{Workspace, workspaces};
-use synapse_base::words::name_fault;
+use synapse_accounts::{Role, Workspace, workspaces};
+use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, refuse};
 
-use super::memories::Nothing;
-use crate::operation::{Call, Change};
+use super::common::{NoArguments, trimmed};
+use crate::pipeline::{AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, define, non_empty};
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Settings {
-    knowledge: bool,
-    /// The one in use.
-    default_model: String,
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct WorkspaceSettings {
+    pub knowledge: bool,
+    /// The model that is in use.
+    pub default_model: String,
+    /// The model that the workspace chose, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
-    chosen_model: Option<String>,
+    pub chosen_model: Option<String>,
     /// The host of the webhook.
     #[serde(skip_serializing_if = "Option::is_none")]
-    announces_to: Option<String>,
+    pub announces_to: Option<String>,
     /// Why the last announcement failed, if it did.
     #[serde(skip_serializing_if = "Option::is_none")]
-    announcement_problem: Option<String>,
+    pub announcement_problem: Option<String>,
 }
 
-fn shown(call: &Call, workspace: Workspace) -> Settings {
-    let default_model = call.engine.models.default_model(&workspace).into();
-    let (announces_to, problem) = workspace.announcer.map(|to| (to.0.host, to.0.problem)).unzip();
-    let (knowledge, chosen_model) = (workspace.has_knowledge, workspace.default_model);
-    Settings { knowledge, default_model, chosen_model, announces_to, announcement_problem: problem.flatten() }
+impl WorkspaceSettings {
+    fn of(context: &OperationContext, workspace: &Workspace) -> Self {
+        let announcer = workspace.announcer.as_ref().map(|announcer| &announcer.0);
+        Self {
+            knowledge: workspace.has_knowledge,
+            default_model: context.engine.models.default_model(workspace).into(),
+            chosen_model: workspace.default_model.clone(),
+            announces_to: announcer.map(|announcer| announcer.host.clone()),
+            announcement_problem: announcer.and_then(|announcer| announcer.problem.clone()),
+        }
+    }
 }
 
-pub(super) async fn get(call: Call, _: Nothing) -> Result<Settings> {
-    Ok(shown(&call, call.caller.workspace.clone()))
+pub static GET_SETTINGS: Operation<NoArguments, WorkspaceSettings> =
+    define("get_settings", Role::Viewer, Effect::Reads, "Read the workspace's settings.")
+        .not_over_mcp()
+        .calls(&get_settings);
+
+async fn get_settings(context: OperationContext, _: NoArguments) -> Result<WorkspaceSettings> {
+    Ok(WorkspaceSettings::of(&context, context.workspace()))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Model {
+pub static SET_DEFAULT_MODEL: Operation<SetDefaultModel, WorkspaceSettings> =
+    define("set_default_model", Role::Admin, Effect::Writes, "Choose the model for steps and agents that name none.")
+        .not_over_mcp()
+        .changes(&set_default_model);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct SetDefaultModel {
     /// PROVIDER/NAME or `caller`. Left out, the server chooses.
-    model: Option<String>,
+    pub model: Option<String>,
 }
 
-pub(super) async fn set_default_model(call: Call, Model { model }: Model) -> Result<Change<Settings>> {
-    let model = model.map(|model| model.trim().to_owned()).filter(|model| !model.is_empty());
-    let problem =
-        |model: &str| name_fault(model).or_else(|| call.engine.models.problem(&call.caller.workspace, model, false));
-    if let Some(problem) = model.as_deref().and_then(problem) {
-        refuse!(InvalidArguments, "`model` cannot be used: {problem}.");
+async fn set_default_model(context: OperationContext, arguments: SetDefaultModel) -> Result<Change<WorkspaceSettings>> {
+    let model = trimmed(arguments.model);
+    if let Some(model) = &model {
+        let cost_is_limited = false;
+        let problem =
+            name_fault(model).or_else(|| context.engine.models.problem(context.workspace(), model, cost_is_limited));
+        if let Some(problem) = problem {
+            refuse!(InvalidArguments, "`model` cannot be used: {problem}.");
+        }
     }
     Ok(Change::new(move |tx| async move {
-        workspaces::set_default_model(&tx, call.workspace(), model.as_deref()).await?;
-        Ok((
-            shown(&call, workspaces::get(&tx, call.workspace()).await?),
-            json!({"type": "default_model", "model": model}),
-        ))
+        workspaces::set_default_model(&tx, context.workspace_id(), model.as_deref()).await?;
+        let workspace = workspaces::get(&tx, context.workspace_id()).await?;
+        Ok(Audited::new(WorkspaceSettings::of(&context, &workspace), AuditTarget::DefaultModel { model }))
     }))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Announce {
+pub static SET_ANNOUNCEMENTS: Operation<SetAnnouncements, AnnouncementSecret> = define(
+    "set_announcements",
+    Role::Admin,
+    Effect::Replaces,
+    "Have each new question and failed run announced to a webhook, with a new signing secret.",
+)
+.not_over_mcp()
+.changes(&set_announcements);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct SetAnnouncements {
     /// Left out, announcing stops.
-    url: Option<String>,
+    pub url: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Announcing {
-    /// For checking signatures. It is shown this once.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct AnnouncementSecret {
+    /// The receiver checks signatures with this. It is shown only this once.
     #[serde(skip_serializing_if = "Option::is_none")]
-    secret: Option<String>,
+    pub secret: Option<String>,
 }
 
-pub(super) async fn set_announcements(call: Call, Announce { url }: Announce) -> Result<Change<Announcing>> {
-    let new =
-        url.filter(|url| !url.is_empty()).map(|url| call.engine.tools.new_announcer(&call.caller.workspace, &url));
+async fn set_announcements(
+    context: OperationContext,
+    arguments: SetAnnouncements,
+) -> Result<Change<AnnouncementSecret>> {
+    // A form without an address says that it stops announcing, so its sender need not be asked.
+    let may_surprise = arguments.url.is_some();
+    let new = non_empty(arguments.url).map(|url| context.engine.tools.new_announcer(context.workspace(), &url));
     let (announcer, secret) = new.transpose()?.unzip();
     Ok(Change::new(move |tx| async move {
-        workspaces::set_announcer(&tx, call.workspace(), announcer.as_ref()).await?;
-        Ok((Announcing { secret }, json!({"type": "announcements", "host": announcer.map(|to| to.host)})))
+        if may_surprise
+            && let Some(guard) = &context.replace_guard
+            && let Some(current) = workspaces::get(&tx, context.workspace_id()).await?.announcer
+        {
+            let host = &current.0.host;
+            guard.note(Existing {
+                key: Existing::key_by_name("announcements", host),
+                loss: format!("The announcements to {}, with their secret", quote(host)),
+            });
+        }
+        workspaces::set_announcer(&tx, context.workspace_id(), announcer.as_ref()).await?;
+        let target = AuditTarget::Announcements { host: announcer.map(|announcer| announcer.host) };
+        Ok(Audited::new(AnnouncementSecret { secret }, target))
     }))
 }

@@ -2,91 +2,135 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use synapse_accounts::Role;
 use synapse_base::Result;
-use synapse_base::json::Object;
 use synapse_engine::agents::SKILLS;
 use synapse_engine::in_use;
 use synapse_workflow::format::agent::Skill;
 
-use super::agents::described;
-use super::workflow_edits::Version;
-use crate::confirm::{Deletable, Deletion};
-use crate::operation::{Call, Change};
-use crate::paging::{PageRequest, page};
-use crate::size::{PartRequest, WholeOrPart};
+use crate::pipeline::{
+    AuditTarget, Audited, Change, DefinitionVersion, Delete, DeleteOutcome, Deletion, Effect, Existing, Operation,
+    OperationContext, PageBuilder, define, non_empty, paged_arguments, paged_result,
+};
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Create {
+pub static CREATE_SKILL: Operation<CreateSkill, SavedSkill> = define(
+    "create_skill",
+    Role::Builder,
+    Effect::Replaces,
+    "Write instructions that agents load when they need them, or replace the skill of this name. Name it in an \
+     agent's `skills`.",
+)
+.changes(&create_skill);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct CreateSkill {
     /// Letters, digits, ., _ and -.
-    name: String,
+    pub name: String,
     /// When to load it. Agents see only this until they do.
-    description: String,
+    pub description: String,
     /// Markdown.
-    body: String,
+    pub body: String,
 }
 
-pub(super) async fn create(call: Call, Create { name, description, body }: Create) -> Result<Change<Version>> {
-    let skill = Skill { name, description, body }.checked()?;
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct SavedSkill {
+    /// A skill's id is its name.
+    pub id: String,
+    pub name: String,
+    pub version: u32,
+    pub warnings: Vec<String>,
+}
+
+async fn create_skill(context: OperationContext, arguments: CreateSkill) -> Result<Change<SavedSkill>> {
+    let skill = Skill { name: arguments.name, description: arguments.description, body: arguments.body }.checked()?;
     Ok(Change::new(move |tx| async move {
-        let version = SKILLS.save(&tx, call.workspace(), (&skill.name, &skill.name), &skill).await?;
-        let saved = Version { id: skill.name.clone(), name: skill.name, version, tool: None, warnings: Vec::new() };
-        let audited = saved.audited("skill");
-        Ok((saved, audited))
+        let name = &skill.name;
+        if let Some(guard) = &context.replace_guard
+            && let Some(current) = SKILLS.find(&tx, context.workspace_id(), name).await?
+        {
+            let key = Existing::key_of("skill", &SkillSummary::with_body(current.definition));
+            guard.note(Existing { key, ..Existing::skill(name) });
+        }
+        let version = SKILLS.save(&tx, context.workspace_id(), (name, name), &skill).await?;
+        let saved = SavedSkill { id: name.clone(), name: name.clone(), version, warnings: Vec::new() };
+        Ok(Audited::new(saved, AuditTarget::Skill(DefinitionVersion::new(name, name, version))))
     }))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct List {
-    name: Option<String>,
-    #[serde(flatten)]
-    page: PageRequest,
-    #[serde(flatten)]
-    part: PartRequest,
+pub static LIST_SKILLS: Operation<ListSkills, SkillList> =
+    define("list_skills", Role::Viewer, Effect::Reads, "List the skills, or with `name` read one.")
+        .readable_in_parts()
+        .calls(&list_skills);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct ListSkills {
+    pub name: Option<String>,
+    /// The last `next_cursor`.
+    pub cursor: Option<String>,
+    pub limit: Option<u32>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Listing {
-    #[schemars(with = "Vec<Object>")]
-    skills: Vec<Value>,
+paged_arguments!(ListSkills);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct SkillList {
+    pub skills: Vec<SkillSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
-pub(super) async fn list(call: Call, List { name, page: request, part }: List) -> Result<WholeOrPart<Listing>> {
-    if let Some(name) = name.filter(|name| !name.is_empty()) {
-        let skill = SKILLS.get(call.store(), call.workspace(), &name).await?.definition;
-        return part.apply(Listing { skills: vec![json!(skill)], next_cursor: None });
+paged_result!(SkillList, skills, SkillSummary);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct SkillSummary {
+    pub name: String,
+    pub description: String,
+    /// This is given only for a skill that was asked for by `name`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub body: Option<String>,
+}
+
+impl SkillSummary {
+    fn with_body(skill: Skill) -> Self {
+        Self { name: skill.name, description: skill.description, body: Some(skill.body) }
     }
-    let rows = request.rows(50);
-    let found = SKILLS.list(call.store(), call.workspace(), request.cursor().unwrap_or_default(), rows).await?;
-    let listed = found
-        .into_iter()
-        .map(|skill| (skill.id, json!({"name": skill.name, "description": skill.definition.description})));
-    let (skills, next_cursor) = page(rows, listed);
-    part.apply(Listing { skills, next_cursor })
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Named {
-    name: String,
-}
-
-impl Deletable for Named {
-    async fn find(self, call: &Call) -> Result<Deletion> {
-        let workspace = call.workspace().clone();
-        let skill = SKILLS.get(call.store(), &workspace, &self.name).await?;
-        in_use::refuse_for_skill(call.store(), &workspace, &skill.name).await?;
-        let target = described("skill", &skill);
-        let change = Change::new(move |tx| async move {
-            in_use::refuse_for_skill(&tx, &workspace, &skill.name).await?;
-            SKILLS.retire(&tx, &workspace, &skill).await.map(|()| ((), described("skill", &skill)))
-        });
-        Ok(Deletion {
-            will_delete: target.clone(),
-            note: "Runs that have begun can still load it.",
-            identity: target,
-            change,
-        })
+async fn list_skills(context: OperationContext, arguments: ListSkills) -> Result<SkillList> {
+    if let Some(name) = non_empty(arguments.name) {
+        let stored = SKILLS.get(context.store(), context.workspace_id(), &name).await?;
+        return Ok(SkillList { skills: vec![SkillSummary::with_body(stored.definition)], next_cursor: None });
     }
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 50);
+    for stored in SKILLS.list(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await? {
+        let summary = SkillSummary { name: stored.name, description: stored.definition.description, body: None };
+        page.push(stored.id, summary);
+    }
+    let page = page.finish();
+    Ok(SkillList { skills: page.items, next_cursor: page.next_cursor })
+}
+
+pub static DELETE_SKILL: Operation<Delete<SkillRef>, DeleteOutcome> = define(
+    "delete_skill",
+    Role::Builder,
+    Effect::Deletes,
+    "Delete a skill. Call twice: a preview gives the confirm_token.",
+)
+.deletes(&delete_skill);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SkillRef {
+    pub name: String,
+}
+
+async fn delete_skill(context: OperationContext, SkillRef { name }: SkillRef) -> Result<Deletion> {
+    let workspace = context.workspace_id().clone();
+    let skill = SKILLS.get(context.store(), &workspace, &name).await?;
+    in_use::refuse_for_skill(context.store(), &workspace, &skill.name).await?;
+    let target = AuditTarget::Skill(DefinitionVersion::of(&skill));
+    Deletion::of(target, "Runs that have begun can still load it.", |tx| async move {
+        in_use::refuse_for_skill(&tx, &workspace, &skill.name).await?;
+        SKILLS.retire(&tx, &workspace, &skill).await
+    })
 }

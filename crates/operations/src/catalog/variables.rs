@@ -1,47 +1,91 @@
-//! The secrets that tools send. None of these is an MCP tool.
+//! Variables, which are the secrets that tools send. None of these operations is an MCP tool.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
-use serde_json::json;
+use serde::{Deserialize, Serialize};
+use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_tools::variables::{self, Variable};
 
-use super::administration::{Done, NamedIn, Page, PageIn, Where};
-use crate::operation::{Call, Change};
+use super::common::{Affected, NameInWorkspace, PageInWorkspace, resolve_workspace};
+use crate::pipeline::{
+    AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, Page, PageBuilder, Time, define,
+};
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct SetVariable {
-    name: String,
-    value: String,
+pub static SET_VARIABLE: Operation<SetVariable, Affected> = define(
+    "set_variable",
+    Role::Admin,
+    Effect::Replaces,
+    "Store a secret that tools may send to the given hosts. It is never shown again.",
+)
+.not_over_mcp()
+.changes(&set_variable);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SetVariable {
+    pub name: String,
+    pub value: String,
     /// Where it may be sent: host names or addresses, each perhaps with a port.
-    hosts: Vec<String>,
-    #[serde(flatten)]
-    place: Where,
+    pub hosts: Vec<String>,
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
 }
 
-pub(super) async fn set(call: Call, set: SetVariable) -> Result<Change<Done>> {
-    let workspace = set.place.resolve(&call).await?;
-    let variable = Variable::seal(&call.engine.tools.key, &workspace, set.name.clone(), &set.value, &set.hosts)?;
-    let (within, audited) =
-        (workspace.clone(), json!({"type": "variable", "name": set.name, "hosts": variable.hosts.0}));
-    let change = Change::new(move |tx| async move {
-        variable.save(&tx, &workspace).await.map(|()| (Done { name: set.name }, audited))
-    });
-    Ok(change.within(within))
+async fn set_variable(context: OperationContext, arguments: SetVariable) -> Result<Change<Affected>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let name = arguments.name;
+    let variable = Variable::seal(context.secret_key(), &workspace, name.clone(), &arguments.value, &arguments.hosts)?;
+    Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
+        if let Some(guard) = &context.replace_guard
+            && variables::list(&tx, &workspace, "", u32::MAX).await?.iter().any(|other| other.name == name)
+        {
+            guard.note(Existing::named("variable", &name, "its value and its hosts"));
+        }
+        let target = AuditTarget::Variable { name: name.clone(), hosts: Some(variable.hosts.0.clone()) };
+        variable.save(&tx, &workspace).await?;
+        Ok(Audited::new(Affected { name }, target))
+    }))
 }
 
-pub(super) async fn list(call: Call, PageIn { place, page }: PageIn) -> Result<Page> {
-    let (workspace, rows) = (place.resolve(&call).await?, page.rows(100));
-    let variables = variables::list(call.store(), &workspace, page.cursor().unwrap_or_default(), rows).await?;
-    let item = |Variable { name, hosts, updated_at, .. }| json!({"id": name, "name": name, "hosts": hosts.0, "updated_at": updated_at.to_string()});
-    Ok(Page::of(rows, variables.into_iter().map(item)))
+pub static LIST_VARIABLES: Operation<PageInWorkspace, Page<VariableSummary>> =
+    define("list_variables", Role::Admin, Effect::Reads, "List the variables and their hosts, without their values.")
+        .not_over_mcp()
+        .calls(&list_variables);
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct VariableSummary {
+    /// A variable's id is its name.
+    pub id: String,
+    pub name: String,
+    pub hosts: Vec<String>,
+    pub updated_at: Time,
 }
 
-pub(super) async fn delete(call: Call, NamedIn { name, place }: NamedIn) -> Result<Change<Done>> {
-    let workspace = place.resolve(&call).await?;
-    let (within, audited) = (workspace.clone(), json!({"type": "variable", "name": name}));
-    let change = Change::new(move |tx| async move {
-        variables::delete(&tx, &workspace, &name).await.map(|()| (Done { name }, audited))
-    });
-    Ok(change.within(within))
+async fn list_variables(context: OperationContext, arguments: PageInWorkspace) -> Result<Page<VariableSummary>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 100);
+    for variable in variables::list(context.store(), &workspace, &after, page.rows_to_fetch()).await? {
+        let summary = VariableSummary {
+            id: variable.name.clone(),
+            name: variable.name.clone(),
+            hosts: variable.hosts.0,
+            updated_at: Time(variable.updated_at),
+        };
+        page.push(variable.name, summary);
+    }
+    Ok(page.finish())
+}
+
+pub static DELETE_VARIABLE: Operation<NameInWorkspace, Affected> =
+    define("delete_variable", Role::Admin, Effect::Deletes, "Delete a variable, at once.")
+        .not_over_mcp()
+        .changes(&delete_variable);
+
+async fn delete_variable(context: OperationContext, arguments: NameInWorkspace) -> Result<Change<Affected>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let name = arguments.name;
+    Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
+        variables::delete(&tx, &workspace, &name).await?;
+        Ok(Audited::new(Affected { name: name.clone() }, AuditTarget::Variable { name, hosts: None }))
+    }))
 }

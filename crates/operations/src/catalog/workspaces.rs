@@ -1,178 +1,246 @@
-//! Making, changing, exporting and deleting a workspace. None of these is an MCP tool.
+//! Making, changing, exporting and deleting a workspace. None of these operations is an MCP tool.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use synapse_accounts::credits::{Balance, in_credits};
 use synapse_accounts::workspaces::{self, DEFAULT_NAME};
-use synapse_accounts::{Isolation, Workspace, plans};
+use synapse_accounts::{Isolation, Role, Workspace, plans};
 use synapse_base::json::{self, Object};
 use synapse_base::{Result, refuse};
 use synapse_engine::runs;
 use synapse_knowledge::bases;
 use synapse_memory::erase;
-use synapse_store::{Db, tables};
+use synapse_store::{Db, Tx, WorkspaceId, tables};
 use synapse_tools::apps;
 
-use super::administration::{Page, Where};
-use crate::confirm::{Deletable, Deletion};
-use crate::operation::{Call, Change};
-use crate::paging::PageRequest;
+use super::common::resolve_workspace;
+use crate::pipeline::{
+    AuditTarget, Audited, Change, Delete, DeleteOutcome, Deletion, Effect, Operation, OperationContext, Page,
+    PageBuilder, PageRequest, define, non_empty, paged_arguments, to_object,
+};
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Shown {
-    id: String,
-    name: String,
-    isolation: Isolation,
-    lend_providers: bool,
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct WorkspaceResult {
+    pub id: String,
+    pub name: String,
+    pub isolation: Isolation,
+    pub lend_providers: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    plan: Option<String>,
+    pub plan: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    credits_left: Option<f64>,
+    pub credits_left: Option<f64>,
 }
 
-pub(super) async fn shown(db: &Db, workspace: Workspace) -> Result<Shown> {
-    let credits_left = Balance::of(db, &workspace.id).await?.left(&workspace).map(in_credits);
-    let Workspace { id, name, isolation, lent_providers, plan_name, .. } = workspace;
-    Ok(Shown { id: id.to_string(), name, isolation, lend_providers: lent_providers, plan: plan_name, credits_left })
+impl WorkspaceResult {
+    pub(super) async fn of(db: &Db, workspace: Workspace) -> Result<Self> {
+        Ok(Self {
+            credits_left: Balance::of(db, &workspace.id).await?.left(&workspace).map(in_credits),
+            id: workspace.id.to_string(),
+            name: workspace.name,
+            isolation: workspace.isolation,
+            lend_providers: workspace.lent_providers,
+            plan: workspace.plan_name,
+        })
+    }
+
+    fn audit_target(&self) -> AuditTarget {
+        AuditTarget::Workspace {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            plan: self.plan.clone(),
+            lend_providers: self.lend_providers,
+        }
+    }
 }
 
-fn with_audit(shown: Shown) -> (Shown, Value) {
-    let audited = json!({"type": "workspace", "id": shown.id, "name": shown.name, "plan": shown.plan, "lend_providers": shown.lend_providers});
-    (shown, audited)
+/// Reads the workspace again after a change.
+async fn audited(db: &Db, id: &WorkspaceId) -> Result<Audited<WorkspaceResult>> {
+    let shown = WorkspaceResult::of(db, workspaces::get(db, id).await?).await?;
+    let target = shown.audit_target();
+    Ok(Audited::new(shown, target))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Create {
-    name: String,
+pub static CREATE_WORKSPACE: Operation<CreateWorkspace, WorkspaceResult> =
+    define("create_workspace", Role::Operator, Effect::Writes, "Make a workspace. It shares nothing with the others.")
+        .not_over_mcp()
+        .changes(&create_workspace);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct CreateWorkspace {
+    pub name: String,
     #[serde(default)]
-    isolation: Isolation,
+    pub isolation: Isolation,
     /// Default: none, and so no quota.
-    plan: Option<String>,
+    pub plan: Option<String>,
     /// Let it use the provider keys and private hosts of the server's environment.
     #[serde(default)]
-    lend_providers: bool,
+    pub lend_providers: bool,
 }
 
-pub(super) async fn create(_: Call, new: Create) -> Result<Change<Shown>> {
+async fn create_workspace(_: OperationContext, arguments: CreateWorkspace) -> Result<Change<WorkspaceResult>> {
     Ok(Change::new(move |tx| async move {
-        let id = workspaces::create(&tx, new.name, new.isolation, new.lend_providers).await?.id;
-        plans::assign(&tx, &id, new.plan.as_deref().unwrap_or(plans::NONE)).await?;
-        shown(&tx, workspaces::get(&tx, &id).await?).await.map(with_audit)
+        let workspace = workspaces::create(&tx, arguments.name, arguments.isolation, arguments.lend_providers).await?;
+        plans::assign(&tx, &workspace.id, arguments.plan.as_deref().unwrap_or(plans::NONE)).await?;
+        audited(&tx, &workspace.id).await
     }))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Update {
-    #[serde(flatten)]
-    place: Where,
+pub static UPDATE_WORKSPACE: Operation<UpdateWorkspace, WorkspaceResult> = define(
+    "update_workspace",
+    Role::Operator,
+    Effect::Writes,
+    "Set a workspace's plan, or whether it is lent the install's providers and private hosts.",
+)
+.not_over_mcp()
+.changes(&update_workspace);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UpdateWorkspace {
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
     /// A plan's name, or `none`.
-    plan: Option<String>,
-    lend_providers: Option<bool>,
+    pub plan: Option<String>,
+    pub lend_providers: Option<bool>,
 }
 
-pub(super) async fn update(call: Call, Update { place, plan, lend_providers }: Update) -> Result<Change<Shown>> {
-    let id = place.resolve(&call).await?;
-    let within = id.clone();
-    let change = Change::new(move |tx| async move {
-        if let Some(plan) = plan {
-            plans::assign(&tx, &id, &plan).await?;
-            runs::admit(&tx, &id).await?;
+async fn update_workspace(context: OperationContext, arguments: UpdateWorkspace) -> Result<Change<WorkspaceResult>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
+        if let Some(plan) = arguments.plan {
+            plans::assign(&tx, &workspace, &plan).await?;
+            runs::admit(&tx, &workspace).await?;
         }
-        if let Some(is_lent) = lend_providers {
-            workspaces::set_lent(&tx, &id, is_lent).await?;
+        if let Some(is_lent) = arguments.lend_providers {
+            workspaces::set_lent(&tx, &workspace, is_lent).await?;
         }
-        shown(&tx, workspaces::get(&tx, &id).await?).await.map(with_audit)
-    });
-    Ok(change.within(within))
+        audited(&tx, &workspace).await
+    }))
 }
 
-pub(super) async fn list(call: Call, page: PageRequest) -> Result<Page> {
-    let (rows, mut items) = (page.rows(100), Vec::new());
-    for workspace in workspaces::list(call.store(), page.cursor().unwrap_or_default(), rows).await? {
-        items.push(json!(shown(call.store(), workspace).await?));
+pub static LIST_WORKSPACES: Operation<PageRequest, Page<WorkspaceResult>> =
+    define("list_workspaces", Role::Operator, Effect::Reads, "List the workspaces.")
+        .not_over_mcp()
+        .calls(&list_workspaces);
+
+async fn list_workspaces(context: OperationContext, arguments: PageRequest) -> Result<Page<WorkspaceResult>> {
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 100);
+    for workspace in workspaces::list(context.store(), &after, page.rows_to_fetch()).await? {
+        let shown = WorkspaceResult::of(context.store(), workspace).await?;
+        page.push(shown.id.clone(), shown);
     }
-    Ok(Page::of(rows, items.into_iter()))
+    Ok(page.finish())
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Export {
-    #[serde(flatten)]
-    place: Where,
+pub static EXPORT_WORKSPACE: Operation<ExportWorkspace, Page<ExportedRow>> = define(
+    "export_workspace",
+    Role::Owner,
+    Effect::Reads,
+    "Read all that a workspace holds but its secrets, page by page.",
+)
+.not_over_mcp()
+.calls(&export_workspace);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ExportWorkspace {
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
     /// The `next_cursor` of the page before.
-    cursor: Option<String>,
+    pub cursor: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(super) struct Exported {
-    items: Vec<Object>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+paged_arguments!(ExportWorkspace);
+
+/// A row of any table. It has the name of its `table`, and that table's columns.
+pub type ExportedRow = Object;
+
+/// The one row of an export's first page.
+#[derive(Serialize)]
+struct FirstRow {
+    table: &'static str,
+    settings: WorkspaceResult,
+    default_model: Option<String>,
+    bundle: Object,
 }
 
-/// The first page has the settings and a bundle, and is what the audit log records. Cursors are sealed, so
-/// that it cannot be skipped.
-pub(super) async fn export(call: Call, Export { place, cursor }: Export) -> Result<Exported> {
-    let id = place.resolve(&call).await?;
-    let (key, binding) = (&call.engine.tools.key, format!("export {id}"));
-    let after = |last: Option<Object>| key.seal(&json::to_text(&last), &binding);
-    let Some(cursor) = cursor.filter(|cursor| !cursor.is_empty()) else {
-        let workspace = workspaces::get(call.store(), &id).await?;
-        let bundle = call.engine.export_bundle(&id, &[], call.caller.role).await?;
-        let (default_model, (shown, audited)) =
-            (workspace.default_model.clone(), with_audit(shown(call.store(), workspace).await?));
-        let first = [
-            ("table", "workspace".into()),
-            ("settings", json!(shown)),
-            ("default_model", default_model.into()),
-            ("bundle", bundle.into()),
-        ];
-        let items = vec![first.into_iter().map(|(name, value)| (name.into(), value)).collect()];
-        let first = Exported { items, next_cursor: Some(after(None)?) };
-        return call.commit("export_workspace", Change::new(|_| async { Ok((first, audited)) }).within(id)).await;
-    };
-    let Some(last) = key.open(&cursor, &binding).and_then(|text| serde_json::from_str::<Option<Object>>(&text).ok())
-    else {
+/// The audit log records the first page. Cursors are sealed, so that nobody can skip that page.
+async fn export_workspace(context: OperationContext, arguments: ExportWorkspace) -> Result<Page<ExportedRow>> {
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    let Some(cursor) = non_empty(arguments.cursor) else { return first_page(&context, workspace).await };
+    let opened = context.secret_key().open(&cursor, &cursor_binding(&workspace));
+    let Some(last_place) = opened.and_then(|text| serde_json::from_str::<Option<Object>>(&text).ok()) else {
         refuse!(InvalidArguments, "`cursor` is not a `next_cursor` of this export. Leave it out to start over.");
     };
-    let items = tables::export(call.store(), &id, last.as_ref()).await?;
-    let next_cursor = items.last().map(|row| after(Some(tables::place_of(row)))).transpose()?;
-    Ok(Exported { items, next_cursor })
+    let items = tables::export(context.store(), &workspace, last_place.as_ref()).await?;
+    let next_cursor = match items.last() {
+        Some(row) => Some(seal_cursor(&context, &workspace, Some(tables::place_of(row)))?),
+        None => None,
+    };
+    Ok(Page { items, next_cursor })
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(super) struct Doomed {
-    #[serde(flatten)]
-    place: Where,
+async fn first_page(context: &OperationContext, id: WorkspaceId) -> Result<Page<ExportedRow>> {
+    let workspace = workspaces::get(context.store(), &id).await?;
+    let row = FirstRow {
+        table: "workspace",
+        default_model: workspace.default_model.clone(),
+        settings: WorkspaceResult::of(context.store(), workspace).await?,
+        bundle: context.engine.export_bundle(&id, &[], context.caller.role).await?,
+    };
+    let page = Page { items: vec![to_object(&row)?], next_cursor: Some(seal_cursor(context, &id, None)?) };
+    let change = Change::audit_only(page, row.settings.audit_target());
+    context.commit(EXPORT_WORKSPACE.name, change.within(id)).await
 }
 
-impl Deletable for Doomed {
-    async fn find(self, call: &Call) -> Result<Deletion> {
-        let Workspace { id, name, .. } = workspaces::get(call.store(), &self.place.resolve(call).await?).await?;
-        // Its own log goes with it, so the operator's says who deleted it.
-        let Some(default) = workspaces::find(call.store(), DEFAULT_NAME).await?.filter(|default| default.id != id)
-        else {
-            refuse!(InUse, "`{DEFAULT_NAME}` is the operator's own workspace, and cannot be deleted.");
-        };
-        let target = json!({"type": "workspace", "id": id.to_string(), "name": name});
-        let audited = target.clone();
-        let change = Change::new(move |tx| async move {
-            workspaces::lock(&tx, &id).await?;
-            tx.wake(apps::CHANGED);
-            let bases = bases::list(&tx, &id, "", u32::MAX).await?;
-            workspaces::delete(&tx, &id).await?;
-            erase::announce(&tx, &id.to_string());
-            // Each leaves a job that drops its vector index.
-            for base in bases {
-                base.delete(&tx, &id).await?;
-            }
-            Ok(((), audited))
-        });
-        Ok(Deletion {
-            will_delete: target.clone(),
-            note: "All of it goes: workflows, runs, documents, memories, keys, members and the audit log. Export it first.",
-            identity: target,
-            change: change.within(default.id),
-        })
+/// `last_place` names the last row that was given. With none, the cursor leads to the first row of the first table.
+fn seal_cursor(context: &OperationContext, workspace: &WorkspaceId, last_place: Option<Object>) -> Result<String> {
+    context.secret_key().seal(&json::to_text(&last_place), &cursor_binding(workspace))
+}
+
+fn cursor_binding(workspace: &WorkspaceId) -> String {
+    format!("export {workspace}")
+}
+
+pub static DELETE_WORKSPACE: Operation<Delete<WorkspaceRef>, DeleteOutcome> = define(
+    "delete_workspace",
+    Role::Owner,
+    Effect::Deletes,
+    "Delete a workspace. Call twice: a preview gives the confirm_token.",
+)
+.not_over_mcp()
+.deletes(&delete_workspace);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct WorkspaceRef {
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
+}
+
+async fn delete_workspace(context: OperationContext, arguments: WorkspaceRef) -> Result<Deletion> {
+    let id = resolve_workspace(&context, arguments.workspace).await?;
+    let name = workspaces::get(context.store(), &id).await?.name;
+    let operators_own = workspaces::find(context.store(), DEFAULT_NAME).await?;
+    let Some(operators_own) = operators_own.filter(|own| own.id != id) else {
+        refuse!(InUse, "`{DEFAULT_NAME}` is the operator's own workspace, and cannot be deleted.");
+    };
+    let target = AuditTarget::DeletedWorkspace { id: id.to_string(), name };
+    let note =
+        "All of it goes: workflows, runs, documents, memories, keys, members and the audit log. Export it first.";
+    let mut deletion = Deletion::of(target, note, |tx| async move { delete_with_contents(&tx, &id).await })?;
+    // The workspace's own log goes with it, so the operator's log says who deleted it.
+    deletion.change = deletion.change.within(operators_own.id);
+    Ok(deletion)
+}
+
+async fn delete_with_contents(tx: &Tx, id: &WorkspaceId) -> Result<()> {
+    workspaces::lock(tx, id).await?;
+    tx.wake(apps::CHANGED);
+    let bases = bases::list(tx, id, "", u32::MAX).await?;
+    workspaces::delete(tx, id).await?;
+    erase::announce(tx, &id.to_string());
+    // Each base leaves a job behind that drops its vector index.
+    for base in bases {
+        base.delete(tx, id).await?;
     }
+    Ok(())
 }

@@ -2,133 +2,205 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use synapse_accounts::workspaces;
+use synapse_accounts::{Role, workspaces};
 use synapse_base::Result;
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_engine::in_use;
 use synapse_knowledge::{Base, bases};
 use synapse_store::{Db, Tx, WorkspaceId};
 
-use super::Kb;
-use crate::catalog::administration::Where;
-use crate::confirm::{Deletable, Deletion};
-use crate::operation::{Call, Change};
-use crate::paging::{PageRequest, page};
+use crate::catalog::common::resolve_workspace;
+use crate::pipeline::{
+    AuditTarget, Audited, Change, Delete, DeleteOutcome, Deletion, Effect, Operation, OperationContext, PageBuilder,
+    PageRequest, define, paged_result,
+};
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Shown {
-    id: String,
-    name: String,
-    description: String,
-    active: bool,
-    documents: u32,
-    /// Those that are found by their words, and not yet by their meaning.
-    pending_documents: u32,
-    /// Those that an older reader read. Adding their files again reads them anew.
-    outdated_documents: u32,
-    passages: u32,
+/// Names a knowledge base.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct KnowledgeBaseRef {
+    /// The base's id or exact name.
+    pub kb: String,
 }
 
-async fn shown(db: &Db, workspace: &WorkspaceId, base: Base) -> Result<Shown> {
-    let (documents, pending_documents) = base.counts(db, workspace).await?;
-    let outdated_documents = base.count_outdated(db, workspace).await?;
-    let Base { id, name, description, is_active, passages, .. } = base;
-    Ok(Shown { id, name, description, active: is_active, documents, pending_documents, outdated_documents, passages })
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct KnowledgeBaseResult {
+    pub id: KnowledgeBaseId,
+    pub name: String,
+    pub description: String,
+    pub active: bool,
+    pub documents: u32,
+    /// The documents that are found by their words, and not yet by their meaning.
+    pub pending_documents: u32,
+    /// The documents that an older reader read. Adding their files again reads them anew.
+    pub outdated_documents: u32,
+    pub passages: u32,
 }
 
-fn described(base: &Base) -> Value {
-    json!({"type": "knowledge_base", "id": base.id, "name": base.name, "active": base.is_active})
+impl KnowledgeBaseResult {
+    async fn of(db: &Db, workspace: &WorkspaceId, base: Base) -> Result<Self> {
+        let (documents, pending_documents) = base.counts(db, workspace).await?;
+        let outdated_documents = base.count_outdated(db, workspace).await?;
+        Ok(Self {
+            id: KnowledgeBaseId::new(base.id),
+            name: base.name,
+            description: base.description,
+            active: base.is_active,
+            documents,
+            pending_documents,
+            outdated_documents,
+            passages: base.passages,
+        })
+    }
 }
 
-async fn save(tx: &Tx, workspace: &WorkspaceId, base: Base) -> Result<(Shown, Value)> {
-    base.save(tx, workspace).await?;
-    let audited = described(&base);
-    Ok((shown(tx, workspace, base).await?, audited))
+pub(super) async fn find_base(context: &OperationContext, reference: &str) -> Result<Base> {
+    bases::get(context.store(), context.workspace_id(), reference).await
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct Create {
-    name: String,
+pub static CREATE_KNOWLEDGE_BASE: Operation<CreateKnowledgeBase, KnowledgeBaseResult> = define(
+    "create_knowledge_base",
+    Role::Builder,
+    Effect::Writes,
+    "Make a base for documents. An agent with it in `knowledge` answers from it, with citations.",
+)
+.needing_knowledge()
+.changes(&create_base);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct CreateKnowledgeBase {
+    pub name: String,
     /// What is in it, so that a model knows when to search it.
     #[serde(default)]
-    description: String,
+    pub description: String,
 }
 
-pub(crate) async fn create(call: Call, Create { name, description }: Create) -> Result<Change<Shown>> {
-    Ok(Change::new(move |tx| async move { save(&tx, call.workspace(), Base::new(name, description)).await }))
+async fn create_base(context: OperationContext, arguments: CreateKnowledgeBase) -> Result<Change<KnowledgeBaseResult>> {
+    let base = Base::new(arguments.name, arguments.description);
+    Ok(Change::new(move |tx| async move { save(&tx, context.workspace_id(), base).await }))
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct Update {
-    #[serde(flatten)]
-    kb: Kb,
-    name: Option<String>,
-    description: Option<String>,
+pub static UPDATE_KNOWLEDGE_BASE: Operation<UpdateKnowledgeBase, KnowledgeBaseResult> =
+    define("update_knowledge_base", Role::Builder, Effect::Writes, "Rename or describe a base, or make it inactive.")
+        .needing_knowledge()
+        .not_over_mcp()
+        .changes(&update_base);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct UpdateKnowledgeBase {
+    /// The base's id or exact name.
+    pub kb: String,
+    pub name: Option<String>,
+    pub description: Option<String>,
     /// An inactive base keeps its documents, and is not searched.
-    active: Option<bool>,
+    pub active: Option<bool>,
 }
 
-pub(crate) async fn update(call: Call, Update { kb, name, description, active }: Update) -> Result<Change<Shown>> {
+async fn update_base(context: OperationContext, arguments: UpdateKnowledgeBase) -> Result<Change<KnowledgeBaseResult>> {
     Ok(Change::new(move |tx| async move {
-        let mut base = bases::get(&tx, call.workspace(), &kb.kb).await?;
-        (base.name, base.description) = (name.unwrap_or(base.name), description.unwrap_or(base.description));
-        base.is_active = active.unwrap_or(base.is_active);
-        save(&tx, call.workspace(), base).await
+        let mut base = bases::get(&tx, context.workspace_id(), &arguments.kb).await?;
+        base.name = arguments.name.unwrap_or(base.name);
+        base.description = arguments.description.unwrap_or(base.description);
+        base.is_active = arguments.active.unwrap_or(base.is_active);
+        save(&tx, context.workspace_id(), base).await
     }))
 }
 
-pub(crate) async fn get(call: Call, kb: Kb) -> Result<Shown> {
-    shown(call.store(), call.workspace(), kb.get(&call).await?).await
+async fn save(tx: &Tx, workspace: &WorkspaceId, base: Base) -> Result<Audited<KnowledgeBaseResult>> {
+    base.save(tx, workspace).await?;
+    let target = audit_target(&base);
+    Ok(Audited::new(KnowledgeBaseResult::of(tx, workspace, base).await?, target))
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Listing {
-    knowledge_bases: Vec<Shown>,
+fn audit_target(base: &Base) -> AuditTarget {
+    AuditTarget::KnowledgeBase { id: base.id.clone(), name: base.name.clone(), active: base.is_active }
+}
+
+pub static GET_KNOWLEDGE_BASE: Operation<KnowledgeBaseRef, KnowledgeBaseResult> =
+    define("get_knowledge_base", Role::Viewer, Effect::Reads, "Read one base.")
+        .needing_knowledge()
+        .not_over_mcp()
+        .calls(&get_base);
+
+async fn get_base(context: OperationContext, arguments: KnowledgeBaseRef) -> Result<KnowledgeBaseResult> {
+    let base = find_base(&context, &arguments.kb).await?;
+    KnowledgeBaseResult::of(context.store(), context.workspace_id(), base).await
+}
+
+pub static LIST_KNOWLEDGE_BASES: Operation<PageRequest, KnowledgeBaseList> =
+    define("list_knowledge_bases", Role::Viewer, Effect::Reads, "List the knowledge bases, with their descriptions.")
+        .needing_knowledge()
+        .calls(&list_bases);
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct KnowledgeBaseList {
+    pub knowledge_bases: Vec<KnowledgeBaseResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    next_cursor: Option<String>,
+    pub next_cursor: Option<String>,
 }
 
-pub(crate) async fn list(call: Call, request: PageRequest) -> Result<Listing> {
-    let (rows, mut listed) = (request.rows(50), Vec::new());
-    for base in bases::list(call.store(), call.workspace(), request.cursor().unwrap_or_default(), rows).await? {
-        listed.push((base.name.clone(), shown(call.store(), call.workspace(), base).await?));
+paged_result!(KnowledgeBaseList, knowledge_bases, KnowledgeBaseResult);
+
+async fn list_bases(context: OperationContext, arguments: PageRequest) -> Result<KnowledgeBaseList> {
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 50);
+    for base in bases::list(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await? {
+        let shown = KnowledgeBaseResult::of(context.store(), context.workspace_id(), base).await?;
+        page.push(shown.name.clone(), shown);
     }
-    let (knowledge_bases, next_cursor) = page(rows, listed);
-    Ok(Listing { knowledge_bases, next_cursor })
+    let page = page.finish();
+    Ok(KnowledgeBaseList { knowledge_bases: page.items, next_cursor: page.next_cursor })
 }
 
-impl Deletable for Kb {
-    async fn find(self, call: &Call) -> Result<Deletion> {
-        let (workspace, base) = (call.workspace().clone(), self.get(call).await?);
-        in_use::refuse_for_base(call.store(), &workspace, &base).await?;
-        let mut target = described(&base);
-        target["documents"] = base.counts(call.store(), &workspace).await?.0.into();
-        let change = Change::new(move |tx| async move {
-            in_use::refuse_for_base(&tx, &workspace, &base).await?;
-            base.delete(&tx, &workspace).await.map(|()| ((), described(&base)))
-        });
-        Ok(Deletion { will_delete: target.clone(), note: "All its documents go with it.", identity: target, change })
-    }
+pub static DELETE_KNOWLEDGE_BASE: Operation<Delete<KnowledgeBaseRef>, DeleteOutcome> = define(
+    "delete_knowledge_base",
+    Role::Builder,
+    Effect::Deletes,
+    "Delete a base. Call twice: a preview gives the confirm_token.",
+)
+.needing_knowledge()
+.deletes(&delete_base);
+
+async fn delete_base(context: OperationContext, arguments: KnowledgeBaseRef) -> Result<Deletion> {
+    let workspace = context.workspace_id().clone();
+    let base = find_base(&context, &arguments.kb).await?;
+    in_use::refuse_for_base(context.store(), &workspace, &base).await?;
+    let (documents, _) = base.counts(context.store(), &workspace).await?;
+    let mut deletion = Deletion::of(audit_target(&base), "All its documents go with it.", |tx| async move {
+        in_use::refuse_for_base(&tx, &workspace, &base).await?;
+        base.delete(&tx, &workspace).await
+    })?;
+    // A document that is added after the preview makes the token invalid.
+    deletion.will_delete.insert("documents".into(), documents.into());
+    deletion.identity = deletion.will_delete.clone().into();
+    Ok(deletion)
 }
 
-#[derive(Deserialize, JsonSchema)]
-pub(crate) struct Switch {
-    enabled: bool,
-    #[serde(flatten)]
-    place: Where,
+pub static SET_KNOWLEDGE: Operation<SetKnowledge, KnowledgeSwitch> = define(
+    "set_knowledge",
+    Role::Admin,
+    Effect::Writes,
+    "Turn knowledge on or off for the workspace. Off, its documents are kept and its tools are hidden.",
+)
+.not_over_mcp()
+.changes(&set_knowledge);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct SetKnowledge {
+    pub enabled: bool,
+    /// Another workspace than the key's own, by id or name. For the operator only.
+    pub workspace: Option<String>,
 }
 
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct Switched {
-    enabled: bool,
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct KnowledgeSwitch {
+    pub enabled: bool,
 }
 
-pub(crate) async fn switch(call: Call, Switch { enabled, place }: Switch) -> Result<Change<Switched>> {
-    let workspace = place.resolve(&call).await?;
-    let within = workspace.clone();
-    let change = Change::new(move |tx| async move {
+async fn set_knowledge(context: OperationContext, arguments: SetKnowledge) -> Result<Change<KnowledgeSwitch>> {
+    let enabled = arguments.enabled;
+    let workspace = resolve_workspace(&context, arguments.workspace).await?;
+    Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
         workspaces::set_knowledge(&tx, &workspace, enabled).await?;
-        Ok((Switched { enabled }, json!({"type": "knowledge", "enabled": enabled})))
-    });
-    Ok(change.within(within))
+        Ok(Audited::new(KnowledgeSwitch { enabled }, AuditTarget::Knowledge { enabled }))
+    }))
 }

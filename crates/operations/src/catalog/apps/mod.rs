@@ -1,0 +1,7 @@
+//! Apps, which are other MCP servers whose tools agents can call. None of these operations is an MCP tool.
+
+mod manage;
+mod sign_in;
+
+pub use manage::*;
+pub use sign_in::*;

@@ -1,0 +1,101 @@
+//! A person's yes or no to a held call, in a chat or in a scheduled run.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use synapse_accounts::Role;
+use synapse_base::ids::{RunId, SessionId};
+use synapse_base::words::list;
+use synapse_base::{Result, refuse};
+use synapse_engine::runs::{Answerer, RunView};
+use synapse_engine::schedules;
+
+use super::result::ChatOrRun;
+use super::turns::latest_run_of;
+use crate::catalog::runs::{CHAT_WAIT, ensure_visible};
+use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty};
+
+pub static ANSWER_TOOL_APPROVAL: Operation<AnswerToolApproval, ChatOrRun> = define(
+    "answer_tool_approval",
+    Role::Approver,
+    Effect::Writes,
+    "Pass on a person's yes or no to a held call, by session_id or schedule_id. Show your user the tool and its \
+     arguments first; never decide for them.",
+)
+.waiting_for_a_run()
+.also_accepting(&["question_id", "agent"])
+.calls(&answer_tool_approval);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct AnswerToolApproval {
+    pub approve: bool,
+    pub session_id: Option<SessionId>,
+    // A schedule's name is accepted too, so this is no `ScheduleId`.
+    pub schedule_id: Option<String>,
+    /// Needed when several calls are held, and always safer.
+    pub approval_id: Option<String>,
+    /// For a no. The agent is told.
+    pub reason: Option<String>,
+    /// Another name for `approval_id`.
+    #[schemars(skip)]
+    pub question_id: Option<String>,
+    /// Default 120, at most 600.
+    pub wait_seconds: Option<f64>,
+}
+
+async fn answer_tool_approval(context: OperationContext, arguments: AnswerToolApproval) -> Result<ChatOrRun> {
+    let run_id = match (non_empty(arguments.session_id), non_empty(arguments.schedule_id)) {
+        (Some(session_id), None) => latest_run_of(&context, &session_id).await?,
+        (None, Some(schedule)) => latest_scheduled_run(&context, &schedule).await?,
+        _ => refuse!(
+            InvalidArguments,
+            "Give `session_id` or `schedule_id`. For a call in any other run, use answer_run."
+        ),
+    };
+    ensure_visible(&context, &run_id).await?;
+    let run = context.engine.run(context.workspace_id(), &run_id).await?;
+    let answer = json!({"approve": arguments.approve, "reason": arguments.reason});
+    let named = non_empty(arguments.approval_id).or(non_empty(arguments.question_id));
+    let question_id = pick_held_call(&context, &run, named, &answer).await?;
+    context.engine.answer(&context.caller, &run_id, Some(&question_id), Answerer::Person, answer).await?;
+    let timeout = CHAT_WAIT.timeout(arguments.wait_seconds);
+    Ok(context.engine.run_after_saving(context.workspace_id(), &run_id, timeout, None).await?.into())
+}
+
+async fn latest_scheduled_run(context: &OperationContext, reference: &str) -> Result<RunId> {
+    match schedules::get(context.store(), context.workspace_id(), reference).await?.last_run_id {
+        Some(run_id) => Ok(RunId::new(run_id)),
+        None => refuse!(WrongStatus, "The schedule has not run yet, so it holds no call."),
+    }
+}
+
+/// Returns the id of the question that the answer is for. An id that is no longer open is left to the engine, which
+/// can say what became of it.
+async fn pick_held_call(
+    context: &OperationContext,
+    run: &RunView,
+    named: Option<String>,
+    answer: &Value,
+) -> Result<String> {
+    let run_id = &run.head.id;
+    let (held, others): (Vec<_>, Vec<_>) = run.questions.iter().partition(|open| open.question.held.is_some());
+    match (named, held.as_slice()) {
+        (Some(id), _) if others.iter().all(|open| open.id != id) => Ok(id),
+        (None, [only]) => {
+            context.engine.ensure_no_repeat(&context.caller, run_id, only, answer, "approval_id").await?;
+            Ok(only.id.clone())
+        }
+        (None, [_, _, ..]) => {
+            let ids = list(held.iter().map(|open| &open.id));
+            refuse!(InvalidAnswer, "Several calls are held: {ids}. Say which one with `approval_id`.")
+        }
+        _ if !others.is_empty() => refuse!(
+            InvalidAnswer,
+            "What {run_id} asks is no held call. get_run shows it, and the tool that answers it."
+        ),
+        _ => {
+            let status = run.head.status.0.name();
+            refuse!(WrongStatus, "No call is held: {run_id} is {status}. It may have been answered already.")
+        }
+    }
+}

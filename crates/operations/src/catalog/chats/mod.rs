@@ -1,0 +1,11 @@
+//! Chatting with an agent or with Synapse AI, and deciding on the calls that an agent wants to make.
+
+mod approval;
+mod assistant;
+mod result;
+mod turns;
+
+pub use approval::*;
+pub use assistant::*;
+pub use result::*;
+pub use turns::*;

@@ -1,0 +1,112 @@
+//! Sending an agent a message, and reading or cancelling the turns of a chat.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use synapse_accounts::Role;
+use synapse_base::ids::{RunId, SessionId};
+use synapse_base::words::quote;
+use synapse_base::{Result, refuse};
+use synapse_engine::chats::{self, Say};
+use synapse_memory::Ids;
+
+use super::result::ChatResult;
+use crate::catalog::runs::{CHAT_WAIT, is_visible};
+use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty};
+
+const TURNS_SHOWN: u32 = 30;
+
+pub static CHAT_WITH_AGENT: Operation<ChatWithAgent, ChatResult> = define(
+    "chat_with_agent",
+    Role::Runner,
+    Effect::Writes,
+    "Send an agent one message and wait for its reply. Pass the session_id back to go on. It may stop at \
+     `awaiting_approval`; the result's `next` says what to do.",
+)
+.waiting_for_a_run()
+.calls(&chat_with_agent);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ChatWithAgent {
+    /// Its id or name. Default: the session's.
+    pub agent: Option<String>,
+    pub message: String,
+    pub session_id: Option<SessionId>,
+    /// Whose chat it is, for an agent with memory.
+    pub user_id: Option<String>,
+    pub customer_id: Option<String>,
+    /// Default 120, at most 600.
+    pub wait_seconds: Option<f64>,
+}
+
+async fn chat_with_agent(context: OperationContext, arguments: ChatWithAgent) -> Result<ChatResult> {
+    let say = Say {
+        agent: non_empty(arguments.agent),
+        message: arguments.message,
+        session_id: non_empty(arguments.session_id).map(String::from),
+        ids: Ids { user_id: arguments.user_id, customer_id: arguments.customer_id },
+    };
+    let (started, warning) = context.engine.chat(&context.caller, &context.fixed_ids, say).await?;
+    let run_id = started.head.id.clone();
+    let timeout = CHAT_WAIT.timeout(arguments.wait_seconds);
+    let run = context.engine.run_after_saving(context.workspace_id(), &run_id, timeout, Some(started)).await?;
+    Ok(ChatResult { warning: warning.map(String::from), ..run.into() })
+}
+
+/// Names a chat.
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct ChatRef {
+    pub session_id: SessionId,
+}
+
+pub static GET_CHAT: Operation<ChatRef, ChatResult> =
+    define("get_chat", Role::Viewer, Effect::Reads, "Read a chat's latest turn.").not_over_mcp().calls(&get_chat);
+
+async fn get_chat(context: OperationContext, ChatRef { session_id }: ChatRef) -> Result<ChatResult> {
+    let run_id = latest_run_of(&context, &session_id).await?;
+    Ok(context.engine.run(context.workspace_id(), &run_id).await?.into())
+}
+
+pub static CANCEL_CHAT: Operation<ChatRef, ChatResult> =
+    define("cancel_chat", Role::Runner, Effect::Writes, "Stop the turn that a chat is in.")
+        .not_over_mcp()
+        .calls(&cancel_chat);
+
+async fn cancel_chat(context: OperationContext, ChatRef { session_id }: ChatRef) -> Result<ChatResult> {
+    let run_id = latest_run_of(&context, &session_id).await?;
+    context.engine.cancel(&context.caller, &run_id).await?;
+    Ok(context.engine.run(context.workspace_id(), &run_id).await?.into())
+}
+
+pub static LIST_TURNS: Operation<ChatRef, TurnList> =
+    define("list_turns", Role::Viewer, Effect::Reads, "List a chat's latest turns, oldest first.")
+        .not_over_mcp()
+        .calls(&list_turns);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct TurnList {
+    pub turns: Vec<TurnSummary>,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct TurnSummary {
+    pub run_id: RunId,
+    /// What the user said.
+    pub message: String,
+}
+
+async fn list_turns(context: OperationContext, ChatRef { session_id }: ChatRef) -> Result<TurnList> {
+    // This refuses a chat that the caller may not see.
+    latest_run_of(&context, &session_id).await?;
+    let turns = chats::turns(context.store(), context.workspace_id(), &session_id, TURNS_SHOWN).await?;
+    let turns = turns.into_iter().map(|turn| TurnSummary { run_id: RunId::new(turn.run_id), message: turn.message });
+    Ok(TurnList { turns: turns.collect() })
+}
+
+pub(super) async fn latest_run_of(context: &OperationContext, session_id: &SessionId) -> Result<RunId> {
+    if let Some(turn) = chats::last_turn(context.store(), context.workspace_id(), session_id).await?
+        && is_visible(context, &turn.run_id).await?
+    {
+        return Ok(RunId::new(turn.run_id));
+    }
+    refuse!(NotFound, "There is no session {}. list_waiting shows those that wait.", quote(session_id))
+}

@@ -1,0 +1,27 @@
+//! Starting, answering and reading runs.
+
+mod answer;
+mod citation;
+mod list;
+mod question;
+mod read;
+mod restore;
+mod result;
+mod start;
+mod step;
+mod visibility;
+mod wait;
+mod waiting;
+
+pub use answer::*;
+pub use citation::*;
+pub use list::*;
+pub use question::*;
+pub use read::*;
+pub use restore::*;
+pub use result::*;
+pub use start::*;
+pub use step::*;
+pub(crate) use visibility::{ensure_visible, is_visible};
+pub(crate) use wait::CHAT_WAIT;
+pub use waiting::*;

@@ -1,0 +1,107 @@
+//! Reading one run, with its history and its state if they are asked for.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use synapse_accounts::Role;
+use synapse_base::Result;
+use synapse_base::ids::RunId;
+use synapse_base::json::Object;
+use synapse_engine::runs::{self, Sleeper};
+
+use super::result::RunResult;
+use super::step::StepResult;
+use super::visibility::ensure_visible;
+use super::wait::RUN_WAIT;
+use crate::pipeline::{
+    Effect, Operation, OperationContext, Page, PageBuilder, define, non_empty, paged_arguments, parse_numeric_cursor,
+};
+
+const STEPS_A_PAGE: u32 = 100;
+
+pub static GET_RUN: Operation<GetRun, RunDetails> = define(
+    "get_run",
+    Role::Viewer,
+    Effect::Reads,
+    "Read a run: its status, open questions and response. Can wait for it to pause or end.",
+)
+.readable_in_parts()
+.calls(&get_run)
+.traced_in(|arguments| &arguments.run_id);
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GetRun {
+    pub run_id: RunId,
+    /// How long to wait for it to pause or end. Default 0, at most 120.
+    #[serde(default)]
+    pub wait_seconds: f64,
+    /// Also give the state, the steps so far with their outputs, and agents' calls.
+    #[serde(default)]
+    pub include_steps: bool,
+    /// The `next_cursor` of the page before, for more steps.
+    pub cursor: Option<String>,
+    /// The part that a JSON caller asks for. The pipeline picks it out, and here it only decides what is loaded.
+    #[schemars(skip)]
+    pub part: Option<String>,
+}
+
+impl GetRun {
+    /// Asks for the run as it is now, without its steps.
+    pub fn new(run_id: RunId) -> Self {
+        Self { run_id, wait_seconds: 0.0, include_steps: false, cursor: None, part: None }
+    }
+
+    fn asks_for_part(&self, pointer: &str) -> bool {
+        self.part.as_ref().is_some_and(|part| part.starts_with(pointer))
+    }
+}
+
+paged_arguments!(GetRun);
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunDetails {
+    #[serde(flatten)]
+    pub run: RunResult,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub steps: Option<Vec<StepResult>>,
+    /// What agents did within those steps.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub calls: Vec<StepResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<Object>,
+}
+
+async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDetails> {
+    let run_id = &arguments.run_id;
+    ensure_visible(&context, run_id).await?;
+    let timeout = RUN_WAIT.timeout(Some(arguments.wait_seconds));
+    let run = context.engine.settled_run(context.workspace_id(), run_id, timeout, Sleeper::WaitOut).await?;
+    let mut details = RunDetails { run: run.into(), steps: None, calls: Vec::new(), next_cursor: None, state: None };
+
+    let cursor = non_empty(arguments.cursor.as_deref());
+    let asks_for_history = arguments.asks_for_part("/steps") || arguments.asks_for_part("/calls");
+    if arguments.include_steps || cursor.is_some() || asks_for_history {
+        let history = history_page(&context, run_id, cursor).await?;
+        let (calls, steps) = history.items.into_iter().partition(StepResult::is_agents_call);
+        details.steps = Some(steps);
+        details.calls = calls;
+        details.next_cursor = history.next_cursor;
+    }
+    if (arguments.include_steps && cursor.is_none()) || arguments.asks_for_part("/state") {
+        details.state = context.engine.state(context.workspace_id(), run_id).await?;
+    }
+    Ok(details)
+}
+
+/// The cursor is the number of records that the caller has read.
+async fn history_page(context: &OperationContext, run_id: &RunId, cursor: Option<&str>) -> Result<Page<StepResult>> {
+    let already_read = cursor.map_or(Ok(0), parse_numeric_cursor)?;
+    let mut page = PageBuilder::new(None, STEPS_A_PAGE);
+    let records =
+        runs::history(context.store(), context.workspace_id(), run_id, already_read, page.rows_to_fetch()).await?;
+    for (number, record) in (u64::from(already_read) + 1..).zip(records) {
+        page.push(number.to_string(), StepResult::ended(number, record));
+    }
+    Ok(page.finish())
+}

@@ -1,0 +1,208 @@
+//! A run as its callers see it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr, VariantNames};
+use synapse_base::ids::{RunId, SessionId};
+use synapse_base::words::quote;
+use synapse_engine::runs::{RunHead, RunView};
+use synapse_workflow::machine::{Failure, Status, Usage};
+
+use super::citation::Citation;
+use super::question::{QuestionKind, QuestionResult};
+use super::step::{TokenUsage, UnconfirmedCall};
+use crate::pipeline::Time;
+
+const ABOUT_UNCONFIRMED_CALLS: &str = "Each of unconfirmed_calls may have been sent. Show them to your user, who \
+    should look in the other system. retry_run asks a person before it sends one again; a new run does not.";
+const ABOUT_A_RUNNING_RUN: &str = "The run carries on. Call get_run with wait_seconds to wait for it.";
+const ABOUT_A_QUEUED_RUN: &str = "The run waits for one of the plan's places, and goes on by itself. Call get_run \
+    with wait_seconds; do not start it again.";
+const ABOUT_A_FAILED_RUN: &str = "If the cause was temporary, retry_run goes on from that step. If the workflow is at \
+    fault, fix it and start a new run, which repeats every call that this one made: see get_run with include_steps \
+    first.";
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumString, IntoStaticStr, VariantNames,
+)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum RunStatus {
+    Queued,
+    Running,
+    Paused,
+    Completed,
+    Failed,
+    Cancelled,
+}
+
+impl RunStatus {
+    pub fn name(self) -> &'static str {
+        self.into()
+    }
+
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled)
+    }
+}
+
+impl From<Status> for RunStatus {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Queued => Self::Queued,
+            Status::Running => Self::Running,
+            Status::Paused => Self::Paused,
+            Status::Completed => Self::Completed,
+            Status::Failed => Self::Failed,
+            Status::Cancelled => Self::Cancelled,
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunSummary {
+    pub run_id: RunId,
+    pub status: RunStatus,
+    /// The id of its workflow, or for a turn of a chat the id of its agent.
+    pub orchestration_id: String,
+    pub orchestration_name: String,
+    pub orchestration_version: u32,
+    pub started_by: String,
+    pub started_at: Time,
+    pub updated_at: Time,
+    /// Only a turn of a chat has this. Its `orchestration_` fields are then about its agent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub session_id: Option<SessionId>,
+}
+
+impl From<RunHead> for RunSummary {
+    fn from(head: RunHead) -> Self {
+        Self {
+            run_id: RunId::new(head.id),
+            status: head.status.0.into(),
+            orchestration_id: head.workflow_id,
+            orchestration_name: head.workflow_name,
+            orchestration_version: head.workflow_version,
+            started_by: head.started_by,
+            started_at: Time(head.created_at),
+            updated_at: Time(head.updated_at),
+            session_id: head.session_id.map(SessionId::new),
+        }
+    }
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunResult {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub response: Option<String>,
+    /// The passages that the response cites, in the order in which it first cites them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub citations: Vec<Citation>,
+    /// The labels in the response that no search has found.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unresolved_citations: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<RunError>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+    /// The writes of a stopped run that may have been sent.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed_calls: Vec<UnconfirmedCall>,
+    /// What the caller should do next.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wakes_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_position: Option<u32>,
+    /// The first of `questions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub human_input_required: Option<QuestionResult>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub questions: Vec<QuestionResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<TokenUsage>,
+}
+
+impl From<RunView> for RunResult {
+    fn from(RunView { head, summary, questions, queue_position }: RunView) -> Self {
+        let run = RunSummary::from(head);
+        let questions: Vec<_> = questions.into_iter().map(QuestionResult::from).collect();
+        let cited = summary.cited.unwrap_or_default();
+        let mut result = Self {
+            response: summary.response,
+            citations: Citation::all_of(&cited),
+            unresolved_citations: cited.unresolved_citations,
+            error: summary.failure.map(|failure| RunError::of(failure, &run)),
+            warning: summary.warning,
+            unconfirmed_calls: summary.unconfirmed_calls.into_iter().map(UnconfirmedCall::from).collect(),
+            next: None,
+            wakes_at: summary.wakes_at.map(Time),
+            queue_position,
+            human_input_required: questions.first().cloned(),
+            questions,
+            usage: (summary.usage != Usage::default()).then(|| summary.usage.into()),
+            summary: run,
+        };
+        result.next = result.advice();
+        result
+    }
+}
+
+impl RunResult {
+    /// Tells the client's model whether to think, to ask its user, or to wait.
+    fn advice(&self) -> Option<String> {
+        if !self.unconfirmed_calls.is_empty() {
+            return Some(ABOUT_UNCONFIRMED_CALLS.into());
+        }
+        let for_the_model = self.questions.iter().find(|question| question.kind == QuestionKind::Model);
+        if let Some(question) = for_the_model.or(self.questions.first()) {
+            let mut advice = question.advice();
+            let count = self.questions.len();
+            if count > 1 {
+                advice += &format!(" {count} questions are open; each names the tool that answers it.");
+            }
+            return Some(advice);
+        }
+        match (self.summary.status, self.wakes_at) {
+            (RunStatus::Running, Some(time)) => {
+                Some(format!("The run sleeps until {time} and then goes on by itself. You need not wait for it."))
+            }
+            (RunStatus::Running, None) => Some(ABOUT_A_RUNNING_RUN.into()),
+            (RunStatus::Queued, _) => Some(ABOUT_A_QUEUED_RUN.into()),
+            (RunStatus::Failed, _) => Some(ABOUT_A_FAILED_RUN.into()),
+            (RunStatus::Paused | RunStatus::Completed | RunStatus::Cancelled, _) => None,
+        }
+    }
+}
+
+/// Why a run failed.
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunError {
+    pub code: RunErrorCode,
+    pub message: String,
+    pub step_id: String,
+    pub step_name: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum RunErrorCode {
+    StepFailed,
+}
+
+impl RunError {
+    fn of(Failure { step_id, step_name, workflow, message }: Failure, run: &RunSummary) -> Self {
+        let message = match workflow {
+            // A run that the server gave up on may not know its step.
+            _ if step_id.is_empty() => message,
+            Some(child) => format!("Step {} of {} failed. {message}", quote(&step_id), quote(&child)),
+            // A turn of a chat has only one step, whose id would mean nothing to its user.
+            None if run.session_id.is_some() => message,
+            None => format!("Step {} failed. {message}", quote(&step_id)),
+        };
+        Self { code: RunErrorCode::StepFailed, message, step_id, step_name }
+    }
+}

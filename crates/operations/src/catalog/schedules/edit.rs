@@ -1,0 +1,177 @@
+//! Making, changing and deleting a schedule.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use synapse_accounts::Role;
+use synapse_base::json::{self, Object};
+use synapse_base::{Result, Timestamp, refuse};
+use synapse_engine::schedules::{self, Schedule, Settings, Target};
+
+use super::result::{MissedRunPolicy, ScheduleRef, ScheduleResult, TargetType};
+use super::timing::{TimingArguments, given};
+use crate::pipeline::{
+    AuditTarget, Audited, Change, Delete, DeleteOutcome, Deletion, Effect, Operation, OperationContext, define,
+};
+
+const SETTINGS_KIB: usize = 16;
+/// These fields of the format are accepted but not advertised, because the others imply them.
+const IMPLIED_FIELDS: &[&str] = &["target_type", "schedule_type"];
+
+pub static CREATE_SCHEDULE: Operation<CreateSchedule, ScheduleResult> = define(
+    "create_schedule",
+    Role::Builder,
+    Effect::Writes,
+    "Run a workflow or an agent at set times, by cron or at an interval. It is on at once; check `next_times` with \
+     your user. A time is skipped while its last run is not over.",
+)
+.also_accepting(IMPLIED_FIELDS)
+.changes(&create_schedule);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct CreateSchedule {
+    pub name: String,
+    /// The workflow or agent to run, by id or exact name.
+    pub target_id: String,
+    pub description: Option<String>,
+    /// Each run's message.
+    pub prompt: Option<String>,
+    /// Each run's inputs.
+    pub inputs: Option<Object>,
+    /// Default true.
+    pub enabled: Option<bool>,
+    /// For times that passed while the server was down: run_immediately (once; the default) or skip.
+    #[schemars(with = "Option<String>")]
+    pub missed_run_policy: Option<MissedRunPolicy>,
+    #[serde(flatten)]
+    pub timing: TimingArguments,
+    #[schemars(skip)]
+    pub target_type: Option<TargetType>,
+}
+
+async fn create_schedule(context: OperationContext, arguments: CreateSchedule) -> Result<Change<ScheduleResult>> {
+    let settings = Settings {
+        description: arguments.description.unwrap_or_default(),
+        prompt: arguments.prompt.unwrap_or_default(),
+        inputs: arguments.inputs.unwrap_or_default(),
+        missed_run_policy: arguments.missed_run_policy.unwrap_or_default(),
+        timing: arguments.timing.applied_to(None)?,
+    };
+    let target =
+        Target::get(context.store(), context.workspace_id(), arguments.target_type, &arguments.target_id).await?;
+    let now = Timestamp::now();
+    let first_time = settings.timing.after(now, now)?;
+    let mut schedule = Schedule::new(arguments.name, target.key(), settings, &context.caller.actor);
+    schedule.next_run_at = arguments.enabled.unwrap_or(true).then_some(first_time);
+    save(context, schedule, target).await
+}
+
+pub static UPDATE_SCHEDULE: Operation<UpdateSchedule, ScheduleResult> = define(
+    "update_schedule",
+    Role::Builder,
+    Effect::Writes,
+    "Set the given fields of a schedule. `enabled: false` pauses it.",
+)
+.also_accepting(IMPLIED_FIELDS)
+.changes(&update_schedule);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct UpdateSchedule {
+    /// Its id or exact name.
+    pub schedule_id: String,
+    pub name: Option<String>,
+    pub target_id: Option<String>,
+    pub description: Option<String>,
+    /// Each run's message.
+    pub prompt: Option<String>,
+    /// Each run's inputs.
+    pub inputs: Option<Object>,
+    /// Default true.
+    pub enabled: Option<bool>,
+    /// For times that passed while the server was down: run_immediately (once; the default) or skip.
+    #[schemars(with = "Option<String>")]
+    pub missed_run_policy: Option<MissedRunPolicy>,
+    #[serde(flatten)]
+    pub timing: TimingArguments,
+    #[schemars(skip)]
+    pub target_type: Option<TargetType>,
+}
+
+async fn update_schedule(context: OperationContext, arguments: UpdateSchedule) -> Result<Change<ScheduleResult>> {
+    let mut schedule = schedules::get(context.store(), context.workspace_id(), &arguments.schedule_id).await?;
+    let target = target_after_update(&context, &schedule, &arguments).await?;
+    if let Some(name) = given(&arguments.name) {
+        schedule.name = name.into();
+    }
+    let before = &schedule.settings.0;
+    let settings = Settings {
+        description: arguments.description.unwrap_or_else(|| before.description.clone()),
+        prompt: arguments.prompt.unwrap_or_else(|| before.prompt.clone()),
+        inputs: arguments.inputs.unwrap_or_else(|| before.inputs.clone()),
+        missed_run_policy: arguments.missed_run_policy.unwrap_or(before.missed_run_policy),
+        timing: arguments.timing.applied_to(Some(&before.timing))?,
+    };
+    let now = Timestamp::now();
+    let next_time = match schedule.next_run_at {
+        Some(time) if settings.timing == before.timing => time,
+        _ => settings.timing.after(now, now)?,
+    };
+    let (target_type, target_id) = target.key();
+    // Whoever says what a run is asked to do has started it, and so cannot be its `other_approver`.
+    if target_id != schedule.target_id || settings.prompt != before.prompt || settings.inputs != before.inputs {
+        schedule.hand_to(&context.caller.actor);
+    }
+    let is_on = arguments.enabled.unwrap_or(schedule.next_run_at.is_some());
+    schedule.next_run_at = is_on.then_some(next_time);
+    schedule.target_type = target_type;
+    schedule.target_id = target_id;
+    schedule.settings.0 = settings;
+    save(context, schedule, target).await
+}
+
+async fn target_after_update(
+    context: &OperationContext,
+    schedule: &Schedule,
+    update: &UpdateSchedule,
+) -> Result<Target> {
+    if let Some(reference) = given(&update.target_id) {
+        return Target::get(context.store(), context.workspace_id(), update.target_type, reference).await;
+    }
+    let target_type = update.target_type.unwrap_or(schedule.target_type);
+    Target::get(context.store(), context.workspace_id(), Some(target_type), &schedule.target_id).await
+}
+
+async fn save(context: OperationContext, schedule: Schedule, target: Target) -> Result<Change<ScheduleResult>> {
+    if json::byte_size(&schedule.settings.0) > SETTINGS_KIB * 1024 {
+        refuse!(LimitExceeded, "A schedule is limited to {SETTINGS_KIB} KiB. Put long texts in its workflow or agent.");
+    }
+    // This check may refuse, and nothing must keep a schedule from being turned off.
+    let mut warnings = Vec::new();
+    if schedule.next_run_at.is_some() {
+        warnings = context.engine.schedule_warnings(context.workspace(), &target, &schedule.settings.0).await?;
+    }
+    Ok(Change::new(move |tx| async move {
+        schedule.save(&tx, context.workspace_id()).await?;
+        let target = audit_target(&schedule);
+        Ok(Audited::new(ScheduleResult { warnings, ..schedule.into() }, target))
+    }))
+}
+
+pub static DELETE_SCHEDULE: Operation<Delete<ScheduleRef>, DeleteOutcome> = define(
+    "delete_schedule",
+    Role::Builder,
+    Effect::Deletes,
+    "Delete a schedule. Call twice: a preview gives the confirm_token.",
+)
+.deletes(&delete_schedule);
+
+async fn delete_schedule(context: OperationContext, ScheduleRef { schedule_id }: ScheduleRef) -> Result<Deletion> {
+    let workspace = context.workspace_id().clone();
+    let schedule = schedules::get(context.store(), &workspace, &schedule_id).await?;
+    Deletion::of(audit_target(&schedule), "Runs that it has started go on.", |tx| async move {
+        schedules::delete(&tx, &workspace, &schedule.id).await
+    })
+}
+
+fn audit_target(schedule: &Schedule) -> AuditTarget {
+    AuditTarget::Schedule { id: schedule.id.clone(), name: schedule.name.clone() }
+}

@@ -1,0 +1,55 @@
+//! Reading schedules, and firing one by hand.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use synapse_accounts::Role;
+use synapse_base::Result;
+use synapse_engine::schedules;
+
+use super::result::{ScheduleRef, ScheduleResult};
+use crate::catalog::chats::ChatOrRun;
+use crate::pipeline::{Effect, Operation, OperationContext, PageBuilder, PageRequest, define, paged_result};
+
+pub static LIST_SCHEDULES: Operation<PageRequest, ScheduleList> = define(
+    "list_schedules",
+    Role::Viewer,
+    Effect::Reads,
+    "List the schedules, with their next times and their last firings: the run, or why there was none.",
+)
+.calls(&list_schedules);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct ScheduleList {
+    pub schedules: Vec<ScheduleResult>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+paged_result!(ScheduleList, schedules, ScheduleResult);
+
+async fn list_schedules(context: OperationContext, arguments: PageRequest) -> Result<ScheduleList> {
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 50);
+    for schedule in schedules::list(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await? {
+        page.push(schedule.name.clone(), ScheduleResult::from(schedule));
+    }
+    let page = page.finish();
+    Ok(ScheduleList { schedules: page.items, next_cursor: page.next_cursor })
+}
+
+pub static GET_SCHEDULE: Operation<ScheduleRef, ScheduleResult> =
+    define("get_schedule", Role::Viewer, Effect::Reads, "Read one schedule.").not_over_mcp().calls(&get_schedule);
+
+async fn get_schedule(context: OperationContext, ScheduleRef { schedule_id }: ScheduleRef) -> Result<ScheduleResult> {
+    Ok(schedules::get(context.store(), context.workspace_id(), &schedule_id).await?.into())
+}
+
+pub static RUN_SCHEDULE: Operation<ScheduleRef, ChatOrRun> =
+    define("run_schedule", Role::Runner, Effect::Writes, "Fire a schedule now. Its times stay as they are.")
+        .not_over_mcp()
+        .calls(&run_schedule);
+
+async fn run_schedule(context: OperationContext, ScheduleRef { schedule_id }: ScheduleRef) -> Result<ChatOrRun> {
+    let schedule = schedules::get(context.store(), context.workspace_id(), &schedule_id).await?;
+    Ok(context.engine.fire_now(&context.caller, schedule).await?.into())
+}

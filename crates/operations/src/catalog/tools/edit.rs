@@ -1,0 +1,158 @@
+//! Making and deleting one tool.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use synapse_accounts::Role;
+use synapse_base::json::Object;
+use synapse_base::words::quote;
+use synapse_base::{Result, refuse};
+use synapse_engine::in_use;
+use synapse_tools::{HIDDEN, HttpTool, PythonTool, TOOLS, Tool};
+use synapse_workflow::text::text_of;
+
+use crate::pipeline::{
+    AuditTarget, Audited, Change, DefinitionVersion, Delete, DeleteOutcome, Deletion, Effect, Existing, Operation,
+    OperationContext, define, non_empty,
+};
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct SavedTool {
+    pub name: String,
+    pub version: u32,
+    pub warnings: Vec<String>,
+}
+
+pub static CREATE_HTTP_TOOL: Operation<CreateHttpTool, SavedTool> = define(
+    "create_http_tool",
+    Role::Builder,
+    Effect::Replaces,
+    "Define an HTTP request for agents and tool steps to call, or replace the one of this name. In url, headers and \
+     body, {{name}} is an argument and {{global.KEY}} a secret, which your user sets with `synapse variables set \
+     KEY --host HOST`: never ask for its value. Other arguments go in the query (GET, DELETE) or the JSON body. A \
+     step with tool_arguments asks nobody: put an approval before it.",
+)
+.changes(&create_http_tool);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct CreateHttpTool {
+    /// Letters, digits, _ and -.
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    /// Such as https://api.example.com/tickets/{{id}}. The host is fixed.
+    pub url: String,
+    /// GET (default), POST, PUT, PATCH or DELETE.
+    pub method: Option<String>,
+    /// Such as {"Authorization": "Bearer {{global.CRM_TOKEN}}"}.
+    #[serde(default)]
+    pub headers: Object,
+    /// A JSON Schema that the arguments must fit.
+    #[serde(default)]
+    pub input_schema: Object,
+    /// Such as {"text": "{{message}}"}, sent as Content-Type says. Default: the arguments.
+    #[serde(default)]
+    #[schemars(schema_with = "object_or_text")]
+    pub body: Option<Value>,
+}
+
+pub(super) fn object_or_text(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["object", "string"]})
+}
+
+async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) -> Result<Change<SavedTool>> {
+    let tool = HttpTool {
+        name: arguments.name,
+        description: arguments.description,
+        url: arguments.url,
+        method: non_empty(arguments.method).unwrap_or("GET".into()),
+        headers: read_headers(arguments.headers)?,
+        input_schema: arguments.input_schema,
+        body: arguments.body,
+        ..HttpTool::default()
+    };
+    save(context, Tool::Http(tool.checked()?)).await
+}
+
+pub(super) fn read_headers<T: FromIterator<(String, String)>>(headers: Object) -> Result<T> {
+    if let Some((name, _)) = headers.iter().find(|(_, value)| *value == HIDDEN) {
+        refuse!(
+            InvalidArguments,
+            "{HIDDEN} only stands for the value of the header {}. Give the value itself.",
+            quote(name)
+        );
+    }
+    Ok(headers.into_iter().map(|(name, value)| (name, text_of(&value).into_owned())).collect())
+}
+
+pub static CREATE_PYTHON_TOOL: Operation<CreatePythonTool, SavedTool> = define(
+    "create_python_tool",
+    Role::Builder,
+    Effect::Replaces,
+    "Define a tool in Python, which reads `_args` and prints its result; or replace the one of this name.",
+)
+.not_over_mcp()
+.changes(&create_python_tool);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct CreatePythonTool {
+    pub name: String,
+    #[serde(default)]
+    pub description: String,
+    #[serde(default)]
+    pub input_schema: Object,
+    pub code: String,
+}
+
+async fn create_python_tool(context: OperationContext, arguments: CreatePythonTool) -> Result<Change<SavedTool>> {
+    let CreatePythonTool { name, description, input_schema, code } = arguments;
+    let tool = PythonTool { name, description, input_schema, code, more: Object::new() };
+    save(context, Tool::Python(tool.checked()?)).await
+}
+
+async fn save(context: OperationContext, tool: Tool) -> Result<Change<SavedTool>> {
+    let warnings = context.engine.tools.obstacles(context.store(), context.workspace(), &tool).await?;
+    Ok(Change::new(move |tx| async move {
+        let name = tool.name().to_owned();
+        if let Some(guard) = &context.replace_guard
+            && TOOLS.find(&tx, context.workspace_id(), &name).await?.is_some()
+        {
+            guard.note(Existing::tool(&name));
+        }
+        let version = tool.save(&tx, context.workspace_id(), context.secret_key()).await?;
+        let target = AuditTarget::CustomTool(DefinitionVersion::new(&name, &name, version));
+        Ok(Audited::new(SavedTool { name, version, warnings }, target))
+    }))
+}
+
+pub static DELETE_CUSTOM_TOOL: Operation<Delete<ToolRef>, DeleteOutcome> = define(
+    "delete_custom_tool",
+    Role::Builder,
+    Effect::Deletes,
+    "Delete a tool. Call twice: a preview gives the confirm_token.",
+)
+.deletes(&delete_custom_tool);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct ToolRef {
+    pub name: String,
+}
+
+async fn delete_custom_tool(context: OperationContext, ToolRef { name }: ToolRef) -> Result<Deletion> {
+    let workspace = context.workspace_id().clone();
+    let tool = TOOLS.get(context.store(), &workspace, &name).await?;
+    if let Some(app) = tool.definition.app() {
+        refuse!(
+            InUse,
+            "{} is a tool of the app {}. An admin removes that with `synapse apps delete`.",
+            quote(&tool.name),
+            quote(app)
+        );
+    }
+    in_use::refuse_for_tool(context.store(), &workspace, &tool.name).await?;
+    let target = AuditTarget::CustomTool(DefinitionVersion::of(&tool));
+    Deletion::of(target, "Runs that have begun can still call it.", |tx| async move {
+        in_use::refuse_for_tool(&tx, &workspace, &tool.name).await?;
+        TOOLS.retire(&tx, &workspace, &tool).await
+    })
+}

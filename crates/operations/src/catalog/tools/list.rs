@@ -1,0 +1,133 @@
+//! Listing tools, with no more of their secrets than the caller's role may see.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::Value;
+use synapse_accounts::Role;
+use synapse_base::Result;
+use synapse_base::json::Object;
+use synapse_store::Shelved;
+use synapse_tools::{HIDDEN, HttpTool, TOOLS, Tool};
+use synapse_workflow::machine::ToolCard;
+
+use crate::pipeline::{Effect, Operation, OperationContext, PageBuilder, PageRequest, define, paged_result, to_object};
+
+pub use synapse_workflow::format::agent::Risk;
+
+pub static LIST_TOOLS: Operation<PageRequest, ToolList> = define(
+    "list_tools",
+    Role::Viewer,
+    Effect::Reads,
+    "List the tools that agents and tool steps can call, those of connected apps too.",
+)
+.calls(&list_tools);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct ToolList {
+    pub tools: Vec<ToolSummary>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_cursor: Option<String>,
+}
+
+paged_result!(ToolList, tools, ToolSummary);
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct ToolSummary {
+    pub name: String,
+    pub description: String,
+    #[serde(flatten)]
+    pub details: ToolDetails,
+    #[serde(rename = "type")]
+    pub kind: ToolKind,
+    /// Some of destructive, additive, open_world and undeclared.
+    #[schemars(with = "Vec<String>")]
+    pub risks: Vec<Risk>,
+    pub version: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Http,
+    Python,
+    App,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum ToolDetails {
+    Http(Box<HttpToolDetails>),
+    Python { input_schema: Object, code: String },
+    App { input_schema: Object, app: String },
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct HttpToolDetails {
+    pub url: String,
+    pub method: String,
+    pub headers: Object,
+    pub input_schema: Object,
+    pub body: Option<Value>,
+    /// The arguments that go in the query whatever the method, each with the way in which it is written.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub query: Object,
+    /// The other arguments that are not written in the usual way.
+    #[serde(skip_serializing_if = "Object::is_empty")]
+    pub styles: Object,
+}
+
+impl ToolDetails {
+    pub fn input_schema(&self) -> &Object {
+        match self {
+            Self::Http(http) => &http.input_schema,
+            Self::Python { input_schema, .. } | Self::App { input_schema, .. } => input_schema,
+        }
+    }
+
+    fn kind(&self) -> ToolKind {
+        match self {
+            Self::Http(_) => ToolKind::Http,
+            Self::Python { .. } => ToolKind::Python,
+            Self::App { .. } => ToolKind::App,
+        }
+    }
+}
+
+async fn list_tools(context: OperationContext, arguments: PageRequest) -> Result<ToolList> {
+    let after = arguments.cursor.unwrap_or_default();
+    let mut page = PageBuilder::new(arguments.limit, 50);
+    for stored in TOOLS.list(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await? {
+        page.push(stored.name.clone(), summary_of(&context, stored)?);
+    }
+    let page = page.finish();
+    Ok(ToolList { tools: page.items, next_cursor: page.next_cursor })
+}
+
+fn summary_of(context: &OperationContext, stored: Shelved<Tool>) -> Result<ToolSummary> {
+    let risks = stored.definition.risks();
+    let (description, details) = match stored.definition {
+        Tool::Http(tool) => (tool.description.clone(), ToolDetails::Http(http_details(context, tool)?.into())),
+        Tool::Python(tool) => {
+            (tool.description, ToolDetails::Python { input_schema: tool.input_schema, code: tool.code })
+        }
+        Tool::App(tool) => (tool.description, ToolDetails::App { input_schema: tool.input_schema, app: tool.app }),
+    };
+    Ok(ToolSummary { name: stored.name, description, kind: details.kind(), details, risks, version: stored.version })
+}
+
+fn http_details(context: &OperationContext, tool: HttpTool) -> Result<HttpToolDetails> {
+    let shown = if context.caller.role < Role::Builder {
+        tool.for_a_viewer()
+    } else {
+        tool.for_a_builder(context.secret_key(), context.workspace_id(), HIDDEN)
+    };
+    Ok(HttpToolDetails {
+        url: shown.url,
+        method: shown.method,
+        headers: to_object(&shown.headers)?,
+        input_schema: shown.input_schema,
+        body: shown.body,
+        query: to_object(&shown.query)?,
+        styles: to_object(&shown.styles)?,
+    })
+}

@@ -1,0 +1,142 @@
+//! Creating, updating and deleting a whole workflow.
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use synapse_accounts::Role;
+use synapse_base::json::Object;
+use synapse_base::words::quote;
+use synapse_base::{Result, refuse};
+use synapse_engine::{in_use, workflows};
+use synapse_workflow::format::fields::{self, Detail};
+
+use super::saving::{Edit, SavedWorkflow, WorkflowRef};
+use crate::pipeline::arguments::take;
+use crate::pipeline::{
+    AuditTarget, Change, DefinitionVersion, Delete, DeleteOutcome, Deletion, Effect, Operation, OperationContext,
+    define,
+};
+
+const HOW_TO_CREATE: &str = "\
+Create a workflow. A run has one `state` object: its message is state.user_input, its inputs are state.<key>, and \
+each step's result goes to its output_key. Templates use {{ state.key.sub }}, or {{ state.key | default('') }} for \
+what may be missing, with no other filters or loops; conditions are Python expressions over `state`. Link steps with \
+next_step_id. Example steps: \
+[{\"id\":\"draft\",\"type\":\"llm\",\"prompt_template\":\"Write a reply to: {{ state.user_input }}\",\
+\"output_key\":\"reply\",\"next_step_id\":\"ok\"},\
+{\"id\":\"ok\",\"type\":\"human\",\"approval\":true,\"human_prompt\":\"Send this reply?\",\"input_keys\":[\"reply\"],\
+\"next_step_id\":\"done\"},\
+{\"id\":\"done\",\"type\":\"print\",\"print_content\":\"Approved: {{ state.reply }}\",\"output_key\":\"result\"}]. \
+All faults are reported at once, and then nothing is saved. Read `warnings`: a draft with a missing step does not run.";
+
+pub static CREATE_ORCHESTRATION: Operation<CreateWorkflow, SavedWorkflow> =
+    define("create_orchestration", Role::Builder, Effect::Writes, HOW_TO_CREATE)
+        .also_accepting(&["max_total_cost_usd", "max_run_credits", "avatar", "trigger", "created_at", "updated_at"])
+        .changes(&create_workflow);
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(transparent)]
+pub struct CreateWorkflow {
+    /// This stays JSON, so that the workflow's check can report all its faults together.
+    pub document: Object,
+}
+
+impl JsonSchema for CreateWorkflow {
+    fn schema_name() -> Cow<'static, str> {
+        "CreateWorkflow".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        let properties = fields::properties(fields::WORKFLOW, Detail::Explained);
+        json_schema!({"type": "object", "properties": properties, "required": ["name"]})
+    }
+}
+
+async fn create_workflow(context: OperationContext, arguments: CreateWorkflow) -> Result<Change<SavedWorkflow>> {
+    Edit::of_new(arguments.document).finish(context).await
+}
+
+pub static UPDATE_ORCHESTRATION: Operation<UpdateWorkflow, SavedWorkflow> = define(
+    "update_orchestration",
+    Role::Builder,
+    Effect::Replaces,
+    "Set the given fields of a workflow (see create_orchestration). `steps` replaces every step; for one, use \
+     update_step. Runs under way keep their version.",
+)
+.also_accepting(&["id", "max_total_cost_usd", "max_run_credits", "avatar", "trigger", "created_at", "updated_at"])
+.changes(&update_workflow);
+
+#[derive(Clone, Default, JsonSchema)]
+pub struct UpdateWorkflow {
+    /// Its id or exact name.
+    pub orchestration_id: String,
+    /// Refuse if the workflow is no longer at this version.
+    pub expected_version: Option<u32>,
+    /// Fields to put back to their defaults.
+    #[schemars(default)]
+    pub unset: Vec<String>,
+    /// The fields of the workflow's document to set. In JSON they stand beside the arguments above.
+    #[schemars(flatten, schema_with = "workflow_fields")]
+    pub fields: Object,
+}
+
+fn workflow_fields(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": "object", "properties": fields::properties(fields::WORKFLOW, Detail::TypesOnly)})
+}
+
+impl<'de> Deserialize<'de> for UpdateWorkflow {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut fields = Object::deserialize(deserializer)?;
+        Ok(Self {
+            orchestration_id: take(&mut fields, "orchestration_id")?,
+            expected_version: take(&mut fields, "expected_version")?,
+            unset: take(&mut fields, "unset")?,
+            fields,
+        })
+    }
+}
+
+async fn update_workflow(context: OperationContext, arguments: UpdateWorkflow) -> Result<Change<SavedWorkflow>> {
+    let mut edit = Edit::begin(&context, &arguments.orchestration_id, arguments.expected_version).await?;
+    let mut given = arguments.fields;
+    if given.shift_remove("id").is_some_and(|id| id != edit.id.as_str()) {
+        refuse!(
+            InvalidArguments,
+            "`id` cannot be changed, so nothing was saved. Name the workflow in `orchestration_id`."
+        );
+    }
+    for name in &arguments.unset {
+        if fields::WORKFLOW.iter().all(|field| field.name != name) {
+            refuse!(InvalidArguments, "`unset` names {}, which is not a field. Nothing was saved.", quote(name));
+        }
+        edit.document.shift_remove(name);
+    }
+    // If the new steps lack the old entry, the first of them becomes the entry.
+    if let Some(Value::Array(steps)) = given.get("steps")
+        && steps.iter().all(|step| Some(&step["id"]) != edit.document.get("entry_step_id"))
+    {
+        edit.document.shift_remove("entry_step_id");
+    }
+    edit.document.extend(given);
+    edit.finish(context).await
+}
+
+pub static DELETE_ORCHESTRATION: Operation<Delete<WorkflowRef>, DeleteOutcome> = define(
+    "delete_orchestration",
+    Role::Builder,
+    Effect::Deletes,
+    "Delete a workflow. Call twice: a preview gives the confirm_token.",
+)
+.deletes(&delete_workflow);
+
+async fn delete_workflow(context: OperationContext, arguments: WorkflowRef) -> Result<Deletion> {
+    let workspace = context.workspace_id().clone();
+    let workflow = workflows::get(context.store(), &workspace, &arguments.orchestration_id).await?;
+    in_use::refuse_for_workflow(context.store(), &workspace, &workflow).await?;
+    let target = AuditTarget::Workflow(DefinitionVersion::new(&workflow.id, &workflow.name, workflow.version));
+    Deletion::of(target, "Its finished runs stay readable.", |tx| async move {
+        workflows::delete(&tx, &workspace, &workflow).await
+    })
+}

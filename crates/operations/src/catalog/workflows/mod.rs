@@ -1,0 +1,13 @@
+//! Reading, changing and deleting workflows, which the operations call orchestrations.
+
+mod edit;
+mod read;
+mod saving;
+mod steps;
+mod webhooks;
+
+pub use edit::*;
+pub use read::*;
+pub use saving::{SavedWorkflow, WorkflowRef};
+pub use steps::*;
+pub use webhooks::*;

@@ -1,0 +1,204 @@
+//! What a row of the audit log says was changed. Rows are kept for good, so these shapes must stay as they are.
+
+use serde::Serialize;
+use synapse_accounts::Role;
+use synapse_accounts::plans::Limits;
+use synapse_base::ids::RunId;
+use synapse_memory::erase::Counts;
+use synapse_store::Shelved;
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum AuditTarget {
+    #[serde(rename = "orchestration")]
+    Workflow(DefinitionVersion),
+    Agent(DefinitionVersion),
+    Skill(DefinitionVersion),
+    CustomTool(DefinitionVersion),
+    CustomTools {
+        names: Vec<String>,
+    },
+    Schedule {
+        id: String,
+        name: String,
+    },
+    Webhook {
+        id: String,
+        name: String,
+    },
+    AnswerLink {
+        run_id: RunId,
+        question_id: String,
+        recipient: String,
+    },
+
+    Knowledge {
+        enabled: bool,
+    },
+    KnowledgeBase {
+        id: String,
+        name: String,
+        active: bool,
+    },
+    Document {
+        id: String,
+        name: String,
+        kb: String,
+        sha256: String,
+    },
+
+    // The log gets counts of what was erased, but neither the text nor whose it was.
+    Memory {
+        id: String,
+    },
+    Memories {
+        scope: &'static str,
+        count: usize,
+    },
+    #[serde(rename = "user")]
+    ErasedUser {
+        counts: Counts,
+    },
+    #[serde(rename = "customer")]
+    ErasedCustomer {
+        counts: Counts,
+    },
+    #[serde(rename = "conversation")]
+    ErasedConversation {
+        counts: Counts,
+    },
+
+    App {
+        name: String,
+        connection: String,
+    },
+    Variable {
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        hosts: Option<Vec<String>>,
+    },
+    Provider {
+        name: String,
+        host: Option<String>,
+    },
+    DefaultModel {
+        model: Option<String>,
+    },
+    Announcements {
+        host: Option<String>,
+    },
+
+    Key {
+        id: String,
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        role: Option<Role>,
+    },
+    ConnectedApp {
+        id: String,
+        name: String,
+        tools: Vec<String>,
+    },
+    Invitation {
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        role: Option<Role>,
+    },
+    #[serde(rename = "member")]
+    JoinedMember {
+        name: String,
+        role: Role,
+    },
+    /// A member who was removed has no `role`.
+    #[serde(rename = "member")]
+    MemberRole {
+        id: String,
+        name: String,
+        role: Option<Role>,
+        was: Role,
+    },
+    #[serde(rename = "member")]
+    MemberPassword {
+        id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+    },
+
+    Workspace {
+        id: String,
+        name: String,
+        plan: Option<String>,
+        lend_providers: bool,
+    },
+    #[serde(rename = "workspace")]
+    DeletedWorkspace {
+        id: String,
+        name: String,
+    },
+    Plan {
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        limits: Option<Limits>,
+    },
+    Price {
+        name: String,
+        input: u32,
+        output: u32,
+    },
+    #[serde(rename = "price")]
+    DeletedPrice {
+        name: String,
+    },
+    Credits {
+        name: String,
+        credits: i32,
+        note: String,
+    },
+    Backup,
+    #[serde(rename = "backup")]
+    ReleasedRuns {
+        runs: u64,
+    },
+
+    /// All that one import saved, as a list.
+    #[serde(untagged)]
+    Import(Vec<ImportedThing>),
+}
+
+/// One version of a workflow, an agent, a skill or a tool.
+#[derive(Clone, Serialize)]
+pub(crate) struct DefinitionVersion {
+    pub(crate) id: String,
+    pub(crate) name: String,
+    pub(crate) version: u32,
+}
+
+impl DefinitionVersion {
+    pub(crate) fn new(id: &str, name: &str, version: u32) -> Self {
+        Self { id: id.into(), name: name.into(), version }
+    }
+
+    pub(crate) fn of<T>(stored: &Shelved<T>) -> Self {
+        Self::new(&stored.id, &stored.name, stored.version)
+    }
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum ImportedThing {
+    #[serde(rename = "orchestration")]
+    Workflow(DefinitionVersion),
+    Agent(DefinitionVersion),
+    CustomTool {
+        id: String,
+        name: String,
+    },
+    Skill {
+        id: String,
+        name: String,
+    },
+    App {
+        id: String,
+        name: String,
+    },
+}

@@ -1,0 +1,93 @@
+//! Who calls an operation, and what the operation has to work with.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use synapse_accounts::{Caller, Workspace};
+use synapse_base::json::Object;
+use synapse_engine::Engine;
+use synapse_memory::{FixedIds, Memory};
+use synapse_oauth::AuthorizationServer;
+use synapse_secrets::SecretKey;
+use synapse_store::{Store, WorkspaceId};
+
+use super::definition::Definition;
+use super::replacing::ReplaceGuard;
+use super::transport::Transport;
+
+/// Who calls, and how. A transport makes one for each request.
+#[derive(Clone)]
+pub struct RequestContext {
+    pub caller: Caller,
+    pub transport: Transport,
+    /// The end user and the customer that the connection's headers name.
+    pub fixed_ids: FixedIds,
+}
+
+impl RequestContext {
+    /// Makes the context of a request that names no end user.
+    pub fn new(caller: Caller, transport: Transport) -> Self {
+        Self { caller, transport, fixed_ids: FixedIds::default() }
+    }
+}
+
+/// The server's settings for the four memory tools.
+#[derive(Debug, Clone, Copy)]
+pub struct MemorySettings {
+    pub default_max_results: u32,
+    /// Whether each logged exchange is also reported as a turn of its conversation.
+    pub stream_events: bool,
+}
+
+/// The first argument of every operation's function: the request's context, and the parts of the server.
+#[derive(Clone)]
+pub(crate) struct OperationContext {
+    pub(crate) caller: Caller,
+    pub(crate) transport: Transport,
+    pub(crate) fixed_ids: FixedIds,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) memory: Arc<Memory>,
+    pub(crate) memory_settings: MemorySettings,
+    pub(crate) oauth: Arc<AuthorizationServer>,
+    /// The definition of every operation.
+    pub(crate) catalog: Arc<[&'static Definition]>,
+    /// If this is set, a change is made and then rolled back.
+    pub(crate) dry_run: Option<Arc<DryRun>>,
+    /// This is set for a person in the console, who is asked before anything is replaced.
+    pub(crate) replace_guard: Option<Arc<ReplaceGuard>>,
+}
+
+impl OperationContext {
+    pub(crate) fn store(&self) -> &Store {
+        &self.engine.store
+    }
+
+    pub(crate) fn workspace(&self) -> &Workspace {
+        &self.caller.workspace
+    }
+
+    pub(crate) fn workspace_id(&self) -> &WorkspaceId {
+        &self.caller.workspace.id
+    }
+
+    pub(crate) fn secret_key(&self) -> &SecretKey {
+        &self.engine.tools.key
+    }
+
+    /// The server's address, with no slash at its end.
+    pub(crate) fn public_url(&self) -> &str {
+        &self.engine.public_url
+    }
+}
+
+/// What a dry run saw before its transaction was rolled back.
+#[derive(Default)]
+pub(crate) struct DryRun {
+    pub(crate) changed_workflow: Mutex<Option<ChangedWorkflow>>,
+}
+
+/// The documents of a workflow before and after a change. A new workflow has none before.
+pub(crate) struct ChangedWorkflow {
+    pub(crate) before: Option<Object>,
+    pub(crate) after: Object,
+}

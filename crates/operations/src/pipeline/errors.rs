@@ -1,0 +1,32 @@
+//! The refusals that the pipeline itself gives.
+
+use synapse_accounts::{Caller, Role};
+use synapse_base::{Code, Error};
+
+/// Explains why `caller` may not do `action`, which needs the role `needed`.
+pub(crate) fn forbidden(caller: &Caller, needed: Role, action: &str) -> Error {
+    let role = caller.role;
+    let is_an_app = caller.granted.is_some();
+    let message = if role >= needed && is_an_app {
+        format!("This app was not granted {action}. An admin can connect it again with that tool.")
+    } else if role >= needed {
+        format!("{action} is for someone who signed in with their password.")
+    } else if is_an_app || caller.is_in_person() {
+        format!("{action} needs the role {needed}, and you have {role}. Ask an admin for that role.")
+    } else {
+        format!("{action} needs the role {needed}, and this key has {role}. Ask the owner for a key with that role.")
+    };
+    Error::new(Code::Forbidden, message)
+}
+
+/// Sends the cause of a fault in the server to its log, and not to the caller.
+pub(crate) fn without_internals(error: Error) -> Error {
+    if error.code != Code::Internal {
+        return error;
+    }
+    tracing::error!("{error}");
+    Error::new(
+        Code::Internal,
+        "The server had an internal error. Its log has the cause; try again, or tell its operator.",
+    )
+}

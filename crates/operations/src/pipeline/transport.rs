@@ -1,0 +1,51 @@
+//! The ways by which a request arrives.
+
+use synapse_oauth::Resource;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Transport {
+    Mcp,
+    /// The MCP endpoint that has only the four memory tools.
+    MemoryMcp,
+    Api,
+    /// The API, when the command line calls it.
+    Cli,
+    Console,
+    /// Synapse AI, which acts for a person in the console.
+    Assistant,
+    /// The server itself, while it starts.
+    Server,
+}
+
+impl Transport {
+    /// The names that the audit log and the metrics use. Some transports share one.
+    pub const NAMES: [&str; 5] = ["mcp", "rest", "console", "cli", "server"];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Mcp | Self::MemoryMcp => "mcp",
+            Self::Api => "rest",
+            Self::Cli => "cli",
+            Self::Console | Self::Assistant => "console",
+            Self::Server => "server",
+        }
+    }
+
+    /// The path of this transport, if it accepts OAuth's access tokens.
+    pub fn resource(self) -> Option<&'static str> {
+        match self {
+            Self::Mcp => Some(Resource::Mcp.path()),
+            Self::MemoryMcp => Some(Resource::MemoryMcp.path()),
+            Self::Api | Self::Cli | Self::Console | Self::Assistant | Self::Server => None,
+        }
+    }
+}
+
+impl From<Resource> for Transport {
+    fn from(resource: Resource) -> Self {
+        match resource {
+            Resource::Mcp => Self::Mcp,
+            Resource::MemoryMcp => Self::MemoryMcp,
+        }
+    }
+}

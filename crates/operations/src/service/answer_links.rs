@@ -1,0 +1,88 @@
+//! Using a link by which someone with no account answers one question.
+
+use serde::Serialize;
+use serde_json::Value;
+use synapse_accounts::Role;
+use synapse_accounts::tokens::{self, Purpose, Token};
+use synapse_base::{Code, Error, Result, refuse};
+use synapse_engine::runs;
+
+use super::Operations;
+use crate::catalog::links::AnswerLinkDetails;
+use crate::catalog::runs::{ANSWER_RUN, AnswerRun, QuestionResult};
+use crate::pipeline::{RequestContext, Time, Transport, without_internals};
+
+/// What the holder of an answer link may see.
+#[derive(Clone, Serialize)]
+pub struct LinkedQuestion {
+    pub orchestration_name: String,
+    /// The name of whoever made the link.
+    pub sent_by: String,
+    pub expires_at: Time,
+    /// The question is shown only while it is open.
+    pub question: Option<QuestionResult>,
+    pub status: QuestionStatus,
+    /// The decision, if an approval has been answered.
+    pub approved: Option<bool>,
+    pub closed_at: Option<Time>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum QuestionStatus {
+    Open,
+    Answered,
+    Withdrawn,
+}
+
+impl Operations {
+    /// Reading the question changes nothing, so a mail scanner that opens the link does no harm.
+    pub async fn linked_question(&self, secret: &str) -> Result<LinkedQuestion> {
+        self.read_linked_question(secret).await.map_err(without_internals)
+    }
+
+    /// Answers with the rights of whoever made the link.
+    pub async fn answer_by_link(&self, secret: &str, answer: Value) -> Result<()> {
+        let Token { mut caller, details, .. } = self.find_answer_link(secret).await.map_err(without_internals)?;
+        if answer.is_null() {
+            refuse!(InvalidArguments, "The form has no answer. Load the page again, and fill it in.");
+        }
+        caller.actor.name = format!("{} (by a link from {})", details.recipient, caller.actor.name);
+        let arguments = AnswerRun {
+            run_id: details.run_id,
+            answer,
+            question_id: Some(details.question_id),
+            wait_seconds: Some(0.0),
+        };
+        self.call(&RequestContext::new(caller, Transport::Console), &ANSWER_RUN, arguments).await?;
+        Ok(())
+    }
+
+    async fn find_answer_link(&self, secret: &str) -> Result<Token<AnswerLinkDetails>> {
+        let found = tokens::find(&self.engine.store, Purpose::Answer, secret).await?;
+        found.filter(|token| token.caller.role >= Role::Approver).ok_or_else(no_such_link)
+    }
+
+    async fn read_linked_question(&self, secret: &str) -> Result<LinkedQuestion> {
+        let Token { caller, details, expires_at } = self.find_answer_link(secret).await?;
+        let workspace = &caller.workspace.id;
+        let run = self.engine.run(workspace, &details.run_id).await?;
+        let asked = runs::asked(&self.engine.store, workspace, &details.run_id, details.ticket).await?;
+        let asked = asked.ok_or_else(no_such_link)?;
+        let open = run.questions.into_iter().find(|open| open.ticket == details.ticket);
+        Ok(LinkedQuestion {
+            orchestration_name: run.head.workflow_name,
+            sent_by: caller.actor.name,
+            expires_at: Time(expires_at),
+            question: open.map(QuestionResult::from),
+            status: asked.status.parse().map_err(Error::internal)?,
+            approved: asked.approved,
+            closed_at: asked.closed_at.map(Time),
+        })
+    }
+}
+
+fn no_such_link() -> Error {
+    Error::new(Code::NotFound, "This link has expired, was ended or is incomplete. Ask whoever sent it for a new one.")
+}

@@ -1,0 +1,131 @@
+//! The catalog as the tools of Synapse AI, and the preview of a call that it proposes.
+
+use std::sync::{Arc, LazyLock};
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde_json::Value;
+use synapse_accounts::Caller;
+use synapse_base::Result;
+use synapse_base::conversation::ToolSpec;
+use synapse_base::json::{self, Object};
+use synapse_engine::assistant::Catalog;
+use synapse_workflow::format::agent::Risk;
+use synapse_workflow::machine::{ToolCall, ToolCard};
+
+use super::Operations;
+use super::calls::call_by_name;
+use crate::catalog;
+use crate::pipeline::{DryRun, Effect, Existing, ReplaceGuard, RequestContext, Signature, Transport, cutting};
+
+/// The assistant must give this argument wherever it exists, so that a yes saves exactly what the person was shown.
+const EXPECTED_VERSION: &str = "expected_version";
+
+/// What one of the assistant's calls would do if it were made now.
+#[derive(Serialize)]
+pub struct DryRunPreview {
+    /// The JSON that the operation would return.
+    pub result: Value,
+    pub replaces: Vec<Existing>,
+    /// The document of the workflow that the call changes. A new workflow has none.
+    pub before: Option<Object>,
+    /// The document that the call saves, if it saves a workflow.
+    pub after: Option<Object>,
+}
+
+impl DryRunPreview {
+    pub fn warnings(&self) -> Vec<String> {
+        json::items(&self.result["warnings"]).map(json::plain).collect()
+    }
+
+    /// The version that the call would save, if the thing has versions.
+    pub fn version(&self) -> Option<u64> {
+        self.result["version"].as_u64()
+    }
+}
+
+impl Operations {
+    /// Makes a call as the assistant would, in a transaction that is rolled back.
+    pub async fn dry_run(&self, context: &RequestContext, name: &str, arguments: Object) -> Result<DryRunPreview> {
+        let dry_run = Arc::new(DryRun::default());
+        let guard = Arc::new(ReplaceGuard::for_a_dry_run());
+        let mut context =
+            self.operation_context(&RequestContext { transport: Transport::Assistant, ..context.clone() });
+        context.dry_run = Some(dry_run.clone());
+        context.replace_guard = Some(guard.clone());
+        let result = Box::pin(call_by_name(context, name, arguments)).await?;
+        let mut preview = DryRunPreview { result, replaces: guard.things_to_ask_about(), before: None, after: None };
+        if let Some(changed) = dry_run.changed_workflow.lock().take() {
+            preview.before = changed.before;
+            preview.after = Some(changed.after);
+        }
+        Ok(preview)
+    }
+}
+
+type NamedTool = (String, Arc<dyn ToolCard>);
+
+impl Catalog for Operations {
+    fn tools(&self) -> &[NamedTool] {
+        static TOOLS: LazyLock<Vec<NamedTool>> = LazyLock::new(|| {
+            let mut tools: Vec<NamedTool> = Vec::new();
+            for operation in catalog::ALL {
+                if operation.definition().is_served_over(Transport::Assistant) {
+                    let signature = operation.signature();
+                    tools.push((signature.name.clone(), Arc::new(AssistantTool(signature))));
+                }
+            }
+            tools
+        });
+        &TOOLS
+    }
+
+    fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_dry_run: bool) -> BoxFuture<'a, Result<Value>> {
+        let mut context = self.operation_context(&RequestContext::new(caller, Transport::Assistant));
+        if is_dry_run {
+            context.dry_run = Some(Arc::default());
+        }
+        Box::pin(async move {
+            let mut result = call_by_name(context, &call.name, call.arguments.clone()).await?;
+            cutting::cut_to_fit(&call.name, &mut result);
+            Ok(result)
+        })
+    }
+}
+
+#[derive(Debug)]
+struct AssistantTool(&'static Signature);
+
+impl AssistantTool {
+    fn takes_a_version(&self) -> bool {
+        self.0.input_schema["properties"][EXPECTED_VERSION].is_object()
+    }
+}
+
+impl ToolCard for AssistantTool {
+    fn spec(&self) -> ToolSpec {
+        let mut input_schema = Object::clone(&self.0.input_schema);
+        if self.takes_a_version()
+            && let Some(Value::Array(required)) = input_schema.get_mut("required")
+        {
+            required.push(EXPECTED_VERSION.into());
+        }
+        ToolSpec { name: self.0.name.clone(), description: self.0.description.clone(), input_schema }
+    }
+
+    fn risks(&self) -> Vec<Risk> {
+        if self.has_dry_run() { vec![Risk::Destructive] } else { Vec::new() }
+    }
+
+    /// The pipeline checks the other arguments.
+    fn check(&self, arguments: &Object) -> Result<(), String> {
+        if self.takes_a_version() && arguments.get(EXPECTED_VERSION).is_none_or(Value::is_null) {
+            return Err(format!("Give `{EXPECTED_VERSION}`: the `version` that you last read or saved."));
+        }
+        Ok(())
+    }
+
+    fn has_dry_run(&self) -> bool {
+        self.0.effect != Effect::Reads
+    }
+}

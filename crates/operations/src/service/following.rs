@@ -1,0 +1,72 @@
+//! Following a run as it moves, for transports that stream.
+
+use synapse_accounts::Role;
+use synapse_base::Result;
+use synapse_base::ids::RunId;
+use synapse_engine::runs::Follower;
+
+use super::Operations;
+use crate::catalog::chats::ChatOrRun;
+use crate::catalog::runs::{self, StepResult};
+use crate::pipeline::{RequestContext, forbidden, without_internals};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FollowFrom {
+    /// The first news has the run's whole history.
+    Start,
+    Now,
+}
+
+pub struct Following {
+    follower: Follower,
+    /// How many records of the history have been passed on or skipped.
+    records_seen: u32,
+}
+
+/// What is new about a run. Its steps and its agents' calls are as `get_run` shows them.
+pub struct News {
+    /// The steps and calls that have ended since the last news, in that order.
+    pub ended: Vec<StepResult>,
+    /// All that are under way now. Their `number` is 0.
+    pub under_way: Vec<StepResult>,
+    /// Whether the follower has caught up. Until then, `under_way` and `settled` are empty.
+    pub is_all_so_far: bool,
+    /// The run or the chat's turn, once it has paused or ended.
+    pub settled: Option<ChatOrRun>,
+}
+
+impl Operations {
+    pub async fn follow(&self, context: &RequestContext, run_id: &RunId, from: FollowFrom) -> Result<Following> {
+        if context.caller.role < Role::Viewer {
+            return Err(forbidden(&context.caller, Role::Viewer, "Following a run"));
+        }
+        let context = self.operation_context(context);
+        runs::ensure_visible(&context, run_id).await.map_err(without_internals)?;
+        let run = self.engine.run(context.workspace_id(), run_id).await.map_err(without_internals)?;
+        let records_seen = match from {
+            FollowFrom::Start => 0,
+            FollowFrom::Now => run.head.history_length,
+        };
+        Ok(Following { follower: self.engine.follow(context.workspace_id(), run_id, records_seen), records_seen })
+    }
+}
+
+impl Following {
+    /// Waits for the run to move. Returns `None` when the server stops.
+    pub async fn next(&mut self) -> Result<Option<News>> {
+        let Some(progress) = self.follower.next().await.map_err(without_internals)? else { return Ok(None) };
+        let mut news = News { ended: Vec::new(), under_way: Vec::new(), is_all_so_far: false, settled: None };
+        for record in progress.records {
+            self.records_seen += 1;
+            news.ended.push(StepResult::ended(self.records_seen.into(), record));
+        }
+        if let Some(mut run) = progress.run {
+            news.is_all_so_far = true;
+            news.under_way = run.summary.under_way.drain(..).map(StepResult::under_way).collect();
+            if run.is_settled() {
+                news.settled = Some(run.into());
+            }
+        }
+        Ok(Some(news))
+    }
+}

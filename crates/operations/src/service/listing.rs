@@ -1,0 +1,93 @@
+//! What a caller may call, and the catalog as a reference for readers.
+
+use synapse_accounts::Role;
+use synapse_base::Result;
+use synapse_engine::workflows::{self, Workflow};
+
+use super::Operations;
+use crate::catalog::{self, offered};
+use crate::pipeline::{AnyOperation, Definition, RequestContext, Signature, Transport};
+
+/// An operation as the reference shows it.
+pub struct ReferenceEntry {
+    pub signature: &'static Signature,
+    /// The lowest role that may call it.
+    pub role: Role,
+    /// Whether a key of the `memory` role may call it too.
+    pub allows_the_memory_role: bool,
+    pub is_mcp_tool: bool,
+}
+
+impl ReferenceEntry {
+    fn of(operation: &'static dyn AnyOperation) -> Self {
+        let definition = operation.definition();
+        Self {
+            signature: operation.signature(),
+            role: definition.role,
+            allows_the_memory_role: definition.allows_the_memory_role,
+            is_mcp_tool: definition.is_served_over(Transport::Mcp),
+        }
+    }
+}
+
+/// Every operation of the catalog, whichever transports serve it.
+pub fn signatures() -> Vec<ReferenceEntry> {
+    catalog::ALL.iter().map(|operation| ReferenceEntry::of(*operation)).collect()
+}
+
+impl Operations {
+    /// Every operation that the API serves. Anyone may read this.
+    pub fn reference(&self) -> impl Iterator<Item = ReferenceEntry> {
+        let served = catalog::ALL.iter().filter(|operation| operation.definition().is_served_over(Transport::Api));
+        served.map(|operation| ReferenceEntry::of(*operation))
+    }
+
+    /// Whether a call of `operation` would be admitted. An `&Operation` can be passed as it is.
+    pub fn allows(&self, context: &RequestContext, operation: &Definition) -> bool {
+        operation.is_available_to(&context.caller, context.transport)
+    }
+
+    /// Whether the caller may send a request as large as a document to the operation `name`, or to any with `None`.
+    pub fn takes_a_document(&self, context: &RequestContext, name: Option<&str>) -> bool {
+        self.definitions.iter().any(|definition| {
+            definition.takes_a_document
+                && name.is_none_or(|name| definition.name == name)
+                && self.allows(context, definition)
+        })
+    }
+
+    /// All that the caller may call: the operations of the catalog, and then the workflows that are offered as tools.
+    pub async fn list(&self, context: &RequestContext) -> Result<Vec<Signature>> {
+        let mut signatures = self.available_operations(context);
+        for workflow in self.offered_workflows(context, None, u32::MAX).await? {
+            if context.caller.is_granted(&workflow.id) {
+                signatures.push(self.offered_signature(context, &workflow).await?);
+            }
+        }
+        Ok(signatures)
+    }
+
+    pub(crate) fn available_operations(&self, context: &RequestContext) -> Vec<Signature> {
+        let available = catalog::ALL.iter().filter(|operation| self.allows(context, operation.definition()));
+        available.map(|operation| operation.signature().without_fixed_ids(&context.fixed_ids)).collect()
+    }
+
+    /// The offered workflows whose tool names come after `after`. A connected app may not have been granted them all.
+    pub(crate) async fn offered_workflows(
+        &self,
+        context: &RequestContext,
+        after: Option<&str>,
+        most: u32,
+    ) -> Result<Vec<Workflow>> {
+        if context.caller.role < offered::ROLE || context.transport == Transport::MemoryMcp {
+            return Ok(Vec::new());
+        }
+        let after = after.unwrap_or(offered::BEFORE_ALL_NAMES);
+        workflows::offered_after(&self.engine.store, &context.caller.workspace.id, after, most).await
+    }
+
+    pub(crate) async fn offered_signature(&self, context: &RequestContext, workflow: &Workflow) -> Result<Signature> {
+        let program = self.engine.plan(&context.caller.workspace.id, &workflow.id, workflow.version).await?;
+        Ok(offered::signature(workflow, &program))
+    }
+}

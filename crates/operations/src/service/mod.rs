@@ -1,0 +1,93 @@
+//! [`Operations`], which is all that a transport needs of the server. Each file here adds one group of its methods.
+
+mod answer_links;
+mod assistant;
+mod calls;
+mod following;
+mod listing;
+mod node;
+mod sessions;
+
+use std::sync::Arc;
+
+use synapse_accounts::tokens::ACCESS_PREFIX;
+use synapse_accounts::{Caller, callers};
+use synapse_base::Result;
+use synapse_base::ids::RunId;
+use synapse_engine::Engine;
+use synapse_engine::webhooks::Webhook;
+use synapse_memory::Memory;
+use synapse_oauth::AuthorizationServer;
+
+use crate::catalog;
+use crate::pipeline::{Definition, MemorySettings, OperationContext, RequestContext, Transport, without_internals};
+
+pub use answer_links::{LinkedQuestion, QuestionStatus};
+pub use assistant::DryRunPreview;
+pub use calls::Sent;
+pub use following::{FollowFrom, Following, News};
+pub use listing::{ReferenceEntry, signatures};
+pub use sessions::{OpenInvitation, SESSION_LIFE};
+
+pub struct Operations {
+    pub(crate) engine: Arc<Engine>,
+    memory: Arc<Memory>,
+    memory_settings: MemorySettings,
+    oauth: Arc<AuthorizationServer>,
+    definitions: Arc<[&'static Definition]>,
+}
+
+impl Operations {
+    pub fn new(engine: Arc<Engine>, memory: Arc<Memory>, memory_settings: MemorySettings) -> Arc<Self> {
+        let oauth = AuthorizationServer::new(engine.store.clone(), engine.tools.clone(), engine.public_url.clone());
+        let definitions = catalog::ALL.iter().map(|operation| operation.definition()).collect();
+        let operations = Arc::new(Self { engine, memory, memory_settings, oauth: Arc::new(oauth), definitions });
+        operations.engine.lend_catalog(Arc::<Self>::downgrade(&operations));
+        operations
+    }
+
+    /// The server's address, with no slash at its end.
+    pub fn public_url(&self) -> &str {
+        &self.engine.public_url
+    }
+
+    /// OAuth's endpoints for programs are no operations, so HTTP calls this server directly.
+    pub fn oauth(&self) -> &AuthorizationServer {
+        &self.oauth
+    }
+
+    /// Finds the caller that an API key or an OAuth access token stands for.
+    pub async fn authenticate(&self, secret: &str, transport: Transport) -> Result<Caller> {
+        let store = &self.engine.store;
+        let found = if secret.starts_with(ACCESS_PREFIX) {
+            callers::by_token(store, secret, transport.resource().unwrap_or_default()).await
+        } else {
+            callers::by_key(store, secret).await
+        };
+        found.map_err(without_internals)
+    }
+
+    pub async fn webhook(&self, secret: &str) -> Result<Webhook> {
+        self.engine.webhook(secret).await.map_err(without_internals)
+    }
+
+    pub async fn start_by_webhook(&self, hook: Webhook, body: String, delivery_id: Option<&str>) -> Result<RunId> {
+        let run_id = self.engine.start_by_webhook(hook, body, delivery_id).await.map_err(without_internals)?;
+        Ok(RunId::new(run_id))
+    }
+
+    pub(crate) fn operation_context(&self, context: &RequestContext) -> OperationContext {
+        OperationContext {
+            caller: Caller { via: context.transport.name(), ..context.caller.clone() },
+            transport: context.transport,
+            fixed_ids: context.fixed_ids.clone(),
+            engine: self.engine.clone(),
+            memory: self.memory.clone(),
+            memory_settings: self.memory_settings,
+            oauth: self.oauth.clone(),
+            catalog: self.definitions.clone(),
+            dry_run: None,
+            replace_guard: None,
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! The result that all four memory tools share.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+#[derive(Clone, Default, Serialize, JsonSchema)]
+pub struct MemoryAnswer {
+    /// All that a model needs. The other fields are for programs.
+    pub result: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ingestion_id: Option<String>,
+    /// The status of the ingestion, in the memory API's own word.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    /// There is one for each line of `result`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memories: Option<Vec<RecalledId>>,
+}
+
+/// Behind the gateway, another memory API may leave out either field.
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct RecalledId {
+    pub id: Option<String>,
+    pub scope: Option<String>,
+}
