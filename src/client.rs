@@ -1,43 +1,34 @@
-//! How the commands reach the server.
+//! How the commands reach the server: they find it, and call its operations over HTTP.
 
+use std::fmt;
 use std::io::Write;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::header::HeaderMap;
+use reqwest::{Method, RequestBuilder, Response, StatusCode};
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::Code;
-use synapse_base::json::all_pages;
 use synapse_http::OPERATIONS_PATH;
+use synapse_operations::{Operation, PagedArguments, PagedResult};
 use url::Url;
 
 use crate::data_dir::{Contact, DataDir};
 
-#[derive(Clone)]
+const URL_VARIABLE: &str = "SYNAPSE_API_URL";
+const KEY_VARIABLE: &str = "SYNAPSE_API_KEY";
+
 pub struct Client {
     http: reqwest::Client,
     data_dir: DataDir,
 }
 
-/// The server said no. Holds its `{"error": …}`.
-#[derive(Debug)]
-pub struct Refused(pub Value);
-
-impl std::fmt::Display for Refused {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(self.0["error"]["message"].as_str().unwrap_or("The server refused."))
-    }
-}
-
-impl std::error::Error for Refused {}
-
-pub fn is_refusal(error: &anyhow::Error, codes: &[Code]) -> bool {
-    error
-        .downcast_ref()
-        .is_some_and(|Refused(refusal)| codes.iter().any(|code| refusal["error"]["code"] == code.name()))
-}
-
-pub fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+/// One entry of the server's list of operations.
+#[derive(Deserialize)]
+pub struct ListedOperation {
+    pub name: String,
+    pub description: String,
 }
 
 impl Client {
@@ -45,94 +36,230 @@ impl Client {
         // Neither a redirect nor a proxy may see a key that is meant for this machine.
         let mut http =
             reqwest::Client::builder().user_agent(synapse_http::CLI_AGENT).redirect(reqwest::redirect::Policy::none());
-        let url = variable("SYNAPSE_API_URL").and_then(|url| Url::parse(&url).ok());
+        let url = variable(URL_VARIABLE).and_then(|url| Url::parse(&url).ok());
         if url.is_none_or(|url| url.scheme() == "http") {
             http = http.no_proxy().tls_certs_only([]);
         }
         Ok(Self { http: http.build()?, data_dir })
     }
 
-    /// Looked up for each request, so that a relay follows a server that was restarted elsewhere.
-    fn contact(&self) -> Result<Contact> {
-        let folder = self.data_dir.path.display();
-        let local = || {
-            self.data_dir
-                .live_contact()
-                .with_context(|| format!("No server is running on {folder}. Start one with `synapse serve`."))
-        };
-        Ok(match (variable("SYNAPSE_API_URL"), variable("SYNAPSE_API_KEY")) {
-            (Some(url), Some(key)) => Contact { url, key },
-            (None, Some(key)) => Contact { key, ..local()? },
-            (None, None) => local()?,
-            (Some(url), None) => match local() {
-                Ok(own) if same_place(&url, &own.url) => own,
-                _ => bail!("Set SYNAPSE_API_KEY as well: the command line's own key goes only to its own server."),
-            },
-        })
+    /// Calls an operation. If the server refuses, the error is a [`Refusal`].
+    pub async fn call<A, R>(&self, operation: &Operation<A, R>, arguments: A) -> Result<R>
+    where
+        A: Serialize,
+        R: DeserializeOwned,
+    {
+        let arguments = serde_json::to_value(arguments)?;
+        self.post_operation(operation.name, arguments).await?.parse()
     }
 
-    pub async fn send(
-        &self,
-        method: Method,
-        path: &str,
-        fill: impl FnOnce(RequestBuilder) -> RequestBuilder,
-    ) -> Result<Response> {
+    /// Calls an operation that gives pages, and returns the items of every page.
+    pub async fn call_for_all<A, R>(&self, operation: &Operation<A, R>, mut arguments: A) -> Result<Vec<R::Item>>
+    where
+        A: Serialize + PagedArguments + Clone,
+        R: DeserializeOwned + PagedResult,
+    {
+        let mut items = Vec::new();
+        loop {
+            let page = self.call(operation, arguments.clone()).await?.into_page();
+            items.extend(page.items);
+            if page.next_cursor.is_none() {
+                return Ok(items);
+            }
+            arguments.set_cursor(page.next_cursor);
+        }
+    }
+
+    /// Calls an operation that the user has named, and returns the server's JSON as it is.
+    pub async fn call_by_name(&self, name: &str, arguments: Value) -> Result<Value> {
+        self.post_operation(name, arguments).await?.parse()
+    }
+
+    /// Lists the operations that the key may call. These include the workflows that are offered as tools.
+    pub async fn list_operations(&self) -> Result<Vec<ListedOperation>> {
+        #[derive(Deserialize)]
+        struct Listing {
+            operations: Vec<ListedOperation>,
+        }
+        let response = self.request(Method::GET, OPERATIONS_PATH)?.send().await?;
+        let listing: Listing = Reply::read(response).await?.parse()?;
+        Ok(listing.operations)
+    }
+
+    /// Posts to `path`, and writes the response to `destination` while it arrives.
+    pub async fn download(&self, path: &str, destination: &mut impl Write) -> Result<()> {
+        let response = self.request(Method::POST, path)?.send().await?;
+        let mut response = ensure_success(response).await?;
+        while let Some(chunk) = response.chunk().await.context("The download was interrupted")? {
+            destination.write_all(&chunk)?;
+        }
+        Ok(())
+    }
+
+    /// Whether the settings name a server, or one runs on the data folder.
+    pub fn has_a_server(&self) -> bool {
+        variable(URL_VARIABLE).is_some() || self.data_dir.live_contact().is_some()
+    }
+
+    pub fn request(&self, method: Method, path: &str) -> Result<Request> {
         let Contact { url, key } = self.contact()?;
         ensure!(
             url.starts_with("http://") || url.starts_with("https://"),
             "SYNAPSE_API_URL must start with http:// or https://."
         );
-        let request = self.http.request(method, format!("{}{path}", url.trim_end_matches('/'))).bearer_auth(key);
-        fill(request).send().await.map_err(|error| {
+        let builder = self.http.request(method, format!("{}{path}", url.trim_end_matches('/'))).bearer_auth(key);
+        Ok(Request { builder, server_url: url })
+    }
+
+    async fn post_operation(&self, name: &str, arguments: Value) -> Result<Reply> {
+        let name: String = url::form_urlencoded::byte_serialize(name.as_bytes()).collect();
+        let request = self.request(Method::POST, &format!("{OPERATIONS_PATH}/{name}"))?;
+        Reply::read(request.with_json(&arguments).send().await?).await
+    }
+
+    /// The server is looked up for each request, so that a relay follows one that was restarted on another port.
+    fn contact(&self) -> Result<Contact> {
+        match (variable(URL_VARIABLE), variable(KEY_VARIABLE)) {
+            (Some(url), Some(key)) => Ok(Contact { url, key }),
+            (None, Some(key)) => Ok(Contact { url: self.local_contact()?.url, key }),
+            (None, None) => self.local_contact(),
+            (Some(url), None) => match self.local_contact() {
+                Ok(local) if is_same_server(&url, &local.url) => Ok(local),
+                _ => bail!("Set SYNAPSE_API_KEY as well: the command line's own key goes only to its own server."),
+            },
+        }
+    }
+
+    fn local_contact(&self) -> Result<Contact> {
+        let folder = self.data_dir.path.display();
+        let contact = self.data_dir.live_contact();
+        contact.with_context(|| format!("No server is running on {folder}. Start one with `synapse serve`."))
+    }
+}
+
+/// A request that has the server's address and the key.
+pub struct Request {
+    builder: RequestBuilder,
+    server_url: String,
+}
+
+impl Request {
+    pub fn with_headers(self, headers: HeaderMap) -> Self {
+        Self { builder: self.builder.headers(headers), ..self }
+    }
+
+    pub fn with_json(self, body: &Value) -> Self {
+        Self { builder: self.builder.json(body), ..self }
+    }
+
+    pub async fn send(self) -> Result<Response> {
+        self.builder.send().await.map_err(|error| {
             let cause = anyhow!(error).root_cause().to_string();
-            anyhow!("No answer from the server at {url} ({cause}). Is `synapse serve` running?")
+            anyhow!("No answer from the server at {} ({cause}). Is `synapse serve` running?", self.server_url)
         })
     }
+}
 
-    pub async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
-        let name: String = url::form_urlencoded::byte_serialize(operation.as_bytes()).collect();
-        result_of(
-            self.send(Method::POST, &format!("{OPERATIONS_PATH}/{name}"), |request| request.json(&arguments)).await?,
-        )
-        .await
+/// A successful response that has been read to its end.
+struct Reply {
+    status: StatusCode,
+    body: Vec<u8>,
+}
+
+impl Reply {
+    async fn read(response: Response) -> Result<Self> {
+        let response = ensure_success(response).await?;
+        let status = response.status();
+        let body = response.bytes().await.map_err(|_| not_json(status))?;
+        Ok(Self { status, body: body.into() })
     }
 
-    /// The items under `key` of every page.
-    pub async fn call_for_all(&self, operation: &str, arguments: Value, key: &str) -> Result<Vec<Value>> {
-        all_pages(arguments, key, |arguments| self.call(operation, arguments)).await
+    /// A result is parsed from its bytes. By way of a `Value`, a flattened field could not hold a very large number.
+    fn parse<R: DeserializeOwned>(&self) -> Result<R> {
+        serde_json::from_slice(&self.body).map_err(|error| self.explain(&error))
     }
 
-    /// Whether the settings name a server, or one runs on the data folder.
-    pub fn has_a_server(&self) -> bool {
-        variable("SYNAPSE_API_URL").is_some() || self.data_dir.live_contact().is_some()
-    }
-
-    pub async fn download(&self, path: &str, into: &mut impl Write) -> Result<()> {
-        let mut response = self.send(Method::POST, path, |request| request).await?;
-        if !response.status().is_success() {
-            return result_of(response).await.map(drop);
+    fn explain(&self, error: &serde_json::Error) -> anyhow::Error {
+        if serde_json::from_slice::<IgnoredAny>(&self.body).is_err() {
+            return not_json(self.status);
         }
-        while let Some(chunk) = response.chunk().await.context("The download broke off")? {
-            into.write_all(&chunk)?;
-        }
-        Ok(())
-    }
-
-    pub async fn operations(&self) -> Result<Value> {
-        result_of(self.send(Method::GET, OPERATIONS_PATH, |request| request).await?).await
+        anyhow!("Cannot read the server's answer ({error}). Use the same version of `synapse` as the server.")
     }
 }
 
-async fn result_of(response: Response) -> Result<Value> {
+async fn ensure_success(response: Response) -> Result<Response> {
     let status = response.status();
-    let body = response
-        .json()
-        .await
-        .map_err(|_| anyhow!("The server answered {status}, without JSON. Is it a Synapse server?"))?;
-    if status.is_success() { Ok(body) } else { Err(Refused(body).into()) }
+    if status.is_success() {
+        return Ok(response);
+    }
+    match response.json().await {
+        Ok(body) => Err(Refusal::from_body(body).into()),
+        Err(_) => Err(not_json(status)),
+    }
 }
 
-fn same_place(typed: &str, own: &str) -> bool {
-    let origin = |url: &str| Url::parse(&url.replace("://localhost", "://127.0.0.1")).map(|url| url.origin());
-    origin(typed).is_ok() && origin(typed) == origin(own)
+fn not_json(status: StatusCode) -> anyhow::Error {
+    anyhow!("The server answered {status}, without JSON. Is it a Synapse server?")
+}
+
+/// The error with which the server refused a request.
+#[derive(Debug)]
+pub struct Refusal {
+    /// The whole response, which `synapse call` prints.
+    pub body: Value,
+    /// A proxy in front of the server may answer with JSON of another shape, and then there are no details.
+    details: Option<ErrorDetails>,
+}
+
+#[derive(Debug, Deserialize)]
+struct ErrorDetails {
+    code: Option<String>,
+    message: String,
+}
+
+impl Refusal {
+    pub fn from_body(body: Value) -> Self {
+        #[derive(Deserialize)]
+        struct ErrorBody {
+            error: ErrorDetails,
+        }
+        let details = ErrorBody::deserialize(&body).ok().map(|body| body.error);
+        Self { body, details }
+    }
+
+    fn code(&self) -> Option<&str> {
+        self.details.as_ref()?.code.as_deref()
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.details {
+            Some(details) => formatter.write_str(&details.message),
+            None => formatter.write_str("The server refused."),
+        }
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+/// Whether `error` is the server's refusal, with one of these codes.
+pub fn is_refusal(error: &anyhow::Error, codes: &[Code]) -> bool {
+    let refused_with = error.downcast_ref().and_then(Refusal::code);
+    codes.iter().any(|code| refused_with == Some(code.name()))
+}
+
+/// Reads an environment variable. One that is empty counts as not set.
+pub fn variable(name: &str) -> Option<String> {
+    let value = std::env::var(name).ok()?;
+    let value = value.trim();
+    if value.is_empty() { None } else { Some(value.to_owned()) }
+}
+
+fn is_same_server(first_url: &str, second_url: &str) -> bool {
+    let parse = |url: &str| Url::parse(&url.replace("://localhost", "://127.0.0.1"));
+    match (parse(first_url), parse(second_url)) {
+        (Ok(first), Ok(second)) => first.origin() == second.origin(),
+        _ => false,
+    }
 }

@@ -11,17 +11,27 @@ use synapse_base::ids::new_id;
 use synapse_base::secret::new_secret;
 use synapse_store::backup::remove_drafts;
 
-const CONTACT: &str = "cli.json";
-const SECRET_KEY: &str = "secret.key";
-const MOVED: &str = "moved-to-postgres";
-const NODE: &str = "node.id";
-const RUNNING: &str = "serving.lock";
+/// This file holds the [`Contact`] of the last server.
+const CONTACT_FILE: &str = "cli.json";
+/// A server keeps this file locked for as long as its contact is valid.
+const SERVING_LOCK_FILE: &str = "serving.lock";
+/// This file holds the name of the folder's node, which keeps it locked.
+const NODE_FILE: &str = "node.id";
+const SECRET_KEY_FILE: &str = "secret.key";
+/// A node locks this file while it makes the secret key.
+const SECRET_LOCK_FILE: &str = "secret.lock";
+/// This file exists if the folder's SQLite database is out of date.
+const MOVED_MARKER_FILE: &str = "moved-to-postgres";
+
+/// How often a node checks whether the other node has left the folder.
+const CLAIM_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
 pub struct DataDir {
     pub path: PathBuf,
 }
 
+/// How the commands reach a server.
 #[derive(Serialize, Deserialize)]
 pub struct Contact {
     pub url: String,
@@ -29,17 +39,20 @@ pub struct Contact {
     pub key: String,
 }
 
-/// While it is held, the folder is this server's.
+/// The folder belongs to this server until the claim is dropped.
 pub struct Claim {
-    /// The same at each start, so the last server of this name has ended.
+    /// The name is the same at each start. So whoever has the claim knows that the last server of this name has ended.
     pub node: String,
     _lock: File,
 }
 
 impl DataDir {
     pub fn locate(chosen: Option<PathBuf>) -> Result<Self> {
-        let path = chosen.or_else(|| Some(dirs::data_dir()?.join("synapse")));
-        Ok(Self { path: std::path::absolute(path.context("There is no home folder. Set SYNAPSE_DATA_DIR.")?)? })
+        let path = match chosen {
+            Some(path) => path,
+            None => dirs::data_dir().context("There is no home folder. Set SYNAPSE_DATA_DIR.")?.join("synapse"),
+        };
+        Ok(Self { path: std::path::absolute(path)? })
     }
 
     pub fn create(&self) -> Result<()> {
@@ -53,85 +66,92 @@ impl DataDir {
         self.path.join("synapse.db")
     }
 
-    /// Made here if it is new, so that only its owner can read it; SQLite gives its other files the same mode.
+    /// A new file is made here and not by SQLite, so that only its owner can read it. SQLite gives its other files the
+    /// same mode.
     pub fn create_database(&self) -> Result<PathBuf> {
         self.create()?;
-        open_private(&self.database()).map(|_| self.database())
+        let database = self.database();
+        open_private(&database)?;
+        Ok(database)
     }
 
     /// Notes whether the data is elsewhere now, so that a forgotten setting does not bring the old file back.
     pub fn set_moved(&self, is_moved: bool) -> Result<()> {
-        let marker = self.path.join(MOVED);
-        match is_moved && self.database().exists() {
-            true => open_private(&marker).map(drop),
-            false if marker.exists() => Ok(fs::remove_file(marker)?),
-            false => Ok(()),
+        let marker = self.path.join(MOVED_MARKER_FILE);
+        if is_moved && self.database().exists() {
+            open_private(&marker)?;
+        } else if marker.exists() {
+            fs::remove_file(marker)?;
         }
+        Ok(())
     }
 
-    /// Whether `file` is the database in a server's own folder, and that server has not gone on elsewhere.
+    /// Whether `file` is the database in a server's own folder, and that server has not moved to PostgreSQL.
     pub fn is_a_servers_own(file: &Path) -> bool {
-        let has_moved = file.with_file_name(MOVED).exists();
+        let has_moved = file.with_file_name(MOVED_MARKER_FILE).exists();
         file.with_added_extension("lock").exists() && !has_moved
     }
 
     pub fn ensure_not_moved(&self) -> Result<()> {
-        let marker = self.path.join(MOVED);
+        let marker = self.path.join(MOVED_MARKER_FILE);
         ensure!(
             !marker.exists(),
-            "This folder's server has moved to PostgreSQL, and its SQLite file is out of date. Set SYNAPSE_DATABASE_URL; or, to use the file all the same, delete {}.",
+            "This folder's server has moved to PostgreSQL, and its SQLite file is out of date. Set \
+             SYNAPSE_DATABASE_URL; or, to use the file all the same, delete {}.",
             marker.display()
         );
         Ok(())
     }
 
-    /// The hex digits of the key that encrypts stored secrets.
+    /// Returns the hex digits of the key that encrypts stored secrets, if the folder has one.
     pub fn secret_key(&self) -> Result<Option<String>> {
-        let path = self.path.join(SECRET_KEY);
-        path.try_exists()?
-            .then(|| fs::read_to_string(&path))
-            .transpose()
-            .with_context(|| format!("Cannot read {}", path.display()))
+        let path = self.path.join(SECRET_KEY_FILE);
+        if !path.try_exists()? {
+            return Ok(None);
+        }
+        let digits = fs::read_to_string(&path).with_context(|| format!("Cannot read {}", path.display()))?;
+        Ok(Some(digits))
     }
 
-    /// Unless another node has just made one.
+    /// Makes a secret key, unless another node has just made one.
     pub fn make_secret_key(&self) -> Result<()> {
-        let turn = open_private(&self.path.join("secret.lock"))?;
-        turn.lock()?;
+        let lock = open_private(&self.path.join(SECRET_LOCK_FILE))?;
+        lock.lock()?;
         if self.secret_key()?.is_none() {
-            self.replace(SECRET_KEY, new_secret("").as_bytes())?;
+            self.write_atomically(SECRET_KEY_FILE, new_secret("").as_bytes())?;
             #[cfg(unix)]
             File::open(&self.path)?.sync_all()?;
         }
         Ok(())
     }
 
-    /// `None` if another node has this folder. That one is then the one that the commands reach.
+    /// Returns `None` if another node has this folder. The commands then reach that node.
     pub fn claim(&self) -> Result<Option<Claim>> {
-        let mut lock = open_private(&self.path.join(NODE))?;
+        let mut lock = open_private(&self.path.join(NODE_FILE))?;
         match lock.try_lock() {
+            Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),
-            locked => locked?,
+            Err(error) => return Err(error.into()),
         }
         let mut node = std::io::read_to_string(&lock)?;
         if node.is_empty() {
             node = new_id("node");
             lock.write_all(node.as_bytes())?;
         }
-        // A backup or a restore that a crash cut off holds what may have been erased since.
+        // A crash during a backup or a restore leaves files, which may hold data that has been erased since.
         _ = fs::remove_dir_all(self.scratch());
         remove_drafts(&self.path, Duration::ZERO);
         Ok(Some(Claim { node, _lock: lock }))
     }
 
-    /// Becomes the node that the commands reach, once the folder is free. It never returns but with an error.
+    /// Becomes the node that the commands reach, once the folder is free. It returns only with an error.
     pub async fn publish_when_free(&self, contact: &Contact) -> Result<()> {
         loop {
             if let Some(_claim) = self.claim()? {
                 let _published = self.publish(contact)?;
                 std::future::pending::<()>().await;
             }
-            tokio::time::sleep(Duration::from_secs(1)).await;
+            tokio::time::sleep(CLAIM_INTERVAL).await;
         }
     }
 
@@ -139,36 +159,42 @@ impl DataDir {
         self.path.join("scratch")
     }
 
-    /// No reader sees a part of the file.
-    fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
+    /// A reader sees the old file or the new one, and never a part.
+    fn write_atomically(&self, name: &str, bytes: &[u8]) -> Result<()> {
         let draft = self.path.join(format!("{name}.new"));
         let mut file = open_private(&draft)?;
         file.set_len(0)?;
         file.write_all(bytes)?;
         file.sync_all()?;
-        Ok(fs::rename(draft, self.path.join(name))?)
+        fs::rename(draft, self.path.join(name))?;
+        Ok(())
     }
 
-    /// What the last server left, whether or not it still runs.
+    /// Returns the contact of the last server, whether or not it still runs.
     pub fn last_contact(&self) -> Option<Contact> {
-        serde_json::from_slice(&fs::read(self.path.join(CONTACT)).ok()?).ok()
+        let bytes = fs::read(self.path.join(CONTACT_FILE)).ok()?;
+        serde_json::from_slice(&bytes).ok()
     }
 
-    /// `None` once the server is gone: its port may be someone else's by now, and must not be sent the key.
+    /// Returns `None` once the server has ended. Another program may have its port by now, and must not get the key.
     pub fn live_contact(&self) -> Option<Contact> {
-        let lock = File::open(self.path.join(RUNNING)).ok()?;
-        matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)).then(|| self.last_contact())?
+        let lock = File::open(self.path.join(SERVING_LOCK_FILE)).ok()?;
+        match lock.try_lock_shared() {
+            Err(TryLockError::WouldBlock) => self.last_contact(),
+            Ok(()) | Err(TryLockError::Error(_)) => None,
+        }
     }
 
     /// The contact counts as live for as long as the returned file is open.
     pub fn publish(&self, contact: &Contact) -> Result<File> {
-        self.replace(CONTACT, &serde_json::to_vec(contact)?)?;
-        let lock = open_private(&self.path.join(RUNNING))?;
+        self.write_atomically(CONTACT_FILE, &serde_json::to_vec(contact)?)?;
+        let lock = open_private(&self.path.join(SERVING_LOCK_FILE))?;
         lock.lock()?;
         Ok(lock)
     }
 }
 
+/// Opens a file for reading and writing. If it is new, only its owner has access.
 fn open_private(path: &Path) -> Result<File> {
     let mut options = File::options();
     #[cfg(unix)]

@@ -1,4 +1,4 @@
-//! The `synapse` binary: the server, and the commands that talk to it.
+//! The `synapse` binary: the server, and the commands that call it.
 
 #![expect(clippy::print_stderr, reason = "this crate is the command line")]
 
@@ -6,13 +6,16 @@ mod cli;
 mod client;
 mod commands;
 mod data_dir;
+mod input;
 mod output;
 mod relay;
 mod serve;
 
-use std::process::ExitCode;
+use std::process::{ExitCode, Termination};
 
-use anyhow::Context;
+use anyhow::{Context, Result};
+use futures::TryFutureExt;
+use futures::future::LocalBoxFuture;
 use synapse_telemetry::Traces;
 use tracing::Level;
 
@@ -23,38 +26,36 @@ use data_dir::DataDir;
 #[global_allocator]
 static ALLOCATOR: synapse_sandbox::Allocator = synapse_sandbox::Allocator;
 
+/// A debug build needs nearly all of the usual 2 MiB. The part of a stack that is never touched costs no memory.
+const THREAD_STACK_BYTES: usize = 8 << 20;
+
 fn main() -> ExitCode {
     let is_sandbox = std::env::args_os().nth(1).is_some_and(|first| first == synapse_sandbox::CHILD_ARGUMENT);
-    let result = if is_sandbox { sandbox() } else { run(Cli::read()) };
+    let result = if is_sandbox { run_as_sandbox() } else { run_command(Cli::read()) };
     result.unwrap_or_else(|error| {
-        eprintln!("synapse: {}", output::printable(&format!("{error:#}")));
+        output::report(&format!("synapse: {error:#}"));
         ExitCode::FAILURE
     })
 }
 
-fn sandbox() -> anyhow::Result<ExitCode> {
+/// The server starts this same binary as a child process, for work that must be isolated.
+fn run_as_sandbox() -> Result<ExitCode> {
     synapse_sandbox::serve_parent()?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    let (level, as_json) = match &cli.command {
-        Command::MemoryGateway(options) => (options.log_level, false),
-        Command::Serve(options) if options.running.log_format == LogFormat::Json => (Level::INFO, true),
-        _ => (Level::WARN, false),
-    };
-    let traces = match cli.command {
-        Command::Serve(_) => Traces::from_environment().context("The OTEL_ settings cannot be used")?,
-        _ => Traces::default(),
-    };
-    synapse_telemetry::start(level, as_json, &traces);
-    // A debug build needs nearly all of the usual 2 MiB. What is not touched costs no memory.
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(8 << 20).build()?;
-    let result = runtime.block_on(dispatch(cli));
-    // A read of standard input cannot be interrupted, and must not hold up the exit.
+fn run_command(cli: Cli) -> Result<ExitCode> {
+    let log_format = start_telemetry(&cli.command)?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
+    let result = runtime.block_on(async {
+        let data_dir = DataDir::locate(cli.data_dir)?;
+        dispatch(cli.command, &data_dir)?.await
+    });
+    // A read of standard input cannot be interrupted, and must not delay the exit.
     runtime.shutdown_background();
     match result {
-        Err(error) if as_json => {
+        Err(error) if log_format == LogFormat::Json => {
             tracing::error!("{error:#}");
             Ok(ExitCode::FAILURE)
         }
@@ -62,31 +63,57 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     }
 }
 
-async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
-    let data_dir = DataDir::locate(cli.data_dir)?;
-    let client = || Client::new(data_dir.clone());
-    match cli.command {
-        Command::Serve(options) => serve::serve(*options, &data_dir).await?,
-        Command::MemoryGateway(options) => serve::gateway(options, &data_dir).await?,
-        Command::Backup(options) => commands::backup(options, &data_dir).await?,
-        Command::Restore(options) => commands::restore(options, &data_dir).await?,
-        Command::Completions { shell } => commands::completions(shell),
-        Command::Open => commands::open(&client()?).await?,
-        Command::Mcp => relay::relay(client()?).await?,
-        Command::Call { tool, arguments } => return commands::call(&client()?, tool, arguments).await,
-        Command::Run(options) => return commands::run(&client()?, options).await,
-        Command::Chat(options) => return commands::chat(&client()?, options).await,
-        Command::Knowledge(command) => return commands::knowledge(&client()?, command).await,
-        Command::Import { file } => commands::import(&client()?, &file).await?,
-        Command::Export { names } => commands::export(&client()?, names).await?,
-        Command::Keys { command, workspace } => commands::keys(&client()?, command, workspace).await?,
-        Command::Variables { command, workspace } => commands::variables(&client()?, command, workspace).await?,
-        Command::Providers { command, workspace } => commands::providers(&client()?, command, workspace).await?,
-        Command::Apps { command, workspace } => commands::apps(&client()?, command, workspace).await?,
-        Command::Members { command, workspace } => commands::members(&client()?, command, workspace).await?,
-        Command::Plans(command) => commands::plans(&client()?, command).await?,
-        Command::Prices(command) => commands::prices(&client()?, command).await?,
-        Command::Workspaces(command) => commands::workspaces(&client()?, command).await?,
+/// Starts logging, and for the server also tracing. Returns the format of the log.
+fn start_telemetry(command: &Command) -> Result<LogFormat> {
+    let mut level = Level::WARN;
+    let mut format = LogFormat::Text;
+    let mut traces = Traces::default();
+    match command {
+        Command::MemoryGateway(options) => level = options.log_level,
+        Command::Serve(options) => {
+            traces = Traces::from_environment().context("The OTEL_ settings cannot be used")?;
+            format = options.running.log_format;
+            if format == LogFormat::Json {
+                level = Level::INFO;
+            }
+        }
+        _ => {}
     }
-    Ok(ExitCode::SUCCESS)
+    synapse_telemetry::start(level, format == LogFormat::Json, &traces);
+    Ok(format)
+}
+
+/// Each command is a boxed future of its own. One future that held them all would compile to one very large function.
+type CommandFuture<'a> = LocalBoxFuture<'a, Result<ExitCode>>;
+
+fn dispatch(command: Command, data_dir: &DataDir) -> Result<CommandFuture<'_>> {
+    let client = || Client::new(data_dir.clone());
+    Ok(match command {
+        Command::Serve(options) => boxed(serve::serve(*options, data_dir)),
+        Command::MemoryGateway(options) => boxed(serve::gateway(options, data_dir)),
+        Command::Backup(options) => boxed(commands::backup(options, data_dir)),
+        Command::Restore(options) => boxed(commands::restore(options, data_dir)),
+        Command::Completions { shell } => boxed(async move { commands::completions(shell) }),
+        Command::Open => boxed(commands::open(client()?)),
+        Command::Mcp => boxed(relay::relay(client()?)),
+        Command::Call { tool, arguments } => boxed(commands::call(client()?, tool, arguments)),
+        Command::Run(options) => boxed(commands::run(client()?, options)),
+        Command::Chat(options) => boxed(commands::chat(client()?, options)),
+        Command::Knowledge(command) => boxed(commands::knowledge(client()?, command)),
+        Command::Import { file } => boxed(commands::import(client()?, file)),
+        Command::Export { names } => boxed(commands::export(client()?, names)),
+        Command::Keys { command, workspace } => boxed(commands::keys(client()?, command, workspace)),
+        Command::Variables { command, workspace } => boxed(commands::variables(client()?, command, workspace)),
+        Command::Providers { command, workspace } => boxed(commands::providers(client()?, command, workspace)),
+        Command::Apps { command, workspace } => boxed(commands::apps(client()?, command, workspace)),
+        Command::Members { command, workspace } => boxed(commands::members(client()?, command, workspace)),
+        Command::Plans(command) => boxed(commands::plans(client()?, command)),
+        Command::Prices(command) => boxed(commands::prices(client()?, command)),
+        Command::Workspaces(command) => boxed(commands::workspaces(client()?, command)),
+    })
+}
+
+/// A command returns its exit code, or `()` for success.
+fn boxed<'a, T: Termination + 'a>(command: impl Future<Output = Result<T>> + 'a) -> CommandFuture<'a> {
+    Box::pin(command.map_ok(T::report))
 }

@@ -1,20 +1,22 @@
-//! What the commands print.
+//! Printing. Results go to standard output, and everything else goes to standard error.
 
-use std::io::Write;
+use std::fmt::Display;
+use std::io::{ErrorKind, Write};
 
 use serde_json::Value;
-use synapse_base::json::plain;
+use synapse_base::words::spelt_out;
 
-/// Users' text without the control characters by which it could redraw a terminal.
+/// Replaces the control characters with which a user's text could redraw the terminal.
 pub fn printable(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+    let is_unsafe = |character: char| character.is_control() && !matches!(character, '\n' | '\t');
+    text.replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
 }
 
-/// Ends the program if standard output is gone: quietly for a closed pipe, as after `| head`.
+/// Prints to standard output, and ends the program if that fails. A closed pipe, as after `| head`, is no error.
 pub fn print_line(line: &str) {
     match writeln!(std::io::stdout().lock(), "{line}") {
         Ok(()) => {}
-        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
         Err(error) => {
             eprintln!("synapse: Cannot write the output: {error}");
             std::process::exit(1);
@@ -22,21 +24,55 @@ pub fn print_line(line: &str) {
     }
 }
 
-pub fn print_items<const N: usize>(all: &[Value], columns: [&str; N]) {
-    let cell = |value: &Value| if value.is_null() { "-".into() } else { plain(value) };
-    let titles = columns.map(|column| column.replace('_', " ").to_uppercase());
-    print_table(
-        titles.each_ref().map(String::as_str),
-        all.iter().map(|item| columns.map(|column| cell(&item[column]))),
-    );
+pub fn print_json(value: &Value) {
+    print_line(&format!("{value:#}"));
 }
 
-pub fn print_table<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String; N]>) {
-    let rows: Vec<_> = std::iter::once(titles.map(String::from)).chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    for row in rows {
-        let cells: Vec<_> = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-        print_line(printable(&cells.join("  ")).trim_end());
+/// Confirms a change, as in "Deleted free".
+pub fn print_done(verb: &str, name: &str) {
+    print_line(&printable(&format!("{verb} {name}")));
+}
+
+pub fn print_warnings(warnings: &[String]) {
+    for warning in warnings {
+        print_line(&printable(&format!("warning: {warning}")));
+    }
+}
+
+/// Prints progress or a problem to standard error.
+pub fn report(line: &str) {
+    eprintln!("{}", printable(line));
+}
+
+/// Like [`report`], for text on which a person may base a decision. Invisible characters are written out.
+pub fn report_spelt_out(line: &str) {
+    report(&spelt_out(line));
+}
+
+/// Prints rows under their titles, with each column as wide as its widest cell.
+pub fn print_table<const N: usize>(titles: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let mut lines = vec![Vec::from(titles.map(String::from))];
+    lines.extend(rows.into_iter().map(Vec::from));
+    print_aligned(&lines, N);
+}
+
+fn print_aligned(lines: &[Vec<String>], columns: usize) {
+    let mut widths = vec![0; columns];
+    for line in lines {
+        for (cell, width) in line.iter().zip(&mut widths) {
+            *width = cell.chars().count().max(*width);
+        }
+    }
+    for line in lines {
+        let padded: Vec<_> = line.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
+        print_line(printable(&padded.join("  ")).trim_end());
+    }
+}
+
+/// Makes the cell of a table for a value that may be missing.
+pub fn or_dash(value: Option<impl Display>) -> String {
+    match value {
+        Some(value) => value.to_string(),
+        None => "-".into(),
     }
 }

@@ -1,204 +1,256 @@
 //! `synapse knowledge add --crawl`: follows a site's links, and has the server fetch each page.
 
 use std::collections::{HashSet, VecDeque};
-use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use synapse_operations::catalog::knowledge::{CrawledPage, GET_ROBOTS_TXT, GetRobotsTxt};
 use url::Url;
 
+use super::fetch::{Fetched, fetch};
 use super::site::{Site, page_key};
-use super::upload::{Outcome, Tally, Upload, failure};
-use crate::commands::{items, text};
+use super::tally::{Outcome, Tally};
+use super::upload::Uploader;
 
 const PAGES_AT_ONCE: usize = 3;
-/// A site with no more than these may really have shrunk to its first page.
+/// A site that had no more pages than this may really have shrunk to its first page.
 const FEW_PAGES: usize = 3;
 const MOST_REDIRECTS: usize = 10;
-/// How often a page is asked for while its site says that it is busy, and how long a wait is kept to.
-const TRIES: u32 = 4;
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 /// What a crawl has seen.
 pub(super) struct Crawled {
-    /// How the names of the pages in its folder start.
-    pub(super) folder: String,
+    /// The address of the crawled folder. The name of each page in it starts with this.
+    folder: String,
     /// The pages that are still on the site.
     pub(super) present: HashSet<String>,
     /// Nothing failed and no limit was reached, so a page that was not seen is gone.
-    pub(super) is_whole: bool,
+    pub(super) is_complete: bool,
 }
 
-struct Crawl<'a> {
-    upload: &'a Upload<'a>,
+impl Crawled {
+    /// Whether a document of this name is in the crawled folder.
+    pub(super) fn covers(&self, name: &str) -> bool {
+        name.starts_with(&self.folder)
+    }
+}
+
+pub(super) async fn crawl(
+    uploader: &Uploader<'_>,
+    start: Url,
+    most_pages: usize,
+    tally: &mut Tally,
+) -> Result<Crawled> {
+    let FirstPage { site, url, page } = FirstPage::find(uploader, &start).await?;
+    tally.expect(1);
+    let mut crawler = Crawler {
+        uploader,
+        tally,
+        crawled: Crawled { folder: site.folder.to_string(), present: HashSet::new(), is_complete: true },
+        site,
+        most_pages,
+        queue: VecDeque::new(),
+        pages_queued: 1,
+        seen: HashSet::from([page_key(&url)]),
+        redirected_to_own_index: HashSet::new(),
+        links_outside_the_folder: 0,
+        links_past_the_limit: 0,
+    };
+    crawler.record(&url, Fetched::Page(page));
+    crawler.fetch_queued_pages().await?;
+    Ok(crawler.finish())
+}
+
+struct FirstPage {
+    site: Site,
+    url: Url,
+    page: Box<CrawledPage>,
+}
+
+impl FirstPage {
+    /// The start may redirect to another host, as from `example.com` to `www.example.com`. That host is then the site.
+    async fn find(uploader: &Uploader<'_>, start: &Url) -> Result<Self> {
+        let mut url = start.clone();
+        for _ in 0..=MOST_REDIRECTS {
+            url.set_fragment(None);
+            let robots_txt = uploader.client.call(&GET_ROBOTS_TXT, GetRobotsTxt { url: url.to_string() }).await?;
+            let site = Site::around(&url, robots_txt.text);
+            ensure_may_start(&site, &url, start)?;
+            let page = match fetch(uploader, &url, Some(start)).await? {
+                Fetched::Page(page) => page,
+                Fetched::Failed(why) => bail!(why),
+            };
+            if let Some(status) = page.refused {
+                bail!("{url} answered {status}, so nothing was crawled.");
+            }
+            match &page.moved_to {
+                Some(target) => url = target.parse()?,
+                None => return Ok(Self { site, url, page }),
+            }
+        }
+        bail!("{start} redirects more than {MOST_REDIRECTS} times. It may need a sign-in.")
+    }
+}
+
+/// `url` is where the redirects from `start` have led so far.
+fn ensure_may_start(site: &Site, url: &Url, start: &Url) -> Result<()> {
+    // A crawl from a higher folder would add more of the site than was asked for.
+    let asked = start.join("./")?;
+    let is_higher_up = asked.path() != site.folder.path() && asked.path().starts_with(site.folder.path());
+    ensure!(
+        !is_higher_up,
+        "{start} redirects to {url}, outside its folder. It may need a sign-in. If it has moved, crawl the new address."
+    );
+    ensure!(
+        site.allows(url),
+        "The site's robots.txt does not let crawlers read {url}. To add that one page, leave out --crawl."
+    );
+    Ok(())
+}
+
+struct Crawler<'a> {
+    uploader: &'a Uploader<'a>,
     tally: &'a mut Tally,
     site: Site,
+    most_pages: usize,
     queue: VecDeque<Url>,
+    /// This counts the first page too, and the pages that have left the queue.
+    pages_queued: usize,
+    /// The key of every page to which a link has been found.
     seen: HashSet<String>,
-    /// How many more pages may be queued.
-    room: usize,
-    outside_the_folder: usize,
-    past_the_limit: usize,
+    /// The keys of the pages that have redirected to their own other address.
+    redirected_to_own_index: HashSet<String>,
+    links_outside_the_folder: usize,
+    links_past_the_limit: usize,
     crawled: Crawled,
 }
 
-pub(super) async fn crawl(upload: &Upload<'_>, start: Url, most_pages: usize, tally: &mut Tally) -> Result<Crawled> {
-    let (site, first, page) = first_page(upload, start).await?;
-    let crawled = Crawled { folder: site.folder.to_string(), present: HashSet::new(), is_whole: true };
-    let mut crawl = Crawl {
-        upload,
-        tally,
-        site,
-        queue: VecDeque::new(),
-        seen: HashSet::from([page_key(&first)]),
-        room: most_pages.saturating_sub(1),
-        outside_the_folder: 0,
-        past_the_limit: 0,
-        crawled,
-    };
-    crawl.tally.expect(1);
-    crawl.take(&first, Ok(page));
-    crawl.run().await?;
-    Ok(crawl.finish(most_pages))
-}
-
-/// The first page may redirect to another host, such as from `example.com` to `www.example.com`. That one is the site.
-async fn first_page(upload: &Upload<'_>, start: Url) -> Result<(Site, Url, Value)> {
-    let mut url = start.clone();
-    for _ in 0..=MOST_REDIRECTS {
-        url.set_fragment(None);
-        let robots_txt = upload.client.call("get_robots_txt", json!({"url": url.as_str()})).await?;
-        let site = Site::around(&url, text(&robots_txt["text"]).into());
-        let (asked, found) = (start.join("./")?, site.folder.path());
-        if asked.path() != found && asked.path().starts_with(found) {
-            bail!(
-                "{start} redirects to {url}, outside its folder. It may need a sign-in. If it has moved, crawl the new address."
-            );
-        }
-        if !site.allows(&url) {
-            bail!("The site's robots.txt does not let crawlers read {url}. To add that one page, leave out --crawl.");
-        }
-        let page = fetch(upload, &url, Some(&start)).await?.map_err(anyhow::Error::msg)?;
-        if let Some(status) = page["refused"].as_u64() {
-            bail!("{url} answered {status}, so nothing was crawled.");
-        }
-        match page["moved_to"].as_str() {
-            Some(target) => url = target.parse()?,
-            None => return Ok((site, url, page)),
-        }
-    }
-    bail!("{start} redirects more than {MOST_REDIRECTS} times. It may need a sign-in.")
-}
-
-/// The inner error is this page's alone.
-async fn fetch(upload: &Upload<'_>, url: &Url, origin: Option<&Url>) -> Result<Result<Value, String>> {
-    let (origin, metadata) = (origin.map(Url::as_str), upload.metadata_for(url.as_str()));
-    let arguments = json!({"kb": upload.base, "url": url.as_str(), "redirected_from": origin, "metadata": metadata});
-    let mut tries = 0;
-    loop {
-        tries += 1;
-        let page = match upload.client.call("crawl_page", arguments.clone()).await {
-            Ok(page) => page,
-            Err(error) => return failure(url.as_str(), error).map(Err),
-        };
-        let wait = Duration::from_secs(page["retry_after_seconds"].as_u64().unwrap_or(tries.into()));
-        if !matches!(page["refused"].as_u64(), Some(429 | 503)) || tries == TRIES || wait > LONGEST_WAIT {
-            return Ok(Ok(page));
-        }
-        tokio::time::sleep(wait).await;
-    }
-}
-
-impl Crawl<'_> {
-    async fn run(&mut self) -> Result<()> {
+impl Crawler<'_> {
+    async fn fetch_queued_pages(&mut self) -> Result<()> {
         let delay = self.site.delay();
+        let at_once = if delay.is_some() { 1 } else { PAGES_AT_ONCE };
         while !self.queue.is_empty() {
-            let at_once = if delay.is_some() { 1 } else { PAGES_AT_ONCE };
+            if let Some(delay) = delay {
+                tokio::time::sleep(delay).await;
+            }
             let urls: Vec<_> = self.queue.drain(..at_once.min(self.queue.len())).collect();
-            tokio::time::sleep(delay.unwrap_or_default()).await;
-            let pages = try_join_all(urls.iter().map(|url| fetch(self.upload, url, None))).await?;
-            for (url, page) in urls.iter().zip(pages) {
-                self.take(url, page);
+            let pages = try_join_all(urls.iter().map(|url| fetch(self.uploader, url, None))).await?;
+            for (url, fetched) in urls.iter().zip(pages) {
+                self.record(url, fetched);
             }
         }
         Ok(())
     }
 
-    fn take(&mut self, url: &Url, page: Result<Value, String>) {
-        let outcome = match page {
-            Ok(page) => self.outcome_of(url, page),
-            Err(why) => Outcome::Failed(why),
+    /// Counts a page, and queues the pages that it leads to.
+    fn record(&mut self, url: &Url, fetched: Fetched) {
+        let outcome = match fetched {
+            Fetched::Page(page) => match &page.moved_to {
+                Some(target) => {
+                    self.follow_redirect(url, target);
+                    self.outcome_of_redirect(url, target, &page)
+                }
+                None => {
+                    for link in &page.links {
+                        self.follow_link(link);
+                    }
+                    self.outcome_of_page(url, *page)
+                }
+            },
+            Fetched::Failed(why) => Outcome::Failed(why),
         };
         match outcome {
-            Outcome::Stored { .. } | Outcome::Unchanged => _ = self.crawled.present.insert(url.to_string()),
-            Outcome::Failed(_) => self.crawled.is_whole = false,
+            Outcome::Stored { .. } | Outcome::Unchanged => {
+                self.crawled.present.insert(url.to_string());
+            }
+            Outcome::Failed(_) => self.crawled.is_complete = false,
             Outcome::Skipped(_) | Outcome::NotCounted => {}
         }
-        self.tally.add(url.as_str(), self.upload.knows(url.as_str()), outcome);
+        self.count(url, outcome);
     }
 
-    fn outcome_of(&mut self, url: &Url, mut page: Value) -> Outcome {
-        if let Some(target) = page["moved_to"].as_str() {
-            // A folder may redirect to its own index page, which would count as seen.
-            if self.site.address_of(target).is_some_and(|target| target != *url && page_key(&target) == page_key(url))
-                && self.seen.insert(format!("moved {}", page_key(url)))
-            {
-                self.seen.remove(&page_key(url));
-            }
-            self.follow(target);
-            // That is how a site sends a visitor to its sign-in, or away during maintenance.
-            if page["moved_for_good"] == false && self.upload.knows(url.as_str()) {
-                return Outcome::Failed(format!(
-                    "`{url}` redirects to {target} for now, and keeps its old text. If it is gone, delete its document."
-                ));
-            }
+    fn count(&mut self, url: &Url, outcome: Outcome) {
+        self.tally.count(url.as_str(), outcome, self.uploader.presence_of(url.as_str()));
+    }
+
+    fn outcome_of_redirect(&self, url: &Url, target: &str, page: &CrawledPage) -> Outcome {
+        if page.moved_for_good || !self.uploader.knows(url.as_str()) {
             return Outcome::NotCounted;
         }
-        items(&page["links"]).for_each(|link| self.follow(text(link)));
-        match (page["refused"].as_u64(), page["skipped"].as_str()) {
-            (Some(404 | 410), _) => Outcome::Skipped("the link is broken".into()),
-            (Some(401 | 403), _) if !self.upload.knows(url.as_str()) => Outcome::Skipped("it needs a sign-in".into()),
-            (Some(status), _) => Outcome::Failed(format!("`{url}` was not fetched. It answered {status}.")),
-            (None, Some(why)) => Outcome::Skipped(why.into()),
-            (None, None) => Outcome::of(page["document"].take()),
-        }
+        // A site uses a temporary redirect to send a visitor to its sign-in page, or elsewhere during maintenance.
+        Outcome::Failed(format!(
+            "`{url}` redirects to {target} for now, and keeps its old text. If it is gone, delete its document."
+        ))
     }
 
-    fn follow(&mut self, link: &str) {
-        let Some(url) = self.site.address_of(link).filter(|url| self.seen.insert(page_key(url))) else { return };
+    fn outcome_of_page(&self, url: &Url, page: CrawledPage) -> Outcome {
+        if let Some(status) = page.refused {
+            return match status {
+                404 | 410 => Outcome::Skipped("the link is broken".into()),
+                401 | 403 if !self.uploader.knows(url.as_str()) => Outcome::Skipped("it needs a sign-in".into()),
+                _ => Outcome::Failed(format!("`{url}` was not fetched. It answered {status}.")),
+            };
+        }
+        if let Some(reason) = page.skipped {
+            return Outcome::Skipped(reason);
+        }
+        page.document.map_or(Outcome::Unchanged, Outcome::from)
+    }
+
+    fn follow_redirect(&mut self, url: &Url, target: &str) {
+        // A folder may redirect to its own index page, which has the same key and so would count as seen. That is
+        // allowed only once, because the two may redirect to each other.
+        let key = page_key(url);
+        let is_own_index =
+            self.site.address_of(target).is_some_and(|target| target != *url && page_key(&target) == key);
+        if is_own_index && self.redirected_to_own_index.insert(key.clone()) {
+            self.seen.remove(&key);
+        }
+        self.follow_link(target);
+    }
+
+    fn follow_link(&mut self, link: &str) {
+        let Some(url) = self.site.address_of(link) else {
+            return;
+        };
+        let is_new = self.seen.insert(page_key(&url));
+        if !is_new {
+            return;
+        }
         if !self.site.includes(&url) {
-            self.outside_the_folder += 1;
+            self.links_outside_the_folder += 1;
         } else if !self.site.allows(&url) {
             self.tally.expect(1);
-            self.tally.add(url.as_str(), false, Outcome::Skipped("robots.txt does not allow it".into()));
-        } else if self.room == 0 {
-            self.past_the_limit += 1;
+            self.count(&url, Outcome::Skipped("robots.txt does not allow it".into()));
+        } else if self.pages_queued >= self.most_pages {
+            self.links_past_the_limit += 1;
         } else {
-            self.room -= 1;
+            self.pages_queued += 1;
             self.tally.expect(1);
             self.queue.push_back(url);
         }
     }
 
-    fn finish(mut self, most_pages: usize) -> Crawled {
-        if self.outside_the_folder > 0 {
-            let (count, folder) = (self.outside_the_folder, &self.site.folder);
-            self.tally.say(&format!(
-                "Links to pages outside {folder} were not followed ({count}). Start higher up for those."
+    /// Reports what the crawl left out, and decides whether it was complete.
+    fn finish(mut self) -> Crawled {
+        if self.links_outside_the_folder > 0 {
+            self.tally.report(&format!(
+                "Links to pages outside {} were not followed ({}). Start higher up for those.",
+                self.site.folder, self.links_outside_the_folder
             ));
         }
-        if self.past_the_limit > 0 {
-            self.crawled.is_whole = false;
-            let count = self.past_the_limit;
-            self.tally
-                .say(&format!("It stopped at {most_pages} pages, with at least {count} left. Raise --max-pages."));
+        if self.links_past_the_limit > 0 {
+            self.crawled.is_complete = false;
+            self.tally.report(&format!(
+                "It stopped at {} pages, with at least {} left. Raise --max-pages.",
+                self.most_pages, self.links_past_the_limit
+            ));
         }
-        let known = self.upload.known_names().filter(|name| name.starts_with(&self.crawled.folder)).count();
-        if self.crawled.is_whole && self.crawled.present.len() <= 1 && known > FEW_PAGES {
-            self.crawled.is_whole = false;
-            self.tally.say(&format!(
-                "The first page leads to none of the {known} that the base has. The site may be down, so none is removed."
+        let known = self.uploader.known_names().filter(|name| self.crawled.covers(name)).count();
+        if self.crawled.is_complete && self.crawled.present.len() <= 1 && known > FEW_PAGES {
+            self.crawled.is_complete = false;
+            self.tally.report(&format!(
+                "The first page leads to none of the {known} that the base has. The site may be down, so none is \
+                 removed."
             ));
         }
         self.crawled

@@ -1,75 +1,104 @@
-//! `synapse knowledge`.
+//! `synapse knowledge`: searches and lists knowledge bases, and turns them on and off. Adding documents is in [`add`].
 
 mod add;
 mod crawl;
+mod documents;
+mod fetch;
 mod files;
 mod site;
 mod skipped;
+mod tally;
 mod upload;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use synapse_operations::PageRequest;
+use synapse_operations::catalog::knowledge::{
+    FoundPassages, LIST_KNOWLEDGE_BASES, SEARCH_KNOWLEDGE, SET_KNOWLEDGE, SearchKnowledge, SetKnowledge,
+    UPDATE_KNOWLEDGE_BASE, UpdateKnowledgeBase,
+};
 
-use super::{items, print_items, print_line, printable, text};
+use super::source::Source;
 use crate::cli::Knowledge;
 use crate::client::Client;
+use crate::output::{print_line, print_table, printable};
+use documents::documents_of;
 
-pub async fn knowledge(client: &Client, command: Knowledge) -> Result<ExitCode> {
+#[derive(Clone, Copy, PartialEq)]
+enum Switch {
+    On,
+    Off,
+}
+
+pub async fn knowledge(client: Client, command: Knowledge) -> Result<ExitCode> {
     match command {
-        Knowledge::Add(options) => return add::add(client, options).await,
+        Knowledge::Add(options) => return add::add(&client, options).await,
         Knowledge::Search { mut words, kb, filters, top_k } => {
-            let arguments = json!({"query": words.pop(), "kb": kb.or(words.pop()), "filters": filters, "top_k": top_k});
-            print_passages(&client.call("search_knowledge", arguments).await?);
+            // The last word is the query. A word before it names the base.
+            let query = words.pop().unwrap_or_default();
+            let arguments = SearchKnowledge { query, kb: kb.or(words.pop()), filters, top_k: Some(top_k) };
+            print_passages(&client.call(&SEARCH_KNOWLEDGE, arguments).await?);
         }
-        Knowledge::List { base: None } => {
-            let bases = client.call_for_all("list_knowledge_bases", json!({}), "knowledge_bases").await?;
-            print_items(
-                &bases,
-                ["id", "name", "active", "documents", "pending_documents", "outdated_documents", "passages"],
-            );
-        }
-        Knowledge::List { base: Some(base) } => {
-            print_items(&documents_of(client, &base).await?, ["name", "status", "passages", "outdated"])
-        }
-        Knowledge::On { base } => switch(client, base, true).await?,
-        Knowledge::Off { base } => switch(client, base, false).await?,
+        Knowledge::List { base: None } => list_bases(&client).await?,
+        Knowledge::List { base: Some(base) } => list_documents(&client, &base).await?,
+        Knowledge::On { base } => turn(&client, base, Switch::On).await?,
+        Knowledge::Off { base } => turn(&client, base, Switch::Off).await?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn documents_of(client: &Client, base: &str) -> Result<Vec<Value>> {
-    client.call_for_all("list_documents", json!({"kb": base, "limit": 200}), "documents").await
+fn print_passages(found: &FoundPassages) {
+    for passage in &found.passages {
+        let indented = passage.text.replace('\n', "\n    ");
+        print_line(&printable(&format!("{}\n    {indented}\n", Source::of_passage(passage))));
+    }
+    if found.passages.is_empty() {
+        eprintln!("Nothing was found.");
+    }
+    if let Some(warning) = &found.warning {
+        eprintln!("{warning}");
+    }
 }
 
-async fn switch(client: &Client, base: Option<String>, is_on: bool) -> Result<()> {
-    match &base {
-        Some(base) => client.call("update_knowledge_base", json!({"kb": base, "active": is_on})).await?,
-        None => client.call("set_knowledge", json!({"enabled": is_on})).await?,
-    };
-    print_line(&format!("{} is {}.", base.as_deref().unwrap_or("Knowledge"), if is_on { "on" } else { "off" }));
+async fn list_bases(client: &Client) -> Result<()> {
+    let bases = client.call_for_all(&LIST_KNOWLEDGE_BASES, PageRequest::default()).await?;
+    let rows = bases.into_iter().map(|base| {
+        [
+            base.id.into(),
+            base.name,
+            base.active.to_string(),
+            base.documents.to_string(),
+            base.pending_documents.to_string(),
+            base.outdated_documents.to_string(),
+            base.passages.to_string(),
+        ]
+    });
+    print_table(["ID", "NAME", "ACTIVE", "DOCUMENTS", "PENDING DOCUMENTS", "OUTDATED DOCUMENTS", "PASSAGES"], rows);
     Ok(())
 }
 
-/// Of a passage or a citation.
-pub(super) fn source_of(found: &Value) -> String {
-    let [label, kb, document, location] = ["label", "kb", "document", "location"].map(|key| text(&found[key]));
-    format!("[{label}] {kb}: {document}{}{location}", if location.is_empty() { "" } else { ", " })
+async fn list_documents(client: &Client, base: &str) -> Result<()> {
+    let documents = documents_of(client, base).await?;
+    let rows = documents.into_iter().map(|document| {
+        let outdated = if document.outdated { "true" } else { "-" };
+        [document.name, document.status.to_string(), document.passages.to_string(), outdated.into()]
+    });
+    print_table(["NAME", "STATUS", "PASSAGES", "OUTDATED"], rows);
+    Ok(())
 }
 
-fn print_passages(found: &Value) {
-    for passage in items(&found["passages"]) {
-        print_line(&printable(&format!(
-            "{}\n    {}\n",
-            source_of(passage),
-            text(&passage["text"]).replace('\n', "\n    ")
-        )));
+/// Turns one base on or off. Without a base, it does that for all of the workspace's knowledge.
+async fn turn(client: &Client, base: Option<String>, switch: Switch) -> Result<()> {
+    let is_on = switch == Switch::On;
+    if let Some(base) = &base {
+        let arguments = UpdateKnowledgeBase { kb: base.clone(), active: Some(is_on), ..Default::default() };
+        client.call(&UPDATE_KNOWLEDGE_BASE, arguments).await?;
+    } else {
+        client.call(&SET_KNOWLEDGE, SetKnowledge { enabled: is_on, workspace: None }).await?;
     }
-    if items(&found["passages"]).next().is_none() {
-        eprintln!("Nothing was found.");
-    }
-    if let Some(warning) = found["warning"].as_str() {
-        eprintln!("{warning}");
-    }
+    let subject = base.as_deref().unwrap_or("Knowledge");
+    let state = if is_on { "on" } else { "off" };
+    print_line(&format!("{subject} is {state}."));
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! The part of a website that a crawl keeps to, and what the site's robots.txt asks.
+//! The part of a website that a crawl stays in, and what the site's robots.txt asks.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ impl Site {
         Self { folder: first_page.join("./").unwrap_or_else(|_| first_page.clone()), robots_txt }
     }
 
-    /// The link as it is fetched, if it stays on the site.
+    /// Returns the address to fetch for a link, or `None` if the link leaves the site.
     pub(super) fn address_of(&self, link: &str) -> Option<Url> {
         let mut url = Url::parse(link).ok()?;
         url.set_fragment(None);
@@ -28,15 +28,11 @@ impl Site {
         if url.scheme() == "http" && self.folder.scheme() == "https" && url.port().is_none() {
             url.set_scheme("https").ok()?;
         }
-        // These only tell the site where a visitor came from.
-        if let Some(query) = url.query().filter(|query| query.contains("utm_")) {
-            let kept = query.split('&').filter(|pair| !pair.starts_with("utm_")).collect::<Vec<_>>().join("&");
-            url.set_query(Some(kept.as_str()).filter(|kept| !kept.is_empty()));
-        }
-        (url.origin() == self.folder.origin()).then_some(url)
+        remove_tracking_parameters(&mut url);
+        if url.origin() == self.folder.origin() { Some(url) } else { None }
     }
 
-    /// Pages are taken from the folder and below it. Their files often lie elsewhere, as in `/uploads`.
+    /// Pages are taken from the folder and below it. The files that they link to are often elsewhere, as in `/uploads`.
     pub(super) fn includes(&self, url: &Url) -> bool {
         url.path().starts_with(self.folder.path()) || is_a_file(url)
     }
@@ -45,11 +41,23 @@ impl Site {
         DefaultMatcher::default().one_agent_allowed_by_robots(&self.robots_txt, AGENT, url.as_str())
     }
 
+    /// Returns the pause between requests that robots.txt asks for.
     pub(super) fn delay(&self) -> Option<Duration> {
         let mut delays = CrawlDelays::default();
         parse_robotstxt(&self.robots_txt, &mut delays);
-        delays.for_us.or(delays.for_all).map(|delay| delay.min(LONGEST_DELAY))
+        let delay = delays.for_us.or(delays.for_all)?;
+        Some(delay.min(LONGEST_DELAY))
     }
+}
+
+/// The `utm_` parameters only tell the site where a visitor came from. They do not change the page.
+fn remove_tracking_parameters(url: &mut Url) {
+    let Some(query) = url.query().filter(|query| query.contains("utm_")) else {
+        return;
+    };
+    let kept: Vec<_> = query.split('&').filter(|pair| !pair.starts_with("utm_")).collect();
+    let query = kept.join("&");
+    url.set_query(if query.is_empty() { None } else { Some(&query) });
 }
 
 fn is_a_file(url: &Url) -> bool {
@@ -57,14 +65,17 @@ fn is_a_file(url: &Url) -> bool {
     url.path().rsplit_once('.').is_some_and(|(_, ending)| ENDINGS.contains(&ending.to_lowercase().as_str()))
 }
 
-/// The same for a folder and for its index page, which are one page under two addresses.
+/// Identifies a page. A folder and its index page have the same key, because they are one page with two addresses.
 pub(super) fn page_key(url: &Url) -> String {
-    let index = ["/index.html", "/index.htm", "/index.php"].into_iter().find(|index| url.as_str().ends_with(index));
-    let length = url.as_str().len() - index.map_or(0, |index| index.len() - 1);
-    url.as_str()[..length].into()
+    for index_page in ["/index.html", "/index.htm", "/index.php"] {
+        if let Some(folder) = url.as_str().strip_suffix(index_page) {
+            return format!("{folder}/");
+        }
+    }
+    url.to_string()
 }
 
-/// `Crawl-delay` is no part of RFC 9309, so the matcher passes over it.
+/// Reads the `Crawl-delay` lines of a robots.txt. They are not part of RFC 9309, so the matcher ignores them.
 #[derive(Default)]
 struct CrawlDelays {
     /// The agents that the current group of rules is for.
@@ -82,7 +93,9 @@ impl RobotsParseHandler for CrawlDelays {
     fn handle_sitemap(&mut self, _line: u32, _address: &str) {}
 
     fn handle_user_agent(&mut self, _line: u32, agent: &str) {
-        if std::mem::take(&mut self.group_has_rules) {
+        // An agent that follows a rule starts a new group.
+        if self.group_has_rules {
+            self.group_has_rules = false;
             self.agents.clear();
         }
         self.agents.push(agent.to_lowercase());
@@ -121,7 +134,7 @@ mod tests {
     }
 
     #[test]
-    fn a_crawl_keeps_to_its_folder_but_for_linked_files() {
+    fn a_crawl_stays_in_its_folder_except_for_linked_files() {
         let site = site("");
         let taken = |link| site.address_of(link).filter(|url| site.includes(url)).map(|url| page_key(&url));
         let leave = Some("https://example.com/handbook/leave/".to_owned());

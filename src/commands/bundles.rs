@@ -1,0 +1,70 @@
+//! `synapse import` and `synapse export`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::Value;
+use synapse_operations::catalog::bundles::{
+    Bundle, EXPORT_BUNDLE, ExportBundle, IMPORT_BUNDLE, ImportBundle, ImportedBundle,
+};
+
+use crate::client::Client;
+use crate::output::{print_json, print_line, print_warnings, printable};
+
+pub async fn export(client: Client, names: Vec<String>) -> Result<()> {
+    let bundle = client.call(&EXPORT_BUNDLE, ExportBundle { orchestration_ids: names }).await?;
+    print_json(&Value::Object(bundle));
+    Ok(())
+}
+
+pub async fn import(client: Client, file: PathBuf) -> Result<()> {
+    let bundle = read_bundle(&file)?;
+    let imported = client.call(&IMPORT_BUNDLE, ImportBundle { bundle, only_new: false }).await?;
+    print_imported(&imported);
+    Ok(())
+}
+
+fn read_bundle(file: &Path) -> Result<Bundle> {
+    let name = file.display();
+    let bytes = std::fs::read(file).with_context(|| format!("Cannot read {name}"))?;
+    // This also follows a byte order mark, which editors on Windows may write.
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "{name} is not UTF-8. Save it as UTF-8; nothing was imported.");
+    let json = synapse_base::json::parse(text.as_bytes())
+        .with_context(|| format!("{name} is not JSON, so nothing was imported"))?;
+    match json {
+        Value::Object(bundle) => Ok(bundle),
+        _ => bail!("{name} is not a bundle, which is a JSON object, so nothing was imported."),
+    }
+}
+
+fn print_imported(imported: &ImportedBundle) {
+    let ImportedBundle { orchestrations: workflows, agents, tools, skills, apps, warnings } = imported;
+    for workflow in workflows {
+        print_line(&format!("Imported {} ({}, version {})", workflow.name, workflow.id, workflow.version));
+        print_indented_warnings(&workflow.warnings);
+    }
+    for agent in agents {
+        print_line(&format!("Imported the agent {} ({}, version {})", agent.name, agent.id, agent.version));
+        print_indented_warnings(&agent.warnings);
+    }
+    for name in tools {
+        print_line(&format!("Imported the tool {name}"));
+    }
+    for name in skills {
+        print_line(&format!("Imported the skill {name}"));
+    }
+    for name in apps {
+        print_line(&format!("Imported the app {name}"));
+    }
+    if workflows.is_empty() && agents.is_empty() && tools.is_empty() && skills.is_empty() && apps.is_empty() {
+        print_line("The bundle holds no workflows, nor anything else that is new here.");
+    }
+    print_warnings(warnings);
+}
+
+fn print_indented_warnings(warnings: &[String]) {
+    for warning in warnings {
+        print_line(&printable(&format!("  warning: {warning}")));
+    }
+}

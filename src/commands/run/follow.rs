@@ -1,0 +1,140 @@
+//! Follows a run until it ends, or until it waits for an answer that this command cannot give.
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use synapse_base::ids::RunId;
+use synapse_operations::Time;
+use synapse_operations::catalog::runs::{GET_RUN, GetRun, QuestionResult, RunResult, RunStatus};
+
+use super::question::{ask, send_answer};
+use super::step::show_step;
+use crate::client::Client;
+use crate::commands::source::Source;
+use crate::output::{print_line, printable, report_spelt_out};
+
+/// The command exits with this code if the run still waits for an answer.
+const LEFT_WAITING: u8 = 3;
+const REFRESH_SECONDS: f64 = 0.5;
+
+/// Some questions may not be answered by whoever started the run.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StartedBy {
+    ThisCommand,
+    AnotherCall,
+}
+
+struct Follower<'a> {
+    client: &'a Client,
+    run_id: RunId,
+    started_by: StartedBy,
+    /// How many records of the run's history have been read.
+    records_read: usize,
+    shown_queue_position: Option<u32>,
+    shown_wake_time: Option<Time>,
+}
+
+pub(super) async fn follow(client: &Client, run_id: RunId, started_by: StartedBy) -> Result<ExitCode> {
+    let mut follower =
+        Follower { client, run_id, started_by, records_read: 0, shown_queue_position: None, shown_wake_time: None };
+    loop {
+        let run = follower.show_new_steps().await?;
+        match run.summary.status {
+            RunStatus::Queued => follower.show_queue_position(&run),
+            RunStatus::Running => follower.show_wake_time(&run),
+            RunStatus::Paused => {
+                if let Some(question) = &run.human_input_required
+                    && let Some(exit_code) = follower.answer(question).await?
+                {
+                    return Ok(exit_code);
+                }
+            }
+            RunStatus::Completed => {
+                print_response(&run);
+                return Ok(ExitCode::SUCCESS);
+            }
+            RunStatus::Failed => bail!("{}", run.error.map(|error| error.message).unwrap_or_default()),
+            RunStatus::Cancelled => bail!("The run was cancelled."),
+        }
+    }
+}
+
+impl Follower<'_> {
+    /// Shows the steps and tool calls that have ended since the last time. Returns the run as it is after them.
+    async fn show_new_steps(&mut self) -> Result<RunResult> {
+        loop {
+            let arguments = GetRun {
+                wait_seconds: REFRESH_SECONDS,
+                // A cursor asks for the history after that many records, without the run's state.
+                cursor: Some(self.records_read.to_string()),
+                ..GetRun::new(self.run_id.clone())
+            };
+            let details = self.client.call(&GET_RUN, arguments).await?;
+            let mut records = details.steps.unwrap_or_default();
+            records.extend(details.calls);
+            records.sort_by_key(|record| record.number);
+            self.records_read += records.len();
+
+            // A chat's only step is its reply, which is printed at the end.
+            let is_chat = details.run.summary.session_id.is_some();
+            for record in &records {
+                if record.tool.is_some() || (!record.is_agents_call() && !is_chat) {
+                    show_step(record);
+                }
+            }
+            if details.next_cursor.is_none() {
+                return Ok(details.run);
+            }
+        }
+    }
+
+    /// Asks the question and sends the answer. If that is not possible, it returns the code to exit with.
+    async fn answer(&self, question: &QuestionResult) -> Result<Option<ExitCode>> {
+        let resume = format!("synapse run --resume {}", self.run_id);
+        if question.other_approver && self.started_by == StartedBy::ThisCommand {
+            eprintln!("The run waits for someone else's answer, in the console or with: {resume}");
+            return Ok(Some(LEFT_WAITING.into()));
+        }
+        let Some(answer) = ask(question) else {
+            eprintln!("\nThe run waits for an answer. Go on with: {resume}");
+            return Ok(Some(LEFT_WAITING.into()));
+        };
+        send_answer(self.client, self.run_id.clone(), question, answer).await?;
+        Ok(None)
+    }
+
+    fn show_queue_position(&mut self, run: &RunResult) {
+        if let Some(position) = run.queue_position
+            && self.shown_queue_position != Some(position)
+        {
+            self.shown_queue_position = Some(position);
+            eprintln!("Number {position} in line. The run goes on even if you leave.");
+        }
+    }
+
+    fn show_wake_time(&mut self, run: &RunResult) {
+        if let Some(time) = run.wakes_at
+            && self.shown_wake_time != Some(time)
+        {
+            self.shown_wake_time = Some(time);
+            eprintln!("Asleep until {time}. The run goes on even if you leave.");
+        }
+    }
+}
+
+fn print_response(run: &RunResult) {
+    let response = run.response.as_deref().unwrap_or_default();
+    // A file or a pipe gets the response exactly as it is.
+    if std::io::stdout().is_terminal() {
+        print_line(&printable(response));
+    } else {
+        print_line(response);
+    }
+    for citation in &run.citations {
+        report_spelt_out(&Source::of_citation(citation).to_string());
+    }
+    for label in &run.unresolved_citations {
+        report_spelt_out(&format!("[{label}] is in no search's results"));
+    }
+}

@@ -1,0 +1,85 @@
+//! `synapse run` and `synapse chat`. Steps and questions go to standard error, and the response to standard output.
+
+mod follow;
+mod question;
+mod step;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use synapse_base::ids::{RunId, SessionId};
+use synapse_operations::catalog::chats::{CHAT_WITH_AGENT, ChatWithAgent};
+use synapse_operations::catalog::runs::{RUN_ORCHESTRATION, RunWorkflow};
+
+use crate::cli::{Chat, Run};
+use crate::client::Client;
+use crate::input::read_line;
+use crate::output::report_spelt_out;
+use follow::{StartedBy, follow};
+
+pub async fn run(client: Client, options: Run) -> Result<ExitCode> {
+    let started_by = if options.resume.is_some() { StartedBy::AnotherCall } else { StartedBy::ThisCommand };
+    let run_id = match &options.resume {
+        Some(run_id) => RunId::new(run_id),
+        None => start(&client, options).await?,
+    };
+    eprintln!("Run {run_id}");
+    follow(&client, run_id, started_by).await
+}
+
+async fn start(client: &Client, options: Run) -> Result<RunId> {
+    let arguments = RunWorkflow {
+        orchestration_id: options.name.unwrap_or_default(),
+        inputs: options.inputs.into_iter().map(|(key, value)| (key, value.into())).collect(),
+        message: options.message.unwrap_or_default(),
+        idempotency_key: None,
+        wait_seconds: Some(0.0),
+    };
+    Ok(client.call(&RUN_ORCHESTRATION, arguments).await?.summary.run_id)
+}
+
+pub async fn chat(client: Client, options: Chat) -> Result<ExitCode> {
+    let mut session =
+        Session { client, agent: options.agent, id: options.session.map(SessionId::new), user_id: options.user };
+    let is_single_turn = options.message.is_some();
+    let mut given_message = options.message;
+    while let Some(message) = given_message.take().or_else(|| read_line("You")) {
+        if message.trim().is_empty() {
+            continue;
+        }
+        let exit_code = session.take_turn(message).await?;
+        if is_single_turn || exit_code != ExitCode::SUCCESS {
+            return Ok(exit_code);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// A chat with one agent.
+struct Session {
+    client: Client,
+    agent: String,
+    /// A new chat gets its id with its first turn.
+    id: Option<SessionId>,
+    user_id: Option<String>,
+}
+
+impl Session {
+    /// Sends one message, and follows the run that replies to it.
+    async fn take_turn(&mut self, message: String) -> Result<ExitCode> {
+        let arguments = ChatWithAgent {
+            agent: Some(self.agent.clone()),
+            message,
+            session_id: self.id.clone(),
+            user_id: self.user_id.clone(),
+            customer_id: None,
+            wait_seconds: Some(0.0),
+        };
+        let turn = self.client.call(&CHAT_WITH_AGENT, arguments).await?;
+        if self.id.is_none() {
+            report_spelt_out(&format!("Session {} {}", turn.session_id, turn.warning.unwrap_or_default()));
+        }
+        self.id = Some(turn.session_id);
+        follow(&self.client, turn.run_id, StartedBy::ThisCommand).await
+    }
+}
