@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use synapse_http::MEMORY_MCP_PATH;
+use synapse_http::{MEMORY_MCP_PATH, OwnOrigins};
 use synapse_operations::synap::{Gateway, GatewaySettings};
 
 use super::listen::Listeners;
@@ -25,9 +25,9 @@ pub async fn gateway(options: cli::Gateway, data_dir: &DataDir) -> Result<()> {
         GatewaySettings { api_url, recall_timeout, ingest_timeout, events_timeout, tools: options.memory_tools.into() };
     let listeners = Listeners::bind(&std::net::SocketAddr::new(options.host, options.port).to_string()).await?;
     let url = listeners.local_url();
-    let router =
-        synapse_http::gateway_router(Gateway::new(settings)?, options.environment, &url.parse()?, listeners.port());
-    let serving = listeners.serve(router);
+    let origins = OwnOrigins::new(&url.parse()?, listeners.port());
+    let routes = synapse_wire_synap::gateway_routes(Gateway::new(settings)?, options.environment, origins);
+    let serving = listeners.serve(synapse_http::router(routes));
     eprintln!("Synapse memory gateway on {url}{MEMORY_MCP_PATH} in front of {backend}");
     stop_signal.await;
     serving.close(LAST_ANSWERS).await;

@@ -4,6 +4,7 @@ mod gateway;
 mod keys;
 mod listen;
 mod memory;
+mod router;
 mod summary;
 
 use std::io::IsTerminal;
@@ -94,13 +95,8 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     }
     let metrics_token =
         running.metrics_token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(String::from);
-    let doors = synapse_http::router(
-        operations.clone(),
-        origins.clone(),
-        OperatorSettings { metrics_token, scratch: data_dir.scratch() },
-    );
-    let router = synapse_console::router(operations.clone(), origins).merge(doors);
-    let serving = listeners.serve(synapse_http::shed_load(router, operations, running.max_requests));
+    let operator_settings = OperatorSettings { metrics_token, scratch: data_dir.scratch() };
+    let serving = listeners.serve(router::router(operations, origins, operator_settings, running.max_requests));
     let memory = memory::describe(&options.embedding_model, options.memory_model.as_deref());
     let summary = Summary { public_url, sign_in, location, model, memory, examples, recovered, program, data_dir };
     if running.log_format == LogFormat::Json {

@@ -21,7 +21,7 @@ use axum::http::{HeaderValue, header};
 use axum::middleware::map_response;
 use axum::response::Response;
 use axum::routing::{get, post};
-use synapse_http::{AUTHORIZE_PATH, OwnOrigins};
+use synapse_http::{AUTHORIZE_PATH, OpenApi, OwnOrigins};
 use synapse_operations::Operations;
 use synapse_operations::catalog::apps::APP_CALLBACK_PATH;
 
@@ -31,10 +31,11 @@ use pages::*;
 struct Console {
     operations: Arc<Operations>,
     origins: OwnOrigins,
+    openapi: Arc<OpenApi>,
 }
 
 #[rustfmt::skip]
-pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
+pub fn router(operations: Arc<Operations>, origins: OwnOrigins, openapi: Arc<OpenApi>) -> Router {
     Router::new()
         .route("/", shows(waiting::list))
         .route("/workflows", shows(workflows::list))
@@ -87,7 +88,7 @@ pub fn router(operations: Arc<Operations>, origins: OwnOrigins) -> Router {
         .route("/docs", get(docs::show))
         .route("/assets/{name}", get(assets::serve))
         .layer(map_response(async |response| guarded(response)))
-        .with_state(Arc::new(Console { operations, origins }))
+        .with_state(Arc::new(Console { operations, origins, openapi }))
 }
 
 fn guarded(mut response: Response) -> Response {

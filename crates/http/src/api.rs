@@ -1,30 +1,44 @@
-//! Every operation as plain JSON over HTTP. Results are never cut here.
+//! The plain API: every operation as JSON over HTTP. Results are never cut here.
 
 use std::sync::Arc;
 
-use axum::Json;
-use axum::body::Body;
-use axum::extract::{Path, State};
-use axum::http::request::Parts;
-use serde_json::{Value, json};
-use synapse_operations::Transport;
+use axum::http::Method;
+use axum::response::Response;
+use serde::Serialize;
+use synapse_base::Result;
+use synapse_operations::{Signature, Transport};
 
+use crate::admission::Server;
 use crate::body::{Room, read_arguments};
-use crate::{Refusal, Server};
+use crate::responses::json_response;
+use crate::routing::{Request, Route};
 
-pub(crate) async fn list(State(server): State<Arc<Server>>, head: Parts) -> Result<Json<Value>, Refusal> {
-    let visit = server.admit(&head, Transport::Api).await?;
-    let operations = server.operations.list(&visit).await?;
-    Ok(Json(json!({"operations": operations})))
+pub const OPERATIONS_PATH: &str = "/api/v1/operations";
+
+pub(crate) fn routes(server: &Arc<Server>) -> Vec<Route> {
+    vec![
+        Route::new(Method::GET, OPERATIONS_PATH, server, list),
+        Route::new(Method::POST, "/api/v1/operations/{name}", server, call),
+    ]
 }
 
-pub(crate) async fn call(
-    State(server): State<Arc<Server>>,
-    Path(name): Path<String>,
-    head: Parts,
-    body: Body,
-) -> Result<Json<Value>, Refusal> {
-    let visit = server.admit(&head, Transport::Api).await?;
-    let room = Room::for_a_document_if(server.operations.takes_a_document(&visit, Some(&name)));
-    Ok(Json(server.operations.call_json(&visit, &name, read_arguments(body, room).await?).await?))
+#[derive(Serialize)]
+struct OperationList {
+    operations: Vec<Signature>,
+}
+
+async fn list(server: Arc<Server>, request: Request) -> Result<Response> {
+    let context = server.admit(&request.head, Transport::Api).await?;
+    let operations = server.operations.list(&context).await?;
+    Ok(json_response(&OperationList { operations }))
+}
+
+async fn call(server: Arc<Server>, request: Request) -> Result<Response> {
+    let path = request.path_parameters()?;
+    let name = path.get("name");
+    let context = server.admit(&request.head, Transport::Api).await?;
+    let room = Room::for_a_document_if(server.operations.takes_a_document(&context, Some(name)));
+    let arguments = read_arguments(request.body, room).await?;
+    let result = server.operations.call_json(&context, name, arguments).await?;
+    Ok(json_response(&result))
 }

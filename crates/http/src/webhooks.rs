@@ -2,33 +2,52 @@
 
 use std::sync::Arc;
 
-use axum::Json;
 use axum::body::Body;
-use axum::extract::{Path, State};
-use axum::http::{HeaderMap, StatusCode, header};
-use serde_json::{Value, json};
+use axum::http::request::Parts;
+use axum::http::{Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use serde::Serialize;
+use synapse_base::ids::RunId;
 use synapse_base::media::MediaType;
-use synapse_base::{Code, Error};
+use synapse_base::{Result, refuse};
 
+use crate::admission::{Server, header_text};
 use crate::body::{Room, read_bytes};
-use crate::{Refusal, Server};
+use crate::responses::json_response;
+use crate::routing::{Request, Route};
 
-/// Where senders name a delivery, so that a repeat can be known: the usual header, then Standard Webhooks'.
+/// A sender names a delivery in one of these, so that a repeat is recognised. The second is from Standard Webhooks.
 const DELIVERY_HEADERS: [&str; 2] = ["idempotency-key", "webhook-id"];
 
-pub(crate) async fn receive(
-    State(server): State<Arc<Server>>,
-    Path(secret): Path<String>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<(StatusCode, Json<Value>), Refusal> {
-    let hook = server.operations.webhook(&secret).await?;
-    let content_type = headers.get(header::CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let body = MediaType::of(content_type).text(&read_bytes(body, Room::Usual).await?).map(String::from);
-    let not_text = "The body is not text. Send JSON or text, in UTF-8 or the charset that its Content-Type names.";
-    let body = body.ok_or_else(|| Error::new(Code::BadRequest, not_text))?;
-    let delivery_id =
-        DELIVERY_HEADERS.iter().find_map(|name| headers.get(*name)?.to_str().ok().filter(|id| !id.is_empty()));
-    let run_id = server.operations.start_by_webhook(hook, body, delivery_id).await?;
-    Ok((StatusCode::ACCEPTED, Json(json!({"run_id": run_id}))))
+pub(crate) fn route(server: &Arc<Server>) -> Route {
+    Route::new(Method::POST, "/hooks/{secret}", server, receive)
+}
+
+#[derive(Serialize)]
+struct Accepted {
+    run_id: RunId,
+}
+
+async fn receive(server: Arc<Server>, request: Request) -> Result<Response> {
+    let path = request.path_parameters()?;
+    let webhook = server.operations.webhook(path.get("secret")).await?;
+    let body = read_text(&request.head, request.body).await?;
+    let run_id = server.operations.start_by_webhook(webhook, body, delivery_id(&request.head)).await?;
+    Ok((StatusCode::ACCEPTED, json_response(&Accepted { run_id })).into_response())
+}
+
+async fn read_text(head: &Parts, body: Body) -> Result<String> {
+    let bytes = read_bytes(body, Room::Usual).await?;
+    let content_type = header_text(head, header::CONTENT_TYPE).unwrap_or_default();
+    match MediaType::of(content_type).text(&bytes) {
+        Some(text) => Ok(text.into()),
+        None => refuse!(
+            BadRequest,
+            "The body is not text. Send JSON or text, in UTF-8 or the charset that its Content-Type names."
+        ),
+    }
+}
+
+fn delivery_id(head: &Parts) -> Option<&str> {
+    DELIVERY_HEADERS.into_iter().filter_map(|name| header_text(head, name)).find(|id| !id.is_empty())
 }

@@ -53,13 +53,8 @@ fn connecting(url: &str) -> Markup {
 }
 
 pub(crate) async fn show(State(console): State<Arc<Console>>) -> Response {
-    let (url, openapi) = (console.operations.public_url(), synapse_http::openapi(&console.operations));
+    let url = console.operations.public_url();
     let (tools, others): (Vec<_>, Vec<_>) = console.operations.reference().partition(|entry| entry.is_mcp_tool);
-    let routes =
-        openapi["paths"].as_object().into_iter().flatten().filter(|(path, _)| !path.starts_with(OPERATIONS_PATH));
-    let routes = routes.flat_map(|(path, methods)| {
-        methods.as_object().into_iter().flatten().map(move |(method, route)| (method.to_uppercase(), path, route))
-    });
     let body = html! {
         (ui::heading("API reference", html! { a.button href=(OPENAPI_PATH) { "openapi.json" } }))
         nav.tabs aria-label="Sections" { a href="#connect" { "Connect" } a href="#tools" { "MCP tools" } a href="#operations" { "Other operations" } a href="#routes" { "REST" } a href="#errors" { "Errors" } }
@@ -71,10 +66,10 @@ pub(crate) async fn show(State(console): State<Arc<Console>>) -> Response {
             @for entry in &tools { (operation(entry)) }
         }
         section #operations { h2 { "Other operations" } @for entry in &others { (operation(entry)) } }
-        section #routes { h2 { "REST" } @for (method, path, route) in routes { details.entry {
-            summary { span.badge { (method) } code { (path) } }
-            p { (ui::message(text(&route["summary"]))) }
-            (properties(&route["requestBody"]["content"]["application/json"]["schema"]))
+        section #routes { h2 { "REST" } @for route in console.openapi.other_routes() { details.entry {
+            summary { span.badge { (route.method) } code { (route.path) } }
+            p { (ui::message(&route.summary)) }
+            (properties(&route.body_schema))
         } } }
         section #errors { h2 { "Errors" } dl.properties { @for code in Code::ALL { dt { code { (code.name()) } } dd { span.quiet { (code.http_status()) } " " (ui::message(code.meaning())) } } } }
     };

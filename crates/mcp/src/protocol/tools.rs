@@ -1,0 +1,32 @@
+//! What an endpoint serves.
+
+use futures::future::BoxFuture;
+use synapse_base::Result;
+use synapse_base::json::Object;
+use synapse_operations::mcp::{Capabilities, FormRound, McpClient, ToolOutcome, ToolPage};
+
+/// The tools of one caller, who has been admitted.
+///
+/// It is used as a trait object, so that rmcp's service, which is large, is compiled for one type only.
+pub trait Tools: Send + Sync {
+    fn list<'a>(&'a self, cursor: Option<&'a str>) -> BoxFuture<'a, Result<ToolPage>>;
+
+    fn call<'a>(&'a self, tool: &'a str, call: ToolCall) -> BoxFuture<'a, Result<ToolOutcome>>;
+
+    /// Whether the caller may send a request as large as a document to `tool`, or to any tool with `None`.
+    fn takes_a_document(&self, _tool: Option<&str>) -> bool {
+        false
+    }
+
+    /// The way to the caller's MCP tasks, if these tools make any.
+    fn tasks(&self, _capabilities: Capabilities) -> Option<McpClient<'_>> {
+        None
+    }
+}
+
+pub struct ToolCall {
+    pub arguments: Object,
+    pub capabilities: Capabilities,
+    /// This is set if the client repeats its call to bring the responses to forms.
+    pub round: Option<FormRound>,
+}
