@@ -14,15 +14,21 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::Value;
 use synapse_base::ids::new_id;
-use synapse_engine::{Engine, ModelAccess};
+use synapse_chats::ChatBackground;
+use synapse_chats::assistant::Assistant;
+use synapse_definitions::Definitions;
+use synapse_engine::extensions::Extensions;
+use synapse_engine::{Engine, retention, worker};
 use synapse_http::{OperatorSettings, OwnOrigins};
 use synapse_knowledge::Knowledge;
 use synapse_memory::Memory;
+use synapse_model_access::ModelAccess;
 use synapse_models::Providers;
-use synapse_operations::{Operations, RequestContext, Transport};
+use synapse_operations::{Operations, RequestContext, Services, Transport};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Node, Store};
 use synapse_tools::Tools;
+use synapse_triggers::schedules;
 use tokio::time::timeout;
 
 use crate::cli::{LogFormat, Serve};
@@ -61,7 +67,7 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
         ModelAccess::new(providers, prices.clone(), default_model, secret_key.clone()).map_err(|why| anyhow!(why))?;
     let program = std::env::current_exe().context("Cannot find this program's own file")?;
     let sandbox = Arc::new(Sandbox::new(program.clone()));
-    let tools = Tools::new(secret_key, options.allow_private_hosts.unwrap_or_default(), sandbox.clone());
+    let tools = Arc::new(Tools::new(secret_key, options.allow_private_hosts.unwrap_or_default(), sandbox.clone()));
     let listeners = Listeners::bind(&options.listen).await?;
     let (operator, key) = keys::operator_key(&store, data_dir).await?;
     let model = models.default_model(&operator.workspace).into_owned();
@@ -70,10 +76,25 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let name = claim.as_ref().map_or_else(|| new_id("node"), |claim| claim.node.clone());
     let node = Node::join(&store, &name, running.lease_seconds).await?;
     let knowledge = Knowledge::new(store.clone(), embedder.clone(), sandbox.clone(), options.pgvector_from);
-    let memory = Memory::new(store, embedder, memory_model, prices);
-    let engine =
-        Engine::new(memory.clone(), knowledge.clone(), models, sandbox, tools, public_url.as_str(), node.clone());
-    let operations = Operations::new(engine.clone(), memory.clone(), options.memory_tools.into());
+    let memory = Memory::new(store.clone(), embedder, memory_model, prices);
+    let models = Arc::new(models);
+    let definitions = Definitions::new(store.clone(), tools.clone(), models.clone(), sandbox.clone());
+    let assistant = Assistant::new(store.clone());
+    let chats = ChatBackground::new(definitions.clone(), memory.clone());
+    let extensions = Extensions { chats, assistant: assistant.clone() };
+    let engine = Engine::new(node.clone(), definitions.clone(), knowledge.clone(), sandbox, extensions);
+    let services = Arc::new(Services {
+        store,
+        node: node.clone(),
+        public_url: public_url.as_str().trim_end_matches('/').into(),
+        models,
+        tools,
+        knowledge,
+        definitions,
+        engine,
+        assistant,
+    });
+    let operations = Operations::new(services.clone(), memory.clone(), options.memory_tools.into());
     let (visit, mut examples) = (RequestContext::new(operator, Transport::Server), Value::Null);
     if options.examples {
         let arguments = [("bundle".into(), serde_json::from_str(EXAMPLES)?), ("only_new".into(), true.into())];
@@ -82,10 +103,10 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let contact = Contact { url: listeners.local_url(), key };
     let _published = claim.as_ref().map(|_| data_dir.publish(&contact)).transpose()?;
     data_dir.set_moved(!is_sqlite)?;
-    let recovered = engine.start_working().await?;
-    memory.start_working(&node);
-    knowledge.start_working(&node);
-    running.retention_days.into_iter().for_each(|time| engine.keep_finished_runs_for(time));
+    let recovered = start_working(&services, &memory).await?;
+    if let Some(time) = running.retention_days {
+        retention::keep_finished_runs_for(&node, time);
+    }
 
     let origins = OwnOrigins::new(&public_url, listeners.port());
     // A log may be read by others, so the link goes only to a terminal.
@@ -122,6 +143,18 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
         tracing::warn!("synapse.db-wal still holds the latest changes: {error}");
     }
     fault.map_or(Ok(()), Err)
+}
+
+/// Starts all the work that goes on until the node stops. Returns how many steps of runs were waiting.
+async fn start_working(services: &Services, memory: &Arc<Memory>) -> Result<i64> {
+    let Services { node, engine, tools, .. } = services;
+    let waiting = worker::start_working(engine).await?;
+    schedules::start_firing(engine);
+    synapse_announcements::start_sending(node, tools.clone(), services.public_url.clone());
+    node.spawn(tools.clone().keep_closing_unwanted_apps(services.store.clone()));
+    memory.start_working(node);
+    services.knowledge.start_working(node);
+    Ok(waiting)
 }
 
 /// Listens from the moment it is called, so that a signal during start-up is a clean stop too.

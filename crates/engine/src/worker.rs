@@ -1,158 +1,91 @@
-//! Claims the runs' jobs, makes their calls, and hands each result back to its run.
+//! Claims the jobs of runs, makes their calls, and hands each result back to its run.
 
 use std::sync::Arc;
-use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
-use synapse_accounts::credits::Charge;
-use synapse_accounts::{Workspace, workspaces};
-use synapse_base::conversation::Conversation;
+use synapse_accounts::workspaces;
 use synapse_base::{Code, Error, Result};
-use synapse_store::jobs::{Job, Queue};
-use synapse_store::{Listener, tables};
+use synapse_store::jobs::Job;
+use synapse_store::{Listener, Store, tables};
 use synapse_tasks::retry_transient;
 use synapse_telemetry::run_span;
-use synapse_workflow::machine::{Call, Event, Output, Returned, Ticket, Usage};
+use synapse_workflow::machine::Event;
 use tracing::Instrument;
 
-use crate::charges::ModelCall;
-use crate::knowledge::for_the_run;
-use crate::runs::{Cause, cancel_topic};
-use crate::{Engine, announcements, schedules, timers, tool_calls};
+use crate::calls::{self, Attempt, CallResult};
+use crate::cause::Cause;
+use crate::deliver::deliver;
+use crate::engine::Engine;
+use crate::give_up::{fail_at_step, fail_in_row};
+use crate::queues::{self, WORK, Work};
+use crate::{timers, topics};
 
-pub(crate) const QUEUE: Queue = Queue("run");
-
-/// Most of them only wait for a provider.
+/// This is high because most jobs only wait for a provider.
 const JOBS_AT_ONCE: usize = 2_048;
 
-/// A job's payload. One that a crash cut off is repeated, but for a tool call that writes.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Task {
-    Continue,
-    Call(Ticket, Call),
-}
-
-impl Engine {
-    /// Works until the node stops. Returns how many steps were waiting.
-    pub async fn start_working(self: &Arc<Self>) -> Result<i64> {
-        let (engine, (waiting, _)) = (self.clone(), QUEUE.waiting(&self.store).await?);
-        let for_giving_up = self.clone();
-        QUEUE.start(
-            &self.node,
-            JOBS_AT_ONCE,
-            move |job| {
-                let span = run_span!(ERROR, "step", &job.subject);
-                perform(engine.clone(), job).instrument(span)
-            },
-            move |job, reason| give_up(for_giving_up.clone(), job, reason),
-        );
-        timers::start_firing(self);
-        schedules::start_firing(self);
-        announcements::start_sending(self);
-        self.node.spawn(self.tools.clone().keep_closing_unwanted_apps(self.store.clone()));
-        Ok(waiting)
-    }
+/// Works until the node stops. Returns how many jobs were waiting.
+pub async fn start_working(engine: &Arc<Engine>) -> Result<i64> {
+    let (waiting, _) = WORK.waiting(&engine.store).await?;
+    let for_performing = engine.clone();
+    let for_giving_up = engine.clone();
+    WORK.start(
+        &engine.node,
+        JOBS_AT_ONCE,
+        move |job| {
+            let span = run_span!(ERROR, "step", &job.subject);
+            perform(for_performing.clone(), job).instrument(span)
+        },
+        move |job, reason| give_up(for_giving_up.clone(), job, reason),
+    );
+    timers::start_firing(engine);
+    Ok(waiting)
 }
 
 async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
-    let mut cancelled = engine.store.listen(&cancel_topic(&job.subject));
-    let workspace = match retry_transient(|| workspaces::get(&engine.store, &job.workspace)).await {
-        // Its run was being saved while its workspace was being deleted.
-        Err(gone) if gone.code == Code::NotFound => {
-            return engine.store.write(|tx| async move { tables::purge(&tx, &job.workspace).await }).await;
+    let store = &engine.store;
+    let run_id = queues::run_of(&job);
+    let mut cancelled = store.listen(&topics::cancelled(&run_id));
+    let workspace = match retry_transient(|| workspaces::get(store, &job.workspace)).await {
+        // The run was being saved while its workspace was being deleted.
+        Err(error) if error.code == Code::NotFound => {
+            return store.write(|tx| async move { tables::purge(&tx, &job.workspace).await }).await;
         }
         workspace => workspace?,
     };
-    let task = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
-    let (event, charge) = match task {
-        Task::Continue => (Event::Continue, None),
-        Task::Call(ticket, call) => {
-            let dropped = until_dropped(&engine, &job, &mut cancelled);
-            let Some(made) = make(&engine, &workspace, &job, ticket, call, dropped).await? else { return Ok(()) };
-            made
+    // The payload may be large, and is not kept while the call is made.
+    let work = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
+    let CallResult { event, charge } = match work {
+        Work::Continue => CallResult::free(Event::Continue),
+        Work::Call(ticket, call) => {
+            let attempt = Attempt { engine: &engine, workspace: &workspace, job: &job, run_id: &run_id, ticket };
+            match calls::make(attempt, call, until_dropped(store, &job, &mut cancelled)).await? {
+                Some(result) => result,
+                None => return Ok(()),
+            }
         }
     };
-    let deliver =
-        || engine.deliver(&workspace, &job.subject, event.clone(), Cause::Job(job.clone().into(), charge.clone()));
-    let delivered = job.keep_trying(&engine.store, deliver).await;
-    if let (Err(_), Some(charge)) = (&delivered, &charge) {
-        Box::pin(charge.save_alone(&engine.store, &workspace.id)).await?;
+    let deliver_result = || deliver(&engine, &workspace, &run_id, event.clone(), Cause::job(&job, charge.clone()));
+    let delivered = job.keep_trying(store, deliver_result).await;
+    if delivered.is_err()
+        && let Some(charge) = &charge
+    {
+        Box::pin(charge.save_alone(store, &workspace.id)).await?;
     }
     delivered
 }
 
-async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
-    let ticket = match serde_json::from_str(&job.payload) {
-        Ok(Task::Call(ticket, _)) => Some(ticket),
-        Ok(Task::Continue) | Err(_) => None,
-    };
-    engine.give_up_on_run(&job, ticket, reason).await
-}
-
-async fn until_dropped(engine: &Engine, job: &Job, cancelled: &mut Listener) {
+/// Returns once the job is no longer this attempt's, as after a cancel.
+async fn until_dropped(store: &Store, job: &Job, cancelled: &mut Listener) {
     loop {
         cancelled.woken().await;
-        if Box::pin(job.is_current(&engine.store)).await == Ok(false) {
+        if Box::pin(job.is_current(store)).await == Ok(false) {
             return;
         }
     }
 }
 
-/// The event for the run, and the charge to save with it. `None` if the job was `dropped` first.
-async fn make(
-    engine: &Engine,
-    workspace: &Workspace,
-    job: &Job,
-    ticket: Ticket,
-    call: Call,
-    dropped: impl Future<Output = ()>,
-) -> Result<Option<(Event, Option<Charge>)>> {
-    let call = match call {
-        Call::Model { model, prompt, timeout_seconds } => {
-            ModelCall { model, conversation: Conversation::of(&prompt), timeout_seconds, is_an_agents: false }
-        }
-        Call::Agent { model, mut conversation, timeout_seconds, is_chat } => {
-            if is_chat {
-                retry_transient(|| engine.background_of(workspace, &job.subject)).await?.add_to(&mut conversation);
-            }
-            ModelCall { model, conversation: *conversation, timeout_seconds, is_an_agents: true }
-        }
-        call => {
-            return tokio::select! {
-                event = make_without_a_model(engine, workspace, job, ticket, call) => Ok(Some((event?, None))),
-                () = dropped => Ok(None),
-            };
-        }
-    };
-    engine.call_model(workspace, job, ticket, call, dropped).await
-}
-
-async fn make_without_a_model(
-    engine: &Engine,
-    workspace: &Workspace,
-    job: &Job,
-    ticket: Ticket,
-    call: Call,
-) -> Result<Event> {
-    let started = Instant::now();
-    let result = match call {
-        Call::Code { code, state } => {
-            let _passed = engine.sandbox_gates.pass(&workspace.id).await;
-            engine.sandbox.run(code, state).await.map(Output::Code).map_err(|error| error.to_string())
-        }
-        Call::Search(search) => {
-            for_the_run(Box::pin(retry_transient(|| engine.search(workspace, &search))).await)?.map(Output::Found)
-        }
-        Call::Ingest { base, records } => {
-            for_the_run(Box::pin(retry_transient(|| engine.ingest(workspace, &base, &records))).await)?
-                .map(Output::Ingested)
-        }
-        // Boxed, so that a thousand jobs that wait for a model do not each hold room for an app's connection.
-        Call::Tool(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, false)).await,
-        Call::DryRun(call) => return Box::pin(tool_calls::make(engine, workspace, job, ticket, call, true)).await,
-        Call::Model { .. } | Call::Agent { .. } => return Err(Error::internal("A call to a model must be charged.")),
-    };
-    let elapsed_ms = started.elapsed().as_millis() as u64;
-    Ok(Event::Returned(ticket, Returned { result, usage: Usage::default(), elapsed_ms }))
+async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
+    match serde_json::from_str(&job.payload) {
+        Ok(Work::Call(ticket, _)) => fail_at_step(&engine, &job, ticket, &reason).await,
+        Ok(Work::Continue) | Err(_) => fail_in_row(&engine.store, &job, &reason).await,
+    }
 }

@@ -13,11 +13,11 @@ pub mod synap;
 
 pub use pipeline::{
     Definition, Delete, DeleteOutcome, DeletePreview, DeleteStatus, Effect, Existing, MemorySettings, Operation, Page,
-    PageRequest, PagedArguments, PagedResult, RequestContext, Signature, Time, Transport,
+    PageRequest, PagedArguments, PagedResult, RequestContext, Services, Signature, Time, Transport,
 };
 pub use service::{
     DryRunPreview, FollowFrom, Following, LinkedQuestion, News, OpenInvitation, Operations, QuestionStatus,
     ReferenceEntry, SESSION_LIFE, Sent, signatures,
 };
-pub use synapse_engine::keyed_providers;
+pub use synapse_model_access::keyed_providers;
 pub use synapse_oauth::{MCP_PATH, MEMORY_MCP_PATH};

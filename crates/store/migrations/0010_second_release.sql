@@ -105,3 +105,92 @@ CREATE INDEX documents_by_reader ON documents (workspace_id, kb_id, reader);
 
 -- For a document from the web, this holds its validators and the links that a crawler follows from it.
 ALTER TABLE documents ADD COLUMN fetched TEXT;
+
+-- ==== Kinds of runs ==================================================================================================
+
+-- A run is of a `workflow`, or is a turn of a `chat`, or is a turn with the `assistant`, which only its person may see.
+ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'workflow';
+UPDATE runs SET kind = CASE WHEN id LIKE 'ai%' THEN 'assistant' ELSE 'chat' END WHERE session_id IS NOT NULL;
+
+-- ==== One table of definitions =======================================================================================
+
+DROP INDEX definitions_by_name;
+ALTER TABLE definitions RENAME TO old_definitions;
+
+-- These are workflows, agents, skills and tools. A version never changes, and outlives what it defines, because runs
+-- name it. Only a workflow has `saved_by`, `created_at`, `tool_name` and `offered`. `document` comes last, because
+-- SQLite reads through a long value to reach the columns after it.
+CREATE TABLE definitions (
+    workspace_id     TEXT NOT NULL,
+    kind             TEXT NOT NULL,
+    id               TEXT NOT NULL,
+    version          BIGINT NOT NULL,
+    name             TEXT NOT NULL,
+    is_current       BIGINT NOT NULL,
+    saved_at         BIGINT,
+    saved_by         TEXT,
+    created_at       BIGINT,
+    tool_name        TEXT,
+    offered          BIGINT NOT NULL DEFAULT 0,
+    document         TEXT NOT NULL,
+    CONSTRAINT definitions_by_version PRIMARY KEY (workspace_id, kind, id, version),
+    CONSTRAINT definitions_of_workspace FOREIGN KEY (workspace_id) REFERENCES workspaces (id)
+);
+
+INSERT INTO definitions (workspace_id, kind, id, version, name, is_current, document)
+SELECT workspace_id, kind, id, version, name, is_current, document FROM old_definitions;
+
+-- Only a current version is looked up by its name, so the versions of a deleted workflow need none.
+INSERT INTO definitions (workspace_id, kind, id, version, name, is_current, saved_at, saved_by, created_at, tool_name,
+                         offered, document)
+SELECT v.workspace_id, 'workflow', v.workflow_id, v.version, COALESCE(w.name, ''),
+       CASE WHEN w.version = v.version THEN 1 ELSE 0 END, v.created_at, v.actor_id, w.created_at, w.tool_name,
+       COALESCE(w.offered, 0), v.document
+FROM workflow_versions v LEFT JOIN workflows w ON w.workspace_id = v.workspace_id AND w.id = v.workflow_id;
+
+CREATE UNIQUE INDEX definitions_by_id ON definitions (workspace_id, kind, id) WHERE is_current = 1;
+CREATE UNIQUE INDEX definitions_by_name ON definitions (workspace_id, kind, name) WHERE is_current = 1;
+CREATE UNIQUE INDEX definitions_by_tool_name ON definitions (workspace_id, tool_name) WHERE is_current = 1;
+
+-- These are the workflows, agents, tools and knowledge bases that each current workflow names, by id or name.
+CREATE TABLE workflow_references (
+    workspace_id     TEXT NOT NULL REFERENCES workspaces (id),
+    workflow_id      TEXT NOT NULL,
+    kind             TEXT NOT NULL,
+    reference        TEXT NOT NULL,
+    PRIMARY KEY (workspace_id, workflow_id, kind, reference)
+);
+
+INSERT INTO workflow_references (workspace_id, workflow_id, kind, reference)
+SELECT workspace_id, workflow_id, 'workflow', child FROM workflow_children
+UNION ALL SELECT workspace_id, workflow_id, 'agent', agent FROM workflow_agents
+UNION ALL SELECT workspace_id, workflow_id, 'tool', tool FROM workflow_tools
+UNION ALL SELECT workspace_id, workflow_id, 'base', base FROM workflow_bases;
+
+-- SQLite cannot drop a foreign key, so this table is made again without the one to `workflows`.
+ALTER TABLE webhooks RENAME TO old_webhooks;
+
+-- A webhook starts its workflow for whoever knows the secret. It is deleted with its workflow.
+CREATE TABLE webhooks (
+    workspace_id     TEXT NOT NULL,
+    workflow_id      TEXT NOT NULL,
+    secret_hash      TEXT NOT NULL,
+    actor_id         TEXT NOT NULL,
+    actor_name       TEXT NOT NULL,
+    created_at       BIGINT NOT NULL,
+    CONSTRAINT webhooks_by_workflow PRIMARY KEY (workspace_id, workflow_id),
+    CONSTRAINT webhooks_by_secret UNIQUE (secret_hash),
+    CONSTRAINT webhooks_of_workspace FOREIGN KEY (workspace_id) REFERENCES workspaces (id)
+);
+
+INSERT INTO webhooks (workspace_id, workflow_id, secret_hash, actor_id, actor_name, created_at)
+SELECT workspace_id, workflow_id, secret_hash, actor_id, actor_name, created_at FROM old_webhooks;
+
+DROP TABLE old_webhooks;
+DROP TABLE old_definitions;
+DROP TABLE workflow_children;
+DROP TABLE workflow_agents;
+DROP TABLE workflow_tools;
+DROP TABLE workflow_bases;
+DROP TABLE workflow_versions;
+DROP TABLE workflows;

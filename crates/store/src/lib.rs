@@ -4,6 +4,7 @@
 
 pub mod backup;
 mod db;
+mod definitions;
 mod errors;
 mod insert;
 pub mod jobs;
@@ -12,7 +13,6 @@ mod migrations;
 mod node;
 mod postgres;
 mod query;
-mod shelf;
 mod sqlite;
 mod store;
 pub mod tables;
@@ -22,6 +22,7 @@ mod waiters;
 mod wakeups;
 
 pub use db::Db;
+pub use definitions::{DefinitionStore, Versioned};
 pub use errors::is_deadlock;
 pub use insert::Insert;
 pub use location::Location;
@@ -30,7 +31,6 @@ pub use postgres::vectors::{Built, PassageVector, VectorIndex};
 pub use query::{Query, WorkspaceId};
 #[doc(hidden)]
 pub use query::{Reach, check_sql};
-pub use shelf::{Shelf, Shelved};
 pub use store::{Store, USUAL_CONNECTIONS};
 pub use transaction::Tx;
 #[doc(hidden)]

@@ -9,7 +9,11 @@ use synapse_base::json::Object;
 use crate::query::placeholders;
 use crate::{Db, Query, Tx, Value, WorkspaceId};
 
-/// Each table comes after those that it refers to. Synapse AI's runs have ids before `run`, and are their person's own.
+/// A chat with Synapse AI belongs to its person alone, so no export has its runs or their parts.
+const RUN_IS_SHARED: &str =
+    "EXISTS (SELECT 1 FROM runs r WHERE r.workspace_id = $1 AND r.id = run_id AND r.kind <> 'assistant')";
+
+/// Each table comes after those that it refers to.
 const TABLES: &[Table] = &[
     Table::exported("actors", &["id"]).plain(&["kind", "name", "email", "maker_id", "created_at"]),
     Table::exported("members", &["actor_id"])
@@ -34,16 +38,20 @@ const TABLES: &[Table] = &[
         .plain(&["name", "is_current"])
         .json(&["document"])
         .rows_per_page(50)
-        .only_where("kind <> 'tool'"),
-    Table::exported("workflows", &["id"]).plain(&["name", "version", "created_at", "updated_at"]),
+        .only_where("kind IN ('agent', 'skill')"),
+    Table::exported("workflows", &["id"]).plain(&["name", "version", "created_at", "updated_at"]).view_of(
+        "SELECT workspace_id, id, name, version, created_at, saved_at AS updated_at FROM definitions
+         WHERE kind = 'workflow' AND is_current = 1",
+    ),
     Table::exported("workflow_versions", &["workflow_id", "version"])
         .plain(&["created_at", "actor_id"])
         .json(&["document"])
-        .rows_per_page(20),
-    Table::private("workflow_children"),
-    Table::private("workflow_tools"),
-    Table::private("workflow_agents"),
-    Table::private("workflow_bases"),
+        .rows_per_page(20)
+        .view_of(
+            "SELECT workspace_id, id AS workflow_id, version, saved_at AS created_at, saved_by AS actor_id, document
+             FROM definitions WHERE kind = 'workflow'",
+        ),
+    Table::private("workflow_references"),
     Table::exported("webhooks", &["workflow_id"]).plain(&["actor_name", "created_at"]),
     Table::exported("schedules", &["id"])
         .plain(&["name", "target_type", "target_id", "actor_name", "next_run_at"])
@@ -63,25 +71,22 @@ const TABLES: &[Table] = &[
         ])
         .json(&["summary", "snapshot"])
         .rows_per_page(50)
-        .only_where("id > 'run'"),
+        .only_where("kind <> 'assistant'"),
     Table::exported("run_values", &["run_id", "owner", "name"])
         .json(&["value"])
         .rows_per_page(10)
-        .only_where("run_id > 'run'"),
-    Table::exported("run_history", &["run_id", "upto"])
-        .json(&["records"])
-        .rows_per_page(50)
-        .only_where("run_id > 'run'"),
+        .only_where(RUN_IS_SHARED),
+    Table::exported("run_history", &["run_id", "upto"]).json(&["records"]).rows_per_page(50).only_where(RUN_IS_SHARED),
     Table::exported("questions", &["run_id", "ticket"])
         .plain(&["status", "asked_at", "closed_at", "answered_by", "approved"])
         .json(&["question"])
         .rows_per_page(50)
-        .only_where("run_id > 'run'"),
+        .only_where(RUN_IS_SHARED),
     Table::exported("chat_turns", &["session_id", "position"])
         .plain(&["run_id", "customer_id", "user_id", "message"])
         .json(&["transcript"])
         .rows_per_page(50)
-        .only_where("run_id > 'run'"),
+        .only_where(RUN_IS_SHARED),
     Table::private("tasks"),
     Table::private("places"),
     Table::private("jobs"),
@@ -129,6 +134,8 @@ struct Table {
     rows_per_page: u32,
     /// An export has only the rows that meet this SQL condition.
     condition: Option<&'static str>,
+    /// Only an export has a table of this name. Its rows come from this query.
+    view: Option<&'static str>,
 }
 
 impl Table {
@@ -138,7 +145,7 @@ impl Table {
     }
 
     const fn exported(name: &'static str, key: Columns) -> Self {
-        Self { name, key, plain: &[], json: &[], rows_per_page: USUAL_ROWS_PER_PAGE, condition: None }
+        Self { name, key, plain: &[], json: &[], rows_per_page: USUAL_ROWS_PER_PAGE, condition: None, view: None }
     }
 
     const fn plain(self, plain: Columns) -> Self {
@@ -155,6 +162,14 @@ impl Table {
 
     const fn only_where(self, condition: &'static str) -> Self {
         Self { condition: Some(condition), ..self }
+    }
+
+    const fn view_of(self, query: &'static str) -> Self {
+        Self { view: Some(query), ..self }
+    }
+
+    fn is_stored(&self) -> bool {
+        self.view.is_none()
     }
 
     fn is_exported(&self) -> bool {
@@ -201,7 +216,11 @@ struct Statements {
 
 impl Statements {
     fn of(table: &'static Table) -> Self {
-        let mut select = format!("SELECT {} FROM {} WHERE workspace_id = $1", table.columns().join(", "), table.name);
+        let source = match table.view {
+            Some(query) => format!("({query}) AS {}", table.name),
+            None => table.name.into(),
+        };
+        let mut select = format!("SELECT {} FROM {source} WHERE workspace_id = $1", table.columns().join(", "));
         if let Some(condition) = table.condition {
             select += &format!(" AND {condition}");
         }
@@ -233,7 +252,7 @@ impl Statements {
 
 /// Deletes all of the workspace's rows but its own.
 pub async fn purge(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
-    for statements in STATEMENTS.iter().rev() {
+    for statements in STATEMENTS.iter().rev().filter(|statements| statements.table.is_stored()) {
         tx.execute(Query { sql: &statements.delete, parameters: vec![workspace.into()] }).await?;
     }
     Ok(())
@@ -278,6 +297,7 @@ mod tests {
                       WHERE t.type = 'table' AND c.name = 'workspace_id'";
         let mut select = database.prepare(select).unwrap();
         let found: BTreeSet<String> = select.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
-        assert_eq!(found, super::TABLES.iter().map(|table| table.name.into()).collect());
+        let stored = super::TABLES.iter().filter(|table| table.is_stored());
+        assert_eq!(found, stored.map(|table| table.name.into()).collect());
     }
 }

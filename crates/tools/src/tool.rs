@@ -8,7 +8,7 @@ use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 use synapse_sandbox::Sandbox;
 use synapse_secrets::SecretKey;
-use synapse_store::{Shelf, Tx, WorkspaceId};
+use synapse_store::{DefinitionStore, Tx, WorkspaceId};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::ToolCard;
 
@@ -18,7 +18,7 @@ use crate::schema;
 use crate::variables::Secrets;
 
 /// A tool's id is its name.
-pub const TOOLS: Shelf<Tool> = Shelf::new("tool");
+pub const TOOLS: DefinitionStore<Tool> = DefinitionStore::new("tool");
 
 /// Each kind has a field that the others lack: `url`, `code` or `app`.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -129,7 +129,7 @@ impl Tool {
             };
             refuse!(NameTaken, "The name {} belongs to {owner}. Remove that, or choose another name.", quote(name));
         }
-        TOOLS.save(tx, workspace, (name, name), self).await
+        TOOLS.save(tx, workspace, name, name, self).await
     }
 }
 

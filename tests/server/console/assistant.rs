@@ -64,6 +64,12 @@ async fn it_is_served_to_nobody_else_and_loses_its_rights_with_its_person() {
     let run_id: Value =
         serde_json::from_str(&fields.iter().find(|(name, _)| name == "json/run_id").unwrap().1).unwrap();
     let session_id = chat.trim_start_matches("/ai/");
+    // Nothing in the id tells this run from any other, so only its kind can keep it private.
+    assert!(run_id.as_str().unwrap().starts_with("run_"), "{run_id}");
+    let export = server.cli(&["workspaces", "export", "default"]);
+    for private in [run_id.as_str().unwrap(), session_id, "Greet people"] {
+        assert!(!export.contains(private), "{export}");
+    }
 
     for (tool, list) in [
         ("list_runs", "runs"),

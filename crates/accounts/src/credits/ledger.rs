@@ -12,7 +12,10 @@ row! {
         pub id: String,
         pub at: Timestamp,
         pub amount: i64,
+        /// This is empty for a grant.
         pub run_id: String,
+        /// A chat with the assistant is private, and so is the id of its run.
+        pub is_run_private: bool,
         pub details: Json<Value>,
     }
 }
@@ -62,8 +65,9 @@ pub async fn spent_by(db: &Db, workspace: &WorkspaceId, run_id: &str) -> Result<
 pub async fn ledger(db: &Db, workspace: &WorkspaceId, before: Option<&str>, most: u32) -> Result<Vec<Entry>> {
     let select = sql!(
         workspace,
-        "SELECT id, at, amount, run_id, details FROM ledger
-         WHERE workspace_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
+        "SELECT l.id, at, amount, run_id, CAST(CASE WHEN r.kind = 'assistant' THEN 1 ELSE 0 END AS BIGINT), details
+         FROM ledger l LEFT JOIN runs r ON r.workspace_id = l.workspace_id AND r.id = l.run_id
+         WHERE l.workspace_id = $1 AND l.id < $2 ORDER BY l.id DESC LIMIT $3",
         before.unwrap_or("z"),
         most
     );

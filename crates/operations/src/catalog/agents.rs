@@ -10,8 +10,9 @@ use synapse_base::ids::AgentId;
 use synapse_base::json::{self, Object};
 use synapse_base::words::{quote, shorten};
 use synapse_base::{Result, refuse};
-use synapse_engine::agents::AGENTS;
-use synapse_engine::in_use;
+use synapse_definitions::agents::AGENTS;
+use synapse_definitions::drafts::{AgentDraft, advice_on_agent};
+use synapse_deletion::ensure_agent_unused;
 use synapse_workflow::format::agent;
 use synapse_workflow::format::fields::{self, Detail};
 
@@ -143,7 +144,7 @@ async fn update_agent(context: OperationContext, arguments: UpdateAgent) -> Resu
     given.shift_remove("version");
     let mut document = current.definition;
     document.extend(given);
-    save(context, AgentId::new(current.id), Some(version), document).await
+    save(context, current.id, Some(version), document).await
 }
 
 /// `based_on` is the version that `document` was read from. A new agent has none.
@@ -153,14 +154,15 @@ async fn save(
     based_on: Option<u32>,
     document: Object,
 ) -> Result<Change<SavedAgent>> {
-    let (draft, warnings) = context.engine.draft_agent(context.workspace(), id.to_string(), document).await?;
+    let draft = AgentDraft::checked(context.store(), context.workspace_id(), id.clone(), document).await?;
+    let warnings = advice_on_agent(context.definitions(), context.workspace(), &draft.agent).await?;
     Ok(Change::new(move |tx| async move {
-        let name = draft.name;
+        let name = draft.agent.name.clone();
         let current = AGENTS.find(&tx, context.workspace_id(), &id).await?;
         if current.map(|current| current.version) != based_on {
             refuse!(VersionConflict, "{} was changed meanwhile. Read it again with get_agent.", quote(&name));
         }
-        let version = AGENTS.save(&tx, context.workspace_id(), (&id, &name), &draft.definition).await?;
+        let version = draft.save(&tx, context.workspace_id()).await?.version;
         let target = AuditTarget::Agent(DefinitionVersion::new(&id, &name, version));
         Ok(Audited::new(SavedAgent { id, name, version, warnings }, target))
     }))
@@ -225,11 +227,11 @@ pub struct AgentDefinition {
 }
 
 impl AgentDefinition {
-    fn new(id: String, stored: Object, version: u32) -> Self {
+    fn new(id: AgentId, stored: Object, version: u32) -> Self {
         let mut document = agent::in_full(&id, stored);
         document.shift_remove("id");
         document.shift_remove("version");
-        Self { id: AgentId::new(id), document, version }
+        Self { id, document, version }
     }
 
     /// Any field of its document. It is null if the document lacks it.
@@ -279,10 +281,10 @@ pub static DELETE_AGENT: Operation<Delete<AgentRef>, DeleteOutcome> = define(
 async fn delete_agent(context: OperationContext, AgentRef { agent_id }: AgentRef) -> Result<Deletion> {
     let workspace = context.workspace_id().clone();
     let agent = AGENTS.get(context.store(), &workspace, &agent_id).await?;
-    in_use::refuse_for_agent(context.store(), &workspace, &agent).await?;
+    ensure_agent_unused(context.store(), &workspace, &agent).await?;
     let target = AuditTarget::Agent(DefinitionVersion::of(&agent));
     Deletion::of(target, "Its finished chats stay readable.", |tx| async move {
-        in_use::refuse_for_agent(&tx, &workspace, &agent).await?;
+        ensure_agent_unused(&tx, &workspace, &agent).await?;
         AGENTS.retire(&tx, &workspace, &agent).await
     })
 }

@@ -4,10 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::Result;
-use synapse_base::ids::AgentId;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
-use synapse_engine::bundle::Imported;
+use synapse_bundles::{Existing, Import, Imported};
+use synapse_definitions::drafts::{advice_on_agent, advice_on_workflow};
 
 use super::agents::SavedAgent;
 use super::imports::BeforeImport;
@@ -36,7 +36,13 @@ pub struct ExportBundle {
 }
 
 async fn export_bundle(context: OperationContext, arguments: ExportBundle) -> Result<Bundle> {
-    context.engine.export_bundle(context.workspace_id(), &arguments.orchestration_ids, context.caller.role).await
+    synapse_bundles::export(
+        context.definitions(),
+        context.workspace_id(),
+        &arguments.orchestration_ids,
+        context.caller.role,
+    )
+    .await
 }
 
 pub static IMPORT_BUNDLE: Operation<ImportBundle, ImportedBundle> = define(
@@ -70,11 +76,12 @@ pub struct ImportedBundle {
 
 /// This commits by itself. Whether a thing in the file can run depends on the rest, so the warnings come afterwards.
 async fn import_bundle(context: OperationContext, arguments: ImportBundle) -> Result<ImportedBundle> {
-    let import = context.engine.read_bundle(context.workspace_id(), arguments.bundle).await?;
+    let import = Import::read(context.definitions(), context.workspace_id(), arguments.bundle).await?;
+    let existing = if arguments.only_new { Existing::Skip } else { Existing::Replace };
     let importer = context.clone();
     let change = Change::new(move |tx| async move {
         let before = BeforeImport::read(&importer, &tx).await?;
-        let saved = import.save(&tx, &importer.caller, importer.secret_key(), arguments.only_new).await?;
+        let saved = import.save(&tx, &importer.caller, importer.secret_key(), existing).await?;
         before.note_replaced(&importer, &tx).await?;
         let things = imported_things(&saved);
         if things.is_empty() {
@@ -107,20 +114,20 @@ fn imported_things(saved: &Imported) -> Vec<ImportedThing> {
 }
 
 async fn with_warnings(context: &OperationContext, saved: Imported) -> Result<ImportedBundle> {
-    let engine = &context.engine;
+    let definitions = context.definitions();
     let mut orchestrations = Vec::new();
     for workflow in saved.workflows {
-        let warnings = engine.advice_on_workflow(context.workspace(), &workflow.id, workflow.version).await?;
+        let warnings = advice_on_workflow(definitions, context.workspace(), &workflow.id, workflow.version).await?;
         orchestrations.push(SavedWorkflow { warnings, ..workflow.into() });
     }
     let mut agents = Vec::new();
     for agent in saved.agents {
-        let warnings = engine.advice_on_agent(context.workspace(), &agent).await?;
-        agents.push(SavedAgent { id: AgentId::new(agent.id), name: agent.name, version: agent.version, warnings });
+        let warnings = advice_on_agent(definitions, context.workspace(), &agent).await?;
+        agents.push(SavedAgent { id: agent.id, name: agent.name, version: agent.version, warnings });
     }
     let mut warnings = saved.warnings;
     for tool in &saved.tools {
-        for obstacle in engine.tools.obstacles(context.store(), context.workspace(), tool).await? {
+        for obstacle in context.services.tools.obstacles(context.store(), context.workspace(), tool).await? {
             warnings.push(format!("The tool {} cannot be called. {obstacle}", quote(tool.name())));
         }
     }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::words::{quote, shorten};
 use synapse_base::{Result, refuse};
-use synapse_engine::workflows;
+use synapse_definitions::workflows;
 use synapse_oauth::{Authorization, AuthorizationRequest, DenialCode, Resource};
 
 use super::offered;
@@ -123,7 +123,7 @@ async fn grantable_tools(context: &OperationContext, resource: Resource) -> Resu
         for workflow in workflows {
             tools.push(GrantableTool {
                 description: format!("Run “{}”.", shorten(&workflow.name, 80)),
-                id: workflow.id,
+                id: workflow.id.into(),
                 name: workflow.tool_name,
                 effect: Effect::Writes,
                 role: offered::ROLE,

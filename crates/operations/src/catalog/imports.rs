@@ -6,8 +6,8 @@
 use std::collections::HashSet;
 
 use synapse_base::Result;
-use synapse_engine::agents::{AGENTS, SKILLS};
-use synapse_engine::workflows;
+use synapse_definitions::agents::{AGENTS, SKILLS};
+use synapse_definitions::workflows;
 use synapse_store::{Db, Tx, WorkspaceId};
 use synapse_tools::TOOLS;
 

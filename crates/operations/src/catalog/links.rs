@@ -9,13 +9,12 @@ use synapse_accounts::tokens::{self, Purpose};
 use synapse_base::ids::RunId;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_engine::assistant;
-use synapse_engine::runs::Answerer;
+use synapse_engine::answers::{self, Answerer};
 use synapse_memory::Ids;
 use synapse_store::Tx;
 
 use super::common::{Link, NoArguments};
-use super::runs::ensure_visible;
+use super::runs::visible_run;
 use crate::pipeline::{AuditTarget, Audited, Change, Effect, Operation, OperationContext, Time, define, non_empty};
 
 const DEFAULT_HOURS: u32 = 72;
@@ -92,7 +91,6 @@ pub(crate) struct AnswerLinkDetails {
 
 async fn create_answer_link(context: OperationContext, arguments: CreateAnswerLink) -> Result<Change<Link>> {
     let CreateAnswerLink { run_id, question_id, recipient, hours } = arguments;
-    ensure_visible(&context, &run_id).await?;
     let recipient = non_empty(recipient).unwrap_or("someone".into());
     let hours = hours.unwrap_or(DEFAULT_HOURS);
     if name_fault(&recipient).is_some() || !(1..=MOST_HOURS).contains(&hours) {
@@ -110,12 +108,12 @@ async fn create_answer_link(context: OperationContext, arguments: CreateAnswerLi
 
 /// Refuses unless the question is open, is for a person, and may be answered by the caller.
 async fn ticket_to_answer(context: &OperationContext, run_id: &RunId, question_id: &str) -> Result<u32> {
-    let run = context.engine.run(context.workspace_id(), run_id).await?;
+    let run = visible_run(context, run_id).await?;
     if let Some(open) = run.questions.iter().find(|open| open.id == question_id)
         && Answerer::of(open.question.kind) == Answerer::Person
-        && !assistant::owns(run_id)
+        && !run.head.kind.is_private()
     {
-        context.engine.ensure_may_answer(&context.caller, run_id, open).await?;
+        answers::ensure_may_answer(context.store(), &context.caller, &run.head, open).await?;
         return Ok(open.ticket);
     }
     refuse!(NotFound, "The run has no open question {} for a person. get_run shows what is open.", quote(question_id))

@@ -5,7 +5,7 @@ use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::json::{self, Object};
 use synapse_base::words::shorten;
-use synapse_engine::workflows::Workflow;
+use synapse_definitions::workflows::Workflow;
 use synapse_workflow::Program;
 use synapse_workflow::format::state_schema::Entry;
 
@@ -79,7 +79,7 @@ fn type_of(entry: &Entry) -> Option<&'static str> {
 }
 
 pub(crate) async fn run(context: &OperationContext, workflow: &Workflow, given: Object) -> Result<RunResult> {
-    let program = context.engine.plan(context.workspace_id(), &workflow.id, workflow.version).await?;
+    let program = context.definitions().program(context.workspace_id(), &workflow.id, workflow.version).await?;
     let mut schema = input_schema(&program);
     for (key, entry) in program.inputs() {
         // An input without a type is advertised as text, but is accepted as it comes.

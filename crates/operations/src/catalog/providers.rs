@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use synapse_accounts::{Role, Workspace, workspaces};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, refuse};
-use synapse_engine::OwnAccess;
+use synapse_model_access::OwnAccess;
 use synapse_store::Tx;
 
 use super::common::{NameInWorkspace, PageInWorkspace, host_of, resolve_workspace, trimmed};
@@ -62,7 +62,7 @@ async fn set_provider(context: OperationContext, arguments: SetProvider) -> Resu
         let earlier = workspaces::get(context.store(), &workspace).await?.providers.0.remove(&name);
         url = earlier.and_then(|earlier| earlier.url);
     }
-    let provider = context.engine.models.seal(&workspace, OwnAccess { provider: &name, key, url: url.as_deref() })?;
+    let provider = context.services.models.seal(&workspace, OwnAccess { provider: &name, key, url: url.as_deref() })?;
     Ok(Change::in_workspace(workspace, move |tx, workspace_id| async move {
         let target = AuditTarget::Provider { name: name.clone(), host: provider.url.as_deref().map(host_of) };
         let mut workspace = workspaces::get(&tx, &workspace_id).await?;
@@ -104,7 +104,7 @@ async fn delete_provider(context: OperationContext, arguments: NameInWorkspace) 
 /// Saves the providers and the default model that `workspace` has now.
 async fn save(context: &OperationContext, tx: &Tx, workspace: Workspace, name: String) -> Result<ChangedProvider> {
     workspaces::set_default_model(tx, &workspace.id, workspace.default_model.as_deref()).await?;
-    let default_model = context.engine.models.default_model(&workspace).into();
+    let default_model = context.services.models.default_model(&workspace).into();
     workspaces::set_providers(tx, &workspace.id, workspace.providers.0).await?;
     Ok(ChangedProvider { name, default_model })
 }
@@ -137,7 +137,7 @@ async fn list_providers(context: OperationContext, arguments: PageInWorkspace) -
     Ok(Page::whole(workspace.providers.0.iter().map(|(name, provider)| ProviderSummary {
         id: name.clone(),
         name: name.clone(),
-        url: provider.url.clone().or_else(|| context.engine.models.lent_origin(&workspace, name)),
+        url: provider.url.clone().or_else(|| context.services.models.lent_origin(&workspace, name)),
         default_model: default_model_of(&workspace, name).map(String::from),
         has_key: provider.sealed_key.is_some(),
     })))

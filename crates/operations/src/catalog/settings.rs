@@ -30,7 +30,7 @@ impl WorkspaceSettings {
         let announcer = workspace.announcer.as_ref().map(|announcer| &announcer.0);
         Self {
             knowledge: workspace.has_knowledge,
-            default_model: context.engine.models.default_model(workspace).into(),
+            default_model: context.services.models.default_model(workspace).into(),
             chosen_model: workspace.default_model.clone(),
             announces_to: announcer.map(|announcer| announcer.host.clone()),
             announcement_problem: announcer.and_then(|announcer| announcer.problem.clone()),
@@ -61,9 +61,7 @@ pub struct SetDefaultModel {
 async fn set_default_model(context: OperationContext, arguments: SetDefaultModel) -> Result<Change<WorkspaceSettings>> {
     let model = trimmed(arguments.model);
     if let Some(model) = &model {
-        let cost_is_limited = false;
-        let problem =
-            name_fault(model).or_else(|| context.engine.models.problem(context.workspace(), model, cost_is_limited));
+        let problem = name_fault(model).or_else(|| context.services.models.problem(context.workspace(), model));
         if let Some(problem) = problem {
             refuse!(InvalidArguments, "`model` cannot be used: {problem}.");
         }
@@ -103,7 +101,7 @@ async fn set_announcements(
 ) -> Result<Change<AnnouncementSecret>> {
     // A form without an address says that it stops announcing, so its sender need not be asked.
     let may_surprise = arguments.url.is_some();
-    let new = non_empty(arguments.url).map(|url| context.engine.tools.new_announcer(context.workspace(), &url));
+    let new = non_empty(arguments.url).map(|url| context.services.tools.new_announcer(context.workspace(), &url));
     let (announcer, secret) = new.transpose()?.unzip();
     Ok(Change::new(move |tx| async move {
         if may_surprise

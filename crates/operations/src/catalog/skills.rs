@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::Result;
-use synapse_engine::agents::SKILLS;
-use synapse_engine::in_use;
+use synapse_definitions::agents::SKILLS;
+use synapse_deletion::ensure_skill_unused;
 use synapse_workflow::format::agent::Skill;
 
 use crate::pipeline::{
@@ -51,7 +51,7 @@ async fn create_skill(context: OperationContext, arguments: CreateSkill) -> Resu
             let key = Existing::key_of("skill", &SkillSummary::with_body(current.definition));
             guard.note(Existing { key, ..Existing::skill(name) });
         }
-        let version = SKILLS.save(&tx, context.workspace_id(), (name, name), &skill).await?;
+        let version = SKILLS.save(&tx, context.workspace_id(), name, name, &skill).await?;
         let saved = SavedSkill { id: name.clone(), name: name.clone(), version, warnings: Vec::new() };
         Ok(Audited::new(saved, AuditTarget::Skill(DefinitionVersion::new(name, name, version))))
     }))
@@ -127,10 +127,10 @@ pub struct SkillRef {
 async fn delete_skill(context: OperationContext, SkillRef { name }: SkillRef) -> Result<Deletion> {
     let workspace = context.workspace_id().clone();
     let skill = SKILLS.get(context.store(), &workspace, &name).await?;
-    in_use::refuse_for_skill(context.store(), &workspace, &skill.name).await?;
+    ensure_skill_unused(context.store(), &workspace, &skill.name).await?;
     let target = AuditTarget::Skill(DefinitionVersion::of(&skill));
     Deletion::of(target, "Runs that have begun can still load it.", |tx| async move {
-        in_use::refuse_for_skill(&tx, &workspace, &skill.name).await?;
+        ensure_skill_unused(&tx, &workspace, &skill.name).await?;
         SKILLS.retire(&tx, &workspace, &skill).await
     })
 }

@@ -7,7 +7,7 @@ use synapse_accounts::workspaces::{self, DEFAULT_NAME};
 use synapse_accounts::{Isolation, Role, Workspace, plans};
 use synapse_base::json::{self, Object};
 use synapse_base::{Result, refuse};
-use synapse_engine::runs;
+use synapse_engine::places;
 use synapse_knowledge::bases;
 use synapse_memory::erase;
 use synapse_store::{Db, Tx, WorkspaceId, tables};
@@ -108,7 +108,7 @@ async fn update_workspace(context: OperationContext, arguments: UpdateWorkspace)
     Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
         if let Some(plan) = arguments.plan {
             plans::assign(&tx, &workspace, &plan).await?;
-            runs::admit(&tx, &workspace).await?;
+            places::admit(&tx, &workspace).await?;
         }
         if let Some(is_lent) = arguments.lend_providers {
             workspaces::set_lent(&tx, &workspace, is_lent).await?;
@@ -185,7 +185,7 @@ async fn first_page(context: &OperationContext, id: WorkspaceId) -> Result<Page<
         table: "workspace",
         default_model: workspace.default_model.clone(),
         settings: WorkspaceResult::of(context.store(), workspace).await?,
-        bundle: context.engine.export_bundle(&id, &[], context.caller.role).await?,
+        bundle: synapse_bundles::export(context.definitions(), &id, &[], context.caller.role).await?,
     };
     let page = Page { items: vec![to_object(&row)?], next_cursor: Some(seal_cursor(context, &id, None)?) };
     let change = Change::audit_only(page, row.settings.audit_target());

@@ -8,6 +8,7 @@ use synapse_base::ids::RunId;
 use synapse_base::json::{self, Object};
 use synapse_base::{Result, refuse};
 use synapse_engine::runs::RunView;
+use synapse_engine::settling;
 
 use super::answers::Reaction;
 use super::client::McpClient;
@@ -107,7 +108,7 @@ impl McpClient<'_> {
         let has_ended = json::text(&result["status"]).parse().is_ok_and(RunStatus::has_ended);
         if !has_ended
             && let Some(run_id) = result["run_id"].as_str()
-            && let Ok(run) = self.run(run_id).await
+            && let Ok(run) = self.run(&RunId::new(run_id)).await
         {
             let call = OpenCall { run, result: Some(result), round: 0, rejections: Rejections::new() };
             return Ok(Stage::Open(Box::new(call)));
@@ -116,8 +117,8 @@ impl McpClient<'_> {
     }
 
     async fn later_round(&self, tool: &str, round: FormRound, binding: &str) -> Result<Stage> {
-        let engine = &self.operations.engine;
-        let opened = engine.tools.key.open(&round.state, binding);
+        let services = &self.operations.services;
+        let opened = services.tools.key.open(&round.state, binding);
         let Some(state) = opened.and_then(|text| serde_json::from_str::<RoundState>(&text).ok()) else {
             refuse!(
                 BadRequest,
@@ -129,7 +130,9 @@ impl McpClient<'_> {
         if self.submit_responses(&state.run_id, round.responses, &mut rejections).await? == Reaction::Dismissed {
             return Ok(Stage::Finished(current_result(tool, self.run(&state.run_id).await?)?));
         }
-        let run = engine.run_after_saving(self.workspace_id(), &state.run_id, WAIT_AFTER_A_FORM, None).await?;
+        let run =
+            settling::wait_after_saving(&services.engine, self.workspace_id(), &state.run_id, WAIT_AFTER_A_FORM, None)
+                .await?;
         Ok(Stage::Open(Box::new(OpenCall { run, result: None, round: state.round + 1, rejections })))
     }
 
@@ -149,7 +152,7 @@ impl McpClient<'_> {
             };
             return Ok(ToolOutcome::Result(result));
         }
-        let state = json::to_text(&RoundState { run_id: RunId::new(run.head.id), round });
-        Ok(ToolOutcome::Forms { forms, state: self.operations.engine.tools.key.seal(&state, binding)? })
+        let state = json::to_text(&RoundState { run_id: run.head.id, round });
+        Ok(ToolOutcome::Forms { forms, state: self.operations.services.tools.key.seal(&state, binding)? })
     }
 }

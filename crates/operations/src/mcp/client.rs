@@ -1,7 +1,8 @@
 //! The client of one MCP request. The other files of this module add its methods.
 
 use synapse_base::Result;
-use synapse_engine::runs::RunView;
+use synapse_base::ids::RunId;
+use synapse_engine::runs::{self, RunView};
 use synapse_store::WorkspaceId;
 
 use crate::Operations;
@@ -27,7 +28,7 @@ impl McpClient<'_> {
         &self.context.caller.workspace.id
     }
 
-    pub(super) async fn run(&self, run_id: &str) -> Result<RunView> {
-        self.operations.engine.run(self.workspace_id(), run_id).await
+    pub(super) async fn run(&self, run_id: &RunId) -> Result<RunView> {
+        runs::get(&self.operations.services.store, self.workspace_id(), run_id).await
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::spelt_out;
+use synapse_engine::answers::ensure_may_answer;
 use synapse_engine::runs::RunView;
 use synapse_workflow::format::form::{Field, Kind};
 use synapse_workflow::machine::{Question, QuestionKind};
@@ -52,9 +53,12 @@ impl McpClient<'_> {
         }
         for open in &run.questions {
             let rejection = rejections.get(&open.id);
-            let message = message(&run.head.workflow_name, &open.question, rejection);
+            let message = message(&run.head.definition_name, &open.question, rejection);
             let fits = message.len() <= MESSAGE_BYTES && forms.len() < FORMS_AT_ONCE;
-            if fits && self.operations.engine.ensure_may_answer(&self.context.caller, &run.head.id, open).await.is_ok()
+            if fits
+                && ensure_may_answer(&self.operations.services.store, &self.context.caller, &run.head, open)
+                    .await
+                    .is_ok()
             {
                 // A client shows each key only once, so asking again needs a new one.
                 let key = match rejection {

@@ -8,7 +8,7 @@ use serde_json::Value;
 use synapse_base::ids::{RunId, new_id, time_of};
 use synapse_base::words::quote;
 use synapse_base::{Code, Result, Timestamp, refuse};
-use synapse_engine::runs::RunView;
+use synapse_engine::runs::{self, RunView};
 use synapse_store::{Json, Query, row, sql};
 use synapse_workflow::machine::{QuestionKind, Status};
 
@@ -87,7 +87,7 @@ impl TaskRow {
         let doing = match wakes_at {
             _ if !forms.is_empty() => "waits for an answer".into(),
             Some(time) => format!("sleeps until {time}"),
-            None => format!("is {}", run.head.status.0.name()),
+            None => format!("is {}", run.head.status.name()),
         };
         let time_asleep = wakes_at.map(|time| Timestamp::now().time_until(time)).unwrap_or_default();
         McpTask {
@@ -119,7 +119,7 @@ impl McpClient<'_> {
     pub(super) async fn create_task(&self, tool: &str, run: &RunView, forms: Forms) -> Result<McpTask> {
         let row = TaskRow {
             id: new_id("task"),
-            run_id: RunId::new(&run.head.id),
+            run_id: run.head.id.clone(),
             tool: tool.into(),
             updated_at: Timestamp::now(),
             rejections: Json(Rejections::new()),
@@ -151,7 +151,7 @@ impl McpClient<'_> {
             if !forms.is_empty() || goes_on_by_itself(&run) {
                 return Ok(row.into_open_task(&run, forms));
             }
-            let outcome = match run.head.status.0 {
+            let outcome = match run.head.status {
                 Status::Cancelled => Outcome::Cancelled,
                 _ => Outcome::Done(current_result(&row.tool, run)?),
             };
@@ -205,7 +205,8 @@ impl McpClient<'_> {
         );
         let context = self.operations.operation_context(self.context);
         if let Some(row) = context.store().first::<TaskRow>(select).await?
-            && is_visible(&context, &row.run_id).await?
+            && let Some(run) = runs::find_head(context.store(), context.workspace_id(), &row.run_id).await?
+            && is_visible(&context, &run).await?
         {
             return Ok(row);
         }
@@ -225,7 +226,7 @@ impl McpClient<'_> {
     }
 
     async fn write(&self, query: Query) -> Result<()> {
-        self.operations.engine.store.write(|tx| async move { tx.execute(query).await }).await?;
+        self.operations.services.store.write(|tx| async move { tx.execute(query).await }).await?;
         Ok(())
     }
 }

@@ -3,9 +3,9 @@
 use serde::Serialize;
 use synapse_accounts::Role;
 use synapse_accounts::plans::Limits;
-use synapse_base::ids::RunId;
+use synapse_base::ids::{RunId, ScheduleId, WorkflowId};
 use synapse_memory::erase::Counts;
-use synapse_store::Shelved;
+use synapse_store::Versioned;
 
 #[derive(Clone, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -19,11 +19,11 @@ pub(crate) enum AuditTarget {
         names: Vec<String>,
     },
     Schedule {
-        id: String,
+        id: ScheduleId,
         name: String,
     },
     Webhook {
-        id: String,
+        id: WorkflowId,
         name: String,
     },
     AnswerLink {
@@ -178,8 +178,8 @@ impl DefinitionVersion {
         Self { id: id.into(), name: name.into(), version }
     }
 
-    pub(crate) fn of<T>(stored: &Shelved<T>) -> Self {
-        Self::new(&stored.id, &stored.name, stored.version)
+    pub(crate) fn of<T>(stored: &Versioned<T, impl AsRef<str>>) -> Self {
+        Self::new(stored.id.as_ref(), &stored.name, stored.version)
     }
 }
 

@@ -4,8 +4,9 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use synapse_accounts::{Caller, Role, audit, workspaces};
+use synapse_base::ids::WorkflowId;
 use synapse_base::{Error, Result};
-use synapse_engine::workflows;
+use synapse_definitions::workflows;
 use synapse_store::{Db, Tx, WorkspaceId};
 
 use super::audit_target::{AuditTarget, DefinitionVersion};
@@ -94,10 +95,11 @@ async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &str,
 }
 
 async fn changed_workflow(db: &Db, workspace: &WorkspaceId, saved: &DefinitionVersion) -> Result<ChangedWorkflow> {
-    let after = workflows::document(db, workspace, &saved.id, saved.version).await?;
+    let id = WorkflowId::new(&saved.id);
+    let after = workflows::document(db, workspace, &id, saved.version).await?;
     let mut before = None;
     if saved.version > 1 {
-        before = Some(workflows::document(db, workspace, &saved.id, saved.version - 1).await?);
+        before = Some(workflows::document(db, workspace, &id, saved.version - 1).await?);
     }
     Ok(ChangedWorkflow { before, after })
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use synapse_accounts::{Caller, Workspace};
 use synapse_base::json::Object;
+use synapse_definitions::Definitions;
 use synapse_engine::Engine;
 use synapse_memory::{FixedIds, Memory};
 use synapse_oauth::AuthorizationServer;
@@ -13,6 +14,7 @@ use synapse_store::{Store, WorkspaceId};
 
 use super::definition::Definition;
 use super::replacing::ReplaceGuard;
+use super::services::Services;
 use super::transport::Transport;
 
 /// Who calls, and how. A transport makes one for each request.
@@ -45,7 +47,7 @@ pub(crate) struct OperationContext {
     pub(crate) caller: Caller,
     pub(crate) transport: Transport,
     pub(crate) fixed_ids: FixedIds,
-    pub(crate) engine: Arc<Engine>,
+    pub(crate) services: Arc<Services>,
     pub(crate) memory: Arc<Memory>,
     pub(crate) memory_settings: MemorySettings,
     pub(crate) oauth: Arc<AuthorizationServer>,
@@ -59,7 +61,15 @@ pub(crate) struct OperationContext {
 
 impl OperationContext {
     pub(crate) fn store(&self) -> &Store {
-        &self.engine.store
+        &self.services.store
+    }
+
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.services.engine
+    }
+
+    pub(crate) fn definitions(&self) -> &Definitions {
+        &self.services.definitions
     }
 
     pub(crate) fn workspace(&self) -> &Workspace {
@@ -71,12 +81,12 @@ impl OperationContext {
     }
 
     pub(crate) fn secret_key(&self) -> &SecretKey {
-        &self.engine.tools.key
+        &self.services.tools.key
     }
 
     /// The server's address, with no slash at its end.
     pub(crate) fn public_url(&self) -> &str {
-        &self.engine.public_url
+        &self.services.public_url
     }
 }
 

@@ -15,6 +15,7 @@ mod paging;
 mod replacing;
 mod results;
 pub(crate) mod schema;
+mod services;
 mod signature;
 mod time;
 mod transport;
@@ -37,6 +38,7 @@ pub(crate) use paging::{PageBuilder, paged_arguments, paged_result, parse_numeri
 pub use replacing::Existing;
 pub(crate) use replacing::ReplaceGuard;
 pub(crate) use results::{to_json, to_object};
+pub use services::Services;
 pub use signature::Signature;
 pub use time::Time;
 pub use transport::Transport;

@@ -5,12 +5,14 @@ use serde_json::Value;
 use synapse_accounts::Role;
 use synapse_accounts::tokens::{self, Purpose, Token};
 use synapse_base::{Code, Error, Result, refuse};
-use synapse_engine::runs;
+use synapse_engine::{questions, runs};
 
 use super::Operations;
 use crate::catalog::links::AnswerLinkDetails;
 use crate::catalog::runs::{ANSWER_RUN, AnswerRun, QuestionResult};
 use crate::pipeline::{RequestContext, Time, Transport, without_internals};
+
+pub use synapse_engine::questions::QuestionStatus;
 
 /// What the holder of an answer link may see.
 #[derive(Clone, Serialize)]
@@ -25,15 +27,6 @@ pub struct LinkedQuestion {
     /// The decision, if an approval has been answered.
     pub approved: Option<bool>,
     pub closed_at: Option<Time>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, strum::EnumString)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum QuestionStatus {
-    Open,
-    Answered,
-    Withdrawn,
 }
 
 impl Operations {
@@ -60,23 +53,23 @@ impl Operations {
     }
 
     async fn find_answer_link(&self, secret: &str) -> Result<Token<AnswerLinkDetails>> {
-        let found = tokens::find(&self.engine.store, Purpose::Answer, secret).await?;
+        let found = tokens::find(&self.services.store, Purpose::Answer, secret).await?;
         found.filter(|token| token.caller.role >= Role::Approver).ok_or_else(no_such_link)
     }
 
     async fn read_linked_question(&self, secret: &str) -> Result<LinkedQuestion> {
         let Token { caller, details, expires_at } = self.find_answer_link(secret).await?;
         let workspace = &caller.workspace.id;
-        let run = self.engine.run(workspace, &details.run_id).await?;
-        let asked = runs::asked(&self.engine.store, workspace, &details.run_id, details.ticket).await?;
+        let run = runs::get(&self.services.store, workspace, &details.run_id).await?;
+        let asked = questions::find(&self.services.store, workspace, &details.run_id, details.ticket).await?;
         let asked = asked.ok_or_else(no_such_link)?;
         let open = run.questions.into_iter().find(|open| open.ticket == details.ticket);
         Ok(LinkedQuestion {
-            orchestration_name: run.head.workflow_name,
+            orchestration_name: run.head.definition_name,
             sent_by: caller.actor.name,
             expires_at: Time(expires_at),
             question: open.map(QuestionResult::from),
-            status: asked.status.parse().map_err(Error::internal)?,
+            status: asked.status,
             approved: asked.approved,
             closed_at: asked.closed_at.map(Time),
         })

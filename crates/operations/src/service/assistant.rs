@@ -9,7 +9,7 @@ use synapse_accounts::Caller;
 use synapse_base::Result;
 use synapse_base::conversation::ToolSpec;
 use synapse_base::json::{self, Object};
-use synapse_engine::assistant::Catalog;
+use synapse_chats::assistant::Catalog;
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::{ToolCall, ToolCard};
 

@@ -13,7 +13,7 @@ use synapse_base::ids::time_of;
 use synapse_base::json::Object;
 use synapse_base::words::{quote, suggest};
 use synapse_base::{Code, Error, Result};
-use synapse_engine::{knowledge, workflows};
+use synapse_definitions::{bases, workflows};
 use synapse_telemetry::metrics::CALLS;
 use tracing::{Instrument, Span};
 
@@ -165,7 +165,7 @@ async fn admit_and_run(
         return Err(forbidden(&context.caller, definition.role, definition.name));
     }
     if definition.needs_knowledge {
-        knowledge::ensure_on(context.workspace())?;
+        bases::ensure_knowledge_is_on(context.workspace())?;
     }
     let arguments = match arguments {
         Arguments::Typed(arguments) => arguments,

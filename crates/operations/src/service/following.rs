@@ -3,7 +3,7 @@
 use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::ids::RunId;
-use synapse_engine::runs::Follower;
+use synapse_engine::follow::Follower;
 
 use super::Operations;
 use crate::catalog::chats::ChatOrRun;
@@ -41,13 +41,14 @@ impl Operations {
             return Err(forbidden(&context.caller, Role::Viewer, "Following a run"));
         }
         let context = self.operation_context(context);
-        runs::ensure_visible(&context, run_id).await.map_err(without_internals)?;
-        let run = self.engine.run(context.workspace_id(), run_id).await.map_err(without_internals)?;
+        let run = runs::visible_run(&context, run_id).await.map_err(without_internals)?;
         let records_seen = match from {
             FollowFrom::Start => 0,
             FollowFrom::Now => run.head.history_length,
         };
-        Ok(Following { follower: self.engine.follow(context.workspace_id(), run_id, records_seen), records_seen })
+        let follower =
+            Follower::new(self.services.node.clone(), context.workspace_id().clone(), run.head.id, records_seen);
+        Ok(Following { follower, records_seen })
     }
 }
 

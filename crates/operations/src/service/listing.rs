@@ -2,7 +2,7 @@
 
 use synapse_accounts::Role;
 use synapse_base::Result;
-use synapse_engine::workflows::{self, Workflow};
+use synapse_definitions::workflows::{self, Workflow};
 
 use super::Operations;
 use crate::catalog::{self, offered};
@@ -83,11 +83,12 @@ impl Operations {
             return Ok(Vec::new());
         }
         let after = after.unwrap_or(offered::BEFORE_ALL_NAMES);
-        workflows::offered_after(&self.engine.store, &context.caller.workspace.id, after, most).await
+        workflows::offered_after(&self.services.store, &context.caller.workspace.id, after, most).await
     }
 
     pub(crate) async fn offered_signature(&self, context: &RequestContext, workflow: &Workflow) -> Result<Signature> {
-        let program = self.engine.plan(&context.caller.workspace.id, &workflow.id, workflow.version).await?;
+        let program =
+            self.services.definitions.program(&context.caller.workspace.id, &workflow.id, workflow.version).await?;
         Ok(offered::signature(workflow, &program))
     }
 }

@@ -14,13 +14,14 @@ use synapse_accounts::tokens::ACCESS_PREFIX;
 use synapse_accounts::{Caller, callers};
 use synapse_base::Result;
 use synapse_base::ids::RunId;
-use synapse_engine::Engine;
-use synapse_engine::webhooks::Webhook;
 use synapse_memory::Memory;
 use synapse_oauth::AuthorizationServer;
+use synapse_triggers::webhooks::Webhook;
 
 use crate::catalog;
-use crate::pipeline::{Definition, MemorySettings, OperationContext, RequestContext, Transport, without_internals};
+use crate::pipeline::{
+    Definition, MemorySettings, OperationContext, RequestContext, Services, Transport, without_internals,
+};
 
 pub use answer_links::{LinkedQuestion, QuestionStatus};
 pub use assistant::DryRunPreview;
@@ -30,7 +31,7 @@ pub use listing::{ReferenceEntry, signatures};
 pub use sessions::{OpenInvitation, SESSION_LIFE};
 
 pub struct Operations {
-    pub(crate) engine: Arc<Engine>,
+    pub(crate) services: Arc<Services>,
     memory: Arc<Memory>,
     memory_settings: MemorySettings,
     oauth: Arc<AuthorizationServer>,
@@ -38,17 +39,18 @@ pub struct Operations {
 }
 
 impl Operations {
-    pub fn new(engine: Arc<Engine>, memory: Arc<Memory>, memory_settings: MemorySettings) -> Arc<Self> {
-        let oauth = AuthorizationServer::new(engine.store.clone(), engine.tools.clone(), engine.public_url.clone());
+    pub fn new(services: Arc<Services>, memory: Arc<Memory>, memory_settings: MemorySettings) -> Arc<Self> {
+        let oauth =
+            AuthorizationServer::new(services.store.clone(), services.tools.clone(), services.public_url.clone());
         let definitions = catalog::ALL.iter().map(|operation| operation.definition()).collect();
-        let operations = Arc::new(Self { engine, memory, memory_settings, oauth: Arc::new(oauth), definitions });
-        operations.engine.lend_catalog(Arc::<Self>::downgrade(&operations));
+        let operations = Arc::new(Self { services, memory, memory_settings, oauth: Arc::new(oauth), definitions });
+        operations.services.assistant.set_catalog(Arc::<Self>::downgrade(&operations));
         operations
     }
 
     /// The server's address, with no slash at its end.
     pub fn public_url(&self) -> &str {
-        &self.engine.public_url
+        &self.services.public_url
     }
 
     /// OAuth's endpoints for programs are no operations, so HTTP calls this server directly.
@@ -58,7 +60,7 @@ impl Operations {
 
     /// Finds the caller that an API key or an OAuth access token stands for.
     pub async fn authenticate(&self, secret: &str, transport: Transport) -> Result<Caller> {
-        let store = &self.engine.store;
+        let store = &self.services.store;
         let found = if secret.starts_with(ACCESS_PREFIX) {
             callers::by_token(store, secret, transport.resource().unwrap_or_default()).await
         } else {
@@ -68,12 +70,11 @@ impl Operations {
     }
 
     pub async fn webhook(&self, secret: &str) -> Result<Webhook> {
-        self.engine.webhook(secret).await.map_err(without_internals)
+        Webhook::by_secret(&self.services.store, secret).await.map_err(without_internals)
     }
 
     pub async fn start_by_webhook(&self, hook: Webhook, body: String, delivery_id: Option<&str>) -> Result<RunId> {
-        let run_id = self.engine.start_by_webhook(hook, body, delivery_id).await.map_err(without_internals)?;
-        Ok(RunId::new(run_id))
+        hook.start(&self.services.engine, body, delivery_id).await.map_err(without_internals)
     }
 
     pub(crate) fn operation_context(&self, context: &RequestContext) -> OperationContext {
@@ -81,7 +82,7 @@ impl Operations {
             caller: Caller { via: context.transport.name(), ..context.caller.clone() },
             transport: context.transport,
             fixed_ids: context.fixed_ids.clone(),
-            engine: self.engine.clone(),
+            services: self.services.clone(),
             memory: self.memory.clone(),
             memory_settings: self.memory_settings,
             oauth: self.oauth.clone(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use synapse_accounts::Role;
 use synapse_base::{Code, Error, Result, refuse};
-use synapse_engine::runs;
+use synapse_engine::report;
 use synapse_telemetry::metrics::{self, DATABASE_UP};
 use tokio::time::timeout;
 
@@ -17,15 +17,15 @@ const MEASURE_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Operations {
     pub fn is_overloaded(&self) -> bool {
-        self.engine.store.is_overloaded()
+        self.services.store.is_overloaded()
     }
 
     /// Refuses if calls should go to another node.
     pub fn ensure_ready(&self) -> Result<()> {
-        if self.engine.node.stopping.is_cancelled() {
+        if self.services.node.stopping.is_cancelled() {
             refuse!(Unavailable, "This node is stopping. Use another.");
         }
-        if !self.engine.node.is_connected() {
+        if !self.services.node.is_connected() {
             refuse!(Unavailable, "The database does not answer this node. Try again shortly.");
         }
         Ok(())
@@ -34,7 +34,7 @@ impl Operations {
     /// The word that `/health` shows for the embedding model: `off`, `loading` or `ready`.
     pub async fn embeddings_status(&self) -> &'static str {
         match self.memory.embeddings_status().await {
-            "ready" if self.engine.knowledge.is_indexing().await => "loading",
+            "ready" if self.services.knowledge.is_indexing().await => "loading",
             status => status,
         }
     }
@@ -45,8 +45,8 @@ impl Operations {
         if let Some(context) = context {
             ensure_operator(context, "Reading the metrics")?;
         }
-        let measure = async { tokio::try_join!(self.engine.node.measure(), runs::measure(&self.engine.store)) };
-        let is_up = self.engine.node.is_connected() && matches!(timeout(MEASURE_TIMEOUT, measure).await, Ok(Ok(_)));
+        let measure = async { tokio::try_join!(self.services.node.measure(), report::measure(&self.services.store)) };
+        let is_up = self.services.node.is_connected() && matches!(timeout(MEASURE_TIMEOUT, measure).await, Ok(Ok(_)));
         DATABASE_UP.set(is_up.into());
         Ok(metrics::text())
     }

@@ -31,13 +31,13 @@ pub struct OpenInvitation {
 impl Operations {
     /// Whether the install serves more people than its operator.
     pub async fn is_shared(&self) -> Result<bool> {
-        workspaces::are_shared(&self.engine.store).await.map_err(without_internals)
+        workspaces::are_shared(&self.services.store).await.map_err(without_internals)
     }
 
     /// Finds the caller that a session stands for.
     pub async fn session(&self, secret: &str) -> Result<Option<Caller>> {
         let token =
-            tokens::find::<()>(&self.engine.store, Purpose::Session, secret).await.map_err(without_internals)?;
+            tokens::find::<()>(&self.services.store, Purpose::Session, secret).await.map_err(without_internals)?;
         Ok(token.map(|token| token.caller))
     }
 
@@ -46,7 +46,7 @@ impl Operations {
             tokens::spend::<()>(&tx, Purpose::Session, &secret).await?;
             Ok(())
         };
-        self.engine.store.write(sign_out).await.map_err(without_internals)
+        self.services.store.write(sign_out).await.map_err(without_internals)
     }
 
     pub async fn sign_in_by_link(&self, link: String) -> Result<String> {
@@ -56,11 +56,11 @@ impl Operations {
             };
             begin_session(&tx, &caller).await
         };
-        self.engine.store.write(sign_in).await.map_err(without_internals)
+        self.services.store.write(sign_in).await.map_err(without_internals)
     }
 
     pub async fn sign_in(&self, email: &str, password: String, browser: Browser) -> Result<String> {
-        let store = &self.engine.store;
+        let store = &self.services.store;
         let person = people::verify(store, email, password, Some(&browser)).await.map_err(without_internals)?;
         let sign_in = |tx: Tx| async move {
             person.ensure_stored(&tx).await?;
@@ -81,12 +81,12 @@ impl Operations {
             let caller = as_member(&tx, &old_caller.actor.id, Some(&workspace_id)).await?;
             begin_session(&tx, &caller).await
         };
-        self.engine.store.write(switch).await.map_err(without_internals)
+        self.services.store.write(switch).await.map_err(without_internals)
     }
 
     /// Reading an invitation changes nothing.
     pub async fn invitation(&self, secret: &str) -> Result<OpenInvitation> {
-        read_invitation(&self.engine.store, secret).await.map_err(without_internals)
+        read_invitation(&self.services.store, secret).await.map_err(without_internals)
     }
 
     /// Accepts an invitation. Someone who has an account gives its password, and `name` is then ignored.
@@ -105,7 +105,7 @@ impl Operations {
         password: String,
         browser: Browser,
     ) -> Result<String> {
-        let store = &self.engine.store;
+        let store = &self.services.store;
         let invitation = invitations::open(store, &secret).await?;
         let person = match people::find(store, &invitation.email).await? {
             Some(_) => people::verify(store, &invitation.email, password, Some(&browser)).await?,
@@ -125,7 +125,7 @@ impl Operations {
     }
 
     async fn set_password_by_link(&self, link: String, password: String, browser: Browser) -> Result<String> {
-        let token = tokens::find::<String>(&self.engine.store, Purpose::NewPassword, &link).await?;
+        let token = tokens::find::<String>(&self.services.store, Purpose::NewPassword, &link).await?;
         let person_id = token.ok_or_else(no_such_password_link)?.details;
         let password = Password::new(password).await?;
         let reset = move |tx: Tx| async move {
@@ -142,7 +142,7 @@ impl Operations {
             audit::record(&tx, &caller.workspace.id, &caller, "change_password", to_json(&target)?).await?;
             begin_session(&tx, &caller).await
         };
-        self.engine.store.write(reset).await
+        self.services.store.write(reset).await
     }
 }
 

@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::{Result, refuse};
-use synapse_engine::chats::Turns;
 use synapse_memory::{Corrected, Correction, Level, Merge, Recalled, Record};
 
 use super::erasure::{Leftovers, files_with_leftovers};
@@ -73,9 +72,9 @@ async fn update_memory(context: OperationContext, arguments: UpdateMemory) -> Re
     let correction = Correction::new(&document, merge, metadata.unwrap_or_default())?;
     let change = Change::new(move |tx| async move {
         let Corrected { record, menders } = correction.apply(context.memory, &tx, &scope, &memory_id).await?;
-        // The engine keeps the chats, which may repeat the old text too.
+        // The chats may repeat the old text too.
         for mender in &menders {
-            Turns::of(&tx, &scope.workspace, &mender.scope.ids()).await?.mend(&tx, mender).await?;
+            synapse_chats::correct(&tx, mender).await?;
         }
         let result =
             CorrectedMemory { memory: MemoryResult::new(&record, scope.level), leftovers: Leftovers::default() };

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::{Role, workspaces};
 use synapse_base::{Result, refuse};
-use synapse_engine::in_use;
+use synapse_deletion::ensure_tool_unused;
 use synapse_store::WorkspaceId;
 use synapse_tools::apps::{self, AUTHORIZATION, App, Connection, NewApp, oauth};
 
@@ -112,7 +112,7 @@ pub(super) async fn turn_on(
         refuse!(Forbidden, "This app starts a program on the server, which only the operator can allow.");
     }
     let workspace = workspaces::get(context.store(), &workspace_id).await?;
-    let (tools, mut warnings) = context.engine.tools.tools_of_app(context.store(), &workspace, &app).await?;
+    let (tools, mut warnings) = context.services.tools.tools_of_app(context.store(), &workspace, &app).await?;
     Ok(Change::in_workspace(workspace_id, move |tx, workspace| async move {
         let name = app.name.clone();
         let target = audit_target(&app);
@@ -125,7 +125,7 @@ pub(super) async fn turn_on(
             oauth::replace_grant(&tx, &workspace, &name, None).await?;
         }
         for removed_tool in app.save(&tx, &workspace, Some(&tools)).await? {
-            if let Err(in_use) = in_use::refuse_for_tool(&tx, &workspace, &removed_tool).await {
+            if let Err(in_use) = ensure_tool_unused(&tx, &workspace, &removed_tool).await {
                 warnings.push(format!("The app no longer has this tool: {in_use}"));
             }
         }
@@ -160,7 +160,7 @@ async fn delete_app(context: OperationContext, arguments: NameInWorkspace) -> Re
     let app = apps::get(context.store(), &workspace, &arguments.name).await?;
     Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
         for tool in app.delete(&tx, &workspace).await? {
-            in_use::refuse_for_tool(&tx, &workspace, &tool).await?;
+            ensure_tool_unused(&tx, &workspace, &tool).await?;
         }
         Ok(Audited::new(ChangedApp::without_tools(&app), audit_target(&app)))
     }))

@@ -63,7 +63,7 @@ async fn sign_in_to_app(context: OperationContext, arguments: SignInToApp) -> Re
     }
     let client = client_id.map(|id| Client { id, secret: client_secret });
     let callback = format!("{}{APP_CALLBACK_PATH}", context.public_url());
-    let begun = context.engine.tools.begin_sign_in(context.workspace(), &url, client, callback).await;
+    let begun = context.services.tools.begin_sign_in(context.workspace(), &url, client, callback).await;
     let (sign_in, mut sign_in_page) = begun.map_err(|why| sign_in_failed(&name, &why))?;
 
     let pending = PendingSignIn { name, url, sign_in, may_replace };
@@ -97,7 +97,7 @@ async fn finish_app_sign_in(context: OperationContext, arguments: FinishAppSignI
     let Some(code) = arguments.code else {
         return Err(sign_in_failed(&name, &format!("It answered {}.", quote(&arguments.error.unwrap_or_default()))));
     };
-    let finished = context.engine.tools.finish_sign_in(context.workspace(), sign_in, &code).await;
+    let finished = context.services.tools.finish_sign_in(context.workspace(), sign_in, &code).await;
     let grant = finished.map_err(|why| sign_in_failed(&name, &why))?;
 
     let known = apps::find(context.store(), context.workspace_id(), &name).await?.filter(|app| is_at(app, &url));

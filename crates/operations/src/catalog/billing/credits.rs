@@ -11,7 +11,6 @@ use synapse_accounts::{Role, workspaces};
 use synapse_base::ids::RunId;
 use synapse_base::words::shorten;
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_engine::assistant;
 
 use super::plans::Plan;
 use crate::catalog::common::{PageInWorkspace, resolve_workspace};
@@ -164,8 +163,7 @@ async fn list_ledger(context: OperationContext, arguments: PageInWorkspace) -> R
     let before = non_empty(arguments.cursor.as_deref());
     let mut page = PageBuilder::new(arguments.limit, 50);
     for entry in credits::ledger(context.store(), &workspace, before, page.rows_to_fetch()).await? {
-        // A chat with the assistant is private, and so is the id of its run.
-        let run_id = non_empty(Some(entry.run_id)).filter(|id| !assistant::owns(id));
+        let run_id = if entry.is_run_private { None } else { non_empty(Some(entry.run_id)) };
         let shown = LedgerEntry {
             id: entry.id.clone(),
             at: Time(entry.at),

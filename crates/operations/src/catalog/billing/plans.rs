@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::{Role, plans};
 use synapse_base::Result;
-use synapse_engine::runs;
+use synapse_engine::places;
 use synapse_store::Db;
 
 use crate::catalog::common::{Affected, NoArguments};
@@ -39,7 +39,7 @@ async fn set_plan(context: OperationContext, Plan { name, limits }: Plan) -> Res
         plans::save(&tx, &name, limits).await?;
         // The new limits may have room for runs that are queued.
         for workspace in plans::workspaces_on(&tx, &name).await? {
-            runs::admit(&tx, &workspace).await?;
+            places::admit(&tx, &workspace).await?;
         }
         Ok(Audited::new(Affected { name: name.clone() }, AuditTarget::Plan { name, limits: Some(limits) }))
     }))

@@ -4,15 +4,17 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_accounts::Role;
-use synapse_base::ids::{RunId, SessionId};
+use synapse_base::ids::SessionId;
 use synapse_base::words::list;
 use synapse_base::{Result, refuse};
-use synapse_engine::runs::{Answerer, RunView};
-use synapse_engine::schedules;
+use synapse_engine::answers::{self, Answerer};
+use synapse_engine::runs::RunView;
+use synapse_engine::{repeats, settling};
+use synapse_triggers::schedules;
 
 use super::result::ChatOrRun;
 use super::turns::latest_run_of;
-use crate::catalog::runs::{CHAT_WAIT, ensure_visible};
+use crate::catalog::runs::{CHAT_WAIT, visible_run};
 use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty};
 
 pub static ANSWER_TOOL_APPROVAL: Operation<AnswerToolApproval, ChatOrRun> = define(
@@ -44,7 +46,7 @@ pub struct AnswerToolApproval {
 }
 
 async fn answer_tool_approval(context: OperationContext, arguments: AnswerToolApproval) -> Result<ChatOrRun> {
-    let run_id = match (non_empty(arguments.session_id), non_empty(arguments.schedule_id)) {
+    let run = match (non_empty(arguments.session_id), non_empty(arguments.schedule_id)) {
         (Some(session_id), None) => latest_run_of(&context, &session_id).await?,
         (None, Some(schedule)) => latest_scheduled_run(&context, &schedule).await?,
         _ => refuse!(
@@ -52,19 +54,17 @@ async fn answer_tool_approval(context: OperationContext, arguments: AnswerToolAp
             "Give `session_id` or `schedule_id`. For a call in any other run, use answer_run."
         ),
     };
-    ensure_visible(&context, &run_id).await?;
-    let run = context.engine.run(context.workspace_id(), &run_id).await?;
     let answer = json!({"approve": arguments.approve, "reason": arguments.reason});
     let named = non_empty(arguments.approval_id).or(non_empty(arguments.question_id));
     let question_id = pick_held_call(&context, &run, named, &answer).await?;
-    context.engine.answer(&context.caller, &run_id, Some(&question_id), Answerer::Person, answer).await?;
+    answers::answer(context.engine(), &context.caller, &run, Some(&question_id), Answerer::Person, answer).await?;
     let timeout = CHAT_WAIT.timeout(arguments.wait_seconds);
-    Ok(context.engine.run_after_saving(context.workspace_id(), &run_id, timeout, None).await?.into())
+    Ok(settling::wait_after_saving(context.engine(), context.workspace_id(), &run.head.id, timeout, None).await?.into())
 }
 
-async fn latest_scheduled_run(context: &OperationContext, reference: &str) -> Result<RunId> {
+async fn latest_scheduled_run(context: &OperationContext, reference: &str) -> Result<RunView> {
     match schedules::get(context.store(), context.workspace_id(), reference).await?.last_run_id {
-        Some(run_id) => Ok(RunId::new(run_id)),
+        Some(run_id) => visible_run(context, &run_id).await,
         None => refuse!(WrongStatus, "The schedule has not run yet, so it holds no call."),
     }
 }
@@ -82,7 +82,7 @@ async fn pick_held_call(
     match (named, held.as_slice()) {
         (Some(id), _) if others.iter().all(|open| open.id != id) => Ok(id),
         (None, [only]) => {
-            context.engine.ensure_no_repeat(&context.caller, run_id, only, answer, "approval_id").await?;
+            repeats::ensure_no_repeat(context.store(), &context.caller, run_id, only, answer, "approval_id").await?;
             Ok(only.id.clone())
         }
         (None, [_, _, ..]) => {
@@ -94,7 +94,7 @@ async fn pick_held_call(
             "What {run_id} asks is no held call. get_run shows it, and the tool that answers it."
         ),
         _ => {
-            let status = run.head.status.0.name();
+            let status = run.head.status.name();
             refuse!(WrongStatus, "No call is held: {run_id} is {status}. It may have been answered already.")
         }
     }

@@ -6,7 +6,7 @@ use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::ids::SessionId;
 use synapse_base::words::shorten;
-use synapse_engine::assistant;
+use synapse_chats::assistant;
 
 use super::result::ChatResult;
 use crate::catalog::common::NoArguments;
@@ -27,8 +27,7 @@ pub struct AskAssistant {
 }
 
 async fn ask_assistant(context: OperationContext, arguments: AskAssistant) -> Result<ChatResult> {
-    let session_id = arguments.session_id.map(String::from);
-    Ok(context.engine.ask_assistant(&context.caller, arguments.message, session_id).await?.into())
+    Ok(assistant::ask(context.engine(), &context.caller, arguments.message, arguments.session_id).await?.into())
 }
 
 pub static LIST_ASSISTANT_CHATS: Operation<NoArguments, Page<AssistantChat>> =
@@ -46,9 +45,9 @@ pub struct AssistantChat {
 
 async fn list_assistant_chats(context: OperationContext, _: NoArguments) -> Result<Page<AssistantChat>> {
     let chats = assistant::chats_of(context.store(), &context.caller, CHATS_SHOWN).await?;
-    Ok(Page::whole(chats.into_iter().map(|(id, message, at)| AssistantChat {
-        id: SessionId::new(id),
-        message: shorten(&message, MESSAGE_CHARS_SHOWN),
-        at: Time(at),
+    Ok(Page::whole(chats.into_iter().map(|chat| AssistantChat {
+        id: chat.session_id,
+        message: shorten(&chat.first_message, MESSAGE_CHARS_SHOWN),
+        at: Time(chat.started_at),
     })))
 }

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::ids::{AgentId, RunId, SessionId};
-use synapse_engine::runs::{OpenQuestion, RunView};
+use synapse_engine::questions::OpenQuestion;
+use synapse_engine::runs::RunView;
 
 use crate::catalog::runs::{Citation, QuestionResult, RunError, RunResult, RunStatus, TokenUsage, UnconfirmedCall};
 
@@ -156,10 +157,6 @@ impl ChatOrRun {
 
 impl From<RunView> for ChatOrRun {
     fn from(view: RunView) -> Self {
-        if view.head.session_id.is_some() {
-            Self::Chat(Box::new(view.into()))
-        } else {
-            Self::Run(Box::new(view.into()))
-        }
+        if view.head.kind.is_a_turn() { Self::Chat(Box::new(view.into())) } else { Self::Run(Box::new(view.into())) }
     }
 }

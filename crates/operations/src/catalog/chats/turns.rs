@@ -6,7 +6,9 @@ use synapse_accounts::Role;
 use synapse_base::ids::{RunId, SessionId};
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
-use synapse_engine::chats::{self, Say};
+use synapse_chats::{ChatMessage, turns};
+use synapse_engine::runs::{self, RunView};
+use synapse_engine::{control, settling};
 use synapse_memory::Ids;
 
 use super::result::ChatResult;
@@ -39,17 +41,18 @@ pub struct ChatWithAgent {
 }
 
 async fn chat_with_agent(context: OperationContext, arguments: ChatWithAgent) -> Result<ChatResult> {
-    let say = Say {
+    let message = ChatMessage {
         agent: non_empty(arguments.agent),
-        message: arguments.message,
-        session_id: non_empty(arguments.session_id).map(String::from),
+        text: arguments.message,
+        session_id: non_empty(arguments.session_id),
         ids: Ids { user_id: arguments.user_id, customer_id: arguments.customer_id },
     };
-    let (started, warning) = context.engine.chat(&context.caller, &context.fixed_ids, say).await?;
-    let run_id = started.head.id.clone();
+    let sent = synapse_chats::send(context.engine(), &context.caller, &context.fixed_ids, message).await?;
+    let run_id = sent.run.head.id.clone();
     let timeout = CHAT_WAIT.timeout(arguments.wait_seconds);
-    let run = context.engine.run_after_saving(context.workspace_id(), &run_id, timeout, Some(started)).await?;
-    Ok(ChatResult { warning: warning.map(String::from), ..run.into() })
+    let run =
+        settling::wait_after_saving(context.engine(), context.workspace_id(), &run_id, timeout, Some(sent.run)).await?;
+    Ok(ChatResult { warning: sent.warning.map(String::from), ..run.into() })
 }
 
 /// Names a chat.
@@ -62,8 +65,7 @@ pub static GET_CHAT: Operation<ChatRef, ChatResult> =
     define("get_chat", Role::Viewer, Effect::Reads, "Read a chat's latest turn.").not_over_mcp().calls(&get_chat);
 
 async fn get_chat(context: OperationContext, ChatRef { session_id }: ChatRef) -> Result<ChatResult> {
-    let run_id = latest_run_of(&context, &session_id).await?;
-    Ok(context.engine.run(context.workspace_id(), &run_id).await?.into())
+    Ok(latest_run_of(&context, &session_id).await?.into())
 }
 
 pub static CANCEL_CHAT: Operation<ChatRef, ChatResult> =
@@ -72,9 +74,9 @@ pub static CANCEL_CHAT: Operation<ChatRef, ChatResult> =
         .calls(&cancel_chat);
 
 async fn cancel_chat(context: OperationContext, ChatRef { session_id }: ChatRef) -> Result<ChatResult> {
-    let run_id = latest_run_of(&context, &session_id).await?;
-    context.engine.cancel(&context.caller, &run_id).await?;
-    Ok(context.engine.run(context.workspace_id(), &run_id).await?.into())
+    let run_id = latest_run_of(&context, &session_id).await?.head.id;
+    control::cancel(context.engine(), &context.caller, &run_id).await?;
+    Ok(runs::get(context.store(), context.workspace_id(), &run_id).await?.into())
 }
 
 pub static LIST_TURNS: Operation<ChatRef, TurnList> =
@@ -97,16 +99,17 @@ pub struct TurnSummary {
 async fn list_turns(context: OperationContext, ChatRef { session_id }: ChatRef) -> Result<TurnList> {
     // This refuses a chat that the caller may not see.
     latest_run_of(&context, &session_id).await?;
-    let turns = chats::turns(context.store(), context.workspace_id(), &session_id, TURNS_SHOWN).await?;
-    let turns = turns.into_iter().map(|turn| TurnSummary { run_id: RunId::new(turn.run_id), message: turn.message });
+    let turns = turns::latest(context.store(), context.workspace_id(), &session_id, TURNS_SHOWN).await?;
+    let turns = turns.into_iter().map(|turn| TurnSummary { run_id: turn.run_id, message: turn.message });
     Ok(TurnList { turns: turns.collect() })
 }
 
-pub(super) async fn latest_run_of(context: &OperationContext, session_id: &SessionId) -> Result<RunId> {
-    if let Some(turn) = chats::last_turn(context.store(), context.workspace_id(), session_id).await?
-        && is_visible(context, &turn.run_id).await?
-    {
-        return Ok(RunId::new(turn.run_id));
+pub(super) async fn latest_run_of(context: &OperationContext, session_id: &SessionId) -> Result<RunView> {
+    if let Some(turn) = turns::last(context.store(), context.workspace_id(), session_id).await? {
+        let run = runs::get(context.store(), context.workspace_id(), &turn.run_id).await?;
+        if is_visible(context, &run.head).await? {
+            return Ok(run);
+        }
     }
     refuse!(NotFound, "There is no session {}. list_waiting shows those that wait.", quote(session_id))
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use synapse_accounts::{Role, workspaces};
 use synapse_base::Result;
 use synapse_base::ids::KnowledgeBaseId;
-use synapse_engine::in_use;
+use synapse_deletion::ensure_base_unused;
 use synapse_knowledge::{Base, bases};
 use synapse_store::{Db, Tx, WorkspaceId};
 
@@ -163,10 +163,10 @@ pub static DELETE_KNOWLEDGE_BASE: Operation<Delete<KnowledgeBaseRef>, DeleteOutc
 async fn delete_base(context: OperationContext, arguments: KnowledgeBaseRef) -> Result<Deletion> {
     let workspace = context.workspace_id().clone();
     let base = find_base(&context, &arguments.kb).await?;
-    in_use::refuse_for_base(context.store(), &workspace, &base).await?;
+    ensure_base_unused(context.store(), &workspace, &base).await?;
     let (documents, _) = base.counts(context.store(), &workspace).await?;
     let mut deletion = Deletion::of(audit_target(&base), "All its documents go with it.", |tx| async move {
-        in_use::refuse_for_base(&tx, &workspace, &base).await?;
+        ensure_base_unused(&tx, &workspace, &base).await?;
         base.delete(&tx, &workspace).await
     })?;
     // A document that is added after the preview makes the token invalid.

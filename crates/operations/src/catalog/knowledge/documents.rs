@@ -86,7 +86,7 @@ pub(super) struct PendingDocument {
 impl PendingDocument {
     pub(super) async fn prepare(context: &OperationContext, base: &Base, new: NewDocument) -> Result<Self> {
         let name = new.name.clone();
-        let prepared = context.engine.knowledge.prepare(context.workspace_id(), base, new).await?;
+        let prepared = context.services.knowledge.prepare(context.workspace_id(), base, new).await?;
         Ok(Self { name, prepared })
     }
 

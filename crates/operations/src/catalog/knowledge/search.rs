@@ -72,7 +72,7 @@ async fn search_knowledge(context: OperationContext, arguments: SearchKnowledge)
         most: arguments.top_k.unwrap_or(USUAL_PASSAGES).clamp(1, MOST_PASSAGES_SHOWN),
         ..Search::default()
     };
-    let found = context.engine.knowledge.search(context.workspace_id(), &search).await?;
+    let found = context.services.knowledge.search(context.workspace_id(), &search).await?;
     let passages = found.hits.into_iter().map(|hit| FoundPassage {
         label: hit.label,
         text: hit.content,
@@ -203,7 +203,7 @@ async fn search_passages(context: OperationContext, arguments: SearchPassages) -
         },
         neighbors: arguments.neighbors,
     };
-    let found = context.engine.knowledge.search(context.workspace_id(), &search).await?;
+    let found = context.services.knowledge.search(context.workspace_id(), &search).await?;
     let mut hits = Vec::new();
     for hit in found.hits {
         if arguments.score_threshold.is_none_or(|threshold| hit.score >= threshold) {

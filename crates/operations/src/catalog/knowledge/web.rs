@@ -65,7 +65,8 @@ impl WebDocument<'_> {
                     let record = FetchRecord::new(&url, download.validators());
                     let may_be_a_sign_in = is_a_page(&download) && is_another_page(first, &url);
                     let content = content_of(&url, download).await?;
-                    if may_be_a_sign_in && self.context.engine.knowledge.links_in(&content).await?.asks_for_a_password {
+                    if may_be_a_sign_in && self.context.services.knowledge.links_in(&content).await?.asks_for_a_password
+                    {
                         return Err(leads_to_a_sign_in(first));
                     }
                     return self.save(content, record).await;
@@ -105,7 +106,7 @@ pub(super) fn parse_url(written: &str) -> Result<Url> {
 /// With a `stored` copy, the site is asked to send the document only if it has changed.
 pub(super) async fn download(context: &OperationContext, url: &Url, stored: Option<&StoredCopy>) -> Result<Answer> {
     let known = stored.map(|stored| stored.record.validators.clone()).unwrap_or_default();
-    context.engine.tools.download(context.workspace(), url, &known).await.map_err(|why| not_fetched(url, why))
+    context.services.tools.download(context.workspace(), url, &known).await.map_err(|why| not_fetched(url, why))
 }
 
 pub(super) async fn content_of(url: &Url, download: Download) -> Result<Content> {

@@ -1,7 +1,7 @@
 //! Erasing from memory and from the engine's chats together, which neither of those crates can do alone.
 
 use synapse_base::Result;
-use synapse_engine::chats::Turns;
+use synapse_chats::Turns;
 use synapse_memory::Scope;
 use synapse_memory::conversations::Conversation;
 use synapse_memory::erase::{self, Counts};

@@ -6,11 +6,11 @@ use serde_json::Value;
 use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::ids::RunId;
-use synapse_engine::runs::Answerer;
+use synapse_engine::answers::{self, Answerer};
 
 use super::result::RunResult;
 use super::start::wait_for;
-use super::visibility::ensure_visible;
+use super::visibility::visible_run;
 use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty};
 
 pub static ANSWER_RUN: Operation<AnswerRun, RunResult> = define(
@@ -71,8 +71,9 @@ async fn answer_model(context: OperationContext, arguments: AnswerModel) -> Resu
 
 async fn answer_as(answerer: Answerer, context: &OperationContext, arguments: AnswerRun) -> Result<RunResult> {
     let AnswerRun { run_id, answer, question_id, wait_seconds } = arguments;
-    ensure_visible(context, &run_id).await?;
-    context.engine.answer(&context.caller, &run_id, non_empty(question_id.as_deref()), answerer, answer).await?;
+    let run = visible_run(context, &run_id).await?;
+    answers::answer(context.engine(), &context.caller, &run, non_empty(question_id.as_deref()), answerer, answer)
+        .await?;
     wait_for(context, &run_id, wait_seconds).await
 }
 

@@ -8,9 +8,10 @@ use strum::VariantNames;
 use synapse_accounts::Role;
 use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result};
+use synapse_definitions::Runnable;
+use synapse_definitions::workflows;
 use synapse_engine::runs::{self, RunFilter};
-use synapse_engine::schedules::Target;
-use synapse_engine::workflows;
+use synapse_workflow::machine::Status;
 
 use super::result::{RunStatus, RunSummary};
 use super::visibility::is_visible;
@@ -78,23 +79,23 @@ pub struct RunList {
 paged_result!(RunList, runs, RunSummary);
 
 async fn list_runs(context: OperationContext, arguments: ListRuns) -> Result<RunList> {
-    let workflow_id = match non_empty(arguments.orchestration_id) {
+    let definition_id = match non_empty(arguments.orchestration_id) {
         Some(reference) => Some(workflow_or_agent_id(&context, reference).await?),
         None => None,
     };
     let status = match arguments.status {
         StatusFilter::Any => None,
-        StatusFilter::Only(status) => Some(status.name()),
+        StatusFilter::Only(wanted) => Status::ALL.into_iter().find(|&status| RunStatus::from(status) == wanted),
         StatusFilter::Resuming => return Ok(RunList { runs: Vec::new(), next_cursor: None }),
     };
     let filter =
-        RunFilter { workflow_id: workflow_id.as_deref(), status, before: non_empty(arguments.cursor.as_deref()) };
+        RunFilter { definition_id: definition_id.as_deref(), status, before: non_empty(arguments.cursor.as_deref()) };
     let mut page = PageBuilder::new(arguments.limit, 10);
     for head in runs::list(context.store(), context.workspace_id(), filter, page.rows_to_fetch()).await? {
-        if is_visible(&context, &head.id).await? {
-            page.push(head.id.clone(), RunSummary::from(head));
+        if is_visible(&context, &head).await? {
+            page.push(head.id.to_string(), RunSummary::from(head));
         } else {
-            page.skip(head.id);
+            page.skip(head.id.into());
         }
     }
     let page = page.finish();
@@ -103,9 +104,8 @@ async fn list_runs(context: OperationContext, arguments: ListRuns) -> Result<Run
 
 /// The id of a deleted workflow is accepted too, because its runs stay readable.
 async fn workflow_or_agent_id(context: &OperationContext, reference: String) -> Result<String> {
-    if workflows::last_version(context.store(), context.workspace_id(), &reference).await? > 0 {
+    if workflows::has_existed(context.store(), context.workspace_id(), &reference).await? {
         return Ok(reference);
     }
-    let (_, id) = Target::get(context.store(), context.workspace_id(), None, &reference).await?.key();
-    Ok(id)
+    Ok(Runnable::get(context.store(), context.workspace_id(), &reference).await?.id().into())
 }

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
-use synapse_engine::runs::{Answerer, OpenQuestion};
+use synapse_engine::answers::Answerer;
+use synapse_engine::questions::OpenQuestion;
 
 use crate::pipeline::Time;
 

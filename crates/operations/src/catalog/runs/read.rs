@@ -6,11 +6,12 @@ use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::ids::RunId;
 use synapse_base::json::Object;
-use synapse_engine::runs::{self, Sleeper};
+use synapse_engine::settling::{self, IfAsleep};
+use synapse_engine::{control, runs};
 
 use super::result::RunResult;
 use super::step::StepResult;
-use super::visibility::ensure_visible;
+use super::visibility::visible_run;
 use super::wait::RUN_WAIT;
 use crate::pipeline::{
     Effect, Operation, OperationContext, Page, PageBuilder, define, non_empty, paged_arguments, parse_numeric_cursor,
@@ -74,9 +75,11 @@ pub struct RunDetails {
 
 async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDetails> {
     let run_id = &arguments.run_id;
-    ensure_visible(&context, run_id).await?;
+    let mut run = visible_run(&context, run_id).await?;
     let timeout = RUN_WAIT.timeout(Some(arguments.wait_seconds));
-    let run = context.engine.settled_run(context.workspace_id(), run_id, timeout, Sleeper::WaitOut).await?;
+    if !run.is_settled() && !timeout.is_zero() {
+        run = settling::wait(context.engine(), context.workspace_id(), run_id, timeout, IfAsleep::KeepWaiting).await?;
+    }
     let mut details = RunDetails { run: run.into(), steps: None, calls: Vec::new(), next_cursor: None, state: None };
 
     let cursor = non_empty(arguments.cursor.as_deref());
@@ -89,7 +92,7 @@ async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDeta
         details.next_cursor = history.next_cursor;
     }
     if (arguments.include_steps && cursor.is_none()) || arguments.asks_for_part("/state") {
-        details.state = context.engine.state(context.workspace_id(), run_id).await?;
+        details.state = control::state(context.engine(), context.workspace_id(), run_id).await?;
     }
     Ok(details)
 }

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use synapse_accounts::Role;
 use synapse_base::Result;
-use synapse_engine::runs::stop_holding_restored;
+use synapse_engine::restored;
+use synapse_triggers::schedules;
 
 use crate::catalog::common::NoArguments;
 use crate::pipeline::{AuditTarget, Audited, Change, Effect, Operation, OperationContext, define};
@@ -29,10 +30,11 @@ pub struct ReleasedRuns {
 
 async fn release_restored_runs(context: OperationContext, _: NoArguments) -> Result<ReleasedRuns> {
     let change = Change::new(|tx| async move {
-        let runs = stop_holding_restored(&tx).await?;
+        schedules::clear_restore_marks(&tx).await?;
+        let runs = restored::clear_marks(&tx).await?;
         Ok(Audited::new(runs, AuditTarget::ReleasedRuns { runs }))
     });
     let runs = context.commit(RELEASE_RESTORED_RUNS.name, change).await?;
-    let writes = context.engine.send_writes_held_by_restore(&context.caller).await?;
+    let writes = restored::send_waiting_writes(context.engine(), &context.caller).await?;
     Ok(ReleasedRuns { runs, writes })
 }

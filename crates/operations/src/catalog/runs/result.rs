@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
 use synapse_base::ids::{RunId, SessionId};
 use synapse_base::words::quote;
-use synapse_engine::runs::{RunHead, RunView};
+use synapse_engine::runs::{RunHead, RunKind, RunView};
 use synapse_workflow::machine::{Failure, Status, Usage};
 
 use super::citation::Citation;
@@ -78,11 +78,11 @@ pub struct RunSummary {
 impl From<RunHead> for RunSummary {
     fn from(head: RunHead) -> Self {
         Self {
-            run_id: RunId::new(head.id),
-            status: head.status.0.into(),
-            orchestration_id: head.workflow_id,
-            orchestration_name: head.workflow_name,
-            orchestration_version: head.workflow_version,
+            run_id: head.id,
+            status: head.status.into(),
+            orchestration_id: head.definition_id,
+            orchestration_name: head.definition_name,
+            orchestration_version: head.definition_version,
             started_by: head.started_by,
             started_at: Time(head.created_at),
             updated_at: Time(head.updated_at),
@@ -128,6 +128,7 @@ pub struct RunResult {
 
 impl From<RunView> for RunResult {
     fn from(RunView { head, summary, questions, queue_position }: RunView) -> Self {
+        let kind = head.kind;
         let run = RunSummary::from(head);
         let questions: Vec<_> = questions.into_iter().map(QuestionResult::from).collect();
         let cited = summary.cited.unwrap_or_default();
@@ -135,7 +136,7 @@ impl From<RunView> for RunResult {
             response: summary.response,
             citations: Citation::all_of(&cited),
             unresolved_citations: cited.unresolved_citations,
-            error: summary.failure.map(|failure| RunError::of(failure, &run)),
+            error: summary.failure.map(|failure| RunError::of(failure, kind)),
             warning: summary.warning,
             unconfirmed_calls: summary.unconfirmed_calls.into_iter().map(UnconfirmedCall::from).collect(),
             next: None,
@@ -194,13 +195,13 @@ pub enum RunErrorCode {
 }
 
 impl RunError {
-    fn of(Failure { step_id, step_name, workflow, message }: Failure, run: &RunSummary) -> Self {
+    fn of(Failure { step_id, step_name, workflow, message }: Failure, kind: RunKind) -> Self {
         let message = match workflow {
             // A run that the server gave up on may not know its step.
             _ if step_id.is_empty() => message,
             Some(child) => format!("Step {} of {} failed. {message}", quote(&step_id), quote(&child)),
             // A turn of a chat has only one step, whose id would mean nothing to its user.
-            None if run.session_id.is_some() => message,
+            None if kind.is_a_turn() => message,
             None => format!("Step {} failed. {message}", quote(&step_id)),
         };
         Self { code: RunErrorCode::StepFailed, message, step_id, step_name }

@@ -7,11 +7,12 @@ use synapse_accounts::meters::Meter;
 use synapse_base::Result;
 use synapse_base::ids::RunId;
 use synapse_base::json::Object;
-use synapse_engine::runs::Start;
-use synapse_engine::workflows::{self, Workflow};
+use synapse_definitions::workflows::{self, Workflow};
+use synapse_engine::start::{self, Start};
+use synapse_engine::{control, settling};
 
 use super::result::RunResult;
-use super::visibility::ensure_visible;
+use super::visibility::visible_run;
 use super::wait::RUN_WAIT;
 use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty};
 
@@ -58,13 +59,14 @@ pub(crate) async fn start_and_wait(
         idempotency_key: non_empty(arguments.idempotency_key),
         meter: Meter::of_starts(context.workspace(), || context.caller.sender()),
     };
-    let started = context.engine.start(context.workspace(), &context.caller.actor, workflow, start).await?;
+    let started = start::start(context.engine(), context.workspace(), &context.caller.actor, workflow, start).await?;
     if started.is_settled() {
         return Ok(started.into());
     }
     let run_id = started.head.id.clone();
     let timeout = RUN_WAIT.timeout(arguments.wait_seconds);
-    let run = context.engine.run_after_saving(context.workspace_id(), &run_id, timeout, Some(started)).await?;
+    let run =
+        settling::wait_after_saving(context.engine(), context.workspace_id(), &run_id, timeout, Some(started)).await?;
     Ok(run.into())
 }
 
@@ -75,7 +77,7 @@ pub(super) async fn wait_for(
     wait_seconds: Option<f64>,
 ) -> Result<RunResult> {
     let timeout = RUN_WAIT.timeout(wait_seconds);
-    let run = context.engine.run_after_saving(context.workspace_id(), run_id, timeout, None).await?;
+    let run = settling::wait_after_saving(context.engine(), context.workspace_id(), run_id, timeout, None).await?;
     Ok(run.into())
 }
 
@@ -90,8 +92,8 @@ pub struct CancelRun {
 }
 
 async fn cancel_run(context: OperationContext, CancelRun { run_id }: CancelRun) -> Result<RunResult> {
-    ensure_visible(&context, &run_id).await?;
-    context.engine.cancel(&context.caller, &run_id).await?;
+    visible_run(&context, &run_id).await?;
+    control::cancel(context.engine(), &context.caller, &run_id).await?;
     wait_for(&context, &run_id, Some(0.0)).await
 }
 
@@ -114,7 +116,7 @@ pub struct RetryRun {
 }
 
 async fn retry_run(context: OperationContext, RetryRun { run_id, wait_seconds }: RetryRun) -> Result<RunResult> {
-    ensure_visible(&context, &run_id).await?;
-    context.engine.retry(&context.caller, &run_id).await?;
+    let run = visible_run(&context, &run_id).await?;
+    control::retry(context.engine(), &context.caller, &run.head).await?;
     wait_for(&context, &run_id, wait_seconds).await
 }

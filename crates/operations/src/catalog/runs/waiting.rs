@@ -5,8 +5,9 @@ use serde::Serialize;
 use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::ids::{RunId, ScheduleId, SessionId};
-use synapse_engine::runs::{self, OpenQuestion, RunHead};
-use synapse_engine::schedules;
+use synapse_engine::questions::OpenQuestion;
+use synapse_engine::runs::{self, RunHead, WaitingRun};
+use synapse_triggers::schedules;
 
 use super::question::{AnswerTool, QuestionResult};
 use super::visibility::is_visible;
@@ -46,11 +47,12 @@ async fn list_waiting(context: OperationContext, arguments: PageRequest) -> Resu
     // A cursor is the run's id and the question's ticket, with a colon between them.
     let cursor = non_empty(arguments.cursor.as_deref()).unwrap_or(":0");
     let (run_id, ticket) = cursor.split_once(':').unwrap_or(("", cursor));
-    let after = (run_id, parse_numeric_cursor(ticket)?);
+    let ticket = parse_numeric_cursor(ticket)?;
     let mut page = PageBuilder::new(arguments.limit, 20);
-    for (run, open) in runs::waiting(context.store(), context.workspace_id(), after, page.rows_to_fetch()).await? {
+    let waiting = runs::waiting(context.store(), context.workspace_id(), run_id, ticket, page.rows_to_fetch()).await?;
+    for WaitingRun { head: run, question: open } in waiting {
         let cursor = format!("{}:{}", run.id, open.ticket);
-        if is_visible(&context, &run.id).await? {
+        if is_visible(&context, &run).await? {
             page.push(cursor, waiting_question(&context, run, open).await?);
         } else {
             page.skip(cursor);
@@ -66,8 +68,8 @@ async fn waiting_question(context: &OperationContext, run: RunHead, open: OpenQu
         question.tool = AnswerTool::AnswerToolApproval;
     }
     Ok(WaitingQuestion {
-        run_id: RunId::new(run.id),
-        orchestration_name: run.workflow_name,
+        run_id: run.id,
+        orchestration_name: run.definition_name,
         started_by: run.started_by,
         arguments,
         question,
@@ -78,11 +80,11 @@ async fn address_of(context: &OperationContext, run: &RunHead, question: &Questi
     let id = question.id.clone();
     if question.held {
         if let Some(schedule_id) = schedules::that_started(context.store(), context.workspace_id(), &run.id).await? {
-            return Ok(AnswerAddress::Schedule { schedule_id: ScheduleId::new(schedule_id), approval_id: id });
+            return Ok(AnswerAddress::Schedule { schedule_id, approval_id: id });
         }
         if let Some(session_id) = &run.session_id {
-            return Ok(AnswerAddress::Chat { session_id: SessionId::new(session_id), approval_id: id });
+            return Ok(AnswerAddress::Chat { session_id: session_id.clone(), approval_id: id });
         }
     }
-    Ok(AnswerAddress::Run { run_id: RunId::new(&run.id), question_id: id })
+    Ok(AnswerAddress::Run { run_id: run.id.clone(), question_id: id })
 }

@@ -5,7 +5,8 @@ use serde::Deserialize;
 use synapse_accounts::Role;
 use synapse_base::json::{self, Object};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_engine::schedules::{self, Schedule, Settings, Target};
+use synapse_definitions::Runnable;
+use synapse_triggers::schedules::{self, Schedule, Settings};
 
 use super::result::{MissedRunPolicy, ScheduleRef, ScheduleResult, TargetType};
 use super::timing::{TimingArguments, given};
@@ -56,11 +57,10 @@ async fn create_schedule(context: OperationContext, arguments: CreateSchedule) -
         missed_run_policy: arguments.missed_run_policy.unwrap_or_default(),
         timing: arguments.timing.applied_to(None)?,
     };
-    let target =
-        Target::get(context.store(), context.workspace_id(), arguments.target_type, &arguments.target_id).await?;
+    let target = find_target(&context, arguments.target_type, &arguments.target_id).await?;
     let now = Timestamp::now();
     let first_time = settings.timing.after(now, now)?;
-    let mut schedule = Schedule::new(arguments.name, target.key(), settings, &context.caller.actor);
+    let mut schedule = Schedule::new(arguments.name, &target, settings, &context.caller.actor);
     schedule.next_run_at = arguments.enabled.unwrap_or(true).then_some(first_time);
     save(context, schedule, target).await
 }
@@ -115,15 +115,13 @@ async fn update_schedule(context: OperationContext, arguments: UpdateSchedule) -
         Some(time) if settings.timing == before.timing => time,
         _ => settings.timing.after(now, now)?,
     };
-    let (target_type, target_id) = target.key();
     // Whoever says what a run is asked to do has started it, and so cannot be its `other_approver`.
-    if target_id != schedule.target_id || settings.prompt != before.prompt || settings.inputs != before.inputs {
+    if target.id() != schedule.target_id || settings.prompt != before.prompt || settings.inputs != before.inputs {
         schedule.hand_to(&context.caller.actor);
     }
     let is_on = arguments.enabled.unwrap_or(schedule.next_run_at.is_some());
     schedule.next_run_at = is_on.then_some(next_time);
-    schedule.target_type = target_type;
-    schedule.target_id = target_id;
+    schedule.set_target(&target);
     schedule.settings.0 = settings;
     save(context, schedule, target).await
 }
@@ -132,22 +130,31 @@ async fn target_after_update(
     context: &OperationContext,
     schedule: &Schedule,
     update: &UpdateSchedule,
-) -> Result<Target> {
+) -> Result<Runnable> {
     if let Some(reference) = given(&update.target_id) {
-        return Target::get(context.store(), context.workspace_id(), update.target_type, reference).await;
+        return find_target(context, update.target_type, reference).await;
     }
     let target_type = update.target_type.unwrap_or(schedule.target_type);
-    Target::get(context.store(), context.workspace_id(), Some(target_type), &schedule.target_id).await
+    target_type.get(context.store(), context.workspace_id(), &schedule.target_id).await
 }
 
-async fn save(context: OperationContext, schedule: Schedule, target: Target) -> Result<Change<ScheduleResult>> {
+/// Without a type, a workflow comes before an agent of the same name.
+async fn find_target(context: &OperationContext, target_type: Option<TargetType>, reference: &str) -> Result<Runnable> {
+    match target_type {
+        Some(target_type) => target_type.get(context.store(), context.workspace_id(), reference).await,
+        None => Runnable::get(context.store(), context.workspace_id(), reference).await,
+    }
+}
+
+async fn save(context: OperationContext, schedule: Schedule, target: Runnable) -> Result<Change<ScheduleResult>> {
     if json::byte_size(&schedule.settings.0) > SETTINGS_KIB * 1024 {
         refuse!(LimitExceeded, "A schedule is limited to {SETTINGS_KIB} KiB. Put long texts in its workflow or agent.");
     }
     // This check may refuse, and nothing must keep a schedule from being turned off.
     let mut warnings = Vec::new();
     if schedule.next_run_at.is_some() {
-        warnings = context.engine.schedule_warnings(context.workspace(), &target, &schedule.settings.0).await?;
+        warnings =
+            schedules::warnings(context.definitions(), context.workspace(), &target, &schedule.settings.0).await?;
     }
     Ok(Change::new(move |tx| async move {
         schedule.save(&tx, context.workspace_id()).await?;

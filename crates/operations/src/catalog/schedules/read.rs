@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use synapse_accounts::Role;
 use synapse_base::Result;
-use synapse_engine::schedules;
+use synapse_triggers::schedules;
 
 use super::result::{ScheduleRef, ScheduleResult};
 use crate::catalog::chats::ChatOrRun;
@@ -51,5 +51,5 @@ pub static RUN_SCHEDULE: Operation<ScheduleRef, ChatOrRun> =
 
 async fn run_schedule(context: OperationContext, ScheduleRef { schedule_id }: ScheduleRef) -> Result<ChatOrRun> {
     let schedule = schedules::get(context.store(), context.workspace_id(), &schedule_id).await?;
-    Ok(context.engine.fire_now(&context.caller, schedule).await?.into())
+    Ok(schedules::fire_now(context.engine(), &context.caller, schedule).await?.into())
 }

@@ -4,12 +4,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_base::ids::{RunId, ScheduleId};
 use synapse_base::json::Object;
-use synapse_engine::schedules::{Firing, Outcome, Schedule, Timing};
+use synapse_triggers::schedules::{Firing, Outcome, Schedule, Timing};
 
 use super::timing::ScheduleTiming;
 use crate::pipeline::Time;
 
-pub use synapse_engine::schedules::{Missed as MissedRunPolicy, TargetType};
+pub use synapse_triggers::schedules::{Missed as MissedRunPolicy, TargetType};
 
 const NEXT_TIMES_SHOWN: usize = 3;
 
@@ -62,9 +62,9 @@ pub struct FiringResult {
 
 impl FiringResult {
     fn new(firing: &Firing, timing: &Timing) -> Self {
-        let due_at = timing.spell(firing.due_at);
+        let due_at = timing.local_time(firing.due_at);
         match &firing.outcome {
-            Outcome::RunId(run_id) => Self { due_at, run_id: Some(RunId::new(run_id)), skipped: None },
+            Outcome::RunId(run_id) => Self { due_at, run_id: Some(run_id.clone()), skipped: None },
             Outcome::Skipped(reason) => Self { due_at, run_id: None, skipped: Some(reason.clone()) },
         }
     }
@@ -75,12 +75,12 @@ impl From<Schedule> for ScheduleResult {
         let settings = schedule.settings.0;
         let timing = &settings.timing;
         let upcoming = std::iter::successors(schedule.next_run_at, |last| timing.after(*last, *last).ok());
-        let next_times: Vec<_> = upcoming.take(NEXT_TIMES_SHOWN).map(|time| timing.spell(time)).collect();
+        let next_times: Vec<_> = upcoming.take(NEXT_TIMES_SHOWN).map(|time| timing.local_time(time)).collect();
         let recent_firings: Vec<_> =
             schedule.firings.0.iter().map(|firing| FiringResult::new(firing, timing)).collect();
         let last_run = recent_firings.iter().find(|firing| firing.run_id.is_some());
         Self {
-            id: ScheduleId::new(schedule.id),
+            id: schedule.id,
             name: schedule.name,
             target_id: schedule.target_id,
             enabled: schedule.next_run_at.is_some(),

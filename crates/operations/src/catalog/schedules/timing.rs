@@ -2,9 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use synapse_base::{Result, refuse};
-use synapse_engine::schedules::Timing;
+use synapse_triggers::schedules::{Timing, Unit};
 
 /// What is not given stays as it is.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -46,8 +45,11 @@ impl From<&Timing> for ScheduleTiming {
             }
             Timing::Interval { interval_value, interval_unit } => Self::Interval {
                 interval_value: *interval_value,
-                // The engine does not export its type of unit, which has the same names.
-                interval_unit: IntervalUnit::deserialize(json!(interval_unit)).expect("both types have the same units"),
+                interval_unit: match interval_unit {
+                    Unit::Minutes => IntervalUnit::Minutes,
+                    Unit::Hours => IntervalUnit::Hours,
+                    Unit::Days => IntervalUnit::Days,
+                },
             },
         }
     }

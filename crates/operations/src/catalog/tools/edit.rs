@@ -7,7 +7,7 @@ use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
-use synapse_engine::in_use;
+use synapse_deletion::ensure_tool_unused;
 use synapse_tools::{HIDDEN, HttpTool, PythonTool, TOOLS, Tool};
 use synapse_workflow::text::text_of;
 
@@ -111,7 +111,7 @@ async fn create_python_tool(context: OperationContext, arguments: CreatePythonTo
 }
 
 async fn save(context: OperationContext, tool: Tool) -> Result<Change<SavedTool>> {
-    let warnings = context.engine.tools.obstacles(context.store(), context.workspace(), &tool).await?;
+    let warnings = context.services.tools.obstacles(context.store(), context.workspace(), &tool).await?;
     Ok(Change::new(move |tx| async move {
         let name = tool.name().to_owned();
         if let Some(guard) = &context.replace_guard
@@ -149,10 +149,10 @@ async fn delete_custom_tool(context: OperationContext, ToolRef { name }: ToolRef
             quote(app)
         );
     }
-    in_use::refuse_for_tool(context.store(), &workspace, &tool.name).await?;
+    ensure_tool_unused(context.store(), &workspace, &tool.name).await?;
     let target = AuditTarget::CustomTool(DefinitionVersion::of(&tool));
     Deletion::of(target, "Runs that have begun can still call it.", |tx| async move {
-        in_use::refuse_for_tool(&tx, &workspace, &tool.name).await?;
+        ensure_tool_unused(&tx, &workspace, &tool.name).await?;
         TOOLS.retire(&tx, &workspace, &tool).await
     })
 }

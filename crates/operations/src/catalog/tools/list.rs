@@ -6,7 +6,7 @@ use serde_json::Value;
 use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::json::Object;
-use synapse_store::Shelved;
+use synapse_store::Versioned;
 use synapse_tools::{HIDDEN, HttpTool, TOOLS, Tool};
 use synapse_workflow::machine::ToolCard;
 
@@ -103,7 +103,7 @@ async fn list_tools(context: OperationContext, arguments: PageRequest) -> Result
     Ok(ToolList { tools: page.items, next_cursor: page.next_cursor })
 }
 
-fn summary_of(context: &OperationContext, stored: Shelved<Tool>) -> Result<ToolSummary> {
+fn summary_of(context: &OperationContext, stored: Versioned<Tool>) -> Result<ToolSummary> {
     let risks = stored.definition.risks();
     let (description, details) = match stored.definition {
         Tool::Http(tool) => (tool.description.clone(), ToolDetails::Http(http_details(context, tool)?.into())),

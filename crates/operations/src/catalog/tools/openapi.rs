@@ -7,7 +7,7 @@ use synapse_accounts::Role;
 use synapse_base::json::{self, Object};
 use synapse_base::words::quote;
 use synapse_base::{Error, Result};
-use synapse_engine::in_use;
+use synapse_deletion::ensure_tool_unused;
 use synapse_store::{Db, WorkspaceId};
 use synapse_tools::{TOOLS, Tool, openapi};
 
@@ -55,7 +55,7 @@ async fn import_openapi(context: OperationContext, arguments: ImportOpenApi) -> 
     let (tools, mut warnings) = synapse_tasks::run_blocking(read).await??;
     let tools: Vec<_> = tools.into_iter().map(Tool::Http).collect();
     for tool in &tools {
-        for obstacle in context.engine.tools.obstacles(context.store(), context.workspace(), tool).await? {
+        for obstacle in context.services.tools.obstacles(context.store(), context.workspace(), tool).await? {
             if !warnings.contains(&obstacle) {
                 warnings.push(obstacle);
             }
@@ -82,7 +82,7 @@ async fn check_replacement(db: &Db, workspace: &WorkspaceId, tool: &Tool) -> Res
     if current.is_none_or(|current| is_same_request(&current.definition, tool)) {
         return Ok(None);
     }
-    if let Err(in_use) = in_use::refuse_for_tool(db, workspace, tool.name()).await {
+    if let Err(in_use) = ensure_tool_unused(db, workspace, tool.name()).await {
         let message = format!(
             "Nothing was imported, as it would put another request under a name in use. {in_use} Or give `name_prefix`."
         );

@@ -9,7 +9,8 @@ use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
-use synapse_engine::{in_use, workflows};
+use synapse_definitions::workflows;
+use synapse_deletion::ensure_workflow_unused;
 use synapse_workflow::format::fields::{self, Detail};
 
 use super::saving::{Edit, SavedWorkflow, WorkflowRef};
@@ -134,9 +135,9 @@ pub static DELETE_ORCHESTRATION: Operation<Delete<WorkflowRef>, DeleteOutcome> =
 async fn delete_workflow(context: OperationContext, arguments: WorkflowRef) -> Result<Deletion> {
     let workspace = context.workspace_id().clone();
     let workflow = workflows::get(context.store(), &workspace, &arguments.orchestration_id).await?;
-    in_use::refuse_for_workflow(context.store(), &workspace, &workflow).await?;
+    ensure_workflow_unused(context.store(), &workspace, &workflow).await?;
     let target = AuditTarget::Workflow(DefinitionVersion::new(&workflow.id, &workflow.name, workflow.version));
     Deletion::of(target, "Its finished runs stay readable.", |tx| async move {
-        workflows::delete(&tx, &workspace, &workflow).await
+        synapse_deletion::delete_workflow(&tx, &workspace, &workflow).await
     })
 }

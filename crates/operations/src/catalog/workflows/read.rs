@@ -8,7 +8,8 @@ use synapse_base::Result;
 use synapse_base::ids::WorkflowId;
 use synapse_base::json::Object;
 use synapse_base::words::shorten;
-use synapse_engine::workflows;
+use synapse_definitions::drafts::advice_on_workflow;
+use synapse_definitions::workflows::{self, SavedVersion};
 
 use super::saving::{SavedWorkflow, WorkflowRef};
 use crate::pipeline::{
@@ -56,9 +57,9 @@ async fn list_workflows(context: OperationContext, arguments: PageRequest) -> Re
     let mut page = PageBuilder::new(arguments.limit, 50);
     for workflow in workflows::list_after(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await?
     {
-        let program = context.engine.plan(context.workspace_id(), &workflow.id, workflow.version).await?;
+        let program = context.definitions().program(context.workspace_id(), &workflow.id, workflow.version).await?;
         let summary = WorkflowSummary {
-            id: WorkflowId::new(workflow.id),
+            id: workflow.id,
             name: workflow.name.clone(),
             description: shorten(&program.description, DESCRIPTION_CHARS_LISTED),
             version: workflow.version,
@@ -121,7 +122,7 @@ async fn get_workflow(context: OperationContext, arguments: GetWorkflow) -> Resu
     document.entry("state_schema").or_insert(json!({}));
     document.entry("steps").or_insert(json!([]));
     Ok(WorkflowDefinition {
-        id: WorkflowId::new(workflow.id),
+        id: workflow.id,
         version,
         name: take_text(&mut document, "name"),
         description: take_text(&mut document, "description"),
@@ -169,7 +170,7 @@ async fn list_versions(context: OperationContext, arguments: ListVersions) -> Re
     let versions =
         workflows::versions(context.store(), context.workspace_id(), &workflow.id, before, page.rows_to_fetch())
             .await?;
-    for (version, saved_at, saved_by) in versions {
+    for SavedVersion { version, saved_at, saved_by } in versions {
         let id = version.to_string();
         page.push(id.clone(), WorkflowVersion { id, version, saved_at: Time(saved_at), saved_by });
     }
@@ -183,9 +184,10 @@ pub static CHECK_ORCHESTRATION: Operation<WorkflowRef, SavedWorkflow> =
 
 async fn check_workflow(context: OperationContext, arguments: WorkflowRef) -> Result<SavedWorkflow> {
     let workflow = workflows::get(context.store(), context.workspace_id(), &arguments.orchestration_id).await?;
-    let warnings = context.engine.advice_on_workflow(context.workspace(), &workflow.id, workflow.version).await?;
+    let warnings =
+        advice_on_workflow(context.definitions(), context.workspace(), &workflow.id, workflow.version).await?;
     Ok(SavedWorkflow {
-        id: WorkflowId::new(workflow.id),
+        id: workflow.id,
         name: workflow.name,
         version: workflow.version,
         tool: workflow.offered.then_some(workflow.tool_name),

@@ -6,7 +6,8 @@ use synapse_base::ids::WorkflowId;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
-use synapse_engine::workflows::{self, Saved};
+use synapse_definitions::drafts::{self, WorkflowDraft};
+use synapse_definitions::workflows;
 
 use crate::pipeline::{AuditTarget, Audited, Change, DefinitionVersion, OperationContext};
 
@@ -28,9 +29,9 @@ pub struct SavedWorkflow {
     pub warnings: Vec<String>,
 }
 
-impl From<Saved> for SavedWorkflow {
-    fn from(Saved { id, name, version, tool, warnings }: Saved) -> Self {
-        Self { id: WorkflowId::new(id), name, version, tool, warnings }
+impl From<drafts::SavedWorkflow> for SavedWorkflow {
+    fn from(drafts::SavedWorkflow { id, name, version, tool, warnings }: drafts::SavedWorkflow) -> Self {
+        Self { id, name, version, tool, warnings }
     }
 }
 
@@ -64,7 +65,7 @@ impl Edit {
             );
         }
         let document = workflows::document(context.store(), context.workspace_id(), &workflow.id, version).await?;
-        Ok(Self { id: WorkflowId::new(workflow.id), based_on: Some(version), document })
+        Ok(Self { id: workflow.id, based_on: Some(version), document })
     }
 
     pub(super) async fn finish(self, context: OperationContext) -> Result<Change<SavedWorkflow>> {
@@ -73,7 +74,7 @@ impl Edit {
             // An imported file may have brought this, and the edit makes it untrue.
             document.shift_remove("updated_at");
         }
-        let draft = context.engine.draft(context.workspace(), &id, document).await?;
+        let draft = WorkflowDraft::checked(context.definitions(), context.workspace(), &id, document).await?;
         Ok(Change::new(move |tx| async move {
             let saved = SavedWorkflow::from(draft.save(&tx, &context.caller, &id, based_on).await?);
             let target = AuditTarget::Workflow(DefinitionVersion::new(&saved.id, &saved.name, saved.version));

@@ -6,8 +6,8 @@ use synapse_accounts::Role;
 use synapse_base::ids::WorkflowId;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
-use synapse_engine::webhooks;
-use synapse_engine::workflows::{self, Workflow};
+use synapse_definitions::workflows::{self, Workflow};
+use synapse_triggers::webhooks;
 
 use super::saving::WorkflowRef;
 use crate::pipeline::{AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, define};
@@ -63,6 +63,6 @@ async fn delete_webhook(context: OperationContext, arguments: WorkflowRef) -> Re
 }
 
 fn audited(workflow: Workflow, path: Option<String>) -> Audited<WebhookResult> {
-    let result = WebhookResult { orchestration_id: WorkflowId::new(&workflow.id), path };
+    let result = WebhookResult { orchestration_id: workflow.id.clone(), path };
     Audited::new(result, AuditTarget::Webhook { id: workflow.id, name: workflow.name })
 }

@@ -1,0 +1,94 @@
+//! The entries of a bundle's lists, and the faults that are found in them.
+
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::words::{name_fault, quote, with_reasons};
+use synapse_base::{Code, Result, refuse};
+
+/// One object in one of a bundle's lists.
+pub(crate) struct Entry {
+    /// Messages call the entry by this.
+    place: String,
+    pub(crate) value: Value,
+}
+
+impl Entry {
+    pub(crate) fn name(&self) -> &str {
+        self.value["name"].as_str().unwrap_or_default()
+    }
+
+    pub(crate) fn id(&self) -> Option<String> {
+        let id = &self.value["id"];
+        if id.is_null() || id == "" { None } else { Some(json::plain(id)) }
+    }
+
+    pub(crate) fn document(&self) -> Object {
+        self.value.as_object().cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn warning_that_it_is_left_out(&self, who_sees_it: &str) -> String {
+        format!("{} was left out, as the file hides its settings. An export by {who_sees_it} has them.", self.place)
+    }
+}
+
+/// Gathers the faults of a whole bundle, so that its author hears of all of them at once.
+#[derive(Default)]
+pub(crate) struct Faults(Vec<String>);
+
+impl Faults {
+    /// Takes the list `key` out of the bundle. Messages call each of its entries a `kind`.
+    pub(crate) fn take_entries(&mut self, bundle: &mut Object, key: &str, kind: &str) -> Result<Vec<Entry>> {
+        let values = match bundle.remove(key).unwrap_or_default() {
+            Value::Array(values) => values,
+            Value::Null => Vec::new(),
+            other => {
+                refuse!(InvalidBundle, "`{key}` must be a list, but is {}. Nothing was imported.", json::kind(&other))
+            }
+        };
+        let mut entries = Vec::new();
+        for (index, value) in values.into_iter().enumerate() {
+            let place = match value["name"].as_str() {
+                Some(name) => format!("{kind} {}", quote(name)),
+                None => format!("{kind} {}", index + 1),
+            };
+            if value.is_object() {
+                entries.push(Entry { place, value });
+            } else {
+                self.0.push(format!("{place}: it must be an object."));
+            }
+        }
+        Ok(entries)
+    }
+
+    /// Returns what was read from `entry`, or notes why it could not be read.
+    pub(crate) fn unless_refused<T>(&mut self, entry: &Entry, read: Result<T>) -> Option<T> {
+        if let Err(error) = &read {
+            self.0.push(format!("{}: {}", entry.place, error.message.replace("\n-", "\n  -")));
+        }
+        read.ok()
+    }
+
+    pub(crate) fn add_those_of_draft(&mut self, entry: &Entry, id: &str, faults: &[String]) {
+        if let Some(fault) = name_fault(id) {
+            self.0.push(format!("{}: `id` {fault}.", entry.place));
+        }
+        for fault in faults {
+            self.0.push(format!("{}. {fault}", entry.place));
+        }
+    }
+
+    pub(crate) fn add_repeated_id(&mut self, entry: &Entry) {
+        self.0.push(format!("{}: another in the file has its `id`. Give each its own.", entry.place));
+    }
+
+    pub(crate) fn add_repeated_name(&mut self, entry: &Entry) {
+        self.0.push(format!("{}: it is in the file twice.", entry.place));
+    }
+
+    pub(crate) fn ensure_none(self) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
+        Err(with_reasons(Code::InvalidBundle, "Nothing was imported. Fix these in the file:", &self.0))
+    }
+}

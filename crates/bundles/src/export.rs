@@ -1,0 +1,183 @@
+//! Writes a bundle. No secret goes into one.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use indexmap::IndexMap;
+use serde::Serialize;
+use serde_json::Value;
+use synapse_accounts::Role;
+use synapse_base::ids::{AgentId, WorkflowId};
+use synapse_base::json::Object;
+use synapse_base::{Error, Result, Timestamp};
+use synapse_definitions::agents::{AGENTS, SKILLS, StoredAgent};
+use synapse_definitions::references::{Kind, Named, References};
+use synapse_definitions::workflows::{self, Workflow};
+use synapse_definitions::{Definitions, Runnable};
+use synapse_store::WorkspaceId;
+use synapse_tools::{TOOLS, Tool, apps, bundle};
+use synapse_workflow::format::agent::{self, Agent, Skill};
+use synapse_workflow::format::document;
+
+#[derive(Serialize)]
+struct Bundle {
+    synapse_export: bool,
+    version: &'static str,
+    exported_at: String,
+    exported_from: &'static str,
+    has_python_tools: bool,
+    orchestrations: Vec<Object>,
+    agents: Vec<Object>,
+    mcp_servers: Value,
+    custom_tools: Value,
+    skills: Vec<Skill>,
+}
+
+/// Exports the named workflows and agents with all that they use, or everything if none is named. The bundle holds no
+/// more of a tool or an app than `role` may see.
+pub async fn export(
+    definitions: &Definitions,
+    workspace: &WorkspaceId,
+    references: &[String],
+    role: Role,
+) -> Result<Object> {
+    let mut export = Export { definitions, workspace, pending: VecDeque::new(), contents: Contents::default() };
+    if references.is_empty() {
+        export.include_everything().await?;
+    }
+    for reference in references {
+        export.pending.push_back(Runnable::get(&definitions.store, workspace, reference).await?);
+    }
+    while let Some(next) = export.pending.pop_front() {
+        match next {
+            Runnable::Workflow(workflow) => export.add_workflow(workflow).await?,
+            Runnable::Agent(agent) => export.add_agent(agent).await?,
+        }
+    }
+    let bundle = export.into_bundle(role).await?;
+    match serde_json::to_value(bundle).map_err(Error::internal)? {
+        Value::Object(bundle) => Ok(bundle),
+        _ => Err(Error::internal("A bundle is not an object.")),
+    }
+}
+
+struct Export<'a> {
+    definitions: &'a Definitions,
+    workspace: &'a WorkspaceId,
+    pending: VecDeque<Runnable>,
+    contents: Contents,
+}
+
+/// The documents that have been written so far, and the tools and skills that they name.
+#[derive(Default)]
+struct Contents {
+    workflows: IndexMap<WorkflowId, Object>,
+    agents: IndexMap<AgentId, Object>,
+    tools: BTreeSet<String>,
+    has_all_tools: bool,
+    skills: BTreeSet<String>,
+    has_all_skills: bool,
+}
+
+impl Contents {
+    fn uses_app(&self, name: &str) -> bool {
+        let prefix = format!("{name}__");
+        self.has_all_tools || self.tools.iter().any(|tool| tool.starts_with(&prefix))
+    }
+}
+
+impl Export<'_> {
+    async fn include_everything(&mut self) -> Result<()> {
+        let db = &self.definitions.store;
+        let workflows = workflows::list_after(db, self.workspace, "", u32::MAX).await?;
+        self.pending.extend(workflows.into_iter().map(Runnable::Workflow));
+        self.pending.extend(AGENTS.all(db, self.workspace).await?.into_iter().map(Runnable::Agent));
+        self.contents.has_all_tools = true;
+        self.contents.has_all_skills = true;
+        Ok(())
+    }
+
+    async fn add_workflow(&mut self, workflow: Workflow) -> Result<()> {
+        if self.contents.workflows.contains_key(&workflow.id) {
+            return Ok(());
+        }
+        let db = &self.definitions.store;
+        let program = self.definitions.program(self.workspace, &workflow.id, workflow.version).await?;
+        let references = References::of_workflow(&program);
+        self.include_all_but_agents(&references).await?;
+        for reference in references.agents {
+            self.pending.extend(AGENTS.find(db, self.workspace, reference).await?.map(Runnable::Agent));
+        }
+
+        let mut document = Object::from_iter([("id".to_owned(), workflow.id.as_str().into())]);
+        document.extend(workflows::document(db, self.workspace, &workflow.id, workflow.version).await?);
+        for step in document::steps_mut(&mut document) {
+            // A step's name is optional here, but the format requires it.
+            let id = step["id"].clone();
+            step.entry("name").or_insert(id);
+        }
+        document.entry("created_at").or_insert(workflow.created_at.to_string().into());
+        document.entry("updated_at").or_insert(workflow.updated_at.to_string().into());
+        self.contents.workflows.insert(workflow.id, document);
+        Ok(())
+    }
+
+    async fn add_agent(&mut self, stored: StoredAgent) -> Result<()> {
+        if self.contents.agents.contains_key(&stored.id) {
+            return Ok(());
+        }
+        let (agent, _) = Agent::compile(&stored.definition);
+        let references = References::of_agent(&agent);
+        self.include_all_but_agents(&references).await?;
+        if references.has_all_agents || !references.agents.is_empty() {
+            for other in AGENTS.all(&self.definitions.store, self.workspace).await? {
+                let named = Named { kind: Kind::Agent, id: &other.id, name: &other.name };
+                if references.has_all_agents || references.include(named) {
+                    self.pending.push_back(Runnable::Agent(other));
+                }
+            }
+        }
+        let document = agent::in_full(&stored.id, stored.definition);
+        self.contents.agents.insert(stored.id, document);
+        Ok(())
+    }
+
+    /// The callers add the agents, because a workflow's follow the order of its steps, and a team's that of their
+    /// names. A bundle has no knowledge bases.
+    async fn include_all_but_agents(&mut self, references: &References<'_>) -> Result<()> {
+        self.contents.tools.extend(references.tools.iter().map(|&name| name.into()));
+        self.contents.has_all_tools |= references.has_all_tools;
+        self.contents.skills.extend(references.skills.iter().map(|&name| name.into()));
+        for reference in &references.workflows {
+            let workflow = workflows::find(&self.definitions.store, self.workspace, reference).await?;
+            self.pending.extend(workflow.map(Runnable::Workflow));
+        }
+        Ok(())
+    }
+
+    async fn into_bundle(self, role: Role) -> Result<Bundle> {
+        let Self { definitions, workspace, contents, .. } = self;
+        let db = &definitions.store;
+        let mut tools = TOOLS.all(db, workspace).await?;
+        tools.retain(|tool| contents.has_all_tools || contents.tools.contains(&tool.name));
+        let mut apps = apps::list(db, workspace, "", u32::MAX).await?;
+        apps.retain(|app| contents.uses_app(&app.name));
+        let mut skills = SKILLS.all(db, workspace).await?;
+        skills.retain(|skill| contents.has_all_skills || contents.skills.contains(&skill.name));
+        let key = &definitions.tools.key;
+        Ok(Bundle {
+            synapse_export: true,
+            version: "1.1",
+            exported_at: Timestamp::now().to_string(),
+            exported_from: concat!("synapse ", env!("CARGO_PKG_VERSION")),
+            has_python_tools: tools.iter().any(|tool| matches!(tool.definition, Tool::Python(_))),
+            orchestrations: contents.workflows.into_values().collect(),
+            agents: contents.agents.into_values().collect(),
+            mcp_servers: apps.into_iter().map(|app| bundle::write_app(app, role)).collect(),
+            custom_tools: tools
+                .into_iter()
+                .filter_map(|tool| bundle::write_tool(tool.definition, role, key, workspace))
+                .collect(),
+            skills: skills.into_iter().map(|skill| skill.definition).collect(),
+        })
+    }
+}

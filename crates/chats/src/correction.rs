@@ -1,0 +1,206 @@
+//! Takes a corrected memory's old value out of the chats. Their turns stay, with all else that was said.
+
+use serde_json::Value;
+use synapse_base::conversation::Message;
+use synapse_base::{Result, json};
+use synapse_memory::Mender;
+use synapse_store::{Json, Tx, WorkspaceId, sql};
+
+use crate::turns::{self, Turn};
+
+/// The fields of a history record, and of a run's summary, that hold what someone said.
+const SAID_IN_RECORD: [&str; 5] = ["/input", "/output", "/reasoning", "/error", "/call/arguments"];
+const SAID_IN_SUMMARY: [&str; 1] = ["/response"];
+
+/// Corrects the turns of the user whose memory `corrector` is about.
+pub async fn correct(tx: &Tx, corrector: &Mender) -> Result<()> {
+    let workspace = &corrector.scope.workspace;
+    let ids = corrector.scope.ids();
+    for turn in &turns::of_user(tx, workspace, &ids).await? {
+        if turn.ids() != ids {
+            continue;
+        }
+        let correction = TurnCorrection { tx, workspace, corrector, turn };
+        correction.correct_turn().await?;
+        correction.correct_history().await?;
+        correction.correct_run().await?;
+    }
+    Ok(())
+}
+
+/// Those of its functions that change a value in memory return whether they changed it.
+struct TurnCorrection<'m> {
+    tx: &'m Tx,
+    workspace: &'m WorkspaceId,
+    corrector: &'m Mender,
+    turn: &'m Turn,
+}
+
+impl TurnCorrection<'_> {
+    /// Corrects the message, and the transcript that later turns give to their model.
+    async fn correct_turn(&self) -> Result<()> {
+        let run_id = &self.turn.run_id;
+        let select =
+            sql!(self.workspace, "SELECT transcript FROM chat_turns WHERE workspace_id = $1 AND run_id = $2", run_id);
+        let stored = self.tx.first::<Option<Json<Vec<Message>>>>(select).await?;
+        let mut transcript = stored.flatten().map(|Json(messages)| messages);
+        let mut message = self.turn.message.clone();
+        let mut has_changed = self.correct_text(&mut message);
+        for said in transcript.iter_mut().flatten() {
+            has_changed |= self.correct_message(said);
+        }
+        if has_changed {
+            let update = sql!(
+                self.workspace,
+                "UPDATE chat_turns SET message = $3, transcript = $4 WHERE workspace_id = $1 AND run_id = $2",
+                run_id,
+                message,
+                transcript.map(|messages| json::to_text(&messages)).as_deref(),
+            );
+            self.tx.execute(update).await?;
+        }
+        Ok(())
+    }
+
+    /// The transcript of a chat's last turn is still to be made from its history.
+    async fn correct_history(&self) -> Result<()> {
+        let run_id = &self.turn.run_id;
+        let select = sql!(
+            self.workspace,
+            "SELECT upto, records FROM run_history WHERE workspace_id = $1 AND run_id = $2",
+            run_id
+        );
+        for (upto, Json(mut records)) in self.tx.all::<(i64, Json<Vec<Value>>)>(select).await? {
+            let mut has_changed = false;
+            for record in &mut records {
+                has_changed |= self.correct_fields(record, &SAID_IN_RECORD);
+            }
+            if has_changed {
+                let update = sql!(
+                    self.workspace,
+                    "UPDATE run_history SET records = $4 WHERE workspace_id = $1 AND run_id = $2 AND upto = $3",
+                    run_id,
+                    upto,
+                    Json(&records),
+                );
+                self.tx.execute(update).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Only a completed run is changed. Any other may go on, and must then send what its approver saw.
+    async fn correct_run(&self) -> Result<()> {
+        let run_id = &self.turn.run_id;
+        let select = sql!(
+            self.workspace,
+            "SELECT summary, snapshot FROM runs WHERE workspace_id = $1 AND id = $2 AND status = 'completed'",
+            run_id
+        );
+        let Some((Json(mut summary), Json(mut snapshot))) = self.tx.first::<(Json<Value>, Json<Value>)>(select).await?
+        else {
+            return Ok(());
+        };
+        let reply = json::text(&summary["response"]).to_owned();
+        // The machine's own words stand beside the users' here, so only the message and the reply are looked at.
+        let correct_said =
+            |text: &mut String| (*text == self.turn.message || *text == reply) && self.correct_text(text);
+        let mut has_changed = each_text(&mut snapshot, &correct_said);
+        has_changed |= self.correct_fields(&mut summary, &SAID_IN_SUMMARY);
+        if !has_changed && self.corrector.question(&self.turn.message).is_none() {
+            return Ok(());
+        }
+        let update = sql!(
+            self.workspace,
+            "UPDATE runs SET summary = $3, snapshot = $4 WHERE workspace_id = $1 AND id = $2",
+            run_id,
+            Json(&summary),
+            Json(&snapshot),
+        );
+        self.tx.execute(update).await?;
+        self.correct_large_values(&correct_said).await
+    }
+
+    async fn correct_large_values(&self, correct_said: &impl Fn(&mut String) -> bool) -> Result<()> {
+        let run_id = &self.turn.run_id;
+        let select = sql!(
+            self.workspace,
+            "SELECT owner, name, value FROM run_values WHERE workspace_id = $1 AND run_id = $2",
+            run_id
+        );
+        for (owner, name, Json(mut value)) in self.tx.all::<(i64, String, Json<Value>)>(select).await? {
+            if each_text(&mut value, correct_said) {
+                let update = sql!(
+                    self.workspace,
+                    "UPDATE run_values SET value = $5
+                     WHERE workspace_id = $1 AND run_id = $2 AND owner = $3 AND name = $4",
+                    run_id,
+                    owner,
+                    name,
+                    Json(&value),
+                );
+                self.tx.execute(update).await?;
+            }
+        }
+        Ok(())
+    }
+
+    fn correct_message(&self, message: &mut Message) -> bool {
+        match message {
+            Message::User(text) => {
+                let corrected = self.corrector.question(text);
+                replace(text, corrected)
+            }
+            Message::Assistant(reply) => {
+                let mut has_changed = self.correct_text(&mut reply.text);
+                for call in &mut reply.calls {
+                    has_changed |= self.correct_fields(&mut call.arguments, &[""]);
+                }
+                has_changed
+            }
+            Message::Tool { content, .. } => {
+                let mut result = serde_json::from_str(content).unwrap_or_default();
+                let has_changed = self.correct_fields(&mut result, &[""]);
+                if has_changed {
+                    *content = json::to_text(&result);
+                }
+                has_changed
+            }
+        }
+    }
+
+    fn correct_fields(&self, value: &mut Value, pointers: &[&str]) -> bool {
+        let mut has_changed = false;
+        for pointer in pointers {
+            if let Some(field) = value.pointer_mut(pointer) {
+                has_changed |= each_text(field, &|text| self.correct_text(text));
+            }
+        }
+        has_changed
+    }
+
+    fn correct_text(&self, text: &mut String) -> bool {
+        let corrected = if *text == self.turn.message {
+            self.corrector.question(text)
+        } else {
+            self.corrector.reply(&self.turn.message, text)
+        };
+        replace(text, corrected)
+    }
+}
+
+fn replace(text: &mut String, corrected: Option<String>) -> bool {
+    let Some(corrected) = corrected else { return false };
+    *text = corrected;
+    true
+}
+
+/// Applies `correct` to every text in `value`, and returns whether it changed any.
+fn each_text(value: &mut Value, correct: &impl Fn(&mut String) -> bool) -> bool {
+    match value {
+        Value::String(text) => correct(text),
+        Value::Array(items) => items.iter_mut().fold(false, |changed, item| each_text(item, correct) | changed),
+        Value::Object(members) => members.values_mut().fold(false, |changed, item| each_text(item, correct) | changed),
+        _ => false,
+    }
+}

@@ -1,0 +1,16 @@
+//! Chats with agents and with Synapse AI. Each turn is a run whose one step is the agent, so it has the durability,
+//! the approvals and the history of a run.
+
+pub mod assistant;
+mod background;
+mod correction;
+mod erasure;
+mod new_turn;
+mod sending;
+mod transcript;
+pub mod turns;
+
+pub use background::ChatBackground;
+pub use correction::correct;
+pub use erasure::Turns;
+pub use sending::{ChatMessage, Sent, first_turn, pins_for_chat, send};

@@ -1,0 +1,117 @@
+//! A turn that is about to begin. It is saved in the first commit of its run.
+
+use futures::FutureExt;
+use synapse_accounts::meters::Meter;
+use synapse_accounts::{Actor, Caller, Workspace};
+use synapse_base::conversation::Message;
+use synapse_base::ids::{RunId, SessionId};
+use synapse_base::json::Object;
+use synapse_base::words::name_fault;
+use synapse_base::{Result, refuse};
+use synapse_engine::Engine;
+use synapse_engine::runs::RunView;
+use synapse_engine::start::{NewRun, Subject};
+use synapse_memory::Ids;
+use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
+
+use crate::transcript::transcript;
+use crate::turns::Turn;
+
+pub(crate) struct NewTurn {
+    pub(crate) session_id: SessionId,
+    pub(crate) ids: Ids,
+    message: String,
+    previous: Option<PreviousTurn>,
+}
+
+/// A turn's transcript is made and saved when the next turn begins.
+struct PreviousTurn {
+    position: u32,
+    transcript: Vec<Message>,
+}
+
+impl NewTurn {
+    pub(crate) fn in_new_chat(message: String) -> Self {
+        Self { session_id: SessionId::generate(), ids: Ids::default(), message, previous: None }
+    }
+
+    pub(crate) fn checked(session_id: Option<SessionId>, ids: Ids, message: String) -> Result<Self> {
+        if message.trim().is_empty() {
+            refuse!(InvalidArguments, "`message` is empty. Send what to say to the agent.");
+        }
+        if let Some(fault) = session_id.as_deref().and_then(name_fault) {
+            refuse!(InvalidArguments, "`session_id` {fault}.");
+        }
+        Ok(Self { session_id: session_id.unwrap_or_else(SessionId::generate), ids, message, previous: None })
+    }
+
+    /// Makes this the turn after `last`, whose run is `run`.
+    pub(crate) async fn follow(&mut self, db: &Db, workspace: &WorkspaceId, last: &Turn, run: &RunView) -> Result<()> {
+        ensure_over(run)?;
+        self.ids = last.ids();
+        let transcript = transcript(db, workspace, last, run).await?;
+        self.previous = Some(PreviousTurn { position: last.position, transcript });
+        Ok(())
+    }
+
+    pub(crate) async fn into_run(
+        self,
+        engine: &Engine,
+        workspace: &Workspace,
+        actor: &Actor,
+        subject: Subject,
+    ) -> Result<NewRun> {
+        let mut run = NewRun::prepare(engine, workspace, actor, subject, &self.message, Object::new()).await?;
+        let workspace = workspace.id.clone();
+        let run_id = run.id().clone();
+        run.extra = Some(Box::new(move |tx| self.save(tx, workspace, run_id).boxed()));
+        Ok(run)
+    }
+
+    /// Returns once the turn is on disk.
+    pub(crate) async fn start(self, engine: &Engine, caller: &Caller, subject: Subject) -> Result<RunView> {
+        let mut run = self.into_run(engine, &caller.workspace, &caller.actor, subject).await?;
+        run.meter = Meter::of_starts(&caller.workspace, || caller.sender());
+        engine.store.write(|tx| async move { run.save(&tx).await }).await
+    }
+
+    async fn save(self, tx: Tx, workspace: WorkspaceId, run_id: RunId) -> Result<()> {
+        let insert = sql!(
+            workspace,
+            "INSERT INTO chat_turns (workspace_id, session_id, position, run_id, customer_id, user_id, message)
+             VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
+            &self.session_id,
+            self.previous.as_ref().map_or(1, |previous| previous.position + 1),
+            run_id,
+            self.ids.customer_id.as_deref(),
+            self.ids.user_id.as_deref(),
+            self.message,
+        );
+        if tx.execute(insert).await? == 0 {
+            refuse!(WrongStatus, "Another message has just come in this session. Send this one after its reply.");
+        }
+        if let Some(previous) = self.previous {
+            let update = sql!(
+                workspace,
+                "UPDATE chat_turns SET transcript = $4 WHERE workspace_id = $1 AND session_id = $2 AND position = $3",
+                self.session_id,
+                previous.position,
+                Json(previous.transcript),
+            );
+            tx.execute(update).await?;
+        }
+        Ok(())
+    }
+}
+
+fn ensure_over(run: &RunView) -> Result<()> {
+    if run.head.status.is_over() {
+        return Ok(());
+    }
+    let next_step = match run.questions.first() {
+        Some(open) if open.question.held.is_some() => "waits for an approval. Give it with answer_tool_approval",
+        Some(_) => "waits for an answer. get_run shows the question",
+        None => "is still under way. Wait for it with get_run",
+    };
+    refuse!(WrongStatus, "This session's last turn, {}, {next_step}; or end it with cancel_run.", run.head.id)
+}

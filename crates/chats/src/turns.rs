@@ -1,0 +1,64 @@
+//! Reading the stored turns of chats.
+
+use synapse_base::Result;
+use synapse_base::ids::{RunId, SessionId};
+use synapse_memory::Ids;
+use synapse_store::{Db, WorkspaceId, row, sql};
+
+row! {
+    /// One message of a user. Its run has the reply.
+    pub struct Turn {
+        pub(crate) session_id: SessionId,
+        /// The first turn of a chat has position 1.
+        pub(crate) position: u32,
+        pub run_id: RunId,
+        customer_id: Option<String>,
+        user_id: Option<String>,
+        pub message: String,
+    }
+}
+
+impl Turn {
+    /// Says whose chat it is.
+    pub fn ids(&self) -> Ids {
+        Ids { user_id: self.user_id.clone(), customer_id: self.customer_id.clone() }
+    }
+}
+
+macro_rules! select_turns {
+    ($rest:literal) => {
+        concat!(
+            "SELECT session_id, position, run_id, customer_id, user_id, message FROM chat_turns
+             WHERE workspace_id = $1 AND ",
+            $rest
+        )
+    };
+}
+
+pub async fn last(db: &Db, workspace: &WorkspaceId, session_id: &SessionId) -> Result<Option<Turn>> {
+    db.first(sql!(workspace, select_turns!("session_id = $2 ORDER BY position DESC LIMIT 1"), session_id)).await
+}
+
+/// Returns a chat's latest turns, with the oldest of them first.
+pub async fn latest(db: &Db, workspace: &WorkspaceId, session_id: &SessionId, most: u32) -> Result<Vec<Turn>> {
+    let select = sql!(workspace, select_turns!("session_id = $2 ORDER BY position DESC LIMIT $3"), session_id, most);
+    let mut turns = db.all(select).await?;
+    turns.reverse();
+    Ok(turns)
+}
+
+pub async fn of_run(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<Turn>> {
+    db.first(sql!(workspace, select_turns!("run_id = $2"), run_id)).await
+}
+
+/// Returns the turns of one user, or of all of a customer's users. The turns of a session are next to each other.
+pub(crate) async fn of_user(db: &Db, workspace: &WorkspaceId, ids: &Ids) -> Result<Vec<Turn>> {
+    let select = match (&ids.user_id, &ids.customer_id) {
+        (Some(user), _) => sql!(workspace, select_turns!("user_id = $2 ORDER BY session_id"), user),
+        (None, Some(customer)) => sql!(workspace, select_turns!("customer_id = $2 ORDER BY session_id"), customer),
+        (None, None) => return Ok(Vec::new()),
+    };
+    let mut turns: Vec<Turn> = db.all(select).await?;
+    turns.retain(|turn| turn.customer_id == ids.customer_id);
+    Ok(turns)
+}

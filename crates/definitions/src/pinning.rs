@@ -1,0 +1,409 @@
+//! Follows every reference of a workflow or an agent to its current version, and gathers every reason why it cannot
+//! run. Saving gives those reasons as warnings, and starting a run gives them as its refusal.
+
+use std::collections::HashSet;
+
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use indexmap::IndexSet;
+use synapse_accounts::Workspace;
+use synapse_base::ids::{AgentId, WorkflowId};
+use synapse_base::limits::AGENT_TOOLS;
+use synapse_base::words::{list, quote, with_reasons};
+use synapse_base::{Code, Result};
+use synapse_knowledge::Filter;
+use synapse_model_access::is_caller;
+use synapse_tools::TOOLS;
+use synapse_workflow::Program;
+use synapse_workflow::format::agent::{Agent, Kind};
+use synapse_workflow::format::{Action, Step};
+
+use crate::agents::{AGENTS, SKILLS, StoredAgent};
+use crate::bases;
+use crate::compiled::Definitions;
+use crate::pins::{PinnedAgent, PinnedWorkflow, Pins};
+use crate::references::References;
+use crate::refusals::separate_refusal;
+use crate::workflows::{self, Workflow};
+
+/// What following all the references has shown.
+#[derive(Default)]
+pub struct Resolution {
+    pins: Pins,
+    /// The reasons why it cannot run.
+    pub(crate) blockers: IndexSet<String>,
+    /// Whether any model call goes to the MCP client.
+    pub uses_caller: bool,
+}
+
+impl Resolution {
+    /// Refuses, with every reason, if `name` cannot run.
+    pub fn into_pins(self, name: &str) -> Result<Pins> {
+        if self.blockers.is_empty() {
+            return Ok(self.pins);
+        }
+        let headline = format!("{} cannot run yet.", quote(name));
+        Err(with_reasons(Code::NotRunnable, &headline, &Vec::from_iter(self.blockers)))
+    }
+}
+
+pub async fn of_workflow(definitions: &Definitions, workspace: &Workspace, workflow: &Workflow) -> Result<Resolution> {
+    let mut walk = Walk::new(definitions, workspace);
+    walk.root_references.push(&workflow.id);
+    let blockers = walk.visit_workflow(workflow, &Terms::default()).await?;
+    walk.finish(blockers).await
+}
+
+pub async fn of_agent(definitions: &Definitions, workspace: &Workspace, agent: &StoredAgent) -> Result<Resolution> {
+    let mut walk = Walk::new(definitions, workspace);
+    let blockers = walk.visit_agent(&agent.id, agent, &Terms::default()).await?;
+    walk.finish(blockers).await
+}
+
+/// Follows the references of a workflow that may not be saved yet. Its own findings are left out.
+pub(crate) async fn of_steps(
+    definitions: &Definitions,
+    workspace: &Workspace,
+    id: &WorkflowId,
+    program: &Program,
+) -> Result<Resolution> {
+    let mut walk = Walk::new(definitions, workspace);
+    walk.root_references = vec![id, &program.name];
+    let blockers = walk.visit_steps(program, &Terms::default()).await?;
+    walk.finish(blockers).await
+}
+
+/// A walk through definitions. Each `visit_` function pins what one definition names, and returns its blockers.
+struct Walk<'a> {
+    definitions: &'a Definitions,
+    workspace: &'a Workspace,
+    resolution: Resolution,
+    pending: Vec<Pending>,
+    seen_workflows: HashSet<(String, Terms)>,
+    seen_agents: HashSet<(String, Terms)>,
+    /// The steps of the workflow at the top may name that workflow in these ways.
+    root_references: Vec<&'a str>,
+    /// The walk only asks whether one agent could be a member of another's team.
+    is_trial: bool,
+}
+
+/// A definition that was found, and is still to be visited.
+enum Pending {
+    Workflow { workflow: Workflow, terms: Terms },
+    Agent { reference: String, agent: StoredAgent, terms: Terms },
+}
+
+/// What a definition asks of one that it names.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+struct Terms {
+    cost_is_limited: bool,
+    /// This model takes the place of an agent's own.
+    model: Option<String>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(definitions: &'a Definitions, workspace: &'a Workspace) -> Self {
+        Self {
+            definitions,
+            workspace,
+            resolution: Resolution::default(),
+            pending: Vec::new(),
+            seen_workflows: HashSet::new(),
+            seen_agents: HashSet::new(),
+            root_references: Vec::new(),
+            is_trial: false,
+        }
+    }
+
+    /// Visits all that is below the definition at the top. The future is boxed because a trial makes it recursive.
+    fn finish(mut self, root_blockers: Vec<String>) -> BoxFuture<'a, Result<Resolution>> {
+        self.resolution.blockers.extend(root_blockers);
+        let visit_all = async move {
+            while let Some(pending) = self.pending.pop() {
+                let (name, blockers) = match &pending {
+                    Pending::Workflow { workflow, terms } => {
+                        (&workflow.name, self.visit_workflow(workflow, terms).await?)
+                    }
+                    Pending::Agent { reference, agent, terms } => {
+                        (&agent.name, self.visit_agent(reference, agent, terms).await?)
+                    }
+                };
+                for blocker in blockers {
+                    self.resolution.blockers.insert(format!("In {}: {blocker}", quote(name)));
+                }
+            }
+            Ok(self.resolution)
+        };
+        visit_all.boxed()
+    }
+
+    async fn visit_workflow(&mut self, workflow: &Workflow, terms: &Terms) -> Result<Vec<String>> {
+        let compiled = self.definitions.workflow(&self.workspace.id, &workflow.id, workflow.version).await?;
+        let findings = self.definitions.findings(&compiled).await?;
+        let mut blockers = findings.faults.clone();
+        blockers.extend_from_slice(&findings.blockers);
+        blockers.extend(self.visit_steps(&compiled.program, terms).await?);
+        Ok(blockers)
+    }
+
+    async fn visit_steps(&mut self, program: &Program, terms: &Terms) -> Result<Vec<String>> {
+        let terms = Terms { cost_is_limited: terms.cost_is_limited || program.max_usd.is_some(), model: None };
+        let mut blockers = Vec::new();
+        let mut children = Vec::new();
+        for step in program.steps() {
+            let references = References::of_step(step);
+            for problem in self.visit_step(step, &references, &terms).await? {
+                blockers.push(format!("Step {}: {problem}", quote(&step.id)));
+            }
+            children.extend(references.workflows);
+        }
+        for child in children {
+            if !self.follow_workflow(child, &terms).await? {
+                blockers.push(format!(
+                    "A step runs the workflow {}, which does not exist. Create it, or change `workflow_id`.",
+                    quote(child)
+                ));
+            }
+        }
+        Ok(blockers)
+    }
+
+    async fn visit_step(&mut self, step: &Step, references: &References<'_>, terms: &Terms) -> Result<Vec<String>> {
+        let mut problems = Vec::new();
+        if step.uses_model() {
+            problems.extend(self.model_problem(step.model.as_deref(), terms));
+        }
+        for &name in &references.tools {
+            match self.pin_tool(name, step.given_arguments().as_deref()).await? {
+                Some(of_tool) => problems.extend(of_tool),
+                None => problems.push(format!(
+                    "the tool {} does not exist. Make it with create_http_tool, or change `forced_tool`.",
+                    quote(name)
+                )),
+            }
+        }
+        for &agent in &references.agents {
+            let terms = Terms { model: step.model.clone(), ..*terms };
+            if self.follow_agent(agent, terms).await?.is_none() {
+                problems.push(format!(
+                    "the agent {} does not exist. Make it with create_agent, or change `agent_id`.",
+                    quote(agent)
+                ));
+            }
+        }
+        if let Err(problem) = separate_refusal(self.check_bases(step, &references.bases).await)? {
+            problems.push(problem);
+        }
+        Ok(problems)
+    }
+
+    async fn check_bases(&self, step: &Step, references: &[&str]) -> Result<()> {
+        let Some(first) = references.first() else { return Ok(()) };
+        if let Action::Retrieve(retrieve) = &step.action {
+            bases::to_search(&self.definitions.store, self.workspace, references).await?;
+            Filter::read(&retrieve.fixed_filters().unwrap_or_default().into(), None)?;
+        } else {
+            bases::to_add_to(&self.definitions.store, self.workspace, first).await?;
+        }
+        Ok(())
+    }
+
+    async fn visit_agent(&mut self, reference: &str, stored: &StoredAgent, terms: &Terms) -> Result<Vec<String>> {
+        let (agent, findings) = Agent::compile(&stored.definition);
+        let references = References::of_agent(&agent);
+        let mut blockers = findings.faults;
+        blockers.extend(findings.blockers);
+
+        let has_own_limit = matches!(&agent.kind, Kind::Delegate { team, .. } if team.spend_limit_usd.is_some());
+        let terms_below = Terms { cost_is_limited: terms.cost_is_limited || has_own_limit, model: None };
+        for &workflow in &references.workflows {
+            if !self.follow_workflow(workflow, &terms_below).await? {
+                blockers.push(format!(
+                    "Its workflow {} does not exist. Create it, or change `orchestration_id`.",
+                    quote(workflow)
+                ));
+            }
+        }
+        let delegates = self.follow_members(&stored.id, &references, &terms_below, &mut blockers).await?;
+
+        // An orchestrator only runs its workflow, so it needs no model and no tools.
+        let mut tools = Vec::new();
+        if !matches!(agent.kind, Kind::Orchestrator { .. }) {
+            let model = terms.model.as_deref().or(agent.model.as_deref());
+            if let Some(problem) = self.model_problem(model, &terms_below) {
+                blockers.push(format!("Its model: {problem}"));
+            }
+            tools = self.pin_agents_tools(&agent, &references, &mut blockers).await?;
+        }
+        if !references.bases.is_empty() {
+            let bases = bases::to_search(&self.definitions.store, self.workspace, &references.bases).await;
+            blockers.extend(separate_refusal(bases)?.err());
+        }
+        self.pin_skills(&references.skills, &mut blockers).await?;
+
+        let pin = PinnedAgent { id: stored.id.clone(), version: stored.version, tools, delegates };
+        self.resolution.pins.agents.insert(reference.into(), pin);
+        Ok(blockers)
+    }
+
+    async fn pin_skills(&mut self, names: &[&str], blockers: &mut Vec<String>) -> Result<()> {
+        for &name in names {
+            match SKILLS.find(&self.definitions.store, &self.workspace.id, name).await? {
+                Some(skill) => _ = self.resolution.pins.skills.insert(skill.name, skill.version),
+                None => blockers.push(format!(
+                    "Its skill {} does not exist. Make it with create_skill, or change `skills`.",
+                    quote(name)
+                )),
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the names of all the tools that the agent has.
+    async fn pin_agents_tools(
+        &mut self,
+        agent: &Agent,
+        references: &References<'_>,
+        blockers: &mut Vec<String>,
+    ) -> Result<Vec<String>> {
+        let mut tools = IndexSet::new();
+        let mut missing = IndexSet::new();
+        for &name in &references.tools {
+            match self.pin_tool(name, None).await? {
+                Some(problems) => blockers.extend(problems.iter().map(|problem| format!("Of its tools, {problem}"))),
+                None if agent.tools.iter().any(|tool| tool == name) => _ = missing.insert(name),
+                None => blockers.push(format!(
+                    "Its `tool_policy` names {}, which is no tool. Fix that with update_agent.",
+                    quote(name)
+                )),
+            }
+            tools.insert(name.to_owned());
+        }
+        if !missing.is_empty() {
+            blockers.push(format!(
+                "It needs tools that do not exist: {}. Make them, turn on their app, or take them out with \
+                 update_agent.",
+                list(missing)
+            ));
+        }
+        if references.has_all_tools {
+            for tool in TOOLS.list(&self.definitions.store, &self.workspace.id, "", AGENT_TOOLS as u32 + 1).await? {
+                self.resolution.pins.tools.entry(tool.name.clone()).or_insert(tool.version);
+                tools.insert(tool.name);
+            }
+        }
+        if tools.len() > AGENT_TOOLS {
+            blockers.push(format!(
+                "It has more than the {AGENT_TOOLS} tools that a model takes. Name those that it needs."
+            ));
+        }
+        Ok(Vec::from_iter(tools))
+    }
+
+    /// Returns why the tool could not be called with the `given` arguments, or `None` if there is no such tool.
+    async fn pin_tool(&mut self, name: &str, given: Option<&[&str]>) -> Result<Option<Vec<String>>> {
+        let store = &self.definitions.store;
+        let Some(tool) = TOOLS.find(store, &self.workspace.id, name).await? else { return Ok(None) };
+        let mut problems = Vec::new();
+        let missing = given.map(|given| tool.definition.lacks(given)).unwrap_or_default();
+        if !missing.is_empty() {
+            problems.push(format!(
+                "the tool {} requires {}. Add that to `tool_arguments`.",
+                quote(name),
+                list(missing)
+            ));
+        }
+        let is_first_use = self.resolution.pins.tools.insert(name.into(), tool.version).is_none();
+        if is_first_use {
+            for obstacle in self.definitions.tools.obstacles(store, self.workspace, &tool.definition).await? {
+                problems.push(format!("the tool {} cannot be called. {obstacle}", quote(name)));
+            }
+        }
+        Ok(Some(problems))
+    }
+
+    /// Returns the references of the members of `lead`'s team.
+    async fn follow_members(
+        &mut self,
+        lead: &AgentId,
+        references: &References<'_>,
+        terms: &Terms,
+        blockers: &mut Vec<String>,
+    ) -> Result<Vec<String>> {
+        let mut candidates: Vec<String> = references.agents.iter().map(|&reference| reference.into()).collect();
+        if references.has_all_agents && !self.is_trial {
+            candidates = self.agents_that_can_run(terms).await?;
+        }
+        let mut members = IndexSet::new();
+        for reference in candidates {
+            match self.follow_agent(&reference, terms.clone()).await? {
+                Some(id) if id == *lead => {}
+                Some(_) => _ = members.insert(reference),
+                None => blockers.push(format!(
+                    "Its member {} does not exist. Create it, or change `delegate_agent_ids`.",
+                    quote(&reference)
+                )),
+            }
+        }
+        Ok(Vec::from_iter(members))
+    }
+
+    /// One broken agent must not stop a lead that never asked for it, so each is tried in a walk of its own.
+    async fn agents_that_can_run(&self, terms: &Terms) -> Result<Vec<String>> {
+        let mut ids = Vec::new();
+        for agent in AGENTS.all(&self.definitions.store, &self.workspace.id).await? {
+            if matches!(Agent::compile(&agent.definition).0.kind, Kind::Delegate { .. }) {
+                continue;
+            }
+            let id = agent.id.to_string();
+            let mut trial = Self::new(self.definitions, self.workspace);
+            trial.is_trial = true;
+            trial.pending.push(Pending::Agent { reference: id.clone(), agent, terms: terms.clone() });
+            if trial.finish(Vec::new()).await?.blockers.is_empty() {
+                ids.push(id);
+            }
+        }
+        Ok(ids)
+    }
+
+    /// Returns the agent's id, or `None` if it does not exist.
+    async fn follow_agent(&mut self, reference: &str, terms: Terms) -> Result<Option<AgentId>> {
+        let Some(agent) = AGENTS.find(&self.definitions.store, &self.workspace.id, reference).await? else {
+            return Ok(None);
+        };
+        let id = agent.id.clone();
+        if self.seen_agents.insert((reference.into(), terms.clone())) {
+            self.pending.push(Pending::Agent { reference: reference.into(), agent, terms });
+        }
+        Ok(Some(id))
+    }
+
+    /// Returns whether the workflow exists.
+    async fn follow_workflow(&mut self, reference: &str, terms: &Terms) -> Result<bool> {
+        if self.root_references.contains(&reference) {
+            return Ok(true);
+        }
+        let Some(workflow) = workflows::find(&self.definitions.store, &self.workspace.id, reference).await? else {
+            return Ok(false);
+        };
+        if self.seen_workflows.insert((reference.into(), terms.clone())) {
+            let pin = PinnedWorkflow(workflow.id.clone(), workflow.version);
+            self.resolution.pins.children.insert(reference.into(), pin);
+            self.pending.push(Pending::Workflow { workflow, terms: terms.clone() });
+        }
+        Ok(true)
+    }
+
+    fn model_problem(&mut self, chosen: Option<&str>, terms: &Terms) -> Option<String> {
+        let models = &self.definitions.models;
+        let default = models.default_model(self.workspace);
+        let model = chosen.unwrap_or(&default);
+        self.resolution.uses_caller |= is_caller(model);
+        let problem = if terms.cost_is_limited {
+            models.problem_under_a_cost_limit(self.workspace, model)
+        } else {
+            models.problem(self.workspace, model)
+        };
+        problem.map(|problem| problem + ".")
+    }
+}

@@ -1,0 +1,86 @@
+//! A run's pins: the versions that the names in its steps meant when it began.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use synapse_base::Result;
+use synapse_base::ids::{AgentId, WorkflowId};
+use synapse_store::WorkspaceId;
+use synapse_workflow::machine::{Member, Programs, Roster};
+
+use crate::compiled::Definitions;
+
+/// The keys of these maps are references, as the definitions wrote them.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pins {
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) children: BTreeMap<String, PinnedWorkflow>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) tools: BTreeMap<String, u32>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) agents: BTreeMap<String, PinnedAgent>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) skills: BTreeMap<String, u32>,
+    /// The assistant uses no stored definitions. Its run pins the person whose rights it uses.
+    #[serde(rename = "assistant", skip_serializing_if = "Option::is_none")]
+    person: Option<Person>,
+}
+
+/// A child workflow's id and version.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PinnedWorkflow(pub(crate) WorkflowId, pub(crate) u32);
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct PinnedAgent {
+    pub(crate) id: AgentId,
+    pub(crate) version: u32,
+    pub(crate) tools: Vec<String>,
+    pub(crate) delegates: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Person {
+    pub actor_id: String,
+    pub key_id: String,
+}
+
+/// The pinned versions, compiled for the machine.
+#[derive(Default)]
+pub struct Pinned {
+    pub programs: Programs,
+    pub roster: Roster,
+}
+
+impl Pins {
+    pub fn of_person(person: Person) -> Self {
+        Self { person: Some(person), ..Self::default() }
+    }
+
+    pub fn person(&self) -> Option<&Person> {
+        self.person.as_ref()
+    }
+
+    pub fn tool_version(&self, name: &str) -> Option<u32> {
+        self.tools.get(name).copied()
+    }
+
+    pub async fn load(&self, definitions: &Definitions, workspace: &WorkspaceId) -> Result<Pinned> {
+        let mut pinned = Pinned::default();
+        for (reference, PinnedWorkflow(id, version)) in &self.children {
+            pinned.programs.insert(reference.clone(), definitions.program(workspace, id, *version).await?);
+        }
+        for (name, &version) in &self.tools {
+            pinned.roster.tools.insert(name.clone(), definitions.tool(workspace, name, version).await?);
+        }
+        for (name, &version) in &self.skills {
+            pinned.roster.skills.insert(name.clone(), definitions.skill(workspace, name, version).await?);
+        }
+        for (reference, pin) in &self.agents {
+            let agent = definitions.agent(workspace, &pin.id, pin.version).await?;
+            let member = Member { agent, tools: pin.tools.clone(), delegates: pin.delegates.clone() };
+            pinned.roster.agents.insert(reference.clone(), member);
+        }
+        Ok(pinned)
+    }
+}

@@ -1,0 +1,144 @@
+//! Workflows in the store. Most readers need no document, so these queries leave it out.
+
+use synapse_base::ids::WorkflowId;
+use synapse_base::json::Object;
+use synapse_base::words::quote;
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
+use synapse_store::{Db, DefinitionStore, Tx, WorkspaceId, row, sql};
+
+use crate::references;
+
+pub(crate) const WORKFLOWS: DefinitionStore<Object, WorkflowId> = DefinitionStore::new("workflow");
+
+row! {
+    /// The current version of a workflow, without its document.
+    #[derive(Debug, Clone)]
+    pub struct Workflow {
+        pub id: WorkflowId,
+        pub name: String,
+        pub tool_name: String,
+        /// Whether MCP clients see it as a tool of its own.
+        pub offered: bool,
+        pub version: u32,
+        pub created_at: Timestamp,
+        pub updated_at: Timestamp,
+    }
+}
+
+macro_rules! select_workflows {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, name, tool_name, offered, version, created_at, saved_at FROM definitions
+             WHERE workspace_id = $1 AND is_current = 1 AND ",
+            $rest
+        )
+    };
+}
+
+/// Looks for an id first, and then for an exact name.
+pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Option<Workflow>> {
+    let select = sql!(
+        workspace,
+        concat!(
+            select_workflows!("kind = 'workflow' AND id = $2"),
+            " UNION ALL ",
+            select_workflows!("kind = 'workflow' AND name = $2")
+        ),
+        reference
+    );
+    Ok(db.all::<Workflow>(select).await?.into_iter().max_by_key(|workflow| workflow.id.as_str() == reference))
+}
+
+pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Workflow> {
+    find(db, workspace, reference).await?.ok_or_else(|| not_found(reference))
+}
+
+pub(crate) fn not_found(reference: &str) -> Error {
+    let message = format!("No workflow has the id or name {}. list_orchestrations shows them.", quote(reference));
+    Error::new(Code::NotFound, message)
+}
+
+/// Lists workflows in the order of their names.
+pub async fn list_after(db: &Db, workspace: &WorkspaceId, name: &str, most: u32) -> Result<Vec<Workflow>> {
+    db.all(sql!(workspace, select_workflows!("kind = 'workflow' AND name > $2 ORDER BY name LIMIT $3"), name, most))
+        .await
+}
+
+/// Lists the workflows that are tools of their own, in the order of their tool names.
+pub async fn offered_after(db: &Db, workspace: &WorkspaceId, tool_name: &str, most: u32) -> Result<Vec<Workflow>> {
+    let select = sql!(
+        workspace,
+        select_workflows!("offered = 1 AND tool_name > $2 ORDER BY tool_name LIMIT $3"),
+        tool_name,
+        most,
+    );
+    db.all(select).await
+}
+
+pub async fn offered_as(db: &Db, workspace: &WorkspaceId, tool_name: &str) -> Result<Option<Workflow>> {
+    Ok(with_tool_name(db, workspace, tool_name).await?.filter(|workflow| workflow.offered))
+}
+
+pub(crate) async fn with_tool_name(db: &Db, workspace: &WorkspaceId, tool_name: &str) -> Result<Option<Workflow>> {
+    db.first(sql!(workspace, select_workflows!("tool_name = $2"), tool_name)).await
+}
+
+pub async fn document(db: &Db, workspace: &WorkspaceId, id: &WorkflowId, version: u32) -> Result<Object> {
+    match WORKFLOWS.find_version(db, workspace, id, version).await? {
+        Some(document) => Ok(document),
+        None => refuse!(NotFound, "The workflow has no version {version}. Leave `version` out to get the current one."),
+    }
+}
+
+/// Whether a workflow has this id, or had it before it was deleted.
+pub async fn has_existed(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<bool> {
+    WORKFLOWS.has_existed(db, workspace, id).await
+}
+
+/// Whether the id was never used, and the name is not in use now.
+pub async fn is_new(db: &Db, workspace: &WorkspaceId, id: &WorkflowId, name: &str) -> Result<bool> {
+    WORKFLOWS.is_new(db, workspace, id, name).await
+}
+
+/// Refuses if the workflow has changed since it was read. Its versions stay, because its runs name them. The caller has
+/// checked that nothing uses it.
+pub async fn retire(tx: &Tx, workspace: &WorkspaceId, workflow: &Workflow) -> Result<()> {
+    if !WORKFLOWS.try_retire(tx, workspace, &workflow.id, workflow.version).await? {
+        refuse!(
+            VersionConflict,
+            "{} was changed meanwhile, so it was not deleted. Ask for a new preview.",
+            quote(&workflow.name)
+        );
+    }
+    references::forget(tx, workspace, &workflow.id).await
+}
+
+row! {
+    pub struct SavedVersion {
+        pub version: u32,
+        pub saved_at: Timestamp,
+        /// The name of its author.
+        pub saved_by: Option<String>,
+    }
+}
+
+/// Lists the newest version first.
+pub async fn versions(
+    db: &Db,
+    workspace: &WorkspaceId,
+    id: &WorkflowId,
+    before: u32,
+    most: u32,
+) -> Result<Vec<SavedVersion>> {
+    let select = sql!(
+        workspace,
+        "SELECT d.version, d.saved_at, a.name FROM definitions d
+         LEFT JOIN actors a ON a.workspace_id = d.workspace_id AND a.id = d.saved_by
+         WHERE d.workspace_id = $1 AND d.kind = 'workflow' AND d.id = $2 AND d.version < $3
+         ORDER BY d.version DESC LIMIT $4",
+        id,
+        before,
+        most,
+    );
+    db.all(select).await
+}

@@ -1,0 +1,72 @@
+//! Why an event comes to a run. The commit that saves the event also saves what its cause needs.
+
+use serde::Serialize;
+use synapse_accounts::credits::Charge;
+use synapse_accounts::meters::Meter;
+use synapse_accounts::{Caller, audit};
+use synapse_base::ids::RunId;
+use synapse_base::{Error, Result};
+use synapse_store::Tx;
+use synapse_store::jobs::Job;
+
+#[derive(Clone)]
+pub(crate) enum Cause {
+    /// The job ends in the same commit, and its model call is paid for. If the job is no longer this attempt's, the
+    /// event is dropped and the charge stands.
+    Job {
+        job: Box<Job>,
+        charge: Option<Charge>,
+    },
+    /// A job that is gone reports what it had spent.
+    DroppedJob,
+    Caller(Box<CallerAction>),
+}
+
+impl Cause {
+    pub(crate) fn job(job: &Job, charge: Option<Charge>) -> Self {
+        Self::Job { job: Box::new(job.clone()), charge }
+    }
+}
+
+/// What someone did to a run.
+#[derive(Clone)]
+pub(crate) struct CallerAction {
+    pub(crate) caller: Caller,
+    /// The audit log has the action under this name.
+    name: &'static str,
+    pub(crate) target: AuditTarget,
+    /// An answer that is a yes has a digest, by which a repeat of it is recognised.
+    pub(crate) yes_digest: Option<String>,
+}
+
+#[derive(Clone, Serialize)]
+#[serde(tag = "type", rename = "run")]
+pub(crate) struct AuditTarget {
+    id: RunId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) question_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approved: Option<bool>,
+}
+
+impl CallerAction {
+    pub(crate) fn new(caller: &Caller, name: &'static str, run_id: &RunId) -> Box<Self> {
+        let target = AuditTarget { id: run_id.clone(), name: None, question_id: None, approved: None };
+        Box::new(Self { caller: caller.clone(), name, target, yes_digest: None })
+    }
+
+    /// An answer or a retry sets a run going, so it counts toward the plan's limit on starts.
+    pub(crate) async fn count_as_a_start(&self, tx: &Tx) -> Result<()> {
+        if let Some(meter) = Meter::of_starts(&self.caller.workspace, || self.caller.sender()) {
+            meter.count(tx).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn audit(&self, tx: &Tx, approved: Option<bool>) -> Result<()> {
+        let target = serde_json::to_value(AuditTarget { approved, ..self.target.clone() }).map_err(Error::internal)?;
+        audit::record(tx, &self.caller.workspace.id, &self.caller, self.name, target).await
+    }
+}

@@ -1,0 +1,200 @@
+//! The one transaction that saves a transition of a stored run, together with all that follows from it.
+
+use synapse_accounts::credits::Charge;
+use synapse_accounts::{Workspace, workspaces};
+use synapse_base::ids::RunId;
+use synapse_base::{Result, json};
+use synapse_store::{Tx, WorkspaceId, jobs, sql};
+use synapse_workflow::machine::{Status, Ticket};
+
+use crate::cause::{CallerAction, Cause};
+use crate::extensions::ExtraWrite;
+use crate::live::LiveRun;
+use crate::load::changed_meanwhile;
+use crate::places::{self, Admission};
+use crate::questions::{self, Answered};
+use crate::runs::RunKind;
+use crate::transition::{NewRows, Transition};
+use crate::{report, topics};
+
+pub(crate) struct Commit {
+    run: RunUpdate,
+    cause: Cause,
+    snapshot: String,
+    summary: String,
+    rows: NewRows,
+    /// The question that the event answers.
+    pub(crate) answered: Option<Ticket>,
+    pub(crate) extra: Option<ExtraWrite>,
+}
+
+/// How a run stands after a transition.
+struct RunUpdate {
+    workspace: WorkspaceId,
+    id: RunId,
+    kind: RunKind,
+    revision: u32,
+    status: Status,
+    was_over: bool,
+    is_working: bool,
+    needs_a_place: bool,
+    places_are_limited: bool,
+    approved: Option<bool>,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Committed {
+    /// The run has work under way, so its next event will come soon.
+    Working,
+    /// The run has paused, sleeps, waits in line or is over.
+    Idle,
+    /// The event's job was no longer this attempt's, so the transition was not saved.
+    Stale,
+}
+
+impl Commit {
+    pub(crate) fn new(
+        workspace: &Workspace,
+        live: &LiveRun,
+        status_before: Status,
+        transition: Transition,
+        cause: Cause,
+    ) -> Self {
+        let run = RunUpdate {
+            workspace: workspace.id.clone(),
+            id: live.id.clone(),
+            kind: live.kind,
+            revision: live.revision,
+            status: transition.status,
+            was_over: status_before.is_over(),
+            is_working: transition.is_working(),
+            needs_a_place: transition.is_working() && live.takes_a_place(),
+            places_are_limited: places::are_limited(workspace),
+            approved: transition.approved,
+        };
+        // The summary becomes text here, because on SQLite all transactions share one thread.
+        let summary = json::to_text(&transition.summary);
+        Self { run, cause, snapshot: transition.snapshot, summary, rows: transition.rows, answered: None, extra: None }
+    }
+
+    pub(crate) async fn save(self, tx: Tx) -> Result<Committed> {
+        let Self { run, cause, snapshot, summary, rows, answered, extra } = self;
+        let tx = &tx;
+        // The workspace's lock comes before any other, as everywhere.
+        if run.places_are_limited && !run.needs_a_place {
+            workspaces::lock(tx, &run.workspace).await?;
+        }
+        let mut late_charge = None;
+        if let Cause::Job { job, charge } = &cause {
+            // Only a charge under a plan takes that lock. Any other comes last, because all the runs of a workflow add
+            // to one row.
+            match charge {
+                Some(charge) if charge.is_under_a_plan() => charge.save(tx, &run.workspace).await?,
+                _ => late_charge = charge.as_ref(),
+            }
+            if !job.finish(tx).await? {
+                run.charge(tx, late_charge).await?;
+                return Ok(Committed::Stale);
+            }
+        }
+        let admission = run.update_place(tx).await?;
+        if let Cause::Caller(action) = &cause {
+            run.record_action(tx, action, answered).await?;
+        }
+        run.update_row(tx, admission, &rows, summary, snapshot).await?;
+        if run.status == Status::Cancelled {
+            jobs::drop_jobs_of(tx, &run.workspace, &run.id).await?;
+        }
+        run.notify(tx);
+        if let Some(extra) = extra {
+            extra(tx.clone()).await?;
+        }
+        rows.save(tx, &run.workspace, admission).await?;
+        run.charge(tx, late_charge).await?;
+        Ok(if run.is_working && admission == Admission::Admitted { Committed::Working } else { Committed::Idle })
+    }
+}
+
+impl RunUpdate {
+    async fn charge(&self, tx: &Tx, charge: Option<&Charge>) -> Result<()> {
+        if let Some(charge) = charge {
+            charge.save(tx, &self.workspace).await?;
+        }
+        Ok(())
+    }
+
+    /// A run that needs no place never waits for one, so it counts as admitted.
+    async fn update_place(&self, tx: &Tx) -> Result<Admission> {
+        if self.needs_a_place {
+            return places::request(tx, &self.workspace, &self.id, self.places_are_limited).await;
+        }
+        places::leave(tx, &self.workspace, &self.id).await?;
+        Ok(Admission::Admitted)
+    }
+
+    async fn record_action(&self, tx: &Tx, action: &CallerAction, answered: Option<Ticket>) -> Result<()> {
+        if let Some(ticket) = answered {
+            let answer = Answered {
+                ticket,
+                actor_id: &action.caller.actor.id,
+                approved: self.approved,
+                yes_digest: action.yes_digest.as_deref(),
+            };
+            questions::close(tx, &self.workspace, &self.id, answer).await?;
+        }
+        if self.status != Status::Cancelled {
+            action.count_as_a_start(tx).await?;
+        }
+        // What a chat with the assistant builds is audited like any other build, but the chat itself is not.
+        if !self.kind.is_private() {
+            action.audit(tx, self.approved).await?;
+        }
+        Ok(())
+    }
+
+    /// Refuses if another commit has moved the run since it was loaded.
+    async fn update_row(
+        &self,
+        tx: &Tx,
+        admission: Admission,
+        rows: &NewRows,
+        summary: String,
+        snapshot: String,
+    ) -> Result<()> {
+        let status = match admission {
+            Admission::Admitted => self.status,
+            Admission::InLine => Status::Queued,
+        };
+        let update = sql!(
+            self.workspace,
+            "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7,
+                             snapshot = $8
+             WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
+            &self.id,
+            self.revision,
+            status.name(),
+            rows.history_length,
+            rows.at,
+            summary,
+            snapshot,
+        );
+        if tx.execute(update).await? == 0 {
+            return Err(changed_meanwhile());
+        }
+        Ok(())
+    }
+
+    /// Those who wait, the log and the metrics all hear of the change after the commit.
+    fn notify(&self, tx: &Tx) {
+        if self.status == Status::Cancelled {
+            tx.wake(&topics::cancelled(&self.id));
+        }
+        if self.status.is_settled() && !self.was_over {
+            report::settled(tx, &self.id, self.status);
+        }
+        if !self.is_working {
+            tx.wake(topics::settled(&self.id));
+        }
+        tx.wake(&topics::progress(&self.id));
+    }
+}

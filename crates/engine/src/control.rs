@@ -1,0 +1,48 @@
+//! Cancelling a run, retrying it, and looking into its state.
+
+use synapse_accounts::{Caller, credits};
+use synapse_base::ids::RunId;
+use synapse_base::json::Object;
+use synapse_base::{Code, Result, refuse};
+use synapse_definitions::workflows;
+use synapse_store::WorkspaceId;
+use synapse_workflow::machine::{Event, Status};
+
+use crate::cause::{CallerAction, Cause};
+use crate::deliver::deliver;
+use crate::engine::Engine;
+use crate::load::load;
+use crate::runs::{self, RunHead};
+
+pub async fn cancel(engine: &Engine, caller: &Caller, run_id: &RunId) -> Result<()> {
+    let action = CallerAction::new(caller, "cancel_run", run_id);
+    deliver(engine, &caller.workspace, run_id, Event::Cancel, Cause::Caller(action)).await
+}
+
+pub async fn retry(engine: &Engine, caller: &Caller, run: &RunHead) -> Result<()> {
+    let workspace = &caller.workspace;
+    if run.kind.is_a_turn() {
+        engine.extensions.chats.ensure_may_retry(&workspace.id, run).await?;
+    } else if workflows::find(&engine.store, &workspace.id, &run.definition_id).await?.is_none() {
+        refuse!(NotRunnable, "This run's workflow was deleted, so the run cannot be retried.");
+    }
+    credits::ensure_some_left(&engine.store, workspace).await?;
+    let action = CallerAction::new(caller, "retry_run", &run.id);
+    deliver(engine, workspace, &run.id, Event::Retry, Cause::Caller(action)).await
+}
+
+/// Returns `None` if the run has failed and its state cannot be read, because its failure must still be shown.
+pub async fn state(engine: &Engine, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<Object>> {
+    let _lock = engine.live.lock(run_id).await;
+    loop {
+        match load(engine, workspace, run_id).await {
+            Ok(loaded) => return Ok(Some(loaded.live.run.state())),
+            Err(error) if error.code == Code::VersionConflict => {}
+            Err(error) if error.code.is_transient() => return Err(error),
+            Err(error) => {
+                let has_failed = runs::head(&engine.store, workspace, run_id).await?.status == Status::Failed;
+                return if has_failed { Ok(None) } else { Err(error) };
+            }
+        }
+    }
+}

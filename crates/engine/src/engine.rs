@@ -1,0 +1,47 @@
+//! What the parts of this crate share.
+
+use std::sync::Arc;
+
+use synapse_definitions::Definitions;
+use synapse_knowledge::Knowledge;
+use synapse_sandbox::Sandbox;
+use synapse_store::jobs::Gates;
+use synapse_store::{Node, Store};
+
+use crate::extensions::Extensions;
+use crate::live::LiveRuns;
+
+pub struct Engine {
+    pub store: Store,
+    /// Every wait returns once the node is stopping.
+    pub node: Arc<Node>,
+    pub definitions: Arc<Definitions>,
+    pub(crate) knowledge: Arc<Knowledge>,
+    pub(crate) sandbox: Arc<Sandbox>,
+    /// This keeps one workspace's Python from filling the sandbox.
+    pub(crate) sandbox_gates: Gates,
+    pub(crate) extensions: Extensions,
+    pub(crate) live: LiveRuns,
+}
+
+impl Engine {
+    pub fn new(
+        node: Arc<Node>,
+        definitions: Arc<Definitions>,
+        knowledge: Arc<Knowledge>,
+        sandbox: Arc<Sandbox>,
+        extensions: Extensions,
+    ) -> Arc<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        Arc::new(Self {
+            store: definitions.store.clone(),
+            node,
+            definitions,
+            knowledge,
+            sandbox,
+            sandbox_gates: Gates::new(2 * cores),
+            extensions,
+            live: LiveRuns::new(),
+        })
+    }
+}

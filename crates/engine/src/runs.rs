@@ -1,0 +1,308 @@
+//! Reading runs, with their open questions and their history. None of this loads the machine's state.
+
+use serde::{Deserialize, Serialize};
+use synapse_base::ids::{RunId, SessionId};
+use synapse_base::words::quote;
+use synapse_base::{Code, Error, Result, Timestamp};
+use synapse_store::{Db, FromRow, FromValue, Joined, Json, Value, WorkspaceId, next_column, row, sql, text_enum};
+use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Ticket, UnconfirmedCall, Usage};
+
+use crate::places;
+use crate::questions::OpenQuestion;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunKind {
+    Workflow,
+    /// One turn of a chat with a stored agent.
+    Chat,
+    /// One turn of a chat with Synapse AI.
+    Assistant,
+}
+
+text_enum!(RunKind);
+
+impl RunKind {
+    /// Whether the run is one turn of a chat, with an agent or with the assistant.
+    pub fn is_a_turn(self) -> bool {
+        match self {
+            Self::Workflow => false,
+            Self::Chat | Self::Assistant => true,
+        }
+    }
+
+    /// Only its starter may see a private run. It is not listed, exported, announced or audited.
+    pub fn is_private(self) -> bool {
+        match self {
+            Self::Workflow | Self::Chat => false,
+            Self::Assistant => true,
+        }
+    }
+}
+
+pub struct RunHead {
+    pub id: RunId,
+    pub kind: RunKind,
+    /// The definition is the run's workflow, or in a turn its agent.
+    pub definition_id: String,
+    pub definition_name: String,
+    pub definition_version: u32,
+    pub status: Status,
+    pub starter_id: String,
+    /// The name that the starter had then.
+    pub started_by: String,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub history_length: u32,
+    /// The chat that a turn belongs to.
+    pub session_id: Option<SessionId>,
+}
+
+const HEAD_COLUMNS: usize = 12;
+
+macro_rules! select_heads {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, kind, workflow_id, workflow_name, workflow_version, r.status, actor_id, actor_name, created_at,
+                    updated_at, history_length, session_id",
+            $rest
+        )
+    };
+}
+
+impl FromRow for RunHead {
+    fn from_row(row: Vec<Value>) -> Result<Self> {
+        let mut columns = row.into_iter();
+        let mut next = || next_column(&mut columns);
+        Ok(Self {
+            id: FromValue::from_value(next()?)?,
+            kind: FromValue::from_value(next()?)?,
+            definition_id: FromValue::from_value(next()?)?,
+            definition_name: FromValue::from_value(next()?)?,
+            definition_version: FromValue::from_value(next()?)?,
+            status: StatusColumn::from_value(next()?)?.0,
+            starter_id: FromValue::from_value(next()?)?,
+            started_by: FromValue::from_value(next()?)?,
+            created_at: FromValue::from_value(next()?)?,
+            updated_at: FromValue::from_value(next()?)?,
+            history_length: FromValue::from_value(next()?)?,
+            session_id: FromValue::from_value(next()?)?,
+        })
+    }
+}
+
+/// The machine does not know the store, so its `Status` needs this wrapper to be a column.
+pub(crate) struct StatusColumn(pub(crate) Status);
+
+impl FromValue for StatusColumn {
+    fn from_value(value: Value) -> Result<Self> {
+        serde_json::from_value(String::from_value(value)?.into()).map(Self).map_err(Error::internal)
+    }
+}
+
+/// What a reader needs of the machine's state. It is saved beside that state, so that a reader need not load it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Summary {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub response: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub failure: Option<Failure>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cited: Option<Citations>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub warning: Option<String>,
+    pub usage: Usage,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wakes_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub under_way: Vec<Record>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unconfirmed_calls: Vec<UnconfirmedCall>,
+}
+
+/// A run as a reader sees it at one moment.
+pub struct RunView {
+    pub head: RunHead,
+    pub summary: Summary,
+    /// The questions are in the order in which they were asked.
+    pub questions: Vec<OpenQuestion>,
+    pub queue_position: Option<u32>,
+}
+
+impl RunView {
+    /// Whether the run has paused or ended.
+    pub fn is_settled(&self) -> bool {
+        self.head.status.is_settled()
+    }
+}
+
+pub fn no_such_run(run_id: &RunId) -> Error {
+    Error::new(Code::NotFound, format!("There is no run {}. list_runs shows the recent ones.", quote(run_id)))
+}
+
+row! {
+    /// These columns are NULL for a run that has no open question.
+    struct QuestionColumns {
+        ticket: Option<Ticket>,
+        asked_at: Option<Timestamp>,
+        question: Option<Json<Question>>,
+    }
+}
+
+impl QuestionColumns {
+    fn into_question(self, run_id: &RunId) -> Option<OpenQuestion> {
+        Some(OpenQuestion::new(run_id, self.ticket?, self.asked_at?, self.question?.0))
+    }
+}
+
+type HeadAnd<T> = Joined<HEAD_COLUMNS, RunHead, T>;
+
+pub async fn get(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<RunView> {
+    // This is one statement, so that the status and the questions are of the same moment.
+    let select = sql!(
+        workspace,
+        select_heads!(
+            ", summary, ticket, asked_at, question FROM runs r
+             LEFT JOIN questions q ON q.workspace_id = r.workspace_id AND q.run_id = r.id AND q.status = 'open'
+             WHERE r.workspace_id = $1 AND id = $2 ORDER BY ticket"
+        ),
+        run_id,
+    );
+    let rows: Vec<HeadAnd<Joined<1, Json<Summary>, QuestionColumns>>> = db.all(select).await?;
+    let mut view = None;
+    for Joined(head, Joined(Json(summary), question)) in rows {
+        let view = view.get_or_insert(RunView { head, summary, questions: Vec::new(), queue_position: None });
+        view.questions.extend(question.into_question(run_id));
+    }
+    let mut view = view.ok_or_else(|| no_such_run(run_id))?;
+    if view.head.status == Status::Queued {
+        // A run that has been admitted since the first statement was first in line.
+        view.queue_position = Some(places::position(db, workspace, run_id).await?.max(1));
+    }
+    Ok(view)
+}
+
+pub async fn find_head(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<RunHead>> {
+    db.first(sql!(workspace, select_heads!(" FROM runs r WHERE workspace_id = $1 AND id = $2"), run_id)).await
+}
+
+pub async fn head(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<RunHead> {
+    find_head(db, workspace, run_id).await?.ok_or_else(|| no_such_run(run_id))
+}
+
+pub async fn find_summary(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<Summary>> {
+    let select = sql!(workspace, "SELECT summary FROM runs WHERE workspace_id = $1 AND id = $2", run_id);
+    Ok(db.first(select).await?.map(|Json(summary)| summary))
+}
+
+#[derive(Default)]
+pub struct RunFilter<'a> {
+    pub definition_id: Option<&'a str>,
+    pub status: Option<Status>,
+    pub before: Option<&'a str>,
+}
+
+/// Lists the newest runs first, and no private ones.
+pub async fn list(db: &Db, workspace: &WorkspaceId, filter: RunFilter<'_>, most: u32) -> Result<Vec<RunHead>> {
+    macro_rules! newest {
+        ($condition:literal $(, $argument:expr)*) => {
+            sql!(
+                workspace,
+                concat!(
+                    select_heads!(" FROM runs r WHERE workspace_id = $1 AND kind <> 'assistant' AND id < $2 "),
+                    $condition,
+                    " ORDER BY id DESC LIMIT $3"
+                ),
+                filter.before.unwrap_or("z"),
+                most
+                $(, $argument)*
+            )
+        };
+    }
+    // Each kind of filter has its own statement, so that each can use its index. The indexes by status leave out the
+    // completed runs, and a statement must say so to use them.
+    let select = match (filter.definition_id, filter.status) {
+        (None, None) => newest!(""),
+        (None, Some(Status::Completed)) => newest!("AND status = 'completed'"),
+        (None, Some(status)) => newest!("AND status = $4 AND status <> 'completed'", status.name()),
+        (Some(id), None) => newest!("AND workflow_id = $4", id),
+        (Some(id), Some(Status::Completed)) => newest!("AND workflow_id = $4 AND status = 'completed'", id),
+        (Some(id), Some(status)) => {
+            newest!("AND workflow_id = $4 AND status = $5 AND status <> 'completed'", id, status.name())
+        }
+    };
+    db.all(select).await
+}
+
+/// Returns a few of the runs of a workflow or an agent that are not over.
+pub async fn unfinished_of(db: &Db, workspace: &WorkspaceId, definition_id: &str) -> Result<Vec<RunId>> {
+    let select = sql!(
+        workspace,
+        "SELECT id FROM runs WHERE workspace_id = $1 AND status IN ('queued', 'running', 'paused')
+           AND status <> 'completed' AND workflow_id = $2 LIMIT 10",
+        definition_id,
+    );
+    db.all(select).await
+}
+
+pub struct WaitingRun {
+    pub head: RunHead,
+    pub question: OpenQuestion,
+}
+
+/// Lists the open questions of all runs that are not private. The oldest run comes first.
+pub async fn waiting(
+    db: &Db,
+    workspace: &WorkspaceId,
+    after_run: &str,
+    after_ticket: Ticket,
+    most: u32,
+) -> Result<Vec<WaitingRun>> {
+    let select = sql!(
+        workspace,
+        select_heads!(
+            ", ticket, asked_at, question FROM questions q
+             JOIN runs r ON r.workspace_id = q.workspace_id AND r.id = q.run_id
+             WHERE q.workspace_id = $1 AND q.status = 'open' AND (run_id, ticket) > ($2, $3) AND kind <> 'assistant'
+             ORDER BY run_id, ticket LIMIT $4"
+        ),
+        after_run,
+        after_ticket,
+        most,
+    );
+    let mut waiting = Vec::new();
+    for Joined(head, columns) in db.all::<HeadAnd<QuestionColumns>>(select).await? {
+        if let Some(question) = columns.into_question(&head.id) {
+            waiting.push(WaitingRun { head, question });
+        }
+    }
+    Ok(waiting)
+}
+
+row! {
+    /// The records that one commit added to a history.
+    struct HistoryRow {
+        length_after: u32,
+        records: Json<Vec<Record>>,
+    }
+}
+
+/// Returns up to `most` entries of a run's history, after the first `skip`.
+pub async fn history(db: &Db, workspace: &WorkspaceId, run_id: &RunId, skip: u32, most: u32) -> Result<Vec<Record>> {
+    let select = sql!(
+        workspace,
+        "SELECT upto, records FROM run_history
+         WHERE workspace_id = $1 AND run_id = $2 AND upto > $3 AND upto <= COALESCE(
+           (SELECT MIN(upto) FROM run_history WHERE workspace_id = $1 AND run_id = $2 AND upto >= $3 + $4), $3 + $4)
+         ORDER BY upto",
+        run_id,
+        skip,
+        most,
+    );
+    let rows: Vec<HistoryRow> = db.all(select).await?;
+    let Some(first) = rows.first() else { return Ok(Vec::new()) };
+    let length_before = first.length_after - first.records.0.len() as u32;
+    let records = rows.into_iter().flat_map(|row| row.records.0);
+    Ok(records.skip((skip - length_before) as usize).take(most as usize).collect())
+}

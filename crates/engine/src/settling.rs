@@ -1,0 +1,76 @@
+//! Waiting for a run to settle, which is to pause or to end.
+
+use std::time::Duration;
+
+use synapse_base::ids::RunId;
+use synapse_base::{Code, Error, Result, Timestamp};
+use synapse_store::WorkspaceId;
+
+use crate::engine::Engine;
+use crate::runs::{self, RunView};
+use crate::topics;
+
+/// What a waiter does about a run that will sleep for longer than the timeout.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfAsleep {
+    Return,
+    /// This is for a caller who polls, and would otherwise ask again at once.
+    KeepWaiting,
+}
+
+/// Returns the run once it has settled, or as it is when the timeout ends or the server stops.
+pub async fn wait(
+    engine: &Engine,
+    workspace: &WorkspaceId,
+    run_id: &RunId,
+    timeout: Duration,
+    if_asleep: IfAsleep,
+) -> Result<RunView> {
+    let mut settled = engine.store.listen(topics::settled(run_id));
+    let deadline = tokio::time::Instant::now() + timeout;
+    let last_moment = Timestamp::now().plus(timeout);
+    let mut may_wait = !timeout.is_zero();
+    let mut last_seen = None;
+    loop {
+        match runs::get(&engine.store, workspace, run_id).await {
+            Ok(run) => {
+                let sleeps_too_long = if_asleep == IfAsleep::Return && run.summary.wakes_at > Some(last_moment);
+                if run.is_settled() || sleeps_too_long || !may_wait {
+                    return Ok(run);
+                }
+                last_seen = Some(run);
+            }
+            Err(error) if error.code != Code::Unavailable => return Err(error),
+            Err(error) if !may_wait => return last_seen.ok_or(error),
+            // The wait outlasts a restart of the database.
+            Err(_) => {}
+        }
+        tokio::select! {
+            () = settled.woken() => {}
+            () = tokio::time::sleep_until(deadline) => may_wait = false,
+            () = engine.node.stopping.cancelled() => may_wait = false,
+        }
+    }
+}
+
+/// Waits after a start or an answer was saved. The caller must learn that it was saved, whatever the database does
+/// next, or they would repeat it.
+pub async fn wait_after_saving(
+    engine: &Engine,
+    workspace: &WorkspaceId,
+    run_id: &RunId,
+    timeout: Duration,
+    as_saved: Option<RunView>,
+) -> Result<RunView> {
+    match wait(engine, workspace, run_id, timeout, IfAsleep::Return).await {
+        Err(error) if error.code == Code::Unavailable => as_saved.ok_or_else(|| accepted_but_unread(run_id)),
+        read => read,
+    }
+}
+
+fn accepted_but_unread(run_id: &RunId) -> Error {
+    let message = format!(
+        "It was accepted, so do not repeat it. The database is unavailable; get_run shows {run_id} once it is back."
+    );
+    Error::new(Code::Unconfirmed, message)
+}

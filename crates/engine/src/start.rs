@@ -1,0 +1,291 @@
+//! Starting a run. Its first steps happen before its first commit, so a short run takes a single commit.
+
+use serde_json::json;
+use synapse_accounts::meters::Meter;
+use synapse_accounts::{Actor, Workspace, credits};
+use synapse_base::ids::{RunId, SessionId};
+use synapse_base::json::{self, Object};
+use synapse_base::words::{name_fault, quote};
+use synapse_base::{Error, Result, refuse};
+use synapse_definitions::agents::StoredAgent;
+use synapse_definitions::pins::{Person, Pins};
+use synapse_definitions::workflows::Workflow;
+use synapse_definitions::{Definitions, pinning};
+use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
+use synapse_workflow::machine::{Event, Run};
+
+use crate::engine::Engine;
+use crate::extensions::ExtraWrite;
+use crate::live::{LiveRun, StoredSize};
+use crate::load::Root;
+use crate::places::{self, Admission, IfLineIsFull};
+use crate::report;
+use crate::runs::{self, RunHead, RunKind, RunView};
+use crate::transition::Transition;
+
+/// A request to run a workflow.
+pub struct Start {
+    pub message: String,
+    pub inputs: Object,
+    /// A repeat with the same key gets the first run, and starts none.
+    pub idempotency_key: Option<String>,
+    /// The start counts toward this limit.
+    pub meter: Option<Meter>,
+}
+
+/// Starts a workflow, and returns once the run is on disk.
+pub async fn start(
+    engine: &Engine,
+    workspace: &Workspace,
+    actor: &Actor,
+    workflow: &Workflow,
+    request: Start,
+) -> Result<RunView> {
+    let idempotency = Idempotency::of(workflow, &request)?;
+    if let Some(idempotency) = &idempotency
+        && let Some(earlier) = idempotency.earlier_run(&engine.store, &workspace.id).await?
+    {
+        return Ok(earlier);
+    }
+    let subject = Subject::workflow(&engine.definitions, workspace, workflow).await?;
+    let mut new = NewRun::prepare(engine, workspace, actor, subject, &request.message, request.inputs).await?;
+    new.meter = request.meter;
+    new.idempotency.clone_from(&idempotency);
+    if let Some(run) = engine.store.write(|tx| async move { new.save_unless_repeated(&tx).await }).await? {
+        return Ok(run);
+    }
+    // A request with the same key was saved first.
+    let idempotency = idempotency.ok_or_else(not_inserted)?;
+    idempotency.earlier_run(&engine.store, &workspace.id).await?.ok_or_else(not_inserted)
+}
+
+fn not_inserted() -> Error {
+    Error::internal("A new run's id was taken, or its workspace deleted.")
+}
+
+#[derive(Clone)]
+struct Idempotency {
+    key: String,
+    request_digest: String,
+}
+
+row! {
+    struct EarlierRun {
+        id: RunId,
+        request_digest: String,
+    }
+}
+
+impl Idempotency {
+    fn of(workflow: &Workflow, request: &Start) -> Result<Option<Self>> {
+        let Some(key) = &request.idempotency_key else { return Ok(None) };
+        if let Some(fault) = name_fault(key) {
+            refuse!(InvalidArguments, "`idempotency_key` {fault}.");
+        }
+        let request_digest = json::fingerprint(json!([workflow.id, request.message, request.inputs]));
+        Ok(Some(Self { key: key.clone(), request_digest }))
+    }
+
+    async fn earlier_run(&self, db: &Db, workspace: &WorkspaceId) -> Result<Option<RunView>> {
+        let select = sql!(
+            workspace,
+            "SELECT id, request_hash FROM runs WHERE workspace_id = $1 AND idempotency_key = $2",
+            &self.key
+        );
+        let Some(earlier) = db.first::<EarlierRun>(select).await? else { return Ok(None) };
+        if earlier.request_digest != self.request_digest {
+            refuse!(
+                IdempotencyConflict,
+                "The key {} started {} with other arguments. Use a new key for a new run.",
+                quote(&self.key),
+                earlier.id
+            );
+        }
+        Ok(Some(runs::get(db, workspace, &earlier.id).await?))
+    }
+}
+
+/// What a new run is of. Each [`RunKind`] has its own constructor.
+pub struct Subject {
+    root: Root,
+    name: String,
+    session_id: Option<SessionId>,
+}
+
+impl Subject {
+    /// Refuses, with every reason, if the workflow cannot run.
+    pub async fn workflow(definitions: &Definitions, workspace: &Workspace, workflow: &Workflow) -> Result<Self> {
+        let pins = pinning::of_workflow(definitions, workspace, workflow).await?.into_pins(&workflow.name)?;
+        let root = Root { kind: RunKind::Workflow, id: workflow.id.to_string(), version: workflow.version, pins };
+        Ok(Self { root, name: workflow.name.clone(), session_id: None })
+    }
+
+    pub fn chat(agent: &StoredAgent, pins: Pins, session_id: SessionId) -> Self {
+        let root = Root { kind: RunKind::Chat, id: agent.id.to_string(), version: agent.version, pins };
+        Self { root, name: agent.name.clone(), session_id: Some(session_id) }
+    }
+
+    /// `agent_id` is the assistant's key in its roster.
+    pub fn assistant(agent_id: &str, name: &str, person: Person, session_id: SessionId) -> Self {
+        let root = Root { kind: RunKind::Assistant, id: agent_id.into(), version: 0, pins: Pins::of_person(person) };
+        Self { root, name: name.into(), session_id: Some(session_id) }
+    }
+}
+
+/// A run that has made its first transition. It does not exist until it is saved.
+pub struct NewRun {
+    workspace: WorkspaceId,
+    head: RunHead,
+    pins: Pins,
+    first: Transition,
+    /// Under a limit on runs at once, this is saved in place of `first` if no place is free.
+    if_in_line: Option<Transition>,
+    idempotency: Option<Idempotency>,
+    /// The start counts toward this limit.
+    pub meter: Option<Meter>,
+    pub if_line_is_full: IfLineIsFull,
+    pub extra: Option<ExtraWrite>,
+}
+
+impl NewRun {
+    pub async fn prepare(
+        engine: &Engine,
+        workspace: &Workspace,
+        actor: &Actor,
+        subject: Subject,
+        message: &str,
+        inputs: Object,
+    ) -> Result<Self> {
+        credits::ensure_some_left(&engine.store, workspace).await?;
+        let Subject { root, name, session_id } = subject;
+        let pinned = root.load_pinned(engine, &workspace.id).await?;
+        let program = pinned.programs[root.program_key()].clone();
+        let new_machine = |inputs| Run::new(root.program_key(), &program, message, inputs);
+        let spare_inputs = if places::are_limited(workspace) { Some(inputs.clone()) } else { None };
+        let mut live = LiveRun {
+            id: RunId::generate(),
+            kind: root.kind,
+            run: new_machine(inputs)?,
+            pinned,
+            revision: 0,
+            history_length: 0,
+            size: StoredSize::default(),
+        };
+        let first = Transition::apply(&mut live, Event::Continue, workspace, &engine.definitions.models).await?;
+        let now = first.rows.at;
+        let if_in_line = match spare_inputs {
+            Some(inputs) if live.takes_a_place() => {
+                Some(Transition::before_first_step(&live.id, new_machine(inputs)?, now))
+            }
+            _ => None,
+        };
+        let head = RunHead {
+            id: live.id,
+            kind: root.kind,
+            definition_id: root.id,
+            definition_name: name,
+            definition_version: root.version,
+            status: first.status,
+            starter_id: actor.id.clone(),
+            started_by: actor.name.clone(),
+            created_at: now,
+            updated_at: now,
+            history_length: live.history_length,
+            session_id,
+        };
+        Ok(Self {
+            workspace: workspace.id.clone(),
+            head,
+            pins: root.pins,
+            first,
+            if_in_line,
+            idempotency: None,
+            meter: None,
+            if_line_is_full: IfLineIsFull::Refuse,
+            extra: None,
+        })
+    }
+
+    pub fn id(&self) -> &RunId {
+        &self.head.id
+    }
+
+    pub async fn save(self, tx: &Tx) -> Result<RunView> {
+        self.save_unless_repeated(tx).await?.ok_or_else(not_inserted)
+    }
+
+    /// Returns `None` if another run has its idempotency key.
+    async fn save_unless_repeated(self, tx: &Tx) -> Result<Option<RunView>> {
+        let Self { workspace, mut head, pins, mut first, if_in_line, idempotency, meter, if_line_is_full, extra } =
+            self;
+        let needs_a_place = if_in_line.is_some() && first.is_working();
+        let mut admission = Admission::Admitted;
+        if let Some(before_first_step) = if_in_line {
+            admission = places::next_admission(tx, &workspace).await?;
+            if admission == Admission::InLine {
+                first = before_first_step;
+                head.status = first.status;
+                head.history_length = first.rows.history_length;
+            }
+        }
+        if !insert_row(tx, &workspace, &head, &pins, idempotency.as_ref(), &mut first).await? {
+            return Ok(None);
+        }
+        if let Some(meter) = meter {
+            meter.count(tx).await?;
+        }
+        if let Some(extra) = extra {
+            extra(tx.clone()).await?;
+        }
+        report::started(tx, &head.id, &head.definition_id);
+        if head.status.is_settled() {
+            report::settled(tx, &head.id, head.status);
+        }
+        let mut queue_position = None;
+        if admission == Admission::InLine {
+            queue_position = Some(places::join_line(tx, &workspace, &head.id, if_line_is_full).await?);
+        } else if needs_a_place {
+            places::enter(tx, &workspace, &head.id, Admission::Admitted).await?;
+        }
+        let questions = first.rows.open_questions();
+        first.rows.save(tx, &workspace, admission).await?;
+        Ok(Some(RunView { head, summary: first.summary, questions, queue_position }))
+    }
+}
+
+/// Takes the snapshot out of `first`. Returns false if the idempotency key is taken, or the workspace is gone.
+async fn insert_row(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    head: &RunHead,
+    pins: &Pins,
+    idempotency: Option<&Idempotency>,
+    first: &mut Transition,
+) -> Result<bool> {
+    let insert = sql!(
+        workspace,
+        "INSERT INTO runs (workspace_id, id, kind, workflow_id, workflow_name, workflow_version, status, revision,
+                           history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
+                           updated_at, pins, summary, snapshot, session_id)
+         SELECT id, $2, $3, $4, $5, $6, $7, 1, $8, $9, $10, $11, $12, $13, $13, $14, $15, $16, $17
+         FROM workspaces WHERE id = $1
+         ON CONFLICT DO NOTHING",
+        &head.id,
+        head.kind,
+        &head.definition_id,
+        &head.definition_name,
+        head.definition_version,
+        head.status.name(),
+        head.history_length,
+        &head.starter_id,
+        &head.started_by,
+        idempotency.map(|idempotency| idempotency.key.as_str()),
+        idempotency.map(|idempotency| idempotency.request_digest.as_str()),
+        head.created_at,
+        Json(pins),
+        Json(&first.summary),
+        std::mem::take(&mut first.snapshot),
+        head.session_id.as_ref(),
+    );
+    Ok(tx.execute(insert).await? == 1)
+}

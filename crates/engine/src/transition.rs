@@ -1,0 +1,226 @@
+//! A transition is the machine's work on one event. This module makes one, and saves the rows that it adds.
+
+use std::time::{Duration, Instant};
+
+use synapse_accounts::Workspace;
+use synapse_base::ids::RunId;
+use synapse_base::{Result, Timestamp, json};
+use synapse_model_access::ModelAccess;
+use synapse_store::jobs::HELD;
+use synapse_store::{Insert, Tx, WorkspaceId, sql};
+use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Row, Run, Status};
+
+use crate::live::LiveRun;
+use crate::places::Admission;
+use crate::questions::{self, OpenQuestion};
+use crate::queues::{Announcement, Timer, Work};
+use crate::runs::Summary;
+
+const MOST_WORK_PER_COMMIT: Duration = Duration::from_millis(50);
+const MOST_RECORDS_PER_COMMIT: usize = 1_024;
+
+static SAVE_VALUES: Insert<4> = Insert::new(
+    "INSERT INTO run_values (workspace_id, run_id, owner, name, value)",
+    "ON CONFLICT (workspace_id, run_id, owner, name) DO UPDATE SET value = excluded.value",
+);
+
+pub(crate) struct Transition {
+    pub(crate) status: Status,
+    pub(crate) summary: Summary,
+    pub(crate) snapshot: String,
+    /// How the machine read the event, if that answered an approval.
+    pub(crate) approved: Option<bool>,
+    pub(crate) rows: NewRows,
+}
+
+/// The rows beside the run's own: values, history, questions and jobs.
+pub(crate) struct NewRows {
+    run_id: RunId,
+    pub(crate) at: Timestamp,
+    pub(crate) history_length: u32,
+    /// The new records of the history, as JSON.
+    records: Option<String>,
+    values: Changes,
+    effects: Vec<Effect>,
+    announcements: Vec<Announcement>,
+    /// Steps are still ready to run.
+    has_more: bool,
+}
+
+impl Transition {
+    pub(crate) async fn apply(
+        live: &mut LiveRun,
+        event: Event,
+        workspace: &Workspace,
+        models: &ModelAccess,
+    ) -> Result<Self> {
+        let now = Timestamp::now();
+        let had_failed = live.run.failure().is_some();
+        let default_model = &models.default_model(workspace);
+        let context = || Context { programs: &live.pinned.programs, roster: &live.pinned.roster, default_model, now };
+        let mut outcome = run_bursts(&mut live.run, event, context).await?;
+
+        let (snapshot, values) = live.run.save();
+        live.revision += 1;
+        live.history_length += outcome.records.len() as u32;
+        live.size.update(&snapshot, &values);
+        let summary = summarise(live, &mut outcome);
+        let mut rows = NewRows {
+            run_id: live.id.clone(),
+            at: now,
+            history_length: live.history_length,
+            records: if outcome.records.is_empty() { None } else { Some(json::to_text(&outcome.records)) },
+            values,
+            effects: outcome.effects,
+            announcements: Vec::new(),
+            has_more: outcome.has_more,
+        };
+        if workspace.announcer.is_some() && !live.kind.is_private() {
+            rows.announce_questions();
+            if summary.failure.is_some() && !had_failed {
+                rows.announcements.push(Announcement::of_failure());
+            }
+        }
+        Ok(Self { status: live.run.status(), summary, snapshot, approved: outcome.approved, rows })
+    }
+
+    /// A new run that must wait in line is saved like this, before its first step.
+    pub(crate) fn before_first_step(run_id: &RunId, mut run: Run, at: Timestamp) -> Self {
+        let (snapshot, values) = run.save();
+        let rows = NewRows {
+            run_id: run_id.clone(),
+            at,
+            history_length: 0,
+            records: None,
+            values,
+            effects: Vec::new(),
+            announcements: Vec::new(),
+            has_more: true,
+        };
+        Self { status: Status::Queued, summary: Summary::default(), snapshot, approved: None, rows }
+    }
+
+    /// Whether the run has work to do now, which one that sleeps has not.
+    pub(crate) fn is_working(&self) -> bool {
+        self.status == Status::Running && self.summary.wakes_at.is_none()
+    }
+}
+
+/// Goes on from one burst of steps to the next while there is nothing to act on, because a commit between two would
+/// only save what the next one throws away. Other tasks can run in between.
+async fn run_bursts<'c>(run: &mut Run, event: Event, context: impl Fn() -> Context<'c>) -> Result<Outcome> {
+    let began = Instant::now();
+    let mut outcome = run.apply(event, context())?;
+    let mut busy = began.elapsed();
+    while outcome.has_more
+        && outcome.effects.is_empty()
+        && outcome.records.len() < MOST_RECORDS_PER_COMMIT
+        && busy < MOST_WORK_PER_COMMIT
+    {
+        tokio::task::yield_now().await;
+        let began = Instant::now();
+        let mut next = run.apply(Event::Continue, context())?;
+        outcome.records.append(&mut next.records);
+        outcome = Outcome { records: outcome.records, approved: outcome.approved, ..next };
+        busy += began.elapsed();
+    }
+    Ok(outcome)
+}
+
+fn summarise(live: &LiveRun, outcome: &mut Outcome) -> Summary {
+    let run = &live.run;
+    let response = run.response(&live.pinned.programs);
+    let cited = match &response {
+        Some(text) if live.kind.is_a_turn() || run.has_searched() => Some(run.citations_in(text)),
+        _ => None,
+    };
+    Summary {
+        response,
+        cited,
+        failure: run.failure().cloned(),
+        warning: run.warning(),
+        usage: run.usage(),
+        wakes_at: run.wakes_at(),
+        under_way: std::mem::take(&mut outcome.under_way),
+        unconfirmed_calls: std::mem::take(&mut outcome.unconfirmed_calls),
+    }
+}
+
+impl NewRows {
+    /// Returns the questions that this transition asked and did not withdraw.
+    pub(crate) fn open_questions(&self) -> Vec<OpenQuestion> {
+        let mut open: Vec<OpenQuestion> = Vec::new();
+        for effect in &self.effects {
+            match effect {
+                Effect::Ask(ticket, question) => {
+                    open.push(OpenQuestion::new(&self.run_id, *ticket, self.at, question.clone()))
+                }
+                Effect::Withdraw(ticket) => open.retain(|question| question.ticket != *ticket),
+                Effect::Call(..) | Effect::SetTimer(..) | Effect::StopTimer(_) => {}
+            }
+        }
+        open
+    }
+
+    fn announce_questions(&mut self) {
+        for open in self.open_questions() {
+            if open.question.kind != QuestionKind::Model {
+                self.announcements.push(Announcement::of_question(open.ticket));
+            }
+        }
+    }
+
+    pub(crate) async fn save(self, tx: &Tx, workspace: &WorkspaceId, admission: Admission) -> Result<()> {
+        let run_id = &self.run_id;
+        let work_is_due = match admission {
+            Admission::Admitted => Timestamp(0),
+            Admission::InLine => HELD,
+        };
+        save_values(tx, workspace, run_id, self.values).await?;
+        if let Some(records) = self.records {
+            let insert = sql!(
+                workspace,
+                "INSERT INTO run_history (workspace_id, run_id, upto, records) VALUES ($1, $2, $3, $4)",
+                run_id,
+                self.history_length,
+                records
+            );
+            tx.execute(insert).await?;
+        }
+        for effect in self.effects {
+            match effect {
+                Effect::Call(ticket, call) => {
+                    Work::Call(ticket, call).enqueue(tx, workspace, run_id, work_is_due).await?
+                }
+                Effect::Ask(ticket, question) => {
+                    let open = OpenQuestion::new(run_id, ticket, self.at, question);
+                    questions::insert(tx, workspace, run_id, open).await?
+                }
+                Effect::Withdraw(ticket) => questions::withdraw(tx, workspace, run_id, ticket).await?,
+                Effect::SetTimer(ticket, due_at) => Timer(run_id.clone(), ticket).set(tx, workspace, due_at).await?,
+                Effect::StopTimer(ticket) => Timer(run_id.clone(), ticket).stop(tx, workspace).await?,
+            }
+        }
+        for announcement in self.announcements {
+            announcement.enqueue(tx, workspace, run_id).await?;
+        }
+        if self.has_more {
+            Work::Continue.enqueue(tx, workspace, run_id, work_is_due).await?;
+        }
+        Ok(())
+    }
+}
+
+async fn save_values(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, changes: Changes) -> Result<()> {
+    for owner in changes.dropped_owners {
+        let delete = sql!(
+            workspace,
+            "DELETE FROM run_values WHERE workspace_id = $1 AND run_id = $2 AND owner = $3",
+            run_id,
+            owner
+        );
+        tx.execute(delete).await?;
+    }
+    let columns = |Row { owner, name, value }| [run_id.into(), owner.into(), name.into(), value.into()];
+    SAVE_VALUES.run(tx, workspace, changes.written.into_iter().map(columns).collect()).await
+}

@@ -1,0 +1,14 @@
+//! Schedules, which start a workflow, or a chat with an agent, at set times.
+
+mod firing;
+mod schedule;
+mod timing;
+mod warnings;
+
+pub use firing::{fire_now, start_firing};
+pub use schedule::{
+    Firing, Missed, Outcome, Schedule, Settings, TargetType, clear_restore_marks, delete, get, list, names_for,
+    that_started,
+};
+pub use timing::{Timing, Unit};
+pub use warnings::warnings;
