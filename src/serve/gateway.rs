@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use synapse_http::{MEMORY_MCP_PATH, OwnOrigins};
-use synapse_operations::synap::{Gateway, GatewaySettings};
+use synapse_wire_synap::{Gateway, GatewaySettings, gateway_routes};
 
 use super::listen::Listeners;
 use super::stop_signal;
@@ -26,7 +26,7 @@ pub async fn gateway(options: cli::Gateway, data_dir: &DataDir) -> Result<()> {
     let listeners = Listeners::bind(&std::net::SocketAddr::new(options.host, options.port).to_string()).await?;
     let url = listeners.local_url();
     let origins = OwnOrigins::new(&url.parse()?, listeners.port());
-    let routes = synapse_wire_synap::gateway_routes(Gateway::new(settings)?, options.environment, origins);
+    let routes = gateway_routes(Gateway::new(settings)?, options.environment, origins);
     let serving = listeners.serve(synapse_http::router(routes));
     eprintln!("Synapse memory gateway on {url}{MEMORY_MCP_PATH} in front of {backend}");
     stop_signal.await;

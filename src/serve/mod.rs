@@ -94,7 +94,8 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
         engine,
         assistant,
     });
-    let operations = Operations::new(services.clone(), memory.clone(), options.memory_tools.into());
+    let catalog = synapse_operations::catalog::all(&synapse_wire_synap::OPERATIONS);
+    let operations = Operations::new(catalog, services.clone(), memory.clone(), options.memory_tools.into());
     let (visit, mut examples) = (RequestContext::new(operator, Transport::Server), Value::Null);
     if options.examples {
         let arguments = [("bundle".into(), serde_json::from_str(EXAMPLES)?), ("only_new".into(), true.into())];

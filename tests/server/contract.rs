@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use synapse_base::Code;
 use synapse_base::json::items;
+use synapse_operations::{catalog, signatures};
 
 use crate::support::{Server, assert_says, each};
 
@@ -51,7 +52,7 @@ async fn the_page_of_operations_is_the_catalogs() {
     let tools = server.mcp().await.tools().await;
     let served = each(&listing["operations"], "name");
     let over_mcp = each(&tools, "name");
-    let mut all = synapse_operations::signatures();
+    let mut all = signatures(&catalog::all(&synapse_wire_synap::OPERATIONS));
     all.retain(|entry| served.contains(&entry.signature.name.as_str()));
     all.sort_by_key(|entry| (entry.role, !over_mcp.contains(&entry.signature.name.as_str())));
     let mut page = String::from(

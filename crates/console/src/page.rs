@@ -14,7 +14,6 @@ use maud::{Markup, html};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::{Error, Result};
-use synapse_operations::catalog::definition_of;
 use synapse_operations::{Operations, RequestContext};
 use url::form_urlencoded;
 
@@ -70,7 +69,9 @@ impl Page {
     }
 
     pub(crate) fn may(&self, operation: &str) -> bool {
-        definition_of(operation).is_some_and(|definition| self.operations.allows(&self.visit, definition))
+        self.operations
+            .definition_of(operation)
+            .is_some_and(|definition| self.operations.allows(&self.visit, definition))
     }
 
     pub(crate) async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {

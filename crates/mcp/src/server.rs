@@ -9,9 +9,9 @@ use synapse_base::{Code, Result};
 use synapse_http::{Request, Route, Server, error_response, oauth_challenge};
 use synapse_oauth::Resource;
 use synapse_operations::catalog::INSTRUCTIONS;
-use synapse_operations::mcp::{Capabilities, McpClient, ToolOutcome, ToolPage};
-use synapse_operations::{Operations, RequestContext};
+use synapse_operations::{Operations, RequestContext, Transport};
 
+use crate::client::{Capabilities, McpClient, ToolOutcome, ToolPage};
 use crate::protocol::{Endpoint, Greeting, ToolCall, Tools};
 
 /// `memory_greeting` is for the clients of the endpoint that has only the memory tools.
@@ -65,6 +65,10 @@ impl Tools for CatalogTools {
 
     fn call<'a>(&'a self, tool: &'a str, call: ToolCall) -> BoxFuture<'a, Result<ToolOutcome>> {
         Box::pin(async move { self.client(call.capabilities).call_tool(tool, call.arguments, call.round).await })
+    }
+
+    fn answers_in_prose(&self, tool: &str) -> bool {
+        self.operations.definition_of(tool).is_some_and(|definition| definition.is_served_over(Transport::MemoryMcp))
     }
 
     fn takes_a_document(&self, tool: Option<&str>) -> bool {

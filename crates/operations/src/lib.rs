@@ -1,15 +1,12 @@
 //! The catalog of operations, and the one pipeline that runs them.
 //!
 //! - [`catalog`] defines each operation once: its name, description, argument and result types, least role and effect.
-//! - `pipeline` has what operations are made of: their context, commits, confirmations, pages and schemas.
+//! - [`pipeline`] has what operations are made of: their context, commits, confirmations, pages and schemas.
 //! - `service` has [`Operations`], through which every transport calls them. A transport decides nothing itself.
-//! - [`mcp`] has what only MCP clients need, and [`synap`] has the memory API in the shapes of Synap's clients.
 
 pub mod catalog;
-pub mod mcp;
-mod pipeline;
+pub mod pipeline;
 mod service;
-pub mod synap;
 
 pub use pipeline::{
     Definition, Delete, DeleteOutcome, DeletePreview, DeleteStatus, Effect, Existing, MemorySettings, Operation, Page,

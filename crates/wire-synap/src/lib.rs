@@ -1,16 +1,19 @@
-//! Memory in the shapes that Synap's adapter and SDK expect.
+//! Memory in the shapes that Synap's adapter and SDK expect. No other crate knows these shapes.
 //!
-//! - `rest` has the routes of the memory API. Each is one operation.
-//! - `gateway` serves the four memory tools over MCP, in front of a memory API that is elsewhere.
+//! - [`operations`] defines the operations of the memory API, and `rest` gives each its route.
+//! - [`tools`] has the four memory tools, over a memory API that is in this process or elsewhere.
+//! - `gateway` serves those tools over MCP, in front of a memory API that is elsewhere.
 
 mod gateway;
+pub mod operations;
 mod rest;
+pub mod tools;
 
-use synapse_mcp::Greeting;
-use synapse_operations::synap::MEMORY_INSTRUCTIONS;
+use synapse_operations::catalog::MemoryOperations;
 
-pub use gateway::gateway_routes;
+pub use gateway::{Gateway, GatewaySettings, gateway_routes};
 pub use rest::{openapi_section, routes};
+pub use tools::MEMORY_GREETING;
 
-/// What a client of an endpoint with the four memory tools is told when it connects.
-pub const MEMORY_GREETING: Greeting = Greeting { instructions: MEMORY_INSTRUCTIONS, offers_tasks: false };
+/// What this crate adds to the catalog.
+pub static OPERATIONS: MemoryOperations = MemoryOperations { tools: &tools::ALL, routes: operations::ALL };

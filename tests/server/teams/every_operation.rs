@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use synapse_accounts::Role;
-use synapse_operations::{Signature, signatures};
+use synapse_operations::{ReferenceEntry, Signature, catalog};
 
 use super::workspaces::{CONTENT, filled};
 use super::{exported, member};
@@ -39,6 +39,10 @@ fn arguments(signature: &Signature, ids: &Value) -> Value {
         Some((name.clone(), ids.get(name).cloned().or(required(name).then_some(any))?))
     };
     signature.input_schema["properties"].as_object().unwrap().iter().filter_map(one).collect()
+}
+
+fn signatures() -> Vec<ReferenceEntry> {
+    synapse_operations::signatures(&catalog::all(&synapse_wire_synap::OPERATIONS))
 }
 
 #[test]

@@ -12,12 +12,12 @@ use rmcp::model::{
 };
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use synapse_base::Error;
-use synapse_operations::mcp::{Capabilities, FormResponses, FormRound, McpClient};
 use tokio::time::{Instant, interval_at};
 
 use super::accept::Accepts;
 use super::messages::{self, protocol_error};
 use super::tools::{ToolCall, Tools};
+use crate::client::{Capabilities, FormResponses, FormRound, McpClient};
 
 const FIRST_PROGRESS: Duration = Duration::from_millis(500);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
@@ -101,7 +101,7 @@ impl ServerHandler for Handler {
         {
             _ = exchange.rate_limit_error.set(error.clone());
         }
-        messages::call_response(&request.name, outcome)
+        messages::call_response(&*exchange.tools, &request.name, outcome)
     }
 
     async fn get_task(&self, request: GetTaskParams, mut context: RmcpContext) -> Result<GetTaskResult, ErrorData> {

@@ -8,8 +8,11 @@ use rmcp::model::{
 use serde_json::{Value, json};
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result};
-use synapse_operations::mcp::{Forms, McpTask, McpTaskState, ToolOutcome, ToolPage, result_text};
+use synapse_operations::pipeline::cutting::cut_to_fit;
 use synapse_operations::{Effect, Signature};
+
+use super::tools::Tools;
+use crate::client::{Forms, McpTask, McpTaskState, ToolOutcome, ToolPage};
 
 const ERROR_MESSAGE_CHARS: usize = 16_000;
 
@@ -38,9 +41,16 @@ fn tool(signature: Signature) -> Tool {
     tool.with_annotations(annotations)
 }
 
-pub(super) fn call_response(tool: &str, outcome: Result<ToolOutcome>) -> Result<CallToolResponse, ErrorData> {
+pub(super) fn call_response(
+    tools: &dyn Tools,
+    tool: &str,
+    outcome: Result<ToolOutcome>,
+) -> Result<CallToolResponse, ErrorData> {
     match outcome {
-        Ok(ToolOutcome::Result(result)) => Ok(tool_result(tool, result).into()),
+        Ok(ToolOutcome::Result(result)) => match result["result"].as_str() {
+            Some(prose) if tools.answers_in_prose(tool) => Ok(success(prose.into(), result).into()),
+            _ => Ok(json_result(tool, result).into()),
+        },
         Ok(ToolOutcome::Forms { forms, state }) => {
             Ok(InputRequiredResult::new(Some(input_requests(forms)?), Some(state)).into())
         }
@@ -51,9 +61,14 @@ pub(super) fn call_response(tool: &str, outcome: Result<ToolOutcome>) -> Result<
     }
 }
 
+/// A result that is too large for a model is cut first.
+fn json_result(tool: &str, mut result: Value) -> CallToolResult {
+    let text = cut_to_fit(tool, &mut result);
+    success(text, result)
+}
+
 /// The content is sent twice, because some clients show their model only the text, and others only the structure.
-fn tool_result(tool: &str, mut structure: Value) -> CallToolResult {
-    let text = result_text(tool, &mut structure);
+fn success(text: String, structure: Value) -> CallToolResult {
     let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
     result.structured_content = Some(structure);
     result
@@ -72,7 +87,7 @@ pub(super) fn detailed_task(task: McpTask) -> Result<DetailedTask, ErrorData> {
         McpTaskState::Working => TaskPayload::Working,
         McpTaskState::Asking(forms) => TaskPayload::InputRequired { input_requests: input_requests(forms)? },
         McpTaskState::Done(result) => {
-            TaskPayload::Completed { result: model::object(json!(tool_result(&task.tool, result))) }
+            TaskPayload::Completed { result: model::object(json!(json_result(&task.tool, result))) }
         }
         McpTaskState::Cancelled => TaskPayload::Cancelled,
     };

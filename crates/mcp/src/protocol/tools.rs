@@ -3,7 +3,8 @@
 use futures::future::BoxFuture;
 use synapse_base::Result;
 use synapse_base::json::Object;
-use synapse_operations::mcp::{Capabilities, FormRound, McpClient, ToolOutcome, ToolPage};
+
+use crate::client::{Capabilities, FormRound, McpClient, ToolOutcome, ToolPage};
 
 /// The tools of one caller, who has been admitted.
 ///
@@ -12,6 +13,9 @@ pub trait Tools: Send + Sync {
     fn list<'a>(&'a self, cursor: Option<&'a str>) -> BoxFuture<'a, Result<ToolPage>>;
 
     fn call<'a>(&'a self, tool: &'a str, call: ToolCall) -> BoxFuture<'a, Result<ToolOutcome>>;
+
+    /// Whether a model is shown only the text in the field `result` of this tool's results, and not their JSON.
+    fn answers_in_prose(&self, tool: &str) -> bool;
 
     /// Whether the caller may send a request as large as a document to `tool`, or to any tool with `None`.
     fn takes_a_document(&self, _tool: Option<&str>) -> bool {

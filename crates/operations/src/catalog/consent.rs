@@ -100,7 +100,7 @@ async fn read_app_request(context: OperationContext, request: AppRequest) -> Res
 
 async fn grantable_tools(context: &OperationContext, resource: Resource) -> Result<Vec<GrantableTool>> {
     let mut tools = Vec::new();
-    for definition in context.catalog.iter() {
+    for definition in context.catalog.definitions() {
         if definition.is_available_to(&context.caller, resource.into()) {
             let first_sentence = definition.description.split_inclusive(". ").next().unwrap_or_default();
             tools.push(GrantableTool {

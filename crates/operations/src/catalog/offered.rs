@@ -15,7 +15,7 @@ use crate::pipeline::{Effect, ExtraArguments, OperationContext, Signature, argum
 /// The lowest role that may call one.
 pub(crate) const ROLE: Role = Role::Runner;
 /// The name of every such tool starts with `run_`, so this sorts before them all.
-pub(crate) const BEFORE_ALL_NAMES: &str = "run";
+pub const BEFORE_ALL_NAMES: &str = "run";
 
 /// The arguments that such a tool takes beside the workflow's inputs.
 const OPTIONS: [&str; 3] = ["message", "wait_seconds", "idempotency_key"];

@@ -20,13 +20,13 @@ const PARTS_OF_ID_NAMES: &[&str] = &["user", "customer", "scope", "tenant", "uid
 const LARGEST_EXACT_FLOAT: f64 = 9e15;
 
 /// Treats empty text as no text. Models and forms often send it for an argument that they mean to leave out.
-pub(crate) fn non_empty<T: AsRef<str>>(text: Option<T>) -> Option<T> {
+pub fn non_empty<T: AsRef<str>>(text: Option<T>) -> Option<T> {
     text.filter(|text| !text.as_ref().is_empty())
 }
 
 /// Drops nulls and bookkeeping, reads values that came wrapped in strings, and refuses what `schema` does not allow.
 /// `operation` is its name in messages.
-pub(crate) fn tidy(operation: &str, schema: &Object, extra: ExtraArguments, mut given: Object) -> Result<Object> {
+pub fn tidy(operation: &str, schema: &Object, extra: ExtraArguments, mut given: Object) -> Result<Object> {
     let declared = schema["properties"].as_object().expect("every object schema has properties");
     given.retain(|name, value| {
         let Some(schema) = declared.get(name) else {
@@ -156,7 +156,7 @@ fn has_type(value: &Value, wanted: &str) -> bool {
 ///
 /// A field of `A` that holds a user's JSON must not be below `#[serde(flatten)]`, whose buffer refuses an integer past
 /// 64 bits. See [`numbers`].
-pub(crate) fn read<A: DeserializeOwned>(given: Object) -> Result<A> {
+pub fn read<A: DeserializeOwned>(given: Object) -> Result<A> {
     let current = RefCell::new(None);
     let arguments = TrackedArguments { rest: given.into_iter(), current: &current };
     A::deserialize(MapDeserializer::new(arguments)).map_err(|error| explain(&error, current.take()))

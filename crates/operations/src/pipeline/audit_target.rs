@@ -9,7 +9,7 @@ use synapse_store::Versioned;
 
 #[derive(Clone, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum AuditTarget {
+pub enum AuditTarget {
     #[serde(rename = "orchestration")]
     Workflow(DefinitionVersion),
     Agent(DefinitionVersion),
@@ -167,7 +167,7 @@ pub(crate) enum AuditTarget {
 
 /// One version of a workflow, an agent, a skill or a tool.
 #[derive(Clone, Serialize)]
-pub(crate) struct DefinitionVersion {
+pub struct DefinitionVersion {
     pub(crate) id: String,
     pub(crate) name: String,
     pub(crate) version: u32,
@@ -185,7 +185,7 @@ impl DefinitionVersion {
 
 #[derive(Clone, Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub(crate) enum ImportedThing {
+pub enum ImportedThing {
     #[serde(rename = "orchestration")]
     Workflow(DefinitionVersion),
     Agent(DefinitionVersion),

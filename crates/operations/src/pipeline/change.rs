@@ -10,18 +10,18 @@ use super::audit_target::AuditTarget;
 use super::erased::AnyValue;
 
 /// What a change's transaction returns: the operation's result, and what to write in the audit log.
-pub(crate) struct Audited<T> {
+pub struct Audited<T> {
     pub(super) result: T,
     pub(super) target: Option<AuditTarget>,
 }
 
 impl<T> Audited<T> {
-    pub(crate) fn new(result: T, target: AuditTarget) -> Self {
+    pub fn new(result: T, target: AuditTarget) -> Self {
         Self { result, target: Some(target) }
     }
 
     /// Says that nothing was changed after all, so the audit log gets no row.
-    pub(crate) fn unchanged(result: T) -> Self {
+    pub fn unchanged(result: T) -> Self {
         Self { result, target: None }
     }
 }
@@ -37,13 +37,13 @@ pub(super) struct AnyChange {
     pub(super) report_leftovers: Option<ResultEdit>,
 }
 
-pub(crate) struct Change<T> {
+pub struct Change<T> {
     pub(super) inner: AnyChange,
     result: PhantomData<T>,
 }
 
 impl<T: Send + 'static> Change<T> {
-    pub(crate) fn new<F>(work: impl FnOnce(Tx) -> F + Send + 'static) -> Self
+    pub fn new<F>(work: impl FnOnce(Tx) -> F + Send + 'static) -> Self
     where
         F: Future<Output = Result<Audited<T>>> + Send + 'static,
     {
@@ -57,7 +57,7 @@ impl<T: Send + 'static> Change<T> {
     }
 
     /// Changes nothing. It is for a call that turns out to be a preview.
-    pub(crate) fn none(result: T) -> Self {
+    pub fn none(result: T) -> Self {
         Self::new(|_| async { Ok(Audited::unchanged(result)) })
     }
 
@@ -68,7 +68,7 @@ impl<T: Send + 'static> Change<T> {
 
     /// Marks a change that erases text. Its result waits until the text has left the database's files. If that takes
     /// too long, `report_leftovers` adds a warning to the result.
-    pub(crate) fn erasing(mut self, report_leftovers: fn(&mut T)) -> Self {
+    pub fn erasing(mut self, report_leftovers: fn(&mut T)) -> Self {
         self.inner.report_leftovers = Some(Box::new(move |result| report_leftovers(result.get_mut())));
         self
     }

@@ -18,7 +18,7 @@ use super::results::to_object;
 
 const TOKEN_LIFE: Duration = Duration::from_secs(600);
 
-pub(crate) const LEFTOVERS_WARNING: &str = "It is deleted, and is served nowhere. SQLite's files still hold erased \
+pub const LEFTOVERS_WARNING: &str = "It is deleted, and is served nowhere. SQLite's files still hold erased \
     text, most likely because another program is reading synapse.db. The server clears them by itself as soon as it \
     can.";
 

@@ -12,7 +12,7 @@ use synapse_oauth::AuthorizationServer;
 use synapse_secrets::SecretKey;
 use synapse_store::{Store, WorkspaceId};
 
-use super::definition::Definition;
+use super::list::OperationList;
 use super::replacing::ReplaceGuard;
 use super::services::Services;
 use super::transport::Transport;
@@ -43,16 +43,15 @@ pub struct MemorySettings {
 
 /// The first argument of every operation's function: the request's context, and the parts of the server.
 #[derive(Clone)]
-pub(crate) struct OperationContext {
-    pub(crate) caller: Caller,
+pub struct OperationContext {
+    pub caller: Caller,
     pub(crate) transport: Transport,
-    pub(crate) fixed_ids: FixedIds,
-    pub(crate) services: Arc<Services>,
-    pub(crate) memory: Arc<Memory>,
-    pub(crate) memory_settings: MemorySettings,
+    pub fixed_ids: FixedIds,
+    pub services: Arc<Services>,
+    pub memory: Arc<Memory>,
+    pub memory_settings: MemorySettings,
     pub(crate) oauth: Arc<AuthorizationServer>,
-    /// The definition of every operation.
-    pub(crate) catalog: Arc<[&'static Definition]>,
+    pub(crate) catalog: OperationList,
     /// If this is set, a change is made and then rolled back.
     pub(crate) dry_run: Option<Arc<DryRun>>,
     /// This is set for a person in the console, who is asked before anything is replaced.
@@ -60,7 +59,7 @@ pub(crate) struct OperationContext {
 }
 
 impl OperationContext {
-    pub(crate) fn store(&self) -> &Store {
+    pub fn store(&self) -> &Store {
         &self.services.store
     }
 
@@ -72,11 +71,11 @@ impl OperationContext {
         &self.services.definitions
     }
 
-    pub(crate) fn workspace(&self) -> &Workspace {
+    pub fn workspace(&self) -> &Workspace {
         &self.caller.workspace
     }
 
-    pub(crate) fn workspace_id(&self) -> &WorkspaceId {
+    pub fn workspace_id(&self) -> &WorkspaceId {
         &self.caller.workspace.id
     }
 

@@ -23,7 +23,7 @@ const MOST_CUTS_NAMED: usize = 12;
 const NOTE_BYTES: usize = 50;
 
 /// Returns `result` as text, after cutting it if it is over the limit. Small members, such as ids, always stay.
-pub(crate) fn cut_to_fit(tool: &str, result: &mut Value) -> String {
+pub fn cut_to_fit(tool: &str, result: &mut Value) -> String {
     let text = result.to_string();
     if text.len() <= RESULT_CHARS || text.chars().count() <= RESULT_CHARS {
         return text;

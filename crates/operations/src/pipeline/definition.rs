@@ -18,7 +18,7 @@ pub enum Effect {
 
 /// What happens to JSON arguments that the schema does not name.
 #[derive(Clone, Copy)]
-pub(crate) enum ExtraArguments {
+pub enum ExtraArguments {
     /// These are accepted although they are not advertised. All others are refused.
     Accepted(&'static [&'static str]),
     /// Another vendor's SDK may add fields at any time, so they are ignored. One that looks like an id is still
@@ -27,7 +27,7 @@ pub(crate) enum ExtraArguments {
 }
 
 impl ExtraArguments {
-    pub(crate) const NONE: Self = Self::Accepted(&[]);
+    pub const NONE: Self = Self::Accepted(&[]);
 }
 
 #[derive(Clone, Copy)]
@@ -51,14 +51,14 @@ pub struct Definition {
     /// Its request may be as large as a document.
     pub(crate) takes_a_document: bool,
     /// It starts or resumes a run, and waits for that to pause or end.
-    pub(crate) waits_for_a_run: bool,
+    pub waits_for_a_run: bool,
     /// A JSON caller may add `part` and `offset`, to read one part of a result that was cut.
     pub(crate) is_readable_in_parts: bool,
-    pub(crate) extra_arguments: ExtraArguments,
+    pub extra_arguments: ExtraArguments,
 }
 
 /// Begins an operation that MCP, the API and the console all have. Finish it with `calls`, `changes` or `deletes`.
-pub(crate) const fn define(name: &'static str, role: Role, effect: Effect, description: &'static str) -> Definition {
+pub const fn define(name: &'static str, role: Role, effect: Effect, description: &'static str) -> Definition {
     Definition {
         name,
         role,
@@ -111,12 +111,12 @@ impl Definition {
         Self { is_a_search: true, ..self }
     }
 
-    pub(crate) const fn taking_a_document(self) -> Self {
+    pub const fn taking_a_document(self) -> Self {
         Self { takes_a_document: true, ..self }
     }
 
     /// Makes it one of the tools that the memory MCP endpoint has too.
-    pub(crate) const fn memory_tool(self) -> Self {
+    pub const fn memory_tool(self) -> Self {
         Self {
             transports: &[Transport::Mcp, Transport::MemoryMcp, Transport::Api, Transport::Cli, Transport::Console],
             allows_the_memory_role: true,
@@ -125,7 +125,7 @@ impl Definition {
     }
 
     /// Makes it a route of the memory API.
-    pub(crate) const fn memory_route(self) -> Self {
+    pub const fn memory_route(self) -> Self {
         Self { allows_the_memory_role: true, extra_arguments: ExtraArguments::IgnoredUnlessIds, ..self.not_over_mcp() }
     }
 }
@@ -133,7 +133,7 @@ impl Definition {
 /// Who may call an operation, and where.
 impl Definition {
     /// The assistant has the MCP tools that only read or that have a dry run. So it neither starts runs nor deletes.
-    pub(crate) fn is_served_over(&self, transport: Transport) -> bool {
+    pub fn is_served_over(&self, transport: Transport) -> bool {
         if transport == Transport::Assistant {
             return self.is_served_over(Transport::Mcp) && (self.is_a_change || self.role == Role::Viewer);
         }

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-pub(crate) struct AnyValue(Box<dyn Any + Send>);
+pub struct AnyValue(Box<dyn Any + Send>);
 
 impl AnyValue {
     pub(crate) fn new<T: Any + Send>(value: T) -> Self {

@@ -20,7 +20,7 @@ pub(crate) fn forbidden(caller: &Caller, needed: Role, action: &str) -> Error {
 }
 
 /// Sends the cause of a fault in the server to its log, and not to the caller.
-pub(crate) fn without_internals(error: Error) -> Error {
+pub fn without_internals(error: Error) -> Error {
     if error.code != Code::Internal {
         return error;
     }

@@ -1,43 +1,46 @@
 //! What operations are made of. Nothing here knows any particular operation.
+//!
+//! Another crate can define operations of its own with what is public here.
 
-pub(crate) mod arguments;
+pub mod arguments;
 mod audit_target;
 mod change;
 mod commit;
 mod confirm;
 mod context;
-pub(crate) mod cutting;
+pub mod cutting;
 mod definition;
 mod erased;
 mod errors;
+mod list;
 mod operation;
 mod paging;
 mod replacing;
 mod results;
-pub(crate) mod schema;
+pub mod schema;
 mod services;
 mod signature;
 mod time;
 mod transport;
 
-pub(crate) use arguments::non_empty;
-pub(crate) use audit_target::{AuditTarget, DefinitionVersion, ImportedThing};
-pub(crate) use change::{Audited, Change};
-pub use confirm::{Delete, DeleteOutcome, DeletePreview, DeleteStatus};
-pub(crate) use confirm::{Deletion, LEFTOVERS_WARNING};
-pub(crate) use context::{DryRun, OperationContext};
-pub use context::{MemorySettings, RequestContext};
-pub use definition::{Definition, Effect};
-pub(crate) use definition::{ExtraArguments, define};
+pub use arguments::non_empty;
+pub use audit_target::{AuditTarget, DefinitionVersion, ImportedThing};
+pub use change::{Audited, Change};
+pub(crate) use confirm::Deletion;
+pub use confirm::{Delete, DeleteOutcome, DeletePreview, DeleteStatus, LEFTOVERS_WARNING};
+pub(crate) use context::DryRun;
+pub use context::{MemorySettings, OperationContext, RequestContext};
+pub use definition::{Definition, Effect, ExtraArguments, define};
 pub(crate) use erased::AnyValue;
-pub(crate) use errors::{forbidden, without_internals};
-pub(crate) use operation::AnyOperation;
-pub use operation::Operation;
+pub(crate) use errors::forbidden;
+pub use errors::without_internals;
+pub use list::OperationList;
+pub use operation::{AnyOperation, Operation};
 pub use paging::{Page, PageRequest, PagedArguments, PagedResult};
 pub(crate) use paging::{PageBuilder, paged_arguments, paged_result, parse_numeric_cursor};
 pub use replacing::Existing;
 pub(crate) use replacing::ReplaceGuard;
-pub(crate) use results::{to_json, to_object};
+pub use results::{to_json, to_object};
 pub use services::Services;
 pub use signature::Signature;
 pub use time::Time;

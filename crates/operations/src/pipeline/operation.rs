@@ -46,7 +46,7 @@ enum Handler<A: 'static> {
 
 impl Definition {
     /// Finishes an operation that reads, that acts on a run (which records its own actor), or that commits by itself.
-    pub(crate) const fn calls<A, R, F, Fut>(self, function: &'static F) -> Operation<A, R>
+    pub const fn calls<A, R, F, Fut>(self, function: &'static F) -> Operation<A, R>
     where
         A: Send,
         R: Send + 'static,
@@ -58,7 +58,7 @@ impl Definition {
 
     /// Finishes an operation whose function checks a change, which the pipeline then commits with its audit row. If
     /// another change comes between the two, the function is called again.
-    pub(crate) const fn changes<A, R, F, Fut>(self, prepare: &'static F) -> Operation<A, R>
+    pub const fn changes<A, R, F, Fut>(self, prepare: &'static F) -> Operation<A, R>
     where
         A: Clone + Send,
         F: Fn(OperationContext, A) -> Fut + Sync,
@@ -105,7 +105,7 @@ impl<A, R> Deref for Operation<A, R> {
 }
 
 /// An [`Operation`] without its types, as the catalog lists it and the pipeline runs it.
-pub(crate) trait AnyOperation: Sync {
+pub trait AnyOperation: Sync {
     fn definition(&self) -> &Definition;
     fn signature(&self) -> &Signature;
     fn read_arguments(&self, arguments: Object) -> Result<AnyValue>;

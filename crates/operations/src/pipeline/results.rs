@@ -5,12 +5,12 @@ use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_base::{Error, Result};
 
-pub(crate) fn to_json(result: &impl Serialize) -> Result<Value> {
+pub fn to_json(result: &impl Serialize) -> Result<Value> {
     serde_json::to_value(result).map_err(Error::internal)
 }
 
 /// Converts a struct or a map, which are objects in JSON.
-pub(crate) fn to_object(result: &impl Serialize) -> Result<Object> {
+pub fn to_object(result: &impl Serialize) -> Result<Object> {
     match to_json(result)? {
         Value::Object(members) => Ok(members),
         _ => Err(Error::internal("A value that should be a JSON object is not one.")),

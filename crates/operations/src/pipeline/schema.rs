@@ -161,6 +161,6 @@ fn add_properties(simple: &mut Object, schema: &Value, depth: usize) {
 }
 
 /// For `#[schemars(schema_with = "…")]` on an argument that is text or any JSON that has members.
-pub(crate) fn text_or_json(_: &mut SchemaGenerator) -> Schema {
+pub fn text_or_json(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": ["string", "object", "array"]})
 }

@@ -22,7 +22,7 @@ pub struct Signature {
 
 impl Signature {
     /// Leaves out the arguments that the connection's headers fix, so that a model is not tempted to send them.
-    pub(crate) fn without_fixed_ids(&self, fixed_ids: &FixedIds) -> Self {
+    pub fn without_fixed_ids(&self, fixed_ids: &FixedIds) -> Self {
         let mut signature = self.clone();
         for name in ["user_id", "customer_id"] {
             if fixed_ids.fixes(name)

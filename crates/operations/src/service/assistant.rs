@@ -1,6 +1,6 @@
 //! The catalog as the tools of Synapse AI, and the preview of a call that it proposes.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use serde::Serialize;
@@ -15,7 +15,6 @@ use synapse_workflow::machine::{ToolCall, ToolCard};
 
 use super::Operations;
 use super::calls::call_by_name;
-use crate::catalog;
 use crate::pipeline::{DryRun, Effect, Existing, ReplaceGuard, RequestContext, Signature, Transport, cutting};
 
 /// The assistant must give this argument wherever it exists, so that a yes saves exactly what the person was shown.
@@ -63,21 +62,20 @@ impl Operations {
     }
 }
 
-type NamedTool = (String, Arc<dyn ToolCard>);
+pub(super) type NamedTool = (String, Arc<dyn ToolCard>);
 
 impl Catalog for Operations {
     fn tools(&self) -> &[NamedTool] {
-        static TOOLS: LazyLock<Vec<NamedTool>> = LazyLock::new(|| {
+        self.assistant_tools.get_or_init(|| {
             let mut tools: Vec<NamedTool> = Vec::new();
-            for operation in catalog::ALL {
+            for operation in self.catalog.iter() {
                 if operation.definition().is_served_over(Transport::Assistant) {
                     let signature = operation.signature();
                     tools.push((signature.name.clone(), Arc::new(AssistantTool(signature))));
                 }
             }
             tools
-        });
-        &TOOLS
+        })
     }
 
     fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_dry_run: bool) -> BoxFuture<'a, Result<Value>> {

@@ -18,7 +18,7 @@ use synapse_telemetry::metrics::CALLS;
 use tracing::{Instrument, Span};
 
 use super::Operations;
-use crate::catalog::{self, offered};
+use crate::catalog::offered;
 use crate::pipeline::cutting::PartRequest;
 use crate::pipeline::{
     AnyOperation, AnyValue, Delete, DeleteOutcome, Existing, Operation, OperationContext, PagedArguments, PagedResult,
@@ -188,7 +188,7 @@ fn tidy(operation: &dyn AnyOperation, given: Object) -> Result<Object> {
 fn observed_call_by_name(context: OperationContext, name: &str, arguments: Object) -> BoxFuture<'_, Result<Value>> {
     let transport = context.transport;
     // The name of an offered workflow, or of nothing at all, is a user's text and stays out of the logs.
-    let logged_name = catalog::definition_of(name).map_or("other", |definition| definition.name);
+    let logged_name = context.catalog.find(name).map_or("other", |operation| operation.definition().name);
     let span = call_span(transport, logged_name, run_id_in(&arguments));
     let call = async move {
         let result = call_by_name(context, name, arguments).await;
@@ -199,7 +199,7 @@ fn observed_call_by_name(context: OperationContext, name: &str, arguments: Objec
 }
 
 pub(super) async fn call_by_name(context: OperationContext, name: &str, arguments: Object) -> Result<Value> {
-    let result = match catalog::find(name) {
+    let result = match context.catalog.find(name) {
         Some(operation) if operation.definition().is_served_over(context.transport) => {
             call_operation(context, operation, arguments).await
         }
@@ -235,8 +235,10 @@ async fn call_offered_workflow(context: OperationContext, name: &str, arguments:
 }
 
 fn no_such_tool(context: &OperationContext, name: &str) -> Error {
-    let available =
-        context.catalog.iter().filter(|definition| definition.is_available_to(&context.caller, context.transport));
+    let available = context
+        .catalog
+        .definitions()
+        .filter(|definition| definition.is_available_to(&context.caller, context.transport));
     let hint = suggest(name, available.map(|definition| definition.name));
     Error::new(Code::NotFound, format!("There is no tool {}.{hint} List the tools to see what there is.", quote(name)))
 }

@@ -5,8 +5,8 @@ use synapse_base::Result;
 use synapse_definitions::workflows::{self, Workflow};
 
 use super::Operations;
-use crate::catalog::{self, offered};
-use crate::pipeline::{AnyOperation, Definition, RequestContext, Signature, Transport};
+use crate::catalog::offered;
+use crate::pipeline::{AnyOperation, Definition, OperationList, RequestContext, Signature, Transport};
 
 /// An operation as the reference shows it.
 pub struct ReferenceEntry {
@@ -31,15 +31,20 @@ impl ReferenceEntry {
 }
 
 /// Every operation of the catalog, whichever transports serve it.
-pub fn signatures() -> Vec<ReferenceEntry> {
-    catalog::ALL.iter().map(|operation| ReferenceEntry::of(*operation)).collect()
+pub fn signatures(catalog: &OperationList) -> Vec<ReferenceEntry> {
+    catalog.iter().map(ReferenceEntry::of).collect()
 }
 
 impl Operations {
     /// Every operation that the API serves. Anyone may read this.
     pub fn reference(&self) -> impl Iterator<Item = ReferenceEntry> {
-        let served = catalog::ALL.iter().filter(|operation| operation.definition().is_served_over(Transport::Api));
-        served.map(|operation| ReferenceEntry::of(*operation))
+        let served = self.catalog.iter().filter(|operation| operation.definition().is_served_over(Transport::Api));
+        served.map(ReferenceEntry::of)
+    }
+
+    /// Finds an operation by the name that a client or a form has sent.
+    pub fn definition_of(&self, name: &str) -> Option<&'static Definition> {
+        self.catalog.find(name).map(|operation| operation.definition())
     }
 
     /// Whether a call of `operation` would be admitted. An `&Operation` can be passed as it is.
@@ -49,7 +54,7 @@ impl Operations {
 
     /// Whether the caller may send a request as large as a document to the operation `name`, or to any with `None`.
     pub fn takes_a_document(&self, context: &RequestContext, name: Option<&str>) -> bool {
-        self.definitions.iter().any(|definition| {
+        self.catalog.definitions().any(|definition| {
             definition.takes_a_document
                 && name.is_none_or(|name| definition.name == name)
                 && self.allows(context, definition)
@@ -67,13 +72,13 @@ impl Operations {
         Ok(signatures)
     }
 
-    pub(crate) fn available_operations(&self, context: &RequestContext) -> Vec<Signature> {
-        let available = catalog::ALL.iter().filter(|operation| self.allows(context, operation.definition()));
+    pub fn available_operations(&self, context: &RequestContext) -> Vec<Signature> {
+        let available = self.catalog.iter().filter(|operation| self.allows(context, operation.definition()));
         available.map(|operation| operation.signature().without_fixed_ids(&context.fixed_ids)).collect()
     }
 
     /// The offered workflows whose tool names come after `after`. A connected app may not have been granted them all.
-    pub(crate) async fn offered_workflows(
+    pub async fn offered_workflows(
         &self,
         context: &RequestContext,
         after: Option<&str>,
@@ -86,7 +91,7 @@ impl Operations {
         workflows::offered_after(&self.services.store, &context.caller.workspace.id, after, most).await
     }
 
-    pub(crate) async fn offered_signature(&self, context: &RequestContext, workflow: &Workflow) -> Result<Signature> {
+    pub async fn offered_signature(&self, context: &RequestContext, workflow: &Workflow) -> Result<Signature> {
         let program =
             self.services.definitions.program(&context.caller.workspace.id, &workflow.id, workflow.version).await?;
         Ok(offered::signature(workflow, &program))

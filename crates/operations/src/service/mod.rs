@@ -8,7 +8,7 @@ mod listing;
 mod node;
 mod sessions;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use synapse_accounts::tokens::ACCESS_PREFIX;
 use synapse_accounts::{Caller, callers};
@@ -18,9 +18,9 @@ use synapse_memory::Memory;
 use synapse_oauth::AuthorizationServer;
 use synapse_triggers::webhooks::Webhook;
 
-use crate::catalog;
+use self::assistant::NamedTool;
 use crate::pipeline::{
-    Definition, MemorySettings, OperationContext, RequestContext, Services, Transport, without_internals,
+    MemorySettings, OperationContext, OperationList, RequestContext, Services, Transport, without_internals,
 };
 
 pub use answer_links::{LinkedQuestion, QuestionStatus};
@@ -31,19 +31,32 @@ pub use listing::{ReferenceEntry, signatures};
 pub use sessions::{OpenInvitation, SESSION_LIFE};
 
 pub struct Operations {
-    pub(crate) services: Arc<Services>,
+    pub services: Arc<Services>,
     memory: Arc<Memory>,
     memory_settings: MemorySettings,
     oauth: Arc<AuthorizationServer>,
-    definitions: Arc<[&'static Definition]>,
+    catalog: OperationList,
+    /// These are made when the assistant first needs them, because making their schemas takes time.
+    assistant_tools: OnceLock<Vec<NamedTool>>,
 }
 
 impl Operations {
-    pub fn new(services: Arc<Services>, memory: Arc<Memory>, memory_settings: MemorySettings) -> Arc<Self> {
+    pub fn new(
+        catalog: OperationList,
+        services: Arc<Services>,
+        memory: Arc<Memory>,
+        memory_settings: MemorySettings,
+    ) -> Arc<Self> {
         let oauth =
             AuthorizationServer::new(services.store.clone(), services.tools.clone(), services.public_url.clone());
-        let definitions = catalog::ALL.iter().map(|operation| operation.definition()).collect();
-        let operations = Arc::new(Self { services, memory, memory_settings, oauth: Arc::new(oauth), definitions });
+        let operations = Arc::new(Self {
+            services,
+            memory,
+            memory_settings,
+            oauth: Arc::new(oauth),
+            catalog,
+            assistant_tools: OnceLock::new(),
+        });
         operations.services.assistant.set_catalog(Arc::<Self>::downgrade(&operations));
         operations
     }
@@ -77,7 +90,7 @@ impl Operations {
         hook.start(&self.services.engine, body, delivery_id).await.map_err(without_internals)
     }
 
-    pub(crate) fn operation_context(&self, context: &RequestContext) -> OperationContext {
+    pub fn operation_context(&self, context: &RequestContext) -> OperationContext {
         OperationContext {
             caller: Caller { via: context.transport.name(), ..context.caller.clone() },
             transport: context.transport,
@@ -86,7 +99,7 @@ impl Operations {
             memory: self.memory.clone(),
             memory_settings: self.memory_settings,
             oauth: self.oauth.clone(),
-            catalog: self.definitions.clone(),
+            catalog: self.catalog.clone(),
             dry_run: None,
             replace_guard: None,
         }

@@ -12,8 +12,10 @@ use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_http::openapi::{Reply, RouteDescription, Section, names_in_path, schema_without, signature_of};
 use synapse_http::{Request, Room, Route, Server, json_response, read_arguments, read_upload};
-use synapse_operations::synap as catalog;
+use synapse_operations::catalog::memory;
 use synapse_operations::{Definition, Operations, Transport};
+
+use crate::operations;
 
 struct Endpoint {
     method: Method,
@@ -25,24 +27,24 @@ struct Endpoint {
 fn endpoints() -> Vec<Endpoint> {
     let at = |method, path, operation: &'static Definition| Endpoint { method, path, operation };
     vec![
-        at(Method::GET, "/api/v1/auth/whoami", &catalog::WHOAMI),
-        at(Method::POST, "/api/v1/memories/create", &catalog::CREATE_MEMORY),
-        at(Method::POST, "/api/v1/memories/upload", &catalog::UPLOAD_MEMORY),
-        at(Method::POST, "/api/v1/memories/batch", &catalog::CREATE_MEMORIES),
-        at(Method::GET, "/api/v1/memories/status/{ingestion_id}", &catalog::GET_INGESTION),
-        at(Method::POST, "/api/v1/memories/forget", &catalog::FORGET_MATCHING),
-        at(Method::POST, "/v1/context/{level}/fetch", &catalog::FETCH_CONTEXT),
-        at(Method::POST, "/v1/conversations/messages", &catalog::RECORD_MESSAGE),
-        at(Method::POST, "/v1/conversations/messages/batch", &catalog::RECORD_MESSAGES),
-        at(Method::POST, "/v1/conversations/ingest", &catalog::INGEST_CONVERSATION),
-        at(Method::GET, "/v1/conversations/{conversation_id}/messages", &catalog::LIST_MESSAGES),
-        at(Method::GET, "/v1/conversations/{conversation_id}/context-for-prompt", &catalog::GET_PROMPT_CONTEXT),
-        at(Method::POST, "/v1/events/batch", &catalog::REPORT_EVENTS),
-        at(Method::POST, "/v1/data/delete", &catalog::ERASE_DATA),
-        at(Method::GET, "/v1/data/delete/{deletion_id}", &catalog::GET_ERASURE),
-        at(Method::GET, "/api/v1/memories/{memory_id}", &catalog::GET_MEMORY),
-        at(Method::PATCH, "/api/v1/memories/{memory_id}", &catalog::UPDATE_MEMORY),
-        at(Method::DELETE, "/api/v1/memories/{memory_id}", &catalog::DELETE_MEMORY),
+        at(Method::GET, "/api/v1/auth/whoami", &operations::WHOAMI),
+        at(Method::POST, "/api/v1/memories/create", &operations::CREATE_MEMORY),
+        at(Method::POST, "/api/v1/memories/upload", &operations::UPLOAD_MEMORY),
+        at(Method::POST, "/api/v1/memories/batch", &operations::CREATE_MEMORIES),
+        at(Method::GET, "/api/v1/memories/status/{ingestion_id}", &operations::GET_INGESTION),
+        at(Method::POST, "/api/v1/memories/forget", &operations::FORGET_MATCHING),
+        at(Method::POST, "/v1/context/{level}/fetch", &operations::FETCH_CONTEXT),
+        at(Method::POST, "/v1/conversations/messages", &operations::RECORD_MESSAGE),
+        at(Method::POST, "/v1/conversations/messages/batch", &operations::RECORD_MESSAGES),
+        at(Method::POST, "/v1/conversations/ingest", &operations::INGEST_CONVERSATION),
+        at(Method::GET, "/v1/conversations/{conversation_id}/messages", &operations::LIST_MESSAGES),
+        at(Method::GET, "/v1/conversations/{conversation_id}/context-for-prompt", &operations::GET_PROMPT_CONTEXT),
+        at(Method::POST, "/v1/events/batch", &operations::REPORT_EVENTS),
+        at(Method::POST, "/v1/data/delete", &operations::ERASE_DATA),
+        at(Method::GET, "/v1/data/delete/{deletion_id}", &operations::GET_ERASURE),
+        at(Method::GET, "/api/v1/memories/{memory_id}", &memory::GET_MEMORY),
+        at(Method::PATCH, "/api/v1/memories/{memory_id}", &memory::UPDATE_MEMORY),
+        at(Method::DELETE, "/api/v1/memories/{memory_id}", &memory::DELETE_MEMORY),
     ]
 }
 

@@ -61,7 +61,7 @@ async fn add_document(context: OperationContext, arguments: AddDocument) -> Resu
 }
 
 /// Reads the arguments `text` and `content_base64`, of which one must be given.
-pub(crate) fn text_or_file(text: Option<String>, content_base64: Option<String>) -> Result<Content> {
+pub fn text_or_file(text: Option<String>, content_base64: Option<String>) -> Result<Content> {
     match (non_empty(text), content_base64) {
         (Some(_), Some(file)) if !file.is_empty() => {
             refuse!(InvalidArguments, "Give `text` or `content_base64`, not both. Nothing was added.")

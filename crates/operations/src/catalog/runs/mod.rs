@@ -22,6 +22,7 @@ pub use restore::*;
 pub use result::*;
 pub use start::*;
 pub use step::*;
-pub(crate) use visibility::{is_visible, visible_run};
+pub use visibility::is_visible;
+pub(crate) use visibility::visible_run;
 pub(crate) use wait::CHAT_WAIT;
 pub use waiting::*;

@@ -8,7 +8,7 @@ use synapse_memory::Ids;
 
 use crate::pipeline::{OperationContext, Transport};
 
-pub(crate) async fn is_visible(context: &OperationContext, run: &RunHead) -> Result<bool> {
+pub async fn is_visible(context: &OperationContext, run: &RunHead) -> Result<bool> {
     match run.kind {
         RunKind::Workflow => Ok(true),
         // A connection whose headers name an end user sees nobody else's chats.
