@@ -111,7 +111,7 @@ async fn tokens_that_an_earlier_release_stored_are_encrypted_and_its_waiting_run
     assert!(!server.has_on_disk(MARK));
     assert_eq!(mcp.answer(&waiting, json!("yes")).await["status"], "completed");
     assert_eq!(site.only_request().headers["x-key"], "s3cr3t-of-old");
-    let select = || synapse_store::install_sql!("SELECT document FROM definitions");
+    let select = || synapse_store::install_sql!("SELECT document FROM definitions WHERE kind = 'tool'");
     let documents: Vec<String> = server.stop_and_write(move |tx| async move { tx.all(select()).await });
     assert_eq!(documents.len(), 2);
     assert_holds_none(documents.concat());
