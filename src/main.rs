@@ -45,7 +45,8 @@ fn run_as_sandbox() -> Result<ExitCode> {
 }
 
 fn run_command(cli: Cli) -> Result<ExitCode> {
-    let log_format = start_telemetry(&cli.command)?;
+    // Spans are exported for as long as `_traces` lives.
+    let (log_format, _traces) = start_telemetry(&cli.command)?;
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()?;
     let result = runtime.block_on(async {
@@ -63,8 +64,8 @@ fn run_command(cli: Cli) -> Result<ExitCode> {
     }
 }
 
-/// Starts logging, and for the server also tracing. Returns the format of the log.
-fn start_telemetry(command: &Command) -> Result<LogFormat> {
+/// Starts logging, and for the server also tracing. Returns the format of the log, and the exporter of traces.
+fn start_telemetry(command: &Command) -> Result<(LogFormat, Traces)> {
     let mut level = Level::WARN;
     let mut format = LogFormat::Text;
     let mut traces = Traces::default();
@@ -80,7 +81,7 @@ fn start_telemetry(command: &Command) -> Result<LogFormat> {
         _ => {}
     }
     synapse_telemetry::start(level, format == LogFormat::Json, &traces);
-    Ok(format)
+    Ok((format, traces))
 }
 
 /// Each command is a boxed future of its own. One future that held them all would compile to one very large function.
