@@ -7,25 +7,34 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use synapse_base::secret::sha256_hex;
 
-const ASSETS: [(&str, &str, &str); 4] = [
-    ("console.css", "text/css; charset=utf-8", include_str!("../assets/console.css")),
-    ("console.js", "text/javascript; charset=utf-8", include_str!("../assets/console.js")),
-    ("guard.js", "text/javascript; charset=utf-8", include_str!("../assets/guard.js")),
-    ("icon.svg", "image/svg+xml", include_str!("../assets/icon.svg")),
+struct Asset {
+    name: &'static str,
+    content_type: &'static str,
+    text: &'static str,
+}
+
+const SCRIPT: &str = "text/javascript; charset=utf-8";
+
+static ASSETS: [Asset; 4] = [
+    Asset { name: "console.css", content_type: "text/css; charset=utf-8", text: include_str!("../assets/console.css") },
+    Asset { name: "console.js", content_type: SCRIPT, text: include_str!("../assets/console.js") },
+    Asset { name: "guard.js", content_type: SCRIPT, text: include_str!("../assets/guard.js") },
+    Asset { name: "icon.svg", content_type: "image/svg+xml", text: include_str!("../assets/icon.svg") },
 ];
 
-/// It changes with the files, so a browser may keep them for ever.
+/// An asset's address changes with the files, so a browser may keep them for ever.
 pub(crate) fn address(name: &str) -> String {
-    static VERSION: LazyLock<String> = LazyLock::new(|| sha256_hex(&ASSETS.map(|(.., text)| text).concat()));
+    static VERSION: LazyLock<String> = LazyLock::new(|| {
+        let all_text: String = ASSETS.iter().map(|asset| asset.text).collect();
+        sha256_hex(&all_text)
+    });
     format!("/assets/{name}?v={}", &VERSION[..8])
 }
 
-pub(crate) async fn serve(Path(wanted): Path<String>) -> Response {
-    match ASSETS.into_iter().find(|(name, ..)| *name == wanted) {
-        Some((_, kind, text)) => {
-            ([(header::CONTENT_TYPE, kind), (header::CACHE_CONTROL, "max-age=31536000, immutable")], text)
-                .into_response()
-        }
-        None => StatusCode::NOT_FOUND.into_response(),
-    }
+pub(crate) async fn serve(Path(name): Path<String>) -> Response {
+    let Some(asset) = ASSETS.iter().find(|asset| asset.name == name) else {
+        return StatusCode::NOT_FOUND.into_response();
+    };
+    let headers = [(header::CONTENT_TYPE, asset.content_type), (header::CACHE_CONTROL, "max-age=31536000, immutable")];
+    (headers, asset.text).into_response()
 }

@@ -1,80 +1,149 @@
-//! What differs between two versions of a workflow.
+//! What differs between two documents of a workflow.
 
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
-use synapse_base::json::plain;
+use synapse_base::json::{self, Object};
 
 use crate::graph::{Graph, Mark};
-use crate::ui::{self, items, text};
+use crate::{documents, ui};
 
 /// Longer texts are shown whole, one after the other.
-const COMPARED_BYTES: usize = 20_000;
+const MOST_COMPARED_BYTES: usize = 20_000;
+/// The steps are compared one by one. The other fields say nothing about what a workflow does.
+const UNCOMPARED_FIELDS: [&str; 4] = ["id", "version", "steps", "updated_at"];
 
-struct Change<'d> {
-    /// added, changed or removed.
-    kind: &'static str,
-    step: &'d Value,
-    fields: Vec<(&'d str, &'d Value, &'d Value)>,
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
+enum ChangeKind {
+    Added,
+    Changed,
+    Removed,
 }
 
-fn differing<'d>(before: &'d Value, after: &'d Value) -> Vec<(&'d str, &'d Value, &'d Value)> {
-    let keys = |of: &'d Value| of.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
-    let is_unset = |value: &Value| [Value::Null, json!(false), json!("")].contains(value);
-    let all = keys(after).chain(keys(before).filter(|key| after.get(key).is_none()));
-    let own = all.filter(|key| !["id", "version", "steps", "updated_at"].contains(key));
-    own.map(|key| (key, &before[key], &after[key]))
-        .filter(|(_, old, new)| old != new && !(is_unset(old) && is_unset(new)))
-        .collect()
+struct FieldChange<'d> {
+    name: &'d str,
+    old: &'d Value,
+    new: &'d Value,
 }
 
-fn of_steps<'d>(before: &'d Value, after: &'d Value) -> Vec<Change<'d>> {
-    let twin = |step: &Value, of: &'d Value| items(&of["steps"]).find(|other| other["id"] == step["id"]);
-    let kept = items(&after["steps"]).map(|step| match twin(step, before) {
-        Some(old) => Change { kind: "changed", step, fields: differing(old, step) },
-        None => Change { kind: "added", step, fields: differing(&Value::Null, step) },
-    });
-    let gone = items(&before["steps"]).filter(|step| twin(step, after).is_none());
-    let gone = gone.map(|step| Change { kind: "removed", step, fields: differing(step, &Value::Null) });
-    kept.chain(gone).filter(|change| !change.fields.is_empty()).collect()
+struct StepChange<'d> {
+    kind: ChangeKind,
+    step: &'d Object,
+    fields: Vec<FieldChange<'d>>,
 }
 
-fn difference(old: &Value, new: &Value) -> Markup {
-    let [old, new] = [old, new].map(|value| if value.is_null() { String::new() } else { plain(value) });
-    if old.len() + new.len() > COMPARED_BYTES {
-        return html! { del { (old) } ins { (new) } };
-    }
-    html! { @for word in TextDiff::from_words(&old, &new).iter_all_changes() {
-        @match word.tag() {
-            ChangeTag::Equal => (ui::exact(word.value())),
-            ChangeTag::Delete => del { (ui::exact(word.value())) },
-            ChangeTag::Insert => ins { (ui::exact(word.value())) },
-        }
-    } }
-}
-
-fn table(kind: &str, fields: &[(&str, &Value, &Value)]) -> Markup {
-    html! { dl { @for (name, old, new) in fields {
-        dt { (ui::in_words(name)) }
-        dd { @match kind { "added" => (ui::value(new)), "removed" => (ui::value(old)), _ => .text { (difference(old, new)) } } }
-    } } }
-}
-
-/// The new graph, and beside it each change. `before` is null for a new workflow.
-pub(crate) fn shown(before: &Value, after: &Value) -> Markup {
-    let (own, steps, mut graph) = (differing(before, after), of_steps(before, after), Graph::default());
-    for change in steps.iter().filter(|_| !before.is_null()) {
-        graph.marks.insert(text(&change.step["id"]).into(), Mark { status: change.kind, note: change.kind.into() });
-    }
-    let kind = if before.is_null() { "added" } else { "changed" };
-    html! { .split {
-        (graph.draw(after))
-        .changes {
-            @if own.is_empty() && steps.is_empty() { p.quiet { "Nothing differs." } }
-            @if !own.is_empty() { details.entry open { summary { strong { "The workflow" } (ui::badge(kind)) } (table(kind, &own)) } }
-            @for Change { kind, step, fields } in &steps {
-                details.entry open[!before.is_null()] { summary { strong { (step["name"].as_str().unwrap_or(text(&step["id"]))) } (ui::badge(kind)) } (table(kind, fields)) }
+/// Shows the graph of `after`, and beside it each change. A new workflow has no `before`.
+pub(crate) fn between(before: Option<&Object>, after: &Object) -> Markup {
+    let is_new = before.is_none();
+    let own_kind = if is_new { ChangeKind::Added } else { ChangeKind::Changed };
+    let own_fields = changed_fields(before, Some(after));
+    let steps = changed_steps(before, after);
+    let graph = if is_new { Graph::default() } else { marked_graph(&steps) };
+    html! {
+        .split {
+            (graph.draw(after.clone()))
+            .changes {
+                @if own_fields.is_empty() && steps.is_empty() {
+                    p.quiet { "Nothing differs." }
+                }
+                @if !own_fields.is_empty() {
+                    details.entry open { (entry("The workflow", own_kind, &own_fields)) }
+                }
+                @for change in &steps {
+                    details.entry open[!is_new] {
+                        (entry(documents::step_name(change.step), change.kind, &change.fields))
+                    }
+                }
             }
         }
-    } }
+    }
+}
+
+fn changed_fields<'d>(before: Option<&'d Object>, after: Option<&'d Object>) -> Vec<FieldChange<'d>> {
+    let get = |object: Option<&'d Object>, name: &str| object.and_then(|object| object.get(name));
+    let new_names = after.into_iter().flat_map(Object::keys);
+    let dropped_names = before.into_iter().flat_map(Object::keys).filter(|name| get(after, name).is_none());
+    let mut changes = Vec::new();
+    for name in new_names.chain(dropped_names) {
+        let old = get(before, name).unwrap_or(&Value::Null);
+        let new = get(after, name).unwrap_or(&Value::Null);
+        let means_the_same = old == new || (is_unset(old) && is_unset(new));
+        if !means_the_same && !UNCOMPARED_FIELDS.contains(&name.as_str()) {
+            changes.push(FieldChange { name, old, new });
+        }
+    }
+    changes
+}
+
+fn is_unset(value: &Value) -> bool {
+    value.is_null() || *value == false || *value == ""
+}
+
+fn changed_steps<'d>(before: Option<&'d Object>, after: &'d Object) -> Vec<StepChange<'d>> {
+    let mut changes = Vec::new();
+    for step in documents::steps(after) {
+        let old = before.and_then(|before| documents::find_step(before, documents::step_id(step)));
+        let kind = if old.is_some() { ChangeKind::Changed } else { ChangeKind::Added };
+        changes.push(StepChange { kind, step, fields: changed_fields(old, Some(step)) });
+    }
+    for step in before.into_iter().flat_map(documents::steps) {
+        if documents::find_step(after, documents::step_id(step)).is_none() {
+            changes.push(StepChange { kind: ChangeKind::Removed, step, fields: changed_fields(Some(step), None) });
+        }
+    }
+    changes.retain(|change| !change.fields.is_empty());
+    changes
+}
+
+fn marked_graph(changes: &[StepChange<'_>]) -> Graph {
+    let mut graph = Graph::default();
+    for change in changes {
+        let status: &str = change.kind.into();
+        graph.marks.insert(documents::step_id(change.step).into(), Mark { status, note: status.into() });
+    }
+    graph
+}
+
+fn entry(title: &str, kind: ChangeKind, fields: &[FieldChange<'_>]) -> Markup {
+    html! {
+        summary {
+            strong { (title) }
+            (ui::badge(kind.into()))
+        }
+        dl {
+            @for field in fields {
+                dt { (ui::in_words(field.name)) }
+                dd {
+                    @match kind {
+                        ChangeKind::Added => (ui::value(field.new)),
+                        ChangeKind::Removed => (ui::value(field.old)),
+                        ChangeKind::Changed => .text { (word_by_word(field)) },
+                    }
+                }
+            }
+        }
+    }
+}
+
+fn word_by_word(field: &FieldChange<'_>) -> Markup {
+    let as_text = |value: &Value| if value.is_null() { String::new() } else { json::plain(value) };
+    let old = as_text(field.old);
+    let new = as_text(field.new);
+    if old.len() + new.len() > MOST_COMPARED_BYTES {
+        return html! {
+            del { (old) }
+            ins { (new) }
+        };
+    }
+    let difference = TextDiff::from_words(&old, &new);
+    html! {
+        @for word in difference.iter_all_changes() {
+            @match word.tag() {
+                ChangeTag::Equal => (ui::exact(word.value())),
+                ChangeTag::Delete => del { (ui::exact(word.value())) },
+                ChangeTag::Insert => ins { (ui::exact(word.value())) },
+            }
+        }
+    }
 }

@@ -1,88 +1,173 @@
-//! A form's fields as an operation's arguments.
+//! The fields of a form that was sent, read as an operation's arguments.
 //!
-//! A field's name is a kind and a JSON pointer, such as `flag/answer/approve`. A name that starts with `_` steers the
-//! console, and is no argument.
+//! A field's name is a [`Kind`] and a JSON pointer, such as `flag/answer/approve`. A name with no `/` is an argument
+//! of plain text. A name that starts with `_` is no argument: it steers the console.
 
+use axum::body::Body;
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, refuse};
 
-/// In a pointer, the one item of a list.
+/// In a pointer, this stands for the one item of a list.
 pub(crate) const ONLY_ITEM: &str = "-";
+/// A pointer has at most this many parts. The last one takes the rest of the name.
 const DEPTH: usize = 4;
 
-pub(crate) struct Fields(pub(crate) Vec<(String, String)>);
+/// The names of the fields that steer the console.
+pub(crate) mod steering {
+    /// The proof that the form is from this console.
+    pub(crate) const TOKEN: &str = "_token";
+    /// The page to go to when the form has worked.
+    pub(crate) const THEN: &str = "_then";
+    /// The page that the form is on.
+    pub(crate) const FROM: &str = "_from";
+    /// A question to ask before anything is done.
+    pub(crate) const CONFIRM: &str = "_confirm";
+    /// The keys of the things that may be replaced, one a line.
+    pub(crate) const REPLACE: &str = "_replace";
+    /// The name of a secret in the result, a space, and the title to show it under.
+    pub(crate) const REVEAL: &str = "_reveal";
+    /// If this is present, the result's warnings are not shown.
+    pub(crate) const QUIET: &str = "_quiet";
+    /// If this is present, the browser is sent to the result's `url`.
+    pub(crate) const LEAVE: &str = "_leave";
+}
 
-/// `parent`, which is a kind and perhaps a pointer, and below it a key that may hold any character.
-pub(crate) fn below(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1").replace('-', "~2"))
+/// How the text of a field becomes a value.
+#[derive(Clone, Copy, PartialEq, strum::EnumString)]
+#[strum(serialize_all = "lowercase")]
+enum Kind {
+    Text,
+    /// A text that is left out if it is blank.
+    Optional,
+    /// One item of a list, whose other items are in fields of the same name.
+    Many,
+    /// A list with an item on each line. It is left out if it is blank.
+    Lines,
+    Flag,
+    /// JSON, which is null if it is blank.
+    Json,
+    /// JSON, which is an empty object if it is blank.
+    Object,
+}
+
+/// Each field's name and text, in the order in which they were sent.
+pub(crate) struct Fields(Vec<(String, String)>);
+
+/// Returns the name of the field for `key` within `parent`. The key may hold any character.
+pub(crate) fn nested_name(parent: &str, key: &str) -> String {
+    let escaped = key.replace('~', "~0").replace('/', "~1").replace('-', "~2");
+    format!("{parent}/{escaped}")
+}
+
+fn unescaped(key: &str) -> String {
+    key.replace("~2", "-").replace("~1", "/").replace("~0", "~")
 }
 
 impl Fields {
-    pub(crate) fn read(body: &[u8]) -> Self {
-        Self(
-            url::form_urlencoded::parse(body).map(|(name, value)| (name.into(), value.replace("\r\n", "\n"))).collect(),
-        )
+    pub(crate) fn parse(encoded: &[u8]) -> Self {
+        let pairs = url::form_urlencoded::parse(encoded);
+        Self(pairs.map(|(name, text)| (name.into(), text.replace("\r\n", "\n"))).collect())
     }
 
-    pub(crate) fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+    pub(crate) async fn read(body: Body) -> Result<Self> {
+        let bytes = synapse_http::read_bytes(body, synapse_http::Room::Usual).await?;
+        Ok(Self::parse(&bytes))
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, text)| (name.as_str(), text.as_str()))
     }
 
     pub(crate) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
-        self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.iter().filter(move |(other, _)| *other == name).map(|(_, text)| text)
     }
 
-    pub(crate) fn object(&self) -> Result<Object> {
-        match self.arguments()? {
+    /// Returns the first text of this name that is not empty.
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
+        self.all(name).find(|text| !text.is_empty())
+    }
+
+    /// Returns the text of this name, which is empty if there is none.
+    pub(crate) fn text(&self, name: &str) -> String {
+        self.get(name).unwrap_or_default().into()
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.get(name).is_some()
+    }
+
+    pub(crate) fn add(&mut self, name: &str, text: String) {
+        self.0.push((name.into(), text));
+    }
+
+    pub(crate) fn arguments(&self) -> Result<Object> {
+        let mut arguments = json!({});
+        for (name, text) in self.iter().filter(|(name, _)| !name.starts_with('_')) {
+            let (kind, pointer) = name.split_once('/').unwrap_or(("text", name));
+            let Ok(kind) = kind.parse::<Kind>() else {
+                refuse!(BadRequest, "The form has a field of no known kind. Load the page again.");
+            };
+            let Some(value) = kind.read(text, pointer)? else { continue };
+            match (place(&mut arguments, pointer), value) {
+                (Value::Array(items), Value::Array(more)) if kind == Kind::Many => items.extend(more),
+                (place, value) => *place = value,
+            }
+        }
+        match arguments {
             Value::Object(arguments) => Ok(arguments),
+            // A pointer that starts with `ONLY_ITEM` names no argument.
             _ => Ok(Object::new()),
         }
     }
+}
 
-    pub(crate) fn arguments(&self) -> Result<Value> {
-        let mut arguments = json!({});
-        for (name, text) in self.0.iter().filter(|(name, _)| !name.starts_with('_')) {
-            let ((kind, pointer), is_blank) = (name.split_once('/').unwrap_or(("text", name)), text.trim().is_empty());
-            let value = match kind {
-                "optional" | "lines" if is_blank => continue,
-                "text" | "optional" | "many" => text.as_str().into(),
-                "lines" => text.lines().map(str::trim).filter(|line| !line.is_empty()).collect(),
-                "flag" => (text == "true").into(),
-                "json" if is_blank => Value::Null,
-                "object" if is_blank => json!({}),
-                "json" | "object" => {
-                    synapse_http::parse_json(text.trim_start_matches('\u{feff}').as_bytes()).map_err(|error| {
-                        let field = quote(pointer.rsplit('/').next().unwrap_or_default());
-                        Error::new(Code::InvalidArguments, error.message.replace("The body", &field))
-                    })?
-                }
-                _ => refuse!(BadRequest, "The form has a field of no known kind. Load the page again."),
-            };
-            match (kind, place(&mut arguments, pointer)) {
-                ("many", Value::Array(items)) => items.extend((!is_blank).then_some(value)),
-                ("many", place) => *place = (!is_blank).then_some(value).into_iter().collect(),
-                (_, place) => *place = value,
-            }
-        }
-        Ok(arguments)
+impl Kind {
+    /// Returns `None` for a field that is left out.
+    fn read(self, text: &str, pointer: &str) -> Result<Option<Value>> {
+        let is_blank = text.trim().is_empty();
+        let value = match self {
+            Self::Optional | Self::Lines if is_blank => return Ok(None),
+            Self::Text | Self::Optional => text.into(),
+            Self::Many if is_blank => json!([]),
+            Self::Many => json!([text]),
+            Self::Lines => text.lines().map(str::trim).filter(|line| !line.is_empty()).collect(),
+            Self::Flag => Value::Bool(text == "true"),
+            Self::Json if is_blank => Value::Null,
+            Self::Object if is_blank => json!({}),
+            Self::Json | Self::Object => parse_json(text, pointer)?,
+        };
+        Ok(Some(value))
     }
 }
 
-fn place<'v>(arguments: &'v mut Value, pointer: &str) -> &'v mut Value {
-    pointer.splitn(DEPTH, '/').fold(arguments, |parent, key| {
-        if key == ONLY_ITEM {
-            if parent.get(0).is_none() {
-                *parent = json!([null]);
-            }
-            return &mut parent[0];
-        }
-        if !parent.is_object() {
-            *parent = json!({});
-        }
-        &mut parent[key.replace("~2", "-").replace("~1", "/").replace("~0", "~")]
+fn parse_json(text: &str, pointer: &str) -> Result<Value> {
+    // A text that was read from a file may start with a byte order mark.
+    let text = text.trim_start_matches('\u{feff}');
+    synapse_http::parse_json(text.as_bytes()).map_err(|error| {
+        let field = quote(pointer.rsplit('/').next().unwrap_or_default());
+        Error::new(Code::InvalidArguments, error.message.replace("The body", &field))
     })
+}
+
+/// Finds the place that `pointer` names, and makes the lists and objects on the way to it.
+fn place<'v>(arguments: &'v mut Value, pointer: &str) -> &'v mut Value {
+    let mut place = arguments;
+    for key in pointer.splitn(DEPTH, '/') {
+        if key == ONLY_ITEM {
+            if place.get(0).is_none() {
+                *place = json!([null]);
+            }
+            place = &mut place[0];
+        } else {
+            if !place.is_object() {
+                *place = json!({});
+            }
+            place = &mut place[unescaped(key)];
+        }
+    }
+    place
 }
 
 #[cfg(test)]
@@ -96,9 +181,16 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(6), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn any_key_arrives_as_it_is_whatever_else_the_form_holds(key in "[-~/012a ]{0,6}", others in prop::collection::vec("(many|flag|json)(/[-a]){0,5}", 0..4)) {
-            let fields = others.into_iter().chain([below("text/inputs", &key)]).map(|name| (name, "1".into())).collect();
-            prop_assert_eq!(&Fields(fields).arguments().unwrap()["inputs"][&key], "1");
+        fn any_key_arrives_as_it_is_whatever_else_the_form_holds(
+            key in "[-~/012a ]{0,6}",
+            other_names in prop::collection::vec("(many|flag|json)(/[-a]){0,5}", 0..4),
+        ) {
+            let mut fields = Fields(Vec::new());
+            for name in other_names {
+                fields.add(&name, "1".into());
+            }
+            fields.add(&nested_name("text/inputs", &key), "1".into());
+            prop_assert_eq!(&fields.arguments().unwrap()["inputs"][&key], "1");
         }
     }
 }

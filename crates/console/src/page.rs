@@ -1,137 +1,153 @@
-//! A request by someone who is signed in.
+//! A request by someone who is signed in, and the operations that it calls for them.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
-use axum::body::Body;
-use axum::extract::{Path, State};
-use axum::http::header;
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Redirect, Response};
-use axum::routing::{MethodRouter, get};
-use futures::{StreamExt, stream};
 use maud::{Markup, html};
-use serde_json::{Value, json};
-use synapse_base::json::Object;
-use synapse_base::{Error, Result};
-use synapse_operations::{Operations, RequestContext};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use synapse_accounts::Caller;
+use synapse_base::secret::sha256_hex;
+use synapse_base::{Result, refuse};
+use synapse_operations::catalog::common::NoArguments;
+use synapse_operations::{Definition, Operation, Operations, PagedArguments, PagedResult, RequestContext};
 use url::form_urlencoded;
 
-use crate::ui::{self, encoded};
-use crate::{Console, session};
+/// The most items that any list gives in one page.
+pub(crate) const LARGEST_PAGE: u32 = 200;
 
 #[derive(Clone)]
 pub(crate) struct Page {
     pub(crate) operations: Arc<Operations>,
-    pub(crate) visit: RequestContext,
-    /// What each of its forms carries, and no other site knows.
-    pub(crate) token: String,
+    pub(crate) context: RequestContext,
+    /// Each of the page's forms carries this, and no other site knows it.
+    pub(crate) form_token: String,
     pub(crate) path: String,
-    /// From the path.
+    /// The `{id}` in the path. It is empty if the route has none.
     pub(crate) id: String,
     query: Vec<(String, String)>,
 }
 
-pub(crate) type Shown = Result<Response>;
-
-pub(crate) fn shows<F: Future<Output = Shown> + Send + 'static>(show: fn(Page) -> F) -> MethodRouter<Arc<Console>> {
-    get(async move |State(console): State<Arc<Console>>, Path(mut path): Path<HashMap<String, String>>, head: Parts| {
-        match session::page_for(&console, &head).await {
-            Ok(Some(page)) => {
-                let page = Page { id: path.remove("id").unwrap_or_default(), ..page };
-                show(page.clone()).await.unwrap_or_else(|error| ui::refusal(Some(&page), &error))
-            }
-            Ok(None) if head.uri == "/" => Redirect::to("/sign-in").into_response(),
-            Ok(None) => Redirect::to(&format!("/sign-in?then={}", encoded(&head.uri.to_string()))).into_response(),
-            Err(error) => ui::refusal(None, &error),
-        }
-    })
+/// One page of a list.
+pub(crate) struct Listing<T> {
+    pub(crate) items: Vec<T>,
+    /// A link to the next page, if there is one.
+    pub(crate) next_link: Markup,
 }
 
+/// What the pipeline needs of an operation's arguments.
+pub(crate) trait Arguments: DeserializeOwned + JsonSchema + Send {}
+impl<A: DeserializeOwned + JsonSchema + Send> Arguments for A {}
+
+/// What the pipeline needs of an operation's result.
+pub(crate) trait Output: Serialize + JsonSchema + 'static {}
+impl<R: Serialize + JsonSchema + 'static> Output for R {}
+
 impl Page {
-    pub(crate) fn new(operations: Arc<Operations>, visit: RequestContext, token: String, head: &Parts) -> Self {
+    pub(crate) fn new(operations: Arc<Operations>, context: RequestContext, form_token: String, head: &Parts) -> Self {
         let query = form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
-        Self { operations, visit, token, path: head.uri.path().into(), id: String::new(), query }
+        Self { operations, context, form_token, path: head.uri.path().into(), id: String::new(), query }
     }
 
+    pub(crate) fn caller(&self) -> &Caller {
+        &self.context.caller
+    }
+
+    pub(crate) fn check_form_token(&self, given: Option<&str>) -> Result<()> {
+        // Digests are compared, so that the time that this takes says nothing about the token.
+        if given.map(sha256_hex) != Some(sha256_hex(&self.form_token)) {
+            refuse!(
+                Forbidden,
+                "This form is not from this console, or is from before you signed in. Load the page again."
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns a parameter of the address. One that is empty counts as missing.
     pub(crate) fn query(&self, name: &str) -> Option<&str> {
-        self.query.iter().find(|(key, value)| key == name && !value.is_empty()).map(|(_, value)| value.as_str())
+        let (_, value) = self.query.iter().find(|(key, value)| key == name && !value.is_empty())?;
+        Some(value)
     }
 
-    /// This page's address with one parameter changed.
-    pub(crate) fn with_query(&self, name: &str, value: &str) -> String {
-        let others = self.query.iter().filter(|(key, _)| key != name);
-        format!(
-            "{}?{}",
-            self.path,
-            form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair(name, value).finish()
-        )
+    pub(crate) fn owned_query(&self, name: &str) -> Option<String> {
+        self.query(name).map(String::from)
     }
 
-    pub(crate) fn may(&self, operation: &str) -> bool {
-        self.operations
-            .definition_of(operation)
-            .is_some_and(|definition| self.operations.allows(&self.visit, definition))
+    /// Returns this page's address with another `cursor`.
+    pub(crate) fn with_cursor(&self, cursor: &str) -> String {
+        let mut query = form_urlencoded::Serializer::new(String::new());
+        query.extend_pairs(self.query.iter().filter(|(key, _)| key != "cursor"));
+        query.append_pair("cursor", cursor);
+        format!("{}?{}", self.path, query.finish())
     }
 
-    pub(crate) async fn call(&self, operation: &str, arguments: Value) -> Result<Value> {
-        let arguments = if let Value::Object(arguments) = arguments { arguments } else { Object::new() };
-        self.operations.call_json(&self.visit, operation, arguments).await
+    pub(crate) fn next_link(&self, cursor: Option<&str>) -> Markup {
+        html! {
+            @if let Some(cursor) = cursor {
+                p.more {
+                    a.button href=(self.with_cursor(cursor)) { "Next page" }
+                }
+            }
+        }
+    }
+}
+
+/// Calling operations.
+impl Page {
+    pub(crate) fn may(&self, operation: &Definition) -> bool {
+        self.operations.allows(&self.context, operation)
     }
 
-    /// The page of a list that the address asks for, and a link to the next.
-    pub(crate) async fn list(&self, operation: &str, mut arguments: Value, key: &str) -> Result<(Vec<Value>, Markup)> {
-        arguments["cursor"] = self.query("cursor").into();
-        let mut listed = self.call(operation, arguments).await?;
-        Ok((listed[key].as_array_mut().map(std::mem::take).unwrap_or_default(), self.more(&listed["next_cursor"])))
+    pub(crate) async fn call<A: Arguments, R: Output>(
+        &self,
+        operation: &'static Operation<A, R>,
+        arguments: A,
+    ) -> Result<R> {
+        self.operations.call(&self.context, operation, arguments).await
     }
 
-    pub(crate) fn more(&self, cursor: &Value) -> Markup {
-        html! { @if let Some(cursor) = cursor.as_str() { p.more { a.button href=(self.with_query("cursor", cursor)) { "Next page" } } } }
+    /// Returns the page of a list that the address asks for.
+    pub(crate) async fn list<A, R>(
+        &self,
+        operation: &'static Operation<A, R>,
+        mut arguments: A,
+    ) -> Result<Listing<R::Item>>
+    where
+        A: Arguments + PagedArguments,
+        R: Output + PagedResult,
+    {
+        arguments.set_cursor(self.owned_query("cursor"));
+        let listed = self.call(operation, arguments).await?.into_page();
+        Ok(Listing { items: listed.items, next_link: self.next_link(listed.next_cursor.as_deref()) })
     }
 
-    /// The items of a list that has no pages. Empty if the visitor may not see it.
-    pub(crate) async fn few(&self, operation: &str) -> Result<Vec<Value>> {
-        let listed = if self.may(operation) { self.call(operation, Value::Null).await? } else { Value::Null };
-        Ok(ui::items(&listed["items"]).cloned().collect())
-    }
-
-    /// Every page of a list, for choosing from. Empty if the visitor may not see it.
-    pub(crate) async fn all(&self, operation: &str, key: &str) -> Result<Vec<Value>> {
+    /// Returns the items of a list that has only one page. It is empty for someone who may not see it.
+    pub(crate) async fn short_list<R>(&self, operation: &'static Operation<NoArguments, R>) -> Result<Vec<R::Item>>
+    where
+        R: Output + PagedResult,
+    {
         if !self.may(operation) {
             return Ok(Vec::new());
         }
-        synapse_base::json::all_pages(json!({"limit": 200}), key, |arguments| self.call(operation, arguments)).await
+        let listed = self.call(operation, NoArguments {}).await?;
+        Ok(listed.into_page().items)
     }
 
-    /// Every page of an operation's `items`, as a file that is never whole in memory. A fault on the way breaks it off.
-    pub(crate) async fn download(
-        self,
-        (operation, arguments): (&'static str, Value),
-        (name, kind): (&str, &str),
-        start: Vec<u8>,
-        write: fn(&Value) -> Vec<u8>,
-    ) -> Shown {
-        let first = self.call(operation, arguments.clone()).await?;
-        let pages =
-            stream::try_unfold((self, arguments, Some(first)), move |(page, mut arguments, listed)| async move {
-                let Some(mut listed) = listed else { return Ok::<_, Error>(None) };
-                arguments["cursor"] = listed["next_cursor"].take();
-                let next = if arguments["cursor"].is_null() {
-                    None
-                } else {
-                    Some(page.call(operation, arguments.clone()).await?)
-                };
-                Ok(Some((ui::items(&listed["items"]).flat_map(write).collect::<Vec<u8>>(), (page, arguments, next))))
-            });
-        let headers = [
-            (header::CONTENT_TYPE, kind.into()),
-            (header::CONTENT_DISPOSITION, format!("attachment; filename={name}")),
-        ];
-        Ok((headers, Body::from_stream(stream::once(async { Ok(start) }).chain(pages))).into_response())
-    }
-
-    pub(crate) fn show(&self, title: &str, body: Markup) -> Shown {
-        Ok(ui::document(Some(self), title, body).into_response())
+    /// Returns the items of every page of a list. It is empty for someone who may not see it.
+    pub(crate) async fn whole_list<A, R>(
+        &self,
+        operation: &'static Operation<A, R>,
+        arguments: A,
+    ) -> Result<Vec<R::Item>>
+    where
+        A: Arguments + PagedArguments + Clone,
+        R: Output + PagedResult,
+    {
+        if !self.may(operation) {
+            return Ok(Vec::new());
+        }
+        self.operations.call_for_all(&self.context, operation, arguments).await
     }
 }

@@ -1,100 +1,182 @@
-//! An open question as a form.
+//! An open question of a run, as a form.
 
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use serde_json::Value;
+use synapse_base::ids::RunId;
+use synapse_base::json;
+use synapse_base::words::is_unseen;
+use synapse_operations::catalog::links::CREATE_ANSWER_LINK;
+use synapse_operations::catalog::runs::{
+    ANSWER_MODEL, ANSWER_RUN, FormField, FormFieldKind, QuestionKind, QuestionResult,
+};
 
-use crate::fields::below;
+use crate::fields::nested_name;
+use crate::forms::Form;
 use crate::page::Page;
-use crate::ui::{self, control, items, text};
+use crate::ui::{self, Choice, control};
 
-fn field(field: &Value) -> Markup {
-    let (name, kind) = (text(&field["name"]), text(&field["type"]));
-    let label = field["label"].as_str().map_or_else(|| ui::in_words(name), String::from);
-    let label = if field["required"] == true { label } else { format!("{label} (optional)") };
-    let control = control(&label, &below(if kind == "list" { "lines/answer" } else { "text/answer" }, name));
-    let control = control.hint(text(&field["description"])).required_if(field["required"] == true);
-    match kind {
-        "textarea" => control.area(),
-        "list" => control.example("One a line").area(),
-        "boolean" => control.select([("yes", "Yes"), ("no", "No")]),
-        "choice" => control.select(items(&field["options"]).map(|option| (text(option), text(option)))),
-        "phone" => control.input("tel"),
-        "number" | "email" | "date" => control.input(kind),
-        _ => control.line(),
+const LINK_HOURS: [(&str, &str); 4] = [("1", "1 hour"), ("24", "1 day"), ("72", "3 days"), ("336", "2 weeks")];
+
+/// Shows a question to someone who is signed in. `above` says what the question belongs to.
+pub(crate) fn card(page: &Page, run_id: &RunId, question: &QuestionResult, above: Markup) -> Markup {
+    let is_for_a_model = question.kind == QuestionKind::Model;
+    let operation = if is_for_a_model { &ANSWER_MODEL.definition } else { &ANSWER_RUN.definition };
+    let answer = about(page.form(operation), run_id, question).without_waiting().done("Answered");
+    html! {
+        article.card.question id=(question.id) {
+            (above)
+            (what_is_asked(question))
+            @if page.may(operation) {
+                (answer.around(controls(question)))
+            } @else {
+                // These are otherwise shown in the form's controls.
+                @for key in &question.editable {
+                    .context { (ui::value(context_value(question, key))) }
+                }
+            }
+            @if !is_for_a_model && page.may(&CREATE_ANSWER_LINK) {
+                (ui::aside("Ask someone with no account", link_form(page, run_id, question)))
+            }
+        }
     }
 }
 
-/// What is asked, without a way to answer.
-pub(crate) fn asked(question: &Value) -> Markup {
-    let (prompt, context) = (text(&question["prompt"]), &question["context"]);
-    let is_a_call = question["held"] == true || question["kind"] == "unknown_outcome";
-    // A text area would hide some characters.
-    let is_editable = |key: &str| {
-        items(&question["editable"]).any(|editable| editable == key)
-            && !text(&context[key]).contains(synapse_base::words::is_unseen)
-    };
-    let shown: Value = context
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(key, _)| !is_editable(key))
-        .map(|(key, value)| (key.clone(), value.clone()))
-        .collect();
-    html! {
-        @if question["kind"] == "model" {
-            p.prompt { "This step waits for an MCP client's model. You can reply in its place." }
-            details { summary { "The prompt" } pre { (prompt) } }
-        } @else if is_a_call {
-            p.prompt { (ui::message(prompt)) }
-            .context { (ui::value(&context["arguments"])) details { summary { "As JSON" } (ui::pretty(&context["arguments"])) } }
-        } @else {
-            p.prompt.text { (ui::exact(prompt)) }
-            @if shown != json!({}) { .context { (ui::value(&shown)) } }
+/// Gives `form` the arguments that name the question.
+pub(crate) fn about<'p>(form: Form<'p>, run_id: &RunId, question: &QuestionResult) -> Form<'p> {
+    form.given("run_id", run_id.as_str()).given("question_id", question.id.as_str())
+}
+
+fn link_form(page: &Page, run_id: &RunId, question: &QuestionResult) -> Markup {
+    let controls = html! {
+        .row {
+            (control("Who it is for", "optional/recipient").line())
+            (control("Works for", "hours").value("72").select(Choice::list(&LINK_HOURS)))
         }
-        @if question["other_approver"] == true { p.quiet { "Whoever started the run cannot answer this." } }
-        @if question["deadline"].is_string() { p.quiet { "Closes " (ui::time(&question["deadline"])) } }
+    };
+    let form = page.form_that_reveals(&CREATE_ANSWER_LINK, "A link to this one question");
+    about(form, run_id, question).with_controls(controls, "Make a link")
+}
+
+/// Shows the question, with no way to answer it.
+pub(crate) fn what_is_asked(question: &QuestionResult) -> Markup {
+    let is_about_a_call = question.held || question.kind == QuestionKind::UnknownOutcome;
+    html! {
+        @if question.kind == QuestionKind::Model {
+            (prompt_for_a_model(question))
+        } @else if is_about_a_call {
+            (prompt_about_a_call(question))
+        } @else {
+            (prompt_for_a_person(question))
+        }
+        @if question.other_approver {
+            p.quiet { "Whoever started the run cannot answer this." }
+        }
+        @if let Some(deadline) = question.deadline {
+            p.quiet { "Closes " (ui::time(deadline)) }
+        }
+    }
+}
+
+fn prompt_for_a_model(question: &QuestionResult) -> Markup {
+    html! {
+        p.prompt { "This step waits for an MCP client's model. You can reply in its place." }
+        details {
+            summary { "The prompt" }
+            pre { (question.prompt) }
+        }
+    }
+}
+
+fn prompt_about_a_call(question: &QuestionResult) -> Markup {
+    let arguments = question.call_arguments().unwrap_or(&Value::Null);
+    html! {
+        p.prompt { (ui::message(&question.prompt)) }
+        .context {
+            (ui::value(arguments))
+            details {
+                summary { "As JSON" }
+                (ui::pretty(arguments))
+            }
+        }
+    }
+}
+
+fn prompt_for_a_person(question: &QuestionResult) -> Markup {
+    // What can be corrected is shown in its text area. That would hide some characters, so a text that has any of
+    // them is shown here too.
+    let mut context = question.context.clone();
+    context.retain(|key, value| !question.editable.contains(key) || json::text(value).contains(is_unseen));
+    html! {
+        p.prompt.text { (ui::exact(&question.prompt)) }
+        @if !context.is_empty() {
+            .context { (ui::value(&context.into())) }
+        }
+    }
+}
+
+/// Writes the controls and buttons, whose names all lead to the argument `answer`.
+pub(crate) fn controls(question: &QuestionResult) -> Markup {
+    let is_approval = question.kind == QuestionKind::Approval;
+    let is_given_by_the_buttons = |field: &FormField| is_approval && field.name == "approve";
+    html! {
+        @for key in &question.editable {
+            (correction_control(question, key))
+        }
+        @for field in question.fields.iter().filter(|field| !is_given_by_the_buttons(field)) {
+            (field_control(field))
+        }
+        @if question.fields.is_empty() {
+            (control("Your answer", "answer").required().area())
+        }
+        @if is_approval {
+            (yes_and_no("Approve", "Decline"))
+        } @else {
+            .buttons data-guarded {
+                button.primary { "Send" }
+            }
+        }
     }
 }
 
 pub(crate) fn yes_and_no(yes: &str, no: &str) -> Markup {
-    html! { .buttons data-guarded {
-        // Enter in a field presses the first button, and must not approve.
-        button disabled hidden {}
-        button.primary name="flag/answer/approve" value="true" { (yes) }
-        button name="flag/answer/approve" value="false" formnovalidate { (no) }
-    } }
-}
-
-/// Its controls and buttons, whose names lead to `answer`.
-pub(crate) fn controls(question: &Value) -> Markup {
-    let is_approval = question["kind"] == "approval";
     html! {
-        @for key in items(&question["editable"]).map(text) {
-            (control(&ui::in_words(key), &below("text/answer/corrections", key)).value(&question["context"][key]).hint("You can correct this before you approve it.").area())
+        .buttons data-guarded {
+            // Enter in a field presses the first button, and must not approve.
+            button disabled hidden {}
+            button.primary name="flag/answer/approve" value="true" { (yes) }
+            button name="flag/answer/approve" value="false" formnovalidate { (no) }
         }
-        @for one in items(&question["fields"]).filter(|one| !is_approval || one["name"] != "approve") { (field(one)) }
-        @if items(&question["fields"]).next().is_none() { (control("Your answer", "answer").required().area()) }
-        @if is_approval { (yes_and_no("Approve", "Decline")) } @else { .buttons data-guarded { button.primary { "Send" } } }
     }
 }
 
-/// `above` says what it belongs to.
-pub(crate) fn card(page: &Page, run_id: &Value, question: &Value, above: Markup) -> Markup {
-    let operation = if question["kind"] == "model" { "answer_model" } else { "answer_run" };
-    let ids = json!({"run_id": run_id, "question_id": question["id"]});
-    let mut answering = ids.clone();
-    answering["wait_seconds"] = 0.into();
-    let link = html! { .row {
-        (control("Who it is for", "optional/recipient").line())
-        (control("Works for", "hours").value(&"72".into()).select([("1", "1 hour"), ("24", "1 day"), ("72", "3 days"), ("336", "2 weeks")]))
-    } };
-    html! { article.card.question id=(text(&question["id"])) {
-        (above)
-        (asked(question))
-        (page.action(operation, answering).done("Answered").around(controls(question)))
-        @if !page.may(operation) { @for key in items(&question["editable"]) { .context { (ui::value(&question["context"][text(key)])) } } }
-        @if operation == "answer_run" && page.may("create_answer_link") {
-            details.aside { summary { "Ask someone with no account" } (page.action("create_answer_link", ids).revealing("url", "A link to this one question").form(link, "Make a link")) }
-        }
-    } }
+fn correction_control(question: &QuestionResult, key: &str) -> Markup {
+    control(&ui::in_words(key), &nested_name("text/answer/corrections", key))
+        .value(context_value(question, key).clone())
+        .hint("You can correct this before you approve it.")
+        .area()
+}
+
+fn field_control(field: &FormField) -> Markup {
+    let mut label = if field.label.is_empty() { ui::in_words(&field.name) } else { field.label.clone() };
+    if !field.required {
+        label.push_str(" (optional)");
+    }
+    let parent = if field.kind == FormFieldKind::List { "lines/answer" } else { "text/answer" };
+    let control =
+        control(&label, &nested_name(parent, &field.name)).hint(&field.description).required_if(field.required);
+    match field.kind {
+        FormFieldKind::String => control.line(),
+        FormFieldKind::Textarea => control.area(),
+        FormFieldKind::List => control.example("One a line").area(),
+        FormFieldKind::Boolean => control.select(Choice::list(&[("yes", "Yes"), ("no", "No")])),
+        FormFieldKind::Choice => control.select(field.options.iter().map(|option| Choice::plain(option)).collect()),
+        FormFieldKind::Phone => control.input("tel"),
+        FormFieldKind::Number => control.input("number"),
+        FormFieldKind::Email => control.input("email"),
+        FormFieldKind::Date => control.input("date"),
+    }
+}
+
+fn context_value<'q>(question: &'q QuestionResult, key: &str) -> &'q Value {
+    question.context.get(key).unwrap_or(&Value::Null)
 }

@@ -3,32 +3,51 @@
 use std::collections::HashSet;
 
 use axum::http::StatusCode;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use synapse_operations::Existing;
 
-use crate::page::{Page, Shown};
+use crate::fields::steering;
+use crate::page::Page;
 use crate::ui;
 
-/// The field that holds the keys of what may be replaced, one a line.
-pub(crate) const FIELD: &str = "_replace";
-
-pub(crate) fn agreed<'v>(values: impl IntoIterator<Item = &'v str>) -> HashSet<String> {
-    values.into_iter().flat_map(str::lines).map(String::from).collect()
+/// Reads the keys of the things that the person has agreed to lose.
+pub(crate) fn agreed_keys<'t>(texts: impl IntoIterator<Item = &'t str>) -> HashSet<String> {
+    texts.into_iter().flat_map(str::lines).map(String::from).collect()
 }
 
-/// `form` puts the question into a form that sends the same change again. `back` is where the person came from.
-pub(crate) fn ask(page: &Page, things: &[Existing], back: &str, form: impl FnOnce(Markup) -> Markup) -> Shown {
-    let keys: Vec<&str> = things.iter().map(|thing| thing.key.as_str()).collect();
-    let question = html! { .notice.warning.replacing role="alert" {
-        p { "Nothing is saved yet, because this would replace:" }
-        ul { @for thing in things { li { (ui::message(&thing.loss)) "." } } }
-        .buttons data-guarded {
-            button.danger name=(FIELD) value=(keys.join("\n")) { "Replace" }
-            a.button href=(back) { "Cancel" }
+/// Lists what would be lost.
+pub(crate) fn losses(things: &[Existing]) -> Markup {
+    html! {
+        ul {
+            @for thing in things {
+                li { (ui::message(&thing.loss)) "." }
+            }
         }
-    } };
+    }
+}
+
+/// The question belongs in a form that sends the same change again. `back` is the page that the person came from.
+pub(crate) fn question(things: &[Existing], back: &str) -> Markup {
+    let keys: Vec<&str> = things.iter().map(|thing| thing.key.as_str()).collect();
+    html! {
+        .notice.warning.replacing role="alert" {
+            p { "Nothing is saved yet, because this would replace:" }
+            (losses(things))
+            .buttons data-guarded {
+                button.danger name=(steering::REPLACE) value=(keys.join("\n")) { "Replace" }
+                a.button href=(back) { "Cancel" }
+            }
+        }
+    }
+}
+
+/// Shows a form that holds a [`question`].
+pub(crate) fn ask(page: &Page, form: Markup) -> Response {
     let title = "Replace what is there?";
-    let shown = page.show(title, html! { .narrow { h1 { (title) } (form(question)) } })?;
-    Ok((StatusCode::CONFLICT, shown).into_response())
+    let body = html! {
+        h1 { (title) }
+        (form)
+    };
+    (StatusCode::CONFLICT, page.render_narrow(title, body)).into_response()
 }

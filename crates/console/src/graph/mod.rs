@@ -1,204 +1,243 @@
-//! A workflow as a picture. A loop or a parallel is a frame around pictures of its lanes.
+//! A workflow as a picture. A loop or a parallel is a frame around the pictures of its lanes.
 
 mod layout;
+mod shapes;
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::Write;
 
 use maud::{Markup, html};
-use serde_json::Value;
+use synapse_base::json::Object;
+use synapse_workflow::Program;
 use synapse_workflow::format::outline::{Arrow, Node, Outline};
-use synapse_workflow::format::{Action, Step};
-use synapse_workflow::{Program, format};
+use synapse_workflow::format::{Step, document};
 
-use self::layout::{Edge, Point, Route, lay_out};
-use crate::ui::encoded;
+use self::layout::{Edge, Point, Size, lay_out};
+use self::shapes::{FittedText, moved_to};
+use crate::{step_types, ui};
 
 const BOX_HEIGHT: f32 = 52.0;
+const NARROWEST_BOX: f32 = 128.0;
+/// A box is this much wider than its texts.
+const ROOM_BESIDE_TEXT: f32 = 40.0;
+const NAME_FONT_SIZE: f32 = 13.5;
+const SMALL_FONT_SIZE: f32 = 11.0;
+const WIDEST_BOX_TEXT: f32 = 240.0;
+const WIDEST_ARROW_TEXT: f32 = 130.0;
+/// The space around each lane of a frame.
 const PADDING: f32 = 14.0;
+/// The space around the whole picture.
 const MARGIN: f32 = 8.0;
-const START: Point = (12.0, 12.0);
 /// A wider picture scrolls, where a narrower one shrinks to fit a phone.
 const WIDEST_TO_SHRINK: f32 = 760.0;
+const NARROWEST_MIDDLING: f32 = 460.0;
 
+/// What to show on a workflow's picture, apart from the workflow itself.
 #[derive(Default)]
 pub(crate) struct Graph {
-    /// A step links to this, and its id.
-    pub(crate) links: Option<String>,
-    /// By step.
+    /// If this is set, each step links to this address followed by the step's id.
+    pub(crate) link_prefix: Option<String>,
+    /// The marks, by the id of their step.
     pub(crate) marks: HashMap<String, Mark>,
-    /// The arrows that a run took. With `Some`, steps that have no mark are faint.
-    pub(crate) taken: Option<HashSet<(String, String)>>,
+    /// The arrows that a run took. If this is set, the steps that have no mark are faint.
+    pub(crate) taken: Option<HashSet<StepLink>>,
 }
 
 pub(crate) struct Mark {
+    /// The style sheet colours the step by this.
     pub(crate) status: &'static str,
     pub(crate) note: String,
 }
 
-/// What a step does, and its colour.
-pub(crate) fn kind_of(type_name: &str) -> (&'static str, &'static str) {
-    match type_name {
-        "llm" => ("Model", "model"),
-        "agent" => ("Agent", "model"),
-        "evaluator" => ("Model decides", "model"),
-        "human" => ("Asks a person", "person"),
-        "if_else" => ("Condition", "route"),
-        "switch" => ("Switch", "route"),
-        "loop" => ("Loop", "route"),
-        "parallel" => ("Side by side", "route"),
-        "workflow" => ("Workflow", "call"),
-        "tool" => ("Tool", "call"),
-        "retrieve" => ("Searches knowledge", "call"),
-        "ingest" => ("Adds to knowledge", "call"),
-        "transform" => ("Python", "data"),
-        "merge" => ("Merge", "data"),
-        "extract_json" => ("Extracts JSON", "data"),
-        "print" => ("Text", "data"),
-        "wait" => ("Wait", "data"),
-        "end" => ("End", "data"),
-        _ => ("Cannot run here", "data"),
-    }
-}
-
-/// As much of `text` as fits `room`, and its width. The widths are about Helvetica's.
-fn fitted(text: &str, size: f32, room: f32) -> (String, f32) {
-    let (mut shown, mut width) = (String::new(), 0.0);
-    for c in text.chars() {
-        if width > room {
-            return (shown + "…", width + size);
-        }
-        shown.push(c);
-        width += size
-            * match c {
-                ' ' | 'i' | 'l' | 'j' | 't' | 'f' | 'r' | '.' | ',' => 0.36,
-                'm' | 'w' | 'A'..='Z' => 0.78,
-                '\u{2e80}'.. => 1.05,
-                _ => 0.62,
-            };
-    }
-    (shown, width)
+/// The ids of the steps at the two ends of an arrow.
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct StepLink {
+    pub(crate) from: String,
+    pub(crate) to: String,
 }
 
 struct Picture {
-    size: Point,
+    size: Size,
     markup: Markup,
 }
 
-fn at((x, y): Point, markup: &Markup) -> Markup {
-    html! { g transform=(format!("translate({x:.0} {y:.0})")) { (markup) } }
-}
-
-fn label(route: &Route, (words, width): &(String, f32)) -> Markup {
-    let tag =
-        html! { g.arrow { rect x=(-width / 2.0) y="-9" width=(width) height="18" rx="9" {} text y="4" { (words) } } };
-    html! { @if !words.is_empty() { (at(route.label_at, &tag)) } }
-}
-
-fn arrow(Route { points, .. }: &Route, classes: &str) -> Markup {
-    let (mut line, (end, before)) =
-        (format!("M{:.0} {:.0}", points[0].0, points[0].1), (points[points.len() - 1], points[points.len() - 2]));
-    let head = if end.1 > before.1 { -7.0 } else { 7.0 };
-    for (at, pair) in points.windows(2).enumerate() {
-        let ((x1, y1), (x2, y2)) = (pair[0], (pair[1].0, pair[1].1 + if at + 2 == points.len() { head } else { 0.0 }));
-        _ = write!(line, "C{x1:.0} {0:.0} {x2:.0} {0:.0} {x2:.0} {y2:.0}", (y1 + y2) / 2.0);
-    }
-    html! { g class={ "arrow " (classes) } {
-        path d=(line) {}
-        path.head d=(format!("M{:.0} {:.0}l-4 {head}h8z", end.0, end.1)) {}
-    } }
+/// An arrow that has yet to be routed.
+struct Connector {
+    edge: Edge,
+    label: String,
+    classes: String,
 }
 
 impl Graph {
-    pub(crate) fn draw(&self, workflow: &Value) -> Markup {
-        let mut document = workflow.as_object().cloned().unwrap_or_default();
-        format::document::tidy(&mut document);
-        let (plan, _) = Program::compile(&document);
-        let outline = plan.outline();
-        html! { .graph.of-run[self.taken.is_some()] tabindex="0" role="group" aria-label="The workflow's steps" {
-            @if outline.nodes.is_empty() {
-                p.quiet { "It has no steps yet." }
-            } @else if let Some(Picture { size, markup }) = self.picture(&outline, true) {
-                @let (width, height) = ((size.0 + 2.0 * MARGIN).ceil(), (size.1 + 2.0 * MARGIN).ceil());
-                svg.wide[width > WIDEST_TO_SHRINK].middling[width > 460.0] width=(width) height=(height) viewBox=(format!("-{MARGIN} -{MARGIN} {width} {height}")) { (markup) }
-            } @else {
-                p.quiet { "It has too many links to draw." }
+    pub(crate) fn draw(&self, mut workflow: Object) -> Markup {
+        document::tidy(&mut workflow);
+        let (program, _) = Program::compile(&workflow);
+        let outline = program.outline();
+        html! {
+            .graph.of-run[self.taken.is_some()] tabindex="0" role="group" aria-label="The workflow's steps" {
+                @if outline.nodes.is_empty() {
+                    p.quiet { "It has no steps yet." }
+                } @else if let Some(picture) = self.whole_workflow(&outline) {
+                    (svg(&picture))
+                } @else {
+                    p.quiet { "It has too many links to draw." }
+                }
             }
-        } }
-    }
-
-    fn picture(&self, Outline { nodes, arrows }: &Outline<'_>, has_start: bool) -> Option<Picture> {
-        let start = has_start.then(|| Picture { size: START, markup: html! { circle.start cx="6" cy="6" r="5" {} } });
-        let (first, repeats) =
-            (usize::from(has_start), |at: usize| arrows.iter().any(|arrow| arrow.from == at && arrow.to == at));
-        let boxes = nodes.iter().enumerate().map(|(at, node)| self.node(node, repeats(at)));
-        let boxes: Vec<_> = start.map(Some).into_iter().chain(boxes).collect::<Option<_>>()?;
-        let mut drawn = Vec::from_iter(
-            has_start.then(|| (Edge { from: 0, to: 1, label_width: 0.0 }, Default::default(), "taken".to_owned())),
-        );
-        for Arrow { from, to, label, is_detour } in arrows.iter().filter(|arrow| arrow.from != arrow.to) {
-            let (label, width) = fitted(label, 11.0, 130.0);
-            let label_width = if label.is_empty() { 0.0 } else { width.round() + 12.0 };
-            let is_taken = self
-                .taken
-                .as_ref()
-                .is_some_and(|taken| taken.contains(&(nodes[*from].step.id.clone(), nodes[*to].step.id.clone())));
-            let classes = [(*is_detour, "detour "), (is_taken, "taken")]
-                .into_iter()
-                .filter_map(|(is_so, class)| is_so.then_some(class));
-            drawn.push((
-                Edge { from: from + first, to: to + first, label_width },
-                (label, label_width),
-                classes.collect(),
-            ));
         }
-        let (sizes, edges): (Vec<_>, Vec<_>) =
-            (boxes.iter().map(|one| one.size).collect(), drawn.iter().map(|(edge, ..)| *edge).collect());
-        let layout = lay_out(&sizes, &edges)?;
-        let markup = html! {
-            @for (route, (.., classes)) in layout.routes.iter().zip(&drawn) { (arrow(route, classes)) }
-            @for (route, (_, words, _)) in layout.routes.iter().zip(&drawn) { (label(route, words)) }
-            @for (corner, one) in layout.corners.iter().zip(&boxes) { (at(*corner, &one.markup)) }
-        };
-        Some(Picture { size: layout.size, markup })
     }
 
-    fn node(&self, Node { step, lanes }: &Node<'_>, repeats: bool) -> Option<Picture> {
-        let (mark, (name, name_width)) = (self.marks.get(&step.id), fitted(&step.name, 13.5, 240.0));
-        let notes = [Some(caption(step)), repeats.then_some("may repeat".into()), mark.map(|mark| mark.note.clone())];
-        let (caption, caption_width) = fitted(
-            &notes.into_iter().flatten().filter(|note| !note.is_empty()).collect::<Vec<_>>().join(" · "),
-            11.0,
-            240.0,
-        );
-        let lanes: Vec<_> = lanes.iter().map(|lane| self.picture(lane, false)).collect::<Option<_>>()?;
-        let inner = lanes.iter().map(|lane| lane.size.0 + PADDING).sum::<f32>() + PADDING;
-        let width = (name_width.max(caption_width) + 40.0).max(inner).max(128.0).round();
-        let height = BOX_HEIGHT + lanes.iter().map(|lane| lane.size.1 + PADDING).fold(0.0, f32::max);
-        let lefts = lanes.iter().scan((width - inner) / 2.0 + PADDING, |left, lane| {
-            Some(std::mem::replace(left, *left + lane.size.0 + PADDING))
-        });
+    /// Draws the outline below a dot, which shows where a run starts.
+    fn whole_workflow(&self, outline: &Outline<'_>) -> Option<Picture> {
+        let dot =
+            Picture { size: Size { width: 12.0, height: 12.0 }, markup: html! { circle.start cx="6" cy="6" r="5" {} } };
+        let to_first_step = Connector {
+            edge: Edge { from: 0, to: 1, label_width: 0.0 },
+            label: String::new(),
+            classes: "taken".into(),
+        };
+        self.draw_outline(outline, vec![dot], vec![to_first_step])
+    }
+
+    /// Adds the steps and arrows of `outline` to those that are given, and arranges them all.
+    fn draw_outline(
+        &self,
+        outline: &Outline<'_>,
+        mut boxes: Vec<Picture>,
+        mut connectors: Vec<Connector>,
+    ) -> Option<Picture> {
+        let first_box = boxes.len();
+        for (position, node) in outline.nodes.iter().enumerate() {
+            let may_repeat = outline.arrows.iter().any(|arrow| arrow.from == position && arrow.to == position);
+            let caption = self.caption(node.step, may_repeat);
+            boxes.push(self.draw_node(node, &caption)?);
+        }
+        for arrow in outline.arrows.iter().filter(|arrow| arrow.from != arrow.to) {
+            let label = FittedText::new(&arrow.label, SMALL_FONT_SIZE, WIDEST_ARROW_TEXT);
+            let label_width = if label.text.is_empty() { 0.0 } else { label.width.round() + 12.0 };
+            connectors.push(Connector {
+                edge: Edge { from: first_box + arrow.from, to: first_box + arrow.to, label_width },
+                label: label.text,
+                classes: self.arrow_classes(arrow, &outline.nodes),
+            });
+        }
+        arrange(&boxes, &connectors)
+    }
+
+    fn arrow_classes(&self, arrow: &Arrow, nodes: &[Node<'_>]) -> String {
+        let mut classes = String::new();
+        if arrow.is_detour {
+            classes.push_str("detour ");
+        }
+        if let Some(taken) = &self.taken {
+            let link = StepLink { from: nodes[arrow.from].step.id.clone(), to: nodes[arrow.to].step.id.clone() };
+            if taken.contains(&link) {
+                classes.push_str("taken");
+            }
+        }
+        classes
+    }
+
+    /// Returns the line below a step's name.
+    fn caption(&self, step: &Step, may_repeat: bool) -> String {
+        let mut parts = vec![what_it_does(step)];
+        if may_repeat {
+            parts.push("may repeat".into());
+        }
+        if let Some(mark) = self.marks.get(&step.id) {
+            parts.push(mark.note.clone());
+        }
+        parts.join(" · ")
+    }
+
+    fn draw_node(&self, node: &Node<'_>, caption: &str) -> Option<Picture> {
+        let step = node.step;
+        let mut lanes = Vec::new();
+        for lane in &node.lanes {
+            lanes.push(self.draw_outline(lane, Vec::new(), Vec::new())?);
+        }
+        let name = FittedText::new(&step.name, NAME_FONT_SIZE, WIDEST_BOX_TEXT);
+        let caption = FittedText::new(caption, SMALL_FONT_SIZE, WIDEST_BOX_TEXT);
+        let text_width = name.width.max(caption.width) + ROOM_BESIDE_TEXT;
+        let lanes_width = lanes.iter().map(|lane| lane.size.width + PADDING).sum::<f32>() + PADDING;
+        let lanes_height = lanes.iter().map(|lane| lane.size.height + PADDING).fold(0.0, f32::max);
+        let width = text_width.max(lanes_width).max(NARROWEST_BOX).round();
+        let height = BOX_HEIGHT + lanes_height;
+
         let face = html! {
             title { (step.name) }
             rect width=(width) height=(height) rx="10" {}
             circle cx="16" cy="18" r="4" {}
-            text.name x="27" y="22" { (name) }
-            text.caption x="27" y="39" { (caption) }
+            text.name x="27" y="22" { (name.text) }
+            text.caption x="27" y="39" { (caption.text) }
         };
+        let family: &str = step_types::family(step.step_type).into();
+        let status = self.marks.get(&step.id).map(|mark| mark.status);
         let markup = html! {
-            g.step.frame[!lanes.is_empty()] data-kind=(kind_of(step.type_name).1) data-status=[mark.map(|mark| mark.status)] data-step=(step.id) {
-                @if let Some(links) = &self.links { a href={ (links) (encoded(&step.id)) } { (face) } } @else { (face) }
+            g.step.frame[!lanes.is_empty()] data-kind=(family) data-status=[status] data-step=(step.id) {
+                (self.linked(step, face))
             }
-            @for (left, lane) in lefts.zip(&lanes) { (at((left, BOX_HEIGHT), &lane.markup)) }
+            (side_by_side(&lanes, (width - lanes_width) / 2.0 + PADDING))
         };
-        Some(Picture { size: (width, height), markup })
+        Some(Picture { size: Size { width, height }, markup })
+    }
+
+    fn linked(&self, step: &Step, face: Markup) -> Markup {
+        match &self.link_prefix {
+            Some(prefix) => html! { a href={ (prefix) (ui::encoded(&step.id)) } { (face) } },
+            None => face,
+        }
     }
 }
 
-fn caption(step: &Step) -> String {
-    match (&step.action, step.tool()) {
-        (_, Some(tool)) => format!("Calls {tool}"),
-        (Action::Human(_), _) if step.is_approval() => "Approval".into(),
-        _ => kind_of(step.type_name).0.into(),
+fn what_it_does(step: &Step) -> String {
+    if let Some(tool) = step.tool() {
+        format!("Calls {tool}")
+    } else if step.is_approval() {
+        "Approval".into()
+    } else {
+        step_types::label(step.step_type).into()
+    }
+}
+
+/// Puts the lanes of a frame in a row that starts at `left`.
+fn side_by_side(lanes: &[Picture], mut left: f32) -> Markup {
+    let mut placed = Vec::new();
+    for lane in lanes {
+        placed.push(moved_to(Point { x: left, y: BOX_HEIGHT }, &lane.markup));
+        left = left + lane.size.width + PADDING;
+    }
+    html! {
+        @for lane in placed { (lane) }
+    }
+}
+
+fn arrange(boxes: &[Picture], connectors: &[Connector]) -> Option<Picture> {
+    let sizes: Vec<Size> = boxes.iter().map(|picture| picture.size).collect();
+    let edges: Vec<Edge> = connectors.iter().map(|connector| connector.edge).collect();
+    let layout = lay_out(&sizes, &edges)?;
+    // What comes later is drawn on top, so no arrow hides a label or a box.
+    let markup = html! {
+        @for (route, connector) in layout.routes.iter().zip(connectors) {
+            (shapes::arrow(route, &connector.classes))
+        }
+        @for (route, connector) in layout.routes.iter().zip(connectors) {
+            (shapes::arrow_label(route, &connector.label, connector.edge.label_width))
+        }
+        @for (corner, picture) in layout.corners.iter().zip(boxes) {
+            (moved_to(*corner, &picture.markup))
+        }
+    };
+    Some(Picture { size: layout.size, markup })
+}
+
+fn svg(picture: &Picture) -> Markup {
+    let width = (picture.size.width + 2.0 * MARGIN).ceil();
+    let height = (picture.size.height + 2.0 * MARGIN).ceil();
+    let view_box = format!("-{MARGIN} -{MARGIN} {width} {height}");
+    let is_wide = width > WIDEST_TO_SHRINK;
+    let is_middling = width > NARROWEST_MIDDLING;
+    html! {
+        svg.wide[is_wide].middling[is_middling] width=(width) height=(height) viewBox=(view_box) {
+            (picture.markup)
+        }
     }
 }

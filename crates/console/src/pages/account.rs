@@ -1,54 +1,102 @@
 //! What is a person's own: their workspaces, their keys and their password.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::{Value, json};
 use synapse_base::Result;
+use synapse_operations::PageRequest;
+use synapse_operations::catalog::keys::{CREATE_OWN_KEY, KeySummary, LIST_OWN_KEYS, REVOKE_OWN_KEY};
+use synapse_operations::catalog::members::{CHANGE_PASSWORD, LIST_OWN_WORKSPACES, Membership};
+use synapse_operations::catalog::workflows::CREATE_ORCHESTRATION;
 
-use super::sign_in::{new_password, own_password};
-use crate::page::{Page, Shown};
-use crate::ui::{self, control, text};
+use super::settings::keys;
+use super::sign_in::{current_password, new_password};
+use crate::fields::steering;
+use crate::page::{Listing, Page};
+use crate::ui::{self, control};
 
-/// Empty for someone with nowhere else to go.
-pub(super) async fn switcher(page: &Page, then: &str) -> Result<Markup> {
-    let (all, current) = (page.few("list_own_workspaces").await?, page.visit.caller.workspace.id.to_string());
-    Ok(html! { @if all.len() > 1 { section.card {
-        h2 { "Your workspaces" }
-        ul.rows { @for workspace in &all { li {
-            .main { (text(&workspace["name"])) " " span.quiet { (text(&workspace["role"])) } }
-            @if workspace["id"] == current { (ui::badge("current")) } @else {
-                form method="post" action="/switch" {
-                    @for (name, value) in [("_token", &*page.token), ("_then", then), ("workspace", text(&workspace["id"]))] { input type="hidden" name=(name) value=(value); }
-                    button.small aria-label={ "Switch to " (text(&workspace["name"])) } { "Switch" }
-                }
-            }
-        } } }
-    } } })
+pub(crate) async fn show(page: Page) -> Result<Response> {
+    let own_keys = page.list(&LIST_OWN_KEYS, PageRequest::default()).await?;
+    let switcher = workspace_switcher(&page, "/").await?;
+    let caller = page.caller();
+    let body = html! {
+        (ui::heading(&caller.actor.name))
+        p.lead { "You are " (caller.role) " in " (caller.workspace.name) "." }
+        (switcher)
+        (keys_card(&page, &own_keys))
+        (password_card(&page))
+    };
+    Ok(page.render_narrow("Your account", body))
 }
 
-pub(crate) async fn show(page: Page) -> Shown {
-    let ((keys, more), caller) = (page.list("list_own_keys", json!({}), "items").await?, &page.visit.caller);
-    let new = html! {
-        (control("Name", "name").example("Claude Code on my laptop").required().line())
-        @if page.may("create_orchestration") { (control("Can also build", "flag/can_build").hint("Without it, the key reads and runs.").check()) }
-    };
-    let passwords =
-        html! { .row { (own_password("Current password", "current")) (new_password("New password", "new")) } };
-    let body = html! { .narrow {
-        (ui::heading(&caller.actor.name, html! {}))
-        p.lead { "You are " (caller.role) " in " (caller.workspace.name) "." }
-        (switcher(&page, "/").await?)
-        section.card {
-            header.heading { h2 { "Your keys" } a.button.small href="/docs" { "View docs" } }
-            p { "They act as you, never with more rights than you have, and end if you leave the workspace." }
-            ul.rows { @for key in &keys { (super::keys::row(&page, key, "revoke_own_key")) } }
-            (more)
-            (page.action("create_own_key", Value::Null).revealing("key", "Your new key").form(new, "Create key"))
+/// Offers the person's other workspaces, if they have any. `then` is the page that follows a switch.
+pub(super) async fn workspace_switcher(page: &Page, then: &str) -> Result<Markup> {
+    let memberships = page.short_list(&LIST_OWN_WORKSPACES).await?;
+    Ok(html! {
+        @if memberships.len() > 1 {
+            section.card {
+                h2 { "Your workspaces" }
+                ul.rows {
+                    @for workspace in &memberships { (workspace_row(page, workspace, then)) }
+                }
+            }
         }
+    })
+}
+
+fn workspace_row(page: &Page, workspace: &Membership, then: &str) -> Markup {
+    let is_current = workspace.id == page.caller().workspace.id.to_string();
+    html! {
+        li {
+            .main { (workspace.name) " " span.quiet { (workspace.role) } }
+            @if is_current {
+                (ui::badge("current"))
+            } @else {
+                form method="post" action="/switch" {
+                    (ui::hidden_field(steering::TOKEN, &page.form_token))
+                    (ui::hidden_field(steering::THEN, then))
+                    (ui::hidden_field("workspace", &workspace.id))
+                    button.small aria-label={ "Switch to " (workspace.name) } { "Switch" }
+                }
+            }
+        }
+    }
+}
+
+fn keys_card(page: &Page, own_keys: &Listing<KeySummary>) -> Markup {
+    let controls = html! {
+        (keys::name_control())
+        @if page.may(&CREATE_ORCHESTRATION) {
+            (control("Can also build", "flag/can_build").hint("Without it, the key reads and runs.").checkbox())
+        }
+    };
+    html! {
+        section.card {
+            (keys::heading("Your keys"))
+            p { "They act as you, never with more rights than you have, and end if you leave the workspace." }
+            ul.rows {
+                @for key in &own_keys.items { (keys::row(page, key, &REVOKE_OWN_KEY)) }
+            }
+            (own_keys.next_link)
+            (page.form_that_reveals(&CREATE_OWN_KEY, "Your new key").with_controls(controls, "Create key"))
+        }
+    }
+}
+
+fn password_card(page: &Page) -> Markup {
+    let controls = html! {
+        .row {
+            (current_password("Current password", "current"))
+            (new_password("New password", "new"))
+        }
+    };
+    html! {
         section.card {
             h2 { "Your password" }
-            p { "Changing it signs you out everywhere, and ends the links that you made to sign in or to answer a question. Your keys and connected apps go on working." }
-            (page.action("change_password", Value::Null).then("/sign-in").done("Changed").form(passwords, "Change it"))
+            p {
+                "Changing it signs you out everywhere, and ends the links that you made to sign in or to answer a "
+                "question. Your keys and connected apps go on working."
+            }
+            (page.form(&CHANGE_PASSWORD).then("/sign-in").done("Changed").with_controls(controls, "Change it"))
         }
-    } };
-    page.show("Your account", body)
+    }
 }

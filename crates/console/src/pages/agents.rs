@@ -1,108 +1,218 @@
-//! The agents, and one's settings.
+//! The list of agents, and each one's chats and settings.
 
+use std::collections::HashSet;
+
+use axum::response::Response;
 use maud::{Markup, html};
 use serde_json::{Value, json};
 use synapse_base::Result;
+use synapse_base::json::Object;
+use synapse_operations::PageRequest;
+use synapse_operations::catalog::agents::{
+    AgentDefinition, AgentRef, AgentSummary, CREATE_AGENT, DELETE_AGENT, GET_AGENT, LIST_AGENTS, UPDATE_AGENT,
+};
+use synapse_operations::catalog::chats::CHAT_WITH_AGENT;
+use synapse_operations::catalog::runs::RunSummary;
 
-use super::chat;
-use super::steps::named;
-use crate::page::{Page, Shown};
-use crate::ui::{self, control, items, text};
+use super::runs;
+use crate::choices;
+use crate::frame::Tab;
+use crate::page::Page;
+use crate::ui::{self, Choice, control};
 
-pub(crate) async fn list(page: Page) -> Shown {
-    let (agents, more) = page.list("list_agents", json!({}), "agents").await?;
-    let body = html! {
-        (ui::heading("Agents", html! { @if page.may("create_agent") { a.button.primary href="/agents/new" { "New agent" } } }))
-        .grid { @for agent in &agents {
-            a.card.tile href=(ui::path("agents", &agent["id"])) {
-                h2 { (text(&agent["name"])) }
-                p { (text(&agent["description"])) }
-                p.quiet {
-                    (agent["model"].as_str().unwrap_or("The default model")) " · "
-                    @if agent["tools"][0] == "all" { "all tools" } @else { (ui::count(&items(&agent["tools"]).count().into(), "tool")) }
-                }
-            }
-        } }
-        @if agents.is_empty() { (ui::empty("No agents yet", html! { "An agent is a model with instructions, tools and knowledge. Make one, and chat with it here." })) }
-        (more)
+/// The latest chats are looked for among this many turns.
+const TURNS_READ: u32 = 50;
+const CHATS_SHOWN: usize = 10;
+const USUAL_TYPE: &str = "conversational";
+const TYPES: [(&str, &str); 3] =
+    [(USUAL_TYPE, "Works by itself"), ("delegate", "Hands tasks to other agents"), ("orchestrator", "Runs a workflow")];
+
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let agents = page.list(&LIST_AGENTS, PageRequest::default()).await?;
+    let new_button = html! {
+        @if page.may(&CREATE_AGENT) {
+            a.button.primary href="/agents/new" { "New agent" }
+        }
     };
-    page.show("Agents", body)
+    let advice =
+        html! { "An agent is a model with instructions, tools and knowledge. Make one, and chat with it here." };
+    let body = html! {
+        (ui::heading_with("Agents", new_button))
+        .grid {
+            @for agent in &agents.items { (tile(agent)) }
+        }
+        @if agents.items.is_empty() { (ui::empty("No agents yet", advice)) }
+        (agents.next_link)
+    };
+    Ok(page.render("Agents", body))
 }
 
-fn top(page: &Page, agent: &Value) -> Markup {
-    let own = ui::path("agents", &agent["id"]);
-    html! { (ui::heading(text(&agent["name"]), html! {})) (ui::tabs(page, &[(&own, "Chat"), (&format!("{own}/settings"), "Settings")])) }
-}
-
-pub(crate) async fn one(page: Page) -> Shown {
-    let agent = page.call("get_agent", json!({"agent_id": page.id})).await?;
-    let (turns, mut sessions) =
-        (page.call("list_runs", json!({"orchestration_id": agent["id"], "limit": 50})).await?, Vec::new());
-    for turn in items(&turns["runs"]) {
-        if sessions.iter().all(|known: &&Value| known["session_id"] != turn["session_id"]) {
-            sessions.push(turn);
+fn tile(agent: &AgentSummary) -> Markup {
+    let model = agent.model.as_deref().unwrap_or("The default model");
+    let has_all_tools = agent.tools.first().is_some_and(|tool| tool == "all");
+    let tools = if has_all_tools { "all tools".into() } else { ui::count(agent.tools.len(), "tool") };
+    html! {
+        a.card.tile href=(ui::path("agents", &agent.id)) {
+            h2 { (agent.name) }
+            p { (agent.description) }
+            p.quiet { (model) " · " (tools) }
         }
     }
-    let start = page
-        .action("chat_with_agent", json!({"agent": agent["id"], "wait_seconds": 0}))
-        .then("/agents/chats/{session_id}");
-    let whose = html! { @if agent["memory"] == true { (control("User id", "optional/user_id").hint("Whose memory it reads and adds to. With none, it remembers nothing.").line()) } };
-    let body = html! { .narrow {
-        (top(&page, &agent))
-        p.lead { (text(&agent["description"])) }
-        (start.around(html! { (whose) (chat::composer("Your message")) }))
-        @if !sessions.is_empty() { section.card { h2 { "Latest chats" } ul.rows { @for turn in sessions.iter().take(10) {
-            li { a.main href=(ui::path("agents/chats", &turn["session_id"])) { (text(&turn["started_by"])) ", " (ui::time(&turn["started_at"])) } (ui::badge(text(&turn["status"]))) }
-        } } } }
-    } };
-    page.show(text(&agent["name"]), body)
 }
 
-async fn controls(page: &Page, agent: &Value) -> Result<Markup> {
-    let (tools, skills) = (page.all("list_tools", "tools").await?, page.all("list_skills", "skills").await?);
-    let (bases, agents) =
-        (page.all("list_knowledge_bases", "knowledge_bases").await?, page.all("list_agents", "agents").await?);
-    let workflows = page.all("list_orchestrations", "orchestrations").await?;
-    let of = |label, name: &str| control(label, name).value(&agent[name.rsplit('/').next().unwrap_or_default()]);
-    let types = [
-        ("conversational", "Works by itself"),
-        ("delegate", "Hands tasks to other agents"),
-        ("orchestrator", "Runs a workflow"),
-    ];
-    Ok(html! {
-        (of("Name", "name").required().line())
-        (of("Description", "description").line())
-        (of("Instructions", "system_prompt").area())
-        (of("Model", "model").example("The default").hint("Such as `openai/gpt-5` or `anthropic/claude-sonnet-4-5`.").line())
-        (of("Tools", "many/tools").hint("A person approves each call that writes.").checks([("all", "All tools")].into_iter().chain(named(&tools, "name"))))
-        (of("Knowledge", "many/knowledge").checks(named(&bases, "id")))
-        (of("Skills", "many/skills").checks(named(&skills, "name")))
-        (of("Remember each user", "flag/memory").hint("In chats that name a user.").check())
-        details.aside open[agent["type"] != "conversational"] {
-            summary { "Approvals and teams" }
-            (of("Tool policy", "object/tool_policy").example(r#"{"send_email": "allow"}"#).hint("A tool or a risk, and `allow`, `confirm` or `deny`.").code())
-            (of("Most model calls for one message", "optional/max_turns").example("30").required_if(agent["max_turns"].is_number()).input("number"))
-            (of("Type", "type").select(types))
-            (of("A delegate's members", "many/delegate_agent_ids").checks(named(agents.iter().filter(|other| other["id"] != agent["id"]), "id")))
-            (of("A delegate's team", "object/team").example(r#"{"mode": "team", "at_once": 3}"#).code())
-            (of("The workflow that it runs", "orchestration_id").select([("", "")].into_iter().chain(named(&workflows, "id"))))
+pub(crate) async fn show(page: Page) -> Result<Response> {
+    let agent = read(&page).await?;
+    let turns = runs::latest(&page, &agent.id, TURNS_READ).await?;
+    let body = html! {
+        (header(&page, &agent))
+        p.lead { (agent.description()) }
+        (new_chat(&page, &agent))
+        @if !turns.is_empty() { (latest_chats(&turns)) }
+    };
+    Ok(page.render_narrow(agent.name(), body))
+}
+
+async fn read(page: &Page) -> Result<AgentDefinition> {
+    page.call(&GET_AGENT, AgentRef { agent_id: page.id.clone() }).await
+}
+
+fn header(page: &Page, agent: &AgentDefinition) -> Markup {
+    let path = ui::path("agents", &agent.id);
+    let tabs = [Tab::new(&path, "Chat"), Tab::new(&format!("{path}/settings"), "Settings")];
+    html! {
+        (ui::heading(agent.name()))
+        (page.tabs(&tabs))
+    }
+}
+
+fn new_chat(page: &Page, agent: &AgentDefinition) -> Markup {
+    let user_id = control("User id", "optional/user_id")
+        .hint("Whose memory it reads and adds to. With none, it remembers nothing.");
+    let controls = html! {
+        @if agent.has_memory() { (user_id.line()) }
+        (ui::composer("Your message"))
+    };
+    page.form_that_opens(&CHAT_WITH_AGENT, "agents/chats")
+        .given("agent", agent.id.as_str())
+        .without_waiting()
+        .around(controls)
+}
+
+/// Shows each chat by its newest turn.
+fn latest_chats(turns: &[RunSummary]) -> Markup {
+    let mut seen_chats = HashSet::new();
+    let newest_turns = turns.iter().filter(|turn| seen_chats.insert(&turn.session_id)).take(CHATS_SHOWN);
+    html! {
+        section.card {
+            h2 { "Latest chats" }
+            ul.rows {
+                @for turn in newest_turns { (chat_row(turn)) }
+            }
         }
-    })
+    }
 }
 
-pub(crate) async fn new(page: Page) -> Shown {
-    let controls = controls(&page, &json!({"type": "conversational"})).await?;
-    let form = page.action("create_agent", Value::Null).then("/agents/{id}").form(controls, "Create");
-    page.show("A new agent", html! { .narrow { (ui::heading("A new agent", html! {})) .card { (form) } } })
+fn chat_row(turn: &RunSummary) -> Markup {
+    let path = ui::path("agents/chats", turn.session_id.as_deref().unwrap_or_default());
+    html! {
+        li {
+            a.main href=(path) { (turn.started_by) ", " (ui::time(turn.started_at)) }
+            (ui::badge(turn.status.name()))
+        }
+    }
 }
 
-pub(crate) async fn settings(page: Page) -> Shown {
-    let agent = page.call("get_agent", json!({"agent_id": page.id})).await?;
-    let (named, controls) = (json!({"agent_id": agent["id"]}), controls(&page, &agent).await?);
-    let body = html! { .narrow {
-        (top(&page, &agent))
-        .card { (page.action("update_agent", json!({"agent_id": agent["id"], "expected_version": agent["version"]})).done("Saved").form(controls, "Save")) @if !page.may("update_agent") { (ui::value(&agent)) } }
-        (page.action("delete_agent", named).then("/agents").button("Delete this agent", "danger"))
-    } };
-    page.show(text(&agent["name"]), body)
+pub(crate) async fn new(page: Page) -> Result<Response> {
+    let blank = Object::from_iter([("type".into(), USUAL_TYPE.into())]);
+    let controls = controls(&blank, AgentChoices::read(&page).await?);
+    let body = html! {
+        (ui::heading("A new agent"))
+        .card { (page.form_that_opens(&CREATE_AGENT, "agents").with_controls(controls, "Create")) }
+    };
+    Ok(page.render_narrow("A new agent", body))
+}
+
+pub(crate) async fn settings(page: Page) -> Result<Response> {
+    let agent = read(&page).await?;
+    let mut choices = AgentChoices::read(&page).await?;
+    choices.members.retain(|member| member.value != agent.id.as_str());
+    let save = page
+        .form(&UPDATE_AGENT)
+        .given("agent_id", agent.id.as_str())
+        .given("expected_version", agent.version)
+        .done("Saved");
+    let delete = page.form(&DELETE_AGENT).given("agent_id", agent.id.as_str()).then("/agents");
+    let body = html! {
+        (header(&page, &agent))
+        .card {
+            @if page.may(&UPDATE_AGENT) {
+                (save.with_controls(controls(&agent.document, choices), "Save"))
+            } @else {
+                (ui::value(&json!(agent)))
+            }
+        }
+        (delete.button("Delete this agent", "danger"))
+    };
+    Ok(page.render_narrow(agent.name(), body))
+}
+
+/// All that an agent can be given.
+struct AgentChoices {
+    tools: Vec<Choice>,
+    skills: Vec<Choice>,
+    knowledge: Vec<Choice>,
+    members: Vec<Choice>,
+    workflows: Vec<Choice>,
+}
+
+impl AgentChoices {
+    async fn read(page: &Page) -> Result<Self> {
+        Ok(Self {
+            tools: Choice::new("all", "All tools").followed_by(choices::tools(page).await?),
+            skills: choices::skills(page).await?,
+            knowledge: choices::knowledge_bases(page).await?,
+            members: choices::agents(page).await?,
+            workflows: Choice::plain("").followed_by(choices::workflows(page).await?),
+        })
+    }
+}
+
+/// Writes the controls for the document `agent`.
+fn controls(agent: &Object, choices: AgentChoices) -> Markup {
+    let field = |label, name| control(label, name).value_from(agent);
+    let model =
+        field("Model", "model").example("The default").hint("Such as `openai/gpt-5` or `anthropic/claude-sonnet-4-5`.");
+    html! {
+        (field("Name", "name").required().line())
+        (field("Description", "description").line())
+        (field("Instructions", "system_prompt").area())
+        (model.line())
+        (field("Tools", "many/tools").hint("A person approves each call that writes.").checkboxes(choices.tools))
+        (field("Knowledge", "many/knowledge").checkboxes(choices.knowledge))
+        (field("Skills", "many/skills").checkboxes(choices.skills))
+        (field("Remember each user", "flag/memory").hint("In chats that name a user.").checkbox())
+        (approvals_and_teams(agent, choices.members, choices.workflows))
+    }
+}
+
+fn approvals_and_teams(agent: &Object, members: Vec<Choice>, workflows: Vec<Choice>) -> Markup {
+    let field = |label, name| control(label, name).value_from(agent);
+    let is_of_the_usual_type = agent.get("type").is_some_and(|kind| kind == USUAL_TYPE);
+    let policy = field("Tool policy", "object/tool_policy")
+        .example(r#"{"send_email": "allow"}"#)
+        .hint("A tool or a risk, and `allow`, `confirm` or `deny`.");
+    // A blank field is left out of the update, so it would not remove a limit that is set.
+    let has_a_limit = agent.get("max_turns").is_some_and(Value::is_number);
+    let limit = field("Most model calls for one message", "optional/max_turns").example("30").required_if(has_a_limit);
+    html! {
+        details.aside open[!is_of_the_usual_type] {
+            summary { "Approvals and teams" }
+            (policy.code())
+            (limit.input("number"))
+            (field("Type", "type").select(Choice::list(&TYPES)))
+            (field("A delegate's members", "many/delegate_agent_ids").checkboxes(members))
+            (field("A delegate's team", "object/team").example(r#"{"mode": "team", "at_once": 3}"#).code())
+            (field("The workflow that it runs", "orchestration_id").select(workflows))
+        }
+    }
 }

@@ -1,67 +1,72 @@
 //! One question, for someone with no account. Only sending the form decides anything.
 
-use std::sync::Arc;
-
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::request::Parts;
-use axum::response::{IntoResponse, Response};
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::Value;
-use synapse_base::Code;
-use synapse_http::{Room, read_bytes};
+use synapse_base::{Code, Error, Result};
+use synapse_operations::catalog::runs::QuestionResult;
+use synapse_operations::{LinkedQuestion, QuestionStatus};
 
 use crate::fields::Fields;
-use crate::ui::{self, text};
-use crate::{Console, actions, questions};
+use crate::session::{Console, Shared};
+use crate::{frame, questions, redirects, ui};
 
-fn page(linked: &Value) -> Markup {
-    let outcome = match (text(&linked["status"]), linked["approved"].as_bool()) {
-        (_, Some(true)) => "This was approved",
-        (_, Some(false)) => "This was declined",
-        ("answered", _) => "This was answered",
-        _ => "This needs no answer any more",
+pub(crate) async fn show(State(console): Shared, Path(secret): Path<String>) -> Response {
+    let linked = match console.operations.linked_question(&secret).await {
+        Ok(linked) => linked,
+        Err(error) => return frame::refusal(&error),
     };
+    let body = html! {
+        h1 { (linked.orchestration_name) }
+        @match &linked.question {
+            Some(question) => (open_question(&linked, question)),
+            None => (closed_question(&linked)),
+        }
+    };
+    frame::render("A question for you", body)
+}
+
+fn open_question(linked: &LinkedQuestion, question: &QuestionResult) -> Markup {
     html! {
-        h1 { (text(&linked["orchestration_name"])) }
-        @if linked["question"].is_object() {
-            article.card.question {
-                p.above { span { (text(&linked["sent_by"])) " asks you. This link expires " (ui::time(&linked["expires_at"])) "." } }
-                (questions::asked(&linked["question"]))
-                form method="post" { (questions::controls(&linked["question"])) }
+        article.card.question {
+            p.above {
+                span { (linked.sent_by) " asks you. This link expires " (ui::time(linked.expires_at)) "." }
             }
-        } @else {
-            (ui::empty(outcome, html! { "It was closed " (ui::time(&linked["closed_at"])) ". There is nothing more to do here." }))
+            (questions::what_is_asked(question))
+            form method="post" { (questions::controls(question)) }
         }
     }
 }
 
-pub(crate) async fn show(State(console): State<Arc<Console>>, Path(secret): Path<String>) -> Response {
-    match console.operations.linked_question(&secret).await {
-        Ok(linked) => ui::document(None, "A question for you", page(&serde_json::json!(linked))).into_response(),
-        Err(error) => ui::refusal(None, &error),
-    }
-}
-
-/// It needs no token: whoever knows the address may answer, and no cookie plays a part.
-pub(crate) async fn answer(
-    State(console): State<Arc<Console>>,
-    Path(secret): Path<String>,
-    head: Parts,
-    body: Body,
-) -> Response {
-    let answered = async {
-        console.origins.admit(&head)?;
-        let answer = Fields::read(&read_bytes(body, Room::Usual).await?).arguments()?["answer"].take();
-        console.operations.answer_by_link(&secret, answer).await
+fn closed_question(linked: &LinkedQuestion) -> Markup {
+    let outcome = match (linked.approved, linked.status) {
+        (Some(true), _) => "This was approved",
+        (Some(false), _) => "This was declined",
+        (None, QuestionStatus::Answered) => "This was answered",
+        (None, QuestionStatus::Open | QuestionStatus::Withdrawn) => "This needs no answer any more",
     };
-    match answered.await {
-        Ok(()) => actions::go_to(&head, head.uri.path()),
-        Err(error) if error.code == Code::AlreadyAnswered => {
-            let message =
-                "This question was closed meanwhile, so your answer was not taken. Load the page again to see how.";
-            ui::refusal(None, &synapse_base::Error::new(error.code, message))
-        }
-        Err(error) => ui::refusal(None, &error),
+    let closed_at = ui::time_or_never(linked.closed_at);
+    ui::empty(outcome, html! { "It was closed " (closed_at) ". There is nothing more to do here." })
+}
+
+/// This form needs no token: whoever knows the address may answer, and no cookie plays a part.
+pub(crate) async fn answer(State(console): Shared, Path(secret): Path<String>, head: Parts, body: Body) -> Response {
+    let Err(mut error) = take_answer(&console, &secret, &head, body).await else {
+        return redirects::go_to(&head, head.uri.path());
+    };
+    if error.code == Code::AlreadyAnswered {
+        let message =
+            "This question was closed meanwhile, so your answer was not taken. Load the page again to see how.";
+        error = Error::new(error.code, message);
     }
+    frame::refusal(&error)
+}
+
+async fn take_answer(console: &Console, secret: &str, head: &Parts, body: Body) -> Result<()> {
+    console.origins.admit(head)?;
+    let mut arguments = Fields::read(body).await?.arguments()?;
+    let answer = arguments.remove("answer").unwrap_or_default();
+    console.operations.answer_by_link(secret, answer).await
 }

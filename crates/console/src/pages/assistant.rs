@@ -1,71 +1,139 @@
 //! Synapse AI: where a chat with it starts, and what it proposes.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
+use synapse_base::Result;
+use synapse_base::ids::RunId;
+use synapse_base::json::{self, Object};
+use synapse_operations::catalog::chats::{ASK_ASSISTANT, AssistantChat, LIST_ASSISTANT_CHATS};
+use synapse_operations::catalog::common::NoArguments;
+use synapse_operations::catalog::runs::{ANSWER_RUN, QuestionResult, StepResult};
+use synapse_operations::catalog::settings::GET_SETTINGS;
+use synapse_operations::catalog::workflows::{
+    ADD_STEPS, CREATE_ORCHESTRATION, REMOVE_STEP, SavedWorkflow, UPDATE_ORCHESTRATION, UPDATE_STEP,
+};
+use synapse_operations::{Definition, DryRunPreview};
 
-use super::chat;
-use crate::page::{Page, Shown};
-use crate::ui::{self, control, items, text};
-use crate::{changes, questions};
+use crate::page::Page;
+use crate::ui::{self, control};
+use crate::{changes, questions, replacing};
 
-pub(crate) async fn start(page: Page) -> Shown {
-    let (chats, settings) =
-        (page.call("list_assistant_chats", Value::Null).await?, page.call("get_settings", Value::Null).await?);
-    let body = html! { .narrow {
-        (ui::heading("Synapse AI", html! {}))
+const EXAMPLE_REQUEST: &str = "Draft a reply to a complaint, and ask me before it counts as sent";
+
+static WORKFLOW_EDITS: [&Definition; 5] = [
+    &CREATE_ORCHESTRATION.definition,
+    &UPDATE_ORCHESTRATION.definition,
+    &ADD_STEPS.definition,
+    &UPDATE_STEP.definition,
+    &REMOVE_STEP.definition,
+];
+
+pub(crate) async fn start(page: Page) -> Result<Response> {
+    let chats = page.call(&LIST_ASSISTANT_CHATS, NoArguments {}).await?.items;
+    let settings = page.call(&GET_SETTINGS, NoArguments {}).await?;
+    let has_a_model = settings.default_model != "caller";
+    let body = html! {
+        (ui::heading("Synapse AI"))
         p.lead { "Describe a job in plain words. You see the workflow drawn, and nothing is saved until you say so." }
-        @if settings["default_model"] == "caller" {
-            (ui::empty("It needs a model", html! { "Add a provider's key under " a href="/settings/models" { "Settings, Models" } "." }))
+        @if has_a_model {
+            (page.form_that_opens(&ASK_ASSISTANT, "ai").around(ui::composer(EXAMPLE_REQUEST)))
         } @else {
-            (page.action("ask_assistant", Value::Null).then("/ai/{session_id}").around(chat::composer("Draft a reply to a complaint, and ask me before it counts as sent")))
+            (needs_a_model())
         }
-        @if chats["items"][0].is_object() { section.card { h2 { "Your chats" } ul.rows { @for chat in items(&chats["items"]) {
-            li { a.main href=(ui::path("ai", &chat["id"])) { (text(&chat["message"])) } span.quiet { (ui::time(&chat["at"])) } }
-        } } } }
-    } };
-    page.show("Synapse AI", body)
+        @if !chats.is_empty() { (earlier_chats(&chats)) }
+    };
+    Ok(page.render_narrow("Synapse AI", body))
 }
 
-/// A held call, shown by what it would do if it were made now.
-pub(super) async fn proposal(page: &Page, run_id: &Value, question: &Value) -> Markup {
-    let (operation, arguments) = (text(&question["context"]["tool"]), &question["context"]["arguments"]);
-    let preview = page
-        .operations
-        .dry_run(&page.visit, operation, arguments.as_object().cloned().unwrap_or_default())
-        .await
-        .map(|preview| json!(preview));
-    let answer = page.action("answer_run", json!({"run_id": run_id, "question_id": question["id"], "wait_seconds": 0}));
-    html! { article.card.question id=(text(&question["id"])) {
-        @match &preview {
-            Ok(preview) if preview["after"].is_object() => {
-                h2 { @if preview["before"].is_null() { "A new workflow: " } @else { "Changes to " } (text(&preview["after"]["name"])) }
-                (changes::shown(&preview["before"], &preview["after"]))
-            }
-            _ => { h2 { (ui::in_words(operation)) } .context { (ui::value(arguments)) } }
-        }
-        @match &preview {
-            Ok(preview) => {
-                @if preview["replaces"][0].is_object() {
-                    .notice.warning.replacing {
-                        p { "Saving would replace:" }
-                        ul { @for thing in items(&preview["replaces"]) { li { (ui::message(text(&thing["loss"]))) "." } } }
+fn needs_a_model() -> Markup {
+    let advice = html! { "Add a provider's key under " a href="/settings/models" { "Settings, Models" } "." };
+    ui::empty("It needs a model", advice)
+}
+
+fn earlier_chats(chats: &[AssistantChat]) -> Markup {
+    html! {
+        section.card {
+            h2 { "Your chats" }
+            ul.rows {
+                @for chat in chats {
+                    li {
+                        a.main href=(ui::path("ai", &chat.id)) { (chat.message) }
+                        span.quiet { (ui::time(chat.at)) }
                     }
-                } @else if preview["after"].is_null() && preview["result"]["version"].as_u64() > Some(1) {
-                    p.notice.warning { "This changes one that is there already." }
                 }
-                (ui::warnings(&preview["result"]["warnings"]))
             }
-            Err(refusal) => p.notice.error { (ui::message(&refusal.message)) },
         }
-        (answer.around(html! { (control("What should be different? (optional)", "text/answer/reason").line()) (questions::yes_and_no("Save", "Do not save")) }))
-    } }
+    }
 }
 
-/// A link to the workflow that a call saved.
-pub(super) fn saved(call: &Value) -> Markup {
-    let is_an_edit = call["answered_by"].is_string()
-        && ["orchestration", "step"].iter().any(|kind| text(&call["tool"]).contains(kind));
-    html! { @if is_an_edit && call["output"]["id"].is_string() {
-        p.notice.success { "Saved: " a href=(ui::path("workflows", &call["output"]["id"])) { (text(&call["output"]["name"])) } ", version " (call["output"]["version"]) }
-    } }
+/// Shows a held call by what it would do if it were made now.
+pub(super) async fn proposal(page: &Page, run_id: &RunId, question: &QuestionResult) -> Markup {
+    let operation = question.call_tool().unwrap_or_default();
+    let arguments = question.call_arguments().unwrap_or(&Value::Null);
+    let as_object = arguments.as_object().cloned().unwrap_or_default();
+    let preview = page.operations.dry_run(&page.context, operation, as_object).await;
+    let answer = questions::about(page.form(&ANSWER_RUN), run_id, question).without_waiting();
+    let controls = html! {
+        (control("What should be different? (optional)", "text/answer/reason").line())
+        (questions::yes_and_no("Save", "Do not save"))
+    };
+    html! {
+        article.card.question id=(question.id) {
+            @if let Ok(DryRunPreview { before, after: Some(after), .. }) = &preview {
+                (proposed_workflow(before.as_ref(), after))
+            } @else {
+                h2 { (ui::in_words(operation)) }
+                .context { (ui::value(arguments)) }
+            }
+            @match &preview {
+                Ok(preview) => (consequences(preview)),
+                Err(refusal) => p.notice.error { (ui::message(&refusal.message)) },
+            }
+            (answer.around(controls))
+        }
+    }
+}
+
+fn proposed_workflow(before: Option<&Object>, after: &Object) -> Markup {
+    let introduction = if before.is_some() { "Changes to " } else { "A new workflow: " };
+    let name = after.get("name").map_or("", json::text);
+    html! {
+        h2 { (introduction) (name) }
+        (changes::between(before, after))
+    }
+}
+
+fn consequences(preview: &DryRunPreview) -> Markup {
+    // The changes to a workflow are drawn, so it needs no such notice.
+    let changes_something_else = preview.after.is_none() && preview.version().is_some_and(|version| version > 1);
+    html! {
+        @if !preview.replaces.is_empty() {
+            .notice.warning.replacing {
+                p { "Saving would replace:" }
+                (replacing::losses(&preview.replaces))
+            }
+        } @else if changes_something_else {
+            p.notice.warning { "This changes one that is there already." }
+        }
+        (ui::warnings(&preview.warnings()))
+    }
+}
+
+/// Links to the workflow that `call` saved, if it saved one.
+pub(super) fn saved_workflow(call: &StepResult) -> Markup {
+    let is_an_edit = WORKFLOW_EDITS.iter().any(|edit| call.tool.as_deref() == Some(edit.name));
+    if is_an_edit
+        && call.answered_by.is_some()
+        && let Some(output) = &call.output
+        && let Ok(saved) = SavedWorkflow::deserialize(output)
+    {
+        return html! {
+            p.notice.success {
+                "Saved: " a href=(ui::path("workflows", &saved.id)) { (saved.name) } ", version " (saved.version)
+            }
+        };
+    }
+    html! {}
 }

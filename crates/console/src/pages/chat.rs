@@ -1,108 +1,182 @@
-//! A chat, with an agent or with Synapse AI: its turns, their calls, what waits for approval, and citations.
+//! A chat with an agent or with Synapse AI: its turns, their calls, what waits for approval, and citations.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::{Value, json};
-use synapse_base::Result;
+use serde_json::Value;
+use synapse_base::ids::SessionId;
+use synapse_base::words::quote;
+use synapse_base::{Result, json, refuse};
+use synapse_operations::catalog::chats::{ASK_ASSISTANT, CHAT_WITH_AGENT, ChatRef, LIST_TURNS, TurnSummary};
+use synapse_operations::catalog::runs::{
+    CANCEL_RUN, Citation, GET_RUN, GetRun, RETRY_RUN, RunResult, RunStatus, RunSummary, StepResult,
+};
 
-use super::run::{self, History};
 use super::{assistant, document};
-use crate::page::{Page, Shown};
-use crate::questions;
-use crate::ui::{self, items, text};
+use crate::history::{self, History};
+use crate::page::Page;
+use crate::{questions, ui};
 
-pub(super) fn composer(invitation: &str) -> Markup {
-    html! { .composer {
-        textarea name="message" rows="2" aria-label=(invitation) placeholder=(invitation) required autofocus data-sends {}
-        button.primary { "Send" }
-    } }
+/// Who the person is chatting with.
+#[derive(Clone, Copy, PartialEq)]
+enum Partner {
+    Agent,
+    Assistant,
 }
 
-/// Each opens to the passage, as the agent's search found it.
-fn citations(run: &Value, history: &History) -> Markup {
-    let passage = |label: &Value| {
-        history.ended.iter().flat_map(|call| items(&call["output"]["passages"])).find(|found| found["label"] == *label)
+struct Turn {
+    message: String,
+    run: RunResult,
+    history: History,
+    /// A card for each open question.
+    questions: Vec<Markup>,
+}
+
+pub(crate) async fn with_agent(page: Page) -> Result<Response> {
+    show(&page, Partner::Agent).await
+}
+
+pub(crate) async fn with_assistant(page: Page) -> Result<Response> {
+    show(&page, Partner::Assistant).await
+}
+
+async fn show(page: &Page, partner: Partner) -> Result<Response> {
+    let listed = page.call(&LIST_TURNS, ChatRef { session_id: SessionId::new(&page.id) }).await?;
+    let mut turns = Vec::new();
+    for turn in listed.turns {
+        turns.push(Turn::read(page, turn, partner).await?);
+    }
+    let Some(last_turn) = turns.last() else {
+        refuse!(NotFound, "There is no chat {}.", quote(&page.id));
+    };
+    let last = &last_turn.run.summary;
+    let new_chat = match partner {
+        Partner::Agent => ui::path("agents", &last.orchestration_id),
+        Partner::Assistant => "/ai".into(),
+    };
+    // Each look at a proposal makes a dry run of it, so a page that may show one is not loaded again and again.
+    let is_live = partner == Partner::Agent || last.status == RunStatus::Running;
+    let body = html! {
+        .chat.narrow[partner == Partner::Agent] {
+            (ui::heading_with(&last.orchestration_name, html! { a.button href=(new_chat) { "New chat" } }))
+            @if is_live { (history::live_updates(last)) }
+            @for turn in &turns { (turn.show(partner)) }
+            @if last.status.has_ended() {
+                (next_message(page, last, partner))
+            } @else {
+                #stop { (page.form(&CANCEL_RUN).given("run_id", last.run_id.as_str()).button("Stop", "small")) }
+            }
+        }
+    };
+    Ok(page.render(&last.orchestration_name, body))
+}
+
+fn next_message(page: &Page, last: &RunSummary, partner: Partner) -> Markup {
+    let retry = page.form(&RETRY_RUN).given("run_id", last.run_id.as_str()).without_waiting();
+    let session_id = page.id.as_str();
+    let send = match partner {
+        Partner::Agent => page.form(&CHAT_WITH_AGENT).given("session_id", session_id).without_waiting(),
+        Partner::Assistant => page.form(&ASK_ASSISTANT).given("session_id", session_id),
     };
     html! {
-        @for cited in items(&run["citations"]) {
+        #send {
+            @if last.status == RunStatus::Failed { (retry.button("Try again", "small")) }
+            (send.around(ui::composer("Your message")))
+        }
+    }
+}
+
+impl Turn {
+    async fn read(page: &Page, turn: TurnSummary, partner: Partner) -> Result<Self> {
+        let TurnSummary { run_id, message } = turn;
+        let run = page.call(&GET_RUN, GetRun::new(run_id.clone())).await?.run;
+        let history = History::read(page, &run_id).await?;
+        let mut cards = Vec::new();
+        for question in &run.questions {
+            if partner == Partner::Assistant && question.held {
+                cards.push(assistant::proposal(page, &run_id, question).await);
+            } else {
+                cards.push(questions::card(page, &run_id, question, html! {}));
+            }
+        }
+        Ok(Self { message, run, history, questions: cards })
+    }
+
+    fn show(&self, partner: Partner) -> Markup {
+        let run_id = self.run.summary.run_id.as_str();
+        html! {
+            .turn id=(run_id) {
+                .said.text { (self.message) }
+                @for call in self.history.records().filter(|record| record.is_agents_call()) {
+                    (agent_call(call, partner))
+                }
+                .questions id={ "questions-" (run_id) } {
+                    @for question in &self.questions { (question) }
+                }
+                (self.ending())
+                (history::unconfirmed_calls(&self.run))
+            }
+        }
+    }
+
+    fn ending(&self) -> Markup {
+        match self.run.summary.status {
+            RunStatus::Queued | RunStatus::Running => html! { p.working role="status" { "Working" } },
+            RunStatus::Paused => html! {},
+            RunStatus::Completed => self.reply(),
+            RunStatus::Cancelled => html! { p.quiet { "Stopped." } },
+            RunStatus::Failed => {
+                let message = self.run.error.as_ref().map_or("", |error| &error.message);
+                html! { p.notice.error { (ui::message(message)) } }
+            }
+        }
+    }
+
+    fn reply(&self) -> Markup {
+        html! {
+            .reply.text { (self.run.response.as_deref().unwrap_or_default()) }
+            @for citation in &self.run.citations {
+                (self.citation(citation))
+            }
+            @for label in &self.run.unresolved_citations {
+                p.notice.warning { "No search found a passage " (label) ", so that claim has no source." }
+            }
+        }
+    }
+
+    /// A citation opens to its passage, as the agent's search found it.
+    fn citation(&self, citation: &Citation) -> Markup {
+        let address = document::address(&citation.kb_id, &citation.doc_id, Some(&citation.chunk_id));
+        html! {
             details.citation {
-                summary { span.badge { (text(&cited["label"])) } (text(&cited["document"])) @if cited["location"] != "" { ", " (text(&cited["location"])) } }
-                @if let Some(found) = passage(&cited["label"]) { (ui::value(&found["text"])) }
-                a href=(document::address(&cited["kb_id"], &cited["doc_id"], cited["chunk_id"].as_str())) { "Open it in " (text(&cited["kb"])) }
+                summary {
+                    span.badge { (citation.label) }
+                    (citation.document)
+                    @if !citation.location.is_empty() { ", " (citation.location) }
+                }
+                @if let Some(passage) = self.found_passage(&citation.label) {
+                    (ui::text(passage))
+                }
+                a href=(address) { "Open it in " (citation.kb) }
             }
         }
-        @for label in items(&run["unresolved_citations"]) { p.notice.warning { "No search found a passage " (text(label)) ", so that claim has no source." } }
+    }
+
+    /// Looks for a passage in what the agent's tools returned, which may be any JSON.
+    fn found_passage(&self, label: &str) -> Option<&str> {
+        let outputs = self.history.ended.iter().filter_map(|call| call.output.as_ref());
+        let mut passages = outputs.flat_map(|output| json::items(&output["passages"]));
+        passages.find(|passage| passage["label"] == label)?["text"].as_str()
     }
 }
 
-/// With its run.
-async fn turn(page: &Page, turn: &Value, is_assistants: bool) -> Result<(Markup, Value)> {
-    let (run_id, mut asked) = (&turn["run_id"], Vec::new());
-    let run = page.call("get_run", json!({"run_id": run_id})).await?;
-    let history = History::of(page, text(run_id)).await?;
-    for question in items(&run["questions"]) {
-        asked.push(match is_assistants && question["held"] == true {
-            true => assistant::proposal(page, run_id, question).await,
-            false => questions::card(page, run_id, question, html! {}),
-        });
+/// Shows a call to a tool, or what the model said between such calls.
+fn agent_call(call: &StepResult, partner: Partner) -> Markup {
+    html! {
+        @if call.tool.is_some() {
+            (history::entry(call, None))
+            @if partner == Partner::Assistant { (assistant::saved_workflow(call)) }
+        } @else if let Some(Value::String(words)) = &call.output {
+            .reply.text { (words) }
+        }
     }
-    let markup = html! { .turn id=(text(run_id)) {
-        .said.text { (text(&turn["message"])) }
-        @for call in history.ended.iter().chain(&history.under_way).filter(|call| call["agent"].is_string()) {
-            @if call["tool"].is_string() {
-                (run::entry(call, None))
-                @if is_assistants { (assistant::saved(call)) }
-            } @else if let Some(words) = call["output"].as_str() { .reply.text { (words) } }
-        }
-        .questions id={ "questions-" (text(run_id)) } { @for question in asked { (question) } }
-        @match text(&run["status"]) {
-            "completed" => { .reply.text { (text(&run["response"])) } (citations(&run, &history)) }
-            "queued" | "running" => p.working role="status" { "Working" },
-            "failed" => p.notice.error { (ui::message(text(&run["error"]["message"]))) },
-            "cancelled" => p.quiet { "Stopped." },
-            _ => {}
-        }
-        (run::unconfirmed_calls(&run))
-    } };
-    Ok((markup, run))
-}
-
-async fn show(page: &Page, is_assistants: bool) -> Shown {
-    let (mut turns, mut last) = (Vec::new(), Value::Null);
-    for one in items(&page.call("list_turns", json!({"session_id": page.id})).await?["turns"]) {
-        let (markup, run) = turn(page, one, is_assistants).await?;
-        turns.push(markup);
-        last = run;
-    }
-    let (name, status, this_turn) =
-        (text(&last["orchestration_name"]), text(&last["status"]), json!({"run_id": last["run_id"]}));
-    let (send, start) = match is_assistants {
-        true => (page.action("ask_assistant", json!({"session_id": page.id})), "/ai".into()),
-        false => (
-            page.action("chat_with_agent", json!({"session_id": page.id, "wait_seconds": 0})),
-            ui::path("agents", &last["orchestration_id"]),
-        ),
-    };
-    let body = html! { .chat.narrow[!is_assistants] {
-        (ui::heading(name, html! { a.button href=(start) { "New chat" } }))
-        // Each look at a proposal rehearses it.
-        @if !is_assistants || status == "running" { (ui::following(&last)) }
-        @for turn in turns { (turn) }
-        @if matches!(status, "queued" | "running" | "paused") {
-            #stop { (page.action("cancel_run", this_turn).button("Stop", "small")) }
-        } @else {
-            #send {
-                @if status == "failed" { (page.action("retry_run", json!({"run_id": last["run_id"], "wait_seconds": 0})).button("Try again", "small")) }
-                (send.around(composer("Your message")))
-            }
-        }
-    } };
-    page.show(name, body)
-}
-
-pub(crate) async fn with_agent(page: Page) -> Shown {
-    show(&page, false).await
-}
-
-pub(crate) async fn with_assistant(page: Page) -> Shown {
-    show(&page, true).await
 }

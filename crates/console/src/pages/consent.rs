@@ -1,61 +1,135 @@
 //! An app asks to be connected by OAuth, and an admin picks its tools.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::Value;
+use strum::VariantArray;
+use synapse_accounts::Role;
+use synapse_base::Result;
+use synapse_base::json::Object;
+use synapse_operations::Effect;
+use synapse_operations::catalog::consent::{CONNECT_APP, GrantableTool, READ_APP_REQUEST};
 
 use super::account;
-use crate::page::{Page, Shown};
-use crate::ui::{self, items, text};
+use crate::page::Page;
+use crate::ui;
 
 const TITLE: &str = "Connect an app";
-const REQUEST: [&str; 7] =
+/// The parameters of the app's request, which the form passes on as they came.
+const REQUEST_PARAMETERS: [&str; 7] =
     ["client_id", "redirect_uri", "response_type", "code_challenge", "code_challenge_method", "resource", "state"];
 
-fn group_of(tool: &Value) -> &'static str {
-    match text(&tool["role"]) {
-        "viewer" => "Read",
-        "approver" => "Answer for a person",
-        "builder" if tool["effect"] == "deletes" => "Delete",
-        "builder" => "Build",
-        _ => "Run and remember",
-    }
+/// The tools are offered in these groups, in this order.
+#[derive(Clone, Copy, PartialEq, strum::Display, VariantArray)]
+enum Group {
+    Read,
+    #[strum(to_string = "Run and remember")]
+    Run,
+    #[strum(to_string = "Answer for a person")]
+    Answer,
+    Build,
+    Delete,
 }
 
-fn choices(tools: &Value) -> Markup {
-    html! { @for group in ["Read", "Run and remember", "Answer for a person", "Build", "Delete"] {
-        @let own = Vec::from_iter(items(tools).filter(|tool| group_of(tool) == group));
-        @if !own.is_empty() { fieldset {
-            legend { (group) " " button.link type="button" data-ticks hidden { "All or none" } }
-            .grants { @for tool in own { label.check {
-                input type="checkbox" name="many/tools" value=(text(&tool["id"])) checked[group == "Read"];
-                span { (text(&tool["name"])) small { (ui::message(text(&tool["description"]))) } }
-            } } }
-        } }
-    } }
-}
-
-pub(crate) async fn show(page: Page) -> Shown {
-    let request: Value = REQUEST.into_iter().filter_map(|name| Some((name, page.query(name)?))).collect();
-    let (switcher, caller) = (account::switcher(&page, &page.with_query("cursor", "")).await?, &page.visit.caller);
-    if !page.may("connect_app") {
-        let why = html! { "Only an owner or an admin can connect an app to " (caller.workspace.name) ". With a client that takes a key, make one under " a href="/account" { "your account" } "." };
-        return page.show(TITLE, html! { .narrow { (ui::empty("Ask an admin", why)) (switcher) } });
-    }
-    let asking = page.call("read_app_request", request.clone()).await?;
-    let controls = html! {
-        (choices(&asking["tools"]))
-        .buttons data-guarded { button.primary name="flag/approve" value="true" { "Connect" } button name="flag/approve" value="false" { "Do not connect" } }
-    };
-    let body = html! { .narrow {
-        h1 { "Connect " (ui::exact(text(&asking["name"]))) " to " (caller.workspace.name) "?" }
-        @if asking["fault"].is_object() {
-            p.notice.error { (ui::message(text(&asking["fault"]["message"]))) }
-            p { a.button href=(text(&asking["fault"]["url"])) { "Back to " (text(&asking["returns_to"])) } }
-        } @else {
-            p.notice.warning { "The app chose that name itself. Access goes to " strong { (text(&asking["returns_to"])) } ". Go on only if you have just asked for this there." }
-            (switcher)
-            .card { p { "It acts as " (caller.actor.name) ", with only the tools that you tick. Cut it off at any time under Settings, API keys." } (page.action("connect_app", request).leaving().around(controls)) }
+impl Group {
+    fn of(tool: &GrantableTool) -> Self {
+        match tool.role {
+            Role::Viewer => Self::Read,
+            Role::Approver => Self::Answer,
+            Role::Builder if tool.effect == Effect::Deletes => Self::Delete,
+            Role::Builder => Self::Build,
+            _ => Self::Run,
         }
-    } };
-    page.show(TITLE, body)
+    }
+}
+
+pub(crate) async fn show(page: Page) -> Result<Response> {
+    let switcher = account::workspace_switcher(&page, &page.with_cursor("")).await?;
+    if !page.may(&CONNECT_APP) {
+        return Ok(page.render_narrow(TITLE, html! { (ask_an_admin(&page)) (switcher) }));
+    }
+    // Another program wrote these parameters, so the pipeline reads them and says what is missing.
+    let request = request_of(&page);
+    let consent = page.operations.call_with_json(&page.context, &READ_APP_REQUEST, request.clone()).await?;
+    let body = html! {
+        h1 { "Connect " (ui::exact(&consent.name)) " to " (page.caller().workspace.name) "?" }
+        @if let Some(fault) = &consent.fault {
+            p.notice.error { (ui::message(&fault.message)) }
+            p { a.button href=(fault.url) { "Back to " (consent.returns_to) } }
+        } @else {
+            p.notice.warning {
+                "The app chose that name itself. Access goes to " strong { (consent.returns_to) } ". "
+                "Go on only if you have just asked for this there."
+            }
+            (switcher)
+            (grant_card(&page, request, &consent.tools))
+        }
+    };
+    Ok(page.render_narrow(TITLE, body))
+}
+
+fn request_of(page: &Page) -> Object {
+    let mut request = Object::new();
+    for name in REQUEST_PARAMETERS {
+        if let Some(value) = page.query(name) {
+            request.insert(name.into(), value.into());
+        }
+    }
+    request
+}
+
+fn ask_an_admin(page: &Page) -> Markup {
+    let advice = html! {
+        "Only an owner or an admin can connect an app to " (page.caller().workspace.name) ". "
+        "With a client that takes a key, make one under " a href="/account" { "your account" } "."
+    };
+    ui::empty("Ask an admin", advice)
+}
+
+fn grant_card(page: &Page, request: Object, tools: &[GrantableTool]) -> Markup {
+    let mut form = page.form_that_leaves(&CONNECT_APP);
+    for (name, value) in request {
+        form = form.given(&name, value);
+    }
+    let controls = html! {
+        @for group in Group::VARIANTS { (tool_group(*group, tools)) }
+        .buttons data-guarded {
+            button.primary name="flag/approve" value="true" { "Connect" }
+            button name="flag/approve" value="false" { "Do not connect" }
+        }
+    };
+    html! {
+        .card {
+            p {
+                "It acts as " (page.caller().actor.name) ", with only the tools that you tick. "
+                "Cut it off at any time under Settings, API keys."
+            }
+            (form.around(controls))
+        }
+    }
+}
+
+fn tool_group(group: Group, all_tools: &[GrantableTool]) -> Markup {
+    let tools: Vec<_> = all_tools.iter().filter(|tool| Group::of(tool) == group).collect();
+    if tools.is_empty() {
+        return html! {};
+    }
+    html! {
+        fieldset {
+            legend {
+                (group) " "
+                button.link type="button" data-ticks hidden { "All or none" }
+            }
+            .grants {
+                @for tool in tools {
+                    label.check {
+                        input type="checkbox" name="many/tools" value=(tool.id) checked[group == Group::Read];
+                        span {
+                            (tool.name)
+                            small { (ui::message(&tool.description)) }
+                        }
+                    }
+                }
+            }
+        }
+    }
 }

@@ -1,102 +1,199 @@
 //! Knowledge bases: their documents, uploading, and trying a search.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use synapse_base::Result;
+use synapse_base::ids::KnowledgeBaseId;
+use synapse_operations::PageRequest;
+use synapse_operations::catalog::knowledge::{
+    ADD_DOCUMENT, CREATE_KNOWLEDGE_BASE, DELETE_DOCUMENT, DELETE_KNOWLEDGE_BASE, DocumentResult, FoundPassages,
+    GET_KNOWLEDGE_BASE, KnowledgeBaseRef, KnowledgeBaseResult, LIST_DOCUMENTS, LIST_KNOWLEDGE_BASES, ListDocuments,
+    SEARCH_KNOWLEDGE, SearchKnowledge, UPDATE_KNOWLEDGE_BASE,
+};
 
 use super::document;
-use crate::page::{Page, Shown};
-use crate::ui::{self, control, items, text};
+use crate::fields::steering;
+use crate::page::{Listing, Page};
+use crate::ui::{self, control};
 
-pub(crate) async fn list(page: Page) -> Shown {
-    let (bases, more) = page.list("list_knowledge_bases", json!({}), "knowledge_bases").await?;
-    let new = html! { (control("Name", "name").required().line()) (control("What is in it", "description").line()) };
-    let body = html! {
-        (ui::heading("Knowledge", html! {}))
-        .grid { @for base in &bases {
-            a.card.tile href=(ui::path("knowledge", &base["id"])) {
-                h2 { (text(&base["name"])) }
-                p { (text(&base["description"])) }
-                p.quiet { (ui::count(&base["documents"], "document")) @if base["active"] == false { " · inactive" } }
-            }
-        } }
-        @if bases.is_empty() {
-            (ui::empty("No knowledge yet", html! { "Make a base and upload files to it, or add a whole folder with " code { "synapse knowledge add Handbook ./docs" } "." }))
-        }
-        (more)
-        (ui::folded("Make a base", bases.is_empty(), page.action("create_knowledge_base", Value::Null).then("/knowledge/{id}").form(new, "Create")))
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let bases = page.list(&LIST_KNOWLEDGE_BASES, PageRequest::default()).await?;
+    let advice = html! {
+        "Make a base and upload files to it, or add a whole folder with "
+        code { "synapse knowledge add Handbook ./docs" } "."
     };
-    page.show("Knowledge", body)
+    let create =
+        page.form_that_opens(&CREATE_KNOWLEDGE_BASE, "knowledge").with_controls(base_controls("", ""), "Create");
+    let body = html! {
+        (ui::heading("Knowledge"))
+        .grid {
+            @for base in &bases.items { (tile(base)) }
+        }
+        @if bases.items.is_empty() { (ui::empty("No knowledge yet", advice)) }
+        (bases.next_link)
+        (ui::folded_unless(bases.items.is_empty(), "Make a base", create))
+    };
+    Ok(page.render("Knowledge", body))
 }
 
-fn results(base: &Value, found: &Value) -> Markup {
+fn tile(base: &KnowledgeBaseResult) -> Markup {
     html! {
-        @if let Some(warning) = found["warning"].as_str() { p.notice.warning { (warning) } }
-        @for passage in items(&found["passages"]) { article.passage {
-            p.above {
-                a href=(document::address(&base["id"], &passage["document"], passage["cursor"].as_str())) { strong { (text(&passage["document"])) } }
-                span { (text(&passage["location"])) }
+        a.card.tile href=(ui::path("knowledge", &base.id)) {
+            h2 { (base.name) }
+            p { (base.description) }
+            p.quiet {
+                (ui::count(base.documents, "document"))
+                @if !base.active { " · inactive" }
             }
-            (ui::value(&passage["text"]))
-        } }
-        @if found["passages"][0].is_null() { p.quiet { "Nothing was found." } }
+        }
     }
 }
 
-pub(crate) async fn one(page: Page) -> Shown {
-    let base = page.call("get_knowledge_base", json!({"kb": page.id})).await?;
-    let (named, query) = (
-        json!({"kb": base["id"]}),
-        page.query("query").filter(|query| !query.trim().is_empty() && base["active"] == true),
-    );
-    let (documents, more) = page.list("list_documents", named.clone(), "documents").await?;
-    let found = if query.is_some() {
-        Some(page.call("search_knowledge", json!({"kb": base["id"], "query": query})).await?)
-    } else {
-        None
-    };
-    let [all, pending] = ["documents", "pending_documents"].map(|key| base[key].as_u64().unwrap_or_default());
-    let settings = html! {
-        (control("Name", "name").value(&base["name"]).required().line())
-        (control("What is in it", "description").value(&base["description"]).line())
-        (control("Active", "flag/active").value(&base["active"]).hint("An inactive base keeps its documents, and is not searched.").check())
-    };
-    let body = html! { .narrow {
-        p.above { a href="/knowledge" { "Knowledge" } }
-        (ui::heading(text(&base["name"]), html! { @if base["active"] == false { (ui::badge("inactive")) } }))
-        @if all > 0 && base["active"] == true { section.card #search {
-            form.filters { (control("Try a search", "query").value(&query.into()).input("search")) button { "Search" } }
-            @if let Some(found) = &found { (results(&base, found)) }
-        } }
-        section.card #documents {
-            h2 { (ui::count(&base["documents"], "document")) }
-            @if pending > 0 { (ui::polled()) label.field #indexing { span { "Indexing: " (all - pending) " of " (all) " are done" } progress value=(all - pending) max=(all) {} } }
-            @if page.may("add_document") { form.filters #upload method="post" enctype="multipart/form-data" data-upload {
-                input type="hidden" name="_token" value=(page.token);
-                label.field { span { (synapse_documents::format_names()) } input type="file" name="file" accept=(accepted_files()) required; }
-                button.primary { "Upload" }
-            } }
-            (page.action("add_document", named.clone()).done("Added").form(control("Or the address of a web page", "url").required().input("url"), "Add"))
-            @if base["outdated_documents"] != 0 {
-                p.notice.warning #outdated { "An older reader read " (ui::count(&base["outdated_documents"], "document")) ". Add the same files again to have them read anew." }
-            }
-            ul.rows { @for document in &documents { li id=(text(&document["id"])) {
-                .main { a href=(document::address(&base["id"], &document["id"], None)) { (text(&document["name"])) } }
-                @if document["outdated"] == true { (ui::badge("outdated")) }
-                span.quiet { (ui::count(&document["passages"], "passage")) }
-                (ui::badge(text(&document["status"])))
-                (page.action("delete_document", json!({"kb": base["id"], "name": document["id"]})).button("Delete", "small"))
-                (ui::warnings(&document["warnings"]))
-            } } }
-            (more)
-        }
-        (ui::folded("Settings", false, page.action("update_knowledge_base", named.clone()).done("Saved").form(settings, "Save")))
-        (page.action("delete_knowledge_base", named).then("/knowledge").button("Delete this base", "danger"))
-    } };
-    page.show(text(&base["name"]), body)
+fn base_controls(name: &str, description: &str) -> Markup {
+    html! {
+        (control("Name", "name").value(name).required().line())
+        (control("What is in it", "description").value(description).line())
+    }
 }
 
-/// What the browser's file picker offers first.
-fn accepted_files() -> String {
+pub(crate) async fn show(page: Page) -> Result<Response> {
+    let base = page.call(&GET_KNOWLEDGE_BASE, KnowledgeBaseRef { kb: page.id.clone() }).await?;
+    let documents =
+        page.list(&LIST_DOCUMENTS, ListDocuments { kb: base.id.to_string(), cursor: None, limit: None }).await?;
+    let search = search_card(&page, &base).await?;
+    let status = html! {
+        @if !base.active { (ui::badge("inactive")) }
+    };
+    let delete = page.form(&DELETE_KNOWLEDGE_BASE).given("kb", base.id.as_str()).then("/knowledge");
+    let body = html! {
+        p.above {
+            a href="/knowledge" { "Knowledge" }
+        }
+        (ui::heading_with(&base.name, status))
+        (search)
+        (documents_card(&page, &base, &documents))
+        (ui::folded("Settings", settings_form(&page, &base)))
+        (delete.button("Delete this base", "danger"))
+    };
+    Ok(page.render_narrow(&base.name, body))
+}
+
+async fn search_card(page: &Page, base: &KnowledgeBaseResult) -> Result<Markup> {
+    if !base.active || base.documents == 0 {
+        return Ok(html! {});
+    }
+    let query = page.query("query").filter(|query| !query.trim().is_empty());
+    let mut results = html! {};
+    if let Some(query) = query {
+        let search = SearchKnowledge { query: query.into(), kb: Some(base.id.to_string()), filters: None, top_k: None };
+        results = search_results(&base.id, &page.call(&SEARCH_KNOWLEDGE, search).await?);
+    }
+    Ok(html! {
+        section.card #search {
+            form.filters {
+                (control("Try a search", "query").value(query).input("search"))
+                button { "Search" }
+            }
+            (results)
+        }
+    })
+}
+
+fn search_results(base_id: &KnowledgeBaseId, found: &FoundPassages) -> Markup {
+    html! {
+        @if let Some(warning) = &found.warning {
+            p.notice.warning { (warning) }
+        }
+        @for passage in &found.passages {
+            article.passage {
+                p.above {
+                    a href=(document::address(base_id, &passage.document, Some(&passage.cursor))) {
+                        strong { (passage.document) }
+                    }
+                    span { (passage.location) }
+                }
+                (ui::text(&passage.text))
+            }
+        }
+        @if found.passages.is_empty() {
+            p.quiet { "Nothing was found." }
+        }
+    }
+}
+
+fn documents_card(page: &Page, base: &KnowledgeBaseResult, documents: &Listing<DocumentResult>) -> Markup {
+    let address = control("Or the address of a web page", "url").required().input("url");
+    let add_web_page = page.form(&ADD_DOCUMENT).given("kb", base.id.as_str()).done("Added");
+    html! {
+        section.card #documents {
+            h2 { (ui::count(base.documents, "document")) }
+            @if base.pending_documents > 0 { (indexing_progress(base)) }
+            @if page.may(&ADD_DOCUMENT) { (upload_form(page)) }
+            (add_web_page.with_controls(address, "Add"))
+            @if base.outdated_documents > 0 {
+                p.notice.warning #outdated {
+                    "An older reader read " (ui::count(base.outdated_documents, "document")) ". "
+                    "Add the same files again to have them read anew."
+                }
+            }
+            ul.rows {
+                @for document in &documents.items { (document_row(page, &base.id, document)) }
+            }
+            (documents.next_link)
+        }
+    }
+}
+
+fn indexing_progress(base: &KnowledgeBaseResult) -> Markup {
+    let done = base.documents - base.pending_documents;
+    html! {
+        (ui::polled())
+        label.field #indexing {
+            span { "Indexing: " (done) " of " (base.documents) " are done" }
+            progress value=(done) max=(base.documents) {}
+        }
+    }
+}
+
+fn upload_form(page: &Page) -> Markup {
+    // The browser's file picker offers files with these endings first.
     let endings = synapse_documents::FORMATS.iter().flat_map(|format| format.endings);
-    endings.map(|ending| format!(".{ending}")).collect::<Vec<_>>().join(",")
+    let endings: Vec<String> = endings.map(|ending| format!(".{ending}")).collect();
+    html! {
+        form.filters #upload method="post" enctype="multipart/form-data" data-upload {
+            (ui::hidden_field(steering::TOKEN, &page.form_token))
+            label.field {
+                span { (synapse_documents::format_names()) }
+                input type="file" name="file" accept=(endings.join(",")) required;
+            }
+            button.primary { "Upload" }
+        }
+    }
+}
+
+fn document_row(page: &Page, base_id: &KnowledgeBaseId, document: &DocumentResult) -> Markup {
+    let delete = page.form(&DELETE_DOCUMENT).given("kb", base_id.as_str()).given("name", document.id.as_str());
+    html! {
+        li id=(document.id) {
+            .main {
+                a href=(document::address(base_id, &document.id, None)) { (document.name) }
+            }
+            @if document.outdated { (ui::badge("outdated")) }
+            span.quiet { (ui::count(document.passages, "passage")) }
+            (ui::badge(&document.status.to_string()))
+            (delete.button("Delete", "small"))
+            (ui::warnings(&document.warnings))
+        }
+    }
+}
+
+fn settings_form(page: &Page, base: &KnowledgeBaseResult) -> Markup {
+    let active = control("Active", "flag/active")
+        .value(base.active)
+        .hint("An inactive base keeps its documents, and is not searched.");
+    let controls = html! {
+        (base_controls(&base.name, &base.description))
+        (active.checkbox())
+    };
+    page.form(&UPDATE_KNOWLEDGE_BASE).given("kb", base.id.as_str()).done("Saved").with_controls(controls, "Save")
 }

@@ -1,85 +1,185 @@
-//! People and their memories.
+//! The people that are remembered, and their memories.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use synapse_base::Result;
+use synapse_http::MEMORY_MCP_PATH;
+use synapse_operations::catalog::memory::{
+    DELETE_MEMORY, FORGET_MEMORIES, LIST_MEMORIES, LIST_MEMORY_SCOPES, ListMemories, ListMemoryScopes, MemoryResult,
+    MemoryWithHistory, ScopeLevel, ScopeResult, ScopeSummary, UPDATE_MEMORY,
+};
 
-use crate::page::{Page, Shown};
-use crate::ui::{self, control, items, text};
+use crate::page::Page;
+use crate::ui::{self, control};
 
-fn name_of(scope: &Value) -> String {
-    match (scope["user_id"].as_str(), scope["customer_id"].as_str()) {
-        (Some(user), Some(customer)) => format!("{user}, of {customer}"),
-        (Some(user), None) => user.into(),
-        (None, Some(customer)) if scope["level"] == "unnamed" => format!("Said at {customer} with no user id"),
-        (None, Some(customer)) => format!("Shared by all of {customer}"),
-        _ if scope["level"] == "client" => "Shared by everyone".into(),
-        _ => "Said with no user id".into(),
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let from = page.query("from");
+    let arguments = ListMemoryScopes { from: from.unwrap_or_default().into(), cursor: None, limit: None };
+    let scopes = page.list(&LIST_MEMORY_SCOPES, arguments).await?;
+    let body = html! {
+        (ui::heading("Memory"))
+        @if scopes.items.is_empty() && from.is_none() {
+            (nothing_is_remembered(&page))
+        } @else {
+            form.filters {
+                (control("Go to a user id", "from").value(from).input("search"))
+                button { "Go" }
+            }
+            ul.card.rows {
+                @for scope in &scopes.items { (scope_row(scope)) }
+            }
+        }
+        (scopes.next_link)
+    };
+    Ok(page.render_narrow("Memory", body))
+}
+
+fn nothing_is_remembered(page: &Page) -> Markup {
+    let advice = html! {
+        "Connect an agent to " code { (page.operations.public_url()) (MEMORY_MCP_PATH) } ", "
+        "or tick “Remember each user” on " a href="/agents" { "one of yours" } "."
+    };
+    ui::empty("Nothing is remembered yet", advice)
+}
+
+fn scope_row(summary: &ScopeSummary) -> Markup {
+    let noun = if summary.memories == 1 { "memory" } else { "memories" };
+    html! {
+        li {
+            a.main href=(ui::path("memory", &summary.of.scope)) { (name_of(&summary.of)) }
+            span.quiet { (summary.memories) " " (noun) }
+        }
     }
 }
 
-pub(crate) async fn people(page: Page) -> Shown {
-    let (scopes, more) = page.list("list_memory_scopes", json!({"from": page.query("from")}), "items").await?;
-    let body = html! { .narrow {
-        (ui::heading("Memory", html! {}))
-        @if scopes.is_empty() && page.query("from").is_none() {
-            (ui::empty("Nothing is remembered yet", html! { "Connect an agent to " code { (page.operations.public_url()) (synapse_http::MEMORY_MCP_PATH) } ", or tick “Remember each user” on " a href="/agents" { "one of yours" } "." }))
-        } @else {
-            form.filters { (control("Go to a user id", "from").value(&page.query("from").into()).input("search")) button { "Go" } }
-            ul.card.rows { @for scope in &scopes { li {
-                a.main href=(ui::path("memory", &scope["scope"])) { (name_of(scope)) }
-                span.quiet { (scope["memories"]) @if scope["memories"] == 1 { " memory" } @else { " memories" } }
-            } } }
-        }
-        (more)
-    } };
-    page.show("Memory", body)
+fn name_of(scope: &ScopeResult) -> String {
+    match (&scope.user_id, &scope.customer_id) {
+        (Some(user), Some(customer)) => format!("{user}, of {customer}"),
+        (Some(user), None) => user.clone(),
+        (None, Some(customer)) if scope.level == ScopeLevel::Unnamed => format!("Said at {customer} with no user id"),
+        (None, Some(customer)) => format!("Shared by all of {customer}"),
+        (None, None) if scope.level == ScopeLevel::Client => "Shared by everyone".into(),
+        (None, None) => "Said with no user id".into(),
+    }
 }
 
-fn memory(page: &Page, memory: &Value, of: &Value) -> Markup {
-    let own = json!({"memory_id": memory["memory_id"]});
-    let content = text(&memory["content"]);
-    let content = Value::from(content.strip_prefix("Assistant: ").unwrap_or(content));
-    let correct = page
-        .action("update_memory", json!({"memory_id": memory["memory_id"], "merge_strategy": "replace"}))
-        .done("Corrected");
-    html! { article.passage id=(text(&memory["memory_id"])) {
-        p.above {
-            span.badge { (ui::in_words(text(&memory["memory_type"]))) }
-            span { (text(&memory["date"])) @if let Some(speaker) = memory["speaker"].as_str() { " · " (speaker) } }
-            @if memory["scope"] != of["level"] && of["level"] != "unnamed" { span { "shared" } }
-            @if let Some(day) = memory["superseded_on"].as_str() { span { "no longer true since " (day) } }
-        }
-        (ui::value(&content))
-        details.aside { summary { "Source, history and changes" }
-            dl {
-                dt { "Source" } dd.text { @if let Some(turn) = memory["source"].as_str() { (turn) } @else { "From " code { (text(&memory["source_document_id"])) } } }
-                dt { "Stored" } dd { (ui::time(&memory["created_at"])) @if memory["updated_at"] != memory["created_at"] { "; last changed or repeated " (ui::time(&memory["updated_at"])) } }
-                @for earlier in items(&memory["history"]) { dt { "Replaced" } dd.text { (text(earlier)) } }
-            }
-            (correct.form(control("Correct it", "document").value(&content).hint("The old value also leaves the replies and chats that repeat it.").required().area(), "Save"))
-            (page.action("delete_memory", own).asking("Erase this memory, with its copies?").button("Erase", "small danger"))
-        }
-    } }
-}
-
-pub(crate) async fn one(page: Page) -> Shown {
+pub(crate) async fn show(page: Page) -> Result<Response> {
     let query = page.query("query");
-    let listed =
-        page.call("list_memories", json!({"scope": page.id, "query": query, "cursor": page.query("cursor")})).await?;
-    let (of, name) = (&listed["of"], name_of(&listed["of"]));
-    let forget = page
-        .action("forget_memories", json!({"user_id": of["user_id"], "customer_id": of["customer_id"]}))
-        .then("/memory");
-    let body = html! { .narrow {
-        p.above { a href="/memory" { "Memory" } }
-        (ui::heading(&name, html! { @if of["level"] == "user" || of["level"] == "customer" { (forget.button("Erase everything", "danger")) } }))
-        section.card {
-            form.filters { (control("Try a recall", "query").value(&query.into()).input("search")) button { "Recall" } }
-            @if let Some(warning) = listed["warning"].as_str() { p.notice.warning { (warning) } }
-            @for one in items(&listed["memories"]) { (memory(&page, one, of)) }
-            @if listed["memories"][0].is_null() { p.quiet { @if query.is_some() { "Nothing would be recalled." } @else { "Nothing is kept here now." } } }
+    let arguments = ListMemories {
+        scope: page.id.clone(),
+        query: page.owned_query("query"),
+        cursor: page.owned_query("cursor"),
+        limit: None,
+    };
+    let listed = page.call(&LIST_MEMORIES, arguments).await?;
+    let name = name_of(&listed.of);
+    let if_empty = if query.is_some() { "Nothing would be recalled." } else { "Nothing is kept here now." };
+    let body = html! {
+        p.above {
+            a href="/memory" { "Memory" }
         }
-        (page.more(&listed["next_cursor"]))
-    } };
-    page.show(&name, body)
+        (ui::heading_with(&name, erase_everything(&page, &listed.of)))
+        section.card {
+            form.filters {
+                (control("Try a recall", "query").value(query).input("search"))
+                button { "Recall" }
+            }
+            @if let Some(warning) = &listed.warning {
+                p.notice.warning { (warning) }
+            }
+            @for memory in &listed.memories { (memory_article(&page, memory, listed.of.level)) }
+            @if listed.memories.is_empty() {
+                p.quiet { (if_empty) }
+            }
+        }
+        (page.next_link(listed.next_cursor.as_deref()))
+    };
+    Ok(page.render_narrow(&name, body))
+}
+
+fn erase_everything(page: &Page, scope: &ScopeResult) -> Markup {
+    match scope.level {
+        ScopeLevel::Client | ScopeLevel::Unnamed => html! {},
+        ScopeLevel::Customer | ScopeLevel::User => page
+            .form(&FORGET_MEMORIES)
+            .given("user_id", scope.user_id.clone())
+            .given("customer_id", scope.customer_id.clone())
+            .then("/memory")
+            .button("Erase everything", "danger"),
+    }
+}
+
+/// `level` is that of the scope whose page this is.
+fn memory_article(page: &Page, entry: &MemoryWithHistory, level: ScopeLevel) -> Markup {
+    let memory = &entry.memory;
+    html! {
+        article.passage id=(memory.memory_id) {
+            (facts(memory, level))
+            (ui::text(memory.bare_content()))
+            details.aside {
+                summary { "Source, history and changes" }
+                (source_and_history(entry))
+                (correct_and_erase(page, memory))
+            }
+        }
+    }
+}
+
+fn facts(memory: &MemoryResult, level: ScopeLevel) -> Markup {
+    let is_shared = memory.scope != level && level != ScopeLevel::Unnamed;
+    html! {
+        p.above {
+            span.badge { (ui::in_words(&memory.memory_type.to_string())) }
+            span {
+                (memory.date)
+                @if let Some(speaker) = &memory.speaker { " · " (speaker) }
+            }
+            @if is_shared {
+                span { "shared" }
+            }
+            @if let Some(day) = &memory.superseded_on {
+                span { "no longer true since " (day) }
+            }
+        }
+    }
+}
+
+fn source_and_history(entry: &MemoryWithHistory) -> Markup {
+    let memory = &entry.memory;
+    html! {
+        dl {
+            dt { "Source" }
+            dd.text {
+                @match &entry.source {
+                    Some(turn) => (turn),
+                    None => { "From " code { (memory.source_document_id) } }
+                }
+            }
+            dt { "Stored" }
+            dd {
+                (ui::time(memory.created_at))
+                @if memory.updated_at != memory.created_at {
+                    "; last changed or repeated " (ui::time(memory.updated_at))
+                }
+            }
+            @for earlier in &entry.history {
+                dt { "Replaced" }
+                dd.text { (earlier) }
+            }
+        }
+    }
+}
+
+fn correct_and_erase(page: &Page, memory: &MemoryResult) -> Markup {
+    let id = memory.memory_id.as_str();
+    let content = control("Correct it", "document")
+        .value(memory.bare_content())
+        .hint("The old value also leaves the replies and chats that repeat it.")
+        .required();
+    let correct = page.form(&UPDATE_MEMORY).given("memory_id", id).given("merge_strategy", "replace").done("Corrected");
+    let erase = page.form(&DELETE_MEMORY).given("memory_id", id).asking("Erase this memory, with its copies?");
+    html! {
+        (correct.with_controls(content.area(), "Save"))
+        (erase.button("Erase", "small danger"))
+    }
 }

@@ -3,181 +3,185 @@
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 
-use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
-use serde_json::{Value, json};
 use synapse_base::ids::RunId;
 use synapse_base::{Code, Result};
 use synapse_operations::FollowFrom;
+use synapse_operations::catalog::runs::{
+    CANCEL_RUN, GET_RUN, GetRun, RETRY_RUN, RunResult, RunStatus, RunSummary, StepResult, StepStatus,
+};
+use synapse_operations::catalog::workflows::{GET_ORCHESTRATION, GetWorkflow, WorkflowDefinition};
 
-use crate::graph::{self, Graph, Mark};
-use crate::page::{Page, Shown};
-use crate::questions;
-use crate::ui::{self, items, text};
+use crate::graph::{Graph, Mark, StepLink};
+use crate::history::{self, History};
+use crate::page::Page;
+use crate::{questions, ui};
 
-const STEPS_A_PAGE: usize = 200;
+const RECORDS_A_PAGE: usize = 200;
+/// The first entry of each step has an id that starts with this, and the graph links to it.
+const ANCHOR_PREFIX: &str = "step-";
 
-/// A run's steps and its agents' calls: those that have ended, in that order, and those under way.
-#[derive(Default)]
-pub(super) struct History {
-    pub(super) ended: Vec<Value>,
-    pub(super) under_way: Vec<Value>,
-}
-
-impl History {
-    pub(super) async fn of(page: &Page, run_id: &str) -> Result<Self> {
-        let (mut following, mut history) =
-            (page.operations.follow(&page.visit, &RunId::new(run_id), FollowFrom::Start).await?, Self::default());
-        while let Some(news) = following.next().await? {
-            history.ended.extend(news.ended.iter().map(|record| json!(record)));
-            if news.is_all_so_far {
-                history.under_way = news.under_way.iter().map(|record| json!(record)).collect();
-                break;
+pub(crate) async fn show(page: Page) -> Result<Response> {
+    let run_id = RunId::new(&page.id);
+    // The run is read first, so that the page follows it if it moves on before its history is read.
+    let run = page.call(&GET_RUN, GetRun::new(run_id.clone())).await?.run;
+    let history = History::read(&page, &run_id).await?;
+    let workflow = workflow_of(&page, &run.summary).await?;
+    let body = html! {
+        (ui::heading_with(&run.summary.orchestration_name, buttons(&page, &run.summary)))
+        (history::live_updates(&run.summary))
+        (status_line(&run, workflow.as_ref()))
+        (ending(&run))
+        .questions #questions {
+            @for question in &run.questions {
+                (questions::card(&page, &run_id, question, html! {}))
             }
         }
-        Ok(history)
-    }
-
-    fn on_the_graph(&self, run: &Value) -> Graph {
-        let (mut marks, mut taken, mut last, mut times) =
-            (HashMap::new(), HashSet::new(), HashMap::new(), HashMap::new());
-        let is_own_step = |record: &&Value| record["workflow"].is_null() && record["agent"].is_null();
-        for record in self.ended.iter().chain(&self.under_way).filter(is_own_step) {
-            let (step, has_ended) = (text(&record["step_id"]), record["number"] != 0);
-            let status = match has_ended {
-                true if record["status"] == "failed" => "failed",
-                true if record["status"] == "unconfirmed" => "unconfirmed",
-                true => "completed",
-                false if items(&run["questions"]).any(|question| question["step_id"] == step) => "paused",
-                false => "running",
-            };
-            let times = times.entry(step).and_modify(|times| *times += 1).or_insert(1);
-            let note = match status {
-                "completed" if *times > 1 => format!("{times} times"),
-                "completed" => "done".into(),
-                other => other.replace("paused", "waiting"),
-            };
-            marks.insert(step.to_owned(), Mark { status, note });
-            taken.extend(
-                last.insert(record["within"].to_string(), step).map(|before| (before.to_owned(), step.to_owned())),
-            );
-        }
-        Graph { links: Some("#step-".into()), marks, taken: Some(taken) }
-    }
-}
-
-fn duration(seconds: &Value) -> String {
-    match seconds.as_f64().unwrap_or_default() {
-        seconds @ ..1.0 => format!("{:.0} ms", seconds * 1e3),
-        seconds @ ..120.0 => format!("{seconds:.1} s"),
-        seconds @ ..7_200.0 => format!("{:.0} min", seconds / 60.0),
-        seconds => format!("{:.1} h", seconds / 3_600.0),
-    }
-}
-
-fn tokens(usage: &Value) -> Markup {
-    html! { @if usage.is_object() {
-        " · " (usage["input_tokens"]) " tokens in, " (usage["output_tokens"]) " out"
-        @if let Some(usd) = usage["usd"].as_f64() { (format!(" · ${usd:.4}")) }
-    } }
-}
-
-/// A step, or a call that an agent made.
-pub(super) fn entry(record: &Value, anchor: Option<String>) -> Markup {
-    let has_ended = record["number"] != 0;
-    let title = match (record["agent"].as_str(), record["tool"].as_str()) {
-        (Some(agent), Some(tool)) => {
-            html! { (agent) @if has_ended { " called " } @else { " is calling " } code { (tool) } }
-        }
-        (Some(agent), None) => html! { (agent) " thought" },
-        (None, _) => html! {
-            strong { @if let Some(child) = record["workflow"].as_str() { (child) " › " } (text(&record["step_name"])) }
-            span.quiet { (graph::kind_of(text(&record["step_type"])).0) @if let Some(pass) = record.get("iteration") { " · pass " (pass) } }
-        },
-    };
-    let parts = [
-        ("Input", "input"),
-        ("Arguments", "arguments"),
-        ("Output", "output"),
-        ("Reasoning", "reasoning"),
-        ("Model", "model"),
-        ("Answered by", "answered_by"),
-        ("Note", "note"),
-    ];
-    html! { details.entry.call[record["agent"].is_string()] id=[anchor] open[record["error"].is_string() && record["agent"].is_null()] {
-        summary {
-            (title)
-            span.quiet.end { @if has_ended { (duration(&record["duration_seconds"])) (tokens(&record["usage"])) } @else { "under way" } }
-            @if record["error"].is_string() { (ui::badge(text(&record["status"]))) }
-        }
-        @if let Some(error) = record["error"].as_str() { p.notice.error { (ui::message(error)) } }
-        @if let Some(warning) = record["warning"].as_str() { p.notice.warning { (ui::message(warning)) } }
-        @for (label, key) in parts { @if let Some(value) = record.get(key) { h3 { (label) } (ui::value(value)) } }
-        p.quiet { "Started " (ui::time(&record["started_at"])) }
-    } }
-}
-
-/// The writes that a stopped run may have sent. A person must know of them before they try again.
-pub(super) fn unconfirmed_calls(run: &Value) -> Markup {
-    html! { @for call in items(&run["unconfirmed_calls"]) {
-        .notice.warning.unconfirmed {
-            p { "This call to " code { (text(&call["tool"])) } " may have been sent. Look in the other system before you repeat it." }
-            (ui::value(&call["arguments"]))
-        }
-    } }
-}
-
-pub(crate) async fn one(page: Page) -> Shown {
-    // The run first, so that the page follows it if it moves on in between.
-    let run = page.call("get_run", json!({"run_id": page.id})).await?;
-    let (history, status) = (History::of(&page, &page.id).await?, text(&run["status"]));
-    let version = json!({"orchestration_id": run["orchestration_id"], "version": run["orchestration_version"]});
-    let workflow = match page.call("get_orchestration", version).await {
-        Err(gone) if gone.code == Code::NotFound => None,
-        workflow => Some(workflow?).filter(|_| run["session_id"].is_null()),
-    };
-    let (skip, mut anchored) = (page.query("cursor").and_then(|skip| skip.parse().ok()).unwrap_or(0), HashSet::new());
-    let mut anchor = |record: &Value| {
-        let id = format!("step-{}", text(&record["step_id"]));
-        (record["agent"].is_null() && record["workflow"].is_null() && anchored.insert(id.clone())).then_some(id)
-    };
-    let shown = history.ended.iter().chain(&history.under_way).skip(skip).take(STEPS_A_PAGE);
-    let next = (history.ended.len().saturating_sub(skip) > STEPS_A_PAGE).then(|| (skip + STEPS_A_PAGE).to_string());
-    let buttons = html! {
-        @if matches!(status, "queued" | "running" | "paused") { (page.action("cancel_run", json!({"run_id": page.id})).done("Cancelled").button("Cancel", "")) }
-        @if matches!(status, "failed" | "cancelled") { (page.action("retry_run", json!({"run_id": page.id, "wait_seconds": 0})).button("Retry", "primary")) }
-    };
-    let body = html! {
-        (ui::heading(text(&run["orchestration_name"]), buttons))
-        (ui::following(&run))
-        p.above #status {
-            (ui::badge(status))
-            span { "Started by " (text(&run["started_by"])) ", " (ui::time(&run["started_at"])) (tokens(&run["usage"])) }
-            @if workflow.is_some() { a href=(ui::path("workflows", &run["orchestration_id"])) { "Version " (run["orchestration_version"]) } }
-            @if run["session_id"].is_string() { a href=(ui::path("agents/chats", &run["session_id"])) { "The whole chat" } }
-            @if run["queue_position"].is_number() { span { "Number " (run["queue_position"]) " in line" } }
-            @if run["wakes_at"].is_string() { span { "Asleep; goes on " (ui::time(&run["wakes_at"])) } }
-        }
-        @if let Some(error) = run["error"]["message"].as_str() { p.notice.error #error { (ui::message(error)) } }
-        (unconfirmed_calls(&run))
-        @if run["response"].is_string() { section.card #response { h2 { "Result" } (ui::value(&run["response"])) } }
-        .questions #questions { @for question in items(&run["questions"]) { (questions::card(&page, &run["run_id"], question, html! {})) } }
         .split[workflow.is_some()] #history {
-            @if let Some(workflow) = &workflow { (history.on_the_graph(&run).draw(workflow)) }
-            div { @for record in shown { (entry(record, anchor(record))) } (page.more(&next.into())) }
+            @if let Some(workflow) = &workflow {
+                (marked_graph(&history, &run).draw(workflow.document()))
+            }
+            (entries(&page, &history))
         }
     };
-    page.show(text(&run["orchestration_name"]), body)
+    Ok(page.render(&run.summary.orchestration_name, body))
 }
 
-/// An event for each of its commits. They say nothing: the script loads the page again.
-pub(crate) async fn events(page: Page) -> Shown {
-    let following = page.operations.follow(&page.visit, &RunId::new(&page.id), FollowFrom::Now).await?;
-    let moves = futures::stream::unfold(Some(following), async |following| {
+/// Sends an event for each of the run's commits. They say nothing, because the script loads the page again.
+pub(crate) async fn events(page: Page) -> Result<Response> {
+    let following = page.operations.follow(&page.context, &RunId::new(&page.id), FollowFrom::Now).await?;
+    let events = futures::stream::unfold(Some(following), async |following| {
         let mut following = following?;
-        let news = following.next().await.ok()??;
-        Some((Ok::<_, Infallible>(Event::default().data("moved")), news.settled.is_none().then_some(following)))
+        let Ok(Some(news)) = following.next().await else { return None };
+        let still_following = if news.settled.is_some() { None } else { Some(following) };
+        Some((Ok::<_, Infallible>(Event::default().data("moved")), still_following))
     });
-    Ok(Sse::new(moves).keep_alive(KeepAlive::default()).into_response())
+    Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+/// Returns the version that the run uses. A turn of a chat has no workflow, and a workflow may have been deleted.
+async fn workflow_of(page: &Page, run: &RunSummary) -> Result<Option<WorkflowDefinition>> {
+    if run.session_id.is_some() {
+        return Ok(None);
+    }
+    let arguments =
+        GetWorkflow { orchestration_id: run.orchestration_id.clone(), version: Some(run.orchestration_version) };
+    match page.call(&GET_ORCHESTRATION, arguments).await {
+        Ok(workflow) => Ok(Some(workflow)),
+        Err(error) if error.code == Code::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
+fn buttons(page: &Page, run: &RunSummary) -> Markup {
+    let run_id = run.run_id.as_str();
+    match run.status {
+        RunStatus::Queued | RunStatus::Running | RunStatus::Paused => {
+            page.form(&CANCEL_RUN).given("run_id", run_id).done("Cancelled").button("Cancel", "")
+        }
+        RunStatus::Failed | RunStatus::Cancelled => {
+            page.form(&RETRY_RUN).given("run_id", run_id).without_waiting().button("Retry", "primary")
+        }
+        RunStatus::Completed => html! {},
+    }
+}
+
+fn status_line(run: &RunResult, workflow: Option<&WorkflowDefinition>) -> Markup {
+    let summary = &run.summary;
+    html! {
+        p.above #status {
+            (ui::badge(summary.status.name()))
+            span {
+                "Started by " (summary.started_by) ", " (ui::time(summary.started_at))
+                (history::tokens(run.usage.as_ref()))
+            }
+            @if let Some(workflow) = workflow {
+                a href=(ui::path("workflows", &workflow.id)) { "Version " (summary.orchestration_version) }
+            }
+            @if let Some(session_id) = &summary.session_id {
+                a href=(ui::path("agents/chats", session_id)) { "The whole chat" }
+            }
+            @if let Some(position) = run.queue_position {
+                span { "Number " (position) " in line" }
+            }
+            @if let Some(wakes_at) = run.wakes_at {
+                span { "Asleep; goes on " (ui::time(wakes_at)) }
+            }
+        }
+    }
+}
+
+/// Shows how the run ended, if it has.
+fn ending(run: &RunResult) -> Markup {
+    html! {
+        @if let Some(error) = &run.error {
+            p.notice.error #error { (ui::message(&error.message)) }
+        }
+        (history::unconfirmed_calls(run))
+        @if let Some(response) = &run.response {
+            section.card #response {
+                h2 { "Result" }
+                (ui::text(response))
+            }
+        }
+    }
+}
+
+fn entries(page: &Page, history: &History) -> Markup {
+    let skipped: usize = page.query("cursor").and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+    let has_more = history.ended.len().saturating_sub(skipped) > RECORDS_A_PAGE;
+    let next_cursor = has_more.then(|| (skipped + RECORDS_A_PAGE).to_string());
+    let mut anchored_steps = HashSet::new();
+    let mut entries = Vec::new();
+    for record in history.records().skip(skipped).take(RECORDS_A_PAGE) {
+        let is_first_of_its_step = is_on_the_graph(record) && anchored_steps.insert(&record.step_id);
+        let anchor = is_first_of_its_step.then(|| format!("{ANCHOR_PREFIX}{}", record.step_id));
+        entries.push(history::entry(record, anchor));
+    }
+    html! {
+        div {
+            @for entry in entries { (entry) }
+            (page.next_link(next_cursor.as_deref()))
+        }
+    }
+}
+
+/// The graph has neither the steps of a child workflow nor the calls of an agent.
+fn is_on_the_graph(record: &StepResult) -> bool {
+    record.workflow.is_none() && !record.is_agents_call()
+}
+
+/// Marks each step by its latest record, and each arrow that the run took.
+fn marked_graph(history: &History, run: &RunResult) -> Graph {
+    let mut marks = HashMap::new();
+    let mut taken = HashSet::new();
+    let mut times_by_step = HashMap::new();
+    // Each pass of a loop and each branch of a parallel has a path of its own.
+    let mut last_step_by_path = HashMap::new();
+    for record in history.records().filter(|record| is_on_the_graph(record)) {
+        let step_id = &record.step_id;
+        let times = times_by_step.entry(step_id).or_insert(0);
+        *times += 1;
+        marks.insert(step_id.clone(), mark(record, *times, run));
+        if let Some(previous) = last_step_by_path.insert(&record.within, step_id) {
+            taken.insert(StepLink { from: previous.clone(), to: step_id.clone() });
+        }
+    }
+    Graph { link_prefix: Some(format!("#{ANCHOR_PREFIX}")), marks, taken: Some(taken) }
+}
+
+fn mark(record: &StepResult, times: u32, run: &RunResult) -> Mark {
+    let mark = |status, note: &str| Mark { status, note: note.into() };
+    if !record.has_ended() {
+        let is_asking = run.questions.iter().any(|question| question.step_id == record.step_id);
+        return if is_asking { mark("paused", "waiting") } else { mark("running", "running") };
+    }
+    match record.status {
+        StepStatus::Failed => mark("failed", "failed"),
+        StepStatus::Unconfirmed => mark("unconfirmed", "unconfirmed"),
+        StepStatus::Completed if times > 1 => mark("completed", &format!("{times} times")),
+        StepStatus::Completed => mark("completed", "done"),
+    }
 }

@@ -1,12 +1,15 @@
 //! The list of runs.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use synapse_base::Result;
+use synapse_operations::catalog::runs::{LIST_RUNS, ListRuns, RunSummary, StatusFilter};
 
-use super::steps::named;
-use crate::page::{Page, Shown};
-use crate::ui::{self, control, text};
+use crate::choices;
+use crate::page::Page;
+use crate::ui::{self, Choice, control};
 
+const RUNS_A_PAGE: u32 = 30;
 const STATUSES: [(&str, &str); 7] = [
     ("", "Any"),
     ("queued", "Queued"),
@@ -17,41 +20,71 @@ const STATUSES: [(&str, &str); 7] = [
     ("cancelled", "Cancelled"),
 ];
 
-pub(super) fn row(run: &Value, is_named: bool) -> Markup {
-    let own = ui::path("runs", &run["run_id"]);
-    html! { li {
-        @if is_named {
-            a.main href=(own) { (text(&run["orchestration_name"])) @if run["session_id"].is_string() { " (chat)" } }
-            span.quiet { (text(&run["started_by"])) ", " (ui::time(&run["started_at"])) }
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let status = match page.query("status") {
+        Some(status) => status.parse()?,
+        None => StatusFilter::Any,
+    };
+    let arguments =
+        ListRuns { orchestration_id: page.owned_query("of"), status, cursor: None, limit: Some(RUNS_A_PAGE) };
+    let runs = page.list(&LIST_RUNS, arguments).await?;
+    let subjects = choices::workflows_and_agents(&page).await?;
+    let body = html! {
+        (ui::heading("Runs"))
+        (ui::polled())
+        (filters(&page, subjects))
+        @if runs.items.is_empty() {
+            (no_runs(&page))
         } @else {
-            a.main href=(own) { (ui::time(&run["started_at"])) }
+            ul.card.rows {
+                @for run in &runs.items { (row(run)) }
+            }
         }
-        (ui::badge(text(&run["status"])))
-    } }
+        (runs.next_link)
+    };
+    Ok(page.render("Runs", body))
 }
 
-pub(crate) async fn list(page: Page) -> Shown {
-    let (of, status) = (page.query("of"), page.query("status"));
-    let (runs, more) =
-        page.list("list_runs", json!({"orchestration_id": of, "status": status, "limit": 30}), "runs").await?;
-    let subjects =
-        [page.all("list_orchestrations", "orchestrations").await?, page.all("list_agents", "agents").await?].concat();
-    let body = html! {
-        (ui::heading("Runs", html! {}))
-        (ui::polled())
+/// Returns the newest runs of a workflow, or the newest turns of an agent's chats.
+pub(super) async fn latest(page: &Page, workflow_or_agent_id: &str, limit: u32) -> Result<Vec<RunSummary>> {
+    let arguments = ListRuns {
+        orchestration_id: Some(workflow_or_agent_id.into()),
+        status: StatusFilter::Any,
+        cursor: None,
+        limit: Some(limit),
+    };
+    Ok(page.call(&LIST_RUNS, arguments).await?.runs)
+}
+
+fn filters(page: &Page, subjects: Vec<Choice>) -> Markup {
+    let subjects = Choice::new("", "Any").followed_by(subjects);
+    html! {
         form.filters {
-            (control("Workflow or agent", "of").value(&of.into()).select([("", "Any")].into_iter().chain(named(&subjects, "id"))))
-            (control("Status", "status").value(&status.into()).select(STATUSES))
+            (control("Workflow or agent", "of").value(page.query("of")).select(subjects))
+            (control("Status", "status").value(page.query("status")).select(Choice::list(&STATUSES)))
             button { "Filter" }
         }
-        @if !runs.is_empty() {
-            ul.card.rows { @for run in &runs { (row(run, true)) } }
-        } @else if of.or(status).is_some() {
-            (ui::empty("No run fits", html! { a href="/runs" { "Show all runs" } }))
-        } @else {
-            (ui::empty("No runs yet", html! { "Open " a href="/workflows" { "a workflow" } " and press Run." }))
+    }
+}
+
+fn row(run: &RunSummary) -> Markup {
+    html! {
+        li {
+            a.main href=(ui::path("runs", &run.run_id)) {
+                (run.orchestration_name)
+                @if run.session_id.is_some() { " (chat)" }
+            }
+            span.quiet { (run.started_by) ", " (ui::time(run.started_at)) }
+            (ui::badge(run.status.name()))
         }
-        (more)
-    };
-    page.show("Runs", body)
+    }
+}
+
+fn no_runs(page: &Page) -> Markup {
+    let is_filtered = page.query("of").is_some() || page.query("status").is_some();
+    if is_filtered {
+        ui::empty("No run fits", html! { a href="/runs" { "Show all runs" } })
+    } else {
+        ui::empty("No runs yet", html! { "Open " a href="/workflows" { "a workflow" } " and press Run." })
+    }
 }

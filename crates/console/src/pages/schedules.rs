@@ -1,65 +1,171 @@
 //! Schedules, with their next times and their last runs.
 
+use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::{Value, json};
+use synapse_base::Result;
+use synapse_operations::PageRequest;
+use synapse_operations::catalog::schedules::{
+    CREATE_SCHEDULE, DELETE_SCHEDULE, FiringResult, LIST_SCHEDULES, RUN_SCHEDULE, ScheduleResult, ScheduleTiming,
+    TargetType, UPDATE_SCHEDULE,
+};
 
-use super::steps::named;
-use crate::page::{Page, Shown};
-use crate::ui::{self, control, items, text};
+use crate::choices;
+use crate::page::Page;
+use crate::ui::{self, Choice, control};
 
-fn controls(schedule: &Value, targets: &[Value]) -> Markup {
-    let of = |label, name: &str| control(label, name).value(&schedule[name.rsplit('/').next().unwrap_or_default()]);
+const SCHEDULES_A_PAGE: u32 = 20;
+const FIRINGS_SHOWN: usize = 3;
+const UNITS: [&str; 4] = ["", "minutes", "hours", "days"];
+
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let schedules = page.list(&LIST_SCHEDULES, PageRequest { cursor: None, limit: Some(SCHEDULES_A_PAGE) }).await?;
+    let targets = choices::workflows_and_agents(&page).await?;
+    let advice = html! { "A schedule starts a workflow or an agent at set times. Add one below." };
+    let create = page.form(&CREATE_SCHEDULE).done("Saved").with_controls(controls(None, &targets), "Create");
+    let body = html! {
+        (ui::heading("Schedules"))
+        @for schedule in &schedules.items { (card(&page, schedule, &targets)) }
+        @if schedules.items.is_empty() { (ui::empty("No schedules yet", advice)) }
+        (schedules.next_link)
+        (ui::folded("Add a schedule", create))
+    };
+    Ok(page.render_narrow("Schedules", body))
+}
+
+fn card(page: &Page, schedule: &ScheduleResult, targets: &[Choice]) -> Markup {
+    let edit = page.form(&UPDATE_SCHEDULE).given("schedule_id", schedule.id.as_str()).done("Saved");
     html! {
-        (of("Name", "name").required().line())
-        (of("What it runs", "target_id").required().select(named(targets, "id")))
-        .row {
-            (of("When, as cron", "optional/cron_expression").example("0 9 * * MON").hint("Minute, hour, day, month, weekday.").line())
-            (of("Time zone", "optional/timezone").example(schedule["timezone"].as_str().unwrap_or("The server's")).hint("Such as `Europe/Oslo`.").line())
+        section.card id=(schedule.id) {
+            (ui::switch_heading(&schedule.name, schedule.enabled))
+            (facts(schedule, targets))
+            (buttons(page, schedule))
+            @if page.may(&UPDATE_SCHEDULE) {
+                (ui::aside("Edit", edit.with_controls(controls(Some(schedule), targets), "Save")))
+            }
         }
-        .row {
-            (of("Or every", "optional/interval_value").input("number"))
-            (of("Unit", "optional/interval_unit").select(["", "minutes", "hours", "days"].map(|unit| (unit, unit))))
-        }
-        (of("Message", "prompt").area())
-        (of("Inputs", "object/inputs").example(r#"{"tone": "formal"}"#).code())
     }
 }
 
-fn card(page: &Page, schedule: &Value, targets: &[Value]) -> Markup {
-    let (own, is_on) = (json!({"schedule_id": schedule["id"]}), schedule["enabled"] == true);
-    let target =
-        targets.iter().find(|target| target["id"] == schedule["target_id"]).map_or("", |target| text(&target["name"]));
-    let section = if schedule["target_type"] == "agent" { "agents" } else { "workflows" };
-    html! { section.card id=(text(&schedule["id"])) {
-        header.heading { h2 { (text(&schedule["name"])) } (ui::badge(if is_on { "on" } else { "off" })) }
+fn facts(schedule: &ScheduleResult, targets: &[Choice]) -> Markup {
+    html! {
         dl {
-            dt { "Runs" } dd { a href=(ui::path(section, &schedule["target_id"])) { (target) } }
+            dt { "Runs" }
+            dd { (target_link(schedule, targets)) }
             dt { "When" }
-            dd { @if let Some(cron) = schedule["cron_expression"].as_str() { code { (cron) } " in " (text(&schedule["timezone"])) } @else { "Every " (schedule["interval_value"]) " " (text(&schedule["interval_unit"])) } }
-            @if is_on { dt { "Next" } dd { @for time in items(&schedule["next_times"]) { div { (text(time).get(..16).unwrap_or_default().replace('T', " ")) @if schedule["timezone"].is_null() { " UTC" } } } } }
-            @if schedule["recent_firings"][0].is_object() { dt { "Last" } dd { @for firing in items(&schedule["recent_firings"]).take(3) {
-                div { @if firing["run_id"].is_string() { a href=(ui::path("runs", &firing["run_id"])) { (ui::time(&firing["due_at"])) } } @else { (ui::time(&firing["due_at"])) ": " (ui::message(text(&firing["skipped"]))) } }
-            } } }
+            dd { (timing(&schedule.timing)) }
+            @if schedule.enabled {
+                dt { "Next" }
+                dd { (next_times(schedule)) }
+            }
+            @if !schedule.recent_firings.is_empty() {
+                dt { "Last" }
+                dd {
+                    @for recent in schedule.recent_firings.iter().take(FIRINGS_SHOWN) {
+                        div { (firing(recent)) }
+                    }
+                }
+            }
         }
-        .buttons {
-            (page.action("run_schedule", own.clone()).then("/runs/{run_id}").button("Run now", "small"))
-            (page.action("update_schedule", json!({"schedule_id": schedule["id"], "enabled": !is_on})).button(if is_on { "Turn off" } else { "Turn on" }, "small"))
-            (page.action("delete_schedule", own.clone()).button("Delete", "small danger"))
-        }
-        @if page.may("update_schedule") { details.aside { summary { "Edit" } (page.action("update_schedule", own).done("Saved").form(controls(schedule, targets), "Save")) } }
-    } }
+    }
 }
 
-pub(crate) async fn list(page: Page) -> Shown {
-    let (schedules, more) = page.list("list_schedules", json!({"limit": 20}), "schedules").await?;
-    let targets =
-        [page.all("list_orchestrations", "orchestrations").await?, page.all("list_agents", "agents").await?].concat();
-    let body = html! { .narrow {
-        (ui::heading("Schedules", html! {}))
-        @for schedule in &schedules { (card(&page, schedule, &targets)) }
-        @if schedules.is_empty() { (ui::empty("No schedules yet", html! { "A schedule starts a workflow or an agent at set times. Add one below." })) }
-        (more)
-        (ui::folded("Add a schedule", false, page.action("create_schedule", Value::Null).done("Saved").form(controls(&Value::Null, &targets), "Create")))
-    } };
-    page.show("Schedules", body)
+fn target_link(schedule: &ScheduleResult, targets: &[Choice]) -> Markup {
+    let section = if schedule.target_type == TargetType::Agent { "agents" } else { "workflows" };
+    let target = targets.iter().find(|target| target.value == schedule.target_id);
+    let name = target.map_or("", |target| &target.label);
+    html! { a href=(ui::path(section, &schedule.target_id)) { (name) } }
+}
+
+fn timing(timing: &ScheduleTiming) -> Markup {
+    match timing {
+        ScheduleTiming::Cron { cron_expression, timezone } => html! { code { (cron_expression) } " in " (timezone) },
+        ScheduleTiming::Interval { interval_value, interval_unit } => {
+            html! { "Every " (interval_value) " " (interval_unit) }
+        }
+    }
+}
+
+/// These are shown in the schedule's own time zone, and not in the reader's.
+fn next_times(schedule: &ScheduleResult) -> Markup {
+    let is_in_utc = matches!(schedule.timing, ScheduleTiming::Interval { .. });
+    html! {
+        @for time in &schedule.next_times {
+            div {
+                (ui::to_the_minute(time))
+                @if is_in_utc { " UTC" }
+            }
+        }
+    }
+}
+
+fn firing(firing: &FiringResult) -> Markup {
+    let due_at = ui::written_time(&firing.due_at);
+    match &firing.run_id {
+        Some(run_id) => html! { a href=(ui::path("runs", run_id)) { (due_at) } },
+        None => html! { (due_at) ": " (ui::message(firing.skipped.as_deref().unwrap_or_default())) },
+    }
+}
+
+fn buttons(page: &Page, schedule: &ScheduleResult) -> Markup {
+    let id = schedule.id.as_str();
+    let switch = page.form(&UPDATE_SCHEDULE).given("schedule_id", id).given("enabled", !schedule.enabled);
+    let switch_label = if schedule.enabled { "Turn off" } else { "Turn on" };
+    html! {
+        .buttons {
+            (page.form_that_opens(&RUN_SCHEDULE, "runs").given("schedule_id", id).button("Run now", "small"))
+            (switch.button(switch_label, "small"))
+            (page.form(&DELETE_SCHEDULE).given("schedule_id", id).button("Delete", "small danger"))
+        }
+    }
+}
+
+/// With no `schedule`, the controls are blank.
+fn controls(schedule: Option<&ScheduleResult>, targets: &[Choice]) -> Markup {
+    let mut name = control("Name", "name").required();
+    let mut target = control("What it runs", "target_id").required();
+    let mut message = control("Message", "prompt");
+    let mut inputs = control("Inputs", "object/inputs").example(r#"{"tone": "formal"}"#);
+    if let Some(schedule) = schedule {
+        name = name.value(schedule.name.as_str());
+        target = target.value(schedule.target_id.as_str());
+        message = message.value(schedule.prompt.as_str());
+        inputs = inputs.value(schedule.inputs.clone());
+    }
+    html! {
+        (name.line())
+        (target.select(targets.to_vec()))
+        (timing_controls(schedule.map(|schedule| &schedule.timing)))
+        (message.area())
+        (inputs.code())
+    }
+}
+
+fn timing_controls(timing: Option<&ScheduleTiming>) -> Markup {
+    let mut cron = control("When, as cron", "optional/cron_expression")
+        .example("0 9 * * MON")
+        .hint("Minute, hour, day, month, weekday.");
+    let mut zone = control("Time zone", "optional/timezone").example("The server's").hint("Such as `Europe/Oslo`.");
+    let mut interval = control("Or every", "optional/interval_value");
+    let mut unit = control("Unit", "optional/interval_unit");
+    match timing {
+        Some(ScheduleTiming::Cron { cron_expression, timezone }) => {
+            cron = cron.value(cron_expression.as_str());
+            zone = zone.value(timezone.as_str()).example(timezone);
+        }
+        Some(ScheduleTiming::Interval { interval_value, interval_unit }) => {
+            interval = interval.value(*interval_value);
+            unit = unit.value(interval_unit.to_string());
+        }
+        None => {}
+    }
+    html! {
+        .row {
+            (cron.line())
+            (zone.line())
+        }
+        .row {
+            (interval.input("number"))
+            (unit.select(UNITS.map(Choice::plain).into()))
+        }
+    }
 }

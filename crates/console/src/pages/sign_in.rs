@@ -1,100 +1,64 @@
-//! The pages that end in a session: by a link, by a password, by an invitation, and with a new password.
-
-use std::sync::Arc;
+//! Starting a session (by a link, a password, an invitation or a new password), changing its workspace, and ending it.
 
 use axum::body::Body;
 use axum::extract::{Path, State};
 use axum::http::request::Parts;
 use axum::http::{Method, header};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use maud::{Markup, html};
 use synapse_accounts::browsers::Browser;
 use synapse_base::Result;
-use synapse_http::{Room, read_bytes};
 
-use crate::fields::Fields;
-use crate::ui::{self, control, text};
-use crate::{Console, actions};
-
-type Shared = State<Arc<Console>>;
-
-fn shown(title: &str, body: Result<Markup>) -> Response {
-    match body {
-        Ok(body) => ui::document(None, title, html! { .entrance { h1 { (title) } (body) } }).into_response(),
-        Err(error) => ui::refusal(None, &error),
-    }
-}
-
-fn form(controls: Markup, button: &str) -> Markup {
-    html! { form.card method="post" { (controls) .buttons { button.primary { (button) } } } }
-}
-
-pub(super) fn new_password(label: &str, name: &str) -> Markup {
-    control(label, name).hint("At least 12 characters. A few words will do.").required().input("password")
-}
-
-pub(super) fn own_password(label: &str, name: &str) -> Markup {
-    control(label, name).completed_as("current-password").required().input("password")
-}
-
-/// `enter` is given the form's fields, and returns the session's secret.
-async fn entered(
-    console: &Console,
-    head: &Parts,
-    body: Body,
-    enter: impl AsyncFnOnce(Fields) -> Result<String>,
-) -> Response {
-    let query = Fields::read(head.uri.query().unwrap_or_default().as_bytes());
-    let secret = async {
-        console.origins.admit(head)?;
-        enter(Fields::read(&read_bytes(body, Room::Usual).await?)).await
-    };
-    match secret.await {
-        Ok(secret) => console.with_session(head, &secret, actions::local(query.get("then"))),
-        Err(error) => ui::refusal(None, &error),
-    }
-}
-
-/// As [`entered`], for a form that takes a password. A browser that gets in is known from then on.
-async fn entered_with_password(
-    console: &Console,
-    head: &Parts,
-    body: Body,
-    enter: impl AsyncFnOnce(Fields, Browser) -> Result<String>,
-) -> Response {
-    let (browser, its_cookie) = console.browser(head);
-    let response = entered(console, head, body, async |form| enter(form, browser).await).await;
-    let has_a_session = response.headers().contains_key(header::SET_COOKIE);
-    if has_a_session { (its_cookie, response).into_response() } else { response }
-}
-
-fn typed(fields: &Fields, name: &str) -> String {
-    fields.get(name).unwrap_or_default().into()
-}
+use crate::fields::{Fields, steering};
+use crate::session::{Console, IdentifiedBrowser, Shared};
+use crate::ui::{self, control};
+use crate::{frame, redirects};
 
 pub(crate) async fn ask(State(console): Shared, head: Parts) -> Response {
-    let is_on_the_way = head.uri.query().is_some();
-    let body = |is_shared| {
-        html! {
-            @if is_shared {
-                (form(html! { (control("Email", "email").completed_as("username").required().input("email")) (own_password("Password", "password")) }, "Sign in"))
-                p.quiet { "With no account, ask an admin for an invitation. The operator signs in with " code { "synapse open" } "." }
-            } @else {
-                p { "On the machine that runs the server, type:" }
-                (ui::copyable("synapse open"))
-                p.quiet { "It gives a link that works once. To connect a client, see the " a href="/docs" { "API reference" } "." }
-            }
-            @if is_on_the_way { p.quiet { "Signed in by a link in another tab? " a href=(actions::local(Fields::read(head.uri.query().unwrap_or_default().as_bytes()).get("then"))) { "Go on" } "." } }
+    let is_shared = match console.operations.is_shared().await {
+        Ok(is_shared) => is_shared,
+        Err(error) => return frame::refusal(&error),
+    };
+    let is_on_the_way_to_a_page = head.uri.query().is_some();
+    let body = html! {
+        @if is_shared { (ask_for_email_and_password()) } @else { (explain_the_link()) }
+        @if is_on_the_way_to_a_page {
+            p.quiet { "Signed in by a link in another tab? " a href=(destination(&head)) { "Go on" } "." }
         }
     };
-    shown("Sign in", console.operations.is_shared().await.map(body))
+    render("Sign in", body)
+}
+
+fn ask_for_email_and_password() -> Markup {
+    let controls = html! {
+        (control("Email", "email").autocomplete("username").required().input("email"))
+        (current_password("Password", "password"))
+    };
+    html! {
+        (form(controls, "Sign in"))
+        p.quiet {
+            "With no account, ask an admin for an invitation. "
+            "The operator signs in with " code { "synapse open" } "."
+        }
+    }
+}
+
+fn explain_the_link() -> Markup {
+    html! {
+        p { "On the machine that runs the server, type:" }
+        (ui::copyable("synapse open"))
+        p.quiet {
+            "It gives a link that works once. "
+            "To connect a client, see the " a href="/docs" { "API reference" } "."
+        }
+    }
 }
 
 pub(crate) async fn by_password(State(console): Shared, head: Parts, body: Body) -> Response {
-    entered_with_password(&console, &head, body, async |form, browser| {
-        console.operations.sign_in(&typed(&form, "email"), typed(&form, "password"), browser).await
-    })
-    .await
+    let sign_in = async |fields: Fields, browser| {
+        console.operations.sign_in(&fields.text("email"), fields.text("password"), browser).await
+    };
+    enter_with_password(&console, &head, body, sign_in).await
 }
 
 /// A link that was opened from outside the browser signs in at once. Another site, or a preview, only gets a button.
@@ -102,38 +66,42 @@ pub(crate) async fn by_link(State(console): Shared, Path(link): Path<String>, he
     let is_from_outside =
         head.method == Method::GET && head.headers.get("sec-fetch-site").is_some_and(|site| site == "none");
     if head.method != Method::POST && !is_from_outside {
-        return shown("Sign in", Ok(form(html! { p { "Go on only if this link is yours." } }, "Sign in")));
+        return render("Sign in", form(html! { p { "Go on only if this link is yours." } }, "Sign in"));
     }
-    entered(&console, &head, body, async |_| console.operations.sign_in_by_link(link).await).await
+    let sign_in = async |_| console.operations.sign_in_by_link(link).await;
+    enter(&console, &head, body, sign_in).await.unwrap_or_else(|error| frame::refusal(&error))
 }
 
 pub(crate) async fn invitation(State(console): Shared, Path(secret): Path<String>) -> Response {
-    let body = console.operations.invitation(&secret).await.map(|invitation| {
-let invitation = serde_json::json!(invitation);
-        let controls = html! {
-            p { "You are invited to " strong { (text(&invitation["workspace"])) } " as " (text(&invitation["role"])) "." }
-            label.field { span { "Email" } input type="email" autocomplete="username" value=(text(&invitation["email"])) readonly; }
-            @if invitation["has_account"] == true {
-                (own_password("Your password", "password"))
-            } @else {
-                (control("Your name", "name").completed_as("name").required().line())
-                (new_password("Choose a password", "password"))
-            }
-        };
-        form(controls, "Join")
-    });
-    shown("Join a workspace", body)
+    let invitation = match console.operations.invitation(&secret).await {
+        Ok(invitation) => invitation,
+        Err(error) => return frame::refusal(&error),
+    };
+    let controls = html! {
+        p { "You are invited to " strong { (invitation.workspace) } " as " (invitation.role) "." }
+        label.field {
+            span { "Email" }
+            input type="email" autocomplete="username" value=(invitation.email) readonly;
+        }
+        @if invitation.has_account {
+            (current_password("Your password", "password"))
+        } @else {
+            (control("Your name", "name").autocomplete("name").required().line())
+            (new_password("Choose a password", "password"))
+        }
+    };
+    render("Join a workspace", form(controls, "Join"))
 }
 
 pub(crate) async fn join(State(console): Shared, Path(secret): Path<String>, head: Parts, body: Body) -> Response {
-    entered_with_password(&console, &head, body, async |form, browser| {
-        console.operations.join(secret, &typed(&form, "name"), typed(&form, "password"), browser).await
-    })
-    .await
+    let join = async |fields: Fields, browser| {
+        console.operations.join(secret, &fields.text("name"), fields.text("password"), browser).await
+    };
+    enter_with_password(&console, &head, body, join).await
 }
 
 pub(crate) async fn ask_for_a_password() -> Response {
-    shown("A new password", Ok(form(new_password("Choose a password", "password"), "Save and sign in")))
+    render("A new password", form(new_password("Choose a password", "password"), "Save and sign in"))
 }
 
 pub(crate) async fn reset_password(
@@ -142,8 +110,89 @@ pub(crate) async fn reset_password(
     head: Parts,
     body: Body,
 ) -> Response {
-    entered_with_password(&console, &head, body, async |form, browser| {
-        console.operations.reset_password(link, typed(&form, "password"), browser).await
-    })
-    .await
+    let reset =
+        async |fields: Fields, browser| console.operations.reset_password(link, fields.text("password"), browser).await;
+    enter_with_password(&console, &head, body, reset).await
+}
+
+pub(crate) async fn switch_workspace(State(console): Shared, head: Parts, body: Body) -> Response {
+    let switch = async {
+        let fields = console.admit_form(&head, body).await?.fields;
+        let old_secret = console.session_secret(&head).unwrap_or_default();
+        let secret = console.operations.switch_workspace(old_secret.into(), fields.text("workspace")).await?;
+        Ok(console.start_session(&head, &secret, redirects::local_path(fields.get(steering::THEN))))
+    };
+    switch.await.unwrap_or_else(|error| frame::refusal(&error))
+}
+
+pub(crate) async fn sign_out(State(console): Shared, head: Parts, body: Body) -> Response {
+    let sign_out = async {
+        console.admit_form(&head, body).await?;
+        let secret = console.session_secret(&head).unwrap_or_default();
+        console.operations.sign_out(secret.into()).await?;
+        Ok(console.end_session(&head))
+    };
+    sign_out.await.unwrap_or_else(|error| frame::refusal(&error))
+}
+
+/// Takes a form that starts a session. `open_session` gets the form's fields, and returns the session's secret.
+async fn enter(
+    console: &Console,
+    head: &Parts,
+    body: Body,
+    open_session: impl AsyncFnOnce(Fields) -> Result<String>,
+) -> Result<Response> {
+    console.origins.admit(head)?;
+    let fields = Fields::read(body).await?;
+    let secret = open_session(fields).await?;
+    Ok(console.start_session(head, &secret, &destination(head)))
+}
+
+/// Works as [`enter`], for a form that takes a password. A browser that gets in is recognised from then on.
+async fn enter_with_password(
+    console: &Console,
+    head: &Parts,
+    body: Body,
+    open_session: impl AsyncFnOnce(Fields, Browser) -> Result<String>,
+) -> Response {
+    let IdentifiedBrowser { browser, cookie } = console.identify_browser(head);
+    match enter(console, head, body, async |fields| open_session(fields, browser).await).await {
+        Ok(response) => (AppendHeaders([(header::SET_COOKIE, cookie)]), response).into_response(),
+        Err(error) => frame::refusal(&error),
+    }
+}
+
+/// Returns the page that the person was on the way to.
+fn destination(head: &Parts) -> String {
+    let query = Fields::parse(head.uri.query().unwrap_or_default().as_bytes());
+    redirects::local_path(query.get("then")).into()
+}
+
+fn render(title: &str, body: Markup) -> Response {
+    let body = html! {
+        .entrance {
+            h1 { (title) }
+            (body)
+        }
+    };
+    frame::render(title, body)
+}
+
+fn form(controls: Markup, button: &str) -> Markup {
+    html! {
+        form.card method="post" {
+            (controls)
+            .buttons {
+                button.primary { (button) }
+            }
+        }
+    }
+}
+
+pub(super) fn new_password(label: &str, name: &str) -> Markup {
+    control(label, name).hint("At least 12 characters. A few words will do.").required().input("password")
+}
+
+pub(super) fn current_password(label: &str, name: &str) -> Markup {
+    control(label, name).autocomplete("current-password").required().input("password")
 }

@@ -1,27 +1,47 @@
-//! The home page: all that waits for a person.
+//! The home page, with all that waits for a person.
 
-use maud::html;
-use serde_json::json;
+use axum::response::Response;
+use maud::{Markup, html};
+use synapse_base::Result;
+use synapse_operations::PageRequest;
+use synapse_operations::catalog::runs::{LIST_WAITING, WaitingQuestion};
 
-use crate::page::{Page, Shown};
-use crate::questions;
-use crate::ui::{self, text};
+use crate::page::Page;
+use crate::{questions, ui};
 
-pub(crate) async fn list(page: Page) -> Shown {
-    let (waiting, more) = page.list("list_waiting", json!({}), "items").await?;
-    let body = html! { .narrow {
-        (ui::heading("Waiting", html! {}))
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let waiting = page.list(&LIST_WAITING, PageRequest::default()).await?;
+    let title = match waiting.items.len() {
+        0 => "Waiting".into(),
+        count => format!("({count}) Waiting"),
+    };
+    let body = html! {
+        (ui::heading("Waiting"))
         (ui::polled())
-        .questions #questions { @for item in &waiting {
-            (questions::card(&page, &item["run_id"], item, html! { p.above {
-                a href=(ui::path("runs", &item["run_id"])) { (text(&item["orchestration_name"])) }
-                span { "started by " (text(&item["started_by"])) ", asked " (ui::time(&item["asked_at"])) }
-            } }))
-        } }
-        @if waiting.is_empty() {
-            (ui::empty("Nothing is waiting for you", html! { "When a run needs an answer or an approval, it appears here. To see one, " a href="/workflows" { "run a workflow" } "." }))
+        .questions #questions {
+            @for item in &waiting.items {
+                (questions::card(&page, &item.run_id, &item.question, origin(item)))
+            }
         }
-        (more)
-    } };
-    page.show(&if waiting.is_empty() { "Waiting".into() } else { format!("({}) Waiting", waiting.len()) }, body)
+        @if waiting.items.is_empty() { (nothing_is_waiting()) }
+        (waiting.next_link)
+    };
+    Ok(page.render_narrow(&title, body))
+}
+
+fn origin(item: &WaitingQuestion) -> Markup {
+    html! {
+        p.above {
+            a href=(ui::path("runs", &item.run_id)) { (item.orchestration_name) }
+            span { "started by " (item.started_by) ", asked " (ui::time(item.question.asked_at)) }
+        }
+    }
+}
+
+fn nothing_is_waiting() -> Markup {
+    let advice = html! {
+        "When a run needs an answer or an approval, it appears here. "
+        "To see one, " a href="/workflows" { "run a workflow" } "."
+    };
+    ui::empty("Nothing is waiting for you", advice)
 }

@@ -1,30 +1,76 @@
-//! A form's controls, each inside its label.
+//! The controls of a form, each inside its label.
 
 use maud::{Markup, html};
 use serde_json::Value;
-use synapse_base::json::plain;
+use synapse_base::json::{self, Object};
 
-use super::items;
+use super::pieces::hidden_field;
+use super::values::message;
 
+/// A text area is taken to wrap after this many bytes, when its height is chosen.
+const ROW_BYTES: usize = 80;
+
+/// Describes a control. One of the methods that return [`Markup`] then chooses its kind.
 #[derive(Default)]
 pub(crate) struct Control {
     label: String,
-    /// As [`Fields`](crate::fields::Fields) reads it.
+    /// The `fields` module says how a name leads to an argument.
     name: String,
     value: Value,
     hint: String,
     example: Option<String>,
-    completed_as: Option<&'static str>,
+    autocomplete: Option<&'static str>,
     is_required: bool,
+}
+
+/// One thing that a person can pick.
+#[derive(Clone)]
+pub(crate) struct Choice {
+    pub(crate) value: String,
+    pub(crate) label: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Content {
+    Prose,
+    Code,
 }
 
 pub(crate) fn control(label: &str, name: &str) -> Control {
     Control { label: label.into(), name: name.into(), ..Control::default() }
 }
 
+impl Choice {
+    pub(crate) fn new(value: &str, label: &str) -> Self {
+        Self { value: value.into(), label: label.into() }
+    }
+
+    /// Makes a choice that is shown as its own value.
+    pub(crate) fn plain(value: &str) -> Self {
+        Self::new(value, value)
+    }
+
+    /// Makes a choice of each value and its label.
+    pub(crate) fn list(table: &[(&str, &str)]) -> Vec<Self> {
+        table.iter().map(|(value, label)| Self::new(value, label)).collect()
+    }
+
+    pub(crate) fn followed_by(self, mut others: Vec<Self>) -> Vec<Self> {
+        others.insert(0, self);
+        others
+    }
+}
+
 impl Control {
-    pub(crate) fn value(self, value: &Value) -> Self {
-        Self { value: value.clone(), ..self }
+    pub(crate) fn value(self, value: impl Into<Value>) -> Self {
+        Self { value: value.into(), ..self }
+    }
+
+    /// Starts with the value that `document` has for the last part of the control's name.
+    pub(crate) fn value_from(self, document: &Object) -> Self {
+        let key = self.name.rsplit('/').next().unwrap_or_default();
+        let value = document.get(key).cloned();
+        self.value(value)
     }
 
     pub(crate) fn hint(self, hint: &str) -> Self {
@@ -35,101 +81,161 @@ impl Control {
         Self { example: Some(example.into()), ..self }
     }
 
-    /// What a browser or a password manager may fill in.
-    pub(crate) fn completed_as(self, kind: &'static str) -> Self {
-        Self { completed_as: Some(kind), ..self }
+    /// Says what a browser or a password manager may fill in.
+    pub(crate) fn autocomplete(self, kind: &'static str) -> Self {
+        Self { autocomplete: Some(kind), ..self }
     }
 
     pub(crate) fn required(self) -> Self {
-        self.required_if(true)
+        Self { is_required: true, ..self }
     }
 
     pub(crate) fn required_if(self, is_required: bool) -> Self {
         Self { is_required, ..self }
     }
+}
 
-    fn written(&self) -> String {
-        match &self.value {
-            Value::Null => String::new(),
-            value if ["json/", "object/"].iter().any(|kind| self.name.starts_with(kind)) => format!("{value:#}"),
-            value => plain(value),
-        }
-    }
-
-    fn labelled(&self, control: Markup) -> Markup {
-        html! { label.field { span { (self.label) } (control) @if !self.hint.is_empty() { small { (super::message(&self.hint)) } } } }
-    }
-
+/// The kinds of control.
+impl Control {
     pub(crate) fn line(self) -> Markup {
-        // One line would lose the breaks of what was written elsewhere.
-        if self.written().contains('\n') { self.area() } else { self.input("text") }
+        // One line would lose the breaks of a text that was written elsewhere.
+        if self.value_as_text().contains('\n') { self.area() } else { self.input("text") }
     }
 
-    pub(crate) fn input(self, kind: &str) -> Markup {
-        let (step, autocomplete) = (
-            (kind == "number").then_some("any"),
-            self.completed_as.unwrap_or(if kind == "password" { "new-password" } else { "off" }),
-        );
+    pub(crate) fn input(self, input_type: &str) -> Markup {
+        let step = (input_type == "number").then_some("any");
+        let usual_autocomplete = if input_type == "password" { "new-password" } else { "off" };
         self.labelled(html! {
-            input type=(kind) name=(self.name) value=(self.written()) placeholder=[&self.example] step=[step] autocomplete=(autocomplete) required[self.is_required];
+            input
+                type=(input_type)
+                name=(self.name)
+                value=(self.value_as_text())
+                placeholder=[&self.example]
+                step=[step]
+                autocomplete=(self.autocomplete.unwrap_or(usual_autocomplete))
+                required[self.is_required];
         })
     }
 
     pub(crate) fn area(self) -> Markup {
-        self.text_area(false)
+        self.text_area(Content::Prose)
     }
 
     pub(crate) fn code(self) -> Markup {
-        self.text_area(true)
+        self.text_area(Content::Code)
     }
 
-    fn text_area(self, is_code: bool) -> Markup {
-        let (written, spellcheck) = (self.written(), is_code.then_some("false"));
-        let rows = written.lines().map(|line| 1 + line.len() / 80).sum::<usize>().clamp(3, 20);
-        // A parser drops the line break that follows the tag.
+    /// Makes a text area that the script can fill from a file.
+    pub(crate) fn file_or_text(self) -> Markup {
+        html! {
+            div {
+                (self.code())
+                label.field hidden data-fill {
+                    span { "Or choose a file" }
+                    input type="file";
+                }
+            }
+        }
+    }
+
+    /// Offers one of `choices`. A value that is none of them is offered too, so that saving does not lose it.
+    pub(crate) fn select(self, mut choices: Vec<Choice>) -> Markup {
+        let chosen = self.value_as_text();
+        if choices.iter().all(|choice| choice.value != chosen) {
+            choices.insert(0, Choice::plain(&chosen));
+        }
         self.labelled(html! {
-            textarea.code[is_code] name=(self.name) rows=(rows) placeholder=[&self.example] spellcheck=[spellcheck] required[self.is_required] { "\n" (written) }
+            select name=(self.name) required[self.is_required] {
+                @for choice in &choices {
+                    option value=(choice.value) selected[choice.value == chosen] { (choice.label) }
+                }
+            }
         })
     }
 
-    /// A text area that the script can fill from a file.
-    pub(crate) fn file_or_text(self) -> Markup {
-        html! { div { (self.code()) label.field hidden data-fill { span { "Or choose a file" } input type="file"; } } }
-    }
-
-    /// Each option is a value and its name. A value that is none of them is kept.
-    pub(crate) fn select<'o>(self, options: impl IntoIterator<Item = (&'o str, &'o str)>) -> Markup {
-        let (written, mut options) = (self.written(), Vec::from_iter(options));
-        if options.iter().all(|(value, _)| *value != written) {
-            options.insert(0, (&written, &written));
-        }
-        self.labelled(html! { select name=(self.name) required[self.is_required] {
-            @for (value, name) in options { option value=(value) selected[value == written] { (name) } }
-        } })
-    }
-
-    pub(crate) fn check(self) -> Markup {
+    pub(crate) fn checkbox(self) -> Markup {
         html! {
-            input type="hidden" name=(self.name) value="false";
-            label.check { input type="checkbox" name=(self.name) value="true" checked[self.value == true]; span { (self.label) @if !self.hint.is_empty() { small { (super::message(&self.hint)) } } } }
+            // A browser sends nothing for a box that is not ticked.
+            (hidden_field(&self.name, "false"))
+            label.check {
+                input type="checkbox" name=(self.name) value="true" checked[self.value == true];
+                span { (self.label) (self.shown_hint()) }
+            }
         }
     }
 
-    /// As [`select`](Self::select), for any number of them.
-    pub(crate) fn checks<'o>(self, options: impl IntoIterator<Item = (&'o str, &'o str)>) -> Markup {
-        let mut options: Vec<(&str, &str)> = Vec::from_iter(options);
-        let chosen: Vec<_> = items(&self.value).filter_map(Value::as_str).collect();
-        let unknown: Vec<_> = chosen
-            .iter()
-            .filter(|value| options.iter().all(|(known, _)| known != *value))
-            .map(|value| (*value, *value))
-            .collect();
-        options.extend(unknown);
-        html! { @if !options.is_empty() { fieldset {
-            legend { (self.label) }
-            input type="hidden" name=(self.name);
-            .checks { @for (value, name) in options { label.check { input type="checkbox" name=(self.name) value=(value) checked[chosen.contains(&value)]; span { (name) } } } }
-            @if !self.hint.is_empty() { small { (self.hint) } }
-        } } }
+    /// Works as [`select`](Self::select), but for any number of `choices`.
+    pub(crate) fn checkboxes(self, mut choices: Vec<Choice>) -> Markup {
+        let chosen: Vec<&str> = json::items(&self.value).filter_map(Value::as_str).collect();
+        for value in &chosen {
+            if choices.iter().all(|choice| choice.value != *value) {
+                choices.push(Choice::plain(value));
+            }
+        }
+        if choices.is_empty() {
+            return html! {};
+        }
+        html! {
+            fieldset {
+                legend { (self.label) }
+                input type="hidden" name=(self.name);
+                .checks {
+                    @for Choice { value, label } in &choices {
+                        label.check {
+                            input type="checkbox" name=(self.name) value=(value) checked[chosen.contains(&&**value)];
+                            span { (label) }
+                        }
+                    }
+                }
+                @if !self.hint.is_empty() {
+                    small { (self.hint) }
+                }
+            }
+        }
+    }
+
+    fn text_area(self, content: Content) -> Markup {
+        let text = self.value_as_text();
+        let rows: usize = text.lines().map(|line| 1 + line.len() / ROW_BYTES).sum();
+        let is_code = content == Content::Code;
+        self.labelled(html! {
+            textarea.code[is_code]
+                name=(self.name)
+                rows=(rows.clamp(3, 20))
+                placeholder=[&self.example]
+                spellcheck=[is_code.then_some("false")]
+                required[self.is_required]
+            {
+                // A parser drops the line break that follows the tag, which must not be one of the text's own.
+                "\n" (text)
+            }
+        })
+    }
+
+    fn labelled(&self, control: Markup) -> Markup {
+        html! {
+            label.field {
+                span { (self.label) }
+                (control)
+                (self.shown_hint())
+            }
+        }
+    }
+
+    fn shown_hint(&self) -> Markup {
+        html! {
+            @if !self.hint.is_empty() {
+                small { (message(&self.hint)) }
+            }
+        }
+    }
+
+    fn value_as_text(&self) -> String {
+        let is_read_as_json = self.name.starts_with("json/") || self.name.starts_with("object/");
+        match &self.value {
+            Value::Null => String::new(),
+            value if is_read_as_json => format!("{value:#}"),
+            value => json::plain(value),
+        }
     }
 }

@@ -1,34 +1,68 @@
-//! What a user, a model or a tool wrote, for a person to read.
+//! What a user, a model or a tool wrote, shown for a person to read.
 
 use maud::{Markup, html};
 use serde_json::Value;
 use synapse_base::words::spelt_out;
 
-/// Below it, a value is shown as JSON.
+/// Lists and objects that are nested deeper than this are shown as JSON.
 const DEPTH: usize = 3;
 
+/// Shows `text` with its invisible characters spelt out, so that nothing can hide in it.
 pub(crate) fn exact(text: &str) -> Markup {
     html! { (spelt_out(text)) }
 }
 
-pub(crate) fn pretty(value: &Value) -> Markup {
-    html! { pre { (exact(&format!("{value:#}"))) } }
-}
-
-pub(crate) fn value(value: &Value) -> Markup {
-    within(value, DEPTH)
-}
-
-fn within(value: &Value, depth: usize) -> Markup {
-    match value {
-        Value::String(text) if !text.is_empty() => html! { .text { (exact(text)) } },
-        Value::Object(members) if depth > 0 && !members.is_empty() => html! { dl {
-            @for (key, member) in members { dt { (exact(key)) } dd { (within(member, depth - 1)) } }
-        } },
-        Value::Array(items) if depth > 0 && !items.is_empty() => {
-            html! { ol.values { @for item in items { li { (within(item, depth - 1)) } } } }
+/// Shows one of the server's own messages, in which names stand between backticks.
+pub(crate) fn message(words: &str) -> Markup {
+    html! {
+        @for (position, part) in words.split('`').enumerate() {
+            @if position % 2 == 1 {
+                code { (part) }
+            } @else {
+                (part)
+            }
         }
-        Value::Object(_) | Value::Array(_) if depth == 0 => pretty(value),
-        scalar => html! { code { (scalar.to_string()) } },
+    }
+}
+
+/// Shows `value` as indented JSON.
+pub(crate) fn pretty(value: &Value) -> Markup {
+    let json = format!("{value:#}");
+    html! { pre { (exact(&json)) } }
+}
+
+/// Shows a text as a block that keeps its line breaks.
+pub(crate) fn text(text: &str) -> Markup {
+    if text.is_empty() {
+        return html! { code { "\"\"" } };
+    }
+    html! { .text { (exact(text)) } }
+}
+
+/// Shows any value, with its objects and lists laid out as such.
+pub(crate) fn value(value: &Value) -> Markup {
+    nested(value, DEPTH)
+}
+
+fn nested(value: &Value, depth_left: usize) -> Markup {
+    match value {
+        Value::String(words) => text(words),
+        Value::Object(_) | Value::Array(_) if depth_left == 0 => pretty(value),
+        Value::Object(members) if !members.is_empty() => html! {
+            dl {
+                @for (key, member) in members {
+                    dt { (exact(key)) }
+                    dd { (nested(member, depth_left - 1)) }
+                }
+            }
+        },
+        Value::Array(items) if !items.is_empty() => html! {
+            ol.values {
+                @for item in items {
+                    li { (nested(item, depth_left - 1)) }
+                }
+            }
+        },
+        short => html! { code { (short.to_string()) } },
     }
 }

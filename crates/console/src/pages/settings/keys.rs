@@ -1,0 +1,131 @@
+//! The workspace's API keys and connected apps.
+
+use axum::response::Response;
+use maud::{Markup, html};
+use synapse_base::Result;
+use synapse_operations::Definition;
+use synapse_operations::catalog::common::PageInWorkspace;
+use synapse_operations::catalog::keys::{CREATE_KEY, CREATE_OWN_KEY, KeySummary, LIST_KEYS, REVOKE_KEY};
+
+use crate::page::Page;
+use crate::ui::{self, Choice, control};
+
+const ROLES: [(&str, &str); 6] = [
+    ("runner", "Runner: reads, runs and chats"),
+    ("builder", "Builder: can also build and delete"),
+    ("approver", "Approver: reads and answers"),
+    ("viewer", "Viewer: only reads"),
+    ("memory", "Memory: the memory tools alone"),
+    ("admin", "Admin: also keys and settings"),
+];
+
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let listed = page.list(&LIST_KEYS, PageInWorkspace::default()).await?;
+    let (apps, keys): (Vec<_>, Vec<_>) = listed.items.iter().partition(|key| is_an_app(key));
+    let body = html! {
+        (new_key_card(&page))
+        ul.card.rows {
+            @for key in keys { (row(&page, key, &REVOKE_KEY)) }
+        }
+        @if !apps.is_empty() {
+            section.card #apps {
+                h2 { "Connected apps" }
+                ul.rows {
+                    @for app in apps { (row(&page, app, &REVOKE_KEY)) }
+                }
+            }
+        }
+        (listed.next_link)
+    };
+    super::render(&page, "API keys", body).await
+}
+
+/// A connected app is a key that was granted only some tools.
+fn is_an_app(key: &KeySummary) -> bool {
+    key.granted.is_some()
+}
+
+fn new_key_card(page: &Page) -> Markup {
+    let usual_role = page.caller().workspace.usual_key_role().to_string();
+    let controls = html! {
+        .row {
+            (name_control())
+            (control("Role", "role").value(usual_role).select(Choice::list(&ROLES)))
+        }
+    };
+    html! {
+        section.card {
+            (heading("A new key"))
+            @if page.may(&CREATE_OWN_KEY) {
+                p {
+                    "It is a service's, and stays when you leave. "
+                    "For one that acts as you, see " a href="/account" { "your account" } "."
+                }
+            }
+            (page.form_that_reveals(&CREATE_KEY, "Your new key").with_controls(controls, "Create key"))
+        }
+    }
+}
+
+pub(crate) fn heading(title: &str) -> Markup {
+    html! {
+        header.heading {
+            h2 { (title) }
+            a.button.small href="/docs" { "View docs" }
+        }
+    }
+}
+
+pub(crate) fn name_control() -> Markup {
+    control("Name", "name").example("Claude Code on my laptop").required().line()
+}
+
+/// Shows a key or a connected app, with a button that calls `revoke`.
+pub(crate) fn row(page: &Page, key: &KeySummary, revoke: &'static Definition) -> Markup {
+    let verb = if is_an_app(key) { "Cut off" } else { "Revoke" };
+    let question = format!("{verb} “{}” for good?", key.name);
+    let revoke = page.form(revoke).given("key", key.id.as_str()).asking(&question);
+    html! {
+        li {
+            @match &key.granted {
+                Some(tools) => (about_an_app(key, tools)),
+                None => (about_a_key(key)),
+            }
+            @if key.revoked_at.is_some() {
+                (ui::badge("revoked"))
+            } @else {
+                (revoke.button(verb, "small"))
+            }
+        }
+    }
+}
+
+fn about_a_key(key: &KeySummary) -> Markup {
+    let start = key.starts_with.as_deref().unwrap_or_default();
+    html! {
+        .main {
+            (key.name) " " code { (start) "…" }
+            .quiet { (ui::in_words(&key.role.to_string())) " · " (owner_and_last_use(key)) }
+        }
+    }
+}
+
+fn about_an_app(app: &KeySummary, tools: &[String]) -> Markup {
+    html! {
+        .main {
+            (app.name)
+            .quiet { (owner_and_last_use(app)) }
+            details.quiet {
+                summary { (ui::count(tools.len(), "tool")) }
+                (tools.join(", "))
+            }
+        }
+    }
+}
+
+fn owner_and_last_use(key: &KeySummary) -> Markup {
+    html! {
+        @if let Some(person) = &key.person { "as " (person) " · " }
+        "last used: " (ui::time_or_never(key.last_used_at))
+    }
+}

@@ -1,0 +1,57 @@
+//! Variables, which are the secrets that tools send.
+
+use axum::response::Response;
+use maud::{Markup, html};
+use synapse_base::Result;
+use synapse_operations::catalog::common::PageInWorkspace;
+use synapse_operations::catalog::variables::{DELETE_VARIABLE, LIST_VARIABLES, SET_VARIABLE, VariableSummary};
+
+use crate::page::Page;
+use crate::ui::{self, control};
+
+pub(crate) async fn list(page: Page) -> Result<Response> {
+    let variables = page.list(&LIST_VARIABLES, PageInWorkspace::default()).await?;
+    let advice = html! { "A variable is a secret that a tool sends as " code { "{{global.NAME}}" } ". Set one below." };
+    let body = html! {
+        @if variables.items.is_empty() {
+            (ui::empty("No variables yet", advice))
+        } @else {
+            ul.card.rows {
+                @for variable in &variables.items { (row(&page, variable)) }
+            }
+        }
+        (variables.next_link)
+        section.card {
+            h2 { "Set a variable" }
+            (set_form(&page))
+        }
+    };
+    super::render(&page, "Variables", body).await
+}
+
+fn row(page: &Page, variable: &VariableSummary) -> Markup {
+    let delete = page.form(&DELETE_VARIABLE).given("name", variable.name.as_str()).asking("Delete this variable?");
+    html! {
+        li {
+            .main {
+                code { (variable.name) }
+                .quiet { "For " (variable.hosts.join(", ")) " · set " (ui::time(variable.updated_at)) }
+            }
+            (delete.button("Delete", "small"))
+        }
+    }
+}
+
+fn set_form(page: &Page) -> Markup {
+    let name = control("Name", "name").example("CRM_TOKEN").hint("It replaces the one of this name.");
+    let value = control("Value", "value").hint("It is encrypted, and never shown again.");
+    let hosts = control("Hosts that it may be sent to", "lines/hosts").example("api.example.com").hint("One a line.");
+    let controls = html! {
+        .row {
+            (name.required().line())
+            (value.required().input("password"))
+        }
+        (hosts.required().area())
+    };
+    page.form(&SET_VARIABLE).done("Saved").with_controls(controls, "Save")
+}

@@ -1,0 +1,185 @@
+//! What becomes of a form that is sent: its operation is called, and the browser is shown what comes next.
+
+use axum::body::Body;
+use axum::extract::{Path, State};
+use axum::http::header;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use maud::{Markup, html};
+use serde::Deserialize;
+use serde_json::Value;
+use synapse_base::{Code, Result, refuse};
+use synapse_http::{Room, read_upload};
+use synapse_operations::catalog::knowledge::ADD_DOCUMENT;
+use synapse_operations::{DeleteOutcome, DeletePreview, Existing, Sent};
+
+use crate::fields::{Fields, steering};
+use crate::outcome::{Outcome, SecretField};
+use crate::page::Page;
+use crate::session::{Console, SentForm, Shared};
+use crate::{frame, redirects, replacing, ui};
+
+struct Submission<'r> {
+    page: &'r Page,
+    head: &'r Parts,
+    operation: &'r str,
+    fields: Fields,
+}
+
+pub(crate) async fn form(State(console): Shared, Path(operation): Path<String>, head: Parts, body: Body) -> Response {
+    let SentForm { page, fields } = match console.admit_form(&head, body).await {
+        Ok(sent) => sent,
+        Err(error) => return frame::refusal(&error),
+    };
+    let submission = Submission { page: &page, head: &head, operation: &operation, fields };
+    submission.carry_out().await.unwrap_or_else(|error| page.refusal(&error))
+}
+
+impl Submission<'_> {
+    async fn carry_out(mut self) -> Result<Response> {
+        if let Some(question) = self.fields.get(steering::CONFIRM) {
+            return Ok(self.ask_to_confirm(question, None));
+        }
+        let result = match self.send().await? {
+            Sent::Done(result) => result,
+            Sent::WouldReplace(things) => {
+                let question = replacing::question(&things, self.origin());
+                return Ok(replacing::ask(self.page, self.same_form(question)));
+            }
+        };
+        if let Ok(DeleteOutcome { confirm_token: Some(token), preview, .. }) = DeleteOutcome::deserialize(&result) {
+            self.fields.add("confirm_token", token);
+            return Ok(self.ask_to_confirm("Delete this for good?", preview));
+        }
+        Ok(self.show_outcome(Outcome::of(&result)))
+    }
+
+    async fn send(&self) -> Result<Sent> {
+        let arguments = self.fields.arguments()?;
+        let agreed = replacing::agreed_keys(self.fields.all(steering::REPLACE));
+        match self.page.operations.send_form(&self.page.context, self.operation, arguments, agreed).await {
+            Err(error) if error.code == Code::VersionConflict => {
+                refuse!(VersionConflict, "Someone changed this meanwhile, so nothing was saved. Load the page again.")
+            }
+            sent => sent,
+        }
+    }
+
+    fn show_outcome(&self, outcome: Outcome) -> Response {
+        if self.fields.has(steering::LEAVE) {
+            return leave(self.page, &outcome.url);
+        }
+        let then = outcome.fill_in(redirects::local_path(self.fields.get(steering::THEN)));
+        if let Some(reveal) = self.fields.get(steering::REVEAL)
+            && let Some((field, title)) = reveal.split_once(' ')
+            && let Ok(field) = field.parse::<SecretField>()
+        {
+            let secret = outcome.secret(field, self.page.operations.public_url());
+            return show_secret(self.page, title, &secret, &then);
+        }
+        let warnings = outcome.into_warnings();
+        if !warnings.is_empty() && !self.fields.has(steering::QUIET) {
+            return show_warnings(self.page, &warnings, &then);
+        }
+        redirects::go_to(self.head, &then)
+    }
+
+    fn ask_to_confirm(&self, question: &str, preview: Option<DeletePreview>) -> Response {
+        let buttons = html! {
+            .buttons data-guarded {
+                button.danger { "Yes, go ahead" }
+                a.button href=(self.origin()) { "Cancel" }
+            }
+        };
+        let body = html! {
+            h1 { (question) }
+            @if let Some(preview) = preview {
+                .card { (ui::value(&preview.will_delete.into())) }
+                p { (preview.note) }
+            }
+            (self.same_form(buttons))
+        };
+        self.page.render_narrow(question, body)
+    }
+
+    /// Writes a form that sends the same fields once more, and does not ask its question again.
+    fn same_form(&self, buttons: Markup) -> Markup {
+        let action = ui::path("do", self.operation);
+        let fields = self.fields.iter().filter(|(name, _)| *name != steering::CONFIRM);
+        html! {
+            form method="post" action=(action) data-plain[self.fields.has(steering::LEAVE)] {
+                @for (name, text) in fields {
+                    (ui::hidden_field(name, text))
+                }
+                (buttons)
+            }
+        }
+    }
+
+    /// Returns the page that the form was on.
+    fn origin(&self) -> &str {
+        redirects::local_path(self.fields.get(steering::FROM))
+    }
+}
+
+/// The content security policy does not let a form redirect to another site, but it lets a page do so.
+fn leave(page: &Page, url: &str) -> Response {
+    let body = html! {
+        h1 { "One moment" }
+        p { a.button.primary href=(url) { "Go on" } }
+    };
+    ([(header::REFRESH, format!("0; url={url}"))], page.render_narrow("One moment", body)).into_response()
+}
+
+fn show_secret(page: &Page, title: &str, secret: &str, then: &str) -> Response {
+    let body = html! {
+        h1 { (title) }
+        p { "Copy it now. It is not shown again." }
+        (ui::copyable(secret))
+        p { a.button href=(then) { "Done" } }
+    };
+    page.render_narrow(title, body)
+}
+
+fn show_warnings(page: &Page, warnings: &[String], then: &str) -> Response {
+    let body = html! {
+        h1 { "Saved, with warnings" }
+        (ui::warnings(warnings))
+        p { a.button.primary href=(then) { "Go on" } }
+    };
+    page.render_narrow("Saved", body)
+}
+
+/// Takes the form that adds a file to a knowledge base.
+pub(crate) async fn upload(State(console): Shared, Path(base): Path<String>, head: Parts, body: Body) -> Response {
+    add_document(&console, base, &head, body).await.unwrap_or_else(|error| frame::refusal(&error))
+}
+
+async fn add_document(console: &Console, base: String, head: &Parts, body: Body) -> Result<Response> {
+    let page = console.page_for_a_form(head).await?;
+    let room = Room::for_a_document_if(page.may(&ADD_DOCUMENT));
+    let mut arguments = read_upload(head, body, room).await?;
+    let token = arguments.remove(steering::TOKEN);
+    page.check_form_token(token.as_ref().and_then(Value::as_str))?;
+    let may_replace = arguments.remove(steering::REPLACE);
+    let agreed = replacing::agreed_keys(may_replace.as_ref().and_then(Value::as_str));
+    arguments.insert("kb".into(), base.into());
+    match page.operations.send_form(&page.context, ADD_DOCUMENT.name, arguments, agreed).await? {
+        Sent::Done(_) => Ok(redirects::go_to(head, &page.path)),
+        Sent::WouldReplace(things) => Ok(replacing::ask(&page, upload_again(&page, &things))),
+    }
+}
+
+/// A page cannot fill in a file, so only the script can send the same one again by itself.
+fn upload_again(page: &Page, replaced: &[Existing]) -> Markup {
+    html! {
+        form method="post" enctype="multipart/form-data" {
+            (ui::hidden_field(steering::TOKEN, &page.form_token))
+            label.field {
+                span { "Choose the file again" }
+                input type="file" name="file" required;
+            }
+            (replacing::question(replaced, &page.path))
+        }
+    }
+}
