@@ -174,22 +174,29 @@ struct CurrentArgument {
     is_negative: bool,
 }
 
+impl CurrentArgument {
+    fn new(name: &str, value: &Value) -> Self {
+        Self {
+            name: name.into(),
+            has_members: value.is_array() || value.is_object(),
+            is_negative: value.as_number().is_some_and(|number| number.as_str().starts_with('-')),
+        }
+    }
+}
+
 impl Iterator for TrackedArguments<'_> {
     type Item = (String, Value);
 
     fn next(&mut self) -> Option<Self::Item> {
         let next = self.rest.next();
-        self.current.replace(next.as_ref().map(|(name, value)| CurrentArgument {
-            name: name.clone(),
-            has_members: value.is_array() || value.is_object(),
-            is_negative: value.as_number().is_some_and(|number| number.as_str().starts_with('-')),
-        }));
+        self.current.replace(next.as_ref().map(|(name, value)| CurrentArgument::new(name, value)));
         next
     }
 }
 
 /// Rewords serde's error for someone who does not know Rust.
 fn explain(error: &serde_json::Error, argument: Option<CurrentArgument>) -> Error {
+    const ENDING: &str = "Nothing was done.";
     const UNSIGNED: &str = "a whole number, at least 0";
     let subject = match &argument {
         Some(argument) if argument.has_members => format!("A value in {}", quote(&argument.name)),
@@ -197,6 +204,10 @@ fn explain(error: &serde_json::Error, argument: Option<CurrentArgument>) -> Erro
         None => "An argument".into(),
     };
     let problem = error.to_string();
+    // An error that comes from `take` has been explained already.
+    if argument.is_none() && problem.ends_with(ENDING) {
+        return Error::new(Code::InvalidArguments, problem);
+    }
     let (found, wanted) = match problem.rsplit_once(", expected ") {
         Some((found, "u32" | "usize")) => (found, UNSIGNED),
         Some(parts) => parts,
@@ -207,7 +218,7 @@ fn explain(error: &serde_json::Error, argument: Option<CurrentArgument>) -> Erro
         }
         None => (problem.as_str(), "another value"),
     };
-    let message = format!("{subject} must be {wanted} ({}). Nothing was done.", shorten(found, 120));
+    let message = format!("{subject} must be {wanted} ({}). {ENDING}", shorten(found, 120));
     Error::new(Code::InvalidArguments, message)
 }
 
@@ -217,7 +228,8 @@ pub(crate) fn take<T: DeserializeOwned + Default, E: serde::de::Error>(
     name: &str,
 ) -> Result<T, E> {
     let Some(value) = arguments.shift_remove(name) else { return Ok(T::default()) };
-    T::deserialize(value).map_err(|error| E::custom(format!("`{name}`: {error}")))
+    let argument = CurrentArgument::new(name, &value);
+    T::deserialize(value).map_err(|error| E::custom(explain(&error, Some(argument))))
 }
 
 #[cfg(test)]

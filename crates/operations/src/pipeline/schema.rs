@@ -21,8 +21,8 @@ pub(crate) type SchemaSource = fn(&mut SchemaGenerator) -> Schema;
 pub(crate) fn of_arguments(source: SchemaSource) -> Object {
     let generated = generate(SchemaSettings::draft2020_12(), source);
     let mut schema = simplify(&generated, MAX_DEPTH);
-    schema.remove("description");
-    schema.remove("additionalProperties");
+    schema.shift_remove("description");
+    schema.shift_remove("additionalProperties");
     schema
 }
 
