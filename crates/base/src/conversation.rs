@@ -35,7 +35,7 @@ pub enum Message {
 #[serde(default)]
 pub struct Reply {
     pub text: String,
-    pub calls: Vec<ToolUse>,
+    pub calls: Vec<RequestedCall>,
     /// The reply with its signed reasoning, which its provider wants back beside the calls' results.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verbatim: Option<Value>,
@@ -45,7 +45,7 @@ pub struct Reply {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ToolUse {
+pub struct RequestedCall {
     pub id: String,
     pub name: String,
     /// This is an object, unless the model made a mistake.
@@ -103,7 +103,7 @@ impl Conversation {
 
 impl Message {
     /// A tool's result or failure. As a JSON value it cannot close its own wrapping and pose as someone else.
-    pub fn untrusted(call: &ToolUse, outcome: Result<&Value, &str>) -> Self {
+    pub fn untrusted(call: &RequestedCall, outcome: Result<&Value, &str>) -> Self {
         let content = match outcome {
             Ok(result) => serde_json::json!({"untrusted": true, "result": result}),
             Err(error) => serde_json::json!({"untrusted": true, "error": error}),
@@ -111,7 +111,7 @@ impl Message {
         Self::answering(call, content.to_string())
     }
 
-    pub fn answering(call: &ToolUse, content: String) -> Self {
+    pub fn answering(call: &RequestedCall, content: String) -> Self {
         Self::Tool { call_id: call.id.clone(), name: call.name.clone(), content }
     }
 }

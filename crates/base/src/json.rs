@@ -146,24 +146,6 @@ pub fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-/// Collects the items under `key` of every page that `call` gives.
-pub async fn all_pages<E, F>(mut arguments: Value, key: &str, call: impl Fn(Value) -> F) -> Result<Vec<Value>, E>
-where
-    F: Future<Output = Result<Value, E>>,
-{
-    let mut all = Vec::new();
-    loop {
-        let mut page = call(arguments.clone()).await?;
-        if let Some(items) = page[key].as_array_mut() {
-            all.append(items);
-        }
-        arguments["cursor"] = page["next_cursor"].take();
-        if arguments["cursor"].is_null() {
-            return Ok(all);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

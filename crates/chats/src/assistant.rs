@@ -22,7 +22,7 @@ use synapse_model_access::is_caller;
 use synapse_store::{Db, Store, WorkspaceId, row, sql};
 use synapse_tools::CallError;
 use synapse_workflow::format::agent::Agent;
-use synapse_workflow::machine::{Member, Roster, ToolCall, ToolCard};
+use synapse_workflow::machine::{PinnedAgent, PinnedTool, Resources, ToolCall};
 
 use crate::new_turn::NewTurn;
 use crate::turns;
@@ -48,7 +48,7 @@ refused for a fault, fix it and call again. Fix `warnings` too.
 /// The operations that the assistant has as its tools.
 pub trait Catalog: Send + Sync {
     /// A tool that changes something has a dry run, and counts as destructive, so that each call is held for approval.
-    fn tools(&self) -> &[(String, Arc<dyn ToolCard>)];
+    fn tools(&self) -> &[(String, Arc<dyn PinnedTool>)];
     fn call<'a>(&'a self, caller: Caller, call: &'a ToolCall, is_dry_run: bool) -> BoxFuture<'a, Result<Value>>;
 }
 
@@ -101,17 +101,17 @@ impl Assistant {
 }
 
 impl AssistantTools for Assistant {
-    fn roster(&self) -> Result<Roster> {
+    fn resources(&self) -> Result<Resources> {
         let catalog = self.catalog()?;
-        let member = Member {
+        let member = PinnedAgent {
             agent: self.agent.clone(),
             tools: catalog.tools().iter().map(|(name, _)| name.clone()).collect(),
             delegates: Vec::new(),
         };
-        Ok(Roster {
+        Ok(Resources {
             agents: [(AGENT_ID.into(), member)].into(),
             tools: catalog.tools().iter().cloned().collect(),
-            ..Roster::default()
+            ..Resources::default()
         })
     }
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use synapse_base::conversation::Message;
 use synapse_base::{Result, json};
-use synapse_memory::Mender;
+use synapse_memory::Corrector;
 use synapse_store::{Json, Tx, WorkspaceId, sql};
 
 use crate::turns::{self, Turn};
@@ -13,7 +13,7 @@ const SAID_IN_RECORD: [&str; 5] = ["/input", "/output", "/reasoning", "/error", 
 const SAID_IN_SUMMARY: [&str; 1] = ["/response"];
 
 /// Corrects the turns of the user whose memory `corrector` is about.
-pub async fn correct(tx: &Tx, corrector: &Mender) -> Result<()> {
+pub async fn correct(tx: &Tx, corrector: &Corrector) -> Result<()> {
     let workspace = &corrector.scope.workspace;
     let ids = corrector.scope.ids();
     for turn in &turns::of_user(tx, workspace, &ids).await? {
@@ -32,7 +32,7 @@ pub async fn correct(tx: &Tx, corrector: &Mender) -> Result<()> {
 struct TurnCorrection<'m> {
     tx: &'m Tx,
     workspace: &'m WorkspaceId,
-    corrector: &'m Mender,
+    corrector: &'m Corrector,
     turn: &'m Turn,
 }
 

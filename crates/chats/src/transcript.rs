@@ -1,7 +1,7 @@
 //! A turn that is over, as the model sees it in later turns.
 
 use serde_json::Value;
-use synapse_base::conversation::{Message, Reply, ToolUse};
+use synapse_base::conversation::{Message, Reply, RequestedCall};
 use synapse_base::words::shorten;
 use synapse_base::{Result, json};
 use synapse_engine::runs::{self, RunView};
@@ -59,7 +59,7 @@ impl Writer {
         let AgentCall { tool, arguments, .. } = record.call.unwrap_or_default();
         let arguments = arguments.as_object().into_iter().flatten();
         let arguments = arguments.map(|(name, value)| (name.clone(), self.cut(value.clone()))).collect();
-        let call = ToolUse { id, name: tool.unwrap_or_default(), arguments };
+        let call = RequestedCall { id, name: tool.unwrap_or_default(), arguments };
         let mut output = record.output.unwrap_or_default();
         if call.name == SEARCH_TOOL {
             remove_labels_of_passages(&mut output);

@@ -21,7 +21,7 @@ use synapse_workflow::format::{Action, Step};
 use crate::agents::{AGENTS, SKILLS, StoredAgent};
 use crate::bases;
 use crate::compiled::Definitions;
-use crate::pins::{PinnedAgent, PinnedWorkflow, Pins};
+use crate::pins::{AgentPin, Pins, WorkflowPin};
 use crate::references::References;
 use crate::refusals::separate_refusal;
 use crate::workflows::{self, Workflow};
@@ -241,7 +241,7 @@ impl<'a> Walk<'a> {
         }
         self.pin_skills(&references.skills, &mut blockers).await?;
 
-        let pin = PinnedAgent { id: stored.id.clone(), version: stored.version, tools, delegates };
+        let pin = AgentPin { id: stored.id.clone(), version: stored.version, tools, delegates };
         self.resolution.pins.agents.insert(reference.into(), pin);
         Ok(blockers)
     }
@@ -387,7 +387,7 @@ impl<'a> Walk<'a> {
             return Ok(false);
         };
         if self.seen_workflows.insert((reference.into(), terms.clone())) {
-            let pin = PinnedWorkflow(workflow.id.clone(), workflow.version);
+            let pin = WorkflowPin(workflow.id.clone(), workflow.version);
             self.resolution.pins.children.insert(reference.into(), pin);
             self.pending.push(Pending::Workflow { workflow, terms: terms.clone() });
         }

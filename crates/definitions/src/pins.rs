@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use synapse_base::Result;
 use synapse_base::ids::{AgentId, WorkflowId};
 use synapse_store::WorkspaceId;
-use synapse_workflow::machine::{Member, Programs, Roster};
+use synapse_workflow::machine::{PinnedAgent, Programs, Resources};
 
 use crate::compiled::Definitions;
 
@@ -15,11 +15,11 @@ use crate::compiled::Definitions;
 #[serde(default)]
 pub struct Pins {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) children: BTreeMap<String, PinnedWorkflow>,
+    pub(crate) children: BTreeMap<String, WorkflowPin>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) tools: BTreeMap<String, u32>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) agents: BTreeMap<String, PinnedAgent>,
+    pub(crate) agents: BTreeMap<String, AgentPin>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) skills: BTreeMap<String, u32>,
     /// The assistant uses no stored definitions. Its run pins the person whose rights it uses.
@@ -29,10 +29,10 @@ pub struct Pins {
 
 /// A child workflow's id and version.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct PinnedWorkflow(pub(crate) WorkflowId, pub(crate) u32);
+pub(crate) struct WorkflowPin(pub(crate) WorkflowId, pub(crate) u32);
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct PinnedAgent {
+pub(crate) struct AgentPin {
     pub(crate) id: AgentId,
     pub(crate) version: u32,
     pub(crate) tools: Vec<String>,
@@ -49,7 +49,7 @@ pub struct Person {
 #[derive(Default)]
 pub struct Pinned {
     pub programs: Programs,
-    pub roster: Roster,
+    pub resources: Resources,
 }
 
 impl Pins {
@@ -67,19 +67,19 @@ impl Pins {
 
     pub async fn load(&self, definitions: &Definitions, workspace: &WorkspaceId) -> Result<Pinned> {
         let mut pinned = Pinned::default();
-        for (reference, PinnedWorkflow(id, version)) in &self.children {
+        for (reference, WorkflowPin(id, version)) in &self.children {
             pinned.programs.insert(reference.clone(), definitions.program(workspace, id, *version).await?);
         }
         for (name, &version) in &self.tools {
-            pinned.roster.tools.insert(name.clone(), definitions.tool(workspace, name, version).await?);
+            pinned.resources.tools.insert(name.clone(), definitions.tool(workspace, name, version).await?);
         }
         for (name, &version) in &self.skills {
-            pinned.roster.skills.insert(name.clone(), definitions.skill(workspace, name, version).await?);
+            pinned.resources.skills.insert(name.clone(), definitions.skill(workspace, name, version).await?);
         }
         for (reference, pin) in &self.agents {
             let agent = definitions.agent(workspace, &pin.id, pin.version).await?;
-            let member = Member { agent, tools: pin.tools.clone(), delegates: pin.delegates.clone() };
-            pinned.roster.agents.insert(reference.clone(), member);
+            let member = PinnedAgent { agent, tools: pin.tools.clone(), delegates: pin.delegates.clone() };
+            pinned.resources.agents.insert(reference.clone(), member);
         }
         Ok(pinned)
     }

@@ -89,7 +89,7 @@ async fn load_for(
 fn abandon_what_was_under_way(live: &mut LiveRun) -> Result<()> {
     let context = Context {
         programs: &live.pinned.programs,
-        roster: &live.pinned.roster,
+        resources: &live.pinned.resources,
         default_model: CALLER_MODEL,
         now: Timestamp::now(),
     };

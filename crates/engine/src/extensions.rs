@@ -11,7 +11,7 @@ use synapse_base::ids::RunId;
 use synapse_definitions::pins::Person;
 use synapse_store::{Tx, WorkspaceId};
 use synapse_tools::CallError;
-use synapse_workflow::machine::{Roster, ToolCall};
+use synapse_workflow::machine::{Resources, ToolCall};
 
 use crate::runs::RunHead;
 
@@ -46,7 +46,7 @@ pub trait ChatSupport: Send + Sync {
 
 /// The assistant and its tools, which are not stored definitions.
 pub trait AssistantTools: Send + Sync {
-    fn roster(&self) -> Result<Roster>;
+    fn resources(&self) -> Result<Resources>;
 
     /// Calls a tool with the rights of `person`.
     fn call<'a>(

@@ -31,10 +31,10 @@ impl Root {
     pub(crate) async fn load_pinned(&self, engine: &Engine, workspace: &WorkspaceId) -> Result<Pinned> {
         let mut pinned = match self.kind {
             RunKind::Workflow | RunKind::Chat => self.pins.load(&engine.definitions, workspace).await?,
-            RunKind::Assistant => Pinned { roster: engine.extensions.assistant.roster()?, ..Pinned::default() },
+            RunKind::Assistant => Pinned { resources: engine.extensions.assistant.resources()?, ..Pinned::default() },
         };
         let program = if self.kind.is_a_turn() {
-            Program::for_chat(&self.id, &pinned.roster.agents[&self.id].agent.name).into()
+            Program::for_chat(&self.id, &pinned.resources.agents[&self.id].agent.name).into()
         } else {
             engine.definitions.program(workspace, &WorkflowId::new(&self.id), self.version).await?
         };

@@ -125,7 +125,7 @@ impl Subject {
         Self { root, name: agent.name.clone(), session_id: Some(session_id) }
     }
 
-    /// `agent_id` is the assistant's key in its roster.
+    /// `agent_id` is the assistant's key in its resources.
     pub fn assistant(agent_id: &str, name: &str, person: Person, session_id: SessionId) -> Self {
         let root = Root { kind: RunKind::Assistant, id: agent_id.into(), version: 0, pins: Pins::of_person(person) };
         Self { root, name: name.into(), session_id: Some(session_id) }

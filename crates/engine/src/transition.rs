@@ -6,7 +6,7 @@ use synapse_accounts::Workspace;
 use synapse_base::ids::RunId;
 use synapse_base::{Result, Timestamp, json};
 use synapse_model_access::ModelAccess;
-use synapse_store::jobs::HELD;
+use synapse_store::jobs::PARKED;
 use synapse_store::{Insert, Tx, WorkspaceId, sql};
 use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Row, Run, Status};
 
@@ -57,7 +57,8 @@ impl Transition {
         let now = Timestamp::now();
         let had_failed = live.run.failure().is_some();
         let default_model = &models.default_model(workspace);
-        let context = || Context { programs: &live.pinned.programs, roster: &live.pinned.roster, default_model, now };
+        let context =
+            || Context { programs: &live.pinned.programs, resources: &live.pinned.resources, default_model, now };
         let mut outcome = run_bursts(&mut live.run, event, context).await?;
 
         let (snapshot, values) = live.run.save();
@@ -174,7 +175,7 @@ impl NewRows {
         let run_id = &self.run_id;
         let work_is_due = match admission {
             Admission::Admitted => Timestamp(0),
-            Admission::InLine => HELD,
+            Admission::InLine => PARKED,
         };
         save_values(tx, workspace, run_id, self.values).await?;
         if let Some(records) = self.records {

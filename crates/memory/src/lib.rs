@@ -27,7 +27,7 @@ use synapse_store::Store;
 use synapse_store::jobs::Gates;
 use tokio::sync::Notify;
 
-pub use correction::{Corrected, Correction, Mender, Merge};
+pub use correction::{Corrected, Correction, Corrector, Merge};
 pub use ingest::{Document, MEMORIES_A_REQUEST, Prepared};
 pub use ingestion::Ingestion;
 pub use recall::{Recall, Recalled, Search};

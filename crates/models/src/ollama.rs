@@ -2,7 +2,7 @@
 //! is told not to, and genai cannot tell it.
 
 use serde_json::{Value, json};
-use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+use synapse_base::conversation::{Conversation, Effort, Message, Reply, RequestedCall, ToolSpec};
 use synapse_base::json::items;
 
 use crate::completion::Completion;
@@ -36,7 +36,7 @@ pub(crate) async fn ask(
 
 fn reply(body: &Value) -> Result<Reply, Failure> {
     let text = body["message"]["content"].as_str().ok_or_else(|| Failure::transient("its reply held no message"))?;
-    let calls = items(&body["message"]["tool_calls"]).map(|call| ToolUse {
+    let calls = items(&body["message"]["tool_calls"]).map(|call| RequestedCall {
         id: String::new(),
         name: call["function"]["name"].as_str().unwrap_or_default().into(),
         arguments: call["function"]["arguments"].clone(),
@@ -74,7 +74,7 @@ fn message(message: &Message) -> Value {
     }
 }
 
-fn tool_call(call: &ToolUse) -> Value {
+fn tool_call(call: &RequestedCall) -> Value {
     let arguments = call.arguments.as_object().cloned().unwrap_or_default();
     json!({"function": {"name": call.name, "arguments": arguments}})
 }

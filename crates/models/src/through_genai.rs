@@ -9,7 +9,7 @@ use genai::resolver::{AuthData, Endpoint};
 use genai::{ModelIden, ServiceTarget};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use synapse_base::conversation::{Conversation, Effort, Message, Reply, ToolSpec, ToolUse};
+use synapse_base::conversation::{Conversation, Effort, Message, Reply, RequestedCall, ToolSpec};
 use synapse_base::secret::sha256_hex;
 
 use crate::completion::Completion;
@@ -186,7 +186,7 @@ fn completion(target: &Target, response: ChatResponse) -> Completion {
 }
 
 fn reply(target: &Target, response: ChatResponse) -> Reply {
-    let call = |call: &ToolCall| ToolUse {
+    let call = |call: &ToolCall| RequestedCall {
         id: call.call_id.clone(),
         name: call.fn_name.clone(),
         arguments: call.fn_arguments.clone(),
@@ -229,7 +229,11 @@ fn with_broken_arguments(body: &Value) -> Option<Reply> {
         let text = call["function"]["arguments"].as_str()?;
         let arguments =
             if text.trim().is_empty() { json!({}) } else { synapse_base::json::parse(text).unwrap_or(text.into()) };
-        Some(ToolUse { id: call["id"].as_str()?.into(), name: call["function"]["name"].as_str()?.into(), arguments })
+        Some(RequestedCall {
+            id: call["id"].as_str()?.into(),
+            name: call["function"]["name"].as_str()?.into(),
+            arguments,
+        })
     };
     let calls = message["tool_calls"].as_array()?.iter().map(call).collect::<Option<_>>()?;
     Some(Reply { calls, ..Reply::saying(message["content"].as_str().unwrap_or_default()) })

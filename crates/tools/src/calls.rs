@@ -9,7 +9,7 @@ use synapse_accounts::Workspace;
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_store::{Db, Store};
-use synapse_workflow::machine::ToolCard;
+use synapse_workflow::machine::PinnedTool;
 
 use crate::client::Reply;
 use crate::error::CallError;

@@ -10,7 +10,7 @@ use synapse_sandbox::Sandbox;
 use synapse_secrets::SecretKey;
 use synapse_store::{DefinitionStore, Tx, WorkspaceId};
 use synapse_workflow::format::agent::Risk;
-use synapse_workflow::machine::ToolCard;
+use synapse_workflow::machine::PinnedTool;
 
 use crate::checks::{check_size, refuse_faults};
 use crate::http::HttpTool;
@@ -133,7 +133,7 @@ impl Tool {
     }
 }
 
-impl ToolCard for Tool {
+impl PinnedTool for Tool {
     fn spec(&self) -> ToolSpec {
         let Common { name, description, input_schema } = self.common();
         let needed = if let Self::Http(tool) = self { tool.arguments() } else { Vec::new() };

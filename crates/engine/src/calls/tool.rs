@@ -11,7 +11,7 @@ use synapse_definitions::pins::Pins;
 use synapse_store::{Json, row, sql};
 use synapse_tasks::retry_transient;
 use synapse_tools::{CallError, Tool};
-use synapse_workflow::machine::{Event, Output, ToolCall, ToolCard};
+use synapse_workflow::machine::{Event, Output, PinnedTool, ToolCall};
 use tracing::Instrument;
 
 use super::attempt::{Attempt, returned};

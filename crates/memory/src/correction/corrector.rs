@@ -10,7 +10,7 @@ use crate::rows::write::rewrite;
 use crate::text::rewording::{Rewording, Treatment};
 use crate::{Record, Scope, Topic};
 
-pub struct Mender {
+pub struct Corrector {
     pub scope: Scope,
     pub(super) rewording: Arc<Rewording>,
     pub(super) topic: Topic,
@@ -18,7 +18,7 @@ pub struct Mender {
     pub(super) has_the_memory: bool,
 }
 
-impl Mender {
+impl Corrector {
     /// Returns what a person's message becomes, or `None` if it stays.
     pub fn question(&self, question: &str) -> Option<String> {
         if !self.has_the_memory {

@@ -11,7 +11,7 @@ use synapse_base::words::prefix;
 use synapse_base::{Result, refuse};
 use synapse_store::{Json, Tx};
 
-pub use self::corrector::Mender;
+pub use self::corrector::Corrector;
 pub use self::merge::Merge;
 use self::spread::Spread;
 use crate::ingest::kept_metadata;
@@ -33,7 +33,7 @@ pub struct Correction {
 pub struct Corrected {
     pub record: Record,
     /// The caller applies these to the chats, which this crate does not keep.
-    pub menders: Vec<Mender>,
+    pub correctors: Vec<Corrector>,
 }
 
 fn check_length(text: &str) -> Result<()> {
@@ -58,9 +58,9 @@ impl Correction {
         let (_, old) = Record::get(tx, &scope.workspace, &FixedIds::default(), id).await?;
         let content = self.merge.apply(&old.content, &self.text);
         check_length(&content)?;
-        let mut menders = Vec::new();
+        let mut correctors = Vec::new();
         if self.merge != Merge::Append && content != old.content {
-            menders = Spread::new(scope, old.clone(), &content).apply(tx).await?;
+            correctors = Spread::new(scope, old.clone(), &content).apply(tx).await?;
             // The copies that were corrected have lost their vectors.
             tx.report(move || memory.vectors_missing.notify_one());
         }
@@ -68,6 +68,6 @@ impl Correction {
         rewrite(tx, scope, Record { content, metadata, ..old }).await?;
         Payload::Digest { ingestion_id: None, memory_ids: vec![id.into()] }.enqueue(tx, scope).await?;
         let (_, record) = Record::get(tx, &scope.workspace, &FixedIds::default(), id).await?;
-        Ok(Corrected { record, menders })
+        Ok(Corrected { record, correctors })
     }
 }

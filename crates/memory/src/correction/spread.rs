@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use synapse_base::Result;
 use synapse_store::Tx;
 
-use super::corrector::Mender;
+use super::corrector::Corrector;
 use crate::rows::changes::next_generation_if_kept;
 use crate::rows::write::{remove_row, rewrite};
 use crate::rows::{copies, sources};
@@ -26,7 +26,7 @@ impl Spread {
 
     /// Corrects all that this crate keeps, except the memory itself. Returns a corrector for each scope whose chats may
     /// need one too.
-    pub(super) async fn apply(mut self, tx: &Tx) -> Result<Vec<Mender>> {
+    pub(super) async fn apply(mut self, tx: &Tx) -> Result<Vec<Corrector>> {
         // The replies are read first, while their questions still have the old words.
         let mut replies = copies::replies(tx, &self.scope).await?;
         replies.retain(|reply| reply.id != self.old.id);
@@ -39,7 +39,7 @@ impl Spread {
         let ids: Vec<_> = forms.into_iter().map(|form| form.id).collect();
         topic.learn_others(tx, &self.scope, &ids).await?;
         let readers = self.readers(tx).await?;
-        let own = Mender { scope: self.scope, rewording: self.rewording.into(), topic, has_the_memory: true };
+        let own = Corrector { scope: self.scope, rewording: self.rewording.into(), topic, has_the_memory: true };
         own.correct_copies(tx, replies).await?;
 
         let mut correctors = Vec::new();
@@ -47,7 +47,7 @@ impl Spread {
             next_generation_if_kept(tx, &scope.workspace, &scope.key).await?;
             let mut topic = own.topic.clone();
             topic.learn_others(tx, &scope, &[]).await?;
-            let reader = Mender { scope, rewording: own.rewording.clone(), topic, has_the_memory: false };
+            let reader = Corrector { scope, rewording: own.rewording.clone(), topic, has_the_memory: false };
             reader.correct_copies(tx, copies::replies(tx, &reader.scope).await?).await?;
             correctors.push(reader);
         }

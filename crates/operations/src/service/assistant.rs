@@ -11,7 +11,7 @@ use synapse_base::conversation::ToolSpec;
 use synapse_base::json::{self, Object};
 use synapse_chats::assistant::Catalog;
 use synapse_workflow::format::agent::Risk;
-use synapse_workflow::machine::{ToolCall, ToolCard};
+use synapse_workflow::machine::{PinnedTool, ToolCall};
 
 use super::Operations;
 use super::calls::call_by_name;
@@ -62,7 +62,7 @@ impl Operations {
     }
 }
 
-pub(super) type NamedTool = (String, Arc<dyn ToolCard>);
+pub(super) type NamedTool = (String, Arc<dyn PinnedTool>);
 
 impl Catalog for Operations {
     fn tools(&self) -> &[NamedTool] {
@@ -100,7 +100,7 @@ impl AssistantTool {
     }
 }
 
-impl ToolCard for AssistantTool {
+impl PinnedTool for AssistantTool {
     fn spec(&self) -> ToolSpec {
         let mut input_schema = Object::clone(&self.0.input_schema);
         if self.takes_a_version()

@@ -23,7 +23,7 @@ pub use faults::catching_panics;
 pub use gates::Gates;
 
 /// A job that is due at this time is parked until it is [released](Queue::release).
-pub const HELD: Timestamp = Timestamp(i64::MAX);
+pub const PARKED: Timestamp = Timestamp(i64::MAX);
 
 row! {
     /// A job that this node has claimed.
@@ -84,7 +84,7 @@ impl Queue {
             workspace,
             "UPDATE jobs SET due_at = 0 WHERE workspace_id = $1 AND subject = $2 AND due_at = $3",
             subject,
-            HELD
+            PARKED
         );
         tx.execute(release).await?;
         Ok(())

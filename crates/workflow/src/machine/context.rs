@@ -16,7 +16,7 @@ pub type Programs = HashMap<String, Arc<Program>>;
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub programs: &'a Programs,
-    pub roster: &'a Roster,
+    pub resources: &'a Resources,
     pub default_model: &'a str,
     /// The machine has no other clock, so the same events always give the same run.
     pub now: Timestamp,
@@ -24,23 +24,23 @@ pub struct Context<'a> {
 
 /// The agents, tools and skills that a run began with.
 #[derive(Clone, Default)]
-pub struct Roster {
+pub struct Resources {
     /// The key is the id that steps and delegates name the agent with.
-    pub agents: HashMap<String, Member>,
-    pub tools: HashMap<String, Arc<dyn ToolCard>>,
+    pub agents: HashMap<String, PinnedAgent>,
+    pub tools: HashMap<String, Arc<dyn PinnedTool>>,
     pub skills: HashMap<String, Arc<Skill>>,
 }
 
 /// An agent, with "all tools" and "all agents" turned into lists.
 #[derive(Clone, Default)]
-pub struct Member {
+pub struct PinnedAgent {
     pub agent: Arc<Agent>,
     pub tools: Vec<String>,
     pub delegates: Vec<String>,
 }
 
 /// What the machine knows of a tool.
-pub trait ToolCard: Send + Sync {
+pub trait PinnedTool: Send + Sync {
     fn spec(&self) -> ToolSpec;
 
     /// Whether a call has no effect, and so is safe to repeat.

@@ -40,7 +40,7 @@ mod view;
 mod waiting;
 
 pub use citations::{Citations, without_labels};
-pub use context::{Context, Member, Programs, Roster, ToolCard};
+pub use context::{Context, PinnedAgent, PinnedTool, Programs, Resources};
 pub use protocol::{
     AgentCall, Call, Citation, Effect, Event, Failure, Found, HeldCall, Hit, Ingested, Outcome, Output, Question,
     QuestionKind, Record, RecordToAdd, Returned, SearchCall, Status, Ticket, ToolCall, UnconfirmedCall, Usage,

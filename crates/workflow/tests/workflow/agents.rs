@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Message, Reply};
 use synapse_base::money::Usd;
 use synapse_workflow::format::agent::Agent;
-use synapse_workflow::machine::{Call, Event, Member, QuestionKind, Returned, Status, Usage};
+use synapse_workflow::machine::{Call, Event, PinnedAgent, QuestionKind, Returned, Status, Usage};
 
 use crate::harness::{Driver, calling, output_for, returned, say, seeded, with};
 
@@ -22,7 +22,7 @@ fn start(agent: &str, step_fields: Value, team: Value) -> Driver {
         (json!({"name": "Lead", "type": "delegate", "team": team}), Vec::new(), names(&["Clerk", "Lead"])),
     ] {
         let agent = Arc::new(Agent::compile(document.as_object().unwrap()).0);
-        driver.roster.agents.insert(agent.name.clone(), Member { agent, tools, delegates });
+        driver.resources.agents.insert(agent.name.clone(), PinnedAgent { agent, tools, delegates });
     }
     driver.send(Event::Continue).unwrap();
     driver

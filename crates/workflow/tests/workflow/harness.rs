@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use synapse_base::conversation::{Reply, ToolSpec, ToolUse};
+use synapse_base::conversation::{Reply, RequestedCall, ToolSpec};
 use synapse_base::json::Object;
 use synapse_base::{Result, Timestamp};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::format::document;
 use synapse_workflow::machine::{
-    Call, Context, Effect, Event, Output, Programs, Question, Record, Returned, Roster, Row, Run, Status, Ticket,
-    ToolCard, Usage,
+    Call, Context, Effect, Event, Output, PinnedTool, Programs, Question, Record, Resources, Returned, Row, Run,
+    Status, Ticket, Usage,
 };
 use synapse_workflow::text::text_of;
 use synapse_workflow::{Findings, Program};
@@ -58,9 +58,9 @@ pub fn or_else(step: Value, target: &str) -> Value {
 }
 
 /// The tool `write` destroys, and any other only reads.
-struct Card(&'static str);
+struct TestTool(&'static str);
 
-impl ToolCard for Card {
+impl PinnedTool for TestTool {
     fn spec(&self) -> ToolSpec {
         ToolSpec { name: self.0.into(), description: String::new(), input_schema: Object::new() }
     }
@@ -76,7 +76,8 @@ impl ToolCard for Card {
 
 /// A model's reply that asks for these calls.
 pub fn calling(calls: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
-    let calls = calls.into_iter().map(|(name, arguments)| ToolUse { id: String::new(), name: name.into(), arguments });
+    let calls =
+        calls.into_iter().map(|(name, arguments)| RequestedCall { id: String::new(), name: name.into(), arguments });
     json!(Reply { calls: calls.collect(), ..Reply::default() })
 }
 
@@ -106,7 +107,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 pub struct Driver {
     pub run: Run,
     programs: Programs,
-    pub roster: Roster,
+    pub resources: Resources,
     pub questions: BTreeMap<Ticket, Question>,
     pub calls: BTreeMap<Ticket, Call>,
     pub timers: BTreeMap<Ticket, Timestamp>,
@@ -138,12 +139,12 @@ impl Driver {
         };
         let programs: Programs = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
         let run = Run::new("main", &programs["main"], "hello", inputs.as_object().unwrap().clone())?;
-        let tools = ["read", "write"].map(|name| (name.into(), Arc::new(Card(name)) as _)).into();
-        let roster = Roster { tools, ..Roster::default() };
+        let tools = ["read", "write"].map(|name| (name.into(), Arc::new(TestTool(name)) as _)).into();
+        let resources = Resources { tools, ..Resources::default() };
         Ok(Self {
             run,
             programs,
-            roster,
+            resources,
             questions: BTreeMap::new(),
             calls: BTreeMap::new(),
             timers: BTreeMap::new(),
@@ -159,7 +160,7 @@ impl Driver {
         let is_cancel = matches!(event, Event::Cancel);
         let outcome = self.run.apply(
             event,
-            Context { programs: &self.programs, roster: &self.roster, default_model: "fake", now: self.now },
+            Context { programs: &self.programs, resources: &self.resources, default_model: "fake", now: self.now },
         )?;
         if is_cancel {
             self.calls.clear();

@@ -67,10 +67,10 @@ async fn update_memory(context: OperationContext, arguments: UpdateMemory) -> Re
     let (scope, _) = Record::get(context.store(), context.workspace_id(), &context.fixed_ids, &memory_id).await?;
     let correction = Correction::new(&document, merge, metadata.unwrap_or_default())?;
     let change = Change::new(move |tx| async move {
-        let Corrected { record, menders } = correction.apply(context.memory, &tx, &scope, &memory_id).await?;
+        let Corrected { record, correctors } = correction.apply(context.memory, &tx, &scope, &memory_id).await?;
         // The chats may repeat the old text too.
-        for mender in &menders {
-            synapse_chats::correct(&tx, mender).await?;
+        for corrector in &correctors {
+            synapse_chats::correct(&tx, corrector).await?;
         }
         let result =
             CorrectedMemory { memory: MemoryResult::new(&record, scope.level), leftovers: Leftovers::default() };

@@ -8,7 +8,7 @@ use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_store::Versioned;
 use synapse_tools::{HIDDEN, HttpTool, TOOLS, Tool};
-use synapse_workflow::machine::ToolCard;
+use synapse_workflow::machine::PinnedTool;
 
 use crate::pipeline::{Effect, Operation, OperationContext, PageBuilder, PageRequest, define, paged_result, to_object};
 

@@ -21,7 +21,7 @@ pub const WORKFLOW: &[Field] = &[
         ALL,
         "The state key that holds the response. Default: the last output_key written.",
     ),
-    field("strict_state_types", Shape::Flag, ALL, "Fail, not warn, when a step's output misfits its declared type."),
+    field("strict_state_types", Shape::Flag, ALL, "Fail, not warn, when a step's output is not of its declared type."),
     field("max_total_turns", Shape::Count, ALL, "Most top-level steps a run may take. Default 100."),
     field("timeout_minutes", Shape::Count, ALL, "Most working time; waiting for answers is not counted. Default 30."),
     field("max_run_usd", Shape::Amount, ALL, "Most that a run may spend on models."),

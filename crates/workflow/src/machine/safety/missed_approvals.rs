@@ -142,7 +142,7 @@ impl<'c> Transition<'_, 'c> {
         let workflow_id = match step.child_workflow() {
             Some(workflow_id) => workflow_id,
             None => {
-                let member = self.context.roster.agents.get(step.agent()?)?;
+                let member = self.context.resources.agents.get(step.agent()?)?;
                 let Kind::Orchestrator { workflow_id } = &member.agent.kind else { return None };
                 workflow_id
             }

@@ -128,7 +128,7 @@ impl Transition<'_, '_> {
 
     fn load_skill(&mut self, id: ThreadId, name: &str) -> Result<(), String> {
         let own = &self.member(self.run.parent_of(id)).agent.skills;
-        let Some(skill) = self.context.roster.skills.get(name).filter(|skill| own.contains(&skill.name)) else {
+        let Some(skill) = self.context.resources.skills.get(name).filter(|skill| own.contains(&skill.name)) else {
             return Err(format!("You have no skill {}. Yours are {}.", quote(name), list(own)));
         };
         self.run.slots.check_room(skill.body.len())?;

@@ -1,7 +1,7 @@
 //! An agent on the model `caller`. Its conversation becomes one prompt, and its calls are read from the reply's text.
 
 use serde_json::{Value, json};
-use synapse_base::conversation::{Conversation, Message, Reply, ToolUse};
+use synapse_base::conversation::{Conversation, Message, Reply, RequestedCall};
 use synapse_base::json;
 
 use crate::machine::prompts::Prompt;
@@ -61,7 +61,7 @@ impl Transition<'_, '_> {
 }
 
 /// Reads one call, a list of calls, or an object with that list in `tool_calls`.
-fn read_calls(found: &Value) -> Option<Vec<ToolUse>> {
+fn read_calls(found: &Value) -> Option<Vec<RequestedCall>> {
     let listed = found.as_array().or(found["tool_calls"].as_array());
     let written = listed.map_or(std::slice::from_ref(found), Vec::as_slice);
     if written.is_empty() {
@@ -70,7 +70,7 @@ fn read_calls(found: &Value) -> Option<Vec<ToolUse>> {
     written.iter().map(read_call).collect()
 }
 
-fn read_call(call: &Value) -> Option<ToolUse> {
+fn read_call(call: &Value) -> Option<RequestedCall> {
     // An object with any other key is a result that happens to look like a call.
     if !call.as_object()?.keys().all(|key| KEYS_OF_A_CALL.contains(&key.as_str())) {
         return None;
@@ -81,5 +81,5 @@ fn read_call(call: &Value) -> Option<ToolUse> {
         None => return None,
     };
     let arguments = if call["arguments"].is_null() { json!({}) } else { call["arguments"].clone() };
-    Some(ToolUse { id: String::new(), name: name.into(), arguments })
+    Some(RequestedCall { id: String::new(), name: name.into(), arguments })
 }

@@ -20,8 +20,8 @@ message. If the documents do not say, say so.";
 impl<'c> Transition<'_, 'c> {
     pub(super) fn conversation(&self, agent_loop: ThreadId) -> StepResult<Conversation> {
         let agent = &self.member(agent_loop).agent;
-        let cards = &self.context.roster.tools;
-        let mut tools: Vec<_> = self.offered_tools(agent_loop).into_iter().map(|name| cards[name].spec()).collect();
+        let pinned = &self.context.resources.tools;
+        let mut tools: Vec<_> = self.offered_tools(agent_loop).into_iter().map(|name| pinned[name].spec()).collect();
         tools.extend(Builtin::all_of(agent).into_iter().map(Builtin::spec));
         Ok(Conversation {
             instructions: self.instructions(agent_loop, &tools),
@@ -35,14 +35,14 @@ impl<'c> Transition<'_, 'c> {
 
     fn instructions(&self, agent_loop: ThreadId, tools: &[ToolSpec]) -> String {
         let member = self.member(agent_loop);
-        let roster = self.context.roster;
+        let resources = self.context.resources;
         let mut prompt = Prompt::new(match tools {
             [only] if self.serves_a_tool_step(agent_loop) => format!("Do the task by calling {}, once.", only.name),
             _ => member.agent.system_prompt.clone(),
         });
-        let skills = member.agent.skills.iter().map(|name| bullet(name, &roster.skills[name].description));
+        let skills = member.agent.skills.iter().map(|name| bullet(name, &resources.skills[name].description));
         prompt.section("Your skills", &skills.collect::<Vec<_>>().join("\n"));
-        let delegates = member.delegates.iter().map(|id| &roster.agents[id].agent);
+        let delegates = member.delegates.iter().map(|id| &resources.agents[id].agent);
         let members = delegates.map(|agent| bullet(&agent.name, &agent.description));
         prompt.section("Your members", &members.collect::<Vec<_>>().join("\n"));
         if !member.agent.knowledge.is_empty() {
@@ -84,7 +84,7 @@ impl<'c> Transition<'_, 'c> {
         } else {
             &self.member(agent_loop).agent.policy
         };
-        policy.for_model_arguments(tool, &self.context.roster.tools[tool].risks())
+        policy.for_model_arguments(tool, &self.context.resources.tools[tool].risks())
     }
 }
 

@@ -26,7 +26,7 @@ use crate::machine::transition::{StepResult, Transition};
 impl Transition<'_, '_> {
     pub(super) fn begin_agent(&mut self, id: ThreadId, settings: &AgentStep) -> StepResult {
         if let Some(agent_id) = &settings.agent {
-            let Some(member) = self.context.roster.agents.get(agent_id) else {
+            let Some(member) = self.context.resources.agents.get(agent_id) else {
                 return Err(format!("There is no agent {}.", quote(agent_id)));
             };
             if let Kind::Orchestrator { workflow_id } = &member.agent.kind {

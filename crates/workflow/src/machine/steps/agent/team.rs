@@ -75,7 +75,7 @@ impl<'c> Transition<'_, 'c> {
     /// Returns the id of the member that the model named, by its id or by its name in any letter case.
     fn find_member(&self, lead: ThreadId, named: &str) -> Result<&'c String, String> {
         let members = &self.member(lead).delegates;
-        let name_of = |id: &String| &self.context.roster.agents[id].agent.name;
+        let name_of = |id: &String| &self.context.resources.agents[id].agent.name;
         let exact = members.iter().find(|id| *id == named || name_of(id) == named);
         let found = exact.or_else(|| members.iter().find(|id| name_of(id).to_lowercase() == named.to_lowercase()));
         found

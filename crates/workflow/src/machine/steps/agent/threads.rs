@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
-use synapse_base::conversation::{Message, ToolUse};
+use synapse_base::conversation::{Message, RequestedCall};
 use synapse_base::json;
 
 use crate::format::Action;
 use crate::format::steps::AgentStep;
-use crate::machine::context::Member;
+use crate::machine::context::PinnedAgent;
 use crate::machine::state::{AgentLoop, AgentToolCall, Key, Series, Thread, ThreadId, ThreadKind};
 use crate::machine::transition::{StepResult, Transition};
 
@@ -64,10 +64,10 @@ impl<'c> Transition<'_, 'c> {
     }
 
     /// The loop of a tool step gets an agent that has nothing.
-    pub(super) fn member(&self, agent_loop: ThreadId) -> &'c Member {
-        static EMPTY: LazyLock<Member> = LazyLock::new(Member::default);
+    pub(super) fn member(&self, agent_loop: ThreadId) -> &'c PinnedAgent {
+        static EMPTY: LazyLock<PinnedAgent> = LazyLock::new(PinnedAgent::default);
         match &self.agent_loop(agent_loop).agent {
-            Some(agent_id) => &self.context.roster.agents[agent_id],
+            Some(agent_id) => &self.context.resources.agents[agent_id],
             None => &EMPTY,
         }
     }
@@ -118,7 +118,10 @@ impl<'c> Transition<'_, 'c> {
     }
 
     /// The call that the thread is for, as the model wrote it.
-    pub(crate) fn requested_call(&self, id: ThreadId) -> ToolUse {
-        self.calls_up_to(id).last().and_then(|call| ToolUse::deserialize(call).ok()).expect("it was stored as one")
+    pub(crate) fn requested_call(&self, id: ThreadId) -> RequestedCall {
+        self.calls_up_to(id)
+            .last()
+            .and_then(|call| RequestedCall::deserialize(call).ok())
+            .expect("it was stored as one")
     }
 }

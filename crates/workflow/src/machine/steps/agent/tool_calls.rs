@@ -1,7 +1,7 @@
 //! One call that an agent's model asked for: it is checked, perhaps approved, made once, and answered in its place.
 
 use serde_json::{Value, json};
-use synapse_base::conversation::{Message, ToolUse};
+use synapse_base::conversation::{Message, RequestedCall};
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{JSON_DEPTH, TOOL_RESULT_CHARS};
 use synapse_base::words::{list, prefix, quote, shorten, suggest};
@@ -41,7 +41,9 @@ impl Transition<'_, '_> {
         }
         let call = ToolCall::new(&requested.name, arguments, TIMEOUT_SECONDS);
         let held_for = self.ruling_for(agent_loop, &call.name).held_for();
-        if held_for.is_some() && self.context.roster.tools[&call.name].has_dry_run() && !self.tool_call(id).had_dry_run
+        if held_for.is_some()
+            && self.context.resources.tools[&call.name].has_dry_run()
+            && !self.tool_call(id).had_dry_run
         {
             self.tool_call_mut(id).had_dry_run = true;
             self.call(id, CallPurpose::AgentDryRun, Call::DryRun(call));
@@ -55,7 +57,7 @@ impl Transition<'_, '_> {
     }
 
     /// Checks the call before anyone is asked to approve it.
-    fn checked_arguments(&self, id: ThreadId, call: &ToolUse) -> Result<Object, String> {
+    fn checked_arguments(&self, id: ThreadId, call: &RequestedCall) -> Result<Object, String> {
         let agent_loop = self.run.parent_of(id);
         self.check_is_first_to_finish(id, call)?;
         let callable = self.callable_tools(agent_loop);
@@ -67,7 +69,7 @@ impl Transition<'_, '_> {
         }
         let arguments = call.arguments.as_object().ok_or("The arguments must be one JSON object. Nothing was done.")?;
         if self.builtin_named(agent_loop, &call.name).is_none() {
-            self.context.roster.tools[&call.name].check(arguments)?;
+            self.context.resources.tools[&call.name].check(arguments)?;
             self.check_is_filled_in(arguments)?;
         }
         Ok(arguments.clone())
@@ -78,7 +80,7 @@ impl Transition<'_, '_> {
     }
 
     /// A step has one result. So of the calls in a reply that would end it, only the first is made.
-    fn check_is_first_to_finish(&self, id: ThreadId, call: &ToolUse) -> Result<(), String> {
+    fn check_is_first_to_finish(&self, id: ThreadId, call: &RequestedCall) -> Result<(), String> {
         let agent_loop = self.run.parent_of(id);
         let finishes = |stored: &&Value| self.is_finishing_tool(agent_loop, json::text(&stored["name"]));
         if self.is_finishing_tool(agent_loop, &call.name) && self.calls_up_to(id).iter().filter(finishes).count() > 1 {

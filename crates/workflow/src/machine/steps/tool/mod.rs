@@ -43,7 +43,7 @@ impl Transition<'_, '_> {
         let step = self.step(id);
         let arguments = tool.arguments.fill(&self.view(id))?;
         self.check_is_filled_in(&arguments)?;
-        let risks = self.context.roster.tools.get(&tool.name).map(|card| card.risks()).unwrap_or_default();
+        let risks = self.context.resources.tools.get(&tool.name).map(|pinned| pinned.risks()).unwrap_or_default();
         let held_for = step.policy.for_given_arguments(&tool.name, &risks).held_for();
         self.call_tool(id, CallPurpose::Tool, ToolCall::new(&tool.name, arguments, step.timeout_seconds), held_for)
     }
@@ -120,7 +120,7 @@ impl Transition<'_, '_> {
 
     /// A tool that the run does not know counts as a write, which is the safe guess.
     pub(crate) fn is_a_write(&self, tool: &str) -> bool {
-        self.context.roster.tools.get(tool).is_none_or(|card| !card.only_reads())
+        self.context.resources.tools.get(tool).is_none_or(|pinned| !pinned.only_reads())
     }
 
     /// The call that the thread makes, if it is an agent's tool call or is at a tool step.
