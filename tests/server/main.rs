@@ -7,6 +7,7 @@ mod agents;
 mod apps;
 mod backups;
 mod bundles;
+mod certificates;
 mod code_steps;
 mod command_line;
 mod console;

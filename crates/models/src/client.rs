@@ -108,7 +108,7 @@ impl Models {
     }
 
     async fn try_once(&self, target: &Target, conversation: &Conversation) -> Result<Completion, Failure> {
-        let clients = self.connections.to(target).map_err(Failure::permanent)?;
+        let clients = self.connections.to(target)?;
         match target.wire {
             AdapterKind::Ollama => ollama::ask(&clients.http, target, conversation).await,
             _ => through_genai::ask(&clients.genai, target, conversation).await,

@@ -3,6 +3,7 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use crate::failure::Failure;
 use crate::target::Target;
 
 const CONNECT_TIME: Duration = Duration::from_secs(10);
@@ -11,8 +12,8 @@ const CONNECT_TIME: Duration = Duration::from_secs(10);
 #[derive(Default)]
 pub(crate) struct Connections {
     /// These use the proxy that the environment names.
-    for_the_internet: OnceLock<Result<Clients, String>>,
-    for_local_servers: OnceLock<Result<Clients, String>>,
+    for_the_internet: OnceLock<Clients>,
+    for_local_servers: OnceLock<Clients>,
 }
 
 pub(crate) struct Clients {
@@ -21,21 +22,23 @@ pub(crate) struct Clients {
 }
 
 impl Connections {
-    pub(crate) fn to(&self, target: &Target) -> Result<&Clients, &String> {
-        let clients = if target.is_local() {
-            self.for_local_servers.get_or_init(|| Clients::build(http_builder().no_proxy()))
-        } else {
-            self.for_the_internet.get_or_init(|| Clients::build(http_builder()))
-        };
-        clients.as_ref()
+    /// A failure is not kept, because its cause may pass: the process may have run out of files for a moment.
+    pub(crate) fn to(&self, target: &Target) -> Result<&Clients, Failure> {
+        let kept = if target.is_local() { &self.for_local_servers } else { &self.for_the_internet };
+        if let Some(clients) = kept.get() {
+            return Ok(clients);
+        }
+        let builder = if target.is_local() { http_builder().no_proxy() } else { http_builder() };
+        let clients = Clients::build(builder)?;
+        Ok(kept.get_or_init(|| clients))
     }
 }
 
 impl Clients {
-    fn build(builder: reqwest::ClientBuilder) -> Result<Self, String> {
-        let http = builder.build().map_err(|error| error.to_string())?;
-        let genai = genai::Client::builder().with_reqwest(http.clone()).build().map_err(|error| error.to_string())?;
-        Ok(Self { http, genai })
+    fn build(builder: reqwest::ClientBuilder) -> Result<Self, Failure> {
+        let http = builder.build()?;
+        let genai = genai::Client::builder().with_reqwest(http.clone()).build();
+        Ok(Self { http, genai: genai.map_err(|error| Failure::permanent(error.to_string()))? })
     }
 }
 

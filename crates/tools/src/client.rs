@@ -30,7 +30,7 @@ pub(crate) enum Reply {
 pub(crate) struct Client {
     pub(crate) private_hosts: PrivateHosts,
     /// It is made on first use, because it loads the system's certificates.
-    http: OnceLock<Result<reqwest::Client, String>>,
+    http: OnceLock<reqwest::Client>,
 }
 
 /// The addresses that were checked are the ones dialled, so a name cannot change in between.
@@ -59,21 +59,23 @@ impl Client {
         Self { private_hosts, http: OnceLock::new() }
     }
 
+    /// A failure is not kept, because its cause may pass: the process may have run out of files for a moment.
     pub(crate) fn http(&self) -> Result<&reqwest::Client, String> {
-        let build = || {
-            reqwest::Client::builder()
-                .user_agent(concat!("synapse/", env!("CARGO_PKG_VERSION")))
-                .dns_resolver(self.private_hosts.clone())
-                // A proxy or a redirect would dial what the guard has not seen.
-                .no_proxy()
-                .redirect(reqwest::redirect::Policy::none())
-                // A write on a connection that the other side has just closed would have an unknown outcome.
-                .pool_max_idle_per_host(0)
-                .connect_timeout(CONNECT_TIME)
-                .build()
-                .map_err(|error| cause(&error))
-        };
-        self.http.get_or_init(build).as_ref().map_err(Clone::clone)
+        if let Some(http) = self.http.get() {
+            return Ok(http);
+        }
+        let http = reqwest::Client::builder()
+            .user_agent(concat!("synapse/", env!("CARGO_PKG_VERSION")))
+            .dns_resolver(self.private_hosts.clone())
+            // A proxy or a redirect would dial what the guard has not seen.
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            // A write on a connection that the other side has just closed would have an unknown outcome.
+            .pool_max_idle_per_host(0)
+            .connect_timeout(CONNECT_TIME)
+            .build()
+            .map_err(|error| cause(&error))?;
+        Ok(self.http.get_or_init(|| http))
     }
 
     /// Returns the reply's head and its body, whatever the status.
