@@ -46,6 +46,43 @@ async fn code_reads_the_state_and_assigns_result() {
 }
 
 #[tokio::test]
+async fn code_that_is_sent_only_what_it_reads_ends_as_it_does_with_all() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let rows = json!([{"id": "a", "n": 1}, {"id": "b", "n": 2}, {"id": "c", "n": 0}, {"id": "d", "n": 4}]);
+    let inputs =
+        json!({"rows": rows, "at": 2, "row": rows[1], "prices": {"a": 1, "b": null}, "text": rows.to_string()});
+    let outcome = async |code: &str| {
+        let step = json!({"id": "code", "type": "transform", "transform_code": code, "output_key": "out"});
+        let id = &mcp.create(&synapse_base::ids::new_id("code"), json!([step])).await["id"];
+        let run = mcp.call("run_orchestration", json!({"orchestration_id": id, "inputs": inputs})).await;
+        let run = mcp.settled(&run).await;
+        json!([run["state"]["out"], run["error"]["message"]])
+    };
+    for code in [
+        "result = [state['rows'][state['at']], state.rows[-1].id, state.rows[state.at - 1].gone, len(state.rows)]",
+        "rows = state.get('rows', [])\ni = state.at\nresult = f'{rows[i][\"id\"]} of {len(rows)}, {rows[i + 1:]}'",
+        "result = [state.rows[state.at:], state.rows[3], state.rows[3:1], state.rows[-9:1], state.rows[1:][1]]",
+        "result = [state.prices[state.row.id], 'a' in state.prices, 'z' in state.prices, state.prices.get('z', 5)]",
+        "result = [state.rows[state.rows[1].n], state.rows[len(state.rows) - 1], 'at' in state, 'no' in state]",
+        "result = [json.loads(state.text)[state.at]['id'], len(json.loads(state.text))]",
+        "state.rows[2]['n'] = 7\nresult = state.rows[state.at].n",
+        "state['at'] += 1\nresult = state.rows[state.at]",
+        "row = state.row\nrow['n'] = 3\nresult = state.rows[state.row.n]",
+        "state.rows.pop(0)\nresult = [state.rows[state.at], len(state.rows)]",
+        "i = state.at\nfor i in [0]:\n    pass\nresult = state.rows[i]",
+        "def last():\n    return rows[-1]\nrows = state.rows\nresult = [last(), rows[0]]",
+        "def len(rows):\n    return rows[3]\nresult = len(state.rows)",
+        "result = state.rows[state.at + 2]",
+        "result = state.rows[2]['gone']",
+        "result = state.rows.get(0)",
+        "n = state.rows[state.at\n  + 0].n + len(\nstate.rows) * 0\nresult = 1 / n",
+    ] {
+        assert_eq!(outcome(code).await, outcome(&format!("{code}\nlist(state)")).await, "{code}");
+    }
+}
+
+#[tokio::test]
 async fn code_that_fails_or_passes_a_limit_fails_its_step_and_nothing_else() {
     let server = Server::start().await;
     let mcp = server.mcp().await;

@@ -97,7 +97,9 @@ pub fn byte_size(value: &(impl serde::Serialize + ?Sized)) -> usize {
 /// small one.
 pub fn start_of<const BYTES: usize>(value: &Value) -> Value {
     let mut start = [0; BYTES];
-    if serde_json::to_writer(&mut start[..], value).is_ok() {
+    // The serialiser would read all of a long text before it wrote any.
+    let is_a_long_text = value.as_str().is_some_and(|text| text.len() > BYTES);
+    if !is_a_long_text && serde_json::to_writer(&mut start[..], value).is_ok() {
         return value.clone();
     }
     let text = match value {

@@ -8,26 +8,13 @@ pub mod format;
 mod keys;
 pub mod machine;
 mod reads;
+mod state;
 mod template;
 pub mod text;
+mod work;
 
 pub use format::{Findings, Program};
+pub use state::State;
 
 /// The model whose replies come from the MCP client itself.
 pub const CALLER_MODEL: &str = "caller";
-
-/// What templates and conditions see as `state`.
-pub trait State {
-    fn get(&self, key: &str) -> Option<&serde_json::Value>;
-    fn entries(&self) -> Vec<(&str, &serde_json::Value)>;
-}
-
-impl State for synapse_base::json::Object {
-    fn get(&self, key: &str) -> Option<&serde_json::Value> {
-        self.get(key)
-    }
-
-    fn entries(&self) -> Vec<(&str, &serde_json::Value)> {
-        self.iter().map(|(key, value)| (key.as_str(), value)).collect()
-    }
-}

@@ -5,12 +5,17 @@ use std::cmp::Ordering;
 use synapse_base::numbers;
 
 use super::Raised;
+use super::meter::Meter;
 use super::object::{Number, Py, check_size};
 use super::operators::int_result;
+use crate::work::PARSED_BYTE;
 
 pub(super) const NAMES: &[&str] = &["len", "int", "float", "str", "bool", "list", "dict", "abs", "min", "max", "round"];
 
-pub(super) fn call<'s>(name: &str, arguments: Vec<Py<'s>>) -> Result<Py<'s>, Raised> {
+pub(super) fn call<'s>(name: &str, arguments: Vec<Py<'s>>, meter: &Meter) -> Result<Py<'s>, Raised> {
+    if let ("len" | "int" | "float", Some(text @ Py::Str(_))) = (name, arguments.first()) {
+        meter.spend_on(text)?;
+    }
     match (name, &arguments[..]) {
         ("len", [value]) => {
             value.len().map_or_else(|| value.type_error("has no len()"), |len| Ok(Py::Int(len as i128)))
@@ -19,6 +24,7 @@ pub(super) fn call<'s>(name: &str, arguments: Vec<Py<'s>>) -> Result<Py<'s>, Rai
         ("str", []) => Ok(String::new().into()),
         ("str", [value]) => {
             check_size(value.weight())?;
+            meter.spend(value.weight() * if value.text().is_ok() { 1 } else { PARSED_BYTE })?;
             Ok(value.str().into())
         }
         ("int", []) => Ok(Py::Int(0)),
@@ -36,15 +42,15 @@ pub(super) fn call<'s>(name: &str, arguments: Vec<Py<'s>>) -> Result<Py<'s>, Rai
         }
         ("float", [value]) => Ok(Py::Float(number(value)?.float())),
         ("list", []) => Ok(Py::List(Vec::new())),
-        ("list", [value]) => value.clone().items().map(Py::List),
+        ("list", [value]) => value.clone().items(meter).map(Py::List),
         ("dict", []) => Ok(Py::Dict(Vec::new())),
-        ("dict", [value]) => to_dict(value.clone().open()),
+        ("dict", [value]) => to_dict(value.clone().open(), meter),
         ("abs", [value]) => match number(value)? {
             Number::Int(int) => int_result(int.checked_abs()),
             Number::Float(float) => Ok(Py::Float(float.abs())),
         },
-        ("min" | "max", [iterable]) => extreme(name, iterable.clone().items()?),
-        ("min" | "max", [_, _, ..]) => extreme(name, arguments),
+        ("min" | "max", [iterable]) => extreme(name, iterable.clone().items(meter)?, meter),
+        ("min" | "max", [_, _, ..]) => extreme(name, arguments, meter),
         ("round", [value] | [value, Py::None]) => match number(value)? {
             Number::Int(int) => Ok(Py::Int(int)),
             Number::Float(float) => whole(float.round_ties_even()),
@@ -83,22 +89,23 @@ fn parse_int<'s>(text: &str, base: i128) -> Result<Py<'s>, Raised> {
     Err(format!("ValueError: invalid literal for int(): {}", shown(text)))
 }
 
-fn to_dict(value: Py<'_>) -> Result<Py<'_>, Raised> {
+fn to_dict<'s>(value: Py<'s>, meter: &Meter) -> Result<Py<'s>, Raised> {
+    meter.spend_on(&value)?;
     if matches!(value, Py::Dict(_)) {
         return Ok(value);
     }
-    let pairs = value.items()?.into_iter().map(|pair| match <[Py<'_>; 2]>::try_from(pair.items()?) {
+    let pairs = value.items(meter)?.into_iter().map(|pair| match <[Py<'_>; 2]>::try_from(pair.items(meter)?) {
         Ok([key, value]) => Ok((key, value)),
         Err(_) => Err("ValueError: dict() needs pairs".to_owned()),
     });
-    Py::dict(pairs.collect::<Result<Vec<_>, _>>()?)
+    Py::dict(pairs.collect::<Result<Vec<_>, _>>()?, meter)
 }
 
-fn extreme<'s>(name: &str, items: Vec<Py<'s>>) -> Result<Py<'s>, Raised> {
+fn extreme<'s>(name: &str, items: Vec<Py<'s>>, meter: &Meter) -> Result<Py<'s>, Raised> {
     let better = Some(if name == "min" { Ordering::Less } else { Ordering::Greater });
     let mut items = items.into_iter();
     let first = items.next().ok_or_else(|| format!("ValueError: {name}() of an empty sequence"))?;
-    items.try_fold(first, |best, item| Ok(if item.order(&best)? == better { item } else { best }))
+    items.try_fold(first, |best, item| Ok(if item.order(&best, meter)? == better { item } else { best }))
 }
 
 /// Halves go to the even neighbour, judged on the number's exact value.

@@ -3,61 +3,65 @@
 use ruff_python_ast::{BoolOp, CmpOp, UnaryOp};
 use serde_json::Value;
 
+use super::meter::Meter;
 use super::object::{Number, Py};
 use super::parse::Node;
 use super::{Raised, builtins, methods, operators};
 use crate::State;
 
-pub(super) fn eval<'s>(node: &'s Node, state: &'s dyn State) -> Result<Py<'s>, Raised> {
-    let one = |node: &'s Node| eval(node, state);
+pub(super) fn eval<'s>(node: &'s Node, state: &'s dyn State, meter: &Meter) -> Result<Py<'s>, Raised> {
+    let one = |node: &'s Node| eval(node, state, meter);
     let all = |nodes: &'s [Node]| nodes.iter().map(one).collect::<Result<Vec<_>, _>>();
     let state_key = |key: &str| state.get(key).map_or(Py::None, Py::from);
+    meter.spend_on_items(1)?;
     Ok(match node {
         Node::None => Py::None,
         Node::Bool(truth) => Py::Bool(*truth),
         Node::Int(int) => Py::Int(*int),
         Node::Float(float) => Py::Float(*float),
         Node::Str(text) => Py::Str(text.into()),
-        Node::State => whole_state(state),
+        Node::State => whole_state(state, meter)?,
         Node::List(items) => Py::List(all(items)?),
         Node::Tuple(items) => Py::Tuple(all(items)?),
-        Node::Set(items) => Py::set(all(items)?)?,
-        Node::Dict(pairs) => dict(pairs, state)?,
+        Node::Set(items) => Py::set(all(items)?, meter)?,
+        Node::Dict(pairs) => dict(pairs, state, meter)?,
         // One key is looked up without building the whole state.
         Node::Attribute(owner, key) if matches!(**owner, Node::State) => state_key(key),
         Node::Index { owner, key } if matches!(**owner, Node::State) => state_key(one(key)?.text()?),
-        Node::Attribute(owner, key) => attribute(&one(owner)?, key)?,
-        Node::Index { owner, key } => index(one(owner)?, &one(key)?)?,
+        Node::Attribute(owner, key) => attribute(&one(owner)?, key, meter)?,
+        Node::Index { owner, key } => index(one(owner)?, &one(key)?, meter)?,
         Node::Slice { sequence, start, stop, step } => {
-            slice(one(sequence)?, &Bounds { start: one(start)?, stop: one(stop)?, step: one(step)? })?
+            slice(one(sequence)?, &Bounds { start: one(start)?, stop: one(stop)?, step: one(step)? }, meter)?
         }
         Node::Unary(op, operand) => unary(*op, &one(operand)?)?,
-        Node::Binary { op, left, right } => operators::arithmetic(*op, one(left)?, one(right)?)?,
-        Node::Logic(op, operands) => logic(*op, operands, state)?,
-        Node::Compare(first, chain) => Py::Bool(comparisons_hold(one(first)?, chain, state)?),
+        Node::Binary { op, left, right } => operators::arithmetic(*op, one(left)?, one(right)?, meter)?,
+        Node::Logic(op, operands) => logic(*op, operands, state, meter)?,
+        Node::Compare(first, chain) => Py::Bool(comparisons_hold(one(first)?, chain, state, meter)?),
         Node::If { test, if_true, if_false } => one(if one(test)?.is_true() { if_true } else { if_false })?,
-        Node::Function(name, arguments) => builtins::call(name, all(arguments)?)?,
-        Node::Method(owner, name, arguments) => methods::call(one(owner)?, name, &all(arguments)?)?,
+        Node::Function(name, arguments) => builtins::call(name, all(arguments)?, meter)?,
+        Node::Method(owner, name, arguments) => methods::call(one(owner)?, name, &all(arguments)?, meter)?,
     })
 }
 
-fn whole_state(state: &dyn State) -> Py<'_> {
-    Py::Dict(state.entries().into_iter().map(|(key, value)| (Py::Str(key.into()), value.into())).collect())
+fn whole_state<'s>(state: &'s dyn State, meter: &Meter) -> Result<Py<'s>, Raised> {
+    let entries = state.entries();
+    meter.spend_on_items(entries.len())?;
+    Ok(Py::Dict(entries.into_iter().map(|(key, value)| (Py::Str(key.into()), value.into())).collect()))
 }
 
-fn dict<'s>(pairs: &'s [(Node, Node)], state: &'s dyn State) -> Result<Py<'s>, Raised> {
+fn dict<'s>(pairs: &'s [(Node, Node)], state: &'s dyn State, meter: &Meter) -> Result<Py<'s>, Raised> {
     let mut evaluated = Vec::new();
     for (key, value) in pairs {
-        evaluated.push((eval(key, state)?, eval(value, state)?));
+        evaluated.push((eval(key, state, meter)?, eval(value, state, meter)?));
     }
-    Py::dict(evaluated)
+    Py::dict(evaluated, meter)
 }
 
 /// A dot reads a key of a dict, and gives None if the key is missing.
-fn attribute<'s>(owner: &Py<'s>, key: &'s str) -> Result<Py<'s>, Raised> {
-    match owner.lookup(&Py::Str(key.into())) {
-        Ok(value) => Ok(value.unwrap_or(Py::None)),
-        Err(_) => Err(format!("AttributeError: '{}' object has no attribute '{key}'", owner.type_name())),
+fn attribute<'s>(owner: &Py<'s>, key: &'s str, meter: &Meter) -> Result<Py<'s>, Raised> {
+    match owner.type_name() {
+        "dict" => Ok(owner.lookup(&Py::Str(key.into()), meter)?.unwrap_or(Py::None)),
+        other => Err(format!("AttributeError: '{other}' object has no attribute '{key}'")),
     }
 }
 
@@ -74,11 +78,11 @@ fn unary<'s>(op: UnaryOp, operand: &Py<'s>) -> Result<Py<'s>, Raised> {
 }
 
 /// As in Python, `and` and `or` give the operand that decides them, and evaluate none after it.
-fn logic<'s>(op: BoolOp, operands: &'s [Node], state: &'s dyn State) -> Result<Py<'s>, Raised> {
+fn logic<'s>(op: BoolOp, operands: &'s [Node], state: &'s dyn State, meter: &Meter) -> Result<Py<'s>, Raised> {
     let deciding_truth = op == BoolOp::Or;
     let mut last = Py::None;
     for operand in operands {
-        last = eval(operand, state)?;
+        last = eval(operand, state, meter)?;
         if last.is_true() == deciding_truth {
             break;
         }
@@ -87,11 +91,16 @@ fn logic<'s>(op: BoolOp, operands: &'s [Node], state: &'s dyn State) -> Result<P
 }
 
 /// Evaluates a chain such as `a < b <= c`, up to the first comparison that is false.
-fn comparisons_hold<'s>(first: Py<'s>, chain: &'s [(CmpOp, Node)], state: &'s dyn State) -> Result<bool, Raised> {
+fn comparisons_hold<'s>(
+    first: Py<'s>,
+    chain: &'s [(CmpOp, Node)],
+    state: &'s dyn State,
+    meter: &Meter,
+) -> Result<bool, Raised> {
     let mut left = first;
     for (op, right) in chain {
-        let right = eval(right, state)?;
-        if !operators::compare(*op, &left, &right)? {
+        let right = eval(right, state, meter)?;
+        if !operators::compare(*op, &left, &right, meter)? {
             return Ok(false);
         }
         left = right;
@@ -99,7 +108,7 @@ fn comparisons_hold<'s>(first: Py<'s>, chain: &'s [(CmpOp, Node)], state: &'s dy
     Ok(true)
 }
 
-fn index<'s>(owner: Py<'s>, key: &Py<'s>) -> Result<Py<'s>, Raised> {
+fn index<'s>(owner: Py<'s>, key: &Py<'s>, meter: &Meter) -> Result<Py<'s>, Raised> {
     let position = |len: usize| {
         let index = key.integer()?;
         let index = if index < 0 { index + len as i128 } else { index };
@@ -109,10 +118,13 @@ fn index<'s>(owner: Py<'s>, key: &Py<'s>) -> Result<Py<'s>, Raised> {
     match &owner {
         Py::Stored(Value::Array(items)) => Ok((&items[position(items.len())?]).into()),
         Py::List(items) | Py::Tuple(items) => Ok(items[position(items.len())?].clone()),
-        Py::Str(text) => Ok(text.chars().skip(position(text.chars().count())?).take(1).collect::<String>().into()),
+        Py::Str(text) => {
+            meter.spend(text.len())?;
+            Ok(text.chars().skip(position(text.chars().count())?).take(1).collect::<String>().into())
+        }
         // The state's own objects give None for a missing key, as they do after a dot.
-        Py::Stored(_) => Ok(owner.lookup(key)?.unwrap_or(Py::None)),
-        Py::Dict(_) => owner.lookup(key)?.ok_or_else(|| format!("KeyError: {}", key.repr())),
+        Py::Stored(_) => Ok(owner.lookup(key, meter)?.unwrap_or(Py::None)),
+        Py::Dict(_) => owner.lookup(key, meter)?.ok_or_else(|| format!("KeyError: {}", key.repr())),
         other => other.type_error("is not subscriptable"),
     }
 }
@@ -123,11 +135,17 @@ struct Bounds<'s> {
     step: Py<'s>,
 }
 
-fn slice<'s>(sequence: Py<'s>, bounds: &Bounds<'_>) -> Result<Py<'s>, Raised> {
-    match sequence.open() {
+fn slice<'s>(sequence: Py<'s>, bounds: &Bounds<'_>, meter: &Meter) -> Result<Py<'s>, Raised> {
+    match sequence {
+        // A pass that takes its share of a long list pays for that share only.
+        Py::Stored(Value::Array(items)) => {
+            meter.spend_on_items(bounds.positions(items.len() as i128)?.count())?;
+            Ok(Py::List(bounds.positions(items.len() as i128)?.map(|at| Py::from(&items[at])).collect()))
+        }
         Py::List(items) => bounds.pick(&items).map(Py::List),
         Py::Tuple(items) => bounds.pick(&items).map(Py::Tuple),
         Py::Str(text) => {
+            meter.spend(text.len() * size_of::<char>())?;
             let chars: Vec<_> = text.chars().collect();
             Ok(String::from_iter(bounds.pick(&chars)?).into())
         }

@@ -1,7 +1,11 @@
 //! The methods of strings, lists and dicts that a condition may call.
 
+use std::collections::BTreeSet;
+
 use super::Raised;
+use super::meter::Meter;
 use super::object::{Py, check_size};
+use crate::work::PARSED_BYTE;
 
 #[rustfmt::skip]
 pub(super) const NAMES: &[&str] = &[
@@ -10,20 +14,26 @@ pub(super) const NAMES: &[&str] = &[
     "removesuffix", "index", "get", "keys", "values", "items",
 ];
 
-pub(super) fn call<'s>(owner: Py<'s>, name: &str, arguments: &[Py<'s>]) -> Result<Py<'s>, Raised> {
+pub(super) fn call<'s>(owner: Py<'s>, name: &str, arguments: &[Py<'s>], meter: &Meter) -> Result<Py<'s>, Raised> {
     if let ("get", "dict", [key] | [key, _]) = (name, owner.type_name(), arguments) {
-        return Ok(owner.lookup(key)?.or_else(|| arguments.get(1).cloned()).unwrap_or(Py::None));
+        return Ok(owner.lookup(key, meter)?.or_else(|| arguments.get(1).cloned()).unwrap_or(Py::None));
     }
+    // These two read no further than their argument is long.
+    if !matches!(name, "startswith" | "endswith") {
+        meter.spend_on(&owner)?;
+    }
+    arguments.iter().try_for_each(|argument| meter.spend_on(argument))?;
     match (owner.open(), name, arguments) {
-        (Py::Str(text), ..) => on_string(&text, name, arguments),
+        (Py::Str(text), ..) => on_string(&text, name, arguments, meter),
         (Py::List(items) | Py::Tuple(items), "count", [item]) => {
-            Ok(Py::Int(items.iter().filter(|other| other.equals(item)).count() as i128))
+            let ones = items.iter().map(|other| other.equals(item, meter).map(i128::from));
+            ones.sum::<Result<_, _>>().map(Py::Int)
         }
         (Py::List(items) | Py::Tuple(items), "index", [item]) => {
-            let at = items.iter().position(|other| other.equals(item));
+            let at = item.position_among(&items, meter)?;
             at.map(|at| Py::Int(at as i128)).ok_or_else(|| "ValueError: the item is not in the list".into())
         }
-        (dict @ Py::Dict(_), "keys", []) => dict.items().map(Py::List),
+        (dict @ Py::Dict(_), "keys", []) => dict.items(meter).map(Py::List),
         (Py::Dict(pairs), "values", []) => Ok(Py::List(pairs.into_iter().map(|(_, value)| value).collect())),
         (Py::Dict(pairs), "items", []) => Ok(Py::List(pairs.into_iter().map(|(k, v)| Py::Tuple(vec![k, v])).collect())),
         (other, ..) => Err(no_method(other.type_name(), name)),
@@ -34,10 +44,14 @@ fn no_method(type_name: &str, name: &str) -> Raised {
     format!("AttributeError: '{type_name}' object has no method '{name}' that takes these arguments")
 }
 
-fn on_string<'s>(text: &str, name: &str, arguments: &[Py<'s>]) -> Result<Py<'s>, Raised> {
+fn on_string<'s>(text: &str, name: &str, arguments: &[Py<'s>], meter: &Meter) -> Result<Py<'s>, Raised> {
     let every_char = |test: fn(char) -> bool| Py::Bool(!text.is_empty() && text.chars().all(test));
     let position =
         |part: &Py<'_>| Ok::<_, Raised>(text.find(part.text()?).map(|at| text[..at].chars().count() as i128));
+    // These go letter by letter, where the others search or copy.
+    if matches!(name, "casefold" | "title" | "capitalize") {
+        meter.spend(text.len() * PARSED_BYTE)?;
+    }
     Ok(match (name, arguments) {
         ("lower", []) => text.to_lowercase().into(),
         ("upper", []) => text.to_uppercase().into(),
@@ -52,7 +66,8 @@ fn on_string<'s>(text: &str, name: &str, arguments: &[Py<'s>]) -> Result<Py<'s>,
         ("isdigit", []) => every_char(is_digit),
         ("strip" | "lstrip" | "rstrip", [] | [_]) => {
             let chars = optional(arguments, 0).map(Py::text).transpose()?;
-            let strips = |c: char| chars.map_or(is_space(c), |chars| chars.contains(c));
+            let chars = chars.map(|chars| chars.chars().collect::<BTreeSet<_>>());
+            let strips = |c: char| chars.as_ref().map_or(is_space(c), |chars| chars.contains(&c));
             let stripped = match name {
                 "lstrip" => text.trim_start_matches(strips),
                 "rstrip" => text.trim_end_matches(strips),
@@ -67,10 +82,12 @@ fn on_string<'s>(text: &str, name: &str, arguments: &[Py<'s>]) -> Result<Py<'s>,
         ("count", [part]) => Py::Int(text.matches(part.text()?).count() as i128),
         ("find", [part]) => Py::Int(position(part)?.unwrap_or(-1)),
         ("index", [part]) => Py::Int(position(part)?.ok_or("ValueError: substring not found")?),
-        ("replace", [old, new] | [old, new, _]) => replace(text, old.text()?, new.text()?, at_most(arguments.get(2))?)?,
-        ("join", [parts]) => join(text, &parts.clone().items()?)?,
-        ("split", [] | [_] | [_, _]) => split(text, arguments, Side::Start)?,
-        ("rsplit", [] | [_] | [_, _]) => split(text, arguments, Side::End)?,
+        ("replace", [old, new] | [old, new, _]) => {
+            replace(text, old.text()?, new.text()?, at_most(arguments.get(2))?, meter)?
+        }
+        ("join", [parts]) => join(text, &parts.clone().items(meter)?, meter)?,
+        ("split", [] | [_] | [_, _]) => split(text, arguments, Side::Start, meter)?,
+        ("rsplit", [] | [_] | [_, _]) => split(text, arguments, Side::End, meter)?,
         _ => return Err(no_method("str", name)),
     })
 }
@@ -111,14 +128,18 @@ fn any_affix<'s>(affix: &Py<'_>, matches: impl Fn(&str) -> bool) -> Result<Py<'s
     Ok(Py::Bool(false))
 }
 
-fn replace<'s>(text: &str, old: &str, new: &str, most: usize) -> Result<Py<'s>, Raised> {
-    check_size(text.matches(old).take(most).count().saturating_mul(new.len()))?;
+fn replace<'s>(text: &str, old: &str, new: &str, most: usize, meter: &Meter) -> Result<Py<'s>, Raised> {
+    let count = text.matches(old).take(most).count();
+    check_size(count.saturating_mul(new.len()))?;
+    meter.spend(count * (PARSED_BYTE + new.len()))?;
     Ok(text.replacen(old, new, most).into())
 }
 
-fn join<'s>(separator: &str, parts: &[Py<'_>]) -> Result<Py<'s>, Raised> {
-    check_size(parts.iter().map(|part| part.weight() + separator.len()).sum())?;
+fn join<'s>(separator: &str, parts: &[Py<'_>], meter: &Meter) -> Result<Py<'s>, Raised> {
     let texts = parts.iter().map(Py::text).collect::<Result<Vec<_>, _>>()?;
+    let bytes = texts.iter().map(|text| text.len() + separator.len()).sum();
+    check_size(bytes)?;
+    meter.spend(bytes)?;
     Ok(texts.join(separator).into())
 }
 
@@ -129,7 +150,7 @@ enum Side {
     End,
 }
 
-fn split<'s>(text: &str, arguments: &[Py<'_>], side: Side) -> Result<Py<'s>, Raised> {
+fn split<'s>(text: &str, arguments: &[Py<'_>], side: Side, meter: &Meter) -> Result<Py<'s>, Raised> {
     let separator = optional(arguments, 0).map(Py::text).transpose()?;
     let most = at_most(arguments.get(1))?;
     let mut parts = match (separator, side) {
@@ -138,6 +159,7 @@ fn split<'s>(text: &str, arguments: &[Py<'_>], side: Side) -> Result<Py<'s>, Rai
         (Some(separator), Side::End) => text.rsplitn(most.saturating_add(1), separator).collect(),
         (None, _) => split_on_spaces(text, most, side),
     };
+    meter.spend_on_items(parts.len())?;
     if side == Side::End {
         parts.reverse();
     }

@@ -1,16 +1,20 @@
 //! Conditions: a loop-free subset of Python expressions over `state`, evaluated in process.
 
 mod builtins;
+mod compare;
 mod eval;
+mod meter;
 mod methods;
 mod object;
 mod operators;
 mod parse;
 
+use meter::Meter;
+use object::Py;
 use serde_json::Value;
 
 use crate::State;
-use crate::reads::Reads;
+use crate::reads::{Reads, Script};
 
 /// A Python exception, as the text that CPython would print: `TypeError: …`.
 type Raised = String;
@@ -25,14 +29,25 @@ impl Condition {
     /// The error says why `source` is not a condition.
     pub fn parse(source: &str) -> Result<Self, String> {
         let (root, source) = parse::parse(source)?;
-        Ok(Self { root, reads: Reads::in_python(&source) })
+        // The brackets let a condition span lines.
+        Ok(Self { root, reads: Script::parse(format!("({source}\n)")).reads })
     }
 
     pub fn holds(&self, state: &dyn State) -> Result<bool, Raised> {
-        Ok(eval::eval(&self.root, state)?.is_true())
+        self.evaluate(state, |value, _| Ok(value.is_true()))
     }
 
     pub fn value(&self, state: &dyn State) -> Result<Value, Raised> {
-        eval::eval(&self.root, state)?.to_json()
+        self.evaluate(state, |value, meter| {
+            meter.spend(value.weight())?;
+            value.to_json()
+        })
+    }
+
+    fn evaluate<T>(&self, state: &dyn State, read: fn(Py<'_>, &Meter) -> Result<T, Raised>) -> Result<T, Raised> {
+        let meter = Meter::up_to(state.work_for_a_condition());
+        let result = eval::eval(&self.root, state, &meter).and_then(|value| read(value, &meter));
+        state.count_work(meter.spent());
+        result
     }
 }

@@ -1,4 +1,4 @@
-//! Python's values, with their truth, equality, order and text.
+//! Python's values, with their truth and their text.
 
 use std::borrow::Cow;
 use std::cmp::Ordering;
@@ -8,7 +8,9 @@ use synapse_base::limits::RUN_STATE_BYTES;
 use synapse_base::numbers;
 
 use super::Raised;
+use super::meter::Meter;
 use crate::text::{float_text, text_of};
+use crate::work::{BUILT_ITEM, PARSED_BYTE};
 
 /// The most items that `*` may make.
 pub(super) const MAX_REPEATED: usize = 100_000;
@@ -45,7 +47,7 @@ impl Number {
     }
 
     /// The order is exact, as in Python: an integer is not rounded to a float first.
-    fn order(self, other: Self) -> Option<Ordering> {
+    pub(super) fn order(self, other: Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Int(a), Self::Int(b)) => Some(a.cmp(&b)),
             (Self::Float(a), Self::Float(b)) => a.partial_cmp(&b),
@@ -122,9 +124,10 @@ impl<'s> Py<'s> {
     }
 
     pub(super) fn is_true(&self) -> bool {
-        match self.number() {
-            Some(number) => number.float() != 0.0,
-            None => self.len().is_some_and(|len| len > 0),
+        match (self, self.number()) {
+            (Self::Str(text), _) => !text.is_empty(),
+            (_, Some(number)) => number.float() != 0.0,
+            (_, None) => self.len().is_some_and(|len| len > 0),
         }
     }
 
@@ -153,7 +156,8 @@ impl<'s> Py<'s> {
     }
 
     /// The items that iterating gives.
-    pub(super) fn items(self) -> Result<Vec<Self>, Raised> {
+    pub(super) fn items(self, meter: &Meter) -> Result<Vec<Self>, Raised> {
+        meter.spend_on_items(self.len().unwrap_or_default())?;
         match self.open() {
             Self::List(items) | Self::Tuple(items) | Self::Set(items) => Ok(items),
             Self::Dict(pairs) => Ok(pairs.into_iter().map(|(key, _)| key).collect()),
@@ -170,14 +174,15 @@ impl<'s> Py<'s> {
         }
     }
 
-    pub(super) fn set(items: Vec<Self>) -> Result<Self, Raised> {
-        Self::dict(items.into_iter().map(|item| (item, Self::None)))?.items().map(Self::Set)
+    pub(super) fn set(items: Vec<Self>, meter: &Meter) -> Result<Self, Raised> {
+        Self::dict(items.into_iter().map(|item| (item, Self::None)), meter)?.items(meter).map(Self::Set)
     }
 
-    pub(super) fn dict(pairs: impl IntoIterator<Item = (Self, Self)>) -> Result<Self, Raised> {
+    pub(super) fn dict(pairs: impl IntoIterator<Item = (Self, Self)>, meter: &Meter) -> Result<Self, Raised> {
         let mut unique = indexmap::IndexMap::<String, (Self, Self)>::new();
         for (key, value) in pairs {
             key.check_hashable()?;
+            meter.spend(BUILT_ITEM + key.weight() * PARSED_BYTE)?;
             // As in Python, a repeated key keeps its first spelling and takes the last value.
             let (_, kept) = unique.entry(key.hash_text()).or_insert((key, Self::None));
             *kept = value;
@@ -193,60 +198,6 @@ impl<'s> Py<'s> {
             (_, Some(Number::Float(float))) if float.fract() == 0.0 => format!("{:.0}", float + 0.0),
             (Self::Tuple(items), _) => format!("{:?}", items.iter().map(Self::hash_text).collect::<Vec<_>>()),
             _ => self.repr(),
-        }
-    }
-
-    /// Returns the value under `key` of a dict. Anything but a dict is an error.
-    pub(super) fn lookup(&self, key: &Self) -> Result<Option<Self>, Raised> {
-        key.check_hashable()?;
-        match self {
-            Self::Stored(Value::Object(members)) => {
-                Ok(key.text().ok().and_then(|key| members.get(key)).map(Self::from))
-            }
-            Self::Dict(pairs) => Ok(pairs.iter().find(|(other, _)| other.equals(key)).map(|(_, value)| value.clone())),
-            other => other.type_error("is not a dict"),
-        }
-    }
-
-    pub(super) fn equals(&self, other: &Self) -> bool {
-        match (self, other) {
-            (Self::None, Self::None) => true,
-            (Self::Long(a), Self::Long(b)) => numbers::compare(a, b).is_eq(),
-            (Self::Str(a), Self::Str(b)) => a == b,
-            (Self::List(a), Self::List(b)) | (Self::Tuple(a), Self::Tuple(b)) => {
-                a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.equals(b))
-            }
-            (Self::Set(_), Self::Set(_)) => self.order(other) == Ok(Some(Ordering::Equal)),
-            (Self::Dict(pairs), dict @ (Self::Dict(_) | Self::Stored(Value::Object(_)))) => {
-                dict.len() == Some(pairs.len())
-                    && pairs.iter().all(|(key, a)| matches!(dict.lookup(key), Ok(Some(b)) if a.equals(&b)))
-            }
-            (Self::Stored(_), _) => self.len() == other.len() && self.clone().open().equals(other),
-            (_, Self::Stored(_)) => self.len() == other.len() && other.clone().open().equals(self),
-            _ => self.number().zip(other.number()).is_some_and(|(a, b)| a.order(b) == Some(Ordering::Equal)),
-        }
-    }
-
-    /// Returns `None` where neither is smaller: a NaN, or sets of which neither holds the other.
-    pub(super) fn order(&self, other: &Self) -> Result<Option<Ordering>, Raised> {
-        if let (Self::Long(a), Self::Long(b)) = (self, other) {
-            return Ok(Some(numbers::compare(a, b)));
-        }
-        if let Some((a, b)) = self.number().zip(other.number()) {
-            return Ok(a.order(b));
-        }
-        match (self, other) {
-            (Self::Str(a), Self::Str(b)) => Ok(Some(a.cmp(b))),
-            (Self::List(a), Self::List(b)) | (Self::Tuple(a), Self::Tuple(b)) => {
-                let differing = a.iter().zip(b).find(|(a, b)| !a.equals(b));
-                differing.map_or(Ok(Some(a.len().cmp(&b.len()))), |(a, b)| a.order(b))
-            }
-            (Self::Set(a), Self::Set(b)) => {
-                let shared = a.iter().filter(|item| b.iter().any(|other| other.equals(item))).count();
-                Ok((shared == a.len().min(b.len())).then(|| a.len().cmp(&b.len())))
-            }
-            (Self::Stored(_), _) | (_, Self::Stored(_)) => self.clone().open().order(&other.clone().open()),
-            _ => Err(format!("TypeError: cannot compare '{}' with '{}'", self.type_name(), other.type_name())),
         }
     }
 

@@ -6,55 +6,62 @@ use ruff_python_ast::{CmpOp, Operator};
 use serde_json::Value;
 
 use super::Raised;
+use super::meter::Meter;
 use super::object::{MAX_REPEATED, Number, Py, check_size};
+use crate::work::PARSED_BYTE;
 
 const MAX_EXPONENT: i128 = 64;
 
-pub(super) fn compare<'s>(op: CmpOp, left: &Py<'s>, right: &Py<'s>) -> Result<bool, Raised> {
-    let ordered = |test: fn(Ordering) -> bool| Ok(left.order(right)?.is_some_and(test));
+pub(super) fn compare<'s>(op: CmpOp, left: &Py<'s>, right: &Py<'s>, meter: &Meter) -> Result<bool, Raised> {
+    let ordered = |test: fn(Ordering) -> bool| Ok(left.order(right, meter)?.is_some_and(test));
     match op {
-        CmpOp::Eq => Ok(left.equals(right)),
-        CmpOp::NotEq => Ok(!left.equals(right)),
+        CmpOp::Eq => left.equals(right, meter),
+        CmpOp::NotEq => Ok(!left.equals(right, meter)?),
         CmpOp::Lt => ordered(Ordering::is_lt),
         CmpOp::LtE => ordered(Ordering::is_le),
         CmpOp::Gt => ordered(Ordering::is_gt),
         CmpOp::GtE => ordered(Ordering::is_ge),
-        CmpOp::Is => Ok(identical(left, right)),
-        CmpOp::IsNot => Ok(!identical(left, right)),
-        CmpOp::In => contains(right, left),
-        CmpOp::NotIn => contains(right, left).map(|found| !found),
+        CmpOp::Is => identical(left, right, meter),
+        CmpOp::IsNot => Ok(!identical(left, right, meter)?),
+        CmpOp::In => contains(right, left, meter),
+        CmpOp::NotIn => contains(right, left, meter).map(|found| !found),
     }
 }
 
 /// CPython may or may not share equal numbers and strings; here it is as if it always did.
-fn identical<'s>(left: &Py<'s>, right: &Py<'s>) -> bool {
-    match (left, right) {
+fn identical<'s>(left: &Py<'s>, right: &Py<'s>, meter: &Meter) -> Result<bool, Raised> {
+    Ok(match (left, right) {
         (Py::Stored(a), Py::Stored(b)) => std::ptr::eq(*a, *b),
-        _ => left.check_hashable().is_ok() && left.type_name() == right.type_name() && left.equals(right),
-    }
+        _ => left.check_hashable().is_ok() && left.type_name() == right.type_name() && left.equals(right, meter)?,
+    })
 }
 
-fn contains<'s>(container: &Py<'s>, item: &Py<'s>) -> Result<bool, Raised> {
+fn contains<'s>(container: &Py<'s>, item: &Py<'s>, meter: &Meter) -> Result<bool, Raised> {
     match container {
-        Py::Str(text) => Ok(text.contains(item.text()?)),
-        Py::Stored(Value::Array(items)) => Ok(items.iter().any(|other| item.equals(&other.into()))),
-        Py::Dict(_) | Py::Stored(_) => Ok(container.lookup(item)?.is_some()),
+        Py::Str(text) => {
+            meter.spend(text.len())?;
+            Ok(text.contains(item.text()?))
+        }
+        Py::Stored(Value::Array(items)) => Ok(item.position_among(items.iter().map(Py::from), meter)?.is_some()),
+        Py::Dict(_) | Py::Stored(_) => Ok(container.lookup(item, meter)?.is_some()),
         Py::List(items) | Py::Tuple(items) | Py::Set(items) => {
             if matches!(container, Py::Set(_)) && !matches!(item, Py::Set(_)) {
                 item.check_hashable()?;
             }
-            Ok(items.iter().any(|other| item.equals(other)))
+            Ok(item.position_among(items, meter)?.is_some())
         }
         other => other.type_error("is not iterable"),
     }
 }
 
-pub(super) fn arithmetic<'s>(op: Operator, left: Py<'s>, right: Py<'s>) -> Result<Py<'s>, Raised> {
+pub(super) fn arithmetic<'s>(op: Operator, left: Py<'s>, right: Py<'s>, meter: &Meter) -> Result<Py<'s>, Raised> {
+    meter.spend_on(&left)?;
+    meter.spend_on(&right)?;
     match (left.number(), right.number()) {
         (Some(Number::Int(a)), Some(Number::Int(b))) => return on_integers(op, a, b),
         (Some(a), Some(b)) => return on_floats(op, a.float(), b.float()),
-        (None, Some(Number::Int(times))) if op == Operator::Mult => return repeat(left, times),
-        (Some(Number::Int(times)), None) if op == Operator::Mult => return repeat(right, times),
+        (None, Some(Number::Int(times))) if op == Operator::Mult => return repeat(left, times, meter),
+        (Some(Number::Int(times)), None) if op == Operator::Mult => return repeat(right, times, meter),
         _ => {}
     }
     match (op, left.open(), right.open()) {
@@ -64,9 +71,14 @@ pub(super) fn arithmetic<'s>(op: Operator, left: Py<'s>, right: Py<'s>) -> Resul
         }
         (Operator::Add, Py::List(a), Py::List(b)) => Ok(Py::List([a, b].concat())),
         (Operator::Add, Py::Tuple(a), Py::Tuple(b)) => Ok(Py::Tuple([a, b].concat())),
-        (Operator::Sub, Py::Set(mut a), Py::Set(b)) => {
-            a.retain(|item| !b.iter().any(|other| other.equals(item)));
-            Ok(Py::Set(a))
+        (Operator::Sub, Py::Set(a), Py::Set(b)) => {
+            let mut kept = Vec::new();
+            for item in a {
+                if item.position_among(&b, meter)?.is_none() {
+                    kept.push(item);
+                }
+            }
+            Ok(Py::Set(kept))
         }
         (op, left, right) => Err(format!(
             "TypeError: unsupported operand types for {op}: '{}' and '{}'",
@@ -76,13 +88,14 @@ pub(super) fn arithmetic<'s>(op: Operator, left: Py<'s>, right: Py<'s>) -> Resul
     }
 }
 
-fn repeat(sequence: Py<'_>, times: i128) -> Result<Py<'_>, Raised> {
+fn repeat<'s>(sequence: Py<'s>, times: i128, meter: &Meter) -> Result<Py<'s>, Raised> {
     let len = sequence.len().unwrap_or_default();
     let times = if len == 0 { 0 } else { usize::try_from(times.max(0)).unwrap_or(usize::MAX) };
     if len.saturating_mul(times) > MAX_REPEATED {
         return Err(format!("MemoryError: `*` makes at most {MAX_REPEATED} items"));
     }
     check_size(sequence.weight().saturating_mul(times))?;
+    meter.spend(sequence.weight() * (times + 1) * PARSED_BYTE)?;
     match sequence.open() {
         Py::Str(text) => Ok(text.repeat(times).into()),
         Py::List(items) => Ok(Py::List(vec![items; times].concat())),

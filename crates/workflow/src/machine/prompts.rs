@@ -10,7 +10,7 @@ use super::transition::{StepResult, Transition};
 use crate::State;
 use crate::format::Step;
 use crate::format::form::Field;
-use crate::template::Template;
+use crate::template::{Missing, Template};
 use crate::text::text_of;
 
 /// A longer outline would cost every call more than it tells.
@@ -46,10 +46,14 @@ impl Transition<'_, '_> {
 
     /// Begins a prompt with the background, the step's inputs and what the step is to do.
     pub(super) fn prompt_with_background(&self, id: ThreadId, template: Option<&Template>) -> StepResult<Prompt> {
-        let request = self.prompt_or_message(id, template)?;
+        let message = self.message_for_model(id);
+        // A step that has no prompt works on the workflow's message.
+        let request = match template {
+            Some(template) => self.fill_prompt(id, template)?,
+            None => message.clone(),
+        };
         let mut prompt = self.new_prompt(id);
         prompt.section("The workflow", self.workflow_outline(id).trim());
-        let message = self.workflow_message(id);
         if message != request {
             prompt.section("The message that started it", &message);
         }
@@ -58,6 +62,10 @@ impl Transition<'_, '_> {
         self.add_inputs(&mut prompt, id);
         prompt.section("Task", &request);
         Ok(prompt)
+    }
+
+    pub(super) fn fill_prompt(&self, id: ThreadId, template: &Template) -> StepResult<String> {
+        template.render(&self.view(id), Missing::Empty)
     }
 
     pub(super) fn add_inputs(&self, prompt: &mut Prompt, id: ThreadId) {

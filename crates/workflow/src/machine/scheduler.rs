@@ -3,24 +3,43 @@
 use synapse_base::limits::{MIB, RUN_CALLS_AT_ONCE};
 
 use super::navigation::VisitCheck;
-use super::state::{Activity, Thread, ThreadId, ThreadKind};
+use super::state::{Activity, Run, Thread, ThreadId, ThreadKind};
 use super::transition::{StepResult, Transition};
+use crate::work;
 
 /// A transition is bounded, so that a long run of steps that never wait is saved as it goes and can be cancelled.
 const TICKS_A_TRANSITION: usize = 256;
 const BYTES_A_TRANSITION: usize = 4 * MIB;
 
+impl Run {
+    /// A transition of a small run is always short. Any other may take long enough to need a thread of its own.
+    pub fn is_small(&self) -> bool {
+        self.slots.total_bytes() <= work::SMALL_RUN_BYTES
+    }
+}
+
 impl Transition<'_, '_> {
     pub(super) fn run_threads(&mut self) {
         let mut ticks = 0;
         while let Some(id) = self.next_with_work() {
-            if ticks == TICKS_A_TRANSITION || self.bytes_written > BYTES_A_TRANSITION {
+            if ticks == TICKS_A_TRANSITION || self.has_done_enough() {
                 self.outcome.has_more = true;
-                return;
+                break;
             }
             ticks += 1;
             self.tick(id);
         }
+        self.outcome.work = self.work.get();
+    }
+
+    fn has_done_enough(&self) -> bool {
+        // The caller chose where to do this work when the run was small, and must be able to choose again.
+        let has_become_large = self.began_small && !self.run.is_small();
+        has_become_large || self.bytes_written > BYTES_A_TRANSITION || self.work.get() > work::A_TRANSITION
+    }
+
+    pub(super) fn count_work(&self, units: usize) {
+        self.work.update(|work| work + units);
     }
 
     fn next_with_work(&self) -> Option<ThreadId> {

@@ -2,6 +2,8 @@
 //!
 //! The other modules add their methods to [`Transition`]. In all of them, `id` is the thread that is being worked on.
 
+use std::cell::Cell;
+
 use super::context::Context;
 use super::protocol::Outcome;
 use super::state::{Attempt, ROOT, Run, ThreadId};
@@ -17,11 +19,15 @@ pub(crate) struct Transition<'r, 'c> {
     pub(crate) outcome: Outcome,
     /// This counts large results and questions, so that one commit does not grow without bound.
     pub(crate) bytes_written: usize,
+    /// The work done so far, in the units of the `work` module.
+    pub(crate) work: Cell<usize>,
+    pub(crate) began_small: bool,
 }
 
 impl<'r, 'c> Transition<'r, 'c> {
     pub(crate) fn new(run: &'r mut Run, context: Context<'c>) -> Self {
-        Self { run, context, outcome: Outcome::default(), bytes_written: 0 }
+        let began_small = run.is_small();
+        Self { run, context, outcome: Outcome::default(), bytes_written: 0, work: Cell::new(0), began_small }
     }
 
     pub(crate) fn program(&self, id: ThreadId) -> &'c Program {

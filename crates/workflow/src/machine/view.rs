@@ -3,19 +3,20 @@
 //! A loop's keys keep their values from pass to pass. But a step sees another pass's value only where the program says
 //! that it is handed on. Otherwise the key reads as it did before the loop.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use serde_json::Value;
-use synapse_base::json::Object;
+use synapse_base::json::{self, Object};
 
 use super::state::{Key, Run, ThreadId, ThreadKind};
 use super::transition::{StepResult, Transition};
 use crate::format::Step;
 use crate::format::steps::{Loop, PassKeys};
-use crate::keys::{LAST_ERROR, USER_INPUT};
-use crate::template::{Missing, Template};
-use crate::text::text_of;
-use crate::{Program, State};
+use crate::keys::{LAST_ERROR, MESSAGE_KEYS, USER_INPUT};
+use crate::state::ParsedTexts;
+use crate::{Program, State, work};
 
 pub(super) struct View<'r> {
     run: &'r Run,
@@ -25,6 +26,8 @@ pub(super) struct View<'r> {
     reader: Option<&'r str>,
     /// The current pass of each loop around the thread, outermost first.
     passes: Vec<Pass<'r>>,
+    work: &'r Cell<usize>,
+    parsed: ParsedTexts,
 }
 
 struct Pass<'r> {
@@ -57,6 +60,17 @@ impl View<'_> {
             None => self.program.state_schema.get(key)?.default.as_ref(),
         }
     }
+
+    /// In a loop, what is parsed stays with its value, for the passes to come. Elsewhere it would only take up memory.
+    fn parsed_texts_kept_with(&self, key: &str) -> Option<&ParsedTexts> {
+        self.run.ancestry(self.thread).find(|above| self.run.is_loop_body(*above))?;
+        let value = self.get(key)?;
+        let slots = &self.run.slots;
+        let mut places = self.run.ancestry(self.thread).flat_map(|owner| [(owner, key), (owner, USER_INPUT)]);
+        let (owner, name) = places
+            .find(|(owner, name)| slots.get(*owner, Key::State(name)).is_some_and(|held| std::ptr::eq(held, value)))?;
+        slots.parsed_texts(owner, Key::State(name))
+    }
 }
 
 impl State for View<'_> {
@@ -65,7 +79,10 @@ impl State for View<'_> {
             return None;
         }
         let mut owners = self.run.up_to_frame(self.thread);
-        let (owner, latest) = owners.find_map(|owner| Some((owner, self.run.slots.get(owner, Key::State(key))?)))?;
+        let Some((owner, latest)) = owners.find_map(|owner| Some((owner, self.run.slots.get(owner, Key::State(key))?)))
+        else {
+            return if MESSAGE_KEYS.contains(&key) { self.run.inherited_message(self.thread) } else { None };
+        };
         match self.hidden_by(key) {
             // What a loop's body owns is never hidden, because the loop sets its item and index for each pass.
             Some(depth) if !self.run.is_loop_body(owner) => self.value_before_loop(depth, key),
@@ -75,8 +92,21 @@ impl State for View<'_> {
 
     fn entries(&self) -> Vec<(&str, &Value)> {
         let stored = self.run.up_to_frame(self.thread).flat_map(|owner| self.run.slots.state_of(owner));
-        let entries: BTreeMap<_, _> = stored.filter_map(|(key, _)| Some((key, self.get(key)?))).collect();
+        let keys = stored.map(|(key, _)| key).chain(MESSAGE_KEYS);
+        let entries: BTreeMap<_, _> = keys.filter_map(|key| Some((key, self.get(key)?))).collect();
         entries.into_iter().collect()
+    }
+
+    fn json_in(&self, key: &str, text: &str) -> Option<Arc<Value>> {
+        self.parsed_texts_kept_with(key).unwrap_or(&self.parsed).json_in(text, self)
+    }
+
+    fn count_work(&self, units: usize) {
+        self.work.update(|work| work + units);
+    }
+
+    fn work_for_a_condition(&self) -> usize {
+        if self.run.is_small() { work::A_CONDITION_IN_A_SMALL_RUN } else { work::A_CONDITION }
     }
 }
 
@@ -85,7 +115,15 @@ impl Transition<'_, '_> {
     pub(super) fn view(&self, id: ThreadId) -> View<'_> {
         let mut passes: Vec<_> = self.run.up_to_frame(id).filter_map(|above| self.current_pass(above)).collect();
         passes.reverse();
-        View { run: self.run, program: self.program(id), thread: id, reader: Some(&self.step(id).id), passes }
+        View {
+            run: self.run,
+            program: self.program(id),
+            thread: id,
+            reader: Some(&self.step(id).id),
+            passes,
+            work: &self.work,
+            parsed: ParsedTexts::default(),
+        }
     }
 
     /// Returns `None` if the thread is not a loop's body.
@@ -124,20 +162,9 @@ impl Transition<'_, '_> {
         if step.sees_keyless_draft {
             inputs.extend(self.keyless_draft(id));
         }
+        // Most steps copy their inputs, but some parse them.
+        self.count_work(json::byte_size(&inputs) * work::PARSED_BYTE);
         inputs
-    }
-
-    /// The message that started the thread's workflow.
-    pub(super) fn workflow_message(&self, id: ThreadId) -> String {
-        self.view(id).get(USER_INPUT).map(text_of).unwrap_or_default().into_owned()
-    }
-
-    /// Fills in a step's prompt. A step that has none works on the workflow's message.
-    pub(super) fn prompt_or_message(&self, id: ThreadId, template: Option<&Template>) -> StepResult<String> {
-        match template {
-            Some(template) => template.render(&self.view(id), Missing::Empty),
-            None => Ok(self.workflow_message(id)),
-        }
     }
 
     /// Keeps the values that each pass is to start with, for a loop that begins on `id`.

@@ -3,10 +3,9 @@
 mod tags;
 
 use std::borrow::Cow;
-use std::collections::HashMap;
-use std::rc::Rc;
 
 use serde_json::Value;
+use synapse_base::json;
 use synapse_base::limits::{MIB, RUN_STATE_BYTES};
 use synapse_base::words::quote;
 
@@ -15,7 +14,7 @@ use tags::unsupported_tag_at;
 
 use crate::State;
 use crate::reads::{Path, Reads};
-use crate::text::{parse_json, text_of};
+use crate::text::text_of;
 
 pub(crate) const WHAT_IS_FILLED_IN: &str = "\
 Only {{ state.key.field }} is, with no loops and no filter but default('…'). Work the rest out in a transform step.";
@@ -42,16 +41,34 @@ struct Reference {
 }
 
 impl Reference {
-    fn look_up<'v>(&'v self, state: &'v dyn State, parsed: &mut Parsed) -> Option<Cow<'v, Value>> {
-        let found = state.get(&self.path[0]).and_then(|root| follow(root, &self.path[1..], parsed));
+    fn look_up<'v>(&'v self, state: &'v dyn State) -> Option<Cow<'v, Value>> {
+        let found = state.get(&self.path[0]).and_then(|root| self.follow(root, &self.path[1..], state));
         match &self.default {
             Some(default) if found.as_deref().is_none_or(Value::is_null) => Some(Cow::Borrowed(default)),
             _ => found,
         }
     }
 
-    fn text<'v>(&'v self, state: &'v dyn State, missing: Missing, parsed: &mut Parsed) -> Result<Cow<'v, str>, String> {
-        let Some(value) = self.look_up(state, parsed) else {
+    /// Follows a path into a value. A text that holds a JSON object is looked into too, as a model's reply often is one.
+    fn follow<'v>(&self, value: &'v Value, path: &[String], state: &dyn State) -> Option<Cow<'v, Value>> {
+        let Some((key, rest)) = path.split_first() else { return Some(Cow::Borrowed(value)) };
+        match value {
+            Value::Object(members) => self.follow(members.get(key)?, rest, state),
+            Value::Array(items) => {
+                let index = key.parse::<isize>().ok()?;
+                let from = if index < 0 { items.len() } else { 0 };
+                self.follow(items.get(from.checked_add_signed(index)?)?, rest, state)
+            }
+            Value::String(text) => {
+                let inner = state.json_in(&self.path[0], text).filter(|inner| inner.is_object())?;
+                Some(Cow::Owned(self.follow(&inner, path, state)?.into_owned()))
+            }
+            _ => None,
+        }
+    }
+
+    fn text<'v>(&'v self, state: &'v dyn State, missing: Missing) -> Result<Cow<'v, str>, String> {
+        let Some(value) = self.look_up(state) else {
             return match missing {
                 Missing::Empty => Ok("".into()),
                 Missing::AsWritten => Ok(self.written.as_str().into()),
@@ -128,8 +145,7 @@ impl Template {
 
     /// The tags that [`Missing::AsWritten`] leaves in the text.
     pub(crate) fn tags_left_as_written(&self, state: &dyn State) -> Vec<String> {
-        let mut parsed = Parsed::new();
-        let missing = self.references().filter(|reference| reference.look_up(state, &mut parsed).is_none());
+        let missing = self.references().filter(|reference| reference.look_up(state).is_none());
         missing.map(|reference| reference.written.as_str()).chain(self.unsupported_tags()).map(String::from).collect()
     }
 
@@ -148,8 +164,9 @@ impl Template {
             [Part::Text(before), Part::Reference(reference), Part::Text(after)]
                 if before.is_empty() && after.is_empty() =>
             {
-                let value = reference.look_up(state, &mut Parsed::new());
-                value.map(Cow::into_owned).ok_or_else(|| no_value(&reference.written))
+                let value = reference.look_up(state).ok_or_else(|| no_value(&reference.written))?;
+                state.count_work(json::byte_size(&value));
+                Ok(value.into_owned())
             }
             _ => self.render(state, Missing::Refused).map(Value::String),
         }
@@ -158,19 +175,19 @@ impl Template {
     /// A reference inside a value is part of that value's text, and is not filled in.
     pub(crate) fn render(&self, state: &dyn State, missing: Missing) -> Result<String, String> {
         let mut rendered = String::new();
-        let mut parsed = Parsed::new();
         for part in &self.parts {
             match (part, missing) {
                 (Part::Unsupported(tag), Missing::Refused) => {
                     return Err(format!("{} cannot be filled in. {WHAT_IS_FILLED_IN}", quote(tag)));
                 }
                 (Part::Text(text) | Part::Unsupported(text), _) => rendered.push_str(text),
-                (Part::Reference(reference), _) => rendered.push_str(&reference.text(state, missing, &mut parsed)?),
+                (Part::Reference(reference), _) => rendered.push_str(&reference.text(state, missing)?),
             }
             if rendered.len() > RUN_STATE_BYTES {
                 return Err(format!("The filled-in text is past the limit of {} MiB.", RUN_STATE_BYTES / MIB));
             }
         }
+        state.count_work(rendered.len());
         Ok(rendered)
     }
 }
@@ -181,28 +198,6 @@ fn no_value(written: &str) -> String {
          end it with `| default('')`.",
         quote(written)
     )
-}
-
-/// The objects found in strings, by the string's address, so that a template parses each once.
-type Parsed = HashMap<*const u8, Rc<Value>>;
-
-/// Follows a path into a value. A string that holds a JSON object is looked into too, as a model's reply often is one.
-fn follow<'v>(value: &'v Value, path: &[String], parsed: &mut Parsed) -> Option<Cow<'v, Value>> {
-    let Some((key, rest)) = path.split_first() else { return Some(Cow::Borrowed(value)) };
-    match value {
-        Value::Object(members) => follow(members.get(key)?, rest, parsed),
-        Value::Array(items) => {
-            let index = key.parse::<isize>().ok()?;
-            let from = if index < 0 { items.len() } else { 0 };
-            follow(items.get(from.checked_add_signed(index)?)?, rest, parsed)
-        }
-        Value::String(text) => {
-            let parse = || parse_json(text).filter(Value::is_object).unwrap_or_default().into();
-            let inner = parsed.entry(text.as_ptr()).or_insert_with(parse).clone();
-            Some(Cow::Owned(follow(&inner, path, parsed)?.into_owned()))
-        }
-        _ => None,
-    }
 }
 
 #[cfg(test)]

@@ -71,6 +71,19 @@ fn what_is_outside_the_subset_is_refused_with_a_cure() {
 }
 
 #[test]
+fn the_work_of_one_condition_is_bounded() {
+    let keys: serde_json::Map<_, _> = (0..20_000).map(|number| (number.to_string(), json!(1))).collect();
+    let state = json!({"text": "x ".repeat(2_000_000), "keys": keys, "ids": Vec::from_iter(0..100_000)});
+    for source in
+        ["dict(state.keys) == dict(state.keys)", "list(state.text)", "state.text.split() + state.text.split()"]
+    {
+        assert!(value(source, &state).unwrap_err().contains("more work than a condition may"), "{source}");
+    }
+    let usual = "state.keys == state.keys and 99_999 in state.ids and 'y' not in state.text.lower().strip()";
+    assert_eq!(value(usual, &state), Ok(json!(true)));
+}
+
+#[test]
 fn a_condition_cannot_take_much_time_or_memory() {
     let state = json!({"big": "x".repeat(1_000_000)});
     for source in [

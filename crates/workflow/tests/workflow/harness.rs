@@ -118,6 +118,8 @@ pub struct Driver {
     rows: BTreeMap<(u32, String), Row>,
     /// The bytes that each commit wrote.
     pub commits: Vec<usize>,
+    /// The units of work that each transition took.
+    pub work: Vec<usize>,
 }
 
 impl Driver {
@@ -132,13 +134,17 @@ impl Driver {
     }
 
     pub fn new(workflow: Value, inputs: Value, children: Vec<(String, Value)>) -> Result<Self> {
+        Self::for_message("hello", workflow, inputs, children)
+    }
+
+    pub fn for_message(message: &str, workflow: Value, inputs: Value, children: Vec<(String, Value)>) -> Result<Self> {
         let runnable = |(id, workflow)| {
             let (program, findings) = compile(workflow);
             assert_eq!((findings.faults, findings.blockers), (vec![], vec![]));
             (id, Arc::new(program))
         };
         let programs: Programs = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
-        let run = Run::new("main", &programs["main"], "hello", inputs.as_object().unwrap().clone())?;
+        let run = Run::new("main", &programs["main"], message, inputs.as_object().unwrap().clone())?;
         let tools = ["read", "write"].map(|name| (name.into(), Arc::new(TestTool(name)) as _)).into();
         let resources = Resources { tools, ..Resources::default() };
         Ok(Self {
@@ -153,6 +159,7 @@ impl Driver {
             crashes: true,
             rows: BTreeMap::new(),
             commits: Vec::new(),
+            work: Vec::new(),
         })
     }
 
@@ -165,6 +172,7 @@ impl Driver {
         if is_cancel {
             self.calls.clear();
         }
+        let calls_before: Vec<_> = self.calls.keys().copied().collect();
         for effect in outcome.effects {
             match effect {
                 Effect::Call(ticket, call) => assert!(self.calls.insert(ticket, call).is_none()),
@@ -175,6 +183,7 @@ impl Driver {
             }
         }
         self.records.extend(outcome.records);
+        self.work.push(outcome.work);
         let (snapshot, changes) = self.run.save();
         self.commits.push(snapshot.len() + changes.written.iter().map(|row| row.value.len()).sum::<usize>());
         self.rows.retain(|(owner, _), _| !changes.dropped_owners.contains(owner));
@@ -182,7 +191,19 @@ impl Driver {
         if self.crashes {
             self.run = Run::load(&snapshot, self.rows.values().cloned().collect(), &self.programs).unwrap();
         }
+        self.assert_new_calls_can_be_rebuilt(&calls_before);
         if outcome.has_more { self.send(Event::Continue) } else { Ok(()) }
+    }
+
+    /// A job may hold only its ticket, so the run must be able to give the same call again.
+    fn assert_new_calls_can_be_rebuilt(&mut self, calls_before: &[Ticket]) {
+        let context =
+            Context { programs: &self.programs, resources: &self.resources, default_model: "other", now: self.now };
+        for (ticket, call) in self.calls.iter().filter(|(ticket, _)| !calls_before.contains(ticket)) {
+            if call.can_be_rebuilt() {
+                assert_eq!(json!(self.run.rebuild_call(*ticket, context).unwrap().unwrap()), json!(call));
+            }
+        }
     }
 
     pub fn answer_ticket(&mut self, ticket: Ticket, answer: Value) -> Result<()> {

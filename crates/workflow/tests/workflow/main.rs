@@ -7,6 +7,7 @@ mod answers;
 mod checking;
 mod conditions;
 mod containers;
+mod costs;
 mod crashes;
 mod failures;
 mod harness;

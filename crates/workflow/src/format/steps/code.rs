@@ -1,10 +1,11 @@
 //! The `transform` step, which runs Python.
 
 use crate::format::reader::Reader;
+use crate::reads::Script;
 
 #[derive(Debug, Clone)]
 pub struct Transform {
-    pub(crate) code: String,
+    pub(crate) script: Script,
 }
 
 impl Transform {
@@ -14,6 +15,6 @@ impl Transform {
         if reader.has("output_key") && !code.is_empty() && !may_give_a_result {
             reader.warn("its code never assigns `result`, so nothing is written.");
         }
-        Self { code }
+        Self { script: Script::parse(code) }
     }
 }

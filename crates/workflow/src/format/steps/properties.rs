@@ -35,7 +35,7 @@ impl Action {
     /// What the action reads apart from its templates and conditions, which the reader notes by itself.
     pub(super) fn other_reads(&self) -> Option<Reads> {
         match self {
-            Self::Transform(transform) => Some(Reads::in_python(&transform.code)),
+            Self::Transform(transform) => Some(transform.script.reads.clone()),
             Self::Llm(_)
             | Self::Agent(_)
             | Self::Evaluator(_)
@@ -170,7 +170,7 @@ impl Step {
     /// The Python of a transform step.
     pub fn code(&self) -> Option<&str> {
         let Action::Transform(transform) = &self.action else { return None };
-        Some(&transform.code)
+        Some(&transform.script.source)
     }
 
     pub fn bases(&self) -> &[String] {

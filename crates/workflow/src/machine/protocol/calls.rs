@@ -34,6 +34,16 @@ pub enum Call {
     Ingest { base: String, records: Vec<RecordToAdd> },
 }
 
+impl Call {
+    /// Whether `Run::rebuild_call` can build it again. A tool must get the very arguments that were checked and approved.
+    pub fn can_be_rebuilt(&self) -> bool {
+        match self {
+            Self::Model { .. } | Self::Agent { .. } | Self::Code { .. } => true,
+            Self::Tool(_) | Self::DryRun(_) | Self::Search(_) | Self::Ingest { .. } => false,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ToolCall {
     pub name: String,

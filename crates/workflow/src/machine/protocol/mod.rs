@@ -55,6 +55,8 @@ pub struct Outcome {
     pub unconfirmed_calls: Vec<UnconfirmedCall>,
     /// The transition ended with steps still ready, so the caller must send [`Event::Continue`].
     pub has_more: bool,
+    /// How much work the steps did. One unit is what it takes to read or copy a byte.
+    pub work: usize,
     /// How the event was read, if it answered an approval.
     pub approved: Option<bool>,
 }

@@ -12,6 +12,7 @@ use synapse_base::limits::{MIB, RUN_STATE_BYTES};
 
 use super::ThreadId;
 use super::key::{Key, Series};
+use crate::state::ParsedTexts;
 
 const INLINE_VALUE_BYTES: usize = 1024;
 const INLINE_TOTAL_BYTES: usize = 4096;
@@ -50,6 +51,7 @@ struct Slot {
     value: Value,
     bytes: usize,
     storage: Storage,
+    parsed: ParsedTexts,
 }
 
 /// A value that has been a row stays one, so that an old row never hides a newer value.
@@ -71,6 +73,15 @@ impl Slots {
 
     pub(crate) fn get(&self, owner: ThreadId, key: Key<'_>) -> Option<&Value> {
         Some(&self.slot(owner, key)?.value)
+    }
+
+    /// The JSON that has been found in the texts of a value. It goes when the value does.
+    pub(crate) fn parsed_texts(&self, owner: ThreadId, key: Key<'_>) -> Option<&ParsedTexts> {
+        Some(&self.slot(owner, key)?.parsed)
+    }
+
+    pub(crate) fn total_bytes(&self) -> usize {
+        self.bytes
     }
 
     pub(crate) fn has(&self, owner: ThreadId, key: Key<'_>) -> bool {
@@ -146,7 +157,7 @@ impl Slots {
             }
         }
         self.bytes += bytes;
-        slots.insert(name, Slot { value, bytes, storage });
+        slots.insert(name, Slot { value, bytes, storage, parsed: ParsedTexts::default() });
     }
 
     pub(crate) fn drop_owner(&mut self, owner: ThreadId) {

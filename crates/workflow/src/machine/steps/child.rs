@@ -29,18 +29,19 @@ impl Transition<'_, '_> {
         message: Option<&Template>,
         named_inputs: Object,
     ) -> StepResult {
-        let message = self.prompt_or_message(id, message)?;
+        let message = message.map(|template| self.fill_prompt(id, template)).transpose()?;
         let mut inputs = self.inputs_of(id, self.step(id));
         inputs.extend(named_inputs);
         inputs.retain(|key, _| !keys::is_internal(key) && !MESSAGE_KEYS.contains(&key.as_str()));
-        self.spawn_workflow(id, workflow_id, &message, inputs)
+        self.spawn_workflow(id, workflow_id, message.as_deref(), inputs)
     }
 
+    /// With no `message`, the child gets that of the thread's workflow.
     pub(super) fn spawn_workflow(
         &mut self,
         id: ThreadId,
         workflow_id: &str,
-        message: &str,
+        message: Option<&str>,
         inputs: Object,
     ) -> StepResult {
         self.run.check_room_for_threads(1)?;
@@ -53,7 +54,16 @@ impl Transition<'_, '_> {
         };
         let cannot_start =
             |why| format!("{} cannot start. {why} Pass it in `inputs` or `input_keys`.", quote(&program.name));
-        let state = program.state_schema.first_state(message, inputs).map_err(cannot_start)?;
+        let is_lent = message.is_none() && self.can_lend_message(id, program);
+        let message = match message {
+            Some(message) => Cow::Borrowed(message),
+            None if is_lent => Cow::Borrowed(""),
+            None => Cow::Owned(self.workflow_message(id)),
+        };
+        let mut state = program.state_schema.first_state(&message, inputs).map_err(cannot_start)?;
+        if is_lent {
+            state.retain(|key, _| !MESSAGE_KEYS.contains(&key.as_str()));
+        }
         self.run.slots.put_object(self.run.next_thread_id(), state)?;
         let child = self.run.spawn(Thread::for_workflow(workflow_id, program, Some(id), self.run.thread(id).busy_ms));
         self.run.wait_for_children(id, Children::Workflow(child));

@@ -1,27 +1,27 @@
 //! The `transform` step, which has the sandbox run Python.
 
 use serde_json::Value;
+use synapse_base::json;
 
-use crate::State;
-use crate::format::steps::Transform;
+use crate::format::Action;
 use crate::machine::finish::Finish;
 use crate::machine::protocol::Call;
 use crate::machine::state::{CallPurpose, ThreadId};
 use crate::machine::transition::{StepResult, Transition};
+use crate::reads::Narrowed;
 
 impl Transition<'_, '_> {
-    /// The code is sent only the keys that it can read.
-    pub(super) fn begin_transform(&mut self, id: ThreadId, transform: &Transform) -> StepResult {
-        let reads = &self.step(id).reads;
-        let view = self.view(id);
-        let entries = if reads.any_key {
-            view.entries()
-        } else {
-            reads.keys.iter().filter_map(|key| Some((key.as_str(), view.get(key)?))).collect()
-        };
-        let state = entries.into_iter().map(|(key, value)| (key.to_owned(), value.clone())).collect();
-        self.call(id, CallPurpose::Code, Call::Code { code: transform.code.clone(), state });
+    pub(super) fn begin_transform(&mut self, id: ThreadId) -> StepResult {
+        self.call(id, CallPurpose::Code, self.code_call(id));
         Ok(())
+    }
+
+    /// The code is sent only what it can read.
+    pub(crate) fn code_call(&self, id: ThreadId) -> Call {
+        let Action::Transform(transform) = &self.step(id).action else { unreachable!("only a transform has code") };
+        let Narrowed { code, state } = transform.script.narrow(&self.view(id));
+        self.count_work(json::byte_size(&state));
+        Call::Code { code, state }
     }
 
     /// A result of `None` leaves the step's key as it was, unless that key is a loop's cursor.

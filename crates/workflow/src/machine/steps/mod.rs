@@ -33,7 +33,7 @@ impl<'c> Transition<'_, 'c> {
         self.forget_earlier_answers(id, step);
         self.end_rewinds_before(id, step);
         match &step.action {
-            Action::Llm(llm) => self.begin_llm(id, llm),
+            Action::Llm(_) => self.begin_llm(id),
             Action::Agent(settings) => self.begin_agent(id, settings),
             Action::Evaluator(evaluator) => self.begin_evaluator(id, evaluator),
             Action::Human(human) => self.begin_human(id, human),
@@ -44,7 +44,7 @@ impl<'c> Transition<'_, 'c> {
             Action::Merge(strategy) => self.begin_merge(id, *strategy),
             Action::Workflow(child) => self.begin_child(id, child),
             Action::Tool(tool) => self.begin_tool_step(id, tool),
-            Action::Transform(transform) => self.begin_transform(id, transform),
+            Action::Transform(_) => self.begin_transform(id),
             Action::Retrieve(retrieve) => self.begin_retrieve(id, retrieve),
             Action::Ingest(ingest) => self.begin_ingest(id, ingest),
             Action::ExtractJson => self.begin_extract_json(id),

@@ -26,10 +26,14 @@ struct Verdict<'e> {
 }
 
 impl Transition<'_, '_> {
-    pub(super) fn begin_llm(&mut self, id: ThreadId, llm: &Llm) -> StepResult {
+    pub(super) fn begin_llm(&mut self, id: ThreadId) -> StepResult {
+        self.send_prompt(id, CallPurpose::Llm, QuestionPurpose::Llm)
+    }
+
+    fn llm_prompt(&self, id: ThreadId, llm: &Llm) -> StepResult<Prompt> {
         let mut prompt = self.prompt_with_background(id, llm.prompt.as_ref())?;
         prompt.section("Reply", &reply_format(&llm.output_fields));
-        self.send_prompt(id, prompt, CallPurpose::Llm, QuestionPurpose::Llm)
+        Ok(prompt)
     }
 
     /// `answered_by` is set if the MCP client stood in for the model.
@@ -49,6 +53,10 @@ impl Transition<'_, '_> {
         if evaluator.routes.is_empty() {
             return self.finish(id, Finish::default());
         }
+        self.send_prompt(id, CallPurpose::Evaluator, QuestionPurpose::Evaluator)
+    }
+
+    fn evaluator_prompt(&self, id: ThreadId, evaluator: &Evaluator) -> StepResult<Prompt> {
         let mut prompt = self.new_prompt(id);
         if self.step(id).reads.keys.is_empty() {
             // The step names nothing to judge, so the message is all there is.
@@ -56,11 +64,11 @@ impl Transition<'_, '_> {
         }
         self.add_inputs(&mut prompt, id);
         if let Some(template) = &evaluator.prompt {
-            prompt.section("Task", &self.prompt_or_message(id, Some(template))?);
+            prompt.section("Task", &self.fill_prompt(id, template)?);
         }
         prompt.section("Routes", &describe_routes(evaluator));
         prompt.section("Reply", HOW_TO_PICK_A_ROUTE);
-        self.send_prompt(id, prompt, CallPurpose::Evaluator, QuestionPurpose::Evaluator)
+        Ok(prompt)
     }
 
     pub(crate) fn resume_evaluator(&mut self, id: ThreadId, reply: &str, answered_by: Option<String>) -> StepResult {
@@ -93,30 +101,42 @@ impl Transition<'_, '_> {
     }
 
     /// Calls the step's model. If that is the MCP client, the prompt is a question to it instead.
-    fn send_prompt(
-        &mut self,
-        id: ThreadId,
-        mut prompt: Prompt,
-        as_call: CallPurpose,
-        as_question: QuestionPurpose,
-    ) -> StepResult {
+    fn send_prompt(&mut self, id: ThreadId, as_call: CallPurpose, as_question: QuestionPurpose) -> StepResult {
+        let prompt = self.prompt_of_step(id)?;
         let step = self.step(id);
         let model = self.model_of(step);
-        let attempt = self.attempt(id);
-        attempt.model = Some(model.to_owned());
-        if let Some(correction) = &attempt.correction {
-            prompt.section("Your last reply could not be used", correction);
-        }
-        let prompt = prompt.into_text();
+        self.attempt(id).model = Some(model.to_owned());
         if is_caller(model) {
             return self.ask(id, as_question, Question::new(QuestionKind::Model, &step.id, prompt));
         }
-        self.call(id, as_call, Call::Model { model: model.to_owned(), prompt, timeout_seconds: step.timeout_seconds });
+        self.call(id, as_call, self.prompt_call(id, prompt));
         Ok(())
     }
 
+    pub(crate) fn prompt_of_step(&self, id: ThreadId) -> StepResult<String> {
+        let action = &self.step(id).action;
+        let mut prompt = if let Action::Evaluator(evaluator) = action {
+            self.evaluator_prompt(id, evaluator)?
+        } else {
+            let Action::Llm(llm) = action else { unreachable!("only these two steps send a prompt") };
+            self.llm_prompt(id, llm)?
+        };
+        if let Some(correction) = self.correction(id) {
+            prompt.section("Your last reply could not be used", correction);
+        }
+        Ok(prompt.into_text())
+    }
+
+    pub(crate) fn prompt_call(&self, id: ThreadId, prompt: String) -> Call {
+        Call::Model { model: self.chosen_model(id), prompt, timeout_seconds: self.step(id).timeout_seconds }
+    }
+
+    fn correction(&self, id: ThreadId) -> Option<&str> {
+        self.run.thread(id).attempt.as_ref()?.correction.as_deref()
+    }
+
     fn was_corrected(&self, id: ThreadId) -> bool {
-        self.run.thread(id).attempt.as_ref().is_some_and(|attempt| attempt.correction.is_some())
+        self.correction(id).is_some()
     }
 
     /// The thread is ready, so its step begins once more, and that prompt has the reason.

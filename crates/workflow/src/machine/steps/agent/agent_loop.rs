@@ -67,22 +67,24 @@ impl Transition<'_, '_> {
 
     fn call_agents_model(&mut self, id: ThreadId) -> StepResult {
         let step = self.step(id);
-        let conversation = self.conversation(id)?;
         let set_by_step = if self.step_settings(id).is_some() { step.model.as_deref() } else { None };
         let model = set_by_step.or(self.member(id).agent.model.as_deref()).unwrap_or(self.context.default_model);
         self.attempt(id).model = Some(model.to_owned());
         if is_caller(model) {
-            let question = Question::new(QuestionKind::Model, &step.id, caller::prompt(&conversation));
+            let question = Question::new(QuestionKind::Model, &step.id, caller::prompt(&self.conversation(id)?));
             return self.ask(id, QuestionPurpose::AgentModel, question);
         }
-        let call = Call::Agent {
-            model: model.to_owned(),
-            conversation: conversation.into(),
-            timeout_seconds: step.timeout_seconds,
-            is_chat: self.program(id).is_chat && self.run.parent_of(id) == ROOT,
-        };
-        self.call(id, CallPurpose::AgentModel, call);
+        self.call(id, CallPurpose::AgentModel, self.conversation_call(id)?);
         Ok(())
+    }
+
+    pub(crate) fn conversation_call(&self, id: ThreadId) -> StepResult<Call> {
+        Ok(Call::Agent {
+            model: self.chosen_model(id),
+            conversation: self.conversation(id)?.into(),
+            timeout_seconds: self.step(id).timeout_seconds,
+            is_chat: self.program(id).is_chat && self.run.parent_of(id) == ROOT,
+        })
     }
 
     /// `answered_by` is set if the MCP client stood in for the model.
@@ -200,7 +202,7 @@ impl Transition<'_, '_> {
         let Some(Message::User(assignment)) = self.messages(id).next().transpose()? else {
             return Err("The agent's saved conversation does not start with its task.".into());
         };
-        self.spawn_workflow(id, workflow_id, &assignment, Object::new())
+        self.spawn_workflow(id, workflow_id, Some(&assignment), Object::new())
     }
 
     pub(crate) fn resume_orchestrating_member(&mut self, id: ThreadId, child: ThreadId) {

@@ -23,6 +23,7 @@ impl<'c> Transition<'_, 'c> {
         let pinned = &self.context.resources.tools;
         let mut tools: Vec<_> = self.offered_tools(agent_loop).into_iter().map(|name| pinned[name].spec()).collect();
         tools.extend(Builtin::all_of(agent).into_iter().map(Builtin::spec));
+        self.count_work(self.run.slots.bytes_owned_by(agent_loop));
         Ok(Conversation {
             instructions: self.instructions(agent_loop, &tools),
             earlier: Vec::new(),

@@ -1,0 +1,47 @@
+//! Which state keys a step reads. That orders parallel branches, and picks what is sent to Python.
+
+mod access;
+mod finder;
+mod names;
+mod narrow;
+mod script;
+
+use std::collections::BTreeSet;
+
+pub(crate) use narrow::Narrowed;
+pub(crate) use script::Script;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Reads {
+    pub(crate) keys: BTreeSet<String>,
+    /// The source uses `state` in a way that may reach any key.
+    pub(crate) any_key: bool,
+    /// The keys that are looked into with a dot or a bracket, or compared with None.
+    pub(crate) inspected_keys: BTreeSet<String>,
+    /// The start of each reference in a template.
+    pub(crate) paths: BTreeSet<Path>,
+    /// The paths that name a field and have no default.
+    pub(crate) needed_paths: BTreeSet<Path>,
+}
+
+/// The first two parts of a reference such as `state.key.field`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Path {
+    pub(crate) key: String,
+    /// A reference to the whole value has no field.
+    pub(crate) field: Option<String>,
+}
+
+impl Reads {
+    /// Whether the source spells `key` out.
+    pub(crate) fn names(&self, key: &str) -> bool {
+        self.keys.contains(key)
+    }
+
+    /// Adds the keys that `other` reads, but not its paths.
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.keys.extend(other.keys.iter().cloned());
+        self.inspected_keys.extend(other.inspected_keys.iter().cloned());
+        self.any_key |= other.any_key;
+    }
+}

@@ -1,0 +1,17 @@
+//! The machine has no clock, so it measures its work in units. One unit is what it takes to read or copy a byte.
+
+use synapse_base::limits::MIB;
+
+pub(crate) const PARSED_BYTE: usize = 8;
+pub(crate) const COMPARED_ITEM: usize = 16;
+/// Making an item of a list or of a dict takes memory of its own.
+pub(crate) const BUILT_ITEM: usize = 128;
+
+/// A transition begins no tick after this much. That is some milliseconds.
+pub(crate) const A_TRANSITION: usize = 8 * MIB;
+pub(crate) const A_CONDITION: usize = 256 * MIB;
+
+/// A run with no more than this in its values is small, and none of its ticks takes long.
+pub(crate) const SMALL_RUN_BYTES: usize = 64 * 1024;
+/// Only a condition that multiplies its input comes near this.
+pub(crate) const A_CONDITION_IN_A_SMALL_RUN: usize = 32 * MIB;
