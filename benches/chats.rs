@@ -3,6 +3,7 @@
 //!     cargo bench --bench chats -- [CHATS]
 
 #![expect(clippy::print_stdout, reason = "it prints its figures")]
+#![expect(clippy::disallowed_methods, reason = "it is a client of the server")]
 
 mod support;
 

@@ -6,6 +6,7 @@
 //! cost in loops of 10 to 1,000.
 
 #![expect(clippy::print_stdout, reason = "it prints its figures")]
+#![expect(clippy::disallowed_methods, reason = "it is a client of the server")]
 
 mod support;
 

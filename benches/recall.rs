@@ -5,6 +5,7 @@
 //! The memories are made up, and embedded by the real model. It takes a few minutes.
 
 #![expect(clippy::print_stdout, reason = "it prints its figures")]
+#![expect(clippy::disallowed_methods, reason = "it is a client of the server")]
 
 mod support;
 

@@ -5,6 +5,7 @@
 //! The text is made up, with words as unevenly common as in real text. The large bases get made-up vectors.
 
 #![expect(clippy::print_stdout, reason = "it prints its figures")]
+#![expect(clippy::disallowed_methods, reason = "it is a client of the server")]
 
 mod support;
 

@@ -32,6 +32,7 @@ pub struct ListedOperation {
 }
 
 impl Client {
+    #[expect(clippy::disallowed_methods, reason = "the command line calls the server that its user named")]
     pub fn new(data_dir: DataDir) -> Result<Self> {
         // Neither a redirect nor a proxy may see a key that is meant for this machine.
         let mut http =

@@ -58,6 +58,7 @@ impl Listeners {
         format!("http://{address}")
     }
 
+    #[expect(clippy::disallowed_methods, reason = "`Serving` keeps the handle, and ends the task")]
     pub fn serve(self, router: Router) -> Serving {
         let closing = CancellationToken::new();
         let servers = self.sockets.into_iter().map(|socket| {

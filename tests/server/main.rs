@@ -1,6 +1,7 @@
 //! The real binary, through its real transports. With `SYNAPSE_TEST_POSTGRES` set, each server runs on PostgreSQL.
 
 #![expect(clippy::unwrap_used, clippy::panic, clippy::print_stderr, reason = "a failed test panics, and says why")]
+#![expect(clippy::disallowed_methods, reason = "the tests are clients and peers of the server")]
 
 mod access;
 mod agents;

@@ -42,6 +42,7 @@ impl Clients {
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "the operator chose the addresses of providers")]
 fn http_builder() -> reqwest::ClientBuilder {
     // A redirect would carry the key to another host.
     reqwest::Client::builder().connect_timeout(CONNECT_TIME).redirect(reqwest::redirect::Policy::none())

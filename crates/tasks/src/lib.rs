@@ -29,12 +29,14 @@ pub async fn run_to_end<T: Send + 'static>(work: impl Future<Output = T> + Send 
 }
 
 /// Waits for work that blocks or computes for long, on a thread where that holds up no other task.
+#[expect(clippy::disallowed_methods, reason = "this is what the others use in its place")]
 pub async fn run_blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     let work: Box<dyn FnOnce() -> T + Send> = Box::new(work);
     tokio::task::spawn_blocking(work).await.map_err(Error::internal)
 }
 
 /// Tokio's task code is large, and is compiled once for each type of future. Boxing leaves one type for each result.
+#[expect(clippy::disallowed_methods, reason = "this is what the others use in its place")]
 fn spawn_boxed<T: Send + 'static>(work: BoxFuture<'static, T>) -> tokio::task::JoinHandle<T> {
     tokio::spawn(work)
 }

@@ -60,6 +60,7 @@ impl Client {
     }
 
     /// A failure is not kept, because its cause may pass: the process may have run out of files for a moment.
+    #[expect(clippy::disallowed_methods, reason = "this is the guarded client")]
     pub(crate) fn http(&self) -> Result<&reqwest::Client, String> {
         if let Some(http) = self.http.get() {
             return Ok(http);

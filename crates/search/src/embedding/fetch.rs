@@ -91,6 +91,7 @@ impl Hub {
         }
         let is_complete = weights_in(&folder).is_some() && folder.join(TOKENIZER).exists();
         if !is_complete && !self.offline {
+            #[expect(clippy::disallowed_methods, reason = "the operator chose this address")]
             let http =
                 reqwest::Client::builder().connect_timeout(NETWORK_TIMEOUT).read_timeout(NETWORK_TIMEOUT).build()?;
             let address = format!("{repository}/resolve/{revision}");

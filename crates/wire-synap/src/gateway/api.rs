@@ -50,6 +50,7 @@ pub(super) struct RemoteApi {
 }
 
 impl RemoteApi {
+    #[expect(clippy::disallowed_methods, reason = "the operator chose this address")]
     pub(super) fn new(settings: GatewaySettings) -> Result<Self> {
         // A redirect would carry the caller's key elsewhere, and so would a proxy where there is no TLS.
         let mut http = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
