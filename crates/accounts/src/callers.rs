@@ -6,7 +6,7 @@ use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Joined, Json, Query, Store, WorkspaceId, install_sql, row, sql};
 
-use crate::tokens::Purpose;
+use crate::purpose::Purpose;
 use crate::workspace::{WORKSPACE_COLUMNS, select_workspaces};
 use crate::{Actor, Caller, Role, Workspace};
 

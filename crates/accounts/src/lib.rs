@@ -15,6 +15,7 @@ mod names;
 mod passwords;
 pub mod people;
 pub mod plans;
+mod purpose;
 mod role;
 pub mod tokens;
 mod workspace;

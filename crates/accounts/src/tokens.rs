@@ -5,31 +5,14 @@
 
 use std::time::Duration;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::{Result, Timestamp};
-use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, row, sql, text_enum};
+use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, row, sql};
 
+pub use crate::purpose::Purpose;
 use crate::{Caller, callers};
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    SignIn,
-    Session,
-    Answer,
-    AppSignIn,
-    NewPassword,
-    /// This and the next two belong to OAuth.
-    Code,
-    Access,
-    Refresh,
-    /// A code or a refresh token that was used. It is kept so that a second use is known.
-    Spent,
-}
-
-text_enum!(Purpose);
 
 /// This prefix tells an access token from a key.
 pub const ACCESS_PREFIX: &str = "syn-oat-";

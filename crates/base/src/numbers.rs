@@ -3,13 +3,13 @@
 //! That is serde_json's `arbitrary_precision`, and it has three consequences:
 //! - `==` compares digits, so `1.0` and `1.00` differ. Use [`compare`] or [`json::same`](crate::json::same).
 //! - serde buffers what is below `flatten`, `untagged` or `tag`. An `f64` there must be read with [`optional_float`].
-//! - That buffer takes an integer past 64 bits from text, but not from a `Value`. See [`has_wide_integer`].
+//! - That buffer takes an integer past 64 bits from text, but not from a `Value`.
 
 use std::cmp::Ordering;
 
 use serde::de::{Error, Unexpected};
 use serde::{Deserialize, Deserializer};
-use serde_json::{Number, Value};
+use serde_json::Number;
 
 /// Whether the number is written with neither a fraction nor an exponent.
 pub fn is_integer(number: &Number) -> bool {
@@ -62,12 +62,6 @@ impl Decimal {
             exponent: exponent.saturating_add(digits_before_point),
         }
     }
-}
-
-/// Whether `value` holds an integer past 64 bits. Such a value is deserialised from its text.
-pub fn has_wide_integer(value: &Value) -> bool {
-    let is_wide = |number: &Number| !number.is_i64() && !number.is_u64() && is_integer(number);
-    crate::json::any_scalar(value, &|scalar| scalar.as_number().is_some_and(is_wide))
 }
 
 /// Reads a float that serde has buffered. Use it with `#[serde(default, deserialize_with = "…")]`.

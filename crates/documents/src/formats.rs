@@ -1,8 +1,7 @@
 //! The one table of the formats that are read. Folder walking, messages, help and the manual all come from it.
 
-use serde::{Deserialize, Serialize};
-
-use crate::{Outcome, Writer, csv, docx, epub, html, json, mail, markdown, ocr, odf, pdf, pptx, rtf, sheets};
+use crate::mime_types::{HTML, MAIL, RTF, XML};
+use crate::{Outcome, Reader, Writer, csv, docx, epub, html, json, mail, markdown, ocr, odf, pdf, pptx, rtf, sheets};
 
 pub struct Format {
     /// What people call it. Formats that are kin may share a name.
@@ -28,11 +27,6 @@ pub(crate) enum Read {
     Encoded(fn(&[u8], &mut Writer) -> Outcome),
     Text(fn(&str, &mut Writer) -> Outcome),
 }
-
-pub(crate) const HTML: &str = "text/html";
-pub(crate) const MAIL: &str = "message/rfc822";
-pub(crate) const RTF: &str = "application/rtf";
-pub(crate) const XML: &str = "application/xml";
 
 pub static FORMATS: &[Format] = &[
     Format {
@@ -268,13 +262,6 @@ pub(crate) const PLAIN_TEXT: Format = Format {
 
 fn by_lines(text: &str, writer: &mut Writer) -> Outcome {
     writer.lines(text)
-}
-
-/// The code that read a document. One that was stored before readers were recorded was read by version 1.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Reader {
-    pub name: String,
-    pub version: u32,
 }
 
 impl Format {

@@ -10,7 +10,7 @@ use serde_json::{Deserializer, Value};
 use synapse_base::json::plain;
 use synapse_base::limits::JSON_DEPTH;
 
-use crate::text::pattern;
+use crate::patterns::pattern;
 use crate::{Outcome, Writer};
 
 pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {

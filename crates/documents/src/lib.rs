@@ -16,8 +16,10 @@ mod mail;
 mod markdown;
 mod marks;
 mod math;
+mod mime_types;
 pub mod ocr;
 mod odf;
+mod patterns;
 mod pdf;
 mod pptx;
 mod recognise;
@@ -33,7 +35,7 @@ mod xml;
 use serde::{Deserialize, Serialize};
 
 use formats::Read;
-pub use formats::{FORMATS, Format, Reader, current_reader, format_names, is_document};
+pub use formats::{FORMATS, Format, current_reader, format_names, is_document};
 pub use html::{Links, links_in};
 pub use location::Location;
 use text::Declared;
@@ -50,6 +52,13 @@ pub struct Reading {
     pub warnings: Vec<String>,
 }
 
+/// The code that read a document. One that was stored before readers were recorded was read by version 1.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reader {
+    pub name: String,
+    pub version: u32,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Passage {
     pub text: String,
@@ -61,6 +70,10 @@ type Outcome<T = ()> = Result<T, String>;
 
 fn damaged(why: impl std::fmt::Display) -> String {
     format!("It is damaged ({}). Open it and save it again.", synapse_base::words::shorten(&why.to_string(), 200))
+}
+
+fn not_read() -> String {
+    format!("It is not of a kind that is read: {}.", format_names())
 }
 
 const CUT_SHORT: &str = "It is damaged or cut short. Download or save it again.";
@@ -82,7 +95,7 @@ pub fn read_fetched(url: &str, content_type: &str, bytes: &[u8]) -> Result<Readi
 pub fn read_text(name: &str, text: &str) -> Result<Reading, String> {
     let declared = Declared { charset: Some(encoding_rs::UTF_8), ..Declared::default() };
     let format = match recognise::by_signature(text.as_bytes()) {
-        Ok(Some(format)) if format.mime == formats::RTF => format,
+        Ok(Some(format)) if format.mime == mime_types::RTF => format,
         _ => recognise::as_text(name, &declared, text.as_bytes()),
     };
     read_as(format, &declared, text.as_bytes(), Writer::default())
@@ -96,12 +109,12 @@ fn read_as(format: &Format, declared: &Declared, bytes: &[u8], mut writer: Write
     match format.read {
         Read::Binary(read) | Read::Encoded(read) => read(bytes, &mut writer)?,
         Read::Text(read) => {
-            let charset = declared.charset.or_else(|| text::stated_charset(format, bytes));
+            let charset = declared.charset.or_else(|| text::stated_charset(format.mime, bytes));
             let text = text::decode(bytes, charset, &mut writer)?;
             let read =
-                if declared.is_from_the_web && format.mime == formats::HTML { html::read_web_page } else { read };
+                if declared.is_from_the_web && format.mime == mime_types::HTML { html::read_web_page } else { read };
             read(&text, &mut writer)?;
         }
     }
-    writer.finish(format)
+    writer.finish(format.mime, format.reader())
 }

@@ -7,7 +7,7 @@ use mail_parser::decoders::quoted_printable::quoted_printable_decode;
 use mail_parser::{Address, Message, MessageParser, MessagePart, MimeHeaders, PartType};
 use synapse_base::words::quote;
 
-use crate::formats::{HTML, MAIL};
+use crate::mime_types::{HTML, MAIL};
 use crate::text::{self, Declared};
 use crate::{Outcome, Writer, html, read_declared};
 

@@ -3,9 +3,9 @@
 use std::io::Cursor;
 
 use crate::archive::Archive;
-use crate::formats::{Format, PLAIN_TEXT, Read, ending_of, format_names};
+use crate::formats::{Format, PLAIN_TEXT, Read, ending_of};
 use crate::text::Declared;
-use crate::{LOCKED, Outcome, damaged, ocr, odf, pdf};
+use crate::{LOCKED, Outcome, damaged, not_read, ocr, odf, pdf};
 
 pub(crate) fn format_of(name: &str, declared: &Declared, bytes: &[u8]) -> Outcome<&'static Format> {
     if let Some(format) = by_signature(bytes)? {
@@ -64,10 +64,6 @@ fn of_declared_mime(mime: &str) -> Option<&'static Format> {
 
 fn start_of(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start()
-}
-
-pub(crate) fn not_read() -> String {
-    format!("It is not of a kind that is read: {}.", format_names())
 }
 
 fn in_archive(bytes: &[u8]) -> Outcome<&'static str> {

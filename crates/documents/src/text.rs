@@ -1,6 +1,5 @@
 //! Turns bytes into text, by what their file or their sender declares.
 
-use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -8,8 +7,9 @@ use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 use synapse_base::words::quote;
 
-use crate::formats::{Format, HTML, XML};
-use crate::{Outcome, Writer, recognise};
+use crate::mime_types::{HTML, XML};
+use crate::patterns::{pattern, without_colours};
+use crate::{Outcome, Writer, not_read};
 
 /// How far into a file its own word on its encoding is looked for.
 const DECLARATION_BYTES: usize = 4_096;
@@ -33,14 +33,9 @@ impl Declared {
     }
 }
 
-#[expect(clippy::expect_used, reason = "every pattern is a constant, and a test runs it")]
-pub(crate) fn pattern(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
-
 /// What a page says in its `meta`, or XML in its declaration.
-pub(crate) fn stated_charset(format: &Format, bytes: &[u8]) -> Option<&'static Encoding> {
-    if [HTML, XML].contains(&format.mime) { charset_in_markup(bytes) } else { None }
+pub(crate) fn stated_charset(mime: &str, bytes: &[u8]) -> Option<&'static Encoding> {
+    if [HTML, XML].contains(&mime) { charset_in_markup(bytes) } else { None }
 }
 
 pub(crate) fn charset_in_markup(bytes: &[u8]) -> Option<&'static Encoding> {
@@ -59,7 +54,7 @@ pub(crate) fn decode(bytes: &[u8], declared: Option<&'static Encoding>, writer: 
 
     let is_binary = |c: &char| c.is_control() && !c.is_whitespace() && *c != '\x1b';
     if text.chars().filter(is_binary).count() > 1 + text.len() / 100 {
-        return Err(recognise::not_read());
+        return Err(not_read());
     }
     let example = |is_odd: fn(char) -> bool| {
         quote(
@@ -80,13 +75,6 @@ pub(crate) fn decode(bytes: &[u8], declared: Option<&'static Encoding>, writer: 
     }
 
     Ok(without_colours(&text).replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// Removes the codes by which a program tells a terminal about colours, the cursor and links.
-pub(crate) fn without_colours(text: &str) -> Cow<'_, str> {
-    static CODE: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"\x1b(\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(\x07|\x1b\\)|\(B)"));
-    if text.contains('\x1b') { CODE.replace_all(text, "") } else { text.into() }
 }
 
 fn detect(bytes: &[u8]) -> &'static Encoding {

@@ -7,8 +7,8 @@ use synapse_base::words::{quote, shorten};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::text::without_colours;
-use crate::{Format, Location, Outcome, Passage, Reading};
+use crate::patterns::without_colours;
+use crate::{Location, Outcome, Passage, Reader, Reading};
 
 /// About what the embedding model reads of a text, and twenty of them fit one result.
 const PASSAGE_BYTES: usize = 1_500;
@@ -199,16 +199,15 @@ impl Writer {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, format: &Format) -> Outcome<Reading> {
+    pub(crate) fn finish(mut self, mime: &str, mut reader: Reader) -> Outcome<Reading> {
         self.end_section()?;
         if self.reading.passages.is_empty() {
             return Err(format!("It holds no text. {}", self.reading.warnings.join(" ")).trim().into());
         }
-        let mut reader = format.reader();
         if self.lacks_ocr {
             reader.version = 0;
         }
-        Ok(Reading { mime: format.mime.into(), reader, ..self.reading })
+        Ok(Reading { mime: mime.into(), reader, ..self.reading })
     }
 }
 

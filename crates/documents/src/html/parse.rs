@@ -9,7 +9,7 @@ use regex::Regex;
 use scraper::{Html, HtmlTreeSink};
 
 use crate::Outcome;
-use crate::text::pattern;
+use crate::patterns::pattern;
 use crate::xml::too_deep;
 
 /// The parser's cost for each tag grows with the depth, so the depth is looked at after each piece of this size.

@@ -12,13 +12,15 @@ mod hyphens;
 mod paragraphs;
 mod phrases;
 mod ruled;
+mod rules;
 mod table;
+mod table_text;
 
 pub(crate) use self::bidi::is_right_to_left;
 use self::hyphens::Vocabulary;
 pub(crate) use self::paragraphs::is_unspaced;
 use self::phrases::{Line, Phrase};
-pub(crate) use self::ruled::{Rule, Rules};
+pub(crate) use self::rules::{Rule, Rules};
 use self::table::Table;
 use crate::Outcome;
 use crate::writer::Writer;

@@ -26,7 +26,8 @@ fn read(lines: &[&str], is_ruled: bool) -> Reading {
     let blocks = job.accept(1, sheets.remove(0)).unwrap();
     job.warn(&mut writer);
     layout::write(&[layout::Page { number: 1, blocks }], &mut writer).unwrap();
-    writer.finish(recognise::by_signature(b"%PDF-1.4").unwrap().unwrap()).unwrap()
+    let format = recognise::by_signature(b"%PDF-1.4").unwrap().unwrap();
+    writer.finish(format.mime, format.reader()).unwrap()
 }
 
 #[test]

@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use super::dates;
-use super::grid::Line;
+use jiff::civil::Date;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
@@ -21,7 +20,7 @@ pub(super) enum Kind {
 impl Kind {
     pub(super) fn of(text: &str) -> Self {
         let text = without_remark(text);
-        if dates::is_iso(text) {
+        if is_iso_date(text) {
             Self::Date
         } else if text.contains(|c: char| c.is_ascii_digit()) && !text.contains(char::is_alphabetic) {
             Self::Number
@@ -33,15 +32,6 @@ impl Kind {
             Self::Words
         }
     }
-
-    /// The kind of value that nearly all of a column holds.
-    pub(super) fn of_column(lines: &[Line], column: u32) -> Option<Self> {
-        let kinds: Vec<_> = lines.iter().filter_map(|line| line.cells.get(&column)).map(|cell| cell.kind()).collect();
-        let prevails = |kind: &Self| kinds.iter().filter(|other| *other == kind).count() * 5 >= kinds.len() * 4;
-        [Self::Number, Self::Date, Self::Quantity, Self::Address]
-            .into_iter()
-            .find(|kind| !kinds.is_empty() && prevails(kind))
-    }
 }
 
 fn is_quantity(number: &str, unit: &str) -> bool {
@@ -51,6 +41,10 @@ fn is_quantity(number: &str, unit: &str) -> bool {
 }
 
 /// A unit, a note or a link may follow a cell's own text in brackets.
+fn is_iso_date(cell: &str) -> bool {
+    cell.get(..10).is_some_and(|start| start.as_bytes()[4] == b'-' && start.parse::<Date>().is_ok())
+}
+
 fn without_remark(text: &str) -> &str {
     text.split_once(" (").map_or(text, |(own, _)| own)
 }
@@ -60,7 +54,7 @@ pub(super) fn is_year(text: &str) -> bool {
 }
 
 pub(super) fn is_period(text: &str) -> bool {
-    is_year(text) || dates::is_iso(text)
+    is_year(text) || is_iso_date(text)
 }
 
 /// The pattern is the same for `INV-17` and `INV-42`.

@@ -26,10 +26,6 @@ const DAY_FIRST: &[&str] = &["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"];
 const MONTH_FIRST: &[&str] = &["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"];
 const LONGEST_BYTES: usize = 24;
 
-pub(super) fn is_iso(cell: &str) -> bool {
-    cell.get(..10).is_some_and(|start| start.as_bytes()[4] == b'-' && start.parse::<Date>().is_ok())
-}
-
 fn read(cell: &str, formats: &[&str]) -> Option<Date> {
     let may_be_one = (6..=LONGEST_BYTES).contains(&cell.len()) && cell.bytes().filter(u8::is_ascii_digit).count() >= 3;
     let mut dates = formats.iter().filter(|_| may_be_one).filter_map(|format| Date::strptime(format, cell).ok());

@@ -186,3 +186,12 @@ impl Line {
         self.cells.values().any(|cell| matches!(cell.kind(), Kind::Number | Kind::Date))
     }
 }
+
+/// The kind of value that nearly all of a column holds.
+pub(super) fn kind_of_column(lines: &[Line], column: u32) -> Option<Kind> {
+    let kinds: Vec<_> = lines.iter().filter_map(|line| line.cells.get(&column)).map(|cell| cell.kind()).collect();
+    let prevails = |kind: &Kind| kinds.iter().filter(|other| *other == kind).count() * 5 >= kinds.len() * 4;
+    [Kind::Number, Kind::Date, Kind::Quantity, Kind::Address]
+        .into_iter()
+        .find(|kind| !kinds.is_empty() && prevails(kind))
+}

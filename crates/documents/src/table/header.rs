@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
 use super::cells::{Kind, is_column_name, is_period, may_be_a_name, pattern};
-use super::grid::{Cell, Header, Line};
+use super::grid::{Cell, Header, Line, kind_of_column};
 use super::{FEW_ROWS, labels};
 use crate::writer::one_line;
 
@@ -162,7 +162,7 @@ fn shows_it_is_a_header(lines: &[Line], enough: usize) -> bool {
     if top.is_emphasised() && !body[0].is_emphasised() {
         return true;
     }
-    let is_above_values = |(column, cell): (&u32, &Cell)| match Kind::of_column(body, *column) {
+    let is_above_values = |(column, cell): (&u32, &Cell)| match kind_of_column(body, *column) {
         Some(Kind::Number) if is_period(&cell.text) => {
             body.iter().filter_map(|line| line.cells.get(column)).all(|under| !is_period(&under.text))
         }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::FEW_ROWS;
 use super::cells::{Kind, is_column_name, is_year, may_be_a_name};
-use super::grid::{Cell, Header, Line};
+use super::grid::{Cell, Header, Line, kind_of_column};
 
 const MOST_PAIRS_IN_A_ROW: usize = 3;
 
@@ -70,7 +70,7 @@ pub(super) fn find(lines: &[Line], stated: Header) -> Option<Labels> {
     // `12 kg` can head a column of prices, but not one of words.
     let starts_with_a_value = value_columns.iter().any(|column| {
         let is_value = |cell: &Cell| matches!(cell.kind(), Kind::Quantity | Kind::Address);
-        top.cells.get(column).is_some_and(is_value) && Kind::of_column(body, *column).is_none()
+        top.cells.get(column).is_some_and(is_value) && kind_of_column(body, *column).is_none()
     });
     let is_labelled = is_in_doubt
         || has_usual_labels
@@ -84,7 +84,7 @@ pub(super) fn find(lines: &[Line], stated: Header) -> Option<Labels> {
 pub(super) fn starts_as_a_form(lines: &[Line]) -> bool {
     let Some(columns) = columns_in_pairs(lines).filter(|columns| columns.len() > 2) else { return false };
     let is_name = |column: &u32| lines[0].cells.get(column).is_some_and(|cell| may_be_a_name(&cell.text));
-    let heads_values = |column: &u32| lines.len() > 3 && Kind::of_column(&lines[1..], *column).is_some();
+    let heads_values = |column: &u32| lines.len() > 3 && kind_of_column(&lines[1..], *column).is_some();
     columns.chunks(2).all(|pair| is_name(&pair[0]) && !is_name(&pair[1]) && !heads_values(&pair[1]))
 }
 
@@ -130,7 +130,7 @@ fn is_named_by(top: &Line, body: &[Line], column: u32) -> bool {
     let Some(name) = top.cells.get(&column).map(|cell| cell.text.as_str()) else { return false };
     let is_a_fact = top.texts().any(|label| label.to_lowercase().contains("year"));
     let could_name_values = may_be_a_name(name) || (is_year(name) && !is_a_fact);
-    is_column_name(name) || (could_name_values && Kind::of_column(body, column).is_some())
+    is_column_name(name) || (could_name_values && kind_of_column(body, column).is_some())
 }
 
 fn holds_usual_labels(body: &[Line], column: u32) -> bool {
@@ -144,5 +144,5 @@ fn holds_usual_labels(body: &[Line], column: u32) -> bool {
 fn holds_mixed_values(body: &[Line], column: u32) -> bool {
     let kinds: Vec<_> = body.iter().filter_map(|line| line.cells.get(&column)).map(Cell::kind).collect();
     let values = kinds.iter().filter(|kind| **kind != Kind::Words).count();
-    values > 0 && values * 5 >= kinds.len() && Kind::of_column(body, column).is_none()
+    values > 0 && values * 5 >= kinds.len() && kind_of_column(body, column).is_none()
 }
