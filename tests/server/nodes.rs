@@ -4,6 +4,7 @@ use futures::future::join_all;
 use serde_json::{Value, json};
 
 use crate::support::{Mcp, Output, Provider, Server, approval, assert_says, each, eventually, llm, say};
+use crate::tools::flow::{answer_three_at_a_time, post_with, start_many};
 use crate::tools::{call, create_tool};
 
 const SHORT: &str = "2";
@@ -362,4 +363,14 @@ async fn a_database_that_cannot_hold_every_text_is_refused() {
     url.set_path(&name);
     server.set("SYNAPSE_DATABASE_URL", url.as_str());
     assert_says(Output::of(&mut server.serve_command(), "").stderr, "Make one with ENCODING 'UTF8'");
+}
+
+#[tokio::test]
+#[ignore = "needs SYNAPSE_TEST_POSTGRES"]
+async fn a_tools_max_concurrency_holds_across_nodes() {
+    let (site, first, second) = two_nodes(LONG).await;
+    let here = first.mcp().await;
+    post_with(&here, "send", &site.url, json!({"max_concurrency": 3})).await;
+    let runs = [start_many(&here, "send", 6).await, start_many(&second.mcp().await, "send", 6).await].concat();
+    answer_three_at_a_time(&site, &first, &runs).await;
 }

@@ -67,10 +67,10 @@ async fn passing_failures_are_tried_five_times() {
     let mcp = server.mcp().await;
     mcp.create("Ask", step_on("default")).await;
     let run = mcp.start("Ask").await;
-    for status in [429, 500, 503, 529, 429] {
+    for status in [408, 500, 502, 529, 409] {
         provider.next().await.respond((StatusCode::from_u16(status).unwrap(), [("retry-after", "0")], "busy"));
     }
-    assert_says(&mcp.settled(&run).await["error"]["message"], "failed on try 5: it answered HTTP 429: busy");
+    assert_says(&mcp.settled(&run).await["error"]["message"], "failed on try 5: it answered HTTP 409: busy");
 
     let retried = mcp.call("retry_run", json!({"run_id": run["run_id"], "wait_seconds": 0})).await;
     provider.next().await.respond("not JSON");
@@ -92,6 +92,7 @@ async fn a_failure_that_waiting_cannot_fix_fails_the_step_and_never_asks_the_cal
             "HTTP 401: Bad key [key]",
         ),
         (refusal(429, "0", json!({"error": {"code": "insufficient_quota", "message": "Pay"}})), "on try 1"),
+        (refusal(500, "3600", json!({})), "a wait of 3600 s would pass the step's `timeout_seconds`"),
         (refusal(429, "3600", json!({})), "a wait of 3600 s would pass the step's `timeout_seconds`"),
         (refusal(503, "Fri, 01 Jan 2100 00:00:00 GMT", json!({})), "would pass the step's `timeout_seconds`"),
         (refusal(200, "0", openai_reply("Half a sent", "length")), "output limit"),

@@ -2,6 +2,7 @@
 
 mod bodies;
 mod credentials;
+pub mod flow;
 pub mod numbers;
 pub mod site;
 

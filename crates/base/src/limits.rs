@@ -29,6 +29,12 @@ pub const CODE_MEMORY_BYTES: usize = 64 * MIB;
 
 pub const TOOL_BYTES: usize = 64 * 1024;
 pub const TOOL_REPLY_BYTES: usize = 4 * MIB;
+/// A workspace's calls at once to one host, over all nodes, where a tool sets no `max_concurrency`.
+pub const CALLS_TO_A_HOST: usize = 256;
+pub const TOOL_CONCURRENCY: u32 = 2_000;
+/// How often a call is sent that is refused as one too many, or that may be repeated.
+pub const CALL_TRIES: u32 = 10;
+pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
 pub const AGENT_BYTES: usize = 256 * 1024;
 /// How long a chain of agents may be, in which each works for the one before.

@@ -1,11 +1,13 @@
 //! A run's pins: the versions that the names in its steps meant when it began.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use synapse_base::Result;
 use synapse_base::ids::{AgentId, WorkflowId};
 use synapse_store::WorkspaceId;
+use synapse_tools::Tool;
 use synapse_workflow::machine::{PinnedAgent, Programs, Resources};
 
 use crate::compiled::Definitions;
@@ -50,6 +52,8 @@ pub struct Person {
 pub struct Pinned {
     pub programs: Programs,
     pub resources: Resources,
+    /// These are the tools of `resources`, with all that the machine does not need to know of them.
+    pub tools: HashMap<String, Arc<Tool>>,
 }
 
 impl Pins {
@@ -71,7 +75,9 @@ impl Pins {
             pinned.programs.insert(reference.clone(), definitions.program(workspace, id, *version).await?);
         }
         for (name, &version) in &self.tools {
-            pinned.resources.tools.insert(name.clone(), definitions.tool(workspace, name, version).await?);
+            let tool = definitions.tool(workspace, name, version).await?;
+            pinned.resources.tools.insert(name.clone(), tool.clone());
+            pinned.tools.insert(name.clone(), tool);
         }
         for (name, &version) in &self.skills {
             pinned.resources.skills.insert(name.clone(), definitions.skill(workspace, name, version).await?);

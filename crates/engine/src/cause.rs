@@ -11,20 +11,23 @@ use synapse_store::jobs::Job;
 
 #[derive(Clone)]
 pub(crate) enum Cause {
-    /// The job ends in the same commit, and its model call is paid for. If the job is no longer this attempt's, the
-    /// event is dropped and the charge stands.
-    Job {
-        job: Box<Job>,
-        charge: Option<Charge>,
-    },
+    /// The jobs end in the same commit, and their model calls are paid for. If a job is no longer this attempt's, its
+    /// event is dropped and its charge stands.
+    Jobs(Vec<EndedJob>),
     /// A job that is gone reports what it had spent.
     DroppedJob,
     Caller(Box<CallerAction>),
 }
 
+#[derive(Clone)]
+pub(crate) struct EndedJob {
+    pub(crate) job: Job,
+    pub(crate) charge: Option<Charge>,
+}
+
 impl Cause {
     pub(crate) fn job(job: &Job, charge: Option<Charge>) -> Self {
-        Self::Job { job: Box::new(job.clone()), charge }
+        Self::Jobs(vec![EndedJob { job: job.clone(), charge }])
     }
 }
 

@@ -3,11 +3,11 @@
 use synapse_accounts::credits::Charge;
 use synapse_accounts::{Workspace, workspaces};
 use synapse_base::ids::RunId;
-use synapse_base::{Result, json};
+use synapse_base::{Result, json, refuse};
 use synapse_store::{Tx, WorkspaceId, jobs, sql};
 use synapse_workflow::machine::{Status, Ticket};
 
-use crate::cause::{CallerAction, Cause};
+use crate::cause::{CallerAction, Cause, EndedJob};
 use crate::extensions::ExtraWrite;
 use crate::live::LiveRun;
 use crate::load::changed_meanwhile;
@@ -84,20 +84,23 @@ impl Commit {
         if run.places_are_limited && !run.needs_a_place {
             workspaces::lock(tx, &run.workspace).await?;
         }
-        let mut late_charge = None;
-        if let Cause::Job { job, charge } = &cause {
-            // Only a charge under a plan takes that lock. Any other comes last, because all the runs of a workflow add
-            // to one row.
-            match charge {
-                Some(charge) if charge.is_under_a_plan() => charge.save(tx, &run.workspace).await?,
-                _ => late_charge = charge.as_ref(),
+        let ended: &[EndedJob] = if let Cause::Jobs(ended) = &cause { ended } else { &[] };
+        // Only a charge under a plan takes that lock. Any other comes last, because all the runs of a workflow add to
+        // one row.
+        let charges = ended.iter().filter_map(|ended| ended.charge.as_ref());
+        let (early_charges, late_charges): (Vec<_>, Vec<_>) = charges.partition(|charge| charge.is_under_a_plan());
+        run.charge(tx, &early_charges).await?;
+        for EndedJob { job, .. } in ended {
+            if job.finish(tx).await? {
+                continue;
             }
-            if !job.finish(tx).await? {
-                run.charge(tx, late_charge).await?;
-                return Ok(Committed::Stale);
+            if ended.len() > 1 {
+                refuse!(WrongStatus, "One of the results is stale, so each must be delivered alone.");
             }
+            run.charge(tx, &late_charges).await?;
+            return Ok(Committed::Stale);
         }
-        let admission = run.update_place(tx).await?;
+        let admission = run.update_place(tx, &cause).await?;
         if let Cause::Caller(action) = &cause {
             run.record_action(tx, action, answered).await?;
         }
@@ -110,21 +113,25 @@ impl Commit {
             extra(tx.clone()).await?;
         }
         rows.save(tx, &run.workspace, admission).await?;
-        run.charge(tx, late_charge).await?;
+        run.charge(tx, &late_charges).await?;
         Ok(if run.is_working && admission == Admission::Admitted { Committed::Working } else { Committed::Idle })
     }
 }
 
 impl RunUpdate {
-    async fn charge(&self, tx: &Tx, charge: Option<&Charge>) -> Result<()> {
-        if let Some(charge) = charge {
+    async fn charge(&self, tx: &Tx, charges: &[&Charge]) -> Result<()> {
+        for charge in charges {
             charge.save(tx, &self.workspace).await?;
         }
         Ok(())
     }
 
     /// A run that needs no place never waits for one, so it counts as admitted.
-    async fn update_place(&self, tx: &Tx) -> Result<Admission> {
+    async fn update_place(&self, tx: &Tx, cause: &Cause) -> Result<Admission> {
+        // Lifting a limit admits the whole line, so a run that goes on working has nothing to look up.
+        if self.needs_a_place && !self.places_are_limited && matches!(cause, Cause::Jobs(_)) {
+            return Ok(Admission::Admitted);
+        }
         if self.needs_a_place {
             return places::request(tx, &self.workspace, &self.id, self.places_are_limited).await;
         }

@@ -33,10 +33,11 @@ pub async fn retry(engine: &Engine, caller: &Caller, run: &RunHead) -> Result<()
 
 /// Returns `None` if the run has failed and its state cannot be read, because its failure must still be shown.
 pub async fn state(engine: &Engine, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<Object>> {
-    let _lock = engine.live.lock(run_id).await;
+    let mailbox = engine.mailboxes.open(run_id);
+    let _lock = mailbox.lock().await;
     loop {
         match load(engine, workspace, run_id).await {
-            Ok(loaded) => return Ok(Some(loaded.live.run.state())),
+            Ok(loaded) => return Ok(Some(loaded.run.live.run.state())),
             Err(error) if error.code == Code::VersionConflict => {}
             Err(error) if error.code.is_transient() => return Err(error),
             Err(error) => {

@@ -1,15 +1,18 @@
 //! What the parts of this crate share.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use synapse_definitions::Definitions;
 use synapse_knowledge::Knowledge;
 use synapse_sandbox::Sandbox;
-use synapse_store::jobs::Gates;
+use synapse_store::jobs::{Gates, Worker};
 use synapse_store::{Node, Store};
 
+use crate::destinations;
 use crate::extensions::Extensions;
 use crate::live::LiveRuns;
+use crate::mailbox::Mailboxes;
+use crate::queues::WORK;
 
 pub struct Engine {
     pub store: Store,
@@ -22,6 +25,9 @@ pub struct Engine {
     pub(crate) sandbox_gates: Gates,
     pub(crate) extensions: Extensions,
     pub(crate) live: LiveRuns,
+    pub(crate) mailboxes: Mailboxes,
+    pub(crate) worker: Arc<Worker>,
+    this: Weak<Self>,
 }
 
 impl Engine {
@@ -33,7 +39,8 @@ impl Engine {
         extensions: Extensions,
     ) -> Arc<Self> {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Arc::new(Self {
+        Arc::new_cyclic(|this| Self {
+            worker: Worker::new(WORK, &node, destinations::capacity(node.clone())),
             store: definitions.store.clone(),
             node,
             definitions,
@@ -42,6 +49,13 @@ impl Engine {
             sandbox_gates: Gates::new(2 * cores),
             extensions,
             live: LiveRuns::new(),
+            mailboxes: Mailboxes::default(),
+            this: this.clone(),
         })
+    }
+
+    /// Returns a handle for work that outlives its caller.
+    pub(crate) fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("an engine is only ever made in an Arc")
     }
 }

@@ -1,14 +1,16 @@
 //! Brings a stored run, and the versions that it pinned, into memory.
 
+use std::sync::Arc;
+
 use synapse_base::ids::{RunId, WorkflowId};
-use synapse_base::{Code, Error, Result};
+use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_definitions::pins::{Pinned, Pins};
 use synapse_store::{Db, Json, WorkspaceId, row, sql};
 use synapse_workflow::Program;
 use synapse_workflow::machine::{Row, Run, Status};
 
 use crate::engine::Engine;
-use crate::live::{LiveRun, StoredSize};
+use crate::live::{InUse, LiveRun, StoredSize};
 use crate::runs::{RunKind, StatusColumn, no_such_run};
 
 /// The key of a turn's own program among its run's programs. No workflow has this id.
@@ -19,7 +21,7 @@ pub(crate) struct Root {
     pub(crate) kind: RunKind,
     pub(crate) id: String,
     pub(crate) version: u32,
-    pub(crate) pins: Pins,
+    pub(crate) pins: Arc<Pins>,
 }
 
 impl Root {
@@ -43,8 +45,8 @@ impl Root {
     }
 }
 
-pub(crate) struct Loaded {
-    pub(crate) live: Box<LiveRun>,
+pub(crate) struct Loaded<'e> {
+    pub(crate) run: InUse<'e>,
     /// The run was failed in its row, of which its machine knows nothing.
     pub(crate) was_given_up: bool,
 }
@@ -57,16 +59,18 @@ row! {
         status: StatusColumn,
         revision: u32,
         history_length: u32,
-        pins: Json<Pins>,
+        pins: Json<Arc<Pins>>,
+        restored_at: Option<Timestamp>,
         snapshot: String,
     }
 }
 
-pub(crate) async fn load(engine: &Engine, workspace: &WorkspaceId, run_id: &RunId) -> Result<Loaded> {
+pub(crate) async fn load<'e>(engine: &'e Engine, workspace: &WorkspaceId, run_id: &RunId) -> Result<Loaded<'e>> {
+    let room = engine.live.room_for(stored_bytes(&engine.store, workspace, run_id).await?).await;
     let select = sql!(
         workspace,
-        "SELECT kind, workflow_id, workflow_version, status, revision, history_length, pins, snapshot FROM runs
-         WHERE workspace_id = $1 AND id = $2",
+        "SELECT kind, workflow_id, workflow_version, status, revision, history_length, pins, restored_at, snapshot
+         FROM runs WHERE workspace_id = $1 AND id = $2",
         run_id,
     );
     let stored: StoredRun = engine.store.first(select).await?.ok_or_else(|| no_such_run(run_id))?;
@@ -82,12 +86,26 @@ pub(crate) async fn load(engine: &Engine, workspace: &WorkspaceId, run_id: &RunI
         id: run_id.clone(),
         kind: stored.kind,
         run,
+        pins: root.pins,
         pinned,
+        restored_at: stored.restored_at,
         revision: stored.revision,
         history_length: stored.history_length,
         size,
     };
-    Ok(Loaded { live: Box::new(live), was_given_up })
+    Ok(Loaded { run: InUse { live: Box::new(live), _room: room }, was_given_up })
+}
+
+/// Neither database reads a value to tell its length in bytes.
+async fn stored_bytes(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<usize> {
+    let select = sql!(
+        workspace,
+        "SELECT OCTET_LENGTH(snapshot) + (SELECT COALESCE(SUM(OCTET_LENGTH(value)), 0) FROM run_values
+                                          WHERE workspace_id = $1 AND run_id = $2)
+         FROM runs WHERE workspace_id = $1 AND id = $2",
+        run_id,
+    );
+    Ok(db.first::<i64>(select).await?.unwrap_or_default() as usize)
 }
 
 row! {

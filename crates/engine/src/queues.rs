@@ -26,12 +26,6 @@ pub(crate) enum Work {
     Call(Ticket, Call),
 }
 
-impl Work {
-    pub(crate) async fn enqueue(&self, tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, due: Timestamp) -> Result<()> {
-        WORK.enqueue_at(tx, workspace, run_id, json::to_text(self), due).await
-    }
-}
-
 /// The payload of a job in [`TIMERS`].
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Timer(pub(crate) RunId, pub(crate) Ticket);

@@ -2,21 +2,13 @@
 
 use synapse_accounts::{Caller, workspaces};
 use synapse_base::ids::RunId;
-use synapse_base::{Code, Result, Timestamp};
-use synapse_store::{Json, Tx, WorkspaceId, install_sql, row, sql};
+use synapse_base::{Code, Result};
+use synapse_store::{Json, Tx, WorkspaceId, install_sql, row};
 use synapse_workflow::machine::{Event, Question, TRY_AGAIN, Ticket};
 
 use crate::cause::{CallerAction, Cause};
 use crate::deliver::deliver;
 use crate::engine::Engine;
-
-/// Makes a new run ask before it writes, because the same run may have been started before the restore.
-pub async fn mark(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, restored_at: Timestamp) -> Result<()> {
-    let update =
-        sql!(workspace, "UPDATE runs SET restored_at = $3 WHERE workspace_id = $1 AND id = $2", run_id, restored_at);
-    tx.execute(update).await?;
-    Ok(())
-}
 
 /// Lets the runs of all workspaces write without asking again. Returns how many runs were marked.
 pub async fn clear_marks(tx: &Tx) -> Result<u64> {

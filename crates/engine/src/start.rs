@@ -1,12 +1,14 @@
 //! Starting a run. Its first steps happen before its first commit, so a short run takes a single commit.
 
+use std::sync::Arc;
+
 use serde_json::json;
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, Workspace, credits};
 use synapse_base::ids::{RunId, SessionId};
 use synapse_base::json::{self, Object};
 use synapse_base::words::{name_fault, quote};
-use synapse_base::{Error, Result, refuse};
+use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_definitions::agents::StoredAgent;
 use synapse_definitions::pins::{Person, Pins};
 use synapse_definitions::workflows::Workflow;
@@ -115,28 +117,30 @@ pub struct Subject {
 impl Subject {
     /// Refuses, with every reason, if the workflow cannot run.
     pub async fn workflow(definitions: &Definitions, workspace: &Workspace, workflow: &Workflow) -> Result<Self> {
-        let pins = pinning::of_workflow(definitions, workspace, workflow).await?.into_pins(&workflow.name)?;
+        let pins = pinning::of_workflow(definitions, workspace, workflow).await?.into_pins(&workflow.name)?.into();
         let root = Root { kind: RunKind::Workflow, id: workflow.id.to_string(), version: workflow.version, pins };
         Ok(Self { root, name: workflow.name.clone(), session_id: None })
     }
 
     pub fn chat(agent: &StoredAgent, pins: Pins, session_id: SessionId) -> Self {
-        let root = Root { kind: RunKind::Chat, id: agent.id.to_string(), version: agent.version, pins };
+        let root = Root { kind: RunKind::Chat, id: agent.id.to_string(), version: agent.version, pins: pins.into() };
         Self { root, name: agent.name.clone(), session_id: Some(session_id) }
     }
 
     /// `agent_id` is the assistant's key in its resources.
     pub fn assistant(agent_id: &str, name: &str, person: Person, session_id: SessionId) -> Self {
-        let root = Root { kind: RunKind::Assistant, id: agent_id.into(), version: 0, pins: Pins::of_person(person) };
+        let root =
+            Root { kind: RunKind::Assistant, id: agent_id.into(), version: 0, pins: Pins::of_person(person).into() };
         Self { root, name: name.into(), session_id: Some(session_id) }
     }
 }
 
 /// A run that has made its first transition. It does not exist until it is saved.
 pub struct NewRun {
+    engine: Arc<Engine>,
     workspace: WorkspaceId,
     head: RunHead,
-    pins: Pins,
+    live: Box<LiveRun>,
     first: Transition,
     /// Under a limit on runs at once, this is saved in place of `first` if no place is free.
     if_in_line: Option<Transition>,
@@ -162,25 +166,27 @@ impl NewRun {
         let program = pinned.programs[root.program_key()].clone();
         let new_machine = |inputs| Run::new(root.program_key(), &program, message, inputs);
         let spare_inputs = if places::are_limited(workspace) { Some(inputs.clone()) } else { None };
-        let mut live = LiveRun {
+        let mut live = Box::new(LiveRun {
             id: RunId::generate(),
             kind: root.kind,
             run: new_machine(inputs)?,
+            pins: root.pins.clone(),
             pinned,
+            restored_at: None,
             revision: 0,
             history_length: 0,
             size: StoredSize::default(),
-        };
-        let first = Transition::apply(&mut live, Event::Continue, workspace, &engine.definitions.models).await?;
+        });
+        let first = Transition::apply(engine, workspace, &mut live, vec![Event::Continue]).await?;
         let now = first.rows.at;
         let if_in_line = match spare_inputs {
             Some(inputs) if live.takes_a_place() => {
-                Some(Transition::before_first_step(&live.id, new_machine(inputs)?, now))
+                Some(Transition::before_first_step(engine, workspace, &live, new_machine(inputs)?, now))
             }
             _ => None,
         };
         let head = RunHead {
-            id: live.id,
+            id: live.id.clone(),
             kind: root.kind,
             definition_id: root.id,
             definition_name: name,
@@ -194,9 +200,10 @@ impl NewRun {
             session_id,
         };
         Ok(Self {
+            engine: engine.shared(),
             workspace: workspace.id.clone(),
             head,
-            pins: root.pins,
+            live,
             first,
             if_in_line,
             idempotency: None,
@@ -210,14 +217,32 @@ impl NewRun {
         &self.head.id
     }
 
+    /// Makes the run ask before it writes, because the same run may have been started before a restore at this time.
+    pub fn mark_as_restored(&mut self, restored_at: Timestamp) {
+        self.live.restored_at = Some(restored_at);
+        for transition in std::iter::once(&mut self.first).chain(&mut self.if_in_line) {
+            transition.rows.work.mark_as_restored(restored_at);
+        }
+    }
+
     pub async fn save(self, tx: &Tx) -> Result<RunView> {
         self.save_unless_repeated(tx).await?.ok_or_else(not_inserted)
     }
 
     /// Returns `None` if another run has its idempotency key.
     async fn save_unless_repeated(self, tx: &Tx) -> Result<Option<RunView>> {
-        let Self { workspace, mut head, pins, mut first, if_in_line, idempotency, meter, if_line_is_full, extra } =
-            self;
+        let Self {
+            engine,
+            workspace,
+            mut head,
+            live,
+            mut first,
+            if_in_line,
+            idempotency,
+            meter,
+            if_line_is_full,
+            extra,
+        } = self;
         let needs_a_place = if_in_line.is_some() && first.is_working();
         let mut admission = Admission::Admitted;
         if let Some(before_first_step) = if_in_line {
@@ -228,7 +253,7 @@ impl NewRun {
                 head.history_length = first.rows.history_length;
             }
         }
-        if !insert_row(tx, &workspace, &head, &pins, idempotency.as_ref(), &mut first).await? {
+        if !insert_row(tx, &workspace, &head, &live, idempotency.as_ref(), &mut first).await? {
             return Ok(None);
         }
         if let Some(meter) = meter {
@@ -247,6 +272,10 @@ impl NewRun {
         } else if needs_a_place {
             places::enter(tx, &workspace, &head.id, Admission::Admitted).await?;
         }
+        if first.is_working() {
+            let workspace = workspace.clone();
+            tx.report(move || engine.live.keep(&workspace, live));
+        }
         let questions = first.rows.open_questions();
         first.rows.save(tx, &workspace, admission).await?;
         Ok(Some(RunView { head, summary: first.summary, questions, queue_position }))
@@ -258,7 +287,7 @@ async fn insert_row(
     tx: &Tx,
     workspace: &WorkspaceId,
     head: &RunHead,
-    pins: &Pins,
+    live: &LiveRun,
     idempotency: Option<&Idempotency>,
     first: &mut Transition,
 ) -> Result<bool> {
@@ -266,8 +295,8 @@ async fn insert_row(
         workspace,
         "INSERT INTO runs (workspace_id, id, kind, workflow_id, workflow_name, workflow_version, status, revision,
                            history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
-                           updated_at, pins, summary, snapshot, session_id)
-         SELECT id, $2, $3, $4, $5, $6, $7, 1, $8, $9, $10, $11, $12, $13, $13, $14, $15, $16, $17
+                           updated_at, pins, summary, snapshot, session_id, restored_at)
+         SELECT id, $2, $3, $4, $5, $6, $7, 1, $8, $9, $10, $11, $12, $13, $13, $14, $15, $16, $17, $18
          FROM workspaces WHERE id = $1
          ON CONFLICT DO NOTHING",
         &head.id,
@@ -282,10 +311,11 @@ async fn insert_row(
         idempotency.map(|idempotency| idempotency.key.as_str()),
         idempotency.map(|idempotency| idempotency.request_digest.as_str()),
         head.created_at,
-        Json(pins),
+        Json(&live.pins),
         Json(&first.summary),
         std::mem::take(&mut first.snapshot),
         head.session_id.as_ref(),
+        live.restored_at,
     );
     Ok(tx.execute(insert).await? == 1)
 }

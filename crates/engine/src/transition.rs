@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use synapse_accounts::Workspace;
 use synapse_base::ids::RunId;
 use synapse_base::{Result, Timestamp, json};
-use synapse_model_access::ModelAccess;
-use synapse_store::jobs::PARKED;
 use synapse_store::{Insert, Tx, WorkspaceId, sql};
 use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Row, Run, Status};
 
+use crate::dispatch::Dispatch;
+use crate::engine::Engine;
 use crate::live::LiveRun;
 use crate::places::Admission;
 use crate::questions::{self, OpenQuestion};
@@ -41,40 +41,51 @@ pub(crate) struct NewRows {
     /// The new records of the history, as JSON.
     records: Option<String>,
     values: Changes,
+    /// The effects other than calls, which are in `work`.
     effects: Vec<Effect>,
     announcements: Vec<Announcement>,
-    /// Steps are still ready to run.
-    has_more: bool,
+    pub(crate) work: Dispatch,
 }
 
 impl Transition {
     pub(crate) async fn apply(
-        live: &mut LiveRun,
-        event: Event,
+        engine: &Engine,
         workspace: &Workspace,
-        models: &ModelAccess,
+        live: &mut LiveRun,
+        events: Vec<Event>,
     ) -> Result<Self> {
         let now = Timestamp::now();
         let had_failed = live.run.failure().is_some();
-        let default_model = &models.default_model(workspace);
+        let default_model = &engine.definitions.models.default_model(workspace);
         let context =
             || Context { programs: &live.pinned.programs, resources: &live.pinned.resources, default_model, now };
-        let mut outcome = run_bursts(&mut live.run, event, context).await?;
+        let mut outcome = run_bursts(&mut live.run, events, context).await?;
 
         let (snapshot, values) = live.run.save();
         live.revision += 1;
         live.history_length += outcome.records.len() as u32;
         live.size.update(&snapshot, &values);
         let summary = summarise(live, &mut outcome);
+        let mut work = Dispatch::new(engine, live);
+        let mut effects = Vec::new();
+        for effect in outcome.effects {
+            match effect {
+                Effect::Call(ticket, call) => work.add(workspace, live, Work::Call(ticket, call)),
+                other => effects.push(other),
+            }
+        }
+        if outcome.has_more {
+            work.add(workspace, live, Work::Continue);
+        }
         let mut rows = NewRows {
             run_id: live.id.clone(),
             at: now,
             history_length: live.history_length,
             records: if outcome.records.is_empty() { None } else { Some(json::to_text(&outcome.records)) },
             values,
-            effects: outcome.effects,
+            effects,
             announcements: Vec::new(),
-            has_more: outcome.has_more,
+            work,
         };
         if workspace.announcer.is_some() && !live.kind.is_private() {
             rows.announce_questions();
@@ -86,17 +97,25 @@ impl Transition {
     }
 
     /// A new run that must wait in line is saved like this, before its first step.
-    pub(crate) fn before_first_step(run_id: &RunId, mut run: Run, at: Timestamp) -> Self {
+    pub(crate) fn before_first_step(
+        engine: &Engine,
+        workspace: &Workspace,
+        live: &LiveRun,
+        mut run: Run,
+        at: Timestamp,
+    ) -> Self {
+        let mut work = Dispatch::new(engine, live);
+        work.add(workspace, live, Work::Continue);
         let (snapshot, values) = run.save();
         let rows = NewRows {
-            run_id: run_id.clone(),
+            run_id: live.id.clone(),
             at,
             history_length: 0,
             records: None,
             values,
             effects: Vec::new(),
             announcements: Vec::new(),
-            has_more: true,
+            work,
         };
         Self { status: Status::Queued, summary: Summary::default(), snapshot, approved: None, rows }
     }
@@ -109,23 +128,30 @@ impl Transition {
 
 /// Goes on from one burst of steps to the next while there is nothing to act on, because a commit between two would
 /// only save what the next one throws away. Other tasks can run in between.
-async fn run_bursts<'c>(run: &mut Run, event: Event, context: impl Fn() -> Context<'c>) -> Result<Outcome> {
-    let began = Instant::now();
-    let mut outcome = run.apply(event, context())?;
-    let mut busy = began.elapsed();
-    while outcome.has_more
-        && outcome.effects.is_empty()
-        && outcome.records.len() < MOST_RECORDS_PER_COMMIT
-        && busy < MOST_WORK_PER_COMMIT
-    {
-        tokio::task::yield_now().await;
+async fn run_bursts<'c>(run: &mut Run, events: Vec<Event>, context: impl Fn() -> Context<'c>) -> Result<Outcome> {
+    let mut outcome = Outcome::default();
+    let mut busy = Duration::ZERO;
+    let mut events = events.into_iter();
+    let mut next_event = events.next();
+    while let Some(event) = next_event {
         let began = Instant::now();
-        let mut next = run.apply(Event::Continue, context())?;
-        outcome.records.append(&mut next.records);
-        outcome = Outcome { records: outcome.records, approved: outcome.approved, ..next };
+        outcome = followed_by(outcome, run.apply(event, context())?);
         busy += began.elapsed();
+        let may_go_on = outcome.effects.is_empty()
+            && outcome.records.len() < MOST_RECORDS_PER_COMMIT
+            && busy < MOST_WORK_PER_COMMIT;
+        next_event = events.next().or((outcome.has_more && may_go_on).then_some(Event::Continue));
+        if next_event.is_some() && outcome.has_more {
+            tokio::task::yield_now().await;
+        }
     }
     Ok(outcome)
+}
+
+fn followed_by(mut earlier: Outcome, mut next: Outcome) -> Outcome {
+    earlier.records.append(&mut next.records);
+    earlier.effects.append(&mut next.effects);
+    Outcome { records: earlier.records, effects: earlier.effects, approved: earlier.approved.or(next.approved), ..next }
 }
 
 fn summarise(live: &LiveRun, outcome: &mut Outcome) -> Summary {
@@ -173,10 +199,6 @@ impl NewRows {
 
     pub(crate) async fn save(self, tx: &Tx, workspace: &WorkspaceId, admission: Admission) -> Result<()> {
         let run_id = &self.run_id;
-        let work_is_due = match admission {
-            Admission::Admitted => Timestamp(0),
-            Admission::InLine => PARKED,
-        };
         save_values(tx, workspace, run_id, self.values).await?;
         if let Some(records) = self.records {
             let insert = sql!(
@@ -190,9 +212,7 @@ impl NewRows {
         }
         for effect in self.effects {
             match effect {
-                Effect::Call(ticket, call) => {
-                    Work::Call(ticket, call).enqueue(tx, workspace, run_id, work_is_due).await?
-                }
+                Effect::Call(..) => {}
                 Effect::Ask(ticket, question) => {
                     let open = OpenQuestion::new(run_id, ticket, self.at, question);
                     questions::insert(tx, workspace, run_id, open).await?
@@ -205,10 +225,7 @@ impl NewRows {
         for announcement in self.announcements {
             announcement.enqueue(tx, workspace, run_id).await?;
         }
-        if self.has_more {
-            Work::Continue.enqueue(tx, workspace, run_id, work_is_due).await?;
-        }
-        Ok(())
+        self.work.save(tx, admission).await
     }
 }
 

@@ -2,48 +2,64 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use synapse_accounts::workspaces;
 use synapse_base::{Code, Error, Result};
-use synapse_store::jobs::Job;
+use synapse_store::jobs::{Job, JobFuture};
 use synapse_store::{Listener, Store, tables};
 use synapse_tasks::retry_transient;
 use synapse_telemetry::run_span;
 use synapse_workflow::machine::Event;
 use tracing::Instrument;
 
-use crate::calls::{self, Attempt, CallResult};
-use crate::cause::Cause;
-use crate::deliver::deliver;
+use crate::calls::{self, Attempt, CallResult, CallingRun, Ending, JustCommitted};
+use crate::cause::EndedJob;
+use crate::deliver::deliver_result;
 use crate::engine::Engine;
 use crate::give_up::{fail_at_step, fail_in_row};
 use crate::queues::{self, WORK, Work};
 use crate::{timers, topics};
-
-/// This is high because most jobs only wait for a provider.
-const JOBS_AT_ONCE: usize = 2_048;
 
 /// Works until the node stops. Returns how many jobs were waiting.
 pub async fn start_working(engine: &Arc<Engine>) -> Result<i64> {
     let (waiting, _) = WORK.waiting(&engine.store).await?;
     let for_performing = engine.clone();
     let for_giving_up = engine.clone();
-    WORK.start(
-        &engine.node,
-        JOBS_AT_ONCE,
-        move |job| {
-            let span = run_span!(ERROR, "step", &job.subject);
-            perform(for_performing.clone(), job).instrument(span)
-        },
+    engine.worker.start(
+        move |job| perform_stored(for_performing.clone(), job),
         move |job, reason| give_up(for_giving_up.clone(), job, reason),
     );
     timers::start_firing(engine);
     Ok(waiting)
 }
 
-async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
+async fn perform_stored(engine: Arc<Engine>, mut job: Job) -> Result<()> {
+    // The payload may be large, and is not kept while the call is made.
+    let work = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
+    begin(engine, job, work, None).await
+}
+
+/// Performs a job that the commit which made it has claimed.
+pub(crate) fn perform_new(engine: Arc<Engine>, job: Job, work: Work, run: CallingRun) -> JobFuture {
+    begin(engine, job, work, Some(JustCommitted::new(run)))
+}
+
+/// It listens for a cancel before it returns, so that none is missed while the task waits to be run.
+fn begin(engine: Arc<Engine>, job: Job, work: Work, known: Option<JustCommitted>) -> JobFuture {
+    let cancelled = engine.store.listen(&topics::cancelled(&queues::run_of(&job)));
+    let span = run_span!(ERROR, "step", &job.subject);
+    perform(engine, job, work, known, cancelled).instrument(span).boxed()
+}
+
+async fn perform(
+    engine: Arc<Engine>,
+    job: Job,
+    work: Work,
+    known: Option<JustCommitted>,
+    mut cancelled: Listener,
+) -> Result<()> {
     let store = &engine.store;
     let run_id = queues::run_of(&job);
-    let mut cancelled = store.listen(&topics::cancelled(&run_id));
     let workspace = match retry_transient(|| workspaces::get(store, &job.workspace)).await {
         // The run was being saved while its workspace was being deleted.
         Err(error) if error.code == Code::NotFound => {
@@ -51,20 +67,21 @@ async fn perform(engine: Arc<Engine>, mut job: Job) -> Result<()> {
         }
         workspace => workspace?,
     };
-    // The payload may be large, and is not kept while the call is made.
-    let work = serde_json::from_str(&std::mem::take(&mut job.payload)).map_err(Error::internal)?;
     let CallResult { event, charge } = match work {
         Work::Continue => CallResult::free(Event::Continue),
         Work::Call(ticket, call) => {
-            let attempt = Attempt { engine: &engine, workspace: &workspace, job: &job, run_id: &run_id, ticket };
+            let known = known.as_ref().filter(|_| !cancelled.was_woken());
+            let attempt = Attempt { engine: &engine, workspace: &workspace, job: &job, run_id: &run_id, ticket, known };
             match calls::make(attempt, call, until_dropped(store, &job, &mut cancelled)).await? {
-                Some(result) => result,
-                None => return Ok(()),
+                Ending::Result(result) => *result,
+                Ending::Deferred(deferral) => return Box::pin(engine.worker.defer(&job, deferral)).await,
+                Ending::Dropped => return Ok(()),
             }
         }
     };
-    let deliver_result = || deliver(&engine, &workspace, &run_id, event.clone(), Cause::job(&job, charge.clone()));
-    let delivered = job.keep_trying(store, deliver_result).await;
+    let ended = || EndedJob { job: job.clone(), charge: charge.clone() };
+    let delivered =
+        job.keep_trying(store, || deliver_result(&engine, &workspace, &run_id, event.clone(), ended())).await;
     if delivered.is_err()
         && let Some(charge) = &charge
     {

@@ -9,7 +9,7 @@ use synapse_accounts::workspaces::OwnProvider;
 use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, json};
-use synapse_models::{Models, Prices, Providers, Target, Tokens};
+use synapse_models::{IfBusy, ModelError, Models, Prices, Providers, Target, Tokens};
 use synapse_secrets::SecretKey;
 use synapse_store::WorkspaceId;
 use synapse_workflow::CALLER_MODEL;
@@ -128,9 +128,9 @@ impl ModelAccess {
         conversation: Conversation,
         time: Duration,
         spent: &mut Tokens,
-    ) -> Result<Reply, String> {
+    ) -> Result<Reply, ModelError> {
         let target = self.target(workspace, model).map_err(|why| format!("The model cannot be called: {why}."))?;
-        self.client.complete(&target, conversation, time, spent).await
+        self.client.complete(&target, conversation, time, spent, IfBusy::Return).await
     }
 
     /// Adds the price in dollars to `tokens`, if the model has one.

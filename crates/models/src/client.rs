@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use genai::adapter::AdapterKind;
 use synapse_base::conversation::{Conversation, Reply, without_thoughts};
-use synapse_tasks::{Backoff, BackoffBuilder};
+use synapse_tasks::{Backoff, BackoffBuilder, Busy};
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::Instrument;
 
@@ -19,6 +19,27 @@ use crate::{ollama, through_genai};
 
 /// The pauses between five tries. Each is twice as long as the one before.
 const BACKOFF: Backoff = Backoff::new().with_min_delay(Duration::from_secs(1)).with_max_times(4);
+
+/// What a call does when its provider refuses it as one too many.
+#[derive(Clone, Copy, PartialEq)]
+pub enum IfBusy {
+    Wait,
+    /// The caller waits, and can hold back its other calls too.
+    Return,
+}
+
+#[derive(Debug)]
+pub struct ModelError {
+    pub message: String,
+    /// This is set only under [`IfBusy::Return`].
+    pub busy: Option<Busy>,
+}
+
+impl From<String> for ModelError {
+    fn from(message: String) -> Self {
+        Self { message, busy: None }
+    }
+}
 
 #[derive(Default)]
 pub struct Models {
@@ -35,7 +56,8 @@ impl Models {
         mut conversation: Conversation,
         time: Duration,
         spent: &mut Tokens,
-    ) -> Result<Reply, String> {
+        if_busy: IfBusy,
+    ) -> Result<Reply, ModelError> {
         let deadline = Instant::now() + time;
         let name = target.full_name();
         let mut target = target.clone();
@@ -45,7 +67,7 @@ impl Models {
         loop {
             let Ok(outcome) = timeout_at(deadline, self.counted_try(&target, &conversation, spent)).await else {
                 let seconds = time.as_secs();
-                return Err(format!("{name} gave no reply within the step's `timeout_seconds` of {seconds}."));
+                return Err(format!("{name} gave no reply within the step's `timeout_seconds` of {seconds}.").into());
             };
             let failure = match outcome {
                 Ok(reply) => {
@@ -63,14 +85,19 @@ impl Models {
             let cause = target.hide_key_in(&failure.cause);
             let pause = match pauses.next() {
                 Some(pause) if failure.is_transient => pause,
-                _ => return Err(format!("{name} failed on try {tries}: {cause}")),
+                _ => return Err(format!("{name} failed on try {tries}: {cause}").into()),
             };
             let wait = failure.retry_after.unwrap_or_else(|| with_jitter(pause));
             if wait >= deadline.saturating_duration_since(Instant::now()) {
                 let wait = wait.as_secs_f64();
                 return Err(format!(
                     "{name} failed, and a wait of {wait:.0} s would pass the step's `timeout_seconds`: {cause}"
-                ));
+                )
+                .into());
+            }
+            if if_busy == IfBusy::Return && failure.busy.is_some() {
+                tracing::warn!("{name} is busy: {cause}");
+                return Err(ModelError { message: format!("{name} failed: {cause}"), busy: failure.busy });
             }
             tracing::warn!("{name} failed on try {tries}, next in {wait:.1?}: {cause}");
             sleep(wait).await;

@@ -1,12 +1,13 @@
 //! One failed try, and whether another is worth making.
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use reqwest::StatusCode;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde_json::Value;
 use synapse_base::json::items;
 use synapse_base::words::shorten;
+use synapse_tasks::{Busy, read_retry_after};
 
 /// Providers agree on no code for a prompt that is too long. These are parts of their messages.
 const OVERFLOW_WORDS: &[&str] = &[
@@ -26,16 +27,17 @@ pub(crate) struct Failure {
     pub(crate) cause: String,
     pub(crate) is_transient: bool,
     pub(crate) retry_after: Option<Duration>,
+    pub(crate) busy: Option<Busy>,
 }
 
 impl Failure {
     pub(crate) fn transient(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), is_transient: true, retry_after: None }
+        Self { cause: cause.into(), is_transient: true, retry_after: None, busy: None }
     }
 
     /// The same request would fail again in the same way.
     pub(crate) fn permanent(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), is_transient: false, retry_after: None }
+        Self { cause: cause.into(), is_transient: false, retry_after: None, busy: None }
     }
 
     /// OpenAI also answers 429 for an empty account, and waiting does not fix that.
@@ -59,16 +61,9 @@ impl Failure {
         let is_transient = (status.is_server_error() || matches!(status.as_u16(), 408 | 409 | 429))
             && !Self::is_for_lack_of_money(&json);
         let cause = format!("it answered HTTP {}: {}", status.as_u16(), shorten(said.trim(), 1_000));
-        Self { cause, is_transient, retry_after: retry_after(headers).or_else(|| retry_delay(&json)) }
-    }
-}
-
-/// `Retry-After` is a number of seconds or an HTTP date.
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
-    match value.parse() {
-        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
-        Err(_) => httpdate::parse_http_date(value).ok()?.duration_since(SystemTime::now()).ok(),
+        let in_header = headers.get(RETRY_AFTER).and_then(|header| read_retry_after(header.as_bytes()));
+        let retry_after = in_header.or_else(|| retry_delay(&json));
+        Self { cause, is_transient, retry_after, busy: Busy::of(status.as_u16(), retry_after) }
     }
 }
 

@@ -15,7 +15,7 @@ mod target;
 mod through_genai;
 mod tokens;
 
-pub use client::Models;
+pub use client::{IfBusy, ModelError, Models};
 pub use known_providers::keyed_providers;
 pub use prices::Prices;
 pub use providers::{OwnAccess, Providers};

@@ -89,6 +89,25 @@ ALTER TABLE schedules ADD COLUMN restored_at BIGINT;
 ALTER TABLE jobs ADD COLUMN faults BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN last_fault TEXT;
 
+-- A job waits with the others of its `destination`, which may have `limits`. `bytes` is what it weighs while it runs.
+-- `deferrals` counts the attempts that were put off because their call was refused, or may be repeated.
+ALTER TABLE jobs ADD COLUMN destination TEXT NOT NULL DEFAULT '';
+ALTER TABLE jobs ADD COLUMN limits TEXT;
+ALTER TABLE jobs ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN deferrals BIGINT NOT NULL DEFAULT 0;
+UPDATE jobs SET bytes = LENGTH(payload);
+DROP INDEX jobs_unclaimed;
+CREATE INDEX jobs_unclaimed ON jobs (class, workspace_id, destination, due_at, id) WHERE lease IS NULL;
+
+-- No job of this destination starts before `not_before`, which is in microseconds.
+CREATE TABLE throttles (
+    workspace_id     TEXT NOT NULL,
+    destination      TEXT NOT NULL,
+    not_before       BIGINT NOT NULL,
+    PRIMARY KEY (workspace_id, destination)
+);
+CREATE INDEX throttles_by_time ON throttles (not_before);
+
 -- A document has failed if the job that should have indexed it was given up.
 ALTER TABLE documents ADD COLUMN has_failed BIGINT NOT NULL DEFAULT 0;
 

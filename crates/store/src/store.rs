@@ -86,20 +86,12 @@ impl Store {
                     if requests.needs_scrub {
                         scrubber.request_scrub();
                     }
-                    requests.wake_listeners(&wakeups);
-                    requests.report();
+                    requests.finish(&wakeups, Commit::Confirmed);
                 };
                 database.write(|tx| work(Transaction::Sqlite(tx)), after_commit).boxed()
             }
             Database::Postgres(database) => {
-                let after_commit = move |commit| {
-                    let requests = take_requests();
-                    // A commit whose answer was lost may have happened, so listeners look either way.
-                    requests.wake_listeners(&wakeups);
-                    if commit == Commit::Confirmed {
-                        requests.report();
-                    }
-                };
+                let after_commit = move |commit| take_requests().finish(&wakeups, commit);
                 database.write(|tx| work(Transaction::Postgres(tx)), after_commit).boxed()
             }
         }

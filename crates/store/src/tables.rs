@@ -90,6 +90,7 @@ const TABLES: &[Table] = &[
     Table::private("tasks"),
     Table::private("places"),
     Table::private("jobs"),
+    Table::private("throttles"),
     Table::exported("memory_scopes", &["scope"]).plain(&["level", "customer_id", "user_id"]),
     Table::exported("memories", &["id"])
         .plain(&[

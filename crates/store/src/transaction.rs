@@ -11,6 +11,7 @@ use synapse_telemetry::metrics::{COMMITS, STATEMENTS};
 use tokio::sync::oneshot;
 
 use crate::db::{Connection, Transaction};
+use crate::postgres::Commit;
 use crate::wakeups::Wakeups;
 use crate::{Db, Query};
 
@@ -64,7 +65,16 @@ impl Tx {
 
     /// Calls `report` after the commit, because a log line or a metric must not tell of what was rolled back.
     pub fn report(&self, report: impl FnOnce() + Send + 'static) {
-        self.after_commit.lock().reports.push(Box::new(report));
+        self.after_commit(move |commit| {
+            if commit == Commit::Confirmed {
+                report();
+            }
+        });
+    }
+
+    /// Callbacks are called in their order once the commit was sent, and dropped after a rollback.
+    pub(crate) fn after_commit(&self, callback: impl FnOnce(Commit) + Send + 'static) {
+        self.after_commit.lock().callbacks.push(Box::new(callback));
     }
 }
 
@@ -81,12 +91,13 @@ impl Deref for Tx {
 pub(crate) struct AfterCommit {
     wake_everywhere: Vec<String>,
     wake_here: Vec<&'static str>,
-    reports: Vec<Box<dyn FnOnce() + Send>>,
+    callbacks: Vec<Box<dyn FnOnce(Commit) + Send>>,
     pub(crate) needs_scrub: bool,
 }
 
 impl AfterCommit {
-    pub(crate) fn wake_listeners(&self, wakeups: &Wakeups) {
+    /// A commit whose answer was lost may have happened, so listeners look either way.
+    pub(crate) fn finish(self, wakeups: &Wakeups, commit: Commit) {
         for topic in &self.wake_here {
             wakeups.wake_here(topic);
         }
@@ -94,12 +105,11 @@ impl AfterCommit {
             wakeups.wake_here(topic);
             wakeups.wake_elsewhere(topic);
         }
-    }
-
-    pub(crate) fn report(self) {
-        COMMITS.inc();
-        for report in self.reports {
-            report();
+        if commit == Commit::Confirmed {
+            COMMITS.inc();
+        }
+        for callback in self.callbacks {
+            callback(commit);
         }
     }
 }

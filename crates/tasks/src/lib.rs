@@ -3,6 +3,7 @@
 //! A task that is spawned bare does not say who ends it. Each function here gives one answer to that. Work that must
 //! stop with the server belongs to `Node::spawn` in the store.
 
+mod busy;
 mod retry;
 
 use futures::FutureExt;
@@ -11,7 +12,8 @@ use synapse_base::{Error, Result};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use backon::{BackoffBuilder, ExponentialBuilder as Backoff, Retryable};
-pub use retry::{DATABASE_RETRY, retry_transient};
+pub use busy::{Busy, read_retry_after};
+pub use retry::{DATABASE_RETRY, doubling_wait, retry_transient};
 
 /// Starts a task that nobody waits for. It must end by itself, or be meant to last as long as the process.
 pub fn detach(work: impl Future<Output = ()> + Send + 'static) {

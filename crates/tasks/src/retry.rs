@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use backon::{ConstantBuilder, Retryable};
+use backon::{BackoffBuilder, ConstantBuilder, ExponentialBuilder, Retryable};
 use synapse_base::{Error, Result};
 
 /// The pause between tries while the database is away. It does not grow, so that work goes on soon after an outage.
@@ -10,4 +10,10 @@ pub const DATABASE_RETRY: Duration = Duration::from_millis(500);
 pub async fn retry_transient<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     let pauses = ConstantBuilder::new().with_delay(DATABASE_RETRY).without_max_times();
     attempt.retry(pauses).when(|error: &Error| error.code.is_transient()).await
+}
+
+/// The wait after a try, for work that keeps only a count of its earlier tries.
+pub fn doubling_wait(first: Duration, longest: Duration, earlier_tries: u32) -> Duration {
+    let waits = ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).without_max_times();
+    waits.build().nth(earlier_tries as usize).unwrap_or(longest)
 }

@@ -82,8 +82,21 @@ pub fn read_tool(
     }
     let method = method.unwrap_or("POST".into());
     let sealed_headers = IndexMap::new();
-    let tool =
-        HttpTool { name, description, url, method, headers, sealed_headers, input_schema, body, query, styles, more };
+    let flow = read_entry(entry)?;
+    let tool = HttpTool {
+        name,
+        description,
+        url,
+        method,
+        headers,
+        sealed_headers,
+        input_schema,
+        body,
+        query,
+        styles,
+        flow,
+        more,
+    };
     let mut tool = tool.checked()?;
     let origin = tool.origin()?.origin();
     let current = match current {
@@ -133,7 +146,8 @@ fn write_http_tool(tool: HttpTool) -> Value {
         Some(Value::String(text)) if tool.sends_text() => Some(text.clone()),
         other => other.as_ref().map(Value::to_string),
     };
-    let HttpTool { name, description, url, method, headers, input_schema, query, styles, mut more, .. } = tool;
+    let HttpTool { name, description, url, method, headers, input_schema, query, styles, flow, mut more, .. } = tool;
+    more.extend(filled_fields(&json!(flow)));
     for (field, styles) in [("query", query), ("styles", styles)] {
         if !styles.is_empty() {
             more.insert(field.into(), json!(styles));

@@ -77,10 +77,11 @@ impl Tools {
             Tool::App(tool) => self.call_app(db, workspace, tool, arguments, time).await?,
         };
         // A call that only reads has no effect to be unsure of.
-        if tool.only_reads() {
-            return Ok(reply.map_err(|error| CallError::Failed(error.into_message())));
-        }
-        Ok(reply)
+        Ok(match reply {
+            Err(CallError::Unknown(why)) if tool.only_reads() && !tool.is_idempotent() => Err(CallError::Failed(why)),
+            Err(CallError::ServerFault(why)) if tool.only_reads() => Err(CallError::Failed(why)),
+            reply => reply,
+        })
     }
 
     async fn call_http(
@@ -95,10 +96,11 @@ impl Tools {
         let tool = tool.opened(&self.key, &workspace.id).map_err(CallError::Failed)?;
         tool.hide_credentials(&mut secrets.echoes);
         let mut request = tool.request(arguments, &secrets).map_err(CallError::Failed)?;
-        // A header that the tool sets itself wins.
+        // Only a write has a key, and a header that the tool sets itself wins.
+        let only_reads = tool.only_reads() && idempotency_key.is_none();
         if let Some(key) = idempotency_key.and_then(|key| HeaderValue::from_str(key).ok()) {
             request.headers_mut().entry("idempotency-key").or_insert(key);
         }
-        self.client(workspace).send(request, time, &secrets.echoes).await
+        self.client(workspace).send(request, only_reads, time, &secrets.echoes).await
     }
 }

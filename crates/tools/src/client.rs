@@ -1,23 +1,23 @@
 //! Sends a tool's request past the guard, and reads the reply within the limits.
 
 use std::error::Error;
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::header::CONTENT_TYPE;
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Request, Response};
 use serde_json::Value;
 use synapse_base::json;
 use synapse_base::limits::{MIB, TOOL_REPLY_BYTES};
 use synapse_base::media::MediaType;
 use synapse_base::words::shorten;
+use synapse_tasks::{Busy, read_retry_after};
 
+use crate::dialer::Dialer;
 use crate::echoes::Echoes;
 use crate::error::CallError::{self, Failed, Unknown};
 use crate::guard::PrivateHosts;
 
-const CONNECT_TIME: Duration = Duration::from_secs(10);
 const QUOTED_REPLY_CHARS: usize = 500;
 
 pub(crate) enum Reply {
@@ -29,8 +29,7 @@ pub(crate) enum Reply {
 
 pub(crate) struct Client {
     pub(crate) private_hosts: PrivateHosts,
-    /// It is made on first use, because it loads the system's certificates.
-    http: OnceLock<reqwest::Client>,
+    dialer: Dialer,
 }
 
 /// The addresses that were checked are the ones dialled, so a name cannot change in between.
@@ -56,39 +55,38 @@ impl Resolve for PrivateHosts {
 
 impl Client {
     pub(crate) fn new(private_hosts: PrivateHosts) -> Self {
-        Self { private_hosts, http: OnceLock::new() }
+        Self { dialer: Dialer::new(private_hosts.clone()), private_hosts }
     }
 
-    /// A failure is not kept, because its cause may pass: the process may have run out of files for a moment.
-    #[expect(clippy::disallowed_methods, reason = "this is the guarded client")]
     pub(crate) fn http(&self) -> Result<&reqwest::Client, String> {
-        if let Some(http) = self.http.get() {
-            return Ok(http);
-        }
-        let http = reqwest::Client::builder()
-            .user_agent(concat!("synapse/", env!("CARGO_PKG_VERSION")))
-            .dns_resolver(self.private_hosts.clone())
-            // A proxy or a redirect would dial what the guard has not seen.
-            .no_proxy()
-            .redirect(reqwest::redirect::Policy::none())
-            // A write on a connection that the other side has just closed would have an unknown outcome.
-            .pool_max_idle_per_host(0)
-            .connect_timeout(CONNECT_TIME)
-            .build()
-            .map_err(|error| cause(&error))?;
-        Ok(self.http.get_or_init(|| http))
+        self.dialer.fresh().map_err(|error| cause(&error))
     }
 
     /// Returns the reply's head and its body, whatever the status.
-    pub(crate) async fn exchange(&self, mut request: Request, time: Duration) -> Result<(Response, Reply), CallError> {
+    pub(crate) async fn exchange(&self, request: Request, time: Duration) -> Result<(Response, Reply), CallError> {
+        let only_reads = request.method().is_safe();
+        self.exchange_as(request, only_reads, time).await
+    }
+
+    async fn exchange_as(
+        &self,
+        mut request: Request,
+        only_reads: bool,
+        time: Duration,
+    ) -> Result<(Response, Reply), CallError> {
         self.private_hosts.check_literal(request.url()).map_err(Failed)?;
         *request.timeout_mut() = Some(time);
         let broken = |error: reqwest::Error| match error.without_url() {
-            error if error.is_connect() => Failed(format!("It could not connect: {}", cause(&error))),
+            error if (error.is_builder() || error.is_connect()) && is_out_of_files(&error) => {
+                CallError::OutOfFiles(format!("It could not connect: {}", cause(&error)))
+            }
+            error if error.is_builder() || error.is_connect() => {
+                Failed(format!("It could not connect: {}", cause(&error)))
+            }
             error if error.is_timeout() => Unknown(format!("No whole reply came within {} s.", time.as_secs())),
             error => Unknown(format!("The connection broke: {}", cause(&error))),
         };
-        let mut response = self.http().map_err(Failed)?.execute(request).await.map_err(broken)?;
+        let mut response = self.dialer.send(request, only_reads).await.map_err(broken)?;
         let Some(bytes) = read_body(&mut response, TOOL_REPLY_BYTES).await.map_err(broken)? else {
             let status = response.status();
             let limit = TOOL_REPLY_BYTES / MIB;
@@ -99,8 +97,14 @@ impl Client {
     }
 
     /// Sends a tool's request. Secrets are taken out of the reply, and a status other than 2xx is an error.
-    pub(crate) async fn send(&self, request: Request, time: Duration, echoes: &Echoes) -> Result<Reply, CallError> {
-        let (response, reply) = self.exchange(request, time).await?;
+    pub(crate) async fn send(
+        &self,
+        request: Request,
+        only_reads: bool,
+        time: Duration,
+        echoes: &Echoes,
+    ) -> Result<Reply, CallError> {
+        let (response, reply) = self.exchange_as(request, only_reads, time).await?;
         let reply = match reply {
             Reply::Read(value) => Reply::Read(echoes.hidden_in(value)),
             bytes => bytes,
@@ -109,7 +113,12 @@ impl Client {
             return Ok(reply);
         }
         let said = echoes.hidden_in_error(&json::plain(&reply.into_value()));
-        Err(CallError::of_status(response.status(), &shorten(&said, QUOTED_REPLY_CHARS)))
+        let error = CallError::of_status(response.status(), &shorten(&said, QUOTED_REPLY_CHARS));
+        let retry_after = response.headers().get(RETRY_AFTER).and_then(|header| read_retry_after(header.as_bytes()));
+        Err(match Busy::of(response.status().as_u16(), retry_after) {
+            Some(busy) => CallError::Busy(error.into_message(), busy),
+            None => error,
+        })
     }
 }
 
@@ -146,6 +155,15 @@ pub(crate) async fn read_body(response: &mut Response, limit: usize) -> reqwest:
 
 pub(crate) fn media_type(response: &Response) -> MediaType {
     MediaType::of(response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default())
+}
+
+/// A lookup, or the loading of certificates, reports something else when it gets no file. So this also tries to get one.
+fn is_out_of_files(error: &(dyn Error + 'static)) -> bool {
+    /// These are ENFILE and EMFILE on every Unix.
+    const NO_MORE_FILES: [i32; 2] = [23, 24];
+    let causes = std::iter::successors(Some(error), |error| (*error).source());
+    let mut codes = causes.filter_map(|cause| cause.downcast_ref::<std::io::Error>()?.raw_os_error());
+    codes.any(|code| NO_MORE_FILES.contains(&code)) || std::io::pipe().is_err()
 }
 
 /// The innermost error, which says what happened and holds no URL.

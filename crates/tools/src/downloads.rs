@@ -54,8 +54,9 @@ impl Tools {
                 Answer::Moved { target, for_good: matches!(status.as_u16(), 301 | 308) }
             }
             (status, _) => {
-                let seconds = reply.header(header::RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
-                Answer::Refused { status, retry_after: seconds.map(Duration::from_secs) }
+                let retry_after =
+                    reply.header(header::RETRY_AFTER).and_then(|wait| synapse_tasks::read_retry_after(wait.as_bytes()));
+                Answer::Refused { status, retry_after }
             }
         })
     }

@@ -1,6 +1,7 @@
 //! Why a tool call gave no result, and whether it may have had its effect.
 
 use reqwest::StatusCode;
+use synapse_tasks::Busy;
 
 #[derive(Debug, PartialEq)]
 pub enum CallError {
@@ -10,6 +11,10 @@ pub enum CallError {
     ServerFault(String),
     /// No answer says what happened, so it may have had its effect.
     Unknown(String),
+    /// The other side refused the call as one too many.
+    Busy(String, Busy),
+    /// The request was not sent, because this process may open no more files.
+    OutOfFiles(String),
 }
 
 impl CallError {
@@ -28,13 +33,21 @@ impl CallError {
     }
 
     pub(crate) fn map_message(mut self, change: impl FnOnce(&str) -> String) -> Self {
-        let (Self::Failed(message) | Self::ServerFault(message) | Self::Unknown(message)) = &mut self;
+        let (Self::Failed(message)
+        | Self::ServerFault(message)
+        | Self::Unknown(message)
+        | Self::Busy(message, _)
+        | Self::OutOfFiles(message)) = &mut self;
         *message = change(message);
         self
     }
 
     pub(crate) fn into_message(self) -> String {
-        let (Self::Failed(message) | Self::ServerFault(message) | Self::Unknown(message)) = self;
+        let (Self::Failed(message)
+        | Self::ServerFault(message)
+        | Self::Unknown(message)
+        | Self::Busy(message, _)
+        | Self::OutOfFiles(message)) = self;
         message
     }
 }

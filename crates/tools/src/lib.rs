@@ -5,6 +5,7 @@ pub mod bundle;
 mod calls;
 mod checks;
 mod client;
+mod dialer;
 pub mod downloads;
 mod echoes;
 mod error;
@@ -21,7 +22,7 @@ pub mod variables;
 
 pub use error::CallError;
 pub use guard::PrivateHosts;
-pub use http::{HIDDEN, HttpTool, openapi};
+pub use http::{Flow, HIDDEN, HttpTool, openapi};
 pub use service::Tools;
 pub use tool::{AppTool, PythonTool, TOOLS, Tool};
 pub use upgrade::seal_stored_headers;

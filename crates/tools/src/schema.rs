@@ -1,13 +1,31 @@
 //! A tool's `input_schema`: checking arguments against it, and showing it to a model.
 
-use serde_json::Value;
-use synapse_base::json::Object;
-use synapse_base::numbers;
-use synapse_base::words::shorten;
+use std::sync::{Arc, LazyLock};
 
-pub(crate) fn validator(schema: &Object) -> Result<jsonschema::Validator, String> {
-    jsonschema::validator_for(&within_floats(schema))
-        .map_err(|why| format!("`input_schema` is not a usable JSON Schema: {}.", shorten(&why.to_string(), 300)))
+use jsonschema::Validator;
+use serde_json::Value;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::MIB;
+use synapse_base::words::shorten;
+use synapse_base::{Cache, numbers};
+
+/// Making a validator costs far more than using it. The key is the schema's text.
+static VALIDATORS: LazyLock<Cache<String, Arc<Validator>>> = LazyLock::new(|| Cache::new(16 * MIB));
+/// These two estimate the memory that a validator takes.
+const BYTES_PER_VALIDATOR: usize = 4_096;
+const BYTES_PER_JSON_BYTE: usize = 16;
+
+pub(crate) fn validator(schema: &Object) -> Result<Arc<Validator>, String> {
+    let text = json::to_text(schema);
+    if let Some(validator) = VALIDATORS.get(&text) {
+        return Ok(validator);
+    }
+    let validator = jsonschema::validator_for(&within_floats(schema))
+        .map_err(|why| format!("`input_schema` is not a usable JSON Schema: {}.", shorten(&why.to_string(), 300)))?;
+    let validator = Arc::new(validator);
+    let bytes = BYTES_PER_VALIDATOR + BYTES_PER_JSON_BYTE * text.len();
+    VALIDATORS.insert(text, validator.clone(), bytes);
+    Ok(validator)
 }
 
 pub(crate) fn check(schema: &Object, arguments: &Object) -> Result<(), String> {

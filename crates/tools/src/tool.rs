@@ -153,6 +153,10 @@ impl PinnedTool for Tool {
         }
     }
 
+    fn is_idempotent(&self) -> bool {
+        matches!(self, Self::Http(tool) if tool.flow.idempotent)
+    }
+
     fn risks(&self) -> Vec<Risk> {
         let reaches_outside = match self {
             Self::Http(_) => true,

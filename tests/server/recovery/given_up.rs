@@ -47,7 +47,8 @@ async fn a_reply_that_cannot_be_saved_is_paid_for_once_and_its_run_fails_until_i
     mcp.create("Other", json!([say("other", None)])).await;
     let run = mcp.start("One").await;
     let call = model.next().await;
-    execute(&server, DAMAGE_SNAPSHOTS).await;
+    // The new revision makes the server read the run again, which it has in its cache.
+    execute(&server, &format!("{DAMAGE_SNAPSHOTS}, revision = revision + 1")).await;
     let in_line = mcp.start("Other").await;
     call.say("lost");
     tokio::select! {

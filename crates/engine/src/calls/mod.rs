@@ -2,23 +2,20 @@
 
 mod attempt;
 mod code;
+mod deferrals;
 mod knowledge;
 mod model;
 mod tool;
 
-use futures::FutureExt;
+use futures::{FutureExt, TryFutureExt};
 use synapse_base::Result;
 use synapse_workflow::machine::Call;
 
-pub(crate) use attempt::{Attempt, CallResult};
+pub(crate) use attempt::{Attempt, CallResult, CallingRun, Ending, JustCommitted};
 use model::ModelCall;
 
-/// Returns `None` if the job was `dropped` first.
-pub(crate) async fn make(
-    attempt: Attempt<'_>,
-    call: Call,
-    dropped: impl Future<Output = ()>,
-) -> Result<Option<CallResult>> {
+/// The call is cut off when `dropped` returns.
+pub(crate) async fn make(attempt: Attempt<'_>, call: Call, dropped: impl Future<Output = ()>) -> Result<Ending> {
     // These futures are boxed, so that a thousand jobs that wait for a model do not each keep room for the others.
     let free_call = match call {
         Call::Model { model, prompt, timeout_seconds } => {
@@ -30,14 +27,14 @@ pub(crate) async fn make(
             }
             return ModelCall::of_agent(model, *conversation, timeout_seconds).make(attempt, dropped).await;
         }
-        Call::Code { code, state } => code::run(attempt, code, state).boxed(),
-        Call::Search(search) => knowledge::search(attempt, search).boxed(),
-        Call::Ingest { base, records } => knowledge::ingest(attempt, base, records).boxed(),
+        Call::Code { code, state } => code::run(attempt, code, state).map_ok(Ending::from).boxed(),
+        Call::Search(search) => knowledge::search(attempt, search).map_ok(Ending::from).boxed(),
+        Call::Ingest { base, records } => knowledge::ingest(attempt, base, records).map_ok(Ending::from).boxed(),
         Call::Tool(call) => tool::call(attempt, call, tool::Mode::Real).boxed(),
         Call::DryRun(call) => tool::call(attempt, call, tool::Mode::DryRun).boxed(),
     };
     tokio::select! {
-        event = free_call => Ok(Some(CallResult::free(event?))),
-        () = dropped => Ok(None),
+        ending = free_call => ending,
+        () = dropped => Ok(Ending::Dropped),
     }
 }

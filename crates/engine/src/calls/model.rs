@@ -7,11 +7,12 @@ use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::ids::WorkflowId;
 use synapse_base::money::{Credits, Usd};
 use synapse_base::{Code, Result, refuse};
-use synapse_models::Tokens;
+use synapse_models::{ModelError, Tokens};
 use synapse_tasks::{DATABASE_RETRY, retry_transient};
 use synapse_workflow::machine::{Event, Output, Returned, Usage};
 
-use super::attempt::{Attempt, CallResult, returned};
+use super::attempt::{Attempt, CallResult, Ending, returned};
+use super::deferrals::after_refusal;
 use crate::cause::Cause;
 use crate::deliver::deliver;
 use crate::runs::{self, RunHead, RunKind};
@@ -34,32 +35,58 @@ impl ModelCall {
         Self { into_output: |reply| Output::Text(reply.text), ..call }
     }
 
-    /// Returns `None` if the job was `dropped` first.
-    pub(super) async fn make(
-        self,
-        attempt: Attempt<'_>,
-        dropped: impl Future<Output = ()>,
-    ) -> Result<Option<CallResult>> {
+    pub(super) async fn make(self, attempt: Attempt<'_>, dropped: impl Future<Output = ()>) -> Result<Ending> {
         let Self { model, conversation, timeout, into_output } = self;
         let models = &attempt.engine.definitions.models;
         let charge = match Box::pin(retry_transient(|| open_charge(attempt, &model))).await {
             Ok(charge) => charge,
             Err(error) if error.code == Code::Internal => return Err(error),
-            Err(refusal) => return Ok(Some(CallResult::free(Event::Blocked(attempt.ticket, refusal.message)))),
+            Err(refusal) => return Ok(Event::Blocked(attempt.ticket, refusal.message).into()),
         };
-        // An attempt that a crash cut off had most likely sent the same prompt.
-        let mut spent = Tokens::default();
-        for _ in 0..attempt.job.times_cut_off() {
-            spent += Tokens::estimate_prompt(&conversation);
-        }
-
+        let prompt = Tokens::estimate_prompt(&conversation);
         let started = Instant::now();
+        let mut spent = Tokens::default();
         let reply = tokio::select! {
             reply = models.complete(attempt.workspace, &model, conversation, timeout, &mut spent) => Some(reply),
             () = dropped => None,
         };
+        let result = match reply {
+            None => None,
+            Some(Ok(reply)) => Some(Ok(into_output(reply))),
+            Some(Err(ModelError { message, busy: None })) => Some(Err(message)),
+            Some(Err(ModelError { message, busy: Some(busy) })) => match after_refusal(attempt.job, busy) {
+                Ok(deferral) => {
+                    Box::pin(Bill::new(attempt, &model, charge, spent).save_alone(attempt)).await?;
+                    return Ok(Ending::Deferred(deferral));
+                }
+                Err(why) => Some(Err(format!("{}. {why}", message.trim_end_matches('.')))),
+            },
+        };
 
-        let used = models.priced(attempt.workspace, &model, spent);
+        // An attempt that a crash cut off had most likely sent the same prompt.
+        for _ in 0..attempt.job.times_cut_off() {
+            spent += prompt;
+        }
+        let bill = Bill::new(attempt, &model, charge, spent);
+        let Some(result) = result else {
+            Box::pin(bill.save_alone(attempt)).await?;
+            return Ok(Ending::Dropped);
+        };
+        let event = Event::Returned(attempt.ticket, Returned { usage: bill.usage, ..returned(started, result) });
+        Ok(Ending::Result(Box::new(CallResult { event, charge: bill.charge })))
+    }
+}
+
+/// What a call has cost.
+struct Bill {
+    usage: Usage,
+    /// There is none if no token was spent.
+    charge: Option<Charge>,
+}
+
+impl Bill {
+    fn new(attempt: Attempt<'_>, model: &str, charge: Charge, spent: Tokens) -> Self {
+        let used = attempt.engine.definitions.models.priced(attempt.workspace, model, spent);
         let charge = charge.of(used);
         let usage = Usage {
             input_tokens: used.input_tokens,
@@ -67,15 +94,15 @@ impl ModelCall {
             usd: Usd::from_f64(used.usd.unwrap_or_default()),
             credits: Credits::from_f64(charge.credits()),
         };
-        let charge = if spent.is_none() { None } else { Some(charge) };
-        let Some(reply) = reply else {
-            if let Some(charge) = charge {
-                Box::pin(charge_dropped_call(attempt, charge, usage)).await?;
-            }
-            return Ok(None);
-        };
-        let returned = Returned { usage, ..returned(started, reply.map(into_output)) };
-        Ok(Some(CallResult { event: Event::Returned(attempt.ticket, returned), charge }))
+        Self { usage, charge: if spent.is_none() { None } else { Some(charge) } }
+    }
+
+    /// This is for a call that brings its run no result. The run still hears of the cost, so that its limits count it.
+    async fn save_alone(self, attempt: Attempt<'_>) -> Result<()> {
+        let Attempt { engine, workspace, run_id, .. } = attempt;
+        let Some(charge) = self.charge else { return Ok(()) };
+        charge.save_alone(&engine.store, &workspace.id).await?;
+        retry_transient(|| deliver(engine, workspace, run_id, Event::Spent(self.usage), Cause::DroppedJob)).await
     }
 }
 
@@ -111,11 +138,4 @@ async fn ensure_within_own_limit(attempt: Attempt<'_>, run: &RunHead) -> Result<
         refuse!(OutOfCredits, "The run has spent its `max_run_credits` of {limit}. Raise that, and start a new run.");
     }
     Ok(())
-}
-
-/// The run hears of the cost too, so that its limits count it after a retry.
-async fn charge_dropped_call(attempt: Attempt<'_>, charge: Charge, usage: Usage) -> Result<()> {
-    let Attempt { engine, workspace, run_id, .. } = attempt;
-    charge.save_alone(&engine.store, &workspace.id).await?;
-    retry_transient(|| deliver(engine, workspace, run_id, Event::Spent(usage), Cause::DroppedJob)).await
 }

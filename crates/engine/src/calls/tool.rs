@@ -14,7 +14,8 @@ use synapse_tools::{CallError, Tool};
 use synapse_workflow::machine::{Event, Output, PinnedTool, ToolCall};
 use tracing::Instrument;
 
-use super::attempt::{Attempt, returned};
+use super::attempt::{Attempt, CallingRun, Ending, JustCommitted, returned};
+use super::deferrals::{after_failure, after_refusal};
 use crate::extensions::ToolRequest;
 use crate::runs::RunKind;
 
@@ -25,21 +26,22 @@ pub(super) enum Mode {
 }
 
 /// If this returns an error, nothing was sent.
-pub(super) async fn call(attempt: Attempt<'_>, call: ToolCall, mode: Mode) -> Result<Event> {
+pub(super) async fn call(attempt: Attempt<'_>, call: ToolCall, mode: Mode) -> Result<Ending> {
     let request = ToolRequest {
         call: &call,
         is_dry_run: mode == Mode::DryRun,
-        may_have_happened: call.is_repeat || attempt.job.attempt > 1,
+        may_have_happened: call.is_repeat || attempt.job.may_have_run(),
     };
     retry_transient(|| try_call(attempt, request)).await
 }
 
-async fn try_call(attempt: Attempt<'_>, request: ToolRequest<'_>) -> Result<Event> {
+async fn try_call(attempt: Attempt<'_>, request: ToolRequest<'_>) -> Result<Ending> {
     let started = Instant::now();
     let ticket = attempt.ticket;
-    let Some(CallingRun { kind, pins: Json(pins), restored_at }) = run_if_job_is_current(attempt).await? else {
-        return Ok(Event::Lost(ticket, "The run was cancelled, or is another node's.".into()));
+    let Some(CallingRun { kind, pins, restored_at }) = run_if_job_is_current(attempt).await? else {
+        return Ok(Event::Lost(ticket, "The run was cancelled, or is another node's.".into()).into());
     };
+    let mut is_idempotent = false;
     let reply = match kind {
         // What the assistant changes is in the database, and so is restored with it.
         RunKind::Assistant => {
@@ -48,35 +50,55 @@ async fn try_call(attempt: Attempt<'_>, request: ToolRequest<'_>) -> Result<Even
         }
         RunKind::Workflow | RunKind::Chat => {
             let tool = pinned_tool(attempt, &pins, &request.call.name).await?;
+            is_idempotent = tool.is_idempotent();
             if let Some(restored_at) = restored_at
                 && request.call.past_restore != Some(restored_at)
-                && !request.may_have_happened
+                && (!request.may_have_happened || is_idempotent)
                 && !tool.only_reads()
             {
-                return Ok(Event::Restored(ticket, restored_at));
+                return Ok(Event::Restored(ticket, restored_at).into());
             }
             call_stored_tool(attempt, &tool, request).await?
         }
     };
     let failed = |why| returned(started, Err(format!("The call to {} failed. {why}", quote(&request.call.name))));
-    Ok(match reply {
+    let event = match reply {
         Ok(reply) => Event::Returned(ticket, returned(started, Ok(Output::Tool(reply)))),
         Err(CallError::Failed(why)) => Event::Returned(ticket, failed(why)),
         Err(CallError::ServerFault(why)) => Event::ServerFault(ticket, failed(why)),
-        Err(CallError::Unknown(why)) => Event::Lost(ticket, why),
-    })
+        Err(CallError::Unknown(why)) if !is_idempotent => Event::Lost(ticket, why),
+        Err(CallError::Unknown(why)) => match after_failure(attempt.job) {
+            Ok(deferral) => return Ok(Ending::Deferred(deferral)),
+            Err(enough) if request.call.write_id.is_none() => {
+                Event::Returned(ticket, failed(format!("{why} {enough}")))
+            }
+            Err(enough) => Event::ServerFault(ticket, failed(format!("{why} {enough}"))),
+        },
+        Err(CallError::Busy(why, busy)) => match after_refusal(attempt.job, busy) {
+            Ok(deferral) => return Ok(Ending::Deferred(deferral)),
+            Err(enough) => Event::Returned(ticket, failed(format!("{}. {enough}", why.trim_end_matches('.')))),
+        },
+        Err(CallError::OutOfFiles(why)) => match after_failure(attempt.job) {
+            Ok(deferral) => return Ok(Ending::Deferred(deferral)),
+            Err(enough) => Event::Returned(ticket, failed(format!("{why} {enough}"))),
+        },
+    };
+    Ok(event.into())
 }
 
 row! {
-    struct CallingRun {
+    struct RunColumns {
         kind: RunKind,
-        pins: Json<Pins>,
+        pins: Json<Arc<Pins>>,
         restored_at: Option<Timestamp>,
     }
 }
 
 /// A call cannot be stopped once it has left, so the job is checked as late as possible.
 async fn run_if_job_is_current(attempt: Attempt<'_>) -> Result<Option<CallingRun>> {
+    if let Some(run) = attempt.known.and_then(JustCommitted::run) {
+        return Ok(Some(run.clone()));
+    }
     let select = sql!(
         attempt.workspace.id,
         "SELECT kind, pins, restored_at FROM jobs j JOIN runs r ON r.workspace_id = j.workspace_id AND r.id = j.subject
@@ -84,7 +106,8 @@ async fn run_if_job_is_current(attempt: Attempt<'_>) -> Result<Option<CallingRun
         &attempt.job.id,
         attempt.job.attempt,
     );
-    attempt.engine.store.first(select).await
+    let run: Option<RunColumns> = attempt.engine.store.first(select).await?;
+    Ok(run.map(|run| CallingRun { kind: run.kind, pins: run.pins.0, restored_at: run.restored_at }))
 }
 
 async fn pinned_tool(attempt: Attempt<'_>, pins: &Pins, name: &str) -> Result<Arc<Tool>> {
@@ -99,7 +122,7 @@ async fn call_stored_tool(
 ) -> Result<Result<Value, CallError>> {
     let Attempt { engine, workspace, run_id, .. } = attempt;
     let call = request.call;
-    if request.may_have_happened && !tool.only_reads() {
+    if request.may_have_happened && !tool.only_reads() && !tool.is_idempotent() {
         let what = if call.is_repeat { "run" } else { "server" };
         return Ok(Err(CallError::Unknown(format!("The {what} stopped before a reply was saved."))));
     }

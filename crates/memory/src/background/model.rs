@@ -6,7 +6,7 @@ use synapse_accounts::credits::{self, Charge, Used};
 use synapse_accounts::workspaces;
 use synapse_base::conversation::Conversation;
 use synapse_base::{Code, Result};
-use synapse_models::{Target, Tokens};
+use synapse_models::{IfBusy, Target, Tokens};
 use synapse_tasks::retry_transient;
 
 use crate::{Memory, Scope};
@@ -53,9 +53,10 @@ impl Memory {
         let _permit = self.model_gates.pass(&scope.workspace).await;
         for _ in 0..2 {
             let mut spent = Tokens::default();
-            let reply = self.models.complete(model, Conversation::of(prompt), CALL_TIMEOUT, &mut spent).await;
+            let reply =
+                self.models.complete(model, Conversation::of(prompt), CALL_TIMEOUT, &mut spent, IfBusy::Wait).await;
             self.charge(scope, model, spent).await.map_err(|error| error.message)?;
-            let reply = reply?.text;
+            let reply = reply.map_err(|error| error.message)?.text;
             let object = reply
                 .find('{')
                 .and_then(|start| serde_json::Deserializer::from_str(&reply[start..]).into_iter().next());

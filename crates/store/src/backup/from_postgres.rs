@@ -54,7 +54,7 @@ pub(super) async fn version_number_in(session: &mut Session) -> Result<Option<u3
 
 async fn read(mut session: Session, tables: &[Table], rows: mpsc::Sender<Row>) -> Result<()> {
     for (position, table) in tables.iter().enumerate() {
-        let mut stream = sqlx::query(AssertSqlSafe(table.select())).fetch(&mut *session.connection);
+        let mut stream = sqlx::query(AssertSqlSafe(table.select())).fetch(session.connection());
         while let Some(row) = stream.try_next().await.map_err(translate)? {
             if rows.send(Row { table: position, values: decode(&row)? }).await.is_err() {
                 // The writer has failed, and says why.

@@ -1,57 +1,32 @@
-//! The statements that find a queue's due jobs and claim them under a lease.
-
-use std::time::Duration;
+//! Claims waiting jobs under a lease, within the limits that their destinations have across nodes.
 
 use synapse_base::{Result, Timestamp};
 use synapse_tasks::DATABASE_RETRY;
 
+use super::backlog::Head;
+use super::pace::{self, Micros, Pace};
 use super::shares::Share;
-use super::{Job, Queue};
+use super::{Job, Queue, throttles};
 use crate::node::Lease;
-use crate::{Node, Store, Tx, WorkspaceId, install_sql, sql};
-
-/// The clock that times a sleep stands still while a laptop is suspended, so the real one is read this often.
-const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-
-/// The unclaimed work of a queue.
-pub(super) struct Backlog {
-    /// The workspaces that have a job due now.
-    pub(super) due: Vec<WorkspaceId>,
-    /// How long it is until another workspace may have one.
-    pub(super) time_to_next: Duration,
-}
+use crate::{Node, Tx, install_sql, sql};
 
 pub(super) struct Claim {
     pub(super) lease: Lease,
-    pub(super) jobs: Vec<Job>,
+    pub(super) jobs: Vec<Claimed>,
+}
+
+pub(super) struct Claimed {
+    pub(super) job: Job,
+    pub(super) starts_at: Micros,
+}
+
+macro_rules! job_columns {
+    () => {
+        "id, workspace_id, subject, attempt, payload, lease, faults, last_fault, destination, bytes, deferrals"
+    };
 }
 
 impl Queue {
-    pub(super) async fn backlog(self, store: &Store) -> Result<Backlog> {
-        // The query hops from workspace to workspace in the index, so a long backlog costs no more than a short one.
-        let select = install_sql!(
-            "WITH RECURSIVE waiting (id) AS (
-               SELECT MIN(workspace_id) FROM jobs WHERE class = $1 AND lease IS NULL
-               UNION ALL
-               SELECT (SELECT MIN(workspace_id) FROM jobs WHERE class = $1 AND lease IS NULL AND workspace_id > w.id)
-               FROM waiting w WHERE w.id IS NOT NULL)
-             SELECT w.id, (SELECT MIN(due_at) FROM jobs WHERE class = $1 AND lease IS NULL AND workspace_id = w.id)
-             FROM waiting w WHERE w.id IS NOT NULL",
-            self.0
-        );
-        let first_jobs: Vec<(WorkspaceId, Timestamp)> = store.all(select).await?;
-        let now = Timestamp::now();
-        let mut backlog = Backlog { due: Vec::new(), time_to_next: Duration::MAX };
-        for (workspace, due_at) in first_jobs {
-            if due_at <= now {
-                backlog.due.push(workspace);
-            } else {
-                backlog.time_to_next = backlog.time_to_next.min(now.time_until(due_at)).min(LONGEST_SLEEP);
-            }
-        }
-        Ok(backlog)
-    }
-
     /// Tries until the database answers, or the node stops. After an error, the result holds every job that the node
     /// has in this queue, also those that it is already running.
     pub(super) async fn claim(self, node: &Node, shares: Vec<Share>) -> Claim {
@@ -71,52 +46,125 @@ impl Queue {
         Claim { lease, jobs: claimed.unwrap_or_default() }
     }
 
-    /// Claims each workspace's oldest jobs. The foreign key refuses a lease that has ended.
-    async fn claim_shares(self, tx: Tx, lease_id: i64, shares: Vec<Share>) -> Result<Vec<Job>> {
-        let mut jobs = Vec::new();
-        for share in shares {
-            macro_rules! claim_where_id {
-                ($before_select:literal, $after_select:literal) => {
-                    sql!(
-                        share.workspace,
-                        concat!(
-                            "UPDATE jobs SET lease = $4, attempt = attempt + 1 WHERE id ",
-                            $before_select,
-                            "SELECT id FROM jobs
-                             WHERE class = $2 AND lease IS NULL AND workspace_id = $1 AND due_at <= $5
-                             ORDER BY due_at, id LIMIT $3",
-                            $after_select,
-                            " RETURNING id, workspace_id, subject, attempt, payload, lease, faults, last_fault"
-                        ),
-                        self.0,
-                        share.jobs,
-                        lease_id,
-                        Timestamp::now(),
-                    )
-                };
+    /// The shares come in the order of the index on every node, so two claims lock throttles in the same order.
+    async fn claim_shares(self, tx: Tx, lease_id: i64, shares: Vec<Share>) -> Result<Vec<Claimed>> {
+        let mut claimed = Vec::new();
+        for mut share in shares {
+            self.keep_to_limits(&tx, &mut share).await?;
+            if share.jobs == 0 {
+                continue;
             }
-            let update = if tx.is_postgres() {
-                // An array is computed once. PostgreSQL may run a subquery again, and would then exceed the share.
-                claim_where_id!("= ANY(ARRAY(", " FOR UPDATE SKIP LOCKED))")
-            } else {
-                claim_where_id!("IN (", ")")
-            };
-            jobs.extend(tx.all(update).await?);
+            if share.head.hides_overdue {
+                self.bring_overdue_forward(&tx, &share.head).await?;
+            }
+            let mut jobs = self.claim_oldest(&tx, lease_id, &share).await?;
+            if share.head.limits().per_second.is_some() {
+                let next_start = share.pace.start_of(jobs.len());
+                throttles::raise(&tx, &share.head.workspace, &share.head.destination, next_start).await?;
+            }
+            jobs.sort_by(|a, b| a.id.cmp(&b.id));
+            for (index, job) in jobs.into_iter().enumerate() {
+                claimed.push(Claimed { job, starts_at: share.pace.start_of(index) });
+            }
         }
-        Ok(jobs)
+        Ok(claimed)
     }
 
-    async fn claimed_under(self, tx: Tx, lease_id: i64) -> Result<Vec<Job>> {
-        if tx.is_postgres() {
-            // This lock waits for a claim that is still committing.
-            tx.execute(install_sql!("SELECT id FROM leases WHERE id = $1 FOR UPDATE", lease_id)).await?;
+    /// Cuts the share down to what the other nodes have left of its destination's limits.
+    async fn keep_to_limits(self, tx: &Tx, share: &mut Share) -> Result<()> {
+        let Head { workspace, destination, .. } = &share.head;
+        let limits = share.head.limits();
+        if !limits.are_set() {
+            return Ok(());
         }
+        // This lock lets one node at a time count and claim.
+        let not_before = throttles::raise(tx, workspace, destination, 0).await?;
+        if let Some(at_once) = limits.at_once {
+            let count = sql!(
+                workspace,
+                "SELECT COUNT(*) FROM jobs
+                 WHERE lease IN (SELECT id FROM leases) AND workspace_id = $1 AND destination = $2",
+                destination
+            );
+            let under_way: u32 = tx.one(count).await?;
+            share.jobs = share.jobs.min(at_once.saturating_sub(under_way) as usize);
+        }
+        if let Some(per_second) = limits.per_second {
+            let now = pace::now();
+            share.pace = share.pace.and(Pace::new(not_before, per_second, now));
+            share.jobs = share.jobs.min(share.pace.claimable(now));
+        }
+        Ok(())
+    }
+
+    async fn bring_overdue_forward(self, tx: &Tx, head: &Head) -> Result<()> {
+        let update = sql!(
+            head.workspace,
+            "UPDATE jobs SET due_at = 0
+             WHERE class = $2 AND lease IS NULL AND workspace_id = $1 AND destination = $3 AND due_at BETWEEN 1 AND $4",
+            self.0,
+            &head.destination,
+            Timestamp::now(),
+        );
+        tx.execute(update).await?;
+        Ok(())
+    }
+
+    /// The first job is claimed whatever its size. The foreign key refuses a lease that has ended.
+    async fn claim_oldest(self, tx: &Tx, lease_id: i64, share: &Share) -> Result<Vec<Job>> {
+        macro_rules! claim {
+            ($before_select:literal, $lock:literal, $after_select:literal) => {
+                sql!(
+                    share.head.workspace,
+                    concat!(
+                        "UPDATE jobs SET lease = $4, attempt = attempt + 1 WHERE id ",
+                        $before_select,
+                        "SELECT id FROM (
+                           SELECT id, SUM(bytes) OVER (ORDER BY due_at, id) - bytes AS bytes_ahead FROM (
+                             SELECT id, due_at, bytes FROM jobs
+                             WHERE class = $2 AND lease IS NULL AND workspace_id = $1 AND destination = $6
+                               AND due_at <= $5
+                             ORDER BY due_at, id LIMIT $3",
+                        $lock,
+                        ") oldest) summed WHERE bytes_ahead < $7",
+                        $after_select,
+                        " RETURNING ",
+                        job_columns!()
+                    ),
+                    self.0,
+                    share.jobs as i64,
+                    lease_id,
+                    Timestamp::now(),
+                    &share.head.destination,
+                    share.bytes as i64,
+                )
+            };
+        }
+        let update = if tx.is_postgres() {
+            // An array is computed once. PostgreSQL may run a subquery again, and would then exceed the share.
+            claim!("= ANY(ARRAY(", " FOR UPDATE SKIP LOCKED", "))")
+        } else {
+            claim!("IN (", "", ")")
+        };
+        tx.all(update).await
+    }
+
+    async fn claimed_under(self, tx: Tx, lease_id: i64) -> Result<Vec<Claimed>> {
+        wait_for_claims(&tx, lease_id).await?;
         let select = install_sql!(
-            "SELECT id, workspace_id, subject, attempt, payload, lease, faults, last_fault FROM jobs
-             WHERE lease = $1 AND class = $2",
+            concat!("SELECT ", job_columns!(), " FROM jobs WHERE lease = $1 AND class = $2 ORDER BY id"),
             lease_id,
             self.0
         );
-        tx.all(select).await
+        let jobs: Vec<Job> = tx.all(select).await?;
+        Ok(jobs.into_iter().map(|job| Claimed { job, starts_at: 0 }).collect())
     }
+}
+
+/// Waits for the claims under this lease that are still committing.
+pub(super) async fn wait_for_claims(tx: &Tx, lease_id: i64) -> Result<()> {
+    if tx.is_postgres() {
+        tx.execute(install_sql!("SELECT id FROM leases WHERE id = $1 FOR UPDATE", lease_id)).await?;
+    }
+    Ok(())
 }

@@ -10,7 +10,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use synapse_base::words::shorten;
 use synapse_base::{Error, Result, Timestamp};
-use synapse_tasks::{Backoff, BackoffBuilder, retry_transient};
+use synapse_tasks::{doubling_wait, retry_transient};
 use synapse_telemetry::metrics::JOB_FAULTS;
 
 use super::{Job, Queue};
@@ -23,8 +23,7 @@ const CAUSE_CHARS: usize = 500;
 
 /// The wait before the next attempt. It doubles with each earlier fault.
 fn backoff(earlier_faults: u32) -> Duration {
-    let waits = Backoff::new().with_min_delay(FIRST_BACKOFF).with_max_delay(LONGEST_BACKOFF).without_max_times();
-    waits.build().nth(earlier_faults as usize).unwrap_or(LONGEST_BACKOFF)
+    doubling_wait(FIRST_BACKOFF, LONGEST_BACKOFF, earlier_faults)
 }
 
 /// Turns a panic into an internal error.
@@ -49,7 +48,7 @@ impl Job {
 
     /// How many earlier attempts ended with their server or its lease, at a point that nobody knows.
     pub fn times_cut_off(&self) -> u32 {
-        self.attempt.saturating_sub(1 + self.faults)
+        self.attempt.saturating_sub(1 + self.faults + self.deferrals)
     }
 
     /// Saves a result that has cost money or had an effect. All the job's attempts are spent here, with the result in

@@ -1,12 +1,19 @@
 //! Work that must happen after a commit. A job is enqueued in the transaction that caused it, claimed under a node's
 //! lease before it starts, and removed in the transaction that saves its result.
 
+mod backlog;
 mod claiming;
 mod depth;
+mod destination;
+mod dispatcher;
+mod enqueuing;
 mod faults;
 mod gates;
+mod pace;
 mod shares;
+mod throttles;
 mod worker;
+mod workload;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,8 +26,12 @@ use tokio::sync::oneshot;
 
 use crate::transaction::{BoxedWork, box_work};
 use crate::{Db, Store, Tx, WorkspaceId, row, sql};
+pub use destination::{Destination, Limits};
+pub use enqueuing::NewJob;
 pub use faults::catching_panics;
 pub use gates::Gates;
+pub use worker::{Deferral, JobFuture, Worker};
+pub use workload::Capacity;
 
 /// A job that is due at this time is parked until it is [released](Queue::release).
 pub const PARKED: Timestamp = Timestamp(i64::MAX);
@@ -33,68 +44,23 @@ row! {
         pub workspace: WorkspaceId,
         /// What the job belongs to, such as a run.
         pub subject: String,
-        /// Each claim counts it up, which fences out whoever had the job before. Above 1, an earlier attempt was
-        /// cut off and its outcome is unknown.
+        /// Each claim counts it up, which fences out whoever had the job before.
         pub attempt: u32,
         pub payload: String,
         lease: i64,
         /// How many of its attempts panicked or met an internal error.
         faults: u32,
         last_fault: Option<String>,
+        destination: String,
+        bytes: u32,
+        /// How many of its attempts ended in a [`Deferral`].
+        pub deferrals: u32,
     }
 }
 
 /// The jobs of one class.
 #[derive(Debug, Clone, Copy)]
 pub struct Queue(pub &'static str);
-
-impl Queue {
-    pub async fn enqueue(self, tx: &Tx, workspace: &WorkspaceId, subject: &str, payload: String) -> Result<()> {
-        self.enqueue_at(tx, workspace, subject, payload, Timestamp(0)).await
-    }
-
-    /// Enqueues a job that is not claimed before `due_at`. Until then it is only a row.
-    pub async fn enqueue_at(
-        self,
-        tx: &Tx,
-        workspace: &WorkspaceId,
-        subject: &str,
-        payload: String,
-        due_at: Timestamp,
-    ) -> Result<()> {
-        self.wake(tx);
-        let insert = sql!(
-            workspace,
-            "INSERT INTO jobs (workspace_id, id, class, subject, payload, due_at, attempt)
-             VALUES ($1, $2, $3, $4, $5, $6, 0)",
-            JobId::generate(),
-            self.0,
-            subject,
-            payload,
-            due_at,
-        );
-        tx.execute(insert).await?;
-        Ok(())
-    }
-
-    /// Makes the parked jobs of `subject` due at once.
-    pub async fn release(self, tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Result<()> {
-        self.wake(tx);
-        let release = sql!(
-            workspace,
-            "UPDATE jobs SET due_at = 0 WHERE workspace_id = $1 AND subject = $2 AND due_at = $3",
-            subject,
-            PARKED
-        );
-        tx.execute(release).await?;
-        Ok(())
-    }
-
-    /// This node has the run in its cache, so it claims first. It wakes the others when it has no room.
-    fn wake(self, tx: &Tx) {
-        tx.wake_here(self.0);
-    }
-}
 
 /// What becomes of a job in a [fenced](Job::fenced) commit.
 #[derive(Clone, Copy, PartialEq)]
@@ -104,6 +70,15 @@ pub enum Then {
 }
 
 impl Job {
+    /// Whether an earlier attempt ended at a point that nobody knows, so that its call may have been made.
+    pub fn may_have_run(&self) -> bool {
+        self.attempt > 1 + self.deferrals
+    }
+
+    pub fn host(&self) -> &str {
+        destination::host_of(&self.destination)
+    }
+
     /// Removes the job. Returns false if it was dropped or claimed again meanwhile; its result is then stale.
     pub async fn finish(&self, tx: &Tx) -> Result<bool> {
         let delete = sql!(
@@ -185,6 +160,7 @@ impl Job {
             subject: self.subject.clone(),
             payload: String::new(),
             last_fault: None,
+            destination: self.destination.clone(),
             ..*self
         }
     }

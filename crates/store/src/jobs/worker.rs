@@ -1,213 +1,191 @@
-//! A node's work on one queue: it claims jobs as they fall due, fairly, and runs each under the lease.
+//! A node's work on one queue. It runs each claimed job under the lease, and counts it while it runs.
 
-use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use synapse_base::ids::JobId;
-use synapse_base::{Error, Result};
-use synapse_tasks::{DATABASE_RETRY, detach, retry_transient};
-use synapse_telemetry::metrics::JOB_FAULTS;
-use tokio::sync::mpsc;
+use parking_lot::Mutex;
+use synapse_base::{Error, Result, Timestamp};
+use synapse_tasks::retry_transient;
+use tokio::runtime::Handle;
+use tokio::sync::Notify;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use super::claiming::{Backlog, Claim};
+use super::claiming::wait_for_claims;
 use super::faults::catching_panics;
-use super::shares::{Share, Shares};
-use super::{Job, Queue};
-use crate::node::{LEASES_CHANGED, Lease};
-use crate::{Listener, Node, Store, WorkspaceId};
+use super::pace::{self, Micros};
+use super::workload::{Capacity, Workload};
+use super::{Job, NewJob, Queue, throttles};
+use crate::node::Lease;
+use crate::postgres::Commit;
+use crate::{Node, Tx, sql};
 
-/// The pause when other nodes are claiming all the jobs that are due.
-const LOOK_AGAIN: Duration = Duration::from_millis(50);
-/// A node that has no room for the jobs that are due wakes the other nodes this often.
-const ASK_FOR_HELP_AGAIN: Duration = Duration::from_millis(250);
+pub type JobFuture = BoxFuture<'static, Result<()>>;
 
-type JobFuture = BoxFuture<'static, Result<()>>;
-
-/// What a queue's owner does with its jobs. The closures are boxed, so that the worker is compiled once.
-struct Handlers {
-    perform: Box<dyn Fn(Job) -> JobFuture + Send>,
-    give_up: Box<dyn Fn(Job, String) -> JobFuture + Send>,
+pub struct Worker {
+    pub(super) queue: Queue,
+    pub(super) node: Arc<Node>,
+    pub(super) workload: Mutex<Workload>,
+    pub(super) job_ended: Notify,
+    /// Jobs are also begun from SQLite's writer thread, which is outside the runtime.
+    runtime: Handle,
 }
 
-impl Queue {
-    /// Spawns `perform` for each job, at most `at_once` at a time. A workspace's jobs start in the order in which they
-    /// fall due.
-    ///
-    /// A job that has failed too often goes to `give_up` instead, with the reason. That must finish the job, and tell
-    /// whoever waits for it.
-    pub fn start<F, G>(
-        self,
-        node: &Arc<Node>,
-        at_once: usize,
-        perform: impl Fn(Job) -> F + Send + 'static,
-        give_up: impl Fn(Job, String) -> G + Send + 'static,
-    ) where
-        F: Future<Output = Result<()>> + Send + 'static,
-        G: Future<Output = Result<()>> + Send + 'static,
-    {
-        let handlers = Handlers {
-            perform: Box::new(move |job| perform(job).boxed()),
-            give_up: Box::new(move |job, reason| give_up(job, reason).boxed()),
-        };
-        Worker::start(self, node, at_once, handlers);
+/// A job counts towards its worker's load, and keeps the node from stopping, until this is dropped.
+pub(super) struct Permit {
+    worker: Arc<Worker>,
+    /// It has no payload.
+    job: Job,
+    lease: Lease,
+    _running: TaskTrackerToken,
+}
+
+impl Drop for Permit {
+    fn drop(&mut self) {
+        self.worker.workload.lock().end(&self.job);
+        self.worker.job_ended.notify_one();
     }
 }
 
-/// One attempt at a job.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Attempt {
-    job_id: JobId,
-    number: u32,
-}
-
-impl Attempt {
-    fn of(job: &Job) -> Self {
-        Self { job_id: job.id.clone(), number: job.attempt }
-    }
-}
-
-/// What a job's task tells the worker as it ends.
-struct Ended {
-    workspace: WorkspaceId,
-    attempt: Attempt,
-}
-
-struct Worker {
-    queue: Queue,
-    node: Arc<Node>,
-    handlers: Handlers,
-    shares: Shares,
-    running: HashSet<Attempt>,
-    enqueued: Listener,
-    leases_changed: Listener,
-    end_sender: mpsc::UnboundedSender<Ended>,
-    ends: mpsc::UnboundedReceiver<Ended>,
-    asked_for_help_at: Instant,
+/// A job goes back to the store, because its call has had no effect or may be repeated.
+#[derive(Clone, Copy)]
+pub struct Deferral {
+    pub wait: Duration,
+    /// The host has refused the call as one too many, so the workspace's other calls to it wait for this long.
+    pub host_pause: Option<Duration>,
 }
 
 impl Worker {
-    fn start(queue: Queue, node: &Arc<Node>, at_once: usize, handlers: Handlers) {
-        JOB_FAULTS.with_label_values(&[queue.0]).reset();
-        node.queue_names.lock().push(queue.0);
-        let (end_sender, ends) = mpsc::unbounded_channel();
-        let worker = Self {
+    /// It claims nothing until it is [started](Self::start).
+    pub fn new(queue: Queue, node: &Arc<Node>, capacity: Capacity) -> Arc<Self> {
+        Arc::new(Self {
             queue,
             node: node.clone(),
-            handlers,
-            shares: Shares::new(at_once),
-            running: HashSet::new(),
-            enqueued: node.store.listen(queue.0),
-            leases_changed: node.store.listen(LEASES_CHANGED),
-            end_sender,
-            ends,
-            asked_for_help_at: Instant::now(),
-        };
-        node.tasks.spawn(worker.run());
+            workload: Mutex::new(Workload::new(capacity)),
+            job_ended: Notify::new(),
+            runtime: Handle::current(),
+        })
     }
 
-    /// The worker stops only between claims, because a job that was claimed and never begun would count as cut off.
-    async fn run(mut self) {
-        while let Some(backlog) = self.node.stopping.run_until_cancelled(self.queue.backlog(&self.node.store)).await {
-            let mut backlog = backlog.unwrap_or(Backlog { due: Vec::new(), time_to_next: DATABASE_RETRY });
-            while let Ok(ended) = self.ends.try_recv() {
-                self.note_end(ended);
-            }
-            let shares = self.shares.divide(&backlog.due);
-            if !shares.is_empty() {
-                if self.claim_and_begin(shares).await > 0 {
-                    continue;
+    /// Enqueues a job. If this node has room to spare, the same commit claims it, and `perform` is called right after
+    /// that commit, in place of the queue's handler. Its job has no payload, since the caller still knows the work.
+    pub async fn enqueue(
+        self: &Arc<Self>,
+        tx: &Tx,
+        new: NewJob,
+        perform: Box<dyn FnOnce(Job) -> JobFuture + Send>,
+    ) -> Result<()> {
+        let Some(permit) = self.permit_at_once(&new) else { return self.queue.insert(tx, new, None).await };
+        self.queue.insert(tx, new, Some(permit.lease.id)).await?;
+        tx.after_commit(move |commit| {
+            let work = perform(permit.job.clone());
+            match commit {
+                Commit::Confirmed => permit.spawn(work),
+                Commit::Unconfirmed => {
+                    let work = permit.worker.clone().if_committed(permit.job.clone(), work);
+                    permit.spawn(work.boxed());
                 }
-                backlog.time_to_next = LOOK_AGAIN;
-            } else if !backlog.due.is_empty() {
-                self.ask_for_help(&mut backlog);
             }
-            self.wait_for_change(&backlog).await;
-        }
-        detach(forward_wakeups(self.queue, self.node, self.enqueued));
-    }
-
-    fn note_end(&mut self, ended: Ended) {
-        self.shares.ended(ended.workspace);
-        self.running.remove(&ended.attempt);
-    }
-
-    /// Returns how many jobs it has begun.
-    async fn claim_and_begin(&mut self, shares: Vec<Share>) -> usize {
-        let Claim { lease, mut jobs } = self.queue.claim(&self.node, shares).await;
-        jobs.retain(|job| !self.running.contains(&Attempt::of(job)));
-        jobs.sort_by(|a, b| a.id.cmp(&b.id));
-        let count = jobs.len();
-        for job in jobs {
-            self.begin(job, lease.clone());
-        }
-        count
-    }
-
-    fn begin(&mut self, job: Job, lease: Lease) {
-        let ended = Ended { workspace: job.workspace.clone(), attempt: Attempt::of(&job) };
-        self.shares.begun(&ended.workspace);
-        self.running.insert(ended.attempt.clone());
-
-        let claimed = job.without_payload();
-        // The handler is called here and not in the task, so that it sees the jobs in their order.
-        let work = match job.reason_to_give_up() {
-            Some(reason) => {
-                tracing::error!(subject = job.subject, "a job is given up: {reason}");
-                (self.handlers.give_up)(job, reason)
-            }
-            None => (self.handlers.perform)(job),
-        };
-        let queue = self.queue;
-        let node = self.node.clone();
-        let end_sender = self.end_sender.clone();
-        self.node.tasks.spawn(async move {
-            if let Some(Err(error)) = node.run_under(&lease, catching_panics(work)).await {
-                Box::pin(handle_failure(queue, &node.store, &claimed, &error)).await;
-            }
-            _ = end_sender.send(ended);
         });
+        Ok(())
     }
 
-    /// Wakes the other nodes for jobs that this one has no room for. If it did so just now, it shortens the coming
-    /// sleep, so that it can ask again.
-    fn ask_for_help(&mut self, backlog: &mut Backlog) {
-        if self.asked_for_help_at.elapsed() >= ASK_FOR_HELP_AGAIN {
-            self.asked_for_help_at = Instant::now();
-            self.node.store.wakeups.wake_elsewhere(self.queue.0);
-        } else if self.node.store.is_postgres() {
-            backlog.time_to_next = backlog.time_to_next.min(ASK_FOR_HELP_AGAIN);
+    fn permit_at_once(self: &Arc<Self>, new: &NewJob) -> Option<Permit> {
+        // The token comes first, so that a node which begins to stop just now still waits for this job.
+        let running = self.node.tasks.token();
+        if new.due_at != Timestamp(0) || new.destination.limits.are_set() || self.node.stopping.is_cancelled() {
+            return None;
         }
+        let lease = self.node.healthy_lease()?;
+        let now = pace::now();
+        let mut workload = self.workload.lock();
+        if !workload.has_room_to_spare(&new.workspace, &new.destination.key, now) {
+            return None;
+        }
+        let job = new.as_claimed(lease.id);
+        workload.begin(&job, now);
+        Some(Permit { worker: self.clone(), job, lease, _running: running })
     }
 
-    /// Sleeps until there may be a job to claim, or the node stops.
-    async fn wait_for_change(&mut self, backlog: &Backlog) {
-        let needs_room = !backlog.due.is_empty();
-        tokio::select! {
-            () = self.enqueued.woken() => {}
-            () = self.leases_changed.woken() => {}
-            Some(ended) = self.ends.recv(), if needs_room => self.note_end(ended),
-            () = tokio::time::sleep(backlog.time_to_next) => {}
-            () = self.node.stopping.cancelled() => {}
+    /// The answer to the commit that made `job` was lost, so the job may or may not exist.
+    async fn if_committed(self: Arc<Self>, job: Job, work: JobFuture) -> Result<()> {
+        let exists = || {
+            let job = job.clone();
+            self.node.store.write(|tx| async move {
+                wait_for_claims(&tx, job.lease).await?;
+                job.is_current(&tx).await
+            })
+        };
+        if retry_transient(exists).await? { work.await } else { Ok(()) }
+    }
+
+    pub(super) fn permit(self: &Arc<Self>, job: &Job, lease: Lease, starts_at: Micros) -> Permit {
+        self.workload.lock().begin(job, starts_at.max(pace::now()));
+        Permit { worker: self.clone(), job: job.without_payload(), lease, _running: self.node.tasks.token() }
+    }
+
+    /// Waits for a paced job's turn. If its host has asked for a pause meanwhile, the job goes back to the store.
+    pub(super) async fn in_turn(self: Arc<Self>, job: Job, starts_at: Micros, work: JobFuture) -> Result<()> {
+        tokio::time::sleep(pace::time_until(starts_at)).await;
+        let paused_until = self.workload.lock().workspace_mut(&job.workspace).host_mut(&job.destination).paused_until;
+        if paused_until > pace::now() {
+            return self.defer(&job, Deferral { wait: Duration::ZERO, host_pause: None }).await;
+        }
+        work.await
+    }
+
+    /// Ends this attempt, and leaves the job as a row until its time has come.
+    pub async fn defer(&self, job: &Job, deferral: Deferral) -> Result<()> {
+        let host_pause = deferral.host_pause.filter(|_| !job.destination.is_empty());
+        let paused_until = host_pause.map(pace::later_by);
+        if let Some(paused_until) = paused_until {
+            let mut workload = self.workload.lock();
+            workload.workspace_mut(&job.workspace).host_mut(&job.destination).note_refusal(paused_until, pace::now());
+        }
+        let due_at = Timestamp::now().plus(deferral.wait);
+        let queue = self.queue;
+        let put_back = || {
+            let job = job.without_payload();
+            self.node.store.write(move |tx| async move {
+                if let Some(paused_until) = paused_until {
+                    throttles::raise(&tx, &job.workspace, job.host(), paused_until).await?;
+                }
+                let update = sql!(
+                    job.workspace,
+                    "UPDATE jobs SET lease = NULL, deferrals = $4, due_at = $5
+                     WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
+                    &job.id,
+                    job.attempt,
+                    job.deferrals + 1,
+                    due_at,
+                );
+                tx.execute(update).await?;
+                // The other nodes must hear of a pause too.
+                tx.wake(queue.0);
+                Ok(())
+            })
+        };
+        retry_transient(put_back).await
+    }
+
+    async fn handle_failure(&self, job: &Job, error: &Error) {
+        tracing::error!(subject = job.subject, "a job failed: {error}");
+        if let Err(error) = retry_transient(|| self.queue.put_back(&self.node.store, job, error)).await {
+            tracing::error!(subject = job.subject, "the job waits for a restart: {error}");
         }
     }
 }
 
-async fn handle_failure(queue: Queue, store: &Store, job: &Job, error: &Error) {
-    tracing::error!(subject = job.subject, "a job failed: {error}");
-    if let Err(error) = retry_transient(|| queue.put_back(store, job, error)).await {
-        tracing::error!(subject = job.subject, "the job waits for a restart: {error}");
-    }
-}
-
-/// A node that is stopping claims nothing more, so it tells the other nodes of what its last jobs enqueue.
-async fn forward_wakeups(queue: Queue, node: Arc<Node>, mut enqueued: Listener) {
-    loop {
-        node.store.wakeups.wake_elsewhere(queue.0);
-        enqueued.woken().await;
-        // Without a pause, two nodes that are both stopping would wake each other without end.
-        tokio::time::sleep(LOOK_AGAIN).await;
+impl Permit {
+    pub(super) fn spawn(self, work: JobFuture) {
+        let runtime = self.worker.runtime.clone();
+        runtime.spawn(async move {
+            let permit = self;
+            let worker = &permit.worker;
+            if let Some(Err(error)) = worker.node.run_under(&permit.lease, catching_panics(work)).await {
+                Box::pin(worker.handle_failure(&permit.job, &error)).await;
+            }
+        });
     }
 }

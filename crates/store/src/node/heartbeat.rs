@@ -1,7 +1,7 @@
 //! What a node on PostgreSQL does all the time: renew its lease, end those of silent nodes, and pass wake-ups on.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use synapse_base::{Error, Result, Timestamp};
@@ -51,8 +51,6 @@ struct Heartbeat {
     /// The database behind `reserved`.
     database: Arc<postgres::Database>,
     at_start: Compatibility,
-    /// How many nodes the last beat saw, this one included.
-    node_count: AtomicU32,
 }
 
 /// What the heartbeat remembers from one beat to the next.
@@ -76,7 +74,7 @@ pub(super) async fn run(node: Arc<Node>, at_start: Compatibility) {
     let Some(relay) = &node.relay else { return };
     let database = Arc::new(database.reserve(1));
     let reserved = Store::new(Database::Postgres(database.clone()), node.store.wakeups.clone());
-    let heartbeat = Heartbeat { node: node.clone(), reserved, database, at_start, node_count: AtomicU32::new(1) };
+    let heartbeat = Heartbeat { node: node.clone(), reserved, database, at_start };
     tokio::join!(heartbeat.keep_beating(), relay.keep_listening(node.lease_time), heartbeat.keep_sending(relay));
 }
 
@@ -89,7 +87,7 @@ impl Heartbeat {
         loop {
             self.node.store.wakeups.outbox_filled.notified().await;
             relay.send().await;
-            sleep(GATHERING_PER_NODE * self.node_count.load(Ordering::Relaxed)).await;
+            sleep(GATHERING_PER_NODE * self.node.node_count()).await;
         }
     }
 
@@ -134,7 +132,7 @@ impl Heartbeat {
         if let Some(abandoned_at) = history.abandoned_at.take() {
             self.end_sessions_of(&self.database.process_name, abandoned_at.elapsed()).await;
         }
-        self.node_count.store(beat.peers.len() as u32 + 1, Ordering::Relaxed);
+        self.node.node_count.store(beat.peers.len() as u32 + 1, Ordering::Relaxed);
         for silent in history.silence.observe(beat.peers, self.interval()) {
             self.take_over(silent).await;
         }

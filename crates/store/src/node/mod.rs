@@ -7,6 +7,7 @@ mod silence;
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
@@ -43,6 +44,8 @@ pub struct Node {
     /// The queues' workers, their jobs, and the work of [`spawn`](Self::spawn).
     pub(crate) tasks: TaskTracker,
     pub(crate) queue_names: Mutex<Vec<&'static str>>,
+    /// How many nodes the last heartbeat saw, this one included.
+    node_count: AtomicU32,
     name: String,
     lease_time: Duration,
     health: watch::Sender<Health>,
@@ -90,6 +93,7 @@ impl Node {
             stopping: CancellationToken::new(),
             tasks: TaskTracker::new(),
             queue_names: Mutex::default(),
+            node_count: AtomicU32::new(1),
             name: name.into(),
             lease_time,
             health: watch::Sender::new(health),
@@ -131,6 +135,16 @@ impl Node {
 
     pub(crate) fn lease(&self) -> Lease {
         self.health.borrow().lease.clone()
+    }
+
+    /// Returns `None` if the lease has ended, or may have.
+    pub(crate) fn healthy_lease(&self) -> Option<Lease> {
+        let health = self.health.borrow();
+        (!health.is_beat_overdue() && !health.lease.ended.is_cancelled()).then(|| health.lease.clone())
+    }
+
+    pub fn node_count(&self) -> u32 {
+        self.node_count.load(Ordering::Relaxed)
     }
 
     /// Whether the database has answered recently. The heartbeat has its own connection, so load does not show here.

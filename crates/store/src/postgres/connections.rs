@@ -1,14 +1,15 @@
 //! A node's connections to PostgreSQL, and how they end when either side has gone silent.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions, PgRow};
-use sqlx::{AssertSqlSafe, Connection, Execute, Executor, PgPool, Postgres};
+use sqlx::{AssertSqlSafe, Connection, Execute, Executor, PgConnection, PgPool, Postgres};
 use synapse_base::ids::new_id;
 use synapse_base::{Error, Result};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -47,6 +48,33 @@ pub(super) struct Pool {
     pub(super) connections: PgPool,
     /// Once this is cancelled, nobody waits for these connections any longer.
     pub(super) abandoned: CancellationToken,
+    /// sqlx pings each connection that it takes back, which doubles the round trips of a read. So a connection stays
+    /// here for as long as it needs no ping.
+    just_used: Arc<Mutex<Vec<Released>>>,
+    /// Callers wait here and not in sqlx, which cannot see the connections in `just_used`.
+    turns: Arc<Semaphore>,
+}
+
+struct Released {
+    connection: PoolConnection<Postgres>,
+    at: Instant,
+}
+
+impl Pool {
+    async fn acquire(self) -> Result<Session> {
+        let turn = self.turns.clone().acquire_owned().await.map_err(Error::internal)?;
+        let connection = match self.take_just_used() {
+            Some(connection) => connection,
+            None => Box::pin(self.connections.acquire()).await.map_err(translate)?,
+        };
+        Ok(Session { connection: Some(connection), pool: self, _turn: turn })
+    }
+
+    fn take_just_used(&self) -> Option<PoolConnection<Postgres>> {
+        let mut just_used = self.just_used.lock();
+        just_used.retain(|released| released.at.elapsed() < PING_AFTER);
+        just_used.pop().map(|released| released.connection)
+    }
 }
 
 impl Database {
@@ -96,7 +124,8 @@ impl Database {
                 })
             })
             .connect_lazy_with(self.options.clone());
-        Pool { connections, abandoned: self.abandon.lock().clone() }
+        let turns = Arc::new(Semaphore::new(self.connections as usize));
+        Pool { connections, abandoned: self.abandon.lock().clone(), just_used: Arc::default(), turns }
     }
 
     /// If the pool is abandoned, the wait goes on in the next one. So a short outage refuses nobody who had not begun.
@@ -104,9 +133,9 @@ impl Database {
         let _waiter = self.waiters.join();
         let acquire = async {
             loop {
-                let Pool { connections, abandoned } = self.pool();
-                if let Some(connection) = abandoned.run_until_cancelled(Box::pin(connections.acquire())).await {
-                    return Ok(Session { connection: connection.map_err(translate)?, abandoned, is_reusable: false });
+                let pool = self.pool();
+                if let Some(session) = pool.abandoned.clone().run_until_cancelled(pool.acquire()).await {
+                    return session;
                 }
             }
         };
@@ -132,29 +161,38 @@ pub(crate) async fn connect_alone(url: &str) -> Result<Session> {
 /// A connection from the pool. Unless it is [released](Self::release), it may be in the middle of anything, and so it
 /// is closed when dropped.
 pub(crate) struct Session {
-    pub(crate) connection: PoolConnection<Postgres>,
-    abandoned: CancellationToken,
-    is_reusable: bool,
+    /// It is there until the session is released.
+    connection: Option<PoolConnection<Postgres>>,
+    pool: Pool,
+    _turn: OwnedSemaphorePermit,
 }
 
 impl Session {
+    pub(crate) fn connection(&mut self) -> &mut PgConnection {
+        self.connection.as_mut().expect("releasing a session consumes it")
+    }
+
     pub(crate) async fn fetch(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<Vec<PgRow>> {
-        answer(&self.abandoned, LONGEST_QUERY, self.connection.fetch_all(query)).await
+        answer(&self.pool.abandoned.clone(), LONGEST_QUERY, self.connection().fetch_all(query)).await
     }
 
     pub(crate) async fn execute(&mut self, query: impl Execute<'static, Postgres> + 'static) -> Result<u64> {
-        answer(&self.abandoned, LONGEST_QUERY, self.connection.execute(query)).await.map(|done| done.rows_affected())
+        let done = answer(&self.pool.abandoned.clone(), LONGEST_QUERY, self.connection().execute(query)).await?;
+        Ok(done.rows_affected())
     }
 
     /// A script may take as long as it needs, as a migration or a new index does.
     pub(crate) async fn execute_script(&mut self, script: &str) -> Result<()> {
-        answer(&self.abandoned, Duration::MAX, self.connection.execute(sqlx::raw_sql(AssertSqlSafe(script)))).await?;
+        let script = sqlx::raw_sql(AssertSqlSafe(script));
+        answer(&self.pool.abandoned.clone(), Duration::MAX, self.connection().execute(script)).await?;
         Ok(())
     }
 
     /// Returns the connection to the pool.
     pub(crate) fn release(mut self) {
-        self.is_reusable = true;
+        if let Some(connection) = self.connection.take() {
+            self.pool.just_used.lock().push(Released { connection, at: Instant::now() });
+        }
     }
 }
 
@@ -172,8 +210,8 @@ async fn answer<T>(
 
 impl Drop for Session {
     fn drop(&mut self) {
-        if !self.is_reusable {
-            self.connection.close_on_drop();
+        if let Some(connection) = &mut self.connection {
+            connection.close_on_drop();
         }
     }
 }

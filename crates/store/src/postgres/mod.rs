@@ -38,7 +38,7 @@ impl Database {
 }
 
 /// What is known of a `COMMIT` that was sent.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Commit {
     Confirmed,
     /// It failed, or its answer was lost.
@@ -125,6 +125,8 @@ fn message_of(cause: &sqlx::Error) -> String {
 
 const DEADLOCK_DETECTED: &str = "40P01";
 const INSUFFICIENT_PRIVILEGE: &str = "42501";
+/// PostgreSQL gives this name to the foreign key from a job to its lease.
+const JOB_HAS_A_LEASE: &str = "jobs_lease_fkey";
 
 /// A SQLSTATE that starts with one of these means that a later try may succeed.
 const TRANSIENT_STATES: [&str; 8] = [
@@ -141,6 +143,7 @@ const TRANSIENT_STATES: [&str; 8] = [
 pub(crate) fn translate(cause: sqlx::Error) -> Error {
     let message = message_of(&cause);
     let state = cause.as_database_error().and_then(|error| error.code()).unwrap_or_default();
+    let constraint = cause.as_database_error().and_then(|error| error.constraint());
     let is_transient = TRANSIENT_STATES.iter().any(|start| state.starts_with(start))
         || matches!(cause, sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::PoolTimedOut);
     match &*state {
@@ -148,6 +151,7 @@ pub(crate) fn translate(cause: sqlx::Error) -> Error {
         INSUFFICIENT_PRIVILEGE => {
             Error::internal(format!("PostgreSQL: {message}. The user must own the database, or its schema."))
         }
+        _ if constraint == Some(JOB_HAS_A_LEASE) => unavailable("this node's lease has ended"),
         _ if is_transient => unavailable(message),
         _ => Error::internal(format!("PostgreSQL: {message}")),
     }

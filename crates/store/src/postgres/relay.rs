@@ -47,7 +47,7 @@ impl Relay {
     pub(crate) async fn keep_listening(&self, ping_after: Duration) {
         loop {
             // Each try has a pool of its own, because a dead connection may never come back to its pool.
-            let Pool { connections, abandoned } = self.database.reserve(1).pool();
+            let Pool { connections, abandoned, .. } = self.database.reserve(1).pool();
             if let Some(Err(error)) = abandoned.run_until_cancelled(self.listen(&connections, ping_after)).await {
                 tracing::debug!("not listening to the other nodes: {error}");
             }

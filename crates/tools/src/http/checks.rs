@@ -34,6 +34,7 @@ impl HttpTool {
             faults.push(error.message);
         }
         faults.extend(self.header_faults());
+        faults.extend(self.flow.faults());
         if let Some(fault) = self.tag_fault().or_else(|| self.reference_fault()) {
             faults.push(fault);
         }

@@ -10,6 +10,7 @@ use synapse_base::{Result, refuse};
 use url::Url;
 
 use super::body::Format;
+use super::flow::Flow;
 use super::style::Style;
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder};
 
@@ -34,6 +35,8 @@ pub struct HttpTool {
     /// The styles of the arguments in the path, the headers or a form that are not written in the usual way.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub styles: IndexMap<String, Style>,
+    #[serde(default, skip_serializing_if = "Flow::is_default")]
+    pub flow: Flow,
     /// The other fields that a bundle gave for it.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub more: Object,
@@ -106,6 +109,11 @@ impl HttpTool {
             refuse!(InvalidArguments, "`url` must have no `#`, as what follows one is never sent.");
         }
         Ok(url)
+    }
+
+    /// The host, with its port if that is not the usual one.
+    pub fn host(&self) -> String {
+        self.origin().map(|url| url.authority().into()).unwrap_or_default()
     }
 
     /// The names of the variables that it sends.

@@ -9,10 +9,10 @@ use synapse_accounts::{Actor, Caller, Workspace, workspaces};
 use synapse_base::words::shorten;
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_definitions::{Runnable, separate_refusal};
+use synapse_engine::Engine;
 use synapse_engine::places::IfLineIsFull;
 use synapse_engine::runs::{self, RunView};
 use synapse_engine::start::{NewRun, Subject};
-use synapse_engine::{Engine, restored};
 use synapse_store::jobs::{Job, Then};
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 use synapse_tasks::retry_transient;
@@ -150,16 +150,15 @@ async fn save_run(
     workspace: &WorkspaceId,
     schedule: &Schedule,
     due_at: Timestamp,
-    run: NewRun,
+    mut run: NewRun,
 ) -> Result<RunView> {
-    let run = run.save(tx).await?;
     // After a restore, the schedule may have fired for this time already, once the backup had been made.
     if let Some(restored_at) = schedule::restored_at(tx, workspace, &schedule.id).await?
         && restored_at >= due_at
     {
-        restored::mark(tx, workspace, &run.head.id, restored_at).await?;
+        run.mark_as_restored(restored_at);
     }
-    Ok(run)
+    run.save(tx).await
 }
 
 async fn record(tx: &Tx, workspace: &WorkspaceId, mut schedule: Schedule, firing: Firing) -> Result<()> {

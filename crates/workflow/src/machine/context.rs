@@ -48,6 +48,11 @@ pub trait PinnedTool: Send + Sync {
         self.risks().iter().all(|risk| *risk == Risk::OpenWorld)
     }
 
+    /// Whether its author says that sending a call again does no harm, although it may write.
+    fn is_idempotent(&self) -> bool {
+        false
+    }
+
     /// The gravest risk comes first.
     fn risks(&self) -> Vec<Risk>;
 

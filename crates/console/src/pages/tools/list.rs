@@ -64,6 +64,9 @@ fn details(details: &ToolDetails) -> Markup {
             p { code { (http.url) } }
             (json_part("Headers", http.headers.clone().into()))
             (json_part("Body", http.body.clone().into()))
+            @if let Some(rate) = http.flow.rate() { p.quiet { "At most " (rate) " requests a second." } }
+            @if let Some(calls) = http.flow.max_concurrency { p.quiet { "At most " (calls) " calls at once." } }
+            @if http.flow.idempotent { p.quiet { "A call whose outcome is unknown is sent again." } }
         },
         ToolDetails::Python { code, .. } => html! { pre { (code) } },
         ToolDetails::App { .. } => html! {},
@@ -92,6 +95,9 @@ fn http_form(page: &Page) -> Markup {
         (headers.code())
         (schema_control())
         (control("Body", "json/body").hint("Default: the arguments.").code())
+        (control("Requests a second", "json/requests_per_second").hint("The API's limit. It holds over all runs.").line())
+        (control("Calls at once", "json/max_concurrency").hint("Default: 256 to one host.").line())
+        (control("Sending a call twice does no harm", "flag/idempotent").checkbox())
     };
     page.form(&CREATE_HTTP_TOOL).done("Saved").with_controls(controls, "Save")
 }

@@ -2,13 +2,13 @@
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Number, Value};
 use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 use synapse_deletion::ensure_tool_unused;
-use synapse_tools::{HIDDEN, HttpTool, PythonTool, TOOLS, Tool};
+use synapse_tools::{Flow, HIDDEN, HttpTool, PythonTool, TOOLS, Tool};
 use synapse_workflow::text::text_of;
 
 use crate::pipeline::{
@@ -54,6 +54,13 @@ pub struct CreateHttpTool {
     #[serde(default)]
     #[schemars(schema_with = "object_or_text")]
     pub body: Option<Value>,
+    /// The API's limit, kept over all runs.
+    pub requests_per_second: Option<Number>,
+    /// Calls at once. Default: 256 to a host.
+    pub max_concurrency: Option<u32>,
+    /// A repeat is harmless, so an unknown outcome is retried.
+    #[serde(default)]
+    pub idempotent: bool,
 }
 
 pub(super) fn object_or_text(_: &mut SchemaGenerator) -> Schema {
@@ -69,6 +76,11 @@ async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) 
         headers: read_headers(arguments.headers)?,
         input_schema: arguments.input_schema,
         body: arguments.body,
+        flow: Flow {
+            requests_per_second: arguments.requests_per_second,
+            max_concurrency: arguments.max_concurrency,
+            idempotent: arguments.idempotent,
+        },
         ..HttpTool::default()
     };
     save(context, Tool::Http(tool.checked()?)).await

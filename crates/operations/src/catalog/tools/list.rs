@@ -7,7 +7,7 @@ use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_store::Versioned;
-use synapse_tools::{HIDDEN, HttpTool, TOOLS, Tool};
+use synapse_tools::{Flow, HIDDEN, HttpTool, TOOLS, Tool};
 use synapse_workflow::machine::PinnedTool;
 
 use crate::pipeline::{Effect, Operation, OperationContext, PageBuilder, PageRequest, define, paged_result, to_object};
@@ -74,6 +74,8 @@ pub struct HttpToolDetails {
     /// The other arguments that are not written in the usual way.
     #[serde(skip_serializing_if = "Object::is_empty")]
     pub styles: Object,
+    #[serde(flatten)]
+    pub flow: Flow,
 }
 
 impl ToolDetails {
@@ -129,5 +131,6 @@ fn http_details(context: &OperationContext, tool: HttpTool) -> Result<HttpToolDe
         body: shown.body,
         query: to_object(&shown.query)?,
         styles: to_object(&shown.styles)?,
+        flow: shown.flow,
     })
 }

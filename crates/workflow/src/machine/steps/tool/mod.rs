@@ -69,7 +69,11 @@ impl Transition<'_, '_> {
     ) -> StepResult {
         let digest = digest_of(&call.name, &call.arguments);
         let is_a_write = self.is_a_write(&call.name);
-        if is_a_write && let Some(why) = self.doubt_about(id, &digest) {
+        let is_idempotent = self.context.resources.tools.get(&call.name).is_some_and(|pinned| pinned.is_idempotent());
+        if is_a_write
+            && !is_idempotent
+            && let Some(why) = self.doubt_about(id, &digest)
+        {
             self.run.thread_mut(id).unconfirmed = Some(digest);
             return self.ask_for_outcome(id, &Doubt::Other(why));
         }
