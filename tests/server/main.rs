@@ -13,6 +13,7 @@ mod code_steps;
 mod command_line;
 mod console;
 mod contract;
+mod costs;
 mod deletes;
 mod examples;
 #[cfg(unix)]

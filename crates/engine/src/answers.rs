@@ -66,6 +66,7 @@ pub async fn answer(
     action.target.name = Some(run.head.definition_name.clone());
     action.target.question_id = Some(open.id.clone());
     action.yes_digest = repeats::digest_of_yes(&answer);
+    action.is_a_models_reply = answerer == Answerer::Model;
     let event = Event::Answered { ticket: open.ticket, answer, by: caller.actor.name.clone() };
     deliver(engine, &caller.workspace, &run.head.id, event, Cause::Caller(action)).await
 }

@@ -40,6 +40,8 @@ pub(crate) struct CallerAction {
     pub(crate) target: AuditTarget,
     /// An answer that is a yes has a digest, by which a repeat of it is recognised.
     pub(crate) yes_digest: Option<String>,
+    /// The caller answers in the place of a model.
+    pub(crate) is_a_models_reply: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -57,7 +59,7 @@ pub(crate) struct AuditTarget {
 impl CallerAction {
     pub(crate) fn new(caller: &Caller, name: &'static str, run_id: &RunId) -> Box<Self> {
         let target = AuditTarget { id: run_id.clone(), name: None, question_id: None, approved: None };
-        Box::new(Self { caller: caller.clone(), name, target, yes_digest: None })
+        Box::new(Self { caller: caller.clone(), name, target, yes_digest: None, is_a_models_reply: false })
     }
 
     /// An answer or a retry sets a run going, so it counts toward the plan's limit on starts.

@@ -146,6 +146,7 @@ impl RunUpdate {
                 actor_id: &action.caller.actor.id,
                 approved: self.approved,
                 yes_digest: action.yes_digest.as_deref(),
+                keeps_its_text: !action.is_a_models_reply,
             };
             questions::close(tx, &self.workspace, &self.id, answer).await?;
         }

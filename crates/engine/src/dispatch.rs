@@ -15,6 +15,9 @@ use crate::places::Admission;
 use crate::queues::Work;
 use crate::{destinations, worker};
 
+/// A job holds a call up to this size, because that costs less than to load its run.
+const COPIED_CALL_BYTES: usize = 4_096;
+
 pub(crate) struct Dispatch {
     engine: Arc<Engine>,
     run: CallingRun,
@@ -28,7 +31,15 @@ impl Dispatch {
     }
 
     pub(crate) fn add(&mut self, workspace: &Workspace, live: &LiveRun, work: Work) {
-        let mut job = NewJob::new(&workspace.id, &live.id, json::to_text(&work));
+        let bytes = json::byte_size(&work);
+        let payload = match &work {
+            Work::Call(ticket, call) if bytes > COPIED_CALL_BYTES && call.can_be_rebuilt() => {
+                json::to_text(&Work::NamedCall(*ticket))
+            }
+            _ => json::to_text(&work),
+        };
+        let mut job = NewJob::new(&workspace.id, &live.id, payload);
+        job.bytes = bytes;
         if let Work::Call(_, call) = &work {
             job.destination = destinations::of_call(&self.engine, workspace, live, call);
         }

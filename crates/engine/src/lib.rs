@@ -22,6 +22,7 @@ mod mailbox;
 pub mod places;
 pub mod questions;
 pub mod queues;
+mod rebuild;
 pub mod repeats;
 pub mod report;
 pub mod restored;

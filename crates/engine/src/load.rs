@@ -80,7 +80,8 @@ pub(crate) async fn load<'e>(engine: &'e Engine, workspace: &WorkspaceId, run_id
     let pinned = root.load_pinned(engine, workspace).await?;
     let mut size = StoredSize::default();
     size.add_values(&values);
-    let run = Run::load(&stored.snapshot, values, &pinned.programs)?;
+    let parse = || Run::load(&stored.snapshot, values, &pinned.programs);
+    let run = if room.is_some() { synapse_tasks::compute(parse).await? } else { parse()? };
     let was_given_up = stored.status.0 == Status::Failed && !run.status().is_over();
     let live = LiveRun {
         id: run_id.clone(),

@@ -80,12 +80,15 @@ pub(crate) struct Answered<'a> {
     /// This is `None` unless the question was an approval.
     pub(crate) approved: Option<bool>,
     pub(crate) yes_digest: Option<&'a str>,
+    /// A model's prompt is not kept, because each of an agent's prompts repeats the one before it.
+    pub(crate) keeps_its_text: bool,
 }
 
 pub(crate) async fn close(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, answer: Answered<'_>) -> Result<()> {
     let update = sql!(
         workspace,
-        "UPDATE questions SET status = 'answered', closed_at = $4, answered_by = $5, approved = $6, yes_digest = $7
+        "UPDATE questions SET status = 'answered', closed_at = $4, answered_by = $5, approved = $6, yes_digest = $7,
+                              question = COALESCE($8, question)
          WHERE workspace_id = $1 AND run_id = $2 AND ticket = $3 AND status = 'open'",
         run_id,
         answer.ticket,
@@ -93,6 +96,7 @@ pub(crate) async fn close(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, answ
         answer.actor_id,
         answer.approved,
         answer.yes_digest,
+        (!answer.keeps_its_text).then_some("{}"),
     );
     tx.execute(update).await?;
     Ok(())

@@ -24,6 +24,8 @@ pub fn run_of(job: &Job) -> RunId {
 pub(crate) enum Work {
     Continue,
     Call(Ticket, Call),
+    /// The call is large, and is built from the run again when the job needs it.
+    NamedCall(Ticket),
 }
 
 /// The payload of a job in [`TIMERS`].

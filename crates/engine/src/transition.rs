@@ -135,7 +135,7 @@ async fn run_bursts<'c>(run: &mut Run, events: Vec<Event>, context: impl Fn() ->
     let mut next_event = events.next();
     while let Some(event) = next_event {
         let began = Instant::now();
-        outcome = followed_by(outcome, run.apply(event, context())?);
+        outcome = followed_by(outcome, where_it_fits(run, |run| run.apply(event, context())).await?);
         busy += began.elapsed();
         let may_go_on = outcome.effects.is_empty()
             && outcome.records.len() < MOST_RECORDS_PER_COMMIT
@@ -146,6 +146,11 @@ async fn run_bursts<'c>(run: &mut Run, events: Vec<Event>, context: impl Fn() ->
         }
     }
     Ok(outcome)
+}
+
+/// Work on a large run may take long, and must not keep the server from answering meanwhile.
+pub(crate) async fn where_it_fits<T>(run: &mut Run, work: impl FnOnce(&mut Run) -> T) -> T {
+    if run.is_small() { work(run) } else { synapse_tasks::compute(|| work(run)).await }
 }
 
 fn followed_by(mut earlier: Outcome, mut next: Outcome) -> Outcome {

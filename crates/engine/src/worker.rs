@@ -18,7 +18,7 @@ use crate::deliver::deliver_result;
 use crate::engine::Engine;
 use crate::give_up::{fail_at_step, fail_in_row};
 use crate::queues::{self, WORK, Work};
-use crate::{timers, topics};
+use crate::{rebuild, timers, topics};
 
 /// Works until the node stops. Returns how many jobs were waiting.
 pub async fn start_working(engine: &Arc<Engine>) -> Result<i64> {
@@ -67,9 +67,17 @@ async fn perform(
         }
         workspace => workspace?,
     };
-    let CallResult { event, charge } = match work {
-        Work::Continue => CallResult::free(Event::Continue),
-        Work::Call(ticket, call) => {
+    let call = match work {
+        Work::Continue => None,
+        Work::Call(ticket, call) => Some((ticket, call)),
+        Work::NamedCall(ticket) => {
+            let rebuild = || rebuild::call(&engine, &workspace, &run_id, ticket);
+            Box::pin(retry_transient(rebuild)).await?.map(|call| (ticket, call))
+        }
+    };
+    let CallResult { event, charge } = match call {
+        None => CallResult::free(Event::Continue),
+        Some((ticket, call)) => {
             let known = known.as_ref().filter(|_| !cancelled.was_woken());
             let attempt = Attempt { engine: &engine, workspace: &workspace, job: &job, run_id: &run_id, ticket, known };
             match calls::make(attempt, call, until_dropped(store, &job, &mut cancelled)).await? {
@@ -102,7 +110,7 @@ async fn until_dropped(store: &Store, job: &Job, cancelled: &mut Listener) {
 
 async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
     match serde_json::from_str(&job.payload) {
-        Ok(Work::Call(ticket, _)) => fail_at_step(&engine, &job, ticket, &reason).await,
+        Ok(Work::Call(ticket, _) | Work::NamedCall(ticket)) => fail_at_step(&engine, &job, ticket, &reason).await,
         Ok(Work::Continue) | Err(_) => fail_in_row(&engine.store, &job, &reason).await,
     }
 }
