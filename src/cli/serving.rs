@@ -10,7 +10,7 @@ use tracing::Level;
 use url::Url;
 
 use super::storage::{Database, Secret};
-use super::values::{days, lease, log_level, seconds};
+use super::values::{days, log_level, seconds, seconds_up_to_an_hour};
 
 #[derive(Args)]
 pub struct Serve {
@@ -58,7 +58,13 @@ pub struct Serve {
 #[command(next_help_heading = "Running it")]
 pub struct Running {
     /// On PostgreSQL, how long a node may be silent before the others take over its work
-    #[arg(long, env = "SYNAPSE_LEASE_SECONDS", default_value = "20", value_name = "SECONDS", value_parser = lease)]
+    #[arg(
+        long,
+        env = "SYNAPSE_LEASE_SECONDS",
+        default_value = "20",
+        value_name = "SECONDS",
+        value_parser = seconds_up_to_an_hour
+    )]
     pub lease_seconds: Duration,
     /// After SIGTERM, how long calls under way get to finish
     #[arg(long, env = "SYNAPSE_DRAIN_SECONDS", default_value = "5", value_name = "SECONDS", value_parser = seconds)]
@@ -81,6 +87,8 @@ pub struct Running {
         value_parser = value_parser!(u32).range(1..=1_000_000)
     )]
     pub max_requests: u32,
+    #[command(flatten)]
+    pub clients: Clients,
     /// Remove runs and chat turns so long after they ended [default: keep them]
     #[arg(long, env = "SYNAPSE_RETENTION_DAYS", value_name = "DAYS", value_parser = days)]
     pub retention_days: Option<Duration>,
@@ -90,6 +98,19 @@ pub struct Running {
     /// A bearer token that opens /metrics and nothing else [default: only the operator's key does]
     #[arg(long, env = "SYNAPSE_METRICS_TOKEN", hide_env_values = true, value_name = "TOKEN")]
     pub metrics_token: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Clients {
+    /// How long a client may stop sending its request, or reading its reply
+    #[arg(
+        long,
+        env = "SYNAPSE_CLIENT_TIMEOUT_SECONDS",
+        default_value = "30",
+        value_name = "SECONDS",
+        value_parser = seconds_up_to_an_hour
+    )]
+    pub client_timeout_seconds: Duration,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -146,6 +167,8 @@ pub struct Gateway {
     /// Reported by /health
     #[arg(long, env = "ENVIRONMENT", default_value = "production", value_name = "NAME")]
     pub environment: String,
+    #[command(flatten)]
+    pub clients: Clients,
     #[command(flatten)]
     pub memory_tools: MemoryTools,
 }

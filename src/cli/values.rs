@@ -36,7 +36,7 @@ pub(super) fn seconds(text: &str) -> Parsed<Duration> {
     }
 }
 
-pub(super) fn lease(text: &str) -> Parsed<Duration> {
+pub(super) fn seconds_up_to_an_hour(text: &str) -> Parsed<Duration> {
     match seconds(text) {
         Ok(duration) if (1..=3_600).contains(&duration.as_secs()) => Ok(duration),
         _ => Err("it must be 1 to 3600 seconds"),

@@ -27,7 +27,7 @@ pub async fn gateway(options: cli::Gateway, data_dir: &DataDir) -> Result<()> {
     let url = listeners.local_url();
     let origins = OwnOrigins::new(&url.parse()?, listeners.port());
     let routes = gateway_routes(Gateway::new(settings)?, options.environment, origins);
-    let serving = listeners.serve(synapse_http::router(routes));
+    let serving = listeners.serve(synapse_http::router(routes), options.clients.client_timeout_seconds);
     eprintln!("Synapse memory gateway on {url}{MEMORY_MCP_PATH} in front of {backend}");
     stop_signal.await;
     serving.close(LAST_ANSWERS).await;

@@ -2,17 +2,17 @@
 
 use std::io::ErrorKind;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use axum::serve::ListenerExt;
-use futures::FutureExt;
 use tokio::net::{TcpListener, TcpSocket};
-use tokio::task::JoinHandle;
-use tokio_util::sync::CancellationToken;
+
+use super::connections::Connections;
 
 const BACKLOG: u32 = 4096;
+const MOST_CONNECTIONS: u32 = 1 << 20;
 
 pub struct Listeners {
     address: SocketAddr,
@@ -58,30 +58,9 @@ impl Listeners {
         format!("http://{address}")
     }
 
-    #[expect(clippy::disallowed_methods, reason = "`Serving` keeps the handle, and ends the task")]
-    pub fn serve(self, router: Router) -> Serving {
-        let closing = CancellationToken::new();
-        let servers = self.sockets.into_iter().map(|socket| {
-            let socket = socket.tap_io(|connection| _ = connection.set_nodelay(true));
-            // Given the router itself, axum would copy every route for each connection.
-            axum::serve(socket, router.clone().into_make_service_with_connect_info::<SocketAddr>())
-                .with_graceful_shutdown(closing.clone().cancelled_owned())
-                .into_future()
-        });
-        Serving { closed: tokio::spawn(futures::future::join_all(servers).map(drop)), closing }
-    }
-}
-
-pub struct Serving {
-    closing: CancellationToken,
-    closed: JoinHandle<()>,
-}
-
-impl Serving {
-    /// Takes no more requests, and gives those under way `time` to be answered.
-    pub async fn close(self, time: Duration) {
-        self.closing.cancel();
-        _ = tokio::time::timeout(time, self.closed).await;
+    /// A client may be silent for `client_timeout` in the middle of a request or a reply.
+    pub fn serve(self, router: Router, client_timeout: Duration) -> Arc<Connections> {
+        Connections::serve(self.sockets, router, client_timeout, most_connections())
     }
 }
 
@@ -90,6 +69,15 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.set_reuseaddr(cfg!(unix))?;
     socket.bind(address)?;
     socket.listen(BACKLOG)
+}
+
+/// A quarter of the files that the process may open is kept for the database and for the calls that runs make.
+fn most_connections() -> u32 {
+    #[cfg(unix)]
+    if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
+        return (files / 4 * 3).min(MOST_CONNECTIONS.into()) as u32;
+    }
+    MOST_CONNECTIONS
 }
 
 /// The usual soft limit of 1,024 files is 500 chats: each holds its client's socket and its model's.

@@ -1,5 +1,6 @@
 //! `synapse serve`: puts the crates together, and stops cleanly.
 
+mod connections;
 mod gateway;
 mod keys;
 mod listen;
@@ -118,7 +119,8 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
     let metrics_token =
         running.metrics_token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(String::from);
     let operator_settings = OperatorSettings { metrics_token, scratch: data_dir.scratch() };
-    let serving = listeners.serve(router::router(operations, origins, operator_settings, running.max_requests));
+    let router = router::router(operations, origins, operator_settings, running.max_requests);
+    let serving = listeners.serve(router, running.clients.client_timeout_seconds);
     let memory = memory::describe(&options.embedding_model, options.memory_model.as_deref());
     let summary = Summary { public_url, sign_in, location, model, memory, examples, recovered, program, data_dir };
     if running.log_format == LogFormat::Json {

@@ -11,6 +11,7 @@ mod bundles;
 mod certificates;
 mod code_steps;
 mod command_line;
+mod connections;
 mod console;
 mod contract;
 mod costs;

@@ -54,6 +54,8 @@ error_codes! {
         "No such thing in this workspace.";
     MethodNotAllowed, "method_not_allowed", 405,
         "The path takes another HTTP method.";
+    RequestTimeout, "request_timeout", 408,
+        "The request's body stopped arriving; nothing was done.";
     NameTaken, "name_taken", 409,
         "Something else in the workspace has this name.";
     VersionConflict, "version_conflict", 409,

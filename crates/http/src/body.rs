@@ -1,13 +1,14 @@
 //! Reading a request's body, within the limits on its size and depth.
 
 use axum::body::{Body, Bytes};
-use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{DOCUMENT_BYTES, DOCUMENT_REQUEST_BYTES, JSON_DEPTH, MIB, REQUEST_BYTES};
 use synapse_base::{Code, Error, Result, refuse};
+
+use crate::intake::Arrival;
 
 /// Many clients read no reply until they have sent everything, so this much of an oversized body is read and dropped.
 const DRAINED_BYTES: usize = 128 * MIB;
@@ -43,25 +44,12 @@ pub fn too_large() -> Error {
 }
 
 pub async fn read_bytes(body: Body, room: Room) -> Result<Bytes> {
-    let mut chunks = body.into_data_stream();
-    let mut kept = Vec::new();
-    let mut length = 0;
-    while length <= DRAINED_BYTES
-        && let Some(chunk) = chunks.next().await
-    {
-        let chunk = match chunk {
-            Ok(chunk) => chunk,
-            Err(cause) => refuse!(BadRequest, "The body did not arrive whole: {cause}."),
-        };
-        length += chunk.len();
-        if length <= room.bytes() {
-            kept.extend_from_slice(&chunk);
-        }
+    let mut arrival = Arrival::of(body)?;
+    if let Some(bytes) = arrival.read_within(room.bytes()).await? {
+        return Ok(bytes);
     }
-    if length > room.bytes() {
-        return Err(too_large());
-    }
-    Ok(kept.into())
+    arrival.skip_up_to(DRAINED_BYTES).await?;
+    Err(too_large())
 }
 
 /// Reads a body that is a JSON object.

@@ -8,6 +8,7 @@
 mod admission;
 mod api;
 mod body;
+mod intake;
 mod load;
 mod oauth;
 pub mod openapi;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 pub use admission::{CLI_AGENT, OwnOrigins, Server, bearer_key, fixed_ids};
 pub use api::OPERATIONS_PATH;
 pub use body::{Room, parse_json, read_arguments, read_bytes, too_large};
+pub use intake::Intake;
 pub use load::shed_load;
 pub use oauth::{AUTHORIZE_PATH, oauth_challenge};
 pub use openapi::{OPENAPI_PATH, OpenApi};

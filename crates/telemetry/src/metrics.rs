@@ -61,6 +61,8 @@ metrics! {
     CALLS: IntCounterVec "calls_total" ["via", "outcome"] "Calls of operations: ok, or the code of the refusal.";
     REQUESTS: IntGauge "requests" "HTTP requests that wait for their answer.";
     SHED: IntCounter "requests_shed_total" "Requests that got a 503 because the node was overloaded.";
+    BODY_BYTES: IntGauge "request_body_bytes" "Bytes that the bodies of requests have taken from their budgets.";
+    BODIES_WAITING: IntGauge "request_bodies_waiting" "Requests whose body waits in its socket for those budgets.";
     JOB_FAULTS: IntCounterVec "job_faults_total" ["queue"] "Attempts at a job that met a fault of the server.";
     TAKEOVERS: IntCounter "takeovers_total" "Silent nodes whose leases this one ended.";
     STATEMENTS: IntCounter "database_statements_total" "Statements, without BEGIN and COMMIT.";

@@ -190,8 +190,12 @@ impl Server {
         std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(write)).join().unwrap()
     }
 
+    pub fn process_id(&self) -> u32 {
+        self.process.as_ref().unwrap().id()
+    }
+
     pub fn signal(&self, name: &str) {
-        let pid = self.process.as_ref().unwrap().id().to_string();
+        let pid = self.process_id().to_string();
         assert!(Command::new("sh").args(["-c", "kill -$0 $1", name, &pid]).status().unwrap().success());
     }
 
