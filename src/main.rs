@@ -30,17 +30,21 @@ static ALLOCATOR: synapse_sandbox::Allocator = synapse_sandbox::Allocator;
 const THREAD_STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
-    let is_sandbox = std::env::args_os().nth(1).is_some_and(|first| first == synapse_sandbox::CHILD_ARGUMENT);
-    let result = if is_sandbox { run_as_sandbox() } else { run_command(Cli::read()) };
+    // The server starts this same binary as a child process, for work that must be isolated or must outlast it.
+    let result = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
+        Some(synapse_sandbox::CHILD_ARGUMENT) => run_as_child(synapse_sandbox::serve_parent),
+        #[cfg(unix)]
+        Some(synapse_sandbox::WATCHER_ARGUMENT) => run_as_child(synapse_sandbox::watch_own_group),
+        _ => run_command(Cli::read()),
+    };
     result.unwrap_or_else(|error| {
         output::report(&format!("synapse: {error:#}"));
         ExitCode::FAILURE
     })
 }
 
-/// The server starts this same binary as a child process, for work that must be isolated.
-fn run_as_sandbox() -> Result<ExitCode> {
-    synapse_sandbox::serve_parent()?;
+fn run_as_child(work: fn() -> std::io::Result<()>) -> Result<ExitCode> {
+    work()?;
     Ok(ExitCode::SUCCESS)
 }
 

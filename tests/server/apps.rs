@@ -1,5 +1,7 @@
 //! Apps. A second Synapse is one, and so is the MCP project's own `server-everything`.
 
+#[cfg(target_os = "linux")]
+mod hangs;
 mod results;
 pub mod stand_in;
 

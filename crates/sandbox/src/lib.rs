@@ -5,6 +5,7 @@
 //! or a runaway allocation in it cannot stop the server.
 //!
 //! `parent` and `pool` run in the server, and `protocol` and `error` are shared. The other modules run in the child.
+//! `watcher` is another kind of child, which sees to it that an app's program does not outlive the server.
 
 mod allocator;
 mod child;
@@ -17,9 +18,13 @@ mod protocol;
 mod python;
 mod rewrite;
 mod values;
+#[cfg(unix)]
+mod watcher;
 
 pub use allocator::Allocator;
 pub use child::serve_parent;
 pub use error::CodeError;
 pub use parent::Sandbox;
 pub use protocol::{CHILD_ARGUMENT, Origin};
+#[cfg(unix)]
+pub use watcher::{WATCHER_ARGUMENT, Watcher, watch_own_group};

@@ -27,6 +27,12 @@ impl Sandbox {
         Self { python: Pool::new(program.clone()), readers: Pool::new(program) }
     }
 
+    /// The process group `group` ends when the watcher is dropped, or when this process ends in any way.
+    #[cfg(unix)]
+    pub fn watch_group(&self, group: u32) -> std::io::Result<crate::Watcher> {
+        crate::Watcher::start(&self.python.program, group)
+    }
+
     /// Compiles `code` without running it.
     pub async fn check(&self, code: &str) -> Result<(), CodeError> {
         self.ask_python(&Request::Check { code: code.into() }).await?;

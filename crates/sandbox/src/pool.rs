@@ -18,7 +18,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::protocol::{CHILD_ARGUMENT, OCR_PAGE_TIME, PAGE_BEGUN, Request};
 
 pub(crate) struct Pool {
-    program: PathBuf,
+    pub(crate) program: PathBuf,
     idle: Mutex<Vec<Worker>>,
     permits: Semaphore,
 }

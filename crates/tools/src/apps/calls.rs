@@ -19,7 +19,7 @@ use super::{App, CHANGED};
 use crate::checks::{check_size, refuse_faults};
 use crate::echoes::Echoes;
 use crate::error::CallError::{self, Failed, Unknown};
-use crate::mcp::{AppKey, WANTS_A_TOKEN, cause, result};
+use crate::mcp::{AppKey, CONNECT_TIME, WANTS_A_TOKEN, cause, result};
 use crate::service::Tools;
 use crate::tool::{AppTool, Tool};
 
@@ -37,7 +37,7 @@ impl Tools {
         let refusal =
             |why| Error::new(Code::AppFailed, format!("The app {} was not turned on. {why}", quote(&app.name)));
         self.connections.close(&workspace.id, &app.name);
-        let session = self.open_session(db, workspace, app, None).await?.map_err(refusal)?;
+        let session = self.open_session(db, workspace, app, None, CONNECT_TIME).await?.map_err(refusal)?;
         let mut tools = Vec::new();
         let mut left_out = Vec::new();
         for listed in list_tools(&session).await.map_err(refusal)? {
@@ -78,7 +78,7 @@ impl Tools {
         // If the app refuses its OAuth token, the token is refreshed and the call is made once more.
         let mut refused = None;
         loop {
-            let session = match self.open_session(db, workspace, &app, refused.clone()).await? {
+            let session = match self.open_session(db, workspace, &app, refused.clone(), time).await? {
                 Ok(session) => session,
                 Err(why) => return Ok(Err(Failed(why))),
             };
@@ -86,7 +86,8 @@ impl Tools {
                 return Ok(Err(Failed(WANTS_A_TOKEN.into())));
             }
             let request = CallToolRequestParams::new(tool.name_in_app.clone()).with_arguments(arguments.clone());
-            let Ok(answer) = timeout(time, session.service.call_tool(request)).await else {
+            // The call has all of `time` again. Cut short by a slow start, it would leave a write's outcome unknown.
+            let Ok(answer) = session.connection.call_tool(request, time).await else {
                 return Ok(Err(Unknown(format!("No reply came within {} s.", time.as_secs()))));
             };
             if result::wants_a_new_token(&answer) && session.token.is_some() && refused.is_none() {
@@ -102,7 +103,7 @@ impl Tools {
 }
 
 async fn list_tools(session: &Session) -> Result<Vec<ListedTool>, String> {
-    let Ok(answer) = timeout(LIST_TIME, session.service.list_all_tools()).await else {
+    let Ok(answer) = timeout(LIST_TIME, session.connection.list_tools()).await else {
         return Err(format!("It did not list its tools within {} s.", LIST_TIME.as_secs()));
     };
     let listed =

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use synapse_accounts::Workspace;
 use synapse_base::Result;
@@ -10,7 +11,7 @@ use synapse_store::Store;
 
 use super::{AUTHORIZATION, App, Connection, read_url};
 use crate::echoes::Echoes;
-use crate::mcp::{Address, Service, WANTS_A_TOKEN};
+use crate::mcp::{Address, Connector, OpenConnection, WANTS_A_TOKEN};
 use crate::placeholders::{IN_TEXT, Placeholder};
 use crate::service::Tools;
 use crate::variables::Secrets;
@@ -19,7 +20,7 @@ const QUOTED_ERROR_CHARS: usize = 2_000;
 
 /// A working connection to an app, and the secrets that it was made with.
 pub(super) struct Session {
-    pub(super) service: Service,
+    pub(super) connection: Arc<OpenConnection>,
     pub(super) secrets: Secrets,
     /// The OAuth token, if the app uses one.
     pub(super) token: Option<String>,
@@ -33,14 +34,15 @@ impl Session {
 }
 
 impl Tools {
-    /// `refused` is a token that the app no longer accepts, which is refreshed first. The outer error is the
-    /// database's.
+    /// `refused` is a token that the app no longer accepts, which is refreshed first. Connecting may take `time`.
+    /// The outer error is the database's.
     pub(super) async fn open_session(
         self: &Arc<Self>,
         db: &Store,
         workspace: &Workspace,
         app: &App,
         mut refused: Option<String>,
+        time: Duration,
     ) -> Result<Result<Session, String>> {
         let mut secrets = match &app.settings.0.connection {
             Connection::Remote { url } => self.secrets(db, workspace, &read_url(url)?).await?,
@@ -52,8 +54,8 @@ impl Tools {
                 Ok(token) => token,
                 Err(why) => return Ok(Err(quote_error(&secrets, &why))),
             };
-            match self.connect(workspace, app, token.as_deref(), &mut secrets).await {
-                Ok(service) => return Ok(Ok(Session { service, secrets, token })),
+            match self.connect(workspace, app, token.as_deref(), &mut secrets, time).await {
+                Ok(connection) => return Ok(Ok(Session { connection, secrets, token })),
                 Err(why) if why == WANTS_A_TOKEN && token.is_some() && refused.is_none() => refused = token,
                 Err(why) => return Ok(Err(quote_error(&secrets, &why))),
             }
@@ -66,7 +68,8 @@ impl Tools {
         app: &App,
         token: Option<&str>,
         secrets: &mut Secrets,
-    ) -> Result<Service, String> {
+        time: Duration,
+    ) -> Result<Arc<OpenConnection>, String> {
         let mut own = app.secrets(&self.key, &workspace.id)?;
         fill_in_variables(app, &mut own, secrets)?;
         // The token is added after the variables, because the app wrote it and must not be able to name one.
@@ -75,7 +78,8 @@ impl Tools {
             own.insert(AUTHORIZATION.into(), format!("Bearer {token}"));
         }
         let address = self.address(workspace, app, own)?;
-        self.connections.open(&workspace.id, &app.name, address, self.client(workspace).http()?).await
+        let connector = Connector { http: self.client(workspace).http()?.clone(), sandbox: self.sandbox.clone() };
+        self.connections.open(&workspace.id, &app.name, address, connector, time).await
     }
 
     /// `own` holds the app's secret headers or its secret environment variables.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::error::Error;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::{HeaderName, HeaderValue};
@@ -14,6 +15,7 @@ use rmcp::transport::streamable_http_client::{StreamableHttpClientTransportConfi
 use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use synapse_base::limits::TOOL_REPLY_BYTES;
 use synapse_base::words::quote;
+use synapse_sandbox::Sandbox;
 use synapse_tasks::detach;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::sync::oneshot;
@@ -30,7 +32,18 @@ const INHERITED: &[&str] = &["PATH", "HOME", "LANG", "TMPDIR", "SystemRoot", "US
 pub(crate) const WANTS_A_TOKEN: &str =
     "It wants a token, or another one. Give one, or sign in to it in the console, under Apps.";
 
-pub(super) type Running = RunningService<RoleClient, ()>;
+pub(super) struct Running {
+    pub(super) service: RunningService<RoleClient, ()>,
+    /// Only a program has one.
+    #[cfg(unix)]
+    _watcher: Option<synapse_sandbox::Watcher>,
+}
+
+/// What it takes to open a connection of either kind.
+pub(crate) struct Connector {
+    pub(crate) http: reqwest::Client,
+    pub(crate) sandbox: Arc<Sandbox>,
+}
 
 /// Where an app is, with its secrets filled in.
 #[derive(Clone, PartialEq)]
@@ -48,22 +61,24 @@ pub(crate) enum Address {
     },
 }
 
-/// Tries the older handshake first. A probe for the newer one stalls or ends some older servers, and nearly all servers
-/// speak both.
-pub(super) async fn connect(address: &Address, http: &reqwest::Client) -> Result<Running, String> {
-    match connect_with(address, http, ClientLifecycleMode::Initialize).await {
-        Err(why) if why != WANTS_A_TOKEN => {
-            let newer = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
-            connect_with(address, http, newer).await.map_err(|_| why)
+impl Connector {
+    /// Tries the older handshake first. A probe for the newer one stalls or ends some older servers, and nearly all
+    /// servers speak both.
+    pub(super) async fn connect(&self, address: &Address) -> Result<Running, String> {
+        match self.connect_with(address, ClientLifecycleMode::Initialize).await {
+            Err(why) if why != WANTS_A_TOKEN => {
+                let newer = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::V_2026_07_28] };
+                self.connect_with(address, newer).await.map_err(|_| why)
+            }
+            connected => connected,
         }
-        connected => connected,
     }
-}
 
-async fn connect_with(address: &Address, http: &reqwest::Client, mode: ClientLifecycleMode) -> Result<Running, String> {
-    match address {
-        Address::Remote { url, headers, .. } => connect_to_server(url, headers, http, mode).await,
-        Address::Program { command, args, env } => start_program(command, args, env, mode).await,
+    async fn connect_with(&self, address: &Address, mode: ClientLifecycleMode) -> Result<Running, String> {
+        match address {
+            Address::Remote { url, headers, .. } => connect_to_server(url, headers, &self.http, mode).await,
+            Address::Program { command, args, env } => start_program(command, args, env, &self.sandbox, mode).await,
+        }
     }
 }
 
@@ -83,12 +98,17 @@ async fn connect_to_server(
     let config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(parsed_headers);
     let transport = StreamableHttpClientTransport::with_client(Remote(http.clone()), config);
     let connected = ().serve_with_lifecycle(transport, mode).await;
-    connected.map_err(|error| match error {
+    let service = connected.map_err(|error| match error {
         _ if error.is_authorization_required() => WANTS_A_TOKEN.into(),
         ClientInitializeError::TransportError { error, .. } => {
             format!("It could not be reached: {}", cause(&error))
         }
         other => format!("It did not speak MCP: {}", cause(&other)),
+    })?;
+    Ok(Running {
+        service,
+        #[cfg(unix)]
+        _watcher: None,
     })
 }
 
@@ -96,6 +116,7 @@ async fn start_program(
     command: &str,
     args: &[String],
     env: &BTreeMap<String, String>,
+    #[cfg_attr(not(unix), expect(unused_variables))] sandbox: &Sandbox,
     mode: ClientLifecycleMode,
 ) -> Result<Running, String> {
     let inherited = INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
@@ -106,7 +127,11 @@ async fn start_program(
     #[cfg(unix)]
     program.wrap(super::program::CleanedOutput);
     let started = TokioChildProcess::builder(program).stderr(Stdio::piped()).max_line_length(TOOL_REPLY_BYTES).spawn();
-    let (transport, stderr) = started.map_err(|error| format!("{} could not be started: {error}.", quote(command)))?;
+    let not_started = |error| format!("{} could not be started: {error}.", quote(command));
+    let (transport, stderr) = started.map_err(not_started)?;
+    // rmcp has made the program the leader of a process group.
+    #[cfg(unix)]
+    let watcher = transport.id().map(|group| sandbox.watch_group(group)).transpose().map_err(not_started)?;
 
     // The reader lasts as long as the program does.
     let stderr = stderr.expect("stderr was piped");
@@ -114,7 +139,11 @@ async fn start_program(
     detach(async move { _ = sender.send(read_tail(stderr).await) });
 
     if let Ok(service) = ().serve_with_lifecycle(transport, mode).await {
-        return Ok(service);
+        return Ok(Running {
+            service,
+            #[cfg(unix)]
+            _watcher: watcher,
+        });
     }
     let said = match timeout(STDERR_WAIT, stderr_tail).await {
         Ok(Ok(tail)) if !tail.trim().is_empty() => tail,
