@@ -17,6 +17,7 @@ mod contract;
 mod costs;
 mod deletes;
 mod examples;
+mod fair_shares;
 #[cfg(unix)]
 mod faults;
 mod field_cases;

@@ -113,16 +113,20 @@ impl Definitions {
     }
 
     /// Returns all that can be found in a workflow by itself, which includes the faults in its Python.
-    pub(crate) async fn findings<'w>(&self, workflow: &'w CompiledWorkflow) -> Result<&'w Findings> {
-        workflow.findings_with_code.get_or_try_init(|| self.check_code(workflow)).await
+    pub(crate) async fn findings<'w>(
+        &self,
+        workspace: &WorkspaceId,
+        workflow: &'w CompiledWorkflow,
+    ) -> Result<&'w Findings> {
+        workflow.findings_with_code.get_or_try_init(|| self.check_code(workspace, workflow)).await
     }
 
-    async fn check_code(&self, workflow: &CompiledWorkflow) -> Result<Findings> {
+    async fn check_code(&self, workspace: &WorkspaceId, workflow: &CompiledWorkflow) -> Result<Findings> {
         let mut findings = workflow.findings.clone();
         for step in workflow.program.steps() {
             let Some(code) = step.code() else { continue };
             let place = format!("Step {}: in `transform_code`,", quote(&step.id));
-            match self.sandbox.check(code).await {
+            match self.sandbox.check(workspace, code).await {
                 Ok(()) => {}
                 Err(CodeError::Syntax(why)) => findings.fault(format!("{place} {why}.")),
                 Err(CodeError::Unsupported(why)) => findings.block(format!("{place} {why}. Write it another way.")),

@@ -139,7 +139,7 @@ impl<'a> Walk<'a> {
 
     async fn visit_workflow(&mut self, workflow: &Workflow, terms: &Terms) -> Result<Vec<String>> {
         let compiled = self.definitions.workflow(&self.workspace.id, &workflow.id, workflow.version).await?;
-        let findings = self.definitions.findings(&compiled).await?;
+        let findings = self.definitions.findings(&self.workspace.id, &compiled).await?;
         let mut blockers = findings.faults.clone();
         blockers.extend_from_slice(&findings.blockers);
         blockers.extend(self.visit_steps(&compiled.program, terms).await?);

@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 use synapse_definitions::Definitions;
 use synapse_knowledge::Knowledge;
 use synapse_sandbox::Sandbox;
-use synapse_store::jobs::{Gates, Worker};
+use synapse_store::jobs::Worker;
 use synapse_store::{Node, Store};
 
 use crate::destinations;
@@ -21,8 +21,6 @@ pub struct Engine {
     pub definitions: Arc<Definitions>,
     pub(crate) knowledge: Arc<Knowledge>,
     pub(crate) sandbox: Arc<Sandbox>,
-    /// This keeps one workspace's Python from filling the sandbox.
-    pub(crate) sandbox_gates: Gates,
     pub(crate) extensions: Extensions,
     pub(crate) live: LiveRuns,
     pub(crate) mailboxes: Mailboxes,
@@ -38,7 +36,6 @@ impl Engine {
         sandbox: Arc<Sandbox>,
         extensions: Extensions,
     ) -> Arc<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Arc::new_cyclic(|this| Self {
             worker: Worker::new(WORK, &node, destinations::capacity(node.clone())),
             store: definitions.store.clone(),
@@ -46,7 +43,6 @@ impl Engine {
             definitions,
             knowledge,
             sandbox,
-            sandbox_gates: Gates::new(2 * cores),
             extensions,
             live: LiveRuns::new(),
             mailboxes: Mailboxes::default(),

@@ -4,8 +4,8 @@
 //! The interpreter is Monty, which has no files, network or processes to offer. The child is there so that a crash
 //! or a runaway allocation in it cannot stop the server.
 //!
-//! `parent` and `pool` run in the server, and `protocol` and `error` are shared. The other modules run in the child.
-//! `watcher` is another kind of child, which sees to it that an app's program does not outlive the server.
+//! `parent`, `pool` and `turns` run in the server, and `protocol` and `error` are shared. The other modules run in the
+//! child. `watcher` is another kind of child, which sees to it that an app's program does not outlive the server.
 
 mod allocator;
 mod child;
@@ -17,6 +17,7 @@ mod pool;
 mod protocol;
 mod python;
 mod rewrite;
+mod turns;
 mod values;
 #[cfg(unix)]
 mod watcher;

@@ -1,5 +1,6 @@
 //! The server's side: it sends work to a child, and explains why a child gave no answer.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use serde::de::DeserializeOwned;
@@ -14,7 +15,13 @@ use synapse_documents::{Links, Reading};
 use crate::error::CodeError;
 use crate::pool::{Fault, Pool};
 use crate::protocol::{GRACE, OCR_PAGE_TIME, Origin, READER_CRASHED, Reply, Request, memory_for, time_for};
+use crate::turns::LineName;
 
+const SPARE_PYTHON_CHILDREN: usize = 4;
+/// There are fewer of these, because a reader may take far more memory.
+const SPARE_READERS: usize = 2;
+
+/// Each request names its workspace, and the workspaces share the children fairly.
 pub struct Sandbox {
     python: Pool,
     /// Readers have their own pool, so that a slow file delays no step.
@@ -24,7 +31,7 @@ pub struct Sandbox {
 impl Sandbox {
     /// `program` must call [`crate::serve_parent`] when it is given [`crate::CHILD_ARGUMENT`].
     pub fn new(program: PathBuf) -> Self {
-        Self { python: Pool::new(program.clone()), readers: Pool::new(program) }
+        Self { python: Pool::new(program.clone(), SPARE_PYTHON_CHILDREN), readers: Pool::new(program, SPARE_READERS) }
     }
 
     /// The process group `group` ends when the watcher is dropped, or when this process ends in any way.
@@ -34,23 +41,28 @@ impl Sandbox {
     }
 
     /// Compiles `code` without running it.
-    pub async fn check(&self, code: &str) -> Result<(), CodeError> {
-        self.ask_python(&Request::Check { code: code.into() }).await?;
+    pub async fn check(&self, workspace: &impl Display, code: &str) -> Result<(), CodeError> {
+        self.ask_python(LineName::checks_of(workspace), &Request::Check { code: code.into() }).await?;
         Ok(())
     }
 
     /// Returns the value that `code` leaves in `result`.
-    pub async fn run(&self, code: String, state: Object) -> Result<Value, CodeError> {
-        self.ask_python(&Request::Run { code, state }).await
+    pub async fn run(&self, workspace: &impl Display, code: String, state: Object) -> Result<Value, CodeError> {
+        self.ask_python(LineName::work_of(workspace), &Request::Run { code, state }).await
     }
 
     /// Returns what `code` prints, given `_args`: as JSON if it is JSON, and else under `output`.
-    pub async fn run_tool(&self, code: String, arguments: Object) -> Result<Value, CodeError> {
-        self.ask_python(&Request::RunTool { code, arguments }).await
+    pub async fn run_tool(
+        &self,
+        workspace: &impl Display,
+        code: String,
+        arguments: Object,
+    ) -> Result<Value, CodeError> {
+        self.ask_python(LineName::work_of(workspace), &Request::RunTool { code, arguments }).await
     }
 
-    async fn ask_python(&self, request: &Request) -> Reply {
-        match self.python.ask(request, &[], CODE_TIME + GRACE).await {
+    async fn ask_python(&self, line: LineName, request: &Request) -> Reply {
+        match self.python.ask(line, request, &[], CODE_TIME + GRACE).await {
             Ok(reply) => reply,
             Err(Fault::OutOfTime | Fault::PageOutOfTime) => Err(CodeError::out_of_time()),
             Err(Fault::OutOfMemory) => Err(CodeError::out_of_memory()),
@@ -60,18 +72,26 @@ impl Sandbox {
         }
     }
 
-    pub async fn read(&self, name: &str, bytes: &[u8], origin: Origin) -> Result<Reading> {
+    pub async fn read(&self, workspace: &impl Display, name: &str, bytes: &[u8], origin: Origin) -> Result<Reading> {
         // Tesseract is looked for each time, so that installing it needs no restart.
         let request = Request::Read { name: name.into(), bytes: bytes.len(), origin, tesseract: Tesseract::find() };
-        self.ask_reader(name, &request, bytes).await
+        self.ask_reader(LineName::work_of(workspace), name, &request, bytes).await
     }
 
-    pub async fn links_in(&self, url: &str, content_type: &str, page: &[u8]) -> Result<Links> {
-        self.ask_reader(url, &Request::Links { content_type: content_type.into(), bytes: page.len() }, page).await
+    pub async fn links_in(
+        &self,
+        workspace: &impl Display,
+        url: &str,
+        content_type: &str,
+        page: &[u8],
+    ) -> Result<Links> {
+        let request = Request::Links { content_type: content_type.into(), bytes: page.len() };
+        self.ask_reader(LineName::work_of(workspace), url, &request, page).await
     }
 
     async fn ask_reader<T: DeserializeOwned + Send + 'static>(
         &self,
+        line: LineName,
         name: &str,
         request: &Request,
         bytes: &[u8],
@@ -79,7 +99,7 @@ impl Sandbox {
         if bytes.len() > DOCUMENT_BYTES {
             refuse!(LimitExceeded, "{} is past the limit of {} MiB. Split it.", quote(name), DOCUMENT_BYTES / MIB);
         }
-        let reading: Result<T, String> = match self.readers.ask(request, bytes, time_for(bytes.len())).await {
+        let reading: Result<T, String> = match self.readers.ask(line, request, bytes, time_for(bytes.len())).await {
             Ok(reading) => reading,
             Err(fault) => Err(explain_reader_fault(&fault, bytes.len())),
         };

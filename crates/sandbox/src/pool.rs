@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -12,15 +13,16 @@ use synapse_base::limits::MIB;
 use synapse_tasks::run_blocking;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout_at};
 
 use crate::protocol::{CHILD_ARGUMENT, OCR_PAGE_TIME, PAGE_BEGUN, Request};
+use crate::turns::{LineName, Turns};
 
 pub(crate) struct Pool {
     pub(crate) program: PathBuf,
     idle: Mutex<Vec<Worker>>,
-    permits: Semaphore,
+    most_idle: usize,
+    turns: Arc<Turns>,
 }
 
 struct Worker {
@@ -44,18 +46,20 @@ impl From<io::Error> for Fault {
 }
 
 impl Pool {
-    pub(crate) fn new(program: PathBuf) -> Self {
+    /// The pool has a child for each core, and `spare_children` more for workspaces that have none.
+    pub(crate) fn new(program: PathBuf, spare_children: usize) -> Self {
         let cores = std::thread::available_parallelism().map_or(2, usize::from);
-        Self { program, idle: Mutex::default(), permits: Semaphore::new(cores) }
+        Self { program, idle: Mutex::default(), most_idle: cores, turns: Turns::new(cores, spare_children) }
     }
 
     pub(crate) async fn ask<R: DeserializeOwned + Send + 'static>(
         &self,
+        line: LineName,
         request: &Request,
         bytes: &[u8],
         time: Duration,
     ) -> Result<R, Fault> {
-        let _permit = self.permits.acquire().await;
+        let _turn = self.turns.wait(line).await;
         let reply = self.ask_any_worker(request, bytes, time).await?;
         let is_long = reply.len() > MIB;
         let parse = move || serde_json::from_str(&reply).map_err(io::Error::other);
@@ -67,29 +71,36 @@ impl Pool {
     }
 
     async fn ask_any_worker(&self, request: &Request, bytes: &[u8], time: Duration) -> Result<String, Fault> {
-        let line = json::to_text(request) + "\n";
+        let text = json::to_text(request) + "\n";
         let idle = self.idle.lock().pop();
         if let Some(worker) = idle {
-            match self.ask_worker(worker, &line, bytes, time).await {
+            match self.ask_worker(worker, &text, bytes, time).await {
                 // It may have been ended from outside. No request has effects, so a new worker can safely try again.
                 Err(Fault::Stopped(_)) => {}
                 outcome => return outcome,
             }
         }
-        self.ask_worker(self.start_worker()?, &line, bytes, time).await
+        self.ask_worker(self.start_worker()?, &text, bytes, time).await
     }
 
-    async fn ask_worker(&self, mut worker: Worker, line: &str, bytes: &[u8], time: Duration) -> Result<String, Fault> {
+    async fn ask_worker(
+        &self,
+        mut worker: Worker,
+        request: &str,
+        bytes: &[u8],
+        time: Duration,
+    ) -> Result<String, Fault> {
         let deadline = Instant::now() + time;
-        let mut reply = timeout_at(deadline, worker.exchange(line, bytes)).await.map_err(|_| Fault::OutOfTime)??;
+        let mut reply = timeout_at(deadline, worker.exchange(request, bytes)).await.map_err(|_| Fault::OutOfTime)??;
         while reply == PAGE_BEGUN {
             let deadline = Instant::now() + time + OCR_PAGE_TIME;
             reply = timeout_at(deadline, worker.next_line()).await.map_err(|_| Fault::PageOutOfTime)??;
         }
         if reply.ends_with('\n') {
             // A worker that has read a large file would keep the memory, so it is not used again.
-            if bytes.len() < MIB {
-                self.idle.lock().push(worker);
+            let mut idle = self.idle.lock();
+            if bytes.len() < MIB && idle.len() < self.most_idle {
+                idle.push(worker);
             }
             return Ok(reply);
         }

@@ -23,7 +23,7 @@ impl Tools {
     pub async fn obstacles(&self, db: &Db, workspace: &Workspace, tool: &Tool) -> Result<Vec<String>> {
         match tool {
             Tool::Http(tool) => self.http_obstacles(db, workspace, tool).await,
-            Tool::Python(tool) => Ok(tool.obstacle(&self.sandbox).await.into_iter().collect()),
+            Tool::Python(tool) => Ok(tool.obstacle(&self.sandbox, &workspace.id).await.into_iter().collect()),
             Tool::App(_) => Ok(Vec::new()),
         }
     }
@@ -71,7 +71,7 @@ impl Tools {
                 }
             }
             Tool::Python(tool) => {
-                let printed = self.sandbox.run_tool(tool.code.clone(), arguments.clone()).await;
+                let printed = self.sandbox.run_tool(&workspace.id, tool.code.clone(), arguments.clone()).await;
                 printed.map_err(|error| CallError::Failed(error.to_string()))
             }
             Tool::App(tool) => self.call_app(db, workspace, tool, arguments, time).await?,

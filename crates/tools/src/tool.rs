@@ -190,10 +190,10 @@ impl PythonTool {
         Ok(self)
     }
 
-    pub(crate) async fn obstacle(&self, sandbox: &Sandbox) -> Option<String> {
+    pub(crate) async fn obstacle(&self, sandbox: &Sandbox, workspace: &WorkspaceId) -> Option<String> {
         if self.more.get("globals").and_then(Value::as_array).is_some_and(|names| !names.is_empty()) {
             return Some("Python gets no variables here, as it could print them. Use an HTTP tool.".into());
         }
-        sandbox.check(&self.code).await.err().map(|why| format!("In its code, {why}."))
+        sandbox.check(workspace, &self.code).await.err().map(|why| format!("In its code, {why}."))
     }
 }

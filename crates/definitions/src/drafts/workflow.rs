@@ -63,7 +63,7 @@ impl WorkflowDraft {
             replace_names_with_ids(&definitions.store, workspace, step, arriving).await?;
         }
         let compiled = CompiledWorkflow::new(&document);
-        let findings = definitions.findings(&compiled).await?.clone();
+        let findings = definitions.findings(workspace, &compiled).await?.clone();
         Ok(Self { document, program: compiled.program, findings })
     }
 
@@ -124,7 +124,7 @@ pub async fn advice_on_workflow(
     version: u32,
 ) -> Result<Vec<String>> {
     let compiled = definitions.workflow(&workspace.id, id, version).await?;
-    let mut findings = definitions.findings(&compiled).await?.clone();
+    let mut findings = definitions.findings(&workspace.id, &compiled).await?.clone();
     check_references(definitions, workspace, id, &compiled.program, &mut findings).await?;
     Ok(findings.advice())
 }

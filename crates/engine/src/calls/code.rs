@@ -10,8 +10,7 @@ use super::attempt::{Attempt, returned};
 
 pub(super) async fn run(attempt: Attempt<'_>, code: String, state: Object) -> Result<Event> {
     let started = Instant::now();
-    let _permit = attempt.engine.sandbox_gates.pass(&attempt.workspace.id).await;
-    let result = attempt.engine.sandbox.run(code, state).await;
+    let result = attempt.engine.sandbox.run(&attempt.workspace.id, code, state).await;
     let result = result.map(Output::Code).map_err(|error| error.to_string());
     Ok(Event::Returned(attempt.ticket, returned(started, result)))
 }

@@ -126,8 +126,6 @@ async fn call_stored_tool(
         let what = if call.is_repeat { "run" } else { "server" };
         return Ok(Err(CallError::Unknown(format!("The {what} stopped before a reply was saved."))));
     }
-    let is_python = matches!(tool, Tool::Python(_));
-    let _permit = if is_python { Some(engine.sandbox_gates.pass(&workspace.id).await) } else { None };
     let key = call.write_id.as_ref().map(|write_id| idempotency_key(run_id, write_id));
     let timeout = Duration::from_secs(call.timeout_seconds.into());
     let reply = engine.definitions.tools.call(&engine.store, workspace, tool, &call.arguments, key.as_deref(), timeout);

@@ -31,14 +31,16 @@ pub struct NewDocument {
 }
 
 impl Knowledge {
-    pub async fn read(&self, name: &str, content: &Content) -> Result<Reading> {
-        self.sandbox.read(name, content.bytes(), content.origin()).await
+    pub async fn read(&self, workspace: &WorkspaceId, name: &str, content: &Content) -> Result<Reading> {
+        self.sandbox.read(workspace, name, content.bytes(), content.origin()).await
     }
 
     /// Only a fetched page has links.
-    pub async fn links_in(&self, content: &Content) -> Result<Links> {
+    pub async fn links_in(&self, workspace: &WorkspaceId, content: &Content) -> Result<Links> {
         match content {
-            Content::Fetched { url, content_type, bytes } => self.sandbox.links_in(url, content_type, bytes).await,
+            Content::Fetched { url, content_type, bytes } => {
+                self.sandbox.links_in(workspace, url, content_type, bytes).await
+            }
             Content::Text(_) | Content::File(_) => Ok(Links::default()),
         }
     }
@@ -50,7 +52,7 @@ impl Knowledge {
         }
         let metadata = fields::checked(metadata)?;
         let file_name = if source == Source::Record { "record.txt" } else { &name };
-        let reading = self.read(file_name, &content).await?;
+        let reading = self.read(workspace, file_name, &content).await?;
         let old = documents::named(&self.store, workspace, &base.id, &name).await?;
         let old_revision = old.as_ref().map(|old| old.revision.clone());
 

@@ -154,7 +154,7 @@ async fn upload_memory(context: OperationContext, arguments: UploadMemory) -> Re
         Content::Text(text) => text,
         file => {
             let name = arguments.name.as_deref().unwrap_or("upload.txt");
-            let reading = context.services.knowledge.read(name, &file).await?;
+            let reading = context.services.knowledge.read(context.workspace_id(), name, &file).await?;
             warnings = reading.warnings;
             let passages: Vec<_> = reading.passages.into_iter().map(|passage| passage.text).collect();
             passages.join("\n\n")

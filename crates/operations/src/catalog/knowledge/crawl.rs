@@ -124,7 +124,7 @@ async fn add_download(
     let is_a_page = web::is_a_page(&download);
     let content = web::content_of(url, download).await?;
     if is_a_page {
-        let links = target.context.services.knowledge.links_in(&content).await?;
+        let links = target.context.services.knowledge.links_in(target.context.workspace_id(), &content).await?;
         if let Some(origin) = origin
             && links.asks_for_a_password
         {

@@ -65,7 +65,9 @@ impl WebDocument<'_> {
                     let record = FetchRecord::new(&url, download.validators());
                     let may_be_a_sign_in = is_a_page(&download) && is_another_page(first, &url);
                     let content = content_of(&url, download).await?;
-                    if may_be_a_sign_in && self.context.services.knowledge.links_in(&content).await?.asks_for_a_password
+                    let knowledge = &self.context.services.knowledge;
+                    if may_be_a_sign_in
+                        && knowledge.links_in(self.context.workspace_id(), &content).await?.asks_for_a_password
                     {
                         return Err(leads_to_a_sign_in(first));
                     }
