@@ -41,6 +41,9 @@ impl Client {
         if url.is_none_or(|url| url.scheme() == "http") {
             http = http.no_proxy().tls_certs_only([]);
         }
+        // A busy server leaves an upload in its socket, which the system would take for a dead connection after 30 s.
+        #[cfg(target_os = "linux")]
+        let http = http.tcp_user_timeout(None);
         Ok(Self { http: http.build()?, data_dir })
     }
 

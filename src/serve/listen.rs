@@ -71,11 +71,11 @@ fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
-/// A quarter of the files that the process may open is kept for the database and for the calls that runs make.
+/// Half of the files that the process may open are kept for the database and for the calls that runs make.
 fn most_connections() -> u32 {
     #[cfg(unix)]
     if let Some(files) = rustix::process::getrlimit(rustix::process::Resource::Nofile).current {
-        return (files / 4 * 3).min(MOST_CONNECTIONS.into()) as u32;
+        return (files / 2).min(MOST_CONNECTIONS.into()) as u32;
     }
     MOST_CONNECTIONS
 }
