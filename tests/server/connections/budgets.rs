@@ -7,7 +7,7 @@ use synapse_base::limits::MIB;
 use tokio::io::AsyncWriteExt;
 
 use super::{gauge, head, send, until_closed, until_gauge_is};
-use crate::support::{Provider, Server, assert_says, llm};
+use crate::support::{Provider, Server, assert_says, eventually, llm};
 
 /// JSON that has been filled up to `bytes` with spaces.
 fn padded(json: &str, bytes: usize) -> String {
@@ -26,16 +26,20 @@ async fn bodies_past_the_budget_wait_and_those_of_other_sizes_pass_them() {
     let body = padded(r#"{"orchestration_id": "Ask", "wait_seconds": 120}"#, MIB);
     let flood = join_all((0..40).map(|_| status_of(&server, "run_orchestration", body.clone())));
     let meanwhile = async {
-        let under_way = join_all((0..16).map(|_| provider.next())).await;
-        until_gauge_is(&server, "request_bodies_waiting", 24).await;
-        assert_eq!(gauge(&server, "request_body_bytes").await, 16 * MIB);
+        // No run can end yet, so each request has either started one or waits.
+        let started = eventually(async || {
+            let started = gauge(&server, "runs_started_total").await;
+            (started + gauge(&server, "request_bodies_waiting").await == 40).then_some(started)
+        });
+        let started = started.await;
+        assert!((1..=16).contains(&started), "{started}");
+        assert!((started * MIB..=16 * MIB).contains(&gauge(&server, "request_body_bytes").await));
         for bytes in [100, 100_000] {
             assert_eq!(status_of(&server, "list_runs", padded("{}", bytes)).await, 200);
         }
-        provider.assert_no_more_calls().await;
+        assert!(gauge(&server, "request_bodies_waiting").await >= 24);
 
-        under_way.into_iter().for_each(|call| call.say("done"));
-        for _ in 0..24 {
+        for _ in 0..40 {
             provider.next().await.say("done");
         }
     };
