@@ -21,8 +21,21 @@ pub const CHILD_WORKFLOW_NESTING: usize = 3;
 
 pub const RUN_STATE_BYTES: usize = 8 * MIB;
 pub const OPEN_QUESTIONS_BYTES: usize = 16 * MIB;
+/// Each item of a for-each has as many again.
 pub const RUN_STEP_EXECUTIONS: u32 = 10_000;
+/// Each pass of a concurrent loop has as many again.
 pub const RUN_CALLS_AT_ONCE: usize = 4;
+
+pub const LOOP_ITEMS: usize = 100_000;
+pub const LOOP_CONCURRENCY: u32 = 200;
+/// The passes of all concurrent loops in a run. Past this, a loop takes one item at a time.
+pub const RUN_PASSES_AT_ONCE: usize = 500;
+/// The step executions for all items in a run.
+pub const ITEM_STEP_EXECUTIONS: u32 = 10_000_000;
+/// The items and results of all loops in a run.
+pub const LOOP_RESULTS_BYTES: usize = 256 * MIB;
+/// A run's state together with that of its concurrent passes.
+pub const CONCURRENT_STATE_BYTES: usize = 128 * MIB;
 
 pub const CODE_TIME: Duration = Duration::from_secs(2);
 pub const CODE_MEMORY_BYTES: usize = 64 * MIB;

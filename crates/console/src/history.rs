@@ -15,18 +15,24 @@ pub(crate) struct History {
     /// These are in the order in which they ended.
     pub(crate) ended: Vec<StepResult>,
     under_way: Vec<StepResult>,
+    /// Whether the last record so far has been read.
+    pub(crate) is_up_to_date: bool,
 }
 
 impl History {
     pub(crate) async fn read(page: &Page, run_id: &RunId) -> Result<Self> {
-        let mut following = page.operations.follow(&page.context, run_id, FollowFrom::Start).await?;
+        Self::read_part(page, run_id, FollowFrom::Start, usize::MAX).await
+    }
+
+    /// Stops soon after it has more than `enough` records.
+    pub(crate) async fn read_part(page: &Page, run_id: &RunId, from: FollowFrom, enough: usize) -> Result<Self> {
+        let mut following = page.operations.follow(&page.context, run_id, from).await?;
         let mut history = Self::default();
-        while let Some(news) = following.next().await? {
+        while !history.is_up_to_date && history.ended.len() <= enough {
+            let Some(news) = following.next().await? else { break };
             history.ended.extend(news.ended);
-            if news.is_all_so_far {
-                history.under_way = news.under_way;
-                break;
-            }
+            history.under_way = news.under_way;
+            history.is_up_to_date = news.is_all_so_far;
         }
         Ok(history)
     }

@@ -20,6 +20,7 @@ mod history;
 mod outcome;
 mod page;
 mod pages;
+mod progress;
 mod questions;
 mod redirects;
 mod replacing;

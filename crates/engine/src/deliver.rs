@@ -126,7 +126,8 @@ async fn try_deliver(
     let mut commit = Commit::new(workspace, &live, status_before, transition, cause);
     commit.answered = answered;
     commit.extra = extra;
-    if engine.store.write(|tx| commit.save(tx)).await? == Committed::Working {
+    let committed = engine.store.write(|tx| commit.save(tx)).await?;
+    if committed == Committed::Working || (committed == Committed::Idle && live.run.is_in_a_long_loop()) {
         engine.live.keep(&workspace.id, live);
     }
     Ok(())

@@ -70,7 +70,7 @@ async fn mark_as_failed(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, messag
     );
     let Some(run) = tx.first::<FailedRun>(update).await? else { return Ok(()) };
     let usage = serde_json::from_str::<Summary>(&run.summary).unwrap_or_default().usage;
-    let failure = Failure { step_id: String::new(), step_name: String::new(), workflow: None, message };
+    let failure = Failure { message, ..Failure::default() };
     let summary = Json(Summary { failure: Some(failure), usage, ..Summary::default() });
     tx.execute(sql!(workspace, "UPDATE runs SET summary = $3 WHERE workspace_id = $1 AND id = $2", run_id, summary))
         .await?;

@@ -91,8 +91,8 @@ pub(crate) struct InUse<'a> {
 pub(crate) type Room<'a> = Option<SemaphorePermit<'a>>;
 
 pub(crate) struct LiveRuns {
-    /// A run stays here between two calls, so that a step does not read the whole state back. An idle run is never
-    /// here.
+    /// A run stays here between two calls, so that a step does not read the whole state back. An idle run is here
+    /// only in the middle of a long loop.
     working: Cache<(WorkspaceId, RunId), Box<LiveRun>>,
     bytes_in_use: Semaphore,
 }

@@ -5,7 +5,7 @@ use synapse_base::ids::{RunId, SessionId};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromRow, FromValue, Joined, Json, Value, WorkspaceId, next_column, row, sql, text_enum};
-use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Ticket, UnconfirmedCall, Usage};
+use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Tally, Ticket, UnconfirmedCall, Usage};
 
 use crate::places;
 use crate::questions::OpenQuestion;
@@ -112,6 +112,8 @@ pub struct Summary {
     pub cited: Option<Citations>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub progress: Vec<Tally>,
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wakes_at: Option<Timestamp>,

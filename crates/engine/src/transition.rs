@@ -171,6 +171,7 @@ fn summarise(live: &LiveRun, outcome: &mut Outcome) -> Summary {
         cited,
         failure: run.failure().cloned(),
         warning: run.warning(),
+        progress: run.progress(),
         usage: run.usage(),
         wakes_at: run.wakes_at(),
         under_way: std::mem::take(&mut outcome.under_way),

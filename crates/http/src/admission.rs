@@ -26,7 +26,7 @@ impl Server {
             transport = Transport::Cli;
         }
         let caller = self.operations.authenticate(bearer_key(head)?, transport).await?;
-        Ok(RequestContext { caller, transport, fixed_ids: fixed_ids(head)? })
+        Ok(RequestContext { fixed_ids: fixed_ids(head)?, ..RequestContext::new(caller, transport) })
     }
 }
 

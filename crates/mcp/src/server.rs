@@ -6,9 +6,11 @@ use axum::http::Method;
 use axum::response::{IntoResponse, Response};
 use futures::future::BoxFuture;
 use synapse_base::{Code, Result};
+use synapse_engine::runs::find_summary;
 use synapse_http::{Request, Route, Server, error_response, oauth_challenge};
 use synapse_oauth::Resource;
 use synapse_operations::catalog::INSTRUCTIONS;
+use synapse_operations::catalog::runs::LoopProgress;
 use synapse_operations::{Operations, RequestContext, Transport};
 
 use crate::client::{Capabilities, McpClient, ToolOutcome, ToolPage};
@@ -73,6 +75,16 @@ impl Tools for CatalogTools {
 
     fn takes_a_document(&self, tool: Option<&str>) -> bool {
         self.operations.takes_a_document(&self.context, tool)
+    }
+
+    fn progress(&self) -> BoxFuture<'_, Vec<LoopProgress>> {
+        Box::pin(async move {
+            let Some(run_id) = self.context.awaited_run.id() else { return Vec::new() };
+            // If the run cannot be read just now, the call is only said to be still at work.
+            let summary =
+                find_summary(&self.operations.services.store, &self.context.caller.workspace.id, run_id).await;
+            summary.ok().flatten().unwrap_or_default().progress.into_iter().map(LoopProgress::from).collect()
+        })
     }
 
     fn tasks(&self, capabilities: Capabilities) -> Option<McpClient<'_>> {

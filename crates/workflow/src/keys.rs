@@ -8,6 +8,8 @@ pub(crate) const MESSAGE_KEYS: [&str; 2] = [USER_INPUT, "user_query"];
 pub(crate) const HUMAN_RESPONSE: &str = "human_response";
 /// The failure that the latest error route caught.
 pub(crate) const LAST_ERROR: &str = "last_error";
+/// The items that failed in the latest loop that goes on past such items.
+pub(crate) const LOOP_ERRORS: &str = "loop_errors";
 /// The number of a loop's current pass, from 1.
 pub(crate) const LOOP_ITERATION: &str = "_loop_current_iteration";
 /// How many passes a loop will make, if that is known.
@@ -16,6 +18,11 @@ pub(crate) const LOOP_TOTAL: &str = "_loop_total";
 /// Users may read a key that starts with `_`, but only the machine writes one.
 pub(crate) fn is_internal(key: &str) -> bool {
     key.starts_with('_')
+}
+
+/// Whether each branch keeps its own copy of the key, so that what happens in another does not change what it reads.
+pub(crate) fn is_per_branch(key: &str) -> bool {
+    [HUMAN_RESPONSE, LAST_ERROR, LOOP_ERRORS].contains(&key)
 }
 
 /// What the machine notes about a step that chooses a path.

@@ -8,6 +8,7 @@ use synapse_base::ids::RunId;
 use synapse_operations::Time;
 use synapse_operations::catalog::runs::{GET_RUN, GetRun, QuestionResult, RunResult, RunStatus};
 
+use super::progress::{ProgressLines, has_many_items, is_worth_a_line_among_many, show_failed_items};
 use super::question::{ask, send_answer};
 use super::step::show_step;
 use crate::client::Client;
@@ -33,13 +34,24 @@ struct Follower<'a> {
     records_read: usize,
     shown_queue_position: Option<u32>,
     shown_wake_time: Option<Time>,
+    progress: ProgressLines,
 }
 
 pub(super) async fn follow(client: &Client, run_id: RunId, started_by: StartedBy) -> Result<ExitCode> {
-    let mut follower =
-        Follower { client, run_id, started_by, records_read: 0, shown_queue_position: None, shown_wake_time: None };
+    let mut follower = Follower {
+        client,
+        run_id,
+        started_by,
+        records_read: 0,
+        shown_queue_position: None,
+        shown_wake_time: None,
+        progress: ProgressLines::default(),
+    };
     loop {
         let run = follower.show_new_steps().await?;
+        if run.summary.status.has_ended() {
+            show_failed_items(&run);
+        }
         match run.summary.status {
             RunStatus::Queued => follower.show_queue_position(&run),
             RunStatus::Running => follower.show_wake_time(&run),
@@ -63,9 +75,10 @@ pub(super) async fn follow(client: &Client, run_id: RunId, started_by: StartedBy
 impl Follower<'_> {
     /// Shows the steps and tool calls that have ended since the last time. Returns the run as it is after them.
     async fn show_new_steps(&mut self) -> Result<RunResult> {
+        let mut wait_seconds = REFRESH_SECONDS;
         loop {
             let arguments = GetRun {
-                wait_seconds: REFRESH_SECONDS,
+                wait_seconds,
                 // A cursor asks for the history after that many records, without the run's state.
                 cursor: Some(self.records_read.to_string()),
                 ..GetRun::new(self.run_id.clone())
@@ -78,14 +91,18 @@ impl Follower<'_> {
 
             // A chat's only step is its reply, which is printed at the end.
             let is_chat = details.run.summary.session_id.is_some();
-            for record in &records {
+            let counts_passes = has_many_items(&details.run);
+            for record in records.iter().filter(|record| !counts_passes || is_worth_a_line_among_many(record)) {
                 if record.tool.is_some() || (!record.is_agents_call() && !is_chat) {
                     show_step(record);
                 }
             }
+            self.progress.show(&details.run);
             if details.next_cursor.is_none() {
                 return Ok(details.run);
             }
+            // More records are there already.
+            wait_seconds = 0.0;
         }
     }
 

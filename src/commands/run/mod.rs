@@ -1,6 +1,7 @@
 //! `synapse run` and `synapse chat`. Steps and questions go to standard error, and the response to standard output.
 
 mod follow;
+mod progress;
 mod question;
 mod step;
 

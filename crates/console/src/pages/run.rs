@@ -17,9 +17,11 @@ use synapse_operations::catalog::workflows::{GET_ORCHESTRATION, GetWorkflow, Wor
 use crate::graph::{Graph, Mark, StepLink};
 use crate::history::{self, History};
 use crate::page::Page;
-use crate::{questions, ui};
+use crate::{progress, questions, ui};
 
 const RECORDS_A_PAGE: usize = 200;
+/// A loop can leave a very long history. Its graph is then marked by this many first records, and by the latest.
+const RECORDS_FOR_THE_GRAPH: usize = 1_000;
 /// The first entry of each step has an id that starts with this, and the graph links to it.
 const ANCHOR_PREFIX: &str = "step-";
 
@@ -27,12 +29,25 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     let run_id = RunId::new(&page.id);
     // The run is read first, so that the page follows it if it moves on before its history is read.
     let run = page.call(&GET_RUN, GetRun::new(run_id.clone())).await?.run;
-    let history = History::read(&page, &run_id).await?;
+    let skipped = page.query("cursor").and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
+    let history = History::read_part(&page, &run_id, FollowFrom::Start, RECORDS_FOR_THE_GRAPH).await?;
+    let (latest, entries) = if history.is_up_to_date {
+        (History::default(), entries(&page, history.records().skip(skipped as usize), skipped))
+    } else {
+        let latest = History::read_part(&page, &run_id, FollowFrom::Latest(RECORDS_A_PAGE as u32), RECORDS_A_PAGE);
+        let shown = History::read_part(&page, &run_id, FollowFrom::After(skipped), RECORDS_A_PAGE).await?;
+        (latest.await?, entries(&page, shown.records(), skipped))
+    };
     let workflow = workflow_of(&page, &run.summary).await?;
     let body = html! {
-        (ui::heading_with(&run.summary.orchestration_name, buttons(&page, &run.summary)))
-        (history::live_updates(&run.summary))
+        (ui::heading_with(&run.summary.orchestration_name, buttons(&page, &run)))
+        @if run.summary.status == RunStatus::Running && progress::has_many_items_left(&run) {
+            (ui::polled())
+        } @else {
+            (history::live_updates(&run.summary))
+        }
         (status_line(&run, workflow.as_ref()))
+        (progress::card(&run))
         (ending(&run))
         .questions #questions {
             @for question in &run.questions {
@@ -41,9 +56,9 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         }
         .split[workflow.is_some()] #history {
             @if let Some(workflow) = &workflow {
-                (marked_graph(&history, &run).draw(workflow.document()))
+                (marked_graph(&history, &latest, &run).draw(workflow.document()))
             }
-            (entries(&page, &history))
+            (entries)
         }
     };
     Ok(page.render(&run.summary.orchestration_name, body))
@@ -75,9 +90,10 @@ async fn workflow_of(page: &Page, run: &RunSummary) -> Result<Option<WorkflowDef
     }
 }
 
-fn buttons(page: &Page, run: &RunSummary) -> Markup {
-    let run_id = run.run_id.as_str();
-    match run.status {
+fn buttons(page: &Page, run: &RunResult) -> Markup {
+    let run_id = run.summary.run_id.as_str();
+    match run.summary.status {
+        RunStatus::Failed if run.is_past_retrying() => html! {},
         RunStatus::Queued | RunStatus::Running | RunStatus::Paused => {
             page.form(&CANCEL_RUN).given("run_id", run_id).done("Cancelled").button("Cancel", "")
         }
@@ -129,17 +145,17 @@ fn ending(run: &RunResult) -> Markup {
     }
 }
 
-fn entries(page: &Page, history: &History) -> Markup {
-    let skipped: usize = page.query("cursor").and_then(|cursor| cursor.parse().ok()).unwrap_or(0);
-    let has_more = history.ended.len().saturating_sub(skipped) > RECORDS_A_PAGE;
-    let next_cursor = has_more.then(|| (skipped + RECORDS_A_PAGE).to_string());
+/// `records` begin after the first `skipped` of the history.
+fn entries<'h>(page: &Page, mut records: impl Iterator<Item = &'h StepResult>, skipped: u32) -> Markup {
     let mut anchored_steps = HashSet::new();
     let mut entries = Vec::new();
-    for record in history.records().skip(skipped).take(RECORDS_A_PAGE) {
+    for record in records.by_ref().take(RECORDS_A_PAGE) {
         let is_first_of_its_step = is_on_the_graph(record) && anchored_steps.insert(&record.step_id);
         let anchor = is_first_of_its_step.then(|| format!("{ANCHOR_PREFIX}{}", record.step_id));
         entries.push(history::entry(record, anchor));
     }
+    let has_more = records.next().is_some_and(StepResult::has_ended);
+    let next_cursor = has_more.then(|| (skipped as usize + RECORDS_A_PAGE).to_string());
     html! {
         div {
             @for entry in entries { (entry) }
@@ -154,17 +170,17 @@ fn is_on_the_graph(record: &StepResult) -> bool {
 }
 
 /// Marks each step by its latest record, and each arrow that the run took.
-fn marked_graph(history: &History, run: &RunResult) -> Graph {
+fn marked_graph(history: &History, latest: &History, run: &RunResult) -> Graph {
     let mut marks = HashMap::new();
     let mut taken = HashSet::new();
     let mut times_by_step = HashMap::new();
     // Each pass of a loop and each branch of a parallel has a path of its own.
     let mut last_step_by_path = HashMap::new();
-    for record in history.records().filter(|record| is_on_the_graph(record)) {
+    for record in history.records().chain(latest.records()).filter(|record| is_on_the_graph(record)) {
         let step_id = &record.step_id;
         let times = times_by_step.entry(step_id).or_insert(0);
         *times += 1;
-        marks.insert(step_id.clone(), mark(record, *times, run));
+        marks.insert(step_id.clone(), mark(record, history.is_up_to_date.then_some(*times), run));
         if let Some(previous) = last_step_by_path.insert(&record.within, step_id) {
             taken.insert(StepLink { from: previous.clone(), to: step_id.clone() });
         }
@@ -172,7 +188,8 @@ fn marked_graph(history: &History, run: &RunResult) -> Graph {
     Graph { link_prefix: Some(format!("#{ANCHOR_PREFIX}")), marks, taken: Some(taken) }
 }
 
-fn mark(record: &StepResult, times: u32, run: &RunResult) -> Mark {
+/// `times` is how often the step has run, if that is known.
+fn mark(record: &StepResult, times: Option<u32>, run: &RunResult) -> Mark {
     let mark = |status, note: &str| Mark { status, note: note.into() };
     if !record.has_ended() {
         let is_asking = run.questions.iter().any(|question| question.step_id == record.step_id);
@@ -181,7 +198,9 @@ fn mark(record: &StepResult, times: u32, run: &RunResult) -> Mark {
     match record.status {
         StepStatus::Failed => mark("failed", "failed"),
         StepStatus::Unconfirmed => mark("unconfirmed", "unconfirmed"),
-        StepStatus::Completed if times > 1 => mark("completed", &format!("{times} times")),
-        StepStatus::Completed => mark("completed", "done"),
+        StepStatus::Completed => match times {
+            Some(times @ 2..) => mark("completed", &format!("{times} times")),
+            _ => mark("completed", "done"),
+        },
     }
 }

@@ -9,7 +9,7 @@ use synapse_base::ids::{RunId, new_id, time_of};
 use synapse_base::words::quote;
 use synapse_base::{Code, Result, Timestamp, refuse};
 use synapse_engine::runs::{self, RunView};
-use synapse_operations::catalog::runs::{CANCEL_RUN, CancelRun, is_visible};
+use synapse_operations::catalog::runs::{CANCEL_RUN, CancelRun, LoopProgress, is_visible};
 use synapse_operations::pipeline::without_internals;
 use synapse_store::{Json, Query, row, sql};
 use synapse_workflow::machine::{QuestionKind, Status};
@@ -89,11 +89,13 @@ impl TaskRow {
             Some(time) => format!("sleeps until {time}"),
             None => format!("is {}", run.head.status.name()),
         };
+        let unfinished = run.summary.progress.iter().filter(|items| items.left > 0);
+        let progress: String = unfinished.map(|items| format!(" {}.", LoopProgress::from(items.clone()))).collect();
         let time_asleep = wakes_at.map(|time| Timestamp::now().time_until(time)).unwrap_or_default();
         McpTask {
             created_at: time_of(&self.id).unwrap_or(self.updated_at),
             updated_at: run.head.updated_at.max(self.updated_at),
-            message: format!("Run {} {doing}.", self.run_id),
+            message: format!("Run {} {doing}.{progress}", self.run_id),
             poll_after: time_asleep.clamp(USUAL_POLL, SLOWEST_POLL),
             id: self.id,
             tool: self.tool,

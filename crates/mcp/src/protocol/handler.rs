@@ -12,6 +12,7 @@ use rmcp::model::{
 };
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use synapse_base::Error;
+use synapse_operations::catalog::runs::LoopProgress;
 use tokio::time::{Instant, interval_at};
 
 use super::accept::Accepts;
@@ -21,6 +22,8 @@ use crate::client::{Capabilities, FormResponses, FormRound, McpClient};
 
 const FIRST_PROGRESS: Duration = Duration::from_millis(500);
 const PROGRESS_EVERY: Duration = Duration::from_secs(2);
+/// MCP wants each notification to show more progress than the last, even if no item has ended since.
+const LEAST_PROGRESS: f64 = 0.001;
 
 type RmcpContext = rmcp::service::RequestContext<RoleServer>;
 
@@ -92,7 +95,7 @@ impl ServerHandler for Handler {
         let outcome = tokio::select! {
             biased;
             outcome = exchange.tools.call(&request.name, call) => outcome,
-            never = report_progress(&context), if exchange.accepts != Accepts::OnlyJson => match never {},
+            never = report_progress(&context, &*exchange.tools), if exchange.accepts != Accepts::OnlyJson => match never {},
             // A client that hangs up ends only its own wait. Whatever it has started is stored, and goes on.
             () = context.ct.cancelled() => return Err(ErrorData::internal_error("The client hung up.", None)),
         };
@@ -146,14 +149,25 @@ fn capabilities(context: &RmcpContext) -> Capabilities {
     Capabilities { forms, tasks: declared.supports_tasks() }
 }
 
-/// Keeps a client from timing out while a call waits.
-async fn report_progress(context: &RmcpContext) -> Infallible {
+/// Keeps a client from timing out while a call waits, and counts the items of the first loop that has some left.
+async fn report_progress(context: &RmcpContext, tools: &dyn Tools) -> Infallible {
     let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
-    let started = Instant::now();
-    let mut ticks = interval_at(started + FIRST_PROGRESS, PROGRESS_EVERY);
+    let mut ticks = interval_at(Instant::now() + FIRST_PROGRESS, PROGRESS_EVERY);
+    let mut reported = 0.0;
     loop {
-        let seconds = (ticks.tick().await - started).as_secs_f64();
-        let progress = ProgressNotificationParam::new(token.clone(), seconds).with_message("Still working.");
-        _ = context.peer.notify_progress(progress).await;
+        ticks.tick().await;
+        reported += LEAST_PROGRESS;
+        let loops = tools.progress().await;
+        let notification = match loops.iter().position(|items| items.left > 0) {
+            Some(current) => {
+                let items = &loops[current];
+                let earlier: u32 = loops[..current].iter().map(LoopProgress::ended).sum();
+                reported = f64::max(reported, (earlier + items.ended()).into());
+                let notification = ProgressNotificationParam::new(token.clone(), reported);
+                notification.with_total((earlier + items.total()).into()).with_message(format!("{items}."))
+            }
+            None => ProgressNotificationParam::new(token.clone(), reported).with_message("Still working."),
+        };
+        _ = context.peer.notify_progress(notification).await;
     }
 }

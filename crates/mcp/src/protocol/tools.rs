@@ -3,6 +3,7 @@
 use futures::future::BoxFuture;
 use synapse_base::Result;
 use synapse_base::json::Object;
+use synapse_operations::catalog::runs::LoopProgress;
 
 use crate::client::{Capabilities, FormRound, McpClient, ToolOutcome, ToolPage};
 
@@ -20,6 +21,11 @@ pub trait Tools: Send + Sync {
     /// Whether the caller may send a request as large as a document to `tool`, or to any tool with `None`.
     fn takes_a_document(&self, _tool: Option<&str>) -> bool {
         false
+    }
+
+    /// How far the run that a call waits for has come through its loops.
+    fn progress(&self) -> BoxFuture<'_, Vec<LoopProgress>> {
+        Box::pin(std::future::ready(Vec::new()))
     }
 
     /// The way to the caller's MCP tasks, if these tools make any.

@@ -1,9 +1,10 @@
 //! Who calls an operation, and what the operation has to work with.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use synapse_accounts::{Caller, Workspace};
+use synapse_base::ids::RunId;
 use synapse_base::json::Object;
 use synapse_definitions::Definitions;
 use synapse_engine::Engine;
@@ -24,12 +25,27 @@ pub struct RequestContext {
     pub transport: Transport,
     /// The end user and the customer that the connection's headers name.
     pub fixed_ids: FixedIds,
+    pub awaited_run: AwaitedRun,
+}
+
+/// The run that a request waits for. With it, a transport can report on that run before the request has its result.
+#[derive(Clone, Default)]
+pub struct AwaitedRun(Arc<OnceLock<RunId>>);
+
+impl AwaitedRun {
+    pub fn id(&self) -> Option<&RunId> {
+        self.0.get()
+    }
+
+    pub(crate) fn note(&self, run_id: &RunId) {
+        self.0.get_or_init(|| run_id.clone());
+    }
 }
 
 impl RequestContext {
     /// Makes the context of a request that names no end user.
     pub fn new(caller: Caller, transport: Transport) -> Self {
-        Self { caller, transport, fixed_ids: FixedIds::default() }
+        Self { caller, transport, fixed_ids: FixedIds::default(), awaited_run: AwaitedRun::default() }
     }
 }
 
@@ -47,6 +63,7 @@ pub struct OperationContext {
     pub caller: Caller,
     pub(crate) transport: Transport,
     pub fixed_ids: FixedIds,
+    pub(crate) awaited_run: AwaitedRun,
     pub services: Arc<Services>,
     pub memory: Arc<Memory>,
     pub memory_settings: MemorySettings,

@@ -14,6 +14,10 @@ use crate::pipeline::{RequestContext, forbidden, without_internals};
 pub enum FollowFrom {
     /// The first news has the run's whole history.
     Start,
+    /// The first news starts after this many records.
+    After(u32),
+    /// The first news has this many of the latest records.
+    Latest(u32),
     Now,
 }
 
@@ -44,6 +48,8 @@ impl Operations {
         let run = runs::visible_run(&context, run_id).await.map_err(without_internals)?;
         let records_seen = match from {
             FollowFrom::Start => 0,
+            FollowFrom::After(records) => records.min(run.head.history_length),
+            FollowFrom::Latest(records) => run.head.history_length.saturating_sub(records),
             FollowFrom::Now => run.head.history_length,
         };
         let follower =

@@ -95,6 +95,7 @@ impl Operations {
             caller: Caller { via: context.transport.name(), ..context.caller.clone() },
             transport: context.transport,
             fixed_ids: context.fixed_ids.clone(),
+            awaited_run: context.awaited_run.clone(),
             services: self.services.clone(),
             memory: self.memory.clone(),
             memory_settings: self.memory_settings,

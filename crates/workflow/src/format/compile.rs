@@ -17,7 +17,6 @@ use super::state_schema::StateSchema;
 use super::steps::Step;
 
 const DEFAULT_MAX_STEPS_TAKEN: u32 = 100;
-const DEFAULT_TIMEOUT_MINUTES: u32 = 30;
 
 impl Program {
     /// Reads as much of `document` as it can and reports everything that is wrong with it.
@@ -83,7 +82,7 @@ fn read_settings(reader: &mut Reader<'_, '_>) -> Program {
         result_key: reader.string("result_key"),
         strict_state_types: reader.flag("strict_state_types"),
         max_steps_taken: reader.count("max_total_turns").unwrap_or(DEFAULT_MAX_STEPS_TAKEN),
-        timeout_minutes: reader.count("timeout_minutes").unwrap_or(DEFAULT_TIMEOUT_MINUTES),
+        timeout_minutes: reader.count("timeout_minutes"),
         is_chat: false,
         may_rewind: false,
         layout: Layout::default(),

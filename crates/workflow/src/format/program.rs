@@ -28,7 +28,7 @@ pub struct Program {
     pub(crate) strict_state_types: bool,
     /// The `max_total_turns` of the document: how many top-level steps a run may take.
     pub(crate) max_steps_taken: u32,
-    pub(crate) timeout_minutes: u32,
+    pub(crate) timeout_minutes: Option<u32>,
     /// The program's one step is a turn of a chat.
     pub(crate) is_chat: bool,
     /// An error route can lead back over a write, so a run keeps a list of the writes that it has sent.
@@ -95,6 +95,15 @@ impl Program {
     /// The steps whose `output_key` is `key`.
     pub(crate) fn writers_of(&self, key: &str) -> impl Iterator<Item = &Step> {
         self.steps().filter(move |step| step.writes(key))
+    }
+
+    /// A loop stores its results under a number for each key: the position of the first step that writes it.
+    pub(crate) fn number_of_key(&self, key: &str) -> Option<u32> {
+        self.steps().position(|step| step.writes(key)).map(|position| position as u32)
+    }
+
+    pub(crate) fn key_with_number(&self, number: u32) -> Option<&str> {
+        self.steps.get_index(number as usize)?.1.output_key.as_deref()
     }
 
     /// Whether some step reads `key`, or reads the state in a way that may reach any key.

@@ -222,7 +222,8 @@ impl Transition<'_, '_> {
                 agent_loop.was_corrected = false;
             }
         }
-        for thread in self.run.control.threads.values_mut() {
+        for id in self.run.subtree(ROOT) {
+            let thread = self.run.thread_mut(id);
             thread.busy_ms = 0;
             if let ThreadKind::Workflow(frame) = &mut thread.kind {
                 frame.steps = 0;

@@ -1,9 +1,10 @@
-//! What follows when a step fails: another attempt, the nearest error route, or the end of the run.
+//! What follows when a step fails: another attempt, the nearest error route, the next item, or the end of the run.
 
 use serde_json::json;
 use synapse_base::words::{quote, shorten};
 
 use super::exit::Exit;
+use super::limits::Limit;
 use super::protocol::Failure;
 use super::safety::FailedEffect;
 use super::state::{Activity, Attempt, Halt, ROOT, Refusal, Thread, ThreadId, TimerPurpose};
@@ -36,21 +37,45 @@ impl Transition<'_, '_> {
         }
     }
 
-    /// Hands the failure to the nearest step with an error route, or halts the run if there is none.
+    /// Hands the failure to the nearest step with an error route, or to the nearest item that may fail alone. If there
+    /// is neither, it halts the run.
     pub(super) fn give_up(&mut self, id: ThreadId, message: String) {
-        let Some(catcher) = self.run.ancestry(id).find(|above| self.catches_failures(*above)) else {
-            return self.halt(id, message);
-        };
-        let failure = self.failure_at(id, message);
-        if catcher != id {
-            self.record_error(id, failure.message.clone(), None);
+        let failure = Failure { is_final: self.step(id).follows_from_the_state(), ..self.failure_at(id, message) };
+        let catcher = self.run.ancestry(id).find(|above| self.has_error_route(*above) || self.may_fail_alone(*above));
+        match catcher {
+            Some(catcher) if self.has_error_route(catcher) => self.catch(catcher, id, failure),
+            Some(item) => self.fail_item(item, id, failure),
+            None => self.halt_with(id, failure),
+        }
+    }
+
+    /// No retry or error route gets round a limit. But one that only an item has reached fails only that item.
+    pub(super) fn stop_at_limit(&mut self, id: ThreadId, limit: Limit) {
+        let failure = Failure { is_final: limit.is_final, ..self.failure_at(id, limit.message) };
+        let item = self.run.ancestry(limit.owner).find(|above| self.may_fail_alone(*above));
+        match item {
+            Some(item) => self.fail_item(item, id, failure),
+            None => self.halt_with(id, failure),
+        }
+    }
+
+    fn fail_item(&mut self, item: ThreadId, failed: ThreadId, failure: Failure) {
+        if let Some(pass) = self.run.thread_mut(item).pass_mut() {
+            pass.has_failed = true;
+        }
+        self.catch(item, failed, failure);
+    }
+
+    fn catch(&mut self, catcher: ThreadId, failed: ThreadId, failure: Failure) {
+        if catcher != failed {
+            self.record_error(failed, failure.message.clone(), None);
         }
         self.attempt(catcher).caught.get_or_insert(failure);
         self.run.wake(catcher);
         self.interrupt(catcher);
     }
 
-    fn catches_failures(&self, id: ThreadId) -> bool {
+    fn has_error_route(&self, id: ThreadId) -> bool {
         let thread = self.run.thread(id);
         // A workflow that an end step has ended takes no more routes.
         let has_ended = thread.ending && thread.frame().is_some();
@@ -59,18 +84,20 @@ impl Transition<'_, '_> {
 
     /// Fails the run. The thread stays at its step, where a retry of the run finds it.
     pub(super) fn halt(&mut self, id: ThreadId, message: String) {
-        let failure = self.failure_at(id, message.clone());
-        self.record_error(id, message, None);
+        self.halt_with(id, self.failure_at(id, message));
+    }
+
+    fn halt_with(&mut self, id: ThreadId, failure: Failure) {
+        self.record_error(id, failure.message.clone(), None);
         self.run.control.halt.get_or_insert(Halt::Failed { thread: id, failure });
         self.record_unconfirmed_where(Thread::is_asking);
         self.interrupt(ROOT);
     }
 
-    /// Takes a step that has caught a failure to its `on_error_step_id`.
+    /// Takes a step that has caught a failure to its `on_error_step_id`, or ends the pass of an item that has failed.
     pub(super) fn take_error_route(&mut self, id: ThreadId) {
         let step = self.step(id);
         let Some(failure) = self.attempt(id).caught.take() else { return };
-        let Some(target) = &step.on_error else { return };
         self.abandon_work_below(id);
         let is_own = failure.step_id == step.id && failure.workflow == self.child_name(id);
         let error = if is_own {
@@ -78,12 +105,21 @@ impl Transition<'_, '_> {
         } else {
             format!("Step {} failed. {}", quote(&failure.step_id), failure.message)
         };
-        self.record_error(id, error, Some(format!("The run goes on at {}.", quote(target))));
         let message = shorten(&failure.message, KEPT_ERROR_CHARS);
+        let refusal = step.is_approval().then(|| Refusal::at(step, Some(&message)));
+        let item_has_failed = self.run.thread(id).pass().is_some_and(|pass| pass.has_failed);
+        let Some(target) = step.on_error.as_ref().filter(|_| !item_has_failed) else {
+            self.record_error(id, error, Some("The loop goes on without this item.".into()));
+            // The item goes round the approvals ahead of it, as an error route back to its loop would.
+            let loop_id = self.step(self.run.parent_of(id)).id.clone();
+            self.follow_approvals(id, step, &Exit::Detour(loop_id, refusal));
+            self.end_failed_item(id, Failure { message, ..failure });
+            return;
+        };
+        self.record_error(id, error, Some(format!("The run goes on at {}.", quote(target))));
         let last_error = json!({"step_id": failure.step_id, "step_name": failure.step_name, "message": message});
         self.write_per_branch(id, LAST_ERROR, &last_error);
         self.note_rewind(id, step);
-        let refusal = step.is_approval().then(|| Refusal::at(step, Some(&message)));
         self.leave(id, step, Exit::Detour(target.clone(), refusal));
     }
 
@@ -92,7 +128,7 @@ impl Transition<'_, '_> {
         let subtree = self.run.subtree(catcher);
         // Inner loops come first, in the order in which they would have ended.
         for &id in subtree.iter().rev() {
-            self.publish_results_so_far(id);
+            self.abandon_loop(id);
             if id != catcher {
                 self.record_unconfirmed(id);
             }
@@ -109,6 +145,13 @@ impl Transition<'_, '_> {
 
     fn failure_at(&self, id: ThreadId, message: String) -> Failure {
         let step = self.step(id);
-        Failure { step_id: step.id.clone(), step_name: step.name.clone(), workflow: self.child_name(id), message }
+        Failure {
+            step_id: step.id.clone(),
+            step_name: step.name.clone(),
+            workflow: self.child_name(id),
+            message,
+            item_index: self.item_around(id).map(|(_, pass)| pass.number - 1),
+            is_final: false,
+        }
     }
 }

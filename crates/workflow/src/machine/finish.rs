@@ -7,7 +7,7 @@ use synapse_base::words::quote;
 
 use super::exit::Exit;
 use super::protocol::Record;
-use super::state::{Key, ThreadId};
+use super::state::{Content, Key, ThreadId};
 use super::transition::{StepResult, Transition};
 use crate::format::Step;
 use crate::format::state_schema::Type;
@@ -45,12 +45,37 @@ impl Transition<'_, '_> {
                 self.remember_draft(id, step, output)?;
             }
         }
+        self.record_and_leave(id, output_key, finish);
+        Ok(())
+    }
+
+    /// Works as [`Self::finish`], for a result that may be too large to copy.
+    pub(super) fn finish_with_content(&mut self, id: ThreadId, result: Content, finish: Finish) -> StepResult {
+        let gathered = match result {
+            Content::Value(value) => return self.finish(id, Finish { output: Some(value), ..finish }),
+            Content::Gathered(gathered) => gathered,
+        };
+        let step = self.step(id);
+        if let Some(key) = &step.output_key {
+            if self.run.is_loop_body(id) {
+                let value = self.run.slots.results.build(gathered);
+                self.check_can_be_gathered(id, &value)?;
+                self.gather_for_loop(id, step, key, &value);
+            }
+            self.put_output(id, step, key, Content::Gathered(gathered));
+        }
+        let bytes = self.run.slots.results.bytes_of(gathered);
+        let summary = format!("{bytes} bytes of results. The history has each of them under its own step.");
+        self.record_and_leave(id, step.output_key.clone(), Finish { output: Some(summary.into()), ..finish });
+        Ok(())
+    }
+
+    fn record_and_leave(&mut self, id: ThreadId, output_key: Option<String>, finish: Finish) {
         let Finish { output, exit, warning, reasoning, answered_by } = finish;
         let record = Record { output_key, warning, reasoning, answered_by, ..self.end_attempt(id) }.with_output(output);
         self.bytes_written += record.output_cut_from_bytes.unwrap_or_default();
         self.outcome.records.push(record);
-        self.leave(id, step, exit);
-        Ok(())
+        self.leave(id, self.step(id), exit);
     }
 
     /// Returns a warning if the value does not match its type, and the workflow allows that.
@@ -76,22 +101,24 @@ impl Transition<'_, '_> {
         if json::deeper_than(value, JSON_DEPTH) {
             return Err(format!("The result nests deeper than the limit of {JSON_DEPTH} levels."));
         }
-        let owner = self.run.owner_of(id, key).unwrap_or_else(|| self.run.frame_owner(id));
-        // A loop collects a second copy.
-        let copies = if self.run.is_loop_body(id) { 2 } else { 1 };
-        let freed = self.run.slots.bytes_of(owner, Key::State(key));
-        self.run.slots.check_room_to_replace(copies * json::byte_size(value), freed)?;
-        self.run.slots.put(owner, Key::State(key), value.clone());
-        self.run.mark_fresh(id, key);
-        self.collect_for_loop(id, step, value);
-        if step.may_give_the_response() {
-            self.note_latest_result(id, key);
-        }
+        self.check_can_be_gathered(id, value)?;
+        let freed = self.run.slots.bytes_of(self.run.owner_for_writing(id, key), Key::State(key));
+        self.run.slots.check_room_to_replace(json::byte_size(value), freed)?;
+        self.gather_for_loop(id, step, key, value);
+        self.put_output(id, step, key, Content::Value(value.clone()));
         Ok(())
     }
 
+    fn put_output(&mut self, id: ThreadId, step: &Step, key: &str, content: Content) {
+        self.run.slots.put_content(self.run.owner_for_writing(id, key), Key::State(key), content);
+        self.run.mark_fresh(id, key);
+        if step.may_give_the_response() {
+            self.note_latest_result(id, key);
+        }
+    }
+
     fn note_latest_result(&mut self, id: ThreadId, key: &str) {
-        self.run.frame_mut(id).last_key = Some(key.to_owned());
+        self.run.scope_mut(id).last_key = Some(key.to_owned());
         for above in self.run.up_to_frame(id).collect::<Vec<_>>() {
             let thread = self.run.thread_mut(above);
             if !thread.ending
@@ -104,10 +131,15 @@ impl Transition<'_, '_> {
 
     /// Each branch keeps its own copy, so that what happens in another branch does not change what it reads.
     pub(super) fn write_per_branch(&mut self, id: ThreadId, key: &str, value: &Value) {
+        self.write_content_per_branch(id, key, &Content::Value(value.clone()));
+    }
+
+    pub(super) fn write_content_per_branch(&mut self, id: ThreadId, key: &str, content: &Content) {
         self.run.mark_fresh(id, key);
-        let owners: Vec<_> = self.run.up_to_frame(id).filter(|owner| !self.run.is_loop_body(*owner)).collect();
-        for owner in owners {
-            self.run.slots.put(owner, Key::State(key), value.clone());
+        let scope_owner = self.run.scope_owner(id);
+        let keeps_a_copy = |owner: &ThreadId| *owner == scope_owner || !self.run.is_loop_body(*owner);
+        for owner in self.run.up_to_scope(id).filter(keeps_a_copy).collect::<Vec<_>>() {
+            self.run.slots.put_content(owner, Key::State(key), content.clone());
         }
     }
 
@@ -115,6 +147,6 @@ impl Transition<'_, '_> {
     pub(super) fn write_decision(&mut self, id: ThreadId, decision: Decision, text: String) {
         let key = decision.key_for(&self.run.thread(id).step);
         self.run.mark_fresh(id, &key);
-        self.run.slots.put(self.run.frame_owner(id), Key::State(&key), text);
+        self.run.slots.put(self.run.scope_owner(id), Key::State(&key), text);
     }
 }

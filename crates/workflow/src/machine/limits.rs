@@ -1,12 +1,34 @@
 //! Counts what a run uses, and checks it against the limits on steps, time and money.
 
-use synapse_base::limits::RUN_STEP_EXECUTIONS;
+use synapse_base::limits::{ITEM_STEP_EXECUTIONS, RUN_STEP_EXECUTIONS};
 use synapse_base::money::Credits;
 use synapse_base::words::quote;
 
 use super::protocol::Usage;
-use super::state::{Frame, ROOT, ThreadId, ThreadKind};
+use super::state::{Frame, Pass, ROOT, ThreadId, ThreadKind};
 use super::transition::{StepResult, Transition};
+use crate::format::steps::{Loop, Repeat};
+
+const DEFAULT_TIMEOUT_SECONDS: u64 = 30 * 60;
+
+/// A limit that keeps a thread from beginning its work.
+pub(super) struct Limit {
+    /// The thread whose work, with all that is below it, has used the limit up.
+    pub(super) owner: ThreadId,
+    pub(super) message: String,
+    /// A retry of the run does not start the count again.
+    pub(super) is_final: bool,
+}
+
+impl Limit {
+    pub(super) fn until_a_retry(owner: ThreadId, message: String) -> Self {
+        Self { owner, message, is_final: false }
+    }
+
+    fn for_good(owner: ThreadId, message: String) -> Self {
+        Self { owner, message, is_final: true }
+    }
+}
 
 impl Transition<'_, '_> {
     /// The usage counts for the run, the step and the call, and towards every cost limit above the thread.
@@ -40,44 +62,115 @@ impl Transition<'_, '_> {
     }
 
     /// Says which limit keeps the thread from beginning its work, if one does.
-    pub(super) fn check_limits(&self, id: ThreadId) -> StepResult {
+    pub(super) fn check_limits(&self, id: ThreadId) -> Result<(), Limit> {
         let thread = self.run.thread(id);
-        if self.run.control.executions >= RUN_STEP_EXECUTIONS {
-            return Err(format!(
-                "The run reached the limit of {RUN_STEP_EXECUTIONS} step executions. Split the work over runs."
-            ));
-        }
+        self.check_executions(id)?;
         // A team's member that is a workflow cannot be cut short and still report, as an agent loop can.
         if !thread.belongs_to_an_agent()
             && let Some(overspent) = self.overspent_above(id)
         {
-            return Err(overspent);
+            return Err(Limit::for_good(ROOT, overspent));
         }
         let max_steps = self.program(id).max_steps_taken;
         if thread.frame().is_some_and(|frame| frame.steps >= max_steps) {
-            return Err(format!(
-                "The run reached its `max_total_turns` of {max_steps}. Raise it, or look for a cycle."
-            ));
+            let message =
+                format!("The run reached its `max_total_turns` of {max_steps}. Raise it, or look for a cycle.");
+            return Err(Limit::until_a_retry(id, message));
         }
         for above in self.run.ancestry(id) {
             if let Some(frame) = self.run.thread(above).frame() {
-                self.check_time(above, thread.busy_ms.saturating_sub(frame.busy_before_ms))?;
-                self.check_money(id, frame)?;
+                let busy_ms = thread.busy_ms.saturating_sub(frame.busy_before_ms);
+                self.check_time(above, busy_ms).map_err(|message| Limit::until_a_retry(above, message))?;
+                self.check_money(id, frame).map_err(|message| Limit::for_good(above, message))?;
             }
         }
         Ok(())
     }
 
-    fn check_time(&self, frame_owner: ThreadId, busy_ms: u64) -> StepResult {
-        let program = self.program(frame_owner);
+    /// The thread of the innermost item that `id` works on, and its pass.
+    pub(super) fn item_around(&self, id: ThreadId) -> Option<(ThreadId, &Pass)> {
+        let mut passes = self.run.ancestry(id).filter_map(|above| Some((above, self.run.thread(above).pass()?)));
+        passes.find(|(_, pass)| pass.is_of_an_item())
+    }
+
+    pub(super) fn count_execution(&mut self, id: ThreadId) {
+        let Some((item, _)) = self.item_around(id) else {
+            self.run.control.executions += 1;
+            return;
+        };
+        self.run.control.item_executions += 1;
+        if let Some(pass) = self.run.thread_mut(item).pass_mut() {
+            pass.executions += 1;
+        }
+    }
+
+    fn check_executions(&self, id: ThreadId) -> Result<(), Limit> {
+        let reached = |who: &str, limit: u32| format!("{who} reached the limit of {limit} step executions.");
+        let (owner, message) = match self.item_around(id) {
+            None if self.run.control.executions >= RUN_STEP_EXECUTIONS => {
+                (ROOT, reached("The run", RUN_STEP_EXECUTIONS) + " Use a for-each, or split the work over runs.")
+            }
+            Some(_) if self.run.control.item_executions >= ITEM_STEP_EXECUTIONS => {
+                (ROOT, reached("The run's items", ITEM_STEP_EXECUTIONS) + " Split the work over runs.")
+            }
+            Some((item, pass)) if pass.executions >= RUN_STEP_EXECUTIONS => {
+                (item, reached("One item", RUN_STEP_EXECUTIONS) + " Look for a cycle.")
+            }
+            None | Some(_) => return Ok(()),
+        };
+        Err(Limit::for_good(owner, message))
+    }
+
+    /// Refuses a loop whose passes need more step executions than are left.
+    pub(super) fn check_executions_for_loop(&self, id: ThreadId, looping: &Loop, items: u32) -> StepResult {
+        let control = &self.run.control;
+        let (passes, left, advice) = match looping.repeat {
+            Repeat::Over(_) => {
+                let left = ITEM_STEP_EXECUTIONS.saturating_sub(control.item_executions);
+                (items, left, "Split the list over several runs.")
+            }
+            Repeat::Count(count) => {
+                let used = self.item_around(id).map_or(control.executions, |(_, pass)| pass.executions);
+                (count, RUN_STEP_EXECUTIONS.saturating_sub(used), "Use `loop_over`, whose items are counted apart.")
+            }
+            Repeat::While(_) => return Ok(()),
+        };
+        let needed = u64::from(passes) * u64::from(looping.certain_steps);
+        if needed <= u64::from(left) {
+            return Ok(());
+        }
+        Err(format!("{passes} passes need {needed} step executions and {left} are left, so none was begun. {advice}"))
+    }
+
+    /// The time limit in seconds that an author has set for the workflow on `frame_owner`, and the words for it.
+    fn chosen_time_limit(&self, frame_owner: ThreadId) -> Option<(u64, &'static str)> {
         let parent = self.run.thread(frame_owner).parent;
-        let set_by_step = parent.and_then(|parent| self.step(parent).own_timeout_seconds());
-        let seconds = set_by_step.map_or(u64::from(program.timeout_minutes) * 60, u64::from);
+        if let Some(seconds) = parent.and_then(|parent| self.step(parent).own_timeout_seconds()) {
+            return Some((seconds.into(), "the `timeout_seconds` of its step"));
+        }
+        let minutes = self.program(frame_owner).timeout_minutes?;
+        Some((u64::from(minutes) * 60, "its `timeout_minutes`"))
+    }
+
+    fn check_time(&self, frame_owner: ThreadId, busy_ms: u64) -> StepResult {
+        let default = (DEFAULT_TIMEOUT_SECONDS, "its `timeout_minutes`");
+        let (seconds, setting) = self.chosen_time_limit(frame_owner).unwrap_or(default);
         if busy_ms <= seconds * 1000 {
             return Ok(());
         }
-        let setting = if set_by_step.is_some() { "the `timeout_seconds` of its step" } else { "its `timeout_minutes`" };
-        Err(format!("{} has worked for over {seconds} s. Raise {setting}.", quote(&program.name)))
+        Err(format!("{} has worked for over {seconds} s. Raise {setting}.", quote(&self.program(frame_owner).name)))
+    }
+
+    /// The default time limit is there to stop a run that gets nowhere. One that has just ended an item is not that.
+    pub(super) fn restart_default_time_limits(&mut self, item: ThreadId) {
+        let busy_ms = self.run.thread(item).busy_ms;
+        let has_the_default =
+            |above: &ThreadId| self.run.thread(*above).frame().is_some() && self.chosen_time_limit(*above).is_none();
+        for frame_owner in self.run.ancestry(item).filter(has_the_default).collect::<Vec<_>>() {
+            if let ThreadKind::Workflow(frame) = &mut self.run.thread_mut(frame_owner).kind {
+                frame.busy_before_ms = frame.busy_before_ms.max(busy_ms);
+            }
+        }
     }
 
     fn check_money(&self, id: ThreadId, frame: &Frame) -> StepResult {

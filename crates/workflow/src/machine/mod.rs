@@ -44,8 +44,9 @@ mod waiting;
 pub use citations::{Citations, without_labels};
 pub use context::{Context, PinnedAgent, PinnedTool, Programs, Resources};
 pub use protocol::{
-    AgentCall, Call, Citation, Effect, Event, Failure, Found, HeldCall, Hit, Ingested, Outcome, Output, Question,
-    QuestionKind, Record, RecordToAdd, Returned, SearchCall, Status, Ticket, ToolCall, UnconfirmedCall, Usage,
+    AgentCall, Call, Citation, Effect, Event, FailedItem, Failure, Found, HeldCall, Hit, Ingested, Outcome, Output,
+    Question, QuestionKind, Record, RecordToAdd, Returned, SearchCall, Status, Tally, Ticket, ToolCall,
+    UnconfirmedCall, Usage,
 };
 pub use state::{Changes, Row, Run};
 pub use steps::{SEARCH_TOOL, TRY_AGAIN};

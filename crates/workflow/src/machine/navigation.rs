@@ -74,6 +74,9 @@ impl<'c> Transition<'_, 'c> {
             if let Some(refusal) = refusal {
                 thread.refusal = Some(refusal.clone());
             }
+            if thread.is_concurrent_pass() {
+                self.run.loop_progress_mut(self.run.parent_of(above)).is_stopping = true;
+            }
         }
     }
 
@@ -91,7 +94,7 @@ impl<'c> Transition<'_, 'c> {
                 self.run.thread_mut(id).step = next;
                 self.run.make_ready(id);
             }
-            None => self.run.make_done(id),
+            None => self.end_thread(id),
         }
     }
 

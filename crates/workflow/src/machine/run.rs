@@ -7,10 +7,12 @@ use synapse_base::{Code, Error, Result, Timestamp};
 
 use super::context::{Context, Programs};
 use super::protocol::{Event, Failure, Outcome, Status, Usage};
-use super::state::{Control, Halt, ROOT, Run, Slots, Thread};
+use super::state::{Control, Halt, Key, ROOT, Run, Slots, Thread};
 use super::transition::Transition;
 use crate::text::text_of;
 use crate::{Program, keys};
+
+const LONG_LOOP_BYTES: usize = 32 * 1024;
 
 impl Run {
     /// Returns a run that has done nothing yet. [`Event::Continue`] sets it going.
@@ -57,12 +59,39 @@ impl Run {
         self.threads().filter(|thread| thread.is_sleeping()).filter_map(Thread::until).min()
     }
 
-    /// Why the result may lack something, although no step failed.
+    /// Why the result may lack something, although the run did not fail.
     pub fn warning(&self) -> Option<String> {
-        let step = quote(self.control.stopped_loop.as_ref()?);
-        Some(format!(
-            "The loop {step} stopped at `loop_max_iterations` with its condition still true, so work may be left."
-        ))
+        let mut sentences = Vec::new();
+        if let Some(step_id) = &self.control.stopped_loop {
+            sentences.push(format!(
+                "The loop {} stopped at `loop_max_iterations` with its condition still true, so work may be left.",
+                quote(step_id)
+            ));
+        }
+        if let Some(step_id) = &self.control.overfull_loop {
+            sentences.push(format!(
+                "The results of the loop {} were too large to keep, so the lists that no later step reads lack their \
+                 last entries. The run's history has every step.",
+                quote(step_id)
+            ));
+        }
+        for tally in self.control.tallies.iter().filter(|tally| tally.failed > 0) {
+            sentences.push(format!(
+                "In the loop {}, {} of {} items failed. `progress` lists the first; after the loop, \
+                 `state.loop_errors` has them all.",
+                quote(&tally.step_id),
+                tally.failed,
+                tally.done + tally.failed + tally.left
+            ));
+        }
+        (!sentences.is_empty()).then(|| sentences.join(" "))
+    }
+
+    /// Whether the run is in a loop whose items and results are too large to load again for each answer or timer.
+    pub fn is_in_a_long_loop(&self) -> bool {
+        self.slots.bytes_of_loops() > LONG_LOOP_BYTES
+            && !self.status().is_over()
+            && self.threads().any(|thread| thread.loop_progress().is_some())
     }
 
     pub fn failure(&self) -> Option<&Failure> {
@@ -88,7 +117,8 @@ impl Run {
 
     /// The top workflow's state, without the machine's own keys.
     pub fn state(&self) -> Object {
-        let shown = self.slots.state_of(ROOT).filter(|(key, _)| !keys::is_internal(key));
-        shown.map(|(key, value)| (key.to_owned(), value.clone())).collect()
+        let shown = self.slots.state_keys(ROOT).filter(|key| !keys::is_internal(key));
+        let value_of = |key| self.slots.read_once(ROOT, Key::State(key)).unwrap_or_default().into_owned();
+        shown.map(|key| (key.to_owned(), value_of(key))).collect()
     }
 }

@@ -1,7 +1,11 @@
 //! Picks the threads that have work, and gives each a tick: the smallest piece of work that it can do.
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
 use synapse_base::limits::{MIB, RUN_CALLS_AT_ONCE};
 
+use super::limits::Limit;
 use super::navigation::VisitCheck;
 use super::state::{Activity, Run, Thread, ThreadId, ThreadKind};
 use super::transition::{StepResult, Transition};
@@ -46,12 +50,27 @@ impl Transition<'_, '_> {
         if self.run.control.halt.is_some() {
             return None;
         }
-        let has_room_for_a_call = self.run.threads_where(Thread::is_calling).count() < RUN_CALLS_AT_ONCE;
+        let calls = OnceCell::new();
+        let has_room_for_a_call = |id: ThreadId| {
+            let pass = self.run.thread(id).concurrent_pass;
+            // A pass whose own thread is ready has no call under way, which saves the count.
+            pass == Some(id)
+                || calls.get_or_init(|| self.calls_by_pass()).get(&pass).is_none_or(|count| *count < RUN_CALLS_AT_ONCE)
+        };
         self.run.threads_where(Thread::has_work).find(|&id| match self.outermost_catcher(id) {
             // Nothing starts below a step that has caught a failure. That step waits for the calls under way.
             Some(catcher) => catcher == id && !self.has_calls_below(catcher),
-            None => has_room_for_a_call || !self.may_make_a_call(id),
+            None => !self.may_make_a_call(id) || has_room_for_a_call(id),
         })
+    }
+
+    /// Each pass of a concurrent loop has room for calls of its own. The other calls are counted under `None`.
+    fn calls_by_pass(&self) -> BTreeMap<Option<ThreadId>, usize> {
+        let mut calls = BTreeMap::new();
+        for thread in self.run.threads().filter(|thread| thread.is_calling()) {
+            *calls.entry(thread.concurrent_pass).or_default() += 1;
+        }
+        calls
     }
 
     fn outermost_catcher(&self, id: ThreadId) -> Option<ThreadId> {
@@ -86,18 +105,17 @@ impl Transition<'_, '_> {
         }
     }
 
-    /// A limit halts the run at once. No retry or error route gets round it.
     fn begin(&mut self, id: ThreadId) {
         let within_limits = match self.check_visits(id) {
             VisitCheck::Allowed => self.check_limits(id),
-            VisitCheck::Exhausted(why) => Err(why),
+            VisitCheck::Exhausted(why) => Err(Limit::until_a_retry(id, why)),
             VisitCheck::Diverted => return,
         };
-        if let Err(why) = within_limits {
-            self.halt(id, why);
+        if let Err(limit) = within_limits {
+            self.stop_at_limit(id, limit);
             return;
         }
-        self.run.control.executions += 1;
+        self.count_execution(id);
         self.attempt(id).input = self.recorded_input(id);
         let begun = self.begin_work(id);
         self.fail_if_error(id, begun);

@@ -13,8 +13,10 @@ use serde_json::{Error, Value};
 use super::context::Programs;
 use super::protocol::Ticket;
 use super::state::{
-    Activity, CallPurpose, InlineSlot, Key, QuestionPurpose, Row, Run, Slots, ThreadId, ThreadKind, TimerPurpose, Wait,
+    Activity, CallPurpose, InlineSlot, Key, LoopProgress, Pass, PassKind, Place, QuestionPurpose, ROOT, Row, Run,
+    Series, Slots, ThreadId, ThreadKind, TimerPurpose, Wait,
 };
+use crate::Program;
 use crate::format::{Step, StepType};
 use crate::keys::Decision;
 
@@ -30,6 +32,9 @@ const RENAMED_FIELDS: &[(&str, &str, &str)] = &[
     ("/kind/tool_call", "task", "assignment"),
     ("/activity/parent/children", "talk", "agent"),
 ];
+
+/// These are fields of the thread itself now.
+const MOVED_FROM_THE_FRAME: [&str; 2] = ["last_key", "left_by_loops"];
 
 #[derive(Deserialize)]
 struct OldSnapshot {
@@ -65,6 +70,7 @@ pub(super) fn load_snapshot_1(snapshot: &str, rows: Vec<Row>, programs: &Program
     for digest in synapse_base::json::items(&control["given_up"]).filter_map(Value::as_str) {
         run.note_unsure_write(digest);
     }
+    upgrade_loops(&mut run, programs).ok_or_else(|| Error::custom("a loop does not fit its workflow"))?;
     note_refused_approvals(&mut run);
     mark_decisions_as_fresh(&mut run);
     Ok(run)
@@ -76,6 +82,11 @@ fn rename_fields(thread: &mut Value) {
             && let Some(value) = object.remove(*old_name)
         {
             object.insert((*new_name).into(), value);
+        }
+    }
+    for name in MOVED_FROM_THE_FRAME {
+        if let Some(value) = thread.pointer_mut(&format!("/kind/workflow/{name}")).map(Value::take) {
+            thread[name] = value;
         }
     }
     if let Some(children) = thread.pointer_mut("/activity/parent/children") {
@@ -145,6 +156,45 @@ fn purpose_of_steps_question(step: &Step) -> Option<QuestionPurpose> {
         StepType::Evaluator => Some(QuestionPurpose::Evaluator),
         _ => None,
     }
+}
+
+/// In snapshot 1 a loop's body does not know its pass, and owns the loop's results. Items are not counted.
+fn upgrade_loops(run: &mut Run, programs: &Programs) -> Option<()> {
+    for id in run.threads_where(|thread| thread.loop_progress().is_some()).collect::<Vec<_>>() {
+        let program = programs.get(&run.frame(id).workflow_id)?;
+        let mut progress = LoopProgress { gatherer: run.new_owner(), ..run.thread(id).loop_progress()? };
+        let results = move_results(run, program, progress)?;
+        let mut pass = Pass { number: progress.passes, results, ..Pass::default() };
+        if let Some(items) = run.slots.get(progress.body, Key::LoopItems).and_then(Value::as_array) {
+            pass.kind = PassKind::Item;
+            let is_under_way = !run.thread(progress.body).is_done();
+            let done = progress.passes - u32::from(is_under_way);
+            progress.items_left = items.len() as u32 - done;
+            let workflow = (run.frame_owner(id) != ROOT).then(|| program.name.clone());
+            progress.tally = run.add_to_tally(&run.thread(id).step.clone(), workflow, progress.items_left);
+            if let Some(position) = progress.tally {
+                run.control.tallies[position].done += done;
+            }
+            run.control.item_executions += std::mem::take(&mut run.control.executions);
+        }
+        *run.loop_progress_mut(id) = progress;
+        let ThreadKind::Lane(lane) = &mut run.thread_mut(progress.body).kind else { return None };
+        lane.pass = Some(pass);
+    }
+    Some(())
+}
+
+/// Returns how many results the loop has.
+fn move_results(run: &mut Run, program: &Program, progress: LoopProgress) -> Option<u32> {
+    let mut count = 0;
+    for result in run.slots.take_series(progress.body, Series::LoopResults) {
+        let (step_id, pass, value) = <(String, u32, Value)>::deserialize(result).ok()?;
+        let step = program.steps.get(&step_id)?;
+        let key_number = program.number_of_key(step.output_key.as_ref()?)?;
+        count += 1;
+        run.gather(progress.gatherer, Place::Result(key_number, pass, count), pass, step, &value);
+    }
+    Some(count)
 }
 
 /// Snapshot 1 does not follow missed approvals, but a lane's barrier shows which one was refused.

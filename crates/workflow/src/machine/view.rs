@@ -32,6 +32,7 @@ pub(super) struct View<'r> {
 
 struct Pass<'r> {
     body: ThreadId,
+    /// No other pass of the loop has written where this one reads.
     is_first: bool,
     keys: &'r PassKeys,
     written: &'r BTreeSet<String>,
@@ -40,22 +41,26 @@ struct Pass<'r> {
 }
 
 impl View<'_> {
-    /// The depth of the outermost loop that hides the key's latest value.
-    fn hidden_by(&self, key: &str) -> Option<usize> {
-        self.passes.iter().position(|pass| self.is_hidden_in(pass, key))
+    /// The depth of the outermost loop that hides the key's latest value, which `owner` has.
+    fn hidden_by(&self, key: &str, owner: ThreadId) -> Option<usize> {
+        // A concurrent pass owns what was written in it, so only a loop inside that pass can hide it. A thread is
+        // always younger than those above it.
+        let scope_owner = self.run.scope_owner(owner);
+        self.passes.iter().position(|pass| pass.body > scope_owner && self.is_hidden_in(pass, key))
     }
 
     fn is_hidden_in(&self, pass: &Pass<'_>, key: &str) -> bool {
         let Some(early_readers) = pass.keys.get(key) else { return false };
         let is_handed_on =
             if pass.is_over { key != LAST_ERROR } else { self.reader.is_some_and(|id| early_readers.contains(id)) };
-        let is_of_another_item = !pass.is_first || self.run.frame(self.thread).left_by_loops.contains(key);
+        let is_of_another_item = !pass.is_first || self.run.is_left_by_a_loop(self.thread, key);
         is_of_another_item && !is_handed_on && !pass.written.contains(key)
     }
 
     /// A key for which the loop has kept nothing has its declared default.
     fn value_before_loop(&self, depth: usize, key: &str) -> Option<&Value> {
-        match self.run.slots.get(self.run.frame_owner(self.thread), Key::BeforeLoop { depth, key }) {
+        let owner = self.run.scope_owner(self.run.parent_of(self.passes[depth].body));
+        match self.run.slots.get(owner, Key::BeforeLoop { depth, key }) {
             Some(kept) => kept.get(0),
             None => self.program.state_schema.get(key)?.default.as_ref(),
         }
@@ -78,21 +83,20 @@ impl State for View<'_> {
         if Key::is_reserved(key) {
             return None;
         }
-        let mut owners = self.run.up_to_frame(self.thread);
-        let Some((owner, latest)) = owners.find_map(|owner| Some((owner, self.run.slots.get(owner, Key::State(key))?)))
-        else {
+        let Some(owner) = self.run.owner_of(self.thread, key) else {
             return if MESSAGE_KEYS.contains(&key) { self.run.inherited_message(self.thread) } else { None };
         };
-        match self.hidden_by(key) {
-            // What a loop's body owns is never hidden, because the loop sets its item and index for each pass.
-            Some(depth) if !self.run.is_loop_body(owner) => self.value_before_loop(depth, key),
-            _ => Some(latest),
+        // What the body of a loop in turn owns is never hidden, because the loop sets its item and index for each pass.
+        let may_be_hidden = !self.run.is_loop_body(owner) || self.run.thread(owner).is_concurrent_pass();
+        match self.hidden_by(key, owner) {
+            Some(depth) if may_be_hidden => self.value_before_loop(depth, key),
+            _ => self.run.slots.get(owner, Key::State(key)),
         }
     }
 
     fn entries(&self) -> Vec<(&str, &Value)> {
-        let stored = self.run.up_to_frame(self.thread).flat_map(|owner| self.run.slots.state_of(owner));
-        let keys = stored.map(|(key, _)| key).chain(MESSAGE_KEYS);
+        let stored = self.run.up_to_frame(self.thread).flat_map(|owner| self.run.slots.state_keys(owner));
+        let keys = stored.chain(MESSAGE_KEYS);
         let entries: BTreeMap<_, _> = keys.filter_map(|key| Some((key, self.get(key)?))).collect();
         entries.into_iter().collect()
     }
@@ -131,7 +135,7 @@ impl Transition<'_, '_> {
         let number = self.run.pass_of(body)?;
         Some(Pass {
             body,
-            is_first: number <= 1,
+            is_first: number <= 1 || self.run.thread(body).is_concurrent_pass(),
             keys: &self.step(self.run.parent_of(body)).as_loop()?.pass_keys,
             written: &self.run.thread(body).lane()?.fresh,
             is_over: false,
@@ -170,11 +174,11 @@ impl Transition<'_, '_> {
     /// Keeps the values that each pass is to start with, for a loop that begins on `id`.
     pub(super) fn keep_values_before_loop(&mut self, id: ThreadId, looping: &Loop) -> StepResult {
         let view = View { reader: None, ..self.view(id) };
-        let owner = self.run.frame_owner(id);
+        let owner = self.run.scope_owner(id);
         let mut kept = Vec::new();
         for key in looping.pass_keys.keys() {
             // What an earlier loop left is the value of one of its items. The value from before that loop still stands.
-            if self.run.frame(id).left_by_loops.contains(key) && view.hidden_by(key).is_none() {
+            if self.run.thread(owner).left_by_loops.contains(key) && view.hidden_by(key, owner).is_none() {
                 continue;
             }
             let slot = Key::BeforeLoop { depth: view.passes.len(), key };
@@ -187,10 +191,10 @@ impl Transition<'_, '_> {
     }
 
     pub(super) fn note_keys_left_by_loop(&mut self, id: ThreadId, looping: &Loop) {
-        let owner = self.run.frame_owner(id);
+        let owner = self.run.scope_owner(id);
         for key in looping.pass_keys.keys() {
             if self.run.slots.has(owner, Key::State(key)) {
-                self.run.frame_mut(id).left_by_loops.insert(key.clone());
+                self.run.thread_mut(owner).left_by_loops.insert(key.clone());
             }
         }
     }
@@ -199,8 +203,8 @@ impl Transition<'_, '_> {
 impl Run {
     /// Notes that the current pass of each loop around `id` has written `key`.
     pub(super) fn mark_fresh(&mut self, id: ThreadId, key: &str) {
-        self.frame_mut(id).left_by_loops.remove(key);
-        for body in self.loop_bodies_around(id) {
+        self.scope_mut(id).left_by_loops.remove(key);
+        for body in self.loop_bodies_in_scope(id) {
             if let ThreadKind::Lane(lane) = &mut self.thread_mut(body).kind {
                 lane.fresh.insert(key.into());
             }

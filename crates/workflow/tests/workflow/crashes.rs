@@ -6,9 +6,13 @@ use crate::harness::output_for;
 use proptest::prelude::*;
 use serde_json::{Value, json};
 use synapse_base::money::Usd;
-use synapse_workflow::machine::{Call, Event, Returned, Status, Usage};
+use synapse_workflow::machine::{Call, Event, Returned, Status, Ticket, Usage};
 
-use crate::harness::{Driver, seeded};
+use crate::harness::{Driver, seeded, with};
+
+/// Two of the kinds of [`Shape::Loop`].
+const IN_TURN_AND_GOING_ON: u8 = 5;
+const AT_ONCE_AND_GOING_ON: u8 = 6;
 
 #[derive(Debug, Clone)]
 enum Shape {
@@ -27,7 +31,7 @@ fn shapes() -> impl Strategy<Value = Vec<Shape>> {
     let shape = (0..14u8).prop_map(Shape::Leaf).prop_recursive(3, 24, 3, move |inner| {
         prop_oneof![
             (0..3u8, inner.clone(), inner.clone()).prop_map(|(kind, a, b)| Shape::Choice(kind, a.into(), b.into())),
-            (0..3u8, some(inner.clone())).prop_map(|(kind, body)| Shape::Loop(kind, body)),
+            (0..7u8, some(inner.clone())).prop_map(|(kind, body)| Shape::Loop(kind, body)),
             prop::collection::vec(some(inner.clone()), 2..4).prop_map(Shape::Parallel),
             some(inner.clone()).prop_map(Shape::Child),
             inner.prop_map(|shape| Shape::Guarded(shape.into())),
@@ -100,13 +104,17 @@ impl Builder {
                 }
             }
             Shape::Loop(kind, body) => {
-                let (mode, setting) = [
-                    ("loop_count", json!(2)),
-                    ("loop_over", json!("['a', 'b' * 2000]")),
-                    ("loop_while_condition", json!("state.loop_index < 2")),
-                ][usize::from(*kind)]
-                .clone();
-                json!({"type": "loop", mode: setting, "loop_step_ids": self.lane(body, steps)})
+                let items = "['a', 'b' * 2000, 'c']";
+                let settings = match *kind {
+                    0 => json!({"loop_count": 2}),
+                    1 => json!({"loop_over": "['a', 'b' * 2000]"}),
+                    2 => json!({"loop_while_condition": "state.loop_index < 2"}),
+                    3 => json!({"loop_over": items, "concurrency": 2}),
+                    4 => json!({"loop_over": items, "concurrency": 2, "loop_break_condition": "state.loop_index"}),
+                    IN_TURN_AND_GOING_ON => json!({"loop_over": items, "on_item_error": "continue"}),
+                    _ => json!({"loop_over": items, "concurrency": 3, "on_item_error": "continue"}),
+                };
+                with(json!({"type": "loop", "loop_step_ids": self.lane(body, steps)}), settings)
             }
             Shape::Parallel(branches) => {
                 json!({
@@ -145,9 +153,21 @@ fn digest(what: impl Hash) -> usize {
 fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
     let tickets: Vec<_> = run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).copied().collect();
     let ticket = *tickets.get(digest((seed, &tickets)) % tickets.len().max(1))?;
+    reply_to(run, ticket, digest((seed, ticket)))
+}
+
+/// Replies to what has waited longest, so that what happens to one item does not depend on the others.
+fn finish_in_order(run: &mut Driver, seed: u64) {
+    while let Some(&ticket) = run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).min() {
+        let event = reply_to(run, ticket, digest(seed)).unwrap();
+        run.send(event).unwrap();
+    }
+}
+
+fn reply_to(run: &mut Driver, ticket: Ticket, seed: usize) -> Option<Event> {
     let asked = serde_json::to_string(&(run.calls.get(&ticket), run.questions.get(&ticket))).unwrap();
-    let dice = digest((seed, ticket, &asked));
-    if (dice % 2 == 0 || !run.questions.contains_key(&ticket)) && run.timers.remove(&ticket).is_some() {
+    let dice = digest((seed, &asked));
+    if (dice.is_multiple_of(2) || !run.questions.contains_key(&ticket)) && run.timers.remove(&ticket).is_some() {
         return Some(Event::Due(ticket));
     }
     let reply = [json!({"route": "yes"}), json!({"route": "no", "reasoning": "why ".repeat(400)}), json!("unclear")]
@@ -165,14 +185,18 @@ fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
             };
             Event::Returned(
                 ticket,
-                Returned { result: if dice % 7 == 0 { Err("down".into()) } else { Ok(result) }, usage, elapsed_ms: 5 },
+                Returned {
+                    result: if dice.is_multiple_of(7) { Err("down".into()) } else { Ok(result) },
+                    usage,
+                    elapsed_ms: 5,
+                },
             )
         }
         (_, question) => {
             let is_approval = !question.unwrap().fields.is_empty();
             Event::Answered {
                 ticket,
-                answer: if is_approval { json!(dice % 4 != 0) } else { reply },
+                answer: if is_approval { json!(!dice.is_multiple_of(4)) } else { reply },
                 by: "tester".into(),
             }
         }
@@ -190,6 +214,7 @@ fn finish(run: &mut Driver, seed: u64, repeats: bool) {
         assert!(run.commits.len() < 20_000, "it does not end: {:?}", run.run.failure());
     }
     assert!(run.calls.is_empty() && run.questions.is_empty() && run.timers.is_empty());
+    assert!(run.run.progress().iter().all(|tally| tally.left == 0));
 }
 
 proptest! {
@@ -231,5 +256,20 @@ proptest! {
         top_level.sort();
         top_level.dedup();
         prop_assert_eq!(top_level.len(), count);
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded(100))]
+
+    #[test]
+    fn items_at_once_leave_the_same_state_as_items_in_turn(body in shapes(), seed: u64) {
+        let mut in_turn = start(&[Shape::Loop(IN_TURN_AND_GOING_ON, body.clone())], false);
+        let mut at_once = start(&[Shape::Loop(AT_ONCE_AND_GOING_ON, body)], true);
+        finish_in_order(&mut in_turn, seed);
+        finish_in_order(&mut at_once, seed);
+        prop_assert_eq!(at_once.state(), in_turn.state());
+        prop_assert_eq!(at_once.response(), in_turn.response());
+        prop_assert_eq!(at_once.counts(), in_turn.counts());
     }
 }

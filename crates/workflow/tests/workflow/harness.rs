@@ -164,6 +164,15 @@ impl Driver {
     }
 
     pub fn send(&mut self, event: Event) -> Result<()> {
+        let mut has_more = self.commit(event)?;
+        while has_more {
+            has_more = self.commit(Event::Continue)?;
+        }
+        Ok(())
+    }
+
+    /// Returns whether steps are still ready.
+    fn commit(&mut self, event: Event) -> Result<bool> {
         let is_cancel = matches!(event, Event::Cancel);
         let outcome = self.run.apply(
             event,
@@ -186,20 +195,22 @@ impl Driver {
         self.work.push(outcome.work);
         let (snapshot, changes) = self.run.save();
         self.commits.push(snapshot.len() + changes.written.iter().map(|row| row.value.len()).sum::<usize>());
-        self.rows.retain(|(owner, _), _| !changes.dropped_owners.contains(owner));
+        for owner in changes.dropped_owners {
+            self.rows.extract_if((owner, String::new())..(owner + 1, String::new()), |_, _| true).for_each(drop);
+        }
         self.rows.extend(changes.written.into_iter().map(|row| ((row.owner, row.name.clone()), row)));
         if self.crashes {
             self.run = Run::load(&snapshot, self.rows.values().cloned().collect(), &self.programs).unwrap();
         }
         self.assert_new_calls_can_be_rebuilt(&calls_before);
-        if outcome.has_more { self.send(Event::Continue) } else { Ok(()) }
+        Ok(outcome.has_more)
     }
 
     /// A job may hold only its ticket, so the run must be able to give the same call again.
     fn assert_new_calls_can_be_rebuilt(&mut self, calls_before: &[Ticket]) {
         let context =
             Context { programs: &self.programs, resources: &self.resources, default_model: "other", now: self.now };
-        for (ticket, call) in self.calls.iter().filter(|(ticket, _)| !calls_before.contains(ticket)) {
+        for (ticket, call) in self.calls.iter().filter(|(ticket, _)| calls_before.binary_search(ticket).is_err()) {
             if call.can_be_rebuilt() {
                 assert_eq!(json!(self.run.rebuild_call(*ticket, context).unwrap().unwrap()), json!(call));
             }
@@ -256,6 +267,11 @@ impl Driver {
     /// The ids of the steps that ended, in order.
     pub fn path(&self) -> String {
         self.records.iter().map(|record| record.step_id.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The size of the run's rows.
+    pub fn stored_bytes(&self) -> usize {
+        self.rows.values().map(|row| row.value.len()).sum()
     }
 
     pub fn state(&self) -> Value {

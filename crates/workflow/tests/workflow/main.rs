@@ -5,6 +5,7 @@
 mod agents;
 mod answers;
 mod checking;
+mod concurrent;
 mod conditions;
 mod containers;
 mod costs;
@@ -12,6 +13,7 @@ mod crashes;
 mod failures;
 mod harness;
 mod limits;
+mod long_loops;
 mod model_steps;
 mod parsers;
 mod passes;

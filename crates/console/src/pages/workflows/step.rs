@@ -19,6 +19,7 @@ use crate::{choices, documents};
 
 /// Every type has these fields, and the form shows them after the type's own.
 const LAST_FIELDS: [&str; 3] = ["input_keys", "output_key", "next_step_id"];
+const ON_ITEM_ERROR: [(&str, &str); 2] = [("", "Fail the loop"), ("continue", "Go on with the other items")];
 const ID_HINT: &str = "Links use it, so it cannot change later. Nothing leads to a new step until a link does.";
 
 struct StepControls<'w> {
@@ -154,6 +155,7 @@ impl<'w> StepControls<'w> {
         let control = self.control("text", field);
         match field.name {
             "agent_id" | "workflow_id" | "forced_tool" => control.select(self.picks.clone()),
+            "on_item_error" => control.select(Choice::list(&ON_ITEM_ERROR)),
             "transform_code" => control.code(),
             "print_content" => control.area(),
             name if name.ends_with("_step_id") => control.select(self.links.clone()),

@@ -3,6 +3,7 @@
 mod answer;
 mod citation;
 mod list;
+mod progress;
 mod question;
 mod read;
 mod restore;
@@ -16,6 +17,7 @@ mod waiting;
 pub use answer::*;
 pub use citation::*;
 pub use list::*;
+pub use progress::*;
 pub use question::*;
 pub use read::*;
 pub use restore::*;

@@ -78,6 +78,7 @@ async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDeta
     let mut run = visible_run(&context, run_id).await?;
     let timeout = RUN_WAIT.timeout(Some(arguments.wait_seconds));
     if !run.is_settled() && !timeout.is_zero() {
+        context.awaited_run.note(run_id);
         run = settling::wait(context.engine(), context.workspace_id(), run_id, timeout, IfAsleep::KeepWaiting).await?;
     }
     let mut details = RunDetails { run: run.into(), steps: None, calls: Vec::new(), next_cursor: None, state: None };

@@ -9,6 +9,7 @@ use synapse_engine::runs::{RunHead, RunKind, RunView};
 use synapse_workflow::machine::{Failure, Status, Usage};
 
 use super::citation::Citation;
+use super::progress::LoopProgress;
 use super::question::{QuestionKind, QuestionResult};
 use super::step::{TokenUsage, UnconfirmedCall};
 use crate::pipeline::Time;
@@ -21,6 +22,8 @@ const ABOUT_A_QUEUED_RUN: &str = "The run waits for one of the plan's places, an
 const ABOUT_A_FAILED_RUN: &str = "If the cause was temporary, retry_run goes on from that step. If the workflow is at \
     fault, fix it and start a new run, which repeats every call that this one made: see get_run with include_steps \
     first.";
+const ABOUT_A_FINAL_FAILURE: &str = "It would fail in the same way again, so do not retry it. Fix the workflow or its \
+    inputs and start a new run, which repeats every call that this one made: see get_run with include_steps first.";
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumString, IntoStaticStr, VariantNames,
@@ -107,6 +110,9 @@ pub struct RunResult {
     pub error: Option<RunError>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// One entry for each for-each that has begun.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub progress: Vec<LoopProgress>,
     /// The writes of a stopped run that may have been sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unconfirmed_calls: Vec<UnconfirmedCall>,
@@ -138,6 +144,7 @@ impl From<RunView> for RunResult {
             unresolved_citations: cited.unresolved_citations,
             error: summary.failure.map(|failure| RunError::of(failure, kind)),
             warning: summary.warning,
+            progress: summary.progress.into_iter().map(LoopProgress::from).collect(),
             unconfirmed_calls: summary.unconfirmed_calls.into_iter().map(UnconfirmedCall::from).collect(),
             next: None,
             wakes_at: summary.wakes_at.map(Time),
@@ -153,6 +160,10 @@ impl From<RunView> for RunResult {
 }
 
 impl RunResult {
+    pub fn is_past_retrying(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| error.is_final)
+    }
+
     /// Tells the client's model whether to think, to ask its user, or to wait.
     fn advice(&self) -> Option<String> {
         if !self.unconfirmed_calls.is_empty() {
@@ -173,6 +184,7 @@ impl RunResult {
             }
             (RunStatus::Running, None) => Some(ABOUT_A_RUNNING_RUN.into()),
             (RunStatus::Queued, _) => Some(ABOUT_A_QUEUED_RUN.into()),
+            (RunStatus::Failed, _) if self.is_past_retrying() => Some(ABOUT_A_FINAL_FAILURE.into()),
             (RunStatus::Failed, _) => Some(ABOUT_A_FAILED_RUN.into()),
             (RunStatus::Paused | RunStatus::Completed | RunStatus::Cancelled, _) => None,
         }
@@ -186,6 +198,9 @@ pub struct RunError {
     pub message: String,
     pub step_id: String,
     pub step_name: String,
+    /// retry_run would fail in the same way.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_final: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -195,8 +210,8 @@ pub enum RunErrorCode {
 }
 
 impl RunError {
-    fn of(Failure { step_id, step_name, workflow, message }: Failure, kind: RunKind) -> Self {
-        let message = match workflow {
+    fn of(Failure { step_id, step_name, workflow, message, item_index, is_final }: Failure, kind: RunKind) -> Self {
+        let mut message = match workflow {
             // A run that the server gave up on may not know its step.
             _ if step_id.is_empty() => message,
             Some(child) => format!("Step {} of {} failed. {message}", quote(&step_id), quote(&child)),
@@ -204,6 +219,9 @@ impl RunError {
             None if kind.is_a_turn() => message,
             None => format!("Step {} failed. {message}", quote(&step_id)),
         };
-        Self { code: RunErrorCode::StepFailed, message, step_id, step_name }
+        if let Some(index) = item_index {
+            message += &format!(" (This was for the item at index {index}.)");
+        }
+        Self { code: RunErrorCode::StepFailed, message, step_id, step_name, is_final }
     }
 }

@@ -64,6 +64,7 @@ pub(crate) async fn start_and_wait(
         return Ok(started.into());
     }
     let run_id = started.head.id.clone();
+    context.awaited_run.note(&run_id);
     let timeout = RUN_WAIT.timeout(arguments.wait_seconds);
     let run =
         settling::wait_after_saving(context.engine(), context.workspace_id(), &run_id, timeout, Some(started)).await?;
@@ -76,6 +77,7 @@ pub(super) async fn wait_for(
     run_id: &RunId,
     wait_seconds: Option<f64>,
 ) -> Result<RunResult> {
+    context.awaited_run.note(run_id);
     let timeout = RUN_WAIT.timeout(wait_seconds);
     let run = settling::wait_after_saving(context.engine(), context.workspace_id(), run_id, timeout, None).await?;
     Ok(run.into())

@@ -15,24 +15,36 @@ use crate::keys::{self, Decision, HUMAN_RESPONSE, LAST_ERROR, LOOP_ITERATION};
 pub(super) struct Carried {
     pub(super) pass_keys: PassKeys,
     pub(super) cursor_writers: BTreeSet<String>,
+    pub(super) totals: BTreeSet<String>,
+    /// The keys that a step names in order to read what an earlier pass left.
+    pub(super) handed_on: BTreeSet<String>,
 }
 
 pub(super) fn analyse(program: &Program, loop_step: &Step, looping: &Loop) -> Carried {
     let body = Body::new(program, loop_step, looping);
     let mut pass_keys = PassKeys::from([(LAST_ERROR.into(), BTreeSet::new())]);
     let mut cursor_writers = BTreeSet::new();
+    let mut totals = BTreeSet::new();
+    let mut handed_on = BTreeSet::new();
     for (key, writers) in body.writers_by_key() {
         if body.is_a_cursor(&key, &writers) {
             cursor_writers.extend(writers.iter().map(|writer| writer.id.clone()));
         }
-        match body.who_sees_earlier(&key, &writers) {
+        let seen_by = body.who_sees_earlier(&key, &writers);
+        if body.is_handed_on(&key, &seen_by) {
+            handed_on.insert(key.clone());
+        }
+        match seen_by {
+            SeenBy::Everyone if writers.iter().any(|writer| writer.computes() && writer.reads.names(&key)) => {
+                totals.insert(key);
+            }
             SeenBy::Everyone => {}
             SeenBy::Only(readers) => {
                 pass_keys.insert(key, readers);
             }
         }
     }
-    Carried { pass_keys, cursor_writers }
+    Carried { pass_keys, cursor_writers, totals, handed_on }
 }
 
 impl Program {
@@ -104,6 +116,34 @@ impl<'p> Body<'p> {
             return SeenBy::Everyone;
         }
         SeenBy::Only(early_readers.iter().map(|reader| reader.id.clone()).collect())
+    }
+
+    fn is_handed_on(&self, key: &str, seen_by: &SeenBy) -> bool {
+        let is_read_early = match seen_by {
+            SeenBy::Everyone => true,
+            SeenBy::Only(readers) => readers.iter().any(|id| self.program.steps[id].reads.names(key)),
+        };
+        is_read_early && !self.is_set_first(key)
+    }
+
+    /// Whether each pass gives the key a new value before anything reads it, as when an inner loop's total starts at 0.
+    fn is_set_first(&self, key: &str) -> bool {
+        if key == self.looping.item_key || key == self.looping.index_key {
+            return true;
+        }
+        for step in self.looping.body.iter().filter_map(|id| self.program.steps.get(id)) {
+            if step.reads.names(key) {
+                return false;
+            }
+            if step.writes(key) {
+                return true;
+            }
+            let mut inside = step.lanes().into_iter().flat_map(|lane| self.program.deep_members(step, lane));
+            if step.has_choices() || inside.any(|member| member.reads.names(key)) {
+                return false;
+            }
+        }
+        false
     }
 
     /// Keeps the readers that run in a pass before any of `writers` has.
@@ -231,6 +271,7 @@ fn written_keys(step: &Step) -> Vec<String> {
         keys.extend(Decision::ALL.map(|decision| decision.key_for(&step.id)));
     }
     keys.extend(step.output_key.clone());
+    keys.extend(step.as_loop().and_then(Loop::errors_key).map(String::from));
     if step.is_human() {
         keys.push(HUMAN_RESPONSE.into());
     }

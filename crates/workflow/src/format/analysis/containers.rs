@@ -66,7 +66,7 @@ pub(crate) fn link_members(program: &mut Program, findings: &mut Findings) {
     for position in 0..program.steps.len() {
         let step = &program.steps[position];
         let action = match step.container() {
-            Some(Container::Loop(looping)) => Action::Loop(link_loop(program, step, looping).into()),
+            Some(Container::Loop(looping)) => Action::Loop(link_loop(program, step, looping, findings).into()),
             Some(Container::Parallel(branches)) => Action::Parallel(link_branches(program, step, branches, findings)),
             None => continue,
         };
@@ -74,15 +74,51 @@ pub(crate) fn link_members(program: &mut Program, findings: &mut Findings) {
     }
 }
 
-fn link_loop(program: &Program, step: &Step, looping: &Loop) -> Loop {
+fn link_loop(program: &Program, step: &Step, looping: &Loop, findings: &mut Findings) -> Loop {
     let members = program.members(step, &looping.body);
     let carried = carried::analyse(program, step, looping);
+    if looping.is_concurrent() && !carried.handed_on.is_empty() {
+        findings.fault(format!(
+            "Step {}: a pass reads {} as the pass before left it, so the items cannot run at once. Set `concurrency` \
+             to 1, or work that out before or after the loop.",
+            quote(&step.id),
+            list(&carried.handed_on)
+        ));
+    }
+    let collected_keys: BTreeSet<_> = members.iter().filter_map(|member| member.output_key.clone()).collect();
+    let inside = program.deep_members(step, &looping.body);
     Loop {
-        collected_keys: members.iter().filter_map(|member| member.output_key.clone()).collect(),
+        keys_read_later: keys_read_later(program, step, &inside, &collected_keys),
+        certain_steps: certain_steps(program, looping, &inside),
+        collected_keys,
         pass_keys: carried.pass_keys,
         cursor_writers: carried.cursor_writers,
+        totals: carried.totals,
         ..looping.clone()
     }
+}
+
+fn keys_read_later(program: &Program, loop_step: &Step, inside: &[&Step], keys: &BTreeSet<String>) -> BTreeSet<String> {
+    let within: BTreeSet<_> = inside.iter().map(|member| &member.id).chain([&loop_step.id]).collect();
+    let mut reads = Reads::default();
+    for step in program.steps().filter(|step| !within.contains(&step.id)) {
+        reads.add(&step.reads);
+    }
+    reads.keys.extend(program.result_key.clone());
+    // The loop's own result has all of the lists.
+    if reads.any_key || loop_step.output_key.as_ref().is_some_and(|key| reads.names(key)) {
+        return keys.clone();
+    }
+    keys.intersection(&reads.keys).cloned().collect()
+}
+
+fn certain_steps(program: &Program, looping: &Loop, inside: &[&Step]) -> u32 {
+    if looping.break_if.is_some() || inside.iter().any(|member| matches!(member.action, Action::End)) {
+        return 0;
+    }
+    let may_end_the_pass = |id: &String| program.steps.get(id).is_none_or(Step::has_choices);
+    let up_to_a_choice = looping.body.iter().position(may_end_the_pass).map(|position| position + 1);
+    up_to_a_choice.unwrap_or(looping.body.len()) as u32
 }
 
 /// Orders the branches by the keys that they read from each other.

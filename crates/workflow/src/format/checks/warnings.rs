@@ -154,6 +154,7 @@ fn written_keys(program: &Program) -> BTreeSet<&str> {
         written.extend(step.output_key.as_deref());
         if let Some(looping) = step.as_loop() {
             written.extend([looping.item_key.as_str(), looping.index_key.as_str()]);
+            written.extend(looping.errors_key());
         }
     }
     written

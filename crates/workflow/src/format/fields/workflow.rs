@@ -5,7 +5,7 @@ use super::field::{ALL, Field, Shape, field, unadvertised};
 pub const WORKFLOW: &[Field] = &[
     field("name", Shape::Text, ALL, "Unique in the workspace."),
     field("description", Shape::Text, ALL, "What it does and when to use it."),
-    field("steps", Shape::Steps, ALL, "The steps. Links decide their order, not this list."),
+    field("steps", Shape::Steps, ALL, "Links decide their order, not this list."),
     field("entry_step_id", Shape::Text, ALL, "Where a run starts. Default: the first step."),
     field(
         "state_schema",
@@ -15,15 +15,10 @@ pub const WORKFLOW: &[Field] = &[
          true}}. Types: str int float bool list dict. Also default, enum.",
     ),
     field("offer_to_mcp", Shape::Flag, ALL, "Also serve it as a tool named run_<name>. Default false."),
-    field(
-        "result_key",
-        Shape::Text,
-        ALL,
-        "The state key that holds the response. Default: the last output_key written.",
-    ),
-    field("strict_state_types", Shape::Flag, ALL, "Fail, not warn, when a step's output is not of its declared type."),
+    field("result_key", Shape::Text, ALL, "The response's state key. Default: the last one written."),
+    field("strict_state_types", Shape::Flag, ALL, "Fail, not warn, on an output of the wrong type."),
     field("max_total_turns", Shape::Count, ALL, "Most top-level steps a run may take. Default 100."),
-    field("timeout_minutes", Shape::Count, ALL, "Most working time; waiting for answers is not counted. Default 30."),
+    field("timeout_minutes", Shape::Count, ALL, "Most time in calls. Default 30, for each item in a loop."),
     field("max_run_usd", Shape::Amount, ALL, "Most that a run may spend on models."),
     unadvertised("max_total_cost_usd", Shape::Amount, ALL),
     unadvertised("max_run_credits", Shape::Amount, ALL),

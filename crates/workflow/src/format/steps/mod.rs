@@ -28,7 +28,7 @@ pub(crate) use data::MergeStrategy;
 pub(crate) use human::Human;
 pub(crate) use knowledge::{Ingest, Retrieve};
 pub(crate) use links::Container;
-pub(crate) use loops::{Loop, PassKeys, Repeat};
+pub(crate) use loops::{Loop, OnItemError, PassKeys, Repeat};
 pub(crate) use model::{Evaluator, Llm};
 pub(crate) use parallel::Branch;
 pub(crate) use properties::Category;

@@ -123,6 +123,31 @@ impl Step {
         }
     }
 
+    /// Whether the machine works the step out by itself, so that the same state always gives the same end.
+    pub(crate) fn follows_from_the_state(&self) -> bool {
+        match self.action {
+            Action::IfElse(_)
+            | Action::Switch(_)
+            | Action::Loop(_)
+            | Action::Merge(_)
+            | Action::ExtractJson
+            | Action::Print(_)
+            | Action::Wait(_) => true,
+            Action::Llm(_)
+            | Action::Agent(_)
+            | Action::Evaluator(_)
+            | Action::Human(_)
+            | Action::Parallel(_)
+            | Action::Workflow(_)
+            | Action::Tool(_)
+            | Action::Transform(_)
+            | Action::Retrieve(_)
+            | Action::Ingest(_)
+            | Action::End
+            | Action::Unavailable => false,
+        }
+    }
+
     pub(crate) fn computes(&self) -> bool {
         self.category() == Category::Computes
     }

@@ -4,11 +4,13 @@
 
 mod calls;
 mod history;
+mod progress;
 mod questions;
 mod status;
 
 pub use calls::{Call, Citation, Found, Hit, Ingested, Output, RecordToAdd, Returned, SearchCall, ToolCall};
 pub use history::{AgentCall, Record, UnconfirmedCall};
+pub use progress::{FailedItem, Tally};
 pub use questions::{HeldCall, Question, QuestionKind};
 use serde_json::Value;
 pub use status::{Failure, Status, Usage};

@@ -39,7 +39,7 @@ impl Status {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
     pub step_id: String,
     pub step_name: String,
@@ -47,6 +47,12 @@ pub struct Failure {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workflow: Option<String>,
     pub message: String,
+    /// The position, from 0, of the innermost item that the step worked on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub item_index: Option<u32>,
+    /// A retry of the run would fail in the same way.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_final: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]

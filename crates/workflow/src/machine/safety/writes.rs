@@ -15,6 +15,8 @@ use crate::machine::transition::Transition;
 /// This much of a digest tells a run's calls apart.
 const SHORT_DIGEST_CHARS: usize = 16;
 
+const SENT_BEFORE: &str = "It was sent before, and got a server's error or no reply.";
+
 /// What is known of the effect of a call that failed.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum FailedEffect {
@@ -62,14 +64,17 @@ impl Transition<'_, '_> {
         if thread.unconfirmed.is_some() {
             return Some("The run stopped before a reply was saved.".into());
         }
+        // With a step's `retry`, its author has said that the call may be repeated.
+        let is_retrying = thread.attempt.as_ref().is_some_and(|attempt| attempt.failures > 0);
+        if thread.write.unsure.as_deref() == Some(digest) {
+            return (!is_retrying).then(|| SENT_BEFORE.into());
+        }
         if let Some(failed) = self.run.failed_write(digest) {
-            // With a step's `retry`, its author has said that the call may be repeated.
-            let is_retrying = thread.attempt.as_ref().is_some_and(|attempt| attempt.failures > 0);
             if is_retrying && failed.number == thread.write.number {
                 return None;
             }
             if failed.may_have_happened {
-                return Some("It was sent before, and got a server's error or no reply.".into());
+                return Some(SENT_BEFORE.into());
             }
         }
         let failed_step = self.step_that_led_back(id)?;
@@ -93,7 +98,9 @@ impl Transition<'_, '_> {
     /// Returns the write's id, which its idempotency key is made from.
     pub(crate) fn note_sent_write(&mut self, id: ThreadId, digest: &str) -> String {
         let is_repeated = |failed: &FailedWrite| failed.may_have_happened || failed.place == self.place_of(id, digest);
-        let earlier_number = self.run.failed_write(digest).filter(is_repeated).and_then(|failed| failed.number);
+        let own = &self.run.thread(id).write;
+        let own_number = own.number.filter(|_| own.unsure.as_deref() == Some(digest));
+        let earlier_number = own_number.or_else(|| self.run.failed_write(digest).filter(is_repeated)?.number);
         let number = earlier_number.unwrap_or_else(|| {
             self.run.control.last_write += 1;
             self.run.control.last_write
@@ -115,7 +122,8 @@ impl Transition<'_, '_> {
 
     /// Once a write may have happened, only a person or a success settles that.
     pub(crate) fn note_failed_write(&mut self, id: ThreadId, digest: &str, effect: FailedEffect) {
-        let was_unsure = self.run.failed_write(digest).is_some_and(|earlier| earlier.may_have_happened);
+        let was_unsure = self.run.thread(id).write.unsure.as_deref() == Some(digest)
+            || self.run.failed_write(digest).is_some_and(|earlier| earlier.may_have_happened);
         self.keep_failed_write(id, digest, if was_unsure { FailedEffect::Unknown } else { effect });
     }
 
@@ -128,6 +136,7 @@ impl Transition<'_, '_> {
     }
 
     fn keep_failed_write(&mut self, id: ThreadId, digest: &str, effect: FailedEffect) {
+        self.run.thread_mut(id).write.unsure = (effect == FailedEffect::Unknown).then(|| digest.to_owned());
         let failed = FailedWrite {
             number: self.run.thread(id).write.number.or_else(|| self.run.failed_write(digest)?.number),
             may_have_happened: effect == FailedEffect::Unknown,
@@ -144,9 +153,11 @@ impl Transition<'_, '_> {
     /// Names the write by the steps and the loop items that it is sent under.
     fn place_of(&self, id: ThreadId, digest: &str) -> String {
         let mut place = Vec::new();
+        let mut item_below = None;
         for above in self.run.ancestry(id) {
             place.push(json!(self.step(above).id));
-            place.extend(self.current_item(above));
+            place.extend(item_below);
+            item_below = self.current_item(above);
         }
         // One agent step makes many calls.
         if self.step(id).agent().is_some() {
@@ -155,13 +166,12 @@ impl Transition<'_, '_> {
         short(&json::fingerprint(place.into())).into()
     }
 
-    /// If the thread is at a loop, returns that loop's item, or the number of its pass if it has no items.
+    /// If the thread runs a pass, returns its item, or its number if the loop has no items.
     fn current_item(&self, id: ThreadId) -> Option<Value> {
-        let progress = self.run.thread(id).loop_progress()?;
-        let looping = self.step(id).as_loop()?;
-        match self.run.slots.get(progress.body, Key::State(&looping.item_key)) {
+        let looping = self.loop_of_pass(id)?;
+        match self.run.slots.get(id, Key::State(&looping.item_key)) {
             Some(item) if looping.is_for_each() => Some(item.clone()),
-            _ => Some(progress.passes.into()),
+            _ => self.run.pass_of(id).map(Value::from),
         }
     }
 
@@ -201,14 +211,17 @@ impl Transition<'_, '_> {
     fn note_past_restore(&mut self, id: ThreadId, restore: Timestamp) {
         self.run.thread_mut(id).write.past_restore = Some(restore);
         let ancestry: Vec<_> = self.run.ancestry(id).collect();
-        let survives_a_failure =
-            |above: &ThreadId| self.step(*above).on_error.is_some() || self.run.thread(*above).belongs_to_an_agent();
+        let survives_a_failure = |above: &ThreadId| {
+            self.step(*above).on_error.is_some()
+                || self.may_fail_alone(*above)
+                || self.run.thread(*above).belongs_to_an_agent()
+        };
         if ancestry.iter().any(survives_a_failure) {
             return;
         }
         for above in ancestry {
             self.run.thread_mut(above).past_restore = Some(restore);
-            if self.run.is_branch(above) {
+            if self.run.is_branch(above) || self.run.thread(above).is_concurrent_pass() {
                 break;
             }
         }

@@ -3,20 +3,34 @@
 //! Stored runs use these names, so none of them may change.
 
 use std::borrow::Cow;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
 /// Each name that starts with this is the machine's bookkeeping, which no template or code sees.
 const BOOKKEEPING: &str = "_/";
+/// This sorts right after all of those names.
+const AFTER_BOOKKEEPING: &str = "_0";
+
+const LOOP_ITEMS: &str = "_/items";
+const FAILED_WRITES: &str = "_/failed/";
+const SENT_WRITES: &str = "_/sent/";
+
+/// The names from one to another, in their sorted order.
+pub(super) type Names = (Bound<&'static str>, Bound<&'static str>);
 
 /// What a slot holds. Each variant says which thread owns it.
 #[derive(Clone, Copy)]
 pub(crate) enum Key<'k> {
-    /// A key of the workflow's state. The frame's thread owns most of these; a loop's body owns its item and index.
+    /// A key of the workflow's state. The thread of a scope owns most of these; a loop's body owns its item and index.
     State(&'k str),
     /// The body of a for-each loop keeps the loop's list.
     LoopItems,
-    /// A loop's body keeps each result that its steps write, numbered from 1.
-    LoopResult(u32),
-    /// A frame keeps the value that a state key had before a loop, as a list of that value or an empty list.
+    /// The body of a concurrent loop keeps the number of the last pass that has written this state key.
+    WrittenInPass(&'k str),
+    /// The body of a concurrent loop keeps the number of the last pass that has written a possible response.
+    LastKeyPass,
+    /// The root keeps the first few items that failed, for the tally at this position.
+    FailedItems(usize),
+    /// A scope keeps the value that a state key had before a loop, as a list of that value or an empty list.
     /// `depth` counts the loops around that loop.
     BeforeLoop { depth: usize, key: &'k str },
     /// A frame or a loop's body keeps the answers of people, which later prompts repeat.
@@ -44,6 +58,7 @@ pub(crate) enum Key<'k> {
 /// The keys that can be listed together. The numbered ones are listed in the order of their numbers.
 #[derive(Clone, Copy)]
 pub(crate) enum Series {
+    /// Only snapshot 1 has these.
     LoopResults,
     Sources,
     Messages,
@@ -57,9 +72,28 @@ impl Series {
             Self::Messages => "_/message/",
         }
     }
+
+    /// A `0` sorts right after a `/`.
+    pub(super) fn names(self) -> Names {
+        let after = match self {
+            Self::LoopResults => "_/result0",
+            Self::Sources => "_/source0",
+            Self::Messages => "_/message0",
+        };
+        (Included(self.prefix()), Excluded(after))
+    }
 }
 
 impl<'k> Key<'k> {
+    /// The names of state keys, which sort before or after the bookkeeping.
+    pub(super) const STATE_NAMES: [Names; 2] =
+        [(Unbounded, Excluded(BOOKKEEPING)), (Included(AFTER_BOOKKEEPING), Unbounded)];
+
+    /// Whether the slot is a loop's list, or one of the notes that each item can add to.
+    pub(super) fn grows_with_loops(name: &str) -> bool {
+        [LOOP_ITEMS, FAILED_WRITES, SENT_WRITES, Series::Sources.prefix()].iter().any(|start| name.starts_with(start))
+    }
+
     /// Whether `name` is kept for bookkeeping, and so cannot be a key of the state.
     pub(crate) fn is_reserved(name: &str) -> bool {
         name.starts_with(BOOKKEEPING)
@@ -68,14 +102,16 @@ impl<'k> Key<'k> {
     pub(super) fn stored_name(self) -> Cow<'k, str> {
         match self {
             Self::State(key) => key.into(),
-            Self::LoopItems => "_/items".into(),
-            Self::LoopResult(number) => format!("{}{number:05}", Series::LoopResults.prefix()).into(),
+            Self::LoopItems => LOOP_ITEMS.into(),
+            Self::WrittenInPass(key) => format!("_/written/{key}").into(),
+            Self::LastKeyPass => "_/last".into(),
+            Self::FailedItems(position) => format!("_/errors/{position}").into(),
             Self::BeforeLoop { depth, key } => format!("_/before/{depth}/{key}").into(),
             Self::Answers => "_/answers".into(),
             Self::Verdict => "_/verdict".into(),
             Self::Draft => "_/draft".into(),
-            Self::FailedWrite(digest) => format!("_/failed/{digest}").into(),
-            Self::SentWrite(mark) => format!("_/sent/{mark}").into(),
+            Self::FailedWrite(digest) => format!("{FAILED_WRITES}{digest}").into(),
+            Self::SentWrite(mark) => format!("{SENT_WRITES}{mark}").into(),
             Self::UnfilledTags => "_/unfilled".into(),
             Self::Source(chunk_id) => format!("{}{chunk_id}", Series::Sources.prefix()).into(),
             Self::Message(position) => format!("{}{position:06}", Series::Messages.prefix()).into(),

@@ -2,6 +2,9 @@
 
 mod agent;
 mod key;
+mod pass;
+mod results;
+mod scope;
 mod slots;
 mod thread;
 mod tree;
@@ -11,17 +14,18 @@ use std::collections::BTreeMap;
 
 pub(crate) use agent::{AgentLoop, AgentToolCall, Assignment, Progress};
 pub(crate) use key::{Key, Series};
-use serde::{Deserialize, Serialize};
+pub(crate) use pass::{LoopProgress, Pass, PassKind};
+pub(crate) use results::{Gathered, List, Place};
+use serde::{Deserialize, Serialize, Serializer};
 pub use slots::{Changes, Row};
-pub(crate) use slots::{InlineSlot, Slots};
+pub(crate) use slots::{Content, InlineSlot, Slots};
 pub(crate) use thread::{
-    Activity, Attempt, Barrier, Children, Frame, Lane, LoopProgress, MissedApprovals, Refusal, Thread, ThreadKind,
-    Write,
+    Activity, Attempt, Barrier, Children, Frame, Lane, MissedApprovals, Refusal, Thread, ThreadKind, Write,
 };
 pub(crate) use wait::{CallPurpose, QuestionPurpose, TimerPurpose, Wait};
 
 use super::is_default;
-use super::protocol::{Failure, Ticket, Usage};
+use super::protocol::{Failure, Tally, Ticket, Usage};
 
 pub(crate) type ThreadId = u32;
 
@@ -37,11 +41,15 @@ pub struct Run {
 /// Where the run stands. This part is small and is saved whole at each commit. The data is in [`Slots`].
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Control {
+    #[serde(serialize_with = "outside_concurrent_passes")]
     pub(crate) threads: BTreeMap<ThreadId, Thread>,
     pub(crate) last_thread: ThreadId,
     pub(crate) last_ticket: Ticket,
-    /// How often a thread has begun a step, a model call or a tool call.
+    /// How often a thread has begun a step, a model call or a tool call, other than for an item.
     pub(crate) executions: u32,
+    /// The same count for all the items of for-each loops.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) item_executions: u32,
     pub(crate) usage: Usage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) halt: Option<Halt>,
@@ -53,6 +61,17 @@ pub(crate) struct Control {
     /// The last loop that its limit stopped with work left.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stopped_loop: Option<String>,
+    /// The last loop that had no room for some results, which no later step reads.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) overfull_loop: Option<String>,
+    /// Their `failed_items` are slots.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tallies: Vec<Tally>,
+}
+
+/// The other threads are rows; see `snapshot`.
+fn outside_concurrent_passes<S: Serializer>(threads: &BTreeMap<ThreadId, Thread>, to: S) -> Result<S::Ok, S::Error> {
+    to.collect_map(threads.iter().filter(|(_, thread)| thread.concurrent_pass.is_none()))
 }
 
 /// Why no step may start.

@@ -10,6 +10,7 @@ use synapse_base::words::shorten;
 
 use super::ThreadId;
 use super::agent::{AgentLoop, AgentToolCall};
+use super::pass::{LoopProgress, Pass, PassKind};
 use super::wait::Wait;
 use crate::Program;
 use crate::format::Step;
@@ -22,6 +23,9 @@ const REFUSAL_REASON_CHARS: usize = 1_000;
 pub(crate) struct Thread {
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) parent: Option<ThreadId>,
+    /// The innermost pass of a concurrent loop that the thread runs, or works in.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) concurrent_pass: Option<ThreadId>,
     pub(crate) kind: ThreadKind,
     /// The id of the step that the thread is at, or works within.
     pub(crate) step: String,
@@ -53,6 +57,12 @@ pub(crate) struct Thread {
     /// A person has said that the thread's work had gone no further when the run was restored at this time.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) past_restore: Option<Timestamp>,
+    /// In a scope, the key that was written last. It holds the response unless the workflow names another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) last_key: Option<String>,
+    /// In a scope, the keys that were last written in a loop that has ended.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) left_by_loops: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -95,16 +105,6 @@ pub(crate) enum Children {
     Assignments,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) struct LoopProgress {
-    /// The thread that runs the passes, one after another.
-    pub(crate) body: ThreadId,
-    /// How many passes have begun.
-    pub(crate) passes: u32,
-    /// How many results the body's steps have written.
-    pub(crate) results: u32,
-}
-
 /// One workflow at work: the run's own, or a child. Its limits count from here.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -118,12 +118,6 @@ pub(crate) struct Frame {
     pub(crate) usd: Usd,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) credits: Credits,
-    /// The key that was written last, which holds the response unless the workflow names another.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) last_key: Option<String>,
-    /// The keys that were last written in a loop that has ended.
-    #[serde(skip_serializing_if = "is_default")]
-    pub(crate) left_by_loops: BTreeSet<String>,
 }
 
 /// Where a thread is in the list of a loop's body or of a branch.
@@ -132,6 +126,9 @@ pub(crate) struct Frame {
 pub(crate) struct Lane {
     /// Which of the parent step's lists this is.
     pub(crate) index: usize,
+    /// A branch has none.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) pass: Option<Pass>,
     /// The list goes on after this position.
     pub(crate) position: usize,
     /// Where in the list the last choice was made. A link back to there starts a new round.
@@ -228,6 +225,10 @@ pub(crate) struct Write {
     /// The write gets a number when it is sent. Its repeats keep the number, and so share an idempotency key.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) number: Option<u32>,
+    /// The digest of the write, if it failed and may have had its effect. The run's note of that can be replaced by
+    /// another thread that makes the same call.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unsure: Option<String>,
     /// The digest of the call that a person has approved.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) approved: Option<String>,
@@ -243,6 +244,7 @@ impl Thread {
     pub(crate) fn new(parent: Option<ThreadId>, kind: ThreadKind, step: &str, busy_ms: u64) -> Self {
         Self {
             parent,
+            concurrent_pass: None,
             kind,
             step: step.into(),
             activity: Activity::Ready,
@@ -256,6 +258,8 @@ impl Thread {
             write: Write::default(),
             rewound_from: BTreeSet::new(),
             past_restore: None,
+            last_key: None,
+            left_by_loops: BTreeSet::new(),
         }
     }
 
@@ -268,6 +272,10 @@ impl Thread {
         Self::new(Some(parent), ThreadKind::Lane(Lane { index, ..Lane::default() }), first_step, busy_ms)
     }
 
+    pub(crate) fn for_pass(parent: ThreadId, pass: Pass, first_step: &str, busy_ms: u64) -> Self {
+        Self::new(Some(parent), ThreadKind::Lane(Lane { pass: Some(pass), ..Lane::default() }), first_step, busy_ms)
+    }
+
     pub(crate) fn frame(&self) -> Option<&Frame> {
         let ThreadKind::Workflow(frame) = &self.kind else { return None };
         Some(frame)
@@ -276,6 +284,19 @@ impl Thread {
     pub(crate) fn lane(&self) -> Option<&Lane> {
         let ThreadKind::Lane(lane) = &self.kind else { return None };
         Some(lane)
+    }
+
+    pub(crate) fn pass(&self) -> Option<&Pass> {
+        self.lane()?.pass.as_ref()
+    }
+
+    pub(crate) fn pass_mut(&mut self) -> Option<&mut Pass> {
+        let ThreadKind::Lane(lane) = &mut self.kind else { return None };
+        lane.pass.as_mut()
+    }
+
+    pub(crate) fn is_concurrent_pass(&self) -> bool {
+        self.pass().is_some_and(|pass| pass.kind == PassKind::ConcurrentItem)
     }
 
     pub(crate) fn is_agent_loop(&self) -> bool {

@@ -1,15 +1,12 @@
 //! Finds a run's threads by their places in its tree, and adds and removes them.
 
-use std::borrow::Cow;
-
-use serde_json::Value;
-
-use super::key::Key;
-use super::thread::{Activity, Children, Frame, Thread, ThreadKind};
+use super::pass::LoopProgress;
+use super::thread::{Activity, Children, Frame, Thread};
 use super::{Run, ThreadId};
-use crate::machine::context::Programs;
 
 const MAX_THREADS: usize = 1_000;
+/// Each pass of a concurrent loop adds room for this many.
+const THREADS_A_PASS: usize = 25;
 
 impl Run {
     pub(crate) fn thread(&self, id: ThreadId) -> &Thread {
@@ -17,6 +14,7 @@ impl Run {
     }
 
     pub(crate) fn thread_mut(&mut self, id: ThreadId) -> &mut Thread {
+        self.slots.note_change(id);
         self.control.threads.get_mut(&id).expect("ids come from the tree")
     }
 
@@ -44,7 +42,14 @@ impl Run {
 
     /// Returns `id` and every thread below it, oldest first.
     pub(crate) fn subtree(&self, id: ThreadId) -> Vec<ThreadId> {
-        self.control.threads.keys().copied().filter(|other| self.is_at_or_below(*other, id)).collect()
+        // A thread is always younger than its parent, so `found` is sorted and has the parent already.
+        let mut found = vec![id];
+        for (&other, thread) in self.control.threads.range(id + 1..) {
+            if thread.parent.is_some_and(|parent| found.binary_search(&parent).is_ok()) {
+                found.push(other);
+            }
+        }
+        found
     }
 
     /// Returns `id` and the threads above it, up to the one that has its frame.
@@ -64,26 +69,14 @@ impl Run {
         self.thread(self.frame_owner(id)).frame().expect("the root has a frame")
     }
 
-    pub(crate) fn frame_mut(&mut self, id: ThreadId) -> &mut Frame {
-        let ThreadKind::Workflow(frame) = &mut self.thread_mut(self.frame_owner(id)).kind else {
-            unreachable!("the root has a frame")
-        };
-        frame
-    }
-
     /// The thread whose step `id` works in. That is `id` itself, unless it belongs to an agent.
     pub(crate) fn step_owner(&self, id: ThreadId) -> ThreadId {
         self.ancestry(id).find(|above| !self.thread(*above).belongs_to_an_agent()).unwrap_or(id)
     }
 
-    /// The nearest thread, from `id` up to its frame, that has a value for the state key `name`.
-    pub(crate) fn owner_of(&self, id: ThreadId, name: &str) -> Option<ThreadId> {
-        self.up_to_frame(id).find(|owner| self.slots.has(*owner, Key::State(name)))
-    }
-
     /// The pass that `id` is on, if it runs a loop's body.
     pub(crate) fn pass_of(&self, id: ThreadId) -> Option<u32> {
-        Some(self.thread(self.thread(id).parent?).loop_progress()?.passes)
+        Some(self.thread(id).pass()?.number)
     }
 
     pub(crate) fn is_loop_body(&self, id: ThreadId) -> bool {
@@ -97,6 +90,23 @@ impl Run {
     /// The bodies of the loops around `id` in its own workflow, innermost first.
     pub(crate) fn loop_bodies_around(&self, id: ThreadId) -> Vec<ThreadId> {
         self.up_to_frame(id).filter(|above| self.is_loop_body(*above)).collect()
+    }
+
+    /// The threads of the passes that the concurrent loop on `id` has begun and not removed.
+    pub(crate) fn concurrent_passes_of(&self, id: ThreadId) -> Vec<ThreadId> {
+        self.threads_where(|thread| thread.parent == Some(id) && thread.is_concurrent_pass()).collect()
+    }
+
+    /// How many such threads the run has.
+    pub(crate) fn concurrent_passes(&self) -> usize {
+        self.slots.concurrent_passes
+    }
+
+    pub(crate) fn loop_progress_mut(&mut self, id: ThreadId) -> &mut LoopProgress {
+        let Activity::Parent { children: Children::Loop(progress), .. } = &mut self.thread_mut(id).activity else {
+            unreachable!("the thread is at a loop that has begun")
+        };
+        progress
     }
 
     pub(crate) fn make_ready(&mut self, id: ThreadId) {
@@ -124,8 +134,9 @@ impl Run {
     }
 
     pub(crate) fn check_room_for_threads(&self, more: usize) -> Result<(), String> {
-        if self.control.threads.len() + more > MAX_THREADS {
-            return Err(format!("The run would pass the limit of {MAX_THREADS} branches, loops and children at once."));
+        let limit = MAX_THREADS + THREADS_A_PASS * self.concurrent_passes();
+        if self.control.threads.len() + more > limit {
+            return Err(format!("The run would pass the limit of {limit} branches, loops and children at once."));
         }
         Ok(())
     }
@@ -135,34 +146,39 @@ impl Run {
         self.control.last_thread + 1
     }
 
-    pub(crate) fn spawn(&mut self, thread: Thread) -> ThreadId {
-        let id = self.next_thread_id();
-        self.control.last_thread = id;
-        self.control.threads.insert(id, thread);
+    /// Returns an id that no other thread or owner of values has.
+    pub(crate) fn new_owner(&mut self) -> ThreadId {
+        self.control.last_thread += 1;
+        self.control.last_thread
+    }
+
+    pub(crate) fn spawn(&mut self, mut thread: Thread) -> ThreadId {
+        let id = self.new_owner();
+        thread.concurrent_pass = if thread.is_concurrent_pass() {
+            Some(id)
+        } else {
+            thread.parent.and_then(|parent| self.thread(parent).concurrent_pass)
+        };
+        self.slots.note_change(id);
+        self.add_thread(id, thread);
         id
+    }
+
+    pub(crate) fn add_thread(&mut self, id: ThreadId, thread: Thread) {
+        self.slots.concurrent_passes += usize::from(thread.is_concurrent_pass());
+        self.control.threads.insert(id, thread);
     }
 
     /// Removes a child and its values. The time that it took becomes its parent's.
     pub(crate) fn remove_child(&mut self, parent: ThreadId, child: ThreadId) {
         self.slots.drop_owner(child);
         let Some(child) = self.control.threads.remove(&child) else { return };
+        self.slots.concurrent_passes -= usize::from(child.is_concurrent_pass());
         let parent = self.thread_mut(parent);
         parent.busy_ms = parent.busy_ms.max(child.busy_ms);
-        // What follows a parallel waits for all of its branches.
-        if child.lane().is_some() {
+        // What follows a parallel waits for all of its branches. One item says nothing of those beside it.
+        if child.lane().is_some() && child.concurrent_pass == parent.concurrent_pass {
             parent.past_restore = parent.past_restore.max(child.past_restore);
         }
-    }
-
-    /// What the finished workflow on `id` hands to its caller.
-    pub(crate) fn result_of(&self, id: ThreadId, programs: &Programs) -> Option<Cow<'_, Value>> {
-        if let Some(refusal) = &self.thread(id).refusal
-            && refusal.is_last_word
-        {
-            return Some(Cow::Owned(refusal.sentence.as_str().into()));
-        }
-        let frame = self.frame(id);
-        let mut keys = programs[&frame.workflow_id].result_key.iter().chain(&frame.last_key);
-        keys.find_map(|key| self.slots.get(id, Key::State(key))).map(Cow::Borrowed)
     }
 }

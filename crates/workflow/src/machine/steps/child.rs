@@ -11,7 +11,7 @@ use crate::format::steps::Child;
 use crate::keys::{self, MESSAGE_KEYS};
 use crate::machine::exit::Exit;
 use crate::machine::finish::Finish;
-use crate::machine::state::{Children, Thread, ThreadId};
+use crate::machine::state::{Children, Content, Key, Thread, ThreadId};
 use crate::machine::transition::{StepResult, Transition};
 use crate::template::Template;
 
@@ -81,7 +81,10 @@ impl Transition<'_, '_> {
                 Exit::Next
             }
         };
-        self.finish(id, Finish { exit, ..Finish::with(self.child_result(child)) })?;
+        let result_key = self.run.result_key(child, self.context.programs);
+        let result = result_key.and_then(|key| self.run.slots.content(child, Key::State(key))).cloned();
+        let result = result.unwrap_or_else(|| Content::Value(self.child_result(child)));
+        self.finish_with_content(id, result, Finish { exit, ..Finish::default() })?;
         self.run.remove_child(id, child);
         Ok(())
     }

@@ -94,11 +94,10 @@ impl Transition<'_, '_> {
     }
 
     pub(super) fn apply_correction(&mut self, id: ThreadId, key: &str, text: &Value) {
-        let Some(owner) = self.run.owner_of(id, key) else { return };
-        self.run.slots.put(owner, Key::State(key), text.clone());
+        self.run.slots.put(self.run.owner_for_writing(id, key), Key::State(key), text.clone());
         self.run.mark_fresh(id, key);
-        for body in self.run.loop_bodies_around(id) {
-            self.correct_collected(body, key, text);
+        for body in self.run.loop_bodies_in_scope(id) {
+            self.correct_gathered(body, key, text);
         }
     }
 }

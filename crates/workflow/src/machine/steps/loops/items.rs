@@ -1,0 +1,105 @@
+//! How the items of a for-each end: the run counts them, and with `on_item_error` it goes on past those that fail.
+
+use serde::Deserialize;
+use serde_json::json;
+use synapse_base::json;
+use synapse_base::words::shorten;
+
+use crate::format::steps::OnItemError;
+use crate::machine::protocol::{FailedItem, Failure, Status, Tally};
+use crate::machine::state::{Key, LoopProgress, Place, ROOT, Run, ThreadId};
+use crate::machine::transition::Transition;
+
+/// The tallies are part of every commit, so they are kept few and short. `state.loop_errors` has all the errors.
+const MOST_TALLIES: usize = 20;
+const LISTED_FAILURES: usize = 20;
+const LISTED_FAILURES_WHILE_RUNNING: usize = 5;
+const LISTED_MESSAGE_CHARS: usize = 300;
+
+impl Run {
+    /// How far each for-each has come, in the order in which they began.
+    pub fn progress(&self) -> Vec<Tally> {
+        let mut tallies = self.control.tallies.clone();
+        for (position, tally) in tallies.iter_mut().enumerate() {
+            let Some(listed) = self.slots.get(ROOT, Key::FailedItems(position)) else { continue };
+            let most = if self.status() == Status::Running { LISTED_FAILURES_WHILE_RUNNING } else { LISTED_FAILURES };
+            let failed_items = json::items(listed).filter_map(|item| FailedItem::deserialize(item).ok());
+            tally.failed_items = failed_items.take(most).collect();
+            tally.failed_items.sort_by_key(|item| item.index);
+        }
+        tallies
+    }
+
+    /// Returns the position of the step's tally, if the run has room for it.
+    pub(crate) fn add_to_tally(&mut self, step_id: &str, workflow: Option<String>, items: u32) -> Option<usize> {
+        let tallies = &mut self.control.tallies;
+        let known = tallies.iter().position(|tally| tally.step_id == step_id && tally.workflow == workflow);
+        let position = known.unwrap_or(tallies.len());
+        if position == MOST_TALLIES {
+            return None;
+        }
+        if known.is_none() {
+            tallies.push(Tally { step_id: step_id.into(), workflow, ..Tally::default() });
+        }
+        tallies[position].left += items;
+        Some(position)
+    }
+}
+
+impl Transition<'_, '_> {
+    pub(super) fn count_items(&mut self, id: ThreadId, progress: &mut LoopProgress, items: u32) {
+        progress.items_left = items;
+        progress.tally = self.run.add_to_tally(&self.step(id).id, self.child_name(id), items);
+    }
+
+    /// A loop that has stopped early will never begin the rest of its items.
+    pub(super) fn uncount_items_left(&mut self, progress: LoopProgress) {
+        if let Some(position) = progress.tally {
+            self.run.control.tallies[position].left -= progress.items_left;
+        }
+    }
+
+    /// Ends the thread's work. If that was an item, it is counted.
+    pub(crate) fn end_thread(&mut self, id: ThreadId) {
+        self.run.make_done(id);
+        let Some(&pass) = self.run.thread(id).pass().filter(|pass| pass.is_of_an_item()) else { return };
+        self.restart_default_time_limits(id);
+        let progress = self.run.loop_progress_mut(self.run.parent_of(id));
+        progress.items_left -= 1;
+        let Some(position) = progress.tally else { return };
+        let tally = &mut self.run.control.tallies[position];
+        tally.left -= 1;
+        if pass.has_failed {
+            tally.failed += 1;
+        } else {
+            tally.done += 1;
+        }
+    }
+
+    /// Whether the thread runs an item whose loop goes on if it fails.
+    pub(crate) fn may_fail_alone(&self, id: ThreadId) -> bool {
+        self.loop_of_pass(id).is_some_and(|looping| looping.on_item_error == OnItemError::Continue)
+    }
+
+    /// Keeps the error of the item that `id` runs, and ends its pass.
+    pub(crate) fn end_failed_item(&mut self, id: ThreadId, failure: Failure) {
+        let number = self.run.pass_of(id).unwrap_or_default();
+        let progress = *self.run.loop_progress_mut(self.run.parent_of(id));
+        let item = FailedItem { index: number - 1, step_id: failure.step_id, message: failure.message };
+        self.run.slots.results.put(progress.gatherer, Place::Error(number), json::to_text(&item));
+        if let Some(position) = progress.tally {
+            self.list_in_tally(position, item);
+        }
+        self.end_thread(id);
+    }
+
+    fn list_in_tally(&mut self, position: usize, item: FailedItem) {
+        if self.run.control.tallies[position].failed as usize >= LISTED_FAILURES {
+            return;
+        }
+        let slot = Key::FailedItems(position);
+        let mut listed: Vec<_> = self.run.slots.get(ROOT, slot).into_iter().flat_map(json::items).cloned().collect();
+        listed.push(json!(FailedItem { message: shorten(&item.message, LISTED_MESSAGE_CHARS), ..item }));
+        self.run.slots.put(ROOT, slot, listed);
+    }
+}
