@@ -1,7 +1,7 @@
 //! Follows every reference of a workflow or an agent to its current version, and gathers every reason why it cannot
 //! run. Saving gives those reasons as warnings, and starting a run gives them as its refusal.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -13,7 +13,8 @@ use synapse_base::words::{list, quote, with_reasons};
 use synapse_base::{Code, Result};
 use synapse_knowledge::Filter;
 use synapse_model_access::is_caller;
-use synapse_tools::TOOLS;
+use synapse_store::Versioned;
+use synapse_tools::{TOOLS, Tool};
 use synapse_workflow::Program;
 use synapse_workflow::format::agent::{Agent, Kind};
 use synapse_workflow::format::{Action, Step};
@@ -79,6 +80,8 @@ struct Walk<'a> {
     workspace: &'a Workspace,
     resolution: Resolution,
     pending: Vec<Pending>,
+    /// Each tool is read once, however many steps call it.
+    tools: HashMap<String, Versioned<Tool>>,
     seen_workflows: HashSet<(String, Terms)>,
     seen_agents: HashSet<(String, Terms)>,
     /// The steps of the workflow at the top may name that workflow in these ways.
@@ -108,6 +111,7 @@ impl<'a> Walk<'a> {
             workspace,
             resolution: Resolution::default(),
             pending: Vec::new(),
+            tools: HashMap::new(),
             seen_workflows: HashSet::new(),
             seen_agents: HashSet::new(),
             root_references: Vec::new(),
@@ -303,7 +307,11 @@ impl<'a> Walk<'a> {
     /// Returns why the tool could not be called with the `given` arguments, or `None` if there is no such tool.
     async fn pin_tool(&mut self, name: &str, given: Option<&[&str]>) -> Result<Option<Vec<String>>> {
         let store = &self.definitions.store;
-        let Some(tool) = TOOLS.find(store, &self.workspace.id, name).await? else { return Ok(None) };
+        if !self.tools.contains_key(name) {
+            let Some(found) = TOOLS.find(store, &self.workspace.id, name).await? else { return Ok(None) };
+            self.tools.insert(name.into(), found);
+        }
+        let tool = &self.tools[name];
         let mut problems = Vec::new();
         let missing = given.map(|given| tool.definition.lacks(given)).unwrap_or_default();
         if !missing.is_empty() {

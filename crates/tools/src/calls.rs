@@ -55,7 +55,7 @@ impl Tools {
         idempotency_key: Option<&str>,
         time: Duration,
     ) -> Result<Result<Value, CallError>> {
-        if let Err(why) = tool.check(arguments) {
+        if let Err(why) = tool.check_against_schema(arguments) {
             return Ok(Err(CallError::Failed(why)));
         }
         let reply = match tool {
@@ -74,7 +74,7 @@ impl Tools {
                 let printed = self.sandbox.run_tool(&workspace.id, tool.code.clone(), arguments.clone()).await;
                 printed.map_err(|error| CallError::Failed(error.to_string()))
             }
-            Tool::App(tool) => self.call_app(db, workspace, tool, arguments, time).await?,
+            Tool::App(tool) => Box::pin(self.call_app(db, workspace, tool, arguments, time)).await?,
         };
         // A call that only reads has no effect to be unsure of.
         Ok(match reply {

@@ -102,6 +102,10 @@ impl Tool {
         }
     }
 
+    pub(crate) fn check_against_schema(&self, arguments: &Object) -> Result<(), String> {
+        schema::check(self.common().input_schema, arguments)
+    }
+
     /// The required arguments that are not among `given`.
     pub fn lacks(&self, given: &[&str]) -> Vec<&str> {
         schema::required(self.common().input_schema).filter(|name| !given.contains(name)).collect()
@@ -171,7 +175,7 @@ impl PinnedTool for Tool {
     }
 
     fn check(&self, arguments: &Object) -> Result<(), String> {
-        schema::check(self.common().input_schema, arguments)?;
+        self.check_against_schema(arguments)?;
         if let Self::Http(tool) = self {
             tool.request(arguments, &Secrets::standing_in_for(tool.variables()))?;
         }

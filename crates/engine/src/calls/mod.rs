@@ -16,16 +16,16 @@ use model::ModelCall;
 
 /// The call is cut off when `dropped` returns.
 pub(crate) async fn make(attempt: Attempt<'_>, call: Call, dropped: impl Future<Output = ()>) -> Result<Ending> {
-    // These futures are boxed, so that a thousand jobs that wait for a model do not each keep room for the others.
+    // These futures are boxed, so that a job neither keeps nor copies the room that the other kinds of call need.
     let free_call = match call {
         Call::Model { model, prompt, timeout_seconds } => {
-            return ModelCall::of_prompt(model, prompt, timeout_seconds).make(attempt, dropped).await;
+            return Box::pin(ModelCall::of_prompt(model, prompt, timeout_seconds).make(attempt, dropped)).await;
         }
         Call::Agent { model, mut conversation, timeout_seconds, is_chat } => {
             if is_chat {
                 Box::pin(model::add_chat_background(attempt, &mut conversation)).await?;
             }
-            return ModelCall::of_agent(model, *conversation, timeout_seconds).make(attempt, dropped).await;
+            return Box::pin(ModelCall::of_agent(model, *conversation, timeout_seconds).make(attempt, dropped)).await;
         }
         Call::Code { code, state } => code::run(attempt, code, state).map_ok(Ending::from).boxed(),
         Call::Search(search) => knowledge::search(attempt, search).map_ok(Ending::from).boxed(),

@@ -65,8 +65,7 @@ impl Transition<'_, '_> {
         if thread.until().is_some() {
             self.outcome.effects.push(Effect::StopTimer(wait.ticket()));
         }
-        // A wait step keeps its time, so that a retry of the run does not make it longer.
-        if !matches!(wait, Wait::Timer(_, TimerPurpose::WaitStep)) {
+        if !matches!(wait, Wait::Timer(_, purpose) if purpose.keeps_its_time()) {
             self.attempt(id).until = None;
         }
         self.run.make_ready(id);

@@ -221,13 +221,15 @@ const fn has_rows(step_type: StepType) -> bool {
     false
 }
 
-/// Whether `help` has `name` followed by a colon or a comma.
+/// Whether `help` has the word `name` followed by a colon or a comma.
 const fn mentions(help: &str, name: &str) -> bool {
     let mut rest = help.as_bytes();
+    let mut starts_a_word = true;
     while let Some((start, after)) = rest.split_at_checked(name.len()) {
-        if start.eq_ignore_ascii_case(name.as_bytes()) && matches!(after, [b':' | b',', ..]) {
+        if starts_a_word && start.eq_ignore_ascii_case(name.as_bytes()) && matches!(after, [b':' | b',', ..]) {
             return true;
         }
+        starts_a_word = rest[0].is_ascii_whitespace();
         rest = rest.split_at(1).1;
     }
     false

@@ -61,6 +61,16 @@ pub(crate) enum TimerPurpose {
     Retry,
 }
 
+impl TimerPurpose {
+    /// Whether a sleep that a cancel cut short ends at its old time after a retry, and does not begin again.
+    pub(crate) fn keeps_its_time(self) -> bool {
+        match self {
+            Self::WaitStep => true,
+            Self::Retry => false,
+        }
+    }
+}
+
 impl Wait {
     pub(crate) fn ticket(&self) -> Ticket {
         match self {
