@@ -1,6 +1,7 @@
 //! HTTP tools, against a site on loopback.
 
 mod bodies;
+mod connections;
 mod credentials;
 pub mod flow;
 pub mod numbers;
