@@ -9,7 +9,7 @@ use synapse_store::jobs::{Job, JobFuture};
 use synapse_store::{Listener, Store, tables};
 use synapse_tasks::retry_transient;
 use synapse_telemetry::run_span;
-use synapse_workflow::machine::Event;
+use synapse_workflow::machine::{Call, Event};
 use tracing::Instrument;
 
 use crate::calls::{self, Attempt, CallResult, CallingRun, Ending, JustCommitted};
@@ -79,6 +79,11 @@ async fn perform(
         None => CallResult::free(Event::Continue),
         Some((ticket, call)) => {
             let known = known.as_ref().filter(|_| !cancelled.was_woken());
+            // A cancel may have come before anyone listened. A tool call checks that itself, just before it leaves.
+            let is_a_model_call = matches!(call, Call::Model { .. } | Call::Agent { .. });
+            if is_a_model_call && known.is_none() && !Box::pin(retry_transient(|| job.is_current(store))).await? {
+                return Ok(());
+            }
             let attempt = Attempt { engine: &engine, workspace: &workspace, job: &job, run_id: &run_id, ticket, known };
             match calls::make(attempt, call, until_dropped(store, &job, &mut cancelled)).await? {
                 Ending::Result(result) => *result,

@@ -7,7 +7,7 @@ use synapse_base::{Result, Timestamp};
 use super::Queue;
 use super::destination::Limits;
 use super::throttles::{self, Throttle};
-use crate::{Json, Store, WorkspaceId, install_sql, row};
+use crate::{Store, WorkspaceId, install_sql, row};
 
 row! {
     /// The first of the unclaimed jobs of one workspace and one destination.
@@ -15,7 +15,8 @@ row! {
     pub(super) struct Head {
         pub(super) workspace: WorkspaceId,
         pub(super) destination: String,
-        pub(super) limits: Option<Json<Limits>>,
+        /// This is JSON. The jobs behind it may have other limits, if they are of another version of a tool.
+        pub(super) limits: Option<String>,
         pub(super) due_at: Timestamp,
         pub(super) bytes: u32,
         /// A job that was put off is due again, and would wait behind all those that are due at once.
@@ -25,7 +26,7 @@ row! {
 
 impl Head {
     pub(super) fn limits(&self) -> Limits {
-        self.limits.as_ref().map(|limits| limits.0).unwrap_or_default()
+        self.limits.as_ref().and_then(|limits| serde_json::from_str(limits).ok()).unwrap_or_default()
     }
 }
 

@@ -123,7 +123,7 @@ impl Queue {
                            SELECT id, SUM(bytes) OVER (ORDER BY due_at, id) - bytes AS bytes_ahead FROM (
                              SELECT id, due_at, bytes FROM jobs
                              WHERE class = $2 AND lease IS NULL AND workspace_id = $1 AND destination = $6
-                               AND due_at <= $5
+                               AND due_at <= $5 AND COALESCE(limits, '') = $8
                              ORDER BY due_at, id LIMIT $3",
                         $lock,
                         ") oldest) summed WHERE bytes_ahead < $7",
@@ -137,6 +137,7 @@ impl Queue {
                     Timestamp::now(),
                     &share.head.destination,
                     share.bytes as i64,
+                    share.head.limits.as_deref().unwrap_or_default(),
                 )
             };
         }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use synapse_base::Result;
-use synapse_tasks::{DATABASE_RETRY, detach};
+use synapse_tasks::{DATABASE_RETRY, detach, doubling_wait};
 use synapse_telemetry::metrics::JOB_FAULTS;
 
 use super::claiming::{Claim, Claimed};
@@ -17,6 +17,8 @@ use crate::{Listener, Node};
 
 /// The pause when other nodes are claiming all the jobs that are due, or are using up their limits.
 const LOOK_AGAIN: Duration = Duration::from_millis(50);
+/// That pause doubles up to this, for as long as no claim gets a job.
+const LOOK_AGAIN_AT_LAST: Duration = Duration::from_millis(800);
 /// A node that has no room for the jobs that are due wakes the other nodes this often.
 const ASK_FOR_HELP_AGAIN: Duration = Duration::from_millis(250);
 /// The clock that times a sleep stands still while a laptop is suspended, so the real one is read this often.
@@ -106,6 +108,7 @@ impl Dispatcher {
     async fn run(mut self) {
         let queue = self.worker.queue;
         let node = self.worker.node.clone();
+        let mut empty_claims = 0;
         while let Some(backlog) = node.stopping.run_until_cancelled(queue.backlog(&node.store)).await {
             let Ok(backlog) = backlog else {
                 self.sleep(Sleep { at_most: Some(DATABASE_RETRY), until_a_job_ends: false }).await;
@@ -115,10 +118,12 @@ impl Dispatcher {
             let division = self.worker.workload.lock().divide(backlog, pace::now());
             if !division.shares.is_empty() {
                 if self.claim_and_begin(division.shares).await > 0 {
+                    empty_claims = 0;
                     continue;
                 }
                 sleep.until_a_job_ends = true;
-                sleep.shorten_to(LOOK_AGAIN);
+                sleep.shorten_to(doubling_wait(LOOK_AGAIN, LOOK_AGAIN_AT_LAST, empty_claims));
+                empty_claims = (empty_claims + 1).min(8);
             }
             if division.lacks_room {
                 sleep.until_a_job_ends = true;

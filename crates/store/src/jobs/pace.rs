@@ -107,10 +107,11 @@ impl Host {
         self.learned.as_ref().filter(|learned| now - learned.since < FORGOTTEN_AFTER)
     }
 
-    pub(super) fn pace(&self, now: Micros) -> Pace {
+    /// The pace for each of the host's `destinations` that have jobs waiting.
+    pub(super) fn pace(&self, destinations: usize, now: Micros) -> Pace {
         let Some(learned) = self.learned(now) else { return Pace::default() };
         let age = (now - learned.since).max(0) as f64 / DOUBLED_AFTER as f64;
-        let per_second = learned.per_second * (1.0 + age.powi(3));
+        let per_second = learned.per_second * (1.0 + age.powi(3)) / destinations as f64;
         let last_start = self.starts.back().copied().unwrap_or_default();
         Pace::new(Pace::new(last_start, per_second, 0).start_of(1), per_second, now)
     }
@@ -142,7 +143,7 @@ mod tests {
         let mut taken: Vec<Micros> = Vec::new();
         let mut refused = 0;
         for now in (START..START + seconds * SECOND).step_by(1_000) {
-            let pace = host.pace(now);
+            let pace = host.pace(1, now);
             if host.paused_until > now || pace.first > now {
                 continue;
             }

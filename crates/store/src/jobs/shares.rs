@@ -59,7 +59,9 @@ impl Workload {
         for head in backlog.due {
             let own = &self.workspaces[&head.workspace];
             let host = own.hosts.get(host_of(&head.destination));
-            let mut pace = host.map(|host| host.pace(now)).unwrap_or_default();
+            let sharing = || own.waiting.iter().filter(|other| host_of(other) == host_of(&head.destination)).count();
+            let slowed = host.filter(|host| host.is_slowed(now));
+            let mut pace = slowed.map(|host| host.pace(sharing(), now)).unwrap_or_default();
             if let Some(per_second) = head.limits().per_second {
                 let next_start = next_starts.get(&(head.workspace.clone(), head.destination.clone()));
                 pace = pace.and(Pace::new(next_start.copied().unwrap_or_default(), per_second, now));
