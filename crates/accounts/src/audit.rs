@@ -1,7 +1,7 @@
 //! The audit log: who built, deleted, answered or set what. An entry is written in the transaction of its change.
 
 use serde_json::{Value, json};
-use synapse_base::ids::new_id;
+use synapse_base::ids::{ActorId, KeyId, new_id};
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
@@ -11,11 +11,11 @@ row! {
     pub struct Entry {
         pub id: String,
         pub at: Timestamp,
-        pub actor_id: String,
+        pub actor_id: ActorId,
         pub actor_name: String,
         /// Names are chosen freely, so the address tells two people apart. It stays when they leave.
         pub email: Option<String>,
-        pub key_id: String,
+        pub key_id: KeyId,
         pub action: String,
         pub metadata: Json<Value>,
     }

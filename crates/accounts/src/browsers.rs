@@ -4,6 +4,7 @@
 
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 
+use synapse_base::ids::PersonId;
 use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Tx, install_sql};
@@ -24,13 +25,13 @@ impl Browser {
         Self { id: sha256_hex(secret), network: network_of(peer, forwarded_for) }
     }
 
-    pub(crate) async fn is_known_to(&self, db: &Db, person_id: &str) -> Result<bool> {
+    pub(crate) async fn is_known_to(&self, db: &Db, person_id: &PersonId) -> Result<bool> {
         let select =
             install_sql!("SELECT id FROM known_browsers WHERE person_id = $1 AND id = $2", person_id, &self.id);
         Ok(db.first::<String>(select).await?.is_some())
     }
 
-    pub async fn remember(&self, tx: &Tx, person_id: &str) -> Result<()> {
+    pub async fn remember(&self, tx: &Tx, person_id: &PersonId) -> Result<()> {
         let upsert = install_sql!(
             "INSERT INTO known_browsers (person_id, id, signed_in_at) VALUES ($1, $2, $3)
              ON CONFLICT (person_id, id) DO UPDATE SET signed_in_at = $3",

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use synapse_base::ids::{ActorId, KeyId, PersonId};
 use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Joined, Json, Query, Store, WorkspaceId, install_sql, row, sql};
@@ -15,12 +16,12 @@ const LAST_USE_STEP: Duration = Duration::from_secs(60);
 
 row! {
     struct Rights {
-        actor_id: String,
+        actor_id: ActorId,
         actor_name: String,
         actor_kind: String,
         email: Option<String>,
         member_role: Option<Role>,
-        key_id: Option<String>,
+        key_id: Option<KeyId>,
         key_role: Option<Role>,
         granted: Option<Json<Vec<String>>>,
         last_used_at: Option<Timestamp>,
@@ -52,7 +53,7 @@ fn into_caller(found: Found) -> Option<Caller> {
         workspace,
         actor: Actor { id: rights.actor_id, name: rights.actor_name },
         email: rights.email,
-        key_id: rights.key_id.unwrap_or_default(),
+        key_id: rights.key_id.unwrap_or_else(Caller::no_key),
         role,
         granted: rights.granted.map(|Json(granted)| granted),
         via: "server",
@@ -118,7 +119,7 @@ async fn find_and_record_use(store: &Store, select: Query) -> Result<Option<Call
 
 /// Finds someone who called earlier, with the rights that they have now. Returns `None` if they have left, or if their
 /// key is revoked.
-pub async fn again(db: &Db, workspace: &WorkspaceId, actor_id: &str, key_id: &str) -> Result<Option<Caller>> {
+pub async fn again(db: &Db, workspace: &WorkspaceId, actor_id: &ActorId, key_id: &KeyId) -> Result<Option<Caller>> {
     let select = sql!(
         workspace,
         select_callers!(
@@ -129,5 +130,10 @@ pub async fn again(db: &Db, workspace: &WorkspaceId, actor_id: &str, key_id: &st
         key_id,
     );
     let caller = db.first(select).await?.and_then(into_caller);
-    Ok(caller.filter(|caller| caller.key_id == key_id))
+    Ok(caller.filter(|caller| caller.key_id == *key_id))
+}
+
+/// Finds a member as the caller that they are when they sign in with their password.
+pub async fn in_person(db: &Db, workspace: &WorkspaceId, person_id: &PersonId) -> Result<Option<Caller>> {
+    again(db, workspace, &ActorId::new(person_id.as_str()), &Caller::no_key()).await
 }

@@ -1,6 +1,6 @@
 //! API keys. Only a key's hash is stored; a key has 256 random bits, so a fast hash is enough.
 
-use synapse_base::ids::new_id;
+use synapse_base::ids::{ActorId, KeyId};
 use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
@@ -14,7 +14,7 @@ const SECRET_START_CHARS: usize = 12;
 
 row! {
     pub struct Key {
-        pub id: String,
+        pub id: KeyId,
         pub name: String,
         pub role: Role,
         /// The first characters of the secret, to recognise it by.
@@ -29,13 +29,13 @@ row! {
 }
 
 pub struct NewKey {
-    pub id: String,
+    pub id: KeyId,
     pub secret: String,
 }
 
 row! {
     struct LiveKey {
-        id: String,
+        id: KeyId,
         name: String,
         role: Role,
     }
@@ -49,7 +49,7 @@ pub async fn create_service_key(
     name: &str,
     role: Role,
 ) -> Result<NewKey> {
-    let actor_id = new_id("act");
+    let actor_id = ActorId::generate();
     let insert = sql!(
         workspace,
         "INSERT INTO actors (workspace_id, id, kind, name, maker_id, created_at)
@@ -97,15 +97,15 @@ pub async fn create_operator_key(tx: &Tx, workspace: &WorkspaceId) -> Result<New
         OPERATOR_ID
     );
     tx.execute(join).await?;
-    add_key(tx, workspace, OPERATOR_ID, "command line", Role::Operator).await
+    add_key(tx, workspace, &ActorId::new(OPERATOR_ID), "command line", Role::Operator).await
 }
 
-async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &str, name: &str, role: Role) -> Result<NewKey> {
+async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &ActorId, name: &str, role: Role) -> Result<NewKey> {
     if let Some(fault) = name_fault(name) {
         refuse!(InvalidArguments, "A key's name {fault}.");
     }
     let prefix = if role == Role::Memory { "synap_" } else { "sk-syn-" };
-    let key = NewKey { id: new_id("key"), secret: new_secret(prefix) };
+    let key = NewKey { id: KeyId::generate(), secret: new_secret(prefix) };
     let insert = sql!(
         workspace,
         "INSERT INTO api_keys (workspace_id, id, actor_id, name, role, secret_hash, secret_start, created_at)
@@ -126,7 +126,7 @@ async fn add_key(tx: &Tx, workspace: &WorkspaceId, actor_id: &str, name: &str, r
 pub async fn list(
     db: &Db,
     workspace: &WorkspaceId,
-    actor_id: Option<&str>,
+    actor_id: Option<&ActorId>,
     after: &str,
     most: u32,
 ) -> Result<Vec<Key>> {
@@ -145,9 +145,9 @@ pub async fn list(
 
 /// Revokes the live key with this id or name, if it has no more rights than `by`. Someone below an admin can revoke
 /// only their own keys. Returns the key's id and name.
-pub async fn revoke(tx: &Tx, workspace: &WorkspaceId, reference: &str, by: &Caller) -> Result<(String, String)> {
+pub async fn revoke(tx: &Tx, workspace: &WorkspaceId, reference: &str, by: &Caller) -> Result<(KeyId, String)> {
     let is_admin = by.role >= Role::Admin;
-    let owner_id = if is_admin { None } else { Some(by.actor.id.as_str()) };
+    let owner_id = if is_admin { None } else { Some(&by.actor.id) };
     let matching = live_keys_called(tx, workspace, reference, owner_id).await?;
     let key = match &matching[..] {
         [] => refuse!(NotFound, "No live key has the id or name {}. See `synapse keys list`.", quote(reference)),
@@ -176,7 +176,7 @@ async fn live_keys_called(
     db: &Db,
     workspace: &WorkspaceId,
     reference: &str,
-    owner_id: Option<&str>,
+    owner_id: Option<&ActorId>,
 ) -> Result<Vec<LiveKey>> {
     let by_id = sql!(
         workspace,

@@ -1,6 +1,7 @@
 //! Who made a service's key. The maker has seen its secret, so the key does not count as a second person.
 
 use synapse_base::Result;
+use synapse_base::ids::ActorId;
 use synapse_store::{Db, WorkspaceId, row, sql};
 
 use crate::keys::OPERATOR_ID;
@@ -10,12 +11,12 @@ row! {
     struct FirstMaker {
         identity: String,
         /// This is the operator's id, or else empty.
-        maker_id: String,
+        maker_id: ActorId,
     }
 }
 
 /// Whether two actors are one, or go back to the same maker.
-pub async fn are_the_same(db: &Db, workspace: &WorkspaceId, one_id: &str, other_id: &str) -> Result<bool> {
+pub async fn are_the_same(db: &Db, workspace: &WorkspaceId, one_id: &ActorId, other_id: &ActorId) -> Result<bool> {
     if one_id == other_id {
         return Ok(true);
     }
@@ -23,7 +24,7 @@ pub async fn are_the_same(db: &Db, workspace: &WorkspaceId, one_id: &str, other_
 }
 
 /// A person is named by their email address, which stays the same if they leave and join again.
-async fn first_maker(db: &Db, workspace: &WorkspaceId, actor_id: &str) -> Result<String> {
+async fn first_maker(db: &Db, workspace: &WorkspaceId, actor_id: &ActorId) -> Result<String> {
     let select = sql!(
         workspace,
         "WITH RECURSIVE makers (id, email, maker_id) AS (
@@ -35,8 +36,8 @@ async fn first_maker(db: &Db, workspace: &WorkspaceId, actor_id: &str) -> Result
         actor_id,
         OPERATOR_ID,
     );
-    let Some(first) = db.first::<FirstMaker>(select).await? else { return Ok(actor_id.into()) };
-    if first.maker_id == OPERATOR_ID && operator_has_a_colleague(db, workspace).await? {
+    let Some(first) = db.first::<FirstMaker>(select).await? else { return Ok(actor_id.to_string()) };
+    if first.maker_id.as_str() == OPERATOR_ID && operator_has_a_colleague(db, workspace).await? {
         return Ok(OPERATOR_ID.into());
     }
     Ok(first.identity)
@@ -51,5 +52,5 @@ async fn operator_has_a_colleague(db: &Db, workspace: &WorkspaceId) -> Result<bo
          AND EXISTS (SELECT 1 FROM members WHERE workspace_id = $1 AND actor_id = $2) LIMIT 1",
         OPERATOR_ID,
     );
-    Ok(db.first::<String>(select).await?.is_some())
+    Ok(db.first::<ActorId>(select).await?.is_some())
 }

@@ -1,5 +1,6 @@
 //! The people of a workspace, and their roles. Code that changes them holds the workspace's lock.
 
+use synapse_base::ids::PersonId;
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, install_sql, row, sql};
@@ -9,7 +10,7 @@ use crate::{Caller, Role};
 
 row! {
     pub struct Member {
-        pub id: String,
+        pub id: PersonId,
         pub email: String,
         pub name: String,
         pub role: Role,
@@ -35,7 +36,7 @@ pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<O
 }
 
 /// Returns the id and the name of each of the person's workspaces, and their role there.
-pub async fn workspaces_of(db: &Db, person_id: &str) -> Result<Vec<(WorkspaceId, String, Role)>> {
+pub async fn workspaces_of(db: &Db, person_id: &PersonId) -> Result<Vec<(WorkspaceId, String, Role)>> {
     let select = install_sql!(
         "SELECT id, name, role FROM members JOIN workspaces ON id = workspace_id WHERE actor_id = $1 ORDER BY id",
         person_id
@@ -107,7 +108,7 @@ pub async fn change(
     Ok(member)
 }
 
-async fn ensure_another_owner(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<()> {
+async fn ensure_another_owner(db: &Db, workspace: &WorkspaceId, id: &PersonId) -> Result<()> {
     let select = sql!(workspace, select_members!("role = 'owner' AND id <> $2 LIMIT 1"), id);
     if db.first::<Member>(select).await?.is_none() {
         refuse!(InUse, "This is the workspace's only owner. Make someone else an owner first.");
@@ -115,14 +116,14 @@ async fn ensure_another_owner(db: &Db, workspace: &WorkspaceId, id: &str) -> Res
     Ok(())
 }
 
-async fn set_role(tx: &Tx, workspace: &WorkspaceId, id: &str, role: Role) -> Result<()> {
+async fn set_role(tx: &Tx, workspace: &WorkspaceId, id: &PersonId, role: Role) -> Result<()> {
     let update = sql!(workspace, "UPDATE members SET role = $3 WHERE workspace_id = $1 AND actor_id = $2", id, role);
     tx.execute(update).await?;
     Ok(())
 }
 
 /// The member's keys and tokens are ended too, so that they do not work again if the member returns.
-async fn remove(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<()> {
+async fn remove(tx: &Tx, workspace: &WorkspaceId, id: &PersonId) -> Result<()> {
     let revoke = sql!(
         workspace,
         "UPDATE api_keys SET revoked_at = $3 WHERE workspace_id = $1 AND actor_id = $2 AND revoked_at IS NULL",

@@ -1,6 +1,6 @@
 //! People, who sign in with a password. One person may be a member of several workspaces.
 
-use synapse_base::ids::new_id;
+use synapse_base::ids::PersonId;
 use synapse_base::secret::sha256_hex;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Code, Error, Result, refuse};
@@ -14,7 +14,7 @@ use crate::{passwords, tokens};
 row! {
     #[derive(Clone)]
     pub struct Person {
-        pub id: String,
+        pub id: PersonId,
         pub email: String,
         pub name: String,
         password_hash: String,
@@ -46,11 +46,12 @@ pub async fn find(db: &Db, reference: &str) -> Result<Option<Person>> {
 pub async fn verify(store: &Store, typed_email: &str, password: String, browser: Option<&Browser>) -> Result<Person> {
     let email = email(typed_email)?;
     let person = find(store, &email).await?;
-    let person_id = person.as_ref().map_or("", |person| &person.id);
+    // An unknown address makes the same queries as a known one.
+    let person_id = person.as_ref().map_or_else(|| PersonId::new(""), |person| person.id.clone());
     let password_hash = person.as_ref().map(|person| person.password_hash.clone());
     let source = match browser {
         None => Source::SignedIn,
-        Some(browser) if browser.is_known_to(store, person_id).await? => Source::KnownBrowser(browser.id.clone()),
+        Some(browser) if browser.is_known_to(store, &person_id).await? => Source::KnownBrowser(browser.id.clone()),
         Some(browser) => Source::Stranger(browser.network),
     };
     // The attempts at an old password do not count against a new one.
@@ -83,7 +84,7 @@ fn wrong_password(attempt: &Attempt) -> Error {
 }
 
 /// Keeps a new password and a new session from overlapping, so that no session begins by a link that has just ended.
-pub async fn lock(tx: &Tx, person_id: &str) -> Result<()> {
+pub async fn lock(tx: &Tx, person_id: &PersonId) -> Result<()> {
     tx.execute(install_sql!("UPDATE people SET name = name WHERE id = $1", person_id)).await?;
     Ok(())
 }
@@ -93,7 +94,7 @@ impl Person {
         if let Some(fault) = name_fault(name.trim()) {
             refuse!(InvalidArguments, "Your name {fault}.");
         }
-        Ok(Self { id: new_id("per"), email, name: name.trim().into(), password_hash: password.into_hash() })
+        Ok(Self { id: PersonId::generate(), email, name: name.trim().into(), password_hash: password.into_hash() })
     }
 
     /// Stores the person if they are new. Refuses if their password has changed since it was checked.

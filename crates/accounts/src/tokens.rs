@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use synapse_base::ids::{ActorId, KeyId, PersonId};
 use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, row, sql};
@@ -26,8 +27,8 @@ pub struct Token<T> {
 row! {
     struct StoredToken {
         workspace: WorkspaceId,
-        actor_id: String,
-        key_id: String,
+        actor_id: ActorId,
+        key_id: KeyId,
         expires_at: Timestamp,
         details: String,
     }
@@ -110,7 +111,7 @@ pub async fn end_grace(tx: &Tx, secret_hash: &str) -> Result<()> {
 
 /// Ends a person's sessions and links in every workspace, also those made with a key, and the links that set their
 /// password. A connected app is a key, so its tokens stay.
-pub(crate) async fn end_all_of(tx: &Tx, person_id: &str) -> Result<()> {
+pub(crate) async fn end_all_of(tx: &Tx, person_id: &PersonId) -> Result<()> {
     let delete = install_sql!(
         "DELETE FROM passes
          WHERE (actor_id = $1 AND kind NOT IN ('code', 'access', 'refresh', 'spent')) OR (kind = $2 AND details = $3)",

@@ -23,7 +23,7 @@ pub async fn to_search(db: &Db, workspace: &Workspace, references: &[impl AsRef<
     for reference in references.iter().take(BASES_A_SEARCH) {
         let base = bases::get(db, &workspace.id, reference.as_ref()).await?;
         if base.is_active {
-            active_ids.push(base.id);
+            active_ids.push(base.id.into());
         } else {
             inactive_names.push(base.name);
         }
@@ -47,7 +47,7 @@ pub async fn to_add_to(db: &Db, workspace: &Workspace, reference: &str) -> Resul
 pub(crate) async fn replace_names_with_ids(db: &Db, workspace: &WorkspaceId, names: Vec<&mut Value>) -> Result<()> {
     for name in names.into_iter().take(BASES_A_SEARCH) {
         if let Some(base) = bases::find(db, workspace, name.as_str().unwrap_or_default()).await? {
-            *name = base.id.into();
+            *name = base.id.as_str().into();
         }
     }
     Ok(())

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use synapse_base::Result;
-use synapse_base::ids::{AgentId, WorkflowId};
+use synapse_base::ids::{ActorId, AgentId, KeyId, WorkflowId};
 use synapse_store::WorkspaceId;
 use synapse_tools::Tool;
 use synapse_workflow::machine::{PinnedAgent, Programs, Resources};
@@ -43,8 +43,8 @@ pub(crate) struct AgentPin {
 
 #[derive(Serialize, Deserialize)]
 pub struct Person {
-    pub actor_id: String,
-    pub key_id: String,
+    pub actor_id: ActorId,
+    pub key_id: KeyId,
 }
 
 /// The pinned versions, compiled for the machine.

@@ -1,7 +1,7 @@
 //! Reading runs, with their open questions and their history. None of this loads the machine's state.
 
 use serde::{Deserialize, Serialize};
-use synapse_base::ids::{RunId, SessionId};
+use synapse_base::ids::{ActorId, RunId, SessionId};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromRow, FromValue, Joined, Json, Value, WorkspaceId, next_column, row, sql, text_enum};
@@ -48,7 +48,7 @@ pub struct RunHead {
     pub definition_name: String,
     pub definition_version: u32,
     pub status: Status,
-    pub starter_id: String,
+    pub starter_id: ActorId,
     /// The name that the starter had then.
     pub started_by: String,
     pub created_at: Timestamp,

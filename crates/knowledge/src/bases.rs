@@ -1,6 +1,6 @@
 //! Bases in the store.
 
-use synapse_base::ids::new_id;
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::limits::BASES_A_SEARCH;
 use synapse_base::words::{list as quoted_list, name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
@@ -14,7 +14,7 @@ const DESCRIPTION_CHARS: usize = 2_000;
 row! {
     #[derive(Debug, Clone)]
     pub struct Base {
-        pub id: String,
+        pub id: KnowledgeBaseId,
         pub name: String,
         pub description: String,
         pub is_active: bool,
@@ -43,7 +43,7 @@ pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<O
     let bracketed = reference.trim_end().strip_suffix(')').and_then(|start| start.rsplit_once('(')).map(|(_, id)| id);
     let id = bracketed.filter(|id| id.starts_with("kb_")).unwrap_or(reference);
     let found = db.all::<Base>(sql!(workspace, select_bases!("AND (id = $2 OR name = $3)"), id, reference)).await?;
-    Ok(found.into_iter().max_by_key(|base| base.id == id))
+    Ok(found.into_iter().max_by_key(|base| base.id.as_str() == id))
 }
 
 pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Base> {
@@ -93,7 +93,7 @@ pub async fn to_search(db: &Db, workspace: &WorkspaceId, references: &[String]) 
 impl Base {
     pub fn new(name: String, description: String) -> Self {
         Self {
-            id: new_id("kb"),
+            id: KnowledgeBaseId::generate(),
             name,
             description,
             is_active: true,
@@ -169,7 +169,7 @@ impl Base {
 }
 
 /// Takes the base's lock, and returns the generation for what this transaction writes. `None` means that it is gone.
-pub(crate) async fn next_generation(tx: &Tx, workspace: &WorkspaceId, id: &str) -> Result<Option<i64>> {
+pub(crate) async fn next_generation(tx: &Tx, workspace: &WorkspaceId, id: &KnowledgeBaseId) -> Result<Option<i64>> {
     let update = sql!(
         workspace,
         "UPDATE knowledge_bases SET generation = generation + 1

@@ -2,6 +2,7 @@
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use synapse_base::ids::{DocumentId, KnowledgeBaseId};
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
@@ -13,7 +14,7 @@ use crate::{Base, RESERVED, bases, jobs};
 row! {
     #[derive(Debug, Clone)]
     pub struct Document {
-        pub id: String,
+        pub id: DocumentId,
         pub name: String,
         pub revision: String,
         pub(crate) generation: i64,
@@ -39,11 +40,21 @@ macro_rules! select_documents {
     };
 }
 
-pub(crate) async fn named(db: &Db, workspace: &WorkspaceId, base: &str, name: &str) -> Result<Option<Document>> {
+pub(crate) async fn named(
+    db: &Db,
+    workspace: &WorkspaceId,
+    base: &KnowledgeBaseId,
+    name: &str,
+) -> Result<Option<Document>> {
     db.first(sql!(workspace, select_documents!("AND name = $3"), base, name)).await
 }
 
-pub(crate) async fn with_id(db: &Db, workspace: &WorkspaceId, base: &str, id: &str) -> Result<Option<Document>> {
+pub(crate) async fn with_id(
+    db: &Db,
+    workspace: &WorkspaceId,
+    base: &KnowledgeBaseId,
+    id: &DocumentId,
+) -> Result<Option<Document>> {
     db.first(sql!(workspace, select_documents!("AND id = $3"), base, id)).await
 }
 
@@ -68,7 +79,7 @@ pub async fn get(db: &Db, workspace: &WorkspaceId, base: &Base, reference: &str)
     if let Some(document) = named(db, workspace, &base.id, reference).await? {
         return Ok(document);
     }
-    if let Some(document) = with_id(db, workspace, &base.id, reference).await? {
+    if let Some(document) = with_id(db, workspace, &base.id, &DocumentId::new(reference)).await? {
         return Ok(document);
     }
     refuse!(NotFound, "{} has no document {}. list_documents shows them.", quote(&base.name), quote(reference))
@@ -82,7 +93,7 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, base: &Base, after: &str, mo
 pub(crate) async fn changed_since(
     db: &Db,
     workspace: &WorkspaceId,
-    base: &str,
+    base: &KnowledgeBaseId,
     generation: i64,
     most: u32,
 ) -> Result<Vec<Document>> {

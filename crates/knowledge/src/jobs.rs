@@ -1,6 +1,7 @@
 //! Queues the work that follows a write. The module `background` does that work.
 
 use serde::{Deserialize, Serialize};
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::{Result, Timestamp, json};
 use synapse_store::jobs::{Queue, drop_jobs_of};
 use synapse_store::{Tx, WorkspaceId, sql};
@@ -17,7 +18,7 @@ pub(crate) enum Payload {
     /// This deletes the passages of a revision that no document has.
     Sweep { revision: String },
     /// This deletes the passages of a deleted base.
-    SweepBase { base: String },
+    SweepBase { base: KnowledgeBaseId },
 }
 
 impl Payload {
@@ -27,8 +28,8 @@ impl Payload {
 
     pub(crate) async fn enqueue_at(&self, tx: &Tx, workspace: &WorkspaceId, due_at: Timestamp) -> Result<()> {
         let subject = match self {
-            Self::Embed { revision } | Self::Sweep { revision } => revision,
-            Self::SweepBase { base } => base,
+            Self::Embed { revision } | Self::Sweep { revision } => revision.as_str(),
+            Self::SweepBase { base } => base.as_str(),
         };
         QUEUE.enqueue_at(tx, workspace, subject, json::to_text(self), due_at).await
     }

@@ -9,6 +9,7 @@ use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, json, refuse};
 use synapse_store::{Db, Json, Tx, row, sql};
 
+use crate::ids::{IngestionId, MemoryId};
 use crate::jobs::Payload;
 use crate::rows::changes::{next_generation, next_generation_if_kept};
 use crate::text::redact;
@@ -53,8 +54,8 @@ impl NewMessage {
 }
 
 pub enum Transcript {
-    Queued { ingestion_id: String, turns: usize },
-    Duplicate { ingestion_id: String },
+    Queued { ingestion_id: IngestionId, turns: usize },
+    Duplicate { ingestion_id: IngestionId },
 }
 
 impl Conversation {
@@ -174,7 +175,7 @@ impl Conversation {
             &self.id,
             key,
         );
-        match tx.first::<(String, String)>(earlier).await? {
+        match tx.first::<(String, IngestionId)>(earlier).await? {
             Some((earlier, ingestion_id)) if earlier == hash => return Ok(Transcript::Duplicate { ingestion_id }),
             Some(_) => refuse!(
                 TranscriptConflict,
@@ -248,7 +249,7 @@ impl Conversation {
 
     /// Returns the ids of the memories that were prepared for the next turn. Only ids are kept, so a memory that was
     /// deleted since then is not served.
-    pub async fn anticipated(&self, db: &Db) -> Result<Vec<String>> {
+    pub async fn anticipated(&self, db: &Db) -> Result<Vec<MemoryId>> {
         let select = sql!(
             self.scope.workspace,
             "SELECT anticipated FROM conversations WHERE workspace_id = $1 AND id = $2 AND scope = $3",

@@ -5,6 +5,7 @@ use synapse_base::{Result, json};
 use synapse_store::jobs::drop_jobs_of;
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 
+use crate::ids::MemoryId;
 pub use crate::rows::changes::announce;
 use crate::rows::changes::next_generation_if_kept;
 use crate::rows::copies::{self, MessageInContext};
@@ -22,13 +23,13 @@ pub struct Counts {
 
 #[derive(Default)]
 pub struct Erased {
-    pub ids: Vec<String>,
+    pub ids: Vec<MemoryId>,
     pub topic: Topic,
 }
 
 /// Removes these memories and their other forms: the episode that a fact came from, the facts drawn from an episode,
 /// what they superseded, the messages that quote them, and the assistant's replies that repeat them.
-pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> {
+pub async fn memories(tx: &Tx, scope: &Scope, ids: &[MemoryId]) -> Result<Erased> {
     next_generation_if_kept(tx, &scope.workspace, &scope.key).await?;
     // The replies are read first, while their questions are still there.
     let replies = copies::replies(tx, scope).await?;
@@ -55,7 +56,7 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> 
     Ok(erased)
 }
 
-async fn remove_with_linked(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Erased> {
+async fn remove_with_linked(tx: &Tx, scope: &Scope, ids: &[MemoryId]) -> Result<Erased> {
     let mut pending = ids.to_vec();
     for id in ids {
         pending.extend(sources::facts_of(tx, scope, id).await?);
@@ -65,7 +66,7 @@ async fn remove_with_linked(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<Er
         let Some(record) = Record::find(tx, scope, &id).await? else { continue };
         let superseded =
             sql!(scope.workspace, "SELECT id FROM memories WHERE workspace_id = $1 AND superseded_by = $2", &id);
-        pending.extend(tx.all::<String>(superseded).await?);
+        pending.extend(tx.all::<MemoryId>(superseded).await?);
         pending.extend(sources::episodes_of(tx, scope, &id).await?);
         remove_row(tx, scope, &id).await?;
         erased.topic.add(&record);

@@ -12,6 +12,7 @@ use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Json, Tx, sql};
 use synapse_tasks::run_blocking;
 
+use crate::ids::IngestionId;
 use crate::ingestion::{Ingestion, Status};
 use crate::jobs::Payload;
 use crate::rows::changes::next_generation;
@@ -40,7 +41,7 @@ pub struct Prepared {
     pub(crate) scope: Scope,
     /// These include small talk, but no credentials.
     pub(crate) utterances: Vec<Utterance>,
-    id: String,
+    id: IngestionId,
     document_id: String,
     records: Vec<Analysed>,
 }
@@ -94,7 +95,13 @@ impl Document {
             }
         }
         check_count(records.len())?;
-        Ok(Prepared { scope, utterances, id, document_id, records: records.into_iter().map(Analysed::from).collect() })
+        Ok(Prepared {
+            scope,
+            utterances,
+            id: IngestionId::new(id),
+            document_id,
+            records: records.into_iter().map(Analysed::from).collect(),
+        })
     }
 
     /// Our own tool marks what it sends as Synap's adapter does.

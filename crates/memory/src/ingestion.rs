@@ -6,6 +6,7 @@ use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Json, Store, WorkspaceId, row, sql};
 
+use crate::ids::{IngestionId, MemoryId};
 use crate::{FixedIds, Scope};
 
 #[derive(Clone, Copy, strum::IntoStaticStr)]
@@ -27,20 +28,20 @@ impl Status {
 row! {
     #[derive(Debug, Clone)]
     pub struct Ingestion {
-        pub id: String,
+        pub id: IngestionId,
         pub document_id: String,
         /// This is queued, completed, partial_success or failed.
         pub status: String,
         pub queued_at: Timestamp,
         pub started_at: Option<Timestamp>,
         pub completed_at: Option<Timestamp>,
-        pub memory_ids: Json<Vec<String>>,
+        pub memory_ids: Json<Vec<MemoryId>>,
         pub error: Option<String>,
     }
 }
 
 impl Ingestion {
-    pub async fn get(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, id: &str) -> Result<Self> {
+    pub async fn get(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, id: &IngestionId) -> Result<Self> {
         let scope = sql!(workspace, "SELECT scope FROM ingestions WHERE workspace_id = $1 AND id = $2", id);
         let select = sql!(
             workspace,
@@ -61,10 +62,10 @@ impl Ingestion {
         store: &Store,
         workspace: &WorkspaceId,
         fixed_ids: &FixedIds,
-        id: &str,
+        id: &IngestionId,
         timeout: Duration,
     ) -> Result<Self> {
-        let mut finished = store.listen(id);
+        let mut finished = store.listen(id.as_str());
         let deadline = tokio::time::Instant::now() + timeout;
         loop {
             let ingestion = Self::get(store, workspace, fixed_ids, id).await?;

@@ -6,6 +6,7 @@ use synapse_store::Tx;
 use synapse_store::jobs::Queue;
 
 use crate::Scope;
+use crate::ids::{IngestionId, MemoryId};
 
 pub(crate) const QUEUE: Queue = Queue("memory");
 
@@ -13,7 +14,7 @@ pub(crate) const QUEUE: Queue = Queue("memory");
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Payload {
     /// This gives memories their vectors, and draws facts from them.
-    Digest { ingestion_id: Option<String>, memory_ids: Vec<String> },
+    Digest { ingestion_id: Option<IngestionId>, memory_ids: Vec<MemoryId> },
     /// This prepares the context of a conversation's next turn.
     Anticipate { conversation_id: String },
 }

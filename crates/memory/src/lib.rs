@@ -10,6 +10,7 @@ pub mod browse;
 pub mod conversations;
 mod correction;
 pub mod erase;
+mod ids;
 mod ingest;
 mod ingestion;
 mod jobs;
@@ -28,6 +29,7 @@ use synapse_store::jobs::Gates;
 use tokio::sync::Notify;
 
 pub use correction::{Corrected, Correction, Corrector, Merge};
+pub use ids::{IngestionId, MemoryId};
 pub use ingest::{Document, MEMORIES_A_REQUEST, Prepared};
 pub use ingestion::Ingestion;
 pub use recall::{Recall, Recalled, Search};

@@ -8,6 +8,7 @@ use synapse_base::Result;
 use synapse_store::{Db, sql};
 use unicode_segmentation::UnicodeSegmentation;
 
+use crate::ids::MemoryId;
 use crate::text::normalized;
 use crate::text::words::{Class, Word, content_stems, stems, words};
 use crate::{Record, Scope, Voice};
@@ -46,7 +47,7 @@ impl Topic {
     }
 
     /// Reads what else the people of `scope` have said, apart from the memories `own`.
-    pub(crate) async fn learn_others(&mut self, db: &Db, scope: &Scope, own: &[String]) -> Result<()> {
+    pub(crate) async fn learn_others(&mut self, db: &Db, scope: &Scope, own: &[MemoryId]) -> Result<()> {
         let select = sql!(
             scope.workspace,
             "SELECT id, content FROM memories WHERE workspace_id = $1 AND scope = $2 AND voice <> 'assistant'",
@@ -54,7 +55,7 @@ impl Topic {
         );
         let own_stems: HashSet<_> = self.sentences.iter().flatten().map(|word| word.stem().to_owned()).collect();
         self.others.clear();
-        for (id, content) in db.all::<(String, String)>(select).await? {
+        for (id, content) in db.all::<(MemoryId, String)>(select).await? {
             let stems = stems(&content);
             if !own.contains(&id) && !stems.is_disjoint(&own_stems) {
                 self.others.push(stems);

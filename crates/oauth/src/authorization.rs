@@ -107,7 +107,7 @@ impl Authorization {
         let app = keys::connect_app(tx, by, &key_name, granted).await?;
         let grant = Grant::new(&self.request.client_id, terms.resource);
         let code = grant.into_code(tx, &app, self.request.redirect_uri.clone(), terms.pkce_challenge).await?;
-        Ok(Approved { key_id: KeyId::new(app.key_id), key_name, url: self.redirect_with(&[("code", &code)]) })
+        Ok(Approved { key_id: app.key_id, key_name, url: self.redirect_with(&[("code", &code)]) })
     }
 
     fn redirect_with(&self, answer: &[(&str, &str)]) -> String {

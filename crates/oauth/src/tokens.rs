@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_accounts::tokens::{self, Purpose, Token};
 use synapse_accounts::{Actor, Caller, audit, keys};
+use synapse_base::ids::ActorId;
 use synapse_base::{Code, Result};
 use synapse_store::Tx;
 
@@ -108,15 +109,15 @@ enum Reason {
 async fn disconnect(tx: &Tx, app: Caller, reason: Reason) -> Result<()> {
     let (id, name) = keys::revoke(tx, &app.workspace.id, &app.key_id, &app).await?;
     let connected_by = app.email.clone().unwrap_or_else(|| app.actor.name.clone());
-    let mut by = Caller { email: None, key_id: String::new(), ..app };
+    let mut by = Caller { email: None, key_id: Caller::no_key(), ..app };
     let why = match reason {
         Reason::TokenReused => {
-            by.actor = Actor { id: "server".into(), name: "Synapse".into() };
+            by.actor = Actor { id: ActorId::new("server"), name: "Synapse".into() };
             by.via = "server";
             "A code or a refresh token was used twice."
         }
         Reason::SignedOut => {
-            by.actor = Actor { id: id.clone(), name: name.clone() };
+            by.actor = Actor { id: ActorId::new(id.as_str()), name: name.clone() };
             by.via = "rest";
             "The app signed out."
         }

@@ -131,6 +131,9 @@ ALTER TABLE documents ADD COLUMN fetched TEXT;
 ALTER TABLE runs ADD COLUMN kind TEXT NOT NULL DEFAULT 'workflow';
 UPDATE runs SET kind = CASE WHEN id LIKE 'ai%' THEN 'assistant' ELSE 'chat' END WHERE session_id IS NOT NULL;
 
+-- The ledger outlives runs, so it does not name a private one at all.
+UPDATE ledger SET run_id = '' WHERE run_id LIKE 'ai%';
+
 -- ==== One table of definitions =======================================================================================
 
 DROP INDEX definitions_by_name;

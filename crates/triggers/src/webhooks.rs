@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde_json::Value;
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, workspaces};
-use synapse_base::ids::{RunId, WorkflowId};
+use synapse_base::ids::{ActorId, RunId, WorkflowId};
 use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::secret::{new_secret, sha256_hex};
@@ -51,7 +51,7 @@ row! {
     pub struct Webhook {
         workspace: WorkspaceId,
         workflow_id: WorkflowId,
-        maker_id: String,
+        maker_id: ActorId,
         maker_name: String,
     }
 }

@@ -1,7 +1,7 @@
 //! What one model call costs. It is always counted as usage, and under a plan it is paid for with credits.
 
 use serde_json::json;
-use synapse_base::ids::new_id;
+use synapse_base::ids::{RunId, new_id};
 use synapse_base::{Code, Result};
 use synapse_store::{Db, Store, Tx, WorkspaceId};
 use synapse_tasks::retry_transient;
@@ -18,7 +18,7 @@ const MOST_TOKENS: u64 = 100_000_000;
 pub struct Charge {
     /// The id of its entry in the ledger, which keeps it from being paid twice.
     id: String,
-    run_id: String,
+    run_id: Option<RunId>,
     /// The name of the workflow or the agent.
     spender: String,
     /// The model, in the form PROVIDER/NAME.
@@ -39,13 +39,20 @@ pub struct Used {
 }
 
 impl Charge {
-    /// Opens the charge for a call that is about to be made, at the price of this moment.
-    pub async fn open(db: &Db, workspace: &Workspace, run_id: &str, spender: String, model: String) -> Result<Self> {
+    /// Opens the charge for a call that is about to be made, at the price of this moment. Every admin can read
+    /// `run_id` in the ledger.
+    pub async fn open(
+        db: &Db,
+        workspace: &Workspace,
+        run_id: Option<&RunId>,
+        spender: String,
+        model: String,
+    ) -> Result<Self> {
         let price = match workspace.plan() {
             Some(_) => Some(prices::of(db, &model).await?),
             None => None,
         };
-        Ok(Self { id: new_id("led"), run_id: run_id.into(), spender, model, price, used: Used::default() })
+        Ok(Self { id: new_id("led"), run_id: run_id.cloned(), spender, model, price, used: Used::default() })
     }
 
     /// Sets what the call has used.
@@ -113,7 +120,7 @@ impl Charge {
             details["estimated"] = true.into();
         }
         let cost = self.cost();
-        let is_new = ledger::add(tx, id, &self.id, -cost, &self.run_id, details).await?;
+        let is_new = ledger::add(tx, id, &self.id, -cost, self.run_id.as_ref(), details).await?;
         if is_new {
             balance.spend(&workspace, cost);
             balance.save(tx, id).await?;

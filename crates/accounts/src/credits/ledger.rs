@@ -1,7 +1,7 @@
 //! The record of every grant and every payment.
 
 use serde_json::{Value, json};
-use synapse_base::ids::new_id;
+use synapse_base::ids::{RunId, new_id};
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
@@ -12,10 +12,8 @@ row! {
         pub id: String,
         pub at: Timestamp,
         pub amount: i64,
-        /// This is empty for a grant.
-        pub run_id: String,
-        /// A chat with the assistant is private, and so is the id of its run.
-        pub is_run_private: bool,
+        /// A grant has none, and neither has a charge for memory or for a private run.
+        pub run_id: Option<RunId>,
         pub details: Json<Value>,
     }
 }
@@ -26,7 +24,7 @@ pub async fn grant(tx: &Tx, workspace: &WorkspaceId, credits: i32, note: &str) -
     let mut balance = Balance::of(tx, workspace).await?;
     balance.granted += amount;
     balance.save(tx, workspace).await?;
-    add(tx, workspace, &new_id("led"), amount, "", json!({"note": note})).await?;
+    add(tx, workspace, &new_id("led"), amount, None, json!({"note": note})).await?;
     Ok(())
 }
 
@@ -36,7 +34,7 @@ pub(super) async fn add(
     workspace: &WorkspaceId,
     id: &str,
     amount: i64,
-    run_id: &str,
+    run_id: Option<&RunId>,
     details: Value,
 ) -> Result<bool> {
     let insert = sql!(
@@ -46,13 +44,13 @@ pub(super) async fn add(
         id,
         Timestamp::now(),
         amount,
-        run_id,
+        run_id.map_or("", RunId::as_str),
         Json(details),
     );
     Ok(tx.execute(insert).await? == 1)
 }
 
-pub async fn spent_by(db: &Db, workspace: &WorkspaceId, run_id: &str) -> Result<f64> {
+pub async fn spent_by(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<f64> {
     let sum = sql!(
         workspace,
         "SELECT CAST(COALESCE(-SUM(amount), 0) AS BIGINT) FROM ledger WHERE workspace_id = $1 AND run_id = $2",
@@ -65,9 +63,8 @@ pub async fn spent_by(db: &Db, workspace: &WorkspaceId, run_id: &str) -> Result<
 pub async fn ledger(db: &Db, workspace: &WorkspaceId, before: Option<&str>, most: u32) -> Result<Vec<Entry>> {
     let select = sql!(
         workspace,
-        "SELECT l.id, at, amount, run_id, CAST(CASE WHEN r.kind = 'assistant' THEN 1 ELSE 0 END AS BIGINT), details
-         FROM ledger l LEFT JOIN runs r ON r.workspace_id = l.workspace_id AND r.id = l.run_id
-         WHERE l.workspace_id = $1 AND l.id < $2 ORDER BY l.id DESC LIMIT $3",
+        "SELECT id, at, amount, NULLIF(run_id, ''), details FROM ledger
+         WHERE workspace_id = $1 AND id < $2 ORDER BY id DESC LIMIT $3",
         before.unwrap_or("z"),
         most
     );

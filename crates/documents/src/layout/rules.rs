@@ -16,7 +16,7 @@ pub(crate) struct Rule {
 }
 
 impl Rule {
-    pub(super) fn reaches(&self, place: f32) -> bool {
+    fn reaches(&self, place: f32) -> bool {
         self.from - NEAR <= place && place <= self.to + NEAR
     }
 }

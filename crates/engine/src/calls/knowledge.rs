@@ -37,8 +37,8 @@ fn hit_for_the_machine(hit: synapse_knowledge::Hit) -> Hit {
     Hit {
         label: hit.label,
         chunk_id: hit.chunk_id,
-        doc_id: hit.doc_id,
-        kb_id: hit.kb_id,
+        doc_id: hit.doc_id.into(),
+        kb_id: hit.kb_id.into(),
         content: hit.content,
         score: hit.score,
         metadata: hit.metadata,
@@ -75,5 +75,5 @@ async fn try_ingest(attempt: Attempt<'_>, base: &str, records: &[RecordToAdd]) -
         Ok(())
     };
     engine.store.write(save_all).await?;
-    Ok(Ingested { kb_id: base.id, documents: records.len() })
+    Ok(Ingested { kb_id: base.id.into(), documents: records.len() })
 }

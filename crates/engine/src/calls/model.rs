@@ -125,7 +125,8 @@ async fn open_charge(attempt: Attempt<'_>, model: &str) -> Result<Charge> {
         ensure_within_own_limit(attempt, &run).await?;
     }
     let model = engine.definitions.models.full_name(workspace, model);
-    Charge::open(&engine.store, workspace, run_id, run.definition_name, model).await
+    let public_id = (run.kind != RunKind::Assistant).then_some(run_id);
+    Charge::open(&engine.store, workspace, public_id, run.definition_name, model).await
 }
 
 /// The machine checks every workflow's limit too, but only the ledger knows the calls whose replies never reached it.

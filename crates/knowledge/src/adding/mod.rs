@@ -5,7 +5,7 @@ mod save;
 
 use std::time::Duration;
 
-use synapse_base::ids::new_id;
+use synapse_base::ids::{DocumentId, KnowledgeBaseId, new_id};
 use synapse_base::json::Object;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_documents::{Links, Reading};
@@ -93,10 +93,16 @@ impl Knowledge {
 
 impl NewDocument {
     /// Computes the digests and terms, which takes long for a large document. `old` is the document of the same name.
-    fn analyze(self, workspace: WorkspaceId, base: String, reading: Reading, old: Option<Document>) -> Prepared {
+    fn analyze(
+        self,
+        workspace: WorkspaceId,
+        base: KnowledgeBaseId,
+        reading: Reading,
+        old: Option<Document>,
+    ) -> Prepared {
         let fields = fields_of(&self.name, self.source, &reading, self.metadata);
         let document = Document {
-            id: new_id("doc"),
+            id: DocumentId::generate(),
             name: self.name,
             revision: new_id("rev"),
             generation: 0,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use synapse_base::Result;
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::secret::sha256_hex;
 use synapse_documents::Passage;
 use synapse_search::terms;
@@ -68,7 +69,13 @@ pub(super) async fn reuse_vectors(
     Ok(())
 }
 
-pub(super) async fn insert(tx: &Tx, workspace: &WorkspaceId, base: &str, revision: &str, rows: Vec<Row>) -> Result<()> {
+pub(super) async fn insert(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    base: &KnowledgeBaseId,
+    revision: &str,
+    rows: Vec<Row>,
+) -> Result<()> {
     for Row { position, passage, terms, digest, reused } in rows {
         let (model, vector) = reused.map(|vector| (vector.model, vector.bytes)).unzip();
         let insert = sql!(

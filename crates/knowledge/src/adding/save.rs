@@ -1,6 +1,7 @@
 //! The commit that makes a prepared document part of its base.
 
 use serde::Serialize;
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::limits::BASE_PASSAGES;
 use synapse_base::words::quote;
 use synapse_base::{Result, json, refuse};
@@ -15,7 +16,7 @@ use crate::jobs::{Payload, sweep};
 /// A document that has been read, and is ready to be saved.
 pub struct Prepared {
     pub(super) workspace: WorkspaceId,
-    pub(super) base: String,
+    pub(super) base: KnowledgeBaseId,
     pub(super) document: Document,
     /// These rows are not yet written. This is `None` if the base already has the same document.
     pub(super) rows: Option<Vec<Row>>,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use synapse_base::Result;
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::json::Object;
 use synapse_search::{Availability, Priority, Vector};
 use synapse_store::jobs::Job;
@@ -24,7 +25,7 @@ pub(super) fn cores() -> usize {
 #[derive(Clone)]
 struct Revision {
     workspace: WorkspaceId,
-    base: String,
+    base: KnowledgeBaseId,
     id: String,
 }
 
@@ -61,7 +62,7 @@ impl Knowledge {
     async fn embed_revision(&self, workspace: &WorkspaceId, id: &str) -> Result<Option<Arc<str>>> {
         let select =
             sql!(workspace, "SELECT kb_id, fields FROM documents WHERE workspace_id = $1 AND revision = $2", id);
-        let Some((base, Json(fields))) = self.store.first::<(String, Json<Object>)>(select).await? else {
+        let Some((base, Json(fields))) = self.store.first::<(KnowledgeBaseId, Json<Object>)>(select).await? else {
             return Ok(None);
         };
         let Some(model) = self.wait_for_model().await else { return Ok(None) };

@@ -6,6 +6,7 @@ mod pgvector;
 
 use std::sync::Arc;
 
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::{Error, Result};
 use synapse_store::jobs::Job;
 use synapse_store::{Json, Node, Tx, sql};
@@ -83,7 +84,7 @@ impl Knowledge {
         self.store.write(write).await
     }
 
-    async fn sweep_base(&self, job: Job, base: String) -> Result<()> {
+    async fn sweep_base(&self, job: Job, base: KnowledgeBaseId) -> Result<()> {
         self.indexes.forget(&job.workspace, &base);
         if let Some(index) = self.store.vector_index(&job.workspace, &base) {
             index.remove().await?;

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::{Result, Timestamp};
 use synapse_search::Priority;
 use synapse_store::{Built, WorkspaceId, sql};
@@ -20,14 +21,19 @@ enum Attempt {
 
 impl Knowledge {
     /// If no index can be built, the base is still searched, in memory.
-    pub(super) async fn index_if_large(&self, workspace: &WorkspaceId, base: &str, model: &str) -> Result<()> {
+    pub(super) async fn index_if_large(
+        &self,
+        workspace: &WorkspaceId,
+        base: &KnowledgeBaseId,
+        model: &str,
+    ) -> Result<()> {
         while self.try_to_index(workspace, base, model).await? == Attempt::OtherNodeIsBuilding {
             tokio::time::sleep(OTHER_NODE_POLL_INTERVAL).await;
         }
         Ok(())
     }
 
-    async fn try_to_index(&self, workspace: &WorkspaceId, base: &str, model: &str) -> Result<Attempt> {
+    async fn try_to_index(&self, workspace: &WorkspaceId, base: &KnowledgeBaseId, model: &str) -> Result<Attempt> {
         let Some(index) = self.store.vector_index(workspace, base) else { return Ok(Attempt::Settled) };
         let Ok(mut next_build) = self.next_index_build.try_lock() else { return Ok(Attempt::Settled) };
         let needs_index = |base: Base| base.passages >= self.pgvector_from && base.vector_index != model;

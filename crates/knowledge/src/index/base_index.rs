@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use synapse_base::ids::DocumentId;
 use synapse_search::Vector;
 use synapse_search::terms::Term;
 
@@ -18,7 +19,7 @@ pub(crate) type Slot = u32;
 
 /// One revision of a document.
 pub(crate) struct Entry {
-    pub(crate) id: String,
+    pub(crate) id: DocumentId,
     pub(crate) revision: Arc<str>,
     pub(crate) slots: Range<Slot>,
     fields: Fields,
@@ -57,7 +58,7 @@ pub(crate) struct Index {
     pub(crate) model: Option<Arc<str>>,
     /// These are in the order of their slots.
     entries: Vec<Entry>,
-    by_id: HashMap<String, usize>,
+    by_id: HashMap<DocumentId, usize>,
     by_revision: HashMap<Arc<str>, usize>,
     /// These three have an item for each slot. A length is a number of terms.
     lengths: Vec<u16>,
@@ -120,7 +121,7 @@ impl Index {
         self.vectors[slot as usize] = Some(Vector::from_bytes(bytes));
     }
 
-    fn remove(&mut self, id: &str) {
+    fn remove(&mut self, id: &DocumentId) {
         let Some(at) = self.by_id.remove(id) else { return };
         let entry = &mut self.entries[at];
         entry.is_live = false;
@@ -133,7 +134,7 @@ impl Index {
         }
     }
 
-    pub(crate) fn retain(&mut self, stays: impl Fn(&str) -> bool) {
+    pub(crate) fn retain(&mut self, stays: impl Fn(&DocumentId) -> bool) {
         let gone: Vec<_> = self.by_id.keys().filter(|id| !stays(id)).cloned().collect();
         for id in gone {
             self.remove(&id);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::limits::MIB;
 use synapse_base::{Cache, Result};
 use synapse_store::{Store, WorkspaceId};
@@ -17,7 +18,7 @@ use crate::Base;
 const CACHE_BYTES: usize = 1_024 * MIB;
 
 /// A base is known by its workspace and its id.
-type Key = (WorkspaceId, String);
+type Key = (WorkspaceId, KnowledgeBaseId);
 pub(crate) type IndexGuard = OwnedRwLockReadGuard<Index>;
 
 pub(crate) struct Indexes {
@@ -111,8 +112,8 @@ impl Indexes {
         }
     }
 
-    pub(crate) fn forget(&self, workspace: &WorkspaceId, base: &str) {
-        let key = (workspace.clone(), base.to_owned());
+    pub(crate) fn forget(&self, workspace: &WorkspaceId, base: &KnowledgeBaseId) {
+        let key = (workspace.clone(), base.clone());
         self.alive.lock().remove(&key);
         self.cache.take(&key);
     }

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use synapse_base::Result;
+use synapse_base::ids::DocumentId;
 use synapse_search::terms;
 use synapse_store::{Store, WorkspaceId, sql};
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard};
@@ -74,7 +75,7 @@ impl Loader {
     async fn drop_deleted_documents(&mut self) -> Result<()> {
         let select =
             sql!(self.workspace, "SELECT id FROM documents WHERE workspace_id = $1 AND kb_id = $2", &self.base.id);
-        let ids: HashSet<String> = self.store.all(select).await?.into_iter().collect();
+        let ids: HashSet<DocumentId> = self.store.all(select).await?.into_iter().collect();
         self.index.retain(|id| ids.contains(id));
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 use synapse_base::Result;
+use synapse_base::ids::{DocumentId, KnowledgeBaseId};
 use synapse_base::json::Object;
 use synapse_documents::Location;
 use synapse_store::{Db, WorkspaceId, sql};
@@ -15,8 +16,8 @@ use crate::{Base, documents};
 pub struct Hit {
     pub label: String,
     pub chunk_id: String,
-    pub doc_id: String,
-    pub kb_id: String,
+    pub doc_id: DocumentId,
+    pub kb_id: KnowledgeBaseId,
     pub content: String,
     pub score: f64,
     pub metadata: Object,

@@ -6,6 +6,7 @@ use synapse_store::{Json, Tx, sql};
 
 use super::extract::Extraction;
 use super::order::PlaceInLine;
+use crate::ids::{IngestionId, MemoryId};
 use crate::ingestion::Status;
 use crate::{Memory, Record, Scope};
 
@@ -15,8 +16,8 @@ impl Memory {
         job: &Job,
         place: &PlaceInLine,
         scope: &Scope,
-        ingestion_id: Option<&str>,
-        ids: &[String],
+        ingestion_id: Option<&IngestionId>,
+        ids: &[MemoryId],
     ) -> Result<()> {
         let permit = self.embedding_gates.pass(&scope.workspace).await;
         let started = Timestamp::now();
@@ -29,32 +30,33 @@ impl Memory {
         if job.attempt > 1 {
             self.vectors_missing.notify_one();
         }
-        let finish = || self.finish_digest(job, ingestion_id.unwrap_or_default(), started, &extraction);
+        let finish = || self.finish_digest(job, ingestion_id, started, &extraction);
         job.keep_trying(&self.store, finish).await
     }
 
     async fn finish_digest(
         &self,
         job: &Job,
-        ingestion_id: &str,
+        ingestion_id: Option<&IngestionId>,
         started: Timestamp,
         extraction: &Extraction,
     ) -> Result<()> {
         let workspace = job.workspace.clone();
         let scope = job.subject.clone();
-        let ingestion_id = ingestion_id.to_owned();
+        let ingestion_id = ingestion_id.cloned();
         let facts: Vec<_> = extraction.facts.iter().map(|fact| fact.id.clone()).collect();
         let failure = extraction.failure.clone();
         let status = if failure.is_some() { Status::PartialSuccess } else { Status::Completed };
         let finish = move |tx: Tx| async move {
             tx.wake(&scope);
+            let Some(ingestion_id) = ingestion_id else { return Ok(()) };
             let select =
                 sql!(workspace, "SELECT memory_ids FROM ingestions WHERE workspace_id = $1 AND id = $2", &ingestion_id);
-            let Some(Json(mut ids)) = tx.first::<Json<Vec<String>>>(select).await? else {
+            let Some(Json(mut ids)) = tx.first::<Json<Vec<MemoryId>>>(select).await? else {
                 return Ok(());
             };
             ids.extend(facts);
-            tx.wake(&ingestion_id);
+            tx.wake(ingestion_id.as_str());
             let update = sql!(
                 workspace,
                 "UPDATE ingestions SET status = $3, started_at = $4, completed_at = $5, memory_ids = $6, error = $7

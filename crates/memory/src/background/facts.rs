@@ -10,6 +10,7 @@ use synapse_base::Result;
 use synapse_base::words::prefix;
 use synapse_store::{Tx, sql};
 
+use crate::ids::MemoryId;
 use crate::rows::changes::next_generation_if_kept;
 use crate::rows::record::Day;
 use crate::rows::sources;
@@ -107,7 +108,14 @@ async fn is_unchanged(tx: &Tx, scope: &Scope, record: &Record) -> Result<bool> {
 }
 
 /// The episodes that said the old fact become history with it, except one that says the new fact too.
-async fn supersede(tx: &Tx, scope: &Scope, generation: i64, old: &str, new: &str, Day(day): Day) -> Result<()> {
+async fn supersede(
+    tx: &Tx,
+    scope: &Scope,
+    generation: i64,
+    old: &MemoryId,
+    new: &MemoryId,
+    Day(day): Day,
+) -> Result<()> {
     let fact = sql!(
         scope.workspace,
         "UPDATE memories SET superseded_by = $3, superseded_on = $4, generation = $5
@@ -132,7 +140,7 @@ async fn supersede(tx: &Tx, scope: &Scope, generation: i64, old: &str, new: &str
     Ok(())
 }
 
-async fn revive_if_said_again(tx: &Tx, scope: &Scope, id: &str) -> Result<()> {
+async fn revive_if_said_again(tx: &Tx, scope: &Scope, id: &MemoryId) -> Result<()> {
     let update = sql!(
         scope.workspace,
         "UPDATE memories SET superseded_by = NULL, superseded_on = NULL WHERE workspace_id = $1 AND id = $2

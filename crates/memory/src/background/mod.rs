@@ -16,6 +16,7 @@ use synapse_store::{Node, Store, Tx, sql};
 use synapse_tasks::retry_transient;
 
 use self::order::PlaceInLine;
+use crate::ids::IngestionId;
 use crate::ingestion::Status;
 use crate::jobs::{Payload, QUEUE};
 use crate::{Memory, Scope};
@@ -46,7 +47,7 @@ impl Memory {
         drop(permit);
         match serde_json::from_str(&job.payload).map_err(Error::internal)? {
             Payload::Digest { ingestion_id, memory_ids } => {
-                retry_transient(|| self.digest(&job, &place, &scope, ingestion_id.as_deref(), &memory_ids)).await
+                retry_transient(|| self.digest(&job, &place, &scope, ingestion_id.as_ref(), &memory_ids)).await
             }
             Payload::Anticipate { conversation_id } => {
                 place.wait().await;
@@ -65,7 +66,7 @@ async fn give_up(store: Store, job: Job, reason: String) -> Result<()> {
         }
         tx.wake(&job.subject);
         for id in ingestions_of(&tx, &job).await? {
-            tx.wake(&id);
+            tx.wake(id.as_str());
             let update = sql!(
                 job.workspace,
                 "UPDATE ingestions SET status = $3, completed_at = $4, error = $5 WHERE workspace_id = $1 AND id = $2",
@@ -81,7 +82,7 @@ async fn give_up(store: Store, job: Job, reason: String) -> Result<()> {
     store.write(fail).await
 }
 
-async fn ingestions_of(tx: &Tx, job: &Job) -> Result<Vec<String>> {
+async fn ingestions_of(tx: &Tx, job: &Job) -> Result<Vec<IngestionId>> {
     match serde_json::from_str(&job.payload) {
         Ok(Payload::Digest { ingestion_id, .. }) => Ok(Vec::from_iter(ingestion_id)),
         Ok(Payload::Anticipate { .. }) => Ok(Vec::new()),

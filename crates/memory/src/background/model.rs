@@ -33,7 +33,7 @@ impl Memory {
         }
         let workspace = retry_transient(|| workspaces::get(&self.store, &scope.workspace)).await?;
         let charge =
-            retry_transient(|| Charge::open(&self.store, &workspace, "", "Memory".into(), model.full_name())).await?;
+            retry_transient(|| Charge::open(&self.store, &workspace, None, "Memory".into(), model.full_name())).await?;
         let used = Used {
             input_tokens: tokens.input,
             output_tokens: tokens.output,

@@ -7,6 +7,7 @@ use synapse_base::Result;
 use synapse_search::{Availability, Priority};
 use synapse_store::{Tx, WorkspaceId, install_sql, row, sql};
 
+use crate::ids::MemoryId;
 use crate::rows::changes::next_generation_if_kept;
 use crate::{Memory, Record, Scope};
 
@@ -25,7 +26,7 @@ row! {
     struct Unembedded {
         workspace: WorkspaceId,
         scope: String,
-        id: String,
+        id: MemoryId,
         content: String,
     }
 }

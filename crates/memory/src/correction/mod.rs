@@ -14,6 +14,7 @@ use synapse_store::{Json, Tx};
 pub use self::corrector::Corrector;
 pub use self::merge::Merge;
 use self::spread::Spread;
+use crate::ids::MemoryId;
 use crate::ingest::kept_metadata;
 use crate::jobs::Payload;
 use crate::rows::changes::next_generation;
@@ -53,7 +54,7 @@ impl Correction {
     }
 
     /// The memory keeps its id, its date and its place in the history.
-    pub async fn apply(self, memory: Arc<Memory>, tx: &Tx, scope: &Scope, id: &str) -> Result<Corrected> {
+    pub async fn apply(self, memory: Arc<Memory>, tx: &Tx, scope: &Scope, id: &MemoryId) -> Result<Corrected> {
         next_generation(tx, scope).await?;
         let (_, old) = Record::get(tx, &scope.workspace, &FixedIds::default(), id).await?;
         let content = self.merge.apply(&old.content, &self.text);
@@ -66,7 +67,7 @@ impl Correction {
         }
         let metadata = self.metadata.or(old.metadata);
         rewrite(tx, scope, Record { content, metadata, ..old }).await?;
-        Payload::Digest { ingestion_id: None, memory_ids: vec![id.into()] }.enqueue(tx, scope).await?;
+        Payload::Digest { ingestion_id: None, memory_ids: vec![id.clone()] }.enqueue(tx, scope).await?;
         let (_, record) = Record::get(tx, &scope.workspace, &FixedIds::default(), id).await?;
         Ok(Corrected { record, correctors })
     }

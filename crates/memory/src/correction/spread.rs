@@ -6,6 +6,7 @@ use synapse_base::Result;
 use synapse_store::Tx;
 
 use super::corrector::Corrector;
+use crate::ids::MemoryId;
 use crate::rows::changes::next_generation_if_kept;
 use crate::rows::write::{remove_row, rewrite};
 use crate::rows::{copies, sources};
@@ -130,12 +131,12 @@ impl Spread {
         Ok(readers)
     }
 
-    async fn facts_of(&self, tx: &Tx, episode_id: &str) -> Result<Vec<Record>> {
+    async fn facts_of(&self, tx: &Tx, episode_id: &MemoryId) -> Result<Vec<Record>> {
         let ids = sources::facts_of(tx, &self.scope, episode_id).await?;
         Record::find_all(tx, &self.scope, &ids).await
     }
 
-    async fn episodes_of(&self, tx: &Tx, fact_id: &str) -> Result<Vec<Record>> {
+    async fn episodes_of(&self, tx: &Tx, fact_id: &MemoryId) -> Result<Vec<Record>> {
         let ids = sources::episodes_of(tx, &self.scope, fact_id).await?;
         Record::find_all(tx, &self.scope, &ids).await
     }

@@ -18,6 +18,7 @@ use self::index::{Entry, Index};
 use self::question::Question;
 pub(crate) use self::rank::Wanted;
 use self::rank::{Scored, rank};
+use crate::ids::MemoryId;
 use crate::text::dates::Moment;
 use crate::{FixedIds, Kind, Level, Memory, Record, Scope};
 
@@ -109,9 +110,9 @@ impl Memory {
     }
 
     /// Returns those of `ids` that `scope` can still read.
-    pub async fn recall_by_id(&self, scope: &Scope, ids: &[String], search: &Search) -> Result<Vec<Recalled>> {
+    pub async fn recall_by_id(&self, scope: &Scope, ids: &[MemoryId], search: &Search) -> Result<Vec<Recalled>> {
         let indexes = self.indexes.of(&self.store, &scope.readable()).await?;
-        let find = |id: &String| {
+        let find = |id: &MemoryId| {
             indexes.iter().find_map(|index| {
                 let at = index.entries.binary_search_by(|entry| entry.record.id.cmp(id)).ok()?;
                 Some(recalled(&index.entries[at], index.level))
@@ -121,7 +122,7 @@ impl Memory {
     }
 
     /// Refuses an id that is not the scope's own.
-    pub async fn own_by_id(&self, scope: &Scope, ids: &[String]) -> Result<Vec<Recalled>> {
+    pub async fn own_by_id(&self, scope: &Scope, ids: &[MemoryId]) -> Result<Vec<Recalled>> {
         let mut own = Vec::new();
         for id in ids {
             let (owner, record) = Record::get(&self.store, &scope.workspace, &FixedIds::default(), id).await?;

@@ -3,11 +3,12 @@
 use synapse_base::Result;
 use synapse_store::{Db, Tx, row, sql};
 
+use crate::ids::MemoryId;
 use crate::{Scope, Voice};
 
 /// A memory of what the assistant said.
 pub(crate) struct Reply {
-    pub(crate) id: String,
+    pub(crate) id: MemoryId,
     pub(crate) content: String,
     /// A person said this just before the reply. It may be empty.
     pub(crate) question: String,
@@ -23,7 +24,7 @@ pub(crate) async fn replies(db: &Db, scope: &Scope) -> Result<Vec<Reply>> {
     let mut replies = Vec::new();
     let mut last_document = String::new();
     let mut question = String::new();
-    for (id, voice, document, content) in db.all::<(String, Voice, String, String)>(select).await? {
+    for (id, voice, document, content) in db.all::<(MemoryId, Voice, String, String)>(select).await? {
         if document != last_document {
             last_document = document;
             question.clear();

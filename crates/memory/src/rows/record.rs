@@ -11,6 +11,7 @@ use synapse_base::words::quote;
 use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_store::{Db, FromValue, Json, Value, WorkspaceId, row, sql, text_enum};
 
+use crate::ids::MemoryId;
 use crate::text::dates::Moment;
 use crate::text::{normalized, one_line};
 use crate::{FixedIds, Scope, Voice};
@@ -40,7 +41,7 @@ impl FromValue for Day {
 row! {
     #[derive(Debug, Clone)]
     pub struct Record {
-        pub id: String,
+        pub id: MemoryId,
         pub kind: Kind,
         pub voice: Voice,
         pub speaker: String,
@@ -54,7 +55,7 @@ row! {
         pub updated_at: Timestamp,
         pub document_id: String,
         /// A fact was extracted from this episode.
-        pub source_id: Option<String>,
+        pub source_id: Option<MemoryId>,
         pub superseded_on: Option<Day>,
         pub metadata: Option<Json<Arc<Object>>>,
         pub content: String,
@@ -79,7 +80,7 @@ impl Record {
     pub(crate) fn new(kind: Kind, voice: Voice, speaker: &str, content: &str, said: Moment, document_id: &str) -> Self {
         let now = Timestamp::now();
         Self {
-            id: new_uuid(),
+            id: MemoryId::new(new_uuid()),
             kind,
             voice,
             speaker: speaker.into(),
@@ -96,7 +97,7 @@ impl Record {
         }
     }
 
-    pub(crate) async fn find(db: &Db, scope: &Scope, id: &str) -> Result<Option<Self>> {
+    pub(crate) async fn find(db: &Db, scope: &Scope, id: &MemoryId) -> Result<Option<Self>> {
         let select = sql!(
             scope.workspace,
             select_records!(" FROM memories WHERE workspace_id = $1 AND id = $2 AND scope = $3"),
@@ -107,7 +108,7 @@ impl Record {
     }
 
     /// Returns those of `ids` that the scope still has.
-    pub(crate) async fn find_all(db: &Db, scope: &Scope, ids: &[String]) -> Result<Vec<Self>> {
+    pub(crate) async fn find_all(db: &Db, scope: &Scope, ids: &[MemoryId]) -> Result<Vec<Self>> {
         let mut records = Vec::new();
         for id in ids {
             records.extend(Self::find(db, scope, id).await?);
@@ -115,7 +116,7 @@ impl Record {
         Ok(records)
     }
 
-    pub async fn get(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, id: &str) -> Result<(Scope, Self)> {
+    pub async fn get(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, id: &MemoryId) -> Result<(Scope, Self)> {
         let select = sql!(workspace, "SELECT scope FROM memories WHERE workspace_id = $1 AND id = $2", id);
         if let Some(scope) = Scope::allowed(db, workspace, fixed_ids, select).await?
             && let Some(record) = Self::find(db, &scope, id).await?

@@ -7,6 +7,7 @@ use synapse_store::{Json, Tx, sql};
 use super::changes::{announce, next_epoch, next_generation};
 use super::record::Record;
 use crate::Scope;
+use crate::ids::MemoryId;
 
 /// A record with what search needs, worked out before the transaction.
 pub(crate) struct Analysed {
@@ -46,7 +47,7 @@ impl Analysed {
     }
 
     /// Inserts it, or marks the row of the same statement as said again. Returns the id that it has.
-    pub(crate) async fn save(&self, tx: &Tx, scope: &Scope, generation: i64) -> Result<String> {
+    pub(crate) async fn save(&self, tx: &Tx, scope: &Scope, generation: i64) -> Result<MemoryId> {
         let record = &self.record;
         let upsert = sql!(
             scope.workspace,
@@ -73,7 +74,7 @@ impl Analysed {
             record.stored_at,
             record.updated_at,
             &record.document_id,
-            record.source_id.as_deref(),
+            record.source_id.as_ref(),
             &self.fingerprint,
             self.analysis.is_english,
             self.metadata().as_deref(),
@@ -99,7 +100,7 @@ pub(crate) async fn rewrite(tx: &Tx, scope: &Scope, record: Record) -> Result<()
     if Record::find(tx, scope, &changed.record.id).await?.is_none() {
         return Ok(());
     }
-    if let Some(twin) = tx.first::<String>(twin).await? {
+    if let Some(twin) = tx.first::<MemoryId>(twin).await? {
         take_over(tx, scope, &changed.record.id, &twin).await?;
     }
     announce(tx, &scope.key);
@@ -107,7 +108,7 @@ pub(crate) async fn rewrite(tx: &Tx, scope: &Scope, record: Record) -> Result<()
 }
 
 /// Removes `twin`, and gives `id` its sources, its facts and its history. If either is current, `id` then is.
-async fn take_over(tx: &Tx, scope: &Scope, id: &str, twin: &str) -> Result<()> {
+async fn take_over(tx: &Tx, scope: &Scope, id: &MemoryId, twin: &MemoryId) -> Result<()> {
     let workspace = &scope.workspace;
     let statements = [
         sql!(
@@ -155,7 +156,7 @@ async fn take_over(tx: &Tx, scope: &Scope, id: &str, twin: &str) -> Result<()> {
     remove_row(tx, scope, twin).await
 }
 
-pub(crate) async fn remove_row(tx: &Tx, scope: &Scope, id: &str) -> Result<()> {
+pub(crate) async fn remove_row(tx: &Tx, scope: &Scope, id: &MemoryId) -> Result<()> {
     tx.execute(sql!(scope.workspace, "DELETE FROM memories WHERE workspace_id = $1 AND id = $2", id)).await?;
     announce(tx, &scope.key);
     next_epoch(tx, scope).await

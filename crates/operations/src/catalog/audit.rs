@@ -99,12 +99,7 @@ impl From<Entry> for AuditEntry {
         Self {
             id: entry.id,
             at: Time(entry.at),
-            actor: AuditActor {
-                id: ActorId::new(entry.actor_id),
-                name: entry.actor_name,
-                email: entry.email,
-                key_id: KeyId::new(entry.key_id),
-            },
+            actor: AuditActor { id: entry.actor_id, name: entry.actor_name, email: entry.email, key_id: entry.key_id },
             action: entry.action,
             metadata: AuditMetadata {
                 via: json::text(&metadata["via"]).into(),

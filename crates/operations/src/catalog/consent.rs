@@ -173,7 +173,7 @@ async fn connect_app(context: OperationContext, arguments: ConnectApp) -> Result
     let names = granted.into_iter().map(|tool| tool.name).collect();
     Ok(Change::new(move |tx| async move {
         let app = authorization.approve(&tx, &context.caller, terms, ids).await?;
-        let target = AuditTarget::ConnectedApp { id: app.key_id.into(), name: app.key_name, tools: names };
+        let target = AuditTarget::ConnectedApp { id: app.key_id, name: app.key_name, tools: names };
         Ok(Audited::new(ConsentGiven { url: app.url }, target))
     }))
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::keys::{self, Key, NewKey};
 use synapse_accounts::{Role, workspaces};
-use synapse_base::ids::KeyId;
+use synapse_base::ids::{ActorId, KeyId};
 use synapse_base::{Result, refuse};
 use synapse_store::{Db, WorkspaceId};
 
@@ -22,8 +22,8 @@ pub struct CreatedKey {
 }
 
 fn audited(new: NewKey, name: String, role: Role) -> Audited<CreatedKey> {
-    let created = CreatedKey { id: KeyId::new(new.id), key: new.secret, role };
-    let target = AuditTarget::Key { id: created.id.to_string(), name, role: Some(role) };
+    let created = CreatedKey { id: new.id, key: new.secret, role };
+    let target = AuditTarget::Key { id: created.id.clone(), name, role: Some(role) };
     Audited::new(created, target)
 }
 
@@ -104,7 +104,7 @@ pub struct KeySummary {
 impl From<Key> for KeySummary {
     fn from(key: Key) -> Self {
         Self {
-            id: KeyId::new(key.id),
+            id: key.id,
             name: key.name,
             role: key.role,
             person: key.person,
@@ -138,7 +138,7 @@ async fn list_own_keys(context: OperationContext, request: PageRequest) -> Resul
 async fn page_of_keys(
     db: &Db,
     workspace: &WorkspaceId,
-    only_of_actor: Option<&str>,
+    only_of_actor: Option<&ActorId>,
     request: PageRequest,
 ) -> Result<Page<KeySummary>> {
     let after = request.cursor.unwrap_or_default();
@@ -182,7 +182,7 @@ async fn revoke_key(context: OperationContext, arguments: RevokeKey) -> Result<C
     let workspace = resolve_workspace(&context, arguments.workspace).await?;
     Ok(Change::in_workspace(workspace, move |tx, workspace| async move {
         let (id, name) = keys::revoke(&tx, &workspace, &arguments.key, &context.caller).await?;
-        let revoked = RevokedKey { id: KeyId::new(&id), name: name.clone() };
+        let revoked = RevokedKey { id: id.clone(), name: name.clone() };
         Ok(Audited::new(revoked, AuditTarget::Key { id, name, role: None }))
     }))
 }

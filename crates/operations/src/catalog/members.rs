@@ -99,7 +99,7 @@ async fn list_members(context: OperationContext, arguments: PageInWorkspace) -> 
     }
     for member in members::list(context.store(), &workspace, &after, page.rows_to_fetch()).await? {
         let summary = MemberSummary {
-            id: member.id,
+            id: member.id.into(),
             email: member.email,
             name: Some(member.name),
             role: member.role,
@@ -238,6 +238,6 @@ pub struct Membership {
 }
 
 async fn list_own_workspaces(context: OperationContext, _: NoArguments) -> Result<Page<Membership>> {
-    let all = members::workspaces_of(context.store(), &context.caller.actor.id).await?;
+    let all = members::workspaces_of(context.store(), &context.caller.actor.person_id()).await?;
     Ok(Page::whole(all.into_iter().map(|(id, name, role)| Membership { id: id.to_string(), name, role })))
 }

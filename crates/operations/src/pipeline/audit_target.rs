@@ -3,7 +3,8 @@
 use serde::Serialize;
 use synapse_accounts::Role;
 use synapse_accounts::plans::Limits;
-use synapse_base::ids::{RunId, ScheduleId, WorkflowId};
+use synapse_base::ids::{DocumentId, KeyId, KnowledgeBaseId, PersonId, RunId, ScheduleId, WorkflowId};
+use synapse_memory::MemoryId;
 use synapse_memory::erase::Counts;
 use synapse_store::Versioned;
 
@@ -36,12 +37,12 @@ pub enum AuditTarget {
         enabled: bool,
     },
     KnowledgeBase {
-        id: String,
+        id: KnowledgeBaseId,
         name: String,
         active: bool,
     },
     Document {
-        id: String,
+        id: DocumentId,
         name: String,
         kb: String,
         sha256: String,
@@ -49,7 +50,7 @@ pub enum AuditTarget {
 
     // The log gets counts of what was erased, but neither the text nor whose it was.
     Memory {
-        id: String,
+        id: MemoryId,
     },
     Memories {
         scope: &'static str,
@@ -89,13 +90,13 @@ pub enum AuditTarget {
     },
 
     Key {
-        id: String,
+        id: KeyId,
         name: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         role: Option<Role>,
     },
     ConnectedApp {
-        id: String,
+        id: KeyId,
         name: String,
         tools: Vec<String>,
     },
@@ -112,14 +113,14 @@ pub enum AuditTarget {
     /// A member who was removed has no `role`.
     #[serde(rename = "member")]
     MemberRole {
-        id: String,
+        id: PersonId,
         name: String,
         role: Option<Role>,
         was: Role,
     },
     #[serde(rename = "member")]
     MemberPassword {
-        id: String,
+        id: PersonId,
         #[serde(skip_serializing_if = "Option::is_none")]
         name: Option<String>,
     },

@@ -177,8 +177,14 @@ struct PartPage {
 }
 
 impl PartRequest {
+    const FIELDS: [&str; 2] = ["part", "offset"];
+
+    pub(crate) fn is_among(arguments: &Object) -> bool {
+        Self::FIELDS.iter().any(|name| arguments.contains_key(*name))
+    }
+
     pub(crate) fn among(arguments: &Object) -> Result<Self> {
-        let own = arguments.iter().filter(|(name, _)| ["part", "offset"].contains(&name.as_str()));
+        let own = arguments.iter().filter(|(name, _)| Self::FIELDS.contains(&name.as_str()));
         arguments::read(own.map(|(name, value)| (name.clone(), value.clone())).collect())
     }
 

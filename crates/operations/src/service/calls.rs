@@ -211,7 +211,7 @@ pub(super) async fn call_by_name(context: OperationContext, name: &str, argument
 async fn call_operation(context: OperationContext, operation: &dyn AnyOperation, arguments: Object) -> Result<Value> {
     // A fault in these arguments is reported only after the pipeline has admitted the caller.
     let mut part_request = Ok(PartRequest::default());
-    if operation.definition().is_readable_in_parts && arguments.contains_key("part") {
+    if operation.definition().is_readable_in_parts && PartRequest::is_among(&arguments) {
         part_request = tidy(operation, arguments.clone()).and_then(|tidied| PartRequest::among(&tidied));
     }
     let result = admit_and_run(context, operation, Arguments::Json(arguments)).await?;

@@ -9,6 +9,7 @@ use synapse_accounts::browsers::Browser;
 use synapse_accounts::people::{self, Password, Person};
 use synapse_accounts::tokens::{self, Purpose};
 use synapse_accounts::{Caller, Role, audit, callers, invitations, members, workspaces};
+use synapse_base::ids::PersonId;
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::{Db, Tx};
 
@@ -78,7 +79,7 @@ impl Operations {
             let Some(old_caller) = old_caller.filter(Caller::is_in_person) else {
                 refuse!(Forbidden, "A key belongs to one workspace. Sign in with your password to switch.");
             };
-            let caller = as_member(&tx, &old_caller.actor.id, Some(&workspace_id)).await?;
+            let caller = as_member(&tx, &old_caller.actor.person_id(), Some(&workspace_id)).await?;
             begin_session(&tx, &caller).await
         };
         self.services.store.write(switch).await.map_err(without_internals)
@@ -125,12 +126,12 @@ impl Operations {
     }
 
     async fn set_password_by_link(&self, link: String, password: String, browser: Browser) -> Result<String> {
-        let token = tokens::find::<String>(&self.services.store, Purpose::NewPassword, &link).await?;
+        let token = tokens::find::<PersonId>(&self.services.store, Purpose::NewPassword, &link).await?;
         let person_id = token.ok_or_else(no_such_password_link)?.details;
         let password = Password::new(password).await?;
         let reset = move |tx: Tx| async move {
             people::lock(&tx, &person_id).await?;
-            let token = tokens::spend::<String>(&tx, Purpose::NewPassword, &link).await?;
+            let token = tokens::spend::<PersonId>(&tx, Purpose::NewPassword, &link).await?;
             if token.is_none_or(|token| token.caller.role != Role::Operator) {
                 return Err(no_such_password_link());
             }
@@ -153,18 +154,18 @@ async fn begin_session(tx: &Tx, caller: &Caller) -> Result<String> {
 /// Spends a link or a session that is being exchanged for a new session. Returns the caller that it stood for.
 async fn spend_token(tx: &Tx, purpose: Purpose, secret: &str) -> Result<Option<Caller>> {
     let Some(found) = tokens::find::<()>(tx, purpose, secret).await? else { return Ok(None) };
-    people::lock(tx, &found.caller.actor.id).await?;
+    people::lock(tx, &found.caller.actor.person_id()).await?;
     let spent = tokens::spend::<()>(tx, purpose, secret).await?;
     Ok(spent.map(|token| token.caller))
 }
 
 /// The person as a caller in the workspace with the id `wanted`, or in their first workspace with `None`.
-async fn as_member(db: &Db, person_id: &str, wanted: Option<&str>) -> Result<Caller> {
+async fn as_member(db: &Db, person_id: &PersonId, wanted: Option<&str>) -> Result<Caller> {
     let not_a_member =
         || Error::new(Code::Forbidden, "You are no member of that workspace. Ask one of its admins for an invitation.");
     let mut workspaces = members::workspaces_of(db, person_id).await?.into_iter().map(|(id, ..)| id);
     let workspace = workspaces.find(|id| wanted.is_none_or(|wanted| id.to_string() == wanted));
-    let caller = callers::again(db, &workspace.ok_or_else(not_a_member)?, person_id, "").await?;
+    let caller = callers::in_person(db, &workspace.ok_or_else(not_a_member)?, person_id).await?;
     Ok(Caller { via: Transport::Console.name(), ..caller.ok_or_else(not_a_member)? })
 }
 

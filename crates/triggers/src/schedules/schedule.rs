@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Actor;
-use synapse_base::ids::{RunId, ScheduleId};
+use synapse_base::ids::{ActorId, RunId, ScheduleId};
 use synapse_base::json::Object;
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
@@ -23,7 +23,7 @@ row! {
         pub target_id: String,
         /// This counts edits and firings, so that neither overwrites the other.
         revision: u32,
-        actor_id: String,
+        actor_id: ActorId,
         pub actor_name: String,
         pub created_at: Timestamp,
         /// This is `None` while the schedule is off.

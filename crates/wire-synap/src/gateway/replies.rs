@@ -66,7 +66,7 @@ fn found_memory(kind: &'static str, item: &Value) -> Option<FoundMemory> {
         missing_date = text_of(&item["event_date"]).or_else(|| said_at.clone());
     }
     Some(FoundMemory {
-        id: Some(&item["id"]).filter(|id| !id.is_null()).map(json::plain),
+        id: item["id"].clone(),
         kind,
         content: text_of(&item["content"])?,
         source: text_of(&item["source"]),

@@ -8,7 +8,7 @@ use synapse_base::words::{list, prefix, quote};
 use synapse_base::{Result, refuse};
 use synapse_memory::conversations::Conversation;
 use synapse_memory::text::dates::Moment;
-use synapse_memory::{Ids, Kind, Recall, Recalled, Scope, Search};
+use synapse_memory::{Ids, Kind, MemoryId, Recall, Recalled, Scope, Search};
 use synapse_operations::catalog::memory::ScopeLevel;
 use synapse_operations::pipeline::{Effect, Operation, OperationContext, Time, define};
 use synapse_store::Db;
@@ -81,7 +81,7 @@ pub struct Buckets {
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct ContextItem {
-    pub id: String,
+    pub id: MemoryId,
     /// The memory as one line, with its date.
     pub content: String,
     pub confidence: f64,

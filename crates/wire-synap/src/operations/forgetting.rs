@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::{Result, refuse};
-use synapse_memory::{Level, Recalled};
+use synapse_memory::{Level, MemoryId, Recalled};
 use synapse_operations::catalog::memory::MemoryKind;
 use synapse_operations::catalog::memory::erasing::{erase_memories, files_with_leftovers};
 use synapse_operations::pipeline::{Audited, Change, Effect, LEFTOVERS_WARNING, Operation, OperationContext, define};
@@ -42,7 +42,7 @@ pub enum ForgetMode {
 pub struct ForgetResult {
     pub status: ForgetStatus,
     pub candidates: Vec<ForgetCandidate>,
-    pub deleted_ids: Vec<String>,
+    pub deleted_ids: Vec<MemoryId>,
     /// This is always empty, because all are erased in one commit.
     pub failed_ids: Vec<String>,
     /// The files that still hold the erased text.
@@ -62,7 +62,7 @@ pub enum ForgetStatus {
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct ForgetCandidate {
-    pub memory_id: String,
+    pub memory_id: MemoryId,
     pub content: String,
     #[schemars(with = "String")]
     pub memory_type: MemoryKind,

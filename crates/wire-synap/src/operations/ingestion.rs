@@ -11,7 +11,7 @@ use synapse_base::json::Object;
 use synapse_base::{Error, Result, refuse};
 use synapse_knowledge::Content;
 use synapse_memory::text::dates::Moment;
-use synapse_memory::{Document, Ingestion, MEMORIES_A_REQUEST, Prepared};
+use synapse_memory::{Document, Ingestion, IngestionId, MEMORIES_A_REQUEST, MemoryId, Prepared};
 use synapse_operations::catalog::knowledge::text_or_file;
 use synapse_operations::pipeline::schema::text_or_json;
 use synapse_operations::pipeline::{Effect, Operation, OperationContext, Time, define};
@@ -23,7 +23,7 @@ const CONVERSATION_TYPES: [&str; 2] = ["ai-chat-conversation", "meeting-transcri
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct IngestionResult {
-    pub ingestion_id: String,
+    pub ingestion_id: IngestionId,
     pub document_id: String,
     pub status: IngestionStatus,
     pub queued_at: Time,
@@ -35,7 +35,7 @@ pub struct IngestionResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub memories_created: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub memory_ids: Option<Vec<String>>,
+    pub memory_ids: Option<Vec<MemoryId>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_message: Option<String>,
     /// What the reader of an uploaded file left out.
@@ -73,7 +73,7 @@ impl IngestionResult {
     fn refused(error: Error) -> Self {
         let id = new_uuid();
         Self {
-            ingestion_id: id.clone(),
+            ingestion_id: IngestionId::new(&id),
             document_id: id,
             status: IngestionStatus::Failed,
             queued_at: Time::now(),
@@ -243,9 +243,9 @@ pub static GET_INGESTION: Operation<IngestionRef, IngestionResult> =
         .memory_route()
         .calls(&get_ingestion);
 
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct IngestionRef {
-    pub ingestion_id: String,
+    pub ingestion_id: IngestionId,
 }
 
 async fn get_ingestion(

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
+use serde_json::Value;
 
 #[derive(Clone, Default, Serialize, JsonSchema)]
 pub struct MemoryAnswer {
@@ -20,6 +21,6 @@ pub struct MemoryAnswer {
 /// Behind the gateway, another memory API may leave out either field.
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct RecalledId {
-    pub id: Option<String>,
+    pub id: Value,
     pub scope: Option<String>,
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use serde_json::Value;
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_memory::{FixedIds, Ids};
@@ -74,7 +75,8 @@ pub(crate) struct Recollection {
 }
 
 pub(crate) struct FoundMemory {
-    pub id: Option<String>,
+    /// Another memory API may give a number, or null.
+    pub id: Value,
     /// What one memory of its bucket is called, such as `fact`.
     pub kind: &'static str,
     pub content: String,

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use serde_json::Value;
 use synapse_base::Result;
-use synapse_memory::{FixedIds, Ids, Ingestion};
+use synapse_memory::{FixedIds, Ids, Ingestion, IngestionId};
 use synapse_operations::pipeline::{MemorySettings, OperationContext};
 
 use super::backend::{
@@ -38,7 +38,7 @@ impl Backend for OperationContext {
         };
         Box::pin(async {
             let created = create_memory(self.clone(), arguments).await?;
-            Ok(Accepted { ingestion_id: created.ingestion_id, status: Some(created.status.to_string()) })
+            Ok(Accepted { ingestion_id: created.ingestion_id.into(), status: Some(created.status.to_string()) })
         })
     }
 
@@ -59,8 +59,14 @@ impl Backend for OperationContext {
 
     fn progress<'a>(&'a self, ingestion_id: &'a str, timeout: Duration) -> BoxFuture<'a, Result<Progress>> {
         Box::pin(async move {
-            let ingestion =
-                Ingestion::finished(self.store(), self.workspace_id(), &self.fixed_ids, ingestion_id, timeout).await?;
+            let ingestion = Ingestion::finished(
+                self.store(),
+                self.workspace_id(),
+                &self.fixed_ids,
+                &IngestionId::new(ingestion_id),
+                timeout,
+            )
+            .await?;
             let ingestion = IngestionResult::of(ingestion)?;
             Ok(Progress {
                 status: Some(ingestion.status.to_string()),
@@ -99,7 +105,7 @@ fn memories_in(buckets: Buckets) -> Vec<FoundMemory> {
 
 fn found_memory(kind: &'static str, item: ContextItem) -> FoundMemory {
     FoundMemory {
-        id: Some(item.id),
+        id: item.id.as_str().into(),
         kind,
         content: item.content,
         source: Some(<&str>::from(item.source).into()),

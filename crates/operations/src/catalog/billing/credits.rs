@@ -163,12 +163,11 @@ async fn list_ledger(context: OperationContext, arguments: PageInWorkspace) -> R
     let before = non_empty(arguments.cursor.as_deref());
     let mut page = PageBuilder::new(arguments.limit, 50);
     for entry in credits::ledger(context.store(), &workspace, before, page.rows_to_fetch()).await? {
-        let run_id = if entry.is_run_private { None } else { non_empty(Some(entry.run_id)) };
         let shown = LedgerEntry {
             id: entry.id.clone(),
             at: Time(entry.at),
             credits: in_credits(entry.amount),
-            run_id: run_id.map(RunId::new),
+            run_id: entry.run_id,
             details: entry.details.0,
         };
         page.push(entry.id, shown);

@@ -41,7 +41,7 @@ impl KnowledgeBaseResult {
         let (documents, pending_documents) = base.counts(db, workspace).await?;
         let outdated_documents = base.count_outdated(db, workspace).await?;
         Ok(Self {
-            id: KnowledgeBaseId::new(base.id),
+            id: base.id,
             name: base.name,
             description: base.description,
             active: base.is_active,

@@ -60,7 +60,7 @@ impl From<Document> for DocumentResult {
         Self {
             status: document.status().parse().expect("a document has one of these statuses"),
             outdated: document.is_outdated(),
-            id: DocumentId::new(document.id),
+            id: document.id,
             name: document.name,
             passages: document.passages,
             sha256: document.sha256,

@@ -227,8 +227,8 @@ impl SearchHit {
         Self {
             label: hit.label,
             chunk_id: hit.chunk_id,
-            doc_id: DocumentId::new(hit.doc_id),
-            kb_id: KnowledgeBaseId::new(hit.kb_id),
+            doc_id: hit.doc_id,
+            kb_id: hit.kb_id,
             content: hit.content,
             score: hit.score,
             metadata: hit.metadata,

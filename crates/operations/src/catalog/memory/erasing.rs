@@ -4,9 +4,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_base::Result;
 use synapse_chats::Turns;
-use synapse_memory::Scope;
 use synapse_memory::conversations::Conversation;
 use synapse_memory::erase::{self, Counts};
+use synapse_memory::{MemoryId, Scope};
 use synapse_store::{Db, Tx};
 
 use crate::pipeline::{AuditTarget, LEFTOVERS_WARNING};
@@ -40,12 +40,12 @@ pub async fn erase_conversation(tx: &Tx, conversation: &Conversation) -> Result<
 }
 
 pub struct ErasedMemories {
-    pub ids: Vec<String>,
+    pub ids: Vec<MemoryId>,
     pub audit_target: AuditTarget,
 }
 
 /// Erases `ids` from whichever of the scope's own parts holds them, with the chat turns that repeat them.
-pub async fn erase_memories(tx: &Tx, scope: &Scope, ids: &[String]) -> Result<ErasedMemories> {
+pub async fn erase_memories(tx: &Tx, scope: &Scope, ids: &[MemoryId]) -> Result<ErasedMemories> {
     let mut erased_ids = Vec::new();
     for part in scope.owned() {
         let erased = erase::memories(tx, &part, ids).await?;

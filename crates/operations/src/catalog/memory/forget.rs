@@ -7,7 +7,7 @@ use synapse_accounts::Role;
 use synapse_base::words::shorten;
 use synapse_base::{Result, refuse};
 use synapse_memory::erase::Counts;
-use synapse_memory::{Ids, Level, Recalled, Scope, Search};
+use synapse_memory::{Ids, Level, MemoryId, Recalled, Scope, Search};
 
 use super::erasing::{count_everything, erase_everything, erase_memories};
 use super::result::ScopeLevel;
@@ -38,7 +38,7 @@ pub struct ForgetMemories {
     /// Only the memories that fit this description.
     pub query: Option<String>,
     /// Only these, from recall_context.
-    pub memory_ids: Option<Vec<String>>,
+    pub memory_ids: Option<Vec<MemoryId>>,
 }
 
 #[derive(Serialize)]
@@ -60,7 +60,7 @@ struct PreviewOfAll {
 
 #[derive(Serialize)]
 struct Excerpt {
-    id: String,
+    id: MemoryId,
     text: String,
 }
 

@@ -4,7 +4,7 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use synapse_memory::{Level, Record, Voice};
+use synapse_memory::{Level, MemoryId, Record, Voice};
 
 use crate::pipeline::{Time, non_empty};
 
@@ -15,7 +15,7 @@ const ASSISTANT_PREFIX: &str = "Assistant: ";
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct MemoryResult {
-    pub memory_id: String,
+    pub memory_id: MemoryId,
     /// episode, fact, preference or temporal_event.
     #[schemars(with = "String")]
     pub memory_type: MemoryKind,
@@ -32,7 +32,7 @@ pub struct MemoryResult {
     pub updated_at: Time,
     pub source_document_id: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub source_memory_id: Option<String>,
+    pub source_memory_id: Option<MemoryId>,
     /// The day since which it is no longer true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub superseded_on: Option<String>,

@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::json::Object;
-use synapse_memory::{Corrected, Correction, Merge, Record};
+use synapse_memory::{Corrected, Correction, MemoryId, Merge, Record};
 
 use super::erasing::{Leftovers, erase_memories};
 use super::result::MemoryResult;
 use crate::pipeline::{AuditTarget, Audited, Change, Effect, Operation, OperationContext, Time, define};
 
 /// Names a memory.
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct MemoryRef {
-    pub memory_id: String,
+    pub memory_id: MemoryId,
 }
 
 pub static GET_MEMORY: Operation<MemoryRef, MemoryResult> =
@@ -30,9 +30,9 @@ pub static UPDATE_MEMORY: Operation<UpdateMemory, CorrectedMemory> =
         .memory_route()
         .changes(&update_memory);
 
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Deserialize, JsonSchema)]
 pub struct UpdateMemory {
-    pub memory_id: String,
+    pub memory_id: MemoryId,
     pub document: String,
     /// smart-merge (the default), replace or append.
     #[serde(default)]
@@ -86,7 +86,7 @@ pub static DELETE_MEMORY: Operation<MemoryRef, DeletedMemory> =
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct DeletedMemory {
-    pub memory_id: String,
+    pub memory_id: MemoryId,
     pub deleted_at: Time,
     #[serde(flatten)]
     pub leftovers: Leftovers,

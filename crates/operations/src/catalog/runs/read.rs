@@ -1,17 +1,20 @@
 //! Reading one run, with its history and its state if they are asked for.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
-use synapse_base::Result;
 use synapse_base::ids::RunId;
 use synapse_base::json::Object;
+use synapse_base::{Code, Result};
+use synapse_engine::runs::RunView;
 use synapse_engine::settling::{self, IfAsleep};
 use synapse_engine::{control, runs};
 
 use super::result::RunResult;
 use super::step::StepResult;
-use super::visibility::visible_run;
+use super::visibility::{if_visible, visible_run};
 use super::wait::RUN_WAIT;
 use crate::pipeline::{
     Effect, Operation, OperationContext, Page, PageBuilder, define, non_empty, paged_arguments, parse_numeric_cursor,
@@ -75,12 +78,7 @@ pub struct RunDetails {
 
 async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDetails> {
     let run_id = &arguments.run_id;
-    let mut run = visible_run(&context, run_id).await?;
-    let timeout = RUN_WAIT.timeout(Some(arguments.wait_seconds));
-    if !run.is_settled() && !timeout.is_zero() {
-        context.awaited_run.note(run_id);
-        run = settling::wait(context.engine(), context.workspace_id(), run_id, timeout, IfAsleep::KeepWaiting).await?;
-    }
+    let run = wait_for_visible_run(&context, run_id, RUN_WAIT.timeout(Some(arguments.wait_seconds))).await?;
     let mut details = RunDetails { run: run.into(), steps: None, calls: Vec::new(), next_cursor: None, state: None };
 
     let cursor = non_empty(arguments.cursor.as_deref());
@@ -96,6 +94,20 @@ async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDeta
         details.state = control::state(context.engine(), context.workspace_id(), run_id).await?;
     }
     Ok(details)
+}
+
+async fn wait_for_visible_run(context: &OperationContext, run_id: &RunId, timeout: Duration) -> Result<RunView> {
+    let wait = || settling::wait(context.engine(), context.workspace_id(), run_id, timeout, IfAsleep::KeepWaiting);
+    match visible_run(context, run_id).await {
+        first_read if timeout.is_zero() => first_read,
+        Ok(run) if !run.is_settled() => {
+            context.awaited_run.note(run_id);
+            wait().await
+        }
+        // The wait outlasts a restart of the database, also one that has begun already.
+        Err(error) if error.code == Code::Unavailable => if_visible(context, wait().await?).await,
+        first_read => first_read,
+    }
 }
 
 /// The cursor is the number of records that the caller has read.

@@ -24,9 +24,12 @@ pub async fn is_visible(context: &OperationContext, run: &RunHead) -> Result<boo
 
 /// Reads a run. One that the caller may not see is refused as if it did not exist.
 pub(crate) async fn visible_run(context: &OperationContext, run_id: &RunId) -> Result<RunView> {
-    let run = runs::get(context.store(), context.workspace_id(), run_id).await?;
+    if_visible(context, runs::get(context.store(), context.workspace_id(), run_id).await?).await
+}
+
+pub(super) async fn if_visible(context: &OperationContext, run: RunView) -> Result<RunView> {
     if !is_visible(context, &run.head).await? {
-        return Err(runs::no_such_run(run_id));
+        return Err(runs::no_such_run(&run.head.id));
     }
     Ok(run)
 }

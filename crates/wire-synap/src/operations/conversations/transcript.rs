@@ -6,9 +6,9 @@ use serde_json::Value;
 use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::{Result, refuse};
-use synapse_memory::Document;
 use synapse_memory::conversations::{Conversation, Transcript};
 use synapse_memory::text::dates::Moment;
+use synapse_memory::{Document, IngestionId};
 use synapse_operations::pipeline::schema::text_or_json;
 use synapse_operations::pipeline::{Effect, Operation, OperationContext, Time, define};
 
@@ -37,7 +37,7 @@ pub struct IngestedConversation {
     pub conversation_id: String,
     /// This is the same as `conversation_id`.
     pub external_conversation_id: String,
-    pub ingestion_id: String,
+    pub ingestion_id: IngestionId,
     pub status: TranscriptStatus,
     /// This is always `skipped`, because this server writes no summaries.
     pub summary_status: &'static str,
