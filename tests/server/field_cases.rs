@@ -27,6 +27,10 @@ async fn values_wrapped_in_strings_are_read_as_their_schema_says() {
         mcp.refused("get_run", json!({"run_id": "x", "offset": "soon"}), "invalid_arguments").await,
         "`offset` must be of type integer",
     );
+    assert_says(
+        mcp.refused("get_run", json!({"run_id": run["run_id"], "offset": -1}), "invalid_arguments").await,
+        "`offset` must be a whole number, at least 0",
+    );
 }
 
 #[tokio::test]

@@ -1,5 +1,7 @@
 //! The state keys that the machine writes and that a workflow may read.
 
+use synapse_base::words::name_fault;
+
 /// The message that started the workflow.
 pub(crate) const USER_INPUT: &str = "user_input";
 /// The message is stored under both of these keys.
@@ -23,6 +25,11 @@ pub(crate) fn is_internal(key: &str) -> bool {
 /// Whether each branch keeps its own copy of the key, so that what happens in another does not change what it reads.
 pub(crate) fn is_per_branch(key: &str) -> bool {
     [HUMAN_RESPONSE, LAST_ERROR, LOOP_ERRORS].contains(&key)
+}
+
+/// Says why users may not write to `key`, as the end of a sentence.
+pub(crate) fn key_fault(key: &str) -> Option<String> {
+    name_fault(key).or_else(|| is_internal(key).then(|| "must not start with `_`: such keys are the engine's".into()))
 }
 
 /// What the machine notes about a step that chooses a path.

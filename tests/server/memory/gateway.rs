@@ -172,6 +172,11 @@ async fn another_backends_replies_and_failures_are_told_truthfully() {
         assert_eq!(result.is_error, Some(is_error));
         assert_says(&result.content[0].as_text().unwrap().text, words);
     }
+    let numbered = json!({"context": {"facts": [{"id": 7, "content": "Seven"}]}});
+    let serve = async { backend.next().await.respond(Json(numbered)) };
+    let (result, ()) = tokio::join!(mcp.call("recall_context", json!({"query": "x"})), serve);
+    assert_eq!(result["memories"][0]["id"], 7);
+
     let impatient = Gateway::start(&backend.url, &[("MCP_RECALL_TIMEOUT_S", "0.2"), ("MCP_INGEST_TIMEOUT_S", "0.3")]);
     let mcp = impatient.connect("synap_one").await;
     assert_says(mcp.refused("recall_context", json!({"query": "x"}), "backend_failed").await, "within 200ms");

@@ -2,6 +2,7 @@
 
 use axum::Json;
 use serde_json::{Value, json};
+use synapse_store::install_sql;
 
 use super::{Team, member};
 use crate::console::{Visitor, words_in};
@@ -135,6 +136,34 @@ async fn a_run_s_own_limit_holds_memory_s_calls_are_charged_and_no_plan_means_no
     model.next().await.say(r#"{"memories": []}"#);
     eventually(async || (ledger(&server, &team).await == json!([-11.0, -11.0])).then_some(())).await;
     assert_eq!(ledger(&server, &unlimited).await, json!([]));
+}
+
+#[tokio::test]
+async fn the_smallest_limit_allows_one_call() {
+    let (model, server) = Provider::with_server().await;
+    set_prices(&server, "1000");
+    let team = Team::new(&server, "acme", "small").await;
+    let workflow = json!({"name": "One", "max_run_credits": 1e-9, "steps": [llm("only", None)]});
+    team.mcp.call("create_orchestration", workflow).await;
+    let run = team.mcp.start("One").await;
+    model.next().await.say("done");
+    assert_eq!(team.mcp.settled(&run).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn the_ledger_does_not_name_a_run_of_the_assistant_even_when_that_is_gone() {
+    let (model, mut server) = Provider::with_server().await;
+    set_prices(&server, "1000");
+    let team = Team::new(&server, "acme", "small").await;
+    let link = team.call(&server, "create_sign_in_link", json!({})).await;
+    let visitor = Visitor::by_link(&server, link["url"].as_str().unwrap()).await;
+    visitor.send("/ai", "ask_assistant", &[("message", "Hello")]).await;
+    model.next().await.say("Hello");
+    eventually(async || (ledger(&server, &team).await == json!([-11.0])).then_some(())).await;
+
+    server.stop_and_write(|tx| async move { tx.execute(install_sql!("DELETE FROM runs")).await });
+    server.start_again();
+    assert_eq!(team.call(&server, "list_ledger", json!({})).await["items"][0]["run_id"], Value::Null);
 }
 
 #[tokio::test]

@@ -65,7 +65,7 @@ fn steps_within_limits<'d>(reader: &mut Reader<'d, '_>, document: &Object) -> &'
 
 /// Returns a program that has its settings, but no state schema and no steps yet.
 fn read_settings(reader: &mut Reader<'_, '_>) -> Program {
-    let max_credits = reader.number("max_run_credits").map(Credits::from_f64);
+    let max_credits = reader.number("max_run_credits").map(credit_limit);
     if max_credits.is_some() {
         reader.warn("`max_run_credits` counts only in a workspace with a plan. Elsewhere, use `max_run_usd`.");
     }
@@ -87,6 +87,12 @@ fn read_settings(reader: &mut Reader<'_, '_>) -> Program {
         may_rewind: false,
         layout: Layout::default(),
     }
+}
+
+/// A limit above zero allows one call, however small it is. So it must not be rounded to zero.
+fn credit_limit(written: f64) -> Credits {
+    let least = if written > 0.0 { Credits::from_millionths(1) } else { Credits::ZERO };
+    Credits::from_f64(written).max(least)
 }
 
 fn read_steps(listed: &[Value], findings: &mut Findings) -> IndexMap<String, Step> {

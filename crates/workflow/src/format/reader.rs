@@ -8,14 +8,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::LIST_ENTRIES;
-use synapse_base::words::{list, name_fault, quote, suggest};
+use synapse_base::words::{list, quote, suggest};
 
 use super::document::tidy_fields;
 use super::fields::{self, Field};
 use super::findings::Findings;
 use super::form::{self, FilledBy};
 use crate::condition::Condition;
-use crate::keys;
+use crate::keys::key_fault;
 use crate::reads::Reads;
 use crate::template::{Template, WHAT_IS_FILLED_IN};
 
@@ -226,10 +226,4 @@ impl<'d, 'f> Reader<'d, 'f> {
 
 pub(super) fn texts(values: &[Value]) -> Vec<String> {
     values.iter().filter_map(Value::as_str).map(String::from).collect()
-}
-
-/// Says why users may not write to `key`, as the end of a sentence.
-pub(super) fn key_fault(key: &str) -> Option<String> {
-    name_fault(key)
-        .or_else(|| keys::is_internal(key).then(|| "must not start with `_`: such keys are the engine's".into()))
 }

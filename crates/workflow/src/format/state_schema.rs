@@ -9,8 +9,7 @@ use synapse_base::words::{list, quote, suggest};
 
 use super::findings::Findings;
 use super::form;
-use super::reader::key_fault;
-use crate::keys::MESSAGE_KEYS;
+use crate::keys::{MESSAGE_KEYS, key_fault};
 use crate::text::{extract_json, parse_json, text_of};
 
 const MOST_PROBLEMS_REPORTED: usize = 20;
