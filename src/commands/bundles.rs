@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use synapse_operations::catalog::bundles::{
-    Bundle, EXPORT_BUNDLE, ExportBundle, IMPORT_BUNDLE, ImportBundle, ImportedBundle,
+    Bundle, EXPORT_BUNDLE, ExportBundle, IMPORT_BUNDLE, ImportBundle, ImportedBundle, to_text,
 };
 
 use crate::client::Client;
-use crate::output::{print_json, print_line, print_warnings, printable};
+use crate::output::{print_line, print_warnings, printable};
 
 pub async fn export(client: Client, names: Vec<String>) -> Result<()> {
     let bundle = client.call(&EXPORT_BUNDLE, ExportBundle { orchestration_ids: names }).await?;
-    print_json(&Value::Object(bundle));
+    print_line(&to_text(&bundle));
     Ok(())
 }
 

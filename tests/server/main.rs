@@ -23,6 +23,7 @@ mod faults;
 mod field_cases;
 mod forms_and_tasks;
 mod knowledge;
+mod large_workspaces;
 mod loops;
 mod memory;
 mod nodes;

@@ -1,11 +1,17 @@
 //! The audit log: who built, deleted, answered or set what. An entry is written in the transaction of its change.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
-use synapse_base::ids::{ActorId, KeyId, new_id};
+use synapse_base::ids::{ActorId, KeyId, id_at, new_id};
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 
 use crate::Caller;
+
+const PREFIX: &str = "aud";
+/// The time in an entry's id is not read at the same moment as its `at`, and does not follow a clock that is set back.
+const ID_TIME_ERROR: Duration = Duration::from_hours(1);
 
 row! {
     pub struct Entry {
@@ -27,7 +33,7 @@ pub async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &
         "INSERT INTO audit_log
            (workspace_id, id, at, actor_id, actor_name, key_id, action, metadata, actor_email, operator_only)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)",
-        new_id("aud"),
+        new_id(PREFIX),
         Timestamp::now(),
         &caller.actor.id,
         &caller.actor.name,
@@ -71,22 +77,41 @@ pub async fn list(
         Some(via) => format!("{{\"via\":\"{via}\"%"),
         None => "%".into(),
     };
-    let select = sql!(
-        workspace,
-        "SELECT id, at, actor_id, actor_name, actor_email, key_id, action, metadata FROM audit_log
-         WHERE workspace_id = $1 AND id < $2
-           AND (COALESCE($4, actor_id) IN (actor_id, actor_name) OR actor_email = $10)
-           AND action = COALESCE($5, action) AND metadata LIKE $6 AND at >= $7 AND at < $8 AND operator_only <= $9
-         ORDER BY id DESC LIMIT $3",
-        before.unwrap_or("z"),
-        most,
-        filter.actor,
-        filter.action,
-        metadata_pattern,
-        filter.from.unwrap_or_default(),
-        filter.until.unwrap_or(Timestamp(i64::MAX)),
-        filter.for_the_operator,
-        filter.actor.map(str::to_lowercase).as_deref(),
-    );
+    // Ids sort by age, so bounds on them let the index skip the entries of other times.
+    let after = filter.from.map(|from| id_at(PREFIX, from.minus(ID_TIME_ERROR))).unwrap_or_default();
+    let mut before = before.unwrap_or("z").to_owned();
+    if let Some(until) = filter.until {
+        before = before.min(id_at(PREFIX, until.plus(ID_TIME_ERROR)));
+    }
+    macro_rules! newest {
+        ($condition:literal $(, $argument:expr)*) => {
+            sql!(
+                workspace,
+                concat!(
+                    "SELECT id, at, actor_id, actor_name, actor_email, key_id, action, metadata FROM audit_log
+                     WHERE workspace_id = $1 AND id < $2 AND id > $5
+                       AND (COALESCE($4, actor_id) IN (actor_id, actor_name) OR actor_email = $10)
+                       AND metadata LIKE $6 AND at >= $7 AND at < $8 AND operator_only <= $9 ",
+                    $condition,
+                    " ORDER BY id DESC LIMIT $3"
+                ),
+                before,
+                most,
+                filter.actor,
+                after,
+                metadata_pattern,
+                filter.from.unwrap_or_default(),
+                filter.until.unwrap_or(Timestamp(i64::MAX)),
+                filter.for_the_operator,
+                filter.actor.map(str::to_lowercase).as_deref()
+                $(, $argument)*
+            )
+        };
+    }
+    // A filter by action has its own statement, so that it can use its index.
+    let select = match filter.action {
+        Some(action) => newest!("AND action = $11", action),
+        None => newest!(""),
+    };
     db.all(select).await
 }

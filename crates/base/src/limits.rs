@@ -75,5 +75,10 @@ pub const MOST_PASSAGES: u32 = 50;
 pub const MOST_PASSAGES_SHOWN: u32 = 20;
 pub const RECORDS_A_STEP: usize = 1_000;
 
+/// The most that an export writes. In a browser's form it may be three times as long, and must still fit a request.
+pub const BUNDLE_BYTES: usize = 20 * MIB;
+/// Numbers, texts, lists and objects in a bundle. They decide how much memory it takes, more than its bytes do.
+pub const BUNDLE_VALUES: usize = 1_000_000;
+
 pub const RESULT_CHARS: usize = 40_000;
 pub const TOOL_LIST_CHARS: usize = 50_000;

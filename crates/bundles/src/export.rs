@@ -7,16 +7,19 @@ use serde::Serialize;
 use serde_json::Value;
 use synapse_accounts::Role;
 use synapse_base::ids::{AgentId, WorkflowId};
-use synapse_base::json::Object;
+use synapse_base::json::{self, Object};
+use synapse_base::limits::{AGENT_BYTES, WORKFLOW_BYTES};
 use synapse_base::{Error, Result, Timestamp};
 use synapse_definitions::agents::{AGENTS, SKILLS, StoredAgent};
-use synapse_definitions::references::{Kind, Named, References};
+use synapse_definitions::references::References;
 use synapse_definitions::workflows::{self, Workflow};
 use synapse_definitions::{Definitions, Runnable};
 use synapse_store::WorkspaceId;
 use synapse_tools::{TOOLS, Tool, apps, bundle};
 use synapse_workflow::format::agent::{self, Agent, Skill};
 use synapse_workflow::format::document;
+
+use crate::text::ensure_importable;
 
 #[derive(Serialize)]
 struct Bundle {
@@ -54,10 +57,11 @@ pub async fn export(
         }
     }
     let bundle = export.into_bundle(role).await?;
-    match serde_json::to_value(bundle).map_err(Error::internal)? {
-        Value::Object(bundle) => Ok(bundle),
-        _ => Err(Error::internal("A bundle is not an object.")),
-    }
+    let Value::Object(bundle) = serde_json::to_value(bundle).map_err(Error::internal)? else {
+        return Err(Error::internal("A bundle is not an object."));
+    };
+    ensure_importable(&bundle)?;
+    Ok(bundle)
 }
 
 struct Export<'a> {
@@ -72,6 +76,7 @@ struct Export<'a> {
 struct Contents {
     workflows: IndexMap<WorkflowId, Object>,
     agents: IndexMap<AgentId, Object>,
+    has_all_agents: bool,
     tools: BTreeSet<String>,
     has_all_tools: bool,
     skills: BTreeSet<String>,
@@ -85,14 +90,42 @@ impl Contents {
     }
 }
 
+/// A stored document is written just like this if the fields that the format requires would take it past its limit.
+fn with_id(id: &str, stored: Object) -> Object {
+    let mut document = Object::from_iter([("id".to_owned(), id.into())]);
+    document.extend(stored);
+    document
+}
+
 impl Export<'_> {
     async fn include_everything(&mut self) -> Result<()> {
         let db = &self.definitions.store;
         let workflows = workflows::list_after(db, self.workspace, "", u32::MAX).await?;
         self.pending.extend(workflows.into_iter().map(Runnable::Workflow));
-        self.pending.extend(AGENTS.all(db, self.workspace).await?.into_iter().map(Runnable::Agent));
         self.contents.has_all_tools = true;
         self.contents.has_all_skills = true;
+        self.include_all_agents().await
+    }
+
+    async fn include_all_agents(&mut self) -> Result<()> {
+        if !self.contents.has_all_agents {
+            self.contents.has_all_agents = true;
+            let agents = AGENTS.all(&self.definitions.store, self.workspace).await?;
+            self.pending.extend(agents.into_iter().map(Runnable::Agent));
+        }
+        Ok(())
+    }
+
+    async fn include_members(&mut self, references: &[&str]) -> Result<()> {
+        if self.contents.has_all_agents {
+            return Ok(());
+        }
+        let mut members = Vec::new();
+        for reference in references {
+            members.extend(AGENTS.find(&self.definitions.store, self.workspace, reference).await?);
+        }
+        members.sort_by(|a, b| a.name.cmp(&b.name));
+        self.pending.extend(members.into_iter().map(Runnable::Agent));
         Ok(())
     }
 
@@ -108,8 +141,8 @@ impl Export<'_> {
             self.pending.extend(AGENTS.find(db, self.workspace, reference).await?.map(Runnable::Agent));
         }
 
-        let mut document = Object::from_iter([("id".to_owned(), workflow.id.as_str().into())]);
-        document.extend(workflows::document(db, self.workspace, &workflow.id, workflow.version).await?);
+        let stored = workflows::document(db, self.workspace, &workflow.id, workflow.version).await?;
+        let mut document = with_id(&workflow.id, stored.clone());
         for step in document::steps_mut(&mut document) {
             // A step's name is optional here, but the format requires it.
             let id = step["id"].clone();
@@ -117,6 +150,9 @@ impl Export<'_> {
         }
         document.entry("created_at").or_insert(workflow.created_at.to_string().into());
         document.entry("updated_at").or_insert(workflow.updated_at.to_string().into());
+        if json::byte_size(&document) > WORKFLOW_BYTES {
+            document = with_id(&workflow.id, stored);
+        }
         self.contents.workflows.insert(workflow.id, document);
         Ok(())
     }
@@ -128,15 +164,14 @@ impl Export<'_> {
         let (agent, _) = Agent::compile(&stored.definition);
         let references = References::of_agent(&agent);
         self.include_all_but_agents(&references).await?;
-        if references.has_all_agents || !references.agents.is_empty() {
-            for other in AGENTS.all(&self.definitions.store, self.workspace).await? {
-                let named = Named { kind: Kind::Agent, id: &other.id, name: &other.name };
-                if references.has_all_agents || references.include(named) {
-                    self.pending.push_back(Runnable::Agent(other));
-                }
-            }
+        if references.has_all_agents {
+            self.include_all_agents().await?;
         }
-        let document = agent::in_full(&stored.id, stored.definition);
+        self.include_members(&references.agents).await?;
+        let mut document = agent::in_full(&stored.id, stored.definition.clone());
+        if json::byte_size(&document) > AGENT_BYTES {
+            document = with_id(&stored.id, stored.definition);
+        }
         self.contents.agents.insert(stored.id, document);
         Ok(())
     }

@@ -3,6 +3,8 @@
 mod entries;
 mod export;
 mod import;
+mod text;
 
 pub use export::export;
 pub use import::{Existing, Import, Imported};
+pub use text::to_text;

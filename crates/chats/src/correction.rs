@@ -1,10 +1,13 @@
 //! Takes a corrected memory's old value out of the chats. Their turns stay, with all else that was said.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 use synapse_base::conversation::Message;
+use synapse_base::ids::RunId;
 use synapse_base::{Result, json};
 use synapse_memory::Corrector;
-use synapse_store::{Json, Tx, WorkspaceId, sql};
+use synapse_store::{IDS_PER_STATEMENT, InList, Json, Tx, WorkspaceId, sql};
 
 use crate::turns::{self, Turn};
 
@@ -12,18 +15,39 @@ use crate::turns::{self, Turn};
 const SAID_IN_RECORD: [&str; 5] = ["/input", "/output", "/reasoning", "/error", "/call/arguments"];
 const SAID_IN_SUMMARY: [&str; 1] = ["/response"];
 
+static TRANSCRIPTS: InList =
+    InList::new("SELECT run_id, transcript FROM chat_turns WHERE workspace_id = $1 AND run_id");
+static HISTORIES: InList =
+    InList::new("SELECT run_id, upto, records FROM run_history WHERE workspace_id = $1 AND run_id");
+/// Only a completed run is changed. Any other may go on, and must then send what its approver saw.
+static COMPLETED_RUNS: InList =
+    InList::new("SELECT id, summary, snapshot FROM runs WHERE workspace_id = $1 AND status = 'completed' AND id");
+
 /// Corrects the turns of the user whose memory `corrector` is about.
 pub async fn correct(tx: &Tx, corrector: &Corrector) -> Result<()> {
     let workspace = &corrector.scope.workspace;
     let ids = corrector.scope.ids();
-    for turn in &turns::of_user(tx, workspace, &ids).await? {
-        if turn.ids() != ids {
-            continue;
-        }
-        let correction = TurnCorrection { tx, workspace, corrector, turn };
-        correction.correct_turn().await?;
-        correction.correct_history().await?;
-        correction.correct_run().await?;
+    let mut turns = turns::of_user(tx, workspace, &ids).await?;
+    turns.retain(|turn| turn.ids() == ids);
+    for some in turns.chunks(IDS_PER_STATEMENT) {
+        correct_turns(tx, workspace, corrector, some).await?;
+    }
+    Ok(())
+}
+
+/// The turns are read together, and only one that changes costs statements of its own.
+async fn correct_turns(tx: &Tx, workspace: &WorkspaceId, corrector: &Corrector, turns: &[Turn]) -> Result<()> {
+    let run_ids = turns::run_ids(turns);
+    let corrections: HashMap<_, _> =
+        turns.iter().map(|turn| (&turn.run_id, TurnCorrection { tx, workspace, corrector, turn })).collect();
+    for (run_id, transcript) in TRANSCRIPTS.all::<(RunId, Option<Json<_>>)>(tx, workspace, &run_ids).await? {
+        corrections[&run_id].correct_turn(transcript.map(|Json(messages)| messages)).await?;
+    }
+    for (run_id, upto, Json(records)) in HISTORIES.all::<(RunId, _, _)>(tx, workspace, &run_ids).await? {
+        corrections[&run_id].correct_history(upto, records).await?;
+    }
+    for (run_id, Json(summary), Json(snapshot)) in COMPLETED_RUNS.all::<(RunId, _, _)>(tx, workspace, &run_ids).await? {
+        corrections[&run_id].correct_run(summary, snapshot).await?;
     }
     Ok(())
 }
@@ -38,12 +62,8 @@ struct TurnCorrection<'m> {
 
 impl TurnCorrection<'_> {
     /// Corrects the message, and the transcript that later turns give to their model.
-    async fn correct_turn(&self) -> Result<()> {
+    async fn correct_turn(&self, mut transcript: Option<Vec<Message>>) -> Result<()> {
         let run_id = &self.turn.run_id;
-        let select =
-            sql!(self.workspace, "SELECT transcript FROM chat_turns WHERE workspace_id = $1 AND run_id = $2", run_id);
-        let stored = self.tx.first::<Option<Json<Vec<Message>>>>(select).await?;
-        let mut transcript = stored.flatten().map(|Json(messages)| messages);
         let mut message = self.turn.message.clone();
         let mut has_changed = self.correct_text(&mut message);
         for said in transcript.iter_mut().flatten() {
@@ -63,44 +83,27 @@ impl TurnCorrection<'_> {
     }
 
     /// The transcript of a chat's last turn is still to be made from its history.
-    async fn correct_history(&self) -> Result<()> {
+    async fn correct_history(&self, upto: i64, mut records: Vec<Value>) -> Result<()> {
         let run_id = &self.turn.run_id;
-        let select = sql!(
-            self.workspace,
-            "SELECT upto, records FROM run_history WHERE workspace_id = $1 AND run_id = $2",
-            run_id
-        );
-        for (upto, Json(mut records)) in self.tx.all::<(i64, Json<Vec<Value>>)>(select).await? {
-            let mut has_changed = false;
-            for record in &mut records {
-                has_changed |= self.correct_fields(record, &SAID_IN_RECORD);
-            }
-            if has_changed {
-                let update = sql!(
-                    self.workspace,
-                    "UPDATE run_history SET records = $4 WHERE workspace_id = $1 AND run_id = $2 AND upto = $3",
-                    run_id,
-                    upto,
-                    Json(&records),
-                );
-                self.tx.execute(update).await?;
-            }
+        let mut has_changed = false;
+        for record in &mut records {
+            has_changed |= self.correct_fields(record, &SAID_IN_RECORD);
+        }
+        if has_changed {
+            let update = sql!(
+                self.workspace,
+                "UPDATE run_history SET records = $4 WHERE workspace_id = $1 AND run_id = $2 AND upto = $3",
+                run_id,
+                upto,
+                Json(&records),
+            );
+            self.tx.execute(update).await?;
         }
         Ok(())
     }
 
-    /// Only a completed run is changed. Any other may go on, and must then send what its approver saw.
-    async fn correct_run(&self) -> Result<()> {
+    async fn correct_run(&self, mut summary: Value, mut snapshot: Value) -> Result<()> {
         let run_id = &self.turn.run_id;
-        let select = sql!(
-            self.workspace,
-            "SELECT summary, snapshot FROM runs WHERE workspace_id = $1 AND id = $2 AND status = 'completed'",
-            run_id
-        );
-        let Some((Json(mut summary), Json(mut snapshot))) = self.tx.first::<(Json<Value>, Json<Value>)>(select).await?
-        else {
-            return Ok(());
-        };
         let reply = json::text(&summary["response"]).to_owned();
         // The machine's own words stand beside the users' here, so only the message and the reply are looked at.
         let correct_said =

@@ -1,13 +1,18 @@
 //! A user's chats are erased together with their memories.
 
+use std::collections::HashMap;
+
 use synapse_base::Result;
+use synapse_base::ids::RunId;
 use synapse_engine::erase::erase;
-use synapse_engine::runs;
+use synapse_engine::runs::Summary;
 use synapse_memory::erase::Counts;
 use synapse_memory::{Ids, Topic};
-use synapse_store::{Db, Tx, WorkspaceId};
+use synapse_store::{Db, IDS_PER_STATEMENT, InList, Json, Tx, WorkspaceId};
 
 use crate::turns::{self, Turn};
+
+static SUMMARIES: InList = InList::new("SELECT id, summary FROM runs WHERE workspace_id = $1 AND id");
 
 /// A selection of turns to erase.
 pub struct Turns(Vec<Turn>);
@@ -26,16 +31,20 @@ impl Turns {
     /// Keeps the turns that hold `topic`, which comes from the memories of `ids`. Another user's turn must quote it.
     pub async fn that_hold(self, db: &Db, workspace: &WorkspaceId, topic: &Topic, ids: &Ids) -> Result<Self> {
         let mut kept = Vec::new();
-        for turn in self.0 {
-            let Some(summary) = runs::find_summary(db, workspace, &turn.run_id).await? else { continue };
-            let reply = summary.response.unwrap_or_default();
-            let holds_it = if turn.ids() == *ids {
-                topic.is_retold_in(&turn.message, &reply)
-            } else {
-                topic.is_quoted_in(&turn.message) || topic.is_quoted_in(&reply)
-            };
-            if holds_it {
-                kept.push(turn);
+        for some in self.0.chunks(IDS_PER_STATEMENT) {
+            let rows: Vec<(RunId, Json<Summary>)> = SUMMARIES.all(db, workspace, &turns::run_ids(some)).await?;
+            let summaries: HashMap<_, _> = rows.into_iter().collect();
+            for turn in some {
+                let Some(Json(summary)) = summaries.get(&turn.run_id) else { continue };
+                let reply = summary.response.as_deref().unwrap_or_default();
+                let holds_it = if turn.ids() == *ids {
+                    topic.is_retold_in(&turn.message, reply)
+                } else {
+                    topic.is_quoted_in(&turn.message) || topic.is_quoted_in(reply)
+                };
+                if holds_it {
+                    kept.push(turn.clone());
+                }
             }
         }
         Ok(Self(kept))
@@ -52,9 +61,6 @@ impl Turns {
     }
 
     pub async fn erase(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
-        for turn in &self.0 {
-            erase(tx, workspace, &turn.run_id).await?;
-        }
-        Ok(())
+        erase(tx, workspace, &turns::run_ids(&self.0)).await
     }
 }

@@ -7,6 +7,7 @@ use synapse_store::{Db, WorkspaceId, row, sql};
 
 row! {
     /// One message of a user. Its run has the reply.
+    #[derive(Clone)]
     pub struct Turn {
         pub(crate) session_id: SessionId,
         /// The first turn of a chat has position 1.
@@ -23,6 +24,10 @@ impl Turn {
     pub fn ids(&self) -> Ids {
         Ids { user_id: self.user_id.clone(), customer_id: self.customer_id.clone() }
     }
+}
+
+pub(crate) fn run_ids(turns: &[Turn]) -> Vec<RunId> {
+    turns.iter().map(|turn| turn.run_id.clone()).collect()
 }
 
 macro_rules! select_turns {

@@ -2,6 +2,8 @@
 
 const POLL_MS = 4000;
 const TOAST_MS = 3000;
+/** A longer text came from a file, and might not fit the browser's storage. */
+const MOST_CHARS_KEPT = 500_000;
 const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 
 /** @type {EventSource | undefined} */
@@ -217,7 +219,8 @@ function typedIn() {
  */
 function keepUnsent(sent) {
   for (const { control, name } of typedIn()) {
-    if (control.form === sent || control.value === control.defaultValue) sessionStorage.removeItem(name);
+    const isWorthKeeping = control.value !== control.defaultValue && control.value.length <= MOST_CHARS_KEPT;
+    if (control.form === sent || !isWorthKeeping) sessionStorage.removeItem(name);
     else sessionStorage.setItem(name, control.value);
   }
 }
@@ -314,6 +317,31 @@ document.addEventListener("submit", async (event) => {
   for (const earlier of form.querySelectorAll(".said-here")) earlier.remove();
   const isLeaving = await (form.hasAttribute("data-upload") ? upload(form, all) : send(form, all));
   if (!isLeaving) form.ariaBusy = null;
+});
+
+/**
+ * Fills a shortened control from the page that lists all its choices, and keeps what is picked.
+ * @param {HTMLAnchorElement} link
+ */
+async function listAll(link) {
+  const shortened = /** @type {HTMLElement} */ (link.closest(".shortened"));
+  const response = await fetch(link.href).catch(() => null);
+  const all = response && parse(await response.text()).getElementById(shortened.id);
+  const fresh = all?.querySelector("select, .checks");
+  const shown = shortened.querySelector("select, .checks");
+  if (!fresh || !shown) return toast("The list did not load. Try again.");
+  const picked = new Set([...shown.querySelectorAll(":checked")].map((choice) => choice.getAttribute("value")));
+  shown.replaceChildren(...fresh.children);
+  for (const option of shown.querySelectorAll("option")) option.selected = picked.has(option.value);
+  for (const box of shown.querySelectorAll("input")) box.checked = picked.has(box.value);
+  link.parentElement?.remove();
+  /** @type {HTMLElement | null} */ (shortened.querySelector("select, [type=checkbox]"))?.focus();
+}
+
+document.addEventListener("click", (event) => {
+  if (!(event.target instanceof HTMLAnchorElement && event.target.hasAttribute("data-all"))) return;
+  event.preventDefault();
+  listAll(event.target);
 });
 
 document.addEventListener("click", async ({ target }) => {

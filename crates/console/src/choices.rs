@@ -1,52 +1,174 @@
 //! The things that a form lets a person pick from.
+//!
+//! A workspace may have thousands. So a control offers the first few and those that are chosen, and links to the same
+//! page with all of them.
 
-use synapse_base::Result;
-use synapse_base::json::Object;
-use synapse_operations::PageRequest;
-use synapse_operations::catalog::agents::LIST_AGENTS;
-use synapse_operations::catalog::knowledge::LIST_KNOWLEDGE_BASES;
+use synapse_base::json::{self, Object};
+use synapse_base::{Code, Result};
+use synapse_operations::catalog::agents::{AgentRef, GET_AGENT, LIST_AGENTS};
+use synapse_operations::catalog::knowledge::{GET_KNOWLEDGE_BASE, KnowledgeBaseRef, LIST_KNOWLEDGE_BASES};
 use synapse_operations::catalog::skills::{LIST_SKILLS, ListSkills};
 use synapse_operations::catalog::tools::LIST_TOOLS;
-use synapse_operations::catalog::workflows::LIST_ORCHESTRATIONS;
+use synapse_operations::catalog::workflows::{GET_ORCHESTRATION, GetWorkflow, LIST_ORCHESTRATIONS};
+use synapse_operations::{Operation, PageRequest, PagedArguments, PagedResult};
 
 use crate::documents;
-use crate::page::{LARGEST_PAGE, Page};
-use crate::ui::Choice;
+use crate::page::{Arguments, LARGEST_PAGE, Output, Page};
+use crate::ui::{Choice, Choices, Shortening};
 
-const IN_LARGE_PAGES: PageRequest = PageRequest { cursor: None, limit: Some(LARGEST_PAGE) };
+/// A control offers this many of each kind at first.
+const FIRST_FEW: u32 = 50;
+/// This parameter of the address names the one control that offers everything.
+const SHOW_ALL: &str = "all";
 
-pub(crate) async fn workflows(page: &Page) -> Result<Vec<Choice>> {
-    let workflows = page.whole_list(&LIST_ORCHESTRATIONS, IN_LARGE_PAGES).await?;
-    Ok(workflows.iter().map(|workflow| Choice::new(&workflow.id, &workflow.name)).collect())
+#[derive(Clone, Copy)]
+pub(crate) enum Kind {
+    Workflow,
+    Agent,
+    Tool,
+    Skill,
+    KnowledgeBase,
 }
 
-pub(crate) async fn agents(page: &Page) -> Result<Vec<Choice>> {
-    let agents = page.whole_list(&LIST_AGENTS, IN_LARGE_PAGES).await?;
-    Ok(agents.iter().map(|agent| Choice::new(&agent.id, &agent.name)).collect())
+pub(crate) const RUNNABLE: &[Kind] = &[Kind::Workflow, Kind::Agent];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Amount {
+    FirstFew,
+    All,
 }
 
-pub(crate) async fn workflows_and_agents(page: &Page) -> Result<Vec<Choice>> {
-    let mut choices = workflows(page).await?;
-    choices.extend(agents(page).await?);
-    Ok(choices)
+/// The things of some kinds. Several controls of a page may share them.
+#[derive(Clone)]
+pub(crate) struct Things {
+    kinds: &'static [Kind],
+    listed: Vec<Choice>,
+    has_more: bool,
 }
 
-pub(crate) async fn tools(page: &Page) -> Result<Vec<Choice>> {
-    let tools = page.whole_list(&LIST_TOOLS, IN_LARGE_PAGES).await?;
-    Ok(tools.iter().map(|tool| Choice::plain(&tool.name)).collect())
+/// Returns what a control offers. `control` is a name that no other control of the page has.
+pub(crate) async fn of(page: &Page, kinds: &'static [Kind], control: &str, chosen: &[&str]) -> Result<Choices> {
+    Things::first_few(page, kinds).await?.offer(page, control, chosen).await
 }
 
-pub(crate) async fn skills(page: &Page) -> Result<Vec<Choice>> {
-    let arguments = ListSkills { name: None, cursor: None, limit: Some(LARGEST_PAGE) };
-    let skills = page.whole_list(&LIST_SKILLS, arguments).await?;
-    Ok(skills.iter().map(|skill| Choice::plain(&skill.name)).collect())
-}
-
-pub(crate) async fn knowledge_bases(page: &Page) -> Result<Vec<Choice>> {
-    let bases = page.whole_list(&LIST_KNOWLEDGE_BASES, IN_LARGE_PAGES).await?;
-    Ok(bases.iter().map(|base| Choice::new(&base.id, &base.name)).collect())
+/// Is like [`of`], for the control of a field of `document`. The field holds one reference, or a list of them.
+pub(crate) async fn of_field(page: &Page, kinds: &'static [Kind], document: &Object, field: &str) -> Result<Choices> {
+    let value = document.get(field).unwrap_or_default();
+    let chosen: Vec<&str> = json::items(value).chain([value]).filter_map(|one| one.as_str()).collect();
+    of(page, kinds, field, &chosen).await
 }
 
 pub(crate) fn steps(workflow: &Object) -> Vec<Choice> {
     documents::steps(workflow).map(|step| Choice::new(documents::step_id(step), documents::step_name(step))).collect()
+}
+
+impl Things {
+    pub(crate) async fn first_few(page: &Page, kinds: &'static [Kind]) -> Result<Self> {
+        Self::read(page, kinds, Amount::FirstFew).await
+    }
+
+    pub(crate) async fn offer(&self, page: &Page, control: &str, chosen: &[&str]) -> Result<Choices> {
+        if !self.has_more {
+            return Ok(self.listed.clone().into());
+        }
+        let id = format!("all-{control}");
+        if page.query(SHOW_ALL) == Some(control) {
+            let listed = Self::read(page, self.kinds, Amount::All).await?.listed;
+            return Ok(Choices { listed, shortening: Some(Shortening { id, address_of_all: None }) });
+        }
+        let mut listed = Vec::new();
+        for &value in chosen {
+            if self.listed.iter().all(|choice| choice.value != value) {
+                listed.extend(self.find(page, value).await?);
+            }
+        }
+        listed.extend_from_slice(&self.listed);
+        let address = format!("{}#{id}", page.with_parameter(SHOW_ALL, control));
+        Ok(Choices { listed, shortening: Some(Shortening { id, address_of_all: Some(address) }) })
+    }
+
+    async fn read(page: &Page, kinds: &'static [Kind], amount: Amount) -> Result<Self> {
+        let mut things = Self { kinds, listed: Vec::new(), has_more: false };
+        let limit = Some(if amount == Amount::All { LARGEST_PAGE } else { FIRST_FEW });
+        for kind in kinds {
+            let request = PageRequest { cursor: None, limit };
+            let mut lister = Lister { page, amount, things: &mut things };
+            match kind {
+                Kind::Workflow => {
+                    lister.add(&LIST_ORCHESTRATIONS, request, |one| Choice::new(&one.id, &one.name)).await?
+                }
+                Kind::Agent => lister.add(&LIST_AGENTS, request, |one| Choice::new(&one.id, &one.name)).await?,
+                Kind::Tool => lister.add(&LIST_TOOLS, request, |one| Choice::plain(&one.name)).await?,
+                Kind::Skill => {
+                    let request = ListSkills { name: None, cursor: None, limit };
+                    lister.add(&LIST_SKILLS, request, |one| Choice::plain(&one.name)).await?;
+                }
+                Kind::KnowledgeBase => {
+                    lister.add(&LIST_KNOWLEDGE_BASES, request, |one| Choice::new(&one.id, &one.name)).await?;
+                }
+            }
+        }
+        Ok(things)
+    }
+
+    /// Looks up a thing that is chosen and is not among the first few.
+    async fn find(&self, page: &Page, reference: &str) -> Result<Option<Choice>> {
+        for kind in self.kinds {
+            match kind.name_of(page, reference.into()).await {
+                Ok(name) => return Ok(Some(Choice::new(reference, &name))),
+                Err(error) if error.code == Code::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(None)
+    }
+}
+
+impl Kind {
+    async fn name_of(self, page: &Page, reference: String) -> Result<String> {
+        let name = match self {
+            Self::Workflow => {
+                page.call(&GET_ORCHESTRATION, GetWorkflow { orchestration_id: reference, version: None }).await?.name
+            }
+            Self::Agent => page.call(&GET_AGENT, AgentRef { agent_id: reference }).await?.name().into(),
+            Self::KnowledgeBase => page.call(&GET_KNOWLEDGE_BASE, KnowledgeBaseRef { kb: reference }).await?.name,
+            Self::Tool | Self::Skill => reference,
+        };
+        Ok(name)
+    }
+}
+
+struct Lister<'a> {
+    page: &'a Page,
+    amount: Amount,
+    things: &'a mut Things,
+}
+
+impl Lister<'_> {
+    /// Adds nothing for someone who may not see the list.
+    async fn add<A, R>(
+        &mut self,
+        list: &'static Operation<A, R>,
+        arguments: A,
+        to_choice: fn(&R::Item) -> Choice,
+    ) -> Result<()>
+    where
+        A: Arguments + PagedArguments + Clone,
+        R: Output + PagedResult,
+    {
+        let page = self.page;
+        if !page.may(list) {
+            return Ok(());
+        }
+        let items = match self.amount {
+            Amount::All => page.operations.call_for_all(&page.context, list, arguments).await?,
+            Amount::FirstFew => {
+                let first = page.call(list, arguments).await?.into_page();
+                self.things.has_more |= first.next_cursor.is_some();
+                first.items
+            }
+        };
+        self.things.listed.extend(items.iter().map(to_choice));
+        Ok(())
+    }
 }

@@ -8,11 +8,13 @@ use serde_json::{Value, json};
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, refuse};
+use synapse_http::Room;
 
 /// In a pointer, this stands for the one item of a list.
 pub(crate) const ONLY_ITEM: &str = "-";
 /// A pointer has at most this many parts. The last one takes the rest of the name.
 const DEPTH: usize = 4;
+const FIELDS_WITH_A_BUNDLE: usize = 12;
 
 /// The names of the fields that steer the console.
 pub(crate) mod steering {
@@ -53,7 +55,10 @@ enum Kind {
 }
 
 /// Each field's name and text, in the order in which they were sent.
-pub(crate) struct Fields(Vec<(String, String)>);
+pub(crate) struct Fields {
+    sent: Vec<(String, String)>,
+    room: Room,
+}
 
 /// Returns the name of the field for `key` within `parent`. The key may hold any character.
 pub(crate) fn nested_name(parent: &str, key: &str) -> String {
@@ -68,16 +73,25 @@ fn unescaped(key: &str) -> String {
 impl Fields {
     pub(crate) fn parse(encoded: &[u8]) -> Self {
         let pairs = url::form_urlencoded::parse(encoded);
-        Self(pairs.map(|(name, text)| (name.into(), text.replace("\r\n", "\n"))).collect())
+        let sent = pairs.map(|(name, text)| (name.into(), text.replace("\r\n", "\n"))).collect();
+        Self { sent, room: Room::Usual }
     }
 
     pub(crate) async fn read(body: Body) -> Result<Self> {
-        let bytes = synapse_http::read_bytes(body, synapse_http::Room::Usual).await?;
-        Ok(Self::parse(&bytes))
+        Self::read_within(body, Room::Usual).await
+    }
+
+    pub(crate) async fn read_within(body: Body, room: Room) -> Result<Self> {
+        let bytes = synapse_http::read_bytes(body, room).await?;
+        // Only the bundle may be large. Many fields would take many times their size in memory.
+        if room == Room::ForABundle && bytes.split(|byte| *byte == b'&').count() > FIELDS_WITH_A_BUNDLE {
+            return Err(synapse_http::too_large());
+        }
+        Ok(Self { room, ..Self::parse(&bytes) })
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.0.iter().map(|(name, text)| (name.as_str(), text.as_str()))
+        self.sent.iter().map(|(name, text)| (name.as_str(), text.as_str()))
     }
 
     pub(crate) fn all(&self, name: &str) -> impl Iterator<Item = &str> {
@@ -99,7 +113,7 @@ impl Fields {
     }
 
     pub(crate) fn add(&mut self, name: &str, text: String) {
-        self.0.push((name.into(), text));
+        self.sent.push((name.into(), text));
     }
 
     pub(crate) fn arguments(&self) -> Result<Object> {
@@ -109,7 +123,8 @@ impl Fields {
             let Ok(kind) = kind.parse::<Kind>() else {
                 refuse!(BadRequest, "The form has a field of no known kind. Load the page again.");
             };
-            let Some(value) = kind.read(text, pointer)? else { continue };
+            let room = if pointer == "bundle" { self.room } else { Room::Usual };
+            let Some(value) = kind.read(text, pointer, room)? else { continue };
             match (place(&mut arguments, pointer), value) {
                 (Value::Array(items), Value::Array(more)) if kind == Kind::Many => items.extend(more),
                 (place, value) => *place = value,
@@ -125,7 +140,7 @@ impl Fields {
 
 impl Kind {
     /// Returns `None` for a field that is left out.
-    fn read(self, text: &str, pointer: &str) -> Result<Option<Value>> {
+    fn read(self, text: &str, pointer: &str, room: Room) -> Result<Option<Value>> {
         let is_blank = text.trim().is_empty();
         let value = match self {
             Self::Optional | Self::Lines if is_blank => return Ok(None),
@@ -136,16 +151,16 @@ impl Kind {
             Self::Flag => Value::Bool(text == "true"),
             Self::Json if is_blank => Value::Null,
             Self::Object if is_blank => json!({}),
-            Self::Json | Self::Object => parse_json(text, pointer)?,
+            Self::Json | Self::Object => parse_json(text, pointer, room)?,
         };
         Ok(Some(value))
     }
 }
 
-fn parse_json(text: &str, pointer: &str) -> Result<Value> {
+fn parse_json(text: &str, pointer: &str, room: Room) -> Result<Value> {
     // A text that was read from a file may start with a byte order mark.
     let text = text.trim_start_matches('\u{feff}');
-    synapse_http::parse_json(text.as_bytes()).map_err(|error| {
+    room.parse(text.as_bytes()).map_err(|error| {
         let field = quote(pointer.rsplit('/').next().unwrap_or_default());
         Error::new(Code::InvalidArguments, error.message.replace("The body", &field))
     })
@@ -185,7 +200,7 @@ mod tests {
             key in "[-~/012a ]{0,6}",
             other_names in prop::collection::vec("(many|flag|json)(/[-a]){0,5}", 0..4),
         ) {
-            let mut fields = Fields(Vec::new());
+            let mut fields = Fields::parse(b"");
             for name in other_names {
                 fields.add(&name, "1".into());
             }

@@ -77,9 +77,13 @@ impl Page {
 
     /// Returns this page's address with another `cursor`.
     pub(crate) fn with_cursor(&self, cursor: &str) -> String {
+        self.with_parameter("cursor", cursor)
+    }
+
+    pub(crate) fn with_parameter(&self, name: &str, value: &str) -> String {
         let mut query = form_urlencoded::Serializer::new(String::new());
-        query.extend_pairs(self.query.iter().filter(|(key, _)| key != "cursor"));
-        query.append_pair("cursor", cursor);
+        query.extend_pairs(self.query.iter().filter(|(key, _)| key != name));
+        query.append_pair(name, value);
         format!("{}?{}", self.path, query.finish())
     }
 
@@ -133,21 +137,5 @@ impl Page {
         }
         let listed = self.call(operation, NoArguments {}).await?;
         Ok(listed.into_page().items)
-    }
-
-    /// Returns the items of every page of a list. It is empty for someone who may not see it.
-    pub(crate) async fn whole_list<A, R>(
-        &self,
-        operation: &'static Operation<A, R>,
-        arguments: A,
-    ) -> Result<Vec<R::Item>>
-    where
-        A: Arguments + PagedArguments + Clone,
-        R: Output + PagedResult,
-    {
-        if !self.may(operation) {
-            return Ok(Vec::new());
-        }
-        self.operations.call_for_all(&self.context, operation, arguments).await
     }
 }

@@ -12,7 +12,7 @@ use axum::response::{IntoResponse, Response};
 use synapse_accounts::browsers::Browser;
 use synapse_base::secret::{new_secret, sha256_hex};
 use synapse_base::{Result, refuse};
-use synapse_http::{OpenApi, OwnOrigins};
+use synapse_http::{OpenApi, OwnOrigins, Room};
 use synapse_operations::{Operations, RequestContext, SESSION_LIFE, Transport};
 
 use crate::fields::{Fields, steering};
@@ -66,8 +66,14 @@ impl Console {
     }
 
     pub(crate) async fn admit_form(&self, head: &Parts, body: Body) -> Result<SentForm> {
+        self.admit_form_for("", head, body).await
+    }
+
+    /// The form's `operation` decides how large it may be.
+    pub(crate) async fn admit_form_for(&self, operation: &str, head: &Parts, body: Body) -> Result<SentForm> {
         let page = self.page_for_a_form(head).await?;
-        let fields = Fields::read(body).await?;
+        let room = Room::for_a_bundle_if(self.operations.takes_a_bundle(&page.context, operation));
+        let fields = Fields::read_within(body, room).await?;
         page.check_form_token(fields.get(steering::TOKEN))?;
         Ok(SentForm { page, fields })
     }

@@ -27,7 +27,7 @@ struct Submission<'r> {
 }
 
 pub(crate) async fn form(State(console): Shared, Path(operation): Path<String>, head: Parts, body: Body) -> Response {
-    let SentForm { page, fields } = match console.admit_form(&head, body).await {
+    let SentForm { page, fields } = match console.admit_form_for(&operation, &head, body).await {
         Ok(sent) => sent,
         Err(error) => return frame::refusal(&error),
     };

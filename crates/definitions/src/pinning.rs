@@ -48,6 +48,14 @@ impl Resolution {
     }
 }
 
+/// How far a walk goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Depth {
+    AllBelow,
+    /// The workflows and agents that the definition names must exist, but are not visited.
+    OnlyOwn,
+}
+
 pub async fn of_workflow(definitions: &Definitions, workspace: &Workspace, workflow: &Workflow) -> Result<Resolution> {
     let mut walk = Walk::new(definitions, workspace);
     walk.root_references.push(&workflow.id);
@@ -56,7 +64,16 @@ pub async fn of_workflow(definitions: &Definitions, workspace: &Workspace, workf
 }
 
 pub async fn of_agent(definitions: &Definitions, workspace: &Workspace, agent: &StoredAgent) -> Result<Resolution> {
-    let mut walk = Walk::new(definitions, workspace);
+    of_agent_to(Depth::AllBelow, definitions, workspace, agent).await
+}
+
+pub(crate) async fn of_agent_to(
+    depth: Depth,
+    definitions: &Definitions,
+    workspace: &Workspace,
+    agent: &StoredAgent,
+) -> Result<Resolution> {
+    let mut walk = Walk { depth, ..Walk::new(definitions, workspace) };
     let blockers = walk.visit_agent(&agent.id, agent, &Terms::default()).await?;
     walk.finish(blockers).await
 }
@@ -67,8 +84,9 @@ pub(crate) async fn of_steps(
     workspace: &Workspace,
     id: &WorkflowId,
     program: &Program,
+    depth: Depth,
 ) -> Result<Resolution> {
-    let mut walk = Walk::new(definitions, workspace);
+    let mut walk = Walk { depth, ..Walk::new(definitions, workspace) };
     walk.root_references = vec![id, &program.name];
     let blockers = walk.visit_steps(program, &Terms::default()).await?;
     walk.finish(blockers).await
@@ -78,6 +96,7 @@ pub(crate) async fn of_steps(
 struct Walk<'a> {
     definitions: &'a Definitions,
     workspace: &'a Workspace,
+    depth: Depth,
     resolution: Resolution,
     pending: Vec<Pending>,
     /// Each tool is read once, however many steps call it.
@@ -109,6 +128,7 @@ impl<'a> Walk<'a> {
         Self {
             definitions,
             workspace,
+            depth: Depth::AllBelow,
             resolution: Resolution::default(),
             pending: Vec::new(),
             tools: HashMap::new(),
@@ -123,7 +143,9 @@ impl<'a> Walk<'a> {
     fn finish(mut self, root_blockers: Vec<String>) -> BoxFuture<'a, Result<Resolution>> {
         self.resolution.blockers.extend(root_blockers);
         let visit_all = async move {
-            while let Some(pending) = self.pending.pop() {
+            while self.depth == Depth::AllBelow
+                && let Some(pending) = self.pending.pop()
+            {
                 let (name, blockers) = match &pending {
                     Pending::Workflow { workflow, terms } => {
                         (&workflow.name, self.visit_workflow(workflow, terms).await?)
@@ -339,7 +361,7 @@ impl<'a> Walk<'a> {
         blockers: &mut Vec<String>,
     ) -> Result<Vec<String>> {
         let mut candidates: Vec<String> = references.agents.iter().map(|&reference| reference.into()).collect();
-        if references.has_all_agents && !self.is_trial {
+        if references.has_all_agents && !self.is_trial && self.depth == Depth::AllBelow {
             candidates = self.agents_that_can_run(terms).await?;
         }
         let mut members = IndexSet::new();

@@ -1,26 +1,43 @@
-//! Removes a run without a trace.
+//! Removes runs without a trace.
 
 use synapse_base::Result;
 use synapse_base::ids::RunId;
-use synapse_store::{Tx, WorkspaceId, jobs, sql};
+use synapse_store::{IDS_PER_STATEMENT, InList, Tx, WorkspaceId};
 
 use crate::{places, topics};
 
-/// Erases a run in any status, for when its user is forgotten. Its timers hold no text, and end when they find it gone.
-pub async fn erase(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId) -> Result<()> {
-    places::leave(tx, workspace, run_id).await?;
-    tx.execute(sql!(workspace, "DELETE FROM runs WHERE workspace_id = $1 AND id = $2", run_id)).await?;
-    delete_parts(tx, workspace, run_id).await?;
-    topics::wake_all(tx, run_id);
-    jobs::drop_jobs_of(tx, workspace, run_id).await
+static WITH_A_PLACE: InList = InList::new("SELECT run_id FROM places WHERE workspace_id = $1 AND run_id");
+static DELETE_RUNS: InList = InList::new("DELETE FROM runs WHERE workspace_id = $1 AND id");
+static DELETE_JOBS: InList = InList::new("DELETE FROM jobs WHERE workspace_id = $1 AND subject");
+static DELETE_PARTS: [InList; 4] = [
+    InList::new("DELETE FROM run_values WHERE workspace_id = $1 AND run_id"),
+    InList::new("DELETE FROM run_history WHERE workspace_id = $1 AND run_id"),
+    InList::new("DELETE FROM questions WHERE workspace_id = $1 AND run_id"),
+    InList::new("DELETE FROM chat_turns WHERE workspace_id = $1 AND run_id"),
+];
+
+/// Erases runs in any status, for when their user is forgotten. Their timers hold no text, and end when they find their
+/// run gone.
+pub async fn erase(tx: &Tx, workspace: &WorkspaceId, run_ids: &[RunId]) -> Result<()> {
+    for some in run_ids.chunks(IDS_PER_STATEMENT) {
+        for run_id in WITH_A_PLACE.all::<RunId>(tx, workspace, some).await? {
+            places::leave(tx, workspace, &run_id).await?;
+        }
+        DELETE_RUNS.execute(tx, workspace, some).await?;
+        delete_parts(tx, workspace, some).await?;
+        DELETE_JOBS.execute(tx, workspace, some).await?;
+    }
+    for run_id in run_ids {
+        topics::wake_all(tx, run_id);
+    }
+    Ok(())
 }
 
-/// Deletes the rows that belong to a run whose own row is gone.
-pub(crate) async fn delete_parts(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId) -> Result<()> {
+/// Deletes the rows that belong to runs whose own rows are gone.
+pub(crate) async fn delete_parts(tx: &Tx, workspace: &WorkspaceId, run_ids: &[RunId]) -> Result<()> {
     tx.scrub_afterwards();
-    tx.execute(sql!(workspace, "DELETE FROM run_values WHERE workspace_id = $1 AND run_id = $2", run_id)).await?;
-    tx.execute(sql!(workspace, "DELETE FROM run_history WHERE workspace_id = $1 AND run_id = $2", run_id)).await?;
-    tx.execute(sql!(workspace, "DELETE FROM questions WHERE workspace_id = $1 AND run_id = $2", run_id)).await?;
-    tx.execute(sql!(workspace, "DELETE FROM chat_turns WHERE workspace_id = $1 AND run_id = $2", run_id)).await?;
+    for delete in &DELETE_PARTS {
+        delete.execute(tx, workspace, run_ids).await?;
+    }
     Ok(())
 }

@@ -55,13 +55,18 @@ async fn sweep_workspace(store: &Store, workspace: &WorkspaceId, before: Timesta
 }
 
 async fn remove(tx: Tx, workspace: WorkspaceId, run_ids: Vec<RunId>, before: Timestamp) -> Result<()> {
-    for run_id in &run_ids {
+    let mut removed = Vec::new();
+    for run_id in run_ids {
         // A run that was retried meanwhile is newer, and stays.
-        let delete =
-            sql!(workspace, "DELETE FROM runs WHERE workspace_id = $1 AND id = $2 AND updated_at < $3", run_id, before);
+        let delete = sql!(
+            workspace,
+            "DELETE FROM runs WHERE workspace_id = $1 AND id = $2 AND updated_at < $3",
+            &run_id,
+            before
+        );
         if tx.execute(delete).await? == 1 {
-            erase::delete_parts(&tx, &workspace, run_id).await?;
+            removed.push(run_id);
         }
     }
-    Ok(())
+    erase::delete_parts(&tx, &workspace, &removed).await
 }

@@ -37,7 +37,11 @@ async fn call(server: Arc<Server>, request: Request) -> Result<Response> {
     let path = request.path_parameters()?;
     let name = path.get("name");
     let context = server.admit(&request.head, Transport::Api).await?;
-    let room = Room::for_a_document_if(server.operations.takes_a_document(&context, Some(name)));
+    let room = if server.operations.takes_a_bundle(&context, name) {
+        Room::ForABundle
+    } else {
+        Room::for_a_document_if(server.operations.takes_a_document(&context, Some(name)))
+    };
     let arguments = read_arguments(request.body, room).await?;
     let result = server.operations.call_json(&context, name, arguments).await?;
     Ok(json_response(&result))

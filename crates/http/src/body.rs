@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use synapse_base::json::{self, Object};
-use synapse_base::limits::{DOCUMENT_BYTES, DOCUMENT_REQUEST_BYTES, JSON_DEPTH, MIB, REQUEST_BYTES};
+use synapse_base::limits::{BUNDLE_BYTES, DOCUMENT_BYTES, DOCUMENT_REQUEST_BYTES, JSON_DEPTH, MIB, REQUEST_BYTES};
 use synapse_base::{Code, Error, Result, refuse};
 
+use crate::bundle;
 use crate::intake::Arrival;
 
 /// Many clients read no reply until they have sent everything, so this much of an oversized body is read and dropped.
@@ -19,6 +20,7 @@ pub enum Room {
     Usual,
     /// The body may hold a document in addition to the usual.
     ForADocument,
+    ForABundle,
 }
 
 impl Room {
@@ -26,19 +28,34 @@ impl Room {
         if takes_a_document { Self::ForADocument } else { Self::Usual }
     }
 
+    pub fn for_a_bundle_if(takes_a_bundle: bool) -> Self {
+        if takes_a_bundle { Self::ForABundle } else { Self::Usual }
+    }
+
+    pub fn parse(self, json: &[u8]) -> Result<Value> {
+        match self {
+            Self::Usual | Self::ForADocument => parse_json(json),
+            Self::ForABundle => {
+                bundle::ensure_few_enough_values(json)?;
+                parse_to_depth(json, JSON_DEPTH + bundle::MORE_LEVELS)
+            }
+        }
+    }
+
     fn bytes(self) -> usize {
         match self {
             Self::Usual => REQUEST_BYTES,
-            Self::ForADocument => DOCUMENT_REQUEST_BYTES,
+            Self::ForADocument | Self::ForABundle => DOCUMENT_REQUEST_BYTES,
         }
     }
 }
 
 pub fn too_large() -> Error {
     let message = format!(
-        "The request is past the limit of {} MiB, or {} MiB for a document. Send less at once.",
+        "The request is past the limit of {} MiB, or {} MiB for a document, or {} MiB for a bundle. Send less at once.",
         REQUEST_BYTES / MIB,
-        DOCUMENT_BYTES / MIB
+        DOCUMENT_BYTES / MIB,
+        BUNDLE_BYTES / MIB
     );
     Error::new(Code::LimitExceeded, message)
 }
@@ -55,7 +72,7 @@ pub async fn read_bytes(body: Body, room: Room) -> Result<Bytes> {
 /// Reads a body that is a JSON object.
 pub async fn read_arguments(body: Body, room: Room) -> Result<Object> {
     let bytes = read_bytes(body, room).await?;
-    match parse_json(&bytes)? {
+    match room.parse(&bytes)? {
         Value::Object(arguments) => Ok(arguments),
         _ => refuse!(BadRequest, "The body must be a JSON object of arguments; send {{}} for none."),
     }
@@ -66,8 +83,12 @@ pub fn parse_json(bytes: &[u8]) -> Result<Value> {
     if bytes.len() > REQUEST_BYTES && bytes.len() - document_bytes_in(bytes) > REQUEST_BYTES {
         return Err(too_large());
     }
+    parse_to_depth(bytes, JSON_DEPTH)
+}
+
+fn parse_to_depth(bytes: &[u8], depth: usize) -> Result<Value> {
     match json::parse(bytes) {
-        Ok(value) if json::deeper_than(&value, JSON_DEPTH) => Err(too_deep()),
+        Ok(value) if json::deeper_than(&value, depth) => Err(too_deep()),
         Ok(value) => Ok(value),
         Err(error) if error.to_string().starts_with("recursion limit") => Err(too_deep()),
         Err(error) => refuse!(BadRequest, "The body is not JSON: {error}."),

@@ -8,6 +8,7 @@
 mod admission;
 mod api;
 mod body;
+mod bundle;
 mod intake;
 mod load;
 mod oauth;

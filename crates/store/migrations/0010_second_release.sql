@@ -134,6 +134,20 @@ UPDATE runs SET kind = CASE WHEN id LIKE 'ai%' THEN 'assistant' ELSE 'chat' END 
 -- The ledger outlives runs, so it does not name a private one at all.
 UPDATE ledger SET run_id = '' WHERE run_id LIKE 'ai%';
 
+-- ==== Indexes ========================================================================================================
+
+-- SQLite has no statistics here, and takes a workspace to have few rows. So it prefers the primary key to an index that
+-- does not also give the query's order, or all of its columns.
+DROP INDEX chat_turns_by_user;
+CREATE INDEX chat_turns_by_user ON chat_turns (workspace_id, user_id, session_id) WHERE user_id IS NOT NULL;
+CREATE INDEX chat_turns_by_customer ON chat_turns (workspace_id, customer_id, session_id) WHERE customer_id IS NOT NULL;
+DROP INDEX memory_scopes_by_customer;
+CREATE INDEX memory_scopes_by_customer ON memory_scopes (workspace_id, customer_id, scope);
+DROP INDEX memory_sources_by_turn;
+CREATE INDEX memory_sources_by_turn ON memory_sources (workspace_id, turn_id, fact_id);
+CREATE INDEX schedules_by_last_run ON schedules (workspace_id, last_run_id, id);
+CREATE INDEX audit_log_by_action ON audit_log (workspace_id, action, id);
+
 -- ==== One table of definitions =======================================================================================
 
 DROP INDEX definitions_by_name;

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use synapse_base::json::{Object, kind};
 use synapse_base::{Error, Result, refuse};
 use synapse_http::openapi::{Field, Reply, RouteDescription, schema_of_fields, schema_without, signature_of};
-use synapse_http::{Room, Route, Server, json_response, parse_json, read_bytes, read_upload, with_status_of};
+use synapse_http::{Room, Route, Server, json_response, read_bytes, read_upload, with_status_of};
+use synapse_operations::catalog::bundles::IMPORT_BUNDLE;
 use synapse_operations::{Definition, Operations, Transport};
 
 use crate::request::Request;
@@ -23,6 +24,7 @@ pub(crate) struct Endpoint {
     handler: Handler,
     /// If this is set, the body may be a form, and may hold a document for this operation.
     uploads_to: Option<&'static Definition>,
+    takes_a_bundle: bool,
     summary: &'static str,
     fields: &'static [Field],
     /// If this is set, it describes the route in place of `summary` and `fields`.
@@ -41,7 +43,17 @@ where
     F: Future<Output = Result<Response>> + Send + 'static,
 {
     let handler: Handler = Box::new(move |request| Box::pin(handle(request)));
-    Endpoint { method, path, handler, uploads_to: None, summary: "", fields: &[], alias: None, is_a_stream: false }
+    Endpoint {
+        method,
+        path,
+        handler,
+        uploads_to: None,
+        takes_a_bundle: false,
+        summary: "",
+        fields: &[],
+        alias: None,
+        is_a_stream: false,
+    }
 }
 
 /// Describing the route.
@@ -81,6 +93,10 @@ impl Endpoint {
         Self { uploads_to: Some(operation), ..self }
     }
 
+    pub(crate) fn taking_a_bundle(self) -> Self {
+        Self { takes_a_bundle: true, ..self }
+    }
+
     pub(crate) fn into_route(self, server: &Arc<Server>) -> Route {
         let method = self.method.clone();
         let path = self.path;
@@ -106,19 +122,22 @@ async fn admit_and_handle(server: &Server, endpoint: &Endpoint, request: synapse
             let room = Room::for_a_document_if(server.operations.allows(&context, operation));
             read_upload(&request.head, request.body, room).await?
         }
-        None => read_fields(request).await?,
+        None => {
+            let takes_a_bundle = endpoint.takes_a_bundle && server.operations.allows(&context, &IMPORT_BUNDLE);
+            read_fields(request, Room::for_a_bundle_if(takes_a_bundle)).await?
+        }
     };
     (endpoint.handler)(Request { operations: server.operations.clone(), context, path, fields }).await
 }
 
 /// Returns the fields of the body, or those of the query if there is no body.
-async fn read_fields(request: synapse_http::Request) -> Result<Object> {
+async fn read_fields(request: synapse_http::Request, room: Room) -> Result<Object> {
     let query = request.query();
-    let body = read_bytes(request.body, Room::Usual).await?;
+    let body = read_bytes(request.body, room).await?;
     if body.is_empty() {
         return Ok(query);
     }
-    match parse_json(&body)? {
+    match room.parse(&body)? {
         Value::Object(fields) => Ok(fields),
         other => refuse!(InvalidArguments, "The body must be a JSON object, but is {}.", kind(&other)),
     }

@@ -2,6 +2,8 @@
 //!
 //! The bundle stays JSON here, because the import itself checks it and reports all its faults together.
 
+use std::collections::HashSet;
+
 use axum::response::Response;
 use serde::Serialize;
 use serde_json::Value;
@@ -80,16 +82,18 @@ impl BundleList {
     fn selected_entries(&self, fields: &Value) -> Result<Vec<Value>> {
         let entries = &fields["bundle"][self.name];
         let selection = &fields[self.selection];
+        let present: HashSet<&Value> = items(entries).map(|entry| &entry[self.selected_by]).collect();
         for wanted in items(selection) {
-            if !items(entries).any(|entry| entry[self.selected_by] == *wanted) {
+            if !present.contains(wanted) {
                 let field = self.selection;
                 let wanted = quote(&plain(wanted));
                 refuse!(InvalidBundle, "`{field}` has {wanted}, which is not in the bundle. Nothing was imported.");
             }
         }
+        let wanted: HashSet<&Value> = items(selection).collect();
         let mut selected = Vec::new();
         for entry in items(entries) {
-            if entry.is_object() && items(selection).any(|wanted| entry[self.selected_by] == *wanted) {
+            if entry.is_object() && wanted.contains(&entry[self.selected_by]) {
                 selected.push(self.with_secrets(entry.clone(), fields));
             }
         }

@@ -131,6 +131,7 @@ fn for_imports() -> Vec<Endpoint> {
     vec![
         endpoint(Method::POST, "/api/import", import::import)
             .summary("Import what is selected of a bundle.")
-            .fields(IMPORT_FIELDS),
+            .fields(IMPORT_FIELDS)
+            .taking_a_bundle(),
     ]
 }

@@ -194,6 +194,13 @@ impl Server {
         self.process.as_ref().unwrap().id()
     }
 
+    /// All that it has read from files and sockets.
+    #[cfg(target_os = "linux")]
+    pub fn bytes_read(&self) -> u64 {
+        let counts = std::fs::read_to_string(format!("/proc/{}/io", self.process_id())).unwrap();
+        counts.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+    }
+
     pub fn signal(&self, name: &str) {
         let pid = self.process_id().to_string();
         assert!(Command::new("sh").args(["-c", "kill -$0 $1", name, &pid]).status().unwrap().success());

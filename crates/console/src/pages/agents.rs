@@ -15,10 +15,10 @@ use synapse_operations::catalog::chats::CHAT_WITH_AGENT;
 use synapse_operations::catalog::runs::RunSummary;
 
 use super::runs;
-use crate::choices;
+use crate::choices::{self, Kind};
 use crate::frame::Tab;
 use crate::page::Page;
-use crate::ui::{self, Choice, control};
+use crate::ui::{self, Choice, Choices, control};
 
 /// The latest chats are looked for among this many turns.
 const TURNS_READ: u32 = 50;
@@ -124,7 +124,7 @@ fn chat_row(turn: &RunSummary) -> Markup {
 
 pub(crate) async fn new(page: Page) -> Result<Response> {
     let blank = Object::from_iter([("type".into(), USUAL_TYPE.into())]);
-    let controls = controls(&blank, AgentChoices::read(&page).await?);
+    let controls = controls(&blank, AgentChoices::read(&page, &blank).await?);
     let body = html! {
         (ui::heading("A new agent"))
         .card { (page.form_that_opens(&CREATE_AGENT, "agents").with_controls(controls, "Create")) }
@@ -134,8 +134,8 @@ pub(crate) async fn new(page: Page) -> Result<Response> {
 
 pub(crate) async fn settings(page: Page) -> Result<Response> {
     let agent = read(&page).await?;
-    let mut choices = AgentChoices::read(&page).await?;
-    choices.members.retain(|member| member.value != agent.id.as_str());
+    let mut choices = AgentChoices::read(&page, &agent.document).await?;
+    choices.members.listed.retain(|member| member.value != agent.id.as_str());
     let save = page
         .form(&UPDATE_AGENT)
         .given("agent_id", agent.id.as_str())
@@ -158,21 +158,23 @@ pub(crate) async fn settings(page: Page) -> Result<Response> {
 
 /// All that an agent can be given.
 struct AgentChoices {
-    tools: Vec<Choice>,
-    skills: Vec<Choice>,
-    knowledge: Vec<Choice>,
-    members: Vec<Choice>,
-    workflows: Vec<Choice>,
+    tools: Choices,
+    skills: Choices,
+    knowledge: Choices,
+    members: Choices,
+    workflows: Choices,
 }
 
 impl AgentChoices {
-    async fn read(page: &Page) -> Result<Self> {
+    async fn read(page: &Page, agent: &Object) -> Result<Self> {
+        let tools = choices::of_field(page, &[Kind::Tool], agent, "tools").await?;
+        let workflows = choices::of_field(page, &[Kind::Workflow], agent, "orchestration_id").await?;
         Ok(Self {
-            tools: Choice::new("all", "All tools").followed_by(choices::tools(page).await?),
-            skills: choices::skills(page).await?,
-            knowledge: choices::knowledge_bases(page).await?,
-            members: choices::agents(page).await?,
-            workflows: Choice::plain("").followed_by(choices::workflows(page).await?),
+            tools: tools.starting_with(Choice::new("all", "All tools")),
+            skills: choices::of_field(page, &[Kind::Skill], agent, "skills").await?,
+            knowledge: choices::of_field(page, &[Kind::KnowledgeBase], agent, "knowledge").await?,
+            members: choices::of_field(page, &[Kind::Agent], agent, "delegate_agent_ids").await?,
+            workflows: workflows.starting_with(Choice::plain("")),
         })
     }
 }
@@ -195,7 +197,7 @@ fn controls(agent: &Object, choices: AgentChoices) -> Markup {
     }
 }
 
-fn approvals_and_teams(agent: &Object, members: Vec<Choice>, workflows: Vec<Choice>) -> Markup {
+fn approvals_and_teams(agent: &Object, members: Choices, workflows: Choices) -> Markup {
     let field = |label, name| control(label, name).value_from(agent);
     let is_of_the_usual_type = agent.get("type").is_some_and(|kind| kind == USUAL_TYPE);
     let policy = field("Tool policy", "object/tool_policy")
@@ -212,7 +214,7 @@ fn approvals_and_teams(agent: &Object, members: Vec<Choice>, workflows: Vec<Choi
             (field("Type", "type").select(Choice::list(&TYPES)))
             (field("A delegate's members", "many/delegate_agent_ids").checkboxes(members))
             (field("A delegate's team", "object/team").example(r#"{"mode": "team", "at_once": 3}"#).code())
-            (field("The workflow that it runs", "orchestration_id").select(workflows))
+            (field("The workflow that it runs", "orchestration_id").select_among(workflows))
         }
     }
 }

@@ -7,7 +7,7 @@ use synapse_operations::catalog::runs::{LIST_RUNS, ListRuns, RunSummary, StatusF
 
 use crate::choices;
 use crate::page::Page;
-use crate::ui::{self, Choice, control};
+use crate::ui::{self, Choice, Choices, control};
 
 const RUNS_A_PAGE: u32 = 30;
 const STATUSES: [(&str, &str); 7] = [
@@ -28,7 +28,7 @@ pub(crate) async fn list(page: Page) -> Result<Response> {
     let arguments =
         ListRuns { orchestration_id: page.owned_query("of"), status, cursor: None, limit: Some(RUNS_A_PAGE) };
     let runs = page.list(&LIST_RUNS, arguments).await?;
-    let subjects = choices::workflows_and_agents(&page).await?;
+    let subjects = choices::of(&page, choices::RUNNABLE, "of", page.query("of").as_slice()).await?;
     let body = html! {
         (ui::heading("Runs"))
         (ui::polled())
@@ -56,11 +56,11 @@ pub(super) async fn latest(page: &Page, workflow_or_agent_id: &str, limit: u32) 
     Ok(page.call(&LIST_RUNS, arguments).await?.runs)
 }
 
-fn filters(page: &Page, subjects: Vec<Choice>) -> Markup {
-    let subjects = Choice::new("", "Any").followed_by(subjects);
+fn filters(page: &Page, subjects: Choices) -> Markup {
+    let subjects = subjects.starting_with(Choice::new("", "Any"));
     html! {
         form.filters {
-            (control("Workflow or agent", "of").value(page.query("of")).select(subjects))
+            (control("Workflow or agent", "of").value(page.query("of")).select_among(subjects))
             (control("Status", "status").value(page.query("status")).select(Choice::list(&STATUSES)))
             button { "Filter" }
         }

@@ -9,9 +9,9 @@ use synapse_operations::catalog::schedules::{
     TargetType, UPDATE_SCHEDULE,
 };
 
-use crate::choices;
+use crate::choices::{RUNNABLE, Things};
 use crate::page::Page;
-use crate::ui::{self, Choice, control};
+use crate::ui::{self, Choice, Choices, control};
 
 const SCHEDULES_A_PAGE: u32 = 20;
 const FIRINGS_SHOWN: usize = 3;
@@ -19,12 +19,18 @@ const UNITS: [&str; 4] = ["", "minutes", "hours", "days"];
 
 pub(crate) async fn list(page: Page) -> Result<Response> {
     let schedules = page.list(&LIST_SCHEDULES, PageRequest { cursor: None, limit: Some(SCHEDULES_A_PAGE) }).await?;
-    let targets = choices::workflows_and_agents(&page).await?;
+    let runnable = Things::first_few(&page, RUNNABLE).await?;
+    let mut cards = Vec::new();
+    for schedule in &schedules.items {
+        let targets = runnable.offer(&page, &schedule.id, &[&schedule.target_id]).await?;
+        cards.push(card(&page, schedule, targets));
+    }
+    let targets = runnable.offer(&page, "new", &[]).await?;
     let advice = html! { "A schedule starts a workflow or an agent at set times. Add one below." };
-    let create = page.form(&CREATE_SCHEDULE).done("Saved").with_controls(controls(None, &targets), "Create");
+    let create = page.form(&CREATE_SCHEDULE).done("Saved").with_controls(controls(None, targets), "Create");
     let body = html! {
         (ui::heading("Schedules"))
-        @for schedule in &schedules.items { (card(&page, schedule, &targets)) }
+        @for card in &cards { (card) }
         @if schedules.items.is_empty() { (ui::empty("No schedules yet", advice)) }
         (schedules.next_link)
         (ui::folded("Add a schedule", create))
@@ -32,12 +38,12 @@ pub(crate) async fn list(page: Page) -> Result<Response> {
     Ok(page.render_narrow("Schedules", body))
 }
 
-fn card(page: &Page, schedule: &ScheduleResult, targets: &[Choice]) -> Markup {
+fn card(page: &Page, schedule: &ScheduleResult, targets: Choices) -> Markup {
     let edit = page.form(&UPDATE_SCHEDULE).given("schedule_id", schedule.id.as_str()).done("Saved");
     html! {
         section.card id=(schedule.id) {
             (ui::switch_heading(&schedule.name, schedule.enabled))
-            (facts(schedule, targets))
+            (facts(schedule, &targets.listed))
             (buttons(page, schedule))
             @if page.may(&UPDATE_SCHEDULE) {
                 (ui::aside("Edit", edit.with_controls(controls(Some(schedule), targets), "Save")))
@@ -120,7 +126,7 @@ fn buttons(page: &Page, schedule: &ScheduleResult) -> Markup {
 }
 
 /// With no `schedule`, the controls are blank.
-fn controls(schedule: Option<&ScheduleResult>, targets: &[Choice]) -> Markup {
+fn controls(schedule: Option<&ScheduleResult>, targets: Choices) -> Markup {
     let mut name = control("Name", "name").required();
     let mut target = control("What it runs", "target_id").required();
     let mut message = control("Message", "prompt");
@@ -133,7 +139,7 @@ fn controls(schedule: Option<&ScheduleResult>, targets: &[Choice]) -> Markup {
     }
     html! {
         (name.line())
-        (target.select(targets.to_vec()))
+        (target.select_among(targets))
         (timing_controls(schedule.map(|schedule| &schedule.timing)))
         (message.area())
         (inputs.code())

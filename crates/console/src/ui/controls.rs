@@ -4,6 +4,7 @@ use maud::{Markup, html};
 use serde_json::Value;
 use synapse_base::json::{self, Object};
 
+use super::choices::{Choice, Choices, with_link_to_all};
 use super::pieces::hidden_field;
 use super::values::message;
 
@@ -23,13 +24,6 @@ pub(crate) struct Control {
     is_required: bool,
 }
 
-/// One thing that a person can pick.
-#[derive(Clone)]
-pub(crate) struct Choice {
-    pub(crate) value: String,
-    pub(crate) label: String,
-}
-
 #[derive(Clone, Copy, PartialEq)]
 enum Content {
     Prose,
@@ -38,27 +32,6 @@ enum Content {
 
 pub(crate) fn control(label: &str, name: &str) -> Control {
     Control { label: label.into(), name: name.into(), ..Control::default() }
-}
-
-impl Choice {
-    pub(crate) fn new(value: &str, label: &str) -> Self {
-        Self { value: value.into(), label: label.into() }
-    }
-
-    /// Makes a choice that is shown as its own value.
-    pub(crate) fn plain(value: &str) -> Self {
-        Self::new(value, value)
-    }
-
-    /// Makes a choice of each value and its label.
-    pub(crate) fn list(table: &[(&str, &str)]) -> Vec<Self> {
-        table.iter().map(|(value, label)| Self::new(value, label)).collect()
-    }
-
-    pub(crate) fn followed_by(self, mut others: Vec<Self>) -> Vec<Self> {
-        others.insert(0, self);
-        others
-    }
 }
 
 impl Control {
@@ -139,18 +112,25 @@ impl Control {
     }
 
     /// Offers one of `choices`. A value that is none of them is offered too, so that saving does not lose it.
-    pub(crate) fn select(self, mut choices: Vec<Choice>) -> Markup {
+    pub(crate) fn select(self, choices: Vec<Choice>) -> Markup {
+        self.select_among(choices.into())
+    }
+
+    /// Works as [`select`](Self::select), for a list that may be shortened.
+    pub(crate) fn select_among(self, choices: Choices) -> Markup {
+        let Choices { listed: mut choices, shortening } = choices;
         let chosen = self.value_as_text();
         if choices.iter().all(|choice| choice.value != chosen) {
             choices.insert(0, Choice::plain(&chosen));
         }
-        self.labelled(html! {
+        let select = self.labelled(html! {
             select name=(self.name) required[self.is_required] {
                 @for choice in &choices {
                     option value=(choice.value) selected[choice.value == chosen] { (choice.label) }
                 }
             }
-        })
+        });
+        with_link_to_all(select, shortening)
     }
 
     pub(crate) fn checkbox(self) -> Markup {
@@ -165,7 +145,8 @@ impl Control {
     }
 
     /// Works as [`select`](Self::select), but for any number of `choices`.
-    pub(crate) fn checkboxes(self, mut choices: Vec<Choice>) -> Markup {
+    pub(crate) fn checkboxes(self, choices: Choices) -> Markup {
+        let Choices { listed: mut choices, shortening } = choices;
         let chosen: Vec<&str> = json::items(&self.value).filter_map(Value::as_str).collect();
         for value in &chosen {
             if choices.iter().all(|choice| choice.value != *value) {
@@ -175,7 +156,7 @@ impl Control {
         if choices.is_empty() {
             return html! {};
         }
-        html! {
+        let boxes = html! {
             fieldset {
                 legend { (self.label) }
                 input type="hidden" name=(self.name);
@@ -191,7 +172,8 @@ impl Control {
                     small { (self.hint) }
                 }
             }
-        }
+        };
+        with_link_to_all(boxes, shortening)
     }
 
     fn text_area(self, content: Content) -> Markup {

@@ -1,11 +1,13 @@
 //! The pieces that pages are made of. They escape whatever is put into them, and know nothing of the request.
 
+mod choices;
 mod controls;
 mod pieces;
 mod values;
 mod words;
 
-pub(crate) use controls::{Choice, Control, control};
+pub(crate) use choices::{Choice, Choices, Shortening};
+pub(crate) use controls::{Control, control};
 pub(crate) use pieces::{
     aside, badge, composer, copyable, empty, folded, folded_unless, heading, heading_with, hidden_field, polled,
     switch_heading, time, time_or_never, to_the_minute, warning_items, warnings, written_time,

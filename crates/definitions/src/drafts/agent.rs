@@ -13,6 +13,7 @@ use synapse_workflow::format::agent::{self, Agent};
 use super::arriving::Arriving;
 use crate::agents::{AGENTS, StoredAgent};
 use crate::compiled::Definitions;
+use crate::pinning::Depth;
 use crate::{bases, pinning, workflows};
 
 pub struct AgentDraft {
@@ -60,9 +61,10 @@ pub async fn advice_on_agent(
     definitions: &Definitions,
     workspace: &Workspace,
     agent: &StoredAgent,
+    depth: Depth,
 ) -> Result<Vec<String>> {
     let (_, mut findings) = Agent::compile(&agent.definition);
-    findings.blockers = Vec::from_iter(pinning::of_agent(definitions, workspace, agent).await?.blockers);
+    findings.blockers = Vec::from_iter(pinning::of_agent_to(depth, definitions, workspace, agent).await?.blockers);
     Ok(findings.advice())
 }
 

@@ -16,6 +16,7 @@ use synapse_workflow::{Findings, Program};
 use super::arriving::Arriving;
 use crate::agents::AGENTS;
 use crate::compiled::{CompiledWorkflow, Definitions};
+use crate::pinning::Depth;
 use crate::workflows::{self, WORKFLOWS};
 use crate::{bases, pinning, references, tool_name};
 
@@ -47,7 +48,7 @@ impl WorkflowDraft {
             let headline = "The workflow was not saved. Fix these and send it again:";
             return Err(with_reasons(Code::InvalidWorkflow, headline, draft.faults()));
         }
-        check_references(definitions, workspace, id, &draft.program, &mut draft.findings).await?;
+        check_references(definitions, workspace, id, &draft.program, Depth::AllBelow, &mut draft.findings).await?;
         Ok(draft)
     }
 
@@ -122,10 +123,11 @@ pub async fn advice_on_workflow(
     workspace: &Workspace,
     id: &WorkflowId,
     version: u32,
+    depth: Depth,
 ) -> Result<Vec<String>> {
     let compiled = definitions.workflow(&workspace.id, id, version).await?;
     let mut findings = definitions.findings(&workspace.id, &compiled).await?.clone();
-    check_references(definitions, workspace, id, &compiled.program, &mut findings).await?;
+    check_references(definitions, workspace, id, &compiled.program, depth, &mut findings).await?;
     Ok(findings.advice())
 }
 
@@ -163,9 +165,10 @@ async fn check_references(
     workspace: &Workspace,
     id: &WorkflowId,
     program: &Program,
+    depth: Depth,
     findings: &mut Findings,
 ) -> Result<()> {
-    findings.blockers.extend(pinning::of_steps(definitions, workspace, id, program).await?.blockers);
+    findings.blockers.extend(pinning::of_steps(definitions, workspace, id, program, depth).await?.blockers);
     for step in program.steps() {
         let Some(reference) = step.child_workflow() else { continue };
         let Some(child) = workflows::find(&definitions.store, &workspace.id, reference).await? else { continue };

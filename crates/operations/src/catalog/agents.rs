@@ -12,6 +12,7 @@ use synapse_base::words::{quote, shorten};
 use synapse_base::{Result, refuse};
 use synapse_definitions::agents::AGENTS;
 use synapse_definitions::drafts::{AgentDraft, advice_on_agent};
+use synapse_definitions::pinning::Depth;
 use synapse_deletion::ensure_agent_unused;
 use synapse_workflow::format::agent;
 use synapse_workflow::format::fields::{self, Detail};
@@ -155,7 +156,7 @@ async fn save(
     document: Object,
 ) -> Result<Change<SavedAgent>> {
     let draft = AgentDraft::checked(context.store(), context.workspace_id(), id.clone(), document).await?;
-    let warnings = advice_on_agent(context.definitions(), context.workspace(), &draft.agent).await?;
+    let warnings = advice_on_agent(context.definitions(), context.workspace(), &draft.agent, Depth::AllBelow).await?;
     Ok(Change::new(move |tx| async move {
         let name = draft.agent.name.clone();
         let current = AGENTS.find(&tx, context.workspace_id(), &id).await?;

@@ -6,8 +6,10 @@ use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
+pub use synapse_bundles::to_text;
 use synapse_bundles::{Existing, Import, Imported};
 use synapse_definitions::drafts::{advice_on_agent, advice_on_workflow};
+use synapse_definitions::pinning::Depth;
 
 use super::agents::SavedAgent;
 use super::imports::BeforeImport;
@@ -15,6 +17,10 @@ use super::workflows::SavedWorkflow;
 use crate::pipeline::{
     AuditTarget, Audited, Change, DefinitionVersion, Effect, ImportedThing, Operation, OperationContext, define,
 };
+
+/// In a larger bundle, an obstacle is named only at the definition that has it, and not at all that lead there. Those
+/// walks would take time that grows with the square of the bundle.
+const MOST_DEFINITIONS_WALKED: usize = 50;
 
 /// The JSON document that holds workflows and agents with all that they use.
 pub type Bundle = Object;
@@ -115,14 +121,17 @@ fn imported_things(saved: &Imported) -> Vec<ImportedThing> {
 
 async fn with_warnings(context: &OperationContext, saved: Imported) -> Result<ImportedBundle> {
     let definitions = context.definitions();
+    let is_small = saved.workflows.len() + saved.agents.len() <= MOST_DEFINITIONS_WALKED;
+    let depth = if is_small { Depth::AllBelow } else { Depth::OnlyOwn };
     let mut orchestrations = Vec::new();
     for workflow in saved.workflows {
-        let warnings = advice_on_workflow(definitions, context.workspace(), &workflow.id, workflow.version).await?;
+        let warnings =
+            advice_on_workflow(definitions, context.workspace(), &workflow.id, workflow.version, depth).await?;
         orchestrations.push(SavedWorkflow { warnings, ..workflow.into() });
     }
     let mut agents = Vec::new();
     for agent in saved.agents {
-        let warnings = advice_on_agent(definitions, context.workspace(), &agent).await?;
+        let warnings = advice_on_agent(definitions, context.workspace(), &agent, depth).await?;
         agents.push(SavedAgent { id: agent.id, name: agent.name, version: agent.version, warnings });
     }
     let mut warnings = saved.warnings;

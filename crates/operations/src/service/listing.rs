@@ -5,6 +5,7 @@ use synapse_base::Result;
 use synapse_definitions::workflows::{self, Workflow};
 
 use super::Operations;
+use crate::catalog::bundles::IMPORT_BUNDLE;
 use crate::catalog::offered;
 use crate::pipeline::{AnyOperation, Definition, OperationList, RequestContext, Signature, Transport};
 
@@ -59,6 +60,11 @@ impl Operations {
                 && name.is_none_or(|name| definition.name == name)
                 && self.allows(context, definition)
         })
+    }
+
+    /// Whether the caller may send a bundle to the operation `name`.
+    pub fn takes_a_bundle(&self, context: &RequestContext, name: &str) -> bool {
+        name == IMPORT_BUNDLE.name && self.allows(context, &IMPORT_BUNDLE)
     }
 
     /// All that the caller may call: the operations of the catalog, and then the workflows that are offered as tools.

@@ -2,9 +2,8 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use serde_json::Value;
 use synapse_base::Result;
-use synapse_operations::catalog::bundles::{EXPORT_BUNDLE, ExportBundle};
+use synapse_operations::catalog::bundles::{EXPORT_BUNDLE, ExportBundle, to_text};
 use synapse_operations::catalog::workflows::{
     CREATE_WEBHOOK, DELETE_ORCHESTRATION, DELETE_WEBHOOK, UPDATE_ORCHESTRATION, WorkflowDefinition,
 };
@@ -39,7 +38,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
 
 pub(crate) async fn export(page: Page) -> Result<Response> {
     let bundle = page.call(&EXPORT_BUNDLE, ExportBundle { orchestration_ids: vec![page.id.clone()] }).await?;
-    let text = format!("{:#}", Value::Object(bundle));
+    let text = to_text(&bundle);
     Ok(download::attachment("workflow.bundle.json", "application/json", text.into()))
 }
 

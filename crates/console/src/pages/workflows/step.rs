@@ -10,11 +10,12 @@ use synapse_operations::catalog::workflows::{ADD_STEPS, REMOVE_STEP, UPDATE_STEP
 use synapse_workflow::format::StepType;
 use synapse_workflow::format::fields::{Field, STEP, Shape};
 
+use crate::choices::Kind;
 use crate::fields::ONLY_ITEM;
 use crate::forms::Form;
 use crate::page::Page;
 use crate::step_types::{self, Picks};
-use crate::ui::{self, Choice, Control, control};
+use crate::ui::{self, Choice, Choices, Control, control};
 use crate::{choices, documents};
 
 /// Every type has these fields, and the form shows them after the type's own.
@@ -30,7 +31,7 @@ struct StepControls<'w> {
     /// The steps that a link can lead to.
     links: Vec<Choice>,
     /// The agents, tools or workflows of which this type of step names one.
-    picks: Vec<Choice>,
+    picks: Choices,
 }
 
 pub(crate) async fn edit(page: Page) -> Result<Response> {
@@ -113,10 +114,10 @@ fn is_a_main_field(field: &Field) -> bool {
 impl<'w> StepControls<'w> {
     async fn read(page: &Page, workflow: &Object, step: &'w Object, argument: String) -> Result<Self> {
         let picks = match step_types::picks(type_of(step)) {
-            Picks::Agent => choices::agents(page).await?,
-            Picks::Tool => choices::tools(page).await?,
-            Picks::Workflow => choices::workflows(page).await?,
-            Picks::Nothing => Vec::new(),
+            Picks::Agent => choices::of_field(page, &[Kind::Agent], step, "agent_id").await?,
+            Picks::Tool => choices::of_field(page, &[Kind::Tool], step, "forced_tool").await?,
+            Picks::Workflow => choices::of_field(page, &[Kind::Workflow], step, "workflow_id").await?,
+            Picks::Nothing => Choices::default(),
         };
         let links = Choice::plain("").followed_by(choices::steps(workflow));
         Ok(Self { step, argument, links, picks })
@@ -154,7 +155,7 @@ impl<'w> StepControls<'w> {
     fn text(&self, field: &Field) -> Markup {
         let control = self.control("text", field);
         match field.name {
-            "agent_id" | "workflow_id" | "forced_tool" => control.select(self.picks.clone()),
+            "agent_id" | "workflow_id" | "forced_tool" => control.select_among(self.picks.clone()),
             "on_item_error" => control.select(Choice::list(&ON_ITEM_ERROR)),
             "transform_code" => control.code(),
             "print_content" => control.area(),

@@ -9,6 +9,7 @@ use synapse_base::ids::WorkflowId;
 use synapse_base::json::Object;
 use synapse_base::words::shorten;
 use synapse_definitions::drafts::advice_on_workflow;
+use synapse_definitions::pinning::Depth;
 use synapse_definitions::workflows::{self, SavedVersion};
 
 use super::saving::{SavedWorkflow, WorkflowRef};
@@ -185,7 +186,8 @@ pub static CHECK_ORCHESTRATION: Operation<WorkflowRef, SavedWorkflow> =
 async fn check_workflow(context: OperationContext, arguments: WorkflowRef) -> Result<SavedWorkflow> {
     let workflow = workflows::get(context.store(), context.workspace_id(), &arguments.orchestration_id).await?;
     let warnings =
-        advice_on_workflow(context.definitions(), context.workspace(), &workflow.id, workflow.version).await?;
+        advice_on_workflow(context.definitions(), context.workspace(), &workflow.id, workflow.version, Depth::AllBelow)
+            .await?;
     Ok(SavedWorkflow {
         id: workflow.id,
         name: workflow.name,

@@ -1,0 +1,31 @@
+//! What a request costs in a workspace that has very many things, in statements and in bytes.
+
+mod bundles;
+mod chats;
+#[cfg(target_os = "linux")]
+mod lists;
+mod pages;
+
+use reqwest::Method;
+use serde_json::Value;
+
+use crate::support::Server;
+
+async fn call(server: &Server, operation: &str, arguments: Value) -> Value {
+    let (status, result) = server.operation(&server.key, operation, arguments).await;
+    assert_eq!(status, 200, "{result}");
+    result
+}
+
+/// Returns what `work` gives, and how many statements the server ran meanwhile.
+async fn counting_statements<T>(server: &Server, work: impl Future<Output = T>) -> (T, u64) {
+    let before = statements(server).await;
+    let result = work.await;
+    (result, statements(server).await - before)
+}
+
+async fn statements(server: &Server) -> u64 {
+    let response = server.http(Method::GET, "/metrics").bearer_auth(&server.key).send().await.unwrap();
+    let metrics = response.text().await.unwrap();
+    metrics.lines().find_map(|line| line.strip_prefix("synapse_database_statements_total ")).unwrap().parse().unwrap()
+}
