@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use serde_json::Value;
 use synapse_base::json::Object;
-use synapse_operations::{Definition, Operation};
+use synapse_operations::{Operation, OperationSpec};
 
 use crate::fields::steering;
 use crate::outcome::{HasId, HasSecret, HasUrl};
@@ -13,7 +13,7 @@ use crate::ui;
 /// Describes a form. One of the methods that return [`Markup`] then writes it.
 pub(crate) struct Form<'p> {
     page: &'p Page,
-    operation: &'static Definition,
+    operation: &'static OperationSpec,
     /// The arguments in which the person has no say.
     given: Object,
     then: String,
@@ -27,7 +27,7 @@ pub(crate) struct Form<'p> {
 
 impl Page {
     /// Begins a form that comes back to this page.
-    pub(crate) fn form(&self, operation: &'static Definition) -> Form<'_> {
+    pub(crate) fn form(&self, operation: &'static OperationSpec) -> Form<'_> {
         Form {
             page: self,
             operation,

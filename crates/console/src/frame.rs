@@ -3,7 +3,7 @@
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 use synapse_base::{Code, Error};
-use synapse_operations::Definition;
+use synapse_operations::OperationSpec;
 use synapse_operations::catalog::agents::LIST_AGENTS;
 use synapse_operations::catalog::chats::ASK_ASSISTANT;
 use synapse_operations::catalog::knowledge::LIST_KNOWLEDGE_BASES;
@@ -22,7 +22,7 @@ use crate::{assets, ui};
 pub(crate) struct Section {
     path: &'static str,
     name: &'static str,
-    operation: &'static Definition,
+    operation: &'static OperationSpec,
 }
 
 pub(crate) struct Tab {
@@ -31,20 +31,20 @@ pub(crate) struct Tab {
 }
 
 static SECTIONS: [Section; 10] = [
-    Section::new("/", "Waiting", &LIST_WAITING.definition),
-    Section::new("/workflows", "Workflows", &LIST_ORCHESTRATIONS.definition),
-    Section::new("/runs", "Runs", &LIST_RUNS.definition),
-    Section::new("/agents", "Agents", &LIST_AGENTS.definition),
-    Section::new("/ai", "Synapse AI", &ASK_ASSISTANT.definition),
-    Section::new("/tools", "Tools", &LIST_TOOLS.definition),
-    Section::new("/schedules", "Schedules", &LIST_SCHEDULES.definition),
-    Section::new("/knowledge", "Knowledge", &LIST_KNOWLEDGE_BASES.definition),
-    Section::new("/memory", "Memory", &LIST_MEMORY_SCOPES.definition),
-    Section::new("/settings", "Settings", &GET_SETTINGS.definition),
+    Section::new("/", "Waiting", &LIST_WAITING.spec),
+    Section::new("/workflows", "Workflows", &LIST_ORCHESTRATIONS.spec),
+    Section::new("/runs", "Runs", &LIST_RUNS.spec),
+    Section::new("/agents", "Agents", &LIST_AGENTS.spec),
+    Section::new("/ai", "Synapse AI", &ASK_ASSISTANT.spec),
+    Section::new("/tools", "Tools", &LIST_TOOLS.spec),
+    Section::new("/schedules", "Schedules", &LIST_SCHEDULES.spec),
+    Section::new("/knowledge", "Knowledge", &LIST_KNOWLEDGE_BASES.spec),
+    Section::new("/memory", "Memory", &LIST_MEMORY_SCOPES.spec),
+    Section::new("/settings", "Settings", &GET_SETTINGS.spec),
 ];
 
 impl Section {
-    pub(crate) const fn new(path: &'static str, name: &'static str, operation: &'static Definition) -> Self {
+    pub(crate) const fn new(path: &'static str, name: &'static str, operation: &'static OperationSpec) -> Self {
         Self { path, name, operation }
     }
 

@@ -11,7 +11,7 @@ use synapse_accounts::Caller;
 use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, refuse};
 use synapse_operations::catalog::common::NoArguments;
-use synapse_operations::{Definition, Operation, Operations, PagedArguments, PagedResult, RequestContext};
+use synapse_operations::{Operation, OperationSpec, Operations, PagedArguments, PagedResult, RequestContext};
 use url::form_urlencoded;
 
 /// The most items that any list gives in one page.
@@ -100,7 +100,7 @@ impl Page {
 
 /// Calling operations.
 impl Page {
-    pub(crate) fn may(&self, operation: &Definition) -> bool {
+    pub(crate) fn may(&self, operation: &OperationSpec) -> bool {
         self.operations.allows(&self.context, operation)
     }
 

@@ -20,7 +20,7 @@ const LINK_HOURS: [(&str, &str); 4] = [("1", "1 hour"), ("24", "1 day"), ("72", 
 /// Shows a question to someone who is signed in. `above` says what the question belongs to.
 pub(crate) fn card(page: &Page, run_id: &RunId, question: &QuestionResult, above: Markup) -> Markup {
     let is_for_a_model = question.kind == QuestionKind::Model;
-    let operation = if is_for_a_model { &ANSWER_MODEL.definition } else { &ANSWER_RUN.definition };
+    let operation = if is_for_a_model { &ANSWER_MODEL.spec } else { &ANSWER_RUN.spec };
     let answer = about(page.form(operation), run_id, question).without_waiting().done("Answered");
     html! {
         article.card.question id=(question.id) {

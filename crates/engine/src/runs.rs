@@ -193,6 +193,11 @@ pub async fn head(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<Ru
     find_head(db, workspace, run_id).await?.ok_or_else(|| no_such_run(run_id))
 }
 
+pub async fn find_summary(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<Summary>> {
+    let select = sql!(workspace, "SELECT summary FROM runs WHERE workspace_id = $1 AND id = $2", run_id);
+    Ok(db.first(select).await?.map(|Json(summary)| summary))
+}
+
 #[derive(Default)]
 pub struct RunFilter<'a> {
     pub definition_id: Option<&'a str>,

@@ -9,8 +9,8 @@ pub mod pipeline;
 mod service;
 
 pub use pipeline::{
-    Definition, Delete, DeleteOutcome, DeletePreview, DeleteStatus, Effect, Existing, MemorySettings, Operation, Page,
-    PageRequest, PagedArguments, PagedResult, RequestContext, Services, Signature, Time, Transport,
+    Delete, DeleteOutcome, DeletePreview, DeleteStatus, Effect, Existing, MemorySettings, Operation, OperationSpec,
+    Page, PageRequest, PagedArguments, PagedResult, RequestContext, Services, Signature, Time, Transport,
 };
 pub use service::{
     DryRunPreview, FollowFrom, Following, LinkedQuestion, News, OpenInvitation, Operations, QuestionStatus,

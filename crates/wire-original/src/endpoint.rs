@@ -12,7 +12,7 @@ use synapse_base::{Error, Result, refuse};
 use synapse_http::openapi::{Field, Reply, RouteDescription, schema_of_fields, schema_without, signature_of};
 use synapse_http::{Room, Route, Server, json_response, read_bytes, read_upload, with_status_of};
 use synapse_operations::catalog::bundles::IMPORT_BUNDLE;
-use synapse_operations::{Definition, Operations, Transport};
+use synapse_operations::{OperationSpec, Operations, Transport};
 
 use crate::request::Request;
 
@@ -23,7 +23,7 @@ pub(crate) struct Endpoint {
     path: &'static str,
     handler: Handler,
     /// If this is set, the body may be a form, and may hold a document for this operation.
-    uploads_to: Option<&'static Definition>,
+    uploads_to: Option<&'static OperationSpec>,
     takes_a_bundle: bool,
     summary: &'static str,
     fields: &'static [Field],
@@ -34,7 +34,7 @@ pub(crate) struct Endpoint {
 
 /// The route takes the arguments of an operation, except for those that its path gives.
 struct Alias {
-    operation: &'static Definition,
+    operation: &'static OperationSpec,
     in_path: &'static [&'static str],
 }
 
@@ -66,7 +66,7 @@ impl Endpoint {
         Self { fields, ..self }
     }
 
-    pub(crate) fn alias_of(self, operation: &'static Definition, in_path: &'static [&'static str]) -> Self {
+    pub(crate) fn alias_of(self, operation: &'static OperationSpec, in_path: &'static [&'static str]) -> Self {
         Self { alias: Some(Alias { operation, in_path }), ..self }
     }
 
@@ -89,7 +89,7 @@ impl Endpoint {
 
 /// Serving the route.
 impl Endpoint {
-    pub(crate) fn uploading_to(self, operation: &'static Definition) -> Self {
+    pub(crate) fn uploading_to(self, operation: &'static OperationSpec) -> Self {
         Self { uploads_to: Some(operation), ..self }
     }
 

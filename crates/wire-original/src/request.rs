@@ -9,7 +9,7 @@ use synapse_base::words::{list, quote};
 use synapse_base::{Code, Error, Result, refuse};
 use synapse_http::{PathParameters, json_response};
 use synapse_operations::catalog::chats::ChatOrRun;
-use synapse_operations::{Definition, FollowFrom, Following, Operations, RequestContext};
+use synapse_operations::{FollowFrom, Following, OperationSpec, Operations, RequestContext};
 
 pub(crate) struct Request {
     pub(crate) operations: Arc<Operations>,
@@ -40,7 +40,7 @@ impl Request {
     }
 
     /// Answers with the result of `operation` as it is. This is for a route that is only another name for it.
-    pub(crate) async fn forward(&self, operation: &Definition, arguments: Object) -> Result<Response> {
+    pub(crate) async fn forward(&self, operation: &OperationSpec, arguments: Object) -> Result<Response> {
         let result = self.operations.call_json(&self.context, operation.name, arguments).await?;
         Ok(json_response(&result))
     }
@@ -48,7 +48,7 @@ impl Request {
     /// Is like [`forward`](Self::forward), and adds the path's id as the argument `id_name`.
     pub(crate) async fn forward_with_id(
         &self,
-        operation: &Definition,
+        operation: &OperationSpec,
         id_name: &str,
         mut arguments: Object,
     ) -> Result<Response> {

@@ -7,8 +7,8 @@ pub(crate) const COMPARED_ITEM: usize = 16;
 /// Making an item of a list or of a dict takes memory of its own.
 pub(crate) const BUILT_ITEM: usize = 128;
 
-/// A transition begins no tick after this much. That is some milliseconds.
-pub(crate) const A_TRANSITION: usize = 8 * MIB;
+/// A burst begins no tick after this much. That is some milliseconds.
+pub(crate) const A_BURST: usize = 8 * MIB;
 pub(crate) const A_CONDITION: usize = 256 * MIB;
 
 /// A run with no more than this in its values is small, and none of its ticks takes long.

@@ -14,7 +14,7 @@ use synapse_operations::catalog::settings::GET_SETTINGS;
 use synapse_operations::catalog::workflows::{
     ADD_STEPS, CREATE_ORCHESTRATION, REMOVE_STEP, SavedWorkflow, UPDATE_ORCHESTRATION, UPDATE_STEP,
 };
-use synapse_operations::{Definition, DryRunPreview};
+use synapse_operations::{DryRunPreview, OperationSpec};
 
 use crate::page::Page;
 use crate::ui::{self, control};
@@ -22,13 +22,8 @@ use crate::{changes, questions, replacing};
 
 const EXAMPLE_REQUEST: &str = "Draft a reply to a complaint, and ask me before it counts as sent";
 
-static WORKFLOW_EDITS: [&Definition; 5] = [
-    &CREATE_ORCHESTRATION.definition,
-    &UPDATE_ORCHESTRATION.definition,
-    &ADD_STEPS.definition,
-    &UPDATE_STEP.definition,
-    &REMOVE_STEP.definition,
-];
+static WORKFLOW_EDITS: [&OperationSpec; 5] =
+    [&CREATE_ORCHESTRATION.spec, &UPDATE_ORCHESTRATION.spec, &ADD_STEPS.spec, &UPDATE_STEP.spec, &REMOVE_STEP.spec];
 
 pub(crate) async fn start(page: Page) -> Result<Response> {
     let chats = page.call(&LIST_ASSISTANT_CHATS, NoArguments {}).await?.items;

@@ -2,7 +2,7 @@
 
 use axum::http::Method;
 use serde_json::Value;
-use synapse_operations::{Definition, Operations, Signature};
+use synapse_operations::{OperationSpec, Operations, Signature};
 
 /// The routes of one API. They share a tag and a shape of errors.
 pub struct Section {
@@ -47,7 +47,7 @@ pub fn names_in_path(path: &str) -> Vec<&str> {
 }
 
 /// Returns the schemas of an operation that a route calls.
-pub fn signature_of(operations: &Operations, operation: &Definition) -> &'static Signature {
+pub fn signature_of(operations: &Operations, operation: &OperationSpec) -> &'static Signature {
     let entry = operations.reference().find(|entry| entry.signature.name == operation.name);
     entry.expect("a route calls only operations that the API serves").signature
 }

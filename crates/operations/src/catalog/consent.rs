@@ -100,15 +100,15 @@ async fn read_app_request(context: OperationContext, request: AppRequest) -> Res
 
 async fn grantable_tools(context: &OperationContext, resource: Resource) -> Result<Vec<GrantableTool>> {
     let mut tools = Vec::new();
-    for definition in context.catalog.definitions() {
-        if definition.is_available_to(&context.caller, resource.into()) {
-            let first_sentence = definition.description.split_inclusive(". ").next().unwrap_or_default();
+    for spec in context.catalog.specs() {
+        if spec.is_available_to(&context.caller, resource.into()) {
+            let first_sentence = spec.description.split_inclusive(". ").next().unwrap_or_default();
             tools.push(GrantableTool {
-                id: definition.name.into(),
-                name: definition.name.into(),
+                id: spec.name.into(),
+                name: spec.name.into(),
                 description: first_sentence.trim().into(),
-                effect: definition.effect,
-                role: definition.role,
+                effect: spec.effect,
+                role: spec.role,
             });
         }
     }

@@ -10,7 +10,7 @@ use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::{list, quote, shorten, suggest};
 use synapse_base::{Code, Error, Result, numbers, refuse};
 
-use super::definition::ExtraArguments;
+use super::spec::ExtraArguments;
 
 /// n8n adds these to every call.
 const CLIENT_BOOKKEEPING: &[&str] = &["toolCallId", "sessionId", "action", "chatInput", "tool"];

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::definition::Definition;
 use super::operation::AnyOperation;
+use super::spec::OperationSpec;
 
 #[derive(Clone)]
 pub struct OperationList(Arc<[&'static dyn AnyOperation]>);
@@ -17,11 +17,11 @@ impl OperationList {
         self.0.iter().copied()
     }
 
-    pub(crate) fn definitions(&self) -> impl Iterator<Item = &'static Definition> {
-        self.iter().map(|operation| operation.definition())
+    pub(crate) fn specs(&self) -> impl Iterator<Item = &'static OperationSpec> {
+        self.iter().map(|operation| operation.spec())
     }
 
     pub(crate) fn find(&self, name: &str) -> Option<&'static dyn AnyOperation> {
-        self.iter().find(|operation| operation.definition().name == name)
+        self.iter().find(|operation| operation.spec().name == name)
     }
 }

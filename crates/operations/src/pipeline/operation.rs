@@ -19,11 +19,11 @@ use synapse_base::{Code, Result};
 use super::change::{AnyChange, Change};
 use super::confirm::{self, Delete, DeleteOutcome, DeleteRequest, Deletion};
 use super::context::OperationContext;
-use super::definition::Definition;
 use super::erased::AnyValue;
 use super::results::{to_json, to_object};
 use super::schema::{self, SchemaSource};
 use super::signature::Signature;
+use super::spec::OperationSpec;
 use super::{arguments, cutting};
 
 /// How often a change starts over when others keep saving first.
@@ -31,7 +31,7 @@ const CHANGE_TRIES: usize = 100;
 
 /// An operation that takes an `A` and returns an `R`. Call it with [`Operations::call`](crate::Operations::call).
 pub struct Operation<A: 'static, R> {
-    pub definition: Definition,
+    pub spec: OperationSpec,
     handler: Handler<A>,
     run_id_of: Option<fn(&A) -> &RunId>,
     signature: OnceLock<Signature>,
@@ -44,7 +44,7 @@ enum Handler<A: 'static> {
     Deletes(&'static dyn Function<A, DeleteRequest>),
 }
 
-impl Definition {
+impl OperationSpec {
     /// Finishes an operation that reads, that acts on a run (which records its own actor), or that commits by itself.
     pub const fn calls<A, R, F, Fut>(self, function: &'static F) -> Operation<A, R>
     where
@@ -64,9 +64,9 @@ impl Definition {
         F: Fn(OperationContext, A) -> Fut + Sync,
         Fut: Future<Output = Result<Change<R>>> + Send,
     {
-        let mut definition = self;
-        definition.is_a_change = true;
-        Operation::new(definition, Handler::Changes { prepare, clone_arguments: A::clone })
+        let mut spec = self;
+        spec.is_a_change = true;
+        Operation::new(spec, Handler::Changes { prepare, clone_arguments: A::clone })
     }
 
     /// Finishes a delete, which takes two calls. Its function finds the thing, and refuses if that is in use.
@@ -81,8 +81,8 @@ impl Definition {
 }
 
 impl<A, R> Operation<A, R> {
-    const fn new(definition: Definition, handler: Handler<A>) -> Self {
-        Self { definition, handler, run_id_of: None, signature: OnceLock::new(), result: PhantomData }
+    const fn new(spec: OperationSpec, handler: Handler<A>) -> Self {
+        Self { spec, handler, run_id_of: None, signature: OnceLock::new(), result: PhantomData }
     }
 
     /// Says which run the arguments are about, so that a typed call shows in the trace of that run.
@@ -97,16 +97,16 @@ impl<A, R> Operation<A, R> {
 }
 
 impl<A, R> Deref for Operation<A, R> {
-    type Target = Definition;
+    type Target = OperationSpec;
 
-    fn deref(&self) -> &Definition {
-        &self.definition
+    fn deref(&self) -> &OperationSpec {
+        &self.spec
     }
 }
 
 /// An [`Operation`] without its types, as the catalog lists it and the pipeline runs it.
 pub trait AnyOperation: Sync {
-    fn definition(&self) -> &Definition;
+    fn spec(&self) -> &OperationSpec;
     fn signature(&self) -> &Signature;
     fn read_arguments(&self, arguments: Object) -> Result<AnyValue>;
     fn run(&self, context: OperationContext, arguments: AnyValue) -> BoxFuture<'static, Result<AnyValue>>;
@@ -118,12 +118,12 @@ where
     A: DeserializeOwned + JsonSchema + Send,
     R: Serialize + JsonSchema + 'static,
 {
-    fn definition(&self) -> &Definition {
-        &self.definition
+    fn spec(&self) -> &OperationSpec {
+        &self.spec
     }
 
     fn signature(&self) -> &Signature {
-        signature_once(&self.signature, &self.definition, A::json_schema, R::json_schema)
+        signature_once(&self.signature, &self.spec, A::json_schema, R::json_schema)
     }
 
     fn read_arguments(&self, arguments: Object) -> Result<AnyValue> {
@@ -131,7 +131,7 @@ where
     }
 
     fn run(&self, context: OperationContext, arguments: AnyValue) -> BoxFuture<'static, Result<AnyValue>> {
-        let name = self.definition.name;
+        let name = self.spec.name;
         let arguments: A = arguments.into_inner();
         match self.handler {
             Handler::Calls(function) => function.start(context, arguments),
@@ -150,20 +150,20 @@ where
 
 fn signature_once<'a>(
     cell: &'a OnceLock<Signature>,
-    definition: &Definition,
+    spec: &OperationSpec,
     arguments: SchemaSource,
     result: SchemaSource,
 ) -> &'a Signature {
     cell.get_or_init(|| {
         let mut input_schema = schema::of_arguments(arguments);
         let mut output_schema = schema::of_result(result);
-        if definition.is_readable_in_parts {
+        if spec.is_readable_in_parts {
             cutting::add_parts_to_schemas(&mut input_schema, &mut output_schema);
         }
         Signature {
-            name: definition.name.into(),
-            description: definition.description.into(),
-            effect: definition.effect,
+            name: spec.name.into(),
+            description: spec.description.into(),
+            effect: spec.effect,
             input_schema: input_schema.into(),
             output_schema: Some(output_schema.into()),
         }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_memory::FixedIds;
 
-use super::definition::Effect;
+use super::spec::Effect;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Signature {

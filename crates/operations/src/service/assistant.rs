@@ -69,7 +69,7 @@ impl Catalog for Operations {
         self.assistant_tools.get_or_init(|| {
             let mut tools: Vec<NamedTool> = Vec::new();
             for operation in self.catalog.iter() {
-                if operation.definition().is_served_over(Transport::Assistant) {
+                if operation.spec().is_served_over(Transport::Assistant) {
                     let signature = operation.signature();
                     tools.push((signature.name.clone(), Arc::new(AssistantTool(signature))));
                 }

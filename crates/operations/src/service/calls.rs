@@ -1,4 +1,4 @@
-//! Calling an operation, with its types or with JSON. Both ways take the same steps, which are in [`admit_and_run`].
+//! Calling an operation, with its types or with JSON. Both ways take the same steps, which are in [`check_and_run`].
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -142,7 +142,7 @@ impl Operations {
         let context = self.operation_context(context);
         let transport = context.transport;
         let call = async move {
-            let result = admit_and_run(context, operation, arguments).await.map_err(without_internals);
+            let result = check_and_run(context, operation, arguments).await.map_err(without_internals);
             count_call(transport, result.as_ref().err());
             result
         };
@@ -152,26 +152,26 @@ impl Operations {
 
 /// The pipeline. It checks the transport, the role and the workspace's settings, reads the arguments, counts a search
 /// toward the plan, and runs the operation. Confirming a delete and auditing a change are part of that last step.
-async fn admit_and_run(
+async fn check_and_run(
     context: OperationContext,
     operation: &dyn AnyOperation,
     arguments: Arguments,
 ) -> Result<AnyValue> {
-    let definition = operation.definition();
-    if !definition.is_served_over(context.transport) {
-        return Err(no_such_tool(&context, definition.name));
+    let spec = operation.spec();
+    if !spec.is_served_over(context.transport) {
+        return Err(no_such_tool(&context, spec.name));
     }
-    if !definition.permits(&context.caller) {
-        return Err(forbidden(&context.caller, definition.role, definition.name));
+    if !spec.permits(&context.caller) {
+        return Err(forbidden(&context.caller, spec.role, spec.name));
     }
-    if definition.needs_knowledge {
+    if spec.needs_knowledge {
         bases::ensure_knowledge_is_on(context.workspace())?;
     }
     let arguments = match arguments {
         Arguments::Typed(arguments) => arguments,
         Arguments::Json(given) => operation.read_arguments(tidy(operation, given)?)?,
     };
-    if definition.is_a_search
+    if spec.is_a_search
         && let Some(meter) = Meter::of_searches(context.workspace(), || context.caller.sender())
     {
         context.store().write(|tx| async move { meter.count(&tx).await }).await?;
@@ -180,15 +180,15 @@ async fn admit_and_run(
 }
 
 fn tidy(operation: &dyn AnyOperation, given: Object) -> Result<Object> {
-    let definition = operation.definition();
-    arguments::tidy(definition.name, &operation.signature().input_schema, definition.extra_arguments, given)
+    let spec = operation.spec();
+    arguments::tidy(spec.name, &operation.signature().input_schema, spec.extra_arguments, given)
 }
 
 /// Adds the span and the metric to [`call_by_name`].
 fn observed_call_by_name(context: OperationContext, name: &str, arguments: Object) -> BoxFuture<'_, Result<Value>> {
     let transport = context.transport;
     // The name of an offered workflow, or of nothing at all, is a user's text and stays out of the logs.
-    let logged_name = context.catalog.find(name).map_or("other", |operation| operation.definition().name);
+    let logged_name = context.catalog.find(name).map_or("other", |operation| operation.spec().name);
     let span = call_span(transport, logged_name, run_id_in(&arguments));
     let call = async move {
         let result = call_by_name(context, name, arguments).await;
@@ -200,7 +200,7 @@ fn observed_call_by_name(context: OperationContext, name: &str, arguments: Objec
 
 pub(super) async fn call_by_name(context: OperationContext, name: &str, arguments: Object) -> Result<Value> {
     let result = match context.catalog.find(name) {
-        Some(operation) if operation.definition().is_served_over(context.transport) => {
+        Some(operation) if operation.spec().is_served_over(context.transport) => {
             call_operation(context, operation, arguments).await
         }
         _ => call_offered_workflow(context, name, arguments).await,
@@ -209,12 +209,12 @@ pub(super) async fn call_by_name(context: OperationContext, name: &str, argument
 }
 
 async fn call_operation(context: OperationContext, operation: &dyn AnyOperation, arguments: Object) -> Result<Value> {
-    // A fault in these arguments is reported only after the pipeline has admitted the caller.
+    // A fault in these arguments is reported only after the pipeline has checked the caller.
     let mut part_request = Ok(PartRequest::default());
-    if operation.definition().is_readable_in_parts && PartRequest::is_among(&arguments) {
+    if operation.spec().is_readable_in_parts && PartRequest::is_among(&arguments) {
         part_request = tidy(operation, arguments.clone()).and_then(|tidied| PartRequest::among(&tidied));
     }
-    let result = admit_and_run(context, operation, Arguments::Json(arguments)).await?;
+    let result = check_and_run(context, operation, Arguments::Json(arguments)).await?;
     let result = operation.write_result(result)?;
     #[cfg(debug_assertions)]
     assert_matches_its_schema(operation.signature(), &result);
@@ -235,11 +235,8 @@ async fn call_offered_workflow(context: OperationContext, name: &str, arguments:
 }
 
 fn no_such_tool(context: &OperationContext, name: &str) -> Error {
-    let available = context
-        .catalog
-        .definitions()
-        .filter(|definition| definition.is_available_to(&context.caller, context.transport));
-    let hint = suggest(name, available.map(|definition| definition.name));
+    let available = context.catalog.specs().filter(|spec| spec.is_available_to(&context.caller, context.transport));
+    let hint = suggest(name, available.map(|spec| spec.name));
     Error::new(Code::NotFound, format!("There is no tool {}.{hint} List the tools to see what there is.", quote(name)))
 }
 

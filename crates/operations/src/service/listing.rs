@@ -7,7 +7,7 @@ use synapse_definitions::workflows::{self, Workflow};
 use super::Operations;
 use crate::catalog::bundles::IMPORT_BUNDLE;
 use crate::catalog::offered;
-use crate::pipeline::{AnyOperation, Definition, OperationList, RequestContext, Signature, Transport};
+use crate::pipeline::{AnyOperation, OperationList, OperationSpec, RequestContext, Signature, Transport};
 
 /// An operation as the reference shows it.
 pub struct ReferenceEntry {
@@ -21,12 +21,12 @@ pub struct ReferenceEntry {
 
 impl ReferenceEntry {
     fn of(operation: &'static dyn AnyOperation) -> Self {
-        let definition = operation.definition();
+        let spec = operation.spec();
         Self {
             signature: operation.signature(),
-            role: definition.role,
-            allows_the_memory_role: definition.allows_the_memory_role,
-            is_mcp_tool: definition.is_served_over(Transport::Mcp),
+            role: spec.role,
+            allows_the_memory_role: spec.allows_the_memory_role,
+            is_mcp_tool: spec.is_served_over(Transport::Mcp),
         }
     }
 }
@@ -39,26 +39,24 @@ pub fn signatures(catalog: &OperationList) -> Vec<ReferenceEntry> {
 impl Operations {
     /// Every operation that the API serves. Anyone may read this.
     pub fn reference(&self) -> impl Iterator<Item = ReferenceEntry> {
-        let served = self.catalog.iter().filter(|operation| operation.definition().is_served_over(Transport::Api));
+        let served = self.catalog.iter().filter(|operation| operation.spec().is_served_over(Transport::Api));
         served.map(ReferenceEntry::of)
     }
 
     /// Finds an operation by the name that a client or a form has sent.
-    pub fn definition_of(&self, name: &str) -> Option<&'static Definition> {
-        self.catalog.find(name).map(|operation| operation.definition())
+    pub fn definition_of(&self, name: &str) -> Option<&'static OperationSpec> {
+        self.catalog.find(name).map(|operation| operation.spec())
     }
 
-    /// Whether a call of `operation` would be admitted. An `&Operation` can be passed as it is.
-    pub fn allows(&self, context: &RequestContext, operation: &Definition) -> bool {
+    /// Whether a call of `operation` would be allowed. An `&Operation` can be passed as it is.
+    pub fn allows(&self, context: &RequestContext, operation: &OperationSpec) -> bool {
         operation.is_available_to(&context.caller, context.transport)
     }
 
     /// Whether the caller may send a request as large as a document to the operation `name`, or to any with `None`.
     pub fn takes_a_document(&self, context: &RequestContext, name: Option<&str>) -> bool {
-        self.catalog.definitions().any(|definition| {
-            definition.takes_a_document
-                && name.is_none_or(|name| definition.name == name)
-                && self.allows(context, definition)
+        self.catalog.specs().any(|spec| {
+            spec.takes_a_document && name.is_none_or(|name| spec.name == name) && self.allows(context, spec)
         })
     }
 
@@ -79,7 +77,7 @@ impl Operations {
     }
 
     pub fn available_operations(&self, context: &RequestContext) -> Vec<Signature> {
-        let available = self.catalog.iter().filter(|operation| self.allows(context, operation.definition()));
+        let available = self.catalog.iter().filter(|operation| self.allows(context, operation.spec()));
         available.map(|operation| operation.signature().without_fixed_ids(&context.fixed_ids)).collect()
     }
 

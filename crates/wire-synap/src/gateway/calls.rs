@@ -31,8 +31,8 @@ impl Gateway {
 
     /// `key` is the caller's key to the memory API.
     pub(super) async fn call(&self, key: &str, fixed_ids: &FixedIds, tool: &str, given: Object) -> Result<Value> {
-        let Some(operation) = tools::ALL.iter().find(|operation| operation.definition().name == tool) else {
-            let known = list(tools::ALL.iter().map(|operation| operation.definition().name));
+        let Some(operation) = tools::ALL.iter().find(|operation| operation.spec().name == tool) else {
+            let known = list(tools::ALL.iter().map(|operation| operation.spec().name));
             refuse!(NotFound, "There is no tool {}. There are {known}.", quote(tool));
         };
         let given = arguments::tidy(tool, &operation.signature().input_schema, ExtraArguments::NONE, given)?;

@@ -13,19 +13,19 @@ use synapse_base::json::Object;
 use synapse_http::openapi::{Reply, RouteDescription, Section, names_in_path, schema_without, signature_of};
 use synapse_http::{Request, Room, Route, Server, json_response, read_arguments, read_upload};
 use synapse_operations::catalog::memory;
-use synapse_operations::{Definition, Operations, Transport};
+use synapse_operations::{OperationSpec, Operations, Transport};
 
 use crate::operations;
 
 struct Endpoint {
     method: Method,
     path: &'static str,
-    operation: &'static Definition,
+    operation: &'static OperationSpec,
 }
 
 /// The router and `openapi.json` are both made from this table.
 fn endpoints() -> Vec<Endpoint> {
-    let at = |method, path, operation: &'static Definition| Endpoint { method, path, operation };
+    let at = |method, path, operation: &'static OperationSpec| Endpoint { method, path, operation };
     vec![
         at(Method::GET, "/api/v1/auth/whoami", &operations::WHOAMI),
         at(Method::POST, "/api/v1/memories/create", &operations::CREATE_MEMORY),
@@ -72,7 +72,7 @@ pub fn openapi_section(operations: &Operations) -> Section {
 
 struct Alias {
     server: Arc<Server>,
-    operation: &'static Definition,
+    operation: &'static OperationSpec,
 }
 
 impl Alias {

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_base::json;
 
+use super::burst::StepResult;
 use super::protocol::{Citation, Hit};
 use super::state::{Key, ROOT, Run, Series};
-use super::transition::StepResult;
 
 const OPENING_BRACKETS: [char; 2] = ['[', '【'];
 const ALL_BRACKETS: [char; 4] = ['[', '【', ']', '】'];

@@ -4,14 +4,14 @@ use serde_json::Value;
 use synapse_base::conversation::without_thoughts;
 use synapse_base::{Result, Timestamp, refuse};
 
+use super::burst::{Burst, StepResult};
 use super::protocol::{Effect, Event, Output, Returned, Status, Ticket};
 use super::safety::FailedEffect;
 use super::state::{CallPurpose, Halt, QuestionPurpose, ROOT, Thread, ThreadId, ThreadKind, TimerPurpose, Wait};
 use super::steps::{Approval, Doubt, ReportedOutcome};
-use super::transition::{StepResult, Transition};
 use crate::text::text_of;
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn take_event(&mut self, event: Event) -> Result<()> {
         match event {
             Event::Continue => {}

@@ -3,17 +3,17 @@
 use serde_json::json;
 use synapse_base::words::{quote, shorten};
 
+use super::burst::{Burst, StepResult};
 use super::exit::Exit;
 use super::limits::Limit;
 use super::protocol::Failure;
 use super::safety::FailedEffect;
 use super::state::{Activity, Attempt, Halt, ROOT, Refusal, Thread, ThreadId, TimerPurpose};
-use super::transition::{StepResult, Transition};
 use crate::keys::LAST_ERROR;
 
 const KEPT_ERROR_CHARS: usize = 2_000;
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn fail_if_error(&mut self, id: ThreadId, result: StepResult) {
         if let Err(message) = result {
             self.fail(id, message);

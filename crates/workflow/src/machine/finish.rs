@@ -5,10 +5,10 @@ use synapse_base::json;
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::quote;
 
+use super::burst::{Burst, StepResult};
 use super::exit::Exit;
 use super::protocol::Record;
 use super::state::{Content, Key, ThreadId};
-use super::transition::{StepResult, Transition};
 use crate::format::Step;
 use crate::format::state_schema::Type;
 use crate::keys::Decision;
@@ -29,7 +29,7 @@ impl Finish {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// After an error nothing was written, so the step can be tried again.
     pub(super) fn finish(&mut self, id: ThreadId, mut finish: Finish) -> StepResult {
         let step = self.step(id);

@@ -4,9 +4,9 @@ use synapse_base::limits::{ITEM_STEP_EXECUTIONS, RUN_STEP_EXECUTIONS};
 use synapse_base::money::Credits;
 use synapse_base::words::quote;
 
+use super::burst::{Burst, StepResult};
 use super::protocol::Usage;
 use super::state::{Frame, Pass, ROOT, ThreadId, ThreadKind};
-use super::transition::{StepResult, Transition};
 use crate::format::steps::{Loop, Repeat};
 
 const DEFAULT_TIMEOUT_SECONDS: u64 = 30 * 60;
@@ -30,7 +30,7 @@ impl Limit {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// The usage counts for the run, the step and the call, and towards every cost limit above the thread.
     pub(super) fn count_usage(&mut self, id: ThreadId, usage: Usage) {
         self.run.control.usage += usage;

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 use synapse_base::words::prefix;
 
+use super::burst::Burst;
 use super::state::{Key, Run, ThreadId};
-use super::transition::Transition;
 use crate::format::{Action, Step};
 use crate::keys::{LOOP_TOTAL, MESSAGE_KEYS, USER_INPUT};
 use crate::text::text_of;
@@ -36,7 +36,7 @@ impl Run {
     }
 }
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     pub(super) fn workflow_message(&self, id: ThreadId) -> String {
         let message = self.view(id).get(USER_INPUT).map(text_of).unwrap_or_default().into_owned();
         self.count_work(message.len());

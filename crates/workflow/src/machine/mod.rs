@@ -16,6 +16,7 @@
 // A new type of step, wait or thread must not be handled by accident.
 #![warn(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
 
+mod burst;
 mod citations;
 mod context;
 mod events;
@@ -36,7 +37,6 @@ mod scheduler;
 mod snapshot;
 mod state;
 mod steps;
-mod transition;
 mod upgrade;
 mod view;
 mod waiting;

@@ -2,10 +2,10 @@
 
 use synapse_base::words::quote;
 
+use super::burst::Burst;
 use super::exit::Exit;
 use super::lanes::LaneMove;
 use super::state::{Refusal, ThreadId, ThreadKind, Write};
-use super::transition::Transition;
 use crate::format::Step;
 
 /// What a step's `max_iterations` says about beginning it once more.
@@ -16,7 +16,7 @@ pub(super) enum VisitCheck {
     Exhausted(String),
 }
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     pub(super) fn check_visits(&mut self, id: ThreadId) -> VisitCheck {
         let step = self.step(id);
         let thread = self.run.thread(id);

@@ -5,8 +5,8 @@
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
 
+use super::burst::{Burst, StepResult};
 use super::state::{Key, ThreadId};
-use super::transition::{StepResult, Transition};
 use crate::State;
 use crate::format::Step;
 use crate::format::form::Field;
@@ -36,7 +36,7 @@ impl Prompt {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// Begins a prompt with the sentence that says which step the model is.
     pub(super) fn new_prompt(&self, id: ThreadId) -> Prompt {
         let step = &self.step(id).name;

@@ -1,9 +1,9 @@
 //! Builds a call that is under way once more, so that its job need not hold a copy of it.
 
+use super::burst::{Burst, StepResult};
 use super::context::Context;
 use super::protocol::{Call, Ticket};
 use super::state::{CallPurpose, Run, ThreadId, Wait};
-use super::transition::{StepResult, Transition};
 
 impl Run {
     /// Returns `None` if no thread waits for this call any longer. The run is left as it is.
@@ -12,11 +12,11 @@ impl Run {
     pub fn rebuild_call(&mut self, ticket: Ticket, context: Context<'_>) -> Option<Result<Call, String>> {
         let id = self.threads_where(|thread| thread.wait().is_some_and(|wait| wait.ticket() == ticket)).next()?;
         let &Wait::Call(_, purpose) = self.thread(id).wait()? else { return None };
-        Some(Transition::new(self, context).rebuild_call(id, purpose))
+        Some(Burst::new(self, context).rebuild_call(id, purpose))
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     fn rebuild_call(&self, id: ThreadId, purpose: CallPurpose) -> StepResult<Call> {
         match purpose {
             CallPurpose::Llm | CallPurpose::Evaluator => Ok(self.prompt_call(id, self.prompt_of_step(id)?)),

@@ -5,9 +5,9 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::shorten;
 
+use super::burst::Burst;
 use super::protocol::{AgentCall, Record};
 use super::state::{Activity, Thread, ThreadId, ThreadKind};
-use super::transition::Transition;
 use crate::State;
 use crate::keys::{self, USER_INPUT};
 use crate::text::text_of;
@@ -44,7 +44,7 @@ impl Record {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// Ends the thread's attempt, and returns its record. The caller adds the result and pushes the record.
     pub(super) fn end_attempt(&mut self, id: ThreadId) -> Record {
         let mut record = self.record_so_far(id);

@@ -5,10 +5,10 @@ use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 
+use super::burst::Burst;
 use super::context::{Context, Programs};
 use super::protocol::{Event, Failure, Outcome, Status, Usage};
 use super::state::{Control, Halt, Key, ROOT, Run, Slots, Thread};
-use super::transition::Transition;
 use crate::text::text_of;
 use crate::{Program, keys};
 
@@ -27,15 +27,15 @@ impl Run {
         Ok(Self { control, slots })
     }
 
-    /// Takes in `event`, then runs steps until all threads wait or one transition has done enough work.
+    /// Takes in `event`, then runs steps until all threads wait or one burst has done enough work.
     /// After an error the run is as it was.
     pub fn apply(&mut self, event: Event, context: Context<'_>) -> Result<Outcome> {
-        let mut transition = Transition::new(self, context);
-        transition.take_event(event)?;
-        transition.run_threads();
-        transition.outcome.under_way = transition.under_way();
-        transition.outcome.unconfirmed_calls = transition.unconfirmed_calls();
-        Ok(transition.outcome)
+        let mut burst = Burst::new(self, context);
+        burst.take_event(event)?;
+        burst.run_threads();
+        burst.outcome.under_way = burst.under_way();
+        burst.outcome.unconfirmed_calls = burst.unconfirmed_calls();
+        Ok(burst.outcome)
     }
 
     pub fn status(&self) -> Status {

@@ -5,28 +5,28 @@ use std::collections::BTreeMap;
 
 use synapse_base::limits::{MIB, RUN_CALLS_AT_ONCE};
 
+use super::burst::{Burst, StepResult};
 use super::limits::Limit;
 use super::navigation::VisitCheck;
 use super::state::{Activity, Run, Thread, ThreadId, ThreadKind};
-use super::transition::{StepResult, Transition};
 use crate::work;
 
-/// A transition is bounded, so that a long run of steps that never wait is saved as it goes and can be cancelled.
-const TICKS_A_TRANSITION: usize = 256;
-const BYTES_A_TRANSITION: usize = 4 * MIB;
+/// A burst is bounded, so that a long run of steps that never wait is saved as it goes and can be cancelled.
+const TICKS_A_BURST: usize = 256;
+const BYTES_A_BURST: usize = 4 * MIB;
 
 impl Run {
-    /// A transition of a small run is always short. Any other may take long enough to need a thread of its own.
+    /// A burst of a small run is always short. Any other may take long enough to need a thread of its own.
     pub fn is_small(&self) -> bool {
         self.slots.total_bytes() <= work::SMALL_RUN_BYTES
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn run_threads(&mut self) {
         let mut ticks = 0;
         while let Some(id) = self.next_with_work() {
-            if ticks == TICKS_A_TRANSITION || self.has_done_enough() {
+            if ticks == TICKS_A_BURST || self.has_done_enough() {
                 self.outcome.has_more = true;
                 break;
             }
@@ -39,7 +39,7 @@ impl Transition<'_, '_> {
     fn has_done_enough(&self) -> bool {
         // The caller chose where to do this work when the run was small, and must be able to choose again.
         let has_become_large = self.began_small && !self.run.is_small();
-        has_become_large || self.bytes_written > BYTES_A_TRANSITION || self.work.get() > work::A_TRANSITION
+        has_become_large || self.bytes_written > BYTES_A_BURST || self.work.get() > work::A_BURST
     }
 
     pub(super) fn count_work(&self, units: usize) {

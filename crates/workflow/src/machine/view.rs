@@ -10,8 +10,8 @@ use std::sync::Arc;
 use serde_json::Value;
 use synapse_base::json::{self, Object};
 
+use super::burst::{Burst, StepResult};
 use super::state::{Key, Run, ThreadId, ThreadKind};
-use super::transition::{StepResult, Transition};
 use crate::format::Step;
 use crate::format::steps::{Loop, PassKeys};
 use crate::keys::{LAST_ERROR, MESSAGE_KEYS, USER_INPUT};
@@ -114,7 +114,7 @@ impl State for View<'_> {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// The state as the thread's current step sees it.
     pub(super) fn view(&self, id: ThreadId) -> View<'_> {
         let mut passes: Vec<_> = self.run.up_to_frame(id).filter_map(|above| self.current_pass(above)).collect();

@@ -3,11 +3,11 @@
 use synapse_base::limits::{MIB, OPEN_QUESTIONS_BYTES};
 use synapse_base::{Timestamp, json};
 
+use super::burst::{Burst, StepResult};
 use super::protocol::{Call, Effect, Question, Ticket};
 use super::state::{Activity, CallPurpose, QuestionPurpose, ThreadId, TimerPurpose, Wait};
-use super::transition::{StepResult, Transition};
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn call(&mut self, id: ThreadId, purpose: CallPurpose, call: Call) {
         let ticket = self.new_ticket();
         self.run.thread_mut(id).activity = Activity::Waiting(Wait::Call(ticket, purpose));

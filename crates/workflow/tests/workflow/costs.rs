@@ -162,7 +162,7 @@ fn a_text_that_changes_in_a_loop_is_parsed_again() {
 }
 
 #[test]
-fn a_transition_does_no_more_work_over_a_large_message_than_over_a_smaller_one() {
+fn a_burst_does_no_more_work_over_a_large_message_than_over_a_smaller_one() {
     for step in [
         json!({"id": "step", "type": "if_else", "if_condition": "'refund' in state.user_input.lower()"}),
         json!({"id": "step", "type": "switch", "switch_expression": "state.user_input.count('refund')"}),
@@ -188,7 +188,7 @@ fn a_small_run_is_never_given_long_work() {
     let test = json!({"id": "test", "type": "if_else", "if_condition": "'y' in state.reply"});
     let mut run = Driver::start(json!([then(llm("reply"), "test"), test]));
     run.reply("x".repeat(MIB));
-    assert!(run.work[1] == 0 && run.work[2] >= MIB, "the condition waits for the next transition: {:?}", run.work);
+    assert!(run.work[1] == 0 && run.work[2] >= MIB, "the condition waits for the next burst: {:?}", run.work);
 }
 
 #[test]

@@ -118,7 +118,7 @@ pub struct Driver {
     rows: BTreeMap<(u32, String), Row>,
     /// The bytes that each commit wrote.
     pub commits: Vec<usize>,
-    /// The units of work that each transition took.
+    /// The units of work that each burst took.
     pub work: Vec<usize>,
 }
 

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use synapse_base::Result;
-use synapse_operations::Definition;
+use synapse_operations::OperationSpec;
 use synapse_operations::catalog::common::PageInWorkspace;
 use synapse_operations::catalog::keys::{CREATE_KEY, CREATE_OWN_KEY, KeySummary, LIST_KEYS, REVOKE_KEY};
 
@@ -81,7 +81,7 @@ pub(crate) fn name_control() -> Markup {
 }
 
 /// Shows a key or a connected app, with a button that calls `revoke`.
-pub(crate) fn row(page: &Page, key: &KeySummary, revoke: &'static Definition) -> Markup {
+pub(crate) fn row(page: &Page, key: &KeySummary, revoke: &'static OperationSpec) -> Markup {
     let verb = if is_an_app(key) { "Cut off" } else { "Revoke" };
     let question = format!("{verb} “{}” for good?", key.name);
     let revoke = page.form(revoke).given("key", key.id.as_str()).asking(&question);

@@ -33,15 +33,15 @@ struct SettingsTab {
 }
 
 static TABS: [SettingsTab; 9] = [
-    for_all(Section::new("/settings", "General", &GET_SETTINGS.definition)),
-    for_teams(Section::new("/settings/members", "Members", &LIST_MEMBERS.definition)),
-    for_all(Section::new("/settings/keys", "API keys", &LIST_KEYS.definition)),
-    for_all(Section::new("/settings/models", "Models", &LIST_PROVIDERS.definition)),
-    for_all(Section::new("/settings/variables", "Variables", &LIST_VARIABLES.definition)),
-    for_all(Section::new("/settings/usage", "Usage", &GET_USAGE.definition)),
-    for_all(Section::new("/settings/audit", "Audit log", &LIST_AUDIT_LOG.definition)),
-    for_teams(Section::new("/settings/workspaces", "Workspaces", &LIST_WORKSPACES.definition)),
-    for_teams(Section::new("/settings/plans", "Plans", &LIST_PLANS.definition)),
+    for_all(Section::new("/settings", "General", &GET_SETTINGS.spec)),
+    for_teams(Section::new("/settings/members", "Members", &LIST_MEMBERS.spec)),
+    for_all(Section::new("/settings/keys", "API keys", &LIST_KEYS.spec)),
+    for_all(Section::new("/settings/models", "Models", &LIST_PROVIDERS.spec)),
+    for_all(Section::new("/settings/variables", "Variables", &LIST_VARIABLES.spec)),
+    for_all(Section::new("/settings/usage", "Usage", &GET_USAGE.spec)),
+    for_all(Section::new("/settings/audit", "Audit log", &LIST_AUDIT_LOG.spec)),
+    for_teams(Section::new("/settings/workspaces", "Workspaces", &LIST_WORKSPACES.spec)),
+    for_teams(Section::new("/settings/plans", "Plans", &LIST_PLANS.spec)),
 ];
 
 const fn for_all(section: Section) -> SettingsTab {

@@ -8,7 +8,7 @@ pub(crate) mod versions;
 
 use maud::{Markup, html};
 use synapse_base::Result;
-use synapse_operations::Definition;
+use synapse_operations::OperationSpec;
 use synapse_operations::catalog::workflows::{
     CHECK_ORCHESTRATION, GET_ORCHESTRATION, GetWorkflow, SavedWorkflow, WorkflowDefinition, WorkflowRef,
 };
@@ -45,7 +45,7 @@ fn header(page: &Page, workflow: &WorkflowDefinition) -> Markup {
 }
 
 /// Begins a form that edits the workflow as it was read, so that it does not overwrite an edit made meanwhile.
-fn edit_form<'p>(page: &'p Page, operation: &'static Definition, workflow: &WorkflowDefinition) -> Form<'p> {
+fn edit_form<'p>(page: &'p Page, operation: &'static OperationSpec, workflow: &WorkflowDefinition) -> Form<'p> {
     page.form(operation)
         .given("orchestration_id", workflow.id.as_str())
         .given("expected_version", workflow.version)

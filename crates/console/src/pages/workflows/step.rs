@@ -5,7 +5,7 @@ use maud::{Markup, html};
 use synapse_base::json::{self, Object};
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
-use synapse_operations::Definition;
+use synapse_operations::OperationSpec;
 use synapse_operations::catalog::workflows::{ADD_STEPS, REMOVE_STEP, UPDATE_STEP, WorkflowDefinition};
 use synapse_workflow::format::StepType;
 use synapse_workflow::format::fields::{Field, STEP, Shape};
@@ -75,7 +75,7 @@ async fn new_step(page: &Page, workflow: &WorkflowDefinition, document: &Object)
 
 fn step_form<'p>(
     page: &'p Page,
-    operation: &'static Definition,
+    operation: &'static OperationSpec,
     workflow: &WorkflowDefinition,
     step_id: Option<&str>,
 ) -> Form<'p> {

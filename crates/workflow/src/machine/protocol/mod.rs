@@ -45,7 +45,7 @@ pub enum Event {
     Retry,
 }
 
-/// What one transition leaves for its caller to do.
+/// What one burst leaves for its caller to do.
 #[derive(Debug, Default)]
 pub struct Outcome {
     /// The caller saves these with the run, and only then acts on them.
@@ -55,7 +55,7 @@ pub struct Outcome {
     pub under_way: Vec<Record>,
     /// The writes of a failed or cancelled run that may have been sent.
     pub unconfirmed_calls: Vec<UnconfirmedCall>,
-    /// The transition ended with steps still ready, so the caller must send [`Event::Continue`].
+    /// The burst ended with steps still ready, so the caller must send [`Event::Continue`].
     pub has_more: bool,
     /// How much work the steps did. One unit is what it takes to read or copy a byte.
     pub work: usize,

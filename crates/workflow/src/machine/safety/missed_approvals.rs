@@ -8,14 +8,14 @@ use synapse_base::words::quote;
 use crate::Program;
 use crate::format::Step;
 use crate::format::agent::Kind;
+use crate::machine::burst::Burst;
 use crate::machine::exit::Exit;
 use crate::machine::state::{MissedApprovals, ThreadId};
-use crate::machine::transition::Transition;
 
 /// An approval is looked for only this many loops, parallels and children deep, because a workflow can run itself.
 const SEARCHED_LEVELS: usize = 4;
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     fn missed(&mut self, id: ThreadId) -> &mut MissedApprovals {
         &mut self.run.thread_mut(id).missed_approvals
     }

@@ -1,13 +1,13 @@
 //! Tells people of the writes that had no reply when their run stopped, or stopped waiting for them.
 
+use crate::machine::burst::Burst;
 use crate::machine::protocol::{Record, UnconfirmedCall};
 use crate::machine::records::Recorded;
 use crate::machine::state::{Thread, ThreadId};
-use crate::machine::transition::Transition;
 
 const STOPPED_WAITING: &str = "The run stopped waiting for this call, but it may have been sent and had its effect.";
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     fn unconfirmed_call(&self, id: ThreadId) -> Option<UnconfirmedCall> {
         self.run.thread(id).unconfirmed.as_ref()?;
         let call = self.current_tool_call(id)?;

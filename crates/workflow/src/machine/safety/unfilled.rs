@@ -4,10 +4,10 @@ use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::words::quote;
 
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::state::{Key, ROOT};
-use crate::machine::transition::{StepResult, Transition};
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     fn unfilled_tags(&self) -> impl Iterator<Item = &str> {
         self.run.slots.get(ROOT, Key::UnfilledTags).into_iter().flat_map(json::items).filter_map(Value::as_str)
     }

@@ -9,8 +9,8 @@ use synapse_base::words::{prefix, quote};
 use synapse_base::{Timestamp, json};
 
 use crate::format::Step;
+use crate::machine::burst::Burst;
 use crate::machine::state::{Key, ROOT, Run, ThreadId};
-use crate::machine::transition::Transition;
 
 /// This much of a digest tells a run's calls apart.
 const SHORT_DIGEST_CHARS: usize = 16;
@@ -57,7 +57,7 @@ impl Run {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// Says why the write may have had its effect already, if it may.
     pub(crate) fn doubt_about(&self, id: ThreadId, digest: &str) -> Option<String> {
         let thread = self.run.thread(id);

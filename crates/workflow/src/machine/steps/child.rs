@@ -9,13 +9,13 @@ use synapse_base::words::quote;
 
 use crate::format::steps::Child;
 use crate::keys::{self, MESSAGE_KEYS};
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::exit::Exit;
 use crate::machine::finish::Finish;
 use crate::machine::state::{Children, Content, Key, Thread, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 use crate::template::Template;
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_child(&mut self, id: ThreadId, child: &Child) -> StepResult {
         let named_inputs = child.inputs.fill(&self.view(id))?;
         self.run_child_for_step(id, &child.workflow_id, child.message.as_ref(), named_inputs)

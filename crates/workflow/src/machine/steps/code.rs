@@ -4,13 +4,13 @@ use serde_json::Value;
 use synapse_base::json;
 
 use crate::format::Action;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::protocol::Call;
 use crate::machine::state::{CallPurpose, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 use crate::reads::Narrowed;
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_transform(&mut self, id: ThreadId) -> StepResult {
         self.call(id, CallPurpose::Code, self.code_call(id));
         Ok(())

@@ -4,13 +4,13 @@ use serde_json::{Value, json};
 use synapse_base::words::list;
 
 use crate::format::steps::MergeStrategy;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::state::ThreadId;
-use crate::machine::transition::{StepResult, Transition};
 use crate::template::{Missing, Template};
 use crate::text::{extract_json, text_of};
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_merge(&mut self, id: ThreadId, strategy: MergeStrategy) -> StepResult {
         let inputs = self.inputs_of(id, self.step(id));
         let labelled = inputs.into_iter().map(|(key, value)| (self.source_label(id, &key), value));

@@ -20,13 +20,13 @@ pub use agent::SEARCH_TOOL;
 pub use tool::TRY_AGAIN;
 pub(super) use tool::{Approval, Doubt, ReportedOutcome};
 
+use super::burst::{Burst, StepResult};
 use super::exit::Exit;
 use super::finish::Finish;
 use super::state::{Children, ThreadId};
-use super::transition::{StepResult, Transition};
 use crate::format::{Action, Step};
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     /// Afterwards the step has finished, or its thread waits.
     pub(super) fn begin_step(&mut self, id: ThreadId) -> StepResult {
         let step = self.step(id);

@@ -7,12 +7,12 @@ use crate::format::Action;
 use crate::format::form::{self, Field};
 use crate::format::steps::{Evaluator, Llm};
 use crate::keys::Decision;
+use crate::machine::burst::{Burst, StepResult, is_caller};
 use crate::machine::exit::Exit;
 use crate::machine::finish::Finish;
 use crate::machine::prompts::{Prompt, reply_format};
 use crate::machine::protocol::{Call, Question, QuestionKind};
 use crate::machine::state::{CallPurpose, QuestionPurpose, ThreadId};
-use crate::machine::transition::{StepResult, Transition, is_caller};
 use crate::text::{extract_json, text_of};
 
 const HOW_TO_PICK_A_ROUTE: &str =
@@ -25,7 +25,7 @@ struct Verdict<'e> {
     reasoning: String,
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_llm(&mut self, id: ThreadId) -> StepResult {
         self.send_prompt(id, CallPurpose::Llm, QuestionPurpose::Llm)
     }

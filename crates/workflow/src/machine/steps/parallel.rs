@@ -2,9 +2,9 @@
 
 use crate::format::Action;
 use crate::format::steps::Branch;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::state::{Children, Thread, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
@@ -13,7 +13,7 @@ enum Stage {
     Done,
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_parallel(&mut self, id: ThreadId, branches: &[Branch]) -> StepResult {
         self.run.wait_for_children(id, Children::Branches(vec![None; branches.len()]));
         self.run.wake(id);

@@ -5,15 +5,15 @@ use synapse_base::words::{list, quote, shorten};
 
 use crate::format::steps::{IfElse, Switch};
 use crate::keys::Decision;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::exit::Exit;
 use crate::machine::finish::Finish;
 use crate::machine::state::ThreadId;
-use crate::machine::transition::{StepResult, Transition};
 use crate::text::text_of;
 
 const DECISION_CHARS: usize = 200;
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_if_else(&mut self, id: ThreadId, if_else: &IfElse) -> StepResult {
         let holds = match &if_else.condition {
             Some(test) => test.holds(&self.view(id)).map_err(|raised| format!("`if_condition` raised {raised}"))?,

@@ -3,12 +3,12 @@
 use synapse_base::Timestamp;
 
 use crate::format::steps::{Sleep, read_time};
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::state::{ThreadId, TimerPurpose};
-use crate::machine::transition::{StepResult, Transition};
 use crate::template::Missing;
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_wait(&mut self, id: ThreadId, sleep: &Sleep) -> StepResult {
         let until = self.end_of_sleep(id, sleep)?;
         if until <= self.context.now {

@@ -8,10 +8,10 @@ use synapse_base::words::{quote, shorten};
 
 use super::caller;
 use crate::format::agent::Kind;
+use crate::machine::burst::{Burst, StepResult, is_caller};
 use crate::machine::protocol::{Call, Question, QuestionKind, Record};
 use crate::machine::state::{AgentToolCall, CallPurpose, Children, Key, QuestionPurpose, ROOT, ThreadId, ThreadKind};
 use crate::machine::steps::model::{read_result, unusable_twice};
-use crate::machine::transition::{StepResult, Transition, is_caller};
 
 const DEFAULT_MODEL_CALLS: u32 = 30;
 /// This default is for a team's member, and for a model that only writes a tool's arguments.
@@ -32,7 +32,7 @@ enum AfterReply {
     AskAgain(String),
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// The loop is ready: it has just begun, or has the results of all its tool calls.
     pub(crate) fn advance_agent_loop(&mut self, id: ThreadId) -> StepResult {
         if let Kind::Orchestrator { workflow_id } = &self.member(id).agent.kind

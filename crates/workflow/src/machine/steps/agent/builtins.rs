@@ -7,10 +7,10 @@ use synapse_base::limits::USUAL_PASSAGES;
 use synapse_base::words::{list, quote};
 
 use crate::format::agent::{Agent, Kind, Mode};
+use crate::machine::burst::Burst;
 use crate::machine::protocol::{Found, SearchCall};
 use crate::machine::state::{CallPurpose, ThreadId};
 use crate::machine::steps::knowledge::passage;
-use crate::machine::transition::Transition;
 
 /// The name of the tool that an agent with knowledge has.
 pub const SEARCH_TOOL: &str = "search_knowledge";
@@ -109,7 +109,7 @@ impl Builtin {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// An error is the model's mistake, which it is told about.
     pub(super) fn begin_builtin(&mut self, id: ThreadId, builtin: Builtin, arguments: &Object) -> Result<(), String> {
         let text = |parameter: Parameter| {

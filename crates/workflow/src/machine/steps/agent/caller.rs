@@ -4,9 +4,9 @@ use serde_json::{Value, json};
 use synapse_base::conversation::{Conversation, Message, Reply, RequestedCall};
 use synapse_base::json;
 
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::prompts::Prompt;
 use crate::machine::state::ThreadId;
-use crate::machine::transition::{StepResult, Transition};
 use crate::text::{extract_json, parse_json};
 
 const HOW_TO_CALL: &str = "\
@@ -40,7 +40,7 @@ pub(super) fn prompt(conversation: &Conversation) -> String {
     prompt.into_text()
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// Only a reply that is nothing but calls makes them. A result may quote a call, even from an untrusted source.
     pub(crate) fn resume_agent_loop_with_text(&mut self, id: ThreadId, text: &str, by: String) -> StepResult {
         if self.callable_tools(id).is_empty() {

@@ -18,12 +18,12 @@ use synapse_base::words::quote;
 
 use crate::format::agent::Kind;
 use crate::format::steps::AgentStep;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::prompts::reply_format;
 use crate::machine::state::{Children, Key, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_agent(&mut self, id: ThreadId, settings: &AgentStep) -> StepResult {
         if let Some(agent_id) = &settings.agent {
             let Some(member) = self.context.resources.agents.get(agent_id) else {

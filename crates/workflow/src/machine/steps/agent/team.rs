@@ -8,10 +8,10 @@ use synapse_base::limits::DELEGATION_NESTING;
 use synapse_base::words::{list, quote};
 
 use crate::format::agent::{Kind, Team};
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::state::{Activity, Assignment, Children, Key, Progress, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     fn team_of(&self, lead: ThreadId) -> Team {
         match self.member(lead).agent.kind {
             Kind::Delegate { team, .. } => team,

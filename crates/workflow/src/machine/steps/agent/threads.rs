@@ -9,11 +9,11 @@ use synapse_base::json;
 
 use crate::format::Action;
 use crate::format::steps::AgentStep;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::context::PinnedAgent;
 use crate::machine::state::{AgentLoop, AgentToolCall, Key, Series, Thread, ThreadId, ThreadKind};
-use crate::machine::transition::{StepResult, Transition};
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     pub(super) fn spawn_agent_loop(
         &mut self,
         parent: ThreadId,

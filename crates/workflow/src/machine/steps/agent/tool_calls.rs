@@ -7,11 +7,11 @@ use synapse_base::limits::{JSON_DEPTH, TOOL_RESULT_CHARS};
 use synapse_base::words::{list, prefix, quote, shorten, suggest};
 
 use super::builtins::Builtin;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::protocol::{Call, Record, ToolCall};
 use crate::machine::safety::FailedEffect;
 use crate::machine::state::{CallPurpose, Key, ThreadId};
 use crate::machine::steps::tool::Approval;
-use crate::machine::transition::{StepResult, Transition};
 
 const TIMEOUT_SECONDS: u32 = 60;
 const REASON_CHARS: usize = 2_000;
@@ -21,7 +21,7 @@ const SHORTEST_RESULT_CHARS: usize = 200;
 /// The result of a call, or the error that the model is told.
 type CallResult = Result<Value, String>;
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// The thread comes back here after a dry run and after a yes, and gets one stage further each time.
     pub(crate) fn begin_agent_tool_call(&mut self, id: ThreadId) -> StepResult {
         let agent_loop = self.run.parent_of(id);

@@ -8,8 +8,8 @@ use super::answers::is_a_no;
 use crate::State;
 use crate::format::Step;
 use crate::format::steps::Human;
+use crate::machine::burst::Burst;
 use crate::machine::state::{Key, ThreadId};
-use crate::machine::transition::Transition;
 
 /// An answer has its corrections under this key.
 pub(super) const CORRECTIONS: &str = "corrections";
@@ -23,7 +23,7 @@ fn takes_corrections(human: &Human) -> bool {
     human.approval && !human.has_field(CORRECTIONS)
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn editable_keys(&self, id: ThreadId, human: &Human) -> Vec<String> {
         if !takes_corrections(human) {
             return Vec::new();

@@ -12,11 +12,11 @@ use synapse_base::{Code, Error, Result, Timestamp};
 use crate::format::form::{self, APPROVE, REASON};
 use crate::format::steps::Human;
 use crate::keys::HUMAN_RESPONSE;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::exit::Exit;
 use crate::machine::finish::Finish;
 use crate::machine::protocol::{Question, QuestionKind};
 use crate::machine::state::{QuestionPurpose, Refusal, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 use crate::template::Missing;
 
 /// An answer is kept under its own key, under `human_response`, for later prompts, and by a loop.
@@ -30,7 +30,7 @@ pub(crate) struct Answer {
     corrections: Object,
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_human(&mut self, id: ThreadId, human: &Human) -> StepResult {
         let step = self.step(id);
         let prompt = match &human.prompt {

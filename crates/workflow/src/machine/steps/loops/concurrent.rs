@@ -8,13 +8,13 @@ use synapse_base::limits::{RUN_PASSES_AT_ONCE, RUN_STATE_BYTES};
 
 use crate::format::steps::Loop;
 use crate::keys::{LOOP_ITERATION, LOOP_TOTAL};
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::state::{Children, Key, LoopProgress, Pass, PassKind, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
 /// While the state has less room than this, the passes that are under way must end before more begin.
 const ROOM_FOR_A_PASS_BYTES: usize = RUN_STATE_BYTES / 2;
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     /// Removes the passes that have ended, and begins others in their place.
     pub(super) fn resume_concurrent_loop(
         &mut self,

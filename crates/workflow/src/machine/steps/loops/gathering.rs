@@ -8,8 +8,8 @@ use synapse_base::words::list;
 
 use crate::format::Step;
 use crate::format::steps::Loop;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::state::{LoopProgress, Place, Run, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
 /// A running total of this size is a list or a text that grows, and not a number.
 const LARGE_TOTAL_BYTES: usize = 1024;
@@ -34,7 +34,7 @@ impl Run {
     }
 }
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     /// Returns the loop that `id` runs a pass of, if it does.
     pub(crate) fn loop_of_pass(&self, id: ThreadId) -> Option<&'c Loop> {
         self.run.thread(id).pass()?;

@@ -3,10 +3,10 @@
 //! The body's steps write into the scope around the loop, which is how a pass can hand a value to the next.
 
 use crate::format::steps::{Loop, Repeat};
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::state::{Children, LoopProgress, Pass, Thread, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     /// The body is between two passes. This begins the next one, or ends the loop.
     pub(super) fn resume_loop_in_turn(
         &mut self,

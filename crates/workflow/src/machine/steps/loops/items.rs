@@ -6,9 +6,9 @@ use synapse_base::json;
 use synapse_base::words::shorten;
 
 use crate::format::steps::OnItemError;
+use crate::machine::burst::Burst;
 use crate::machine::protocol::{FailedItem, Failure, Status, Tally};
 use crate::machine::state::{Key, LoopProgress, Place, ROOT, Run, ThreadId};
-use crate::machine::transition::Transition;
 
 /// The tallies are part of every commit, so they are kept few and short. `state.loop_errors` has all the errors.
 const MOST_TALLIES: usize = 20;
@@ -46,7 +46,7 @@ impl Run {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn count_items(&mut self, id: ThreadId, progress: &mut LoopProgress, items: u32) {
         progress.items_left = items;
         progress.tally = self.run.add_to_tally(&self.step(id).id, self.child_name(id), items);

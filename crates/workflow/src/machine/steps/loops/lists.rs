@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use crate::format::steps::Loop;
 use crate::keys;
+use crate::machine::burst::Burst;
 use crate::machine::state::{Content, Gathered, Key, List, LoopProgress, ThreadId};
-use crate::machine::transition::Transition;
 
 /// Results up to this size become plain values, and their rows are deleted. Larger ones are not copied.
 const SMALL_RESULTS_BYTES: usize = 256 * 1024;
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     pub(super) fn list_for_the_state(&self, gatherer: ThreadId, list: List) -> Content {
         let slots = &self.run.slots;
         let gathered = Gathered { owner: gatherer, list };

@@ -16,11 +16,11 @@ use synapse_base::limits::LOOP_ITEMS;
 use crate::condition::Condition;
 use crate::format::steps::{Loop, Repeat};
 use crate::keys::{LOOP_ITERATION, LOOP_TOTAL};
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::state::{Activity, Children, Key, List, LoopProgress, Pass, PassKind, Thread, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
-impl<'c> Transition<'_, 'c> {
+impl<'c> Burst<'_, 'c> {
     /// What is known not to fit a limit is refused here, before any pass has had an effect.
     pub(super) fn begin_loop(&mut self, id: ThreadId, looping: &Loop) -> StepResult {
         self.run.check_room_for_threads(1)?;

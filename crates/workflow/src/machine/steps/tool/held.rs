@@ -8,12 +8,12 @@ use super::ShownCall;
 use crate::format::Step;
 use crate::format::form::{APPROVE, REASON};
 use crate::format::steps::Human;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::exit::Exit;
 use crate::machine::finish::Finish;
 use crate::machine::protocol::{HeldCall, Question, QuestionKind};
 use crate::machine::state::{QuestionPurpose, Refusal, ThreadId, ThreadKind};
 use crate::machine::steps::human::answers;
-use crate::machine::transition::{StepResult, Transition};
 
 /// The category of a call that no policy holds.
 const MISSED_APPROVAL: &str = "missed_approval";
@@ -43,7 +43,7 @@ impl Approval {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(crate) fn is_approved(&self, id: ThreadId, digest: &str) -> bool {
         let thread = self.run.thread(id);
         // The arguments of an agent's call never change, so a yes to the call is a yes to them.

@@ -15,11 +15,11 @@ pub(crate) use unknown_outcome::{Doubt, ReportedOutcome};
 
 use crate::format::Action;
 use crate::format::steps::ToolStep;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::protocol::{Call, ToolCall};
 use crate::machine::safety::FailedEffect;
 use crate::machine::state::{CallPurpose, ThreadId};
-use crate::machine::transition::{StepResult, Transition};
 
 /// A tool call as a person is shown it.
 pub(crate) struct ShownCall {
@@ -38,7 +38,7 @@ pub(super) fn digest_of(tool: &str, arguments: &Object) -> String {
     json::fingerprint(json!([tool, arguments]))
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     pub(super) fn begin_tool_step(&mut self, id: ThreadId, tool: &ToolStep) -> StepResult {
         let step = self.step(id);
         let arguments = tool.arguments.fill(&self.view(id))?;

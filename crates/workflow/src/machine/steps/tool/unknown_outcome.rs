@@ -6,11 +6,11 @@ use synapse_base::words::quote;
 
 use crate::format::form::{Field, Kind};
 use crate::format::steps::Human;
+use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::protocol::{Question, QuestionKind};
 use crate::machine::state::{QuestionPurpose, ThreadId};
 use crate::machine::steps::human::answers;
-use crate::machine::transition::{StepResult, Transition};
 
 const OUTCOME_FIELD: &str = "outcome";
 const HAPPENED: &str = "happened";
@@ -60,7 +60,7 @@ impl ReportedOutcome {
     }
 }
 
-impl Transition<'_, '_> {
+impl Burst<'_, '_> {
     /// The thread's call will get no reply.
     pub(crate) fn resume_without_reply(&mut self, id: ThreadId, doubt: &Doubt) {
         if self.run.control.halt.is_some() {

@@ -1,6 +1,6 @@
-//! A transition is the machine's work on one event.
+//! A burst is the machine's work on one event.
 //!
-//! The other modules add their methods to [`Transition`]. In all of them, `id` is the thread that is being worked on.
+//! The other modules add their methods to [`Burst`]. In all of them, `id` is the thread that is being worked on.
 
 use std::cell::Cell;
 
@@ -13,7 +13,7 @@ use crate::{CALLER_MODEL, Program};
 /// The error says why a step failed, in words for the person who must fix it.
 pub(crate) type StepResult<T = ()> = Result<T, String>;
 
-pub(crate) struct Transition<'r, 'c> {
+pub(crate) struct Burst<'r, 'c> {
     pub(crate) run: &'r mut Run,
     pub(crate) context: Context<'c>,
     pub(crate) outcome: Outcome,
@@ -24,7 +24,7 @@ pub(crate) struct Transition<'r, 'c> {
     pub(crate) began_small: bool,
 }
 
-impl<'r, 'c> Transition<'r, 'c> {
+impl<'r, 'c> Burst<'r, 'c> {
     pub(crate) fn new(run: &'r mut Run, context: Context<'c>) -> Self {
         let began_small = run.is_small();
         Self { run, context, outcome: Outcome::default(), bytes_written: 0, work: Cell::new(0), began_small }

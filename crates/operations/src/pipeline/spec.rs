@@ -31,7 +31,7 @@ impl ExtraArguments {
 }
 
 #[derive(Clone, Copy)]
-pub struct Definition {
+pub struct OperationSpec {
     pub name: &'static str,
     /// The lowest role that may call it.
     pub role: Role,
@@ -58,8 +58,8 @@ pub struct Definition {
 }
 
 /// Begins an operation that MCP, the API and the console all have. Finish it with `calls`, `changes` or `deletes`.
-pub const fn define(name: &'static str, role: Role, effect: Effect, description: &'static str) -> Definition {
-    Definition {
+pub const fn define(name: &'static str, role: Role, effect: Effect, description: &'static str) -> OperationSpec {
+    OperationSpec {
         name,
         role,
         effect,
@@ -78,7 +78,7 @@ pub const fn define(name: &'static str, role: Role, effect: Effect, description:
 }
 
 /// The options of an operation.
-impl Definition {
+impl OperationSpec {
     pub(crate) const fn not_over_mcp(self) -> Self {
         Self { transports: &[Transport::Api, Transport::Cli, Transport::Console, Transport::Server], ..self }
     }
@@ -131,7 +131,7 @@ impl Definition {
 }
 
 /// Who may call an operation, and where.
-impl Definition {
+impl OperationSpec {
     /// The assistant has the MCP tools that only read or that have a dry run. So it neither starts runs nor deletes.
     pub fn is_served_over(&self, transport: Transport) -> bool {
         if transport == Transport::Assistant {
