@@ -84,12 +84,12 @@ pub async fn list(
         before = before.min(id_at(PREFIX, until.plus(ID_TIME_ERROR)));
     }
     macro_rules! newest {
-        ($condition:literal $(, $argument:expr)*) => {
+        ($condition:literal, $argument:expr) => {
             sql!(
                 workspace,
                 concat!(
                     "SELECT id, at, actor_id, actor_name, actor_email, key_id, action, metadata FROM audit_log
-                     WHERE workspace_id = $1 AND id < $2 AND id > $5
+                     WHERE workspace_id = $1 AND id < $2
                        AND (COALESCE($4, actor_id) IN (actor_id, actor_name) OR actor_email = $10)
                        AND metadata LIKE $6 AND at >= $7 AND at < $8 AND operator_only <= $9 ",
                     $condition,
@@ -98,20 +98,20 @@ pub async fn list(
                 before,
                 most,
                 filter.actor,
-                after,
+                $argument,
                 metadata_pattern,
                 filter.from.unwrap_or_default(),
                 filter.until.unwrap_or(Timestamp(i64::MAX)),
                 filter.for_the_operator,
                 filter.actor.map(str::to_lowercase).as_deref()
-                $(, $argument)*
             )
         };
     }
-    // A filter by action has its own statement, so that it can use its index.
+    // A filter by action has its own statement, so that it can use its index. With both bounds on the id,
+    // SQLite would choose the primary key.
     let select = match filter.action {
-        Some(action) => newest!("AND action = $11", action),
-        None => newest!(""),
+        Some(action) => newest!("AND action = $5", action),
+        None => newest!("AND id > $5", after),
     };
     db.all(select).await
 }

@@ -79,6 +79,8 @@ pub const RECORDS_A_STEP: usize = 1_000;
 pub const BUNDLE_BYTES: usize = 20 * MIB;
 /// Numbers, texts, lists and objects in a bundle. They decide how much memory it takes, more than its bytes do.
 pub const BUNDLE_VALUES: usize = 1_000_000;
+/// A step lies deeper in a bundle than in the request that saved it.
+pub const BUNDLE_DEPTH: usize = JSON_DEPTH + 3;
 
 pub const RESULT_CHARS: usize = 40_000;
 pub const TOOL_LIST_CHARS: usize = 50_000;

@@ -5,7 +5,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 use synapse_base::json::{self, Object};
-use synapse_base::limits::{BUNDLE_BYTES, DOCUMENT_BYTES, DOCUMENT_REQUEST_BYTES, JSON_DEPTH, MIB, REQUEST_BYTES};
+use synapse_base::limits::{
+    BUNDLE_BYTES, BUNDLE_DEPTH, DOCUMENT_BYTES, DOCUMENT_REQUEST_BYTES, JSON_DEPTH, MIB, REQUEST_BYTES,
+};
 use synapse_base::{Code, Error, Result, refuse};
 
 use crate::bundle;
@@ -37,7 +39,8 @@ impl Room {
             Self::Usual | Self::ForADocument => parse_json(json),
             Self::ForABundle => {
                 bundle::ensure_few_enough_values(json)?;
-                parse_to_depth(json, JSON_DEPTH + bundle::MORE_LEVELS)
+                // The request itself is one more level.
+                parse_to_depth(json, BUNDLE_DEPTH + 1)
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The limits of a request that holds a bundle, which may be larger and deeper than other JSON.
+//! The limits of a request that holds a bundle, which may be larger than other JSON.
 
 use synapse_base::limits::{BUNDLE_BYTES, BUNDLE_VALUES, MIB};
 use synapse_base::{Result, refuse};
@@ -6,8 +6,6 @@ use synapse_base::{Result, refuse};
 /// A request may also name each entry of its bundle. One of the usual size can hold as many values, so this one takes
 /// little more memory than that can.
 const MOST_VALUES: usize = 2 * BUNDLE_VALUES;
-/// A step lies this much deeper here than in the request that saved it.
-pub(crate) const MORE_LEVELS: usize = 4;
 
 pub(crate) fn ensure_few_enough_values(bytes: &[u8]) -> Result<()> {
     if count_values(bytes) > MOST_VALUES {

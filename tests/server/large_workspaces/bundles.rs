@@ -44,7 +44,7 @@ async fn a_bundle_that_is_larger_than_a_request_goes_in_by_every_way() {
 
     let third = Server::start().await;
     let visitor = Visitor::operator(&third).await;
-    assert_eq!(visitor.send("/workflows", "import_bundle", &[("json/bundle", &text)]).await.status(), 303);
+    visitor.send("/workflows", "import_bundle", &[("json/bundle", &text)]).await.error_for_status().unwrap();
     assert_eq!(third.cli_json(&["export"])["orchestrations"], bundle["orchestrations"]);
 
     let viewer = server.cli(&["keys", "create", "--name", "viewer", "--role", "viewer"]);

@@ -53,7 +53,6 @@ async fn a_control_lists_a_few_choices_and_the_chosen_ones_and_links_to_all() {
         "/tools/skills",
     ] {
         let (page, statements) = counting_statements(&server, visitor.read(path)).await;
-        eprintln!("MEASURED {path} {} {statements}", page.len());
         assert!(
             page.len() < 200_000 && statements < 100,
             "{path} has {} bytes, from {statements} statements",

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde::de::value::MapDeserializer;
 use serde_json::{Number, Value};
 use synapse_base::json::{self, Object};
-use synapse_base::limits::JSON_DEPTH;
+use synapse_base::limits::{BUNDLE_DEPTH, JSON_DEPTH};
 use synapse_base::words::{list, quote, shorten, suggest};
 use synapse_base::{Code, Error, Result, numbers, refuse};
 
@@ -80,8 +80,9 @@ fn refuse_missing(operation: &str, schema: &Object, given: &Object) -> Result<()
 }
 
 fn check_value(name: &str, value: &Value, schema: Option<&Value>) -> Result<()> {
-    if json::deeper_than(value, JSON_DEPTH) {
-        refuse!(LimitExceeded, "`{name}` nests deeper than the limit of {JSON_DEPTH} levels. Flatten it.");
+    let depth = if name == "bundle" { BUNDLE_DEPTH } else { JSON_DEPTH };
+    if json::deeper_than(value, depth) {
+        refuse!(LimitExceeded, "`{name}` nests deeper than the limit of {depth} levels. Flatten it.");
     }
     if let Some(wanted) = schema.and_then(|schema| schema["type"].as_str())
         && !has_type(value, wanted)
