@@ -96,7 +96,7 @@ pub(crate) async fn close(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, answ
         answer.actor_id,
         answer.approved,
         answer.yes_digest,
-        (!answer.keeps_its_text).then_some("{}"),
+        (!answer.keeps_its_text).then_some(r#"{"kind":"model"}"#),
     );
     tx.execute(update).await?;
     Ok(())
