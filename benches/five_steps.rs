@@ -12,49 +12,15 @@ mod support;
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
+use support::load::{Figures, Load};
 use support::{Server, median, new_folder};
 
 const STARTS: usize = 9;
 
-/// Runs `workflow` again and again until `end`, checking each result, and returns each run's time.
-async fn client(server: &Server, workflow: &str, end: Instant) -> Result<Vec<Duration>> {
-    let request = server.tool_call("run_orchestration", json!({"orchestration_id": workflow, "message": "hello"}))?;
-    let mut times = Vec::new();
-    while Instant::now() < end {
-        let started = Instant::now();
-        let reply = server.http.execute(request.try_clone().context("a plain body")?).await?.text().await?;
-        ensure!(reply.contains("\"response\":\"gold\""), "a run went wrong: {reply}");
-        times.push(started.elapsed());
-    }
-    Ok(times)
-}
-
-struct Figures {
-    runs: f64,
-    rate: f64,
-    cpu_ms: f64,
-    line: String,
-}
-
 async fn measure(server: &Server, workflow: &str, clients: u64, seconds: u64) -> Result<Figures> {
-    let work_before = server.database_work().await?;
-    let cpu_before = server.cpu_seconds()?;
-    let started = Instant::now();
-    let end = started + Duration::from_secs(seconds);
-    let times = futures::future::try_join_all((0..clients).map(|_| client(server, workflow, end))).await?.concat();
-    let runs = times.len() as f64;
-    let rate = runs / started.elapsed().as_secs_f64();
-    let cpu_ms = (server.cpu_seconds()? - cpu_before) / runs * 1000.0;
-    let work = server.database_work().await?;
-    let [statements, commits] = [0, 1].map(|at| (work[at] - work_before[at]) / runs);
-    let line = format!(
-        "{rate:.0} runs/s, {cpu_ms:.3} ms CPU, {statements:.1} statements and {commits:.1} commits a run, median {:.1?}, {:.1} MiB resident",
-        median(times),
-        server.mib("VmRSS")?
-    );
-    Ok(Figures { runs, rate, cpu_ms, line })
+    Load { workflow, response: "gold", clients, seconds }.measure(server).await
 }
 
 /// What a pass adds to the CPU of a run whose loop has none. The loops take turns in short rounds, because for a loop of 10
@@ -111,9 +77,9 @@ async fn main() -> Result<()> {
 
     let five_steps = || measure(&server, "orch_five_steps", clients, seconds);
     let plain = five_steps().await?;
-    println!("{clients} clients: {}", plain.line);
+    println!("{clients} clients: {plain}");
     let beside =
-        |what: &str, figures: Figures| println!("{what}: {:.0}%, {}", figures.rate / plain.rate * 100.0, figures.line);
+        |what: &str, figures: Figures| println!("{what}: {:.0}%, {figures}", figures.rate / plain.rate * 100.0);
     if is_asked("plan") {
         let plan = json!({"name": "generous", "runs_at_once": 10_000, "starts_a_minute": 10_000_000, "credits_a_month": 1_000_000});
         server.operation("set_plan", plan).await?;
@@ -126,7 +92,7 @@ async fn main() -> Result<()> {
     }
     if is_asked("million") {
         let mut stored = plain.runs;
-        while stored < 1e6 {
+        while stored < 1_000_000 {
             stored += five_steps().await?.runs;
         }
         beside("with a million stored", five_steps().await?);
