@@ -7,6 +7,7 @@ mod access;
 mod agents;
 mod apps;
 mod backups;
+mod bulk_story;
 mod bundles;
 mod certificates;
 mod code_steps;

@@ -11,6 +11,7 @@ use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
+use super::batch;
 use super::cluster::Cluster;
 use super::outside::Outside;
 use crate::support::{approval, llm};
@@ -28,12 +29,21 @@ pub enum Kind {
     Approve,
     /// A timer lies in between.
     Nap,
+    /// A concurrent loop drafts, pays and marks each of several items, within limits. One item fails.
+    Batch,
     Memory,
     Document,
 }
 
-const MIX: [(Kind, u32); 6] =
-    [(Kind::Quick, 35), (Kind::Pay, 30), (Kind::Approve, 20), (Kind::Nap, 3), (Kind::Memory, 8), (Kind::Document, 4)];
+const MIX: [(Kind, u32); 7] = [
+    (Kind::Quick, 31),
+    (Kind::Pay, 30),
+    (Kind::Approve, 20),
+    (Kind::Nap, 3),
+    (Kind::Batch, 4),
+    (Kind::Memory, 8),
+    (Kind::Document, 4),
+];
 
 #[derive(Debug)]
 pub struct Order {
@@ -43,7 +53,8 @@ pub struct Order {
     pub told: Value,
     /// The answers to its approval that were said to be taken.
     pub accepted: Vec<bool>,
-    pub unknown_outcomes: u32,
+    /// For each write that was put to a person, the order or the item that it pays.
+    pub unknown_outcomes: Vec<String>,
     pub complaint: Option<String>,
 }
 
@@ -79,6 +90,9 @@ impl Clients {
         mcp.create("Pay", json!([draft("pay"), pay, done("{state.draft}")])).await;
         mcp.create("Approve", json!([draft("ask"), approval("ask", Some("pay")), pay, done("{state.draft}")])).await;
         mcp.create("Nap", json!([draft("nap"), nap, pay, done("{state.draft}")])).await;
+        let mut draft_item = draft("pay_item");
+        draft_item["prompt_template"] = json!("<{state.loop_item}>");
+        batch::create_workflow(&mcp, &cluster.outside, draft_item).await;
         let (runs, is_over, orders) = Default::default();
         let http =
             reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(3)).build().unwrap();
@@ -114,10 +128,13 @@ impl Clients {
             Kind::Document => {
                 ("add_document", json!({"kb": "Notes", "name": name, "text": format!("All about {name}")}))
             }
-            kind => (
-                "run_orchestration",
-                json!({"orchestration_id": format!("{kind:?}"), "message": name, "idempotency_key": name, "wait_seconds": 2}),
-            ),
+            kind => {
+                let mut start = json!({"orchestration_id": format!("{kind:?}"), "message": name, "idempotency_key": name, "wait_seconds": 2});
+                if kind == Kind::Batch {
+                    start["inputs"] = json!({"lines": batch::items_of(name)});
+                }
+                ("run_orchestration", start)
+            }
         };
         order.told = self.insist(tool, arguments, dice.random()).await?;
         let Some(run_id) = order.told.get("run_id").cloned() else { return Ok(()) };
@@ -150,11 +167,15 @@ impl Clients {
                     );
                 }
                 ("paused", Some("unknown_outcome")) => {
-                    order.unknown_outcomes += 1;
+                    if question["context"]["tool"] == "mark" {
+                        return Err("had an idempotent write put to a person".into());
+                    }
+                    let payee = question["context"]["arguments"]["order"].as_str().unwrap();
+                    order.unknown_outcomes.push(payee.into());
                     // A frozen node may have a request on its way out, so the person looks once none is frozen.
                     drop(self.thawed.read().await);
                     sleep(Duration::from_millis(300)).await;
-                    let is_paid = self.outside.of(&order.name, |seen| !seen.payments.is_empty());
+                    let is_paid = self.outside.of(payee, |seen| !seen.payments.is_empty());
                     was_taken(answer(json!(if is_paid { "happened" } else { "try_again" }), dice.random()).await)?;
                 }
                 _ => return Ok(()),

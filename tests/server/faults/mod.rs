@@ -1,9 +1,11 @@
 //! Mixed load under seeded faults. Afterwards, what the clients were told is held against what the site and the database
 //! saw. `docs/nodes.md` says how to run it for longer.
 
+mod batch;
 mod clients;
 mod cluster;
 mod connecting;
+mod limits;
 mod outside;
 mod postgres;
 mod verdict;

@@ -1,13 +1,15 @@
 //! Holds what the clients were told against what the model, the site and the database saw.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 use synapse_store::{Json, Tx, install_sql};
 
+use super::batch;
 use super::clients::{Kind, Order};
 use super::cluster::Cluster;
-use super::outside::Seen;
+use super::limits::{self, Peaks};
+use super::outside::Outside;
 use crate::support::eventually;
 
 #[derive(Default)]
@@ -69,11 +71,12 @@ pub async fn of(cluster: &mut Cluster, orders: &[Order]) -> Vec<String> {
     eventually(is_idle).await;
     let log: Vec<_> = cluster.nodes.iter().flat_map(|node| node.log()).collect();
     let stored = cluster.nodes[0].stop_and_write(read);
-    let seen: Vec<_> = orders.iter().map(|order| cluster.outside.of(&order.name, |seen| seen.clone())).collect();
-    let finding = |(order, seen): (&Order, &Seen)| {
-        Some(format!("{} {}: {order:?}", order.name, judge(order, seen, &stored).err()?))
-    };
-    let mut wrong: Vec<_> = orders.iter().zip(&seen).filter_map(finding).collect();
+    let outside = &cluster.outside;
+    let finding = |order: &Order| Some(format!("{} {}: {order:?}", order.name, judge(order, outside, &stored).err()?));
+    let mut wrong: Vec<_> = orders.iter().filter_map(finding).collect();
+    let visits = outside.visits.lock().unwrap().clone();
+    let cut_off: HashSet<_> = orders.iter().flat_map(|order| &order.unknown_outcomes).collect();
+    wrong.extend(limits::findings(&visits, &cut_off));
     wrong.extend(log.iter().filter(|line| line.contains("a job failed") || line.contains("panicked")).cloned());
     let count = |kind| orders.iter().filter(|order| order.kind == kind).count();
     let runs = orders.len() - count(Kind::Memory) - count(Kind::Document);
@@ -85,20 +88,30 @@ pub async fn of(cluster: &mut Cluster, orders: &[Order]) -> Vec<String> {
         ));
     }
     eprintln!(
+        "{} batches, {} requests to pay for an item, {} answers of 429, {:?}",
+        count(Kind::Batch),
+        visits.len(),
+        outside.times_busy(),
+        Peaks::of(visits),
+    );
+    eprintln!(
         "{runs} runs, {} approvals, {} payments, {} memories, {} documents; {} takeovers, {} writes put to a person; {} findings",
         count(Kind::Approve),
-        seen.iter().map(|seen| seen.payments.len()).sum::<usize>(),
+        outside.payments(),
         count(Kind::Memory),
         count(Kind::Document),
         log.iter().filter(|line| line.contains("taken over")).count(),
-        orders.iter().map(|order| order.unknown_outcomes).sum::<u32>(),
+        orders.iter().map(|order| order.unknown_outcomes.len()).sum::<usize>(),
         wrong.len(),
     );
     wrong
 }
 
-fn judge(order: &Order, seen: &Seen, stored: &Stored) -> Result<(), String> {
-    let must = |holds: bool, otherwise: String| if holds { Ok(()) } else { Err(otherwise) };
+pub fn must(holds: bool, otherwise: String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(otherwise) }
+}
+
+fn judge(order: &Order, outside: &Outside, stored: &Stored) -> Result<(), String> {
     order.complaint.clone().map_or(Ok(()), Err)?;
     let name = &order.name;
     if let Kind::Memory | Kind::Document = order.kind {
@@ -122,6 +135,10 @@ fn judge(order: &Order, seen: &Seen, stored: &Stored) -> Result<(), String> {
         format!("has the answers {approvals:?}, {audited} of them audited"),
     )?;
 
+    if order.kind == Kind::Batch {
+        return batch::judge(order, outside, &stored.steps[run]);
+    }
+    let seen = outside.of(name, |seen| seen.clone());
     let pays = order.kind != Kind::Quick && approvals != [false];
     must(seen.payments.len() == usize::from(pays), format!("was paid {} times", seen.payments.len()))?;
     let is_the_draft = |paid: &String| order.told["response"] == *paid && seen.drafts.contains(paid);
