@@ -152,7 +152,7 @@ async fn python_hands_numbers_on_whole_and_still_rounds_when_told_to() {
     // This branch is taken only for the floats themselves, which leaves no way to tell the two apart.
     let code = "read = state['read']\nresult = [read['other']] if read['other'] == read['amount'] else []";
     let run = run_steps(&mcp, json!([call("read", json!({}), Some("code")), python(code, None)])).await;
-    assert_says(&run["error"]["message"], "cannot tell 12345678901234567.89 from 12345678901234567.88");
+    assert_says(&run["error"]["message"], "cannot tell 12345678901234567.88 from 12345678901234567.89");
 }
 
 #[tokio::test]
