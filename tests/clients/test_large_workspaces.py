@@ -32,6 +32,8 @@ def test_a_bundle_that_is_larger_than_the_browsers_storage_can_replace(
     page.get_by_text("Import a bundle").click()
     page.get_by_label("Or choose a file").set_input_files(file)
     page.get_by_role("button", name="Import").click()
-    page.get_by_role("button", name="Replace").click()
+    expect(page.get_by_role("button", name="Replace")).to_be_visible(timeout=60_000)
+    with page.expect_response("**/do/import_bundle", timeout=60_000):
+        page.get_by_role("button", name="Replace").click()
     expect(page.locator(".replacing")).to_have_count(0)
     assert server.call("list_skills", name="skill-0")["skills"][0]["description"] == "New."
