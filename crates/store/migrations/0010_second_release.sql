@@ -206,21 +206,44 @@ UNION ALL SELECT workspace_id, workflow_id, 'base', base FROM workflow_bases;
 -- SQLite cannot drop a foreign key, so this table is made again without the one to `workflows`.
 ALTER TABLE webhooks RENAME TO old_webhooks;
 
--- A webhook starts its workflow for whoever knows the secret. It is deleted with its workflow.
+-- A webhook starts a workflow, and is deleted with it, or it sends an event. The other of the two columns is empty.
+-- `name` tells several webhooks of one workflow or event apart.
 CREATE TABLE webhooks (
     workspace_id     TEXT NOT NULL,
     workflow_id      TEXT NOT NULL,
+    event            TEXT NOT NULL DEFAULT '',
+    name             TEXT NOT NULL DEFAULT '',
     secret_hash      TEXT NOT NULL,
     actor_id         TEXT NOT NULL,
     actor_name       TEXT NOT NULL,
     created_at       BIGINT NOT NULL,
-    CONSTRAINT webhooks_by_workflow PRIMARY KEY (workspace_id, workflow_id),
+    settings         TEXT NOT NULL DEFAULT '{}',
+    last_refusal     TEXT,
+    CONSTRAINT webhooks_by_target PRIMARY KEY (workspace_id, workflow_id, event, name),
     CONSTRAINT webhooks_by_secret UNIQUE (secret_hash),
     CONSTRAINT webhooks_of_workspace FOREIGN KEY (workspace_id) REFERENCES workspaces (id)
 );
 
-INSERT INTO webhooks (workspace_id, workflow_id, secret_hash, actor_id, actor_name, created_at)
-SELECT workspace_id, workflow_id, secret_hash, actor_id, actor_name, created_at FROM old_webhooks;
+-- The workflows of these webhooks expect a form as the text that was sent.
+INSERT INTO webhooks (workspace_id, workflow_id, secret_hash, actor_id, actor_name, created_at, settings)
+SELECT workspace_id, workflow_id, secret_hash, actor_id, actor_name, created_at, '{"reads_only_json":true}'
+FROM old_webhooks;
+
+-- These are the deliveries that webhooks have taken, each by a digest of its webhook and its id. One that sent an event
+-- has no run. One with a `body_digest` may be repeated only with the same body.
+CREATE TABLE webhook_deliveries (
+    workspace_id     TEXT NOT NULL,
+    id               TEXT NOT NULL,
+    run_id           TEXT,
+    body_digest      TEXT,
+    received_at      BIGINT NOT NULL,
+    PRIMARY KEY (workspace_id, id)
+);
+CREATE INDEX webhook_deliveries_by_time ON webhook_deliveries (received_at);
+
+INSERT INTO webhook_deliveries (workspace_id, id, run_id, received_at)
+SELECT workspace_id, substr(idempotency_key, 9), id, created_at FROM runs
+WHERE idempotency_key IS NOT NULL AND substr(idempotency_key, 1, 8) = 'webhook:';
 
 DROP TABLE old_webhooks;
 DROP TABLE old_definitions;

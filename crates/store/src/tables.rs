@@ -52,7 +52,10 @@ const TABLES: &[Table] = &[
              FROM definitions WHERE kind = 'workflow'",
         ),
     Table::private("workflow_references"),
-    Table::exported("webhooks", &["workflow_id"]).plain(&["actor_name", "created_at"]),
+    Table::exported("webhooks", &["workflow_id", "event", "name"])
+        .plain(&["actor_name", "created_at"])
+        .json(&["settings"]),
+    Table::private("webhook_deliveries"),
     Table::exported("schedules", &["id"])
         .plain(&["name", "target_type", "target_id", "actor_name", "next_run_at"])
         .json(&["settings", "firings"])
