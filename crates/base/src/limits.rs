@@ -41,7 +41,11 @@ pub const CODE_TIME: Duration = Duration::from_secs(2);
 pub const CODE_MEMORY_BYTES: usize = 64 * MIB;
 
 pub const TOOL_BYTES: usize = 64 * 1024;
+/// One reply, or the items of all pages together.
 pub const TOOL_REPLY_BYTES: usize = 4 * MIB;
+pub const TOOL_PAGES: u32 = 2_000;
+/// This is as many as a browser follows.
+pub const TOOL_REDIRECTS: u32 = 20;
 /// A workspace's calls at once to one host, over all nodes, where a tool sets no `max_concurrency`.
 pub const CALLS_TO_A_HOST: usize = 256;
 pub const TOOL_CONCURRENCY: u32 = 2_000;

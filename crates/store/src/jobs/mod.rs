@@ -12,6 +12,7 @@ mod gates;
 mod pace;
 mod shares;
 mod throttles;
+mod turns;
 mod worker;
 mod workload;
 
@@ -30,6 +31,7 @@ pub use destination::{Destination, Limits};
 pub use enqueuing::NewJob;
 pub use faults::catching_panics;
 pub use gates::Gates;
+pub use turns::Turn;
 pub use worker::{Deferral, JobFuture, Worker};
 pub use workload::Capacity;
 
@@ -94,6 +96,20 @@ impl Job {
     pub async fn discard(&self, store: &Store) -> Result<()> {
         let job = self.without_payload();
         store.write(|tx| async move { job.finish(&tx).await }).await?;
+        Ok(())
+    }
+
+    /// Saves how far the work has come, for the next attempt. It does nothing if the job is no longer this attempt's.
+    pub async fn replace_payload(&self, store: &Store, payload: &str) -> Result<()> {
+        let update = sql!(
+            self.workspace,
+            "UPDATE jobs SET payload = $4, bytes = $5 WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
+            &self.id,
+            self.attempt,
+            payload,
+            payload.len() as u32,
+        );
+        store.write(|tx| async move { tx.execute(update).await }).await?;
         Ok(())
     }
 
