@@ -89,6 +89,7 @@ pub fn read_tool(
         url,
         method,
         headers,
+        auth: None,
         sealed_headers,
         input_schema,
         body,

@@ -22,7 +22,7 @@ pub mod variables;
 
 pub use error::CallError;
 pub use guard::PrivateHosts;
-pub use http::{Flow, HIDDEN, HttpTool, openapi};
+pub use http::{Auth, ClientCredentials, Flow, HIDDEN, HttpTool, Style, openapi};
 pub use service::Tools;
 pub use tool::{AppTool, PythonTool, TOOLS, Tool};
 pub use upgrade::seal_stored_headers;

@@ -62,9 +62,10 @@ async fn a_body_that_cannot_be_what_its_header_says_is_refused_on_saving_and_at_
     let mut server = server_for_sites().await;
     create_tool(&server.mcp().await, "send", "POST", site.url.clone()).await;
     for (content_type, body, words) in [
-        ("multipart/form-data", json!({"a": "{{a}}"}), "cannot send `multipart/form-data`"),
+        ("multipart/mixed", json!({"a": "{{a}}"}), "cannot send `multipart/mixed`"),
+        ("image/png", json!("a{{a}}"), "that of a file"),
         ("text/csv", Value::Null, "`body` must be a text"),
-        ("application/xml", json!({"a": "{{a}}"}), "`body` must be a text"),
+        ("text/html", json!({"a": "{{a}}"}), "`body` must be a text"),
         ("application/yaml", json!("a: {{a}}"), "cannot be escaped"),
         ("application/json; charset=utf-16", Value::Null, "`charset=utf-8`"),
     ] {

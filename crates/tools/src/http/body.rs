@@ -8,8 +8,11 @@ use synapse_base::media::MediaType;
 use synapse_base::words::quote;
 use url::form_urlencoded::Serializer;
 
+use super::files::File;
 use super::filler::{Blank, Filler};
+use super::multipart::{self, MULTIPART};
 use super::style::{Style, is_flat_list};
+use super::xml;
 use crate::placeholders::{IN_TEXT, encoded, is_lone};
 
 pub(super) const JSON: &str = "application/json";
@@ -22,14 +25,29 @@ pub(super) enum Format {
     Json,
     JsonLines,
     Form,
-    /// XML or HTML.
-    Markup,
+    Multipart,
+    Xml,
+    Html,
     Csv,
     Tsv,
     /// Text in which no character has a meaning of its own.
     Plain,
     /// Text with a syntax for which we know no escaping.
     OtherText,
+    /// The body is one [`File`].
+    Bytes,
+}
+
+pub(super) struct Body {
+    pub(super) bytes: Vec<u8>,
+    /// This replaces the tool's header, which cannot know a multipart body's boundary.
+    pub(super) content_type: Option<String>,
+}
+
+impl<T: Into<Vec<u8>>> From<T> for Body {
+    fn from(bytes: T) -> Self {
+        Self { bytes: bytes.into(), content_type: None }
+    }
 }
 
 impl Format {
@@ -41,14 +59,18 @@ impl Format {
             _ if name.ends_with("ndjson") || name.ends_with("jsonl") || name.ends_with("jsonlines") => Self::JsonLines,
             _ if media.is_json() => Self::Json,
             FORM => Self::Form,
-            _ if media.is_xml() || name == "text/html" => Self::Markup,
+            MULTIPART => Self::Multipart,
+            _ if media.is_xml() => Self::Xml,
+            "text/html" => Self::Html,
             "text/csv" | "application/csv" => Self::Csv,
             "text/tab-separated-values" => Self::Tsv,
             "text/plain" | "text/markdown" => Self::Plain,
             _ if name.starts_with("text/") || OTHER_TEXT.iter().any(|end| name.ends_with(end)) => Self::OtherText,
+            _ if name.contains('/') && !name.contains('*') && !name.starts_with("multipart/") => Self::Bytes,
             _ => {
                 return Err(format!(
-                    "A tool cannot send {}. Its Content-Type can be JSON, a form ({FORM}), or text such as XML or CSV.",
+                    "A tool cannot send {}. Its Content-Type can be JSON, a form ({FORM}), {MULTIPART}, text such as \
+                     XML or CSV, or the type of a file.",
                     quote(name)
                 ));
             }
@@ -63,7 +85,14 @@ impl Format {
     pub(super) fn fault(self, template: Option<&Value>) -> Option<&'static str> {
         match (self, template) {
             (Self::Json | Self::JsonLines, _) | (Self::Form, None | Some(Value::Object(_) | Value::String(_))) => None,
-            (Self::Form, _) => Some("The `body` of a form is an object, such as {\"to\": \"{{phone}}\"}."),
+            (Self::Multipart, None) | (Self::Multipart | Self::Xml | Self::Bytes, Some(Value::Object(_))) => None,
+            (Self::Multipart | Self::Bytes, Some(Value::String(text))) if is_lone(text) => None,
+            (Self::Form | Self::Multipart, _) => {
+                Some("The `body` of a form is an object, such as {\"to\": \"{{phone}}\"}.")
+            }
+            (Self::Bytes, _) => Some(
+                "The Content-Type is that of a file, so `body` must be one, such as {\"content_base64\": \"{{data}}\"}.",
+            ),
             (Self::OtherText, Some(Value::String(text))) if IN_TEXT.is_match(text) && !is_lone(text) => Some(
                 "An argument cannot be escaped for this Content-Type. Make `body` one placeholder for the whole text.",
             ),
@@ -81,27 +110,36 @@ impl Format {
         template: &Value,
         filler: &mut Filler<'_>,
         styles: &IndexMap<String, Style>,
-    ) -> Result<Option<String>, String> {
+    ) -> Result<Option<Body>, String> {
         match template {
             Value::String(text) if !self.is_json() && !is_lone(text) => {
                 let separator = separator_in(text);
-                filler.text(text, &IN_TEXT, |blank| self.escape(&blank, separator)).map(Some)
+                filler.text(text, &IN_TEXT, |blank| self.escape(&blank, separator)).map(|text| Some(text.into()))
             }
             _ => filler.json(template)?.map(|value| self.write(&value, styles)).transpose(),
         }
     }
 
     /// Writes `value` as a whole body.
-    pub(super) fn write(self, value: &Value, styles: &IndexMap<String, Style>) -> Result<String, String> {
+    pub(super) fn write(self, value: &Value, styles: &IndexMap<String, Style>) -> Result<Body, String> {
         match (self, value) {
-            (Self::Json, _) => Ok(value.to_string()),
+            (Self::Multipart, Value::Object(fields)) => multipart::write(fields, styles),
+            (Self::Bytes, _) => Ok(File::read(value)?.bytes.into()),
+            _ => self.write_text(value, styles).map(Body::from),
+        }
+    }
+
+    fn write_text(self, value: &Value, styles: &IndexMap<String, Style>) -> Result<String, String> {
+        match (self, value) {
+            (Self::Json, _) => Ok(json::to_text(value)),
             (Self::JsonLines, Value::Array(lines)) => Ok(lines.iter().map(|line| format!("{line}\n")).collect()),
             (Self::JsonLines, Value::String(_)) => Ok(json::plain(value)),
             (Self::JsonLines, _) => Ok(format!("{value}\n")),
             (Self::Form, Value::Object(fields)) => Ok(form(fields, styles)),
+            (Self::Xml, Value::Object(document)) => xml::write(document),
             (Self::Csv | Self::Tsv, Value::Array(rows)) => self.table(rows),
             (Self::Plain, _) => Ok(json::plain(value)),
-            (Self::Markup | Self::Csv | Self::Tsv | Self::OtherText, Value::String(text)) => Ok(text.clone()),
+            (Self::Xml | Self::Html | Self::Csv | Self::Tsv | Self::OtherText, Value::String(text)) => Ok(text.clone()),
             _ => Err(format!(
                 "The body is {}, which does not match its Content-Type. Nothing was sent.",
                 json::kind(value)
@@ -114,7 +152,7 @@ impl Format {
         let text = blank.text();
         match self {
             Self::Form => Ok(encoded(&text)),
-            Self::Markup => markup(&text, blank.before),
+            Self::Xml | Self::Html => markup(&text, blank.before),
             Self::Csv if blank.before.matches('"').count() % 2 == 1 => Ok(text.replace('"', "\"\"")),
             Self::Csv => csv_in_template(&text, blank, separator),
             Self::Tsv => tsv_field(&text),
@@ -165,11 +203,7 @@ fn form(fields: &Object, styles: &IndexMap<String, Style>) -> String {
 }
 
 fn markup(text: &str, before: &str) -> Result<String, String> {
-    if text.contains(|c: char| c.is_ascii_control() && !"\t\n\r\u{7f}".contains(c)) {
-        return Err("An argument holds a control character that XML does not allow, so nothing was sent.".into());
-    }
-    let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;");
-    let escaped = escaped.replace('"', "&quot;").replace('\'', "&#39;").replace('\r', "&#13;");
+    let escaped = xml::escaped(text)?;
     let is_in_cdata = before.rfind("<![CDATA[") > before.rfind("]]>");
     if !is_in_cdata {
         return Ok(escaped);
@@ -212,7 +246,7 @@ fn tsv_field(text: &str) -> Result<String, String> {
 }
 
 /// A body is written in UTF-8. Most other charsets agree with that on ASCII.
-pub(super) fn check_charset(content_type: &str, body: &str) -> Result<(), String> {
+pub(super) fn check_charset(content_type: &str, body: &[u8]) -> Result<(), String> {
     let Some(label) = MediaType::of(content_type).charset else { return Ok(()) };
     let agrees = encoding_rs::Encoding::for_label(label.as_bytes())
         .is_some_and(|encoding| encoding == encoding_rs::UTF_8 || (encoding.is_ascii_compatible() && body.is_ascii()));

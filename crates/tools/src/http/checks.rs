@@ -75,7 +75,7 @@ impl HttpTool {
         }
         if self.has_a_body() {
             self.body_format(&content_type, self.header("content-encoding"))?;
-            body::check_charset(&content_type, "")?;
+            body::check_charset(&content_type, b"")?;
         }
         Ok(())
     }

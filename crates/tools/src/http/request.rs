@@ -7,7 +7,7 @@ use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
 use url::Url;
 
-use super::body::{JSON, check_charset};
+use super::body::{Format, JSON, check_charset};
 use super::filler::{Blank, Filler};
 use super::style::{Style, is_flat_list};
 use super::tool::HttpTool;
@@ -35,7 +35,7 @@ impl HttpTool {
             add_body(&mut request, self, &mut filler)?;
         } else {
             for (name, value) in filler.take_the_rest() {
-                add_to_query(&mut request, Style::Repeated, &name, &value);
+                add_to_query(&mut request, self.styles.get(&name).copied().unwrap_or(Style::Repeated), &name, &value);
             }
         }
         Ok(request)
@@ -73,6 +73,9 @@ fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) 
         None => Ok(blank.text()),
     };
     for (name, template) in &tool.headers {
+        if tool.is_an_optional_argument(template) && filler.value(template)?.is_none_or(|value| value.is_null()) {
+            continue;
+        }
         let value = HeaderValue::try_from(filler.text(template, &IN_TEXT, write)?);
         let (Ok(header), Ok(value)) = (HeaderName::try_from(name), value) else {
             return Err(format!("The header {} would hold a line break or a control character.", quote(name)));
@@ -104,11 +107,15 @@ fn add_body(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> 
         let names = list(unused.keys());
         return Err(format!("No placeholder takes {names}, so nothing was sent. Check the tool's `body` for a typo."));
     }
-    if let Some(body) = body {
-        check_charset(&content_type, &body)?;
-        request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(JSON));
-        *request.body_mut() = Some(body.into());
+    let Some(body) = body else { return Ok(()) };
+    if let Some(content_type) = body.content_type {
+        let value = HeaderValue::try_from(content_type).map_err(|why| why.to_string())?;
+        request.headers_mut().insert(CONTENT_TYPE, value);
+    } else if format != Format::Bytes {
+        check_charset(&content_type, &body.bytes)?;
     }
+    request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(JSON));
+    *request.body_mut() = Some(body.bytes.into());
     Ok(())
 }
 

@@ -7,7 +7,7 @@ use synapse_base::json;
 /// A name and its value, not yet escaped.
 pub(super) type Pair = (String, String);
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Style {
     /// `id=1&id=2`, and an object as JSON.
@@ -20,8 +20,12 @@ pub enum Style {
     Deep,
     /// `items[0][price]=5`
     Indexed,
+    /// `id[]=1&id[]=2`, and `filter[status]=open`
+    Brackets,
     /// The whole value as JSON.
     Json,
+    /// In a multipart body, a file or a list of files. A text is the file's content.
+    File,
 }
 
 impl Style {
@@ -35,12 +39,13 @@ impl Style {
             (Self::Exploded, Value::Object(members)) => {
                 members.iter().flat_map(|(key, member)| Self::Repeated.pairs(key, member)).collect()
             }
-            (Self::Deep | Self::Indexed, Value::Object(members)) => {
+            (Self::Deep | Self::Indexed | Self::Brackets, Value::Object(members)) => {
                 members.iter().flat_map(|(key, member)| nested(key, member)).collect()
             }
             (Self::Indexed, Value::Array(items)) => {
                 items.iter().enumerate().flat_map(|(index, item)| nested(&index.to_string(), item)).collect()
             }
+            (Self::Brackets, Value::Array(items)) => items.iter().flat_map(|item| nested("", item)).collect(),
             (_, Value::Array(items)) => {
                 items.iter().filter(|item| !item.is_null()).map(|item| (name.into(), json::plain(item))).collect()
             }

@@ -9,10 +9,12 @@ use synapse_base::json::Object;
 use synapse_base::{Result, refuse};
 use url::Url;
 
+use super::auth::Auth;
 use super::body::Format;
 use super::flow::Flow;
 use super::style::Style;
-use crate::placeholders::{IN_TEXT, IN_URL, Placeholder};
+use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, is_lone};
+use crate::schema;
 
 pub(super) const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
 
@@ -22,7 +24,10 @@ pub struct HttpTool {
     pub description: String,
     pub url: String,
     pub method: String,
+    /// A header that is one placeholder is left out if its argument is optional and not given.
     pub headers: IndexMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
     /// A stored tool keeps here, encrypted, the headers that may hold a credential. `headers` then has a mask.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub sealed_headers: IndexMap<String, String>,
@@ -32,7 +37,7 @@ pub struct HttpTool {
     /// The arguments that go in the query, whatever the method.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub query: IndexMap<String, Style>,
-    /// The styles of the arguments in the path, the headers or a form that are not written in the usual way.
+    /// The styles of the other arguments, and of the fields of a form or a multipart body, that are not written in the usual way.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub styles: IndexMap<String, Style>,
     #[serde(default, skip_serializing_if = "Flow::is_default")]
@@ -54,6 +59,13 @@ impl HttpTool {
 
     pub(super) fn has_a_body(&self) -> bool {
         self.body.is_some() || !["GET", "DELETE"].contains(&self.method.as_str())
+    }
+
+    /// Whether `template` is one placeholder, for an argument that the schema describes and does not require.
+    pub(super) fn is_an_optional_argument(&self, template: &str) -> bool {
+        let Placeholder::Argument(name) = Placeholder::of(template) else { return false };
+        let schema = &self.input_schema;
+        is_lone(template) && schema::names(schema, name) && schema::required(schema).all(|required| required != name)
     }
 
     /// Whether `body` is the text to send, and not JSON.

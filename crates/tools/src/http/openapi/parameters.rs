@@ -19,6 +19,7 @@ pub(super) fn best_type<'t>(offered: &[&'t str]) -> Result<&'t str, String> {
     let rank = |content_type: &str| match format_of(content_type) {
         Ok(Format::Json) => Some(0),
         Ok(Format::Form) => Some(1),
+        Ok(Format::Multipart | Format::Bytes) => None,
         Ok(_) if !content_type.contains('*') => Some(2),
         _ => None,
     };
