@@ -74,6 +74,26 @@ pub fn deeper_than(value: &Value, limit: usize) -> bool {
     }
 }
 
+/// Counts about how many values some JSON has, without building them.
+pub fn count_values(json: &[u8]) -> usize {
+    let mut count = 0;
+    let mut is_in_text = false;
+    let mut previous = b' ';
+    let mut bytes = json.iter().copied();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' if is_in_text => _ = bytes.next(),
+            b'"' => is_in_text = !is_in_text,
+            _ if is_in_text || byte.is_ascii_whitespace() => continue,
+            // Each value is followed by a comma or a closing bracket.
+            b',' | b']' | b'}' if !matches!(previous, b'[' | b'{') => count += 1,
+            _ => {}
+        }
+        previous = byte;
+    }
+    count
+}
+
 /// The length of `value` as compact JSON, without building the text.
 pub fn byte_size(value: &(impl serde::Serialize + ?Sized)) -> usize {
     struct Counter(usize);

@@ -53,6 +53,13 @@ pub const TOOL_CONCURRENCY: u32 = 2_000;
 pub const CALL_TRIES: u32 = 10;
 pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(3_600);
 
+/// Numbers, texts, lists and objects in an OpenAPI document. Its bytes are limited like those of any document.
+pub const OPENAPI_VALUES: usize = 3_000_000;
+/// All the tools of one import.
+pub const OPENAPI_TOOLS_BYTES: usize = 64 * MIB;
+/// Making the tools, before any is saved.
+pub const OPENAPI_TIME: Duration = Duration::from_secs(60);
+
 pub const AGENT_BYTES: usize = 256 * 1024;
 /// How long a chain of agents may be, in which each works for the one before.
 pub const DELEGATION_NESTING: usize = 3;
