@@ -5,7 +5,7 @@ use std::time::Duration;
 use synapse_base::ids::{ActorId, KeyId, PersonId};
 use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Joined, Json, Query, Store, WorkspaceId, install_sql, row, sql};
+use synapse_store::{Db, Joined, Json, Store, WorkspaceId, install_sql, row, sql};
 
 use crate::purpose::Purpose;
 use crate::workspace::{WORKSPACE_COLUMNS, select_workspaces};
@@ -68,7 +68,7 @@ pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {
         ),
         sha256_hex(secret),
     );
-    match find_and_record_use(store, select).await? {
+    match record_use(store, store.shared().first(select).await?).await {
         Some(caller) => Ok(caller),
         None => refuse!(
             Unauthorized,
@@ -90,7 +90,7 @@ pub async fn by_token(store: &Store, token: &str, resource: &str) -> Result<Call
         Json(resource),
         Timestamp::now(),
     );
-    match find_and_record_use(store, select).await? {
+    match record_use(store, store.first(select).await?).await {
         Some(caller) => Ok(caller),
         None => refuse!(
             Unauthorized,
@@ -99,10 +99,10 @@ pub async fn by_token(store: &Store, token: &str, resource: &str) -> Result<Call
     }
 }
 
-async fn find_and_record_use(store: &Store, select: Query) -> Result<Option<Caller>> {
-    let Some(found) = store.first::<Found>(select).await? else { return Ok(None) };
+async fn record_use(store: &Store, found: Option<Found>) -> Option<Caller> {
+    let found = found?;
     let Joined(_, Rights { last_used_at, .. }) = found;
-    let Some(caller) = into_caller(found) else { return Ok(None) };
+    let caller = into_caller(found)?;
     let now = Timestamp::now();
     if last_used_at.is_none_or(|used| used.plus(LAST_USE_STEP) < now) {
         let touch = sql!(
@@ -114,7 +114,7 @@ async fn find_and_record_use(store: &Store, select: Query) -> Result<Option<Call
         // A full disk must not keep anyone from reading.
         _ = store.write(|tx| async move { tx.execute(touch).await }).await;
     }
-    Ok(Some(caller))
+    Some(caller)
 }
 
 /// Finds someone who called earlier, with the rights that they have now. Returns `None` if they have left, or if their

@@ -81,7 +81,7 @@ pub async fn lock(tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
 }
 
 pub async fn get(db: &Db, id: &WorkspaceId) -> Result<Workspace> {
-    db.first(install_sql!(select_workspaces!("WHERE id = $1"), id)).await?.ok_or_else(deleted)
+    db.shared().first(install_sql!(select_workspaces!("WHERE id = $1"), id)).await?.ok_or_else(deleted)
 }
 
 fn deleted() -> Error {

@@ -46,7 +46,7 @@ pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<O
         ),
         reference
     );
-    Ok(db.all::<Workflow>(select).await?.into_iter().max_by_key(|workflow| workflow.id.as_str() == reference))
+    Ok(db.shared().all::<Workflow>(select).await?.into_iter().max_by_key(|workflow| workflow.id.as_str() == reference))
 }
 
 pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Workflow> {
@@ -80,7 +80,7 @@ pub async fn offered_as(db: &Db, workspace: &WorkspaceId, tool_name: &str) -> Re
 }
 
 pub(crate) async fn with_tool_name(db: &Db, workspace: &WorkspaceId, tool_name: &str) -> Result<Option<Workflow>> {
-    db.first(sql!(workspace, select_workflows!("tool_name = $2"), tool_name)).await
+    db.shared().first(sql!(workspace, select_workflows!("tool_name = $2"), tool_name)).await
 }
 
 pub async fn document(db: &Db, workspace: &WorkspaceId, id: &WorkflowId, version: u32) -> Result<Object> {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use synapse_accounts::credits::Charge;
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Caller, audit};
-use synapse_base::ids::RunId;
+use synapse_base::ids::{JobId, RunId};
 use synapse_base::{Error, Result};
 use synapse_store::Tx;
 use synapse_store::jobs::Job;
@@ -42,6 +42,8 @@ pub(crate) struct CallerAction {
     pub(crate) yes_digest: Option<String>,
     /// The caller answers in the place of a model.
     pub(crate) is_a_models_reply: bool,
+    /// A cancel has told the machine that the calls of these jobs have not left. Its commit must make sure of that.
+    pub(crate) unbegun_jobs: Vec<JobId>,
 }
 
 #[derive(Clone, Serialize)]
@@ -59,7 +61,14 @@ pub(crate) struct AuditTarget {
 impl CallerAction {
     pub(crate) fn new(caller: &Caller, name: &'static str, run_id: &RunId) -> Box<Self> {
         let target = AuditTarget { id: run_id.clone(), name: None, question_id: None, approved: None };
-        Box::new(Self { caller: caller.clone(), name, target, yes_digest: None, is_a_models_reply: false })
+        Box::new(Self {
+            caller: caller.clone(),
+            name,
+            target,
+            yes_digest: None,
+            is_a_models_reply: false,
+            unbegun_jobs: Vec::new(),
+        })
     }
 
     /// An answer or a retry sets a run going, so it counts toward the plan's limit on starts.

@@ -140,6 +140,11 @@ impl RunUpdate {
     }
 
     async fn record_action(&self, tx: &Tx, action: &CallerAction, answered: Option<Ticket>) -> Result<()> {
+        for job_id in &action.unbegun_jobs {
+            if !jobs::drop_if_unbegun(tx, &self.workspace, job_id).await? {
+                refuse!(WrongStatus, "A call has left meanwhile.");
+            }
+        }
         if let Some(ticket) = answered {
             let answer = Answered {
                 ticket,
@@ -186,10 +191,7 @@ impl RunUpdate {
             summary,
             snapshot,
         );
-        if tx.execute(update).await? == 0 {
-            return Err(changed_meanwhile());
-        }
-        Ok(())
+        tx.queue_or_fail(update, changed_meanwhile).await
     }
 
     /// Those who wait, the log and the metrics all hear of the change after the commit.

@@ -5,18 +5,43 @@ use synapse_base::ids::RunId;
 use synapse_base::json::Object;
 use synapse_base::{Code, Result, refuse};
 use synapse_definitions::workflows;
-use synapse_store::{WorkspaceId, sql};
-use synapse_workflow::machine::{Event, Status};
+use synapse_store::{WorkspaceId, jobs, sql};
+use synapse_workflow::machine::{Call, Event, Status};
 
 use crate::cause::{CallerAction, Cause};
 use crate::deliver::deliver;
 use crate::engine::Engine;
 use crate::load::load;
+use crate::queues::Work;
 use crate::runs::{self, RunHead};
 
+/// After so many tries, a cancel takes every write of the run for one that may have left.
+const CAREFUL_CANCELS: usize = 5;
+
+/// A write that only waits for its turn has not left, so nobody needs to be asked about it after a retry.
 pub async fn cancel(engine: &Engine, caller: &Caller, run_id: &RunId) -> Result<()> {
-    let action = CallerAction::new(caller, "cancel_run", run_id);
-    deliver(engine, &caller.workspace, run_id, Event::Cancel, Cause::Caller(action)).await
+    let workspace = &caller.workspace;
+    let new_action = || CallerAction::new(caller, "cancel_run", run_id);
+    for _ in 0..CAREFUL_CANCELS {
+        let mut action = new_action();
+        let mut unsent = Vec::new();
+        for job in jobs::unbegun_of(&engine.store, &workspace.id, run_id).await? {
+            if let Ok(Work::Call(ticket, Call::Tool(call))) = serde_json::from_str(&job.payload)
+                && !call.is_repeat
+            {
+                unsent.push(ticket);
+                action.unbegun_jobs.push(job.id);
+            }
+        }
+        if unsent.is_empty() {
+            break;
+        }
+        match deliver(engine, workspace, run_id, Event::CancelBeforeSending(unsent), Cause::Caller(action)).await {
+            Err(error) if error.code == Code::WrongStatus => {}
+            cancelled => return cancelled,
+        }
+    }
+    deliver(engine, workspace, run_id, Event::Cancel, Cause::Caller(new_action())).await
 }
 
 pub async fn retry(engine: &Engine, caller: &Caller, run: &RunHead) -> Result<()> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use synapse_base::ids::RunId;
 use synapse_base::{Code, Error, Result, Timestamp};
-use synapse_store::WorkspaceId;
+use synapse_store::{Listener, WorkspaceId};
 
 use crate::engine::Engine;
 use crate::runs::{self, RunView};
@@ -26,13 +26,30 @@ pub async fn wait(
     timeout: Duration,
     if_asleep: IfAsleep,
 ) -> Result<RunView> {
-    let mut settled = engine.store.listen(topics::settled(run_id));
+    let settled = engine.store.listen(topics::settled(run_id));
+    wait_with(settled, engine, workspace, run_id, timeout, if_asleep, None).await
+}
+
+/// `current` is the run as it has been since `settled` began to listen, which saves the first read.
+pub(crate) async fn wait_with(
+    mut settled: Listener,
+    engine: &Engine,
+    workspace: &WorkspaceId,
+    run_id: &RunId,
+    timeout: Duration,
+    if_asleep: IfAsleep,
+    mut current: Option<RunView>,
+) -> Result<RunView> {
     let deadline = tokio::time::Instant::now() + timeout;
     let last_moment = Timestamp::now().plus(timeout);
     let mut may_wait = !timeout.is_zero();
     let mut last_seen = None;
     loop {
-        match runs::get(&engine.store, workspace, run_id).await {
+        let read = match current.take() {
+            Some(run) => Ok(run),
+            None => runs::get(&engine.store, workspace, run_id).await,
+        };
+        match read {
             Ok(run) => {
                 let sleeps_too_long = if_asleep == IfAsleep::Return && run.summary.wakes_at > Some(last_moment);
                 if run.is_settled() || sleeps_too_long || !may_wait {

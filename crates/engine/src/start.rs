@@ -1,6 +1,7 @@
 //! Starting a run. Its first steps happen before its first commit, so a short run takes a single commit.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::json;
 use synapse_accounts::meters::Meter;
@@ -13,7 +14,7 @@ use synapse_definitions::agents::StoredAgent;
 use synapse_definitions::pins::{Person, Pins};
 use synapse_definitions::workflows::Workflow;
 use synapse_definitions::{Definitions, pinning};
-use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
+use synapse_store::{Db, Json, Listener, Tx, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Event, Run};
 
 use crate::engine::Engine;
@@ -21,9 +22,10 @@ use crate::extensions::ExtraWrite;
 use crate::live::{LiveRun, StoredSize};
 use crate::load::Root;
 use crate::places::{self, Admission, IfLineIsFull};
-use crate::report;
 use crate::runs::{self, RunHead, RunKind, RunView};
+use crate::settling::{self, IfAsleep};
 use crate::transition::Transition;
+use crate::{report, topics};
 
 /// A request to run a workflow.
 pub struct Start {
@@ -35,6 +37,34 @@ pub struct Start {
     pub meter: Option<Meter>,
 }
 
+/// A run that is on disk.
+pub struct Started {
+    pub run: RunView,
+    /// If this request has set the run to work, this has listened since before the commit.
+    settled: Option<Listener>,
+}
+
+impl Started {
+    fn earlier(run: RunView) -> Self {
+        Self { run, settled: None }
+    }
+
+    /// Returns the run once it has settled, or as it is when the timeout ends.
+    pub async fn wait(self, engine: &Engine, workspace: &WorkspaceId, timeout: Duration) -> Result<RunView> {
+        let Self { run, settled } = self;
+        if run.is_settled() {
+            return Ok(run);
+        }
+        let run_id = &run.head.id.clone();
+        match settled {
+            Some(settled) => {
+                settling::wait_with(settled, engine, workspace, run_id, timeout, IfAsleep::Return, Some(run)).await
+            }
+            None => settling::wait_after_saving(engine, workspace, run_id, timeout, Some(run)).await,
+        }
+    }
+}
+
 /// Starts a workflow, and returns once the run is on disk.
 pub async fn start(
     engine: &Engine,
@@ -42,23 +72,24 @@ pub async fn start(
     actor: &Actor,
     workflow: &Workflow,
     request: Start,
-) -> Result<RunView> {
+) -> Result<Started> {
     let idempotency = Idempotency::of(workflow, &request)?;
     if let Some(idempotency) = &idempotency
         && let Some(earlier) = idempotency.earlier_run(&engine.store, &workspace.id).await?
     {
-        return Ok(earlier);
+        return Ok(Started::earlier(earlier));
     }
     let subject = Subject::workflow(&engine.definitions, workspace, workflow).await?;
     let mut new = NewRun::prepare(engine, workspace, actor, subject, &request.message, request.inputs).await?;
     new.meter = request.meter;
     new.idempotency.clone_from(&idempotency);
+    let settled = new.first.is_working().then(|| engine.store.listen(topics::settled(new.id())));
     if let Some(run) = engine.store.write(|tx| async move { new.save_unless_repeated(&tx).await }).await? {
-        return Ok(run);
+        return Ok(Started { run, settled });
     }
     // A request with the same key was saved first.
     let idempotency = idempotency.ok_or_else(not_inserted)?;
-    idempotency.earlier_run(&engine.store, &workspace.id).await?.ok_or_else(not_inserted)
+    idempotency.earlier_run(&engine.store, &workspace.id).await?.map(Started::earlier).ok_or_else(not_inserted)
 }
 
 fn not_inserted() -> Error {

@@ -207,14 +207,16 @@ impl NewRows {
         let run_id = &self.run_id;
         save_values(tx, workspace, run_id, self.values).await?;
         if let Some(records) = self.records {
+            // A row that is there already is another commit's. The check of the run's revision then undoes this one.
             let insert = sql!(
                 workspace,
-                "INSERT INTO run_history (workspace_id, run_id, upto, records) VALUES ($1, $2, $3, $4)",
+                "INSERT INTO run_history (workspace_id, run_id, upto, records) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT DO NOTHING",
                 run_id,
                 self.history_length,
                 records
             );
-            tx.execute(insert).await?;
+            tx.queue(insert).await?;
         }
         for effect in self.effects {
             match effect {

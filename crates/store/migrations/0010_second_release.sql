@@ -90,11 +90,13 @@ ALTER TABLE jobs ADD COLUMN faults BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN last_fault TEXT;
 
 -- A job waits with the others of its `destination`, which may have `limits`. `bytes` is what it weighs while it runs.
--- `deferrals` counts the attempts that were put off because their call was refused, or may be repeated.
+-- `deferrals` counts the attempts that were put off because their call was refused, or may be repeated, and
+-- `postponements` those that were put off before their call left.
 ALTER TABLE jobs ADD COLUMN destination TEXT NOT NULL DEFAULT '';
 ALTER TABLE jobs ADD COLUMN limits TEXT;
 ALTER TABLE jobs ADD COLUMN bytes BIGINT NOT NULL DEFAULT 0;
 ALTER TABLE jobs ADD COLUMN deferrals BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN postponements BIGINT NOT NULL DEFAULT 0;
 UPDATE jobs SET bytes = LENGTH(payload);
 DROP INDEX jobs_unclaimed;
 CREATE INDEX jobs_unclaimed ON jobs (class, workspace_id, destination, due_at, id) WHERE lease IS NULL;

@@ -17,6 +17,7 @@ pub struct Db(pub(crate) Connection);
 #[derive(Clone)]
 pub(crate) enum Connection {
     Database(Database),
+    Shared(Database),
     Transaction(Transaction),
 }
 
@@ -33,6 +34,15 @@ pub(crate) enum Transaction {
 }
 
 impl Db {
+    /// Lets callers who make the same query share one answer. It is for the settings and definitions that nearly every
+    /// call reads. Like any other read, it sees each commit that ended before it was asked for.
+    pub fn shared(&self) -> Self {
+        match &self.0 {
+            Connection::Database(database) => Self(Connection::Shared(database.clone())),
+            Connection::Shared(_) | Connection::Transaction(_) => self.clone(),
+        }
+    }
+
     pub async fn all<T: FromRow>(&self, query: Query) -> Result<Vec<T>> {
         self.rows(query).await?.into_iter().map(T::from_row).collect()
     }
@@ -48,10 +58,10 @@ impl Db {
     }
 
     pub(crate) fn is_postgres(&self) -> bool {
-        matches!(
-            self.0,
-            Connection::Database(Database::Postgres(_)) | Connection::Transaction(Transaction::Postgres(_))
-        )
+        match &self.0 {
+            Connection::Database(database) | Connection::Shared(database) => matches!(database, Database::Postgres(_)),
+            Connection::Transaction(transaction) => matches!(transaction, Transaction::Postgres(_)),
+        }
     }
 
     /// The future is boxed so that it is compiled once, and so that its callers' futures stay small.
@@ -60,6 +70,8 @@ impl Db {
         match &self.0 {
             Connection::Database(Database::Sqlite(database)) => database.read(query).boxed(),
             Connection::Database(Database::Postgres(database)) => database.read(query).boxed(),
+            Connection::Shared(Database::Sqlite(database)) => database.read_shared(query).boxed(),
+            Connection::Shared(Database::Postgres(database)) => database.read_shared(query).boxed(),
             Connection::Transaction(Transaction::Sqlite(transaction)) => ready(transaction.rows(query)).boxed(),
             Connection::Transaction(Transaction::Postgres(transaction)) => transaction.rows(query).boxed(),
         }

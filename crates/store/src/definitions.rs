@@ -175,7 +175,7 @@ impl Kind {
             self.0,
             reference,
         );
-        Ok(db.all::<Current>(select).await?.into_iter().max_by_key(|found| found.id == reference))
+        Ok(db.shared().all::<Current>(select).await?.into_iter().max_by_key(|found| found.id == reference))
     }
 
     /// Returns the newest version that was ever saved under `id`, or 0 if there is none.

@@ -36,7 +36,7 @@ impl FromValue for WorkspaceId {
 }
 
 /// A statement with its parameters. [`sql!`](crate::sql) and [`install_sql!`](crate::install_sql) make one.
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Query {
     #[doc(hidden)]
     pub sql: &'static str,

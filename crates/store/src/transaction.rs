@@ -6,7 +6,7 @@ use std::sync::Arc;
 use futures::FutureExt;
 use futures::future::{BoxFuture, ready};
 use parking_lot::Mutex;
-use synapse_base::Result;
+use synapse_base::{Error, Result};
 use synapse_telemetry::metrics::{COMMITS, STATEMENTS};
 use tokio::sync::oneshot;
 
@@ -38,6 +38,30 @@ impl Tx {
         match &self.transaction {
             Transaction::Sqlite(transaction) => ready(transaction.execute(query)).boxed(),
             Transaction::Postgres(transaction) => transaction.execute(query).boxed(),
+        }
+    }
+
+    /// Writes at some time before the next other statement, or the commit. Its error may also come only then.
+    ///
+    /// PostgreSQL gets writes that are queued in a row as one statement, in which none sees what the others do. So they
+    /// must not read or change each other's rows.
+    pub async fn queue(&self, query: Query) -> Result<()> {
+        self.queue_write(QueuedWrite { query, check: RowCheck::None }).await
+    }
+
+    /// Is like [`queue`](Self::queue), but fails the transaction with `error` if the write changes no row.
+    pub async fn queue_or_fail(&self, query: Query, error: fn() -> Error) -> Result<()> {
+        self.queue_write(QueuedWrite { query, check: RowCheck::ChangesARow(error) }).await
+    }
+
+    async fn queue_write(&self, write: QueuedWrite) -> Result<()> {
+        STATEMENTS.inc();
+        match &self.transaction {
+            Transaction::Sqlite(transaction) => write.check.apply(transaction.execute(write.query)?),
+            Transaction::Postgres(transaction) => {
+                transaction.queue(write).await;
+                Ok(())
+            }
         }
     }
 
@@ -83,6 +107,25 @@ impl Deref for Tx {
 
     fn deref(&self) -> &Db {
         &self.db
+    }
+}
+
+pub(crate) struct QueuedWrite {
+    pub(crate) query: Query,
+    pub(crate) check: RowCheck,
+}
+
+pub(crate) enum RowCheck {
+    None,
+    ChangesARow(fn() -> Error),
+}
+
+impl RowCheck {
+    pub(crate) fn apply(self, changed_rows: u64) -> Result<()> {
+        match self {
+            Self::ChangesARow(error) if changed_rows == 0 => Err(error()),
+            Self::ChangesARow(_) | Self::None => Ok(()),
+        }
     }
 }
 

@@ -6,11 +6,21 @@ use synapse_base::ids::Id;
 use synapse_base::{Error, Result, Timestamp, json};
 
 /// A NULL keeps its type, because PostgreSQL asks for one.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Value {
     Integer(Option<i64>),
     Text(Option<String>),
     Bytes(Option<Vec<u8>>),
+}
+
+impl Value {
+    pub(crate) fn bytes(&self) -> usize {
+        match self {
+            Self::Text(Some(text)) => text.len(),
+            Self::Bytes(Some(bytes)) => bytes.len(),
+            _ => size_of::<i64>(),
+        }
+    }
 }
 
 pub(crate) type Rows = Vec<Vec<Value>>;

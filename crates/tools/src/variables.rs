@@ -120,7 +120,7 @@ impl Secrets {
         let spellings = [format!("{host}:{}", url.port_or_known_default().unwrap_or_default()), host.clone()];
         let mut secrets = Self { host, ..Self::default() };
         let may_carry_secrets = private_hosts.may_carry_secrets(url);
-        for variable in list(db, workspace, "", u32::MAX).await? {
+        for variable in list(&db.shared(), workspace, "", u32::MAX).await? {
             if !spellings.iter().any(|host| variable.hosts.0.contains(host)) {
                 let why = format!("may be sent only to {}", quoted_list(&variable.hosts.0));
                 secrets.withheld.insert(variable.name, why);

@@ -82,7 +82,7 @@ impl Webhook {
         };
         let actor = Actor { id: self.maker_id, name: format!("{} (webhook)", self.maker_name) };
         match start::start(engine, &workspace, &actor, &workflow, request).await {
-            Ok(run) => Ok(run.head.id),
+            Ok(started) => Ok(started.run.head.id),
             // The reasons name steps, hosts and variables, which the sender must not learn.
             Err(error) if error.code == Code::NotRunnable => {
                 Err(Error { message: "The workflow cannot run as it stands. Tell its owner.".into(), ..error })

@@ -187,6 +187,24 @@ async fn an_idempotent_write_is_repeated_after_a_502_a_crash_and_a_cancel() {
 }
 
 #[tokio::test]
+async fn after_a_cancel_only_the_write_that_has_left_is_asked_about() {
+    let (site, server) = site_and_server().await;
+    let mcp = server.mcp().await;
+    post_with(&mcp, "send", &site.url, json!({"max_concurrency": 1})).await;
+    let sent = mcp.start("send").await;
+    let _unanswered = site.next().await;
+    let waiting = mcp.start("send").await;
+    for (run, unconfirmed) in [(&waiting, 0), (&sent, 1)] {
+        let cancelled = mcp.call("cancel_run", json!({"run_id": run["run_id"]})).await;
+        assert_eq!(cancelled["unconfirmed_calls"].as_array().map_or(0, Vec::len), unconfirmed, "{cancelled}");
+    }
+    assert_eq!(mcp.call("retry_run", json!({"run_id": sent["run_id"]})).await["status"], "paused");
+    mcp.call("retry_run", json!({"run_id": waiting["run_id"], "wait_seconds": 0})).await;
+    site.next().await.respond("ok");
+    assert_all_complete(&mcp, &[waiting]).await;
+}
+
+#[tokio::test]
 async fn a_provider_that_asks_for_a_pause_gets_it_from_every_run() {
     let (provider, server) = Provider::with_server().await;
     let mcp = server.mcp().await;

@@ -96,18 +96,10 @@ fn next_batch(rows: &mut impl Iterator<Item = rusqlite::Result<Vec<Value>>>) -> 
     let mut bytes = 0;
     while batch.len() < ROWS_PER_STATEMENT && bytes < BYTES_PER_STATEMENT {
         let Some(row) = rows.next().transpose()? else { break };
-        bytes += row.iter().map(size).sum::<usize>();
+        bytes += row.iter().map(Value::bytes).sum::<usize>();
         batch.push(row);
     }
     Ok(batch)
-}
-
-fn size(value: &Value) -> usize {
-    match value {
-        Value::Text(Some(text)) => text.len(),
-        Value::Bytes(Some(bytes)) => bytes.len(),
-        _ => 8,
-    }
 }
 
 async fn insert(transaction: &Transaction, table: &Table, rows: Rows) -> Result<()> {
@@ -122,6 +114,6 @@ async fn insert(transaction: &Transaction, table: &Table, rows: Rows) -> Result<
             insert = bind_one(insert, typed);
         }
     }
-    transaction.0.lock().await.execute(insert).await?;
+    transaction.session().await?.execute(insert).await?;
     Ok(())
 }

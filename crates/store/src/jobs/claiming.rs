@@ -22,7 +22,8 @@ pub(super) struct Claimed {
 
 macro_rules! job_columns {
     () => {
-        "id, workspace_id, subject, attempt, payload, lease, faults, last_fault, destination, bytes, deferrals"
+        "id, workspace_id, subject, attempt, payload, lease, faults, last_fault, destination, bytes, deferrals,
+         postponements"
     };
 }
 

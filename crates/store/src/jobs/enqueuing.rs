@@ -45,6 +45,7 @@ impl NewJob {
             destination: self.destination.key.clone(),
             bytes: self.bytes as u32,
             deferrals: 0,
+            postponements: 0,
         }
     }
 }
@@ -88,8 +89,7 @@ impl Queue {
             Value::Text(limits),
             new.bytes as u32,
         );
-        tx.execute(insert).await?;
-        Ok(())
+        tx.queue(insert).await
     }
 
     /// Makes the parked jobs of `subject` due at once.

@@ -48,7 +48,7 @@ impl Job {
 
     /// How many earlier attempts ended with their server or its lease, at a point that nobody knows.
     pub fn times_cut_off(&self) -> u32 {
-        self.attempt.saturating_sub(1 + self.faults + self.deferrals)
+        self.attempt.saturating_sub(1 + self.faults + self.deferrals + self.postponements)
     }
 
     /// Saves a result that has cost money or had an effect. All the job's attempts are spent here, with the result in

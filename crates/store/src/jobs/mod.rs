@@ -57,6 +57,8 @@ row! {
         bytes: u32,
         /// How many of its attempts ended in a [`Deferral`].
         pub deferrals: u32,
+        /// How many of its attempts ended before their work began, because its host had asked for a pause.
+        postponements: u32,
     }
 }
 
@@ -74,7 +76,7 @@ pub enum Then {
 impl Job {
     /// Whether an earlier attempt ended at a point that nobody knows, so that its call may have been made.
     pub fn may_have_run(&self) -> bool {
-        self.attempt > 1 + self.deferrals
+        self.attempt > 1 + self.deferrals + self.postponements
     }
 
     pub fn host(&self) -> &str {
@@ -201,6 +203,30 @@ impl Job {
         );
         db.one(select).await
     }
+}
+
+row! {
+    /// A job whose work has never begun.
+    pub struct UnbegunJob {
+        pub id: JobId,
+        pub payload: String,
+    }
+}
+
+pub async fn unbegun_of(db: &Db, workspace: &WorkspaceId, subject: &str) -> Result<Vec<UnbegunJob>> {
+    let select = sql!(
+        workspace,
+        "SELECT id, payload FROM jobs WHERE workspace_id = $1 AND subject = $2 AND attempt = postponements",
+        subject
+    );
+    db.all(select).await
+}
+
+/// Returns false if the job has been claimed or dropped.
+pub async fn drop_if_unbegun(tx: &Tx, workspace: &WorkspaceId, id: &JobId) -> Result<bool> {
+    let delete =
+        sql!(workspace, "DELETE FROM jobs WHERE workspace_id = $1 AND id = $2 AND attempt = postponements", id);
+    Ok(tx.execute(delete).await? == 1)
 }
 
 pub async fn drop_jobs_of(tx: &Tx, workspace: &WorkspaceId, subject: &str) -> Result<()> {

@@ -130,7 +130,8 @@ impl Worker {
         tokio::time::sleep(pace::time_until(starts_at)).await;
         let paused_until = self.workload.lock().workspace_mut(&job.workspace).host_mut(&job.destination).paused_until;
         if paused_until > pace::now() {
-            return self.defer(&job, Deferral { wait: Duration::ZERO, host_pause: None }).await;
+            let postponed = Job { postponements: job.postponements + 1, ..job };
+            return self.put_off(&postponed, Timestamp::now(), None).await;
         }
         work.await
     }
@@ -143,7 +144,12 @@ impl Worker {
             let mut workload = self.workload.lock();
             workload.workspace_mut(&job.workspace).host_mut(&job.destination).note_refusal(paused_until, pace::now());
         }
-        let due_at = Timestamp::now().plus(deferral.wait);
+        let deferred = Job { deferrals: job.deferrals + 1, ..job.without_payload() };
+        self.put_off(&deferred, Timestamp::now().plus(deferral.wait), paused_until).await
+    }
+
+    /// Frees the job, with the counts that `job` has.
+    async fn put_off(&self, job: &Job, due_at: Timestamp, paused_until: Option<Micros>) -> Result<()> {
         let queue = self.queue;
         let put_back = || {
             let job = job.without_payload();
@@ -153,11 +159,12 @@ impl Worker {
                 }
                 let update = sql!(
                     job.workspace,
-                    "UPDATE jobs SET lease = NULL, deferrals = $4, due_at = $5
+                    "UPDATE jobs SET lease = NULL, deferrals = $4, postponements = $5, due_at = $6
                      WHERE workspace_id = $1 AND id = $2 AND attempt = $3",
                     &job.id,
                     job.attempt,
-                    job.deferrals + 1,
+                    job.deferrals,
+                    job.postponements,
                     due_at,
                 );
                 tx.execute(update).await?;

@@ -14,6 +14,7 @@ use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::options::{options_for, set_up};
+use super::shared_reads::SharedReads;
 use super::translate;
 use crate::errors::unavailable;
 use crate::waiters::Waiters;
@@ -36,6 +37,7 @@ pub(crate) struct Database {
     /// This process's `application_name`.
     pub(crate) process_name: String,
     pub(crate) waiters: Waiters,
+    pub(super) shared_reads: SharedReads,
     options: PgConnectOptions,
     connections: u32,
     /// Cancelling this token abandons the current pool, and those of all [reserves](Self::reserve), which share it.
@@ -84,6 +86,7 @@ impl Database {
             options: options_for(url, &process_name).await?,
             process_name,
             waiters: Waiters::default(),
+            shared_reads: SharedReads::default(),
             connections,
             abandon: Arc::default(),
             pool: Mutex::default(),
@@ -95,6 +98,7 @@ impl Database {
         Self {
             process_name: self.process_name.clone(),
             waiters: Waiters::default(),
+            shared_reads: SharedReads::default(),
             options: self.options.clone(),
             connections,
             abandon: self.abandon.clone(),

@@ -2,7 +2,9 @@
 
 mod connections;
 mod options;
+mod queued;
 pub(crate) mod relay;
+mod shared_reads;
 mod tls;
 pub(crate) mod vectors;
 
@@ -12,19 +14,17 @@ use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Postgres, Row, TypeInfo, ValueRef};
 use synapse_base::{Code, Error, Result};
 use synapse_tasks::run_to_end;
-use tokio::sync::Mutex;
+use tokio::sync::{MappedMutexGuard, Mutex, MutexGuard};
 
 use crate::errors::{deadlock, unavailable};
+use crate::transaction::QueuedWrite;
 use crate::value::Rows;
 use crate::{Query, Value};
 pub(crate) use connections::{Database, Session, connect_alone};
 
 impl Database {
     pub(crate) async fn read(&self, query: Query) -> Result<Rows> {
-        let mut session = self.acquire().await?;
-        let rows = session.fetch(bind(query)).await?;
-        session.release();
-        rows.iter().map(decode).collect()
+        read_on(self.acquire().await?, query).await
     }
 
     pub(crate) async fn write<F: Future<Output = Result<()>> + Send>(
@@ -35,6 +35,12 @@ impl Database {
         let database = self.clone();
         run_to_end(async move { transact(database.acquire().await?, work, after_commit).await }).await?
     }
+}
+
+async fn read_on(mut session: Session, query: Query) -> Result<Rows> {
+    let rows = session.fetch(bind(query)).await?;
+    session.release();
+    rows.iter().map(decode).collect()
 }
 
 /// What is known of a `COMMIT` that was sent.
@@ -53,9 +59,13 @@ pub(crate) async fn transact<F: Future<Output = Result<()>>>(
 ) -> Result<()> {
     // Conditional updates rely on this level, whatever the database's default is.
     session.execute(sqlx::raw_sql("BEGIN ISOLATION LEVEL READ COMMITTED")).await?;
-    let shared = Arc::new(Mutex::new(session));
-    let result = work(Transaction(shared.clone())).await;
-    let mut session = Arc::into_inner(shared).ok_or_else(|| Error::internal("A Tx outlived its work."))?.into_inner();
+    let shared = Arc::new(Mutex::new(OpenTransaction { session, queued: Ok(Vec::new()) }));
+    let mut result = work(Transaction(shared.clone())).await;
+    let mut open = Arc::into_inner(shared).ok_or_else(|| Error::internal("A Tx outlived its work."))?.into_inner();
+    if result.is_ok() {
+        result = open.send_queued().await;
+    }
+    let mut session = open.session;
     if result.is_err() {
         if session.execute(sqlx::raw_sql("ROLLBACK")).await.is_ok() {
             session.release();
@@ -78,19 +88,45 @@ const UNCONFIRMED: &str = "The database became unavailable as this was being sav
     Check before you repeat it; a run with the same `idempotency_key` starts once.";
 
 #[derive(Clone)]
-pub(crate) struct Transaction(pub(crate) Arc<Mutex<Session>>);
+pub(crate) struct Transaction(Arc<Mutex<OpenTransaction>>);
+
+struct OpenTransaction {
+    session: Session,
+    /// A queued write's error stays here, so that it undoes the transaction even if another statement's caller ignores it.
+    queued: Result<Vec<QueuedWrite>>,
+}
+
+impl OpenTransaction {
+    async fn send_queued(&mut self) -> Result<()> {
+        let writes = std::mem::take(self.queued.as_mut().map_err(|error| error.clone())?);
+        queued::send(&mut self.session, writes).await.inspect_err(|error| self.queued = Err(error.clone()))
+    }
+}
 
 impl Transaction {
+    /// Sends the queued writes, so that the next statement sees them.
+    pub(crate) async fn session(&self) -> Result<MappedMutexGuard<'_, Session>> {
+        let mut open = self.0.lock().await;
+        open.send_queued().await?;
+        Ok(MutexGuard::map(open, |open| &mut open.session))
+    }
+
     pub(crate) async fn rows(&self, query: Query) -> Result<Rows> {
-        self.0.lock().await.fetch(bind(query)).await?.iter().map(decode).collect()
+        self.session().await?.fetch(bind(query)).await?.iter().map(decode).collect()
     }
 
     pub(crate) async fn execute(&self, query: Query) -> Result<u64> {
-        self.0.lock().await.execute(bind(query)).await
+        self.session().await?.execute(bind(query)).await
+    }
+
+    pub(crate) async fn queue(&self, write: QueuedWrite) {
+        if let Ok(queued) = &mut self.0.lock().await.queued {
+            queued.push(write);
+        }
     }
 
     pub(crate) async fn execute_script(&self, script: &str) -> Result<()> {
-        self.0.lock().await.execute_script(script).await
+        self.session().await?.execute_script(script).await
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod connection;
 mod scrubber;
+mod shared_reads;
 mod writer;
 
 use std::fs::{File, TryLockError};
@@ -20,6 +21,7 @@ use crate::waiters::Waiters;
 pub(crate) use connection::{Transaction, decode, translate};
 use connection::{connect, rows};
 use scrubber::Scrubber;
+use shared_reads::SharedReads;
 use writer::Writer;
 
 /// A read of fewer of SQLite's instructions takes less time than handing it to another thread would.
@@ -28,7 +30,7 @@ const QUICK_READ_STEPS: i32 = 1_000;
 const WRITER_SETTINGS: &str = "
     PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
     PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
-    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864";
+    PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 4000";
 const QUICK_READER_SETTINGS: &str = "PRAGMA query_only = ON; PRAGMA busy_timeout = 0";
 const LONG_READER_SETTINGS: &str = "PRAGMA query_only = ON";
 
@@ -40,6 +42,7 @@ pub(crate) struct Database {
     /// These idle connections give up after [`QUICK_READ_STEPS`].
     quick_readers: Mutex<Vec<Connection>>,
     long_readers: Mutex<Vec<Connection>>,
+    shared_reads: Arc<SharedReads>,
     pub(crate) waiters: Waiters,
     _server_lock: File,
 }
@@ -47,7 +50,8 @@ pub(crate) struct Database {
 impl Database {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let server_lock = lock(path)?;
-        let connection = connect(path, WRITER_SETTINGS).map_err(|cause| cannot_open(path, cause))?;
+        let mut connection = connect(path, WRITER_SETTINGS).map_err(|cause| cannot_open(path, cause))?;
+        let shared_reads = SharedReads::watching(&mut connection).map_err(translate)?;
         let scrubber = Arc::new(Scrubber::new(Transaction(Arc::new(Mutex::new(connection)))));
         Ok(Self {
             path: path.into(),
@@ -55,6 +59,7 @@ impl Database {
             _scrubbing: spawn_owned(scrubber.clone().keep_scrubbing()),
             quick_readers: Mutex::default(),
             long_readers: Mutex::default(),
+            shared_reads,
             waiters: Waiters::default(),
             scrubber,
             _server_lock: server_lock,
@@ -70,6 +75,11 @@ impl Database {
             return Ok(rows);
         }
         self.read_on_another_thread(query).await
+    }
+
+    pub(crate) async fn read_shared(self: &Arc<Self>, query: Query) -> Result<Rows> {
+        tokio::task::consume_budget().await;
+        self.shared_reads.get_or_read(query, |query| self.read(query)).await
     }
 
     fn read_quickly(&self, query: &Query) -> rusqlite::Result<Rows> {
@@ -113,6 +123,11 @@ impl Database {
     ) -> Result<()> {
         // The work's queries are synchronous, so its future is ready when first polled.
         let work = move |transaction| futures::executor::block_on(work(transaction));
+        let shared_reads = self.shared_reads.clone();
+        let after_commit = move || {
+            shared_reads.note_commit();
+            after_commit();
+        };
         self.writer.write(self.waiters.join(), Box::new(work), Box::new(after_commit)).await
     }
 }

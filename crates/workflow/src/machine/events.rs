@@ -23,7 +23,8 @@ impl Burst<'_, '_> {
             Event::Spent(usage) => self.count_usage_of_dropped_call(usage),
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
             Event::Due(ticket) => self.take_due(ticket),
-            Event::Cancel => self.cancel()?,
+            Event::Cancel => self.cancel(&[])?,
+            Event::CancelBeforeSending(unsent) => self.cancel(&unsent)?,
             Event::Retry => self.retry()?,
         }
         Ok(())
@@ -192,10 +193,15 @@ impl Burst<'_, '_> {
     }
 
     /// Each thread stays at its step, where a retry finds it.
-    fn cancel(&mut self) -> Result<()> {
+    fn cancel(&mut self, unsent: &[Ticket]) -> Result<()> {
         let status = self.run.status();
         if matches!(status, Status::Completed | Status::Failed) {
             refuse!(WrongStatus, "The run is already {}, so there is nothing to cancel.", status.name());
+        }
+        for &ticket in unsent {
+            if let Some((id, Wait::Call(..))) = self.waiter(ticket) {
+                self.run.thread_mut(id).unconfirmed = None;
+            }
         }
         self.record_unconfirmed_where(|thread| thread.wait().is_some());
         self.interrupt(ROOT);

@@ -60,15 +60,9 @@ pub(crate) async fn start_and_wait(
         meter: Meter::of_starts(context.workspace(), || context.caller.sender()),
     };
     let started = start::start(context.engine(), context.workspace(), &context.caller.actor, workflow, start).await?;
-    if started.is_settled() {
-        return Ok(started.into());
-    }
-    let run_id = started.head.id.clone();
-    context.awaited_run.note(&run_id);
+    context.awaited_run.note(&started.run.head.id);
     let timeout = RUN_WAIT.timeout(arguments.wait_seconds);
-    let run =
-        settling::wait_after_saving(context.engine(), context.workspace_id(), &run_id, timeout, Some(started)).await?;
-    Ok(run.into())
+    Ok(started.wait(context.engine(), context.workspace_id(), timeout).await?.into())
 }
 
 /// Waits for a run that the caller has just moved to pause again or end.

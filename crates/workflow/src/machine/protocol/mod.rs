@@ -42,6 +42,8 @@ pub enum Event {
     /// The time of an [`Effect::SetTimer`] has come.
     Due(Ticket),
     Cancel,
+    /// A cancel, at which the calls with these tickets are known not to have left.
+    CancelBeforeSending(Vec<Ticket>),
     Retry,
 }
 
