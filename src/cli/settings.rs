@@ -34,8 +34,8 @@ pub enum Variables {
     /// Store a secret, which is read from standard input; tools name it as {{global.NAME}}
     Set {
         name: String,
-        /// A host that it may be sent to; may be repeated
-        #[arg(long = "host", required = true, num_args = 1.., value_name = "HOST")]
+        /// A host that it may be sent to; may be repeated. A webhook's secret needs none
+        #[arg(long = "host", num_args = 1.., value_name = "HOST")]
         hosts: Vec<String>,
     },
     /// List the variables, without their values

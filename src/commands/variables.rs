@@ -14,8 +14,13 @@ pub async fn variables(client: Client, command: Variables, workspace: Option<Str
     match command {
         Variables::Set { name, hosts } => {
             let value = read_secret("the value")?;
+            let advice = if hosts.is_empty() {
+                "With no --host, no tool can send it, and a webhook can verify with it.".into()
+            } else {
+                format!("Tools name it as {{{{global.{name}}}}}.")
+            };
             client.call(&SET_VARIABLE, SetVariable { name: name.clone(), value, hosts, workspace }).await?;
-            print_line(&format!("Set {name}. Tools name it as {{{{global.{name}}}}}."));
+            print_line(&format!("Set {name}. {advice}"));
         }
         Variables::List => list(&client, workspace).await?,
         Variables::Delete { name } => {

@@ -1,4 +1,5 @@
-//! Secrets that tools send. A value is stored encrypted, opened only for a host that it is bound to, and never shown.
+//! Secrets that tools send, or with which webhooks check a sender. A value is stored encrypted, is sent only to a host
+//! that it is bound to, and is never shown.
 
 use std::collections::BTreeMap;
 
@@ -27,14 +28,11 @@ row! {
 impl Variable {
     /// `hosts` are names or addresses, each perhaps with a port.
     pub fn seal(key: &SecretKey, workspace: &WorkspaceId, name: String, value: &str, hosts: &[String]) -> Result<Self> {
-        if !(1..=64).contains(&name.len()) || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+        if !is_a_name(&name) {
             refuse!(InvalidArguments, "A variable's name is 1 to 64 of a-z, A-Z, 0-9 and `_`, such as CRM_TOKEN.");
         }
         if !VALUE_BYTES.contains(&value.len()) {
             refuse!(InvalidArguments, "A value has {} to {} bytes.", VALUE_BYTES.start(), VALUE_BYTES.end());
-        }
-        if hosts.is_empty() {
-            refuse!(InvalidArguments, "Name at least one host that the variable may be sent to.");
         }
         let hosts = Json(hosts.iter().map(|host| read_host(host)).collect::<Result<_>>()?);
         let mut variable = Self { name, hosts, updated_at: Timestamp::now(), sealed: String::new() };
@@ -59,6 +57,10 @@ impl Variable {
         tx.execute(upsert).await?;
         Ok(())
     }
+}
+
+pub fn is_a_name(name: &str) -> bool {
+    (1..=64).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 fn read_host(typed: &str) -> Result<String> {
@@ -88,6 +90,17 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> R
         most,
     );
     db.all(select).await
+}
+
+/// Opens a variable whatever its hosts are, for a check that sends it nowhere. One that another key sealed is not set.
+pub async fn open_to_verify(db: &Db, workspace: &WorkspaceId, key: &SecretKey, name: &str) -> Result<Option<String>> {
+    let select = sql!(
+        workspace,
+        "SELECT name, hosts, updated_at, sealed FROM variables WHERE workspace_id = $1 AND name = $2",
+        name
+    );
+    let variable = db.first::<Variable>(select).await?;
+    Ok(variable.and_then(|variable| key.open(&variable.sealed, &variable.binding(workspace))))
 }
 
 pub async fn delete(tx: &Tx, workspace: &WorkspaceId, name: &str) -> Result<()> {
@@ -122,7 +135,10 @@ impl Secrets {
         let may_carry_secrets = private_hosts.may_carry_secrets(url);
         for variable in list(&db.shared(), workspace, "", u32::MAX).await? {
             if !spellings.iter().any(|host| variable.hosts.0.contains(host)) {
-                let why = format!("may be sent only to {}", quoted_list(&variable.hosts.0));
+                let why = match variable.hosts.0.as_slice() {
+                    [] => format!("may be sent to no host. An admin sets it again with `--host {}`", secrets.host),
+                    hosts => format!("may be sent only to {}", quoted_list(hosts)),
+                };
                 secrets.withheld.insert(variable.name, why);
                 continue;
             }

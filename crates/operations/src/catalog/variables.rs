@@ -24,7 +24,8 @@ pub static SET_VARIABLE: Operation<SetVariable, Affected> = define(
 pub struct SetVariable {
     pub name: String,
     pub value: String,
-    /// Where it may be sent: host names or addresses, each perhaps with a port.
+    /// Where it may be sent: host names or addresses, each perhaps with a port. A webhook's secret needs none.
+    #[serde(default)]
     pub hosts: Vec<String>,
     /// Another workspace than the key's own, by id or name. For the operator only.
     pub workspace: Option<String>,

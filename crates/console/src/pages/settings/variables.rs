@@ -35,7 +35,10 @@ fn row(page: &Page, variable: &VariableSummary) -> Markup {
         li {
             .main {
                 code { (variable.name) }
-                .quiet { "For " (variable.hosts.join(", ")) " · set " (ui::time(variable.updated_at)) }
+                .quiet {
+                    @if variable.hosts.is_empty() { "Sent to no host" } @else { "For " (variable.hosts.join(", ")) }
+                    " · set " (ui::time(variable.updated_at))
+                }
             }
             (delete.button("Delete", "small"))
         }
@@ -45,13 +48,15 @@ fn row(page: &Page, variable: &VariableSummary) -> Markup {
 fn set_form(page: &Page) -> Markup {
     let name = control("Name", "name").example("CRM_TOKEN").hint("It replaces the one of this name.");
     let value = control("Value", "value").hint("It is encrypted, and never shown again.");
-    let hosts = control("Hosts that it may be sent to", "lines/hosts").example("api.example.com").hint("One a line.");
+    let hosts = control("Hosts that it may be sent to", "lines/hosts")
+        .example("api.example.com")
+        .hint("One a line. A webhook's secret needs none.");
     let controls = html! {
         .row {
             (name.required().line())
             (value.required().input("password"))
         }
-        (hosts.required().area())
+        (hosts.area())
     };
     page.form(&SET_VARIABLE).done("Saved").with_controls(controls, "Save")
 }
