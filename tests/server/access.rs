@@ -15,7 +15,7 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
     for (role, gains) in [
         (
             "viewer",
-            "list_orchestrations get_orchestration list_runs get_run list_waiting list_tools list_schedules list_agents get_agent list_skills \
+            "get_guide list_orchestrations get_orchestration list_runs get_run list_waiting list_tools list_schedules list_agents get_agent list_skills \
              list_knowledge_bases list_documents read_document search_knowledge",
         ),
         ("approver", "answer_run answer_tool_approval"),

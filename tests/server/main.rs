@@ -23,6 +23,7 @@ mod fair_shares;
 mod faults;
 mod field_cases;
 mod forms_and_tasks;
+mod guide;
 mod knowledge;
 mod large_workspaces;
 mod loops;

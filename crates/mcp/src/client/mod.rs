@@ -4,6 +4,7 @@
 //! MCP's own messages.
 
 mod answers;
+mod brief;
 mod calls;
 mod forms;
 mod request;

@@ -62,7 +62,7 @@ pub static CREATE_AGENT: Operation<CreateAgent, SavedAgent> = define(
     Role::Builder,
     Effect::Writes,
     "Create an agent: a model that calls tools until its job is done. Use it in a step of type agent, in \
-     chat_with_agent or in a schedule. For a team, make the members, then a delegate with `team`.",
+     chat_with_agent or in a schedule. For delegates and teams, see get_guide.",
 )
 .also_accepting(UNADVERTISED_FIELDS)
 .changes(&create_agent);

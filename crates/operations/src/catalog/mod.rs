@@ -8,6 +8,7 @@ pub mod bundles;
 pub mod chats;
 pub mod common;
 pub mod consent;
+pub mod guide;
 mod imports;
 pub mod keys;
 pub mod knowledge;
@@ -31,7 +32,8 @@ use crate::pipeline::{AnyOperation, OperationList};
 pub const INSTRUCTIONS: &str = "\
 Synapse builds and runs durable workflows (\"orchestrations\") and agents. A run survives restarts and can wait days \
 for a person.
-Build with create_orchestration and fix any warnings; start with run_orchestration. To call an API, make a tool with \
+Build with create_orchestration and fix any warnings; start with run_orchestration. get_guide has the manual, with \
+worked examples. To call an API, make a tool with \
 create_http_tool or import_openapi. A step of type tool calls it as you say; an agent (create_agent) picks its own \
 calls, in a step of type agent or in chat_with_agent, and a person approves each write.
 Each run result has `next`, which says what to do. A paused run asks a question:
@@ -61,6 +63,7 @@ pub fn all(memory_api: &MemoryOperations) -> OperationList {
 
 static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     // MCP tools that read.
+    &guide::GET_GUIDE,
     &workflows::LIST_ORCHESTRATIONS,
     &workflows::GET_ORCHESTRATION,
     &runs::LIST_RUNS,

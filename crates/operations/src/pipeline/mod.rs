@@ -31,8 +31,8 @@ pub use confirm::{Delete, DeleteOutcome, DeletePreview, DeleteStatus, LEFTOVERS_
 pub(crate) use context::DryRun;
 pub use context::{MemorySettings, OperationContext, RequestContext};
 pub(crate) use erased::AnyValue;
-pub(crate) use errors::forbidden;
 pub use errors::without_internals;
+pub(crate) use errors::{forbidden, served_elsewhere};
 pub use list::OperationList;
 pub use operation::{AnyOperation, Operation};
 pub use paging::{Page, PageRequest, PagedArguments, PagedResult};

@@ -22,7 +22,8 @@ use crate::catalog::offered;
 use crate::pipeline::cutting::PartRequest;
 use crate::pipeline::{
     AnyOperation, AnyValue, Delete, DeleteOutcome, Existing, Operation, OperationContext, PagedArguments, PagedResult,
-    ReplaceGuard, RequestContext, Signature, Transport, arguments, forbidden, to_json, without_internals,
+    ReplaceGuard, RequestContext, Signature, Transport, arguments, forbidden, served_elsewhere, to_json,
+    without_internals,
 };
 
 /// A longer `run_id` is not one of ours, and is kept out of the logs.
@@ -235,6 +236,9 @@ async fn call_offered_workflow(context: OperationContext, name: &str, arguments:
 }
 
 fn no_such_tool(context: &OperationContext, name: &str) -> Error {
+    if let Some(operation) = context.catalog.find(name) {
+        return served_elsewhere(operation.spec(), context.transport);
+    }
     let available = context.catalog.specs().filter(|spec| spec.is_available_to(&context.caller, context.transport));
     let hint = suggest(name, available.map(|spec| spec.name));
     Error::new(Code::NotFound, format!("There is no tool {}.{hint} List the tools to see what there is.", quote(name)))

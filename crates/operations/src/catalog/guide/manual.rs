@@ -1,0 +1,125 @@
+//! Cuts the manual's pages into a chapter for each topic.
+
+use std::sync::LazyLock;
+
+use super::step_fields;
+use super::topics::{STEPS, TOPICS, Topic};
+
+pub(super) struct Chapter {
+    pub(super) topic: &'static str,
+    pub(super) text: String,
+}
+
+pub(super) static CHAPTERS: LazyLock<Vec<Chapter>> = LazyLock::new(|| TOPICS.iter().map(Chapter::of).collect());
+
+/// Finds the chapter of a topic. For any other word, such as a field's name, it finds the one that uses it most.
+pub(super) fn find(asked: &str) -> Option<&'static Chapter> {
+    let asked = asked.trim().to_lowercase();
+    let name = asked.replace([' ', '-'], "_");
+    CHAPTERS.iter().find(|chapter| chapter.topic == name).or_else(|| {
+        let counted = CHAPTERS.iter().map(|chapter| (chapter.text.to_lowercase().matches(&asked).count(), chapter));
+        counted.filter(|(uses, _)| *uses > 0).max_by_key(|(uses, _)| *uses).map(|(_, chapter)| chapter)
+    })
+}
+
+impl Chapter {
+    fn of(topic: &Topic) -> Self {
+        let mut text = with_links_to_topics(section_of(topic), topic);
+        if topic.name == STEPS {
+            text += &step_fields::reference();
+        }
+        Self { topic: topic.name, text }
+    }
+}
+
+fn section_of(topic: &Topic) -> &'static str {
+    let page = topic.page.text;
+    let start = start_of(topic).unwrap_or(page.len());
+    let starts_on_the_page = TOPICS.iter().filter(|other| other.page.file == topic.page.file).filter_map(start_of);
+    let end = starts_on_the_page.filter(|other| *other > start).min().unwrap_or(page.len());
+    &page[start..end]
+}
+
+fn start_of(topic: &Topic) -> Option<usize> {
+    headings(topic.page.text).find(|(_, title)| *title == topic.heading).map(|(start, _)| start)
+}
+
+/// Yields where each heading starts, and its title. A comment in an example is no heading.
+fn headings(markdown: &str) -> impl Iterator<Item = (usize, &str)> {
+    let mut end = 0;
+    let mut is_in_an_example = false;
+    markdown.split_inclusive('\n').filter_map(move |line| {
+        end += line.len();
+        is_in_an_example ^= line.starts_with("```");
+        (line.starts_with('#') && !is_in_an_example).then(|| (end - line.len(), line.trim_start_matches('#').trim()))
+    })
+}
+
+/// A model cannot follow a link, so it is told which topic the link leads to.
+fn with_links_to_topics(markdown: &str, own: &Topic) -> String {
+    let mut text = String::new();
+    let mut rest = markdown;
+    while let Some((before, after)) = rest.split_once("](") {
+        let link = before.rsplit_once('[').zip(after.split_once(')'));
+        let is_into_the_manual = |target: &str| target.starts_with('#') || target.contains(".md");
+        let Some(((before_link, words), (target, after_link))) = link.filter(|(_, (to, _))| is_into_the_manual(to))
+        else {
+            text.extend([before, "]("]);
+            rest = after;
+            continue;
+        };
+        text.extend([before_link, words]);
+        if let Some(topic) = topic_at(target, own).filter(|topic| topic.name != own.name) {
+            text.extend([" (topic `", topic.name, "`)"]);
+        }
+        rest = after_link;
+    }
+    text + rest
+}
+
+fn topic_at(target: &str, own: &Topic) -> Option<&'static Topic> {
+    let (file, anchor) = target.split_once('#').unwrap_or((target, ""));
+    let file = if file.is_empty() { own.page.file } else { file };
+    let has_the_anchor = |topic: &&Topic| headings(section_of(topic)).any(|(_, title)| anchor_of(title) == anchor);
+    TOPICS.iter().filter(|topic| topic.page.file == file).find(|topic| anchor.is_empty() || has_the_anchor(topic))
+}
+
+/// The anchor that Markdown's renderers give a heading.
+fn anchor_of(title: &str) -> String {
+    title.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+}
+
+#[cfg(test)]
+mod tests {
+    use synapse_base::json;
+    use synapse_base::limits::RESULT_CHARS;
+
+    use super::*;
+
+    #[test]
+    fn each_topic_has_its_heading_and_fits_a_result() {
+        for (topic, chapter) in TOPICS.iter().zip(CHAPTERS.iter()) {
+            assert!(start_of(topic).is_some(), "{} has no heading {}", topic.page.file, topic.heading);
+            assert!(json::to_text(&chapter.text).len() < RESULT_CHARS * 9 / 10, "split the topic {}", topic.name);
+            assert!(!chapter.text.contains(".md#") && !chapter.text.contains("](#"), "{}", topic.name);
+        }
+    }
+
+    #[test]
+    fn a_link_names_the_topic_that_it_leads_to() {
+        let links =
+            "[a](#loops), [b](tools.md#variables), [c](#state), [d](hosting.md), [e](https://example.com), f[0](g)";
+        assert_eq!(
+            with_links_to_topics(links, &TOPICS[0]),
+            "a (topic `loops`), b (topic `variables`), c, d, [e](https://example.com), f[0](g)"
+        );
+    }
+
+    #[test]
+    fn a_word_that_is_no_topic_finds_the_topic_that_explains_it() {
+        for (asked, topic) in [("HTTP tools", "http_tools"), ("cron", "schedules"), ("switch_cases", "steps")] {
+            assert_eq!(find(asked).map(|chapter| chapter.topic), Some(topic));
+        }
+        assert!(find("zeppelin").is_none());
+    }
+}

@@ -1,0 +1,50 @@
+//! The topics of the guide, and where each begins in the manual.
+
+pub(super) struct Page {
+    pub(super) file: &'static str,
+    pub(super) text: &'static str,
+}
+
+/// A topic runs from its heading to that of the page's next topic. So a new section of a page is in the guide at once.
+pub(super) struct Topic {
+    pub(super) name: &'static str,
+    pub(super) page: Page,
+    pub(super) heading: &'static str,
+    pub(super) about: &'static str,
+}
+
+macro_rules! topic {
+    ($name:literal, $file:literal, $heading:literal, $about:literal) => {
+        Topic {
+            name: $name,
+            page: Page { file: $file, text: include_str!(concat!("../../../../../docs/", $file)) },
+            heading: $heading,
+            about: $about,
+        }
+    };
+}
+
+/// This topic ends with the fields of every type of step.
+pub(super) const STEPS: &str = "steps";
+
+pub(super) static TOPICS: &[Topic] = &[
+    topic!("workflows", "workflows.md", "Workflows", "A workflow's own fields, its inputs and its state."),
+    topic!("steps", "workflows.md", "Steps", "Every type of step, with all its fields and its result."),
+    topic!("loops", "workflows.md", "Loops", "Loops, many items at once, and parallel branches."),
+    topic!("failures", "workflows.md", "When a step fails", "Retries, error routes, missed approvals and deadlines."),
+    topic!("templates", "workflows.md", "Templates", "Filling in text and arguments from the state."),
+    topic!("conditions", "workflows.md", "Conditions", "The expressions of if_else, switch and loop steps."),
+    topic!("python", "workflows.md", "Python", "The code of a transform step, and its modules."),
+    topic!("versions", "workflows.md", "Checks and versions", "What saving checks; versions, export and import."),
+    topic!("http_tools", "tools.md", "Tools", "Calling an API: the request, its body, its reply and its limits."),
+    topic!("openapi", "tools.md", "From OpenAPI", "Making tools from an OpenAPI document."),
+    topic!("apps", "tools.md", "Python tools", "Python tools, and the tools of other MCP servers."),
+    topic!("variables", "tools.md", "Variables", "Secrets, which a person sets; private addresses."),
+    topic!("schedules", "schedules.md", "Schedules", "Runs at set times."),
+    topic!("webhooks", "schedules.md", "Webhooks", "Runs that another system starts."),
+    topic!("runs", "runs.md", "Runs", "Statuses, questions and answers, cancelling and retrying."),
+    topic!("agents", "agents.md", "Agents", "Agents, chats, approvals of their calls, skills and teams."),
+    topic!("models", "models.md", "Models", "Providers, what a model is sent, and cost limits."),
+    topic!("knowledge", "knowledge.md", "Knowledge", "Documents, searching, and the retrieve and ingest steps."),
+    topic!("memory", "memory.md", "Memory", "What is remembered of end users."),
+];
