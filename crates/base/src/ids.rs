@@ -48,6 +48,8 @@ id_kinds! {
     AgentId = OfAgent, "agent";
     /// A document in a knowledge base.
     DocumentId = OfDocument, "doc";
+    /// An event that was sent to the runs that wait for it.
+    EventId = OfEvent, "evt";
     JobId = OfJob, "job";
     /// An API key. This is not its secret.
     KeyId = OfKey, "key";

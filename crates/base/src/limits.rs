@@ -26,6 +26,11 @@ pub const RUN_STEP_EXECUTIONS: u32 = 10_000;
 /// Each pass of a concurrent loop has as many again.
 pub const RUN_CALLS_AT_ONCE: usize = 4;
 
+/// How long an event is kept for a run that does not wait for it yet.
+pub const EVENT_KEPT: Duration = Duration::from_hours(7 * 24);
+/// The values of a workflow's persistent keys together.
+pub const PERSISTENT_BYTES: usize = 4 * MIB;
+
 pub const LOOP_ITEMS: usize = 100_000;
 pub const LOOP_CONCURRENCY: u32 = 200;
 /// The passes of all concurrent loops in a run. Past this, a loop takes one item at a time.

@@ -255,3 +255,62 @@ DROP TABLE workflow_tools;
 DROP TABLE workflow_bases;
 DROP TABLE workflow_versions;
 DROP TABLE workflows;
+
+-- ==== Events and persistent keys =====================================================================================
+
+-- An event is `kept` while no run waits for it, `handed` once it is on its way to the runs that do, and `taken` once
+-- one of them has it. It loses its `data` when all of them have it. An event without a key has an empty one.
+CREATE TABLE events (
+    workspace_id     TEXT NOT NULL REFERENCES workspaces (id),
+    id               TEXT NOT NULL,
+    name             TEXT NOT NULL,
+    event_key        TEXT NOT NULL,
+    status           TEXT NOT NULL,
+    sent_at          BIGINT NOT NULL,
+    idempotency_key  TEXT,
+    request_hash     TEXT,
+    receipt          TEXT NOT NULL,
+    data             TEXT,
+    PRIMARY KEY (workspace_id, id)
+);
+CREATE INDEX events_kept ON events (workspace_id, name, event_key, id) WHERE status = 'kept';
+CREATE UNIQUE INDEX events_by_idempotency_key ON events (workspace_id, idempotency_key)
+    WHERE idempotency_key IS NOT NULL;
+
+-- These are the steps that wait for an event. A wait is open until it has an `event_id`.
+CREATE TABLE event_waits (
+    workspace_id     TEXT NOT NULL,
+    run_id           TEXT NOT NULL,
+    ticket           BIGINT NOT NULL,
+    step_id          TEXT NOT NULL,
+    name             TEXT NOT NULL,
+    event_key        TEXT NOT NULL,
+    deadline         BIGINT,
+    event_id         TEXT,
+    PRIMARY KEY (workspace_id, run_id, ticket)
+);
+CREATE INDEX event_waits_open ON event_waits (workspace_id, name, event_key, deadline, run_id, ticket)
+    WHERE event_id IS NULL;
+CREATE INDEX event_waits_by_event ON event_waits (workspace_id, event_id) WHERE event_id IS NOT NULL;
+
+-- These are the values that completed runs have left in their workflow's persistent keys.
+CREATE TABLE persistent_values (
+    workspace_id     TEXT NOT NULL,
+    workflow_id      TEXT NOT NULL,
+    name             TEXT NOT NULL,
+    digest           TEXT NOT NULL,
+    run_id           TEXT NOT NULL,
+    saved_at         BIGINT NOT NULL,
+    value            TEXT NOT NULL,
+    PRIMARY KEY (workspace_id, workflow_id, name)
+);
+
+-- The run with the lowest `position` has locked its workflow's persistent keys, and the others wait for them.
+CREATE TABLE persistent_key_locks (
+    workspace_id     TEXT NOT NULL,
+    workflow_id      TEXT NOT NULL,
+    position         BIGINT NOT NULL,
+    run_id           TEXT NOT NULL,
+    PRIMARY KEY (workspace_id, workflow_id, position)
+);
+CREATE UNIQUE INDEX persistent_key_locks_by_run ON persistent_key_locks (workspace_id, run_id);

@@ -60,6 +60,17 @@ const TABLES: &[Table] = &[
         .plain(&["name", "target_type", "target_id", "actor_name", "next_run_at"])
         .json(&["settings", "firings"])
         .rows_per_page(200),
+    // These four come before `runs`, so that a purge first waits for the commits of runs that may add to them.
+    Table::exported("events", &["id"])
+        .plain(&["name", "event_key", "status", "sent_at"])
+        .json(&["data"])
+        .rows_per_page(10),
+    Table::exported("event_waits", &["run_id", "ticket"]).plain(&["step_id", "name", "event_key", "deadline"]),
+    Table::exported("persistent_values", &["workflow_id", "name"])
+        .plain(&["run_id", "saved_at"])
+        .json(&["value"])
+        .rows_per_page(10),
+    Table::private("persistent_key_locks"),
     Table::exported("runs", &["id"])
         .plain(&[
             "workflow_id",

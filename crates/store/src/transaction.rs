@@ -13,7 +13,7 @@ use tokio::sync::oneshot;
 use crate::db::{Connection, Transaction};
 use crate::postgres::Commit;
 use crate::wakeups::Wakeups;
-use crate::{Db, Query};
+use crate::{Db, Query, install_sql};
 
 /// An open transaction. It reads as a [`Db`] does.
 #[derive(Clone)]
@@ -70,6 +70,15 @@ impl Tx {
             Transaction::Sqlite(transaction) => transaction.execute_script(script),
             Transaction::Postgres(transaction) => transaction.execute_script(script).await,
         }
+    }
+
+    /// Waits for any other transaction that has locked `name`, and holds the lock until the commit. It is for rows that
+    /// may not exist yet. SQLite has one writer, and so needs no lock.
+    pub async fn lock(&self, name: &str) -> Result<()> {
+        if self.is_postgres() {
+            self.execute(install_sql!("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))", name)).await?;
+        }
+        Ok(())
     }
 
     /// Wakes the listeners of `topic` on every node, after the commit.
