@@ -21,7 +21,7 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
         ("approver", "answer_run answer_tool_approval"),
         (
             "runner",
-            "run_orchestration run_offered chat_with_agent answer_model cancel_run retry_run log_exchange recall_context list_recent_memories check_memory_status",
+            "run_orchestration run_offered chat_with_agent answer_model cancel_run retry_run send_event log_exchange recall_context list_recent_memories check_memory_status",
         ),
         (
             "builder",

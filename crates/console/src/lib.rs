@@ -8,6 +8,7 @@
 //! - `ui` has the small components, and `frame` has what is around every page.
 
 mod assets;
+mod awaited;
 mod changes;
 mod choices;
 mod documents;

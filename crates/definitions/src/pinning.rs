@@ -59,7 +59,7 @@ pub enum Depth {
 pub async fn of_workflow(definitions: &Definitions, workspace: &Workspace, workflow: &Workflow) -> Result<Resolution> {
     let mut walk = Walk::new(definitions, workspace);
     walk.root_references.push(&workflow.id);
-    let blockers = walk.visit_workflow(workflow, &Terms::default()).await?;
+    let blockers = walk.visit_workflow(workflow, &Terms::default(), RunAs::Root).await?;
     walk.finish(blockers).await
 }
 
@@ -115,6 +115,12 @@ enum Pending {
     Agent { reference: String, agent: StoredAgent, terms: Terms },
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum RunAs {
+    Root,
+    Child,
+}
+
 /// What a definition asks of one that it names.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 struct Terms {
@@ -148,7 +154,7 @@ impl<'a> Walk<'a> {
             {
                 let (name, blockers) = match &pending {
                     Pending::Workflow { workflow, terms } => {
-                        (&workflow.name, self.visit_workflow(workflow, terms).await?)
+                        (&workflow.name, self.visit_workflow(workflow, terms, RunAs::Child).await?)
                     }
                     Pending::Agent { reference, agent, terms } => {
                         (&agent.name, self.visit_agent(reference, agent, terms).await?)
@@ -163,11 +169,14 @@ impl<'a> Walk<'a> {
         visit_all.boxed()
     }
 
-    async fn visit_workflow(&mut self, workflow: &Workflow, terms: &Terms) -> Result<Vec<String>> {
+    async fn visit_workflow(&mut self, workflow: &Workflow, terms: &Terms, run_as: RunAs) -> Result<Vec<String>> {
         let compiled = self.definitions.workflow(&self.workspace.id, &workflow.id, workflow.version).await?;
         let findings = self.definitions.findings(&self.workspace.id, &compiled).await?;
         let mut blockers = findings.faults.clone();
         blockers.extend_from_slice(&findings.blockers);
+        if run_as == RunAs::Child {
+            blockers.extend(compiled.program.why_it_cannot_be_a_child().map(String::from));
+        }
         blockers.extend(self.visit_steps(&compiled.program, terms).await?);
         Ok(blockers)
     }

@@ -4,9 +4,10 @@ use synapse_base::Result;
 use synapse_base::ids::RunId;
 use synapse_store::{IDS_PER_STATEMENT, InList, Tx, WorkspaceId};
 
-use crate::{places, topics};
+use crate::{places, topics, waits};
 
 static WITH_A_PLACE: InList = InList::new("SELECT run_id FROM places WHERE workspace_id = $1 AND run_id");
+static WITH_A_WAIT: InList = InList::new("SELECT DISTINCT run_id FROM event_waits WHERE workspace_id = $1 AND run_id");
 static DELETE_RUNS: InList = InList::new("DELETE FROM runs WHERE workspace_id = $1 AND id");
 static DELETE_JOBS: InList = InList::new("DELETE FROM jobs WHERE workspace_id = $1 AND subject");
 static DELETE_PARTS: [InList; 4] = [
@@ -24,6 +25,9 @@ pub async fn erase(tx: &Tx, workspace: &WorkspaceId, run_ids: &[RunId]) -> Resul
             places::leave(tx, workspace, &run_id).await?;
         }
         DELETE_RUNS.execute(tx, workspace, some).await?;
+        for run_id in WITH_A_WAIT.all::<RunId>(tx, workspace, some).await? {
+            waits::stop_all(tx, workspace, &run_id).await?;
+        }
         delete_parts(tx, workspace, some).await?;
         DELETE_JOBS.execute(tx, workspace, some).await?;
     }

@@ -13,7 +13,7 @@ use crate::deliver::deliver;
 use crate::engine::Engine;
 use crate::queues::{self, Announcement, Timer};
 use crate::runs::{RunKind, Summary};
-use crate::{places, questions, report, topics};
+use crate::{places, questions, report, topics, waits};
 
 /// Fails the run at the step that waits for `ticket`. If the machine cannot take that event, it is failed in its row.
 pub(crate) async fn fail_at_step(engine: &Engine, job: &Job, ticket: Ticket, reason: &str) -> Result<()> {
@@ -79,6 +79,7 @@ async fn mark_as_failed(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, messag
     jobs::drop_jobs_of(tx, workspace, run_id).await?;
     Timer::stop_all(tx, workspace, run_id).await?;
     places::leave(tx, workspace, run_id).await?;
+    waits::stop_all(tx, workspace, run_id).await?;
     if !run.kind.is_private() {
         Announcement::of_failure().enqueue(tx, workspace, run_id).await?;
     }

@@ -10,11 +10,13 @@ use synapse_workflow::machine::{Call, Ticket};
 pub(crate) const WORK: Queue = Queue("run");
 /// Timers have a queue of their own, so that slow calls never delay a deadline.
 pub(crate) const TIMERS: Queue = Queue("timer");
+/// One event may wake thousands of runs, which must not delay a deadline either.
+pub(crate) const WAITS: Queue = Queue("wait");
 pub const ANNOUNCEMENTS: Queue = Queue("announcement");
 
 /// Returns the run that a job in any of these queues belongs to.
 pub fn run_of(job: &Job) -> RunId {
-    // A timer's subject also has its ticket.
+    // The subject of a timer or a wait has more after a slash.
     RunId::new(job.subject.split('/').next().unwrap_or_default())
 }
 

@@ -5,8 +5,11 @@ use synapse_base::ids::{ActorId, RunId, SessionId};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromRow, FromValue, Joined, Json, Value, WorkspaceId, next_column, row, sql, text_enum};
-use synapse_workflow::machine::{Citations, Failure, Question, Record, Status, Tally, Ticket, UnconfirmedCall, Usage};
+use synapse_workflow::machine::{
+    Citations, Failure, OutsideWaits, Question, Record, Status, Tally, Ticket, UnconfirmedCall, Usage,
+};
 
+use crate::events::{self, OpenWait};
 use crate::places;
 use crate::questions::OpenQuestion;
 
@@ -117,6 +120,8 @@ pub struct Summary {
     pub usage: Usage,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wakes_at: Option<Timestamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waits: Option<OutsideWaits>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub under_way: Vec<Record>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -129,6 +134,7 @@ pub struct RunView {
     pub summary: Summary,
     /// The questions are in the order in which they were asked.
     pub questions: Vec<OpenQuestion>,
+    pub awaited_events: Vec<OpenWait>,
     pub queue_position: Option<u32>,
 }
 
@@ -136,6 +142,22 @@ impl RunView {
     /// Whether the run has paused or ended.
     pub fn is_settled(&self) -> bool {
         self.head.status.is_settled()
+    }
+
+    /// Whether the run has nothing to do until an event comes, or one of its times.
+    pub fn only_awaits_events(&self) -> bool {
+        // A wait that is counted and not open has its event already, or has reached its deadline.
+        let open = self.awaited_events.len();
+        open > 0 && self.summary.waits.is_some_and(|waits| waits.is_idle && waits.events == open)
+    }
+
+    /// Whether the run does nothing by itself until after `time`.
+    pub(crate) fn rests_beyond(&self, time: Timestamp) -> bool {
+        if self.summary.waits.is_none() {
+            return self.summary.wakes_at > Some(time);
+        }
+        let deadlines = self.awaited_events.iter().filter_map(|wait| wait.deadline);
+        self.only_awaits_events() && deadlines.chain(self.summary.wakes_at).all(|moment| moment > time)
     }
 }
 
@@ -174,10 +196,19 @@ pub async fn get(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<Run
     let rows: Vec<HeadAnd<Joined<1, Json<Summary>, QuestionColumns>>> = db.all(select).await?;
     let mut view = None;
     for Joined(head, Joined(Json(summary), question)) in rows {
-        let view = view.get_or_insert(RunView { head, summary, questions: Vec::new(), queue_position: None });
+        let view = view.get_or_insert(RunView {
+            head,
+            summary,
+            questions: Vec::new(),
+            awaited_events: Vec::new(),
+            queue_position: None,
+        });
         view.questions.extend(question.into_question(run_id));
     }
     let mut view = view.ok_or_else(|| no_such_run(run_id))?;
+    if view.summary.waits.is_some_and(|waits| waits.events > 0) {
+        view.awaited_events = Box::pin(events::open_waits(db, workspace, run_id)).await?;
+    }
     if view.head.status == Status::Queued {
         // A run that has been admitted since the first statement was first in line.
         view.queue_position = Some(places::position(db, workspace, run_id).await?.max(1));

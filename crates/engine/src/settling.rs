@@ -10,7 +10,7 @@ use crate::engine::Engine;
 use crate::runs::{self, RunView};
 use crate::topics;
 
-/// What a waiter does about a run that will sleep for longer than the timeout.
+/// What a waiter does about a run that will sleep for longer than the timeout, or waits for an event that may take longer.
 #[derive(Clone, Copy, PartialEq)]
 pub enum IfAsleep {
     Return,
@@ -51,7 +51,7 @@ pub(crate) async fn wait_with(
         };
         match read {
             Ok(run) => {
-                let sleeps_too_long = if_asleep == IfAsleep::Return && run.summary.wakes_at > Some(last_moment);
+                let sleeps_too_long = if_asleep == IfAsleep::Return && run.rests_beyond(last_moment);
                 if run.is_settled() || sleeps_too_long || !may_wait {
                     return Ok(run);
                 }

@@ -309,7 +309,7 @@ impl NewRun {
         }
         let questions = first.rows.open_questions();
         first.rows.save(tx, &workspace, admission).await?;
-        Ok(Some(RunView { head, summary: first.summary, questions, queue_position }))
+        Ok(Some(RunView { head, summary: first.summary, questions, awaited_events: Vec::new(), queue_position }))
     }
 }
 

@@ -15,6 +15,7 @@ use crate::places::Admission;
 use crate::questions::{self, OpenQuestion};
 use crate::queues::{Announcement, Timer, Work};
 use crate::runs::Summary;
+use crate::{events, persistent_keys, waits};
 
 const MOST_WORK_PER_COMMIT: Duration = Duration::from_millis(50);
 const MOST_RECORDS_PER_COMMIT: usize = 1_024;
@@ -60,6 +61,10 @@ impl Transition {
         let context =
             || Context { programs: &live.pinned.programs, resources: &live.pinned.resources, default_model, now };
         let mut outcome = run_bursts(&mut live.run, events, context).await?;
+        if let Some(workflow_id) = live.run.keys_to_check() {
+            let checked = Box::pin(persistent_keys::check(&engine.store, &workspace.id, workflow_id)).await?;
+            outcome = followed_by(outcome, where_it_fits(&mut live.run, |run| run.apply(checked, context())).await?);
+        }
 
         let (snapshot, values) = live.run.save();
         live.revision += 1;
@@ -120,9 +125,11 @@ impl Transition {
         Self { status: Status::Queued, summary: Summary::default(), snapshot, approved: None, rows }
     }
 
-    /// Whether the run has work to do now, which one that sleeps has not.
+    /// Whether the run has work to do now, which one that sleeps or waits for an event has not.
     pub(crate) fn is_working(&self) -> bool {
-        self.status == Status::Running && self.summary.wakes_at.is_none()
+        self.status == Status::Running
+            && self.summary.wakes_at.is_none()
+            && !self.summary.waits.is_some_and(|waits| waits.is_idle)
     }
 }
 
@@ -174,6 +181,7 @@ fn summarise(live: &LiveRun, outcome: &mut Outcome) -> Summary {
         progress: run.progress(),
         usage: run.usage(),
         wakes_at: run.wakes_at(),
+        waits: run.outside_waits(),
         under_way: std::mem::take(&mut outcome.under_way),
         unconfirmed_calls: std::mem::take(&mut outcome.unconfirmed_calls),
     }
@@ -189,7 +197,8 @@ impl NewRows {
                     open.push(OpenQuestion::new(&self.run_id, *ticket, self.at, question.clone()))
                 }
                 Effect::Withdraw(ticket) => open.retain(|question| question.ticket != *ticket),
-                Effect::Call(..) | Effect::SetTimer(..) | Effect::StopTimer(_) => {}
+                Effect::Call(..) | Effect::SetTimer(..) | Effect::StopTimer(_) | Effect::Event(_) | Effect::Keys(_) => {
+                }
             }
         }
         open
@@ -218,6 +227,9 @@ impl NewRows {
             );
             tx.queue(insert).await?;
         }
+        if self.effects.iter().any(waits::needs_the_lock) {
+            Box::pin(waits::lock(tx, workspace)).await?;
+        }
         for effect in self.effects {
             match effect {
                 Effect::Call(..) => {}
@@ -228,6 +240,8 @@ impl NewRows {
                 Effect::Withdraw(ticket) => questions::withdraw(tx, workspace, run_id, ticket).await?,
                 Effect::SetTimer(ticket, due_at) => Timer(run_id.clone(), ticket).set(tx, workspace, due_at).await?,
                 Effect::StopTimer(ticket) => Timer(run_id.clone(), ticket).stop(tx, workspace).await?,
+                Effect::Event(effect) => Box::pin(events::save_effect(tx, workspace, run_id, effect)).await?,
+                Effect::Keys(effect) => Box::pin(persistent_keys::save_effect(tx, workspace, run_id, effect)).await?,
             }
         }
         for announcement in self.announcements {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use synapse_base::ids::RunId;
 use synapse_operations::Time;
-use synapse_operations::catalog::runs::{GET_RUN, GetRun, QuestionResult, RunResult, RunStatus};
+use synapse_operations::catalog::runs::{AwaitedEvent, GET_RUN, GetRun, QuestionResult, RunResult, RunStatus};
 
 use super::progress::{ProgressLines, has_many_items, is_worth_a_line_among_many, show_failed_items};
 use super::question::{ask, send_answer};
@@ -34,6 +34,8 @@ struct Follower<'a> {
     records_read: usize,
     shown_queue_position: Option<u32>,
     shown_wake_time: Option<Time>,
+    shown_events: Vec<AwaitedEvent>,
+    has_shown_the_lock: bool,
     progress: ProgressLines,
 }
 
@@ -45,6 +47,8 @@ pub(super) async fn follow(client: &Client, run_id: RunId, started_by: StartedBy
         records_read: 0,
         shown_queue_position: None,
         shown_wake_time: None,
+        shown_events: Vec::new(),
+        has_shown_the_lock: false,
         progress: ProgressLines::default(),
     };
     loop {
@@ -54,7 +58,10 @@ pub(super) async fn follow(client: &Client, run_id: RunId, started_by: StartedBy
         }
         match run.summary.status {
             RunStatus::Queued => follower.show_queue_position(&run),
-            RunStatus::Running => follower.show_wake_time(&run),
+            RunStatus::Running => {
+                follower.show_wake_time(&run);
+                follower.show_waits(&run);
+            }
             RunStatus::Paused => {
                 if let Some(question) = &run.human_input_required
                     && let Some(exit_code) = follower.answer(question).await?
@@ -137,6 +144,19 @@ impl Follower<'_> {
             self.shown_wake_time = Some(time);
             eprintln!("Asleep until {time}. The run goes on even if you leave.");
         }
+    }
+
+    fn show_waits(&mut self, run: &RunResult) {
+        if run.waits_for_persistent_keys && !self.has_shown_the_lock {
+            self.has_shown_the_lock = true;
+            eprintln!(
+                "Waiting for earlier runs, which use the same persistent keys. The run goes on even if you leave."
+            );
+        }
+        for awaited in run.waiting_for.iter().filter(|awaited| !self.shown_events.contains(awaited)) {
+            report_spelt_out(&format!("Waiting for {awaited}. The run goes on even if you leave."));
+        }
+        self.shown_events.clone_from(&run.waiting_for);
     }
 }
 

@@ -17,7 +17,7 @@ use synapse_operations::catalog::workflows::{GET_ORCHESTRATION, GetWorkflow, Wor
 use crate::graph::{Graph, Mark, StepLink};
 use crate::history::{self, History};
 use crate::page::Page;
-use crate::{progress, questions, ui};
+use crate::{awaited, progress, questions, ui};
 
 const RECORDS_A_PAGE: usize = 200;
 /// A loop can leave a very long history. Its graph is then marked by this many first records, and by the latest.
@@ -49,6 +49,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         (status_line(&run, workflow.as_ref()))
         (progress::card(&run))
         (ending(&run))
+        (awaited::card(&page, &run))
         .questions #questions {
             @for question in &run.questions {
                 (questions::card(&page, &run_id, question, html! {}))
@@ -122,6 +123,9 @@ fn status_line(run: &RunResult, workflow: Option<&WorkflowDefinition>) -> Markup
             @if let Some(position) = run.queue_position {
                 span { "Number " (position) " in line" }
             }
+            @if run.waits_for_persistent_keys {
+                span { "Waits for earlier runs, which use the same persistent keys" }
+            }
             @if let Some(wakes_at) = run.wakes_at {
                 span { "Asleep; goes on " (ui::time(wakes_at)) }
             }
@@ -193,7 +197,8 @@ fn mark(record: &StepResult, times: Option<u32>, run: &RunResult) -> Mark {
     let mark = |status, note: &str| Mark { status, note: note.into() };
     if !record.has_ended() {
         let is_asking = run.questions.iter().any(|question| question.step_id == record.step_id);
-        return if is_asking { mark("paused", "waiting") } else { mark("running", "running") };
+        let awaits_an_event = run.waiting_for.iter().any(|awaited| awaited.step_id == record.step_id);
+        return if is_asking || awaits_an_event { mark("paused", "waiting") } else { mark("running", "running") };
     }
     match record.status {
         StepStatus::Failed => mark("failed", "failed"),

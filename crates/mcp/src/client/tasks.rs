@@ -62,7 +62,9 @@ row! {
 }
 
 pub(super) fn goes_on_by_itself(run: &RunView) -> bool {
-    !run.is_settled() && run.questions.iter().all(|open| open.question.kind != QuestionKind::Model)
+    // An event may take days, and the caller may be the one who is to send it.
+    let needs_an_event = run.only_awaits_events() && run.summary.wakes_at.is_none();
+    !run.is_settled() && !needs_an_event && run.questions.iter().all(|open| open.question.kind != QuestionKind::Model)
 }
 
 impl TaskRow {

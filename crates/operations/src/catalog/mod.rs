@@ -9,6 +9,7 @@ pub mod chats;
 pub mod common;
 pub mod consent;
 pub mod guide;
+pub mod events;
 mod imports;
 pub mod keys;
 pub mod knowledge;
@@ -82,6 +83,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &runs::RUN_ORCHESTRATION,
     &runs::CANCEL_RUN,
     &runs::RETRY_RUN,
+    &events::SEND_EVENT,
     // MCP tools that build.
     &workflows::CREATE_ORCHESTRATION,
     &workflows::UPDATE_ORCHESTRATION,
@@ -124,6 +126,8 @@ static AFTER_MEMORY: &[&dyn AnyOperation] = &[
     &bundles::IMPORT_BUNDLE,
     &workflows::LIST_VERSIONS,
     &workflows::CHECK_ORCHESTRATION,
+    &workflows::GET_PERSISTENT_KEYS,
+    &workflows::RESET_PERSISTENT_KEYS,
     &chats::LIST_TURNS,
     &settings::GET_SETTINGS,
     &links::CREATE_SIGN_IN_LINK,

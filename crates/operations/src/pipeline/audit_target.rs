@@ -3,7 +3,7 @@
 use serde::Serialize;
 use synapse_accounts::Role;
 use synapse_accounts::plans::Limits;
-use synapse_base::ids::{DocumentId, KeyId, KnowledgeBaseId, PersonId, RunId, ScheduleId, WorkflowId};
+use synapse_base::ids::{DocumentId, EventId, KeyId, KnowledgeBaseId, PersonId, RunId, ScheduleId, WorkflowId};
 use synapse_memory::MemoryId;
 use synapse_memory::erase::Counts;
 use synapse_store::Versioned;
@@ -26,6 +26,16 @@ pub enum AuditTarget {
     Webhook {
         id: WorkflowId,
         name: String,
+    },
+    /// The log gets neither the event's key nor its data, which may be about a person.
+    Event {
+        id: EventId,
+        name: String,
+    },
+    PersistentKeys {
+        id: WorkflowId,
+        name: String,
+        keys: Vec<String>,
     },
     AnswerLink {
         run_id: RunId,

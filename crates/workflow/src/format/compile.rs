@@ -8,7 +8,7 @@ use synapse_base::money::{Credits, Usd};
 use synapse_base::words::{name_fault, quote};
 
 use super::analysis::{blank_approvals, containers, flow};
-use super::checks::{approvals, structure, warnings};
+use super::checks::{approvals, persistent_keys, structure, warnings};
 use super::fields;
 use super::findings::Findings;
 use super::program::{Layout, Program};
@@ -75,6 +75,7 @@ fn read_settings(reader: &mut Reader<'_, '_>) -> Program {
         description: reader.string("description").unwrap_or_default(),
         offer_to_mcp: reader.flag("offer_to_mcp"),
         state_schema: StateSchema::default(),
+        persistent_keys: reader.texts("persistent_keys"),
         max_usd: usd_limits.into_iter().flatten().map(Usd::from_f64).min(),
         max_credits,
         steps: IndexMap::new(),
@@ -126,6 +127,7 @@ fn link_and_check(program: &mut Program, findings: &mut Findings) {
     flow::lay_out(program);
     program.may_rewind = program.has_an_error_route_back();
     containers::link_members(program, findings);
+    persistent_keys::check(program, findings);
     if findings.faults.is_empty() {
         approvals::check(program, findings);
         warnings::add(program, findings);

@@ -61,6 +61,7 @@ fn objects_mut<'o>(owner: &'o mut Object, list: &str) -> impl Iterator<Item = &'
 }
 
 pub(super) fn tidy_fields(object: &mut Object, table: &'static [Field]) {
+    let waits_for_an_event = object.get("event").is_some_and(|event| !form::is_blank(event));
     object.retain(|name, value| {
         let Some(field) = fields::find(table, name) else { return true };
         if !field.shape.fits(value)
@@ -70,7 +71,8 @@ pub(super) fn tidy_fields(object: &mut Object, table: &'static [Field]) {
         }
         match value {
             Value::Null => false,
-            Value::String(text) => !text.is_empty(),
+            // An empty key is a fault, and must not pass for no key.
+            Value::String(text) => !text.is_empty() || (waits_for_an_event && name == "event_key"),
             Value::Array(items) => !items.is_empty() || field.shape == Shape::Steps,
             // Empty `tool_arguments` mean "call it with none", which is not the same as leaving them to a model.
             Value::Object(members) => !members.is_empty() || name == "tool_arguments",

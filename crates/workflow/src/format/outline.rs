@@ -95,11 +95,12 @@ impl<'s> Links<'s> {
             | Action::ExtractJson
             | Action::Print(_)
             | Action::Wait(_)
+            | Action::WaitForEvent(_)
             | Action::Unavailable => links.add(next, ""),
         }
         links.add(step.on_reject.as_ref(), "declined");
         links.add_detour(step.on_error.as_ref(), "fails");
-        links.add_detour(step.on_deadline.as_ref(), "no answer");
+        links.add_detour(step.on_deadline.as_ref(), if step.is_human() { "no answer" } else { "no event" });
         links.add_detour(step.on_exhausted.as_ref(), "too often");
         links
     }

@@ -20,6 +20,8 @@ pub struct Program {
     pub description: String,
     pub offer_to_mcp: bool,
     pub state_schema: StateSchema,
+    /// These keys start as the last completed run left them.
+    pub persistent_keys: Vec<String>,
     pub max_usd: Option<Usd>,
     pub max_credits: Option<Credits>,
     pub(crate) steps: IndexMap<String, Step>,
@@ -90,6 +92,14 @@ impl Program {
         }
         let needed = self.state_schema.entries().filter(|(_, entry)| entry.required && entry.default.is_none());
         needed.map(|(key, _)| key).filter(|key| !given.contains(key)).collect()
+    }
+
+    /// Says why another workflow or an agent cannot run this one, if that is so.
+    pub fn why_it_cannot_be_a_child(&self) -> Option<&'static str> {
+        (!self.persistent_keys.is_empty()).then_some(
+            "It has `persistent_keys`, so it can only be a run of its own. Move those keys to the workflow that runs \
+             it, and pass their values as `inputs`.",
+        )
     }
 
     /// The steps whose `output_key` is `key`.

@@ -146,6 +146,14 @@ impl<'d, 'f> Reader<'d, 'f> {
         self.count(name).map(|seconds| Duration::from_secs(seconds.into()))
     }
 
+    /// Reads how long a step waits for an answer or an event.
+    pub(super) fn deadline(&mut self) -> Option<Duration> {
+        if self.has("on_deadline_step_id") && !self.has("deadline_seconds") {
+            self.fault("`on_deadline_step_id` needs `deadline_seconds`.");
+        }
+        self.seconds("deadline_seconds")
+    }
+
     pub(super) fn number(&self, name: &str) -> Option<f64> {
         self.value(name)?.as_f64()
     }

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 use synapse_base::conversation::without_thoughts;
+use synapse_base::json::Object;
 use synapse_base::{Result, Timestamp, refuse};
 
 use super::burst::{Burst, StepResult};
-use super::protocol::{Effect, Event, Output, Returned, Status, Ticket};
+use super::protocol::{Effect, Event, EventEffect, Output, Returned, Status, Ticket};
 use super::safety::FailedEffect;
 use super::state::{CallPurpose, Halt, QuestionPurpose, ROOT, Thread, ThreadId, ThreadKind, TimerPurpose, Wait};
 use super::steps::{Approval, Doubt, ReportedOutcome};
@@ -23,6 +24,9 @@ impl Burst<'_, '_> {
             Event::Spent(usage) => self.count_usage_of_dropped_call(usage),
             Event::Answered { ticket, answer, by } => self.take_answer(ticket, answer, by)?,
             Event::Due(ticket) => self.take_due(ticket),
+            Event::Arrived(ticket, data) => self.take_arrived(ticket, data),
+            Event::KeysLocked(ticket, values) => self.take_locked_keys(ticket, values),
+            Event::KeysChecked(stored) => self.save_keys(&stored),
             Event::Cancel => self.cancel(&[])?,
             Event::CancelBeforeSending(unsent) => self.cancel(&unsent)?,
             Event::Retry => self.retry()?,
@@ -177,8 +181,14 @@ impl Burst<'_, '_> {
                 self.outcome.effects.push(Effect::Withdraw(ticket));
                 self.resume_human_at_deadline(id, due_at)
             }
+            Wait::Event(_) => {
+                self.end_timed_wait(id);
+                self.outcome.effects.push(Effect::Event(EventEffect::Stop(ticket)));
+                self.resume_event_wait_at_deadline(id, due_at)
+            }
             // None of these has a deadline.
             Wait::Call(..)
+            | Wait::Keys(_)
             | Wait::Question(
                 _,
                 QuestionPurpose::Llm
@@ -190,6 +200,20 @@ impl Burst<'_, '_> {
             ) => Ok(()),
         };
         self.fail_if_error(id, resumed);
+    }
+
+    fn take_arrived(&mut self, ticket: Ticket, data: Value) {
+        let Some((id, Wait::Event(_))) = self.waiter(ticket) else { return };
+        self.end_timed_wait(id);
+        self.outcome.effects.push(Effect::Event(EventEffect::Taken(ticket)));
+        let resumed = self.resume_event_wait(id, data);
+        self.fail_if_error(id, resumed);
+    }
+
+    fn take_locked_keys(&mut self, ticket: Ticket, values: Object) {
+        if let Some((_, Wait::Keys(_))) = self.waiter(ticket) {
+            self.resume_with_keys(values);
+        }
     }
 
     /// Each thread stays at its step, where a retry finds it.

@@ -27,6 +27,7 @@ mod lanes;
 mod limits;
 mod message;
 mod navigation;
+mod persistent_keys;
 mod prompts;
 mod protocol;
 mod rebuild;
@@ -44,9 +45,9 @@ mod waiting;
 pub use citations::{Citations, without_labels};
 pub use context::{Context, PinnedAgent, PinnedTool, Programs, Resources};
 pub use protocol::{
-    AgentCall, Call, Citation, Effect, Event, FailedItem, Failure, Found, HeldCall, Hit, Ingested, Outcome, Output,
-    Question, QuestionKind, Record, RecordToAdd, Returned, SearchCall, Status, Tally, Ticket, ToolCall,
-    UnconfirmedCall, Usage,
+    AgentCall, AwaitedEvent, Call, Citation, Effect, Event, EventEffect, EventKey, FailedItem, Failure, Found,
+    HeldCall, Hit, Ingested, KeysEffect, NewValue, Outcome, Output, OutsideWaits, Question, QuestionKind, Record,
+    RecordToAdd, Returned, SearchCall, Status, StoredKey, Tally, Ticket, ToolCall, UnconfirmedCall, Usage,
 };
 pub use state::{Changes, Row, Run};
 pub use steps::{SEARCH_TOOL, TRY_AGAIN};

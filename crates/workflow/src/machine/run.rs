@@ -7,8 +7,8 @@ use synapse_base::{Code, Error, Result, Timestamp};
 
 use super::burst::Burst;
 use super::context::{Context, Programs};
-use super::protocol::{Event, Failure, Outcome, Status, Usage};
-use super::state::{Control, Halt, Key, ROOT, Run, Slots, Thread};
+use super::protocol::{Event, Failure, Outcome, OutsideWaits, Status, Usage};
+use super::state::{Control, Halt, Key, Persistence, ROOT, Run, Slots, Thread};
 use crate::text::text_of;
 use crate::{Program, keys};
 
@@ -19,10 +19,10 @@ impl Run {
     pub fn new(workflow_id: &str, program: &Program, message: &str, inputs: Object) -> Result<Self> {
         let invalid = |why: String| Error::new(Code::InvalidArguments, why);
         program.check_spelling(&inputs).map_err(invalid)?;
+        let mut control = Control { persistence: Persistence::of_new_run(program, &inputs), ..Control::default() };
         let state = program.state_schema.first_state(message, inputs).map_err(invalid)?;
         let mut slots = Slots::default();
         slots.put_object(ROOT, state).map_err(|why| Error::new(Code::LimitExceeded, why))?;
-        let mut control = Control::default();
         control.threads.insert(ROOT, Thread::for_workflow(workflow_id, program, None, 0));
         Ok(Self { control, slots })
     }
@@ -32,7 +32,9 @@ impl Run {
     pub fn apply(&mut self, event: Event, context: Context<'_>) -> Result<Outcome> {
         let mut burst = Burst::new(self, context);
         burst.take_event(event)?;
+        burst.lock_keys_before_the_first_step();
         burst.run_threads();
+        burst.unlock_keys_unless_at_work();
         burst.outcome.under_way = burst.under_way();
         burst.outcome.unconfirmed_calls = burst.unconfirmed_calls();
         Ok(burst.outcome)
@@ -53,10 +55,20 @@ impl Run {
 
     /// When the first sleeping step wakes, if the run has nothing to do until then but take answers.
     pub fn wakes_at(&self) -> Option<Timestamp> {
-        if self.threads().any(|thread| thread.has_work() || thread.is_calling()) {
+        if !self.is_idle() {
             return None;
         }
         self.threads().filter(|thread| thread.is_sleeping()).filter_map(Thread::until).min()
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        !self.threads().any(|thread| thread.has_work() || thread.is_calling())
+    }
+
+    pub fn outside_waits(&self) -> Option<OutsideWaits> {
+        let events = self.threads().filter(|thread| thread.awaits_an_event()).count();
+        let is_for_keys = self.thread(ROOT).awaits_keys();
+        (events > 0 || is_for_keys).then(|| OutsideWaits { events, is_for_keys, is_idle: self.is_idle() })
     }
 
     /// Why the result may lack something, although the run did not fail.
@@ -84,6 +96,7 @@ impl Run {
                 tally.done + tally.failed + tally.left
             ));
         }
+        sentences.extend(self.warning_about_replaced_keys());
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 

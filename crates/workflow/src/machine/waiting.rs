@@ -1,16 +1,15 @@
-//! Begins and ends a thread's wait for a call, a question or a timer.
+//! Begins and ends a thread's wait for a call, a question, a timer or an event.
 
 use synapse_base::limits::{MIB, OPEN_QUESTIONS_BYTES};
 use synapse_base::{Timestamp, json};
 
 use super::burst::{Burst, StepResult};
-use super::protocol::{Call, Effect, Question, Ticket};
+use super::protocol::{AwaitedEvent, Call, Effect, EventEffect, Question, Ticket};
 use super::state::{Activity, CallPurpose, QuestionPurpose, ThreadId, TimerPurpose, Wait};
 
 impl Burst<'_, '_> {
     pub(super) fn call(&mut self, id: ThreadId, purpose: CallPurpose, call: Call) {
-        let ticket = self.new_ticket();
-        self.run.thread_mut(id).activity = Activity::Waiting(Wait::Call(ticket, purpose));
+        let ticket = self.begin_waiting(id, |ticket| Wait::Call(ticket, purpose));
         self.outcome.effects.push(Effect::Call(ticket, call));
     }
 
@@ -22,8 +21,7 @@ impl Burst<'_, '_> {
         }
         self.attempt(id).question_bytes = bytes;
         self.bytes_written += bytes;
-        let ticket = self.new_ticket();
-        self.run.thread_mut(id).activity = Activity::Waiting(Wait::Question(ticket, purpose));
+        let ticket = self.begin_waiting(id, |ticket| Wait::Question(ticket, purpose));
         if let Some(deadline) = question.deadline {
             self.set_timer(id, ticket, deadline);
         }
@@ -32,14 +30,23 @@ impl Burst<'_, '_> {
     }
 
     pub(super) fn sleep(&mut self, id: ThreadId, purpose: TimerPurpose, until: Timestamp) {
-        let ticket = self.new_ticket();
-        self.run.thread_mut(id).activity = Activity::Waiting(Wait::Timer(ticket, purpose));
+        let ticket = self.begin_waiting(id, |ticket| Wait::Timer(ticket, purpose));
         self.set_timer(id, ticket, until);
     }
 
-    fn new_ticket(&mut self) -> Ticket {
+    /// The deadline needs no timer, because only the store can tell whether the event came first.
+    pub(super) fn await_event(&mut self, id: ThreadId, event: AwaitedEvent) {
+        let ticket = self.begin_waiting(id, Wait::Event);
+        self.attempt(id).until = event.deadline;
+        self.outcome.effects.push(Effect::Event(EventEffect::Await(ticket, event)));
+    }
+
+    /// Makes the thread wait under a new ticket, and returns that.
+    pub(super) fn begin_waiting(&mut self, id: ThreadId, wait: impl FnOnce(Ticket) -> Wait) -> Ticket {
         self.run.control.last_ticket += 1;
-        self.run.control.last_ticket
+        let ticket = self.run.control.last_ticket;
+        self.run.thread_mut(id).activity = Activity::Waiting(wait(ticket));
+        ticket
     }
 
     fn set_timer(&mut self, id: ThreadId, ticket: Ticket, until: Timestamp) {
@@ -52,7 +59,7 @@ impl Burst<'_, '_> {
         waiting.filter_map(|thread| thread.attempt.as_ref()).map(|attempt| attempt.question_bytes).sum()
     }
 
-    /// Makes a thread ready whose timer has fired.
+    /// Makes a thread ready whose wait has ended and has left no timer to stop.
     pub(super) fn end_timed_wait(&mut self, id: ThreadId) {
         self.attempt(id).until = None;
         self.run.make_ready(id);
@@ -71,7 +78,7 @@ impl Burst<'_, '_> {
         self.run.make_ready(id);
     }
 
-    /// Ends the questions and sleeps of `top` and of the threads below it. They stay at their steps.
+    /// Ends the waits of `top` and of the threads below it, but for their calls. They stay at their steps.
     pub(super) fn interrupt(&mut self, top: ThreadId) {
         for id in self.run.subtree(top) {
             match self.run.thread(id).wait() {
@@ -80,6 +87,12 @@ impl Burst<'_, '_> {
                     self.stop_waiting(id);
                 }
                 Some(Wait::Timer(..)) => self.stop_waiting(id),
+                // The step keeps its deadline, as a sleep keeps its time.
+                Some(Wait::Event(ticket)) => {
+                    self.outcome.effects.push(Effect::Event(EventEffect::Stop(*ticket)));
+                    self.run.make_ready(id);
+                }
+                Some(Wait::Keys(_)) => self.run.make_ready(id),
                 Some(Wait::Call(..)) | None => {}
             }
         }

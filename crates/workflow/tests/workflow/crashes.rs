@@ -28,7 +28,7 @@ enum Shape {
 
 fn shapes() -> impl Strategy<Value = Vec<Shape>> {
     let some = |inner| prop::collection::vec(inner, 1..4);
-    let shape = (0..14u8).prop_map(Shape::Leaf).prop_recursive(3, 24, 3, move |inner| {
+    let shape = (0..17u8).prop_map(Shape::Leaf).prop_recursive(3, 24, 3, move |inner| {
         prop_oneof![
             (0..3u8, inner.clone(), inner.clone()).prop_map(|(kind, a, b)| Shape::Choice(kind, a.into(), b.into())),
             (0..7u8, some(inner.clone())).prop_map(|(kind, body)| Shape::Loop(kind, body)),
@@ -77,6 +77,14 @@ impl Builder {
             Shape::Leaf(10) => json!({"type": "wait", "wait_seconds": 60}),
             Shape::Leaf(11) => json!({"type": "llm", "retry": {"max_attempts": 2}}),
             Shape::Leaf(12) => json!({"type": "human", "approval": true, "deadline_seconds": 60}),
+            Shape::Leaf(13) => {
+                json!({"type": "wait", "event": "e", "event_key": "{{ state.loop_index | default(9) }}"})
+            }
+            Shape::Leaf(14) => json!({"type": "wait", "event": "e", "deadline_seconds": 60}),
+            Shape::Leaf(15) => {
+                let late = self.step(&Shape::Leaf(0), None, steps);
+                json!({"type": "wait", "event": "e", "deadline_seconds": 60, "on_deadline_step_id": late})
+            }
             Shape::Guarded(shape) => {
                 let handler = self.step(&Shape::Leaf(2), None, steps);
                 let id = self.step(shape, next, steps);
@@ -149,22 +157,31 @@ fn digest(what: impl Hash) -> usize {
     hasher.finish() as usize
 }
 
+fn open_tickets(run: &Driver) -> Vec<Ticket> {
+    run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).chain(run.awaited.keys()).copied().collect()
+}
+
 /// The world's reply to one of the things that the run waits for. It depends on all that the run asked.
 fn next_event(run: &mut Driver, seed: u64) -> Option<Event> {
-    let tickets: Vec<_> = run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).copied().collect();
+    let tickets = open_tickets(run);
     let ticket = *tickets.get(digest((seed, &tickets)) % tickets.len().max(1))?;
     reply_to(run, ticket, digest((seed, ticket)))
 }
 
 /// Replies to what has waited longest, so that what happens to one item does not depend on the others.
 fn finish_in_order(run: &mut Driver, seed: u64) {
-    while let Some(&ticket) = run.calls.keys().chain(run.questions.keys()).chain(run.timers.keys()).min() {
+    while let Some(ticket) = open_tickets(run).into_iter().min() {
         let event = reply_to(run, ticket, digest(seed)).unwrap();
         run.send(event).unwrap();
     }
 }
 
 fn reply_to(run: &mut Driver, ticket: Ticket, seed: usize) -> Option<Event> {
+    if let Some(awaited) = run.awaited.get(&ticket) {
+        let is_late = awaited.deadline.is_some() && digest((seed, &awaited.step_id)).is_multiple_of(3);
+        let data = json!({"step": awaited.step_id, "key": awaited.key.as_str()});
+        return Some(if is_late { Event::Due(ticket) } else { Event::Arrived(ticket, data) });
+    }
     let asked = serde_json::to_string(&(run.calls.get(&ticket), run.questions.get(&ticket))).unwrap();
     let dice = digest((seed, &asked));
     if (dice.is_multiple_of(2) || !run.questions.contains_key(&ticket)) && run.timers.remove(&ticket).is_some() {
@@ -213,7 +230,7 @@ fn finish(run: &mut Driver, seed: u64, repeats: bool) {
         }
         assert!(run.commits.len() < 20_000, "it does not end: {:?}", run.run.failure());
     }
-    assert!(run.calls.is_empty() && run.questions.is_empty() && run.timers.is_empty());
+    assert!(open_tickets(run).is_empty());
     assert!(run.run.progress().iter().all(|tally| tally.left == 0));
 }
 
@@ -237,13 +254,14 @@ proptest! {
         let mut run = start(&shapes, true);
         while run.run.status() != Status::Completed {
             if run.run.status() != Status::Failed {
-                let open = run.questions.len();
+                let open = run.questions.len() + run.awaited.len();
                 run.send(Event::Cancel).unwrap();
-                prop_assert!(run.questions.is_empty() && run.timers.is_empty());
+                prop_assert!(run.questions.is_empty() && run.timers.is_empty() && run.awaited.is_empty());
                 let finished = run.records.len();
                 let was_failing = run.records.last().is_some_and(|record| record.error.is_some());
                 run.send(Event::Retry).unwrap();
-                prop_assert!(was_failing || open == 0 || (run.records.len(), run.questions.len()) == (finished, open));
+                let open_again = run.questions.len() + run.awaited.len();
+                prop_assert!(was_failing || open == 0 || (run.records.len(), open_again) == (finished, open));
             }
             let event = next_event(&mut run, seed).unwrap_or(Event::Retry);
             if run.run.status() != Status::Completed {

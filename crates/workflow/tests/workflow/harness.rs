@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use synapse_base::conversation::{Reply, RequestedCall, ToolSpec};
-use synapse_base::json::Object;
+use synapse_base::json::{Object, fingerprint};
 use synapse_base::{Result, Timestamp};
 use synapse_workflow::format::agent::Risk;
 use synapse_workflow::format::document;
 use synapse_workflow::machine::{
-    Call, Context, Effect, Event, Output, PinnedTool, Programs, Question, Record, Resources, Returned, Row, Run,
-    Status, Ticket, Usage,
+    AwaitedEvent, Call, Context, Effect, Event, EventEffect, KeysEffect, Output, PinnedTool, Programs, Question,
+    Record, Resources, Returned, Row, Run, Status, StoredKey, Ticket, Usage,
 };
 use synapse_workflow::text::text_of;
 use synapse_workflow::{Findings, Program};
@@ -111,6 +111,11 @@ pub struct Driver {
     pub questions: BTreeMap<Ticket, Question>,
     pub calls: BTreeMap<Ticket, Call>,
     pub timers: BTreeMap<Ticket, Timestamp>,
+    pub awaited: BTreeMap<Ticket, AwaitedEvent>,
+    /// The ticket under which the run has the lock on its persistent keys, or waits for it.
+    pub lock: Option<Ticket>,
+    /// The stored values of the persistent keys.
+    pub persistent: Object,
     pub now: Timestamp,
     pub records: Vec<Record>,
     /// Throw the run away after each commit and go on from what was saved.
@@ -154,6 +159,9 @@ impl Driver {
             questions: BTreeMap::new(),
             calls: BTreeMap::new(),
             timers: BTreeMap::new(),
+            awaited: BTreeMap::new(),
+            lock: None,
+            persistent: Object::new(),
             now: Timestamp::default(),
             records: Vec::new(),
             crashes: true,
@@ -167,6 +175,14 @@ impl Driver {
         let mut has_more = self.commit(event)?;
         while has_more {
             has_more = self.commit(Event::Continue)?;
+        }
+        if self.run.keys_to_check().is_some() {
+            let stored = |(key, value): (&String, &Value)| StoredKey {
+                key: key.clone(),
+                digest: fingerprint(value.clone()),
+                saved_by: "another run".into(),
+            };
+            self.commit(Event::KeysChecked(self.persistent.iter().map(stored).collect()))?;
         }
         Ok(())
     }
@@ -189,6 +205,17 @@ impl Driver {
                 Effect::Withdraw(ticket) => _ = self.questions.remove(&ticket),
                 Effect::SetTimer(ticket, due_at) => assert!(self.timers.insert(ticket, due_at).is_none()),
                 Effect::StopTimer(ticket) => assert!(self.timers.remove(&ticket).is_some()),
+                Effect::Event(EventEffect::Await(ticket, event)) => {
+                    assert!(self.awaited.insert(ticket, event).is_none())
+                }
+                Effect::Event(EventEffect::Taken(ticket) | EventEffect::Stop(ticket)) => {
+                    assert!(self.awaited.remove(&ticket).is_some())
+                }
+                Effect::Keys(KeysEffect::Lock { ticket, .. }) => assert!(self.lock.replace(ticket).is_none()),
+                Effect::Keys(KeysEffect::Unlock) => assert!(self.lock.take().is_some()),
+                Effect::Keys(KeysEffect::Save { values, .. }) => {
+                    self.persistent.extend(values.into_iter().map(|new| (new.key, new.value)))
+                }
             }
         }
         self.records.extend(outcome.records);

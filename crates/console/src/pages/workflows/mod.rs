@@ -2,6 +2,7 @@
 
 pub(crate) mod list;
 pub(crate) mod overview;
+mod persistent;
 pub(crate) mod settings;
 pub(crate) mod step;
 pub(crate) mod versions;

@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use maud::{Markup, html};
-use synapse_base::Result;
+use synapse_base::{Result, json};
 use synapse_operations::catalog::bundles::{EXPORT_BUNDLE, ExportBundle, to_text};
 use synapse_operations::catalog::workflows::{
     CREATE_WEBHOOK, DELETE_ORCHESTRATION, DELETE_WEBHOOK, UPDATE_ORCHESTRATION, WorkflowDefinition,
@@ -13,11 +13,13 @@ use crate::ui::control;
 use crate::{choices, download};
 
 /// A blank control is left out of the update, so the update first removes these fields.
-const REMOVED_IF_BLANK: [&str; 4] = ["max_total_turns", "timeout_minutes", "max_run_usd", "state_schema"];
+const REMOVED_IF_BLANK: [&str; 5] =
+    ["max_total_turns", "timeout_minutes", "max_run_usd", "state_schema", "persistent_keys"];
 
 pub(crate) async fn show(page: Page) -> Result<Response> {
     let workflow = super::read(&page, None).await?;
     let checked = super::check(&page, &workflow).await?;
+    let persistent_keys = super::persistent::card(&page, &workflow).await?;
     let delete = page.form(&DELETE_ORCHESTRATION).given("orchestration_id", workflow.id.as_str()).then("/workflows");
     let body = html! {
         (super::header(&page, &workflow))
@@ -27,6 +29,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
                 (general_card(&page, &workflow))
                 (webhook_card(&page, &workflow))
             }
+            (persistent_keys)
             .buttons {
                 a.button href={ (super::path_of(&workflow)) "/export" } { "Export" }
                 (delete.button("Delete this workflow", "danger"))
@@ -63,11 +66,17 @@ fn general_card(page: &Page, workflow: &WorkflowDefinition) -> Markup {
     let field = |label, name| control(label, name).value_from(&document);
     let inputs = field("Inputs", "json/state_schema")
         .hint("Each key with its `type`, a `description`, and perhaps `required`, `default` or `enum`.");
+    let listed_keys: Vec<_> =
+        document.get("persistent_keys").into_iter().flat_map(json::items).map(json::text).collect();
+    let persistent_keys = control("Persistent keys", "lines/persistent_keys")
+        .value(listed_keys.join("\n"))
+        .hint("State keys that start as the last completed run left them. One a line.");
     let controls = html! {
         (field("Name", "name").required().line())
         (field("Description", "description").area())
         (field("First step", "optional/entry_step_id").select(choices::steps(&document)))
         (inputs.code())
+        (persistent_keys.area())
         .row {
             (field("Most steps", "optional/max_total_turns").example("100").input("number"))
             (field("Most minutes of work", "optional/timeout_minutes").example("30").input("number"))

@@ -157,6 +157,7 @@ impl<'w> StepControls<'w> {
         match field.name {
             "agent_id" | "workflow_id" | "forced_tool" => control.select_among(self.picks.clone()),
             "on_item_error" => control.select(Choice::list(&ON_ITEM_ERROR)),
+            "event_key" => self.removed_if_blank(field, self.control("optional", field).line()),
             "transform_code" => control.code(),
             "print_content" => control.area(),
             name if name.ends_with("_step_id") => control.select(self.links.clone()),
@@ -167,10 +168,14 @@ impl<'w> StepControls<'w> {
 
     fn lines(&self, field: &Field) -> Markup {
         let lines: Vec<&str> = self.step.get(field.name).into_iter().flat_map(json::items).map(json::text).collect();
+        self.removed_if_blank(field, self.control("lines", field).value(lines.join("\n")).example("One a line").area())
+    }
+
+    /// `control` is left out if it is blank. The hidden field then remains, and removes the field from the step.
+    fn removed_if_blank(&self, field: &Field, control: Markup) -> Markup {
         html! {
-            // A blank list is left out. This field then remains, and removes the list from the step.
             input type="hidden" name=(self.name("json", field));
-            (self.control("lines", field).value(lines.join("\n")).example("One a line").area())
+            (control)
         }
     }
 

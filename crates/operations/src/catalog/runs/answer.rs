@@ -77,6 +77,6 @@ async fn answer_as(answerer: Answerer, context: &OperationContext, arguments: An
     wait_for(context, &run_id, wait_seconds).await
 }
 
-fn text_or_object(_: &mut SchemaGenerator) -> Schema {
+pub(crate) fn text_or_object(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": ["string", "object"]})
 }

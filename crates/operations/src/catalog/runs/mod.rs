@@ -1,6 +1,7 @@
 //! Starting, answering and reading runs.
 
 mod answer;
+mod awaited;
 mod citation;
 mod list;
 mod progress;
@@ -15,6 +16,7 @@ mod wait;
 mod waiting;
 
 pub use answer::*;
+pub use awaited::*;
 pub use citation::*;
 pub use list::*;
 pub use progress::*;

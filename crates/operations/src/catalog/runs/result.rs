@@ -8,17 +8,22 @@ use synapse_base::words::quote;
 use synapse_engine::runs::{RunHead, RunKind, RunView};
 use synapse_workflow::machine::{Failure, Status, Usage};
 
+use super::awaited::AwaitedEvent;
 use super::citation::Citation;
 use super::progress::LoopProgress;
 use super::question::{QuestionKind, QuestionResult};
 use super::step::{TokenUsage, UnconfirmedCall};
 use crate::pipeline::Time;
 
+const EVENTS_SHOWN: usize = 20;
+
 const ABOUT_UNCONFIRMED_CALLS: &str = "Each of unconfirmed_calls may have been sent. Show them to your user, who \
     should look in the other system. retry_run asks a person before it sends one again; a new run does not.";
 const ABOUT_A_RUNNING_RUN: &str = "The run carries on. Call get_run with wait_seconds to wait for it.";
 const ABOUT_A_QUEUED_RUN: &str = "The run waits for one of the plan's places, and goes on by itself. Call get_run \
     with wait_seconds; do not start it again.";
+const ABOUT_LOCKED_KEYS: &str = "The run begins when earlier runs are done with the workflow's persistent keys. Call \
+    get_run with wait_seconds; do not start it again.";
 const ABOUT_A_FAILED_RUN: &str = "If the cause was temporary, retry_run goes on from that step. If the workflow is at \
     fault, fix it and start a new run, which repeats every call that this one made: see get_run with include_steps \
     first.";
@@ -121,6 +126,12 @@ pub struct RunResult {
     pub next: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub wakes_at: Option<Time>,
+    /// The first 20 steps that wait for an event.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<AwaitedEvent>,
+    /// The run has not begun, because an earlier one is at work with the workflow's persistent keys.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits_for_persistent_keys: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub queue_position: Option<u32>,
     /// The first of `questions`.
@@ -133,7 +144,9 @@ pub struct RunResult {
 }
 
 impl From<RunView> for RunResult {
-    fn from(RunView { head, summary, questions, queue_position }: RunView) -> Self {
+    fn from(view: RunView) -> Self {
+        let only_awaits_events = view.only_awaits_events();
+        let RunView { head, summary, questions, awaited_events, queue_position } = view;
         let kind = head.kind;
         let run = RunSummary::from(head);
         let questions: Vec<_> = questions.into_iter().map(QuestionResult::from).collect();
@@ -148,13 +161,15 @@ impl From<RunView> for RunResult {
             unconfirmed_calls: summary.unconfirmed_calls.into_iter().map(UnconfirmedCall::from).collect(),
             next: None,
             wakes_at: summary.wakes_at.map(Time),
+            waiting_for: awaited_events.into_iter().take(EVENTS_SHOWN).map(AwaitedEvent::from).collect(),
+            waits_for_persistent_keys: summary.waits.is_some_and(|waits| waits.is_for_keys),
             queue_position,
             human_input_required: questions.first().cloned(),
             questions,
             usage: (summary.usage != Usage::default()).then(|| summary.usage.into()),
             summary: run,
         };
-        result.next = result.advice();
+        result.next = result.advice(only_awaits_events);
         result
     }
 }
@@ -165,7 +180,7 @@ impl RunResult {
     }
 
     /// Tells the client's model whether to think, to ask its user, or to wait.
-    fn advice(&self) -> Option<String> {
+    fn advice(&self, only_awaits_events: bool) -> Option<String> {
         if !self.unconfirmed_calls.is_empty() {
             return Some(ABOUT_UNCONFIRMED_CALLS.into());
         }
@@ -178,7 +193,14 @@ impl RunResult {
             }
             return Some(advice);
         }
+        if only_awaits_events && let Some(first) = self.waiting_for.first() {
+            return Some(format!(
+                "The run waits for {first}. It goes on by itself when a webhook or send_event sends that, so you need \
+                 not wait for it. Send it yourself only if it has happened."
+            ));
+        }
         match (self.summary.status, self.wakes_at) {
+            (RunStatus::Running, _) if self.waits_for_persistent_keys => Some(ABOUT_LOCKED_KEYS.into()),
             (RunStatus::Running, Some(time)) => {
                 Some(format!("The run sleeps until {time} and then goes on by itself. You need not wait for it."))
             }

@@ -148,6 +148,7 @@ impl Warnings<'_> {
 /// Every key that a caller, a step or the machine can give a value.
 fn written_keys(program: &Program) -> BTreeSet<&str> {
     let mut written: BTreeSet<_> = program.state_schema.entries().map(|(key, _)| key).collect();
+    written.extend(program.persistent_keys.iter().map(String::as_str));
     written.extend(MESSAGE_KEYS);
     written.extend([HUMAN_RESPONSE, LAST_ERROR]);
     for step in program.steps() {

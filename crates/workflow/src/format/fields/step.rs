@@ -20,7 +20,7 @@ const TYPE_HELP: &str = "\
     llm: a model writes. agent: an agent works with its tools. evaluator: a model picks a route. human: ask a person. \
     if_else, switch: route on the state. loop, parallel: run other steps. merge, extract_json: combine or parse \
     input_keys. workflow: run another. tool: call one tool. transform: Python. retrieve, ingest: search or add to \
-    knowledge. print: fill in text. wait: sleep. end: finish the run.";
+    knowledge. print: fill in text. wait: for a time or an event. end: finish the run.";
 
 pub const STEP: &[Field] = &[
     field("id", Shape::Text, ALL, "Unique in the workflow."),
@@ -88,12 +88,12 @@ pub const STEP: &[Field] = &[
         &[Human, Workflow],
         "where a refused approval goes. Default: the run ends; in a loop or branch, that pass ends.",
     ),
-    field("deadline_seconds", Shape::Count, &[Human], "how long it stays open. Default: for ever."),
+    field("deadline_seconds", Shape::Count, &[Human, Wait], "how long it stays open. Default: for ever."),
     field(
         "on_deadline_step_id",
         Shape::Text,
-        &[Human],
-        "where to go then. Default: an approval is refused, a form fails.",
+        &[Human, Wait],
+        "where to go then. Default: an approval is refused, others fail.",
     ),
     field("if_condition", Shape::Text, &[IfElse], "a Python expression, such as state.amount > 100."),
     field("if_true_step_id", Shape::Text, &[IfElse], "default next_step_id."),
@@ -146,6 +146,8 @@ pub const STEP: &[Field] = &[
     field("print_content", Shape::Text, &[Print], "a template; give it an output_key."),
     field("wait_seconds", Shape::Count, &[Wait], "how long; days are fine."),
     field("wait_until", Shape::Text, &[Wait], "or until 2027-03-01T09:00+01:00. A template."),
+    field("event", Shape::Text, &[Wait], "or for this event (send_event). The result is its data."),
+    field("event_key", Shape::Text, &[Wait], "which one, such as an order's id. A template."),
     field("agent_id", Shape::Text, &[Agent], "its id or name (create_agent). The result is its final reply."),
     field(
         "retrieve",

@@ -16,6 +16,7 @@ pub const WORKFLOW: &[Field] = &[
     ),
     field("offer_to_mcp", Shape::Flag, ALL, "Also serve it as a tool named run_<name>. Default false."),
     field("result_key", Shape::Text, ALL, "The response's state key. Default: the last one written."),
+    field("persistent_keys", Shape::Texts, ALL, "State keys that start as the last completed run left them."),
     field("strict_state_types", Shape::Flag, ALL, "Fail, not warn, on an output of the wrong type."),
     field("max_total_turns", Shape::Count, ALL, "Most top-level steps a run may take. Default 100."),
     field("timeout_minutes", Shape::Count, ALL, "Most time in calls. Default 30, for each item in a loop."),

@@ -40,7 +40,7 @@ impl Human {
             prompt: reader.template("human_prompt"),
             fields: if approval { with_approval_fields(own_fields) } else { own_fields },
             approval,
-            deadline: reader.seconds("deadline_seconds"),
+            deadline: reader.deadline(),
             editable_keys,
             other_approver: reader.flag("other_approver"),
         }
@@ -64,9 +64,6 @@ fn check_links(reader: &mut Reader<'_, '_>) {
     let is_approval = reader.flag("approval");
     if !is_approval && reader.has("on_reject_step_id") {
         reader.fault("`on_reject_step_id` needs `approval: true`; without it no answer is a refusal.");
-    }
-    if reader.has("on_deadline_step_id") && !reader.has("deadline_seconds") {
-        reader.fault("`on_deadline_step_id` needs `deadline_seconds`.");
     }
     for link in ["on_deadline_step_id", "on_error_step_id"] {
         if is_approval && reader.has(link) && reader.text(link) == reader.text("next_step_id") {

@@ -32,6 +32,7 @@ impl Step {
             | Action::ExtractJson
             | Action::Print(_)
             | Action::Wait(_)
+            | Action::WaitForEvent(_)
             | Action::End
             | Action::Unavailable => Vec::new(),
         };
@@ -58,6 +59,7 @@ impl Step {
             | Action::ExtractJson
             | Action::Print(_)
             | Action::Wait(_)
+            | Action::WaitForEvent(_)
             | Action::End
             | Action::Unavailable => None,
         }

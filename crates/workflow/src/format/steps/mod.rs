@@ -35,7 +35,7 @@ pub(crate) use properties::Category;
 pub use properties::Reference;
 pub(crate) use routing::{IfElse, Switch};
 pub(crate) use tool::ToolStep;
-pub(crate) use wait::{Sleep, read_time};
+pub(crate) use wait::{EventWait, Sleep, read_time};
 
 use super::policy::Policy;
 use super::retry::Retry;
@@ -95,7 +95,9 @@ pub enum Action {
     Ingest(Box<Ingest>),
     ExtractJson,
     Print(Template),
+    /// A wait step that waits for a time.
     Wait(Sleep),
+    WaitForEvent(EventWait),
     End,
     /// This server does not know the step's type, or cannot run it.
     Unavailable,

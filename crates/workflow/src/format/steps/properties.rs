@@ -52,6 +52,7 @@ impl Action {
             | Self::ExtractJson
             | Self::Print(_)
             | Self::Wait(_)
+            | Self::WaitForEvent(_)
             | Self::End
             | Self::Unavailable => None,
         }
@@ -63,7 +64,7 @@ impl Step {
         match self.action {
             Action::Transform(_) | Action::Print(_) | Action::Merge(_) | Action::ExtractJson => Category::Computes,
             Action::Llm(_) => Category::Generates,
-            Action::Retrieve(_) | Action::Unavailable => Category::Fetches,
+            Action::Retrieve(_) | Action::WaitForEvent(_) | Action::Unavailable => Category::Fetches,
             Action::Tool(_) | Action::Agent(_) | Action::Workflow(_) | Action::Ingest(_) => Category::Acts,
             Action::IfElse(_) | Action::Switch(_) | Action::Evaluator(_) | Action::Loop(_) => Category::Decides,
             Action::Human(_) => Category::Asks,
@@ -93,6 +94,7 @@ impl Step {
             | Action::ExtractJson
             | Action::Print(_)
             | Action::Wait(_)
+            | Action::WaitForEvent(_)
             | Action::End
             | Action::Unavailable => None,
         }
@@ -118,6 +120,7 @@ impl Step {
             | Action::ExtractJson
             | Action::Print(_)
             | Action::Wait(_)
+            | Action::WaitForEvent(_)
             | Action::End
             | Action::Unavailable => false,
         }
@@ -143,6 +146,7 @@ impl Step {
             | Action::Transform(_)
             | Action::Retrieve(_)
             | Action::Ingest(_)
+            | Action::WaitForEvent(_)
             | Action::End
             | Action::Unavailable => false,
         }

@@ -7,7 +7,7 @@ use synapse_base::words::{list, name_fault, quote, suggest};
 
 use super::{
     Action, AgentStep, Child, DEFAULT_TIMEOUT_SECONDS, Evaluator, Human, IfElse, Ingest, Llm, Loop, MergeStrategy,
-    Retrieve, Sleep, Step, Switch, Transform, data, parallel, tool,
+    Retrieve, Step, Switch, Transform, data, parallel, tool, wait,
 };
 use crate::format::fields::{self, STEP_TYPES};
 use crate::format::findings::Findings;
@@ -60,7 +60,7 @@ fn read_action(reader: &mut Reader<'_, '_>, step_type: StepType) -> Action {
         StepType::Retrieve => Action::Retrieve(Retrieve::read(reader).into()),
         StepType::Ingest => Action::Ingest(Ingest::read(reader).into()),
         StepType::Print => Action::Print(data::read_print(reader)),
-        StepType::Wait => Action::Wait(Sleep::read(reader)),
+        StepType::Wait => wait::read_action(reader),
         StepType::End => Action::End,
         StepType::Browser | StepType::Unknown => {
             reader.block(format!("this server cannot run {} steps. Replace the step or remove it.", step_type.name()));
@@ -89,6 +89,7 @@ fn read_fields(mut reader: Reader<'_, '_>, id: &str, step_type: StepType) -> Ste
     let policy = if applies("tool_policy") { tool::read_policy(&mut reader) } else { Policy::default() };
     let is_plain_form = matches!(&action, Action::Human(human) if !human.approval);
     let can_be_refused = applies("on_reject_step_id") && !is_plain_form;
+    let can_have_a_deadline = matches!(action, Action::Human(_) | Action::WaitForEvent(_));
     let default_timeout =
         if let Action::Tool(_) = action { tool::DEFAULT_TIMEOUT_SECONDS } else { DEFAULT_TIMEOUT_SECONDS };
     Step {
@@ -104,7 +105,7 @@ fn read_fields(mut reader: Reader<'_, '_>, id: &str, step_type: StepType) -> Ste
         on_reject: if can_be_refused { reader.string("on_reject_step_id") } else { None },
         on_exhausted: reader.string("on_exhausted_step_id"),
         on_error: reader.string("on_error_step_id"),
-        on_deadline: if applies("on_deadline_step_id") { reader.string("on_deadline_step_id") } else { None },
+        on_deadline: if can_have_a_deadline { reader.string("on_deadline_step_id") } else { None },
         retry: if applies("retry") { retry } else { None },
         max_iterations: reader.count("max_iterations").unwrap_or(DEFAULT_MAX_ITERATIONS),
         timeout_seconds: reader.count("timeout_seconds").unwrap_or(default_timeout),

@@ -1,10 +1,11 @@
-//! The `wait` step.
+//! The `wait` step, which waits for a time or for an event.
 
 use std::time::Duration;
 
 use synapse_base::Timestamp;
-use synapse_base::words::quote;
+use synapse_base::words::{name_fault, quote};
 
+use super::Action;
 use crate::format::reader::Reader;
 use crate::template::Template;
 
@@ -14,10 +15,49 @@ pub enum Sleep {
     Until(Template),
 }
 
+#[derive(Debug, Clone)]
+pub struct EventWait {
+    pub(crate) name: String,
+    /// Without a key, the step waits for an event that has none.
+    pub(crate) key: Option<Template>,
+    pub(crate) deadline: Option<Duration>,
+}
+
+pub(super) fn read_action(reader: &mut Reader<'_, '_>) -> Action {
+    if ["wait_seconds", "wait_until", "event"].into_iter().filter(|field| reader.has(field)).count() != 1 {
+        reader.fault(
+            "a wait step takes either `wait_seconds` or `wait_until` or `event`. To give up on an event, set \
+             `deadline_seconds`.",
+        );
+    }
+    if reader.has("event") { Action::WaitForEvent(EventWait::read(reader)) } else { Action::Wait(Sleep::read(reader)) }
+}
+
+impl EventWait {
+    fn read(reader: &mut Reader<'_, '_>) -> Self {
+        let name = reader.text("event").unwrap_or_default().trim();
+        if let Some(fault) = name_fault(name) {
+            reader.fault(format!("`event` {fault}."));
+        } else if Template::parse(name).has_references() {
+            reader.fault("`event` is a fixed name. Put what differs from run to run in `event_key`.");
+        }
+        match reader.text("event_key") {
+            None => reader.warn("it has no `event_key`, so only an event that is sent without a key wakes it."),
+            Some(key) if key.trim().is_empty() => {
+                reader.fault("`event_key` is empty. Say what the event is about, such as {{ state.order_id }}.");
+            }
+            Some(_) => {}
+        }
+        Self { name: name.into(), key: reader.template("event_key"), deadline: reader.deadline() }
+    }
+}
+
 impl Sleep {
-    pub(super) fn read(reader: &mut Reader<'_, '_>) -> Self {
-        if reader.has("wait_seconds") == reader.has("wait_until") {
-            reader.fault("a wait step takes either `wait_seconds` or `wait_until`.");
+    fn read(reader: &mut Reader<'_, '_>) -> Self {
+        for field in ["event_key", "deadline_seconds", "on_deadline_step_id"] {
+            if reader.has(field) {
+                reader.warn(format!("`{field}` does nothing here; it is for a step that waits for an `event`."));
+            }
         }
         let Some(template) = reader.template("wait_until") else {
             return Self::For(reader.seconds("wait_seconds").unwrap_or_default());

@@ -7,6 +7,7 @@ mod history;
 mod progress;
 mod questions;
 mod status;
+mod waits;
 
 pub use calls::{Call, Citation, Found, Hit, Ingested, Output, RecordToAdd, Returned, SearchCall, ToolCall};
 pub use history::{AgentCall, Record, UnconfirmedCall};
@@ -15,8 +16,10 @@ pub use questions::{HeldCall, Question, QuestionKind};
 use serde_json::Value;
 pub use status::{Failure, Status, Usage};
 use synapse_base::Timestamp;
+use synapse_base::json::Object;
+pub use waits::{AwaitedEvent, EventEffect, EventKey, KeysEffect, NewValue, OutsideWaits, StoredKey};
 
-/// Numbers a call, a question or a sleep within its run. No number is used twice, so a late reply is ignored.
+/// Numbers a wait within its run. No number is used twice, so a late reply is ignored.
 pub type Ticket = u32;
 
 #[derive(Debug, Clone)]
@@ -39,8 +42,14 @@ pub enum Event {
         answer: Value,
         by: String,
     },
-    /// The time of an [`Effect::SetTimer`] has come.
+    /// The time of an [`Effect::SetTimer`] has come, or the deadline of a wait for an event.
     Due(Ticket),
+    /// The event that a step waits for has come, with this data.
+    Arrived(Ticket, Value),
+    /// The run has the lock on its persistent keys, which have these values.
+    KeysLocked(Ticket, Object),
+    /// The persistent keys are stored like this now. See [`Run::keys_to_check`](super::Run::keys_to_check).
+    KeysChecked(Vec<StoredKey>),
     Cancel,
     /// A cancel, at which the calls with these tickets are known not to have left.
     CancelBeforeSending(Vec<Ticket>),
@@ -74,4 +83,6 @@ pub enum Effect {
     /// The timer is for a sleep, or for the deadline of the question with this ticket.
     SetTimer(Ticket, Timestamp),
     StopTimer(Ticket),
+    Event(EventEffect),
+    Keys(KeysEffect),
 }

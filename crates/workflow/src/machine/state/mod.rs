@@ -3,6 +3,7 @@
 mod agent;
 mod key;
 mod pass;
+mod persistence;
 mod results;
 mod scope;
 mod slots;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 pub(crate) use agent::{AgentLoop, AgentToolCall, Assignment, Progress};
 pub(crate) use key::{Key, Series};
 pub(crate) use pass::{LoopProgress, Pass, PassKind};
+pub(crate) use persistence::Persistence;
 pub(crate) use results::{Gathered, List, Place};
 use serde::{Deserialize, Serialize, Serializer};
 pub use slots::{Changes, Row};
@@ -67,6 +69,9 @@ pub(crate) struct Control {
     /// Their `failed_items` are slots.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) tallies: Vec<Tally>,
+    /// Only the run of a workflow with persistent keys has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) persistence: Option<Box<Persistence>>,
 }
 
 /// The other threads are rows; see `snapshot`.

@@ -173,7 +173,7 @@ pub(crate) struct Attempt {
     /// The size of the question that the step asked.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) question_bytes: usize,
-    /// When the step's sleep or question ends.
+    /// When the step's sleep ends, or its wait for an answer or an event.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) until: Option<Timestamp>,
     /// Who approved the step's held call.
@@ -329,6 +329,14 @@ impl Thread {
         matches!(self.wait(), Some(Wait::Timer(..)))
     }
 
+    pub(crate) fn awaits_an_event(&self) -> bool {
+        matches!(self.wait(), Some(Wait::Event(_)))
+    }
+
+    pub(crate) fn awaits_keys(&self) -> bool {
+        matches!(self.wait(), Some(Wait::Keys(_)))
+    }
+
     pub(crate) fn has_work(&self) -> bool {
         matches!(self.activity, Activity::Ready | Activity::Parent { woken: true, .. })
     }
@@ -347,7 +355,7 @@ impl Thread {
         self.attempt.as_ref().is_some_and(|attempt| attempt.caught.is_some())
     }
 
-    /// When the thread's sleep or question ends.
+    /// When the thread's sleep ends, or its wait for an answer or an event.
     pub(crate) fn until(&self) -> Option<Timestamp> {
         self.attempt.as_ref()?.until
     }

@@ -12,6 +12,10 @@ pub(crate) enum Wait {
     Call(Ticket, CallPurpose),
     Question(Ticket, QuestionPurpose),
     Timer(Ticket, TimerPurpose),
+    /// The data of an event is the result of a wait step.
+    Event(Ticket),
+    /// The run begins when it has the lock on its workflow's persistent keys.
+    Keys(Ticket),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -74,7 +78,11 @@ impl TimerPurpose {
 impl Wait {
     pub(crate) fn ticket(&self) -> Ticket {
         match self {
-            Self::Call(ticket, _) | Self::Question(ticket, _) | Self::Timer(ticket, _) => *ticket,
+            Self::Call(ticket, _)
+            | Self::Question(ticket, _)
+            | Self::Timer(ticket, _)
+            | Self::Event(ticket)
+            | Self::Keys(ticket) => *ticket,
         }
     }
 }

@@ -52,6 +52,9 @@ impl Burst<'_, '_> {
         let Some(program) = self.context.programs.get(workflow_id) else {
             return Err(format!("There is no workflow {}.", quote(workflow_id)));
         };
+        if let Some(why) = program.why_it_cannot_be_a_child() {
+            return Err(format!("{} cannot start. {why}", quote(&program.name)));
+        }
         let cannot_start =
             |why| format!("{} cannot start. {why} Pass it in `inputs` or `input_keys`.", quote(&program.name));
         let is_lent = message.is_none() && self.can_lend_message(id, program);

@@ -50,6 +50,7 @@ impl<'c> Burst<'_, 'c> {
             Action::ExtractJson => self.begin_extract_json(id),
             Action::Print(template) => self.begin_print(id, template),
             Action::Wait(sleep) => self.begin_wait(id, sleep),
+            Action::WaitForEvent(wait) => self.begin_event_wait(id, wait),
             Action::End => self.finish(id, Finish { exit: Exit::End, ..Finish::default() }),
             Action::Unavailable => Err(format!("This server cannot run {} steps.", step.step_type.name())),
         }
@@ -70,6 +71,7 @@ impl<'c> Burst<'_, 'c> {
             | Action::ExtractJson
             | Action::Print(_)
             | Action::Wait(_)
+            | Action::WaitForEvent(_)
             | Action::End
             | Action::Unavailable => false,
         }

@@ -1,10 +1,13 @@
-//! The `wait` step.
+//! The `wait` step, which waits for a time or for an event.
 
+use serde_json::{Value, json};
 use synapse_base::Timestamp;
 
-use crate::format::steps::{Sleep, read_time};
+use crate::format::steps::{EventWait, Sleep, read_time};
 use crate::machine::burst::{Burst, StepResult};
+use crate::machine::exit::Exit;
 use crate::machine::finish::Finish;
+use crate::machine::protocol::{AwaitedEvent, EventKey};
 use crate::machine::state::{ThreadId, TimerPurpose};
 use crate::template::Missing;
 
@@ -31,5 +34,34 @@ impl Burst<'_, '_> {
 
     pub(crate) fn finish_wait(&mut self, id: ThreadId, until: Timestamp) -> StepResult {
         self.finish(id, Finish::with(until.to_string()))
+    }
+
+    /// A wait that was interrupted keeps the deadline that it had. Even if that is past, it takes an event that is kept.
+    pub(super) fn begin_event_wait(&mut self, id: ThreadId, wait: &EventWait) -> StepResult {
+        let key = match &wait.key {
+            Some(template) => {
+                EventKey::of(&template.value(&self.view(id))?).map_err(|fault| format!("`event_key` {fault}."))?
+            }
+            None => EventKey::default(),
+        };
+        let deadline = self.run.thread(id).until().or(wait.deadline.map(|duration| self.context.now.plus(duration)));
+        self.await_event(
+            id,
+            AwaitedEvent { step_id: self.step(id).id.clone(), name: wait.name.clone(), key, deadline },
+        );
+        Ok(())
+    }
+
+    pub(crate) fn resume_event_wait(&mut self, id: ThreadId, data: Value) -> StepResult {
+        self.finish(id, Finish::with(data))
+    }
+
+    pub(crate) fn resume_event_wait_at_deadline(&mut self, id: ThreadId, deadline: Timestamp) -> StepResult {
+        let reason = format!("The event had not come by {deadline}.");
+        let Some(target) = &self.step(id).on_deadline else {
+            return Err(format!("{reason} retry_run waits again; or set `on_deadline_step_id`."));
+        };
+        let exit = Exit::Detour(target.clone(), None);
+        self.finish(id, Finish { exit, warning: Some(reason), ..Finish::with(json!({"timed_out": true})) })
     }
 }
