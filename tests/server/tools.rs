@@ -1,10 +1,14 @@
 //! HTTP tools, against a site on loopback.
 
+mod auth;
+mod base_url;
 mod bodies;
 mod connections;
 mod credentials;
 pub mod flow;
 pub mod numbers;
+mod paging;
+mod redirects;
 pub mod site;
 
 use axum::Json;
@@ -96,18 +100,17 @@ async fn a_write_of_unknown_outcome_is_repeated_only_when_a_person_says_so() {
 }
 
 #[tokio::test]
-async fn a_reply_that_is_refused_late_large_or_a_redirect_fails_a_read() {
+async fn a_reply_that_is_refused_late_or_large_fails_a_read() {
     let (site, server) = site_and_server().await;
     let mcp = server.mcp().await;
     create_tool(&mcp, "read", "GET", site.url.clone()).await;
     mcp.create("Read", json!([call("read", json!({}), None)])).await;
     for (status, body, words) in [
         (StatusCode::NOT_FOUND, "no such client".to_owned(), "404 Not Found: no such client"),
-        (StatusCode::FOUND, String::new(), "redirects are not followed"),
         (StatusCode::OK, "x".repeat(5 << 20), "limit of 4 MiB"),
     ] {
         let run = mcp.start("Read").await;
-        site.next().await.respond((status, [("location", site.url.clone())], body));
+        site.next().await.respond((status, body));
         assert_says(&mcp.settled(&run).await["error"]["message"], words);
     }
     site.assert_no_more_calls().await;

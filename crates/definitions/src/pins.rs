@@ -54,6 +54,8 @@ pub struct Pinned {
     pub resources: Resources,
     /// These are the tools of `resources`, with all that the machine does not need to know of them.
     pub tools: HashMap<String, Arc<Tool>>,
+    /// The host in each variable that the URL of one of these tools starts with.
+    pub hosts: HashMap<String, String>,
 }
 
 impl Pins {
@@ -76,6 +78,12 @@ impl Pins {
         }
         for (name, &version) in &self.tools {
             let tool = definitions.tool(workspace, name, version).await?;
+            if let Tool::Http(tool) = &*tool
+                && let Some(variable) = tool.base_variable().filter(|variable| !pinned.hosts.contains_key(*variable))
+            {
+                let host = Box::pin(definitions.tools.host_in(&definitions.store, workspace, variable)).await?;
+                pinned.hosts.insert(variable.into(), host);
+            }
             pinned.resources.tools.insert(name.clone(), tool.clone());
             pinned.tools.insert(name.clone(), tool);
         }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use synapse_accounts::Workspace;
 use synapse_base::limits::CALLS_TO_A_HOST;
+use synapse_definitions::pins::Pinned;
 use synapse_store::Node;
-use synapse_store::jobs::{Capacity, Destination, Limits};
+use synapse_store::jobs::{Capacity, Destination};
 use synapse_tools::Tool;
 use synapse_workflow::machine::Call;
 
@@ -33,17 +34,17 @@ pub(crate) fn of_call(engine: &Engine, workspace: &Workspace, live: &LiveRun, ca
         Call::Code { .. } => Destination::host(PYTHON),
         // The assistant's tools are not stored ones, and call nobody.
         Call::Tool(call) | Call::DryRun(call) => {
-            live.pinned.tools.get(&call.name).map(|tool| of_tool(tool)).unwrap_or_default()
+            live.pinned.tools.get(&call.name).map(|tool| of_tool(tool, &live.pinned)).unwrap_or_default()
         }
         Call::Search(_) | Call::Ingest { .. } => Destination::default(),
     }
 }
 
-fn of_tool(tool: &Tool) -> Destination {
+fn of_tool(tool: &Tool, pinned: &Pinned) -> Destination {
     match tool {
         Tool::Http(tool) => {
-            let limits = Limits { per_second: tool.flow.rate(), at_once: tool.flow.max_concurrency };
-            Destination::host(&tool.host()).with_limits(&tool.name, limits)
+            let in_a_variable = tool.base_variable().and_then(|variable| pinned.hosts.get(variable));
+            tool.destination(in_a_variable.map_or(tool.host(), String::as_str))
         }
         Tool::Python(_) => Destination::host(PYTHON),
         Tool::App(tool) => Destination::host(&format!("{APP_PREFIX}{}", tool.app)),

@@ -5,7 +5,7 @@ use synapse_base::ids::{RunId, new_id};
 use synapse_base::{Result, Timestamp, json};
 use synapse_store::jobs::{self, Job, Queue};
 use synapse_store::{Tx, WorkspaceId, sql};
-use synapse_workflow::machine::{Call, Ticket};
+use synapse_workflow::machine::{Call, Ticket, ToolCall};
 
 pub(crate) const WORK: Queue = Queue("run");
 /// Timers have a queue of their own, so that slow calls never delay a deadline.
@@ -28,6 +28,8 @@ pub(crate) enum Work {
     Call(Ticket, Call),
     /// The call is large, and is built from the run again when the job needs it.
     NamedCall(Ticket),
+    /// A tool call that had to wait between two of its requests. The text is its sealed progress.
+    BegunCall(Ticket, ToolCall, String),
 }
 
 /// The payload of a job in [`TIMERS`].

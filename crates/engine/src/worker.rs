@@ -69,9 +69,14 @@ async fn perform(
         }
         workspace => workspace?,
     };
+    let mut progress = None;
     let call = match work {
         Work::Continue => None,
         Work::Call(ticket, call) => Some((ticket, call)),
+        Work::BegunCall(ticket, call, sealed) => {
+            progress = Some(sealed);
+            Some((ticket, Call::Tool(call)))
+        }
         Work::NamedCall(ticket) => {
             let rebuild = || rebuild::call(&engine, &workspace, &run_id, ticket);
             Box::pin(retry_transient(rebuild)).await?.map(|call| (ticket, call))
@@ -86,7 +91,9 @@ async fn perform(
             if is_a_model_call && known.is_none() && !Box::pin(retry_transient(|| job.is_current(store))).await? {
                 return Ok(());
             }
-            let attempt = Attempt { engine: &engine, workspace: &workspace, job: &job, run_id: &run_id, ticket, known };
+            let progress = progress.as_deref();
+            let attempt =
+                Attempt { engine: &engine, workspace: &workspace, job: &job, run_id: &run_id, ticket, known, progress };
             match calls::make(attempt, call, until_dropped(store, &job, &mut cancelled)).await? {
                 Ending::Result(result) => *result,
                 Ending::Deferred(deferral) => return Box::pin(engine.worker.defer(&job, deferral)).await,
@@ -117,7 +124,9 @@ async fn until_dropped(store: &Store, job: &Job, cancelled: &mut Listener) {
 
 async fn give_up(engine: Arc<Engine>, job: Job, reason: String) -> Result<()> {
     match serde_json::from_str(&job.payload) {
-        Ok(Work::Call(ticket, _) | Work::NamedCall(ticket)) => fail_at_step(&engine, &job, ticket, &reason).await,
+        Ok(Work::Call(ticket, _) | Work::NamedCall(ticket) | Work::BegunCall(ticket, ..)) => {
+            fail_at_step(&engine, &job, ticket, &reason).await
+        }
         Ok(Work::Continue) | Err(_) => fail_in_row(&engine.store, &job, &reason).await,
     }
 }

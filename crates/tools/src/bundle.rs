@@ -14,7 +14,7 @@ use synapse_secrets::SecretKey;
 use synapse_store::WorkspaceId;
 
 use crate::apps::{AUTHORIZATION, App, Connection, NewApp};
-use crate::http::{HIDDEN, HttpTool, Style};
+use crate::http::{Auth, HIDDEN, HttpTool, Paginate, ParseXml, Styles};
 use crate::tool::{PythonTool, Tool};
 
 /// The format's fields that a tool keeps as they came.
@@ -41,9 +41,13 @@ struct WrittenTool {
     headers: IndexMap<String, String>,
     body: Option<Value>,
     #[serde(default)]
-    query: IndexMap<String, Style>,
+    query: Styles,
     #[serde(default)]
-    styles: IndexMap<String, Style>,
+    styles: Styles,
+    auth: Option<Auth>,
+    paginate: Option<Paginate>,
+    #[serde(rename = "parse_xml")]
+    parse_xml: Option<ParseXml>,
 }
 
 /// Files put null or an empty text where they have nothing to say.
@@ -62,17 +66,18 @@ pub fn is_withheld(entry: &Value) -> bool {
     entry["url"].as_str().is_some_and(|url| url.ends_with(HIDDEN)) || entry["args"] == json!([HIDDEN])
 }
 
-/// Returns the tool and its warnings. A blank header keeps its value from `current`, if that has the same origin.
+/// Returns the tool and its warnings. A credential that the export left out keeps its value from `current`, if that has
+/// the same origin.
 pub fn read_tool(
     entry: &Value,
     current: Option<&Tool>,
     key: &SecretKey,
     workspace: &WorkspaceId,
 ) -> Result<(Tool, Vec<String>)> {
-    let WrittenTool { name, description, input_schema, tool_type, code, url, method, headers, body, query, styles } =
-        read_entry(entry)?;
+    let written: WrittenTool = read_entry(entry)?;
+    let WrittenTool { name, description, input_schema, code, .. } = written;
     let more = filled_fields(entry).into_iter().filter(|(name, _)| KEPT.contains(&name.as_str())).collect();
-    match tool_type.as_deref() {
+    match written.tool_type.as_deref() {
         None | Some("http") => {}
         Some("python") => {
             let tool = PythonTool { name, description, input_schema, code, more }.checked()?;
@@ -80,33 +85,32 @@ pub fn read_tool(
         }
         Some(other) => refuse!(InvalidBundle, "`tool_type` must be http or python, not {}.", quote(other)),
     }
-    let method = method.unwrap_or("POST".into());
-    let sealed_headers = IndexMap::new();
-    let flow = read_entry(entry)?;
     let tool = HttpTool {
         name,
         description,
-        url,
-        method,
-        headers,
-        auth: None,
-        sealed_headers,
         input_schema,
-        body,
-        query,
-        styles,
-        flow,
+        url: written.url,
+        method: written.method.unwrap_or("POST".into()),
+        headers: written.headers,
+        auth: written.auth,
+        body: written.body,
+        query: written.query,
+        styles: written.styles,
+        paginate: written.paginate,
+        parse_xml: written.parse_xml,
+        flow: read_entry(entry)?,
         more,
+        ..HttpTool::default()
     };
     let mut tool = tool.checked()?;
-    let origin = tool.origin()?.origin();
     let current = match current {
-        Some(Tool::Http(current)) if current.origin().is_ok_and(|url| url.origin() == origin) => {
-            current.opened(key, workspace).ok()
-        }
+        Some(Tool::Http(current)) if current.origin_text() == tool.origin_text() => current.opened(key, workspace).ok(),
         _ => None,
     };
     let blank = fill_blank_headers(&mut tool, current.as_ref());
+    if let Some((auth, kept)) = tool.auth.as_mut().zip(current.and_then(|current| current.auth)) {
+        auth.keep_credentials_of(kept);
+    }
     let mut warnings = Vec::new();
     if !blank.is_empty() {
         let name = quote(&tool.name);
@@ -147,7 +151,9 @@ fn write_http_tool(tool: HttpTool) -> Value {
         Some(Value::String(text)) if tool.sends_text() => Some(text.clone()),
         other => other.as_ref().map(Value::to_string),
     };
+    let optional = json!({"auth": tool.auth, "paginate": tool.paginate, "parse_xml": tool.parse_xml});
     let HttpTool { name, description, url, method, headers, input_schema, query, styles, flow, mut more, .. } = tool;
+    more.extend(filled_fields(&optional));
     more.extend(filled_fields(&json!(flow)));
     for (field, styles) in [("query", query), ("styles", styles)] {
         if !styles.is_empty() {

@@ -3,20 +3,30 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::HeaderValue;
-use serde_json::Value;
 use synapse_accounts::Workspace;
 use synapse_base::Result;
 use synapse_base::json::Object;
+use synapse_store::jobs::Worker;
 use synapse_store::{Db, Store};
-use synapse_workflow::machine::PinnedTool;
+use synapse_workflow::machine::{PinnedTool, ToolResult};
 
-use crate::client::Reply;
 use crate::error::CallError;
-use crate::http::HttpTool;
+use crate::http::{HttpCall, HttpTool, Permissions, Progress, Sender};
 use crate::service::Tools;
 use crate::tool::Tool;
-use crate::variables::Secrets;
+use crate::variables::Keyring;
+
+/// What a run gives to one call of a tool.
+#[derive(Clone, Copy)]
+pub struct Invocation<'a> {
+    pub arguments: &'a Object,
+    /// Only a write has one. It has the form of a UUID.
+    pub idempotency_key: Option<&'a str>,
+    /// Each request has this long.
+    pub time: Duration,
+    /// It has claimed the call's job, and gives each further request its turn.
+    pub worker: &'a Worker,
+}
 
 impl Tools {
     /// Why `tool` could not be called now, as far as that can be told without calling it.
@@ -29,52 +39,47 @@ impl Tools {
     }
 
     async fn http_obstacles(&self, db: &Db, workspace: &Workspace, tool: &HttpTool) -> Result<Vec<String>> {
-        let origin = tool.origin()?;
-        let mut obstacles = Vec::new();
-        if let Err(why) = self.client(workspace).private_hosts.check_literal(&origin) {
-            obstacles.push(why);
-        }
-        if let Err(why) = tool.opened(&self.key, &workspace.id) {
-            obstacles.push(why);
-        }
-        let names = tool.variables();
-        if !names.is_empty() {
-            let secrets = self.secrets(db, workspace, &origin).await?;
-            obstacles.extend(names.iter().filter_map(|name| secrets.get(name).err()));
-        }
-        Ok(obstacles)
+        let keyring = if tool.needs_no_variable() {
+            Keyring::empty(&workspace.id, &self.key)
+        } else {
+            Keyring::load(db, &workspace.id, &self.key).await?
+        };
+        Ok(match tool.opened(&self.key, &workspace.id) {
+            Ok(tool) => tool.obstacles(self.permissions(workspace, &keyring)),
+            Err(why) => vec![why],
+        })
     }
 
-    /// The outer error is the database's, and means that nothing was sent.
+    fn permissions<'a>(&'a self, workspace: &'a Workspace, keyring: &'a Keyring<'a>) -> Permissions<'a> {
+        Permissions { workspace: &workspace.id, keyring, private_hosts: &self.client(workspace).private_hosts }
+    }
+
+    /// An HTTP call starts where `progress` says, and leaves there how far it came. The outer error is the
+    /// database's, and means that nothing was sent.
     pub async fn call(
         self: &Arc<Self>,
         db: &Store,
         workspace: &Workspace,
         tool: &Tool,
-        arguments: &Object,
-        idempotency_key: Option<&str>,
-        time: Duration,
-    ) -> Result<Result<Value, CallError>> {
+        call: Invocation<'_>,
+        progress: &mut Progress,
+    ) -> Result<Result<ToolResult, CallError>> {
+        let Invocation { arguments, time, .. } = call;
         if let Err(why) = tool.check_against_schema(arguments) {
             return Ok(Err(CallError::Failed(why)));
         }
         let reply = match tool {
-            Tool::Http(http) => {
-                let secrets = self.secrets(db, workspace, &http.origin()?).await?;
-                match self.call_http(workspace, http, arguments, secrets, idempotency_key, time).await {
-                    // Only a read fails here. A write has had its effect by now, and a failure would send it again.
-                    Ok(Reply::Bytes(description)) if tool.only_reads() => Err(CallError::Failed(format!(
-                        "It answered with {description}, which is not text, or not in the charset that it names. \
-                         A tool reads only JSON and text."
-                    ))),
-                    reply => reply.map(|reply| http.narrowed(reply.into_value())),
-                }
+            Tool::Http(tool) => {
+                let keyring = Keyring::load(db, &workspace.id, &self.key).await?;
+                self.call_http(workspace, &keyring, tool, call, progress).await
             }
             Tool::Python(tool) => {
                 let printed = self.sandbox.run_tool(&workspace.id, tool.code.clone(), arguments.clone()).await;
-                printed.map_err(|error| CallError::Failed(error.to_string()))
+                printed.map(ToolResult::from).map_err(|error| CallError::Failed(error.to_string()))
             }
-            Tool::App(tool) => Box::pin(self.call_app(db, workspace, tool, arguments, time)).await?,
+            Tool::App(tool) => {
+                Box::pin(self.call_app(db, workspace, tool, arguments, time)).await?.map(ToolResult::from)
+            }
         };
         // A call that only reads has no effect to be unsure of.
         Ok(match reply {
@@ -87,20 +92,15 @@ impl Tools {
     async fn call_http(
         &self,
         workspace: &Workspace,
+        keyring: &Keyring<'_>,
         tool: &HttpTool,
-        arguments: &Object,
-        mut secrets: Secrets,
-        idempotency_key: Option<&str>,
-        time: Duration,
-    ) -> Result<Reply, CallError> {
-        let tool = tool.opened(&self.key, &workspace.id).map_err(CallError::Failed)?;
-        tool.hide_credentials(&mut secrets.echoes);
-        let mut request = tool.request(arguments, &secrets).map_err(CallError::Failed)?;
-        // Only a write has a key, and a header that the tool sets itself wins.
-        let only_reads = tool.only_reads() && idempotency_key.is_none();
-        if let Some(key) = idempotency_key.and_then(|key| HeaderValue::from_str(key).ok()) {
-            request.headers_mut().entry("idempotency-key").or_insert(key);
-        }
-        self.client(workspace).send(request, only_reads, time, &secrets.echoes).await
+        call: Invocation<'_>,
+        progress: &mut Progress,
+    ) -> Result<ToolResult, CallError> {
+        let Invocation { arguments, idempotency_key, time, worker } = call;
+        let prepared = tool.prepared(&self.key, &workspace.id).map_err(CallError::Failed)?;
+        let sender = Sender { client: self.client(workspace), worker, workspace: &workspace.id, time };
+        let call = HttpCall { prepared, arguments, idempotency_key, tokens: &self.tokens, sender };
+        call.make(self.permissions(workspace, keyring), progress).await
     }
 }

@@ -68,7 +68,8 @@ impl Client {
         self.exchange_as(request, only_reads, time).await
     }
 
-    async fn exchange_as(
+    /// A request that `only_reads` is sent once more if its connection breaks.
+    pub(crate) async fn exchange_as(
         &self,
         mut request: Request,
         only_reads: bool,
@@ -95,30 +96,16 @@ impl Client {
         let reply = Reply::of(&media_type(&response), &bytes);
         Ok((response, reply))
     }
+}
 
-    /// Sends a tool's request. Secrets are taken out of the reply, and a status other than 2xx is an error.
-    pub(crate) async fn send(
-        &self,
-        request: Request,
-        only_reads: bool,
-        time: Duration,
-        echoes: &Echoes,
-    ) -> Result<Reply, CallError> {
-        let (response, reply) = self.exchange_as(request, only_reads, time).await?;
-        let reply = match reply {
-            Reply::Read(value) => Reply::Read(echoes.hidden_in(value)),
-            bytes => bytes,
-        };
-        if response.status().is_success() {
-            return Ok(reply);
-        }
-        let said = echoes.hidden_in_error(&json::plain(&reply.into_value()));
-        let error = CallError::of_status(response.status(), &shorten(&said, QUOTED_REPLY_CHARS));
-        let retry_after = response.headers().get(RETRY_AFTER).and_then(|header| read_retry_after(header.as_bytes()));
-        Err(match Busy::of(response.status().as_u16(), retry_after) {
-            Some(busy) => CallError::Busy(error.into_message(), busy),
-            None => error,
-        })
+/// The error for a reply whose status is not 2xx. It quotes the reply's start, with the secrets taken out.
+pub(crate) fn refusal(response: &Response, reply: Reply, echoes: &Echoes) -> CallError {
+    let said = echoes.hidden_in_error(&json::plain(&echoes.hidden_in(reply.into_value())));
+    let error = CallError::of_status(response.status(), &shorten(&said, QUOTED_REPLY_CHARS));
+    let retry_after = response.headers().get(RETRY_AFTER).and_then(|header| read_retry_after(header.as_bytes()));
+    match Busy::of(response.status().as_u16(), retry_after) {
+        Some(busy) => CallError::Busy(error.into_message(), busy),
+        None => error,
     }
 }
 

@@ -43,9 +43,11 @@ const DESCRIPTIONS: &[&str] = &[
 #[derive(Default)]
 pub(crate) struct Echoes {
     everywhere: Vec<Secret>,
+    paths: Vec<Secret>,
     in_errors: Vec<Secret>,
 }
 
+#[derive(Clone)]
 struct Secret {
     /// This is shown in place of the value.
     name: String,
@@ -56,6 +58,8 @@ struct Secret {
 #[derive(Clone, Copy)]
 enum Hide {
     Everywhere,
+    /// It is hidden everywhere too, but a redirect may repeat it for another host, as one does when a file has moved.
+    AsAPath,
     InErrors,
 }
 
@@ -83,6 +87,7 @@ impl Echoes {
         let secret = Secret { name: name.into(), value: value.into() };
         match hide {
             Hide::Everywhere => self.everywhere.push(secret),
+            Hide::AsAPath => self.paths.push(secret),
             Hide::InErrors => self.in_errors.push(secret),
         }
     }
@@ -138,7 +143,7 @@ impl Echoes {
             |part: &str| part.len() >= SHORTEST_UNNAMED && part.contains(|c: char| c.is_ascii_digit());
         for typed in path.split("{}") {
             // A segment alone may be a document's id, which the reply has every reason to name.
-            let hide = if typed.split('/').any(is_like_a_token) { Hide::Everywhere } else { Hide::InErrors };
+            let hide = if typed.split('/').any(is_like_a_token) { Hide::AsAPath } else { Hide::InErrors };
             self.add_typed("path", &format!("/{}", typed.trim_matches('/')), hide);
             for segment in typed.split('/').filter(|segment| segment.len() >= SHORTEST_UNNAMED) {
                 self.add_typed("path", segment, Hide::InErrors);
@@ -154,7 +159,7 @@ impl Echoes {
     }
 
     pub(crate) fn hidden_in(&self, mut reply: Value) -> Value {
-        let spellings = Spellings::of(&self.everywhere);
+        let spellings = Spellings::of(self.everywhere.iter().chain(&self.paths));
         if !spellings.0.is_empty() {
             spellings.hide_in(&mut reply);
         }
@@ -162,16 +167,29 @@ impl Echoes {
     }
 
     pub(crate) fn hidden_in_error(&self, message: &str) -> String {
-        Spellings::of(self.everywhere.iter().chain(&self.in_errors)).hidden_in(message)
+        Spellings::of(self.everywhere.iter().chain(&self.paths).chain(&self.in_errors)).hidden_in(message)
+    }
+
+    /// Whether `text` holds a secret, as it is or percent-encoded in any way.
+    pub(crate) fn finds_one_in(&self, text: &str) -> bool {
+        let decoded = percent_decode_str(text).decode_utf8_lossy();
+        let spellings = Spellings::of(&self.everywhere).0;
+        spellings.iter().any(|spelling| text.contains(&spelling.text) || decoded.contains(&spelling.text))
+    }
+
+    pub(crate) fn add_all(&mut self, other: &Self) {
+        self.everywhere.extend_from_slice(&other.everywhere);
+        self.paths.extend_from_slice(&other.paths);
+        self.in_errors.extend_from_slice(&other.in_errors);
     }
 }
 
-/// The password of a `Basic` header, or its user if the password is empty.
+/// The password of a `Basic` header, or its user if the password is empty or only a filler such as `X`.
 fn basic_auth_secret(header: &str) -> Option<String> {
     let decoded = STANDARD.decode(header.strip_prefix("Basic ")?).ok()?;
     let pair = String::from_utf8(decoded).ok()?;
     let (user, password) = pair.split_once(':').unwrap_or((&pair, ""));
-    Some(if password.is_empty() { user } else { password }.to_owned())
+    Some(if password.len() <= 1 { user } else { password }.to_owned())
 }
 
 /// Each secret as it is, and as a URL, JSON, HTML or base64 spells it.

@@ -1,9 +1,11 @@
 //! Why a tool call gave no result, and whether it may have had its effect.
 
+use std::time::Duration;
+
 use reqwest::StatusCode;
 use synapse_tasks::Busy;
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum CallError {
     /// The request was not sent, or the other side refused it.
     Failed(String),
@@ -15,6 +17,8 @@ pub enum CallError {
     Busy(String, Busy),
     /// The request was not sent, because this process may open no more files.
     OutOfFiles(String),
+    /// The call's next request has no turn for this long.
+    Postponed(String, Duration),
 }
 
 impl CallError {
@@ -23,7 +27,7 @@ impl CallError {
         match status {
             // A server that accepted a form often answers with a redirect.
             _ if status.is_redirection() => {
-                Self::Unknown(format!("It answered {status}, and redirects are not followed. Give the final URL."))
+                Self::Unknown(format!("It answered {status}, a redirect that cannot be followed. Give the final URL."))
             }
             // A proxy gave up on the server behind it, which may have gone on.
             StatusCode::BAD_GATEWAY | StatusCode::GATEWAY_TIMEOUT => Self::Unknown(format!("It answered {status}.")),
@@ -37,6 +41,7 @@ impl CallError {
         | Self::ServerFault(message)
         | Self::Unknown(message)
         | Self::Busy(message, _)
+        | Self::Postponed(message, _)
         | Self::OutOfFiles(message)) = &mut self;
         *message = change(message);
         self
@@ -47,6 +52,7 @@ impl CallError {
         | Self::ServerFault(message)
         | Self::Unknown(message)
         | Self::Busy(message, _)
+        | Self::Postponed(message, _)
         | Self::OutOfFiles(message)) = self;
         message
     }

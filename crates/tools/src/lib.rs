@@ -20,9 +20,10 @@ mod tool;
 mod upgrade;
 pub mod variables;
 
+pub use calls::Invocation;
 pub use error::CallError;
 pub use guard::PrivateHosts;
-pub use http::{Auth, ClientCredentials, Flow, HIDDEN, HttpTool, Style, openapi};
+pub use http::{Auth, ClientCredentials, Flow, HIDDEN, HttpTool, Paginate, ParseXml, Progress, Style, Styles, openapi};
 pub use service::Tools;
 pub use tool::{AppTool, PythonTool, TOOLS, Tool};
 pub use upgrade::seal_stored_headers;

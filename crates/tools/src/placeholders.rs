@@ -74,6 +74,14 @@ impl<'t> Placeholder<'t> {
     }
 }
 
+/// The names of the variables in `text`.
+pub(crate) fn variables_in<'t>(text: &'t str, placeholders: &Regex) -> impl Iterator<Item = &'t str> {
+    placeholders.find_iter(text).filter_map(|found| match Placeholder::of(found.as_str()) {
+        Placeholder::Variable(name) => Some(name),
+        Placeholder::Argument(_) | Placeholder::AllArguments => None,
+    })
+}
+
 /// Turns `{"n": {{count}}}` into `{"n": "{{count}}"}`, which is JSON and means the same.
 pub(crate) fn quote_bare(template: &str) -> String {
     let quoted = |found: &regex::Captures<'_>| match &found[0] {

@@ -9,14 +9,15 @@ use synapse_accounts::Workspace;
 use synapse_base::Result;
 use synapse_sandbox::Sandbox;
 use synapse_secrets::SecretKey;
-use synapse_store::Db;
+use synapse_store::{Db, WorkspaceId};
 use url::Url;
 
 use crate::client::{self, Client};
 use crate::error::CallError;
 use crate::guard::PrivateHosts;
+use crate::http::Tokens;
 use crate::mcp::Connections;
-use crate::variables::Secrets;
+use crate::variables::{Keyring, Secrets};
 
 const FETCH_TIME: Duration = Duration::from_secs(15);
 
@@ -24,6 +25,7 @@ pub struct Tools {
     pub key: SecretKey,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) connections: Connections,
+    pub(crate) tokens: Tokens,
     public_only: Client,
     /// This client is for workspaces that are lent the install's private hosts.
     lent: Client,
@@ -42,6 +44,7 @@ impl Tools {
             key,
             sandbox,
             connections: Connections::default(),
+            tokens: Tokens::default(),
             public_only: Client::new(PrivateHosts::default()),
             lent: Client::new(private_hosts),
         }
@@ -90,6 +93,13 @@ impl Tools {
 
     /// Opens the workspace's variables for the host of `url`.
     pub(crate) async fn secrets(&self, db: &Db, workspace: &Workspace, url: &Url) -> Result<Secrets> {
-        Secrets::load(db, &workspace.id, &self.key, url, &self.client(workspace).private_hosts).await
+        let keyring = Keyring::load(db, &workspace.id, &self.key).await?;
+        Ok(keyring.for_host(url.clone(), &self.client(workspace).private_hosts))
+    }
+
+    /// The host of the address in a variable that a URL starts with. It is empty if there is no such address.
+    pub async fn host_in(&self, db: &Db, workspace: &WorkspaceId, variable: &str) -> Result<String> {
+        let address = Keyring::load(db, workspace, &self.key).await?.address(variable);
+        Ok(address.map(|url| url.authority().into()).unwrap_or_default())
     }
 }

@@ -15,7 +15,6 @@ use synapse_workflow::machine::PinnedTool;
 use crate::checks::{check_size, refuse_faults};
 use crate::http::HttpTool;
 use crate::schema;
-use crate::variables::Secrets;
 
 /// A tool's id is its name.
 pub const TOOLS: DefinitionStore<Tool> = DefinitionStore::new("tool");
@@ -140,7 +139,7 @@ impl Tool {
 impl PinnedTool for Tool {
     fn spec(&self) -> ToolSpec {
         let Common { name, description, input_schema } = self.common();
-        let needed = if let Self::Http(tool) = self { tool.arguments() } else { Vec::new() };
+        let needed = if let Self::Http(tool) = self { tool.arguments_for_a_model() } else { Vec::new() };
         ToolSpec {
             name: name.into(),
             description: description.into(),
@@ -177,7 +176,7 @@ impl PinnedTool for Tool {
     fn check(&self, arguments: &Object) -> Result<(), String> {
         self.check_against_schema(arguments)?;
         if let Self::Http(tool) = self {
-            tool.request(arguments, &Secrets::standing_in_for(tool.variables()))?;
+            tool.check_request(arguments)?;
         }
         Ok(())
     }

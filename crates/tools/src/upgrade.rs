@@ -25,7 +25,7 @@ pub async fn seal_stored_headers(store: &Store, key: &SecretKey) -> Result<()> {
     for StoredVersion { workspace, id, version, document } in store.all(unsealed).await? {
         let Json(Tool::Http(tool)) = document else { continue };
         let tool = tool.sealed(key, &workspace, None)?;
-        if !tool.sealed_headers.is_empty() {
+        if !tool.sealed.is_empty() {
             updates.push(sql!(
                 workspace,
                 "UPDATE definitions SET document = $4

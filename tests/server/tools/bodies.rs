@@ -3,7 +3,7 @@
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
-use super::site::{Site, call_once, run_steps, server_for_sites, store_as_released};
+use super::site::{Site, call_once, output, run_steps, server_for_sites, store_as_released, try_tool};
 use super::{call, create_tool};
 use crate::support::assert_says;
 
@@ -24,6 +24,19 @@ async fn a_body_is_written_and_escaped_as_its_content_type_says() {
     for (content_type, body, arguments, sent) in [
         (FORM, Value::Null, json!({"to": "+1 2&x=3", "tag": [1, 2]}), "to=%2B1+2%26x%3D3&tag=1&tag=2"),
         (FORM, json!({"items": [{"n": "{{n}}"}], "cc": "{{cc}}"}), json!({"n": 5}), "items%5B0%5D%5Bn%5D=5"),
+        (
+            FORM,
+            Value::Null,
+            json!({"grant_type": "client_credentials", "scope": "read write"}),
+            "grant_type=client_credentials&scope=read+write",
+        ),
+        (
+            "text/xml",
+            json!({"Order": {"@id": "{{id}}", "Line": "{{lines}}"}}),
+            json!({"id": 7, "lines": ["a<", "b"]}),
+            r#"<?xml version="1.0" encoding="UTF-8"?><Order id="7"><Line>a&lt;</Line><Line>b</Line></Order>"#,
+        ),
+        ("image/png", json!({"content_base64": "{{data}}"}), json!({"data": "UE5H"}), "PNG"),
         (FORM, json!("a={{a}}&b=1"), json!({"a": "&b=2"}), "a=%26b%3D2&b=1"),
         (
             "text/csv",
@@ -134,4 +147,75 @@ async fn bytes_fail_a_read_and_are_only_named_after_a_write() {
     step["retry"] = json!({"delay_seconds": 0});
     assert_eq!(run_steps(&mcp, json!([step])).await["response"], "[15 bytes of application/pdf, not shown]");
     site.only_request();
+}
+
+#[tokio::test]
+async fn styles_say_how_lists_and_objects_go_in_a_form_and_a_query() {
+    let site = Site::start().await;
+    let server = server_for_sites().await;
+    let mcp = server.mcp().await;
+    let mut tool = sender(&site, FORM, Value::Null);
+    tool["styles"] = json!({"expand": "brackets"});
+    tool["query"] = json!({"created": "deep"});
+    tool["headers"]["Stripe-Account"] = "{{account}}".into();
+    tool["input_schema"] = json!({"properties": {"account": {}}});
+    let arguments = json!({"expand": ["a", "b"], "created": {"gte": 5}, "metadata": {"order": 7}});
+    output(&try_tool(&mcp, tool, arguments).await);
+    let request = site.only_request();
+    assert_eq!(request.body, "expand%5B%5D=a&expand%5B%5D=b&metadata%5Border%5D=7");
+    assert_eq!(request.parameter("created[gte]").unwrap(), "5");
+    assert!(!request.headers.contains_key("stripe-account"));
+}
+
+#[tokio::test]
+async fn a_multipart_body_has_fields_and_files_that_a_parser_reads_back() {
+    let site = Site::start().await;
+    let server = server_for_sites().await;
+    let mcp = server.mcp().await;
+    let tool = sender(&site, "multipart/form-data", Value::Null);
+    let scan = json!({"filename": "a\"\r\n.pdf", "content_type": "application/pdf", "content_base64": "JVBERv8="});
+    let arguments = json!({"note": "é\r\n--", "tag": [1, 2], "meta": {"content": 1}, "scan": scan, "none": null});
+    output(&try_tool(&mcp, tool.clone(), arguments).await);
+
+    let request = site.only_request();
+    let boundary = multer::parse_boundary(request.header("content-type")).unwrap();
+    let mut parser = multer::Multipart::new(futures::stream::iter([std::io::Result::Ok(request.bytes)]), boundary);
+    let mut parts = Vec::new();
+    while let Some(part) = parser.next_field().await.unwrap() {
+        let head = json!([part.name(), part.file_name(), part.content_type().map(ToString::to_string)]);
+        parts.push((head, part.bytes().await.unwrap().to_vec()));
+    }
+    let expected = [
+        (json!(["note", null, null]), "é\r\n--".into()),
+        (json!(["tag", null, null]), b"1".to_vec()),
+        (json!(["tag", null, null]), b"2".to_vec()),
+        (json!(["meta", null, "application/json"]), br#"{"content":1}"#.to_vec()),
+        (json!(["scan", "a%22%0D%0A.pdf", "application/pdf"]), b"%PDF\xff".to_vec()),
+    ];
+    assert_eq!(parts, expected);
+
+    let run = try_tool(&mcp, tool, json!({"scan": {"content_base64": "not base64!"}})).await;
+    assert_says(&run["error"]["message"], "is not base64");
+    assert!(site.take().is_empty());
+}
+
+#[tokio::test]
+async fn xml_holds_any_name_and_its_reply_is_data_for_the_next_step() {
+    let site = Site::answering(|request| {
+        let document = roxmltree::Document::parse(&request.body).unwrap();
+        assert_eq!(document.root_element().first_child().unwrap().text(), Some("Salt & Pepper"));
+        ([("content-type", "text/xml")], r#"<Found><Item sku="7">Salt &amp; Pepper</Item></Found>"#).into_response()
+    });
+    let site = site.await;
+    let server = server_for_sites().await;
+    let mcp = server.mcp().await;
+    let name = json!({"name": "Salt & Pepper"});
+    let mut tool = sender(&site, "text/xml", json!("<Find><Name>{{name}}</Name></Find>"));
+    assert!(output(&try_tool(&mcp, tool.clone(), name.clone()).await).is_string());
+
+    tool["parse_xml"] = json!({"lists": ["Item"]});
+    mcp.call("create_http_tool", tool).await;
+    let code = "item = state['send']['Found']['Item'][0]\nresult = item['@sku'] + ' ' + item['#text']";
+    let show = json!({"id": "show", "type": "transform", "transform_code": code, "output_key": "shown"});
+    assert_eq!(run_steps(&mcp, json!([call("send", name, Some("show")), show])).await["response"], "7 Salt & Pepper");
 }

@@ -26,7 +26,7 @@ pub async fn start_many(mcp: &Mcp, name: &str, count: usize) -> Vec<Value> {
     join_all((0..count).map(|_| mcp.start(name))).await
 }
 
-async fn assert_all_complete(mcp: &Mcp, runs: &[Value]) {
+pub async fn assert_all_complete(mcp: &Mcp, runs: &[Value]) {
     for run in runs {
         let run = mcp.settled(run).await;
         assert_eq!(run["status"], "completed", "{run}");
@@ -34,7 +34,7 @@ async fn assert_all_complete(mcp: &Mcp, runs: &[Value]) {
 }
 
 /// Waits until the queue of calls has `count` jobs, on all nodes together, that are `depth` (waiting) or `claimed`.
-async fn queue_has(server: &Server, metric: &str, count: usize) {
+pub async fn queue_has(server: &Server, metric: &str, count: usize) {
     let line = format!("synapse_queue_{metric}{{queue=\"run\"}} {count}\n");
     let metrics = async || server.http(reqwest::Method::GET, "/metrics").bearer_auth(&server.key).send().await;
     eventually(async || metrics().await.ok()?.text().await.ok()?.contains(&line).then_some(())).await;
@@ -147,6 +147,23 @@ async fn a_refused_write_goes_again_with_its_key_and_a_restart_asks_nobody() {
         request.respond("ok");
     }
     assert_all_complete(&mcp, &[run, other]).await;
+}
+
+#[tokio::test]
+async fn a_429_waits_as_long_as_it_asks_and_uses_none_of_the_steps_retries() {
+    let (site, server) = site_and_server().await;
+    let mcp = server.mcp().await;
+    mcp.call("create_http_tool", json!({"name": "read", "url": site.url})).await;
+    let mut step = call("read", json!({}), None);
+    step["retry"] = json!({"max_attempts": 3, "delay_seconds": 1});
+    mcp.create("Read", json!([step])).await;
+    let run = mcp.start("Read").await;
+    let refused = site.next().await;
+    let refused_at = Instant::now();
+    refused.respond(refusal(429, "6"));
+    site.next().await.respond("ok");
+    assert!(refused_at.elapsed() >= Duration::from_secs(6));
+    assert_eq!(mcp.settled(&run).await["response"], "ok");
 }
 
 #[tokio::test]

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use axum::http::{HeaderMap, Uri};
+use axum::body::Bytes;
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
@@ -10,9 +11,26 @@ use crate::support::{Mcp, Server};
 
 #[derive(Clone, Debug)]
 pub struct Received {
+    pub method: Method,
     pub path: String,
     pub headers: HeaderMap,
     pub body: String,
+    pub bytes: Bytes,
+}
+
+impl Received {
+    /// It is empty if the request has no such header.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", |value| value.to_str().unwrap())
+    }
+
+    pub fn parameter(&self, name: &str) -> Option<String> {
+        form_field(self.path.split_once('?')?.1, name)
+    }
+}
+
+pub fn form_field(form: &str, name: &str) -> Option<String> {
+    url::form_urlencoded::parse(form.as_bytes()).find(|(other, _)| other == name).map(|(_, value)| value.into())
 }
 
 pub struct Site {
@@ -24,8 +42,9 @@ impl Site {
     pub async fn answering(answer: impl Fn(&Received) -> Response + Clone + Send + Sync + 'static) -> Self {
         let received = Arc::new(Mutex::new(Vec::new()));
         let log = received.clone();
-        let serve = move |uri: Uri, headers: HeaderMap, body: String| {
-            let request = Received { path: uri.to_string(), headers, body };
+        let serve = move |method: Method, uri: Uri, headers: HeaderMap, bytes: Bytes| {
+            let body = String::from_utf8_lossy(&bytes).into();
+            let request = Received { method, path: uri.to_string(), headers, body, bytes };
             let response = answer(&request);
             log.lock().unwrap().push(request);
             async { response }
@@ -46,6 +65,11 @@ impl Site {
         std::mem::take(&mut self.received.lock().unwrap())
     }
 
+    /// The method and the path of what has come since the last look.
+    pub fn take_lines(&self) -> Vec<String> {
+        self.take().iter().map(|request| format!("{} {}", request.method, request.path)).collect()
+    }
+
     #[track_caller]
     pub fn only_request(&self) -> Received {
         let mut requests = self.take();
@@ -56,6 +80,32 @@ impl Site {
 
 pub fn json_reply(text: impl Into<String>) -> Response {
     ([("content-type", "application/json")], text.into()).into_response()
+}
+
+pub fn too_many(retry_after: &'static str) -> Response {
+    (StatusCode::TOO_MANY_REQUESTS, [("retry-after", retry_after)]).into_response()
+}
+
+/// Binds the variable to the host and the port of each of `sites`.
+pub async fn set_variable(server: &Server, name: &str, value: &str, sites: &[&Site]) {
+    let hosts: Vec<_> = sites.iter().map(|site| &site.url).collect();
+    let set =
+        server.operation(&server.key, "set_variable", json!({"name": name, "value": value, "hosts": hosts})).await;
+    assert_eq!(set.0, 200, "{}", set.1);
+}
+
+/// Saves `tool` under the name `it`, and calls it once.
+pub async fn try_tool(mcp: &Mcp, mut tool: Value, arguments: Value) -> Value {
+    tool["name"] = "it".into();
+    mcp.call("create_http_tool", tool).await;
+    call_once(mcp, "it", arguments).await
+}
+
+/// The result of the first step of a run that must have completed.
+#[track_caller]
+pub fn output(run: &Value) -> &Value {
+    assert_eq!(run["status"], "completed", "{run}");
+    &run["steps"][0]["output"]
 }
 
 pub async fn server_for_sites() -> Server {

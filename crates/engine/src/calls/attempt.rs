@@ -26,6 +26,8 @@ pub(crate) struct Attempt<'a> {
     pub(crate) run_id: &'a RunId,
     pub(crate) ticket: Ticket,
     pub(crate) known: Option<&'a JustCommitted>,
+    /// How far earlier attempts at a tool call came, sealed.
+    pub(crate) progress: Option<&'a str>,
 }
 
 /// What a tool call needs to know of its run.

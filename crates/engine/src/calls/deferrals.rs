@@ -3,17 +3,17 @@
 use std::time::Duration;
 
 use synapse_base::limits::{CALL_TRIES, LONGEST_RETRY_AFTER};
-use synapse_store::jobs::{Deferral, Job};
+use synapse_store::jobs::Deferral;
 use synapse_tasks::{Busy, doubling_wait};
 
 const SECOND: Duration = Duration::from_secs(1);
 
 /// The error is a sentence that says why the call is not made again.
-pub(super) fn after_refusal(job: &Job, busy: Busy) -> Result<Deferral, String> {
-    check_tries(job)?;
+pub(super) fn after_refusal(failed_tries: u32, busy: Busy) -> Result<Deferral, String> {
+    check_tries(failed_tries)?;
     let Some(asked) = busy.retry_after else {
         // The waits add up to more than two minutes, because many limits are counted by the minute.
-        return Ok(Deferral { wait: doubling_wait(SECOND, 30 * SECOND, job.deferrals), host_pause: Some(SECOND) });
+        return Ok(Deferral { wait: doubling_wait(SECOND, 30 * SECOND, failed_tries), host_pause: Some(SECOND) });
     };
     if asked > LONGEST_RETRY_AFTER {
         let asked = asked.as_secs();
@@ -23,16 +23,16 @@ pub(super) fn after_refusal(job: &Job, busy: Busy) -> Result<Deferral, String> {
         ));
     }
     // A host that asks for no wait at all would otherwise use up the tries at once.
-    let wait = asked.max(doubling_wait(SECOND / 20, SECOND, job.deferrals));
+    let wait = asked.max(doubling_wait(SECOND / 20, SECOND, failed_tries));
     Ok(Deferral { wait, host_pause: Some(asked) })
 }
 
 /// This is for a call that was not sent, or whose repeat is harmless.
-pub(super) fn after_failure(job: &Job) -> Result<Deferral, String> {
-    check_tries(job)?;
-    Ok(Deferral { wait: doubling_wait(SECOND / 4, 8 * SECOND, job.deferrals), host_pause: None })
+pub(super) fn after_failure(failed_tries: u32) -> Result<Deferral, String> {
+    check_tries(failed_tries)?;
+    Ok(Deferral { wait: doubling_wait(SECOND / 4, 8 * SECOND, failed_tries), host_pause: None })
 }
 
-fn check_tries(job: &Job) -> Result<(), String> {
-    if job.deferrals + 1 < CALL_TRIES { Ok(()) } else { Err(format!("It was tried {CALL_TRIES} times.")) }
+fn check_tries(failed_tries: u32) -> Result<(), String> {
+    if failed_tries + 1 < CALL_TRIES { Ok(()) } else { Err(format!("It was tried {CALL_TRIES} times.")) }
 }

@@ -54,7 +54,7 @@ impl ModelCall {
             None => None,
             Some(Ok(reply)) => Some(Ok(into_output(reply))),
             Some(Err(ModelError { message, busy: None })) => Some(Err(message)),
-            Some(Err(ModelError { message, busy: Some(busy) })) => match after_refusal(attempt.job, busy) {
+            Some(Err(ModelError { message, busy: Some(busy) })) => match after_refusal(attempt.job.deferrals, busy) {
                 Ok(deferral) => {
                     Box::pin(Bill::new(attempt, &model, charge, spent).save_alone(attempt)).await?;
                     return Ok(Ending::Deferred(deferral));

@@ -3,20 +3,21 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
 use synapse_base::secret::sha256_hex;
 use synapse_base::words::quote;
-use synapse_base::{Error, Result, Timestamp};
+use synapse_base::{Error, Result, Timestamp, json};
 use synapse_definitions::pins::Pins;
+use synapse_store::jobs::Deferral;
 use synapse_store::{Json, row, sql};
 use synapse_tasks::retry_transient;
-use synapse_tools::{CallError, Tool};
-use synapse_workflow::machine::{Event, Output, PinnedTool, ToolCall};
+use synapse_tools::{CallError, Invocation, Progress, Tool};
+use synapse_workflow::machine::{Event, Output, PinnedTool, ToolCall, ToolResult};
 use tracing::Instrument;
 
 use super::attempt::{Attempt, CallingRun, Ending, JustCommitted, returned};
 use super::deferrals::{after_failure, after_refusal};
 use crate::extensions::ToolRequest;
+use crate::queues::Work;
 use crate::runs::RunKind;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +26,7 @@ pub(super) enum Mode {
     DryRun,
 }
 
-/// If this returns an error, nothing was sent.
+/// If this returns an error, nothing was sent, or the job counts as one that may have run.
 pub(super) async fn call(attempt: Attempt<'_>, call: ToolCall, mode: Mode) -> Result<Ending> {
     let request = ToolRequest {
         call: &call,
@@ -42,11 +43,21 @@ async fn try_call(attempt: Attempt<'_>, request: ToolRequest<'_>) -> Result<Endi
         return Ok(Event::Lost(ticket, "The run was cancelled, or is another node's.".into()).into());
     };
     let mut is_idempotent = false;
+    let Some(mut progress) = progress_of(attempt) else {
+        let why = "The call had begun, and how far it came was encrypted with another SYNAPSE_SECRET_KEY.";
+        return Ok(Event::Lost(ticket, why.into()).into());
+    };
     let reply = match kind {
         // What the assistant changes is in the database, and so is restored with it.
         RunKind::Assistant => {
             let person = pins.person().ok_or_else(|| Error::internal("A run of the assistant has no person."))?;
-            attempt.engine.extensions.assistant.call(&attempt.workspace.id, person, request).await?
+            attempt
+                .engine
+                .extensions
+                .assistant
+                .call(&attempt.workspace.id, person, request)
+                .await?
+                .map(ToolResult::from)
         }
         RunKind::Workflow | RunKind::Chat => {
             let tool = pinned_tool(attempt, &pins, &request.call.name).await?;
@@ -58,32 +69,57 @@ async fn try_call(attempt: Attempt<'_>, request: ToolRequest<'_>) -> Result<Endi
             {
                 return Ok(Event::Restored(ticket, restored_at).into());
             }
-            call_stored_tool(attempt, &tool, request).await?
+            call_stored_tool(attempt, &tool, request, &mut progress).await?
         }
     };
     let failed = |why| returned(started, Err(format!("The call to {} failed. {why}", quote(&request.call.name))));
-    let event = match reply {
-        Ok(reply) => Event::Returned(ticket, returned(started, Ok(Output::Tool(reply)))),
-        Err(CallError::Failed(why)) => Event::Returned(ticket, failed(why)),
-        Err(CallError::ServerFault(why)) => Event::ServerFault(ticket, failed(why)),
-        Err(CallError::Unknown(why)) if !is_idempotent => Event::Lost(ticket, why),
-        Err(CallError::Unknown(why)) => match after_failure(attempt.job) {
-            Ok(deferral) => return Ok(Ending::Deferred(deferral)),
-            Err(enough) if request.call.write_id.is_none() => {
-                Event::Returned(ticket, failed(format!("{why} {enough}")))
+    let tries = progress.failed_tries;
+    let (why, deferral) = match reply {
+        Ok(reply) => return Ok(Event::Returned(ticket, returned(started, Ok(Output::Tool(reply)))).into()),
+        Err(CallError::Failed(why)) => return Ok(Event::Returned(ticket, failed(why)).into()),
+        Err(CallError::ServerFault(why)) => return Ok(Event::ServerFault(ticket, failed(why)).into()),
+        Err(CallError::Unknown(why)) if !is_idempotent => return Ok(Event::Lost(ticket, why).into()),
+        Err(CallError::Postponed(_, wait)) => {
+            return Box::pin(defer(attempt, request.call, &progress, Deferral { wait, host_pause: None })).await;
+        }
+        Err(CallError::Unknown(why)) => match after_failure(tries) {
+            Err(enough) if request.call.write_id.is_some() => {
+                return Ok(Event::ServerFault(ticket, failed(format!("{why} {enough}"))).into());
             }
-            Err(enough) => Event::ServerFault(ticket, failed(format!("{why} {enough}"))),
+            deferral => (why, deferral),
         },
-        Err(CallError::Busy(why, busy)) => match after_refusal(attempt.job, busy) {
-            Ok(deferral) => return Ok(Ending::Deferred(deferral)),
-            Err(enough) => Event::Returned(ticket, failed(format!("{}. {enough}", why.trim_end_matches('.')))),
-        },
-        Err(CallError::OutOfFiles(why)) => match after_failure(attempt.job) {
-            Ok(deferral) => return Ok(Ending::Deferred(deferral)),
-            Err(enough) => Event::Returned(ticket, failed(format!("{why} {enough}"))),
-        },
+        Err(CallError::Busy(why, busy)) => (format!("{}.", why.trim_end_matches('.')), after_refusal(tries, busy)),
+        Err(CallError::OutOfFiles(why)) => (why, after_failure(tries)),
+    };
+    let event = match deferral {
+        Ok(deferral) => {
+            progress.failed_tries += 1;
+            return Box::pin(defer(attempt, request.call, &progress, deferral)).await;
+        }
+        Err(enough) if progress.has_written() && !is_idempotent => {
+            Event::Lost(ticket, format!("The write was accepted, but a request after it failed. {why} {enough}"))
+        }
+        Err(enough) => Event::Returned(ticket, failed(format!("{why} {enough}"))),
     };
     Ok(event.into())
+}
+
+/// Returns `None` if what an earlier attempt saved cannot be opened.
+fn progress_of(attempt: Attempt<'_>) -> Option<Progress> {
+    match attempt.progress {
+        Some(sealed) => Progress::open(sealed, &attempt.engine.definitions.tools.key, &attempt.workspace.id),
+        None => Some(Progress::after_tries(attempt.job.deferrals)),
+    }
+}
+
+/// A call that has begun keeps its progress in its job, so that no request of it is sent twice.
+async fn defer(attempt: Attempt<'_>, call: &ToolCall, progress: &Progress, deferral: Deferral) -> Result<Ending> {
+    if progress.has_begun() {
+        let sealed = progress.seal(&attempt.engine.definitions.tools.key, &attempt.workspace.id)?;
+        let payload = json::to_text(&Work::BegunCall(attempt.ticket, call.clone(), sealed));
+        retry_transient(|| attempt.job.replace_payload(&attempt.engine.store, &payload)).await?;
+    }
+    Ok(Ending::Deferred(deferral))
 }
 
 row! {
@@ -119,7 +155,8 @@ async fn call_stored_tool(
     attempt: Attempt<'_>,
     tool: &Tool,
     request: ToolRequest<'_>,
-) -> Result<Result<Value, CallError>> {
+    progress: &mut Progress,
+) -> Result<Result<ToolResult, CallError>> {
     let Attempt { engine, workspace, run_id, .. } = attempt;
     let call = request.call;
     if request.may_have_happened && !tool.only_reads() && !tool.is_idempotent() {
@@ -127,8 +164,13 @@ async fn call_stored_tool(
         return Ok(Err(CallError::Unknown(format!("The {what} stopped before a reply was saved."))));
     }
     let key = call.write_id.as_ref().map(|write_id| idempotency_key(run_id, write_id));
-    let timeout = Duration::from_secs(call.timeout_seconds.into());
-    let reply = engine.definitions.tools.call(&engine.store, workspace, tool, &call.arguments, key.as_deref(), timeout);
+    let invocation = Invocation {
+        arguments: &call.arguments,
+        idempotency_key: key.as_deref(),
+        time: Duration::from_secs(call.timeout_seconds.into()),
+        worker: &engine.worker,
+    };
+    let reply = engine.definitions.tools.call(&engine.store, workspace, tool, invocation, progress);
     reply.instrument(tracing::info_span!("tool", tool = call.name)).await
 }
 

@@ -1,6 +1,6 @@
 //! A request's body, written in the format that its `Content-Type` names.
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use serde_json::Value;
 use synapse_base::json::{self, Object, items};
 use synapse_base::limits::REQUEST_BYTES;
@@ -11,7 +11,7 @@ use url::form_urlencoded::Serializer;
 use super::files::File;
 use super::filler::{Blank, Filler};
 use super::multipart::{self, MULTIPART};
-use super::style::{Style, is_flat_list};
+use super::style::{Style, Styles, is_flat_list};
 use super::xml;
 use crate::placeholders::{IN_TEXT, encoded, is_lone};
 
@@ -109,7 +109,7 @@ impl Format {
         self,
         template: &Value,
         filler: &mut Filler<'_>,
-        styles: &IndexMap<String, Style>,
+        styles: &Styles,
     ) -> Result<Option<Body>, String> {
         match template {
             Value::String(text) if !self.is_json() && !is_lone(text) => {
@@ -121,7 +121,7 @@ impl Format {
     }
 
     /// Writes `value` as a whole body.
-    pub(super) fn write(self, value: &Value, styles: &IndexMap<String, Style>) -> Result<Body, String> {
+    pub(super) fn write(self, value: &Value, styles: &Styles) -> Result<Body, String> {
         match (self, value) {
             (Self::Multipart, Value::Object(fields)) => multipart::write(fields, styles),
             (Self::Bytes, _) => Ok(File::read(value)?.bytes.into()),
@@ -129,7 +129,7 @@ impl Format {
         }
     }
 
-    fn write_text(self, value: &Value, styles: &IndexMap<String, Style>) -> Result<String, String> {
+    fn write_text(self, value: &Value, styles: &Styles) -> Result<String, String> {
         match (self, value) {
             (Self::Json, _) => Ok(json::to_text(value)),
             (Self::JsonLines, Value::Array(lines)) => Ok(lines.iter().map(|line| format!("{line}\n")).collect()),
@@ -193,7 +193,7 @@ impl Format {
 }
 
 /// Unless the tool says otherwise, a flat list repeats its name, and anything deeper gets brackets.
-fn form(fields: &Object, styles: &IndexMap<String, Style>) -> String {
+fn form(fields: &Object, styles: &Styles) -> String {
     let mut form = Serializer::new(String::new());
     for (name, value) in fields {
         let usual = if is_flat_list(value) { Style::Repeated } else { Style::Indexed };

@@ -5,10 +5,11 @@ use serde_json::Value;
 use synapse_base::words::{list, quote};
 use synapse_base::{Result, json};
 
+use super::auth::Auth;
 use super::body::{self, Format, JSON};
 use super::tool::{HttpTool, METHODS};
 use crate::checks::{check_size, refuse_faults};
-use crate::placeholders::{IN_TEXT, IN_URL, quote_bare, reads_the_state, state_fault, unfillable_tag};
+use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, quote_bare, reads_the_state, state_fault, unfillable_tag};
 use crate::schema;
 
 /// These headers decide where a request goes, or where it ends.
@@ -30,9 +31,12 @@ impl HttpTool {
         if self.only_reads() && self.body.is_some() {
             faults.push("A GET has no `body`. Leave it out, or set `method`.".into());
         }
-        if let Err(error) = self.origin() {
-            faults.push(error.message);
+        faults.extend(self.origin().err());
+        faults.extend(self.auth.iter().flat_map(Auth::faults));
+        if self.auth.is_some() && self.header("authorization").is_some() {
+            faults.push("`auth` sets the Authorization header. Leave one of the two out.".into());
         }
+        faults.extend(self.paging_fault());
         faults.extend(self.header_faults());
         faults.extend(self.flow.faults());
         if let Some(fault) = self.tag_fault().or_else(|| self.reference_fault()) {
@@ -49,6 +53,29 @@ impl HttpTool {
             }
             Ok(_) if HeaderValue::try_from(value).is_ok() => None,
             _ => Some(format!("The header {} has a character that HTTP does not allow.", quote(name))),
+        })
+    }
+
+    fn paging_fault(&self) -> Option<String> {
+        let paginate = self.paginate.as_ref()?;
+        if !["GET", "POST"].contains(&self.method.as_str()) {
+            return Some("`paginate` is for a GET, or for a POST that searches.".into());
+        }
+        if let Err(fault) = paginate.check() {
+            return Some(fault);
+        }
+        let name = paginate.argument()?;
+        let takes_all = |written| matches!(Placeholder::of(written), Placeholder::AllArguments);
+        if self.query.contains_key(name)
+            || self.arguments().iter().any(|argument| argument == name)
+            || self.written_placeholders().any(takes_all)
+        {
+            return None;
+        }
+        let query = self.url.split_once('?').map_or("", |(_, query)| query);
+        let is_fixed = url::form_urlencoded::parse(query.as_bytes()).any(|(parameter, _)| parameter == name);
+        (is_fixed || self.body.is_some()).then(|| {
+            format!("`paginate` sets the argument `{name}`. Write {{{{{name}}}}} where `url` or `body` takes it.")
         })
     }
 

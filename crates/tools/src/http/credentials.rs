@@ -1,13 +1,15 @@
-//! What someone typed into an HTTP tool may be a credential: in a header, in the URL or in the body.
+//! What someone typed into an HTTP tool may be a credential: in a header, in `auth`, in the URL or in the body.
 
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
 use regex::Regex;
 use synapse_base::words::quote;
 use synapse_base::{Result, json};
 use synapse_secrets::SecretKey;
 use synapse_store::WorkspaceId;
 
+use super::auth::Auth;
 use super::tool::HttpTool;
 use crate::echoes::Echoes;
 use crate::placeholders::{IN_TEXT, IN_URL, pattern};
@@ -31,57 +33,70 @@ fn masked(value: &str) -> String {
 }
 
 impl HttpTool {
-    /// The scheme, the host and the port. It is empty if the URL is not valid.
-    fn origin_text(&self) -> String {
-        self.origin().map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+    /// It is empty if the URL is not valid.
+    pub(crate) fn origin_text(&self) -> String {
+        self.origin().map(|origin| origin.text()).unwrap_or_default()
     }
 
-    /// A header opens only for the tool and the origin that it was typed for.
-    fn binding(&self, workspace: &WorkspaceId, header: &str) -> String {
-        json::to_text(&("header", workspace.to_string(), &self.name, self.origin_text(), header))
+    /// A credential opens only for the tool, the origin and the place that it was typed for.
+    fn binding(&self, workspace: &WorkspaceId) -> impl Fn(&str) -> String + use<> {
+        let (workspace, tool, origin) = (workspace.to_string(), self.name.clone(), self.origin_text());
+        move |place| json::to_text(&("header", &workspace, &tool, &origin, place))
     }
 
-    /// Returns the tool as it is stored. A header that `current` has too keeps its ciphertext, so that saving an
+    /// The headers and the parts of `auth` whose text may be a credential, each with its name.
+    fn secret_places(&mut self) -> impl Iterator<Item = (&str, &mut String)> {
+        let headers = self.headers.iter_mut().map(|(name, value)| (name.as_str(), value));
+        let of_auth = self.auth.iter_mut().flat_map(Auth::credentials);
+        headers.chain(of_auth).filter(|(name, value)| may_be_secret(name, value))
+    }
+
+    /// Returns the tool as it is stored. A credential that `current` has too keeps its ciphertext, so that saving an
     /// unchanged tool makes no new version.
     pub(crate) fn sealed(mut self, key: &SecretKey, workspace: &WorkspaceId, current: Option<&Self>) -> Result<Self> {
-        for (name, value) in self.headers.clone() {
-            if !may_be_secret(&name, &value) || self.sealed_headers.contains_key(&name) {
+        let binding = self.binding(workspace);
+        let mut sealed = std::mem::take(&mut self.sealed);
+        for (name, value) in self.secret_places() {
+            if sealed.contains_key(name) {
                 continue;
             }
-            let binding = self.binding(workspace, &name);
-            let sealed = match current.and_then(|current| current.sealed_headers.get(&name)) {
-                Some(kept) if key.open(kept, &binding).as_ref() == Some(&value) => kept.clone(),
-                _ => key.seal(&value, &binding)?,
+            let ciphertext = match current.and_then(|current| current.sealed.get(name)) {
+                Some(kept) if key.open(kept, &binding(name)).as_ref() == Some(value) => kept.clone(),
+                _ => key.seal(value, &binding(name))?,
             };
-            self.headers.insert(name.clone(), masked(&value));
-            self.sealed_headers.insert(name, sealed);
+            *value = masked(value);
+            sealed.insert(name.into(), ciphertext);
         }
-        Ok(self)
+        Ok(Self { sealed, ..self })
     }
 
-    /// Returns the tool with its headers as they were typed.
+    /// Returns the tool with its credentials as they were typed.
     pub(crate) fn opened(&self, key: &SecretKey, workspace: &WorkspaceId) -> Result<Self, String> {
-        let mut opened = self.clone();
-        for (name, sealed) in std::mem::take(&mut opened.sealed_headers) {
-            let Some(value) = key.open(&sealed, &self.binding(workspace, &name)) else {
-                return Err(format!(
-                    "Its header {} was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or save the tool \
-                     again.",
-                    quote(&name)
-                ));
-            };
-            opened.headers.insert(name, value);
+        let mut opened = Self { sealed: IndexMap::new(), ..self.clone() };
+        if self.sealed.is_empty() {
+            return Ok(opened);
+        }
+        let binding = self.binding(workspace);
+        for (name, value) in opened.secret_places() {
+            let Some(sealed) = self.sealed.get(name) else { continue };
+            *value = key.open(sealed, &binding(name)).ok_or_else(|| {
+                format!(
+                    "Its {} was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or save the tool again.",
+                    quote(name)
+                )
+            })?;
         }
         Ok(opened)
     }
 
     /// Returns the tool as a builder may see it. A header with no placeholder may be a token, and becomes `stand_in`.
+    /// Such a part of `auth` becomes [`HIDDEN`], because an empty password is a password too.
     pub fn for_a_builder(self, key: &SecretKey, workspace: &WorkspaceId, stand_in: &str) -> Self {
         let mut shown = self.opened(key, workspace).unwrap_or(self);
-        shown.sealed_headers.clear();
-        for (name, value) in &mut shown.headers {
-            if may_be_secret(name, value) && (!IN_TEXT.is_match(value) || value.starts_with(HIDDEN)) {
-                *value = stand_in.into();
+        shown.sealed.clear();
+        for (name, value) in shown.secret_places() {
+            if !IN_TEXT.is_match(value) || value.starts_with(HIDDEN) {
+                *value = if name.starts_with("auth ") { HIDDEN } else { stand_in }.into();
             }
         }
         shown
@@ -92,17 +107,17 @@ impl HttpTool {
     pub fn for_a_viewer(mut self) -> Self {
         self.url = format!("{}/{HIDDEN}", self.origin_text());
         self.body = self.body.map(|_| HIDDEN.into());
-        self.sealed_headers.clear();
-        for (name, value) in &mut self.headers {
-            if may_be_secret(name, value) {
-                *value = HIDDEN.into();
-            }
+        self.auth = self.auth.as_ref().map(Auth::for_a_viewer);
+        self.sealed.clear();
+        for (_, value) in self.secret_places() {
+            *value = HIDDEN.into();
         }
         self
     }
 
-    /// Adds what was typed into this tool to what is taken out of its replies. The tool must have been opened.
-    pub(crate) fn hide_credentials(&self, echoes: &mut Echoes) {
+    /// What was typed into this tool, to be taken out of its replies. The tool must have been opened.
+    pub(super) fn typed_credentials(&self) -> Echoes {
+        let mut echoes = Echoes::default();
         for (name, value) in self.headers.iter().filter(|(name, value)| may_be_secret(name, value)) {
             for typed in IN_TEXT.split(value) {
                 echoes.add_header(name, typed);
@@ -112,5 +127,6 @@ impl HttpTool {
         if let Some(body) = &self.body {
             echoes.add_body("", body);
         }
+        echoes
     }
 }

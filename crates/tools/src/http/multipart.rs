@@ -1,13 +1,12 @@
 //! A `multipart/form-data` body, as a browser writes one.
 
-use indexmap::IndexMap;
 use reqwest::header::HeaderValue;
 use serde_json::Value;
 use synapse_base::json::{self, Object};
 
 use super::body::{Body, JSON};
 use super::files::File;
-use super::style::Style;
+use super::style::{Style, Styles};
 
 pub(super) const MULTIPART: &str = "multipart/form-data";
 const BYTES: &str = "application/octet-stream";
@@ -18,7 +17,7 @@ struct Writer {
     bytes: Vec<u8>,
 }
 
-pub(super) fn write(fields: &Object, styles: &IndexMap<String, Style>) -> Result<Body, String> {
+pub(super) fn write(fields: &Object, styles: &Styles) -> Result<Body, String> {
     let mut writer = Writer { boundary: hex::encode(rand::random::<[u8; 16]>()), bytes: Vec::new() };
     for (name, value) in fields {
         writer.field(name, value, styles.get(name).copied())?;

@@ -1,5 +1,7 @@
 //! Makes a tool's request from its arguments. None of them can change the host.
 
+use std::borrow::Cow;
+
 use reqwest::Request;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue};
 use serde_json::Value;
@@ -9,24 +11,36 @@ use url::Url;
 
 use super::body::{Format, JSON, check_charset};
 use super::filler::{Blank, Filler};
-use super::style::{Style, is_flat_list};
+use super::origin::{base_before, split_base};
+use super::paging::{Pages, Paginate};
+use super::style::{Style, Styles, is_flat_list};
 use super::tool::HttpTool;
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, encoded};
 use crate::variables::Secrets;
 
 impl HttpTool {
-    pub(crate) fn request(&self, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
-        // An earlier version may have saved what is refused today.
-        if let Some(fault) = self.tag_fault() {
-            return Err(format!("{fault} Nothing was sent."));
+    /// Whether the first request of a call can be built from `arguments`.
+    pub(crate) fn check_request(&self, arguments: &Object) -> Result<(), String> {
+        self.check_tags()?;
+        let mut secrets = Secrets::standing_in_for(self.variables());
+        if let Some(name) = self.base_variable() {
+            secrets.stand_in_for_an_address(name);
         }
+        let arguments = Pages::default().arguments(self.paginate.as_ref(), arguments)?;
+        self.request(&arguments, &secrets).map(drop)
+    }
+
+    /// An earlier version may have saved what is refused today.
+    pub(super) fn check_tags(&self) -> Result<(), String> {
+        self.tag_fault().map_or(Ok(()), |fault| Err(format!("{fault} Nothing was sent.")))
+    }
+
+    pub(crate) fn request(&self, arguments: &Object, secrets: &Secrets) -> Result<Request, String> {
         let mut filler = Filler::new(arguments, secrets);
         let method = self.method.parse().map_err(|_| "Its method is unknown.")?;
-        let mut request = Request::new(method, url(self, &mut filler)?);
-        // The secrets were opened for this origin, so it is checked again on what will be sent.
-        if !self.origin().is_ok_and(|fixed| fixed.origin() == request.url().origin()) {
-            return Err("An argument would change the URL's host, so nothing was sent.".into());
-        }
+        let url = fill_url(&self.url_for(arguments), &self.styles, &mut filler)?;
+        secrets.check_are_for(&url)?;
+        let mut request = Request::new(method, url);
         add_headers(&mut request, self, &mut filler)?;
         for (name, style) in &self.query {
             add_to_query(&mut request, *style, name, filler.take(name).unwrap_or(&Value::Null));
@@ -40,19 +54,35 @@ impl HttpTool {
         }
         Ok(request)
     }
+
+    /// The first page has no cursor, so a parameter that would hold it is left out.
+    fn url_for(&self, arguments: &Object) -> Cow<'_, str> {
+        let cursor = self.paginate.as_ref().and_then(Paginate::argument).filter(|name| !arguments.contains_key(*name));
+        let Some((cursor, (address, query))) = cursor.zip(self.url.split_once('?')) else {
+            return self.url.as_str().into();
+        };
+        let is_the_cursor =
+            |written: &str| matches!(Placeholder::of(written), Placeholder::Argument(name) if name == cursor);
+        let lacks_it = |pair: &&str| !IN_URL.find_iter(pair).any(|found| is_the_cursor(found.as_str()));
+        let kept: Vec<_> = query.split('&').filter(lacks_it).collect();
+        if kept.is_empty() { address.into() } else { format!("{address}?{}", kept.join("&")).into() }
+    }
 }
 
-fn style_of(tool: &HttpTool, blank: &Blank<'_>) -> Option<Style> {
+fn style_of(styles: &Styles, blank: &Blank<'_>) -> Option<Style> {
     match Placeholder::of(blank.written) {
-        Placeholder::Argument(name) => tool.styles.get(name).copied(),
+        Placeholder::Argument(name) => styles.get(name).copied(),
         _ => None,
     }
 }
 
-fn url(tool: &HttpTool, filler: &mut Filler<'_>) -> Result<Url, String> {
+pub(super) fn fill_url(template: &str, styles: &Styles, filler: &mut Filler<'_>) -> Result<Url, String> {
     let write = |blank: Blank<'_>| {
+        if blank.before.is_empty() && split_base(template).is_some() {
+            return base_before(&blank.text(), blank.after);
+        }
         let is_in_path = !blank.before.contains('?');
-        let text = match style_of(tool, &blank) {
+        let text = match style_of(styles, &blank) {
             Some(style) => style.text(&blank.value, encoded),
             None if is_in_path && is_flat_list(&blank.value) => Style::Joined(',').text(&blank.value, encoded),
             None => encoded(&blank.text()),
@@ -63,12 +93,12 @@ fn url(tool: &HttpTool, filler: &mut Filler<'_>) -> Result<Url, String> {
         }
         Ok(text)
     };
-    let filled = filler.text(&tool.url, &IN_URL, write)?;
+    let filled = filler.text(template, &IN_URL, write)?;
     filled.parse().map_err(|why| format!("The filled-in URL is broken: {why}."))
 }
 
 fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<(), String> {
-    let write = |blank: Blank<'_>| match style_of(tool, &blank) {
+    let write = |blank: Blank<'_>| match style_of(&tool.styles, &blank) {
         Some(style) => Ok(style.text(&blank.value, str::to_owned)),
         None => Ok(blank.text()),
     };
@@ -134,7 +164,7 @@ mod tests {
     }
 
     fn built(tool: &HttpTool, arguments: Value) -> Result<Request, String> {
-        tool.request(arguments.as_object().unwrap(), &Secrets::default())
+        tool.request(arguments.as_object().unwrap(), &Secrets::none_for("https://api.test".parse().unwrap()))
     }
 
     #[test]
@@ -158,7 +188,8 @@ mod tests {
             "https://api.test{path}",
             "https://api.test:{port}/",
             "https:///api{x}/",
-            "{{global.BASE}}/a",
+            "{{base}}/a",
+            "https://{{global.HOST}}/a",
             "file:///a",
         ] {
             assert!(tool("GET", url, Value::Null).unwrap_err().message.contains("a fixed host"), "{url}");

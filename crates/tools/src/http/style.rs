@@ -1,8 +1,12 @@
 //! How a list or an object is written where only text can go: in a query, a form, a path or a header.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::json;
+
+/// The style of each argument or field, by its name.
+pub type Styles = IndexMap<String, Style>;
 
 /// A name and its value, not yet escaped.
 pub(super) type Pair = (String, String);

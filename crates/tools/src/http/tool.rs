@@ -6,14 +6,17 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::json::Object;
-use synapse_base::{Result, refuse};
-use url::Url;
+use synapse_store::jobs::{Destination, Limits};
 
 use super::auth::Auth;
 use super::body::Format;
 use super::flow::Flow;
-use super::style::Style;
-use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, is_lone};
+use super::origin::{Origin, split_base};
+use super::paging::Paginate;
+use super::prepared::OncePerVersion;
+use super::style::Styles;
+use super::xml::ParseXml;
+use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, is_lone, variables_in};
 use crate::schema;
 
 pub(super) const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
@@ -28,23 +31,30 @@ pub struct HttpTool {
     pub headers: IndexMap<String, String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth: Option<Auth>,
-    /// A stored tool keeps here, encrypted, the headers that may hold a credential. `headers` then has a mask.
-    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub sealed_headers: IndexMap<String, String>,
+    /// A stored tool keeps here, encrypted, the headers and the parts of `auth` that may hold a credential. Their own
+    /// places then have a mask.
+    #[serde(rename = "sealed_headers", default, skip_serializing_if = "IndexMap::is_empty")]
+    pub sealed: IndexMap<String, String>,
     pub input_schema: Object,
     /// Without a template, the body is the arguments that the URL and the headers do not take.
     pub body: Option<Value>,
     /// The arguments that go in the query, whatever the method.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub query: IndexMap<String, Style>,
+    pub query: Styles,
     /// The styles of the other arguments, and of the fields of a form or a multipart body, that are not written in the usual way.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
-    pub styles: IndexMap<String, Style>,
+    pub styles: Styles,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paginate: Option<Paginate>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parse_xml: Option<ParseXml>,
     #[serde(default, skip_serializing_if = "Flow::is_default")]
     pub flow: Flow,
     /// The other fields that a bundle gave for it.
     #[serde(default, skip_serializing_if = "Object::is_empty")]
     pub more: Object,
+    #[serde(skip)]
+    pub once: OncePerVersion,
 }
 
 impl HttpTool {
@@ -75,11 +85,15 @@ impl HttpTool {
 
     /// The texts of its headers and its body, including the names in the body.
     pub(super) fn texts(&self) -> Vec<&str> {
-        let mut texts: Vec<_> = self.headers.values().map(String::as_str).collect();
+        self.headers.values().map(String::as_str).chain(self.body_texts()).collect()
+    }
+
+    fn body_texts(&self) -> Vec<&str> {
+        let mut texts = Vec::new();
         let mut ahead = Vec::from_iter(&self.body);
         while let Some(value) = ahead.pop() {
             match value {
-                Value::String(text) => texts.push(text),
+                Value::String(text) => texts.push(text.as_str()),
                 Value::Array(items) => ahead.extend(items),
                 Value::Object(members) => {
                     texts.extend(members.keys().map(String::as_str));
@@ -96,47 +110,29 @@ impl HttpTool {
         IN_URL.find_iter(&self.url).chain(in_texts).map(|found| found.as_str())
     }
 
-    /// The URL up to its first placeholder, which must hold the whole of the host and port.
-    pub(crate) fn origin(&self) -> Result<Url> {
-        let fixed = IN_URL.split(&self.url).next().unwrap_or_default();
-        let ends_the_host = |(_, rest): (&str, &str)| rest.trim_start_matches('/').contains(['/', '?']);
-        let is_whole = fixed == self.url || fixed.split_once("://").is_some_and(ends_the_host);
-        let url = match Url::parse(fixed) {
-            Ok(url) if is_whole && matches!(url.scheme(), "http" | "https") => url,
-            _ => refuse!(
-                InvalidArguments,
-                "`url` must start with http:// or https:// and a fixed host. Placeholders go after the `/`."
-            ),
-        };
-        if !url.username().is_empty() || url.password().is_some() {
-            refuse!(
-                InvalidArguments,
-                "`url` must hold no user or password. Send a variable in an Authorization header."
-            );
-        }
-        if self.url.contains(|c: char| c == '\\' || c.is_control()) {
-            refuse!(InvalidArguments, "`url` must have no `\\` or line break.");
-        }
-        if self.url.contains('#') {
-            refuse!(InvalidArguments, "`url` must have no `#`, as what follows one is never sent.");
-        }
-        Ok(url)
+    pub(crate) fn origin(&self) -> Result<Origin, String> {
+        Origin::of(&self.url).map_err(|fault| format!("`url` {fault}"))
     }
 
-    /// The host, with its port if that is not the usual one.
-    pub fn host(&self) -> String {
-        self.origin().map(|url| url.authority().into()).unwrap_or_default()
+    /// The name of the variable that the URL starts with.
+    pub fn base_variable(&self) -> Option<&str> {
+        split_base(&self.url).map(|(name, _)| name)
     }
 
-    /// The names of the variables that it sends.
+    /// Where its calls wait for their turn, if they go to `host`.
+    pub fn destination(&self, host: &str) -> Destination {
+        let limits = Limits { per_second: self.flow.rate(), at_once: self.flow.max_concurrency };
+        Destination::host(host).with_limits(&self.name, limits)
+    }
+
+    /// The names of the variables in its URL, its headers and its body.
     pub(crate) fn variables(&self) -> BTreeSet<String> {
-        let mut names = BTreeSet::new();
-        for written in self.written_placeholders() {
-            if let Placeholder::Variable(name) = Placeholder::of(written) {
-                names.insert(name.to_owned());
-            }
-        }
-        names
+        let in_texts = self.texts().into_iter().flat_map(|text| variables_in(text, &IN_TEXT));
+        variables_in(&self.url, &IN_URL).chain(in_texts).map(String::from).collect()
+    }
+
+    pub(super) fn has_a_variable_in_its_body(&self) -> bool {
+        self.body_texts().into_iter().any(|text| variables_in(text, &IN_TEXT).next().is_some())
     }
 
     /// The names of the arguments that its placeholders take, sorted.
@@ -148,6 +144,12 @@ impl HttpTool {
             }
         }
         names.into_iter().map(String::from).collect()
+    }
+
+    /// The arguments that a model must be told of. Paging sets its own.
+    pub(crate) fn arguments_for_a_model(&self) -> Vec<String> {
+        let paging = self.paginate.as_ref().and_then(Paginate::argument);
+        self.arguments().into_iter().filter(|name| Some(name.as_str()) != paging).collect()
     }
 
     /// Keeps only the members that `outputSchema` names, if the reply has any of them.

@@ -47,7 +47,7 @@ pub use context::{Context, PinnedAgent, PinnedTool, Programs, Resources};
 pub use protocol::{
     AgentCall, AwaitedEvent, Call, Citation, Effect, Event, EventEffect, EventKey, FailedItem, Failure, Found,
     HeldCall, Hit, Ingested, KeysEffect, NewValue, Outcome, Output, OutsideWaits, Question, QuestionKind, Record,
-    RecordToAdd, Returned, SearchCall, Status, StoredKey, Tally, Ticket, ToolCall, UnconfirmedCall, Usage,
+    RecordToAdd, Returned, SearchCall, Status, StoredKey, Tally, Ticket, ToolCall, ToolResult, UnconfirmedCall, Usage,
 };
 pub use state::{Changes, Row, Run};
 pub use steps::{SEARCH_TOOL, TRY_AGAIN};

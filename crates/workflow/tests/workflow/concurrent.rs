@@ -302,7 +302,7 @@ impl Outside {
             2 | 3 if is_a_write => (dice.is_multiple_of(2), Event::ServerFault(ticket, returned(Err("502".into())))),
             4 | 5 if is_a_write => (dice.is_multiple_of(2), Event::Lost(ticket, "The server stopped.".into())),
             6 | 7 => (dice.is_multiple_of(2), Event::Cancel),
-            _ if is_a_write => (true, Event::Returned(ticket, returned(Ok(Output::Tool("ok".into()))))),
+            _ if is_a_write => (true, Event::Returned(ticket, returned(Ok(Output::Tool(json!("ok").into()))))),
             _ => (false, Event::Returned(ticket, returned(Ok(Output::Text("a label".into()))))),
         };
         if has_its_effect {

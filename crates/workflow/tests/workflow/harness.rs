@@ -92,7 +92,7 @@ pub fn output_for(call: &Call, reply: Value) -> Output {
         Call::Model { .. } => Output::Text(text_of(&reply).into_owned()),
         Call::Agent { .. } => Output::Reply(serde_json::from_value(reply).unwrap()),
         Call::Code { .. } => Output::Code(reply),
-        Call::Tool(_) | Call::DryRun(_) => Output::Tool(reply),
+        Call::Tool(_) | Call::DryRun(_) => Output::Tool(reply.into()),
         Call::Search(_) | Call::Ingest { .. } => panic!("a test gives such a call its output with `finish_call`"),
     }
 }

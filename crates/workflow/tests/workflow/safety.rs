@@ -288,12 +288,12 @@ fn send_next_event(run: &mut Driver, world: &mut World, pick: Index, dice: u8) {
                 }
                 2 => Event::Lost(ticket, "The server stopped.".into()),
                 3 if run.run.status() == Status::Running => Event::Cancel,
-                _ => Event::Returned(ticket, returned(Ok(Output::Tool("done".into())))),
+                _ => Event::Returned(ticket, returned(Ok(Output::Tool(json!("done").into())))),
             }
         }
         Some(_) if dice.is_multiple_of(3) => Event::Returned(ticket, returned(Err("It is down.".into()))),
         Some(Call::Tool(lookup)) => {
-            Event::Returned(ticket, returned(Ok(Output::Tool(lookup.arguments["items"].clone()))))
+            Event::Returned(ticket, returned(Ok(Output::Tool(lookup.arguments["items"].clone().into()))))
         }
         Some(model) => {
             let asked = json!(model).to_string();

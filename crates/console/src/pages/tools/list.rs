@@ -63,7 +63,12 @@ fn details(details: &ToolDetails) -> Markup {
         ToolDetails::Http(http) => html! {
             p { code { (http.url) } }
             (json_part("Headers", http.headers.clone().into()))
+            (json_part("Authentication", http.auth.clone().into()))
             (json_part("Body", http.body.clone().into()))
+            (json_part("In the query", http.query.clone().into()))
+            (json_part("Styles", http.styles.clone().into()))
+            (json_part("Pages", http.paginate.clone().into()))
+            @if http.parse_xml.is_some() { p.quiet { "An XML reply is given as JSON." } }
             @if let Some(rate) = http.flow.rate() { p.quiet { "At most " (rate) " requests a second." } }
             @if let Some(calls) = http.flow.max_concurrency { p.quiet { "At most " (calls) " calls at once." } }
             @if http.flow.idempotent { p.quiet { "A call whose outcome is unknown is sent again." } }
@@ -88,13 +93,25 @@ fn http_form(page: &Page) -> Markup {
     let headers = control("Headers", "json/headers")
         .example(r#"{"Authorization": "Bearer {{global.CRM_TOKEN}}"}"#)
         .hint("Keep secrets in Settings, Variables.");
+    let auth = control("Authentication", "json/auth")
+        .example(r#"{"type": "basic", "username": "me", "password": "{{global.CRM_PASSWORD}}"}"#)
+        .hint("Or the type `oauth2_client_credentials`, with `token_url`, `client_id`, `client_secret` and `scope`.");
+    let pages = control("Pages", "json/paginate")
+        .example(r#"{"items": "data", "next": "next_cursor", "argument": "cursor"}"#)
+        .hint("The result is then the items of all pages.");
+    let xml = control("An XML reply as JSON", "json/parse_xml").example(r#"{"lists": ["Order"]}"#);
+    let styles = control("Lists in a form or a query", "json/styles").example(r#"{"expand": "brackets"}"#);
     let controls = html! {
         (name_and_description())
         (control("Method", "method").value("GET").select(METHODS.map(Choice::plain).into()))
         (control("Address", "url").example("https://api.example.com/tickets/{{id}}").required().line())
         (headers.code())
+        (auth.code())
         (schema_control())
         (control("Body", "json/body").hint("Default: the arguments.").code())
+        (styles.line())
+        (pages.line())
+        (xml.line())
         (control("Requests a second", "json/requests_per_second").hint("The API's limit. It holds over all runs.").line())
         (control("Calls at once", "json/max_concurrency").hint("Default: 256 to one host.").line())
         (control("Sending a call twice does no harm", "flag/idempotent").checkbox())

@@ -36,7 +36,12 @@ pub(super) static TOPICS: &[Topic] = &[
     topic!("conditions", "workflows.md", "Conditions", "The expressions of if_else, switch and loop steps."),
     topic!("python", "workflows.md", "Python", "The code of a transform step, and its modules."),
     topic!("versions", "workflows.md", "Checks and versions", "What saving checks; versions, export and import."),
-    topic!("http_tools", "tools.md", "Tools", "Calling an API: the request, its body, its reply and its limits."),
+    topic!(
+        "http_tools",
+        "tools.md",
+        "Tools",
+        "Calling an API: the request, its body, auth, pages, its reply and its limits."
+    ),
     topic!("openapi", "tools.md", "From OpenAPI", "Making tools from an OpenAPI document."),
     topic!("apps", "tools.md", "Python tools", "Python tools, and the tools of other MCP servers."),
     topic!("variables", "tools.md", "Variables", "Secrets, which a person sets; private addresses."),

@@ -8,7 +8,7 @@ use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Result, refuse};
 use synapse_deletion::ensure_tool_unused;
-use synapse_tools::{Flow, HIDDEN, HttpTool, PythonTool, TOOLS, Tool};
+use synapse_tools::{Auth, Flow, HIDDEN, HttpTool, Paginate, ParseXml, PythonTool, Styles, TOOLS, Tool};
 use synapse_workflow::text::text_of;
 
 use crate::pipeline::{
@@ -29,7 +29,7 @@ pub static CREATE_HTTP_TOOL: Operation<CreateHttpTool, SavedTool> = define(
     Effect::Replaces,
     "Define an HTTP request for agents and tool steps to call, or replace the one of this name. In url, headers and \
      body, {{name}} is an argument and {{global.KEY}} a secret, which your user sets with `synapse variables set \
-     KEY --host HOST`: never ask for its value. Other arguments go in the query (GET, DELETE) or the JSON body. A \
+     KEY --host HOST`: never ask for its value. Other arguments go in the query (GET, DELETE) or the body. A \
      step with tool_arguments asks nobody: put an approval before it.",
 )
 .changes(&create_http_tool);
@@ -40,13 +40,16 @@ pub struct CreateHttpTool {
     pub name: String,
     #[serde(default)]
     pub description: String,
-    /// Such as https://api.example.com/tickets/{{id}}. The host is fixed.
+    /// Such as https://api.example.com/tickets/{{id}}. The host is fixed, or it starts with {{global.BASE_URL}}.
     pub url: String,
     /// GET (default), POST, PUT, PATCH or DELETE.
     pub method: Option<String>,
     /// Such as {"Authorization": "Bearer {{global.CRM_TOKEN}}"}.
     #[serde(default)]
     pub headers: Object,
+    /// {type: "basic", username, password} or {type: "oauth2_client_credentials", token_url, client_id, client_secret, scope}.
+    #[schemars(with = "Option<Object>")]
+    pub auth: Option<Auth>,
     /// A JSON Schema that the arguments must fit.
     #[serde(default)]
     pub input_schema: Object,
@@ -54,6 +57,18 @@ pub struct CreateHttpTool {
     #[serde(default)]
     #[schemars(schema_with = "object_or_text")]
     pub body: Option<Value>,
+    /// All pages' items: {items: PATH}, by Link header; or add next: PATH (a URL, or a cursor for argument: NAME), page: NAME or offset: NAME.
+    #[schemars(with = "Option<Object>")]
+    pub paginate: Option<Paginate>,
+    /// An XML reply as JSON: {lists: [elements that repeat]}.
+    #[schemars(with = "Option<Object>")]
+    pub parse_xml: Option<ParseXml>,
+    /// Lists in a form or query, such as {"expand": "brackets"}.
+    #[schemars(with = "Option<Object>")]
+    pub styles: Option<Styles>,
+    /// As styles, for a POST's arguments in the query.
+    #[schemars(with = "Option<Object>")]
+    pub query: Option<Styles>,
     /// The API's limit, kept over all runs.
     pub requests_per_second: Option<Number>,
     /// Calls at once. Default: 256 to a host.
@@ -68,6 +83,9 @@ pub(super) fn object_or_text(_: &mut SchemaGenerator) -> Schema {
 }
 
 async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) -> Result<Change<SavedTool>> {
+    if arguments.auth.as_ref().is_some_and(Auth::lacks_a_credential) {
+        refuse!(InvalidArguments, "{HIDDEN} only stands for a credential in `auth`. Give a variable in its place.");
+    }
     let tool = HttpTool {
         name: arguments.name,
         description: arguments.description,
@@ -76,6 +94,11 @@ async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) 
         headers: read_headers(arguments.headers)?,
         input_schema: arguments.input_schema,
         body: arguments.body,
+        auth: arguments.auth,
+        paginate: arguments.paginate,
+        parse_xml: arguments.parse_xml,
+        styles: arguments.styles.unwrap_or_default(),
+        query: arguments.query.unwrap_or_default(),
         flow: Flow {
             requests_per_second: arguments.requests_per_second,
             max_concurrency: arguments.max_concurrency,

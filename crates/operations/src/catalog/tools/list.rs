@@ -74,6 +74,12 @@ pub struct HttpToolDetails {
     /// The other arguments that are not written in the usual way.
     #[serde(skip_serializing_if = "Object::is_empty")]
     pub styles: Object,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub paginate: Option<Object>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parse_xml: Option<Object>,
     #[serde(flatten)]
     pub flow: Flow,
 }
@@ -131,6 +137,9 @@ fn http_details(context: &OperationContext, tool: HttpTool) -> Result<HttpToolDe
         body: shown.body,
         query: to_object(&shown.query)?,
         styles: to_object(&shown.styles)?,
+        auth: shown.auth.as_ref().map(to_object).transpose()?,
+        paginate: shown.paginate.as_ref().map(to_object).transpose()?,
+        parse_xml: shown.parse_xml.as_ref().map(to_object).transpose()?,
         flow: shown.flow,
     })
 }

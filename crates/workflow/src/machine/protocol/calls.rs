@@ -97,9 +97,22 @@ pub enum Output {
     Reply(Reply),
     /// The value that the code assigned to `result`.
     Code(Value),
-    Tool(Value),
+    Tool(ToolResult),
     Found(Found),
     Ingested(Ingested),
+}
+
+#[derive(Debug, Clone)]
+pub struct ToolResult {
+    pub value: Value,
+    /// If the value is one page of several, this tells a model how to ask for the next.
+    pub next_page: Option<Value>,
+}
+
+impl From<Value> for ToolResult {
+    fn from(value: Value) -> Self {
+        Self { value, next_page: None }
+    }
 }
 
 /// Only a mistake in the engine can cause this. It fails the step, which is safer than guessing.
@@ -121,7 +134,7 @@ impl Output {
         Ok(result)
     }
 
-    pub(crate) fn into_tool_result(self) -> Result<Value, String> {
+    pub(crate) fn into_tool_result(self) -> Result<ToolResult, String> {
         let Self::Tool(result) = self else { return Err(WRONG_KIND.into()) };
         Ok(result)
     }

@@ -9,7 +9,9 @@ mod questions;
 mod status;
 mod waits;
 
-pub use calls::{Call, Citation, Found, Hit, Ingested, Output, RecordToAdd, Returned, SearchCall, ToolCall};
+pub use calls::{
+    Call, Citation, Found, Hit, Ingested, Output, RecordToAdd, Returned, SearchCall, ToolCall, ToolResult,
+};
 pub use history::{AgentCall, Record, UnconfirmedCall};
 pub use progress::{FailedItem, Tally};
 pub use questions::{HeldCall, Question, QuestionKind};

@@ -8,7 +8,7 @@ use synapse_base::words::{list, prefix, quote, shorten, suggest};
 
 use super::builtins::Builtin;
 use crate::machine::burst::{Burst, StepResult};
-use crate::machine::protocol::{Call, Record, ToolCall};
+use crate::machine::protocol::{Call, Record, ToolCall, ToolResult};
 use crate::machine::safety::FailedEffect;
 use crate::machine::state::{CallPurpose, Key, ThreadId};
 use crate::machine::steps::tool::Approval;
@@ -17,6 +17,7 @@ const TIMEOUT_SECONDS: u32 = 60;
 const REASON_CHARS: usize = 2_000;
 /// The model is shown this much of a result when the run's state has no room for more.
 const SHORTEST_RESULT_CHARS: usize = 200;
+const ONE_PAGE: &str = "This is one page of several. For the next, call again and add the `arguments` of `next_page`.";
 
 /// The result of a call, or the error that the model is told.
 type CallResult = Result<Value, String>;
@@ -124,13 +125,24 @@ impl Burst<'_, '_> {
         self.fail_if_error(step_owner, finished);
     }
 
-    pub(crate) fn resume_agent_tool_call(&mut self, id: ThreadId, result: CallResult, if_failed: FailedEffect) {
-        let result = self.note_tool_result(id, result, if_failed);
-        self.end_agent_tool_call(id, result);
+    pub(crate) fn resume_agent_tool_call(
+        &mut self,
+        id: ThreadId,
+        result: StepResult<ToolResult>,
+        if_failed: FailedEffect,
+    ) {
+        match self.note_tool_result(id, result, if_failed) {
+            Ok(ToolResult { value, next_page }) => self.give_result(id, Ok(value), next_page),
+            Err(why) => self.give_result(id, Err(why), None),
+        }
+    }
+
+    pub(crate) fn end_agent_tool_call(&mut self, id: ThreadId, result: CallResult) {
+        self.give_result(id, result, None);
     }
 
     /// Gives the model the call's result, marked as untrusted. An error is a result too, and the model decides on it.
-    pub(crate) fn end_agent_tool_call(&mut self, id: ThreadId, result: CallResult) {
+    fn give_result(&mut self, id: ThreadId, result: CallResult, next_page: Option<Value>) {
         let agent_loop = self.run.parent_of(id);
         let call = self.requested_call(id);
         if let Ok(value) = &result
@@ -140,9 +152,14 @@ impl Burst<'_, '_> {
             let storable = if json::deeper_than(value, JSON_DEPTH) { value.to_string().into() } else { value.clone() };
             self.run.slots.put(agent_loop, Key::AgentResult, storable);
         }
-        let message = match &result {
-            Ok(value) => Message::untrusted(&call, Ok(&self.as_much_as_fits(value))),
-            Err(why) => Message::untrusted(&call, Err(why)),
+        let message = match (&result, next_page) {
+            (Ok(value), None) => Message::untrusted(&call, Ok(&self.as_much_as_fits(value))),
+            (Ok(value), Some(next_page)) => {
+                let page = self.as_much_as_fits(value);
+                let content = json!({"untrusted": true, "result": page, "note": ONE_PAGE, "next_page": next_page});
+                Message::answering(&call, content.to_string())
+            }
+            (Err(why), _) => Message::untrusted(&call, Err(why)),
         };
         self.answer_call(id, &message, result);
     }

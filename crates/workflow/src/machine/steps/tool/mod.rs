@@ -17,7 +17,7 @@ use crate::format::Action;
 use crate::format::steps::ToolStep;
 use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
-use crate::machine::protocol::{Call, ToolCall};
+use crate::machine::protocol::{Call, ToolCall, ToolResult};
 use crate::machine::safety::FailedEffect;
 use crate::machine::state::{CallPurpose, ThreadId};
 
@@ -51,12 +51,14 @@ impl Burst<'_, '_> {
     pub(crate) fn resume_tool_step(
         &mut self,
         id: ThreadId,
-        result: StepResult<Value>,
+        result: StepResult<ToolResult>,
         if_failed: FailedEffect,
     ) -> StepResult {
         let result = self.note_tool_result(id, result, if_failed)?;
         let answered_by = self.attempt(id).approved_by.clone();
-        self.finish(id, Finish { answered_by, ..Finish::with(result) })
+        let warning =
+            result.next_page.map(|_| "The reply has a next page. To get all, give the tool `paginate`.".into());
+        self.finish(id, Finish { answered_by, warning, ..Finish::with(result.value) })
     }
 
     /// Makes the call, or asks a person first. If a policy holds the call, `policy_category` names its rule.
@@ -102,9 +104,9 @@ impl Burst<'_, '_> {
     pub(super) fn note_tool_result(
         &mut self,
         id: ThreadId,
-        result: StepResult<Value>,
+        result: StepResult<ToolResult>,
         if_failed: FailedEffect,
-    ) -> StepResult<Value> {
+    ) -> StepResult<ToolResult> {
         let thread = self.run.thread_mut(id);
         let digest = thread.unconfirmed.clone().unwrap_or_default();
         let Err(message) = result else {

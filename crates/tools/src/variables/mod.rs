@@ -1,17 +1,15 @@
 //! Secrets that tools send, or with which webhooks check a sender. A value is stored encrypted, is sent only to a host
 //! that it is bound to, and is never shown.
 
-use std::collections::BTreeMap;
+mod keyring;
 
+pub(crate) use keyring::{Keyring, NOT_OVER_HTTP, Secrets};
 use synapse_base::json;
-use synapse_base::words::{list as quoted_list, quote};
+use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_secrets::SecretKey;
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
-
-use crate::echoes::Echoes;
-use crate::guard::PrivateHosts;
 
 /// A shorter value would be hidden wherever it happened to occur in a reply.
 const VALUE_BYTES: std::ops::RangeInclusive<usize> = 4..=16_384;
@@ -42,6 +40,12 @@ impl Variable {
 
     fn binding(&self, workspace: &WorkspaceId) -> String {
         json::to_text(&(workspace.to_string(), &self.name, &self.hosts.0))
+    }
+
+    fn is_bound_to(&self, url: &Url) -> bool {
+        let host = url.host_str().unwrap_or_default();
+        let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
+        self.hosts.0.iter().any(|own| *own == host || *own == with_port)
     }
 
     pub async fn save(self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
@@ -108,77 +112,4 @@ pub async fn delete(tx: &Tx, workspace: &WorkspaceId, name: &str) -> Result<()> 
         refuse!(NotFound, "There is no variable {}. See `synapse variables list`.", quote(name));
     }
     Ok(())
-}
-
-/// A workspace's variables as one host may see them.
-#[derive(Default)]
-pub(crate) struct Secrets {
-    host: String,
-    opened: BTreeMap<String, String>,
-    /// Why each of the others is withheld.
-    withheld: BTreeMap<String, String>,
-    /// What must not come back from the host.
-    pub(crate) echoes: Echoes,
-}
-
-impl Secrets {
-    pub(crate) async fn load(
-        db: &Db,
-        workspace: &WorkspaceId,
-        key: &SecretKey,
-        url: &Url,
-        private_hosts: &PrivateHosts,
-    ) -> Result<Self> {
-        let host = url.host_str().unwrap_or_default().to_owned();
-        let spellings = [format!("{host}:{}", url.port_or_known_default().unwrap_or_default()), host.clone()];
-        let mut secrets = Self { host, ..Self::default() };
-        let may_carry_secrets = private_hosts.may_carry_secrets(url);
-        for variable in list(&db.shared(), workspace, "", u32::MAX).await? {
-            if !spellings.iter().any(|host| variable.hosts.0.contains(host)) {
-                let why = match variable.hosts.0.as_slice() {
-                    [] => format!("may be sent to no host. An admin sets it again with `--host {}`", secrets.host),
-                    hosts => format!("may be sent only to {}", quoted_list(hosts)),
-                };
-                secrets.withheld.insert(variable.name, why);
-                continue;
-            }
-            let Some(value) = key.open(&variable.sealed, &variable.binding(workspace)) else {
-                let why = "was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or set the variable again";
-                secrets.withheld.insert(variable.name, why.into());
-                continue;
-            };
-            secrets.echoes.add_secret(&variable.name, &value);
-            if may_carry_secrets {
-                secrets.opened.insert(variable.name, value);
-            } else {
-                let why = "is not sent over plain HTTP, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names the host. Use https";
-                secrets.withheld.insert(variable.name, why.into());
-            }
-        }
-        Ok(secrets)
-    }
-
-    /// Makes up values, for a request that is built only to see whether it can be built.
-    pub(crate) fn standing_in_for(names: impl IntoIterator<Item = String>) -> Self {
-        Self { opened: names.into_iter().map(|name| (name.clone(), name)).collect(), ..Self::default() }
-    }
-
-    pub(crate) fn get(&self, name: &str) -> Result<&str, String> {
-        if let Some(why) = self.withheld.get(name) {
-            return Err(format!("The variable {} {why}.", quote(name)));
-        }
-        self.opened.get(name).map(String::as_str).ok_or_else(|| {
-            let host = &self.host;
-            format!(
-                "There is no variable `{name}`. An admin sets it with `synapse variables set {name} --host {host}`."
-            )
-        })
-    }
-
-    /// Adds `value` to what is taken out of replies.
-    pub(crate) fn also_hide(&mut self, name: &str, value: &str) {
-        if VALUE_BYTES.contains(&value.len()) {
-            self.echoes.add_secret(name, value);
-        }
-    }
 }
