@@ -17,6 +17,7 @@ mod console;
 mod contract;
 mod costs;
 mod deletes;
+mod events;
 mod examples;
 mod fair_shares;
 #[cfg(unix)]

@@ -10,7 +10,8 @@ use synapse_store::jobs::{Job, Queue};
 use synapse_store::{Node, Store, Tx, WorkspaceId};
 
 use super::Team;
-use crate::support::{Mcp, Provider, Server, approval, assert_says, llm, say};
+use crate::events::{order, ship, shipped};
+use crate::support::{Mcp, Provider, Server, approval, assert_says, eventually, llm, say};
 
 async fn standing(mcp: &Mcp, run: &Value) -> Value {
     let run = mcp.call("get_run", json!({"run_id": run["run_id"]})).await;
@@ -202,4 +203,27 @@ async fn memory_calls_that_hang_do_not_hold_up_another_workspace() {
     let _hanging = join_all((0..64).map(|_| model.next())).await;
     calm.call(&server, "create_memory", said(0, "Porto")).await;
     assert_says(model.next().await.prompt(), "Porto");
+}
+
+#[tokio::test]
+async fn a_run_that_waits_for_an_event_or_for_its_keys_holds_no_place() {
+    let (model, server) = Provider::with_server().await;
+    let mcp = Team::new(&server, "acme", "free").await.mcp;
+    let mut wait = shipped();
+    wait["next_step_id"] = json!("after");
+    mcp.create("Order", json!([wait, llm("after", None)])).await;
+    let workflow = json!({"name": "Keeps", "persistent_keys": ["think"], "steps": [llm("think", None)]});
+    mcp.call("create_orchestration", workflow).await;
+    let waiting = order(&mcp, 1).await;
+    let keepers = [mcp.start("Keeps").await, mcp.start("Keeps").await];
+    let in_the_only_place = model.next().await;
+    ship(&mcp, 1, "parcel").await;
+    eventually(async || (standing(&mcp, &waiting).await[0] == "queued").then_some(())).await;
+    in_the_only_place.say("first");
+    for _ in 0..2 {
+        model.next().await.say("later");
+    }
+    for run in [&waiting, &keepers[1]] {
+        assert_eq!(mcp.settled(run).await["response"], "later");
+    }
 }
