@@ -14,7 +14,7 @@ const NOT_THEIRS: &str = "customer_id client_id instance_id step_id entry_step_i
 /// Any workspace may use the same of these, and must find only its own under them.
 const MADE_UP: &str = "user_id conversation_id scope query";
 /// These make a thing of their own under the id, or take that away again.
-const TAKE_ANY_ID: &str = "create_agent create_memory upload_memory invite_member remove_member";
+const TAKE_ANY_ID: &str = "create_agent create_memory upload_memory invite_member remove_member send_event";
 
 fn is_among(words: &str, word: &str) -> bool {
     words.split(' ').any(|known| known == word)
