@@ -112,6 +112,7 @@ fn dispatch(command: Command, data_dir: &DataDir) -> Result<CommandFuture<'_>> {
         Command::Providers { command, workspace } => boxed(commands::providers(client()?, command, workspace)),
         Command::Apps { command, workspace } => boxed(commands::apps(client()?, command, workspace)),
         Command::Members { command, workspace } => boxed(commands::members(client()?, command, workspace)),
+        Command::Webhooks(command) => boxed(commands::webhooks(client()?, command)),
         Command::Plans(command) => boxed(commands::plans(client()?, command)),
         Command::Prices(command) => boxed(commands::prices(client()?, command)),
         Command::Workspaces(command) => boxed(commands::workspaces(client()?, command)),

@@ -7,6 +7,7 @@ mod serving;
 mod settings;
 mod storage;
 mod values;
+mod webhooks;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ pub use serving::{Gateway, LogFormat, Serve};
 pub use settings::{Apps, Keys, Members, NewApp, Providers, Variables};
 pub use storage::{Backup, Restore};
 pub use values::Limit;
+pub use webhooks::{NewWebhook, WebhookName, Webhooks};
 
 /// Durable agent workflows for any MCP client.
 #[derive(Parser)]
@@ -88,6 +90,12 @@ pub enum Command {
     /// Add files and folders to a knowledge base, and search it
     #[command(subcommand)]
     Knowledge(Knowledge),
+    /// Make, list and delete the addresses at which other systems start workflows and send events
+    #[command(
+        subcommand,
+        after_help = "Example:\n  synapse webhooks create Orders --verify stripe --variable STRIPE_WEBHOOK_SECRET"
+    )]
+    Webhooks(Webhooks),
     /// Import a bundle of workflows, agents and tools, all or nothing
     Import { file: PathBuf },
     /// Print a bundle of the named workflows and agents, or of everything

@@ -15,6 +15,7 @@ mod restore;
 mod run;
 mod source;
 mod variables;
+mod webhooks;
 mod workspaces;
 
 pub use apps::apps;
@@ -31,4 +32,5 @@ pub use providers::providers;
 pub use restore::restore;
 pub use run::{chat, run};
 pub use variables::variables;
+pub use webhooks::webhooks;
 pub use workspaces::workspaces;

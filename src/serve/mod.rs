@@ -29,7 +29,7 @@ use synapse_operations::{Operations, RequestContext, Services, Transport};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Node, Store};
 use synapse_tools::Tools;
-use synapse_triggers::schedules;
+use synapse_triggers::{schedules, webhooks};
 use tokio::time::timeout;
 
 use crate::cli::{LogFormat, Serve};
@@ -153,6 +153,7 @@ async fn start_working(services: &Services, memory: &Arc<Memory>) -> Result<i64>
     let Services { node, engine, tools, .. } = services;
     let waiting = worker::start_working(engine).await?;
     schedules::start_firing(engine);
+    webhooks::keep_forgetting_old_deliveries(node);
     synapse_announcements::start_sending(node, tools.clone(), services.public_url.clone());
     node.spawn(tools.clone().keep_closing_unwanted_apps(services.store.clone()));
     memory.start_working(node);

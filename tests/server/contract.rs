@@ -31,6 +31,7 @@ async fn the_tool_list_is_as_recorded() {
             "create_http_tool",
             "delete_custom_tool",
             "delete_schedule",
+            "create_webhook",
             "add_document",
             "delete_document",
             "delete_knowledge_base",

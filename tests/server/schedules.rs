@@ -44,6 +44,26 @@ async fn it_fires_once_for_what_it_missed_and_does_not_pile_up_behind_a_question
 }
 
 #[tokio::test]
+async fn with_overlap_allowed_an_open_question_stops_no_later_run() {
+    let mut server = Server::start().await;
+    let mcp = server.mcp().await;
+    mcp.create("Intake", json!([approval("ask", None)])).await;
+    let new = json!({"name": "Daily", "target_id": "Intake", "interval_value": 1, "interval_unit": "days", "overlap": "allow"});
+    mcp.call("create_schedule", new).await;
+    mcp.call("update_schedule", json!({"schedule_id": "Daily", "prompt": "Go"})).await;
+    fired(&server.restart_after_days(1).await, 1).await;
+    let mcp = server.restart_after_days(1).await;
+    assert_eq!(fired(&mcp, 2).await["overlap"], "allow");
+    assert_eq!(each(&mcp.call("list_runs", json!({})).await["runs"], "status"), ["paused", "paused"]);
+    let unnamed = json!({"schedule_id": "Daily", "approve": true});
+    assert_says(mcp.refused("answer_tool_approval", unnamed, "invalid_answer").await, "list_waiting");
+
+    mcp.call("update_schedule", json!({"schedule_id": "Daily", "overlap": "skip"})).await;
+    let mcp = server.restart_after_days(1).await;
+    assert_says(&fired(&mcp, 3).await["recent_firings"][0]["skipped"], "is still paused");
+}
+
+#[tokio::test]
 async fn a_firing_that_starts_nothing_says_why() {
     let mut server = Server::start().await;
     let mcp = server.mcp().await;

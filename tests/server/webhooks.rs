@@ -1,9 +1,67 @@
-//! Starting a workflow by its secret address.
+//! Starting a workflow, or sending an event, by a secret address.
 
-use reqwest::Method;
+mod bodies;
+mod events;
+mod handshakes;
+mod managing;
+pub mod senders;
+
+use reqwest::{Body, Method};
 use serde_json::{Value, json};
 
-use crate::support::{Server, assert_says};
+use crate::support::{Mcp, Output, Server, assert_says, say};
+
+/// A webhook of the workflow `Take`, whose runs end at once.
+struct Hook {
+    server: Server,
+    mcp: Mcp,
+    made: Value,
+    path: String,
+}
+
+impl Hook {
+    async fn with(mut settings: Value) -> Self {
+        let server = Server::start().await;
+        let mcp = server.mcp().await;
+        let input = |kind| json!({"type": kind, "description": "It is sent."});
+        let inputs = json!({"count": input("int"), "tags": input("list"), "scan": input("dict"), "webhook_event_type": input("str")});
+        let workflow = json!({"name": "Take", "state_schema": inputs, "steps": [say("taken", None)]});
+        mcp.call("create_orchestration", workflow).await;
+        settings["orchestration_id"] = "Take".into();
+        let made = mcp.call("create_webhook", settings).await;
+        Self { path: made["path"].as_str().unwrap().into(), server, mcp, made }
+    }
+
+    async fn post(&self, headers: &[(&str, &str)], body: impl Into<Body>) -> (u16, String) {
+        deliver(&self.server, &self.path, headers, body).await
+    }
+
+    async fn state_after(&self, headers: &[(&str, &str)], body: impl Into<Body>) -> Value {
+        let (status, run) = self.post(headers, body).await;
+        assert_eq!(status, 202, "{run}");
+        self.mcp.settled(&serde_json::from_str(&run).unwrap()).await["state"].take()
+    }
+
+    async fn runs(&self) -> usize {
+        self.mcp.call("list_runs", json!({"limit": 100})).await["runs"].as_array().unwrap().len()
+    }
+
+    async fn listed(&self) -> Value {
+        self.mcp.call("list_webhooks", json!({})).await["items"][0].take()
+    }
+}
+
+pub async fn deliver(server: &Server, path: &str, headers: &[(&str, &str)], body: impl Into<Body>) -> (u16, String) {
+    let request = server.http(Method::POST, path).body(body);
+    let reply =
+        headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await.unwrap();
+    (reply.status().as_u16(), reply.text().await.unwrap())
+}
+
+pub fn set_variable(server: &Server, name: &str, value: &str, options: &[&str]) {
+    let output = Output::of(server.command(&["variables", "set", name]).args(options), value);
+    assert_eq!(output.code, 0, "{output:?}");
+}
 
 async fn server_with_a_hook() -> (Server, String) {
     let server = Server::start().await;

@@ -12,6 +12,7 @@ use synapse_operations::catalog::runs::{LIST_RUNS, LIST_WAITING};
 use synapse_operations::catalog::schedules::LIST_SCHEDULES;
 use synapse_operations::catalog::settings::GET_SETTINGS;
 use synapse_operations::catalog::tools::LIST_TOOLS;
+use synapse_operations::catalog::webhooks::LIST_WEBHOOKS;
 use synapse_operations::catalog::workflows::LIST_ORCHESTRATIONS;
 
 use crate::fields::steering;
@@ -30,7 +31,7 @@ pub(crate) struct Tab {
     name: &'static str,
 }
 
-static SECTIONS: [Section; 10] = [
+static SECTIONS: [Section; 11] = [
     Section::new("/", "Waiting", &LIST_WAITING.spec),
     Section::new("/workflows", "Workflows", &LIST_ORCHESTRATIONS.spec),
     Section::new("/runs", "Runs", &LIST_RUNS.spec),
@@ -38,6 +39,7 @@ static SECTIONS: [Section; 10] = [
     Section::new("/ai", "Synapse AI", &ASK_ASSISTANT.spec),
     Section::new("/tools", "Tools", &LIST_TOOLS.spec),
     Section::new("/schedules", "Schedules", &LIST_SCHEDULES.spec),
+    Section::new("/webhooks", "Webhooks", &LIST_WEBHOOKS.spec),
     Section::new("/knowledge", "Knowledge", &LIST_KNOWLEDGE_BASES.spec),
     Section::new("/memory", "Memory", &LIST_MEMORY_SCOPES.spec),
     Section::new("/settings", "Settings", &GET_SETTINGS.spec),

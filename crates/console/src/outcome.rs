@@ -16,7 +16,8 @@ use synapse_operations::catalog::keys::CreatedKey;
 use synapse_operations::catalog::knowledge::KnowledgeBaseResult;
 use synapse_operations::catalog::runs::RunResult;
 use synapse_operations::catalog::settings::AnnouncementSecret;
-use synapse_operations::catalog::workflows::{SavedWorkflow, WebhookResult};
+use synapse_operations::catalog::webhooks::WebhookResult;
+use synapse_operations::catalog::workflows::SavedWorkflow;
 
 use crate::ui;
 
@@ -45,7 +46,6 @@ pub(crate) enum IdField {
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum SecretField {
     Key,
-    Path,
     Secret,
     Url,
 }
@@ -79,7 +79,7 @@ impl HasSecret for CreatedKey {
 }
 
 impl HasSecret for WebhookResult {
-    const SECRET: SecretField = SecretField::Path;
+    const SECRET: SecretField = SecretField::Url;
 }
 
 impl HasSecret for AnnouncementSecret {
@@ -109,7 +109,6 @@ pub(crate) struct Outcome {
     run_id: String,
     session_id: String,
     key: String,
-    path: String,
     secret: String,
     pub(crate) url: String,
     warnings: Vec<String>,
@@ -137,10 +136,9 @@ impl Outcome {
         path
     }
 
-    pub(crate) fn secret(&self, field: SecretField, public_url: &str) -> String {
+    pub(crate) fn secret(&self, field: SecretField) -> String {
         match field {
             SecretField::Key => self.key.clone(),
-            SecretField::Path => format!("{public_url}{}", self.path),
             SecretField::Secret => self.secret.clone(),
             SecretField::Url => self.url.clone(),
         }

@@ -20,7 +20,7 @@ use synapse_operations::catalog::apps::APP_CALLBACK_PATH;
 use crate::page::Page;
 use crate::pages::{
     account, agents, answer_link, assistant, chat, consent, docs, document, knowledge, memory, run, runs, schedules,
-    settings, sign_in, tools, waiting, workflows,
+    settings, sign_in, tools, waiting, webhooks, workflows,
 };
 use crate::session::{Console, Shared};
 use crate::{assets, frame, submit, ui};
@@ -65,6 +65,7 @@ fn workspace_routes() -> Router<Arc<Console>> {
         .route("/tools/apps", page(tools::apps::list))
         .route(APP_CALLBACK_PATH, page(tools::apps::callback))
         .route("/schedules", page(schedules::list))
+        .route("/webhooks", page(webhooks::list))
         .route("/knowledge", page(knowledge::list))
         .route("/knowledge/{id}", page(knowledge::show).post(submit::upload))
         .route("/knowledge/{id}/document", page(document::show))

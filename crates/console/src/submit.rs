@@ -74,8 +74,8 @@ impl Submission<'_> {
             && let Some((field, title)) = reveal.split_once(' ')
             && let Ok(field) = field.parse::<SecretField>()
         {
-            let secret = outcome.secret(field, self.page.operations.public_url());
-            return show_secret(self.page, title, &secret, &then);
+            let secret = outcome.secret(field);
+            return show_secret(self.page, title, &secret, &outcome.into_warnings(), &then);
         }
         let warnings = outcome.into_warnings();
         if !warnings.is_empty() && !self.fields.has(steering::QUIET) {
@@ -131,11 +131,12 @@ fn leave(page: &Page, url: &str) -> Response {
     ([(header::REFRESH, format!("0; url={url}"))], page.render_narrow("One moment", body)).into_response()
 }
 
-fn show_secret(page: &Page, title: &str, secret: &str, then: &str) -> Response {
+fn show_secret(page: &Page, title: &str, secret: &str, warnings: &[String], then: &str) -> Response {
     let body = html! {
         h1 { (title) }
         p { "Copy it now. It is not shown again." }
         (ui::copyable(secret))
+        (ui::warnings(warnings))
         p { a.button href=(then) { "Done" } }
     };
     page.render_narrow(title, body)

@@ -11,11 +11,12 @@ use synapse_store::{Db, Tx, WorkspaceId};
 use synapse_triggers::schedules::{self, TargetType};
 use synapse_triggers::webhooks;
 
-/// Deletes a workflow with its webhook and the values of its persistent keys. Refuses if it has changed or come into use since it was read.
+/// Deletes a workflow with its webhooks and the values of its persistent keys. Refuses if it has changed or come into
+/// use since it was read.
 pub async fn delete_workflow(tx: &Tx, workspace: &WorkspaceId, workflow: &Workflow) -> Result<()> {
     ensure_workflow_unused(tx, workspace, workflow).await?;
     workflows::retire(tx, workspace, workflow).await?;
-    webhooks::delete(tx, workspace, &workflow.id).await?;
+    webhooks::delete_all_of(tx, workspace, &workflow.id).await?;
     persistent_keys::reset(tx, workspace, &workflow.id, None).await?;
     Ok(())
 }

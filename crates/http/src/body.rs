@@ -1,6 +1,11 @@
 //! Reading a request's body, within the limits on its size and depth.
 
+use std::io::Read;
+
 use axum::body::{Body, Bytes};
+use axum::http::header;
+use axum::http::request::Parts;
+use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -10,8 +15,9 @@ use synapse_base::limits::{
 };
 use synapse_base::{Code, Error, Result, refuse};
 
+use crate::admission::header_text;
 use crate::bundle;
-use crate::intake::Arrival;
+use crate::intake::{self, Arrival};
 
 /// Many clients read no reply until they have sent everything, so this much of an oversized body is read and dropped.
 const DRAINED_BYTES: usize = 128 * MIB;
@@ -70,6 +76,32 @@ pub async fn read_bytes(body: Body, room: Room) -> Result<Bytes> {
     }
     arrival.skip_up_to(DRAINED_BYTES).await?;
     Err(too_large())
+}
+
+/// Undoes a body's `Content-Encoding`, within the usual limit.
+pub(crate) async fn decompress(head: &Parts, sent: &Bytes) -> Result<Bytes> {
+    let encoding = header_text(head, header::CONTENT_ENCODING).unwrap_or_default().to_lowercase();
+    let decoder: Box<dyn Read + Send> = match encoding.as_str() {
+        _ if sent.is_empty() => return Ok(Bytes::new()),
+        "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&sent[..])),
+        "deflate" => Box::new(ZlibDecoder::new(&sent[..])),
+        "br" | "zstd" | "compress" => {
+            refuse!(BadRequest, "A body in {encoding} is not read. Send it plain or in gzip.")
+        }
+        // Some senders name their charset here.
+        _ => return Ok(sent.clone()),
+    };
+    intake::with_room_to_decompress(|| {
+        let mut body = Vec::new();
+        match decoder.take(REQUEST_BYTES as u64 + 1).read_to_end(&mut body) {
+            Ok(bytes) if bytes > REQUEST_BYTES => Err(too_large()),
+            Ok(_) => Ok(body.into()),
+            Err(cause) => {
+                refuse!(BadRequest, "The body is not the {encoding} that its Content-Encoding names: {cause}.")
+            }
+        }
+    })
+    .await
 }
 
 /// Reads a body that is a JSON object.

@@ -18,3 +18,4 @@ pub use service::{
 };
 pub use synapse_model_access::keyed_providers;
 pub use synapse_oauth::{MCP_PATH, MEMORY_MCP_PATH};
+pub use synapse_triggers::webhooks::Request as WebhookRequest;

@@ -53,6 +53,7 @@ async fn an_empty_page_says_what_to_do_first() {
         "/tools/skills",
         "/tools/apps",
         "/schedules",
+        "/webhooks",
         "/knowledge",
         "/memory",
     ];

@@ -17,4 +17,5 @@ pub(crate) mod settings;
 pub(crate) mod sign_in;
 pub(crate) mod tools;
 pub(crate) mod waiting;
+pub(crate) mod webhooks;
 pub(crate) mod workflows;

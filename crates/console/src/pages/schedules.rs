@@ -5,8 +5,8 @@ use maud::{Markup, html};
 use synapse_base::Result;
 use synapse_operations::PageRequest;
 use synapse_operations::catalog::schedules::{
-    CREATE_SCHEDULE, DELETE_SCHEDULE, FiringResult, LIST_SCHEDULES, RUN_SCHEDULE, ScheduleResult, ScheduleTiming,
-    TargetType, UPDATE_SCHEDULE,
+    CREATE_SCHEDULE, DELETE_SCHEDULE, FiringResult, LIST_SCHEDULES, Overlap, RUN_SCHEDULE, ScheduleResult,
+    ScheduleTiming, TargetType, UPDATE_SCHEDULE,
 };
 
 use crate::choices::{RUNNABLE, Things};
@@ -16,6 +16,7 @@ use crate::ui::{self, Choice, Choices, control};
 const SCHEDULES_A_PAGE: u32 = 20;
 const FIRINGS_SHOWN: usize = 3;
 const UNITS: [&str; 4] = ["", "minutes", "hours", "days"];
+const OVERLAPS: &[(&str, &str)] = &[("skip", "Skip the time"), ("allow", "Start another run")];
 
 pub(crate) async fn list(page: Page) -> Result<Response> {
     let schedules = page.list(&LIST_SCHEDULES, PageRequest { cursor: None, limit: Some(SCHEDULES_A_PAGE) }).await?;
@@ -58,7 +59,10 @@ fn facts(schedule: &ScheduleResult, targets: &[Choice]) -> Markup {
             dt { "Runs" }
             dd { (target_link(schedule, targets)) }
             dt { "When" }
-            dd { (timing(&schedule.timing)) }
+            dd {
+                (timing(&schedule.timing))
+                @if schedule.overlap == Overlap::Allow { ", also while its last run is not over" }
+            }
             @if schedule.enabled {
                 dt { "Next" }
                 dd { (next_times(schedule)) }
@@ -131,6 +135,8 @@ fn controls(schedule: Option<&ScheduleResult>, targets: Choices) -> Markup {
     let mut target = control("What it runs", "target_id").required();
     let mut message = control("Message", "prompt");
     let mut inputs = control("Inputs", "object/inputs").example(r#"{"tone": "formal"}"#);
+    let overlap = control("While its last run is not over", "overlap")
+        .value(schedule.map(|schedule| schedule.overlap).unwrap_or_default().to_string());
     if let Some(schedule) = schedule {
         name = name.value(schedule.name.as_str());
         target = target.value(schedule.target_id.as_str());
@@ -141,6 +147,7 @@ fn controls(schedule: Option<&ScheduleResult>, targets: Choices) -> Markup {
         (name.line())
         (target.select_among(targets))
         (timing_controls(schedule.map(|schedule| &schedule.timing)))
+        (overlap.select(Choice::list(OVERLAPS)))
         (message.area())
         (inputs.code())
     }

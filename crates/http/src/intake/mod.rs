@@ -40,6 +40,8 @@ pub struct Intake {
     client_timeout: Duration,
     /// From small to large. Each has its own budget, so that no body waits behind much larger ones.
     classes: [SizeClass; 3],
+    /// For what compressed bodies become.
+    decompressed: Arc<Budget>,
 }
 
 struct SizeClass {
@@ -55,7 +57,7 @@ impl Intake {
             SizeClass { largest_body: REQUEST_BYTES, budget: Budget::new(16 * MIB) },
             SizeClass { largest_body: DOCUMENT_REQUEST_BYTES, budget: Budget::new(DOCUMENT_REQUEST_BYTES) },
         ];
-        Arc::new(Self { client_timeout, classes })
+        Arc::new(Self { client_timeout, classes, decompressed: Budget::new(16 * MIB) })
     }
 
     /// Every request's `handling` must go through here, or it cannot read its body.
@@ -67,6 +69,16 @@ impl Intake {
         let [.., largest] = &self.classes;
         self.classes.iter().find(|class| bytes <= class.largest_body).unwrap_or(largest)
     }
+}
+
+/// A small body may become the largest that is allowed, so `decompress` waits until there is room for that.
+pub(crate) async fn with_room_to_decompress(decompress: impl FnOnce() -> Result<Bytes>) -> Result<Bytes> {
+    let intake = CURRENT_REQUEST.try_with(|request| request.intake.clone()).map_err(Error::internal)?;
+    let mut grant = intake.decompressed.take(REQUEST_BYTES, REQUEST_BYTES).await;
+    let body = decompress()?;
+    grant.give_back(REQUEST_BYTES.saturating_sub(body.len()));
+    CURRENT_REQUEST.with(|request| request.grants.borrow_mut().push(grant));
+    Ok(body)
 }
 
 /// The body of the current request, while it is being read.

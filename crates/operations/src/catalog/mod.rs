@@ -24,6 +24,7 @@ pub mod settings;
 pub mod skills;
 pub mod tools;
 pub mod variables;
+pub mod webhooks;
 pub mod workflows;
 pub mod workspaces;
 
@@ -75,6 +76,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &agents::GET_AGENT,
     &skills::LIST_SKILLS,
     &schedules::LIST_SCHEDULES,
+    &webhooks::LIST_WEBHOOKS,
     // MCP tools that answer and run.
     &runs::ANSWER_RUN,
     &chats::ANSWER_TOOL_APPROVAL,
@@ -102,6 +104,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &schedules::CREATE_SCHEDULE,
     &schedules::UPDATE_SCHEDULE,
     &schedules::DELETE_SCHEDULE,
+    &webhooks::CREATE_WEBHOOK,
     // Knowledge.
     &knowledge::LIST_KNOWLEDGE_BASES,
     &knowledge::LIST_DOCUMENTS,
@@ -145,8 +148,7 @@ static AFTER_MEMORY: &[&dyn AnyOperation] = &[
     &schedules::GET_SCHEDULE,
     &schedules::RUN_SCHEDULE,
     &tools::CREATE_PYTHON_TOOL,
-    &workflows::CREATE_WEBHOOK,
-    &workflows::DELETE_WEBHOOK,
+    &webhooks::DELETE_WEBHOOK,
     // Administration.
     &keys::CREATE_KEY,
     &keys::LIST_KEYS,

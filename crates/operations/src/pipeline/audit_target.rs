@@ -26,6 +26,14 @@ pub enum AuditTarget {
     Webhook {
         id: WorkflowId,
         name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        webhook_name: Option<String>,
+    },
+    /// `name` is the event's.
+    EventWebhook {
+        name: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        webhook_name: Option<String>,
     },
     /// The log gets neither the event's key nor its data, which may be about a person.
     Event {

@@ -13,10 +13,9 @@ use std::sync::{Arc, OnceLock};
 use synapse_accounts::tokens::ACCESS_PREFIX;
 use synapse_accounts::{Caller, callers};
 use synapse_base::Result;
-use synapse_base::ids::RunId;
 use synapse_memory::Memory;
 use synapse_oauth::AuthorizationServer;
-use synapse_triggers::webhooks::Webhook;
+use synapse_triggers::webhooks::{Receiver, Reply, Request, Webhook};
 
 use self::assistant::NamedTool;
 use crate::pipeline::{
@@ -86,8 +85,9 @@ impl Operations {
         Webhook::by_secret(&self.services.store, secret).await.map_err(without_internals)
     }
 
-    pub async fn start_by_webhook(&self, hook: Webhook, body: String, delivery_id: Option<&str>) -> Result<RunId> {
-        hook.start(&self.services.engine, body, delivery_id).await.map_err(without_internals)
+    pub async fn receive_by_webhook(&self, webhook: &Webhook, request: &Request) -> Result<Reply> {
+        let Services { engine, tools, public_url, .. } = &*self.services;
+        Receiver { engine, key: &tools.key, public_url }.receive(webhook, request).await.map_err(without_internals)
     }
 
     pub fn operation_context(&self, context: &RequestContext) -> OperationContext {

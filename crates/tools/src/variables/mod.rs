@@ -103,7 +103,7 @@ pub async fn open_to_verify(db: &Db, workspace: &WorkspaceId, key: &SecretKey, n
         "SELECT name, hosts, updated_at, sealed FROM variables WHERE workspace_id = $1 AND name = $2",
         name
     );
-    let variable = db.first::<Variable>(select).await?;
+    let variable = db.shared().first::<Variable>(select).await?;
     Ok(variable.and_then(|variable| key.open(&variable.sealed, &variable.binding(workspace))))
 }
 

@@ -16,8 +16,9 @@ use synapse_engine::start::{NewRun, Subject};
 use synapse_store::jobs::{Job, Then};
 use synapse_store::{Db, Json, Tx, WorkspaceId, sql};
 use synapse_tasks::retry_transient;
+use synapse_workflow::machine::Status;
 
-use super::schedule::{self, Firing, Missed, Outcome, QUEUE, Schedule};
+use super::schedule::{self, Firing, Missed, Outcome, Overlap, QUEUE, Schedule};
 
 const FIRING_AT_ONCE: usize = 32;
 const KEPT_FIRINGS: usize = 10;
@@ -115,7 +116,7 @@ pub async fn fire_now(engine: &Engine, caller: &Caller, schedule: Schedule) -> R
 }
 
 async fn prepare_run(engine: &Engine, workspace: &Workspace, schedule: &Schedule, by: &Actor) -> Result<NewRun> {
-    ensure_last_run_is_over(&engine.store, &workspace.id, schedule).await?;
+    ensure_last_run_is_out_of_the_way(&engine.store, &workspace.id, schedule).await?;
     let settings = &schedule.settings.0;
     let actor = Actor { id: by.id.clone(), name: format!("{} (schedule {})", by.name, schedule.name) };
     let mut run = match schedule.target(&engine.store, &workspace.id).await? {
@@ -127,20 +128,28 @@ async fn prepare_run(engine: &Engine, workspace: &Workspace, schedule: &Schedule
             synapse_chats::first_turn(engine, workspace, &actor, &agent, settings.prompt.clone()).await?
         }
     };
-    // A schedule has one run at a time, so it cannot flood the line.
+    // A schedule has at most one run in line, so it cannot flood the line.
     run.if_line_is_full = IfLineIsFull::JoinAnyway;
     Ok(run)
 }
 
-async fn ensure_last_run_is_over(db: &Db, workspace: &WorkspaceId, schedule: &Schedule) -> Result<()> {
+async fn ensure_last_run_is_out_of_the_way(db: &Db, workspace: &WorkspaceId, schedule: &Schedule) -> Result<()> {
     let Some(last) = &schedule.last_run_id else { return Ok(()) };
     let status = match runs::get(db, workspace, last).await {
         // Retention has removed it.
         Err(error) if error.code == Code::NotFound => return Ok(()),
         run => run?.head.status,
     };
-    if !status.is_over() {
-        refuse!(WrongStatus, "Its last run, {last}, is still {}. Answer or cancel that.", status.name());
+    match schedule.settings.0.overlap {
+        Overlap::Skip if !status.is_over() => refuse!(
+            WrongStatus,
+            "Its last run, {last}, is still {}. Answer or cancel that, or set `overlap` to allow.",
+            status.name()
+        ),
+        Overlap::Allow if status == Status::Queued => {
+            refuse!(WrongStatus, "Its last run, {last}, is still in line for a place under the workspace's plan.")
+        }
+        Overlap::Skip | Overlap::Allow => {}
     }
     Ok(())
 }

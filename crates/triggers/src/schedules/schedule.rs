@@ -68,6 +68,8 @@ pub struct Settings {
     pub prompt: String,
     pub inputs: Object,
     pub missed_run_policy: Missed,
+    #[serde(default)]
+    pub overlap: Overlap,
     #[serde(flatten)]
     pub timing: Timing,
 }
@@ -80,6 +82,16 @@ pub enum Missed {
     #[default]
     RunImmediately,
     Skip,
+}
+
+/// What becomes of a time that comes while the last run is not over.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Overlap {
+    #[default]
+    Skip,
+    Allow,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -142,9 +154,12 @@ pub async fn names_for(db: &Db, workspace: &WorkspaceId, kind: TargetType, id: &
     .await
 }
 
-/// Returns the schedule whose latest run this is.
+/// Returns the schedule whose latest run this is, unless another of its runs may start before this one is over.
 pub async fn that_started(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<ScheduleId>> {
-    db.first(sql!(workspace, "SELECT id FROM schedules WHERE workspace_id = $1 AND last_run_id = $2", run_id)).await
+    let select =
+        sql!(workspace, "SELECT id, settings FROM schedules WHERE workspace_id = $1 AND last_run_id = $2", run_id);
+    let found = db.first::<(ScheduleId, Json<Settings>)>(select).await?;
+    Ok(found.filter(|(_, settings)| settings.0.overlap == Overlap::Skip).map(|(id, _)| id))
 }
 
 /// Returns when the schedule came out of a backup, unless the operator has cleared that mark.

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::Upgraded;
 use crate::console::{Visitor, location, words_in};
 use crate::support::{Mcp, assert_says, each};
+use crate::webhooks::deliver;
 
 #[tokio::test]
 async fn keys_passwords_sessions_and_invitations_keep_their_rights() {
@@ -34,6 +35,22 @@ async fn keys_passwords_sessions_and_invitations_keep_their_rights() {
     let invitations = json!({"action": "invite_member"});
     let (_, log) = server.operation(upgraded.secret("operator"), "list_audit_log", invitations).await;
     assert_says(log, "finance@example.com");
+}
+
+#[tokio::test]
+async fn a_webhook_keeps_a_form_as_text_until_its_settings_are_replaced() {
+    let upgraded = Upgraded::at_rest().await;
+    let message_at = async |path: &str| {
+        let (_, run) =
+            deliver(&upgraded.server, path, &[("content-type", "application/x-www-form-urlencoded")], "a=1").await;
+        upgraded.mcp.settled(&serde_json::from_str(&run).unwrap()).await["state"]["user_input"].take()
+    };
+    assert_eq!(message_at(upgraded.secret("webhook")).await, "a=1");
+    let replaced = upgraded.mcp.call("create_webhook", json!({"orchestration_id": "Triggered"})).await;
+    let path = replaced["path"].as_str().unwrap();
+    assert_eq!(message_at(path).await, "a=1");
+    upgraded.mcp.call("create_webhook", json!({"orchestration_id": "Triggered", "keep_address": true})).await;
+    assert_eq!(message_at(path).await, r#"{"a":"1"}"#);
 }
 
 #[tokio::test]

@@ -1,14 +1,13 @@
-//! A workflow's own settings, its webhook, and its export.
+//! A workflow's own settings, its webhooks, and its export.
 
 use axum::response::Response;
 use maud::{Markup, html};
 use synapse_base::{Result, json};
 use synapse_operations::catalog::bundles::{EXPORT_BUNDLE, ExportBundle, to_text};
-use synapse_operations::catalog::workflows::{
-    CREATE_WEBHOOK, DELETE_ORCHESTRATION, DELETE_WEBHOOK, UPDATE_ORCHESTRATION, WorkflowDefinition,
-};
+use synapse_operations::catalog::workflows::{DELETE_ORCHESTRATION, UPDATE_ORCHESTRATION, WorkflowDefinition};
 
 use crate::page::Page;
+use crate::pages::webhooks;
 use crate::ui::control;
 use crate::{choices, download};
 
@@ -20,6 +19,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     let workflow = super::read(&page, None).await?;
     let checked = super::check(&page, &workflow).await?;
     let persistent_keys = super::persistent::card(&page, &workflow).await?;
+    let webhooks = webhooks::of_workflow(&page, &workflow.id).await?;
     let delete = page.form(&DELETE_ORCHESTRATION).given("orchestration_id", workflow.id.as_str()).then("/workflows");
     let body = html! {
         (super::header(&page, &workflow))
@@ -27,7 +27,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
             @if page.may(&UPDATE_ORCHESTRATION) {
                 (mcp_card(&page, &workflow, checked.tool.as_deref()))
                 (general_card(&page, &workflow))
-                (webhook_card(&page, &workflow))
+                (webhooks)
             }
             (persistent_keys)
             .buttons {
@@ -89,22 +89,6 @@ fn general_card(page: &Page, workflow: &WorkflowDefinition) -> Markup {
         section.card {
             h2 { "General" }
             (save.with_controls(controls, "Save"))
-        }
-    }
-}
-
-fn webhook_card(page: &Page, workflow: &WorkflowDefinition) -> Markup {
-    let id = workflow.id.as_str();
-    let create = page.form_that_reveals(&CREATE_WEBHOOK, "Its webhook").given("orchestration_id", id);
-    let delete = page.form(&DELETE_WEBHOOK).given("orchestration_id", id).done("Removed");
-    html! {
-        section.card {
-            h2 { "Webhook" }
-            p { "A secret address that starts this workflow. A new one replaces the last." }
-            .buttons {
-                (create.button("Make an address", ""))
-                (delete.button("Remove the address", ""))
-            }
         }
     }
 }

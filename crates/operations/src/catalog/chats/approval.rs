@@ -10,7 +10,7 @@ use synapse_base::{Result, refuse};
 use synapse_engine::answers::{self, Answerer};
 use synapse_engine::runs::RunView;
 use synapse_engine::{repeats, settling};
-use synapse_triggers::schedules;
+use synapse_triggers::schedules::{self, Overlap};
 
 use super::result::ChatOrRun;
 use super::turns::latest_run_of;
@@ -46,24 +46,29 @@ pub struct AnswerToolApproval {
 }
 
 async fn answer_tool_approval(context: OperationContext, arguments: AnswerToolApproval) -> Result<ChatOrRun> {
+    let named = non_empty(arguments.approval_id).or(non_empty(arguments.question_id));
     let run = match (non_empty(arguments.session_id), non_empty(arguments.schedule_id)) {
         (Some(session_id), None) => latest_run_of(&context, &session_id).await?,
-        (None, Some(schedule)) => latest_scheduled_run(&context, &schedule).await?,
+        (None, Some(schedule)) => latest_scheduled_run(&context, &schedule, named.is_some()).await?,
         _ => refuse!(
             InvalidArguments,
             "Give `session_id` or `schedule_id`. For a call in any other run, use answer_run."
         ),
     };
     let answer = json!({"approve": arguments.approve, "reason": arguments.reason});
-    let named = non_empty(arguments.approval_id).or(non_empty(arguments.question_id));
     let question_id = pick_held_call(&context, &run, named, &answer).await?;
     answers::answer(context.engine(), &context.caller, &run, Some(&question_id), Answerer::Person, answer).await?;
     let timeout = CHAT_WAIT.timeout(arguments.wait_seconds);
     Ok(settling::wait_after_saving(context.engine(), context.workspace_id(), &run.head.id, timeout, None).await?.into())
 }
 
-async fn latest_scheduled_run(context: &OperationContext, reference: &str) -> Result<RunView> {
-    match schedules::get(context.store(), context.workspace_id(), reference).await?.last_run_id {
+async fn latest_scheduled_run(context: &OperationContext, reference: &str, names_its_call: bool) -> Result<RunView> {
+    let schedule = schedules::get(context.store(), context.workspace_id(), reference).await?;
+    // A newer run may have started since the person was shown the call.
+    if schedule.settings.0.overlap == Overlap::Allow && !names_its_call {
+        refuse!(InvalidAnswer, "Several runs of this schedule may hold calls. list_waiting says how to answer each.");
+    }
+    match schedule.last_run_id {
         Some(run_id) => visible_run(context, &run_id).await,
         None => refuse!(WrongStatus, "The schedule has not run yet, so it holds no call."),
     }

@@ -48,7 +48,7 @@ pub(super) static TOPICS: &[Topic] = &[
     topic!("apps", "tools.md", "Python tools", "Python tools, and the tools of other MCP servers."),
     topic!("variables", "tools.md", "Variables", "Secrets, which a person sets; private addresses."),
     topic!("schedules", "schedules.md", "Schedules", "Runs at set times."),
-    topic!("webhooks", "schedules.md", "Webhooks", "Runs that another system starts."),
+    topic!("webhooks", "webhooks.md", "Webhooks", "Runs and events from another system, with its signature checked."),
     topic!("runs", "runs.md", "Runs", "Statuses, questions and answers, cancelling and retrying."),
     topic!("agents", "agents.md", "Agents", "Agents, chats, approvals of their calls, skills and teams."),
     topic!("models", "models.md", "Models", "Providers, what a model is sent, and cost limits."),

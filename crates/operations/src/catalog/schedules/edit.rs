@@ -8,7 +8,7 @@ use synapse_base::{Result, Timestamp, refuse};
 use synapse_definitions::Runnable;
 use synapse_triggers::schedules::{self, Schedule, Settings};
 
-use super::result::{MissedRunPolicy, ScheduleRef, ScheduleResult, TargetType};
+use super::result::{MissedRunPolicy, Overlap, ScheduleRef, ScheduleResult, TargetType};
 use super::timing::{TimingArguments, given};
 use crate::pipeline::{
     AuditTarget, Audited, Change, Delete, DeleteOutcome, Deletion, Effect, Operation, OperationContext, define,
@@ -23,7 +23,7 @@ pub static CREATE_SCHEDULE: Operation<CreateSchedule, ScheduleResult> = define(
     Role::Builder,
     Effect::Writes,
     "Run a workflow or an agent at set times, by cron or at an interval. It is on at once; check `next_times` with \
-     your user. A time is skipped while its last run is not over.",
+     your user.",
 )
 .also_accepting(IMPLIED_FIELDS)
 .changes(&create_schedule);
@@ -43,6 +43,9 @@ pub struct CreateSchedule {
     /// For times that passed while the server was down: run_immediately (once; the default) or skip.
     #[schemars(with = "Option<String>")]
     pub missed_run_policy: Option<MissedRunPolicy>,
+    /// While its last run is not over: skip (the default) or allow.
+    #[schemars(with = "Option<String>")]
+    pub overlap: Option<Overlap>,
     #[serde(flatten)]
     pub timing: TimingArguments,
     #[schemars(skip)]
@@ -55,6 +58,7 @@ async fn create_schedule(context: OperationContext, arguments: CreateSchedule) -
         prompt: arguments.prompt.unwrap_or_default(),
         inputs: arguments.inputs.unwrap_or_default(),
         missed_run_policy: arguments.missed_run_policy.unwrap_or_default(),
+        overlap: arguments.overlap.unwrap_or_default(),
         timing: arguments.timing.applied_to(None)?,
     };
     let target = find_target(&context, arguments.target_type, &arguments.target_id).await?;
@@ -90,6 +94,9 @@ pub struct UpdateSchedule {
     /// For times that passed while the server was down: run_immediately (once; the default) or skip.
     #[schemars(with = "Option<String>")]
     pub missed_run_policy: Option<MissedRunPolicy>,
+    /// While its last run is not over: skip (the default) or allow.
+    #[schemars(with = "Option<String>")]
+    pub overlap: Option<Overlap>,
     #[serde(flatten)]
     pub timing: TimingArguments,
     #[schemars(skip)]
@@ -108,6 +115,7 @@ async fn update_schedule(context: OperationContext, arguments: UpdateSchedule) -
         prompt: arguments.prompt.unwrap_or_else(|| before.prompt.clone()),
         inputs: arguments.inputs.unwrap_or_else(|| before.inputs.clone()),
         missed_run_policy: arguments.missed_run_policy.unwrap_or(before.missed_run_policy),
+        overlap: arguments.overlap.unwrap_or(before.overlap),
         timing: arguments.timing.applied_to(Some(&before.timing))?,
     };
     let now = Timestamp::now();

@@ -9,7 +9,7 @@ use synapse_triggers::schedules::{Firing, Outcome, Schedule, Timing};
 use super::timing::ScheduleTiming;
 use crate::pipeline::Time;
 
-pub use synapse_triggers::schedules::{Missed as MissedRunPolicy, TargetType};
+pub use synapse_triggers::schedules::{Missed as MissedRunPolicy, Overlap, TargetType};
 
 const NEXT_TIMES_SHOWN: usize = 3;
 
@@ -36,6 +36,9 @@ pub struct ScheduleResult {
     /// run_immediately or skip.
     #[schemars(with = "String")]
     pub missed_run_policy: MissedRunPolicy,
+    /// skip or allow.
+    #[schemars(with = "String")]
+    pub overlap: Overlap,
     #[serde(flatten)]
     pub timing: ScheduleTiming,
     /// orchestration or agent.
@@ -92,6 +95,7 @@ impl From<Schedule> for ScheduleResult {
             prompt: settings.prompt,
             inputs: settings.inputs,
             missed_run_policy: settings.missed_run_policy,
+            overlap: settings.overlap,
             target_type: schedule.target_type,
             created_at: Time(schedule.created_at),
             last_run_at: last_run.map(|firing| firing.due_at.clone()),

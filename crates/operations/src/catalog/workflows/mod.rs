@@ -5,11 +5,9 @@ mod persistent;
 mod read;
 mod saving;
 mod steps;
-mod webhooks;
 
 pub use edit::*;
 pub use persistent::*;
 pub use read::*;
 pub use saving::{SavedWorkflow, WorkflowRef};
 pub use steps::*;
-pub use webhooks::*;
