@@ -130,7 +130,8 @@ async fn a_delivery_is_known_for_a_month_even_without_its_run() {
 async fn each_well_known_sender_is_known_by_its_own_id() {
     let hook = Hook::with(json!({})).await;
     let zoom = r#"{"event": "meeting.started", "event_ts": ID}"#;
-    let senders: [(&[(&str, &str)], &str, u16); 13] = [
+    type Headers = &'static [(&'static str, &'static str)];
+    let senders: [(Headers, &str, u16); 13] = [
         (&[], r#"{"object": "event", "id": "evt_ID"}"#, 202),
         (&[], r#"{"type": "event_callback", "event_id": "EvID"}"#, 200),
         (&[], r#"{"specversion": "1.0", "source": "/shop", "id": "ID"}"#, 202),

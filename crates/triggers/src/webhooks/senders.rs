@@ -158,12 +158,12 @@ impl<'d> Delivery<'d> {
         if let Some(id) = self.settings.dedupe_by.as_deref().and_then(|place| self.id_from(&[place])) {
             return vec![id];
         }
-        if let Proof::OfTheId(id) = &self.proof {
+        if let Proof::Id(id) = &self.proof {
             return vec![DeliveryId::new(id.clone())];
         }
         let mut ids: Vec<_> = self.sender.ids.iter().filter_map(|places| self.id_from(places)).collect();
         if ids.is_empty() {
-            if let Proof::OfTheAttempt(digest) = &self.proof {
+            if let Proof::Attempt(digest) = &self.proof {
                 ids.push(DeliveryId::new(digest.clone()));
             }
             ids.extend(self.id_in_a_header());

@@ -58,16 +58,16 @@ impl Scheme {
     pub const NAMES: &[&str] = <Self as strum::VariantNames>::VARIANTS;
 }
 
-/// What a signature says about its delivery, besides whose it is.
+/// How much of its delivery a signature covers.
 #[derive(Debug, Default, PartialEq)]
 pub(super) enum Proof {
     /// Two deliveries may have the same signature.
     #[default]
-    OfTheBody,
+    Body,
     /// It covers a time, so only a replay has the same. This is a digest of what was signed.
-    OfTheAttempt(String),
+    Attempt(String),
     /// It covers this id, which a redelivery has too.
-    OfTheId(String),
+    Id(String),
 }
 
 /// One webhook's scheme, with its secret.
@@ -129,7 +129,7 @@ impl Verifier<'_> {
         let time = required(request, &format!("{family}-timestamp"))?;
         let signatures = from_base64(header.split(' ').filter_map(|entry| entry.strip_prefix("v1,")));
         check_timed(&self.standard_key(), time, &format!("{id}.{time}."), request, signatures, now)?;
-        Ok(Proof::OfTheId(id.into()))
+        Ok(Proof::Id(id.into()))
     }
 
     /// Some senders hand out the key itself, and not its base64.
@@ -209,7 +209,7 @@ fn wrong_signature() -> Error {
 }
 
 fn proof_if(is_right: bool) -> Result<Proof> {
-    if is_right { Ok(Proof::OfTheBody) } else { Err(wrong_signature()) }
+    if is_right { Ok(Proof::Body) } else { Err(wrong_signature()) }
 }
 
 /// Checks a signature of `start`, which holds `time`, followed by the body.
@@ -231,7 +231,7 @@ fn check_timed(
             TOLERANCE_SECONDS / 60
         );
     }
-    Ok(Proof::OfTheAttempt(format!("{start}{}", sha256_hex(&request.body))))
+    Ok(Proof::Attempt(format!("{start}{}", sha256_hex(&request.body))))
 }
 
 /// Some senders sign before they compress, and some afterwards.
@@ -321,10 +321,7 @@ mod tests {
         let time = NOW.to_string();
         let headers =
             [("svix-id", "signed"), ("webhook-id", "other"), ("svix-timestamp", &time), ("svix-signature", &signature)];
-        assert_eq!(
-            verify(Scheme::Standard, None, &Request::post(&headers, "body")),
-            Ok(Proof::OfTheId("signed".into()))
-        );
+        assert_eq!(verify(Scheme::Standard, None, &Request::post(&headers, "body")), Ok(Proof::Id("signed".into())));
     }
 
     #[test]
