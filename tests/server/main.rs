@@ -43,6 +43,7 @@ mod safety;
 mod schedules;
 mod support;
 mod teams;
+mod templates;
 mod timers;
 mod tools;
 mod upgrades;

@@ -228,7 +228,7 @@ async fn a_cancel_names_the_write_that_may_have_been_sent() {
 #[tokio::test]
 async fn a_tag_that_names_state_and_cannot_be_filled_in_is_never_sent() {
     let office = Office::open().await;
-    for (name, tag) in [("Index", "{{ state.lead[\"First Name\"] }}"), ("Filter", "{{ state.user_input | length }}")] {
+    for (name, tag) in [("Index", "{{ state.lead[First Name] }}"), ("Filter", "{{ state.user_input | size }}")] {
         let saved = office.mcp.create(name, json!([call("send", json!({"to": tag}), None)])).await;
         assert_says(&saved["warnings"], "cannot be filled in");
         office

@@ -42,6 +42,13 @@ pub const LOOP_RESULTS_BYTES: usize = 256 * MIB;
 /// A run's state together with that of its concurrent passes.
 pub const CONCURRENT_STATE_BYTES: usize = 128 * MIB;
 
+/// A template's tag is no longer, which keeps the search for its end short.
+pub const TAG_BYTES: usize = 2_000;
+/// How deep a template's blocks nest, and the brackets in one tag.
+pub const TEMPLATE_NESTING: usize = 16;
+/// How many variables a template has at one time.
+pub const TEMPLATE_VARIABLES: usize = 200;
+
 pub const CODE_TIME: Duration = Duration::from_secs(2);
 pub const CODE_MEMORY_BYTES: usize = 64 * MIB;
 

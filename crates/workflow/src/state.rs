@@ -14,6 +14,11 @@ pub trait State {
     fn get(&self, key: &str) -> Option<&Value>;
     fn entries(&self) -> Vec<(&str, &Value)>;
 
+    /// The value of `key` without a copy, if it is kept in a way that allows that.
+    fn shared(&self, _key: &str) -> Option<Arc<Value>> {
+        None
+    }
+
     /// Parses `text`, which is borrowed from the value of `key` or from what this has returned for that key.
     fn json_in(&self, _key: &str, text: &str) -> Option<Arc<Value>> {
         parse_json(text).map(Arc::new)
@@ -25,6 +30,11 @@ pub trait State {
     /// The most work that one condition may take.
     fn work_for_a_condition(&self) -> usize {
         work::A_CONDITION
+    }
+
+    /// The most work that a template may take. Those of one step have, together, what a condition has.
+    fn work_for_a_template(&self) -> usize {
+        self.work_for_a_condition()
     }
 }
 

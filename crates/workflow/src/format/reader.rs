@@ -17,7 +17,7 @@ use super::form::{self, FilledBy};
 use crate::condition::Condition;
 use crate::keys::key_fault;
 use crate::reads::Reads;
-use crate::template::{Template, WHAT_IS_FILLED_IN};
+use crate::template::{Fault, Remarks, Template, VARIABLES_ARE_SECRET};
 
 const MOST_UNKNOWN_FIELDS_REPORTED: usize = 20;
 
@@ -206,14 +206,15 @@ impl<'d, 'f> Reader<'d, 'f> {
     }
 
     pub(super) fn template_in(&mut self, name: &str, source: &str) -> Template {
-        let template = Template::parse(source);
-        template.add_reads_to(&mut self.reads);
-        if let Some(tag) = template.unsupported_tags().next() {
-            let problem = format!("{} in `{name}` cannot be filled in. {WHAT_IS_FILLED_IN}", quote(tag));
+        let (template, Remarks { fault, variable, other_tag }) = Template::parse(source, &mut self.reads);
+        if let Some(Fault { written, why }) = fault {
+            let problem = format!("{} in `{name}` cannot be filled in: {why}.", quote(&written));
             // A person can see past a stray tag. A model or another system cannot.
             if matches!(name, "human_prompt" | "print_content") { self.warn(problem) } else { self.block(problem) }
-        } else if let Some(mark) = template.unfilled_mark() {
-            self.warn(format!("{} in `{name}` does not name `state`, so it stays as written.", quote(mark)));
+        } else if let Some(tag) = variable {
+            self.warn(format!("{} in `{name}` stays as written: {VARIABLES_ARE_SECRET}.", quote(&tag)));
+        } else if let Some(tag) = other_tag {
+            self.warn(format!("{} in `{name}` does not name `state`, so it stays as written.", quote(&tag)));
         }
         template
     }

@@ -1,5 +1,7 @@
 //! Finishes a step: writes its result into the state, records it, and moves its thread on.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 use synapse_base::json;
 use synapse_base::limits::JSON_DEPTH;
@@ -52,7 +54,9 @@ impl Burst<'_, '_> {
     /// Works as [`Self::finish`], for a result that may be too large to copy.
     pub(super) fn finish_with_content(&mut self, id: ThreadId, result: Content, finish: Finish) -> StepResult {
         let gathered = match result {
-            Content::Value(value) => return self.finish(id, Finish { output: Some(value), ..finish }),
+            Content::Value(value) => {
+                return self.finish(id, Finish { output: Some(Arc::unwrap_or_clone(value)), ..finish });
+            }
             Content::Gathered(gathered) => gathered,
         };
         let step = self.step(id);
@@ -105,7 +109,7 @@ impl Burst<'_, '_> {
         let freed = self.run.slots.bytes_of(self.run.owner_for_writing(id, key), Key::State(key));
         self.run.slots.check_room_to_replace(json::byte_size(value), freed)?;
         self.gather_for_loop(id, step, key, value);
-        self.put_output(id, step, key, Content::Value(value.clone()));
+        self.put_output(id, step, key, Content::Value(value.clone().into()));
         Ok(())
     }
 
@@ -131,7 +135,7 @@ impl Burst<'_, '_> {
 
     /// Each branch keeps its own copy, so that what happens in another branch does not change what it reads.
     pub(super) fn write_per_branch(&mut self, id: ThreadId, key: &str, value: &Value) {
-        self.write_content_per_branch(id, key, &Content::Value(value.clone()));
+        self.write_content_per_branch(id, key, &Content::Value(value.clone().into()));
     }
 
     pub(super) fn write_content_per_branch(&mut self, id: ThreadId, key: &str, content: &Content) {

@@ -27,6 +27,8 @@ pub(super) struct View<'r> {
     /// The current pass of each loop around the thread, outermost first.
     passes: Vec<Pass<'r>>,
     work: &'r Cell<usize>,
+    /// The burst's work when the view was made.
+    work_before: usize,
     parsed: ParsedTexts,
 }
 
@@ -69,12 +71,16 @@ impl View<'_> {
     /// In a loop, what is parsed stays with its value, for the passes to come. Elsewhere it would only take up memory.
     fn parsed_texts_kept_with(&self, key: &str) -> Option<&ParsedTexts> {
         self.run.ancestry(self.thread).find(|above| self.run.is_loop_body(*above))?;
+        let (owner, name) = self.slot_of(key)?;
+        self.run.slots.parsed_texts(owner, Key::State(name))
+    }
+
+    /// The owner and the name of the slot whose value the key has. A default, or a value from before a loop, has none.
+    fn slot_of<'k>(&self, key: &'k str) -> Option<(ThreadId, &'k str)> {
         let value = self.get(key)?;
         let slots = &self.run.slots;
         let mut places = self.run.ancestry(self.thread).flat_map(|owner| [(owner, key), (owner, USER_INPUT)]);
-        let (owner, name) = places
-            .find(|(owner, name)| slots.get(*owner, Key::State(name)).is_some_and(|held| std::ptr::eq(held, value)))?;
-        slots.parsed_texts(owner, Key::State(name))
+        places.find(|(owner, name)| slots.get(*owner, Key::State(name)).is_some_and(|held| std::ptr::eq(held, value)))
     }
 }
 
@@ -101,6 +107,11 @@ impl State for View<'_> {
         entries.into_iter().collect()
     }
 
+    fn shared(&self, key: &str) -> Option<Arc<Value>> {
+        let (owner, name) = self.slot_of(key)?;
+        self.run.slots.shared(owner, Key::State(name))
+    }
+
     fn json_in(&self, key: &str, text: &str) -> Option<Arc<Value>> {
         self.parsed_texts_kept_with(key).unwrap_or(&self.parsed).json_in(text, self)
     }
@@ -111,6 +122,10 @@ impl State for View<'_> {
 
     fn work_for_a_condition(&self) -> usize {
         if self.run.is_small() { work::A_CONDITION_IN_A_SMALL_RUN } else { work::A_CONDITION }
+    }
+
+    fn work_for_a_template(&self) -> usize {
+        self.work_for_a_condition().saturating_sub(self.work.get() - self.work_before)
     }
 }
 
@@ -126,6 +141,7 @@ impl Burst<'_, '_> {
             reader: Some(&self.step(id).id),
             passes,
             work: &self.work,
+            work_before: self.work.get(),
             parsed: ParsedTexts::default(),
         }
     }

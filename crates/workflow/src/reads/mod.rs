@@ -18,6 +18,8 @@ pub(crate) struct Reads {
     pub(crate) any_key: bool,
     /// The keys that are looked into with a dot or a bracket, or compared with None.
     pub(crate) inspected_keys: BTreeSet<String>,
+    /// The keys whose whole value a template takes for true or false.
+    pub(crate) tested_keys: BTreeSet<String>,
     /// The start of each reference in a template.
     pub(crate) paths: BTreeSet<Path>,
     /// The paths that name a field and have no default.
@@ -36,6 +38,15 @@ impl Reads {
     /// Whether the source spells `key` out.
     pub(crate) fn names(&self, key: &str) -> bool {
         self.keys.contains(key)
+    }
+
+    /// Adds a path that a template reads. It `is_needed` if the template does not provide for its being missing.
+    pub(crate) fn add_path(&mut self, path: Path, is_needed: bool) {
+        self.keys.insert(path.key.clone());
+        if is_needed && path.field.is_some() {
+            self.needed_paths.insert(path.clone());
+        }
+        self.paths.insert(path);
     }
 
     /// Adds the keys that `other` reads, but not its paths.

@@ -71,6 +71,13 @@ fn ten_times_the_items_cost_ten_times_as_much() {
         python("step", "body = json.loads(state.user_input)\nresult = [body['shop'], body['items'][state.loop_index]]"),
         child,
         print("{{ state.user_input.shop }}"),
+        print(
+            "{{ state.loop_index + 1 }} of {{ state.items | length }}: {{ state.items[state.loop_index].text | upper }}",
+        ),
+        print(
+            "{% if state.items %}{{ state.items[state.loop_index:state.loop_index + 2] }}{{ state.items | last }}{% endif %}",
+        ),
+        print("{{ state.user_input['items'][state.loop_index] | tojson }}"),
         json!({"id": "step", "type": "if_else", "if_condition": with_a_slice}),
     ] {
         let [few, many] =

@@ -21,5 +21,6 @@ mod passes;
 mod persistent_keys;
 mod safety;
 mod steps;
+mod templates;
 mod timers;
 mod writes;

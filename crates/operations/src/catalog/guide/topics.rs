@@ -34,7 +34,7 @@ pub(super) static TOPICS: &[Topic] = &[
     topic!("failures", "workflows.md", "When a step fails", "Retries, error routes, missed approvals and deadlines."),
     topic!("events", "workflows.md", "Events", "A step that waits for an event, and send_event."),
     topic!("persistent_keys", "workflows.md", "Persistent keys", "State that lasts from run to run, such as a cursor."),
-    topic!("templates", "workflows.md", "Templates", "Filling in text and arguments from the state."),
+    topic!("templates", "workflows.md", "Templates", "Filling in text and arguments: paths, filters, if and for."),
     topic!("conditions", "workflows.md", "Conditions", "The expressions of if_else, switch and loop steps."),
     topic!("python", "workflows.md", "Python", "The code of a transform step, and its modules."),
     topic!("versions", "workflows.md", "Checks and versions", "What saving checks; versions, export and import."),

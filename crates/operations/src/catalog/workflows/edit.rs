@@ -22,8 +22,8 @@ use crate::pipeline::{
 
 const HOW_TO_CREATE: &str = "\
 Create a workflow. A run has one `state` object: its message is state.user_input, its inputs are state.<key>, and \
-each step's result goes to its output_key. Templates use {{ state.key.sub }}, or {{ state.key | default('') }} for \
-what may be missing, with no other filters or loops; conditions are Python expressions over `state`. Link steps with \
+each step's result goes to its output_key. Templates are Jinja: {{ state.key.sub }}, {{ state.key | default('') }} for \
+what may be missing, other filters, if and for; conditions are Python expressions over `state`. Link steps with \
 next_step_id. Example steps: \
 [{\"id\":\"draft\",\"type\":\"llm\",\"prompt_template\":\"Write a reply to: {{ state.user_input }}\",\
 \"output_key\":\"reply\",\"next_step_id\":\"ok\"},\

@@ -42,13 +42,20 @@ fn answers_tested_whole(program: &Program, findings: &mut Findings) {
         for key in &step.reads.keys {
             let is_tested_whole = !step.reads.inspected_keys.contains(key) && !step.input_keys.contains(key);
             if answer_keys.contains(key) && is_tested_whole {
-                findings.block(format!(
-                    "Step {}: `state.{key}` is an object, so it is true even after a no. Test `state.{key}.approve`.",
-                    quote(&step.id)
-                ));
+                findings.block(format!("Step {}: {}", quote(&step.id), true_after_a_no(key)));
             }
         }
     }
+    // A template may mean to ask whether the approval was reached, so it only draws a warning.
+    for step in program.steps() {
+        for key in step.reads.tested_keys.iter().filter(|key| answer_keys.contains(key)) {
+            findings.warn(format!("Step {}: {}", quote(&step.id), true_after_a_no(key)));
+        }
+    }
+}
+
+fn true_after_a_no(key: &str) -> String {
+    format!("`state.{key}` is an object, so it is true even after a no. Test `state.{key}.approve`.")
 }
 
 /// A loop or branch runs its list, and would skip an approval that only a link leads to.

@@ -7,6 +7,7 @@ use synapse_base::words::{name_fault, quote};
 
 use super::Action;
 use crate::format::reader::Reader;
+use crate::reads::Reads;
 use crate::template::Template;
 
 #[derive(Debug, Clone)]
@@ -38,7 +39,7 @@ impl EventWait {
         let name = reader.text("event").unwrap_or_default().trim();
         if let Some(fault) = name_fault(name) {
             reader.fault(format!("`event` {fault}."));
-        } else if Template::parse(name).has_references() {
+        } else if Template::parse(name, &mut Reads::default()).0.has_references() {
             reader.fault("`event` is a fixed name. Put what differs from run to run in `event_key`.");
         }
         match reader.text("event_key") {

@@ -86,7 +86,7 @@ impl Burst<'_, '_> {
         };
         let result_key = self.run.result_key(child, self.context.programs);
         let result = result_key.and_then(|key| self.run.slots.content(child, Key::State(key))).cloned();
-        let result = result.unwrap_or_else(|| Content::Value(self.child_result(child)));
+        let result = result.unwrap_or_else(|| Content::Value(self.child_result(child).into()));
         self.finish_with_content(id, result, Finish { exit, ..Finish::default() })?;
         self.run.remove_child(id, child);
         Ok(())

@@ -48,12 +48,8 @@ impl Burst<'_, '_> {
     }
 
     pub(super) fn begin_print(&mut self, id: ThreadId, template: &Template) -> StepResult {
-        let state = self.view(id);
-        let text = template.render(&state, Missing::AsWritten)?;
-        if text.contains('{') {
-            let tags = template.tags_left_as_written(&state);
-            self.note_unfilled_tags(tags);
-        }
-        self.finish(id, Finish::with(text))
+        let filled = template.fill(&self.view(id), Missing::AsWritten)?;
+        self.note_unfilled_tags(filled.tags_left_as_written.into_iter().collect());
+        self.finish(id, Finish::with(filled.text))
     }
 }

@@ -5,7 +5,7 @@ mod storage;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 pub(crate) use storage::InlineSlot;
@@ -45,7 +45,7 @@ struct Owned {
 struct Slot {
     content: Content,
     /// What `content` stands for. It is built when it is first read.
-    built: OnceLock<Box<Value>>,
+    built: OnceLock<Arc<Value>>,
     bytes: usize,
     /// A value that has been a row stays one, so that an old row never hides a newer value.
     has_a_row: bool,
@@ -60,7 +60,7 @@ impl Slot {
 
 #[derive(Debug, Clone)]
 pub(crate) enum Content {
-    Value(Value),
+    Value(Arc<Value>),
     /// A large list stays where its loop gathered it.
     Gathered(Gathered),
 }
@@ -74,7 +74,7 @@ impl Slots {
         self.owners.get(&owner).map(|owned| owned.slots.range::<str, _>(names).collect()).unwrap_or_default()
     }
 
-    fn value_in<'s>(&'s self, slot: &'s Slot) -> &'s Value {
+    fn value_in<'s>(&'s self, slot: &'s Slot) -> &'s Arc<Value> {
         match &slot.content {
             Content::Value(value) => value,
             Content::Gathered(gathered) => slot.built.get_or_init(|| self.results.build(*gathered).into()),
@@ -83,6 +83,10 @@ impl Slots {
 
     pub(crate) fn get(&self, owner: ThreadId, key: Key<'_>) -> Option<&Value> {
         Some(self.value_in(self.slot(owner, key)?))
+    }
+
+    pub(crate) fn shared(&self, owner: ThreadId, key: Key<'_>) -> Option<Arc<Value>> {
+        Some(self.value_in(self.slot(owner, key)?).clone())
     }
 
     pub(crate) fn content(&self, owner: ThreadId, key: Key<'_>) -> Option<&Content> {
@@ -113,7 +117,7 @@ impl Slots {
     }
 
     pub(crate) fn series(&self, owner: ThreadId, series: Series) -> impl Iterator<Item = &Value> {
-        self.named_within(owner, series.names()).into_iter().map(|(_, slot)| self.value_in(slot))
+        self.named_within(owner, series.names()).into_iter().map(|(_, slot)| &**self.value_in(slot))
     }
 
     pub(crate) fn bytes_of(&self, owner: ThreadId, key: Key<'_>) -> usize {
@@ -125,7 +129,7 @@ impl Slots {
     }
 
     pub(crate) fn put(&mut self, owner: ThreadId, key: Key<'_>, value: impl Into<Value>) {
-        self.put_content(owner, key, Content::Value(value.into()));
+        self.put_content(owner, key, Content::Value(Arc::new(value.into())));
     }
 
     pub(crate) fn put_content(&mut self, owner: ThreadId, key: Key<'_>, content: Content) {
@@ -142,7 +146,7 @@ impl Slots {
     pub(crate) fn put_object(&mut self, owner: ThreadId, values: Object) -> Result<(), String> {
         self.check_room(json::byte_size(&values))?;
         for (name, value) in values {
-            self.insert(owner, name, Content::Value(value));
+            self.insert(owner, name, Content::Value(value.into()));
         }
         Ok(())
     }

@@ -70,7 +70,7 @@ impl Slots {
         for &owner in owners {
             let Some(owned) = self.owners.get(&owner) else { continue };
             for name in &owned.not_in_rows {
-                inline.push(InlineSlot(owner, name.as_str(), self.value_in(&owned.slots[name])));
+                inline.push(InlineSlot(owner, name.as_str(), &**self.value_in(&owned.slots[name])));
             }
         }
         inline
@@ -98,7 +98,7 @@ impl Slots {
     pub(crate) fn load(inline: Vec<InlineSlot<String, Value>>, rows: Vec<Row>) -> serde_json::Result<Self> {
         let mut slots = Self::default();
         for InlineSlot(owner, name, value) in inline {
-            slots.insert(owner, name, Content::Value(value));
+            slots.insert(owner, name, Content::Value(value.into()));
         }
         for row in rows {
             if Results::is_entry(&row) {

@@ -17,7 +17,7 @@ impl<'c> Burst<'_, 'c> {
         let bytes = slots.results.bytes_owned_by(gatherer);
         // The second half is for the brackets, the commas and the names of steps.
         if bytes <= SMALL_RESULTS_BYTES && slots.check_room(2 * bytes).is_ok() {
-            return Content::Value(slots.results.build(gathered));
+            return Content::Value(slots.results.build(gathered).into());
         }
         Content::Gathered(gathered)
     }

@@ -1,0 +1,56 @@
+//! A plain path into the state: `{{ state.a.b }}`, `{state.a.b}` or `{{ state.a.b | default('none') }}`.
+//!
+//! It needs no engine, and its keys may hold a hyphen, which Jinja would read as a minus.
+
+use std::borrow::Cow;
+
+use serde_json::Value;
+
+use super::tags::ReferenceTag;
+use crate::State;
+use crate::reads::Path;
+
+#[derive(Debug, Clone)]
+pub(super) struct Reference {
+    pub(super) written: String,
+    path: Vec<String>,
+    /// The default stands in for a value that is missing or null.
+    pub(super) default: Option<Value>,
+}
+
+impl Reference {
+    pub(super) fn of(tag: ReferenceTag<'_>) -> Self {
+        let path = tag.path.replace('[', ".").replace(']', "").split('.').map(String::from).collect();
+        Self { written: tag.written.to_owned(), path, default: tag.default }
+    }
+
+    pub(super) fn start(&self) -> Path {
+        Path { key: self.path[0].clone(), field: self.path.get(1).cloned() }
+    }
+
+    pub(super) fn look_up<'v>(&'v self, state: &'v dyn State) -> Option<Cow<'v, Value>> {
+        let found = state.get(&self.path[0]).and_then(|root| self.follow(root, &self.path[1..], state));
+        match &self.default {
+            Some(default) if found.as_deref().is_none_or(Value::is_null) => Some(Cow::Borrowed(default)),
+            _ => found,
+        }
+    }
+
+    /// Follows a path into a value. A text that holds a JSON object is looked into too, as a model's reply often is one.
+    fn follow<'v>(&self, value: &'v Value, path: &[String], state: &dyn State) -> Option<Cow<'v, Value>> {
+        let Some((key, rest)) = path.split_first() else { return Some(Cow::Borrowed(value)) };
+        match value {
+            Value::Object(members) => self.follow(members.get(key)?, rest, state),
+            Value::Array(items) => {
+                let index = key.parse::<isize>().ok()?;
+                let from = if index < 0 { items.len() } else { 0 };
+                self.follow(items.get(from.checked_add_signed(index)?)?, rest, state)
+            }
+            Value::String(text) => {
+                let inner = state.json_in(&self.path[0], text).filter(|inner| inner.is_object())?;
+                Some(Cow::Owned(self.follow(&inner, path, state)?.into_owned()))
+            }
+            _ => None,
+        }
+    }
+}
