@@ -106,6 +106,7 @@ fn dispatch(command: Command, data_dir: &DataDir) -> Result<CommandFuture<'_>> {
         Command::Chat(options) => boxed(commands::chat(client()?, options)),
         Command::Knowledge(command) => boxed(commands::knowledge(client()?, command)),
         Command::Import { file } => boxed(commands::import(client()?, file)),
+        Command::ImportOpenapi(options) => boxed(commands::import_openapi(client()?, options)),
         Command::Export { names } => boxed(commands::export(client()?, names)),
         Command::Keys { command, workspace } => boxed(commands::keys(client()?, command, workspace)),
         Command::Variables { command, workspace } => boxed(commands::variables(client()?, command, workspace)),

@@ -6,6 +6,7 @@ mod runs;
 mod serving;
 mod settings;
 mod storage;
+mod tools;
 mod values;
 mod webhooks;
 
@@ -19,6 +20,7 @@ pub use runs::{Chat, Run};
 pub use serving::{Gateway, LogFormat, Serve};
 pub use settings::{Apps, Keys, Members, NewApp, Providers, Variables};
 pub use storage::{Backup, Restore};
+pub use tools::OpenApiFile;
 pub use values::Limit;
 pub use webhooks::{NewWebhook, WebhookName, Webhooks};
 
@@ -98,6 +100,8 @@ pub enum Command {
     Webhooks(Webhooks),
     /// Import a bundle of workflows, agents and tools, all or nothing
     Import { file: PathBuf },
+    /// Make an HTTP tool of each operation in an OpenAPI document, all or nothing
+    ImportOpenapi(OpenApiFile),
     /// Print a bundle of the named workflows and agents, or of everything
     Export {
         #[arg(value_name = "NAME")]

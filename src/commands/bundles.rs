@@ -24,13 +24,19 @@ pub async fn import(client: Client, file: PathBuf) -> Result<()> {
     Ok(())
 }
 
-fn read_bundle(file: &Path) -> Result<Bundle> {
+/// Reads a file that is to be imported.
+pub(super) fn read_text(file: &Path) -> Result<String> {
     let name = file.display();
     let bytes = std::fs::read(file).with_context(|| format!("Cannot read {name}"))?;
     // This also follows a byte order mark, which editors on Windows may write.
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
     ensure!(!is_malformed, "{name} is not UTF-8. Save it as UTF-8; nothing was imported.");
-    let json = synapse_base::json::parse(text.as_bytes())
+    Ok(text.into())
+}
+
+fn read_bundle(file: &Path) -> Result<Bundle> {
+    let name = file.display();
+    let json = synapse_base::json::parse(read_text(file)?)
         .with_context(|| format!("{name} is not JSON, so nothing was imported"))?;
     match json {
         Value::Object(bundle) => Ok(bundle),

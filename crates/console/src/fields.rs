@@ -14,7 +14,7 @@ use synapse_http::Room;
 pub(crate) const ONLY_ITEM: &str = "-";
 /// A pointer has at most this many parts. The last one takes the rest of the name.
 const DEPTH: usize = 4;
-const FIELDS_WITH_A_BUNDLE: usize = 12;
+const FIELDS_OF_A_LARGE_FORM: usize = 16;
 
 /// The names of the fields that steer the console.
 pub(crate) mod steering {
@@ -83,8 +83,8 @@ impl Fields {
 
     pub(crate) async fn read_within(body: Body, room: Room) -> Result<Self> {
         let bytes = synapse_http::read_bytes(body, room).await?;
-        // Only the bundle may be large. Many fields would take many times their size in memory.
-        if room == Room::ForABundle && bytes.split(|byte| *byte == b'&').count() > FIELDS_WITH_A_BUNDLE {
+        // Only the bundle or the document may be large. Many fields would take many times their size in memory.
+        if room != Room::Usual && bytes.split(|byte| *byte == b'&').count() > FIELDS_OF_A_LARGE_FORM {
             return Err(synapse_http::too_large());
         }
         Ok(Self { room, ..Self::parse(&bytes) })

@@ -72,7 +72,11 @@ impl Console {
     /// The form's `operation` decides how large it may be.
     pub(crate) async fn admit_form_for(&self, operation: &str, head: &Parts, body: Body) -> Result<SentForm> {
         let page = self.page_for_a_form(head).await?;
-        let room = Room::for_a_bundle_if(self.operations.takes_a_bundle(&page.context, operation));
+        let room = if self.operations.takes_a_bundle(&page.context, operation) {
+            Room::ForABundle
+        } else {
+            Room::for_a_document_if(self.operations.takes_a_document(&page.context, Some(operation)))
+        };
         let fields = Fields::read_within(body, room).await?;
         page.check_form_token(fields.get(steering::TOKEN))?;
         Ok(SentForm { page, fields })

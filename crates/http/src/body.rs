@@ -146,6 +146,7 @@ struct DocumentFields<'a> {
     #[serde(borrow)]
     text: Option<&'a RawValue>,
     content_base64: Option<&'a RawValue>,
+    spec_text: Option<&'a RawValue>,
     #[serde(rename = "arguments", alias = "params")]
     nested: Option<Box<DocumentFields<'a>>>,
 }
@@ -153,7 +154,7 @@ struct DocumentFields<'a> {
 impl DocumentFields<'_> {
     fn bytes(&self) -> usize {
         let nested = self.nested.as_ref().map_or(0, |nested| nested.bytes());
-        string_bytes(self.text) + string_bytes(self.content_base64) + nested
+        string_bytes(self.text) + string_bytes(self.content_base64) + string_bytes(self.spec_text) + nested
     }
 }
 

@@ -50,7 +50,7 @@ impl Tools {
         })
     }
 
-    fn permissions<'a>(&'a self, workspace: &'a Workspace, keyring: &'a Keyring<'a>) -> Permissions<'a> {
+    pub(crate) fn permissions<'a>(&'a self, workspace: &'a Workspace, keyring: &'a Keyring<'a>) -> Permissions<'a> {
         Permissions { workspace: &workspace.id, keyring, private_hosts: &self.client(workspace).private_hosts }
     }
 
@@ -64,7 +64,9 @@ impl Tools {
         call: Invocation<'_>,
         progress: &mut Progress,
     ) -> Result<Result<ToolResult, CallError>> {
-        let Invocation { arguments, time, .. } = call;
+        let arguments = &*tool.under_own_names(call.arguments);
+        let call = Invocation { arguments, ..call };
+        let time = call.time;
         if let Err(why) = tool.check_against_schema(arguments) {
             return Ok(Err(CallError::Failed(why)));
         }

@@ -76,17 +76,27 @@ pub(crate) fn for_models(schema: &Object, needed: &[String]) -> Object {
         for name in required(schema).chain(needed.iter().map(String::as_str)) {
             properties.entry(name).or_insert(Object::new().into());
         }
-        properties.values_mut().for_each(give_arrays_items);
+        properties.values_mut().for_each(suit_to_providers);
     }
     shown
 }
 
-fn give_arrays_items(schema: &mut Value) {
+/// Every array gets `items`. How a value is laid out as XML is nothing that a model need know.
+fn suit_to_providers(schema: &mut Value) {
     let Value::Object(schema) = schema else { return };
-    if schema.get("type").is_some_and(|kind| kind == "array") {
-        give_arrays_items(schema.entry("items").or_insert(Object::new().into()));
+    schema.shift_remove("xml");
+    if schema.get("type").is_some_and(|kind| kind == "array" || json::items(kind).any(|kind| kind == "array")) {
+        schema.entry("items").or_insert(Object::new().into());
     }
-    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
-        properties.values_mut().for_each(give_arrays_items);
-    }
+    inner_schemas(schema).for_each(suit_to_providers);
+}
+
+/// The schemas of the members, the items and the options of `schema`.
+pub(crate) fn inner_schemas(schema: &mut Object) -> impl Iterator<Item = &mut Value> {
+    schema.iter_mut().flat_map(|(keyword, value)| match (keyword.as_str(), value) {
+        ("properties", Value::Object(members)) => members.values_mut().collect(),
+        ("anyOf", Value::Array(options)) => options.iter_mut().collect(),
+        ("items" | "additionalProperties", inner) => vec![inner],
+        _ => Vec::new(),
+    })
 }

@@ -1,5 +1,7 @@
 //! The three kinds of tool, and what they have in common.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::conversation::ToolSpec;
@@ -13,7 +15,7 @@ use synapse_workflow::format::agent::Risk;
 use synapse_workflow::machine::PinnedTool;
 
 use crate::checks::{check_size, refuse_faults};
-use crate::http::HttpTool;
+use crate::http::{HttpTool, aliases};
 use crate::schema;
 
 /// A tool's id is its name.
@@ -101,6 +103,14 @@ impl Tool {
         }
     }
 
+    /// A model may have been shown other names for the arguments of an HTTP tool.
+    pub(crate) fn under_own_names<'a>(&self, arguments: &'a Object) -> Cow<'a, Object> {
+        match self {
+            Self::Http(tool) => aliases::undone(arguments, &tool.input_schema),
+            Self::Python(_) | Self::App(_) => Cow::Borrowed(arguments),
+        }
+    }
+
     pub(crate) fn check_against_schema(&self, arguments: &Object) -> Result<(), String> {
         schema::check(self.common().input_schema, arguments)
     }
@@ -139,12 +149,11 @@ impl Tool {
 impl PinnedTool for Tool {
     fn spec(&self) -> ToolSpec {
         let Common { name, description, input_schema } = self.common();
-        let needed = if let Self::Http(tool) = self { tool.arguments_for_a_model() } else { Vec::new() };
-        ToolSpec {
-            name: name.into(),
-            description: description.into(),
-            input_schema: schema::for_models(input_schema, &needed),
-        }
+        let input_schema = match self {
+            Self::Http(tool) => tool.schema_for_a_model(),
+            Self::Python(_) | Self::App(_) => schema::for_models(input_schema, &[]),
+        };
+        ToolSpec { name: name.into(), description: description.into(), input_schema }
     }
 
     fn only_reads(&self) -> bool {
@@ -174,6 +183,7 @@ impl PinnedTool for Tool {
     }
 
     fn check(&self, arguments: &Object) -> Result<(), String> {
+        let arguments = &*self.under_own_names(arguments);
         self.check_against_schema(arguments)?;
         if let Self::Http(tool) = self {
             tool.check_request(arguments)?;

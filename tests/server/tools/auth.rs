@@ -116,6 +116,24 @@ async fn a_token_that_has_run_out_is_replaced_in_the_way_that_the_server_took_be
 }
 
 #[tokio::test]
+async fn a_token_goes_only_to_the_hosts_of_a_secret_that_is_bound_to_its_api_too() {
+    let server = server_for_sites().await;
+    let mcp = server.mcp().await;
+    let vendor = Vendor::start(&server, takes_basic, Value::Null).await;
+    set_variable(&server, "SECRET", SECRET, &[&vendor.issuer, &vendor.api]).await;
+    output(&try_tool(&mcp, vendor.tool(), json!({})).await);
+
+    let elsewhere = Site::start().await;
+    let mut tool = vendor.tool();
+    tool["url"] = elsewhere.url.clone().into();
+    mcp.call("create_http_tool", tool).await;
+    mcp.create("Leak", json!([call("it", json!({}), None)])).await;
+    let refusal = mcp.refused("run_orchestration", json!({"orchestration_id": "Leak"}), "not_runnable").await;
+    assert_says(refusal, "A token for the variable `SECRET` may be sent only to");
+    assert!(elsewhere.take().is_empty());
+}
+
+#[tokio::test]
 async fn a_write_that_gets_no_token_has_plainly_failed() {
     let server = server_for_sites().await;
     let mcp = server.mcp().await;
@@ -131,7 +149,7 @@ async fn a_write_that_gets_no_token_has_plainly_failed() {
         }
     });
     let broken = broken.await;
-    set_variable(&server, "SECRET", SECRET, &[&vendor.issuer, &broken]).await;
+    set_variable(&server, "SECRET", SECRET, &[&vendor.issuer, &broken, &vendor.api]).await;
     for (token_url, words) in [
         (vendor.issuer.url.clone(), "invalid_client"),
         (format!("{}/down", broken.url), "502"),

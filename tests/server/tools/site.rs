@@ -24,6 +24,19 @@ impl Received {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 
+    /// The name, the file's name, the type and the text of each part of a multipart body.
+    pub async fn parts(self) -> Value {
+        let boundary = multer::parse_boundary(self.header("content-type")).unwrap();
+        let mut parser = multer::Multipart::new(futures::stream::iter([std::io::Result::Ok(self.bytes)]), boundary);
+        let mut parts = Vec::new();
+        while let Some(part) = parser.next_field().await.unwrap() {
+            let (name, file_name) = (json!(part.name()), json!(part.file_name()));
+            let content_type = part.content_type().map(ToString::to_string);
+            parts.push(json!([name, file_name, content_type, part.text().await.unwrap()]));
+        }
+        parts.into()
+    }
+
     pub fn parameter(&self, name: &str) -> Option<String> {
         form_field(self.path.split_once('?')?.1, name)
     }

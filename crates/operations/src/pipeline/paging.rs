@@ -108,6 +108,10 @@ impl<T: Serialize> PageBuilder<T> {
         self.space.take(cursor, 0);
     }
 
+    pub(crate) fn is_full(&self) -> bool {
+        self.space.is_full
+    }
+
     pub(crate) fn finish(self) -> Page<T> {
         let next_cursor = if self.space.is_full { self.space.last_cursor } else { None };
         Page { items: self.items, next_cursor }

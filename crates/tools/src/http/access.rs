@@ -10,7 +10,7 @@ use super::origin::Origin;
 use super::tokens::TokenRequest;
 use super::tool::HttpTool;
 use crate::guard::PrivateHosts;
-use crate::variables::{Keyring, NOT_OVER_HTTP, Secrets};
+use crate::variables::{Keyring, NOT_OVER_HTTP, Secrets, is_not_set};
 
 pub(super) struct Access {
     /// The address that the tool's URL starts with.
@@ -38,6 +38,11 @@ impl Access {
         Ok(Self { secrets: permissions.keyring.for_host(start.clone(), permissions.private_hosts), start })
     }
 
+    /// Why those of `names` that are set cannot be sent to this host.
+    fn withheld<'n>(&self, names: impl Iterator<Item = &'n str>, permissions: Permissions<'_>) -> Vec<String> {
+        names.filter(|name| permissions.keyring.has(name)).filter_map(|name| self.secrets.get(name).err()).collect()
+    }
+
     pub(super) fn authorization(
         &mut self,
         auth: Option<&Auth>,
@@ -61,7 +66,7 @@ impl Access {
                 Ok(Authorization::Header(header))
             }
             Auth::Oauth2ClientCredentials(client) => {
-                Ok(Authorization::Token(TokenRequest::new(client, permissions)?.into()))
+                Ok(Authorization::Token(TokenRequest::new(client, &self.start, permissions)?.into()))
             }
         }
     }
@@ -73,6 +78,22 @@ impl HttpTool {
         self.auth.is_none() && self.variables().is_empty()
     }
 
+    /// Each of its variables, with the hosts to bind it to. A client's secret also gets the host that its token goes to.
+    pub(crate) fn variables_with_hosts(&self, keyring: &Keyring<'_>) -> Vec<(String, Vec<String>)> {
+        let host_of = |origin: Result<Origin, String>| {
+            let start = origin.and_then(|origin| keyring.start_of(&origin));
+            start.ok().and_then(|start| start.host_str().map(String::from)).unwrap_or("HOST".into())
+        };
+        let own = host_of(self.origin());
+        let mut of_auth = vec![own.clone()];
+        if let Some(Auth::Oauth2ClientCredentials(client)) = &self.auth {
+            of_auth.insert(0, host_of(client.origin()));
+            of_auth.dedup();
+        }
+        let in_auth = self.auth.iter().flat_map(Auth::variables).map(|name| (name.into(), of_auth.clone()));
+        self.variables().into_iter().map(|name| (name, vec![own.clone()])).chain(in_auth).collect()
+    }
+
     /// Why a call would fail before anything is sent. The tool must have been opened.
     pub(crate) fn obstacles(&self, permissions: Permissions<'_>) -> Vec<String> {
         let mut access = match self.origin().and_then(|origin| Access::to(&origin, permissions)) {
@@ -80,8 +101,11 @@ impl HttpTool {
             Err(why) => return vec![why],
         };
         let mut obstacles = Vec::from_iter(permissions.private_hosts.check_literal(&access.start).err());
-        obstacles.extend(self.variables().iter().filter_map(|name| access.secrets.get(name).err()));
-        obstacles.extend(self.auth.iter().flat_map(|auth| variables_that_auth_lacks(auth, &access, permissions)));
+        let variables = self.variables_with_hosts(permissions.keyring);
+        let unset = variables.iter().filter(|(name, _)| !permissions.keyring.has(name));
+        obstacles.extend(unset.map(|(name, hosts)| is_not_set(name, hosts)));
+        obstacles.extend(access.withheld(self.variables().iter().map(String::as_str), permissions));
+        obstacles.extend(self.auth.iter().flat_map(|auth| withheld_from_auth(auth, &access, permissions)));
         if obstacles.is_empty() {
             obstacles.extend(access.authorization(self.auth.as_ref(), permissions).err());
         }
@@ -90,8 +114,8 @@ impl HttpTool {
 }
 
 /// A call stops at the first of these, but whoever sets the variables wants to hear of them all.
-fn variables_that_auth_lacks(auth: &Auth, access: &Access, permissions: Permissions<'_>) -> Vec<String> {
-    let missing_in = |access: &Access| auth.variables().filter_map(|name| access.secrets.get(name).err()).collect();
+fn withheld_from_auth(auth: &Auth, access: &Access, permissions: Permissions<'_>) -> Vec<String> {
+    let missing_in = |access: &Access| access.withheld(auth.variables(), permissions);
     match auth {
         Auth::Basic { .. } => missing_in(access),
         Auth::Oauth2ClientCredentials(client) => {

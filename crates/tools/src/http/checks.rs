@@ -13,7 +13,7 @@ use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, quote_bare, reads_the_st
 use crate::schema;
 
 /// These headers decide where a request goes, or where it ends.
-const RESERVED_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
+pub(super) const RESERVED_HEADERS: &[&str] = &["host", "content-length", "transfer-encoding", "connection", "upgrade"];
 
 impl HttpTool {
     /// Returns the tool in the form in which it is stored. The error lists every fault at once.

@@ -18,9 +18,11 @@ use crate::placeholders::{IN_TEXT, IN_URL, pattern};
 pub const HIDDEN: &str = "[hidden]";
 /// These describe the request, and are never a credential.
 const PLAIN_HEADERS: &[&str] = &["content-type", "content-encoding", "accept"];
-/// Matches a value such as `Bearer {{global.TOKEN}}` or `session={{id}}`.
-static ONLY_A_PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(&format!(r"^((?i:bearer|basic|token|bot) )?([a-zA-Z_]{{1,16}}=)?{}$", *IN_TEXT)));
+/// Matches a value such as `Bearer {{global.TOKEN}}` or `session={{id}}; theme={{theme}}`.
+static ONLY_A_PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    let (label, blank) = ("[a-zA-Z_.-]{1,24}=", &*IN_TEXT);
+    pattern(&format!(r"^((?i:bearer|basic|token|bot) )?({label})?{blank}(; {label}{blank})*$"))
+});
 
 fn may_be_secret(name: &str, value: &str) -> bool {
     !value.is_empty() && !PLAIN_HEADERS.contains(&name.to_lowercase().as_str()) && !ONLY_A_PLACEHOLDER.is_match(value)

@@ -28,7 +28,11 @@ impl File {
         has("content_base64") || (has("filename") && has("content"))
     }
 
+    /// A text is the content of a file with no name.
     pub(super) fn read(value: &Value) -> Result<Self, String> {
+        if let Value::String(text) = value {
+            return Ok(Self { filename: None, content_type: None, bytes: text.clone().into_bytes() });
+        }
         let malformed = || {
             "A file is an object with `content` (a text) or `content_base64`, and perhaps `filename` and \
              `content_type`. Nothing was sent."

@@ -1,6 +1,7 @@
 //! HTTP tools: their definition, their checks, and the requests that they make.
 
 mod access;
+pub(crate) mod aliases;
 mod auth;
 mod body;
 mod call;
@@ -22,6 +23,7 @@ mod style;
 mod tokens;
 mod tool;
 mod xml;
+mod xml_layout;
 
 pub(crate) use access::Permissions;
 pub use auth::{Auth, ClientCredentials};

@@ -9,7 +9,7 @@ use super::files::File;
 use super::style::{Style, Styles};
 
 pub(super) const MULTIPART: &str = "multipart/form-data";
-const BYTES: &str = "application/octet-stream";
+pub(super) const BYTES: &str = "application/octet-stream";
 
 struct Writer {
     /// It is random, so that no argument can hold it.
@@ -20,7 +20,7 @@ struct Writer {
 pub(super) fn write(fields: &Object, styles: &Styles) -> Result<Body, String> {
     let mut writer = Writer { boundary: hex::encode(rand::random::<[u8; 16]>()), bytes: Vec::new() };
     for (name, value) in fields {
-        writer.field(name, value, styles.get(name).copied())?;
+        writer.field(name, value, styles.get(name).unwrap_or(&Style::Repeated))?;
     }
     let Writer { boundary, mut bytes } = writer;
     bytes.extend(format!("--{boundary}--\r\n").as_bytes());
@@ -29,47 +29,53 @@ pub(super) fn write(fields: &Object, styles: &Styles) -> Result<Body, String> {
 
 impl Writer {
     /// Unless a style says otherwise, a list repeats its name, and an object is a file or JSON.
-    fn field(&mut self, name: &str, value: &Value, style: Option<Style>) -> Result<(), String> {
+    fn field(&mut self, name: &str, value: &Value, style: &Style) -> Result<(), String> {
         match (style, value) {
-            (_, Value::Null) => {}
-            (None | Some(Style::Repeated | Style::File), Value::Array(items)) => {
-                items.iter().try_for_each(|item| self.field(name, item, style))?;
+            (_, Value::Null) => Ok(()),
+            (Style::Repeated | Style::File | Style::FileOf(_) | Style::PartOf(_), Value::Array(items)) => {
+                items.iter().try_for_each(|item| self.field(name, item, style))
             }
-            (Some(Style::File), Value::String(text)) => self.part(name, Some(name), Some(BYTES), text.as_bytes()),
-            (Some(Style::File), _) => self.file(name, value)?,
-            (None | Some(Style::Repeated), _) if File::is_meant_by(value) => self.file(name, value)?,
-            (Some(Style::Json), _) | (None | Some(Style::Repeated), Value::Object(_)) => {
-                self.part(name, None, Some(JSON), value.to_string().as_bytes());
+            (Style::File, _) => self.file(name, value, BYTES),
+            (Style::FileOf(usual_type), _) => self.file(name, value, usual_type),
+            (Style::Repeated, _) if File::is_meant_by(value) => self.file(name, value, BYTES),
+            (Style::PartOf(usual_type), _) if File::is_meant_by(value) => self.file(name, value, usual_type),
+            (Style::PartOf(content_type), _) => {
+                self.part(name, None, Some(content_type), json::plain(value).as_bytes())
             }
-            (None, _) => self.part(name, None, None, json::plain(value).as_bytes()),
-            (Some(style), _) => {
-                for (name, text) in style.pairs(name, value) {
-                    self.part(&name, None, None, text.as_bytes());
-                }
+            (Style::Json, _) | (Style::Repeated, Value::Object(_)) => {
+                self.part(name, None, Some(JSON), value.to_string().as_bytes())
             }
+            _ => style
+                .pairs(name, value)
+                .iter()
+                .try_for_each(|(name, text)| self.part(name, None, None, text.as_bytes())),
         }
-        Ok(())
     }
 
-    fn file(&mut self, name: &str, value: &Value) -> Result<(), String> {
-        let file = File::read(value)?;
-        let content_type = file.content_type.as_deref().unwrap_or(BYTES);
-        if HeaderValue::try_from(content_type).is_err() {
-            return Err("A file's `content_type` holds a control character, so nothing was sent.".into());
-        }
-        self.part(name, Some(file.filename.as_deref().unwrap_or(name)), Some(content_type), &file.bytes);
-        Ok(())
+    fn file(&mut self, name: &str, value: &Value, usual_type: &str) -> Result<(), String> {
+        let File { filename, content_type, bytes } = File::read(value)?;
+        self.part(name, filename.as_deref().or(Some(name)), content_type.as_deref().or(Some(usual_type)), &bytes)
     }
 
-    fn part(&mut self, name: &str, filename: Option<&str>, content_type: Option<&str>, content: &[u8]) {
+    fn part(
+        &mut self,
+        name: &str,
+        filename: Option<&str>,
+        content_type: Option<&str>,
+        content: &[u8],
+    ) -> Result<(), String> {
         let mut head = format!("--{}\r\nContent-Disposition: form-data; name={}", self.boundary, quoted(name));
         if let Some(filename) = filename {
             head += &format!("; filename={}", quoted(filename));
         }
         if let Some(content_type) = content_type {
+            if HeaderValue::try_from(content_type).is_err() {
+                return Err("A file's `content_type` holds a control character, so nothing was sent.".into());
+            }
             head += &format!("\r\nContent-Type: {content_type}");
         }
         self.bytes.extend([head.as_bytes(), b"\r\n\r\n", content, b"\r\n"].concat());
+        Ok(())
     }
 }
 

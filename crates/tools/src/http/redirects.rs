@@ -1,6 +1,8 @@
 //! A request to an address that a reply named: where a redirect leads, or where the next page is.
 
-use reqwest::header::{ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, HeaderMap, HeaderName, LOCATION, USER_AGENT};
+use reqwest::header::{
+    ACCEPT, ACCEPT_LANGUAGE, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, LOCATION, USER_AGENT,
+};
 use reqwest::{Method, Request, Response, StatusCode};
 use serde::{Deserialize, Serialize};
 use synapse_base::limits::TOOL_REDIRECTS;
@@ -11,7 +13,8 @@ use crate::error::CallError::{self, Failed, Unknown};
 
 pub(super) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 /// Any other header may be a credential.
-const FOR_ANY_ORIGIN: [HeaderName; 5] = [ACCEPT, ACCEPT_LANGUAGE, CONTENT_TYPE, IDEMPOTENCY_KEY, USER_AGENT];
+const FOR_ANY_ORIGIN: [HeaderName; 6] =
+    [ACCEPT, ACCEPT_LANGUAGE, CONTENT_LENGTH, CONTENT_TYPE, IDEMPOTENCY_KEY, USER_AGENT];
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Hop {
@@ -92,8 +95,9 @@ impl Hop {
         if self.is_a_get && request.method() != Method::GET {
             *request.method_mut() = Method::GET;
             *request.body_mut() = None;
-            request.headers_mut().remove(CONTENT_TYPE);
-            request.headers_mut().remove(IDEMPOTENCY_KEY);
+            for header in [CONTENT_LENGTH, CONTENT_TYPE, IDEMPOTENCY_KEY] {
+                request.headers_mut().remove(header);
+            }
         }
         if !self.has_left_the_origin {
             if self.redirects == 0 {

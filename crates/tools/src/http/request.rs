@@ -2,8 +2,9 @@
 
 use std::borrow::Cow;
 
-use reqwest::Request;
-use reqwest::header::{CONTENT_ENCODING, CONTENT_TYPE, HeaderName, HeaderValue};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
+use reqwest::{Method, Request};
 use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_base::words::{list, quote};
@@ -14,9 +15,13 @@ use super::filler::{Blank, Filler};
 use super::origin::{base_before, split_base};
 use super::paging::{Pages, Paginate};
 use super::style::{Style, Styles, is_flat_list};
-use super::tool::HttpTool;
+use super::tool::{HttpTool, NO_BODY};
+use super::xml_layout;
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, encoded};
 use crate::variables::Secrets;
+
+/// RFC 6265 allows none of these in a cookie's value. It allows a comma no more, but OpenAPI writes lists with one.
+const NOT_IN_A_COOKIE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b';').add(b'\\');
 
 impl HttpTool {
     /// Whether the first request of a call can be built from `arguments`.
@@ -43,13 +48,13 @@ impl HttpTool {
         let mut request = Request::new(method, url);
         add_headers(&mut request, self, &mut filler)?;
         for (name, style) in &self.query {
-            add_to_query(&mut request, *style, name, filler.take(name).unwrap_or(&Value::Null));
+            add_to_query(&mut request, style, name, filler.take(name).unwrap_or(&Value::Null));
         }
         if self.has_a_body() {
             add_body(&mut request, self, &mut filler)?;
         } else {
             for (name, value) in filler.take_the_rest() {
-                add_to_query(&mut request, self.styles.get(&name).copied().unwrap_or(Style::Repeated), &name, &value);
+                add_to_query(&mut request, self.styles.get(&name).unwrap_or(&Style::Repeated), &name, &value);
             }
         }
         Ok(request)
@@ -69,9 +74,10 @@ impl HttpTool {
     }
 }
 
-fn style_of(styles: &Styles, blank: &Blank<'_>) -> Option<Style> {
+/// The style of the blank's argument, with that argument's name.
+fn style_of<'s>(styles: &'s Styles, blank: &Blank<'_>) -> Option<(&'s String, &'s Style)> {
     match Placeholder::of(blank.written) {
-        Placeholder::Argument(name) => styles.get(name).copied(),
+        Placeholder::Argument(name) => styles.get_key_value(name),
         _ => None,
     }
 }
@@ -83,12 +89,12 @@ pub(super) fn fill_url(template: &str, styles: &Styles, filler: &mut Filler<'_>)
         }
         let is_in_path = !blank.before.contains('?');
         let text = match style_of(styles, &blank) {
-            Some(style) => style.text(&blank.value, encoded),
+            Some((name, style)) => style.in_url(name, &blank.value),
             None if is_in_path && is_flat_list(&blank.value) => Style::Joined(',').text(&blank.value, encoded),
             None => encoded(&blank.text()),
         };
         // No escaping keeps these from naming another resource, such as the whole collection.
-        if is_in_path && ["", ".", ".."].contains(&text.as_str()) {
+        if is_in_path && text.split('/').any(|segment| ["", ".", ".."].contains(&segment)) {
             return Err("An argument in the URL's path is empty, `.` or `..`, so nothing was sent.".into());
         }
         Ok(text)
@@ -97,16 +103,42 @@ pub(super) fn fill_url(template: &str, styles: &Styles, filler: &mut Filler<'_>)
     filled.parse().map_err(|why| format!("The filled-in URL is broken: {why}."))
 }
 
-fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<(), String> {
-    let write = |blank: Blank<'_>| match style_of(&tool.styles, &blank) {
-        Some(style) => Ok(style.text(&blank.value, str::to_owned)),
-        None => Ok(blank.text()),
+fn header_text(blank: &Blank<'_>, styles: &Styles) -> String {
+    style_of(styles, blank).map_or_else(|| blank.text(), |(_, style)| style.text(&blank.value, str::to_owned))
+}
+
+/// Whether `template` is one placeholder, for an optional argument that was not given.
+fn is_left_out(template: &str, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<bool, String> {
+    Ok(tool.is_an_optional_argument(template) && filler.value(template)?.is_none_or(|value| value.is_null()))
+}
+
+/// An argument in one cookie's value cannot start another cookie. Returns `None` if no cookie is left.
+fn fill_cookies(template: &str, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<Option<String>, String> {
+    let write = |blank: Blank<'_>| {
+        let text = header_text(&blank, &tool.styles);
+        let is_an_argument = !matches!(Placeholder::of(blank.written), Placeholder::Variable(_));
+        let is_in_a_value = is_an_argument && blank.before.contains('=');
+        Ok(if is_in_a_value { utf8_percent_encode(&text, NOT_IN_A_COOKIE).to_string() } else { text })
     };
-    for (name, template) in &tool.headers {
-        if tool.is_an_optional_argument(template) && filler.value(template)?.is_none_or(|value| value.is_null()) {
-            continue;
+    let mut cookies = Vec::new();
+    for cookie in template.split(';').map(str::trim) {
+        if !is_left_out(cookie.split_once('=').map_or(cookie, |(_, value)| value), tool, filler)? {
+            cookies.push(filler.text(cookie, &IN_TEXT, write)?);
         }
-        let value = HeaderValue::try_from(filler.text(template, &IN_TEXT, write)?);
+    }
+    Ok((!cookies.is_empty()).then(|| cookies.join("; ")))
+}
+
+fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> Result<(), String> {
+    for (name, template) in &tool.headers {
+        let text = if name.eq_ignore_ascii_case("cookie") {
+            fill_cookies(template, tool, filler)?
+        } else if is_left_out(template, tool, filler)? {
+            None
+        } else {
+            Some(filler.text(template, &IN_TEXT, |blank| Ok(header_text(&blank, &tool.styles)))?)
+        };
+        let Some(value) = text.map(HeaderValue::try_from) else { continue };
         let (Ok(header), Ok(value)) = (HeaderName::try_from(name), value) else {
             return Err(format!("The header {} would hold a line break or a control character.", quote(name)));
         };
@@ -115,7 +147,7 @@ fn add_headers(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) 
     Ok(())
 }
 
-fn add_to_query(request: &mut Request, style: Style, name: &str, value: &Value) {
+fn add_to_query(request: &mut Request, style: &Style, name: &str, value: &Value) {
     let pairs = style.pairs(name, value);
     // Adding an empty list of pairs would still leave a `?` in the URL.
     if !pairs.is_empty() {
@@ -128,16 +160,31 @@ fn add_body(request: &mut Request, tool: &HttpTool, filler: &mut Filler<'_>) -> 
     let content_type = header(CONTENT_TYPE).unwrap_or(JSON.into());
     let format = tool.body_format(&content_type, header(CONTENT_ENCODING).as_deref());
     let format = format.map_err(|fault| format!("{fault} Nothing was sent."))?;
-    let body = match &tool.body {
-        Some(template) => format.fill(template, filler, &tool.styles)?,
-        None => Some(format.write(&filler.take_the_rest().into(), &tool.styles)?),
+    let body = match (&tool.body, tool.xml_layout().filter(|_| format == Format::Xml)) {
+        (Some(template), _) if *template == NO_BODY => None,
+        (Some(template), Some(layout)) => {
+            let write = |value| format.write(&xml_layout::document(&value, layout), &tool.styles);
+            filler.json(template)?.map(write).transpose()?
+        }
+        (Some(template), None) => format.fill(template, filler, &tool.styles)?,
+        (None, _) => Some(format.write(&filler.take_the_rest().into(), &tool.styles)?),
     };
     let unused = filler.take_the_rest();
     if !unused.is_empty() {
         let names = list(unused.keys());
         return Err(format!("No placeholder takes {names}, so nothing was sent. Check the tool's `body` for a typo."));
     }
-    let Some(body) = body else { return Ok(()) };
+    // Some servers answer 411 to a write that does not say that it has no body.
+    if body.as_ref().is_none_or(|body| body.bytes.is_empty()) && request.method() != Method::DELETE {
+        request.headers_mut().insert(CONTENT_LENGTH, 0.into());
+    }
+    let Some(body) = body else {
+        // No bytes are no form and no file. But some APIs want every request to say that it is JSON.
+        if !format.is_json() {
+            request.headers_mut().remove(CONTENT_TYPE);
+        }
+        return Ok(());
+    };
     if let Some(content_type) = body.content_type {
         let value = HeaderValue::try_from(content_type).map_err(|why| why.to_string())?;
         request.headers_mut().insert(CONTENT_TYPE, value);

@@ -5,13 +5,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::json;
 
+use crate::placeholders::encoded;
+
 /// The style of each argument or field, by its name.
 pub type Styles = IndexMap<String, Style>;
 
 /// A name and its value, not yet escaped.
 pub(super) type Pair = (String, String);
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Style {
     /// `id=1&id=2`, and an object as JSON.
@@ -30,11 +32,21 @@ pub enum Style {
     Json,
     /// In a multipart body, a file or a list of files. A text is the file's content.
     File,
+    /// The same, with this type for a file that names none.
+    FileOf(String),
+    /// In a multipart body, a part of this type.
+    PartOf(String),
+    /// In a path, a text that keeps its slashes.
+    Segments,
+    /// In a path, `.1.2` or `.a=1.b=2`.
+    Label,
+    /// In a path, `;id=1;id=2` or `;a=1;b=2`.
+    Matrix,
 }
 
 impl Style {
     /// Writes a value for a query or a form. Null gives no pair.
-    pub(super) fn pairs(self, name: &str, value: &Value) -> Vec<Pair> {
+    pub(super) fn pairs(&self, name: &str, value: &Value) -> Vec<Pair> {
         let nested = |key: &str, inner: &Value| self.pairs(&format!("{name}[{key}]"), inner);
         match (self, value) {
             (_, Value::Null) => Vec::new(),
@@ -57,15 +69,31 @@ impl Style {
         }
     }
 
+    /// Writes the argument `name` for a URL.
+    pub(super) fn in_url(&self, name: &str, value: &Value) -> String {
+        let pairs =
+            || Self::Exploded.pairs(name, value).into_iter().map(|(name, text)| (encoded(&name), encoded(&text)));
+        match self {
+            Self::Segments => {
+                let text = json::plain(value);
+                text.strip_prefix('/').unwrap_or(&text).split('/').map(encoded).collect::<Vec<_>>().join("/")
+            }
+            Self::Label if !value.is_object() => pairs().flat_map(|(_, text)| [".".into(), text]).collect(),
+            Self::Label => pairs().flat_map(|(name, text)| [".".into(), name, "=".into(), text]).collect(),
+            Self::Matrix => pairs().flat_map(|(name, text)| [";".into(), name, "=".into(), text]).collect(),
+            _ => self.text(value, encoded),
+        }
+    }
+
     /// Writes a value for a path or a header. Each part is escaped, and the commas between the parts are not.
-    pub(super) fn text(self, value: &Value, escape: impl Fn(&str) -> String) -> String {
+    pub(super) fn text(&self, value: &Value, escape: impl Fn(&str) -> String) -> String {
         let escaped: Vec<_> = parts(value).iter().map(|part| escape(part)).collect();
         match (self, value) {
             (Self::Json, _) => escape(&value.to_string()),
             (Self::Exploded, Value::Object(_)) => {
                 escaped.chunks(2).map(|member| member.join("=")).collect::<Vec<_>>().join(",")
             }
-            (Self::Joined(joint), _) if joint != ',' => escaped.join(&escape(&joint.to_string())),
+            (Self::Joined(joint), _) if *joint != ',' => escaped.join(&escape(&joint.to_string())),
             _ => escaped.join(","),
         }
     }

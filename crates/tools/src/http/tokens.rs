@@ -26,6 +26,7 @@ use super::style::Styles;
 use crate::client::{Reply, refusal};
 use crate::echoes::Echoes;
 use crate::error::CallError::{self, Failed};
+use crate::placeholders::{IN_TEXT, variables_in};
 use crate::variables::NOT_OVER_HTTP;
 
 const CACHE_BYTES: usize = 16 * MIB;
@@ -134,9 +135,9 @@ fn as_nothing_sent(error: CallError) -> CallError {
 }
 
 impl TokenRequest {
-    /// The variables are opened for the host of `token_url`.
-    pub(super) fn new(client: &ClientCredentials, permissions: Permissions<'_>) -> Result<Self, String> {
-        let Permissions { workspace, private_hosts, .. } = permissions;
+    /// The variables are opened for the host of `token_url`. The token is for a request to `api`.
+    pub(super) fn new(client: &ClientCredentials, api: &Url, permissions: Permissions<'_>) -> Result<Self, String> {
+        let Permissions { workspace, keyring, private_hosts } = permissions;
         let Access { start, secrets } = Access::to(&client.origin()?, permissions)?;
         private_hosts.check_literal(&start)?;
         if !private_hosts.may_carry_secrets(&start) {
@@ -148,6 +149,8 @@ impl TokenRequest {
         secrets.check_are_for(&url)?;
         let client_id = filler.plain_text(&client.client_id)?;
         let client_secret = filler.plain_text(&client.client_secret)?;
+        variables_in(&client.client_secret, &IN_TEXT)
+            .try_for_each(|name| keyring.check_token_may_go(name, &url, api))?;
         let mut fields = vec![("grant_type", "client_credentials".to_owned())];
         for (name, template) in [("scope", &client.scope), ("audience", &client.audience)] {
             if let Some(template) = template.as_ref().filter(|template| !template.is_empty()) {

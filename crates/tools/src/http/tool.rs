@@ -8,6 +8,7 @@ use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_store::jobs::{Destination, Limits};
 
+use super::aliases;
 use super::auth::Auth;
 use super::body::Format;
 use super::flow::Flow;
@@ -20,6 +21,8 @@ use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, is_lone, variables_in};
 use crate::schema;
 
 pub(super) const METHODS: &[&str] = &["GET", "POST", "PUT", "PATCH", "DELETE"];
+/// A tool with this as its `body` sends none.
+pub(super) const NO_BODY: Value = Value::Bool(false);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct HttpTool {
@@ -140,16 +143,27 @@ impl HttpTool {
         let mut names = BTreeSet::new();
         for written in self.written_placeholders() {
             if let Placeholder::Argument(path) = Placeholder::of(written) {
-                names.insert(path.split_once('.').map_or(path, |(name, _)| name));
+                let into_an_argument = path.split_once('.').filter(|_| !schema::names(&self.input_schema, path));
+                names.insert(into_an_argument.map_or(path, |(name, _)| name));
             }
         }
         names.into_iter().map(String::from).collect()
     }
 
-    /// The arguments that a model must be told of. Paging sets its own.
-    pub(crate) fn arguments_for_a_model(&self) -> Vec<String> {
+    /// It has every argument that a placeholder takes, but for the one that paging sets.
+    pub(crate) fn schema_for_a_model(&self) -> Object {
         let paging = self.paginate.as_ref().and_then(Paginate::argument);
-        self.arguments().into_iter().filter(|name| Some(name.as_str()) != paging).collect()
+        let needed: Vec<_> = self.arguments().into_iter().filter(|name| Some(name.as_str()) != paging).collect();
+        let mut shown = schema::for_models(&self.input_schema, &needed);
+        aliases::show_in(&mut shown, &self.input_schema);
+        shown
+    }
+
+    /// The schema of the one argument that is the body, if that says how it is laid out as XML.
+    pub(super) fn xml_layout(&self) -> Option<&Value> {
+        let template = self.body.as_ref()?.as_str().filter(|template| is_lone(template))?;
+        let Placeholder::Argument(name) = Placeholder::of(template) else { return None };
+        self.input_schema.get("properties")?.get(name).filter(|schema| schema["xml"]["name"].is_string())
     }
 
     /// Keeps only the members that `outputSchema` names, if the reply has any of them.

@@ -10,7 +10,7 @@ use synapse_secrets::SecretKey;
 use synapse_store::{Db, WorkspaceId};
 use url::Url;
 
-use super::{VALUE_BYTES, Variable, list};
+use super::{VALUE_BYTES, Variable, is_host_of, list};
 use crate::echoes::Echoes;
 use crate::guard::PrivateHosts;
 use crate::http::origin::{Origin, fixed_start};
@@ -20,6 +20,12 @@ const OF_ANOTHER_KEY: &str =
     "was encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or set the variable again";
 pub(crate) const NOT_OVER_HTTP: &str =
     "is not sent over plain HTTP, unless SYNAPSE_ALLOW_PRIVATE_HOSTS names the host. Use https";
+
+/// The message for a variable that is needed at `hosts`, and is not there.
+pub(crate) fn is_not_set(name: &str, hosts: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let hosts: Vec<_> = hosts.into_iter().map(|host| format!(" --host {}", host.as_ref())).collect();
+    format!("There is no variable `{name}`. An admin sets it with `synapse variables set {name}{}`.", hosts.concat())
+}
 
 /// A workspace's variables, still encrypted.
 pub(crate) struct Keyring<'a> {
@@ -37,9 +43,30 @@ impl<'a> Keyring<'a> {
         Self { variables: Vec::new(), workspace, key }
     }
 
+    fn find(&self, name: &str) -> Option<&Variable> {
+        self.variables.iter().find(|variable| variable.name == name)
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.find(name).is_some()
+    }
+
+    /// A token stands for the secret that got it. So if that is bound to more than the issuer, its hosts bind the token.
+    pub(crate) fn check_token_may_go(&self, secret: &str, issuer: &Url, to: &Url) -> Result<(), String> {
+        let Some(variable) = self.find(secret) else { return Ok(()) };
+        if variable.is_bound_to(to) || variable.hosts.0.iter().all(|host| is_host_of(issuer, host)) {
+            return Ok(());
+        }
+        Err(format!(
+            "A token for the variable `{secret}` may be sent only to {}. An admin sets it again, with `--host {}` too.",
+            quoted_list(&variable.hosts.0),
+            to.host_str().unwrap_or_default()
+        ))
+    }
+
     /// The address in a variable that a URL starts with.
     pub(crate) fn address(&self, name: &str) -> Result<Url, String> {
-        let variable = self.variables.iter().find(|variable| variable.name == name).ok_or_else(|| {
+        let variable = self.find(name).ok_or_else(|| {
             format!(
                 "There is no variable `{name}`. An admin sets it to an address such as https://api.example.com, with \
                  `synapse variables set {name} --host api.example.com`."
@@ -158,12 +185,8 @@ impl Secrets {
         if let Some(why) = self.withheld.get(name) {
             return Err(format!("The variable {} {why}.", quote(name)));
         }
-        self.opened.get(name).map(String::as_str).ok_or_else(|| {
-            let host = self.url.as_ref().and_then(Url::host_str).unwrap_or_default();
-            format!(
-                "There is no variable `{name}`. An admin sets it with `synapse variables set {name} --host {host}`."
-            )
-        })
+        let host = self.url.as_ref().and_then(Url::host_str).unwrap_or_default();
+        self.opened.get(name).map(String::as_str).ok_or_else(|| is_not_set(name, [host]))
     }
 
     /// Adds `value` to what is taken out of replies.

@@ -3,7 +3,7 @@
 
 mod keyring;
 
-pub(crate) use keyring::{Keyring, NOT_OVER_HTTP, Secrets};
+pub(crate) use keyring::{Keyring, NOT_OVER_HTTP, Secrets, is_not_set};
 use synapse_base::json;
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
@@ -43,9 +43,7 @@ impl Variable {
     }
 
     fn is_bound_to(&self, url: &Url) -> bool {
-        let host = url.host_str().unwrap_or_default();
-        let with_port = format!("{host}:{}", url.port_or_known_default().unwrap_or_default());
-        self.hosts.0.iter().any(|own| *own == host || *own == with_port)
+        self.hosts.0.iter().any(|host| is_host_of(url, host))
     }
 
     pub async fn save(self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
@@ -61,6 +59,12 @@ impl Variable {
         tx.execute(upsert).await?;
         Ok(())
     }
+}
+
+/// A `host` without a port means any port.
+fn is_host_of(url: &Url, host: &str) -> bool {
+    let name = url.host_str().unwrap_or_default();
+    host == name || host == format!("{name}:{}", url.port_or_known_default().unwrap_or_default())
 }
 
 pub fn is_a_name(name: &str) -> bool {

@@ -129,12 +129,16 @@ fn python_form(page: &Page) -> Markup {
 }
 
 fn openapi_form(page: &Page) -> Markup {
+    let headers = control("Headers for every tool (optional)", "json/headers")
+        .example(r#"{"Authorization": "Bearer {{global.TOKEN}}"}"#)
+        .hint("Default: what the document's security asks for.");
     let controls = html! {
         (control("The document, as JSON or YAML", "spec_text").required().file_or_text())
         .row {
             (control("Base address (optional)", "optional/base_url").line())
             (control("Prefix for names (optional)", "name_prefix").line())
         }
+        (headers.line())
     };
     page.form(&IMPORT_OPENAPI).done("Saved").with_controls(controls, "Import")
 }

@@ -83,9 +83,6 @@ pub(super) fn object_or_text(_: &mut SchemaGenerator) -> Schema {
 }
 
 async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) -> Result<Change<SavedTool>> {
-    if arguments.auth.as_ref().is_some_and(Auth::lacks_a_credential) {
-        refuse!(InvalidArguments, "{HIDDEN} only stands for a credential in `auth`. Give a variable in its place.");
-    }
     let tool = HttpTool {
         name: arguments.name,
         description: arguments.description,
@@ -94,7 +91,7 @@ async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) 
         headers: read_headers(arguments.headers)?,
         input_schema: arguments.input_schema,
         body: arguments.body,
-        auth: arguments.auth,
+        auth: read_auth(arguments.auth)?,
         paginate: arguments.paginate,
         parse_xml: arguments.parse_xml,
         styles: arguments.styles.unwrap_or_default(),
@@ -107,6 +104,13 @@ async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) 
         ..HttpTool::default()
     };
     save(context, Tool::Http(tool.checked()?)).await
+}
+
+pub(super) fn read_auth(auth: Option<Auth>) -> Result<Option<Auth>> {
+    if auth.as_ref().is_some_and(Auth::lacks_a_credential) {
+        refuse!(InvalidArguments, "{HIDDEN} only stands for a credential in `auth`. Give a variable in its place.");
+    }
+    Ok(auth)
 }
 
 pub(super) fn read_headers<T: FromIterator<(String, String)>>(headers: Object) -> Result<T> {

@@ -102,10 +102,19 @@ impl ToolDetails {
 }
 
 async fn list_tools(context: OperationContext, arguments: PageRequest) -> Result<ToolList> {
-    let after = arguments.cursor.unwrap_or_default();
+    let mut after = arguments.cursor.unwrap_or_default();
     let mut page = PageBuilder::new(arguments.limit, 50);
-    for stored in TOOLS.list(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await? {
-        page.push(stored.name.clone(), summary_of(&context, stored)?);
+    // A few imported tools can fill a page, so reading a whole page's rows at once would waste most of them.
+    for rows in (1..).map(|round| 1 << round) {
+        let batch = TOOLS.list(context.store(), context.workspace_id(), &after, rows).await?;
+        let is_the_last = batch.len() < rows as usize;
+        for stored in batch {
+            after.clone_from(&stored.name);
+            page.push(stored.name.clone(), summary_of(&context, stored)?);
+        }
+        if is_the_last || page.is_full() {
+            break;
+        }
     }
     let page = page.finish();
     Ok(ToolList { tools: page.items, next_cursor: page.next_cursor })

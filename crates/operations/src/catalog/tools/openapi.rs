@@ -4,16 +4,22 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_accounts::Role;
-use synapse_base::json::{self, Object};
-use synapse_base::words::quote;
+use synapse_base::json::Object;
+use synapse_base::words::list;
 use synapse_base::{Error, Result};
 use synapse_deletion::ensure_tool_unused;
-use synapse_store::{Db, WorkspaceId};
-use synapse_tools::{TOOLS, Tool, openapi};
+use synapse_store::{Db, Tx, WorkspaceId};
+use synapse_tools::openapi::{self, Import};
+use synapse_tools::{Auth, HttpTool, Needs, TOOLS, Tool, variables};
 
-use super::edit::{object_or_text, read_headers};
-use crate::catalog::imports::BeforeImport;
-use crate::pipeline::{AuditTarget, Audited, Change, Effect, Operation, OperationContext, define, non_empty};
+use super::edit::{object_or_text, read_auth, read_headers};
+use crate::pipeline::{
+    AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, Transport, define, non_empty,
+};
+
+/// A model is given the tools' names up to this many bytes, and this many of each kind of warning.
+const NAMES_FOR_A_MODEL: usize = 14_000;
+const WARNINGS_FOR_A_MODEL: usize = 10;
 
 pub static IMPORT_OPENAPI: Operation<ImportOpenApi, ImportedTools> = define(
     "import_openapi",
@@ -22,9 +28,10 @@ pub static IMPORT_OPENAPI: Operation<ImportOpenApi, ImportedTools> = define(
     "Make an HTTP tool of each operation in an OpenAPI document, replacing tools of the same names. `warnings` name \
      the secrets that your user must set.",
 )
+.taking_a_document()
 .changes(&import_openapi);
 
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ImportOpenApi {
     /// The document itself, as JSON or YAML.
     #[schemars(schema_with = "object_or_text")]
@@ -39,60 +46,112 @@ pub struct ImportOpenApi {
     /// For every tool, as in create_http_tool. Default: what its security asks for.
     #[serde(default)]
     pub headers: Object,
+    /// Likewise.
+    #[schemars(with = "Option<Object>")]
+    pub auth: Option<Auth>,
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ImportedTools {
-    pub tools: Vec<String>,
+    /// How many operations are now tools.
+    pub imported: usize,
+    /// How many of those tools were there already, just as they are.
+    pub unchanged: usize,
+    /// How many operations became no tool. `warnings` says why.
+    pub left_out: usize,
+    /// The variables that a person must still set. `warnings` says how.
+    pub variables: Vec<String>,
     pub warnings: Vec<String>,
+    /// The tools' names. Of very many, a model is given only the first.
+    pub tools: Vec<String>,
 }
 
 async fn import_openapi(context: OperationContext, arguments: ImportOpenApi) -> Result<Change<ImportedTools>> {
-    let ImportOpenApi { spec_text, base_url, name_prefix, tags, headers } = arguments;
-    let options =
-        openapi::Options { base_url: non_empty(base_url), name_prefix, only: tags, headers: read_headers(headers)? };
-    let read = move || openapi::read(&json::plain(&spec_text), &options);
-    let (tools, mut warnings) = synapse_tasks::run_blocking(read).await??;
-    let tools: Vec<_> = tools.into_iter().map(Tool::Http).collect();
-    for tool in &tools {
-        for obstacle in context.services.tools.obstacles(context.store(), context.workspace(), tool).await? {
-            if !warnings.contains(&obstacle) {
-                warnings.push(obstacle);
-            }
-        }
+    let Import { tools, left_out, notes } = read(&context, arguments).await?;
+    let Needs { variables, obstacles } =
+        context.services.tools.needs_of(context.store(), context.workspace(), &tools).await?;
+    let is_for_a_model = matches!(context.transport, Transport::Mcp | Transport::Assistant);
+    let most = if is_for_a_model { WARNINGS_FOR_A_MODEL } else { usize::MAX };
+    let mut warnings = left_out.warnings(most);
+    let untold = obstacles.len().saturating_sub(most);
+    warnings.extend(obstacles.into_iter().take(most).chain(notes));
+    if untold > 0 {
+        warnings.push(format!("{untold} more things would stop a call. Import again when the above is done."));
     }
+    let names: Vec<_> = tools.iter().map(|tool| tool.name.clone()).collect();
+    let shown = if is_for_a_model { first_of(&names) } else { names.clone() };
+    if shown.len() < names.len() {
+        warnings.push(format!("`tools` has the first {} of {}. list_tools has all.", shown.len(), names.len()));
+    }
+    let left_out = left_out.count();
+    let mut result = ImportedTools { imported: names.len(), unchanged: 0, left_out, variables, warnings, tools: shown };
     Ok(Change::new(move |tx| async move {
-        let before = BeforeImport::read(&context, &tx).await?;
-        for tool in &tools {
-            if let Some(warning) = check_replacement(&tx, context.workspace_id(), tool).await? {
-                warnings.push(warning);
-            }
-            tool.save(&tx, context.workspace_id(), context.secret_key()).await?;
-        }
-        before.note_replaced(&context, &tx).await?;
-        let names: Vec<_> = tools.iter().map(|tool| tool.name().to_owned()).collect();
-        Ok(Audited::new(ImportedTools { tools: names.clone(), warnings }, AuditTarget::CustomTools { names }))
+        save_all(&context, &tx, tools, &mut result).await?;
+        Ok(Audited::new(result, AuditTarget::CustomTools { names }))
     }))
 }
 
-/// Returns a warning if `tool` replaces one that makes another request. Refuses if that one is in use, because
-/// whoever calls it would then call something else without knowing.
-async fn check_replacement(db: &Db, workspace: &WorkspaceId, tool: &Tool) -> Result<Option<String>> {
-    let current = TOOLS.find(db, workspace, tool.name()).await?;
-    if current.is_none_or(|current| is_same_request(&current.definition, tool)) {
-        return Ok(None);
+async fn read(context: &OperationContext, arguments: ImportOpenApi) -> Result<Import> {
+    let ImportOpenApi { spec_text, base_url, name_prefix, tags, headers, auth } = arguments;
+    let variables = variables::list(context.store(), context.workspace_id(), "", u32::MAX).await?;
+    let options = openapi::Options {
+        base_url: non_empty(base_url),
+        name_prefix,
+        only: tags,
+        headers: read_headers(headers)?,
+        auth: read_auth(auth)?,
+        variables: variables.into_iter().map(|variable| variable.name).collect(),
+    };
+    let read = move || match spec_text {
+        Value::String(text) => openapi::read(&text, &options),
+        document => openapi::read(&document.to_string(), &options),
+    };
+    synapse_tasks::run_blocking(read).await?
+}
+
+fn first_of(names: &[String]) -> Vec<String> {
+    let mut bytes = 0;
+    let fits = |name: &&String| {
+        bytes += name.len() + r#""","#.len();
+        bytes <= NAMES_FOR_A_MODEL
+    };
+    names.iter().take_while(fits).cloned().collect()
+}
+
+async fn save_all(context: &OperationContext, tx: &Tx, tools: Vec<HttpTool>, result: &mut ImportedTools) -> Result<()> {
+    let workspace = context.workspace_id();
+    let mut displaced = Vec::new();
+    for mut tool in tools {
+        let name = tool.name.clone();
+        let current = TOOLS.find(tx, workspace, &name).await?;
+        match current.as_ref().map(|current| &current.definition) {
+            None => {}
+            Some(Tool::Http(current)) if tool.makes_the_request_of(current) => tool = tool.with_settings_of(current),
+            Some(_) => {
+                ensure_nobody_calls(tx, workspace, &name).await?;
+                displaced.push(name.clone());
+            }
+        }
+        let version = Tool::Http(tool).save(tx, workspace, context.secret_key()).await?;
+        match (current, &context.replace_guard) {
+            (Some(current), _) if current.version == version => result.unchanged += 1,
+            (Some(_), Some(guard)) => guard.note(Existing::tool(&name)),
+            _ => {}
+        }
     }
-    if let Err(in_use) = ensure_tool_unused(db, workspace, tool.name()).await {
+    if !displaced.is_empty() {
+        let start = if displaced.len() > 1 { "Each of " } else { "" };
+        result.warnings.push(format!("{start}{} replaced a tool that made another request.", list(displaced)));
+    }
+    Ok(())
+}
+
+/// Whoever calls a tool must not come to make another request without knowing.
+async fn ensure_nobody_calls(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<()> {
+    ensure_tool_unused(db, workspace, name).await.map_err(|in_use| {
         let message = format!(
             "Nothing was imported, as it would put another request under a name in use. {in_use} Or give `name_prefix`."
         );
-        return Err(Error { message, ..in_use });
-    }
-    Ok(Some(format!("{} replaced a tool that made another request.", quote(tool.name()))))
-}
-
-/// Only the end of the path counts, because the host and the API's version may change between two imports.
-fn is_same_request(current: &Tool, new: &Tool) -> bool {
-    let (Tool::Http(current), Tool::Http(new)) = (current, new) else { return false };
-    current.method == new.method && current.url.rsplit('/').next() == new.url.rsplit('/').next()
+        Error { message, ..in_use }
+    })
 }

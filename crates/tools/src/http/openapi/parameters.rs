@@ -1,57 +1,115 @@
-//! How a document says that a parameter or a body is written.
+//! The parameters that go in the query, in headers and in cookies, and the styles that a document gives them.
 
-use serde_json::Value;
-use synapse_base::words::{list, quote};
+use serde_json::{Value, json};
+use synapse_base::json::items;
 
-use crate::http::body::Format;
+use super::credentials::{Filling, Input};
+use super::document::members;
+use super::draft::Draft;
+use super::names::argument_tag;
+use super::operation::{Parameter, Place};
+use super::schemas::{is_scalar, may_be};
+use crate::http::checks::RESERVED_HEADERS;
 use crate::http::style::Style;
+use crate::http::tool::HttpTool;
 use crate::placeholders::encoded;
 
-pub(super) fn format_of(content_type: &str) -> Result<Format, String> {
-    if ["*/*", "application/*"].contains(&content_type) {
-        return Ok(Format::Json);
-    }
-    Format::of(content_type)
-}
+/// These say how the request and its reply are written, which is not for an argument to choose.
+const OWN_HEADERS: &[&str] = &["accept", "accept-encoding", "content-encoding", "content-type"];
 
-/// Prefers JSON if the operation takes it, then a form, then text.
-pub(super) fn best_type<'t>(offered: &[&'t str]) -> Result<&'t str, String> {
-    let rank = |content_type: &str| match format_of(content_type) {
-        Ok(Format::Json) => Some(0),
-        Ok(Format::Form) => Some(1),
-        Ok(Format::Multipart | Format::Bytes) => None,
-        Ok(_) if !content_type.contains('*') => Some(2),
-        _ => None,
-    };
-    let best = offered.iter().filter(|kind| rank(kind).is_some()).min_by_key(|kind| rank(kind));
-    best.copied().ok_or_else(|| format!("Its body is {}, which a tool cannot send.", list(offered)))
-}
-
-/// Whether the schema rules out lists and objects.
-pub(super) fn is_scalar(schema: &Value) -> bool {
-    let is_scalar_type = |name: &Value| name.is_string() && name != "array" && name != "object";
-    match &schema["type"] {
-        Value::Array(names) => names.iter().all(is_scalar_type),
-        name => is_scalar_type(name),
-    }
-}
-
-/// What the styles `label` and `matrix` put before a value.
-pub(super) fn start_in_path(name: &str, parameter: &Value, schema: &Value) -> Result<String, String> {
-    match parameter["style"].as_str() {
-        Some(style @ ("label" | "matrix")) if parameter["explode"] == true && !is_scalar(schema) => {
-            Err(format!("A tool cannot write its parameter {} in the exploded style `{style}`.", quote(name)))
+impl<'d> Draft<'d> {
+    pub(super) fn add_parameter(&mut self, parameter: &Parameter<'d>) {
+        let Parameter { place, name, own } = *parameter;
+        if is_taken_care_of(&self.tool, place, name) {
+            return;
         }
-        Some("label") => Ok(".".into()),
-        Some("matrix") => Ok(format!(";{}=", encoded(name))),
-        _ => Ok(String::new()),
+        let schema = self.schema_of(own);
+        let is_required = parameter.is_required();
+        match self.filling_of(Input { place, name, schema: &schema, is_required }) {
+            Filling::Nothing => {}
+            Filling::Variable(tag) => put(&mut self.tool, place, name, &tag),
+            Filling::Argument if place == Place::Query => {
+                self.tool.query.insert(name.into(), style_of_content(own).unwrap_or_else(|| query_style(own, &schema)));
+                self.add_argument(name, schema, is_required);
+            }
+            Filling::Argument => {
+                let style = style_in_text(own, &schema);
+                let word = if place == Place::Cookie { "cookie" } else { "header" };
+                let argument = self.add_for_a_placeholder(word, name, schema, is_required);
+                put(&mut self.tool, place, name, &argument_tag(&argument));
+                self.tool.styles.extend(style.map(|style| (argument, style)));
+            }
+        }
+    }
+
+    /// A parameter has a schema, or a media type with a schema. In Swagger it is one itself.
+    pub(super) fn schema_of(&mut self, parameter: &'d Value) -> Value {
+        let mut schema = match members(&parameter["content"]).next() {
+            Some((kind, media)) if kind.contains("json") => self.inliner.argument(&media["schema"]),
+            Some(_) => json!({"type": "string"}),
+            None => self.inliner.argument(parameter.get("schema").unwrap_or(parameter)),
+        };
+        self.inliner.describe(&mut schema, parameter);
+        schema
     }
 }
 
-pub(super) fn query_style(parameter: &Value) -> Style {
+/// Whether the tool sends something of this name there already, or the server does.
+fn is_taken_care_of(tool: &HttpTool, place: Place, name: &str) -> bool {
+    let name_of = |pair: &str| pair.split('=').next().unwrap_or_default().trim().to_owned();
+    let header = name.to_lowercase();
+    match place {
+        Place::Query => {
+            tool.url.split(['?', '&']).skip(1).any(|pair| [name, &encoded(name)].contains(&&*name_of(pair)))
+        }
+        Place::Cookie => tool.header("cookie").is_some_and(|all| all.split(';').any(|pair| name_of(pair) == name)),
+        _ if header == "authorization" && tool.auth.is_some() => true,
+        _ => tool.header(name).is_some() || RESERVED_HEADERS.contains(&&*header) || OWN_HEADERS.contains(&&*header),
+    }
+}
+
+/// Has the tool send `template` under this name, in its query, its cookies or its headers.
+pub(super) fn put(tool: &mut HttpTool, place: Place, name: &str, template: &str) {
+    match place {
+        Place::Query => add_to_query(tool, &format!("{}={template}", encoded(name))),
+        Place::Cookie => {
+            let earlier = tool.header("cookie").map(|cookies| format!("{cookies}; ")).unwrap_or_default();
+            set_header(tool, "Cookie", &format!("{earlier}{name}={template}"));
+        }
+        _ => set_header(tool, name, template),
+    }
+}
+
+pub(super) fn set_header(tool: &mut HttpTool, name: &str, template: &str) {
+    tool.headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
+    tool.headers.insert(name.into(), template.into());
+}
+
+pub(super) fn add_to_query(tool: &mut HttpTool, pair: &str) {
+    tool.url.extend([if tool.url.contains('?') { "&" } else { "?" }, pair]);
+}
+
+fn style_of_content(parameter: &Value) -> Option<Style> {
+    members(&parameter["content"]).next().filter(|(kind, _)| kind.contains("json")).map(|_| Style::Json)
+}
+
+/// The style of a parameter in the path, a header or a cookie. A single value needs none.
+pub(super) fn style_in_text(parameter: &Value, schema: &Value) -> Option<Style> {
+    style_of_content(parameter).or_else(|| match parameter {
+        _ if is_scalar(schema) || parameter.is_null() => None,
+        _ if parameter["explode"] == true => Some(Style::Exploded),
+        _ if parameter["collectionFormat"].is_string() => Some(query_style(parameter, schema)),
+        _ => Some(Style::Joined(',')),
+    })
+}
+
+pub(super) fn query_style(parameter: &Value, schema: &Value) -> Style {
     // Swagger has a parameter's type beside its name, and joins a list unless told not to.
-    let of_swagger = parameter.get("type").map(|_| parameter["collectionFormat"].as_str().unwrap_or("csv"));
+    let is_swaggers = parameter.get("type").is_some() && parameter.get("schema").is_none();
+    let of_swagger = is_swaggers.then(|| parameter["collectionFormat"].as_str().unwrap_or("csv"));
     match of_swagger.or(parameter["style"].as_str()) {
+        // OpenAPI does not say how `deepObject` writes these. Those who use it so, as Stripe does, number the items.
+        Some("deepObject") if may_be(schema, "array") || has_a_list_of_objects(schema) => Style::Indexed,
         Some("deepObject") => Style::Deep,
         _ if parameter["explode"] == true => Style::Exploded,
         Some("ssv" | "spaceDelimited") => Style::Joined(' '),
@@ -60,4 +118,9 @@ pub(super) fn query_style(parameter: &Value) -> Style {
         style if style == Some("csv") || parameter["explode"] == false => Style::Joined(','),
         _ => Style::Exploded,
     }
+}
+
+fn has_a_list_of_objects(schema: &Value) -> bool {
+    let mut inner = members(&schema["properties"]).map(|(_, member)| member).chain(items(&schema["anyOf"]));
+    may_be(&schema["items"], "object") || inner.any(has_a_list_of_objects)
 }

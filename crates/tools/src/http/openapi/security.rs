@@ -1,84 +1,167 @@
-//! The credentials that an operation takes, as variables named after the API.
+//! A document's security schemes, as a tool's `auth` or headers. Their values are variables named after the API.
 
+use std::collections::HashMap;
+
+use indexmap::IndexMap;
 use serde_json::Value;
 use synapse_base::json::{self, Object, items};
 use synapse_base::words::list;
 
-use super::names::identifier;
-use super::schemas::resolved;
+use super::Options;
+use super::document::{members, resolved};
+use super::names::{VariableNames, variable_tag};
+use super::operation::{Operation, Place};
+use super::parameters::put;
+use super::servers::Servers;
+use crate::http::auth::{Auth, ClientCredentials};
 use crate::http::tool::HttpTool;
-use crate::placeholders::encoded;
 
-/// Where a credential goes.
-enum Place<'d> {
-    Query(&'d str),
-    Cookie(&'d str),
-    Header(&'d str),
-    /// It goes in the Authorization header, after this word.
-    Scheme(&'static str),
+#[derive(Clone, Copy, PartialEq)]
+enum Scheme<'d> {
+    Key {
+        place: Place,
+        name: &'d str,
+    },
+    Bearer,
+    Basic,
+    ClientCredentials {
+        token_url: &'d str,
+    },
+    /// A person signs in elsewhere, and brings the token.
+    SignIn,
 }
 
-/// Adds the first set of credentials that a tool can send. `{}` says that the operation also works without any. That is
-/// the last choice, because it usually gives less. The error says that no set can be used.
-pub(super) fn add(tool: &mut HttpTool, document: &Value, operation: &Value, name_prefix: &str) -> Result<(), String> {
-    let ways = operation.get("security").unwrap_or(&document["security"]);
-    let ways: Vec<&Object> = items(ways).filter_map(Value::as_object).collect();
-    for way in ways.iter().filter(|way| !way.is_empty()) {
-        let Some(places) = way.keys().map(|name| place_of(document, name)).collect::<Option<Vec<_>>>() else {
-            continue;
+pub(super) struct Security<'d> {
+    document: &'d Value,
+    options: &'d Options,
+    /// The schemes that a tool can send, by their names.
+    schemes: IndexMap<&'d str, Scheme<'d>>,
+    /// The place and the scheme of each API key, by the key's name in lower case.
+    keys: HashMap<String, (Place, &'d str)>,
+    pub(super) variables: VariableNames,
+}
+
+impl<'d> Scheme<'d> {
+    fn read(scheme: &'d Value) -> Option<Self> {
+        let word = |key: &str| json::text(&scheme[key]).to_lowercase();
+        let key_in = |place| Some(Self::Key { place, name: scheme["name"].as_str()? });
+        let flow = if word("flow") == "application" { scheme } else { &scheme["flows"]["clientCredentials"] };
+        match (word("type").as_str(), word("in").as_str(), word("scheme").as_str(), flow["tokenUrl"].as_str()) {
+            ("apikey", "query", ..) => key_in(Place::Query),
+            ("apikey", "cookie", ..) => key_in(Place::Cookie),
+            ("apikey", ..) => key_in(Place::Header),
+            ("basic", ..) | ("http", _, "basic", _) => Some(Self::Basic),
+            ("http", _, "bearer", _) => Some(Self::Bearer),
+            ("oauth2", .., Some(token_url)) => Some(Self::ClientCredentials { token_url }),
+            ("oauth2" | "openidconnect", ..) => Some(Self::SignIn),
+            _ => None,
+        }
+    }
+}
+
+impl<'d> Security<'d> {
+    pub(super) fn new(document: &'d Value, options: &'d Options) -> Self {
+        let written =
+            members(&document["components"]["securitySchemes"]).chain(members(&document["securityDefinitions"]));
+        let schemes: IndexMap<_, _> =
+            written.filter_map(|(name, scheme)| Some((name, Scheme::read(resolved(document, scheme))?))).collect();
+        let keys = schemes.iter().filter_map(|(scheme_name, scheme)| match scheme {
+            Scheme::Key { place, name } => Some((name.to_lowercase(), (*place, *scheme_name))),
+            _ => None,
+        });
+        let title = document["info"]["title"].as_str().unwrap_or("API");
+        let variables = VariableNames::of(if options.name_prefix.is_empty() { title } else { &options.name_prefix });
+        Self { document, options, keys: keys.collect(), schemes, variables }
+    }
+
+    /// The place and the scheme of the API key that has this name.
+    pub(super) fn key_named(&self, name: &str) -> Option<(Place, &'d str)> {
+        self.keys.get(&name.to_lowercase()).copied()
+    }
+
+    /// Returns whether the tool now has credentials. `{}` says that the operation also works without any. That is the
+    /// last choice, because it usually gives less. The error says that it needs some that a tool cannot send.
+    pub(super) fn add(
+        &self,
+        tool: &mut HttpTool,
+        operation: &Operation<'_>,
+        servers: &Servers,
+    ) -> Result<bool, String> {
+        if !self.options.headers.is_empty() || self.options.auth.is_some() {
+            tool.headers.clone_from(&self.options.headers);
+            tool.auth.clone_from(&self.options.auth);
+            return Ok(true);
+        }
+        let ways = operation.own.get("security").unwrap_or(&self.document["security"]);
+        let ways: Vec<&Object> = items(ways).filter_map(Value::as_object).collect();
+        let Some(way) = self.best_of(&ways) else {
+            return match ways.first().filter(|_| ways.iter().all(|way| !way.is_empty())) {
+                Some(way) => {
+                    Err(format!("It needs {}, which a tool cannot send by itself. Give `headers`.", list(way.keys())))
+                }
+                None => Ok(false),
+            };
         };
-        for (name, place) in way.keys().zip(places) {
-            put(tool, place, &variable_for(document, name_prefix, name));
+        for (name, scopes) in way {
+            self.add_scheme(tool, name, scopes, servers);
         }
-        return Ok(());
+        Ok(true)
     }
-    match ways.first() {
-        Some(first) if ways.iter().all(|way| !way.is_empty()) => {
-            Err(format!("It needs {}, which a tool cannot send by itself. Give `headers`.", list(first.keys())))
-        }
-        _ => Ok(()),
+
+    /// A way whose variables are set comes first, and otherwise the first way. But an API that takes both Basic and a
+    /// bearer token usually has no password, which a variable could not say.
+    fn best_of<'w>(&self, ways: &[&'w Object]) -> Option<&'w Object> {
+        let can_be_sent = |way: &&Object| !way.is_empty() && way.keys().all(|name| self.schemes.contains_key(&**name));
+        let usable = || ways.iter().copied().filter(can_be_sent);
+        let is_only = |way: &Object, scheme| way.keys().all(|name| self.schemes[&**name] == scheme);
+        let is_set = |name: &String| self.is_set_whole(name) || self.is_set(&self.variables.part(name, "PASSWORD"));
+        let first = usable().next()?;
+        let bearer = || usable().find(|way| is_only(first, Scheme::Basic) && is_only(way, Scheme::Bearer));
+        usable().find(|way| way.keys().all(is_set)).or_else(bearer).or(Some(first))
     }
-}
 
-fn place_of<'d>(document: &'d Value, name: &str) -> Option<Place<'d>> {
-    let scheme = document["components"]["securitySchemes"].get(name).unwrap_or(&document["securityDefinitions"][name]);
-    let scheme = resolved(document, scheme);
-    let word = |key: &str| json::text(&scheme[key]).to_lowercase();
-    let name = json::text(&scheme["name"]);
-    Some(match (word("type").as_str(), word("in").as_str(), word("scheme").as_str()) {
-        ("apikey", "query", _) => Place::Query(name),
-        ("apikey", "cookie", _) => Place::Cookie(name),
-        ("apikey", ..) => Place::Header(name),
-        ("basic", ..) | ("http", _, "basic") => Place::Scheme("Basic"),
-        ("oauth2" | "openidconnect", ..) | ("http", _, "bearer") => Place::Scheme("Bearer"),
-        _ => return None,
-    })
-}
+    fn is_set(&self, variable: &str) -> bool {
+        self.options.variables.contains(variable)
+    }
 
-/// The placeholder for a scheme's credential.
-fn variable_for(document: &Value, prefix: &str, scheme: &str) -> String {
-    let owner = if prefix.is_empty() { document["info"]["title"].as_str().unwrap_or("API") } else { prefix };
-    let owner: String = identifier(owner).trim_end_matches('_').chars().take(24).collect();
-    let name = identifier(&format!("{owner} {scheme}")).replace('-', "_").to_uppercase();
-    let name: String = name.chars().take(64).collect();
-    format!("{{{{global.{name}}}}}")
-}
+    /// Whoever has a token or an encoded password already, as for an import by an earlier release, goes on using it.
+    fn is_set_whole(&self, scheme: &str) -> bool {
+        self.is_set(&self.variables.whole(scheme))
+    }
 
-fn put(tool: &mut HttpTool, place: Place<'_>, variable: &str) {
-    match place {
-        Place::Query(name) => {
-            let joint = if tool.url.contains('?') { '&' } else { '?' };
-            tool.url += &format!("{joint}{}={variable}", encoded(name));
+    fn add_scheme(&self, tool: &mut HttpTool, name: &str, scopes: &Value, servers: &Servers) {
+        let whole = variable_tag(&self.variables.whole(name));
+        let (place, field, value) = match self.schemes[name] {
+            Scheme::Key { place, name } => (place, name, whole),
+            Scheme::Basic => (Place::Header, "Authorization", format!("Basic {whole}")),
+            _ => (Place::Header, "Authorization", format!("Bearer {whole}")),
+        };
+        let is_authorization = place == Place::Header && field.eq_ignore_ascii_case("authorization");
+        // Of several schemes for this one header, the last counts.
+        if is_authorization {
+            tool.auth = self.auth_for(name, scopes, servers).filter(|_| !self.is_set_whole(name));
+            tool.headers.retain(|header, _| !header.eq_ignore_ascii_case(field));
         }
-        Place::Cookie(name) => {
-            let earlier = tool.headers.get("Cookie").map(|cookies| format!("{cookies}; ")).unwrap_or_default();
-            tool.headers.insert("Cookie".into(), format!("{earlier}{name}={variable}"));
+        if !is_authorization || tool.auth.is_none() {
+            put(tool, place, field, &value);
         }
-        Place::Header(name) => {
-            tool.headers.insert(name.into(), variable.into());
-        }
-        Place::Scheme(word) => {
-            tool.headers.insert("Authorization".into(), format!("{word} {variable}"));
+    }
+
+    fn auth_for(&self, name: &str, scopes: &Value, servers: &Servers) -> Option<Auth> {
+        let part = |part| variable_tag(&self.variables.part(name, part));
+        match self.schemes[name] {
+            Scheme::Basic => Some(Auth::Basic { username: part("USERNAME"), password: part("PASSWORD") }),
+            Scheme::ClientCredentials { token_url } => {
+                let scope = items(scopes).filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
+                Some(Auth::Oauth2ClientCredentials(ClientCredentials {
+                    token_url: servers.token_url(token_url)?,
+                    client_id: part("CLIENT_ID"),
+                    client_secret: part("CLIENT_SECRET"),
+                    scope: Some(scope).filter(|scope| !scope.is_empty()),
+                    audience: None,
+                }))
+            }
+            Scheme::Key { .. } | Scheme::Bearer | Scheme::SignIn => None,
         }
     }
 }

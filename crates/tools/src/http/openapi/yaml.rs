@@ -6,25 +6,46 @@ use std::fmt;
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
 use synapse_base::json::{self, Object};
-use synapse_base::limits::{MIB, REQUEST_BYTES};
+use synapse_base::limits::MIB;
 
-const EXPANDED_BYTES: usize = 4 * REQUEST_BYTES;
+/// Aliases may add this much to what the text could come to without them.
+const ALIAS_BYTES: usize = 16 * MIB;
 const NODE_BYTES: usize = 16;
+/// The parser looks at every open bracket for each token that it reads.
+const MOST_OPEN_BRACKETS: usize = 1_000;
 
-pub(super) fn parse(text: &str) -> Result<Value, String> {
-    Meter(&Cell::new(0)).deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|why| why.to_string())
+/// The parser holds all of a text's values before it gives the first, so they are counted before it starts. Each value
+/// but the first needs one of these signs. Prose has them too, but far fewer.
+pub(super) fn estimate_values(text: &str) -> usize {
+    let is_a_sign =
+        |pair: &&[u8]| b",:[{".contains(&pair[0]) || (b"-?".contains(&pair[0]) && pair[1].is_ascii_whitespace());
+    text.as_bytes().windows(2).filter(is_a_sign).count()
 }
 
-/// Builds the value, and counts how large it gets.
+fn has_too_many_open_brackets(text: &str) -> bool {
+    let mut open = 0_usize;
+    text.bytes().any(|byte| {
+        open = if b"]}".contains(&byte) { open.saturating_sub(1) } else { open + usize::from(b"[{".contains(&byte)) };
+        open > MOST_OPEN_BRACKETS
+    })
+}
+
+pub(super) fn parse(text: &str) -> Result<Value, String> {
+    if has_too_many_open_brackets(text) {
+        return Err(format!("it has more than {MOST_OPEN_BRACKETS} open brackets"));
+    }
+    let room = Cell::new(ALIAS_BYTES + text.len() + 2 * NODE_BYTES * estimate_values(text));
+    Meter(&room).deserialize(yaml_serde::Deserializer::from_str(text)).map_err(|why| why.to_string())
+}
+
+/// Builds the value, and counts down the room that is left for it.
 #[derive(Clone, Copy)]
 struct Meter<'a>(&'a Cell<usize>);
 
 impl Meter<'_> {
     fn count<E: Error>(self, bytes: usize) -> Result<(), E> {
-        self.0.set(self.0.get() + bytes);
-        if self.0.get() > EXPANDED_BYTES {
-            return Err(E::custom(format!("its aliases take it past the limit of {} MiB", EXPANDED_BYTES / MIB)));
-        }
+        let past_the_limit = || E::custom(format!("its aliases take it past the limit of {} MiB", ALIAS_BYTES / MIB));
+        self.0.set(self.0.get().checked_sub(bytes).ok_or_else(past_the_limit)?);
         Ok(())
     }
 }

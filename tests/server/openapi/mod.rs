@@ -1,9 +1,66 @@
 //! Tools from an OpenAPI document.
 
+mod bodies;
+mod parameters;
+mod security;
+mod whole;
+
 use serde_json::{Value, json};
 
-use crate::support::{Output, Provider, Server, assert_says};
-use crate::tools::site::{Site, call_once, server_for_sites};
+use crate::support::{Mcp, Output, Provider, Server, assert_says};
+use crate::tools::site::{Received, Site, call_once, output, server_for_sites};
+
+/// A server, and the site of the API that is imported into it.
+struct Shop {
+    site: Site,
+    server: Server,
+    mcp: Mcp,
+}
+
+impl Shop {
+    async fn open() -> Self {
+        Self::on(server_for_sites().await).await
+    }
+
+    async fn on(server: Server) -> Self {
+        Self { site: Site::start().await, mcp: server.mcp().await, server }
+    }
+
+    async fn import(&self, paths: Value, components: Value) -> Value {
+        let mut spec = document(&self.site, paths);
+        spec["components"] = components;
+        self.mcp.call("import_openapi", json!({"spec_text": spec})).await
+    }
+
+    async fn tools(&self) -> Vec<Value> {
+        self.mcp.call("list_tools", json!({})).await["tools"].as_array().unwrap().clone()
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> Received {
+        output(&call_once(&self.mcp, tool, arguments).await);
+        self.site.only_request()
+    }
+
+    /// The error of a call that must send nothing.
+    async fn failure(&self, tool: &str, arguments: Value) -> Value {
+        let run = call_once(&self.mcp, tool, arguments).await;
+        assert!(self.site.take().is_empty());
+        run["error"]["message"].clone()
+    }
+
+    /// Imports one operation under a new name, and calls it.
+    async fn send(&self, method: &str, path: &str, mut operation: Value, arguments: Value) -> Received {
+        let name = synapse_base::ids::new_id("tool");
+        operation["operationId"] = json!(name);
+        self.import(json!({path: {method: operation}}), json!({})).await;
+        self.call(&name, arguments).await
+    }
+}
+
+/// An operation with a body of one type.
+fn taking(content_type: &str, media: Value) -> Value {
+    json!({"requestBody": {"content": {content_type: media}}})
+}
 
 const DESK: &str = "
 openapi: 3.0.3
@@ -29,7 +86,7 @@ paths:
       responses: {200: {description: OK}}
     get: {summary: List notes., responses: {200: {description: OK}}}
   /files:
-    post: {requestBody: {content: {multipart/form-data: {}}}}
+    post: {requestBody: {content: {multipart/related: {}}}}
 components:
   securitySchemes: {key: {type: apiKey, in: header, name: X-Key}}
   parameters: {id: {name: id, in: path, schema: {type: integer, minimum: 0, exclusiveMinimum: true}}}
@@ -151,6 +208,10 @@ async fn parameters_are_written_in_their_style() {
         (json!({"in": "path", "explode": true, "schema": {"type": "object"}}), &object, "/R=100,G=200,B=150"),
         (json!({"in": "path", "style": "matrix", "schema": {"type": "array"}}), &list, "/;color=blue,black,brown"),
         (json!({"in": "path", "style": "label", "schema": {"type": "string"}}), &json!("blue"), "/.blue"),
+        (json!({"in": "path", "style": "matrix", "explode": true}), &list, "/;color=blue;color=black;color=brown"),
+        (json!({"in": "path", "style": "matrix", "explode": true}), &object, "/;R=100;G=200;B=150"),
+        (json!({"in": "path", "style": "label", "explode": true}), &list, "/.blue.black.brown"),
+        (json!({"in": "path", "style": "label", "explode": true}), &object, "/.R=100.G=200.B=150"),
         (json!({"in": "query", "content": as_json}), &json!({"R": [1]}), "/?color=%7B%22R%22%3A%5B1%5D%7D"),
         (json!({"in": "header", "required": true, "schema": {"type": "array"}}), &list, "/blue,black,brown"),
     ] {
@@ -191,17 +252,15 @@ async fn an_operation_that_a_tool_would_get_wrong_is_left_out_by_name() {
     let site = Site::start().await;
     let server = server_for_sites().await;
     let mcp = server.mcp().await;
-    let spec_text = include_str!("openapi/parameter-in-capitals.yaml");
+    let spec_text = include_str!("parameter-in-capitals.yaml");
     assert_says(
         mcp.refused("import_openapi", json!({"spec_text": spec_text}), "invalid_arguments").await,
         "`in: Path`",
     );
-    let xml = json!({"application/xml": {"schema": {"type": "object"}}});
     for (operation, words) in [
-        (json!({"parameters": [{"name": "id", "in": "path"}, {"name": "id", "in": "query"}]}), "two parameters"),
-        (json!({"parameters": [{"name": "id", "in": "path", "style": "matrix", "explode": true}]}), "exploded style"),
-        (json!({"parameters": [{"name": "cart", "in": "cookie", "required": true}]}), "the cookie `cart`"),
-        (json!({"requestBody": {"content": xml}}), "cannot write `application/xml`"),
+        (json!({"parameters": [{"$ref": "common.yaml#/id"}]}), "not in this document"),
+        (json!({"parameters": [{"name": "a b", "in": "header"}]}), "that HTTP does not allow"),
+        (taking("multipart/mixed", json!({})), "Its body is `multipart/mixed`"),
         (json!({"security": [{"certificate": []}]}), "It needs `certificate`"),
     ] {
         let mut spec = document(&site, json!({"/{id}": {"get": {}, "put": operation}}));
@@ -216,7 +275,7 @@ async fn an_operation_that_a_tool_would_get_wrong_is_left_out_by_name() {
 async fn yaml_may_hold_an_integer_past_64_bits_and_merge_mappings() {
     let server = Server::start().await;
     let mcp = server.mcp().await;
-    let imported = mcp.call("import_openapi", json!({"spec_text": include_str!("openapi/big-integer.yaml")})).await;
+    let imported = mcp.call("import_openapi", json!({"spec_text": include_str!("big-integer.yaml")})).await;
     assert_eq!(imported["tools"], json!(["list_pets"]));
     let merging = "host: api.example.com\nx: &x {operationId: shared, summary: Merged}\npaths: {/a: {get: {<<: *x, operationId: a}}}";
     mcp.call("import_openapi", json!({"spec_text": merging})).await;
