@@ -32,7 +32,8 @@ const THREAD_STACK_BYTES: usize = 8 << 20;
 fn main() -> ExitCode {
     // The server starts this same binary as a child process, for work that must be isolated or must outlast it.
     let result = match std::env::args_os().nth(1).unwrap_or_default().to_str() {
-        Some(synapse_sandbox::CHILD_ARGUMENT) => run_as_child(synapse_sandbox::serve_parent),
+        Some(synapse_sandbox::PYTHON_ARGUMENT) => run_as_child(synapse_sandbox::serve_python),
+        Some(synapse_sandbox::READER_ARGUMENT) => run_as_child(synapse_sandbox::serve_documents),
         #[cfg(unix)]
         Some(synapse_sandbox::WATCHER_ARGUMENT) => run_as_child(synapse_sandbox::watch_own_group),
         _ => run_command(Cli::read()),

@@ -1,42 +1,49 @@
-//! The binary's allocator. In the child it also counts bytes, which is how Monty learns of its memory limit.
-//! Monty's own allocator always counts, and the server would pay for that on every allocation.
+//! The binary's allocator. In a child it also counts bytes, and ends the process at the limit on memory.
 
 #![expect(unsafe_code, reason = "an allocator is an unsafe trait; every call is passed on unchanged")]
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::AtomicIsize;
 use std::sync::atomic::Ordering::Relaxed;
 
 use mimalloc::MiMalloc;
-use monty_types::{BASELINE_MEMORY, LIVE_MEMORY, OOM_EXIT_CODE};
 
-/// This is zero while nothing is counted.
-static CEILING: AtomicUsize = AtomicUsize::new(0);
+use crate::protocol::OUT_OF_MEMORY_EXIT_CODE;
 
-/// The count starts at this value, so that freeing what was allocated before cannot take it below zero.
-const START: usize = 1 << 30;
+const NOT_COUNTING: isize = isize::MIN;
+
+static CEILING: AtomicIsize = AtomicIsize::new(NOT_COUNTING);
+
+/// Freeing what was allocated before the count began can take this below zero.
+static COUNTED: AtomicIsize = AtomicIsize::new(0);
 
 pub struct Allocator;
 
-/// Starts to count. Monty stops code cleanly at its own limit. Past `ceiling` more bytes, the process exits.
-pub(crate) fn count_up_to(ceiling: usize) {
-    LIVE_MEMORY.store(START, Relaxed);
-    BASELINE_MEMORY.store(START, Relaxed);
-    CEILING.store(START + ceiling, Relaxed);
+/// Past `bytes` more than there are now, the process exits.
+pub(crate) fn count_up_to(bytes: usize) {
+    CEILING.store(bytes_counted().saturating_add_unsigned(bytes), Relaxed);
+}
+
+pub(crate) fn count_without_limit() {
+    CEILING.store(isize::MAX, Relaxed);
 }
 
 pub(crate) fn stop_counting() {
-    CEILING.store(0, Relaxed);
+    CEILING.store(NOT_COUNTING, Relaxed);
+}
+
+pub(crate) fn bytes_counted() -> isize {
+    COUNTED.load(Relaxed)
 }
 
 #[inline]
 fn count(added: usize, freed: usize) {
     let ceiling = CEILING.load(Relaxed);
-    if ceiling != 0 {
-        let change = added.wrapping_sub(freed);
-        if LIVE_MEMORY.fetch_add(change, Relaxed).wrapping_add(change) > ceiling {
+    if ceiling != NOT_COUNTING {
+        let change = added.wrapping_sub(freed).cast_signed();
+        if COUNTED.fetch_add(change, Relaxed).saturating_add(change) > ceiling {
             stop_counting();
-            std::process::exit(OOM_EXIT_CODE);
+            std::process::exit(OUT_OF_MEMORY_EXIT_CODE);
         }
     }
 }

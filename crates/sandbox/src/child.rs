@@ -4,51 +4,52 @@ use std::io::{self, BufRead, Read, Write};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use serde_json::Value;
+use serde::de::DeserializeOwned;
 use synapse_base::json;
 use synapse_documents::ocr;
 
-use crate::protocol::{GRACE, OCR_PAGE_TIME, PAGE_BEGUN, Request, time_for};
-use crate::{documents, python};
+use crate::documents;
+use crate::protocol::{GRACE, OCR_PAGE_TIME, PAGE_BEGUN, ReaderRequest, TICKET_BYTES, time_for};
 
 /// Deeply nested code recurses in the parser and the compiler.
 const STACK_BYTES: usize = 256 * 1024 * 1024;
 
-pub fn serve_parent() -> io::Result<()> {
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(answer_requests)?;
-    worker.join().unwrap_or_else(|_| Err(io::Error::other("the interpreter panicked")))
+pub fn serve_documents() -> io::Result<()> {
+    on_a_large_stack(|| {
+        let mut input = io::stdin().lock();
+        while let Some((ticket, request)) = next_request(&mut input)? {
+            write_reply(&ticket, &answer(request, &mut input)?)?;
+        }
+        Ok(())
+    })
 }
 
-fn answer_requests() -> io::Result<()> {
-    let mut input = io::stdin().lock();
-    let mut output = io::stdout().lock();
-    while let Some(request) = next_request(&mut input)? {
-        let reply = answer(request, &mut input)?;
-        output.write_all((reply + "\n").as_bytes())?;
-    }
-    Ok(())
+pub(crate) fn on_a_large_stack(work: fn() -> io::Result<()>) -> io::Result<()> {
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work)?;
+    worker.join().unwrap_or_else(|_| Err(io::Error::other("the child panicked")))
 }
 
-fn next_request(input: &mut impl BufRead) -> io::Result<Option<Request>> {
+/// Returns the ticket and the request.
+pub(crate) fn next_request<R: DeserializeOwned>(input: &mut impl BufRead) -> io::Result<Option<(String, R)>> {
     let mut line = String::new();
-    if input.read_line(&mut line)? == 0 {
-        return Ok(None);
-    }
-    Ok(Some(serde_json::from_str(&line)?))
+    input.read_line(&mut line)?;
+    let Some((ticket, request)) = line.split_at_checked(TICKET_BYTES) else { return Ok(None) };
+    Ok(Some((ticket.into(), serde_json::from_str(request)?)))
 }
 
-/// Returns the reply as JSON. `input` holds the file that follows the request, if there is one.
-fn answer(request: Request, input: &mut impl Read) -> io::Result<String> {
+pub(crate) fn write_reply(ticket: &str, reply: &str) -> io::Result<()> {
+    io::stdout().write_all([ticket, reply, "\n"].concat().as_bytes())
+}
+
+/// Returns the reply as JSON. `input` holds the file that follows the request.
+fn answer(request: ReaderRequest, input: &mut impl Read) -> io::Result<String> {
     let reply = match request {
-        Request::Check { code } => json::to_text(&python::compile(&code).map(|_| Value::Null)),
-        Request::Run { code, state } => json::to_text(&python::run(&code, state)),
-        Request::RunTool { code, arguments } => json::to_text(&python::run_tool(&code, arguments)),
-        Request::Links { content_type, bytes } => {
+        ReaderRequest::Links { content_type, bytes } => {
             let page = read_file(input, bytes)?;
             let _watchdog = start_watchdog(time_for(bytes) + GRACE);
             json::to_text(&documents::links_in(&content_type, &page))
         }
-        Request::Read { name, bytes, origin, tesseract } => {
+        ReaderRequest::Read { name, bytes, origin, tesseract } => {
             let file = read_file(input, bytes)?;
             let watchdog = start_watchdog(time_for(bytes) + GRACE);
             let pages = watchdog.clone();

@@ -13,13 +13,11 @@ use synapse_documents::ocr::Tesseract;
 use synapse_documents::{Links, Reading};
 
 use crate::error::CodeError;
-use crate::pool::{Fault, Pool};
-use crate::protocol::{GRACE, OCR_PAGE_TIME, Origin, READER_CRASHED, Reply, Request, memory_for, time_for};
+use crate::pool::{Fault, Kind, Pool};
+use crate::protocol::{
+    GRACE, Job, OCR_PAGE_TIME, Origin, PythonRequest, READER_CRASHED, ReaderRequest, Reply, memory_for, time_for,
+};
 use crate::turns::LineName;
-
-const SPARE_PYTHON_CHILDREN: usize = 4;
-/// There are fewer of these, because a reader may take far more memory.
-const SPARE_READERS: usize = 2;
 
 /// Each request names its workspace, and the workspaces share the children fairly.
 pub struct Sandbox {
@@ -29,9 +27,9 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// `program` must call [`crate::serve_parent`] when it is given [`crate::CHILD_ARGUMENT`].
+    /// `program` must act on [`crate::PYTHON_ARGUMENT`] and [`crate::READER_ARGUMENT`].
     pub fn new(program: PathBuf) -> Self {
-        Self { python: Pool::new(program.clone(), SPARE_PYTHON_CHILDREN), readers: Pool::new(program, SPARE_READERS) }
+        Self { python: Pool::new(program.clone(), Kind::Python), readers: Pool::new(program, Kind::Reader) }
     }
 
     /// The process group `group` ends when the watcher is dropped, or when this process ends in any way.
@@ -42,13 +40,13 @@ impl Sandbox {
 
     /// Compiles `code` without running it.
     pub async fn check(&self, workspace: &impl Display, code: &str) -> Result<(), CodeError> {
-        self.ask_python(LineName::checks_of(workspace), &Request::Check { code: code.into() }).await?;
+        self.ask_python(LineName::checks_of(workspace), code.into(), Job::Check).await?;
         Ok(())
     }
 
     /// Returns the value that `code` leaves in `result`.
     pub async fn run(&self, workspace: &impl Display, code: String, state: Object) -> Result<Value, CodeError> {
-        self.ask_python(LineName::work_of(workspace), &Request::Run { code, state }).await
+        self.ask_python(LineName::work_of(workspace), code, Job::Step { state }).await
     }
 
     /// Returns what `code` prints, given `_args`: as JSON if it is JSON, and else under `output`.
@@ -58,11 +56,12 @@ impl Sandbox {
         code: String,
         arguments: Object,
     ) -> Result<Value, CodeError> {
-        self.ask_python(LineName::work_of(workspace), &Request::RunTool { code, arguments }).await
+        self.ask_python(LineName::work_of(workspace), code, Job::Tool { arguments }).await
     }
 
-    async fn ask_python(&self, line: LineName, request: &Request) -> Reply {
-        match self.python.ask(line, request, &[], CODE_TIME + GRACE).await {
+    async fn ask_python(&self, line: LineName, code: String, job: Job) -> Reply {
+        let request = PythonRequest { workspace: line.workspace().into(), code, job };
+        match self.python.ask(line, &request, &[], CODE_TIME + GRACE).await {
             Ok(reply) => reply,
             Err(Fault::OutOfTime | Fault::PageOutOfTime) => Err(CodeError::out_of_time()),
             Err(Fault::OutOfMemory) => Err(CodeError::out_of_memory()),
@@ -74,7 +73,8 @@ impl Sandbox {
 
     pub async fn read(&self, workspace: &impl Display, name: &str, bytes: &[u8], origin: Origin) -> Result<Reading> {
         // Tesseract is looked for each time, so that installing it needs no restart.
-        let request = Request::Read { name: name.into(), bytes: bytes.len(), origin, tesseract: Tesseract::find() };
+        let request =
+            ReaderRequest::Read { name: name.into(), bytes: bytes.len(), origin, tesseract: Tesseract::find() };
         self.ask_reader(LineName::work_of(workspace), name, &request, bytes).await
     }
 
@@ -85,7 +85,7 @@ impl Sandbox {
         content_type: &str,
         page: &[u8],
     ) -> Result<Links> {
-        let request = Request::Links { content_type: content_type.into(), bytes: page.len() };
+        let request = ReaderRequest::Links { content_type: content_type.into(), bytes: page.len() };
         self.ask_reader(LineName::work_of(workspace), url, &request, page).await
     }
 
@@ -93,7 +93,7 @@ impl Sandbox {
         &self,
         line: LineName,
         name: &str,
-        request: &Request,
+        request: &ReaderRequest,
         bytes: &[u8],
     ) -> Result<T> {
         if bytes.len() > DOCUMENT_BYTES {

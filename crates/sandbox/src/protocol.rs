@@ -10,35 +10,42 @@ use synapse_documents::ocr::Tesseract;
 
 use crate::error::CodeError;
 
-/// The argument that makes the binary call [`crate::serve_parent`].
-pub const CHILD_ARGUMENT: &str = "__sandbox";
+/// The argument that makes the binary call [`crate::serve_python`].
+pub const PYTHON_ARGUMENT: &str = "__python";
 
-/// A request is one line on the child's standard input. The child answers with one line.
+/// The argument that makes the binary call [`crate::serve_documents`].
+pub const READER_ARGUMENT: &str = "__reader";
+
+pub(crate) const OUT_OF_MEMORY_EXIT_CODE: i32 = 65;
+pub(crate) const OUT_OF_TIME_EXIT_CODE: i32 = 66;
+
+/// A request is one line on the child's standard input, and the child answers with one line. Both begin with the same
+/// random ticket of this length, so that no stray line can pass for an answer.
+pub(crate) const TICKET_BYTES: usize = 16;
+
+/// A child writes this line in place of an answer when the request needs a new interpreter.
+pub(crate) const ASK_AGAIN: &str = "again\n";
+
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Request {
-    Check {
-        code: String,
-    },
-    Run {
-        code: String,
-        state: Object,
-    },
-    RunTool {
-        code: String,
-        arguments: Object,
-    },
+pub(crate) struct PythonRequest {
+    pub(crate) workspace: String,
+    pub(crate) code: String,
+    pub(crate) job: Job,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Job {
+    Check,
+    Step { state: Object },
+    Tool { arguments: Object },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum ReaderRequest {
     /// A web page of `bytes` bytes follows the line.
-    Links {
-        content_type: String,
-        bytes: usize,
-    },
+    Links { content_type: String, bytes: usize },
     /// A file of `bytes` bytes follows the line. The answer is a reading, or the reason why there is none.
-    Read {
-        name: String,
-        bytes: usize,
-        origin: Origin,
-        tesseract: Option<Tesseract>,
-    },
+    Read { name: String, bytes: usize, origin: Origin, tesseract: Option<Tesseract> },
 }
 
 /// Where a document's bytes came from, which says how its format and its encoding are known.

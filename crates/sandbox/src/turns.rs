@@ -26,6 +26,11 @@ impl LineName {
     pub(crate) fn checks_of(workspace: &impl Display) -> Self {
         Self::Checks(workspace.to_string())
     }
+
+    pub(crate) fn workspace(&self) -> &str {
+        let (Self::Work(workspace) | Self::Checks(workspace)) = self;
+        workspace
+    }
 }
 
 pub(crate) struct Turns {

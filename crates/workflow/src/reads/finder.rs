@@ -8,7 +8,7 @@ use ruff_text_size::Ranged;
 use serde_json::Value;
 
 use super::access::{Access, Hop, Operand};
-use super::names::Names;
+use super::names::{Names, REFLECTIVE};
 
 const STATE: &str = "state";
 const APPROVE: &str = "approve";
@@ -220,6 +220,9 @@ impl<'a> Visitor<'a> for Finder<'a> {
                 if sides().any(Expr::is_none_literal_expr) || matches!(test.ops[0], CmpOp::Is | CmpOp::IsNot) {
                     sides().for_each(|side| self.note_inspected(side));
                 }
+            }
+            Expr::Name(name) if REFLECTIVE.contains(&name.id.as_str()) && !self.names.binds(&name.id) => {
+                self.note_access(Access::default());
             }
             Expr::StringLiteral(text) => self.found.mentions_approve |= text.value.to_str() == APPROVE,
             _ => {}

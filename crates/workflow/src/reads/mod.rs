@@ -4,6 +4,7 @@ mod access;
 mod finder;
 mod names;
 mod narrow;
+mod result;
 mod script;
 
 use std::collections::BTreeSet;

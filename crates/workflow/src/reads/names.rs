@@ -6,7 +6,10 @@ use ruff_python_ast::visitor::{self, Visitor};
 use ruff_python_ast::{Alias, ExceptHandler, Expr, Parameter, Pattern, Stmt};
 
 /// The sandbox reads this name when the script has ended.
-const RESULT: &str = "result";
+pub(super) const RESULT: &str = "result";
+
+/// These functions reach a variable without spelling out its name.
+pub(super) const REFLECTIVE: [&str; 5] = ["eval", "exec", "globals", "locals", "vars"];
 
 #[derive(Default)]
 pub(super) struct Names<'a> {

@@ -8,6 +8,7 @@ use ruff_python_parser::{Mode, lexer, parse_module};
 use super::Reads;
 use super::access::Access;
 use super::finder::{self, Found};
+use super::result;
 
 /// The parser bounds how deep brackets nest, but `1 + 1 + …` makes a tree as deep as it is long.
 const MOST_OPERATORS_A_STATEMENT: usize = 1_000;
@@ -17,6 +18,7 @@ pub(crate) struct Script {
     pub(crate) source: String,
     /// It may name too many keys, but never too few.
     pub(crate) reads: Reads,
+    pub(crate) gives_no_result: bool,
     pub(super) accesses: Vec<Access>,
     /// For each key, the code may change what is more than this many hops from `state`.
     pub(super) unchanged_hops: HashMap<String, usize>,
@@ -27,13 +29,14 @@ impl Script {
     /// Source that cannot be parsed counts as reading every key.
     pub(crate) fn parse(source: String) -> Self {
         let parsed = if nests_too_deep(&source) { None } else { parse_module(&source).ok() };
-        let found = match parsed {
+        let found = match &parsed {
             Some(parsed) => finder::find(&parsed.syntax().body),
             None => Found { accesses: vec![Access::default()], ..Found::default() },
         };
         Self {
             source,
             reads: reads_of(&found),
+            gives_no_result: parsed.is_some_and(|parsed| !result::may_be_given(&parsed.syntax().body)),
             unchanged_hops: unchanged_hops(&found),
             may_be_edited: !found.shows_its_source,
             accesses: found.accesses,
@@ -123,6 +126,8 @@ mod tests {
             "def f(state): return state['a']",
             "all = state\nf(all)",
             "state.a +",
+            "eval('state')",
+            "'{state[a]}'.format(**locals())",
         ] {
             assert!(reads(source).any_key, "{source}");
         }

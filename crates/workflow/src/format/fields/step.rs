@@ -140,8 +140,8 @@ pub const STEP: &[Field] = &[
         "transform_code",
         Shape::Text,
         &[Transform],
-        "plain Python that reads `state` and assigns `result`. A subset: no packages, `del` or % formatting \
-         (f-strings work), and only the common parts of json, re, math and datetime.",
+        "Python that reads `state` and assigns `result`. It has the everyday standard modules (decimal, datetime, re, \
+         csv, hashlib…), but no packages, files or network.",
     ),
     field("print_content", Shape::Text, &[Print], "a template; give it an output_key."),
     field("wait_seconds", Shape::Count, &[Wait], "how long; days are fine."),

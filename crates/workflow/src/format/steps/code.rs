@@ -10,11 +10,10 @@ pub struct Transform {
 
 impl Transform {
     pub(super) fn read(reader: &mut Reader<'_, '_>) -> Self {
-        let code = reader.required_string("transform_code");
-        let may_give_a_result = code.contains("result") || code.contains("return");
-        if reader.has("output_key") && !code.is_empty() && !may_give_a_result {
-            reader.warn("its code never assigns `result`, so nothing is written.");
+        let script = Script::parse(reader.required_string("transform_code"));
+        if !script.source.is_empty() && script.gives_no_result {
+            reader.warn("its code never assigns `result`, so nothing is written. End it with `result = …`.");
         }
-        Self { script: Script::parse(code) }
+        Self { script }
     }
 }

@@ -23,7 +23,7 @@ struct LongDecimals {
     by_stand_in: HashMap<u64, Number>,
 }
 
-pub(crate) fn keeping_digits(input: Object, run: impl Fn(Object) -> Reply) -> Reply {
+pub(super) fn keeping_digits(input: Object, run: impl Fn(Object) -> Reply) -> Reply {
     if !input.values().any(has_a_long_decimal) {
         return run(input);
     }

@@ -1,18 +1,9 @@
-//! Python in the child process.
+//! What a step reads, gives and may cost.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::support::{Mcp, Server, assert_says};
-
-/// The step's output, or its error.
-async fn run(mcp: &Mcp, code: &str) -> Result<Value, String> {
-    let step = json!({"id": "code", "type": "transform", "transform_code": code, "output_key": "out"});
-    let id = &mcp.create(&synapse_base::ids::new_id("code"), json!([step])).await["id"];
-    let inputs = json!({"order": {"items": [{"price": 2}, {"price": 3.5}], "name": "Größe"}, "out": "before"});
-    let run =
-        mcp.settled(&mcp.call("run_orchestration", json!({"orchestration_id": id, "inputs": inputs})).await).await;
-    run["error"]["message"].as_str().map_or(Ok(run["state"]["out"].clone()), |message| Err(message.into()))
-}
+use super::run;
+use crate::support::{Server, assert_says};
 
 #[tokio::test]
 async fn code_reads_the_state_and_assigns_result() {
@@ -40,6 +31,11 @@ async fn code_reads_the_state_and_assigns_result() {
         ),
         ("result = [next(i for i in state.order.items), next((i for i in []), None)]", json!([{"price": 2}, null])),
         ("unused = 1", json!("before")),
+        ("del state.order.items\nresult = list(state.order)", json!(["name"])),
+        ("result = eval('state[\"order\"][\"name\"]')", json!("Größe")),
+        ("try:\n    return state.order.name, 1\nexcept:\n    return 0", json!(["Größe", 1])),
+        ("import sys\nresult = 1\nsys.exit()\nresult = 2", json!(1)),
+        ("result = \"\"\"a\r\nb\"\"\"\r\n", json!("a\nb")),
     ] {
         assert_eq!(run(&mcp, code).await, Ok(expected), "{code}");
     }
@@ -94,13 +90,65 @@ async fn code_that_fails_or_passes_a_limit_fails_its_step_and_nothing_else() {
         ("result = float('nan')", "JSON cannot"),
         ("result = []\nresult.append(result)", "JSON cannot"),
         ("result = []\nfor _ in range(100):\n    result = [result]", "64 levels"),
-        ("result = 'x' * 9_000_000", "8 MiB"),
+        ("result = 'x' * 1_000 * 9_000", "8 MiB"),
         ("while True:\n    try:\n        pass\n    except Exception:\n        pass", "limit of 2 s"),
-        ("x = []\nwhile True:\n    x.append('y' * 1_000_000 + str(len(x)))", "64 MiB"),
-        ("x = ['y' * 1_000_000] * 1_000\nresult = x", "64 MiB"),
+        ("x = []\nwhile True:\n    x.append('y' * 1_000 * 1_000 + str(len(x)))", "64 MiB"),
+        ("x = ['y' * 1_000 * 1_000] * 1_000\nresult = x", "64 MiB"),
         ("def f(): return f()\nf()", "RecursionError"),
+        ("import re\nre.match('(a*)*b', 'a' * 80)", "limit of 2 s"),
+        ("result = 'x' * 10**12", "64 MiB"),
+        ("import decimal\n\ndef parse(text):\n    return decimal.Decimal(text)\nparse('x')", "(line 4)"),
+        ("import decimal\nresult = decimal.Decimal('NaN')", "JSON cannot"),
+        ("result = [b'x']", "holds a bytes"),
+        ("import sys\nsys.exit('no stock')", "no stock"),
     ] {
         assert_says(run(&mcp, code).await.unwrap_err(), words);
     }
     assert_eq!(run(&mcp, "result = 1").await, Ok(json!(1)));
+}
+
+#[tokio::test]
+async fn a_result_becomes_the_json_that_one_would_write() {
+    let server = Server::start().await;
+    let code = "\
+import collections, dataclasses, datetime, enum, uuid
+from decimal import Decimal
+class Size(enum.Enum):
+    S = 's'
+@dataclasses.dataclass
+class Line:
+    total: Decimal
+day = datetime.date(2024, 2, 29)
+result = [
+    Decimal('19.90'), Decimal('0.12345678901234567890123'), Decimal('100').normalize(), Line(Decimal('1.10')),
+    {day: day}, datetime.datetime(2024, 2, 29, 9, tzinfo=datetime.UTC), datetime.time(9, 30), uuid.UUID(int=1),
+    {1}, (2,), {Size.S: Size.S}, collections.deque([3]), (n for n in [4]), {'a': 5}.values(),
+]";
+    assert_eq!(
+        run(&server.mcp().await, code).await.unwrap().to_string(),
+        concat!(
+            r#"[19.90,0.12345678901234567890123,100,{"total":1.10},{"2024-02-29":"2024-02-29"},"#,
+            r#""2024-02-29T09:00:00+00:00","09:30:00","00000000-0000-0000-0000-000000000001","#,
+            r#"[1],[2],{"s":"s"},[3],[4],[5]]"#
+        )
+    );
+}
+
+#[tokio::test]
+async fn saving_warns_of_code_that_sets_no_result_or_needs_a_missing_module() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let advice = async |code: &str| {
+        let step = json!({"id": "code", "type": "transform", "transform_code": code, "output_key": "out"});
+        mcp.create(&synapse_base::ids::new_id("code"), json!([step])).await["warnings"].to_string()
+    };
+    for code in ["results = 1", "print('result')", "def main():\n    result = 1\n    return result\nmain()"] {
+        assert_says(advice(code).await, "never assigns `result`");
+    }
+    for code in ["if state:\n    result, _ = 1, 2", "def f():\n    global result\n    result = 1\nf()", "return 1"] {
+        assert!(!advice(code).await.contains("result"), "{code}");
+    }
+    for (code, module) in [("import os", "os"), ("from urllib import request", "urllib.request")] {
+        assert_says(advice(code).await, &format!("no module `{module}`"));
+    }
 }
