@@ -25,6 +25,7 @@ async fn what_a_step_changes_is_gone_for_the_next() {
         ("sys", "json.JSONEncoder.item_separator = ';'", "json.JSONEncoder().encode([1, 2])"),
         ("sys", "sys.modules['builtins'].len = lambda value: 0", "len('abc')"),
         ("sys", "sys.path.append('secret')", "sys.path"),
+        ("sys", "getattr(sys, 'path').append('secret')", "sys.path"),
         ("sys", "sys.setrecursionlimit(70)", "sys.getrecursionlimit()"),
         ("calendar", "from calendar import mdays as days\ndays[1] = 5", "calendar.monthrange(2024, 1)"),
         ("calendar", "calendar.setfirstweekday(6)", "calendar.firstweekday()"),

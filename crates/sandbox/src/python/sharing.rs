@@ -148,6 +148,15 @@ impl<'a> Visitor<'a> for Mentions {
 
     fn visit_expr(&mut self, expr: &'a Expr) {
         match expr {
+            // With the name spelled out, this is a dot.
+            Expr::Call(call)
+                if call.func.as_name_expr().is_some_and(|function| function.id == "getattr")
+                    && let [owner, Expr::StringLiteral(name), ..] = &call.arguments.args[..]
+                    && !owner.is_starred_expr() =>
+            {
+                self.attributes.insert(name.value.to_str().into());
+                return self.visit_arguments(&call.arguments);
+            }
             Expr::Name(name) => _ = self.names.insert(name.id.to_string()),
             Expr::Attribute(dot) => _ = self.attributes.insert(dot.attr.to_string()),
             _ => {}

@@ -139,11 +139,11 @@ pub(super) fn explain(error: &PyBaseExceptionRef, vm: &VirtualMachine) -> CodeEr
     }
     let class = error.class().name().to_string();
     let summary = match error.as_object().str(vm) {
-        Ok(text) if !text.is_empty() => shorten(&format!("{class}: {}", text.to_string_lossy()), 1_000),
+        Ok(text) if !text.is_empty() => shorten(&format!("{class}: {}", text.to_string_lossy().trim_end()), 1_000),
         _ => class,
     };
-    let entries = error.__traceback__().into_iter().flat_map(|first| first.iter().collect::<Vec<_>>());
-    CodeError::Failed(match entries.filter(|entry| entry.frame.code.source_path().as_str() == FILE_NAME).last() {
+    let mut entries = error.__traceback__().into_iter().flat_map(|first| first.iter().collect::<Vec<_>>());
+    CodeError::Failed(match entries.rfind(|entry| entry.frame.code.source_path().as_str() == FILE_NAME) {
         Some(entry) => format!("{summary} (line {})", entry.lineno),
         None => summary,
     })

@@ -7,9 +7,11 @@ use rustpython_vm::{PyObjectRef, PyResult, VirtualMachine};
 use super::Module;
 
 type Outcome = pymath::Result<f64>;
+type OfOne = fn(f64) -> Outcome;
+type OfTwo = fn(f64, f64) -> Outcome;
 
 #[rustfmt::skip]
-const OF_ONE: &[(&str, fn(f64) -> Outcome)] = &[
+const OF_ONE: &[(&str, OfOne)] = &[
     ("acos", math::acos), ("acosh", math::acosh), ("asin", math::asin), ("asinh", math::asinh), ("atan", math::atan),
     ("atanh", math::atanh), ("cbrt", math::cbrt), ("cos", math::cos), ("cosh", math::cosh), ("erf", math::erf),
     ("erfc", math::erfc), ("exp", math::exp), ("exp2", math::exp2), ("expm1", math::expm1), ("fabs", math::fabs),
@@ -20,7 +22,7 @@ const OF_ONE: &[(&str, fn(f64) -> Outcome)] = &[
 ];
 
 #[rustfmt::skip]
-const OF_TWO: &[(&str, fn(f64, f64) -> Outcome)] = &[
+const OF_TWO: &[(&str, OfTwo)] = &[
     ("atan2", math::atan2), ("copysign", math::copysign), ("fmod", math::fmod), ("pow", math::pow),
     ("remainder", math::remainder), ("nextafter", |x, y| Ok(math::nextafter(x, y, None))),
 ];
