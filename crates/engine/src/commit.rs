@@ -6,6 +6,7 @@ use synapse_base::ids::RunId;
 use synapse_base::{Result, json, refuse};
 use synapse_store::{Tx, WorkspaceId, jobs, sql};
 use synapse_workflow::machine::{Status, Ticket};
+use tokio::sync::oneshot;
 
 use crate::cause::{CallerAction, Cause, EndedJob};
 use crate::extensions::ExtraWrite;
@@ -13,7 +14,7 @@ use crate::live::LiveRun;
 use crate::load::changed_meanwhile;
 use crate::places::{self, Admission};
 use crate::questions::{self, Answered};
-use crate::runs::RunKind;
+use crate::runs::{Completion, RunKind};
 use crate::transition::{NewRows, Transition};
 use crate::{report, topics};
 
@@ -26,6 +27,7 @@ pub(crate) struct Commit {
     /// The question that the event answers.
     pub(crate) answered: Option<Ticket>,
     pub(crate) extra: Option<ExtraWrite>,
+    for_starter: Option<(oneshot::Sender<Completion>, Completion)>,
 }
 
 /// How a run stands after a transition.
@@ -36,6 +38,7 @@ struct RunUpdate {
     revision: u32,
     status: Status,
     was_over: bool,
+    was_running: bool,
     is_working: bool,
     needs_a_place: bool,
     places_are_limited: bool,
@@ -55,7 +58,7 @@ pub(crate) enum Committed {
 impl Commit {
     pub(crate) fn new(
         workspace: &Workspace,
-        live: &LiveRun,
+        live: &mut LiveRun,
         status_before: Status,
         transition: Transition,
         cause: Cause,
@@ -67,18 +70,23 @@ impl Commit {
             revision: live.revision,
             status: transition.status,
             was_over: status_before.is_over(),
+            was_running: status_before == Status::Running,
             is_working: transition.is_working(),
             needs_a_place: transition.is_working() && live.takes_a_place(),
             places_are_limited: places::are_limited(workspace),
             approved: transition.approved,
         };
+        let Transition { status, summary, snapshot, rows, .. } = transition;
         // The summary becomes text here, because on SQLite all transactions share one thread.
-        let summary = json::to_text(&transition.summary);
-        Self { run, cause, snapshot: transition.snapshot, summary, rows: transition.rows, answered: None, extra: None }
+        let summary_text = json::to_text(&summary);
+        let starter = live.starter.take_if(|_| status == Status::Completed);
+        let completion = Completion { summary, history_length: rows.history_length, at: rows.at };
+        let for_starter = starter.map(|starter| (starter, completion));
+        Self { run, cause, snapshot, summary: summary_text, rows, answered: None, extra: None, for_starter }
     }
 
     pub(crate) async fn save(self, tx: Tx) -> Result<Committed> {
-        let Self { run, cause, snapshot, summary, rows, answered, extra } = self;
+        let Self { run, cause, snapshot, summary, rows, answered, extra, for_starter } = self;
         let tx = &tx;
         // The workspace's lock comes before any other, as everywhere.
         if run.places_are_limited && !run.needs_a_place {
@@ -109,6 +117,9 @@ impl Commit {
             jobs::drop_jobs_of(tx, &run.workspace, &run.id).await?;
         }
         run.notify(tx);
+        if let Some((starter, completion)) = for_starter {
+            tx.report(move || _ = starter.send(completion));
+        }
         if let Some(extra) = extra {
             extra(tx.clone()).await?;
         }
@@ -178,19 +189,35 @@ impl RunUpdate {
             Admission::Admitted => self.status,
             Admission::InLine => Status::Queued,
         };
-        let update = sql!(
-            self.workspace,
-            "UPDATE runs SET revision = $3, status = $4, history_length = $5, updated_at = $6, summary = $7,
-                             snapshot = $8
-             WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
-            &self.id,
-            self.revision,
-            status.name(),
-            rows.history_length,
-            rows.at,
-            summary,
-            snapshot,
-        );
+        // Naming the status makes SQLite write two indexes again. Under a limit, the row may have said "queued".
+        let keeps_its_status = self.was_running && status == Status::Running && !self.places_are_limited;
+        let update = if keeps_its_status {
+            sql!(
+                self.workspace,
+                "UPDATE runs SET revision = $3, history_length = $4, updated_at = $5, summary = $6, snapshot = $7
+                 WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
+                &self.id,
+                self.revision,
+                rows.history_length,
+                rows.at,
+                summary,
+                snapshot,
+            )
+        } else {
+            sql!(
+                self.workspace,
+                "UPDATE runs SET revision = $3, history_length = $4, updated_at = $5, summary = $6, snapshot = $7,
+                                 status = $8
+                 WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
+                &self.id,
+                self.revision,
+                rows.history_length,
+                rows.at,
+                summary,
+                snapshot,
+                status.name(),
+            )
+        };
         tx.queue_or_fail(update, changed_meanwhile).await
     }
 

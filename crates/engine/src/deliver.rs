@@ -123,7 +123,7 @@ async fn try_deliver(
     };
 
     let extra = write_for_completed_turn(engine, workspace, &live, status_before, &transition).await?;
-    let mut commit = Commit::new(workspace, &live, status_before, transition, cause);
+    let mut commit = Commit::new(workspace, &mut live, status_before, transition, cause);
     commit.answered = answered;
     commit.extra = extra;
     let committed = engine.store.write(|tx| commit.save(tx)).await?;

@@ -31,13 +31,14 @@ impl Dispatch {
     }
 
     pub(crate) fn add(&mut self, workspace: &Workspace, live: &LiveRun, work: Work) {
-        let bytes = json::byte_size(&work);
-        let payload = match &work {
-            Work::Call(ticket, call) if bytes > COPIED_CALL_BYTES && call.can_be_rebuilt() => {
-                json::to_text(&Work::NamedCall(*ticket))
-            }
-            _ => json::to_text(&work),
-        };
+        let mut payload = json::to_text(&work);
+        let bytes = payload.len();
+        if let Work::Call(ticket, call) = &work
+            && bytes > COPIED_CALL_BYTES
+            && call.can_be_rebuilt()
+        {
+            payload = json::to_text(&Work::NamedCall(*ticket));
+        }
         let mut job = NewJob::new(&workspace.id, &live.id, payload);
         job.bytes = bytes;
         if let Work::Call(_, call) = &work {

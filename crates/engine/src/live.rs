@@ -9,9 +9,9 @@ use synapse_base::{Cache, Timestamp};
 use synapse_definitions::pins::{Pinned, Pins};
 use synapse_store::WorkspaceId;
 use synapse_workflow::machine::{Changes, Row, Run};
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{Semaphore, SemaphorePermit, oneshot};
 
-use crate::runs::RunKind;
+use crate::runs::{Completion, RunKind};
 
 const CACHE_BYTES: usize = 64 * MIB;
 /// The runs that are taking an event may weigh this much together. The others wait for room.
@@ -34,6 +34,7 @@ pub(crate) struct LiveRun {
     pub(crate) revision: u32,
     pub(crate) history_length: u32,
     pub(crate) size: StoredSize,
+    pub(crate) starter: Option<oneshot::Sender<Completion>>,
 }
 
 impl LiveRun {

@@ -93,6 +93,7 @@ pub(crate) async fn load<'e>(engine: &'e Engine, workspace: &WorkspaceId, run_id
         revision: stored.revision,
         history_length: stored.history_length,
         size,
+        starter: None,
     };
     Ok(Loaded { run: InUse { live: Box::new(live), _room: room }, was_given_up })
 }

@@ -43,6 +43,7 @@ impl RunKind {
     }
 }
 
+#[derive(Clone)]
 pub struct RunHead {
     pub id: RunId,
     pub kind: RunKind,
@@ -126,6 +127,13 @@ pub struct Summary {
     pub under_way: Vec<Record>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub unconfirmed_calls: Vec<UnconfirmedCall>,
+}
+
+/// What the commit that completes a run tells its starter, who then need not read the run.
+pub(crate) struct Completion {
+    pub(crate) summary: Summary,
+    pub(crate) history_length: u32,
+    pub(crate) at: Timestamp,
 }
 
 /// A run as a reader sees it at one moment.

@@ -5,9 +5,12 @@ use std::time::Duration;
 use synapse_base::ids::RunId;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Listener, WorkspaceId};
+use synapse_workflow::machine::Status;
+use tokio::sync::oneshot;
 
 use crate::engine::Engine;
-use crate::runs::{self, RunView};
+use crate::live::LiveRun;
+use crate::runs::{self, Completion, RunHead, RunView};
 use crate::topics;
 
 /// What a waiter does about a run that will sleep for longer than the timeout, or waits for an event that may take longer.
@@ -16,6 +19,40 @@ pub enum IfAsleep {
     Return,
     /// This is for a caller who polls, and would otherwise ask again at once.
     KeepWaiting,
+}
+
+/// The starter of a run that has work to do. It has listened since before the run's first commit.
+pub(crate) struct Starter {
+    settled: Listener,
+    /// The sender travels with the run in this node's memory, and is dropped when the run leaves it.
+    completion: oneshot::Receiver<Completion>,
+}
+
+impl Starter {
+    pub(crate) fn of(engine: &Engine, live: &mut LiveRun) -> Self {
+        let (sender, completion) = oneshot::channel();
+        live.starter = Some(sender);
+        Self { settled: engine.store.listen(topics::settled(&live.id)), completion }
+    }
+
+    /// `run` is the run as its first commit left it.
+    pub(crate) async fn wait(
+        self,
+        engine: &Engine,
+        workspace: &WorkspaceId,
+        run: RunView,
+        timeout: Duration,
+    ) -> Result<RunView> {
+        let head = run.head.clone();
+        tokio::select! {
+            biased;
+            Ok(Completion { summary, history_length, at }) = self.completion => {
+                let head = RunHead { status: Status::Completed, history_length, updated_at: at, ..head };
+                Ok(RunView { head, summary, questions: Vec::new(), awaited_events: Vec::new(), queue_position: None })
+            }
+            read = wait_with(self.settled, engine, workspace, &head.id, timeout, IfAsleep::Return, Some(run)) => read,
+        }
+    }
 }
 
 /// Returns the run once it has settled, or as it is when the timeout ends or the server stops.
@@ -31,7 +68,7 @@ pub async fn wait(
 }
 
 /// `current` is the run as it has been since `settled` began to listen, which saves the first read.
-pub(crate) async fn wait_with(
+async fn wait_with(
     mut settled: Listener,
     engine: &Engine,
     workspace: &WorkspaceId,

@@ -14,7 +14,7 @@ use synapse_definitions::agents::StoredAgent;
 use synapse_definitions::pins::{Person, Pins};
 use synapse_definitions::workflows::Workflow;
 use synapse_definitions::{Definitions, pinning};
-use synapse_store::{Db, Json, Listener, Tx, WorkspaceId, row, sql};
+use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Event, Run};
 
 use crate::engine::Engine;
@@ -22,10 +22,10 @@ use crate::extensions::ExtraWrite;
 use crate::live::{LiveRun, StoredSize};
 use crate::load::Root;
 use crate::places::{self, Admission, IfLineIsFull};
+use crate::report;
 use crate::runs::{self, RunHead, RunKind, RunView};
-use crate::settling::{self, IfAsleep};
+use crate::settling::{self, Starter};
 use crate::transition::Transition;
-use crate::{report, topics};
 
 /// A request to run a workflow.
 pub struct Start {
@@ -40,27 +40,24 @@ pub struct Start {
 /// A run that is on disk.
 pub struct Started {
     pub run: RunView,
-    /// If this request has set the run to work, this has listened since before the commit.
-    settled: Option<Listener>,
+    /// This is set if this request has set the run to work.
+    starter: Option<Starter>,
 }
 
 impl Started {
     fn earlier(run: RunView) -> Self {
-        Self { run, settled: None }
+        Self { run, starter: None }
     }
 
     /// Returns the run once it has settled, or as it is when the timeout ends.
     pub async fn wait(self, engine: &Engine, workspace: &WorkspaceId, timeout: Duration) -> Result<RunView> {
-        let Self { run, settled } = self;
+        let Self { run, starter } = self;
         if run.is_settled() {
             return Ok(run);
         }
-        let run_id = &run.head.id.clone();
-        match settled {
-            Some(settled) => {
-                settling::wait_with(settled, engine, workspace, run_id, timeout, IfAsleep::Return, Some(run)).await
-            }
-            None => settling::wait_after_saving(engine, workspace, run_id, timeout, Some(run)).await,
+        match starter {
+            Some(starter) => starter.wait(engine, workspace, run, timeout).await,
+            None => settling::wait_after_saving(engine, workspace, &run.head.id.clone(), timeout, Some(run)).await,
         }
     }
 }
@@ -83,9 +80,9 @@ pub async fn start(
     let mut new = NewRun::prepare(engine, workspace, actor, subject, &request.message, request.inputs).await?;
     new.meter = request.meter;
     new.idempotency.clone_from(&idempotency);
-    let settled = new.first.is_working().then(|| engine.store.listen(topics::settled(new.id())));
+    let starter = new.first.is_working().then(|| Starter::of(engine, &mut new.live));
     if let Some(run) = engine.store.write(|tx| async move { new.save_unless_repeated(&tx).await }).await? {
-        return Ok(Started { run, settled });
+        return Ok(Started { run, starter });
     }
     // A request with the same key was saved first.
     let idempotency = idempotency.ok_or_else(not_inserted)?;
@@ -207,6 +204,7 @@ impl NewRun {
             revision: 0,
             history_length: 0,
             size: StoredSize::default(),
+            starter: None,
         });
         let first = Transition::apply(engine, workspace, &mut live, vec![Event::Continue]).await?;
         let now = first.rows.at;

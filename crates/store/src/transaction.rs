@@ -150,18 +150,19 @@ pub(crate) struct AfterCommit {
 impl AfterCommit {
     /// A commit whose answer was lost may have happened, so listeners look either way.
     pub(crate) fn finish(self, wakeups: &Wakeups, commit: Commit) {
+        if commit == Commit::Confirmed {
+            COMMITS.inc();
+        }
+        // What a callback hands over is there by the time that a listener wakes.
+        for callback in self.callbacks {
+            callback(commit);
+        }
         for topic in &self.wake_here {
             wakeups.wake_here(topic);
         }
         for topic in &self.wake_everywhere {
             wakeups.wake_here(topic);
             wakeups.wake_elsewhere(topic);
-        }
-        if commit == Commit::Confirmed {
-            COMMITS.inc();
-        }
-        for callback in self.callbacks {
-            callback(commit);
         }
     }
 }

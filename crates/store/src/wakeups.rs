@@ -9,12 +9,18 @@ use tokio::sync::{Notify, watch};
 
 #[derive(Default)]
 pub(crate) struct Wakeups {
-    topics: Mutex<HashMap<String, watch::Sender<()>>>,
+    topics: Mutex<HashMap<String, Topic>>,
     /// This is set where there may be other nodes. Their wake-ups can be lost, so no listener sleeps for longer.
     pub(crate) longest_sleep: OnceLock<Duration>,
     /// The topics that are still to be sent to the other nodes.
     outbox: Mutex<HashSet<String>>,
     pub(crate) outbox_filled: Notify,
+}
+
+#[derive(Default)]
+struct Topic {
+    sender: watch::Sender<()>,
+    listeners: usize,
 }
 
 /// Hears the wake-ups of one topic.
@@ -26,18 +32,20 @@ pub struct Listener {
 
 impl Wakeups {
     pub(crate) fn listen(self: &Arc<Self>, topic: &str) -> Listener {
-        let receiver = self.topics.lock().entry(topic.to_owned()).or_default().subscribe();
-        Listener { wakeups: self.clone(), topic: topic.to_owned(), receiver }
+        let mut topics = self.topics.lock();
+        let Topic { sender, listeners } = topics.entry(topic.to_owned()).or_default();
+        *listeners += 1;
+        Listener { wakeups: self.clone(), topic: topic.to_owned(), receiver: sender.subscribe() }
     }
 
     pub(crate) fn wake_here(&self, topic: &str) {
-        if let Some(sender) = self.topics.lock().get(topic) {
+        if let Some(Topic { sender, .. }) = self.topics.lock().get(topic) {
             sender.send_replace(());
         }
     }
 
     pub(crate) fn wake_all(&self) {
-        for sender in self.topics.lock().values() {
+        for Topic { sender, .. } in self.topics.lock().values() {
             sender.send_replace(());
         }
     }
@@ -75,9 +83,9 @@ impl Listener {
 impl Drop for Listener {
     fn drop(&mut self) {
         let mut topics = self.wakeups.topics.lock();
-        // The receiver is dropped under the lock, so that of two last listeners one sees that it is the last.
-        self.receiver = watch::channel(()).1;
-        if topics.get(&self.topic).is_some_and(watch::Sender::is_closed) {
+        let Some(Topic { listeners, .. }) = topics.get_mut(&self.topic) else { return };
+        *listeners -= 1;
+        if *listeners == 0 {
             topics.remove(&self.topic);
         }
     }

@@ -67,7 +67,8 @@ fn bind<'c>(connection: &'c Connection, query: &Query) -> rusqlite::Result<Cache
 
 /// Yields the `N` of each `$N` in `sql`, in the order of the text.
 fn parameter_numbers(sql: &str) -> impl Iterator<Item = usize> {
-    sql.split('$').skip(1).filter_map(|rest| rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
+    memchr::memchr_iter(b'$', sql.as_bytes())
+        .filter_map(|dollar| sql[dollar + 1..].split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
 }
 
 pub(super) fn rows(connection: &Connection, query: &Query) -> rusqlite::Result<Rows> {

@@ -4,6 +4,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use synapse_base::{Error, Result};
 use tokio::sync::oneshot;
@@ -14,6 +15,10 @@ use crate::errors::unavailable;
 use crate::waiters::Waiter;
 
 const CALLERS_PER_COMMIT: usize = 256;
+/// After a commit with this many callers the writer pauses, so that the next one gathers more. A sync costs the same
+/// for any number of them, and a busy server has other work for the core meanwhile.
+const BUSY_CALLERS: usize = 8;
+const GATHERING_PAUSE: Duration = Duration::from_micros(500);
 
 type Work = Box<dyn FnOnce(Transaction) -> Result<()> + Send>;
 type Callback = Box<dyn FnOnce() + Send>;
@@ -43,9 +48,13 @@ impl Writer {
         let (requests, queue) = mpsc::channel();
         let keep_writing = move || {
             while let Ok(first) = queue.recv() {
-                let _writing = scrubber.write_lock.lock();
+                let writing = scrubber.write_lock.lock();
                 let group = std::iter::once(first).chain(queue.try_iter()).take(CALLERS_PER_COMMIT);
-                commit_group(&scrubber.writer, group);
+                let callers = commit_group(&scrubber.writer, group);
+                drop(writing);
+                if (BUSY_CALLERS..CALLERS_PER_COMMIT).contains(&callers) {
+                    std::thread::sleep(GATHERING_PAUSE);
+                }
             }
         };
         std::thread::Builder::new().name("sqlite-writer".into()).spawn(keep_writing).map_err(Error::internal)?;
@@ -59,7 +68,8 @@ impl Writer {
     }
 }
 
-fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>) {
+/// Returns how many callers it has answered.
+fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>) -> usize {
     // Once this is an error, no further command is sent, and every caller so far is told of that error.
     let mut state = transaction.command("BEGIN IMMEDIATE");
     let mut uncommitted = Vec::new();
@@ -82,6 +92,7 @@ fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>)
         tracing::error!("a commit failed: {cause}");
         _ = transaction.command("ROLLBACK");
     }
+    let callers = uncommitted.len();
     for Uncommitted { result, after_commit, caller } in uncommitted {
         let result = commit.clone().and(result);
         if result.is_ok() {
@@ -89,6 +100,7 @@ fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>)
         }
         _ = caller.send(result);
     }
+    callers
 }
 
 fn run_catching_panics(work: Work, transaction: &Transaction) -> Result<()> {

@@ -1,6 +1,6 @@
 //! What the machine is told of the world: the time, and the definitions that a run has pinned.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use synapse_base::Timestamp;
@@ -11,7 +11,7 @@ use crate::Program;
 use crate::format::agent::{Agent, Risk, Skill};
 
 /// A run's workflow and every workflow below it, by the id that steps name them with.
-pub type Programs = HashMap<String, Arc<Program>>;
+pub type Programs = BTreeMap<String, Arc<Program>>;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
