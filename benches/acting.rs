@@ -1,5 +1,5 @@
 //! Runs that act: three POSTs in a row to a site on loopback, started through MCP. Each POST is synced to disk before it
-//! leaves, and its reply before the next step.
+//! leaves, and its reply before the next step. Then the latest runs are replayed.
 //!
 //!     cargo bench --bench acting -- [CLIENTS] [SECONDS]
 
@@ -47,5 +47,21 @@ async fn main() -> Result<()> {
     let posts = POSTS.load(Relaxed);
     ensure!(posts == 3 * runs, "the site got {posts} requests from {runs} runs");
     println!("{clients} clients: {figures}");
+    for limit in [1_000, 10_000].into_iter().filter(|limit| *limit <= runs) {
+        let cpu_ms = replay_cpu_ms(&server, limit).await?;
+        println!("A replay of {limit} runs: {cpu_ms:.3} ms of CPU a run, {:.2} of making it", cpu_ms / figures.cpu_ms);
+    }
+    ensure!(POSTS.load(Relaxed) == posts, "a replay sent a request");
     Ok(())
+}
+
+async fn replay_cpu_ms(server: &Server, limit: usize) -> Result<f64> {
+    // The kernel counts CPU in hundredths of a second, which is too coarse for one small replay.
+    let rounds = 10_000 / limit;
+    let before = server.cpu_seconds()?;
+    for _ in 0..rounds {
+        let report = server.operation("replay_runs", json!({"orchestration_id": "Order", "limit": limit})).await?;
+        ensure!(report["same"] == limit, "only {} runs were the same", report["same"]);
+    }
+    Ok((server.cpu_seconds()? - before) * 1e3 / (rounds * limit) as f64)
 }

@@ -16,7 +16,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use hosting::{PlanChanges, Plans, Prices, Workspaces};
 pub use knowledge::{AddFiles, Knowledge};
-pub use runs::{Chat, Run};
+pub use runs::{Chat, Replay, Retry, Run};
 pub use serving::{Gateway, LogFormat, Serve};
 pub use settings::{Apps, Keys, Members, NewApp, Providers, Variables};
 pub use storage::{Backup, Restore};
@@ -87,6 +87,11 @@ pub enum Command {
     /// Run a workflow, showing its steps and asking its questions here
     #[command(after_help = "Example:\n  synapse run \"Weekly summary\" \"Keep it short\" --input team=Sales")]
     Run(Run),
+    /// Take up a failed or cancelled run where it stopped
+    #[command(after_help = "Example:\n  synapse retry run_… --latest --set amount=120")]
+    Retry(Retry),
+    /// Play stored runs through a version of their workflow, and say what would differ; exits with 1 unless all are the same
+    Replay(Replay),
     /// Chat with an agent, and decide on its calls here
     Chat(Chat),
     /// Add files and folders to a knowledge base, and search it

@@ -1,8 +1,9 @@
-//! The options of `run` and `chat`.
+//! The options of `run`, `retry`, `replay` and `chat`.
 
 use clap::Args;
+use serde_json::Value;
 
-use super::values::key_and_value;
+use super::values::{Parsed, key_and_value};
 
 #[derive(Args)]
 pub struct Run {
@@ -16,6 +17,53 @@ pub struct Run {
     /// Go on with a run that was left waiting
     #[arg(long, value_name = "RUN_ID", conflicts_with_all = ["name", "inputs"])]
     pub resume: Option<String>,
+    /// A draft or an older version [default: the live one]
+    #[arg(long, value_name = "NUMBER", conflicts_with = "resume")]
+    pub version: Option<u32>,
+    /// Send no write, and list the writes instead
+    #[arg(long, conflicts_with = "resume")]
+    pub dry_run: bool,
+    /// In a dry run, the result to use in place of a step; may be repeated
+    #[arg(long = "result", value_name = "STEP=JSON", value_parser = key_and_json, requires = "dry_run")]
+    pub step_results: Vec<(String, Value)>,
+}
+
+#[derive(Args)]
+pub struct Retry {
+    pub run_id: String,
+    /// Go on with the live workflow, agents and tools
+    #[arg(long)]
+    pub latest: bool,
+    /// Correct a key of the state; may be repeated
+    #[arg(long = "set", value_name = "KEY=JSON", value_parser = key_and_json)]
+    pub state_patch: Vec<(String, Value)>,
+    /// Retry every run of the same workflow that failed at the same step
+    #[arg(long)]
+    pub all: bool,
+}
+
+#[derive(Args)]
+pub struct Replay {
+    /// The workflow's name or id
+    pub name: String,
+    /// Only these runs
+    #[arg(value_name = "RUN_ID", conflicts_with = "limit")]
+    pub run_ids: Vec<String>,
+    /// The version to play them through [default: the newest]
+    #[arg(long, value_name = "NUMBER")]
+    pub version: Option<u32>,
+    /// How many of the latest runs [default: 100]
+    #[arg(long)]
+    pub limit: Option<u32>,
+    /// Call the model, at its cost, for prompts that changed
+    #[arg(long)]
+    pub live_models: bool,
+}
+
+/// A value that is not JSON is a text.
+fn key_and_json(written: &str) -> Parsed<(String, Value)> {
+    let (key, value) = key_and_value(written)?;
+    Ok((key, serde_json::from_str(&value).unwrap_or(Value::String(value))))
 }
 
 #[derive(Args)]

@@ -6,7 +6,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser, ValueParser};
 use serde::de::DeserializeOwned;
 use tracing::Level;
 
-type Parsed<T> = Result<T, &'static str>;
+pub(super) type Parsed<T> = Result<T, &'static str>;
 
 const SECONDS_A_DAY: f64 = 86_400.0;
 

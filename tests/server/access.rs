@@ -21,11 +21,11 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
         ("approver", "answer_run answer_tool_approval"),
         (
             "runner",
-            "run_orchestration run_offered chat_with_agent answer_model cancel_run retry_run send_event log_exchange recall_context list_recent_memories check_memory_status",
+            "run_orchestration run_offered chat_with_agent answer_model cancel_run retry_run retry_runs send_event log_exchange recall_context list_recent_memories check_memory_status",
         ),
         (
             "builder",
-            "forget_memories create_orchestration update_orchestration add_steps update_step remove_step delete_orchestration \
+            "forget_memories create_orchestration update_orchestration add_steps update_step remove_step delete_orchestration replay_runs \
              create_http_tool delete_custom_tool create_schedule update_schedule delete_schedule create_webhook \
              create_agent update_agent delete_agent create_skill delete_skill import_openapi \
              create_knowledge_base add_document delete_document delete_knowledge_base",

@@ -39,6 +39,9 @@ pub const RUN_PASSES_AT_ONCE: usize = 500;
 pub const ITEM_STEP_EXECUTIONS: u32 = 10_000_000;
 /// The items and results of all loops in a run.
 pub const LOOP_RESULTS_BYTES: usize = 256 * MIB;
+/// The history and the journal of a run that is replayed.
+pub const REPLAYED_RUN_BYTES: usize = 128 * MIB;
+pub const REPLAYED_RUNS: u32 = 10_000;
 /// A run's state together with that of its concurrent passes.
 pub const CONCURRENT_STATE_BYTES: usize = 128 * MIB;
 

@@ -105,6 +105,7 @@ impl AssistantTools for Assistant {
         let catalog = self.catalog()?;
         let member = PinnedAgent {
             agent: self.agent.clone(),
+            version: 0,
             tools: catalog.tools().iter().map(|(name, _)| name.clone()).collect(),
             delegates: Vec::new(),
         };

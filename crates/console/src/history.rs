@@ -106,7 +106,11 @@ fn step_title(step: &StepResult) -> Markup {
             (step.step_name)
         }
         span.quiet {
-            (step_types::label(step_types::named(&step.step_type)))
+            @if step.is_a_repair() {
+                "by " (step.answered_by.as_deref().unwrap_or_default())
+            } @else {
+                (step_types::label(step_types::named(&step.step_type)))
+            }
             @if let Some(pass) = step.iteration { " · pass " (pass) }
         }
     }
@@ -120,7 +124,7 @@ fn parts(record: &StepResult) -> Markup {
         ("Output", record.output.as_ref().map(ui::value)),
         ("Reasoning", record.reasoning.as_deref().map(ui::text)),
         ("Model", record.model.as_deref().map(ui::text)),
-        ("Answered by", record.answered_by.as_deref().map(ui::text)),
+        ("Answered by", record.answered_by.as_deref().filter(|_| !record.is_a_repair()).map(ui::text)),
         ("Note", record.note.as_deref().map(ui::text)),
     ];
     html! {

@@ -24,6 +24,7 @@ mod pages;
 mod progress;
 mod questions;
 mod redirects;
+mod repair;
 mod replacing;
 mod routes;
 mod session;

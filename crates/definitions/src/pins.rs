@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use synapse_base::Result;
 use synapse_base::ids::{ActorId, AgentId, KeyId, WorkflowId};
+use synapse_base::words::quote;
 use synapse_store::WorkspaceId;
 use synapse_tools::Tool;
 use synapse_workflow::machine::{PinnedAgent, Programs, Resources};
@@ -71,6 +72,28 @@ impl Pins {
         self.tools.get(name).copied()
     }
 
+    /// Names each definition that has another version than it has in `earlier`. `pinned` is what these pins load.
+    pub fn newer_than(&self, earlier: &Self, pinned: &Pinned) -> Vec<String> {
+        let mut phrases = Vec::new();
+        let mut compare = |kind, name: &str, old: Option<u32>, new| {
+            phrases.extend(old.and_then(|old| describe_new_version(kind, name, old, new)));
+        };
+        for (reference, WorkflowPin(_, version)) in &self.children {
+            let old = earlier.children.get(reference).map(|WorkflowPin(_, version)| *version);
+            compare("workflow", &pinned.programs[reference].name, old, *version);
+        }
+        for (reference, pin) in &self.agents {
+            let old = earlier.agents.get(reference).map(|pin| pin.version);
+            compare("agent", &pinned.resources.agents[reference].agent.name, old, pin.version);
+        }
+        for (kind, own, earlier) in [("tool", &self.tools, &earlier.tools), ("skill", &self.skills, &earlier.skills)] {
+            for (name, version) in own {
+                compare(kind, name, earlier.get(name).copied(), *version);
+            }
+        }
+        phrases
+    }
+
     pub async fn load(&self, definitions: &Definitions, workspace: &WorkspaceId) -> Result<Pinned> {
         let mut pinned = Pinned::default();
         for (reference, WorkflowPin(id, version)) in &self.children {
@@ -92,9 +115,14 @@ impl Pins {
         }
         for (reference, pin) in &self.agents {
             let agent = definitions.agent(workspace, &pin.id, pin.version).await?;
-            let member = PinnedAgent { agent, tools: pin.tools.clone(), delegates: pin.delegates.clone() };
+            let member =
+                PinnedAgent { agent, version: pin.version, tools: pin.tools.clone(), delegates: pin.delegates.clone() };
             pinned.resources.agents.insert(reference.clone(), member);
         }
         Ok(pinned)
     }
+}
+
+pub fn describe_new_version(kind: &str, name: &str, old: u32, new: u32) -> Option<String> {
+    (old != new).then(|| format!("the {kind} {}, from version {old} to {new}", quote(name)))
 }

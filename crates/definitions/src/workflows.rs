@@ -90,6 +90,15 @@ pub async fn document(db: &Db, workspace: &WorkspaceId, id: &WorkflowId, version
     }
 }
 
+pub async fn newest_version(db: &Db, workspace: &WorkspaceId, id: &WorkflowId) -> Result<u32> {
+    db.one(sql!(
+        workspace,
+        "SELECT MAX(version) FROM definitions WHERE workspace_id = $1 AND kind = 'workflow' AND id = $2",
+        id
+    ))
+    .await
+}
+
 /// Whether a workflow has this id, or had it before it was deleted.
 pub async fn has_existed(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<bool> {
     WORKFLOWS.has_existed(db, workspace, id).await

@@ -1,5 +1,7 @@
 //! Why an event comes to a run. The commit that saves the event also saves what its cause needs.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use synapse_accounts::credits::Charge;
 use synapse_accounts::meters::Meter;
@@ -8,6 +10,8 @@ use synapse_base::ids::{JobId, RunId};
 use synapse_base::{Error, Result};
 use synapse_store::Tx;
 use synapse_store::jobs::Job;
+
+use crate::repair_plan::RepairPlan;
 
 #[derive(Clone)]
 pub(crate) enum Cause {
@@ -44,6 +48,8 @@ pub(crate) struct CallerAction {
     pub(crate) is_a_models_reply: bool,
     /// A cancel has told the machine that the calls of these jobs have not left. Its commit must make sure of that.
     pub(crate) unbegun_jobs: Vec<JobId>,
+    /// A retry that changes the run has this.
+    pub(crate) repair: Option<Arc<RepairPlan>>,
 }
 
 #[derive(Clone, Serialize)]
@@ -56,11 +62,23 @@ pub(crate) struct AuditTarget {
     pub(crate) question_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     approved: Option<bool>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) new_versions: Vec<String>,
+    /// The log outlives the run, so it has only the keys. The run's history has their values.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) corrected_keys: Vec<String>,
 }
 
 impl CallerAction {
     pub(crate) fn new(caller: &Caller, name: &'static str, run_id: &RunId) -> Box<Self> {
-        let target = AuditTarget { id: run_id.clone(), name: None, question_id: None, approved: None };
+        let target = AuditTarget {
+            id: run_id.clone(),
+            name: None,
+            question_id: None,
+            approved: None,
+            new_versions: Vec::new(),
+            corrected_keys: Vec::new(),
+        };
         Box::new(Self {
             caller: caller.clone(),
             name,
@@ -68,6 +86,7 @@ impl CallerAction {
             yes_digest: None,
             is_a_models_reply: false,
             unbegun_jobs: Vec::new(),
+            repair: None,
         })
     }
 

@@ -8,6 +8,7 @@ use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::WorkspaceId;
 use synapse_workflow::CALLER_MODEL;
 use synapse_workflow::machine::{Context, Event, Status};
+use synapse_workflow::replay::Journal;
 
 use crate::cause::{Cause, EndedJob};
 use crate::commit::{Commit, Committed};
@@ -101,7 +102,7 @@ async fn try_deliver(
     engine: &Engine,
     workspace: &Workspace,
     run_id: &RunId,
-    events: Vec<Event>,
+    mut events: Vec<Event>,
     cause: Cause,
 ) -> Result<()> {
     let cached = engine.live.take(&workspace.id, run_id).await;
@@ -116,13 +117,22 @@ async fn try_deliver(
 
     let status_before = live.run.status();
     let answered = if let [Event::Answered { ticket, .. }] = events[..] { Some(ticket) } else { None };
-    let transition = match Transition::apply(engine, workspace, &mut live, events).await {
+    let journal = live.kind.keeps_a_journal().then(Journal::default);
+    let mut extra = None;
+    if let Cause::Caller(action) = &cause
+        && let Some(plan) = &action.repair
+    {
+        let (repair, new_pins) = Box::pin(plan.take_up(engine, &action.caller, &mut live)).await?;
+        events = vec![repair];
+        extra = new_pins;
+    }
+    let transition = match Transition::apply(engine, workspace, &mut live, events, journal).await {
         // Another node may have moved the run, so only the stored one can refuse an event.
         Err(_) if may_be_stale => return Err(changed_meanwhile()),
         transition => transition?,
     };
 
-    let extra = write_for_completed_turn(engine, workspace, &live, status_before, &transition).await?;
+    let extra = extra.or(write_for_completed_turn(engine, workspace, &live, status_before, &transition).await?);
     let mut commit = Commit::new(workspace, &mut live, status_before, transition, cause);
     commit.answered = answered;
     commit.extra = extra;

@@ -80,7 +80,7 @@ async fn mark_as_failed(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, messag
     Timer::stop_all(tx, workspace, run_id).await?;
     places::leave(tx, workspace, run_id).await?;
     waits::stop_all(tx, workspace, run_id).await?;
-    if !run.kind.is_private() {
+    if run.kind.is_announced() {
         Announcement::of_failure().enqueue(tx, workspace, run_id).await?;
     }
     report::settled(tx, run_id, Status::Failed);

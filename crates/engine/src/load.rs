@@ -32,7 +32,9 @@ impl Root {
 
     pub(crate) async fn load_pinned(&self, engine: &Engine, workspace: &WorkspaceId) -> Result<Pinned> {
         let mut pinned = match self.kind {
-            RunKind::Workflow | RunKind::Chat => self.pins.load(&engine.definitions, workspace).await?,
+            RunKind::Workflow | RunKind::DryRun | RunKind::Chat => {
+                self.pins.load(&engine.definitions, workspace).await?
+            }
             RunKind::Assistant => Pinned { resources: engine.extensions.assistant.resources()?, ..Pinned::default() },
         };
         let program = if self.kind.is_a_turn() {

@@ -4,11 +4,14 @@
 
 use serde_json::Value;
 use synapse_base::ids::{RunId, WorkflowId};
+use synapse_base::json::Object;
 use synapse_base::{Result, Timestamp};
+use synapse_definitions::workflows::Workflow;
 use synapse_store::jobs::{self, PARKED};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Event, KeysEffect, NewValue, StoredKey, Ticket};
 
+use crate::engine::Engine;
 use crate::load::changed_meanwhile;
 use crate::waits::{self, AT_ONCE, Wait};
 
@@ -30,6 +33,22 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, workflow_id: &WorkflowId) ->
         workflow_id
     );
     db.all(select).await
+}
+
+/// A dry run takes no lock and saves nothing, so it gets the stored values as inputs. Those that were given come first.
+pub(crate) async fn add_to_inputs(
+    engine: &Engine,
+    workspace: &WorkspaceId,
+    workflow: &Workflow,
+    inputs: &mut Object,
+) -> Result<()> {
+    let program = engine.definitions.program(workspace, &workflow.id, workflow.version).await?;
+    for StoredValue { key, value, .. } in list(&engine.store, workspace, &workflow.id).await? {
+        if program.persistent_keys.contains(&key) && inputs.get(&key).is_none_or(Value::is_null) {
+            inputs.insert(key, value.0);
+        }
+    }
+    Ok(())
 }
 
 /// Deletes the value of `key`, or without a key all the values. Returns the keys that had one.

@@ -6,7 +6,7 @@ use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromRow, FromValue, Joined, Json, Value, WorkspaceId, next_column, row, sql, text_enum};
 use synapse_workflow::machine::{
-    Citations, Failure, OutsideWaits, Question, Record, Status, Tally, Ticket, UnconfirmedCall, Usage,
+    CallToTool, Citations, Failure, OutsideWaits, Question, Record, Status, Tally, Ticket, Usage,
 };
 
 use crate::events::{self, OpenWait};
@@ -17,6 +17,8 @@ use crate::questions::OpenQuestion;
 #[serde(rename_all = "snake_case")]
 pub enum RunKind {
     Workflow,
+    /// A trial of a workflow, which sends no write.
+    DryRun,
     /// One turn of a chat with a stored agent.
     Chat,
     /// One turn of a chat with Synapse AI.
@@ -29,7 +31,7 @@ impl RunKind {
     /// Whether the run is one turn of a chat, with an agent or with the assistant.
     pub fn is_a_turn(self) -> bool {
         match self {
-            Self::Workflow => false,
+            Self::Workflow | Self::DryRun => false,
             Self::Chat | Self::Assistant => true,
         }
     }
@@ -37,8 +39,21 @@ impl RunKind {
     /// Only its starter may see a private run. It is not listed, exported, announced or audited.
     pub fn is_private(self) -> bool {
         match self {
-            Self::Workflow | Self::Chat => false,
+            Self::Workflow | Self::DryRun | Self::Chat => false,
             Self::Assistant => true,
+        }
+    }
+
+    /// Whether the run writes down its events, so that it can be replayed.
+    pub(crate) fn keeps_a_journal(self) -> bool {
+        self == Self::Workflow
+    }
+
+    /// Whether people are told of the run's questions and of its failure.
+    pub fn is_announced(self) -> bool {
+        match self {
+            Self::Workflow | Self::Chat => true,
+            Self::DryRun | Self::Assistant => false,
         }
     }
 }
@@ -126,7 +141,10 @@ pub struct Summary {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub under_way: Vec<Record>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub unconfirmed_calls: Vec<UnconfirmedCall>,
+    pub unconfirmed_calls: Vec<CallToTool>,
+    /// The writes that a dry run has not sent. They are listed once it has settled.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub withheld_writes: Vec<CallToTool>,
 }
 
 /// What the commit that completes a run tells its starter, who then need not read the run.
@@ -292,7 +310,7 @@ pub struct WaitingRun {
     pub question: OpenQuestion,
 }
 
-/// Lists the open questions of all runs that are not private. The oldest run comes first.
+/// Lists the open questions of all runs that are announced. The oldest run comes first.
 pub async fn waiting(
     db: &Db,
     workspace: &WorkspaceId,
@@ -305,7 +323,8 @@ pub async fn waiting(
         select_heads!(
             ", ticket, asked_at, question FROM questions q
              JOIN runs r ON r.workspace_id = q.workspace_id AND r.id = q.run_id
-             WHERE q.workspace_id = $1 AND q.status = 'open' AND (run_id, ticket) > ($2, $3) AND kind <> 'assistant'
+             WHERE q.workspace_id = $1 AND q.status = 'open' AND (run_id, ticket) > ($2, $3)
+               AND kind IN ('workflow', 'chat')
              ORDER BY run_id, ticket LIMIT $4"
         ),
         after_run,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, Workspace, credits};
 use synapse_base::ids::{RunId, SessionId};
@@ -16,16 +16,17 @@ use synapse_definitions::workflows::Workflow;
 use synapse_definitions::{Definitions, pinning};
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use synapse_workflow::machine::{Event, Run};
+use synapse_workflow::replay::Journal;
 
 use crate::engine::Engine;
 use crate::extensions::ExtraWrite;
 use crate::live::{LiveRun, StoredSize};
 use crate::load::Root;
 use crate::places::{self, Admission, IfLineIsFull};
-use crate::report;
 use crate::runs::{self, RunHead, RunKind, RunView};
 use crate::settling::{self, Starter};
 use crate::transition::Transition;
+use crate::{persistent_keys, report};
 
 /// A request to run a workflow.
 pub struct Start {
@@ -35,6 +36,8 @@ pub struct Start {
     pub idempotency_key: Option<String>,
     /// The start counts toward this limit.
     pub meter: Option<Meter>,
+    /// A dry run has this: the results that stand in for steps, by their ids.
+    pub dry_run: Option<Object>,
 }
 
 /// A run that is on disk.
@@ -76,8 +79,14 @@ pub async fn start(
     {
         return Ok(Started::earlier(earlier));
     }
-    let subject = Subject::workflow(&engine.definitions, workspace, workflow).await?;
-    let mut new = NewRun::prepare(engine, workspace, actor, subject, &request.message, request.inputs).await?;
+    let mut subject = Subject::workflow(&engine.definitions, workspace, workflow).await?;
+    let mut inputs = request.inputs;
+    if let Some(step_results) = request.dry_run {
+        subject.root.kind = RunKind::DryRun;
+        subject.step_results = step_results;
+        Box::pin(persistent_keys::add_to_inputs(engine, &workspace.id, workflow, &mut inputs)).await?;
+    }
+    let mut new = NewRun::prepare(engine, workspace, actor, subject, &request.message, inputs).await?;
     new.meter = request.meter;
     new.idempotency.clone_from(&idempotency);
     let starter = new.first.is_working().then(|| Starter::of(engine, &mut new.live));
@@ -112,7 +121,9 @@ impl Idempotency {
         if let Some(fault) = name_fault(key) {
             refuse!(InvalidArguments, "`idempotency_key` {fault}.");
         }
-        let request_digest = json::fingerprint(json!([workflow.id, request.message, request.inputs]));
+        let mut arguments = vec![json!(workflow.id), json!(request.message), json!(request.inputs)];
+        arguments.extend(request.dry_run.clone().map(Value::Object));
+        let request_digest = json::fingerprint(arguments.into());
         Ok(Some(Self { key: key.clone(), request_digest }))
     }
 
@@ -140,6 +151,8 @@ pub struct Subject {
     root: Root,
     name: String,
     session_id: Option<SessionId>,
+    /// In a dry run, these stand in for steps.
+    step_results: Object,
 }
 
 impl Subject {
@@ -147,19 +160,19 @@ impl Subject {
     pub async fn workflow(definitions: &Definitions, workspace: &Workspace, workflow: &Workflow) -> Result<Self> {
         let pins = pinning::of_workflow(definitions, workspace, workflow).await?.into_pins(&workflow.name)?.into();
         let root = Root { kind: RunKind::Workflow, id: workflow.id.to_string(), version: workflow.version, pins };
-        Ok(Self { root, name: workflow.name.clone(), session_id: None })
+        Ok(Self { root, name: workflow.name.clone(), session_id: None, step_results: Object::new() })
     }
 
     pub fn chat(agent: &StoredAgent, pins: Pins, session_id: SessionId) -> Self {
         let root = Root { kind: RunKind::Chat, id: agent.id.to_string(), version: agent.version, pins: pins.into() };
-        Self { root, name: agent.name.clone(), session_id: Some(session_id) }
+        Self { root, name: agent.name.clone(), session_id: Some(session_id), step_results: Object::new() }
     }
 
     /// `agent_id` is the assistant's key in its resources.
     pub fn assistant(agent_id: &str, name: &str, person: Person, session_id: SessionId) -> Self {
         let root =
             Root { kind: RunKind::Assistant, id: agent_id.into(), version: 0, pins: Pins::of_person(person).into() };
-        Self { root, name: name.into(), session_id: Some(session_id) }
+        Self { root, name: name.into(), session_id: Some(session_id), step_results: Object::new() }
     }
 }
 
@@ -189,15 +202,26 @@ impl NewRun {
         inputs: Object,
     ) -> Result<Self> {
         credits::ensure_some_left(&engine.store, workspace).await?;
-        let Subject { root, name, session_id } = subject;
+        let Subject { root, name, session_id, step_results } = subject;
         let pinned = root.load_pinned(engine, &workspace.id).await?;
         let program = pinned.programs[root.program_key()].clone();
-        let new_machine = |inputs| Run::new(root.program_key(), &program, message, inputs);
-        let spare_inputs = if places::are_limited(workspace) { Some(inputs.clone()) } else { None };
+        let new_machine = |inputs| -> Result<_> {
+            let journal = root
+                .kind
+                .keeps_a_journal()
+                .then(|| Journal::of_new_run(message, &inputs, &engine.definitions.models.default_model(workspace)));
+            let mut run = Run::new(root.program_key(), &program, message, inputs)?;
+            if root.kind == RunKind::DryRun {
+                run.make_dry(&pinned.programs, &step_results)?;
+            }
+            Ok((run, journal))
+        };
+        let spare = places::are_limited(workspace).then(|| new_machine(inputs.clone())).transpose()?;
+        let (run, journal) = new_machine(inputs)?;
         let mut live = Box::new(LiveRun {
             id: RunId::generate(),
             kind: root.kind,
-            run: new_machine(inputs)?,
+            run,
             pins: root.pins.clone(),
             pinned,
             restored_at: None,
@@ -206,14 +230,11 @@ impl NewRun {
             size: StoredSize::default(),
             starter: None,
         });
-        let first = Transition::apply(engine, workspace, &mut live, vec![Event::Continue]).await?;
+        let first = Transition::apply(engine, workspace, &mut live, vec![Event::Continue], journal).await?;
         let now = first.rows.at;
-        let if_in_line = match spare_inputs {
-            Some(inputs) if live.takes_a_place() => {
-                Some(Transition::before_first_step(engine, workspace, &live, new_machine(inputs)?, now))
-            }
-            _ => None,
-        };
+        let if_in_line = spare
+            .filter(|_| live.takes_a_place())
+            .map(|(run, journal)| Transition::before_first_step(engine, workspace, &live, run, journal, now));
         let head = RunHead {
             id: live.id.clone(),
             kind: root.kind,

@@ -7,6 +7,7 @@ use synapse_base::ids::RunId;
 use synapse_base::{Result, Timestamp, json};
 use synapse_store::{Insert, Tx, WorkspaceId, sql};
 use synapse_workflow::machine::{Changes, Context, Effect, Event, Outcome, QuestionKind, Row, Run, Status};
+use synapse_workflow::replay::Journal;
 
 use crate::dispatch::Dispatch;
 use crate::engine::Engine;
@@ -14,7 +15,7 @@ use crate::live::LiveRun;
 use crate::places::Admission;
 use crate::questions::{self, OpenQuestion};
 use crate::queues::{Announcement, Timer, Work};
-use crate::runs::Summary;
+use crate::runs::{RunKind, Summary};
 use crate::{events, persistent_keys, waits};
 
 const MOST_WORK_PER_COMMIT: Duration = Duration::from_millis(50);
@@ -41,6 +42,8 @@ pub(crate) struct NewRows {
     pub(crate) history_length: u32,
     /// The new records of the history, as JSON.
     records: Option<String>,
+    /// The new lines of the journal.
+    journal: String,
     values: Changes,
     /// The effects other than calls, which are in `work`.
     effects: Vec<Effect>,
@@ -49,21 +52,27 @@ pub(crate) struct NewRows {
 }
 
 impl Transition {
+    /// `journal` gets the events, if the run keeps one.
     pub(crate) async fn apply(
         engine: &Engine,
         workspace: &Workspace,
         live: &mut LiveRun,
         events: Vec<Event>,
+        mut journal: Option<Journal>,
     ) -> Result<Self> {
         let now = Timestamp::now();
         let had_failed = live.run.failure().is_some();
         let default_model = &engine.definitions.models.default_model(workspace);
         let context =
-            || Context { programs: &live.pinned.programs, resources: &live.pinned.resources, default_model, now };
-        let mut outcome = run_bursts(&mut live.run, events, context).await?;
+            Context { programs: &live.pinned.programs, resources: &live.pinned.resources, default_model, now };
+        let mut apply = |run: &mut Run, event| match &mut journal {
+            Some(journal) => journal.apply(run, event, context),
+            None => run.apply(event, context),
+        };
+        let mut outcome = run_bursts(&mut live.run, events, &mut apply).await?;
         if let Some(workflow_id) = live.run.keys_to_check() {
             let checked = Box::pin(persistent_keys::check(&engine.store, &workspace.id, workflow_id)).await?;
-            outcome = followed_by(outcome, where_it_fits(&mut live.run, |run| run.apply(checked, context())).await?);
+            outcome = followed_by(outcome, where_it_fits(&mut live.run, |run| apply(run, checked)).await?);
         }
 
         let (snapshot, values) = live.run.save();
@@ -87,12 +96,13 @@ impl Transition {
             at: now,
             history_length: live.history_length,
             records: if outcome.records.is_empty() { None } else { Some(json::to_text(&outcome.records)) },
+            journal: journal.map(Journal::into_text).unwrap_or_default(),
             values,
             effects,
             announcements: Vec::new(),
             work,
         };
-        if workspace.announcer.is_some() && !live.kind.is_private() {
+        if workspace.announcer.is_some() && live.kind.is_announced() {
             rows.announce_questions();
             if summary.failure.is_some() && !had_failed {
                 rows.announcements.push(Announcement::of_failure());
@@ -107,6 +117,7 @@ impl Transition {
         workspace: &Workspace,
         live: &LiveRun,
         mut run: Run,
+        journal: Option<Journal>,
         at: Timestamp,
     ) -> Self {
         let mut work = Dispatch::new(engine, live);
@@ -117,6 +128,7 @@ impl Transition {
             at,
             history_length: 0,
             records: None,
+            journal: journal.map(Journal::into_text).unwrap_or_default(),
             values,
             effects: Vec::new(),
             announcements: Vec::new(),
@@ -135,14 +147,18 @@ impl Transition {
 
 /// Goes on from one burst of steps to the next while there is nothing to act on, because a commit between two would
 /// only save what the next one throws away. Other tasks can run in between.
-async fn run_bursts<'c>(run: &mut Run, events: Vec<Event>, context: impl Fn() -> Context<'c>) -> Result<Outcome> {
+async fn run_bursts(
+    run: &mut Run,
+    events: Vec<Event>,
+    apply: &mut impl FnMut(&mut Run, Event) -> Result<Outcome>,
+) -> Result<Outcome> {
     let mut outcome = Outcome::default();
     let mut busy = Duration::ZERO;
     let mut events = events.into_iter();
     let mut next_event = events.next();
     while let Some(event) = next_event {
         let began = Instant::now();
-        outcome = followed_by(outcome, where_it_fits(run, |run| run.apply(event, context())).await?);
+        outcome = followed_by(outcome, where_it_fits(run, |run| apply(run, event)).await?);
         busy += began.elapsed();
         let may_go_on = outcome.effects.is_empty()
             && outcome.records.len() < MOST_RECORDS_PER_COMMIT
@@ -184,6 +200,11 @@ fn summarise(live: &LiveRun, outcome: &mut Outcome) -> Summary {
         waits: run.outside_waits(),
         under_way: std::mem::take(&mut outcome.under_way),
         unconfirmed_calls: std::mem::take(&mut outcome.unconfirmed_calls),
+        withheld_writes: if live.kind == RunKind::DryRun && run.status().is_settled() {
+            run.withheld_writes()
+        } else {
+            Vec::new()
+        },
     }
 }
 
@@ -215,15 +236,17 @@ impl NewRows {
     pub(crate) async fn save(self, tx: &Tx, workspace: &WorkspaceId, admission: Admission) -> Result<()> {
         let run_id = &self.run_id;
         save_values(tx, workspace, run_id, self.values).await?;
-        if let Some(records) = self.records {
-            // A row that is there already is another commit's. The check of the run's revision then undoes this one.
+        if self.records.is_some() || !self.journal.is_empty() {
+            // Without new records, the journal's lines go to the row before. With them, a row that is there already is
+            // another commit's, and the check of the run's revision undoes this one.
             let insert = sql!(
                 workspace,
-                "INSERT INTO run_history (workspace_id, run_id, upto, records) VALUES ($1, $2, $3, $4)
-                 ON CONFLICT DO NOTHING",
+                "INSERT INTO run_history (workspace_id, run_id, upto, records, journal) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (workspace_id, run_id, upto) DO UPDATE SET journal = run_history.journal || excluded.journal",
                 run_id,
                 self.history_length,
-                records
+                self.records.unwrap_or_else(|| "[]".into()),
+                self.journal,
             );
             tx.queue(insert).await?;
         }

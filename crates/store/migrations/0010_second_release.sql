@@ -314,3 +314,8 @@ CREATE TABLE persistent_key_locks (
     PRIMARY KEY (workspace_id, workflow_id, position)
 );
 CREATE UNIQUE INDEX persistent_key_locks_by_run ON persistent_key_locks (workspace_id, run_id);
+
+-- ==== Replays ========================================================================================================
+
+-- These are the lines that a commit added to its run's journal. One that added no record adds them to the row before.
+ALTER TABLE run_history ADD COLUMN journal TEXT NOT NULL DEFAULT '';

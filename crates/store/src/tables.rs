@@ -90,7 +90,11 @@ const TABLES: &[Table] = &[
         .json(&["value"])
         .rows_per_page(10)
         .only_where(RUN_IS_SHARED),
-    Table::exported("run_history", &["run_id", "upto"]).json(&["records"]).rows_per_page(50).only_where(RUN_IS_SHARED),
+    Table::exported("run_history", &["run_id", "upto"])
+        .plain(&["journal"])
+        .json(&["records"])
+        .rows_per_page(10)
+        .only_where(RUN_IS_SHARED),
     Table::exported("questions", &["run_id", "ticket"])
         .plain(&["status", "asked_at", "closed_at", "answered_by", "approved"])
         .json(&["question"])

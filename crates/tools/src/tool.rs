@@ -169,6 +169,14 @@ impl PinnedTool for Tool {
         matches!(self, Self::Http(tool) if tool.flow.idempotent)
     }
 
+    fn digest(&self) -> String {
+        let mut definition = serde_json::json!(self);
+        if let Some(fields) = definition.as_object_mut() {
+            fields.retain(|name, _| !["description", "input_schema", "flow", "more"].contains(&name.as_str()));
+        }
+        synapse_base::json::fingerprint(definition)
+    }
+
     fn risks(&self) -> Vec<Risk> {
         let reaches_outside = match self {
             Self::Http(_) => true,

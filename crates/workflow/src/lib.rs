@@ -1,13 +1,15 @@
 //! The workflow format and the pure machine that runs it.
 //!
 //! Nothing here reads a clock, does I/O or awaits. [`Program::compile`] turns a workflow's JSON into typed steps and
-//! findings; a [`machine::Run`] takes events and hands back what must be done outside.
+//! findings; a [`machine::Run`] takes events and hands back what must be done outside. [`replay`] plays a run's
+//! events again, through the same workflow or another version.
 
 pub mod condition;
 pub mod format;
 mod keys;
 pub mod machine;
 mod reads;
+pub mod replay;
 mod state;
 mod template;
 pub mod text;

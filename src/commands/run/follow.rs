@@ -55,6 +55,12 @@ pub(super) async fn follow(client: &Client, run_id: RunId, started_by: StartedBy
         let run = follower.show_new_steps().await?;
         if run.summary.status.has_ended() {
             show_failed_items(&run);
+            for write in run.writes.iter().flatten() {
+                report_spelt_out(&format!(
+                    "{} would have called {} with {}",
+                    write.step_id, write.tool, write.arguments
+                ));
+            }
         }
         match run.summary.status {
             RunStatus::Queued => follower.show_queue_position(&run),

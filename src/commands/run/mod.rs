@@ -1,4 +1,4 @@
-//! `synapse run` and `synapse chat`. Steps and questions go to standard error, and the response to standard output.
+//! `synapse run`, `synapse retry` and `synapse chat`. Steps and questions go to standard error, and the response to standard output.
 
 mod follow;
 mod progress;
@@ -7,12 +7,14 @@ mod step;
 
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use synapse_base::ids::{RunId, SessionId};
 use synapse_operations::catalog::chats::{CHAT_WITH_AGENT, ChatWithAgent};
-use synapse_operations::catalog::runs::{RUN_ORCHESTRATION, RunWorkflow};
+use synapse_operations::catalog::runs::{
+    GET_RUN, GetRun, RETRY_RUN, RETRY_RUNS, RUN_ORCHESTRATION, RetryRun, RetryRuns, RunWorkflow, Version,
+};
 
-use crate::cli::{Chat, Run};
+use crate::cli::{Chat, Retry, Run};
 use crate::client::Client;
 use crate::input::read_line;
 use crate::output::report_spelt_out;
@@ -34,9 +36,32 @@ async fn start(client: &Client, options: Run) -> Result<RunId> {
         inputs: options.inputs.into_iter().map(|(key, value)| (key, value.into())).collect(),
         message: options.message.unwrap_or_default(),
         idempotency_key: None,
+        version: options.version,
+        dry_run: options.dry_run,
+        step_results: options.step_results.into_iter().collect(),
         wait_seconds: Some(0.0),
     };
     Ok(client.call(&RUN_ORCHESTRATION, arguments).await?.summary.run_id)
+}
+
+pub async fn retry(client: Client, options: Retry) -> Result<ExitCode> {
+    let run_id = RunId::new(options.run_id);
+    let version = options.latest.then_some(Version::Latest);
+    let state_patch = options.state_patch.into_iter().collect();
+    if !options.all {
+        client
+            .call(&RETRY_RUN, RetryRun { run_id: run_id.clone(), version, state_patch, wait_seconds: Some(0.0) })
+            .await?;
+        return follow(&client, run_id, StartedBy::AnotherCall).await;
+    }
+    let run = client.call(&GET_RUN, GetRun::new(run_id)).await?.run;
+    let error = run.error.context("The run has not failed, so --all has no step to look for")?;
+    let arguments =
+        RetryRuns { orchestration_id: run.summary.orchestration_id, step_id: error.step_id, version, state_patch };
+    let result = client.call(&RETRY_RUNS, arguments).await?;
+    result.warnings.iter().for_each(|warning| report_spelt_out(warning));
+    eprintln!("Retried {}; refused {}.", result.retried, result.refused);
+    Ok(if result.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 pub async fn chat(client: Client, options: Chat) -> Result<ExitCode> {

@@ -17,7 +17,7 @@ use synapse_operations::catalog::workflows::{GET_ORCHESTRATION, GetWorkflow, Wor
 use crate::graph::{Graph, Mark, StepLink};
 use crate::history::{self, History};
 use crate::page::Page;
-use crate::{awaited, progress, questions, ui};
+use crate::{awaited, progress, questions, repair, ui};
 
 const RECORDS_A_PAGE: usize = 200;
 /// A loop can leave a very long history. Its graph is then marked by this many first records, and by the latest.
@@ -49,6 +49,8 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         (status_line(&run, workflow.as_ref()))
         (progress::card(&run))
         (ending(&run))
+        (repair::card(&page, &run))
+        (withheld_writes(&run))
         (awaited::card(&page, &run))
         .questions #questions {
             @for question in &run.questions {
@@ -94,7 +96,8 @@ async fn workflow_of(page: &Page, run: &RunSummary) -> Result<Option<WorkflowDef
 fn buttons(page: &Page, run: &RunResult) -> Markup {
     let run_id = run.summary.run_id.as_str();
     match run.summary.status {
-        RunStatus::Failed if run.is_past_retrying() => html! {},
+        // A run that can be repaired has that offer first, and the plain retry beside it.
+        RunStatus::Failed if run.is_past_retrying() || !run.changed_since.is_empty() => html! {},
         RunStatus::Queued | RunStatus::Running | RunStatus::Paused => {
             page.form(&CANCEL_RUN).given("run_id", run_id).done("Cancelled").button("Cancel", "")
         }
@@ -110,6 +113,7 @@ fn status_line(run: &RunResult, workflow: Option<&WorkflowDefinition>) -> Markup
     html! {
         p.above #status {
             (ui::badge(summary.status.name()))
+            @if summary.dry_run { strong { "Dry run" } }
             span {
                 "Started by " (summary.started_by) ", " (ui::time(summary.started_at))
                 (history::tokens(run.usage.as_ref()))
@@ -149,6 +153,20 @@ fn ending(run: &RunResult) -> Markup {
     }
 }
 
+fn withheld_writes(run: &RunResult) -> Markup {
+    html! {
+        @if let Some(writes) = run.writes.as_ref().filter(|writes| !writes.is_empty()) {
+            section.card #writes {
+                h2 { "It would have sent" }
+                @for write in writes.iter().take(RECORDS_A_PAGE) {
+                    h3 { code { (write.tool) } ", at " (write.step_id) }
+                    (ui::value(&write.arguments))
+                }
+            }
+        }
+    }
+}
+
 /// `records` begin after the first `skipped` of the history.
 fn entries<'h>(page: &Page, mut records: impl Iterator<Item = &'h StepResult>, skipped: u32) -> Markup {
     let mut anchored_steps = HashSet::new();
@@ -170,7 +188,7 @@ fn entries<'h>(page: &Page, mut records: impl Iterator<Item = &'h StepResult>, s
 
 /// The graph has neither the steps of a child workflow nor the calls of an agent.
 fn is_on_the_graph(record: &StepResult) -> bool {
-    record.workflow.is_none() && !record.is_agents_call()
+    record.workflow.is_none() && !record.is_agents_call() && !record.is_a_repair()
 }
 
 /// Marks each step by its latest record, and each arrow that the run took.

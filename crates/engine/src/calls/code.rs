@@ -2,15 +2,15 @@
 
 use std::time::Instant;
 
-use synapse_base::Result;
 use synapse_base::json::Object;
-use synapse_workflow::machine::{Event, Output};
+use synapse_store::WorkspaceId;
+use synapse_workflow::machine::{Output, Returned};
 
-use super::attempt::{Attempt, returned};
+use super::attempt::returned;
+use crate::engine::Engine;
 
-pub(super) async fn run(attempt: Attempt<'_>, code: String, state: Object) -> Result<Event> {
+pub(super) async fn run(engine: &Engine, workspace: &WorkspaceId, code: String, state: Object) -> Returned {
     let started = Instant::now();
-    let result = attempt.engine.sandbox.run(&attempt.workspace.id, code, state).await;
-    let result = result.map(Output::Code).map_err(|error| error.to_string());
-    Ok(Event::Returned(attempt.ticket, returned(started, result)))
+    let result = engine.sandbox.run(workspace, code, state).await;
+    returned(started, result.map(Output::Code).map_err(|error| error.to_string()))
 }

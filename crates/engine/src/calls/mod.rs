@@ -8,11 +8,14 @@ mod model;
 mod tool;
 
 use futures::{FutureExt, TryFutureExt};
-use synapse_base::Result;
-use synapse_workflow::machine::Call;
+use synapse_accounts::Workspace;
+use synapse_base::{Error, Result};
+use synapse_workflow::machine::{Call, Event, Returned};
 
 pub(crate) use attempt::{Attempt, CallResult, CallingRun, Ending, JustCommitted};
 use model::ModelCall;
+
+use crate::engine::Engine;
 
 /// The call is cut off when `dropped` returns.
 pub(crate) async fn make(attempt: Attempt<'_>, call: Call, dropped: impl Future<Output = ()>) -> Result<Ending> {
@@ -27,7 +30,9 @@ pub(crate) async fn make(attempt: Attempt<'_>, call: Call, dropped: impl Future<
             }
             return Box::pin(ModelCall::of_agent(model, *conversation, timeout_seconds).make(attempt, dropped)).await;
         }
-        Call::Code { code, state } => code::run(attempt, code, state).map_ok(Ending::from).boxed(),
+        Call::Code { code, state } => code::run(attempt.engine, &attempt.workspace.id, code, state)
+            .map(move |returned| Ok(Event::Returned(attempt.ticket, returned).into()))
+            .boxed(),
         Call::Search(search) => knowledge::search(attempt, search).map_ok(Ending::from).boxed(),
         Call::Ingest { base, records } => knowledge::ingest(attempt, base, records).map_ok(Ending::from).boxed(),
         Call::Tool(call) => tool::call(attempt, call, tool::Mode::Real).boxed(),
@@ -37,4 +42,24 @@ pub(crate) async fn make(attempt: Attempt<'_>, call: Call, dropped: impl Future<
         ending = free_call => ending,
         () = dropped => Ok(Ending::Dropped),
     }
+}
+
+/// A replay calls only Python and models. `name` is that of its workflow.
+pub(crate) async fn make_for_a_replay(
+    engine: &Engine,
+    workspace: &Workspace,
+    name: &str,
+    call: Call,
+) -> Result<Returned> {
+    let model_call = match call {
+        Call::Code { code, state } => return Ok(code::run(engine, &workspace.id, code, state).await),
+        Call::Model { model, prompt, timeout_seconds } => ModelCall::of_prompt(model, prompt, timeout_seconds),
+        Call::Agent { model, conversation, timeout_seconds, .. } => {
+            ModelCall::of_agent(model, *conversation, timeout_seconds)
+        }
+        Call::Tool(_) | Call::DryRun(_) | Call::Search(_) | Call::Ingest { .. } => {
+            return Err(Error::internal("A replay asked for a call that it may not make."));
+        }
+    };
+    model_call.make_for_no_run(engine, workspace, name).await
 }

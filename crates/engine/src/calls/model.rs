@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
+use synapse_accounts::Workspace;
 use synapse_accounts::credits::{self, Charge};
 use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::ids::WorkflowId;
 use synapse_base::money::{Credits, Usd};
-use synapse_base::{Code, Result, refuse};
+use synapse_base::{Code, Error, Result, refuse};
 use synapse_models::{ModelError, Tokens};
 use synapse_tasks::{DATABASE_RETRY, retry_transient};
 use synapse_workflow::machine::{Event, Output, Returned, Usage};
@@ -15,6 +16,7 @@ use super::attempt::{Attempt, CallResult, Ending, returned};
 use super::deferrals::after_refusal;
 use crate::cause::Cause;
 use crate::deliver::deliver;
+use crate::engine::Engine;
 use crate::runs::{self, RunHead, RunKind};
 
 pub(super) struct ModelCall {
@@ -56,7 +58,8 @@ impl ModelCall {
             Some(Err(ModelError { message, busy: None })) => Some(Err(message)),
             Some(Err(ModelError { message, busy: Some(busy) })) => match after_refusal(attempt.job.deferrals, busy) {
                 Ok(deferral) => {
-                    Box::pin(Bill::new(attempt, &model, charge, spent).save_alone(attempt)).await?;
+                    Box::pin(Bill::new(attempt.engine, attempt.workspace, &model, charge, spent).save_alone(attempt))
+                        .await?;
                     return Ok(Ending::Deferred(deferral));
                 }
                 Err(why) => Some(Err(format!("{}. {why}", message.trim_end_matches('.')))),
@@ -67,13 +70,31 @@ impl ModelCall {
         for _ in 0..attempt.job.times_cut_off() {
             spent += prompt;
         }
-        let bill = Bill::new(attempt, &model, charge, spent);
+        let bill = Bill::new(attempt.engine, attempt.workspace, &model, charge, spent);
         let Some(result) = result else {
             Box::pin(bill.save_alone(attempt)).await?;
             return Ok(Ending::Dropped);
         };
         let event = Event::Returned(attempt.ticket, Returned { usage: bill.usage, ..returned(started, result) });
         Ok(Ending::Result(Box::new(CallResult { event, charge: bill.charge })))
+    }
+
+    /// Makes the call at once, and charges it to the workflow `name`. The error says why there is no reply.
+    pub(super) async fn make_for_no_run(self, engine: &Engine, workspace: &Workspace, name: &str) -> Result<Returned> {
+        let Self { model, conversation, timeout, into_output } = self;
+        let models = &engine.definitions.models;
+        credits::ensure_some_left(&engine.store, workspace).await?;
+        let charge =
+            Charge::open(&engine.store, workspace, None, name.into(), models.full_name(workspace, &model)).await?;
+        let started = Instant::now();
+        let mut spent = Tokens::default();
+        let reply = models.complete(workspace, &model, conversation, timeout, &mut spent).await;
+        let bill = Bill::new(engine, workspace, &model, charge, spent);
+        if let Some(charge) = bill.charge {
+            charge.save_alone(&engine.store, &workspace.id).await?;
+        }
+        let reply = reply.map_err(|error| Error::new(Code::NotRunnable, error.message))?;
+        Ok(Returned { usage: bill.usage, ..returned(started, Ok(into_output(reply))) })
     }
 }
 
@@ -85,8 +106,8 @@ struct Bill {
 }
 
 impl Bill {
-    fn new(attempt: Attempt<'_>, model: &str, charge: Charge, spent: Tokens) -> Self {
-        let used = attempt.engine.definitions.models.priced(attempt.workspace, model, spent);
+    fn new(engine: &Engine, workspace: &Workspace, model: &str, charge: Charge, spent: Tokens) -> Self {
+        let used = engine.definitions.models.priced(workspace, model, spent);
         let charge = charge.of(used);
         let usage = Usage {
             input_tokens: used.input_tokens,
@@ -121,7 +142,7 @@ async fn open_charge(attempt: Attempt<'_>, model: &str) -> Result<Charge> {
     let Attempt { engine, workspace, run_id, .. } = attempt;
     credits::ensure_some_left(&engine.store, workspace).await?;
     let run = runs::head(&engine.store, &workspace.id, run_id).await?;
-    if workspace.plan().is_some() && run.kind == RunKind::Workflow {
+    if workspace.plan().is_some() && !run.kind.is_a_turn() {
         ensure_within_own_limit(attempt, &run).await?;
     }
     let model = engine.definitions.models.full_name(workspace, model);

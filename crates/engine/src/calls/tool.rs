@@ -59,7 +59,8 @@ async fn try_call(attempt: Attempt<'_>, request: ToolRequest<'_>) -> Result<Endi
                 .await?
                 .map(ToolResult::from)
         }
-        RunKind::Workflow | RunKind::Chat => {
+        RunKind::DryRun if request.call.write_id.is_some() => return Err(Error::internal("A dry run made a write.")),
+        RunKind::Workflow | RunKind::DryRun | RunKind::Chat => {
             let tool = pinned_tool(attempt, &pins, &request.call.name).await?;
             is_idempotent = tool.is_idempotent();
             if let Some(restored_at) = restored_at

@@ -85,6 +85,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &runs::RUN_ORCHESTRATION,
     &runs::CANCEL_RUN,
     &runs::RETRY_RUN,
+    &runs::RETRY_RUNS,
     &events::SEND_EVENT,
     // MCP tools that build.
     &workflows::CREATE_ORCHESTRATION,
@@ -93,6 +94,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &workflows::UPDATE_STEP,
     &workflows::REMOVE_STEP,
     &workflows::DELETE_ORCHESTRATION,
+    &runs::REPLAY_RUNS,
     &agents::CREATE_AGENT,
     &agents::UPDATE_AGENT,
     &agents::DELETE_AGENT,

@@ -111,6 +111,10 @@ impl PinnedTool for AssistantTool {
         ToolSpec { name: self.0.name.clone(), description: self.0.description.clone(), input_schema }
     }
 
+    fn digest(&self) -> String {
+        self.0.name.clone()
+    }
+
     fn risks(&self) -> Vec<Risk> {
         if self.has_dry_run() { vec![Risk::Destructive] } else { Vec::new() }
     }

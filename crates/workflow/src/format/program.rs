@@ -117,7 +117,7 @@ impl Program {
     }
 
     /// Whether some step reads `key`, or reads the state in a way that may reach any key.
-    pub(super) fn may_read(&self, key: &str) -> bool {
+    pub(crate) fn may_read(&self, key: &str) -> bool {
         self.steps().any(|step| step.reads.any_key || step.reads.names(key))
     }
 

@@ -1,6 +1,7 @@
 //! What the machine is told of the world: the time, and the definitions that a run has pinned.
 
 use std::collections::{BTreeMap, HashMap};
+use std::fmt;
 use std::sync::Arc;
 
 use synapse_base::Timestamp;
@@ -31,10 +32,33 @@ pub struct Resources {
     pub skills: HashMap<String, Arc<Skill>>,
 }
 
+impl fmt::Debug for Resources {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_set()
+            .entries(self.agents.keys())
+            .entries(self.tools.keys())
+            .entries(self.skills.keys())
+            .finish()
+    }
+}
+
+impl Resources {
+    /// Whether the tool of this name is new, is gone, or does something else than it did among `earlier`.
+    pub fn tool_has_changed(&self, name: &str, earlier: &Self) -> bool {
+        match (self.tools.get(name), earlier.tools.get(name)) {
+            (Some(tool), Some(earlier)) => !Arc::ptr_eq(tool, earlier) && tool.digest() != earlier.digest(),
+            (None, None) => false,
+            (Some(_), None) | (None, Some(_)) => true,
+        }
+    }
+}
+
 /// An agent, with "all tools" and "all agents" turned into lists.
 #[derive(Clone, Default)]
 pub struct PinnedAgent {
     pub agent: Arc<Agent>,
+    pub version: u32,
     pub tools: Vec<String>,
     pub delegates: Vec<String>,
 }
@@ -58,6 +82,9 @@ pub trait PinnedTool: Send + Sync {
 
     /// Says what is wrong with the arguments, before anyone is asked to approve them.
     fn check(&self, arguments: &Object) -> Result<(), String>;
+
+    /// Two versions of a tool have the same digest if they make the same request of the same arguments.
+    fn digest(&self) -> String;
 
     /// Whether a call can be tried with no effect.
     fn has_dry_run(&self) -> bool {

@@ -30,6 +30,7 @@ impl Burst<'_, '_> {
             Event::Cancel => self.cancel(&[])?,
             Event::CancelBeforeSending(unsent) => self.cancel(&unsent)?,
             Event::Retry => self.retry()?,
+            Event::Repair(repair) => self.repair(*repair)?,
         }
         Ok(())
     }
@@ -236,12 +237,17 @@ impl Burst<'_, '_> {
         Ok(())
     }
 
-    /// A retry starts the time limits and the step counts again. Money spent and step executions stay counted.
-    fn retry(&mut self) -> Result<()> {
+    pub(super) fn ensure_has_stopped(&self) -> Result<()> {
         let status = self.run.status();
         if !matches!(status, Status::Failed | Status::Cancelled) {
             refuse!(WrongStatus, "The run is {}; only a failed or cancelled run can be retried.", status.name());
         }
+        Ok(())
+    }
+
+    /// A retry starts the time limits and the step counts again. Money spent and step executions stay counted.
+    pub(super) fn retry(&mut self) -> Result<()> {
+        self.ensure_has_stopped()?;
         if let Some(Halt::Failed { thread, .. }) = self.run.control.halt.take() {
             let failed = self.run.thread_mut(thread);
             for count in failed.visits.values_mut() {

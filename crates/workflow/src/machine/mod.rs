@@ -11,7 +11,7 @@
 //!    A step that fails goes to `failures`.
 //!
 //! `state` is what a run consists of, and `snapshot` saves it. `safety` keeps a write from being sent twice or without
-//! its approval.
+//! its approval. `repair` moves a stopped run to newer definitions, and `dry_run` keeps a trial from acting.
 
 // A new type of step, wait or thread must not be handled by accident.
 #![warn(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
@@ -19,6 +19,7 @@
 mod burst;
 mod citations;
 mod context;
+mod dry_run;
 mod events;
 mod exit;
 mod failures;
@@ -32,6 +33,7 @@ mod prompts;
 mod protocol;
 mod rebuild;
 mod records;
+mod repair;
 mod run;
 mod safety;
 mod scheduler;
@@ -45,14 +47,16 @@ mod waiting;
 pub use citations::{Citations, without_labels};
 pub use context::{Context, PinnedAgent, PinnedTool, Programs, Resources};
 pub use protocol::{
-    AgentCall, AwaitedEvent, Call, Citation, Effect, Event, EventEffect, EventKey, FailedItem, Failure, Found,
-    HeldCall, Hit, Ingested, KeysEffect, NewValue, Outcome, Output, OutsideWaits, Question, QuestionKind, Record,
-    RecordToAdd, Returned, SearchCall, Status, StoredKey, Tally, Ticket, ToolCall, ToolResult, UnconfirmedCall, Usage,
+    AgentCall, AwaitedEvent, Call, CallToTool, Citation, Effect, Event, EventEffect, EventKey, FailedItem, Failure,
+    Found, HeldCall, Hit, Ingested, KeysEffect, NewValue, Outcome, Output, OutsideWaits, Question, QuestionKind,
+    Record, RecordToAdd, Repair, Returned, SearchCall, Status, StoredKey, Tally, Ticket, ToolCall, ToolResult, Usage,
 };
+pub(crate) use records::Place;
 pub use state::{Changes, Row, Run};
+pub(crate) use steps::{INGEST_TOOL, digest_of};
 pub use steps::{SEARCH_TOOL, TRY_AGAIN};
 
 /// For `skip_serializing_if`. A snapshot leaves out every field that has its default value, which keeps it small.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

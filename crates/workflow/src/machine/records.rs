@@ -1,13 +1,14 @@
 //! What a run's history says of a step, or of a call that an agent made in one.
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::shorten;
 
 use super::burst::Burst;
-use super::protocol::{AgentCall, Record};
-use super::state::{Activity, Thread, ThreadId, ThreadKind};
+use super::protocol::{AgentCall, Record, Ticket};
+use super::state::{Activity, Run, Thread, ThreadId, ThreadKind, Wait};
 use crate::State;
 use crate::keys::{self, USER_INPUT};
 use crate::text::text_of;
@@ -41,6 +42,31 @@ impl Record {
     pub(super) fn with_output(self, output: Option<Value>) -> Self {
         let Some(recorded) = output.map(Recorded::of) else { return self };
         Self { output: Some(recorded.value), output_cut_from_bytes: recorded.cut_from_bytes, ..self }
+    }
+}
+
+/// Where in a run something happens.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Place {
+    pub(crate) step_id: String,
+    /// The steps that it happens in, innermost first. Each has the number of its pass if it is a loop, and else 0.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) within: Vec<(String, u32)>,
+}
+
+impl Run {
+    /// Returns `None` if nothing waits under `ticket` any more. The flag tells whether the wait is a sleep.
+    pub(crate) fn place_of_wait(&self, ticket: Ticket) -> Option<(Place, bool)> {
+        let waiter = self.threads_where(|thread| thread.wait().map(Wait::ticket) == Some(ticket)).next()?;
+        let id = self.step_owner(waiter);
+        let around =
+            |inner| Some((self.thread(self.thread(inner).parent?).step.clone(), self.pass_of(inner).unwrap_or(0)));
+        let within = self.ancestry(id).filter_map(around).collect();
+        Some((Place { step_id: self.thread(id).step.clone(), within }, self.thread(waiter).is_sleeping()))
+    }
+
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.threads().any(|thread| thread.wait().is_some())
     }
 }
 

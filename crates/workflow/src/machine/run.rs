@@ -97,6 +97,7 @@ impl Run {
             ));
         }
         sentences.extend(self.warning_about_replaced_keys());
+        sentences.extend(self.warning_about_unlisted_writes());
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 

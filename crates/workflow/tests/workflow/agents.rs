@@ -22,7 +22,7 @@ fn start(agent: &str, step_fields: Value, team: Value) -> Driver {
         (json!({"name": "Lead", "type": "delegate", "team": team}), Vec::new(), names(&["Clerk", "Lead"])),
     ] {
         let agent = Arc::new(Agent::compile(document.as_object().unwrap()).0);
-        driver.resources.agents.insert(agent.name.clone(), PinnedAgent { agent, tools, delegates });
+        driver.resources.agents.insert(agent.name.clone(), PinnedAgent { agent, version: 1, tools, delegates });
     }
     driver.send(Event::Continue).unwrap();
     driver

@@ -11,8 +11,9 @@ use synapse_workflow::format::agent::Risk;
 use synapse_workflow::format::document;
 use synapse_workflow::machine::{
     AwaitedEvent, Call, Context, Effect, Event, EventEffect, KeysEffect, Output, PinnedTool, Programs, Question,
-    Record, Resources, Returned, Row, Run, Status, StoredKey, Ticket, Usage,
+    Record, Resources, Returned, Row, Run, Status, StoredKey, Ticket, ToolCall, Usage,
 };
+use synapse_workflow::replay::Journal;
 use synapse_workflow::text::text_of;
 use synapse_workflow::{Findings, Program};
 
@@ -23,6 +24,15 @@ pub fn compile(workflow: Value) -> (Program, Findings) {
     workflow.entry("name").or_insert("Test".into());
     document::tidy(&mut workflow);
     Program::compile(&workflow)
+}
+
+pub fn programs_of(workflow: Value, children: Vec<(String, Value)>) -> Programs {
+    let runnable = |(id, workflow)| {
+        let (program, findings) = compile(workflow);
+        assert_eq!((findings.faults, findings.blockers), (vec![], vec![]));
+        (id, Arc::new(program))
+    };
+    children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect()
 }
 
 /// A print step that writes its own id under its own id.
@@ -48,6 +58,15 @@ pub fn llm(id: &str) -> Value {
     json!({"id": id, "type": "llm", "output_key": id})
 }
 
+/// Links the steps in their order, unless they say otherwise.
+pub fn chain(mut steps: Vec<Value>) -> Value {
+    for position in 1..steps.len() {
+        let next = steps[position]["id"].clone();
+        steps[position - 1].as_object_mut().unwrap().entry("next_step_id").or_insert(next);
+    }
+    steps.into()
+}
+
 /// A step that calls the tool `write`, with its own id as the only argument.
 pub fn write(id: &str) -> Value {
     json!({"id": id, "type": "tool", "forced_tool": "write", "tool_arguments": {"step": id}, "output_key": id})
@@ -58,15 +77,22 @@ pub fn or_else(step: Value, target: &str) -> Value {
 }
 
 /// The tool `write` destroys, and any other only reads.
-struct TestTool(&'static str);
+pub struct TestTool {
+    pub name: &'static str,
+    pub version: u32,
+}
 
 impl PinnedTool for TestTool {
     fn spec(&self) -> ToolSpec {
-        ToolSpec { name: self.0.into(), description: String::new(), input_schema: Object::new() }
+        ToolSpec { name: self.name.into(), description: String::new(), input_schema: Object::new() }
     }
 
     fn risks(&self) -> Vec<Risk> {
-        if self.0 == "write" { vec![Risk::Destructive] } else { Vec::new() }
+        if self.name == "write" { vec![Risk::Destructive] } else { Vec::new() }
+    }
+
+    fn digest(&self) -> String {
+        self.version.to_string()
     }
 
     fn check(&self, _: &Object) -> Result<(), String> {
@@ -106,7 +132,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
 #[derive(Clone)]
 pub struct Driver {
     pub run: Run,
-    programs: Programs,
+    pub programs: Programs,
     pub resources: Resources,
     pub questions: BTreeMap<Ticket, Question>,
     pub calls: BTreeMap<Ticket, Call>,
@@ -118,6 +144,10 @@ pub struct Driver {
     pub persistent: Object,
     pub now: Timestamp,
     pub records: Vec<Record>,
+    pub under_way: Vec<Record>,
+    pub journal: String,
+    /// Every call to a tool that has left.
+    pub sent: Vec<ToolCall>,
     /// Throw the run away after each commit and go on from what was saved.
     pub crashes: bool,
     rows: BTreeMap<(u32, String), Row>,
@@ -143,14 +173,10 @@ impl Driver {
     }
 
     pub fn for_message(message: &str, workflow: Value, inputs: Value, children: Vec<(String, Value)>) -> Result<Self> {
-        let runnable = |(id, workflow)| {
-            let (program, findings) = compile(workflow);
-            assert_eq!((findings.faults, findings.blockers), (vec![], vec![]));
-            (id, Arc::new(program))
-        };
-        let programs: Programs = children.into_iter().chain([("main".into(), workflow)]).map(runnable).collect();
+        let programs = programs_of(workflow, children);
+        let journal = Journal::of_new_run(message, inputs.as_object().unwrap(), "fake").into_text();
         let run = Run::new("main", &programs["main"], message, inputs.as_object().unwrap().clone())?;
-        let tools = ["read", "write"].map(|name| (name.into(), Arc::new(TestTool(name)) as _)).into();
+        let tools = ["read", "write"].map(|name| (name.into(), Arc::new(TestTool { name, version: 1 }) as _)).into();
         let resources = Resources { tools, ..Resources::default() };
         Ok(Self {
             run,
@@ -164,6 +190,9 @@ impl Driver {
             persistent: Object::new(),
             now: Timestamp::default(),
             records: Vec::new(),
+            under_way: Vec::new(),
+            journal,
+            sent: Vec::new(),
             crashes: true,
             rows: BTreeMap::new(),
             commits: Vec::new(),
@@ -190,15 +219,22 @@ impl Driver {
     /// Returns whether steps are still ready.
     fn commit(&mut self, event: Event) -> Result<bool> {
         let is_cancel = matches!(event, Event::Cancel);
-        let outcome = self.run.apply(
+        let mut journal = Journal::default();
+        let outcome = journal.apply(
+            &mut self.run,
             event,
             Context { programs: &self.programs, resources: &self.resources, default_model: "fake", now: self.now },
         )?;
+        self.journal += &journal.into_text();
+        self.under_way = outcome.under_way;
         if is_cancel {
             self.calls.clear();
         }
         let calls_before: Vec<_> = self.calls.keys().copied().collect();
         for effect in outcome.effects {
+            if let Effect::Call(_, Call::Tool(call)) = &effect {
+                self.sent.push(call.clone());
+            }
             match effect {
                 Effect::Call(ticket, call) => assert!(self.calls.insert(ticket, call).is_none()),
                 Effect::Ask(ticket, question) => assert!(self.questions.insert(ticket, question).is_none()),

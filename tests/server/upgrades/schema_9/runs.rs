@@ -21,6 +21,15 @@ fn response_as_json(run: &Value) -> Value {
 }
 
 #[tokio::test]
+async fn a_stored_run_is_never_taken_for_the_same_by_a_replay_although_it_has_ended_since() {
+    let upgraded = Upgraded::after(BEFORE_THE_TIMERS).await;
+    upgraded.finish_cut_off_jobs().await;
+    let run = upgraded.settled("Read").await;
+    let report = upgraded.mcp.call("replay_runs", json!({"orchestration_id": run["orchestration_id"]})).await;
+    assert_eq!(each(&report["runs"], "outcome"), ["incomplete"]);
+}
+
+#[tokio::test]
 async fn jobs_that_were_cut_off_go_on_and_the_queue_keeps_its_order() {
     let upgraded = Upgraded::after(BEFORE_THE_TIMERS).await;
     upgraded.finish_cut_off_jobs().await;

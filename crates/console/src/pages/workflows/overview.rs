@@ -62,6 +62,7 @@ fn run_card(page: &Page, workflow: &WorkflowDefinition, program: &Program) -> Ma
     let controls = html! {
         @for (key, entry) in program.inputs() { (input_control(key, entry)) }
         (control("Message", "message").area())
+        (control("Dry run: list its writes, and send none", "flag/dry_run").checkbox())
     };
     let run = page
         .form_that_opens(&RUN_ORCHESTRATION, "runs")

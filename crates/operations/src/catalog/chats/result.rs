@@ -7,7 +7,7 @@ use synapse_base::ids::{AgentId, RunId, SessionId};
 use synapse_engine::questions::OpenQuestion;
 use synapse_engine::runs::RunView;
 
-use crate::catalog::runs::{Citation, QuestionResult, RunError, RunResult, RunStatus, TokenUsage, UnconfirmedCall};
+use crate::catalog::runs::{CallToTool, Citation, QuestionResult, RunError, RunResult, RunStatus, TokenUsage};
 
 const ABOUT_PENDING_CALLS: &str = "A person must decide. Show your user each of pending_calls, with its arguments, \
     then call answer_tool_approval(session_id, approval_id, approve) for each as they say. The chat waits as long as \
@@ -41,7 +41,7 @@ pub struct ChatResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<RunError>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unconfirmed_calls: Vec<UnconfirmedCall>,
+    pub unconfirmed_calls: Vec<CallToTool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

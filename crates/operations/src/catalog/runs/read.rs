@@ -12,7 +12,7 @@ use synapse_engine::runs::RunView;
 use synapse_engine::settling::{self, IfAsleep};
 use synapse_engine::{control, runs};
 
-use super::result::RunResult;
+use super::result::{RunResult, with_offer_of_repair};
 use super::step::StepResult;
 use super::visibility::{if_visible, visible_run};
 use super::wait::RUN_WAIT;
@@ -79,7 +79,13 @@ pub struct RunDetails {
 async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDetails> {
     let run_id = &arguments.run_id;
     let run = wait_for_visible_run(&context, run_id, RUN_WAIT.timeout(Some(arguments.wait_seconds))).await?;
-    let mut details = RunDetails { run: run.into(), steps: None, calls: Vec::new(), next_cursor: None, state: None };
+    let mut details = RunDetails {
+        run: with_offer_of_repair(&context, run).await?,
+        steps: None,
+        calls: Vec::new(),
+        next_cursor: None,
+        state: None,
+    };
 
     let cursor = non_empty(arguments.cursor.as_deref());
     let asks_for_history = arguments.asks_for_part("/steps") || arguments.asks_for_part("/calls");

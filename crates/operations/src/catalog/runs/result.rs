@@ -3,8 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr, VariantNames};
+use synapse_base::Result;
 use synapse_base::ids::{RunId, SessionId};
 use synapse_base::words::quote;
+use synapse_engine::repair;
 use synapse_engine::runs::{RunHead, RunKind, RunView};
 use synapse_workflow::machine::{Failure, Status, Usage};
 
@@ -12,8 +14,8 @@ use super::awaited::AwaitedEvent;
 use super::citation::Citation;
 use super::progress::LoopProgress;
 use super::question::{QuestionKind, QuestionResult};
-use super::step::{TokenUsage, UnconfirmedCall};
-use crate::pipeline::Time;
+use super::step::{CallToTool, TokenUsage};
+use crate::pipeline::{OperationContext, Time};
 
 const EVENTS_SHOWN: usize = 20;
 
@@ -24,11 +26,14 @@ const ABOUT_A_QUEUED_RUN: &str = "The run waits for one of the plan's places, an
     with wait_seconds; do not start it again.";
 const ABOUT_LOCKED_KEYS: &str = "The run begins when earlier runs are done with the workflow's persistent keys. Call \
     get_run with wait_seconds; do not start it again.";
-const ABOUT_A_FAILED_RUN: &str = "If the cause was temporary, retry_run goes on from that step. If the workflow is at \
-    fault, fix it and start a new run, which repeats every call that this one made: see get_run with include_steps \
-    first.";
-const ABOUT_A_FINAL_FAILURE: &str = "It would fail in the same way again, so do not retry it. Fix the workflow or its \
-    inputs and start a new run, which repeats every call that this one made: see get_run with include_steps first.";
+const ABOUT_A_FAILED_RUN: &str = "If the cause was temporary, retry_run goes on from that step. If the workflow or a \
+    tool is at fault, fix it and call retry_run with version \"latest\"; state_patch corrects a value. A new run \
+    would repeat every call that this one made.";
+const ABOUT_A_FINAL_FAILURE: &str = "As it is, it would fail in the same way again. Fix the workflow and call \
+    retry_run with version \"latest\", or correct a value with its state_patch. A new run would repeat every call that \
+    this one made.";
+const ABOUT_A_FAILED_DRY_RUN: &str = "A write of a dry run has no real result. If the step needs one, start another \
+    dry run and give it in step_results.";
 
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, EnumString, IntoStaticStr, VariantNames,
@@ -81,6 +86,8 @@ pub struct RunSummary {
     /// Only a turn of a chat has this. Its `orchestration_` fields are then about its agent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub session_id: Option<SessionId>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dry_run: bool,
 }
 
 impl From<RunHead> for RunSummary {
@@ -95,6 +102,7 @@ impl From<RunHead> for RunSummary {
             started_at: Time(head.created_at),
             updated_at: Time(head.updated_at),
             session_id: head.session_id.map(SessionId::new),
+            dry_run: head.kind == RunKind::DryRun,
         }
     }
 }
@@ -120,7 +128,13 @@ pub struct RunResult {
     pub progress: Vec<LoopProgress>,
     /// The writes of a stopped run that may have been sent.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub unconfirmed_calls: Vec<UnconfirmedCall>,
+    pub unconfirmed_calls: Vec<CallToTool>,
+    /// Only a dry run has this: the writes that it would have sent.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Vec<CallToTool>>,
+    /// The definitions of a failed run that have changed since it began.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub changed_since: Vec<String>,
     /// What the caller should do next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next: Option<String>,
@@ -158,7 +172,9 @@ impl From<RunView> for RunResult {
             error: summary.failure.map(|failure| RunError::of(failure, kind)),
             warning: summary.warning,
             progress: summary.progress.into_iter().map(LoopProgress::from).collect(),
-            unconfirmed_calls: summary.unconfirmed_calls.into_iter().map(UnconfirmedCall::from).collect(),
+            unconfirmed_calls: summary.unconfirmed_calls.into_iter().map(CallToTool::from).collect(),
+            writes: run.dry_run.then(|| summary.withheld_writes.into_iter().map(CallToTool::from).collect()),
+            changed_since: Vec::new(),
             next: None,
             wakes_at: summary.wakes_at.map(Time),
             waiting_for: awaited_events.into_iter().take(EVENTS_SHOWN).map(AwaitedEvent::from).collect(),
@@ -172,6 +188,24 @@ impl From<RunView> for RunResult {
         result.next = result.advice(only_awaits_events);
         result
     }
+}
+
+/// If the run has failed and its workflow or a tool has changed since, its `next` offers the repair first.
+pub(super) async fn with_offer_of_repair(context: &OperationContext, run: RunView) -> Result<RunResult> {
+    if run.head.status != Status::Failed {
+        return Ok(run.into());
+    }
+    let changed_since = Box::pin(repair::changed_since(context.engine(), context.workspace(), &run.head)).await?;
+    let mut result = RunResult { changed_since, ..run.into() };
+    if !result.changed_since.is_empty() {
+        let doubts = if result.unconfirmed_calls.is_empty() { "" } else { ABOUT_UNCONFIRMED_CALLS };
+        let offer = format!(
+            "retry_run with version \"latest\" finishes this run on what has changed since: {}. It repeats no finished step. {doubts}",
+            result.changed_since.join("; ")
+        );
+        result.next = Some(offer.trim_end().into());
+    }
+    Ok(result)
 }
 
 impl RunResult {
@@ -206,6 +240,9 @@ impl RunResult {
             }
             (RunStatus::Running, None) => Some(ABOUT_A_RUNNING_RUN.into()),
             (RunStatus::Queued, _) => Some(ABOUT_A_QUEUED_RUN.into()),
+            (RunStatus::Failed, _) if self.writes.as_ref().is_some_and(|writes| !writes.is_empty()) => {
+                Some(ABOUT_A_FAILED_DRY_RUN.into())
+            }
             (RunStatus::Failed, _) if self.is_past_retrying() => Some(ABOUT_A_FINAL_FAILURE.into()),
             (RunStatus::Failed, _) => Some(ABOUT_A_FAILED_RUN.into()),
             (RunStatus::Paused | RunStatus::Completed | RunStatus::Cancelled, _) => None,

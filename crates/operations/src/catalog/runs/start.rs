@@ -1,17 +1,18 @@
-//! Starting, cancelling and retrying a run.
+//! Starting and cancelling a run.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_accounts::meters::Meter;
-use synapse_base::Result;
 use synapse_base::ids::RunId;
 use synapse_base::json::Object;
+use synapse_base::{Result, refuse};
 use synapse_definitions::workflows::{self, Workflow};
 use synapse_engine::start::{self, Start};
 use synapse_engine::{control, settling};
 
-use super::result::RunResult;
+use super::result::{RunResult, with_offer_of_repair};
+use super::version::at_version;
 use super::visibility::visible_run;
 use super::wait::RUN_WAIT;
 use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty};
@@ -38,12 +39,21 @@ pub struct RunWorkflow {
     pub message: String,
     /// A repeat with the same key returns the first run instead of starting another.
     pub idempotency_key: Option<String>,
+    /// A draft or an older version. Default: the live one.
+    pub version: Option<u32>,
+    /// Send no write and notify nobody; the result's `writes` lists them. Reads and model calls are real.
+    #[serde(default)]
+    pub dry_run: bool,
+    /// In a dry run: step id → the result, or the answer, to use in its place.
+    #[serde(default)]
+    pub step_results: Object,
     /// Wait for a pause or the end. Default 30, at most 120.
     pub wait_seconds: Option<f64>,
 }
 
 async fn run_workflow(context: OperationContext, arguments: RunWorkflow) -> Result<RunResult> {
     let workflow = workflows::get(context.store(), context.workspace_id(), &arguments.orchestration_id).await?;
+    let workflow = at_version(&context, workflow, arguments.version).await?;
     start_and_wait(&context, &workflow, arguments).await
 }
 
@@ -53,7 +63,11 @@ pub(crate) async fn start_and_wait(
     workflow: &Workflow,
     arguments: RunWorkflow,
 ) -> Result<RunResult> {
+    if !arguments.dry_run && !arguments.step_results.is_empty() {
+        refuse!(InvalidArguments, "`step_results` needs `dry_run`, so that no real write rests on a made-up result.");
+    }
     let start = Start {
+        dry_run: arguments.dry_run.then_some(arguments.step_results),
         message: arguments.message,
         inputs: arguments.inputs,
         idempotency_key: non_empty(arguments.idempotency_key),
@@ -74,7 +88,7 @@ pub(super) async fn wait_for(
     context.awaited_run.note(run_id);
     let timeout = RUN_WAIT.timeout(wait_seconds);
     let run = settling::wait_after_saving(context.engine(), context.workspace_id(), run_id, timeout, None).await?;
-    Ok(run.into())
+    with_offer_of_repair(context, run).await
 }
 
 pub static CANCEL_RUN: Operation<CancelRun, RunResult> =
@@ -91,28 +105,4 @@ async fn cancel_run(context: OperationContext, CancelRun { run_id }: CancelRun) 
     visible_run(&context, &run_id).await?;
     control::cancel(context.engine(), &context.caller, &run_id).await?;
     wait_for(&context, &run_id, Some(0.0)).await
-}
-
-pub static RETRY_RUN: Operation<RetryRun, RunResult> = define(
-    "retry_run",
-    Role::Runner,
-    Effect::Writes,
-    "Take up a failed or cancelled run at the step where it stopped. Finished steps are not repeated. It keeps the \
-     workflow version that it began with: after an edit, start a new run.",
-)
-.waiting_for_a_run()
-.calls(&retry_run)
-.traced_in(|arguments| &arguments.run_id);
-
-#[derive(Clone, Deserialize, JsonSchema)]
-pub struct RetryRun {
-    pub run_id: RunId,
-    /// Wait for a pause or the end. Default 30, at most 120.
-    pub wait_seconds: Option<f64>,
-}
-
-async fn retry_run(context: OperationContext, RetryRun { run_id, wait_seconds }: RetryRun) -> Result<RunResult> {
-    let run = visible_run(&context, &run_id).await?;
-    control::retry(context.engine(), &context.caller, &run.head).await?;
-    wait_for(&context, &run_id, wait_seconds).await
 }

@@ -14,7 +14,7 @@ use crate::pipeline::Time;
 pub struct StepResult {
     pub step_id: String,
     pub step_name: String,
-    /// The step's `type`, as its workflow has it.
+    /// The step's `type`, as its workflow has it. The entry of a repair has `repair`.
     pub step_type: String,
     pub started_at: Time,
     pub ended_at: Time,
@@ -50,7 +50,7 @@ pub struct StepResult {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answered_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unconfirmed: Option<UnconfirmedCall>,
+    pub unconfirmed: Option<CallToTool>,
     /// The agent that made this call. A step has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub agent: Option<String>,
@@ -91,9 +91,9 @@ pub struct TokenUsage {
     pub credits: Option<f64>,
 }
 
-/// A write that may have been sent, and has no reply.
+/// A write that may have been sent and has no reply, or one that a dry run did not send.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub struct UnconfirmedCall {
+pub struct CallToTool {
     pub step_id: String,
     pub tool: String,
     pub arguments: Value,
@@ -102,6 +102,10 @@ pub struct UnconfirmedCall {
 impl StepResult {
     pub fn is_agents_call(&self) -> bool {
         self.agent.is_some()
+    }
+
+    pub fn is_a_repair(&self) -> bool {
+        self.step_type == Record::REPAIR
     }
 
     pub fn has_ended(&self) -> bool {
@@ -135,7 +139,7 @@ impl StepResult {
             model: record.model,
             usage: record.usage.map(TokenUsage::from),
             answered_by: record.answered_by,
-            unconfirmed: record.unconfirmed.map(UnconfirmedCall::from),
+            unconfirmed: record.unconfirmed.map(CallToTool::from),
             agent: None,
             thread: None,
             tool: None,
@@ -186,8 +190,8 @@ impl From<machine::Usage> for TokenUsage {
     }
 }
 
-impl From<machine::UnconfirmedCall> for UnconfirmedCall {
-    fn from(call: machine::UnconfirmedCall) -> Self {
+impl From<machine::CallToTool> for CallToTool {
+    fn from(call: machine::CallToTool) -> Self {
         Self { step_id: call.step_id, tool: call.tool, arguments: call.arguments }
     }
 }

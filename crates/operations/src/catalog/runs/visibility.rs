@@ -10,7 +10,7 @@ use crate::pipeline::{OperationContext, Transport};
 
 pub async fn is_visible(context: &OperationContext, run: &RunHead) -> Result<bool> {
     match run.kind {
-        RunKind::Workflow => Ok(true),
+        RunKind::Workflow | RunKind::DryRun => Ok(true),
         // A connection whose headers name an end user sees nobody else's chats.
         RunKind::Chat if *context.fixed_ids.ids() == Ids::default() => Ok(true),
         RunKind::Chat => {

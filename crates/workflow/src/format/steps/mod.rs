@@ -72,6 +72,8 @@ pub struct Step {
     pub(crate) is_keyless_draft: bool,
     /// The step is shown the latest keyless draft beside its inputs.
     pub(crate) sees_keyless_draft: bool,
+    /// Two versions of a step have the same digest if they do the same with the same state.
+    pub(crate) digest: String,
 }
 
 /// What a step does, with the settings of its type.

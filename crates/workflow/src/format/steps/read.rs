@@ -18,6 +18,13 @@ use crate::format::step_type::StepType;
 
 const DEFAULT_MAX_ITERATIONS: u32 = 3;
 
+/// These say how a step is shown, how hard it is tried and where the run goes next, but not what the step does.
+#[rustfmt::skip]
+const NOT_IN_THE_DIGEST: &[&str] = &[
+    "name", "position_x", "position_y", "retry", "timeout_seconds", "max_iterations", "concurrency", "on_item_error",
+    "loop_max_iterations", "loop_step_ids", "next_step_id", "on_error_step_id", "on_exhausted_step_id",
+];
+
 impl Step {
     /// Returns `None` if the step has no usable id.
     pub(in crate::format) fn read(written: &Value, position: usize, findings: &mut Findings) -> Option<Self> {
@@ -37,9 +44,14 @@ impl Step {
             reader.fault(format!("`name` must be at most {NAME_CHARS} characters long."));
         }
         let step_type = read_type(&mut reader, object);
-        let step = read_fields(reader, id, step_type);
+        let step = read_fields(reader, id, step_type, digest_of(object));
         id_fault.is_none().then_some(step)
     }
+}
+
+fn digest_of(step: &Object) -> String {
+    let settings = step.iter().filter(|(name, _)| !NOT_IN_THE_DIGEST.contains(&name.as_str()));
+    json::fingerprint(settings.map(|(name, value)| (name.clone(), value.clone())).collect())
 }
 
 fn read_action(reader: &mut Reader<'_, '_>, step_type: StepType) -> Action {
@@ -69,7 +81,7 @@ fn read_action(reader: &mut Reader<'_, '_>, step_type: StepType) -> Action {
     }
 }
 
-fn read_fields(mut reader: Reader<'_, '_>, id: &str, step_type: StepType) -> Step {
+fn read_fields(mut reader: Reader<'_, '_>, id: &str, step_type: StepType, digest: String) -> Step {
     let rules = step_type.rules();
     if rules.needs_input_keys {
         reader.require("input_keys");
@@ -113,6 +125,7 @@ fn read_fields(mut reader: Reader<'_, '_>, id: &str, step_type: StepType) -> Ste
         policy,
         is_keyless_draft: false,
         sees_keyless_draft: false,
+        digest,
     }
 }
 

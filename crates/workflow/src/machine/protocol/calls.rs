@@ -7,6 +7,7 @@ use synapse_base::conversation::{Conversation, Reply};
 use synapse_base::json::Object;
 
 use super::status::Usage;
+use crate::machine::is_default;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -83,15 +84,17 @@ pub struct RecordToAdd {
 }
 
 /// How a call ended, and what it took.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Returned {
     pub result: Result<Output, String>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub usage: Usage,
     pub elapsed_ms: u64,
 }
 
 /// What a call returns. Each [`Call`] names its own kind.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Output {
     Text(String),
     Reply(Reply),
@@ -102,10 +105,11 @@ pub enum Output {
     Ingested(Ingested),
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ToolResult {
     pub value: Value,
     /// If the value is one page of several, this tells a model how to ask for the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_page: Option<Value>,
 }
 
@@ -151,7 +155,7 @@ impl Output {
 }
 
 /// What a search found.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Found {
     pub query_id: String,
     pub hits: Vec<Hit>,
@@ -159,7 +163,7 @@ pub struct Found {
 }
 
 /// One passage. A retrieve step puts it into the state in this shape, which is that of the REST API.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Hit {
     /// The machine replaces the search's label with one that is unique in the run.
     pub label: String,
@@ -173,7 +177,7 @@ pub struct Hit {
 }
 
 /// Where a passage comes from.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Citation {
     pub kb: String,
     pub document: String,
@@ -185,7 +189,7 @@ pub struct Citation {
 }
 
 /// What an ingest added. It is the step's result in this shape.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Ingested {
     pub kb_id: String,
     pub documents: usize,

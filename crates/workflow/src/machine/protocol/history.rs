@@ -49,8 +49,19 @@ pub struct Record {
     pub answered_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub call: Option<AgentCall>,
+    /// A write that may have been sent, and has no reply.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub unconfirmed: Option<UnconfirmedCall>,
+    pub unconfirmed: Option<CallToTool>,
+}
+
+impl Record {
+    /// The `step_id` and the `step_type` of the record of a repair.
+    pub const REPAIR: &str = "repair";
+
+    /// Whether the record is of a step that ended or is under way, and not of a call or a repair.
+    pub fn is_of_a_step(&self) -> bool {
+        self.call.is_none() && self.unconfirmed.is_none() && self.step_type != Self::REPAIR
+    }
 }
 
 /// A call that an agent made: to a tool if `tool` is set, and otherwise to its model.
@@ -66,9 +77,9 @@ pub struct AgentCall {
     pub arguments: Value,
 }
 
-/// A write that may have been sent, and has no reply.
+/// A call as a person is shown it: one that may have been sent, or one that a dry run has withheld.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct UnconfirmedCall {
+pub struct CallToTool {
     pub step_id: String,
     pub tool: String,
     pub arguments: Value,

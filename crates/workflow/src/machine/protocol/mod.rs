@@ -1,6 +1,6 @@
 //! What goes into the machine and what comes out.
 //!
-//! Calls, questions and records are stored as JSON, and those that an earlier release stored must still be read.
+//! Events, calls, questions and records are stored as JSON, and those that an earlier release stored must still be read.
 
 mod calls;
 mod history;
@@ -12,19 +12,23 @@ mod waits;
 pub use calls::{
     Call, Citation, Found, Hit, Ingested, Output, RecordToAdd, Returned, SearchCall, ToolCall, ToolResult,
 };
-pub use history::{AgentCall, Record, UnconfirmedCall};
+pub use history::{AgentCall, CallToTool, Record};
 pub use progress::{FailedItem, Tally};
 pub use questions::{HeldCall, Question, QuestionKind};
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use status::{Failure, Status, Usage};
 use synapse_base::Timestamp;
 use synapse_base::json::Object;
 pub use waits::{AwaitedEvent, EventEffect, EventKey, KeysEffect, NewValue, OutsideWaits, StoredKey};
 
+use super::context::{Programs, Resources};
+
 /// Numbers a wait within its run. No number is used twice, so a late reply is ignored.
 pub type Ticket = u32;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Event {
     /// Nothing has happened, but steps may be ready to run.
     Continue,
@@ -56,6 +60,44 @@ pub enum Event {
     /// A cancel, at which the calls with these tickets are known not to have left.
     CancelBeforeSending(Vec<Ticket>),
     Retry,
+    /// A retry on the definitions that the context has now.
+    Repair(Box<Repair>),
+}
+
+impl Event {
+    /// The ticket of the wait that the event ends.
+    pub fn ticket_mut(&mut self) -> Option<&mut Ticket> {
+        match self {
+            Self::Returned(ticket, _)
+            | Self::ServerFault(ticket, _)
+            | Self::Restored(ticket, _)
+            | Self::Lost(ticket, _)
+            | Self::Blocked(ticket, _)
+            | Self::Answered { ticket, .. }
+            | Self::Due(ticket)
+            | Self::Arrived(ticket, _)
+            | Self::KeysLocked(ticket, _) => Some(ticket),
+            Self::Continue
+            | Self::Spent(_)
+            | Self::KeysChecked(_)
+            | Self::Cancel
+            | Self::CancelBeforeSending(_)
+            | Self::Retry
+            | Self::Repair(_) => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Repair {
+    /// The definitions that the run has had until now, unless it keeps them.
+    #[serde(skip)]
+    pub earlier: Option<(Programs, Resources)>,
+    /// A phrase for each definition that has a new version, for the history.
+    pub new_versions: Vec<String>,
+    /// New values for keys of the state.
+    pub state_patch: Object,
+    pub by: String,
 }
 
 /// What one burst leaves for its caller to do.
@@ -67,7 +109,7 @@ pub struct Outcome {
     /// The first few steps and tool calls that have begun and not ended.
     pub under_way: Vec<Record>,
     /// The writes of a failed or cancelled run that may have been sent.
-    pub unconfirmed_calls: Vec<UnconfirmedCall>,
+    pub unconfirmed_calls: Vec<CallToTool>,
     /// The burst ended with steps still ready, so the caller must send [`Event::Continue`].
     pub has_more: bool,
     /// How much work the steps did. One unit is what it takes to read or copy a byte.

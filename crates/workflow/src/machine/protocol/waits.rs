@@ -72,7 +72,7 @@ pub struct NewValue {
 }
 
 /// What the store has for a persistent key, apart from the value.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct StoredKey {
     pub key: String,
     pub digest: String,

@@ -110,7 +110,7 @@ impl<'c> Burst<'_, 'c> {
         let program = self.program(id);
         let mut bypassed = std::mem::take(&mut self.missed(id).refused);
         for guard in program.steps_with_ids(program.steps_ahead(step)) {
-            if let Some(approval) = self.approval_in(program, guard, SEARCHED_LEVELS)
+            if let Some(approval) = self.approval_of(program, guard)
                 && program.comes_before(step, guard)
             {
                 let why = format!("After {}, the run went round the approval \"{}\".", quote(&step.id), approval.name);
@@ -121,6 +121,10 @@ impl<'c> Burst<'_, 'c> {
     }
 
     /// Returns the approval that `step` is, or that it stands for.
+    pub(crate) fn approval_of(&self, program: &'c Program, step: &'c Step) -> Option<&'c Step> {
+        self.approval_in(program, step, SEARCHED_LEVELS)
+    }
+
     fn approval_in(&self, program: &'c Program, step: &'c Step, levels_left: usize) -> Option<&'c Step> {
         if step.is_approval() {
             return Some(step);

@@ -1,25 +1,25 @@
 //! Tells people of the writes that had no reply when their run stopped, or stopped waiting for them.
 
 use crate::machine::burst::Burst;
-use crate::machine::protocol::{Record, UnconfirmedCall};
+use crate::machine::protocol::{CallToTool, Record};
 use crate::machine::records::Recorded;
 use crate::machine::state::{Thread, ThreadId};
 
 const STOPPED_WAITING: &str = "The run stopped waiting for this call, but it may have been sent and had its effect.";
 
 impl Burst<'_, '_> {
-    fn unconfirmed_call(&self, id: ThreadId) -> Option<UnconfirmedCall> {
+    fn unconfirmed_call(&self, id: ThreadId) -> Option<CallToTool> {
         self.run.thread(id).unconfirmed.as_ref()?;
         let call = self.current_tool_call(id)?;
         if !self.is_a_write(&call.tool) {
             return None;
         }
         let arguments = Recorded::of(call.arguments).value;
-        Some(UnconfirmedCall { step_id: self.step(id).id.clone(), tool: call.tool, arguments })
+        Some(CallToTool { step_id: self.step(id).id.clone(), tool: call.tool, arguments })
     }
 
     /// Only a run that has failed or was cancelled has such calls.
-    pub(crate) fn unconfirmed_calls(&self) -> Vec<UnconfirmedCall> {
+    pub(crate) fn unconfirmed_calls(&self) -> Vec<CallToTool> {
         if self.run.control.halt.is_none() {
             return Vec::new();
         }

@@ -66,7 +66,8 @@ impl Burst<'_, '_> {
         }
         // With a step's `retry`, its author has said that the call may be repeated.
         let is_retrying = thread.attempt.as_ref().is_some_and(|attempt| attempt.failures > 0);
-        if thread.write.unsure.as_deref() == Some(digest) {
+        // After a repair the step's call may be another. It still stands for the one that may have happened.
+        if thread.write.unsure.is_some() {
             return (!is_retrying).then(|| SENT_BEFORE.into());
         }
         if let Some(failed) = self.run.failed_write(digest) {

@@ -53,6 +53,10 @@ pub(crate) enum Key<'k> {
     AgentResult,
     /// A team's lead keeps the text of each assignment, and later its report.
     Assignment(usize),
+    /// The root of a dry run keeps the result that stands in for the step with this id.
+    StandIn(&'k str),
+    /// The root of a dry run keeps the writes that it did not send.
+    WithheldWrite(u32),
 }
 
 /// The keys that can be listed together. The numbered ones are listed in the order of their numbers.
@@ -62,6 +66,7 @@ pub(crate) enum Series {
     LoopResults,
     Sources,
     Messages,
+    WithheldWrites,
 }
 
 impl Series {
@@ -70,6 +75,7 @@ impl Series {
             Self::LoopResults => "_/result/",
             Self::Sources => "_/source/",
             Self::Messages => "_/message/",
+            Self::WithheldWrites => "_/withheld/",
         }
     }
 
@@ -79,6 +85,7 @@ impl Series {
             Self::LoopResults => "_/result0",
             Self::Sources => "_/source0",
             Self::Messages => "_/message0",
+            Self::WithheldWrites => "_/withheld0",
         };
         (Included(self.prefix()), Excluded(after))
     }
@@ -91,7 +98,9 @@ impl<'k> Key<'k> {
 
     /// Whether the slot is a loop's list, or one of the notes that each item can add to.
     pub(super) fn grows_with_loops(name: &str) -> bool {
-        [LOOP_ITEMS, FAILED_WRITES, SENT_WRITES, Series::Sources.prefix()].iter().any(|start| name.starts_with(start))
+        [LOOP_ITEMS, FAILED_WRITES, SENT_WRITES, Series::Sources.prefix(), Series::WithheldWrites.prefix()]
+            .iter()
+            .any(|start| name.starts_with(start))
     }
 
     /// Whether `name` is kept for bookkeeping, and so cannot be a key of the state.
@@ -117,6 +126,8 @@ impl<'k> Key<'k> {
             Self::Message(position) => format!("{}{position:06}", Series::Messages.prefix()).into(),
             Self::AgentResult => "_/result".into(),
             Self::Assignment(number) => format!("_/task/{number}").into(),
+            Self::StandIn(step_id) => format!("_/stand-in/{step_id}").into(),
+            Self::WithheldWrite(number) => format!("{}{number:06}", Series::WithheldWrites.prefix()).into(),
         }
     }
 }

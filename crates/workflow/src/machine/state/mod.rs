@@ -72,6 +72,18 @@ pub(crate) struct Control {
     /// Only the run of a workflow with persistent keys has this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) persistence: Option<Box<Persistence>>,
+    /// Only a dry run has this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) withheld: Option<Withheld>,
+}
+
+/// Counts the writes that a dry run did not send.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Withheld {
+    pub(crate) writes: u32,
+    /// The first ones are kept as slots.
+    pub(crate) kept: u32,
+    pub(crate) kept_bytes: usize,
 }
 
 /// The other threads are rows; see `snapshot`.

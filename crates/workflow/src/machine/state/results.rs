@@ -168,6 +168,25 @@ impl Results {
         entries
     }
 
+    /// Gives the entries of a loop that is under way the numbers that its keys have in another program.
+    pub(crate) fn renumber(&mut self, owner: ThreadId, numbers: &BTreeMap<u32, u32>) {
+        let Some(entries) = self.owners.get_mut(&owner) else { return };
+        if numbers.iter().all(|(old, new)| old == new) {
+            return;
+        }
+        let renumbered = |place| match place {
+            Place::Result(key, pass, number) => Place::Result(numbers[&key], pass, number),
+            Place::Latest(key) => Place::Latest(numbers[&key]),
+            Place::Error(pass) => Place::Error(pass),
+        };
+        let texts = std::mem::take(&mut entries.texts);
+        entries.texts = texts.into_iter().map(|(place, text)| (renumbered(place), text)).collect();
+        entries.unsaved = entries.texts.keys().copied().collect();
+        if std::mem::take(&mut entries.has_rows) {
+            self.dropped_owners.push(owner);
+        }
+    }
+
     pub(super) fn add_user(&mut self, owner: ThreadId) {
         self.owners.entry(owner).or_default().users += 1;
     }

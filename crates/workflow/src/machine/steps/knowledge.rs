@@ -11,14 +11,15 @@ use synapse_base::words::{prefix, quote};
 use super::tool::{Hold, ShownCall, digest_of};
 use crate::format::steps::{Ingest, Retrieve};
 use crate::machine::burst::{Burst, StepResult};
+use crate::machine::dry_run::WITHHELD;
 use crate::machine::finish::Finish;
 use crate::machine::protocol::{Call, Found, Hit, Ingested, RecordToAdd, SearchCall};
 use crate::machine::state::{CallPurpose, ThreadId};
 use crate::template::Missing;
 use crate::text::parse_json;
 
-/// An ingest step is shown under this tool name when it is held for approval.
-const INGEST_TOOL: &str = "ingest";
+/// An ingest step is shown under this tool name when it is held for approval, or listed among writes.
+pub(crate) const INGEST_TOOL: &str = "ingest";
 const RECORD_NAME_DIGEST_CHARS: usize = 16;
 
 const ABOUT_PASSAGES: &str = "\
@@ -79,6 +80,12 @@ impl Burst<'_, '_> {
                 let call = ShownCall { tool: INGEST_TOOL.into(), arguments: arguments.into() };
                 return self.hold(id, Hold { call, digest, policy_category: None, missed_approval: Some(missed) });
             }
+        }
+        if self.run.is_dry() {
+            let documents = records.len();
+            self.withhold(id, INGEST_TOOL, json!({"kb_id": ingest.base, "records": records}));
+            let result = self.stand_in(id).unwrap_or_else(|| json!(Ingested { kb_id: ingest.base.clone(), documents }));
+            return self.finish(id, Finish { warning: Some(WITHHELD.into()), ..Finish::with(result) });
         }
         self.call(id, CallPurpose::Ingest, Call::Ingest { base: ingest.base.clone(), records });
         Ok(())

@@ -13,11 +13,14 @@ mod loops;
 mod model;
 mod parallel;
 mod routing;
+mod stand_in;
 mod tool;
 mod wait;
 
 pub use agent::SEARCH_TOOL;
+pub(crate) use knowledge::INGEST_TOOL;
 pub use tool::TRY_AGAIN;
+pub(crate) use tool::digest_of;
 pub(super) use tool::{Approval, Doubt, ReportedOutcome};
 
 use super::burst::{Burst, StepResult};
@@ -32,6 +35,9 @@ impl<'c> Burst<'_, 'c> {
         let step = self.step(id);
         self.forget_earlier_answers(id, step);
         self.end_rewinds_before(id, step);
+        if let Some(finished) = self.take_stand_in(id) {
+            return finished;
+        }
         match &step.action {
             Action::Llm(_) => self.begin_llm(id),
             Action::Agent(settings) => self.begin_agent(id, settings),

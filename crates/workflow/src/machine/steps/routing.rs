@@ -19,6 +19,10 @@ impl Burst<'_, '_> {
             Some(test) => test.holds(&self.view(id)).map_err(|raised| format!("`if_condition` raised {raised}"))?,
             None => false,
         };
+        self.finish_if_else(id, if_else, holds)
+    }
+
+    pub(super) fn finish_if_else(&mut self, id: ThreadId, if_else: &IfElse, holds: bool) -> StepResult {
         self.write_decision(id, Decision::If, holds.to_string());
         let target = if holds { &if_else.if_true } else { &if_else.if_false };
         let exit = target.clone().map_or(Exit::Next, Exit::To);
@@ -32,6 +36,10 @@ impl Burst<'_, '_> {
             }
             None => Value::Null,
         };
+        self.finish_switch(id, switch, value)
+    }
+
+    pub(super) fn finish_switch(&mut self, id: ThreadId, switch: &Switch, value: Value) -> StepResult {
         let exit = exit_for(switch, &value)?;
         self.write_decision(id, Decision::Switch, shorten(&text_of(&value), DECISION_CHARS));
         self.finish(id, Finish { exit, ..Finish::with(value) })

@@ -14,7 +14,7 @@ use crate::template::Missing;
 impl Burst<'_, '_> {
     pub(super) fn begin_wait(&mut self, id: ThreadId, sleep: &Sleep) -> StepResult {
         let until = self.end_of_sleep(id, sleep)?;
-        if until <= self.context.now {
+        if until <= self.context.now || self.run.is_dry() {
             return self.finish_wait(id, until);
         }
         self.sleep(id, TimerPurpose::WaitStep, until);
@@ -44,6 +44,10 @@ impl Burst<'_, '_> {
             }
             None => EventKey::default(),
         };
+        if self.run.is_dry() {
+            let warning = "A dry run takes no event. Give its data in `step_results`.";
+            return self.finish(id, Finish { warning: Some(warning.into()), ..Finish::with(Value::Null) });
+        }
         let deadline = self.run.thread(id).until().or(wait.deadline.map(|duration| self.context.now.plus(duration)));
         self.await_event(
             id,

@@ -10,6 +10,7 @@ use crate::format::steps::Human;
 use crate::text::parse_json;
 
 const EMPTY: &str = "The answer is empty";
+pub(crate) const STILL_OPEN: &str = " The question is still open; answer it again.";
 
 /// Returns the answer's values in their fields' types. An error leaves the question open.
 pub(crate) fn read(form: &Human, answer: Value) -> Result<Object, Error> {
@@ -18,7 +19,7 @@ pub(crate) fn read(form: &Human, answer: Value) -> Result<Object, Error> {
 }
 
 pub(super) fn still_open(problem: String) -> Error {
-    Error::new(Code::InvalidAnswer, format!("{problem}. The question is still open; answer it again."))
+    Error::new(Code::InvalidAnswer, format!("{problem}.{STILL_OPEN}"))
 }
 
 /// An answer that is not an object is taken for the value of the one field that it can be meant for.

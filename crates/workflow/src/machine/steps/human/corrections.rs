@@ -93,7 +93,7 @@ impl Burst<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn apply_correction(&mut self, id: ThreadId, key: &str, text: &Value) {
+    pub(crate) fn apply_correction(&mut self, id: ThreadId, key: &str, text: &Value) {
         self.run.slots.put(self.run.owner_for_writing(id, key), Key::State(key), text.clone());
         self.run.mark_fresh(id, key);
         for body in self.run.loop_bodies_in_scope(id) {

@@ -16,6 +16,7 @@ pub(crate) use unknown_outcome::{Doubt, ReportedOutcome};
 use crate::format::Action;
 use crate::format::steps::ToolStep;
 use crate::machine::burst::{Burst, StepResult};
+use crate::machine::dry_run::WITHHELD;
 use crate::machine::finish::Finish;
 use crate::machine::protocol::{Call, ToolCall, ToolResult};
 use crate::machine::safety::FailedEffect;
@@ -34,7 +35,7 @@ impl ShownCall {
 }
 
 /// Two calls have the same digest if they have the same tool and the same arguments.
-pub(super) fn digest_of(tool: &str, arguments: &Object) -> String {
+pub(crate) fn digest_of(tool: &str, arguments: &Object) -> String {
     json::fingerprint(json!([tool, arguments]))
 }
 
@@ -87,6 +88,9 @@ impl Burst<'_, '_> {
                 return self.hold(id, Hold { call, digest, policy_category, missed_approval });
             }
         }
+        if is_a_write && self.run.is_dry() {
+            return self.pretend_to_write(id, call);
+        }
         if is_a_write {
             call.write_id = Some(self.note_sent_write(id, &digest));
         }
@@ -98,6 +102,21 @@ impl Burst<'_, '_> {
         self.run.thread_mut(id).unconfirmed = Some(digest);
         self.call(id, purpose, Call::Tool(call));
         Ok(())
+    }
+
+    fn pretend_to_write(&mut self, id: ThreadId, call: ToolCall) -> StepResult {
+        if let Some(tool) = self.context.resources.tools.get(&call.name) {
+            tool.check(&call.arguments)?;
+        }
+        self.withhold(id, &call.name, call.arguments.into());
+        let pretence = json!({"dry_run": true, "note": "This call was not sent. Go on as if it had succeeded."});
+        if self.run.thread(id).is_tool_call() {
+            self.end_agent_tool_call(id, Ok(pretence));
+            return Ok(());
+        }
+        let result = self.stand_in(id).unwrap_or(pretence);
+        let answered_by = self.attempt(id).approved_by.clone();
+        self.finish(id, Finish { answered_by, warning: Some(WITHHELD.into()), ..Finish::with(result) })
     }
 
     /// Notes how the thread's call ended, and returns its result. An error says if the call may have had its effect.

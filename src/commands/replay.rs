@@ -1,0 +1,34 @@
+//! `synapse replay`.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use synapse_base::ids::RunId;
+use synapse_operations::catalog::runs::{REPLAY_RUNS, ReplayRuns, Verdict};
+
+use crate::cli::Replay;
+use crate::client::Client;
+use crate::output::{print_line, printable, report_spelt_out};
+
+pub async fn replay(client: Client, options: Replay) -> Result<ExitCode> {
+    let Replay { name, run_ids, version, limit, live_models } = options;
+    let run_ids = run_ids.into_iter().map(RunId::new).collect();
+    let report =
+        client.call(&REPLAY_RUNS, ReplayRuns { orchestration_id: name, version, run_ids, limit, live_models }).await?;
+    for run in report.runs.iter().filter(|run| run.outcome != Verdict::Same) {
+        print_line(&format!("{} {}", run.run_id, run.outcome));
+        for row in run.differences.side_by_side() {
+            print_line(&printable(&format!(
+                "  {}\n    was:      {}\n    would be: {}",
+                row.subject, row.recorded, row.replayed
+            )));
+        }
+        if let Some(gap) = &run.stopped {
+            print_line(&printable(&format!("  {gap}")));
+        }
+    }
+    let (same, different, incomplete) = (report.same, report.different, report.incomplete);
+    print_line(&format!("On version {}: {same} same, {different} different, {incomplete} incomplete.", report.version));
+    report.warning.iter().for_each(|warning| report_spelt_out(warning));
+    Ok(if different + incomplete == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
