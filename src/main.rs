@@ -106,6 +106,7 @@ fn dispatch(command: Command, data_dir: &DataDir) -> Result<CommandFuture<'_>> {
         Command::Run(options) => boxed(commands::run(client()?, options)),
         Command::Retry(options) => boxed(commands::retry(client()?, options)),
         Command::Replay(options) => boxed(commands::replay(client()?, options)),
+        Command::Runs(options) => boxed(commands::runs(client()?, options)),
         Command::Chat(options) => boxed(commands::chat(client()?, options)),
         Command::Knowledge(command) => boxed(commands::knowledge(client()?, command)),
         Command::Import { file } => boxed(commands::import(client()?, file)),

@@ -16,7 +16,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 pub use hosting::{PlanChanges, Plans, Prices, Workspaces};
 pub use knowledge::{AddFiles, Knowledge};
-pub use runs::{Chat, Replay, Retry, Run};
+pub use runs::{Chat, Replay, Retry, Run, Runs};
 pub use serving::{Gateway, LogFormat, Serve};
 pub use settings::{Apps, Keys, Members, NewApp, Providers, Variables};
 pub use storage::{Backup, Restore};
@@ -92,6 +92,9 @@ pub enum Command {
     Retry(Retry),
     /// Play stored runs through a version of their workflow, and say what would differ; exits with 1 unless all are the same
     Replay(Replay),
+    /// List the newest runs, or find runs by their words and dates
+    #[command(after_help = "Example:\n  synapse runs INV-0042 --of Payables --since 7d")]
+    Runs(Runs),
     /// Chat with an agent, and decide on its calls here
     Chat(Chat),
     /// Add files and folders to a knowledge base, and search it

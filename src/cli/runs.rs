@@ -1,4 +1,4 @@
-//! The options of `run`, `retry`, `replay` and `chat`.
+//! The options of `run`, `runs`, `retry`, `replay` and `chat`.
 
 use clap::Args;
 use serde_json::Value;
@@ -64,6 +64,27 @@ pub struct Replay {
 fn key_and_json(written: &str) -> Parsed<(String, Value)> {
     let (key, value) = key_and_value(written)?;
     Ok((key, serde_json::from_str(&value).unwrap_or(Value::String(value))))
+}
+
+#[derive(Args)]
+pub struct Runs {
+    /// Words that must all be in a run's message, inputs or response
+    pub words: Vec<String>,
+    /// Only this workflow's or agent's
+    #[arg(long, value_name = "NAME")]
+    pub of: Option<String>,
+    /// queued, running, paused, completed, failed or cancelled
+    #[arg(long)]
+    pub status: Option<String>,
+    /// Started at or after: 2027-03-31, 2027-03-31T14:30:00+02:00, yesterday or 7d. Days are in UTC
+    #[arg(long, value_name = "WHEN")]
+    pub since: Option<String>,
+    /// Started at or before; a day counts to its end
+    #[arg(long, value_name = "WHEN")]
+    pub until: Option<String>,
+    /// The most runs to show
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    pub limit: u32,
 }
 
 #[derive(Args)]

@@ -19,7 +19,7 @@ use synapse_chats::ChatBackground;
 use synapse_chats::assistant::Assistant;
 use synapse_definitions::Definitions;
 use synapse_engine::extensions::Extensions;
-use synapse_engine::{Engine, retention, worker};
+use synapse_engine::{Engine, retention, search, worker};
 use synapse_http::{OperatorSettings, OwnOrigins};
 use synapse_knowledge::Knowledge;
 use synapse_memory::Memory;
@@ -152,6 +152,7 @@ pub async fn serve(options: Serve, data_dir: &DataDir) -> Result<()> {
 async fn start_working(services: &Services, memory: &Arc<Memory>) -> Result<i64> {
     let Services { node, engine, tools, .. } = services;
     let waiting = worker::start_working(engine).await?;
+    search::keep_indexing(engine);
     schedules::start_firing(engine);
     webhooks::keep_forgetting_old_deliveries(node);
     synapse_announcements::start_sending(node, tools.clone(), services.public_url.clone());

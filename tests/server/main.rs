@@ -23,6 +23,7 @@ mod fair_shares;
 #[cfg(unix)]
 mod faults;
 mod field_cases;
+mod finding;
 mod forms_and_tasks;
 mod guide;
 mod knowledge;

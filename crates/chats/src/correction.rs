@@ -6,6 +6,7 @@ use serde_json::Value;
 use synapse_base::conversation::Message;
 use synapse_base::ids::RunId;
 use synapse_base::{Result, json};
+use synapse_engine::search;
 use synapse_memory::Corrector;
 use synapse_store::{IDS_PER_STATEMENT, InList, Json, Tx, WorkspaceId, sql};
 
@@ -66,6 +67,9 @@ impl TurnCorrection<'_> {
         let run_id = &self.turn.run_id;
         let mut message = self.turn.message.clone();
         let mut has_changed = self.correct_text(&mut message);
+        if has_changed {
+            search::correct_message(self.tx, self.workspace, run_id, &message).await?;
+        }
         for said in transcript.iter_mut().flatten() {
             has_changed |= self.correct_message(said);
         }
@@ -113,6 +117,7 @@ impl TurnCorrection<'_> {
         if !has_changed && self.corrector.question(&self.turn.message).is_none() {
             return Ok(());
         }
+        search::index_again(self.tx, self.workspace, run_id).await?;
         let update = sql!(
             self.workspace,
             "UPDATE runs SET summary = $3, snapshot = $4 WHERE workspace_id = $1 AND id = $2",

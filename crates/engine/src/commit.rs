@@ -207,7 +207,9 @@ impl RunUpdate {
             sql!(
                 self.workspace,
                 "UPDATE runs SET revision = $3, history_length = $4, updated_at = $5, summary = $6, snapshot = $7,
-                                 status = $8
+                                 status = $8, needs_indexing = CASE
+                                   WHEN $8 = 'completed' AND $2 <= (SELECT runs_passed FROM workspaces WHERE id = $1)
+                                   THEN 1 ELSE needs_indexing END
                  WHERE workspace_id = $1 AND id = $2 AND revision = $3 - 1",
                 &self.id,
                 self.revision,

@@ -13,12 +13,14 @@ use crate::extensions::Extensions;
 use crate::live::LiveRuns;
 use crate::mailbox::Mailboxes;
 use crate::queues::WORK;
+use crate::search::RunSearch;
 
 pub struct Engine {
     pub store: Store,
     /// Every wait returns once the node is stopping.
     pub node: Arc<Node>,
     pub definitions: Arc<Definitions>,
+    pub search: RunSearch,
     pub(crate) knowledge: Arc<Knowledge>,
     pub(crate) sandbox: Arc<Sandbox>,
     pub(crate) extensions: Extensions,
@@ -39,6 +41,7 @@ impl Engine {
         Arc::new_cyclic(|this| Self {
             worker: Worker::new(WORK, &node, destinations::capacity(node.clone())),
             store: definitions.store.clone(),
+            search: RunSearch::new(definitions.store.clone()),
             node,
             definitions,
             knowledge,

@@ -4,13 +4,14 @@ use synapse_base::Result;
 use synapse_base::ids::RunId;
 use synapse_store::{IDS_PER_STATEMENT, InList, Tx, WorkspaceId};
 
-use crate::{places, topics, waits};
+use crate::{places, search, topics, waits};
 
 static WITH_A_PLACE: InList = InList::new("SELECT run_id FROM places WHERE workspace_id = $1 AND run_id");
 static WITH_A_WAIT: InList = InList::new("SELECT DISTINCT run_id FROM event_waits WHERE workspace_id = $1 AND run_id");
 static DELETE_RUNS: InList = InList::new("DELETE FROM runs WHERE workspace_id = $1 AND id");
 static DELETE_JOBS: InList = InList::new("DELETE FROM jobs WHERE workspace_id = $1 AND subject");
-static DELETE_PARTS: [InList; 4] = [
+static DELETE_PARTS: [InList; 5] = [
+    InList::new("DELETE FROM run_requests WHERE workspace_id = $1 AND run_id"),
     InList::new("DELETE FROM run_values WHERE workspace_id = $1 AND run_id"),
     InList::new("DELETE FROM run_history WHERE workspace_id = $1 AND run_id"),
     InList::new("DELETE FROM questions WHERE workspace_id = $1 AND run_id"),
@@ -20,6 +21,7 @@ static DELETE_PARTS: [InList; 4] = [
 /// Erases runs in any status, for when their user is forgotten. Their timers hold no text, and end when they find their
 /// run gone.
 pub async fn erase(tx: &Tx, workspace: &WorkspaceId, run_ids: &[RunId]) -> Result<()> {
+    search::forget(tx, workspace, run_ids).await?;
     for some in run_ids.chunks(IDS_PER_STATEMENT) {
         for run_id in WITH_A_PLACE.all::<RunId>(tx, workspace, some).await? {
             places::leave(tx, workspace, &run_id).await?;

@@ -33,6 +33,7 @@ pub mod report;
 pub mod restored;
 pub mod retention;
 pub mod runs;
+pub mod search;
 pub mod settling;
 pub mod start;
 mod timers;

@@ -6,7 +6,7 @@ use synapse_base::ids::{IdKind, OfRun, RunId, id_at};
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Node, Store, Tx, WorkspaceId, install_sql, sql};
 
-use crate::erase;
+use crate::{erase, search};
 
 const RUNS_PER_COMMIT: u32 = 100;
 const LONGEST_PAUSE: Duration = Duration::from_secs(3_600);
@@ -55,6 +55,7 @@ async fn sweep_workspace(store: &Store, workspace: &WorkspaceId, before: Timesta
 }
 
 async fn remove(tx: Tx, workspace: WorkspaceId, run_ids: Vec<RunId>, before: Timestamp) -> Result<()> {
+    search::forget(&tx, &workspace, &run_ids).await?;
     let mut removed = Vec::new();
     for run_id in run_ids {
         // A run that was retried meanwhile is newer, and stays.

@@ -1,7 +1,10 @@
 //! Reading runs, with their open questions and their history. None of this loads the machine's state.
 
+use std::ops::Range;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
-use synapse_base::ids::{ActorId, RunId, SessionId};
+use synapse_base::ids::{ActorId, IdKind, OfRun, RunId, SessionId, id_at};
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Db, FromRow, FromValue, Joined, Json, Value, WorkspaceId, next_column, row, sql, text_enum};
@@ -10,8 +13,8 @@ use synapse_workflow::machine::{
 };
 
 use crate::events::{self, OpenWait};
-use crate::places;
 use crate::questions::OpenQuestion;
+use crate::{places, search};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -88,6 +91,8 @@ macro_rules! select_heads {
         )
     };
 }
+
+pub(crate) use select_heads;
 
 impl FromRow for RunHead {
     fn from_row(row: Vec<Value>) -> Result<Self> {
@@ -206,7 +211,7 @@ impl QuestionColumns {
     }
 }
 
-type HeadAnd<T> = Joined<HEAD_COLUMNS, RunHead, T>;
+pub(crate) type HeadAnd<T> = Joined<HEAD_COLUMNS, RunHead, T>;
 
 pub async fn get(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> Result<RunView> {
     // This is one statement, so that the status and the questions are of the same moment.
@@ -255,43 +260,89 @@ pub async fn find_summary(db: &Db, workspace: &WorkspaceId, run_id: &RunId) -> R
     Ok(db.first(select).await?.map(|Json(summary)| summary))
 }
 
-#[derive(Default)]
+/// A run gets its id first and its time a moment later.
+const ID_LEAD: Duration = Duration::from_secs(1);
+
+#[derive(Default, Clone, Copy)]
 pub struct RunFilter<'a> {
     pub definition_id: Option<&'a str>,
     pub status: Option<Status>,
     pub before: Option<&'a str>,
+    /// These bound the time of the run's start, and both are included.
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+}
+
+impl RunFilter<'_> {
+    /// Ids sort by age, so the runs that fit have theirs in this range.
+    pub(crate) fn id_range(&self) -> Range<String> {
+        let start = self.since.map(|since| id_at(OfRun::PREFIX, since.minus(ID_LEAD)));
+        let after_until = self.until.map(|until| id_at(OfRun::PREFIX, Timestamp(until.0 + 1)));
+        let end = after_until.into_iter().chain(self.before.map(String::from)).min();
+        start.unwrap_or_default()..end.unwrap_or_else(|| "z".into())
+    }
+
+    /// Judges by all but the run's id.
+    pub(crate) fn admits(&self, run: &RunHead) -> bool {
+        self.definition_id.is_none_or(|id| id == run.definition_id)
+            && self.status.is_none_or(|status| status == run.status)
+            && self.since.is_none_or(|since| since <= run.created_at)
+            && self.until.is_none_or(|until| run.created_at <= until)
+    }
+}
+
+pub struct Listed {
+    pub head: RunHead,
+    pub message_start: String,
 }
 
 /// Lists the newest runs first, and no private ones.
-pub async fn list(db: &Db, workspace: &WorkspaceId, filter: RunFilter<'_>, most: u32) -> Result<Vec<RunHead>> {
+pub async fn list(db: &Db, workspace: &WorkspaceId, filter: RunFilter<'_>, most: u32) -> Result<Vec<Listed>> {
+    let ids = filter.id_range();
     macro_rules! newest {
         ($condition:literal $(, $argument:expr)*) => {
             sql!(
                 workspace,
                 concat!(
-                    select_heads!(" FROM runs r WHERE workspace_id = $1 AND kind <> 'assistant' AND id < $2 "),
+                    select_heads!(
+                        ", message_start, CASE WHEN message_start IS NULL THEN snapshot END FROM runs r
+                         WHERE workspace_id = $1 AND kind <> 'assistant' AND id BETWEEN $2 AND $3 AND id <> $3
+                           AND created_at BETWEEN $4 AND $5 "
+                    ),
                     $condition,
-                    " ORDER BY id DESC LIMIT $3"
+                    " ORDER BY id DESC LIMIT $6"
                 ),
-                filter.before.unwrap_or("z"),
+                ids.start,
+                ids.end,
+                filter.since.unwrap_or(Timestamp(i64::MIN)),
+                filter.until.unwrap_or(Timestamp(i64::MAX)),
                 most
                 $(, $argument)*
             )
         };
     }
     // Each kind of filter has its own statement, so that each can use its index. The indexes by status leave out the
-    // completed runs, and a statement must say so to use them.
+    // completed runs, and a statement must say so to use them. With `>=` and `<` in place of `BETWEEN`, SQLite passes
+    // over the index by workflow.
     let select = match (filter.definition_id, filter.status) {
         (None, None) => newest!(""),
         (None, Some(Status::Completed)) => newest!("AND status = 'completed'"),
-        (None, Some(status)) => newest!("AND status = $4 AND status <> 'completed'", status.name()),
-        (Some(id), None) => newest!("AND workflow_id = $4", id),
-        (Some(id), Some(Status::Completed)) => newest!("AND workflow_id = $4 AND status = 'completed'", id),
+        (None, Some(status)) => newest!("AND status = $7 AND status <> 'completed'", status.name()),
+        (Some(id), None) => newest!("AND workflow_id = $7", id),
+        (Some(id), Some(Status::Completed)) => newest!("AND workflow_id = $7 AND status = 'completed'", id),
         (Some(id), Some(status)) => {
-            newest!("AND workflow_id = $4 AND status = $5 AND status <> 'completed'", id, status.name())
+            newest!("AND workflow_id = $7 AND status = $8 AND status <> 'completed'", id, status.name())
         }
     };
-    db.all(select).await
+    let mut listed = Vec::new();
+    for Joined(head, (kept, snapshot)) in db.all::<HeadAnd<(Option<String>, Option<String>)>>(select).await? {
+        let message_start = match snapshot {
+            Some(snapshot) => search::message_start(db, workspace, &head.id, &snapshot).await?,
+            None => kept.unwrap_or_default(),
+        };
+        listed.push(Listed { head, message_start });
+    }
+    Ok(listed)
 }
 
 /// Returns a few of the runs of a workflow or an agent that are not over.

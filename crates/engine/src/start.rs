@@ -25,6 +25,7 @@ use crate::load::Root;
 use crate::places::{self, Admission, IfLineIsFull};
 use crate::runs::{self, RunHead, RunKind, RunView};
 use crate::settling::{self, Starter};
+use crate::search::Request;
 use crate::transition::Transition;
 use crate::{persistent_keys, report};
 
@@ -181,6 +182,7 @@ pub struct NewRun {
     engine: Arc<Engine>,
     workspace: WorkspaceId,
     head: RunHead,
+    request: Request,
     live: Box<LiveRun>,
     first: Transition,
     /// Under a limit on runs at once, this is saved in place of `first` if no place is free.
@@ -216,6 +218,7 @@ impl NewRun {
             }
             Ok((run, journal))
         };
+        let request = Request::new(message, &inputs);
         let spare = places::are_limited(workspace).then(|| new_machine(inputs.clone())).transpose()?;
         let (run, journal) = new_machine(inputs)?;
         let mut live = Box::new(LiveRun {
@@ -253,6 +256,7 @@ impl NewRun {
             engine: engine.shared(),
             workspace: workspace.id.clone(),
             head,
+            request,
             live,
             first,
             if_in_line,
@@ -285,6 +289,7 @@ impl NewRun {
             engine,
             workspace,
             mut head,
+            request,
             live,
             mut first,
             if_in_line,
@@ -303,9 +308,10 @@ impl NewRun {
                 head.history_length = first.rows.history_length;
             }
         }
-        if !insert_row(tx, &workspace, &head, &live, idempotency.as_ref(), &mut first).await? {
+        if !insert_row(tx, &workspace, &head, &request, &live, idempotency.as_ref(), &mut first).await? {
             return Ok(None);
         }
+        request.save_if_long(tx, &workspace, &head.id).await?;
         if let Some(meter) = meter {
             meter.count(tx).await?;
         }
@@ -337,6 +343,7 @@ async fn insert_row(
     tx: &Tx,
     workspace: &WorkspaceId,
     head: &RunHead,
+    request: &Request,
     live: &LiveRun,
     idempotency: Option<&Idempotency>,
     first: &mut Transition,
@@ -345,8 +352,10 @@ async fn insert_row(
         workspace,
         "INSERT INTO runs (workspace_id, id, kind, workflow_id, workflow_name, workflow_version, status, revision,
                            history_length, actor_id, actor_name, idempotency_key, request_hash, created_at,
-                           updated_at, pins, summary, snapshot, session_id, restored_at)
-         SELECT id, $2, $3, $4, $5, $6, $7, 1, $8, $9, $10, $11, $12, $13, $13, $14, $15, $16, $17, $18
+                           updated_at, pins, summary, snapshot, session_id, restored_at, message_start, request,
+                           needs_indexing)
+         SELECT id, $2, $3, $4, $5, $6, $7, 1, $8, $9, $10, $11, $12, $13, $13, $14, $15, $16, $17, $18, $19, $20,
+                CASE WHEN $2 <= runs_passed THEN 1 END
          FROM workspaces WHERE id = $1
          ON CONFLICT DO NOTHING",
         &head.id,
@@ -366,6 +375,8 @@ async fn insert_row(
         std::mem::take(&mut first.snapshot),
         head.session_id.as_ref(),
         live.restored_at,
+        &request.message_start,
+        request.inline(),
     );
     Ok(tx.execute(insert).await? == 1)
 }

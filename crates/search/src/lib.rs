@@ -2,6 +2,7 @@
 
 mod embedding;
 pub mod fusion;
+pub mod postings;
 pub mod terms;
 mod vector;
 

@@ -319,3 +319,53 @@ CREATE UNIQUE INDEX persistent_key_locks_by_run ON persistent_key_locks (workspa
 
 -- These are the lines that a commit added to its run's journal. One that added no record adds them to the row before.
 ALTER TABLE run_history ADD COLUMN journal TEXT NOT NULL DEFAULT '';
+
+-- ==== Finding runs ===================================================================================================
+
+-- `request` has the words of a run's message and inputs, unless they are long enough for `run_requests`. A run of the
+-- first release has neither, and no `message_start`.
+ALTER TABLE runs ADD COLUMN message_start TEXT;
+ALTER TABLE runs ADD COLUMN request TEXT;
+
+CREATE TABLE run_requests (
+    workspace_id     TEXT NOT NULL,
+    run_id           TEXT NOT NULL,
+    request          TEXT NOT NULL,
+    PRIMARY KEY (workspace_id, run_id)
+);
+
+-- The index may have passed the ids up to `runs_passed`. Such a run sets `needs_indexing` as it starts or completes.
+ALTER TABLE workspaces ADD COLUMN runs_passed TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN needs_indexing BIGINT;
+CREATE INDEX runs_to_index ON runs (workspace_id, needs_indexing, id) WHERE needs_indexing = 1;
+
+-- Each run up to `indexed_upto` is in a segment, or has `needs_indexing`. The counts tell whoever builds a segment what
+-- has happened meanwhile.
+CREATE TABLE run_indexes (
+    workspace_id     TEXT NOT NULL PRIMARY KEY REFERENCES workspaces (id) ON DELETE CASCADE,
+    indexed_upto     TEXT NOT NULL DEFAULT '',
+    builds           BIGINT NOT NULL DEFAULT 0,
+    erasures         BIGINT NOT NULL DEFAULT 0
+);
+
+-- A segment indexes some runs, and never changes. It is stale if it may have the terms of a text that is gone. The last
+-- two columns have the first term of each page of terms, and the last id of each page of ids.
+CREATE TABLE run_segments (
+    workspace_id     TEXT NOT NULL,
+    id               TEXT NOT NULL,
+    is_stale         BIGINT NOT NULL,
+    weight           BIGINT NOT NULL,
+    first_run        TEXT NOT NULL,
+    last_run         TEXT NOT NULL,
+    first_terms      BYTEA NOT NULL,
+    last_runs        TEXT NOT NULL,
+    PRIMARY KEY (workspace_id, id)
+);
+
+-- A page's id starts with that of its segment.
+CREATE TABLE run_segment_pages (
+    workspace_id     TEXT NOT NULL,
+    id               TEXT NOT NULL,
+    content          BYTEA NOT NULL,
+    PRIMARY KEY (workspace_id, id)
+);

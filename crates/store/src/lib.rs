@@ -21,6 +21,7 @@ mod transaction;
 mod value;
 mod waiters;
 mod wakeups;
+mod writers;
 
 pub use db::Db;
 pub use definitions::{DefinitionStore, Versioned};

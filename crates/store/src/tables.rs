@@ -86,6 +86,7 @@ const TABLES: &[Table] = &[
         .json(&["summary", "snapshot"])
         .rows_per_page(50)
         .only_where("kind <> 'assistant'"),
+    Table::private("run_requests"),
     Table::exported("run_values", &["run_id", "owner", "name"])
         .json(&["value"])
         .rows_per_page(10)
@@ -105,6 +106,10 @@ const TABLES: &[Table] = &[
         .json(&["transcript"])
         .rows_per_page(50)
         .only_where(RUN_IS_SHARED),
+    // `run_indexes` comes after these two, so that a purge first waits for a commit that adds to them.
+    Table::private("run_segment_pages"),
+    Table::private("run_segments"),
+    Table::private("run_indexes"),
     Table::private("tasks"),
     Table::private("places"),
     Table::private("jobs"),

@@ -98,6 +98,7 @@ async fn it_is_served_to_nobody_else_and_loses_its_rights_with_its_person() {
         assert_eq!(request(&server, reqwest::Method::GET, &path, Value::Null).await.status(), 404);
     }
     assert_eq!(Visitor::operator(&server).await.get(&chat).await.status(), 404);
+    assert_eq!(mcp.call("list_runs", json!({"query": "Greet people"})).await, json!({"runs": []}));
     mcp.call("create_agent", json!({"name": "Synapse AI"})).await;
     mcp.refused("update_agent", json!({"agent_id": "Synapse AI", "system": true}), "invalid_arguments").await;
 

@@ -24,7 +24,7 @@ async fn counting_statements<T>(server: &Server, work: impl Future<Output = T>) 
     (result, statements(server).await - before)
 }
 
-async fn statements(server: &Server) -> u64 {
+pub async fn statements(server: &Server) -> u64 {
     let response = server.http(Method::GET, "/metrics").bearer_auth(&server.key).send().await.unwrap();
     let metrics = response.text().await.unwrap();
     metrics.lines().find_map(|line| line.strip_prefix("synapse_database_statements_total ")).unwrap().parse().unwrap()

@@ -3,7 +3,7 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use synapse_base::Result;
-use synapse_operations::catalog::runs::{LIST_RUNS, ListRuns, RunSummary, StatusFilter};
+use synapse_operations::catalog::runs::{LIST_RUNS, ListRuns, RunRow, RunSummary, StatusFilter};
 
 use crate::choices;
 use crate::page::Page;
@@ -25,8 +25,15 @@ pub(crate) async fn list(page: Page) -> Result<Response> {
         Some(status) => status.parse()?,
         None => StatusFilter::Any,
     };
-    let arguments =
-        ListRuns { orchestration_id: page.owned_query("of"), status, cursor: None, limit: Some(RUNS_A_PAGE) };
+    let arguments = ListRuns {
+        query: page.owned_query("query"),
+        since: page.owned_query("since"),
+        until: page.owned_query("until"),
+        orchestration_id: page.owned_query("of"),
+        status,
+        cursor: None,
+        limit: Some(RUNS_A_PAGE),
+    };
     let runs = page.list(&LIST_RUNS, arguments).await?;
     let subjects = choices::of(&page, choices::RUNNABLE, "of", page.query("of").as_slice()).await?;
     let body = html! {
@@ -47,32 +54,34 @@ pub(crate) async fn list(page: Page) -> Result<Response> {
 
 /// Returns the newest runs of a workflow, or the newest turns of an agent's chats.
 pub(super) async fn latest(page: &Page, workflow_or_agent_id: &str, limit: u32) -> Result<Vec<RunSummary>> {
-    let arguments = ListRuns {
-        orchestration_id: Some(workflow_or_agent_id.into()),
-        status: StatusFilter::Any,
-        cursor: None,
-        limit: Some(limit),
-    };
-    Ok(page.call(&LIST_RUNS, arguments).await?.runs)
+    let arguments =
+        ListRuns { orchestration_id: Some(workflow_or_agent_id.into()), limit: Some(limit), ..ListRuns::default() };
+    Ok(page.call(&LIST_RUNS, arguments).await?.runs.into_iter().map(|row| row.summary).collect())
 }
 
 fn filters(page: &Page, subjects: Choices) -> Markup {
     let subjects = subjects.starting_with(Choice::new("", "Any"));
     html! {
         form.filters {
+            .wide {
+                (control("Words", "query").value(page.query("query")).example("An invoice number, an address, a name").input("search"))
+            }
             (control("Workflow or agent", "of").value(page.query("of")).select_among(subjects))
             (control("Status", "status").value(page.query("status")).select(Choice::list(&STATUSES)))
+            (control("From (UTC)", "since").value(page.query("since")).input("date"))
+            (control("To (UTC)", "until").value(page.query("until")).input("date"))
             button { "Filter" }
         }
     }
 }
 
-fn row(run: &RunSummary) -> Markup {
+fn row(RunRow { summary: run, message }: &RunRow) -> Markup {
     html! {
         li {
             a.main href=(ui::path("runs", &run.run_id)) {
                 (run.orchestration_name)
                 @if run.session_id.is_some() { " (chat)" }
+                @if !message.is_empty() { " " span.excerpt dir="auto" { (message) } }
             }
             span.quiet { (run.started_by) ", " (ui::time(run.started_at)) }
             (ui::badge(run.status.name()))
@@ -81,7 +90,7 @@ fn row(run: &RunSummary) -> Markup {
 }
 
 fn no_runs(page: &Page) -> Markup {
-    let is_filtered = page.query("of").is_some() || page.query("status").is_some();
+    let is_filtered = ["query", "of", "status", "since", "until"].iter().any(|name| page.query(name).is_some());
     if is_filtered {
         ui::empty("No run fits", html! { a href="/runs" { "Show all runs" } })
     } else {

@@ -77,6 +77,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &skills::LIST_SKILLS,
     &schedules::LIST_SCHEDULES,
     &webhooks::LIST_WEBHOOKS,
+    &billing::GET_USAGE,
     // MCP tools that answer and run.
     &runs::ANSWER_RUN,
     &chats::ANSWER_TOOL_APPROVAL,
@@ -86,6 +87,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &runs::CANCEL_RUN,
     &runs::RETRY_RUN,
     &runs::RETRY_RUNS,
+    &schedules::RUN_SCHEDULE,
     &events::SEND_EVENT,
     // MCP tools that build.
     &workflows::CREATE_ORCHESTRATION,
@@ -148,7 +150,6 @@ static AFTER_MEMORY: &[&dyn AnyOperation] = &[
     &chats::GET_CHAT,
     &chats::CANCEL_CHAT,
     &schedules::GET_SCHEDULE,
-    &schedules::RUN_SCHEDULE,
     &tools::CREATE_PYTHON_TOOL,
     &webhooks::DELETE_WEBHOOK,
     // Administration.
@@ -187,7 +188,6 @@ static AFTER_MEMORY: &[&dyn AnyOperation] = &[
     &consent::READ_APP_REQUEST,
     &consent::CONNECT_APP,
     // Billing.
-    &billing::GET_USAGE,
     &billing::LIST_LEDGER,
     &billing::GRANT_CREDITS,
     &billing::SET_PLAN,

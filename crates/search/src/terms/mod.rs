@@ -3,6 +3,7 @@
 //! Case and accents are folded. Words are stemmed in the language of their text; scripts without spaces become
 //! characters and pairs of them. A term is stored as a hash, so changing any of this needs a migration.
 
+pub mod exact;
 mod languages;
 mod scripts;
 mod tokens;

@@ -40,6 +40,7 @@ mod scheduler;
 mod snapshot;
 mod state;
 mod steps;
+mod stored_state;
 mod upgrade;
 mod view;
 mod waiting;
@@ -55,6 +56,7 @@ pub(crate) use records::Place;
 pub use state::{Changes, Row, Run};
 pub(crate) use steps::{INGEST_TOOL, digest_of};
 pub use steps::{SEARCH_TOOL, TRY_AGAIN};
+pub use stored_state::StoredState;
 
 /// For `skip_serializing_if`. A snapshot leaves out every field that has its default value, which keeps it small.
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

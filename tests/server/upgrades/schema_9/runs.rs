@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use super::outside::page_text;
 use super::{AFTER_THE_TIMERS, BEFORE_THE_TIMERS, Upgraded, assert_completed};
 use crate::console::{Visitor, YES};
+use crate::finding::{assert_finds, index_all};
 use crate::support::{assert_says, each, eventually};
 
 /// What leaves by itself at every start, in alphabetical order. The write that was cut off is not among them.
@@ -225,4 +226,21 @@ async fn a_completed_run_keeps_its_history_and_its_idempotency_key() {
     let steps = upgraded.settled("Completed").await["steps"].take();
     assert_eq!(each(&steps, "output"), ["Written before", "Written before, and kept"]);
     upgraded.assert_sent(&[]);
+}
+
+#[tokio::test]
+async fn stored_runs_are_found_by_their_words() {
+    let upgraded = Upgraded::at_rest().await;
+    let mcp = &upgraded.mcp;
+    for _ in ["as they were stored", "indexed"] {
+        assert_finds(mcp, "pay FAY", &[&upgraded.run("Chat")]).await;
+        assert_finds(mcp, "written kept", &[&upgraded.run("Completed")]).await;
+        assert_finds(mcp, "ana cy 300", &[&upgraded.run("Loop")]).await;
+        index_all(mcp).await;
+    }
+    let turns = mcp.call("list_runs", json!({"orchestration_id": "Clerk"})).await;
+    assert_eq!(each(&turns["runs"], "message"), ["Pay Fay", "Good morning"]);
+
+    assert_completed(&upgraded.answer("Caller", json!("mauve")).await, "It is mauve");
+    assert_finds(mcp, "mauve", &[&upgraded.run("Caller")]).await;
 }

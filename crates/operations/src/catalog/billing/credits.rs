@@ -65,7 +65,6 @@ pub static GET_USAGE: Operation<GetUsage, UsageReport> = define(
     Effect::Reads,
     "Read the workspace's plan, its credits, and what it spent by day, workflow and model.",
 )
-.not_over_mcp()
 .calls(&get_usage);
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]

@@ -49,7 +49,7 @@ pub(super) static TOPICS: &[Topic] = &[
     topic!("variables", "tools.md", "Variables", "Secrets, which a person sets; private addresses."),
     topic!("schedules", "schedules.md", "Schedules", "Runs at set times."),
     topic!("webhooks", "webhooks.md", "Webhooks", "Runs and events from another system, with its signature checked."),
-    topic!("runs", "runs.md", "Runs", "Statuses, questions and answers, cancelling and retrying."),
+    topic!("runs", "runs.md", "Runs", "Statuses, questions and answers, cancelling, retrying and finding."),
     topic!("changing", "changing.md", "Changing a live workflow", "Dry runs, replay, and repairing a failed run."),
     topic!("agents", "agents.md", "Agents", "Agents, chats, approvals of their calls, skills and teams."),
     topic!("models", "models.md", "Models", "Providers, what a model is sent, and cost limits."),

@@ -1,33 +1,43 @@
-//! Listing runs.
+//! Listing runs, and finding them by their words and dates.
 
 use std::str::FromStr;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use strum::VariantNames;
 use synapse_accounts::Role;
-use synapse_base::words::{list, quote};
-use synapse_base::{Code, Error, Result};
+use synapse_base::words::{list, prefix, quote};
+use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_definitions::Runnable;
 use synapse_definitions::workflows;
-use synapse_engine::runs::{self, RunFilter};
+use synapse_engine::runs::{self, Listed, RunFilter};
+use synapse_engine::search::Phrases;
 use synapse_workflow::machine::Status;
 
+use super::period::Period;
 use super::result::{RunStatus, RunSummary};
 use super::visibility::is_visible;
 use crate::pipeline::{
     Effect, Operation, OperationContext, PageBuilder, define, non_empty, paged_arguments, paged_result,
 };
 
-pub static LIST_RUNS: Operation<ListRuns, RunList> =
-    define("list_runs", Role::Viewer, Effect::Reads, "List runs, newest first.").calls(&list_runs);
+const QUERY_CHARS: usize = 2_000;
 
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub static LIST_RUNS: Operation<ListRuns, RunList> =
+    define("list_runs", Role::Viewer, Effect::Reads, "List or find runs, newest first.").calls(&list_runs);
+
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ListRuns {
+    /// Whole words that must all be in the run's message, inputs or response.
+    pub query: Option<String>,
+    /// Started at or after: a day in UTC (2027-03-31), an RFC 3339 time, or a time ago (7d, 12h).
+    pub since: Option<String>,
+    /// Likewise. A day counts to its end.
+    pub until: Option<String>,
     /// Only this workflow's or agent's, by id or exact name.
     pub orchestration_id: Option<String>,
     /// queued, running, paused, completed, failed or cancelled.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "StatusFilter::is_any")]
     #[schemars(with = "Option<String>")]
     pub status: StatusFilter,
     /// The last `next_cursor`.
@@ -47,6 +57,12 @@ pub enum StatusFilter {
     Resuming,
 }
 
+impl StatusFilter {
+    fn is_any(&self) -> bool {
+        *self == Self::Any
+    }
+}
+
 impl FromStr for StatusFilter {
     type Err = Error;
 
@@ -62,6 +78,16 @@ impl FromStr for StatusFilter {
     }
 }
 
+impl Serialize for StatusFilter {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(match self {
+            Self::Any => "",
+            Self::Only(status) => status.name(),
+            Self::Resuming => "resuming",
+        })
+    }
+}
+
 impl<'de> Deserialize<'de> for StatusFilter {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let text = String::deserialize(deserializer)?;
@@ -69,16 +95,27 @@ impl<'de> Deserialize<'de> for StatusFilter {
     }
 }
 
-#[derive(Clone, Serialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunList {
-    pub runs: Vec<RunSummary>,
+    pub runs: Vec<RunRow>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
 }
 
-paged_result!(RunList, runs, RunSummary);
+paged_result!(RunList, runs, RunRow);
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RunRow {
+    #[serde(flatten)]
+    pub summary: RunSummary,
+    /// The first 100 characters of its message, and `…` if that goes on.
+    pub message: String,
+}
 
 async fn list_runs(context: OperationContext, arguments: ListRuns) -> Result<RunList> {
+    let phrases = read_query(arguments.query.as_deref().unwrap_or_default())?;
+    let Period { since, until } =
+        Period::read(arguments.since.as_deref(), arguments.until.as_deref(), Timestamp::now())?;
     let definition_id = match non_empty(arguments.orchestration_id) {
         Some(reference) => Some(workflow_or_agent_id(&context, reference).await?),
         None => None,
@@ -88,18 +125,68 @@ async fn list_runs(context: OperationContext, arguments: ListRuns) -> Result<Run
         StatusFilter::Only(wanted) => Status::ALL.into_iter().find(|&status| RunStatus::from(status) == wanted),
         StatusFilter::Resuming => return Ok(RunList { runs: Vec::new(), next_cursor: None }),
     };
-    let filter =
-        RunFilter { definition_id: definition_id.as_deref(), status, before: non_empty(arguments.cursor.as_deref()) };
+    let before = non_empty(arguments.cursor.as_deref());
+    let filter = RunFilter { definition_id: definition_id.as_deref(), status, before, since, until };
     let mut page = PageBuilder::new(arguments.limit, 10);
-    for head in runs::list(context.store(), context.workspace_id(), filter, page.rows_to_fetch()).await? {
+    let listed = match phrases {
+        Some(phrases) => Box::pin(find_visible(&context, &phrases, filter, page.rows_to_fetch())).await?,
+        None => runs::list(context.store(), context.workspace_id(), filter, page.rows_to_fetch()).await?,
+    };
+    // A result has room for the messages beside a full page. So they take none from the rows, which matters to the
+    // clients of the original API, who get no cursor.
+    let mut messages = Vec::new();
+    for Listed { head, message_start } in listed {
         if is_visible(&context, &head).await? {
             page.push(head.id.to_string(), RunSummary::from(head));
+            messages.push(message_start);
         } else {
             page.skip(head.id.into());
         }
     }
     let page = page.finish();
-    Ok(RunList { runs: page.items, next_cursor: page.next_cursor })
+    let runs = page.items.into_iter().zip(messages).map(|(summary, message)| RunRow { summary, message }).collect();
+    Ok(RunList { runs, next_cursor: page.next_cursor })
+}
+
+fn read_query(query: &str) -> Result<Option<Phrases>> {
+    if prefix(query, QUERY_CHARS).len() < query.len() {
+        refuse!(LimitExceeded, "`query` is limited to {QUERY_CHARS} characters. Give a few words that the run has.");
+    }
+    let phrases = Phrases::read(query);
+    if phrases.is_none() && !query.trim().is_empty() {
+        refuse!(
+            InvalidArguments,
+            "`query` is {}, which has no word or number. Give one, or leave it out.",
+            quote(query)
+        );
+    }
+    Ok(phrases)
+}
+
+/// A page of a search never ends at a run that the caller may not see, because its cursor would tell that the run has
+/// the words.
+async fn find_visible(
+    context: &OperationContext,
+    phrases: &Phrases,
+    filter: RunFilter<'_>,
+    most: u32,
+) -> Result<Vec<Listed>> {
+    let mut visible = Vec::new();
+    let mut before = filter.before.map(String::from);
+    loop {
+        let filter = RunFilter { before: before.as_deref(), ..filter };
+        let found = context.engine().search.find(context.workspace_id(), phrases, filter, most).await?;
+        let is_the_end = found.len() < most as usize;
+        before = found.last().map(|run| run.head.id.to_string());
+        for run in found {
+            if is_visible(context, &run.head).await? {
+                visible.push(run);
+            }
+        }
+        if is_the_end || visible.len() >= most as usize {
+            return Ok(visible);
+        }
+    }
 }
 
 /// The id of a deleted workflow is accepted too, because its runs stay readable.

@@ -4,6 +4,7 @@ mod answer;
 mod awaited;
 mod citation;
 mod list;
+mod period;
 mod progress;
 mod question;
 mod read;

@@ -46,7 +46,6 @@ async fn get_schedule(context: OperationContext, ScheduleRef { schedule_id }: Sc
 
 pub static RUN_SCHEDULE: Operation<ScheduleRef, ChatOrRun> =
     define("run_schedule", Role::Runner, Effect::Writes, "Fire a schedule now. Its times stay as they are.")
-        .not_over_mcp()
         .calls(&run_schedule);
 
 async fn run_schedule(context: OperationContext, ScheduleRef { schedule_id }: ScheduleRef) -> Result<ChatOrRun> {

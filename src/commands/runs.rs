@@ -1,0 +1,38 @@
+//! `synapse runs`: lists runs, and finds them by their words and dates.
+
+use anyhow::Result;
+use synapse_operations::catalog::runs::{LIST_RUNS, ListRuns, RunRow};
+
+use crate::cli::Runs;
+use crate::client::Client;
+use crate::output::{print_table, report};
+
+pub async fn runs(client: Client, options: Runs) -> Result<()> {
+    let mut arguments = ListRuns {
+        query: Some(options.words.join(" ")),
+        since: options.since,
+        until: options.until,
+        orchestration_id: options.of,
+        status: options.status.unwrap_or_default().parse()?,
+        ..ListRuns::default()
+    };
+    let mut runs = Vec::new();
+    loop {
+        arguments.limit = Some(options.limit - runs.len() as u32);
+        let page = client.call(&LIST_RUNS, arguments.clone()).await?;
+        runs.extend(page.runs);
+        arguments.cursor = page.next_cursor;
+        if arguments.cursor.is_none() || runs.len() as u32 >= options.limit {
+            break;
+        }
+    }
+    let rows = runs.into_iter().map(|RunRow { summary: run, message }| {
+        let on_one_line = message.split_whitespace().collect::<Vec<_>>().join(" ");
+        [run.run_id.into(), run.started_at.to_string(), run.status.name().into(), run.orchestration_name, on_one_line]
+    });
+    print_table(["RUN", "STARTED", "STATUS", "OF", "MESSAGE"], rows);
+    if arguments.cursor.is_some() {
+        report("There are more. Raise --limit, or narrow the search.");
+    }
+    Ok(())
+}
