@@ -8,6 +8,7 @@ mod settings;
 mod storage;
 mod tools;
 mod values;
+mod versions;
 mod webhooks;
 
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ pub use settings::{Apps, Keys, Members, NewApp, Providers, Variables};
 pub use storage::{Backup, Restore};
 pub use tools::OpenApiFile;
 pub use values::Limit;
+pub use versions::{Publish, Revert, Versions};
 pub use webhooks::{NewWebhook, WebhookName, Webhooks};
 
 /// Durable agent workflows for any MCP client.
@@ -106,14 +108,30 @@ pub enum Command {
         after_help = "Example:\n  synapse webhooks create Orders --verify stripe --variable STRIPE_WEBHOOK_SECRET"
     )]
     Webhooks(Webhooks),
-    /// Import a bundle of workflows, agents and tools, all or nothing
-    Import { file: PathBuf },
     /// Make an HTTP tool of each operation in an OpenAPI document, all or nothing
     ImportOpenapi(OpenApiFile),
+    /// List the versions of a workflow, an agent or a tool
+    Versions(Versions),
+    /// Make a workflow's draft live, or an older version to go back
+    Publish(Publish),
+    /// Take an agent or a tool back to an earlier version
+    #[command(after_help = "Example:\n  synapse revert --tool send_invoice 3")]
+    Revert(Revert),
+    /// Import a bundle or a folder of workflows, agents and tools, all or nothing
+    Import {
+        #[arg(value_name = "FILE_OR_FOLDER")]
+        path: PathBuf,
+        /// Import nothing if anything could not run here
+        #[arg(long)]
+        strict: bool,
+    },
     /// Print a bundle of the named workflows and agents, or of everything
     Export {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
+        /// Write a readable file for each thing into this folder instead, to keep in git
+        #[arg(long, value_name = "DIR")]
+        folder: Option<PathBuf>,
     },
     /// Copy the whole database into one file, also while it is served
     Backup(Backup),

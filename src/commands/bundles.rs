@@ -4,22 +4,32 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use synapse_bundles::folder::{self, Extent, Written};
 use synapse_operations::catalog::bundles::{
     Bundle, EXPORT_BUNDLE, ExportBundle, IMPORT_BUNDLE, ImportBundle, ImportedBundle, to_text,
 };
 
 use crate::client::Client;
-use crate::output::{print_line, print_warnings, printable};
+use crate::output::{print_done, print_line, print_warnings, printable};
 
-pub async fn export(client: Client, names: Vec<String>) -> Result<()> {
-    let bundle = client.call(&EXPORT_BUNDLE, ExportBundle { orchestration_ids: names }).await?;
-    print_line(&to_text(&bundle));
+pub async fn export(client: Client, names: Vec<String>, folder: Option<PathBuf>) -> Result<()> {
+    let extent = if names.is_empty() { Extent::Everything } else { Extent::Some };
+    let bundle =
+        client.call(&EXPORT_BUNDLE, ExportBundle { orchestration_ids: names, portable: folder.is_some() }).await?;
+    let Some(root) = folder else {
+        print_line(&to_text(&bundle));
+        return Ok(());
+    };
+    let Written { changed, removed, unchanged } = folder::write(&root, &bundle, extent)?;
+    changed.iter().for_each(|path| print_done("Wrote", path));
+    removed.iter().for_each(|path| print_done("Removed", path));
+    print_line(&format!("{} written, {} removed, {unchanged} unchanged", changed.len(), removed.len()));
     Ok(())
 }
 
-pub async fn import(client: Client, file: PathBuf) -> Result<()> {
-    let bundle = read_bundle(&file)?;
-    let imported = client.call(&IMPORT_BUNDLE, ImportBundle { bundle, only_new: false }).await?;
+pub async fn import(client: Client, path: PathBuf, strict: bool) -> Result<()> {
+    let bundle = if path.is_dir() { folder::read(&path)? } else { read_bundle(&path)? };
+    let imported = client.call(&IMPORT_BUNDLE, ImportBundle { bundle, only_new: false, strict }).await?;
     print_imported(&imported);
     Ok(())
 }
@@ -45,7 +55,7 @@ fn read_bundle(file: &Path) -> Result<Bundle> {
 }
 
 fn print_imported(imported: &ImportedBundle) {
-    let ImportedBundle { orchestrations: workflows, agents, tools, skills, apps, warnings } = imported;
+    let ImportedBundle { orchestrations: workflows, agents, tools, skills, apps, schedules, warnings } = imported;
     for workflow in workflows {
         print_line(&format!("Imported {} ({}, version {})", workflow.name, workflow.id, workflow.version));
         print_indented_warnings(&workflow.warnings);
@@ -63,7 +73,11 @@ fn print_imported(imported: &ImportedBundle) {
     for name in apps {
         print_line(&format!("Imported the app {name}"));
     }
-    if workflows.is_empty() && agents.is_empty() && tools.is_empty() && skills.is_empty() && apps.is_empty() {
+    for schedule in schedules {
+        let status = if schedule.enabled { "stays on" } else { "is off" };
+        print_line(&format!("Imported the schedule {}, which {status}", schedule.name));
+    }
+    if workflows.len() + agents.len() + tools.len() + skills.len() + apps.len() + schedules.len() == 0 {
         print_line("The bundle holds no workflows, nor anything else that is new here.");
     }
     print_warnings(warnings);

@@ -18,6 +18,7 @@ mod run;
 mod runs;
 mod source;
 mod variables;
+mod versions;
 mod webhooks;
 mod workspaces;
 
@@ -38,5 +39,6 @@ pub use restore::restore;
 pub use run::{chat, retry, run};
 pub use runs::runs;
 pub use variables::variables;
+pub use versions::{publish, revert, versions};
 pub use webhooks::webhooks;
 pub use workspaces::workspaces;

@@ -93,6 +93,23 @@ def test_a_key_is_shown_once_and_works(page: Page, server: Server) -> None:
     expect(page.locator("#connect")).to_contain_text(f"{server.url}/api/v1/mcp")
 
 
+def test_an_edit_of_a_scheduled_workflow_is_reviewed_and_published(page: Page, server: Server) -> None:
+    steps = [{"id": "say", "type": "print", "print_content": "Limit 1000", "output_key": "result"}]
+    workflow = server.call("create_orchestration", name="Payables", steps=steps)
+    server.call("create_schedule", name="Yearly", target_id="Payables", cron_expression="0 9 1 1 *")
+    page.goto(f"{server.url}/workflows/{workflow['id']}/step?id=say")
+    page.get_by_label("Print content").fill("Limit 500")
+    press(page, "Save")
+    expect(page.locator("#draft")).to_contain_text("Version 1 is live")
+    assert server.call("run_schedule", schedule_id="Yearly")["response"] == "Limit 1000"
+
+    follow(page, "Review and publish")
+    expect(page.locator(".changes ins")).to_have_text("500")
+    press(page, "Publish")
+    expect(page.get_by_role("heading", name="Run it")).to_be_visible()
+    assert server.call("run_schedule", schedule_id="Yearly")["response"] == "Limit 500"
+
+
 def test_synapse_ai_builds_a_workflow_that_then_runs(page: Page, model: Model) -> None:
     follow(page, "Synapse AI")
     page.get_by_role("textbox").fill("Write a haiku about the message")

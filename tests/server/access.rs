@@ -15,7 +15,7 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
     for (role, gains) in [
         (
             "viewer",
-            "get_guide list_orchestrations get_orchestration list_runs get_run list_waiting list_tools list_schedules list_webhooks list_agents get_agent list_skills \
+            "get_guide list_orchestrations get_orchestration list_versions list_runs get_run list_waiting list_tools list_schedules list_webhooks list_agents get_agent list_skills \
              list_knowledge_bases list_documents read_document search_knowledge get_usage",
         ),
         ("approver", "answer_run answer_tool_approval"),
@@ -25,7 +25,7 @@ async fn a_role_is_listed_exactly_what_it_can_call() {
         ),
         (
             "builder",
-            "forget_memories create_orchestration update_orchestration add_steps update_step remove_step delete_orchestration replay_runs \
+            "forget_memories create_orchestration update_orchestration add_steps update_step remove_step publish_orchestration revert_to_version delete_orchestration replay_runs \
              create_http_tool delete_custom_tool create_schedule update_schedule delete_schedule create_webhook \
              create_agent update_agent delete_agent create_skill delete_skill import_openapi \
              create_knowledge_base add_document delete_document delete_knowledge_base",

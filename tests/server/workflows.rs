@@ -30,7 +30,7 @@ async fn a_workflow_is_built_step_by_step() {
     mcp.call("update_orchestration", json!({"orchestration_id": id, "id": id, "name": "Done", "max_run_usd": 1})).await;
     mcp.call("update_orchestration", json!({"orchestration_id": id, "unset": ["max_run_usd"]})).await;
     let step = json!({"id": "b", "type": "print", "print_content": "changed", "output_key": "b"});
-    let expected = json!({"id": id, "version": 7, "name": "Done", "description": "", "offer_to_mcp": false, "entry_step_id": "b", "state_schema": {}, "steps": [step]});
+    let expected = json!({"id": id, "version": 7, "live_version": 7, "name": "Done", "description": "", "offer_to_mcp": false, "entry_step_id": "b", "state_schema": {}, "steps": [step]});
     assert_eq!(mcp.call("get_orchestration", json!({"orchestration_id": "Done"})).await, expected);
     assert_eq!(mcp.call("get_orchestration", json!({"orchestration_id": id, "version": 1})).await["name"], "Draft");
 }

@@ -87,7 +87,7 @@ error_codes! {
     InvalidAnswer, "invalid_answer", 422,
         "The answer does not fit the question, which stays open.";
     NotRunnable, "not_runnable", 422,
-        "The workflow or agent is a draft, or needs something that this server lacks.";
+        "The workflow or agent is unfinished or not published, or needs something that this server lacks.";
     AppFailed, "app_failed", 424,
         "An app, or the server that signs in to it, refused or did not answer.";
     RateLimited, "rate_limited", 429,

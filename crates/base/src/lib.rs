@@ -12,6 +12,7 @@ pub mod numbers;
 pub mod secret;
 mod time;
 pub mod words;
+pub mod yaml;
 
 pub use cache::Cache;
 pub use error::{Code, Error, Result};

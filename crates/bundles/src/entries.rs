@@ -1,9 +1,13 @@
 //! The entries of a bundle's lists, and the faults that are found in them.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 use synapse_base::json::{self, Object};
-use synapse_base::words::{name_fault, quote, with_reasons};
+use synapse_base::words::{name_fault, quote, suggest, with_reasons};
 use synapse_base::{Code, Result, refuse};
+
+use crate::portable::{FILE, is_empty};
 
 /// One object in one of a bundle's lists.
 pub(crate) struct Entry {
@@ -26,6 +30,10 @@ impl Entry {
         self.value.as_object().cloned().unwrap_or_default()
     }
 
+    pub(crate) fn place(&self) -> &str {
+        &self.place
+    }
+
     pub(crate) fn warning_that_it_is_left_out(&self, who_sees_it: &str) -> String {
         format!("{} was left out, as the file hides its settings. An export by {who_sees_it} has them.", self.place)
     }
@@ -46,10 +54,12 @@ impl Faults {
             }
         };
         let mut entries = Vec::new();
-        for (index, value) in values.into_iter().enumerate() {
-            let place = match value["name"].as_str() {
-                Some(name) => format!("{kind} {}", quote(name)),
-                None => format!("{kind} {}", index + 1),
+        for (index, mut value) in values.into_iter().enumerate() {
+            let file = value.as_object_mut().and_then(|fields| fields.shift_remove(FILE));
+            let place = match (file, value["name"].as_str()) {
+                (Some(file), _) => quote(&json::plain(&file)),
+                (None, Some(name)) => format!("{kind} {}", quote(name)),
+                (None, None) => format!("{kind} {}", index + 1),
             };
             if value.is_object() {
                 entries.push(Entry { place, value });
@@ -60,6 +70,34 @@ impl Faults {
         Ok(entries)
     }
 
+    /// Works as [`take_entries`](Self::take_entries), for a list in which only its name tells a thing from the others.
+    pub(crate) fn take_named_entries(&mut self, bundle: &mut Object, key: &str, kind: &str) -> Result<Vec<Entry>> {
+        let mut entries = self.take_entries(bundle, key, kind)?;
+        let mut places = HashMap::new();
+        entries.retain(|entry| {
+            let fault = match entry.value["name"].as_str() {
+                None => "it needs a `name`, as text.".into(),
+                Some(name) => match places.insert(name.to_owned(), entry.place.clone()) {
+                    None => return true,
+                    Some(other) => format!("{other} has the name {} too. Rename or remove one of them.", quote(name)),
+                },
+            };
+            self.0.push(format!("{}: {fault}", entry.place));
+            false
+        });
+        Ok(entries)
+    }
+
+    /// A field that is empty does no harm, whatever its name.
+    pub(crate) fn add_unknown_fields(&mut self, entry: &Entry, known: &[&str]) {
+        for (name, value) in entry.value.as_object().into_iter().flatten() {
+            if !known.contains(&name.as_str()) && !is_empty(value) && *value != false {
+                let hint = suggest(name, known.iter().copied());
+                self.0.push(format!("{}: {} is not one of its fields.{hint}", entry.place, quote(name)));
+            }
+        }
+    }
+
     /// Returns what was read from `entry`, or notes why it could not be read.
     pub(crate) fn unless_refused<T>(&mut self, entry: &Entry, read: Result<T>) -> Option<T> {
         if let Err(error) = &read {
@@ -68,7 +106,7 @@ impl Faults {
         read.ok()
     }
 
-    pub(crate) fn add_those_of_draft(&mut self, entry: &Entry, id: &str, faults: &[String]) {
+    pub(crate) fn add_those_of_document(&mut self, entry: &Entry, id: &str, faults: &[String]) {
         if let Some(fault) = name_fault(id) {
             self.0.push(format!("{}: `id` {fault}.", entry.place));
         }
@@ -89,6 +127,6 @@ impl Faults {
         if self.0.is_empty() {
             return Ok(());
         }
-        Err(with_reasons(Code::InvalidBundle, "Nothing was imported. Fix these in the file:", &self.0))
+        Err(with_reasons(Code::InvalidBundle, "Nothing was imported. Fix these:", &self.0))
     }
 }

@@ -9,7 +9,8 @@ use synapse_accounts::Role;
 use synapse_base::ids::{AgentId, WorkflowId};
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{AGENT_BYTES, WORKFLOW_BYTES};
-use synapse_base::{Error, Result, Timestamp};
+use synapse_base::words::quote;
+use synapse_base::{Error, Result, Timestamp, refuse};
 use synapse_definitions::agents::{AGENTS, SKILLS, StoredAgent};
 use synapse_definitions::references::References;
 use synapse_definitions::workflows::{self, Workflow};
@@ -20,6 +21,13 @@ use synapse_workflow::format::agent::{self, Agent, Skill};
 use synapse_workflow::format::document;
 
 use crate::text::ensure_importable;
+use crate::{portable, schedules};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Plain,
+    Portable,
+}
 
 #[derive(Serialize)]
 struct Bundle {
@@ -33,22 +41,41 @@ struct Bundle {
     mcp_servers: Value,
     custom_tools: Value,
     skills: Vec<Skill>,
+    #[serde(flatten)]
+    portable: Option<OnlyIfPortable>,
+}
+
+#[derive(Serialize)]
+struct OnlyIfPortable {
+    portable: bool,
+    schedules: Vec<Object>,
 }
 
 /// Exports the named workflows and agents with all that they use, or everything if none is named. The bundle holds no
-/// more of a tool or an app than `role` may see.
+/// more of a tool or an app than `role` may see. A workflow comes as its live version, so one that has none is left out.
 pub async fn export(
     definitions: &Definitions,
     workspace: &WorkspaceId,
     references: &[String],
     role: Role,
+    form: Form,
 ) -> Result<Object> {
-    let mut export = Export { definitions, workspace, pending: VecDeque::new(), contents: Contents::default() };
+    let mut export = Export { definitions, workspace, form, pending: VecDeque::new(), contents: Contents::default() };
     if references.is_empty() {
         export.include_everything().await?;
     }
     for reference in references {
-        export.pending.push_back(Runnable::get(&definitions.store, workspace, reference).await?);
+        let named = Runnable::get(&definitions.store, workspace, reference).await?;
+        if let Runnable::Workflow(workflow) = &named
+            && workflow.live_version().is_none()
+        {
+            refuse!(
+                WrongStatus,
+                "{} has only a draft, and an export takes what is live. Publish it first.",
+                quote(&workflow.name)
+            );
+        }
+        export.pending.push_back(named);
     }
     while let Some(next) = export.pending.pop_front() {
         match next {
@@ -67,6 +94,7 @@ pub async fn export(
 struct Export<'a> {
     definitions: &'a Definitions,
     workspace: &'a WorkspaceId,
+    form: Form,
     pending: VecDeque<Runnable>,
     contents: Contents,
 }
@@ -95,6 +123,23 @@ fn with_id(id: &str, stored: Object) -> Object {
     let mut document = Object::from_iter([("id".to_owned(), id.into())]);
     document.extend(stored);
     document
+}
+
+fn workflow_in_full(workflow: &Workflow, stored: Object) -> Object {
+    let mut document = with_id(&workflow.id, stored.clone());
+    for step in document::steps_mut(&mut document) {
+        // A step's name is optional here, but the format requires it.
+        let id = step["id"].clone();
+        step.entry("name").or_insert(id);
+    }
+    document.entry("created_at").or_insert(workflow.created_at.to_string().into());
+    document.entry("updated_at").or_insert(workflow.updated_at.to_string().into());
+    if json::byte_size(&document) > WORKFLOW_BYTES { with_id(&workflow.id, stored) } else { document }
+}
+
+fn agent_in_full(id: &str, stored: Object) -> Object {
+    let document = agent::in_full(id, stored.clone());
+    if json::byte_size(&document) > AGENT_BYTES { with_id(id, stored) } else { document }
 }
 
 impl Export<'_> {
@@ -130,7 +175,7 @@ impl Export<'_> {
     }
 
     async fn add_workflow(&mut self, workflow: Workflow) -> Result<()> {
-        if self.contents.workflows.contains_key(&workflow.id) {
+        if self.contents.workflows.contains_key(&workflow.id) || workflow.live_version().is_none() {
             return Ok(());
         }
         let db = &self.definitions.store;
@@ -142,17 +187,10 @@ impl Export<'_> {
         }
 
         let stored = workflows::document(db, self.workspace, &workflow.id, workflow.version).await?;
-        let mut document = with_id(&workflow.id, stored.clone());
-        for step in document::steps_mut(&mut document) {
-            // A step's name is optional here, but the format requires it.
-            let id = step["id"].clone();
-            step.entry("name").or_insert(id);
-        }
-        document.entry("created_at").or_insert(workflow.created_at.to_string().into());
-        document.entry("updated_at").or_insert(workflow.updated_at.to_string().into());
-        if json::byte_size(&document) > WORKFLOW_BYTES {
-            document = with_id(&workflow.id, stored);
-        }
+        let document = match self.form {
+            Form::Plain => workflow_in_full(&workflow, stored),
+            Form::Portable => portable::workflow(db, self.workspace, stored).await?,
+        };
         self.contents.workflows.insert(workflow.id, document);
         Ok(())
     }
@@ -168,10 +206,10 @@ impl Export<'_> {
             self.include_all_agents().await?;
         }
         self.include_members(&references.agents).await?;
-        let mut document = agent::in_full(&stored.id, stored.definition.clone());
-        if json::byte_size(&document) > AGENT_BYTES {
-            document = with_id(&stored.id, stored.definition);
-        }
+        let document = match self.form {
+            Form::Plain => agent_in_full(&stored.id, stored.definition),
+            Form::Portable => portable::agent(&self.definitions.store, self.workspace, stored.definition).await?,
+        };
         self.contents.agents.insert(stored.id, document);
         Ok(())
     }
@@ -190,7 +228,7 @@ impl Export<'_> {
     }
 
     async fn into_bundle(self, role: Role) -> Result<Bundle> {
-        let Self { definitions, workspace, contents, .. } = self;
+        let Self { definitions, workspace, form, contents, .. } = self;
         let db = &definitions.store;
         let mut tools = TOOLS.all(db, workspace).await?;
         tools.retain(|tool| contents.has_all_tools || contents.tools.contains(&tool.name));
@@ -199,6 +237,11 @@ impl Export<'_> {
         let mut skills = SKILLS.all(db, workspace).await?;
         skills.retain(|skill| contents.has_all_skills || contents.skills.contains(&skill.name));
         let key = &definitions.tools.key;
+        let mut portable = None;
+        if form == Form::Portable {
+            let schedules = schedules::write_those_of(db, workspace, &contents.workflows, &contents.agents).await?;
+            portable = Some(OnlyIfPortable { portable: true, schedules });
+        }
         Ok(Bundle {
             synapse_export: true,
             version: "1.1",
@@ -211,8 +254,10 @@ impl Export<'_> {
             custom_tools: tools
                 .into_iter()
                 .filter_map(|tool| bundle::write_tool(tool.definition, role, key, workspace))
+                .map(|tool| if form == Form::Portable { portable::tool(tool) } else { tool })
                 .collect(),
             skills: skills.into_iter().map(|skill| skill.definition).collect(),
+            portable,
         })
     }
 }

@@ -43,6 +43,8 @@ words. Declare inputs in `state_schema`, each with a description.
 write {{global.NAME}}, and tell the person to set it under Settings, Variables.
 - The person sees each change drawn and saves it or not, so do not ask first and do not print JSON. If a call is \
 refused for a fault, fix it and call again. Fix `warnings` too.
+- An edit of a workflow with a schedule, a webhook or a tool of its own is saved as a draft. Say so, and call \
+publish_orchestration only when the person asks for it to go live.
 - Ask a question only if you cannot go on without the answer. End with two or three plain sentences, with no Markdown.";
 
 /// The operations that the assistant has as its tools.

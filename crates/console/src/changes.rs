@@ -1,4 +1,4 @@
-//! What differs between two documents of a workflow.
+//! What differs between two documents of a workflow, an agent or a tool.
 
 use maud::{Markup, html};
 use serde_json::Value;
@@ -11,7 +11,7 @@ use crate::{documents, ui};
 /// Longer texts are shown whole, one after the other.
 const MOST_COMPARED_BYTES: usize = 20_000;
 /// The steps are compared one by one. The other fields say nothing about what a workflow does.
-const UNCOMPARED_FIELDS: [&str; 4] = ["id", "version", "steps", "updated_at"];
+const UNCOMPARED_FIELDS: [&str; 6] = ["id", "version", "live_version", "draft_version", "steps", "updated_at"];
 
 #[derive(Clone, Copy, strum::IntoStaticStr)]
 #[strum(serialize_all = "lowercase")]
@@ -55,6 +55,20 @@ pub(crate) fn between(before: Option<&Object>, after: &Object) -> Markup {
                         (entry(documents::step_name(change.step), change.kind, &change.fields))
                     }
                 }
+            }
+        }
+    }
+}
+
+/// Shows each change in a document that has no steps. `title` says what it is.
+pub(crate) fn of_fields(title: &str, before: &Object, after: &Object) -> Markup {
+    let fields = changed_fields(Some(before), Some(after));
+    html! {
+        .changes {
+            @if fields.is_empty() {
+                p.quiet { "Nothing differs." }
+            } @else {
+                details.entry open { (entry(title, ChangeKind::Changed, &fields)) }
             }
         }
     }

@@ -5,7 +5,7 @@
 
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Result};
-use synapse_operations::catalog::agents::{AgentRef, GET_AGENT, LIST_AGENTS};
+use synapse_operations::catalog::agents::{GET_AGENT, GetAgent, LIST_AGENTS};
 use synapse_operations::catalog::knowledge::{GET_KNOWLEDGE_BASE, KnowledgeBaseRef, LIST_KNOWLEDGE_BASES};
 use synapse_operations::catalog::skills::{LIST_SKILLS, ListSkills};
 use synapse_operations::catalog::tools::LIST_TOOLS;
@@ -130,7 +130,7 @@ impl Kind {
             Self::Workflow => {
                 page.call(&GET_ORCHESTRATION, GetWorkflow { orchestration_id: reference, version: None }).await?.name
             }
-            Self::Agent => page.call(&GET_AGENT, AgentRef { agent_id: reference }).await?.name().into(),
+            Self::Agent => page.call(&GET_AGENT, GetAgent { agent_id: reference, version: None }).await?.name().into(),
             Self::KnowledgeBase => page.call(&GET_KNOWLEDGE_BASE, KnowledgeBaseRef { kb: reference }).await?.name,
             Self::Tool | Self::Skill => reference,
         };

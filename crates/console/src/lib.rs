@@ -31,5 +31,6 @@ mod session;
 mod step_types;
 mod submit;
 mod ui;
+mod versions;
 
 pub use routes::router;

@@ -71,6 +71,10 @@ impl Page {
         Some(value)
     }
 
+    pub(crate) fn number_in_query(&self, name: &str) -> Option<u32> {
+        self.query(name)?.parse().ok()
+    }
+
     pub(crate) fn owned_query(&self, name: &str) -> Option<String> {
         self.query(name).map(String::from)
     }

@@ -1,12 +1,11 @@
 //! The knowledge bases that steps and agents name.
 
-use serde_json::Value;
 use synapse_accounts::Workspace;
 use synapse_base::limits::BASES_A_SEARCH;
 use synapse_base::words::list;
 use synapse_base::{Result, refuse};
 use synapse_knowledge::{Base, bases};
-use synapse_store::{Db, WorkspaceId};
+use synapse_store::Db;
 
 pub fn ensure_knowledge_is_on(workspace: &Workspace) -> Result<()> {
     if !workspace.has_knowledge {
@@ -41,14 +40,4 @@ pub async fn to_search(db: &Db, workspace: &Workspace, references: &[impl AsRef<
 pub async fn to_add_to(db: &Db, workspace: &Workspace, reference: &str) -> Result<Base> {
     ensure_knowledge_is_on(workspace)?;
     bases::get(db, &workspace.id, reference).await
-}
-
-/// A definition stores the ids of its bases, so that renaming one breaks nothing.
-pub(crate) async fn replace_names_with_ids(db: &Db, workspace: &WorkspaceId, names: Vec<&mut Value>) -> Result<()> {
-    for name in names.into_iter().take(BASES_A_SEARCH) {
-        if let Some(base) = bases::find(db, workspace, name.as_str().unwrap_or_default()).await? {
-            *name = base.id.as_str().into();
-        }
-    }
-    Ok(())
 }

@@ -17,7 +17,7 @@ use synapse_workflow::{Findings, Program};
 use tokio::sync::OnceCell;
 
 use crate::agents::{AGENTS, SKILLS};
-use crate::workflows::{self, WORKFLOWS};
+use crate::workflows::{self, NOT_PUBLISHED, WHY_NOT_LIVE, WORKFLOWS};
 
 const CACHE_BYTES: usize = 64 << 20;
 /// This is an estimate of the memory that a compiled definition takes for each byte of its JSON.
@@ -76,6 +76,9 @@ impl Definitions {
         id: &WorkflowId,
         version: u32,
     ) -> Result<Arc<CompiledWorkflow>> {
+        if version == NOT_PUBLISHED {
+            refuse!(NotRunnable, "The workflow cannot run yet. {WHY_NOT_LIVE}");
+        }
         let key = VersionKey::new(workspace, WORKFLOWS.kind(), id, version);
         if let Some(workflow) = self.cached(&key) {
             return Ok(workflow);

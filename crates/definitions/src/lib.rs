@@ -4,14 +4,17 @@
 
 pub mod agents;
 pub mod bases;
+pub mod checked;
 mod compiled;
-pub mod drafts;
+pub mod naming;
+pub mod parents;
 pub mod pinning;
 pub mod pins;
 pub mod references;
 mod refusals;
 mod runnable;
 mod tool_name;
+pub mod versions;
 pub mod workflows;
 
 pub use compiled::Definitions;

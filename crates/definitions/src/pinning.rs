@@ -1,4 +1,4 @@
-//! Follows every reference of a workflow or an agent to its current version, and gathers every reason why it cannot
+//! Follows every reference of a workflow or an agent to its live version, and gathers every reason why it cannot
 //! run. Saving gives those reasons as warnings, and starting a run gives them as its refusal.
 
 use std::collections::{HashMap, HashSet};
@@ -15,17 +15,18 @@ use synapse_knowledge::Filter;
 use synapse_model_access::is_caller;
 use synapse_store::Versioned;
 use synapse_tools::{TOOLS, Tool};
-use synapse_workflow::Program;
 use synapse_workflow::format::agent::{Agent, Kind};
 use synapse_workflow::format::{Action, Step};
+use synapse_workflow::{Findings, Program};
 
 use crate::agents::{AGENTS, SKILLS, StoredAgent};
 use crate::bases;
+use crate::checked::{CheckedWorkflow, Unsaved};
 use crate::compiled::Definitions;
 use crate::pins::{AgentPin, Pins, WorkflowPin};
 use crate::references::References;
 use crate::refusals::separate_refusal;
-use crate::workflows::{self, Workflow};
+use crate::workflows::{self, WHY_NOT_LIVE, Workflow};
 
 /// What following all the references has shown.
 #[derive(Default)]
@@ -92,13 +93,40 @@ pub(crate) async fn of_steps(
     walk.finish(blockers).await
 }
 
+/// Returns every reason why one of these could not run once all are saved. One walk visits them all.
+pub async fn blockers_of_unsaved(
+    definitions: &Definitions,
+    workspace: &Workspace,
+    unsaved: &Unsaved<'_>,
+) -> Result<Vec<String>> {
+    // A lead that names no members passes over those that cannot run, so they need no trials.
+    let mut walk = Walk { unsaved: Some(unsaved), is_trial: true, ..Walk::new(definitions, workspace) };
+    let mut blockers = Vec::new();
+    for (&id, &workflow) in &unsaved.workflows {
+        walk.root_references = vec![id, workflow.name()];
+        let own = walk.visit_program(workflow.program(), &workflow.findings, &Terms::default(), RunAs::Root).await?;
+        blockers.extend(own.iter().map(|blocker| placed_in(workflow.name(), blocker)));
+    }
+    walk.root_references.clear();
+    for id in unsaved.agents.keys().rev() {
+        walk.follow_agent(id, Terms::default()).await?;
+    }
+    Ok(Vec::from_iter(walk.finish(blockers).await?.blockers))
+}
+
+fn placed_in(name: &str, blocker: &str) -> String {
+    format!("In {}: {blocker}", quote(name))
+}
+
 /// A walk through definitions. Each `visit_` function pins what one definition names, and returns its blockers.
 struct Walk<'a> {
     definitions: &'a Definitions,
     workspace: &'a Workspace,
     depth: Depth,
     resolution: Resolution,
-    pending: Vec<Pending>,
+    pending: Vec<Pending<'a>>,
+    /// These are found before the stored definitions. They have no versions, so the pins of such a walk mean nothing.
+    unsaved: Option<&'a Unsaved<'a>>,
     /// Each tool is read once, however many steps call it.
     tools: HashMap<String, Versioned<Tool>>,
     seen_workflows: HashSet<(String, Terms)>,
@@ -110,8 +138,9 @@ struct Walk<'a> {
 }
 
 /// A definition that was found, and is still to be visited.
-enum Pending {
+enum Pending<'a> {
     Workflow { workflow: Workflow, terms: Terms },
+    UnsavedWorkflow { workflow: &'a CheckedWorkflow, terms: Terms },
     Agent { reference: String, agent: StoredAgent, terms: Terms },
 }
 
@@ -137,6 +166,7 @@ impl<'a> Walk<'a> {
             depth: Depth::AllBelow,
             resolution: Resolution::default(),
             pending: Vec::new(),
+            unsaved: None,
             tools: HashMap::new(),
             seen_workflows: HashSet::new(),
             seen_agents: HashSet::new(),
@@ -154,14 +184,18 @@ impl<'a> Walk<'a> {
             {
                 let (name, blockers) = match &pending {
                     Pending::Workflow { workflow, terms } => {
-                        (&workflow.name, self.visit_workflow(workflow, terms, RunAs::Child).await?)
+                        (workflow.name.as_str(), self.visit_workflow(workflow, terms, RunAs::Child).await?)
+                    }
+                    Pending::UnsavedWorkflow { workflow, terms } => {
+                        let visit = self.visit_program(workflow.program(), &workflow.findings, terms, RunAs::Child);
+                        (workflow.name(), visit.await?)
                     }
                     Pending::Agent { reference, agent, terms } => {
-                        (&agent.name, self.visit_agent(reference, agent, terms).await?)
+                        (agent.name.as_str(), self.visit_agent(reference, agent, terms).await?)
                     }
                 };
                 for blocker in blockers {
-                    self.resolution.blockers.insert(format!("In {}: {blocker}", quote(name)));
+                    self.resolution.blockers.insert(placed_in(name, &blocker));
                 }
             }
             Ok(self.resolution)
@@ -170,14 +204,27 @@ impl<'a> Walk<'a> {
     }
 
     async fn visit_workflow(&mut self, workflow: &Workflow, terms: &Terms, run_as: RunAs) -> Result<Vec<String>> {
+        if workflow.live_version().is_none() {
+            return Ok(vec![WHY_NOT_LIVE.into()]);
+        }
         let compiled = self.definitions.workflow(&self.workspace.id, &workflow.id, workflow.version).await?;
         let findings = self.definitions.findings(&self.workspace.id, &compiled).await?;
+        self.visit_program(&compiled.program, findings, terms, run_as).await
+    }
+
+    async fn visit_program(
+        &mut self,
+        program: &Program,
+        findings: &Findings,
+        terms: &Terms,
+        run_as: RunAs,
+    ) -> Result<Vec<String>> {
         let mut blockers = findings.faults.clone();
         blockers.extend_from_slice(&findings.blockers);
         if run_as == RunAs::Child {
-            blockers.extend(compiled.program.why_it_cannot_be_a_child().map(String::from));
+            blockers.extend(program.why_it_cannot_be_a_child().map(String::from));
         }
-        blockers.extend(self.visit_steps(&compiled.program, terms).await?);
+        blockers.extend(self.visit_steps(program, terms).await?);
         Ok(blockers)
     }
 
@@ -283,6 +330,9 @@ impl<'a> Walk<'a> {
 
     async fn pin_skills(&mut self, names: &[&str], blockers: &mut Vec<String>) -> Result<()> {
         for &name in names {
+            if self.unsaved.is_some_and(|unsaved| unsaved.skills.contains(name)) {
+                continue;
+            }
             match SKILLS.find(&self.definitions.store, &self.workspace.id, name).await? {
                 Some(skill) => _ = self.resolution.pins.skills.insert(skill.name, skill.version),
                 None => blockers.push(format!(
@@ -326,6 +376,7 @@ impl<'a> Walk<'a> {
                 self.resolution.pins.tools.entry(tool.name.clone()).or_insert(tool.version);
                 tools.insert(tool.name);
             }
+            tools.extend(self.unsaved.iter().flat_map(|unsaved| unsaved.tools.keys()).map(|&name| name.to_owned()));
         }
         if tools.len() > AGENT_TOOLS {
             blockers.push(format!(
@@ -339,7 +390,7 @@ impl<'a> Walk<'a> {
     async fn pin_tool(&mut self, name: &str, given: Option<&[&str]>) -> Result<Option<Vec<String>>> {
         let store = &self.definitions.store;
         if !self.tools.contains_key(name) {
-            let Some(found) = TOOLS.find(store, &self.workspace.id, name).await? else { return Ok(None) };
+            let Some(found) = self.find_tool(name).await? else { return Ok(None) };
             self.tools.insert(name.into(), found);
         }
         let tool = &self.tools[name];
@@ -359,6 +410,13 @@ impl<'a> Walk<'a> {
             }
         }
         Ok(Some(problems))
+    }
+
+    async fn find_tool(&self, name: &str) -> Result<Option<Versioned<Tool>>> {
+        let Some(&tool) = self.unsaved.and_then(|unsaved| unsaved.tools.get(name)) else {
+            return TOOLS.find(&self.definitions.store, &self.workspace.id, name).await;
+        };
+        Ok(Some(Versioned { id: name.into(), name: name.into(), version: 0, definition: tool.clone() }))
     }
 
     /// Returns the references of the members of `lead`'s team.
@@ -407,9 +465,11 @@ impl<'a> Walk<'a> {
 
     /// Returns the agent's id, or `None` if it does not exist.
     async fn follow_agent(&mut self, reference: &str, terms: Terms) -> Result<Option<AgentId>> {
-        let Some(agent) = AGENTS.find(&self.definitions.store, &self.workspace.id, reference).await? else {
-            return Ok(None);
+        let found = match self.unsaved.and_then(|unsaved| unsaved.agent(reference)) {
+            Some(checked) => Some(checked.agent.clone()),
+            None => AGENTS.find(&self.definitions.store, &self.workspace.id, reference).await?,
         };
+        let Some(agent) = found else { return Ok(None) };
         let id = agent.id.clone();
         if self.seen_agents.insert((reference.into(), terms.clone())) {
             self.pending.push(Pending::Agent { reference: reference.into(), agent, terms });
@@ -420,6 +480,12 @@ impl<'a> Walk<'a> {
     /// Returns whether the workflow exists.
     async fn follow_workflow(&mut self, reference: &str, terms: &Terms) -> Result<bool> {
         if self.root_references.contains(&reference) {
+            return Ok(true);
+        }
+        if let Some(workflow) = self.unsaved.and_then(|unsaved| unsaved.workflow(reference)) {
+            if self.seen_workflows.insert((reference.into(), terms.clone())) {
+                self.pending.push(Pending::UnsavedWorkflow { workflow, terms: terms.clone() });
+            }
             return Ok(true);
         }
         let Some(workflow) = workflows::find(&self.definitions.store, &self.workspace.id, reference).await? else {

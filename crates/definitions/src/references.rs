@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use synapse_base::Result;
 use synapse_base::ids::WorkflowId;
+use synapse_base::{Error, Result, json};
 use synapse_store::{Db, Tx, WorkspaceId, sql};
 use synapse_workflow::Program;
 use synapse_workflow::format::Step;
@@ -12,7 +12,7 @@ use synapse_workflow::format::agent::{self, Agent};
 use crate::agents::AGENTS;
 
 /// The kinds of thing that a definition can name.
-#[derive(Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Workflow,
@@ -103,7 +103,7 @@ pub struct Named<'n> {
     pub name: &'n str,
 }
 
-/// Returns the names of the workflows that use `thing`. A workflow that runs itself does not count.
+/// Returns the names of the workflows whose live version uses `thing`. A workflow that runs itself does not count.
 pub async fn workflows_using(db: &Db, workspace: &WorkspaceId, thing: Named<'_>) -> Result<Vec<String>> {
     let select = sql!(
         workspace,
@@ -120,6 +120,31 @@ pub async fn workflows_using(db: &Db, workspace: &WorkspaceId, thing: Named<'_>)
     db.all(select).await
 }
 
+/// Returns the names of the workflows whose draft uses `thing`. There are few drafts, so their references are not stored.
+pub async fn drafts_using(db: &Db, workspace: &WorkspaceId, thing: Named<'_>) -> Result<Vec<String>> {
+    let select = sql!(
+        workspace,
+        "SELECT live.name, draft.document FROM workflow_drafts f
+         CROSS JOIN definitions draft CROSS JOIN definitions live
+         WHERE f.workspace_id = $1 AND NOT ($2 = 'workflow' AND f.workflow_id = $3)
+           AND draft.workspace_id = $1 AND draft.kind = 'workflow' AND draft.id = f.workflow_id
+           AND draft.version = f.draft_version
+           AND live.workspace_id = $1 AND live.kind = 'workflow' AND live.id = f.workflow_id AND live.is_current = 1
+         ORDER BY live.name",
+        <&str>::from(thing.kind),
+        thing.id,
+    );
+    let written = [thing.id, thing.name].map(json::to_text);
+    let mut names = Vec::new();
+    for (name, document) in db.all::<(String, String)>(select).await? {
+        if written.iter().any(|reference| document.contains(reference)) {
+            let (program, _) = Program::compile(&json::parse(document).map_err(Error::internal)?);
+            names.extend(References::of_workflow(&program).include(thing).then_some(name));
+        }
+    }
+    Ok(names)
+}
+
 /// Returns the names of the agents that use `thing`. An agent that lists itself as a member does not count.
 pub async fn agents_using(db: &Db, workspace: &WorkspaceId, thing: Named<'_>) -> Result<Vec<String>> {
     let mut names = Vec::new();
@@ -133,7 +158,7 @@ pub async fn agents_using(db: &Db, workspace: &WorkspaceId, thing: Named<'_>) ->
     Ok(names)
 }
 
-/// Stores a workflow's references, so that a delete need not compile every workflow to find its users.
+/// Stores the live version's references, so that a delete need not compile every workflow to find its users.
 pub(crate) async fn store(tx: &Tx, workspace: &WorkspaceId, id: &WorkflowId, program: &Program) -> Result<()> {
     forget(tx, workspace, id).await?;
     let references = References::of_workflow(program);

@@ -6,12 +6,16 @@ use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::{Db, DefinitionStore, Tx, WorkspaceId, row, sql};
 
-use crate::references;
+use crate::{references, versions};
 
 pub(crate) const WORKFLOWS: DefinitionStore<Object, WorkflowId> = DefinitionStore::new("workflow");
 
+/// Stands for the live version of a workflow that has only ever had a draft. Asking for its program is refused.
+pub(crate) const NOT_PUBLISHED: u32 = 0;
+pub(crate) const WHY_NOT_LIVE: &str = "It has no live version. Publish its draft with publish_orchestration.";
+
 row! {
-    /// The current version of a workflow, without its document.
+    /// The live version of a workflow, without its document.
     #[derive(Debug, Clone)]
     pub struct Workflow {
         pub id: WorkflowId,
@@ -19,17 +23,38 @@ row! {
         pub tool_name: String,
         /// Whether MCP clients see it as a tool of its own.
         pub offered: bool,
+        /// This is 0 until the workflow is first published, and no run can be started on that.
         pub version: u32,
+        pub draft_version: Option<u32>,
         pub created_at: Timestamp,
         pub updated_at: Timestamp,
+    }
+}
+
+impl Workflow {
+    pub fn live_version(&self) -> Option<u32> {
+        (self.version != NOT_PUBLISHED).then_some(self.version)
+    }
+
+    /// The version that an edit builds on: the draft, or else the live one.
+    pub fn edited_version(&self) -> u32 {
+        self.draft_version.unwrap_or(self.version)
+    }
+
+    /// Whether it has been edited, published or deleted since it was read.
+    pub async fn has_changed(&self, db: &Db, workspace: &WorkspaceId) -> Result<bool> {
+        let now = find(db, workspace, &self.id).await?.filter(|now| now.id == self.id);
+        Ok(now.is_none_or(|now| (now.version, now.draft_version) != (self.version, self.draft_version)))
     }
 }
 
 macro_rules! select_workflows {
     ($rest:literal) => {
         concat!(
-            "SELECT id, name, tool_name, offered, version, created_at, saved_at FROM definitions
-             WHERE workspace_id = $1 AND is_current = 1 AND ",
+            "SELECT id, name, tool_name, offered, CASE WHEN version = draft_version THEN 0 ELSE version END AS live,
+                    draft_version, created_at, saved_at
+             FROM definitions d LEFT JOIN workflow_drafts f ON f.workspace_id = d.workspace_id AND workflow_id = id
+             WHERE d.workspace_id = $1 AND is_current = 1 AND ",
             $rest
         )
     };
@@ -86,17 +111,13 @@ pub(crate) async fn with_tool_name(db: &Db, workspace: &WorkspaceId, tool_name: 
 pub async fn document(db: &Db, workspace: &WorkspaceId, id: &WorkflowId, version: u32) -> Result<Object> {
     match WORKFLOWS.find_version(db, workspace, id, version).await? {
         Some(document) => Ok(document),
-        None => refuse!(NotFound, "The workflow has no version {version}. Leave `version` out to get the current one."),
+        None => refuse!(NotFound, "The workflow has no version {version}. list_versions shows them."),
     }
 }
 
+/// The version that was saved last, or 0 if there is none. After going back, it is neither live nor the draft.
 pub async fn newest_version(db: &Db, workspace: &WorkspaceId, id: &WorkflowId) -> Result<u32> {
-    db.one(sql!(
-        workspace,
-        "SELECT MAX(version) FROM definitions WHERE workspace_id = $1 AND kind = 'workflow' AND id = $2",
-        id
-    ))
-    .await
+    WORKFLOWS.newest_version(db, workspace, id).await
 }
 
 /// Whether a workflow has this id, or had it before it was deleted.
@@ -112,42 +133,14 @@ pub async fn is_new(db: &Db, workspace: &WorkspaceId, id: &WorkflowId, name: &st
 /// Refuses if the workflow has changed since it was read. Its versions stay, because its runs name them. The caller has
 /// checked that nothing uses it.
 pub async fn retire(tx: &Tx, workspace: &WorkspaceId, workflow: &Workflow) -> Result<()> {
-    if !WORKFLOWS.try_retire(tx, workspace, &workflow.id, workflow.version).await? {
+    if workflow.has_changed(tx, workspace).await? {
         refuse!(
             VersionConflict,
             "{} was changed meanwhile, so it was not deleted. Ask for a new preview.",
             quote(&workflow.name)
         );
     }
+    versions::leave_none_current(tx, workspace, &workflow.id).await?;
+    versions::discard_draft(tx, workspace, &workflow.id).await?;
     references::forget(tx, workspace, &workflow.id).await
-}
-
-row! {
-    pub struct SavedVersion {
-        pub version: u32,
-        pub saved_at: Timestamp,
-        /// The name of its author.
-        pub saved_by: Option<String>,
-    }
-}
-
-/// Lists the newest version first.
-pub async fn versions(
-    db: &Db,
-    workspace: &WorkspaceId,
-    id: &WorkflowId,
-    before: u32,
-    most: u32,
-) -> Result<Vec<SavedVersion>> {
-    let select = sql!(
-        workspace,
-        "SELECT d.version, d.saved_at, a.name FROM definitions d
-         LEFT JOIN actors a ON a.workspace_id = d.workspace_id AND a.id = d.saved_by
-         WHERE d.workspace_id = $1 AND d.kind = 'workflow' AND d.id = $2 AND d.version < $3
-         ORDER BY d.version DESC LIMIT $4",
-        id,
-        before,
-        most,
-    );
-    db.all(select).await
 }

@@ -1,4 +1,4 @@
-//! The rule for deleting: nothing is deleted while a definition, a schedule or an unfinished run uses it.
+//! The rule for deleting: nothing is deleted while a definition, a draft, a schedule or an unfinished run uses it.
 
 use synapse_base::words::{list, quote};
 use synapse_base::{Result, refuse};
@@ -49,6 +49,7 @@ async fn ensure_unused(db: &Db, workspace: &WorkspaceId, thing: Named<'_>) -> Re
     };
     let mut users = Users::default();
     users.add("a step of", references::workflows_using(db, workspace, thing).await?);
+    users.add("the draft of", references::drafts_using(db, workspace, thing).await?);
     users.add("the agent", references::agents_using(db, workspace, thing).await?);
     if let Some(target_type) = target_type {
         users.add("the schedule", schedules::names_for(db, workspace, target_type, thing.id).await?);

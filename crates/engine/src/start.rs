@@ -24,8 +24,8 @@ use crate::live::{LiveRun, StoredSize};
 use crate::load::Root;
 use crate::places::{self, Admission, IfLineIsFull};
 use crate::runs::{self, RunHead, RunKind, RunView};
-use crate::settling::{self, Starter};
 use crate::search::Request;
+use crate::settling::{self, Starter};
 use crate::transition::Transition;
 use crate::{persistent_keys, report};
 

@@ -369,3 +369,14 @@ CREATE TABLE run_segment_pages (
     content          BYTEA NOT NULL,
     PRIMARY KEY (workspace_id, id)
 );
+
+-- ==== Drafts =========================================================================================================
+
+-- A draft is the version that a workflow's edits build on while it is not live. If it is the workflow's current row in
+-- `definitions` too, the workflow has never been published.
+CREATE TABLE workflow_drafts (
+    workspace_id     TEXT NOT NULL REFERENCES workspaces (id),
+    workflow_id      TEXT NOT NULL,
+    draft_version    BIGINT NOT NULL,
+    PRIMARY KEY (workspace_id, workflow_id)
+);

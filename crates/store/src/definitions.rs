@@ -18,6 +18,7 @@ pub struct DefinitionStore<T, Id = String> {
 }
 
 /// The current version of a definition.
+#[derive(Clone)]
 pub struct Versioned<T, Id = String> {
     pub id: Id,
     pub name: String,
@@ -52,6 +53,22 @@ impl<T: Serialize + DeserializeOwned, Id: FromValue + AsRef<str>> DefinitionStor
         match self.find(db, workspace, reference).await? {
             Some(found) => Ok(found),
             None => refuse!(NotFound, "There is no {kind} {}. list_{kind}s shows them.", quote(reference)),
+        }
+    }
+
+    /// Works as [`get`](Self::get), but gives `version` if there is one. The name is always the current one.
+    pub async fn get_at(
+        &self,
+        db: &Db,
+        workspace: &WorkspaceId,
+        reference: &str,
+        version: Option<u32>,
+    ) -> Result<Versioned<T, Id>> {
+        let current = self.get(db, workspace, reference).await?;
+        let Some(version) = version else { return Ok(current) };
+        match self.find_version(db, workspace, current.id.as_ref(), version).await? {
+            Some(definition) => Ok(Versioned { version, definition, ..current }),
+            None => refuse!(NotFound, "{} has no version {version}. list_versions shows them.", quote(&current.name)),
         }
     }
 
@@ -95,9 +112,14 @@ impl<T: Serialize + DeserializeOwned, Id: FromValue + AsRef<str>> DefinitionStor
         self.list(db, workspace, "", u32::MAX).await
     }
 
+    /// Returns the newest version that was ever saved under `id`, or 0 if there is none.
+    pub async fn newest_version(&self, db: &Db, workspace: &WorkspaceId, id: &str) -> Result<u32> {
+        self.kind.last_version(db, workspace, id).await
+    }
+
     /// Whether a definition has this id, or had it before it was deleted.
     pub async fn has_existed(&self, db: &Db, workspace: &WorkspaceId, id: &str) -> Result<bool> {
-        Ok(self.kind.last_version(db, workspace, id).await? > 0)
+        Ok(self.newest_version(db, workspace, id).await? > 0)
     }
 
     /// Whether the id was never used, and the name is not in use now.
@@ -130,15 +152,10 @@ impl<T: Serialize + DeserializeOwned, Id: FromValue + AsRef<str>> DefinitionStor
 
     /// Deletes a definition and keeps its versions. Refuses if it has changed since it was read.
     pub async fn retire(&self, tx: &Tx, workspace: &WorkspaceId, read: &Versioned<T, Id>) -> Result<()> {
-        if !self.try_retire(tx, workspace, read.id.as_ref(), read.version).await? {
+        if !self.kind.retire(tx, workspace, read.id.as_ref(), read.version).await? {
             refuse!(VersionConflict, "{} was changed meanwhile. Ask for a new preview.", quote(&read.name));
         }
         Ok(())
-    }
-
-    /// Returns false if `version` is not the current one.
-    pub async fn try_retire(&self, tx: &Tx, workspace: &WorkspaceId, id: &str, version: u32) -> Result<bool> {
-        self.kind.retire(tx, workspace, id, version).await
     }
 }
 
@@ -178,7 +195,6 @@ impl Kind {
         Ok(db.shared().all::<Current>(select).await?.into_iter().max_by_key(|found| found.id == reference))
     }
 
-    /// Returns the newest version that was ever saved under `id`, or 0 if there is none.
     async fn last_version(self, db: &Db, workspace: &WorkspaceId, id: &str) -> Result<u32> {
         let select = sql!(
             workspace,
@@ -215,6 +231,7 @@ impl Kind {
         Ok(version)
     }
 
+    /// Returns false if `version` is not the current one.
     async fn retire(self, tx: &Tx, workspace: &WorkspaceId, id: &str, version: u32) -> Result<bool> {
         let update = sql!(
             workspace,

@@ -51,6 +51,7 @@ const TABLES: &[Table] = &[
             "SELECT workspace_id, id AS workflow_id, version, saved_at AS created_at, saved_by AS actor_id, document
              FROM definitions WHERE kind = 'workflow'",
         ),
+    Table::exported("workflow_drafts", &["workflow_id"]).plain(&["draft_version"]),
     Table::private("workflow_references"),
     Table::exported("webhooks", &["workflow_id", "event", "name"])
         .plain(&["actor_name", "created_at"])

@@ -6,7 +6,7 @@ use synapse_base::Result;
 use synapse_base::ids::AgentId;
 use synapse_http::json_response;
 use synapse_operations::PageRequest;
-use synapse_operations::catalog::agents::{AgentDefinition, AgentRef, AgentSummary, GET_AGENT, LIST_AGENTS};
+use synapse_operations::catalog::agents::{AgentDefinition, AgentSummary, GET_AGENT, GetAgent, LIST_AGENTS};
 
 use crate::request::Request;
 
@@ -56,6 +56,9 @@ pub(crate) async fn list(request: Request) -> Result<Response> {
 }
 
 pub(crate) async fn get(request: Request) -> Result<Response> {
-    let agent = request.operations.call(&request.context, &GET_AGENT, AgentRef { agent_id: request.id() }).await?;
+    let agent = request
+        .operations
+        .call(&request.context, &GET_AGENT, GetAgent { agent_id: request.id(), version: None })
+        .await?;
     Ok(json_response(&Agent::from(&agent)))
 }

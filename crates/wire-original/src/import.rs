@@ -66,7 +66,7 @@ pub(crate) async fn import(mut request: Request) -> Result<Response> {
     for list in &LISTS {
         bundle.insert(list.name.into(), list.selected_entries(&fields)?.into());
     }
-    let arguments = ImportBundle { bundle, only_new: false };
+    let arguments = ImportBundle { bundle, ..ImportBundle::default() };
     let imported = request.operations.call(&request.context, &IMPORT_BUNDLE, arguments).await?;
     Ok(json_response(&ImportReply::from(imported)))
 }

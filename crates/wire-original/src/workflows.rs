@@ -15,9 +15,16 @@ pub(crate) async fn list(request: Request) -> Result<Response> {
     Ok(json_response(&all))
 }
 
+/// Gives the live version, because this API's clients read a workflow in order to run it.
 pub(crate) async fn get(request: Request) -> Result<Response> {
-    let arguments = GetWorkflow { orchestration_id: request.id(), version: None };
-    let mut workflow = request.operations.call(&request.context, &GET_ORCHESTRATION, arguments).await?;
+    let read = |version| {
+        let arguments = GetWorkflow { orchestration_id: request.id(), version };
+        request.operations.call(&request.context, &GET_ORCHESTRATION, arguments)
+    };
+    let mut workflow = read(None).await?;
+    if workflow.live_version.is_some_and(|live| live != workflow.version) {
+        workflow = read(workflow.live_version).await?;
+    }
     if let Some(Value::Array(steps)) = workflow.other_fields.get_mut("steps") {
         for step in steps.iter_mut().filter_map(Value::as_object_mut) {
             add_expected_fields(step);

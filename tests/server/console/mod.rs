@@ -5,6 +5,7 @@ mod answers;
 mod app_sign_in;
 mod assistant;
 mod pages;
+mod publishing;
 mod replacing;
 mod sessions;
 

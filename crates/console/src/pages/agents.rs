@@ -1,4 +1,4 @@
-//! The list of agents, and each one's chats and settings.
+//! The list of agents, and each one's chats, versions and settings.
 
 use std::collections::HashSet;
 
@@ -9,16 +9,18 @@ use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_operations::PageRequest;
 use synapse_operations::catalog::agents::{
-    AgentDefinition, AgentRef, AgentSummary, CREATE_AGENT, DELETE_AGENT, GET_AGENT, LIST_AGENTS, UPDATE_AGENT,
+    AgentDefinition, AgentSummary, CREATE_AGENT, DELETE_AGENT, GET_AGENT, GetAgent, LIST_AGENTS, UPDATE_AGENT,
 };
 use synapse_operations::catalog::chats::CHAT_WITH_AGENT;
 use synapse_operations::catalog::runs::RunSummary;
+use synapse_operations::catalog::versions::{LIST_VERSIONS, ListVersions, REVERT_TO_VERSION};
 
 use super::runs;
 use crate::choices::{self, Kind};
 use crate::frame::Tab;
 use crate::page::Page;
 use crate::ui::{self, Choice, Choices, control};
+use crate::versions;
 
 /// The latest chats are looked for among this many turns.
 const TURNS_READ: u32 = 50;
@@ -61,7 +63,7 @@ fn tile(agent: &AgentSummary) -> Markup {
 }
 
 pub(crate) async fn show(page: Page) -> Result<Response> {
-    let agent = read(&page).await?;
+    let agent = read(&page, None).await?;
     let turns = runs::latest(&page, &agent.id, TURNS_READ).await?;
     let body = html! {
         (header(&page, &agent))
@@ -72,13 +74,17 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     Ok(page.render_narrow(agent.name(), body))
 }
 
-async fn read(page: &Page) -> Result<AgentDefinition> {
-    page.call(&GET_AGENT, AgentRef { agent_id: page.id.clone() }).await
+async fn read(page: &Page, version: Option<u32>) -> Result<AgentDefinition> {
+    page.call(&GET_AGENT, GetAgent { agent_id: page.id.clone(), version }).await
 }
 
 fn header(page: &Page, agent: &AgentDefinition) -> Markup {
     let path = ui::path("agents", &agent.id);
-    let tabs = [Tab::new(&path, "Chat"), Tab::new(&format!("{path}/settings"), "Settings")];
+    let tabs = [
+        Tab::new(&path, "Chat"),
+        Tab::new(&format!("{path}/versions"), "Versions"),
+        Tab::new(&format!("{path}/settings"), "Settings"),
+    ];
     html! {
         (ui::heading(agent.name()))
         (page.tabs(&tabs))
@@ -122,6 +128,24 @@ fn chat_row(turn: &RunSummary) -> Markup {
     }
 }
 
+pub(crate) async fn versions(page: Page) -> Result<Response> {
+    let agent = read(&page, None).await?;
+    let of_it = ListVersions { agent_id: Some(page.id.clone()), ..ListVersions::default() };
+    let listed = page.list(&LIST_VERSIONS, of_it).await?;
+    let mut way_back = html! {};
+    if let Some(version) = versions::earlier(&page, agent.version) {
+        let earlier = read(&page, Some(version)).await?;
+        let revert = page.form(&REVERT_TO_VERSION).given("agent_id", agent.id.as_str());
+        way_back = versions::way_back(revert, version, &agent.document, &earlier.document);
+    }
+    let body = html! {
+        (header(&page, &agent))
+        (way_back)
+        (versions::card(&listed))
+    };
+    Ok(page.render_narrow(agent.name(), body))
+}
+
 pub(crate) async fn new(page: Page) -> Result<Response> {
     let blank = Object::from_iter([("type".into(), USUAL_TYPE.into())]);
     let controls = controls(&blank, AgentChoices::read(&page, &blank).await?);
@@ -133,7 +157,7 @@ pub(crate) async fn new(page: Page) -> Result<Response> {
 }
 
 pub(crate) async fn settings(page: Page) -> Result<Response> {
-    let agent = read(&page).await?;
+    let agent = read(&page, None).await?;
     let mut choices = AgentChoices::read(&page, &agent.document).await?;
     choices.members.listed.retain(|member| member.value != agent.id.as_str());
     let save = page

@@ -12,7 +12,8 @@ use synapse_operations::catalog::common::NoArguments;
 use synapse_operations::catalog::runs::{ANSWER_RUN, QuestionResult, StepResult};
 use synapse_operations::catalog::settings::GET_SETTINGS;
 use synapse_operations::catalog::workflows::{
-    ADD_STEPS, CREATE_ORCHESTRATION, REMOVE_STEP, SavedWorkflow, UPDATE_ORCHESTRATION, UPDATE_STEP,
+    ADD_STEPS, CREATE_ORCHESTRATION, PUBLISH_ORCHESTRATION, REMOVE_STEP, SavedWorkflow, UPDATE_ORCHESTRATION,
+    UPDATE_STEP,
 };
 use synapse_operations::{DryRunPreview, OperationSpec};
 
@@ -78,6 +79,9 @@ pub(super) async fn proposal(page: &Page, run_id: &RunId, question: &QuestionRes
         article.card.question id=(question.id) {
             @if let Ok(DryRunPreview { before, after: Some(after), .. }) = &preview {
                 (proposed_workflow(before.as_ref(), after))
+                @if operation == PUBLISH_ORCHESTRATION.name {
+                    p.notice.warning { "Saving makes this the live version, at once." }
+                }
             } @else {
                 h2 { (ui::in_words(operation)) }
                 .context { (ui::value(arguments)) }
@@ -112,6 +116,9 @@ fn consequences(preview: &DryRunPreview) -> Markup {
         } @else if changes_something_else {
             p.notice.warning { "This changes one that is there already." }
         }
+        @if preview.saves_a_draft() {
+            p.quiet { "It is saved as a draft, and is not live until it is published." }
+        }
         (ui::warnings(&preview.warnings()))
     }
 }
@@ -127,6 +134,10 @@ pub(super) fn saved_workflow(call: &StepResult) -> Markup {
         return html! {
             p.notice.success {
                 "Saved: " a href=(ui::path("workflows", &saved.id)) { (saved.name) } ", version " (saved.version)
+                @if saved.draft {
+                    ", as a draft. "
+                    a href={ (ui::path("workflows", &saved.id)) "/publish" } { "Review and publish" }
+                }
             }
         };
     }

@@ -11,7 +11,7 @@ use synapse_base::json::{self, Object};
 use synapse_base::words::{quote, shorten};
 use synapse_base::{Result, refuse};
 use synapse_definitions::agents::AGENTS;
-use synapse_definitions::drafts::{AgentDraft, advice_on_agent};
+use synapse_definitions::checked::{CheckedAgent, advice_on_agent};
 use synapse_definitions::pinning::Depth;
 use synapse_deletion::ensure_agent_unused;
 use synapse_workflow::format::agent;
@@ -155,15 +155,15 @@ async fn save(
     based_on: Option<u32>,
     document: Object,
 ) -> Result<Change<SavedAgent>> {
-    let draft = AgentDraft::checked(context.store(), context.workspace_id(), id.clone(), document).await?;
-    let warnings = advice_on_agent(context.definitions(), context.workspace(), &draft.agent, Depth::AllBelow).await?;
+    let checked = CheckedAgent::new(context.store(), context.workspace_id(), id.clone(), document).await?;
+    let warnings = advice_on_agent(context.definitions(), context.workspace(), &checked.agent, Depth::AllBelow).await?;
     Ok(Change::new(move |tx| async move {
-        let name = draft.agent.name.clone();
+        let name = checked.agent.name.clone();
         let current = AGENTS.find(&tx, context.workspace_id(), &id).await?;
         if current.map(|current| current.version) != based_on {
             refuse!(VersionConflict, "{} was changed meanwhile. Read it again with get_agent.", quote(&name));
         }
-        let version = draft.save(&tx, context.workspace_id()).await?.version;
+        let version = checked.save(&tx, context.workspace_id()).await?.version;
         let target = AuditTarget::Agent(DefinitionVersion::new(&id, &name, version));
         Ok(Audited::new(SavedAgent { id, name, version, warnings }, target))
     }))
@@ -213,10 +213,17 @@ async fn list_agents(context: OperationContext, arguments: PageRequest) -> Resul
     Ok(AgentList { agents: page.items, next_cursor: page.next_cursor })
 }
 
-pub static GET_AGENT: Operation<AgentRef, AgentDefinition> =
+pub static GET_AGENT: Operation<GetAgent, AgentDefinition> =
     define("get_agent", Role::Viewer, Effect::Reads, "Read an agent's definition.")
         .readable_in_parts()
         .calls(&get_agent);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct GetAgent {
+    /// Its id or exact name.
+    pub agent_id: String,
+    pub version: Option<u32>,
+}
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct AgentDefinition {
@@ -266,8 +273,8 @@ impl AgentDefinition {
     }
 }
 
-async fn get_agent(context: OperationContext, AgentRef { agent_id }: AgentRef) -> Result<AgentDefinition> {
-    let stored = AGENTS.get(context.store(), context.workspace_id(), &agent_id).await?;
+async fn get_agent(context: OperationContext, GetAgent { agent_id, version }: GetAgent) -> Result<AgentDefinition> {
+    let stored = AGENTS.get_at(context.store(), context.workspace_id(), &agent_id, version).await?;
     Ok(AgentDefinition::new(stored.id, stored.definition, stored.version))
 }
 

@@ -7,8 +7,8 @@ use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 pub use synapse_bundles::to_text;
-use synapse_bundles::{Existing, Import, Imported};
-use synapse_definitions::drafts::{advice_on_agent, advice_on_workflow};
+use synapse_bundles::{Existing, Form, Import, Imported};
+use synapse_definitions::checked::{advice_on_agent, advice_on_workflow};
 use synapse_definitions::pinning::Depth;
 
 use super::agents::SavedAgent;
@@ -39,6 +39,9 @@ pub struct ExportBundle {
     /// Ids or exact names of workflows and agents. Default: everything.
     #[serde(default)]
     pub orchestration_ids: Vec<String>,
+    /// For another install: with names in place of ids, and with schedules. `synapse export --folder` writes this.
+    #[serde(default)]
+    pub portable: bool,
 }
 
 async fn export_bundle(context: OperationContext, arguments: ExportBundle) -> Result<Bundle> {
@@ -47,6 +50,7 @@ async fn export_bundle(context: OperationContext, arguments: ExportBundle) -> Re
         context.workspace_id(),
         &arguments.orchestration_ids,
         context.caller.role,
+        if arguments.portable { Form::Portable } else { Form::Plain },
     )
     .await
 }
@@ -67,6 +71,9 @@ pub struct ImportBundle {
     /// Skip what the workspace has, or has had.
     #[serde(default)]
     pub only_new: bool,
+    /// Import nothing if anything in it could not run here.
+    #[serde(default)]
+    pub strict: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -76,13 +83,25 @@ pub struct ImportedBundle {
     pub tools: Vec<String>,
     pub skills: Vec<String>,
     pub apps: Vec<String>,
+    /// Only a portable bundle has these. A new one is off.
+    #[serde(default)]
+    pub schedules: Vec<ImportedSchedule>,
     /// The warnings that are not about one workflow or agent.
     pub warnings: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ImportedSchedule {
+    pub name: String,
+    pub enabled: bool,
 }
 
 /// This commits by itself. Whether a thing in the file can run depends on the rest, so the warnings come afterwards.
 async fn import_bundle(context: OperationContext, arguments: ImportBundle) -> Result<ImportedBundle> {
     let import = Import::read(context.definitions(), context.workspace_id(), arguments.bundle).await?;
+    if arguments.strict {
+        import.ensure_all_can_run(context.definitions(), context.workspace()).await?;
+    }
     let existing = if arguments.only_new { Existing::Skip } else { Existing::Replace };
     let importer = context.clone();
     let change = Change::new(move |tx| async move {
@@ -116,6 +135,9 @@ fn imported_things(saved: &Imported) -> Vec<ImportedThing> {
     for name in &saved.apps {
         things.push(ImportedThing::App { id: name.clone(), name: name.clone() });
     }
+    for schedule in &saved.schedules {
+        things.push(ImportedThing::Schedule { id: schedule.id.clone(), name: schedule.name.clone() });
+    }
     things
 }
 
@@ -146,5 +168,7 @@ async fn with_warnings(context: &OperationContext, saved: Imported) -> Result<Im
         ));
     }
     let tools = saved.tools.iter().map(|tool| tool.name().into()).collect();
-    Ok(ImportedBundle { orchestrations, agents, tools, skills: saved.skills, apps: saved.apps, warnings })
+    let schedules =
+        saved.schedules.into_iter().map(|it| ImportedSchedule { name: it.name, enabled: it.is_on }).collect();
+    Ok(ImportedBundle { orchestrations, agents, tools, skills: saved.skills, apps: saved.apps, schedules, warnings })
 }

@@ -46,7 +46,8 @@ impl BeforeImport {
 async fn all_replaceable(db: &Db, workspace: &WorkspaceId) -> Result<Vec<Versioned>> {
     let mut all = Vec::new();
     for workflow in workflows::list_after(db, workspace, "", u32::MAX).await? {
-        let thing = Existing::named("workflow", &workflow.name, "its steps");
+        let contents = if workflow.draft_version.is_some() { "its steps and its draft" } else { "its steps" };
+        let thing = Existing::named("workflow", &workflow.name, contents);
         all.push(Versioned { thing, version: workflow.version });
     }
     for agent in AGENTS.all(db, workspace).await? {

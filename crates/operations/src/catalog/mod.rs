@@ -24,6 +24,7 @@ pub mod settings;
 pub mod skills;
 pub mod tools;
 pub mod variables;
+pub mod versions;
 pub mod webhooks;
 pub mod workflows;
 pub mod workspaces;
@@ -68,6 +69,7 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &guide::GET_GUIDE,
     &workflows::LIST_ORCHESTRATIONS,
     &workflows::GET_ORCHESTRATION,
+    &versions::LIST_VERSIONS,
     &runs::LIST_RUNS,
     &runs::GET_RUN,
     &runs::LIST_WAITING,
@@ -95,6 +97,8 @@ static BEFORE_MEMORY: &[&dyn AnyOperation] = &[
     &workflows::ADD_STEPS,
     &workflows::UPDATE_STEP,
     &workflows::REMOVE_STEP,
+    &workflows::PUBLISH_ORCHESTRATION,
+    &versions::REVERT_TO_VERSION,
     &workflows::DELETE_ORCHESTRATION,
     &runs::REPLAY_RUNS,
     &agents::CREATE_AGENT,
@@ -131,7 +135,6 @@ static AFTER_MEMORY: &[&dyn AnyOperation] = &[
     // For the console and the command line.
     &bundles::EXPORT_BUNDLE,
     &bundles::IMPORT_BUNDLE,
-    &workflows::LIST_VERSIONS,
     &workflows::CHECK_ORCHESTRATION,
     &workflows::GET_PERSISTENT_KEYS,
     &workflows::RESET_PERSISTENT_KEYS,
@@ -150,6 +153,7 @@ static AFTER_MEMORY: &[&dyn AnyOperation] = &[
     &chats::GET_CHAT,
     &chats::CANCEL_CHAT,
     &schedules::GET_SCHEDULE,
+    &tools::GET_TOOL,
     &tools::CREATE_PYTHON_TOOL,
     &webhooks::DELETE_WEBHOOK,
     // Administration.

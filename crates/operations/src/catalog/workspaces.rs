@@ -7,6 +7,7 @@ use synapse_accounts::workspaces::{self, DEFAULT_NAME};
 use synapse_accounts::{Isolation, Role, Workspace, plans};
 use synapse_base::json::{self, Object};
 use synapse_base::{Result, refuse};
+use synapse_bundles::Form;
 use synapse_engine::places;
 use synapse_knowledge::bases;
 use synapse_memory::erase;
@@ -185,7 +186,7 @@ async fn first_page(context: &OperationContext, id: WorkspaceId) -> Result<Page<
         table: "workspace",
         default_model: workspace.default_model.clone(),
         settings: WorkspaceResult::of(context.store(), workspace).await?,
-        bundle: synapse_bundles::export(context.definitions(), &id, &[], context.caller.role).await?,
+        bundle: synapse_bundles::export(context.definitions(), &id, &[], context.caller.role, Form::Plain).await?,
     };
     let page = Page { items: vec![to_object(&row)?], next_cursor: Some(seal_cursor(context, &id, None)?) };
     let change = Change::audit_only(page, row.settings.audit_target());

@@ -13,6 +13,22 @@ use synapse_store::Versioned;
 pub enum AuditTarget {
     #[serde(rename = "orchestration")]
     Workflow(DefinitionVersion),
+    /// `draft` is always true.
+    #[serde(rename = "orchestration")]
+    WorkflowDraft {
+        #[serde(flatten)]
+        saved: DefinitionVersion,
+        draft: bool,
+    },
+    /// `was` is the version that was live before.
+    #[serde(rename = "orchestration")]
+    PublishedWorkflow {
+        #[serde(flatten)]
+        live: DefinitionVersion,
+        was: Option<u32>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        discarded_draft: Option<u32>,
+    },
     Agent(DefinitionVersion),
     Skill(DefinitionVersion),
     CustomTool(DefinitionVersion),
@@ -218,6 +234,10 @@ pub enum ImportedThing {
     },
     App {
         id: String,
+        name: String,
+    },
+    Schedule {
+        id: ScheduleId,
         name: String,
     },
 }

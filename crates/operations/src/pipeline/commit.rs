@@ -9,9 +9,9 @@ use synapse_base::{Error, Result};
 use synapse_definitions::workflows;
 use synapse_store::{Db, Tx, WorkspaceId};
 
-use super::audit_target::{AuditTarget, DefinitionVersion};
+use super::audit_target::AuditTarget;
 use super::change::{AnyChange, Audited, Change, Work};
-use super::context::{ChangedWorkflow, DryRun, OperationContext};
+use super::context::{ChangedWorkflow, OperationContext};
 use super::erased::AnyValue;
 use super::replacing::ReplaceGuard;
 use super::results::to_json;
@@ -29,8 +29,8 @@ impl OperationContext {
             Some(guard) => guarded(guard, change.work),
             None => change.work,
         };
-        if let Some(dry_run) = self.dry_run.clone() {
-            return self.try_and_roll_back(workspace, work, dry_run).await;
+        if self.dry_run.is_some() {
+            return self.try_and_roll_back(workspace, work).await;
         }
         let caller = self.caller.clone();
         let transaction = move |tx: Tx| async move {
@@ -50,17 +50,30 @@ impl OperationContext {
         Ok(result)
     }
 
-    async fn try_and_roll_back(&self, workspace: WorkspaceId, work: Work, dry_run: Arc<DryRun>) -> Result<AnyValue> {
+    /// Tells a dry run between which two versions of a workflow its change lies.
+    pub(crate) async fn note_changed_workflow(
+        &self,
+        db: &Db,
+        id: &WorkflowId,
+        before: Option<u32>,
+        after: u32,
+    ) -> Result<()> {
+        let Some(dry_run) = &self.dry_run else { return Ok(()) };
+        let before = match before {
+            Some(version) => Some(workflows::document(db, self.workspace_id(), id, version).await?),
+            None => None,
+        };
+        let after = workflows::document(db, self.workspace_id(), id, after).await?;
+        *dry_run.changed_workflow.lock() = Some(ChangedWorkflow { before, after });
+        Ok(())
+    }
+
+    async fn try_and_roll_back(&self, workspace: WorkspaceId, work: Work) -> Result<AnyValue> {
         // Only an error rolls a transaction back, so the result has to leave it by another way.
         let (result_sender, result_receiver) = tokio::sync::oneshot::channel();
         let transaction = move |tx: Tx| async move {
             workspaces::lock(&tx, &workspace).await?;
-            let Audited { result, target } = work(tx.clone()).await?;
-            if let Some(AuditTarget::Workflow(saved)) = target {
-                let changed = changed_workflow(&tx, &workspace, &saved).await?;
-                *dry_run.changed_workflow.lock() = Some(changed);
-            }
-            _ = result_sender.send(result);
+            _ = result_sender.send(work(tx).await?.result);
             Err::<Infallible, _>(Error::internal("A dry run is never committed."))
         };
         let Err(error) = self.store().write(transaction).await;
@@ -92,14 +105,4 @@ async fn record(tx: &Tx, workspace: &WorkspaceId, caller: &Caller, action: &str,
         audit::record(tx, &caller.workspace.id, caller, action, with_workspace).await?;
     }
     audit::record(tx, workspace, caller, action, target).await
-}
-
-async fn changed_workflow(db: &Db, workspace: &WorkspaceId, saved: &DefinitionVersion) -> Result<ChangedWorkflow> {
-    let id = WorkflowId::new(&saved.id);
-    let after = workflows::document(db, workspace, &id, saved.version).await?;
-    let mut before = None;
-    if saved.version > 1 {
-        before = Some(workflows::document(db, workspace, &id, saved.version - 1).await?);
-    }
-    Ok(ChangedWorkflow { before, after })
 }

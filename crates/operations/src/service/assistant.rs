@@ -17,8 +17,8 @@ use super::Operations;
 use super::calls::call_by_name;
 use crate::pipeline::{DryRun, Effect, Existing, ReplaceGuard, RequestContext, Signature, Transport, cutting};
 
-/// The assistant must give this argument wherever it exists, so that a yes saves exactly what the person was shown.
-const EXPECTED_VERSION: &str = "expected_version";
+/// The assistant must give these arguments of a change, so that a yes saves exactly what the person was shown.
+const VERSION_ARGUMENTS: [&str; 2] = ["expected_version", "version"];
 
 /// What one of the assistant's calls would do if it were made now.
 #[derive(Serialize)]
@@ -35,6 +35,11 @@ pub struct DryRunPreview {
 impl DryRunPreview {
     pub fn warnings(&self) -> Vec<String> {
         json::items(&self.result["warnings"]).map(json::plain).collect()
+    }
+
+    /// Whether the call would save a workflow's draft, which is not live.
+    pub fn saves_a_draft(&self) -> bool {
+        self.result["draft"] == true
     }
 
     /// The version that the call would save, if the thing has versions.
@@ -95,18 +100,20 @@ impl Catalog for Operations {
 struct AssistantTool(&'static Signature);
 
 impl AssistantTool {
-    fn takes_a_version(&self) -> bool {
-        self.0.input_schema["properties"][EXPECTED_VERSION].is_object()
+    fn version_argument(&self) -> Option<&'static str> {
+        let takes = |name: &&str| self.0.input_schema["properties"][name].is_object();
+        VERSION_ARGUMENTS.into_iter().find(takes).filter(|_| self.has_dry_run())
     }
 }
 
 impl PinnedTool for AssistantTool {
     fn spec(&self) -> ToolSpec {
         let mut input_schema = Object::clone(&self.0.input_schema);
-        if self.takes_a_version()
+        if let Some(name) = self.version_argument()
             && let Some(Value::Array(required)) = input_schema.get_mut("required")
+            && !required.contains(&name.into())
         {
-            required.push(EXPECTED_VERSION.into());
+            required.push(name.into());
         }
         ToolSpec { name: self.0.name.clone(), description: self.0.description.clone(), input_schema }
     }
@@ -121,8 +128,10 @@ impl PinnedTool for AssistantTool {
 
     /// The pipeline checks the other arguments.
     fn check(&self, arguments: &Object) -> Result<(), String> {
-        if self.takes_a_version() && arguments.get(EXPECTED_VERSION).is_none_or(Value::is_null) {
-            return Err(format!("Give `{EXPECTED_VERSION}`: the `version` that you last read or saved."));
+        if let Some(name) = self.version_argument()
+            && arguments.get(name).is_none_or(Value::is_null)
+        {
+            return Err(format!("Give `{name}`: the `version` that you last read or saved."));
         }
         Ok(())
     }

@@ -13,7 +13,8 @@ use crate::value::Rows;
 use crate::{Query, Value};
 
 /// A shared read may name only these tables. Nearly every call reads them, and few calls change them.
-const TABLES: [&str; 7] = ["actors", "api_keys", "definitions", "members", "plans", "variables", "workspaces"];
+const TABLES: [&str; 8] =
+    ["actors", "api_keys", "definitions", "members", "plans", "variables", "workflow_drafts", "workspaces"];
 const CACHE_BYTES: usize = 4 * MIB;
 const BYTES_PER_ENTRY: usize = 256;
 

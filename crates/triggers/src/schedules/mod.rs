@@ -7,8 +7,8 @@ mod warnings;
 
 pub use firing::{fire_now, start_firing};
 pub use schedule::{
-    Firing, Missed, Outcome, Overlap, Schedule, Settings, TargetType, clear_restore_marks, delete, get, list,
+    Firing, Missed, Outcome, Overlap, Schedule, Settings, TargetType, clear_restore_marks, delete, find, get, list,
     names_for, that_started,
 };
 pub use timing::{Timing, Unit};
-pub use warnings::warnings;
+pub use warnings::{Unfit, unfit_for, warnings};

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Actor;
 use synapse_base::ids::{ActorId, RunId, ScheduleId};
-use synapse_base::json::Object;
+use synapse_base::json::{self, Object};
 use synapse_base::words::{name_fault, quote};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_definitions::agents::AGENTS;
@@ -14,6 +14,7 @@ use synapse_store::{Db, Json, Tx, WorkspaceId, install_sql, row, sql, text_enum}
 use super::timing::Timing;
 
 pub(super) const QUEUE: Queue = Queue("schedule");
+const SETTINGS_KIB: usize = 16;
 
 row! {
     pub struct Schedule {
@@ -74,6 +75,18 @@ pub struct Settings {
     pub timing: Timing,
 }
 
+impl Settings {
+    pub fn check_size(&self) -> Result<()> {
+        if json::byte_size(self) > SETTINGS_KIB * 1024 {
+            refuse!(
+                LimitExceeded,
+                "A schedule is limited to {SETTINGS_KIB} KiB. Put long texts in its workflow or agent."
+            );
+        }
+        Ok(())
+    }
+}
+
 /// What becomes of the times that passed while the server was down.
 #[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -120,7 +133,7 @@ macro_rules! select_schedules {
 }
 
 /// Looks for an id first, and then for an exact name.
-pub(super) async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Option<Schedule>> {
+pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Option<Schedule>> {
     let select = sql!(workspace, select_schedules!("WHERE workspace_id = $1 AND (id = $2 OR name = $2)"), reference);
     Ok(db.all::<Schedule>(select).await?.into_iter().max_by_key(|schedule| schedule.id.as_str() == reference))
 }
@@ -141,6 +154,17 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> R
         most
     ))
     .await
+}
+
+/// Lists the schedules that start this workflow, in the order of their names.
+pub(super) async fn of_workflow(db: &Db, workspace: &WorkspaceId, id: &str) -> Result<Vec<Schedule>> {
+    let select = sql!(
+        workspace,
+        select_schedules!("WHERE workspace_id = $1 AND target_type = $2 AND target_id = $3 ORDER BY name"),
+        TargetType::Orchestration,
+        id
+    );
+    db.all(select).await
 }
 
 /// Returns the names of the schedules that start this workflow or agent.
@@ -198,10 +222,22 @@ impl Schedule {
         }
     }
 
-    /// From now on its runs are recorded as started by `actor`.
-    pub fn hand_to(&mut self, actor: &Actor) {
-        self.actor_id = actor.id.clone();
-        self.actor_name = actor.name.clone();
+    /// It stays on or off, and keeps its next time unless the timing changes.
+    pub fn change(&mut self, target: &Runnable, settings: Settings, by: &Actor) -> Result<()> {
+        let before = &self.settings.0;
+        if self.next_run_at.is_some() && settings.timing != before.timing {
+            let now = Timestamp::now();
+            self.next_run_at = Some(settings.timing.after(now, now)?);
+        }
+        // Whoever says what a run is asked to do has started it, and so cannot be its `other_approver`.
+        if target.id() != self.target_id || settings.prompt != before.prompt || settings.inputs != before.inputs {
+            self.actor_id = by.id.clone();
+            self.actor_name = by.name.clone();
+        }
+        self.target_type = TargetType::of(target);
+        self.target_id = target.id().into();
+        self.settings.0 = settings;
+        Ok(())
     }
 
     pub(super) fn owner(&self) -> Actor {
@@ -210,11 +246,6 @@ impl Schedule {
 
     pub async fn target(&self, db: &Db, workspace: &WorkspaceId) -> Result<Runnable> {
         self.target_type.get(db, workspace, &self.target_id).await
-    }
-
-    pub fn set_target(&mut self, target: &Runnable) {
-        self.target_type = TargetType::of(target);
-        self.target_id = target.id().into();
     }
 
     /// Refuses if it has changed since it was read. The caller holds the workspace's lock.

@@ -5,7 +5,7 @@
 pub struct Findings {
     /// With one of these, the definition cannot be saved.
     pub faults: Vec<String>,
-    /// With one of these, it can be saved as a draft, but not run.
+    /// With one of these, it can be saved, but not run.
     pub blockers: Vec<String>,
     /// With one of these it runs, but probably not as its author means.
     pub warnings: Vec<String>,

@@ -129,7 +129,7 @@ struct Tracer<'p> {
     /// The loops and parallels around what is being traced.
     around: Vec<&'p Step>,
     drawn: IndexSet<&'p str>,
-    /// How many more steps may be drawn in lanes. A draft with faults has not passed that limit's check.
+    /// How many more steps may be drawn in lanes. A document with faults has not passed that limit's check.
     room: usize,
 }
 

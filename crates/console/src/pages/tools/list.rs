@@ -53,7 +53,14 @@ fn entry(page: &Page, tool: &ToolSummary) -> Markup {
             @if tool.risks.contains(&Risk::Destructive) {
                 p.quiet { "It writes, so by default a person approves an agent's call." }
             }
-            @if tool.kind != ToolKind::App { (delete.button("Delete", "small danger")) }
+            @if tool.kind != ToolKind::App {
+                .buttons {
+                    @if tool.version > 1 {
+                        a.button.small href={ (ui::path("tools", &tool.name)) "/versions" } { "Versions" }
+                    }
+                    (delete.button("Delete", "small danger"))
+                }
+            }
         }
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod apps;
 pub(crate) mod list;
 pub(crate) mod skills;
+pub(crate) mod versions;
 
 use axum::response::Response;
 use maud::{Markup, html};

@@ -37,7 +37,12 @@ fn tile(workflow: &WorkflowSummary) -> Markup {
             h2 { (workflow.name) }
             p { (workflow.description) }
             p.quiet {
-                (ui::count(workflow.steps, "step")) " · version " (workflow.version)
+                (ui::count(workflow.steps, "step"))
+                @match workflow.live_version {
+                    Some(live) => { " · version " (live) }
+                    None => " · not published",
+                }
+                @if workflow.draft_version.is_some() { " · has a draft" }
                 @if workflow.offer_to_mcp { " · offered over MCP" }
             }
         }

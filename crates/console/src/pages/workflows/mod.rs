@@ -3,6 +3,7 @@
 pub(crate) mod list;
 pub(crate) mod overview;
 mod persistent;
+pub(crate) mod publish;
 pub(crate) mod settings;
 pub(crate) mod step;
 pub(crate) mod versions;
@@ -19,7 +20,7 @@ use crate::frame::Tab;
 use crate::page::Page;
 use crate::ui;
 
-/// Reads the workflow that the page is about. With no `version`, that is the latest one.
+/// Reads the workflow that the page is about. With no `version`, that is its draft, or else the live one.
 async fn read(page: &Page, version: Option<u32>) -> Result<WorkflowDefinition> {
     page.call(&GET_ORCHESTRATION, GetWorkflow { orchestration_id: page.id.clone(), version }).await
 }
@@ -42,13 +43,31 @@ fn header(page: &Page, workflow: &WorkflowDefinition) -> Markup {
     html! {
         (ui::heading(&workflow.name))
         (page.tabs(&tabs))
+        (draft_notice(workflow))
     }
 }
 
-/// Begins a form that edits the workflow as it was read, so that it does not overwrite an edit made meanwhile.
+fn draft_notice(workflow: &WorkflowDefinition) -> Markup {
+    html! {
+        @if let Some(draft) = workflow.draft_version {
+            p.notice.warning #draft {
+                "Version " (draft) " is a draft, and your edits go there. "
+                @match workflow.live_version {
+                    Some(live) => { "Version " (live) " is live. " }
+                    None => "No version is live yet. ",
+                }
+                a href={ (path_of(workflow)) "/publish" } { "Review and publish" }
+            }
+        }
+    }
+}
+
+/// Begins a form that edits the workflow as it was read, so that it does not overwrite an edit made meanwhile. An
+/// edit of a draft stays one, even if that draft has been published since.
 fn edit_form<'p>(page: &'p Page, operation: &'static OperationSpec, workflow: &WorkflowDefinition) -> Form<'p> {
     page.form(operation)
         .given("orchestration_id", workflow.id.as_str())
         .given("expected_version", workflow.version)
+        .given("draft", workflow.draft_version.is_some())
         .quietly()
 }

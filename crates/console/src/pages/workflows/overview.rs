@@ -25,7 +25,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     let checked = super::check(&page, &workflow).await?;
     let runs = runs::latest(&page, &workflow.id, RUNS_SHOWN).await?;
     let document = workflow.document();
-    let (program, _) = Program::compile(&document);
+    let run_card = run_card(&page, &workflow).await?;
     let graph = Graph { link_prefix: Some(format!("{}/step?id=", super::path_of(&workflow))), ..Graph::default() };
     let body = html! {
         (super::header(&page, &workflow))
@@ -36,7 +36,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         .split.beside-a-form {
             (graph.draw(document))
             div {
-                @if page.may(&RUN_ORCHESTRATION) { (run_card(&page, &workflow, &program)) }
+                (run_card)
                 @if !runs.is_empty() { (latest_runs(&workflow, &runs)) }
                 @if page.may(&ADD_STEPS) { (add_a_step(&workflow)) }
             }
@@ -58,7 +58,17 @@ fn warnings(warnings: &[String]) -> Markup {
     }
 }
 
-fn run_card(page: &Page, workflow: &WorkflowDefinition, program: &Program) -> Markup {
+/// The form runs the live version, so it has that version's inputs.
+async fn run_card(page: &Page, workflow: &WorkflowDefinition) -> Result<Markup> {
+    let Some(live_version) = workflow.live_version.filter(|_| page.may(&RUN_ORCHESTRATION)) else {
+        return Ok(html! {});
+    };
+    let (title, live) = if live_version == workflow.version {
+        ("Run it", workflow.document())
+    } else {
+        ("Run the live version", super::read(page, Some(live_version)).await?.document())
+    };
+    let (program, _) = Program::compile(&live);
     let controls = html! {
         @for (key, entry) in program.inputs() { (input_control(key, entry)) }
         (control("Message", "message").area())
@@ -68,12 +78,12 @@ fn run_card(page: &Page, workflow: &WorkflowDefinition, program: &Program) -> Ma
         .form_that_opens(&RUN_ORCHESTRATION, "runs")
         .given("orchestration_id", workflow.id.as_str())
         .without_waiting();
-    html! {
+    Ok(html! {
         section.card {
-            h2 { "Run it" }
+            h2 { (title) }
             (run.with_controls(controls, "Run"))
         }
-    }
+    })
 }
 
 fn input_control(key: &str, entry: &Entry) -> Markup {

@@ -31,7 +31,9 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
             }
             (persistent_keys)
             .buttons {
-                a.button href={ (super::path_of(&workflow)) "/export" } { "Export" }
+                @if workflow.live_version.is_some() {
+                    a.button href={ (super::path_of(&workflow)) "/export" } { "Export" }
+                }
                 (delete.button("Delete this workflow", "danger"))
             }
         }
@@ -40,7 +42,8 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
 }
 
 pub(crate) async fn export(page: Page) -> Result<Response> {
-    let bundle = page.call(&EXPORT_BUNDLE, ExportBundle { orchestration_ids: vec![page.id.clone()] }).await?;
+    let only_it = ExportBundle { orchestration_ids: vec![page.id.clone()], portable: false };
+    let bundle = page.call(&EXPORT_BUNDLE, only_it).await?;
     let text = to_text(&bundle);
     Ok(download::attachment("workflow.bundle.json", "application/json", text.into()))
 }

@@ -88,6 +88,7 @@ fn breadcrumb(workflow: &WorkflowDefinition, step: &Object) -> Markup {
             a href=(super::path_of(workflow)) { (workflow.name) }
             span { (step_types::label(type_of(step))) }
         }
+        (super::draft_notice(workflow))
     }
 }
 

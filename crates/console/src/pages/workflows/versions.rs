@@ -1,22 +1,22 @@
 //! What each version of a workflow changed.
 
 use axum::response::Response;
-use maud::{Markup, html};
+use maud::html;
 use synapse_base::Result;
-use synapse_operations::catalog::workflows::{LIST_VERSIONS, ListVersions, WorkflowVersion};
+use synapse_operations::catalog::versions::{LIST_VERSIONS, ListVersions};
+use synapse_operations::catalog::workflows::PUBLISH_ORCHESTRATION;
 
-use crate::changes;
 use crate::page::Page;
-use crate::ui::{self, control};
+use crate::ui::control;
+use crate::{changes, versions};
 
 pub(crate) async fn compare(page: Page) -> Result<Response> {
     let workflow = super::read(&page, None).await?;
-    let versions = page
-        .list(&LIST_VERSIONS, ListVersions { orchestration_id: page.id.clone(), cursor: None, limit: None })
-        .await?;
-    let newest_listed = versions.items.first().map_or(1, |newest| newest.version);
-    let to = number_in_query(&page, "version").unwrap_or(newest_listed);
-    let from = number_in_query(&page, "since").unwrap_or(to.saturating_sub(1));
+    let of_it = ListVersions { orchestration_id: Some(page.id.clone()), ..ListVersions::default() };
+    let listed = page.list(&LIST_VERSIONS, of_it).await?;
+    let newest_listed = listed.items.first().map_or(1, |newest| newest.version);
+    let to = page.number_in_query("version").unwrap_or(newest_listed);
+    let from = page.number_in_query("since").unwrap_or(to.saturating_sub(1));
     // Version 0 stands for the time before the workflow was made.
     let before = match from {
         0 => None,
@@ -31,26 +31,10 @@ pub(crate) async fn compare(page: Page) -> Result<Response> {
             button { "Compare" }
         }
         (changes::between(before.as_ref(), &after))
-        section.card {
-            h2 { "All versions" }
-            ul.rows {
-                @for version in &versions.items { (row(version)) }
-            }
+        @if workflow.live_version != Some(to) && page.may(&PUBLISH_ORCHESTRATION) {
+            p { a.button href={ (super::path_of(&workflow)) "/publish?version=" (to) } { "Make version " (to) " live" } }
         }
-        (versions.next_link)
+        (versions::card(&listed))
     };
     Ok(page.render(&workflow.name, body))
-}
-
-fn number_in_query(page: &Page, name: &str) -> Option<u32> {
-    page.query(name)?.parse().ok()
-}
-
-fn row(saved: &WorkflowVersion) -> Markup {
-    html! {
-        li {
-            a.main href={ "?version=" (saved.version) } { "Version " (saved.version) }
-            span.quiet { (saved.saved_by.as_deref().unwrap_or_default()) ", " (ui::time(saved.saved_at)) }
-        }
-    }
 }

@@ -37,7 +37,8 @@ pub(super) static TOPICS: &[Topic] = &[
     topic!("templates", "workflows.md", "Templates", "Filling in text and arguments: paths, filters, if and for."),
     topic!("conditions", "workflows.md", "Conditions", "The expressions of if_else, switch and loop steps."),
     topic!("python", "workflows.md", "Python", "The code of a transform step, and its modules."),
-    topic!("versions", "workflows.md", "Checks and versions", "What saving checks; versions, export and import."),
+    topic!("versions", "versions.md", "Versions", "What saving checks; drafts, publishing and going back."),
+    topic!("bundles", "versions.md", "Bundles", "Export and import, as one file or as a folder for git."),
     topic!(
         "http_tools",
         "tools.md",

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use synapse_accounts::Role;
-use synapse_base::json::{self, Object};
-use synapse_base::{Result, Timestamp, refuse};
+use synapse_base::json::Object;
+use synapse_base::{Result, Timestamp};
 use synapse_definitions::Runnable;
 use synapse_triggers::schedules::{self, Schedule, Settings};
 
@@ -14,7 +14,6 @@ use crate::pipeline::{
     AuditTarget, Audited, Change, Delete, DeleteOutcome, Deletion, Effect, Operation, OperationContext, define,
 };
 
-const SETTINGS_KIB: usize = 16;
 /// These fields of the format are accepted but not advertised, because the others imply them.
 const IMPLIED_FIELDS: &[&str] = &["target_type", "schedule_type"];
 
@@ -118,19 +117,15 @@ async fn update_schedule(context: OperationContext, arguments: UpdateSchedule) -
         overlap: arguments.overlap.unwrap_or(before.overlap),
         timing: arguments.timing.applied_to(Some(&before.timing))?,
     };
+    schedule.change(&target, settings, &context.caller.actor)?;
     let now = Timestamp::now();
-    let next_time = match schedule.next_run_at {
-        Some(time) if settings.timing == before.timing => time,
-        _ => settings.timing.after(now, now)?,
-    };
-    // Whoever says what a run is asked to do has started it, and so cannot be its `other_approver`.
-    if target.id() != schedule.target_id || settings.prompt != before.prompt || settings.inputs != before.inputs {
-        schedule.hand_to(&context.caller.actor);
+    match arguments.enabled {
+        Some(true) if schedule.next_run_at.is_none() => {
+            schedule.next_run_at = Some(schedule.settings.0.timing.after(now, now)?);
+        }
+        Some(false) => schedule.next_run_at = None,
+        Some(true) | None => {}
     }
-    let is_on = arguments.enabled.unwrap_or(schedule.next_run_at.is_some());
-    schedule.next_run_at = is_on.then_some(next_time);
-    schedule.set_target(&target);
-    schedule.settings.0 = settings;
     save(context, schedule, target).await
 }
 
@@ -155,9 +150,7 @@ async fn find_target(context: &OperationContext, target_type: Option<TargetType>
 }
 
 async fn save(context: OperationContext, schedule: Schedule, target: Runnable) -> Result<Change<ScheduleResult>> {
-    if json::byte_size(&schedule.settings.0) > SETTINGS_KIB * 1024 {
-        refuse!(LimitExceeded, "A schedule is limited to {SETTINGS_KIB} KiB. Put long texts in its workflow or agent.");
-    }
+    schedule.settings.0.check_size()?;
     // This check may refuse, and nothing must keep a schedule from being turned off.
     let mut warnings = Vec::new();
     if schedule.next_run_at.is_some() {

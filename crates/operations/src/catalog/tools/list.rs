@@ -1,7 +1,7 @@
-//! Listing tools, with no more of their secrets than the caller's role may see.
+//! Listing and reading tools, with no more of their secrets than the caller's role may see.
 
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_accounts::Role;
 use synapse_base::Result;
@@ -118,6 +118,22 @@ async fn list_tools(context: OperationContext, arguments: PageRequest) -> Result
     }
     let page = page.finish();
     Ok(ToolList { tools: page.items, next_cursor: page.next_cursor })
+}
+
+pub static GET_TOOL: Operation<GetTool, ToolSummary> =
+    define("get_tool", Role::Viewer, Effect::Reads, "Read one tool, or an earlier version of it.")
+        .not_over_mcp()
+        .calls(&get_tool);
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+pub struct GetTool {
+    pub name: String,
+    /// Default: the current one.
+    pub version: Option<u32>,
+}
+
+async fn get_tool(context: OperationContext, GetTool { name, version }: GetTool) -> Result<ToolSummary> {
+    summary_of(&context, TOOLS.get_at(context.store(), context.workspace_id(), &name, version).await?)
 }
 
 fn summary_of(context: &OperationContext, stored: Versioned<Tool>) -> Result<ToolSummary> {

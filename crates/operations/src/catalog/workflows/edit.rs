@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
-use serde_json::Value;
+use serde_json::{Value, json};
 use synapse_accounts::Role;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
@@ -30,18 +30,38 @@ next_step_id. Example steps: \
 {\"id\":\"ok\",\"type\":\"human\",\"approval\":true,\"human_prompt\":\"Send this reply?\",\"input_keys\":[\"reply\"],\
 \"next_step_id\":\"done\"},\
 {\"id\":\"done\",\"type\":\"print\",\"print_content\":\"Approved: {{ state.reply }}\",\"output_key\":\"result\"}]. \
-All faults are reported at once, and then nothing is saved. Read `warnings`: a draft with a missing step does not run.";
+All faults are reported at once, and then nothing is saved. Read `warnings`: one with a missing step does not run.";
+
+/// These are accepted so that what `get_orchestration` gives can be sent back. A new workflow takes all but `id`.
+const UNADVERTISED_FIELDS: &[&str] = &[
+    "id",
+    "live_version",
+    "draft_version",
+    "max_total_cost_usd",
+    "max_run_credits",
+    "avatar",
+    "trigger",
+    "created_at",
+    "updated_at",
+];
 
 pub static CREATE_ORCHESTRATION: Operation<CreateWorkflow, SavedWorkflow> =
     define("create_orchestration", Role::Builder, Effect::Writes, HOW_TO_CREATE)
-        .also_accepting(&["max_total_cost_usd", "max_run_credits", "avatar", "trigger", "created_at", "updated_at"])
+        .also_accepting(UNADVERTISED_FIELDS.split_at(1).1)
         .changes(&create_workflow);
 
-#[derive(Clone, Default, Deserialize)]
-#[serde(transparent)]
+#[derive(Clone, Default)]
 pub struct CreateWorkflow {
+    pub draft: bool,
     /// This stays JSON, so that the workflow's check can report all its faults together.
     pub document: Object,
+}
+
+impl<'de> Deserialize<'de> for CreateWorkflow {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let mut document = Object::deserialize(deserializer)?;
+        Ok(Self { draft: take(&mut document, "draft")?, document })
+    }
 }
 
 impl JsonSchema for CreateWorkflow {
@@ -50,13 +70,14 @@ impl JsonSchema for CreateWorkflow {
     }
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        let properties = fields::properties(fields::WORKFLOW, Detail::Explained);
+        let mut properties = fields::properties(fields::WORKFLOW, Detail::Explained);
+        properties.insert("draft".into(), json!({"type": "boolean"}));
         json_schema!({"type": "object", "properties": properties, "required": ["name"]})
     }
 }
 
 async fn create_workflow(context: OperationContext, arguments: CreateWorkflow) -> Result<Change<SavedWorkflow>> {
-    Edit::of_new(arguments.document).finish(context).await
+    Edit::of_new(arguments.document, arguments.draft).finish(context).await
 }
 
 pub static UPDATE_ORCHESTRATION: Operation<UpdateWorkflow, SavedWorkflow> = define(
@@ -66,7 +87,7 @@ pub static UPDATE_ORCHESTRATION: Operation<UpdateWorkflow, SavedWorkflow> = defi
     "Set the given fields of a workflow (see create_orchestration). `steps` replaces every step; for one, use \
      update_step. Runs under way keep their version.",
 )
-.also_accepting(&["id", "max_total_cost_usd", "max_run_credits", "avatar", "trigger", "created_at", "updated_at"])
+.also_accepting(UNADVERTISED_FIELDS)
 .changes(&update_workflow);
 
 #[derive(Clone, Default, JsonSchema)]
@@ -75,6 +96,9 @@ pub struct UpdateWorkflow {
     pub orchestration_id: String,
     /// Refuse if the workflow is no longer at this version.
     pub expected_version: Option<u32>,
+    /// Not live until publish_orchestration. Later edits stay drafts.
+    #[schemars(default)]
+    pub draft: bool,
     /// Fields to put back to their defaults.
     #[schemars(default)]
     pub unset: Vec<String>,
@@ -93,6 +117,7 @@ impl<'de> Deserialize<'de> for UpdateWorkflow {
         Ok(Self {
             orchestration_id: take(&mut fields, "orchestration_id")?,
             expected_version: take(&mut fields, "expected_version")?,
+            draft: take(&mut fields, "draft")?,
             unset: take(&mut fields, "unset")?,
             fields,
         })
@@ -100,7 +125,8 @@ impl<'de> Deserialize<'de> for UpdateWorkflow {
 }
 
 async fn update_workflow(context: OperationContext, arguments: UpdateWorkflow) -> Result<Change<SavedWorkflow>> {
-    let mut edit = Edit::begin(&context, &arguments.orchestration_id, arguments.expected_version).await?;
+    let mut edit =
+        Edit::begin(&context, &arguments.orchestration_id, arguments.expected_version, arguments.draft).await?;
     let mut given = arguments.fields;
     if given.shift_remove("id").is_some_and(|id| id != edit.id.as_str()) {
         refuse!(
@@ -136,7 +162,7 @@ async fn delete_workflow(context: OperationContext, arguments: WorkflowRef) -> R
     let workspace = context.workspace_id().clone();
     let workflow = workflows::get(context.store(), &workspace, &arguments.orchestration_id).await?;
     ensure_workflow_unused(context.store(), &workspace, &workflow).await?;
-    let target = AuditTarget::Workflow(DefinitionVersion::new(&workflow.id, &workflow.name, workflow.version));
+    let target = AuditTarget::Workflow(DefinitionVersion::new(&workflow.id, &workflow.name, workflow.edited_version()));
     Deletion::of(target, "Its finished runs stay readable.", |tx| async move {
         synapse_deletion::delete_workflow(&tx, &workspace, &workflow).await
     })

@@ -1,13 +1,15 @@
-//! Reading, changing and deleting workflows, which the operations call orchestrations.
+//! Reading, changing, publishing and deleting workflows, which the operations call orchestrations.
 
 mod edit;
 mod persistent;
+mod publish;
 mod read;
 mod saving;
 mod steps;
 
 pub use edit::*;
 pub use persistent::*;
+pub use publish::*;
 pub use read::*;
 pub use saving::{SavedWorkflow, WorkflowRef};
 pub use steps::*;

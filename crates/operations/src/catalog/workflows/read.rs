@@ -1,4 +1,4 @@
-//! Listing and reading workflows, their versions and their warnings.
+//! Listing and reading workflows and their warnings.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,15 +8,12 @@ use synapse_base::Result;
 use synapse_base::ids::WorkflowId;
 use synapse_base::json::Object;
 use synapse_base::words::shorten;
-use synapse_definitions::drafts::advice_on_workflow;
+use synapse_definitions::checked::{self, advice_on_workflow};
 use synapse_definitions::pinning::Depth;
-use synapse_definitions::workflows::{self, SavedVersion};
+use synapse_definitions::workflows;
 
 use super::saving::{SavedWorkflow, WorkflowRef};
-use crate::pipeline::{
-    Effect, Operation, OperationContext, Page, PageBuilder, PageRequest, Time, define, non_empty, paged_arguments,
-    paged_result, parse_numeric_cursor, to_object,
-};
+use crate::pipeline::{Effect, Operation, OperationContext, PageBuilder, PageRequest, define, paged_result, to_object};
 
 const DESCRIPTION_CHARS_LISTED: usize = 300;
 
@@ -42,7 +39,12 @@ pub struct WorkflowSummary {
     pub id: WorkflowId,
     pub name: String,
     pub description: String,
+    /// The version that this describes: the live one, or else the draft.
     pub version: u32,
+    /// It is null until the workflow is first published.
+    pub live_version: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft_version: Option<u32>,
     /// How many steps it has.
     pub steps: usize,
     /// The keys of its inputs.
@@ -58,12 +60,16 @@ async fn list_workflows(context: OperationContext, arguments: PageRequest) -> Re
     let mut page = PageBuilder::new(arguments.limit, 50);
     for workflow in workflows::list_after(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await?
     {
-        let program = context.definitions().program(context.workspace_id(), &workflow.id, workflow.version).await?;
+        let live_version = workflow.live_version();
+        let version = live_version.unwrap_or(workflow.edited_version());
+        let program = context.definitions().program(context.workspace_id(), &workflow.id, version).await?;
         let summary = WorkflowSummary {
             id: workflow.id,
             name: workflow.name.clone(),
             description: shorten(&program.description, DESCRIPTION_CHARS_LISTED),
-            version: workflow.version,
+            version,
+            live_version,
+            draft_version: workflow.draft_version,
             steps: program.steps().count(),
             inputs: program.inputs().map(|(key, _)| key.to_owned()).collect(),
             offer_to_mcp: workflow.offered,
@@ -88,7 +94,7 @@ pub static GET_ORCHESTRATION: Operation<GetWorkflow, WorkflowDefinition> = defin
 pub struct GetWorkflow {
     /// Its id or exact name.
     pub orchestration_id: String,
-    /// An earlier version. Default: the current one.
+    /// Default: its draft, else the live one.
     pub version: Option<u32>,
 }
 
@@ -96,6 +102,11 @@ pub struct GetWorkflow {
 pub struct WorkflowDefinition {
     pub id: WorkflowId,
     pub version: u32,
+    /// The version that runs. It is null until the workflow is first published.
+    pub live_version: Option<u32>,
+    /// The version that edits build on, while that is not live.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub draft_version: Option<u32>,
     pub name: String,
     pub description: String,
     pub offer_to_mcp: bool,
@@ -118,11 +129,13 @@ impl WorkflowDefinition {
 
 async fn get_workflow(context: OperationContext, arguments: GetWorkflow) -> Result<WorkflowDefinition> {
     let workflow = workflows::get(context.store(), context.workspace_id(), &arguments.orchestration_id).await?;
-    let version = arguments.version.unwrap_or(workflow.version);
+    let version = arguments.version.unwrap_or(workflow.edited_version());
     let mut document = workflows::document(context.store(), context.workspace_id(), &workflow.id, version).await?;
     document.entry("state_schema").or_insert(json!({}));
     document.entry("steps").or_insert(json!([]));
     Ok(WorkflowDefinition {
+        live_version: workflow.live_version(),
+        draft_version: workflow.draft_version,
         id: workflow.id,
         version,
         name: take_text(&mut document, "name"),
@@ -139,60 +152,28 @@ fn take_text(document: &mut Object, field: &str) -> String {
     }
 }
 
-pub static LIST_VERSIONS: Operation<ListVersions, Page<WorkflowVersion>> =
-    define("list_versions", Role::Viewer, Effect::Reads, "List a workflow's versions, newest first.")
-        .not_over_mcp()
-        .calls(&list_versions);
-
-#[derive(Clone, Default, Deserialize, JsonSchema)]
-pub struct ListVersions {
-    /// Its id or exact name.
-    pub orchestration_id: String,
-    /// The last `next_cursor`.
-    pub cursor: Option<String>,
-    pub limit: Option<u32>,
-}
-
-paged_arguments!(ListVersions);
-
-#[derive(Clone, Serialize, JsonSchema)]
-pub struct WorkflowVersion {
-    /// The version as text.
-    pub id: String,
-    pub version: u32,
-    pub saved_at: Time,
-    pub saved_by: Option<String>,
-}
-
-async fn list_versions(context: OperationContext, arguments: ListVersions) -> Result<Page<WorkflowVersion>> {
-    let workflow = workflows::get(context.store(), context.workspace_id(), &arguments.orchestration_id).await?;
-    let before = non_empty(arguments.cursor.as_deref()).map_or(Ok(u32::MAX), parse_numeric_cursor)?;
-    let mut page = PageBuilder::new(arguments.limit, 20);
-    let versions =
-        workflows::versions(context.store(), context.workspace_id(), &workflow.id, before, page.rows_to_fetch())
-            .await?;
-    for SavedVersion { version, saved_at, saved_by } in versions {
-        let id = version.to_string();
-        page.push(id.clone(), WorkflowVersion { id, version, saved_at: Time(saved_at), saved_by });
-    }
-    Ok(page.finish())
-}
-
-pub static CHECK_ORCHESTRATION: Operation<WorkflowRef, SavedWorkflow> =
-    define("check_orchestration", Role::Viewer, Effect::Reads, "A workflow's warnings, as things stand now.")
-        .not_over_mcp()
-        .calls(&check_workflow);
+pub static CHECK_ORCHESTRATION: Operation<WorkflowRef, SavedWorkflow> = define(
+    "check_orchestration",
+    Role::Viewer,
+    Effect::Reads,
+    "The warnings of a workflow's draft, or else of its live version, as things stand now.",
+)
+.not_over_mcp()
+.calls(&check_workflow);
 
 async fn check_workflow(context: OperationContext, arguments: WorkflowRef) -> Result<SavedWorkflow> {
     let workflow = workflows::get(context.store(), context.workspace_id(), &arguments.orchestration_id).await?;
+    let version = workflow.edited_version();
     let warnings =
-        advice_on_workflow(context.definitions(), context.workspace(), &workflow.id, workflow.version, Depth::AllBelow)
-            .await?;
-    Ok(SavedWorkflow {
+        advice_on_workflow(context.definitions(), context.workspace(), &workflow.id, version, Depth::AllBelow).await?;
+    let checked = checked::SavedWorkflow {
+        live_version: workflow.live_version(),
         id: workflow.id,
         name: workflow.name,
-        version: workflow.version,
+        version,
+        discarded_draft: None,
         tool: workflow.offered.then_some(workflow.tool_name),
         warnings,
-    })
+    };
+    Ok(checked.into())
 }

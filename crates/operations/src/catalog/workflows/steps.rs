@@ -23,10 +23,10 @@ pub static ADD_STEPS: Operation<AddSteps, SavedWorkflow> = define(
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct AddSteps {
-    /// Its id or exact name.
     pub orchestration_id: String,
-    /// Refuse if the workflow is no longer at this version.
     pub expected_version: Option<u32>,
+    #[serde(default)]
+    pub draft: bool,
     #[schemars(schema_with = "steps_schema")]
     pub steps: Vec<Value>,
 }
@@ -37,7 +37,8 @@ fn steps_schema(_: &mut SchemaGenerator) -> Schema {
 }
 
 async fn add_steps(context: OperationContext, arguments: AddSteps) -> Result<Change<SavedWorkflow>> {
-    let mut edit = Edit::begin(&context, &arguments.orchestration_id, arguments.expected_version).await?;
+    let mut edit =
+        Edit::begin(&context, &arguments.orchestration_id, arguments.expected_version, arguments.draft).await?;
     steps_of(&mut edit.document).extend(arguments.steps);
     edit.finish(context).await
 }
@@ -47,18 +48,18 @@ pub static UPDATE_STEP: Operation<UpdateStep, SavedWorkflow> =
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct UpdateStep {
-    /// Its id or exact name.
     pub orchestration_id: String,
-    /// Refuse if the workflow is no longer at this version.
     pub expected_version: Option<u32>,
+    #[serde(default)]
+    pub draft: bool,
     pub step_id: String,
     /// Step fields to set, as in create_orchestration. null removes a field.
     pub patch: Object,
 }
 
 async fn update_step(context: OperationContext, arguments: UpdateStep) -> Result<Change<SavedWorkflow>> {
-    let UpdateStep { orchestration_id, expected_version, step_id, patch } = arguments;
-    let mut edit = Edit::begin(&context, &orchestration_id, expected_version).await?;
+    let UpdateStep { orchestration_id, expected_version, draft, step_id, patch } = arguments;
+    let mut edit = Edit::begin(&context, &orchestration_id, expected_version, draft).await?;
     if patch.get("id").is_some_and(|id| *id != *step_id) {
         refuse!(
             InvalidArguments,
@@ -83,15 +84,16 @@ pub static REMOVE_STEP: Operation<RemoveStep, SavedWorkflow> = define(
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct RemoveStep {
-    /// Its id or exact name.
     pub orchestration_id: String,
-    /// Refuse if the workflow is no longer at this version.
     pub expected_version: Option<u32>,
+    #[serde(default)]
+    pub draft: bool,
     pub step_id: String,
 }
 
 async fn remove_step(context: OperationContext, arguments: RemoveStep) -> Result<Change<SavedWorkflow>> {
-    let mut edit = Edit::begin(&context, &arguments.orchestration_id, arguments.expected_version).await?;
+    let mut edit =
+        Edit::begin(&context, &arguments.orchestration_id, arguments.expected_version, arguments.draft).await?;
     let steps = steps_of(&mut edit.document);
     let position = position_of(steps, &arguments.step_id)?;
     let removed = steps.remove(position);

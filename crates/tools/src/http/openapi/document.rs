@@ -5,8 +5,6 @@ use synapse_base::limits::{DOCUMENT_BYTES, MIB, OPENAPI_VALUES};
 use synapse_base::words::shorten;
 use synapse_base::{Code, Error, Result, json, refuse};
 
-use super::yaml;
-
 pub(super) const ELSEWHERE: &str = "It refers to something that is not in this document. Bundle the files into one.";
 /// A longer chain of references goes round.
 const MOST_HOPS: usize = 8;

@@ -14,7 +14,6 @@ mod renewal;
 mod schemas;
 mod security;
 mod servers;
-mod yaml;
 
 use std::collections::HashSet;
 use std::time::Instant;

@@ -5,8 +5,9 @@ use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Number, Value};
-use synapse_base::json::{self, Object};
-use synapse_base::limits::MIB;
+
+use crate::json::{self, Object};
+use crate::limits::MIB;
 
 /// Aliases may add this much to what the text could come to without them.
 const ALIAS_BYTES: usize = 16 * MIB;
@@ -16,7 +17,7 @@ const MOST_OPEN_BRACKETS: usize = 1_000;
 
 /// The parser holds all of a text's values before it gives the first, so they are counted before it starts. Each value
 /// but the first needs one of these signs. Prose has them too, but far fewer.
-pub(super) fn estimate_values(text: &str) -> usize {
+pub fn estimate_values(text: &str) -> usize {
     let is_a_sign =
         |pair: &&[u8]| b",:[{".contains(&pair[0]) || (b"-?".contains(&pair[0]) && pair[1].is_ascii_whitespace());
     text.as_bytes().windows(2).filter(is_a_sign).count()
@@ -30,7 +31,7 @@ fn has_too_many_open_brackets(text: &str) -> bool {
     })
 }
 
-pub(super) fn parse(text: &str) -> Result<Value, String> {
+pub fn parse(text: &str) -> Result<Value, String> {
     if has_too_many_open_brackets(text) {
         return Err(format!("it has more than {MOST_OPEN_BRACKETS} open brackets"));
     }
