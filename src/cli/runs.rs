@@ -55,6 +55,9 @@ pub struct Replay {
     /// How many of the latest runs [default: 100]
     #[arg(long)]
     pub limit: Option<u32>,
+    /// Only runs that started since: 2027-03-31, yesterday or 7d
+    #[arg(long, value_name = "WHEN", conflicts_with = "run_ids")]
+    pub since: Option<String>,
     /// Call the model, at its cost, for prompts that changed
     #[arg(long)]
     pub live_models: bool,

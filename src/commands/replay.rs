@@ -11,10 +11,11 @@ use crate::client::Client;
 use crate::output::{print_line, printable, report_spelt_out};
 
 pub async fn replay(client: Client, options: Replay) -> Result<ExitCode> {
-    let Replay { name, run_ids, version, limit, live_models } = options;
+    let Replay { name, run_ids, version, limit, since, live_models } = options;
     let run_ids = run_ids.into_iter().map(RunId::new).collect();
-    let report =
-        client.call(&REPLAY_RUNS, ReplayRuns { orchestration_id: name, version, run_ids, limit, live_models }).await?;
+    let report = client
+        .call(&REPLAY_RUNS, ReplayRuns { orchestration_id: name, version, run_ids, limit, since, live_models })
+        .await?;
     for run in report.runs.iter().filter(|run| run.outcome != Verdict::Same) {
         print_line(&format!("{} {}", run.run_id, run.outcome));
         for row in run.differences.side_by_side() {

@@ -26,6 +26,7 @@ mod questions;
 mod redirects;
 mod repair;
 mod replacing;
+mod replay;
 mod routes;
 mod session;
 mod step_types;

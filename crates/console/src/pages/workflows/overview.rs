@@ -3,7 +3,8 @@
 use axum::response::Response;
 use maud::{Markup, html};
 use serde_json::Value;
-use synapse_base::{Result, json};
+use synapse_base::Result;
+use synapse_base::json::{self, Object};
 use synapse_operations::catalog::runs::{RUN_ORCHESTRATION, RunSummary};
 use synapse_operations::catalog::workflows::{ADD_STEPS, WorkflowDefinition};
 use synapse_workflow::Program;
@@ -37,6 +38,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
             (graph.draw(document))
             div {
                 (run_card)
+                (trial_of_draft(&page, &workflow))
                 @if !runs.is_empty() { (latest_runs(&workflow, &runs)) }
                 @if page.may(&ADD_STEPS) { (add_a_step(&workflow)) }
             }
@@ -68,10 +70,8 @@ async fn run_card(page: &Page, workflow: &WorkflowDefinition) -> Result<Markup> 
     } else {
         ("Run the live version", super::read(page, Some(live_version)).await?.document())
     };
-    let (program, _) = Program::compile(&live);
     let controls = html! {
-        @for (key, entry) in program.inputs() { (input_control(key, entry)) }
-        (control("Message", "message").area())
+        (input_controls(&live))
         (control("Dry run: list its writes, and send none", "flag/dry_run").checkbox())
     };
     let run = page
@@ -84,6 +84,27 @@ async fn run_card(page: &Page, workflow: &WorkflowDefinition) -> Result<Markup> 
             (run.with_controls(controls, "Run"))
         }
     })
+}
+
+fn trial_of_draft(page: &Page, workflow: &WorkflowDefinition) -> Markup {
+    if workflow.draft_version != Some(workflow.version) || !page.may(&ADD_STEPS) {
+        return html! {};
+    }
+    let trial = page
+        .form_that_opens(&RUN_ORCHESTRATION, "runs")
+        .given("orchestration_id", workflow.id.as_str())
+        .given("version", workflow.version)
+        .given("dry_run", true)
+        .without_waiting();
+    ui::folded("Try the draft, and send nothing", trial.with_controls(input_controls(&workflow.document()), "Try it"))
+}
+
+fn input_controls(document: &Object) -> Markup {
+    let (program, _) = Program::compile(document);
+    html! {
+        @for (key, entry) in program.inputs() { (input_control(key, entry)) }
+        (control("Message", "message").area())
+    }
 }
 
 fn input_control(key: &str, entry: &Entry) -> Markup {

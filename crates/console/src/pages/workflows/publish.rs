@@ -7,7 +7,7 @@ use synapse_base::json::Object;
 use synapse_operations::catalog::workflows::{PUBLISH_ORCHESTRATION, WorkflowDefinition};
 
 use crate::page::Page;
-use crate::{changes, ui};
+use crate::{changes, replay, ui};
 
 /// With no `version` in the address, the page is about the draft.
 pub(crate) async fn show(page: Page) -> Result<Response> {
@@ -28,7 +28,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         (ui::heading(&title))
         p.lead { (consequence(&candidate)) }
         (changes::between(before.as_ref(), &candidate.document()))
-        (replay_report(&page, &candidate))
+        (replay::card(&page, &candidate.id, candidate.version).await?)
         (decision(&page, &candidate).await)
     };
     Ok(page.render(&title, body))
@@ -54,11 +54,6 @@ fn consequence(candidate: &WorkflowDefinition) -> String {
         Some(live) => format!("New runs will take it in place of version {live}. Runs under way keep their version."),
         None => "No version is live yet, so nothing runs this workflow until it is published.".into(),
     }
-}
-
-/// Shows what the workflow's stored runs would have done on `candidate`. It stands between the changes and the buttons.
-fn replay_report(_page: &Page, _candidate: &WorkflowDefinition) -> Markup {
-    html! {}
 }
 
 /// Publishing is tried and undone, so that a refusal or a warning shows before the button is pressed.

@@ -9,7 +9,7 @@ use synapse_accounts::Role;
 use synapse_base::ids::RunId;
 use synapse_base::limits::REPLAYED_RUNS;
 use synapse_base::words::quote;
-use synapse_base::{Result, refuse};
+use synapse_base::{Result, Timestamp, refuse};
 use synapse_definitions::workflows::{self, Workflow};
 use synapse_engine::replay::Replayer;
 use synapse_engine::runs::{self, RunFilter, RunKind};
@@ -17,6 +17,7 @@ pub use synapse_workflow::replay::{
     Differences, Gap, PathDifference, ResponseDifference, ShownWrite, Verdict, WriteDifference,
 };
 
+use super::period::Period;
 use super::version::at_version;
 use super::visibility::visible_run;
 use crate::pipeline::{Effect, Operation, OperationContext, define};
@@ -46,6 +47,8 @@ pub struct ReplayRuns {
     pub run_ids: Vec<RunId>,
     /// Without run_ids, the latest so many. Default 100.
     pub limit: Option<u32>,
+    /// As in list_runs.
+    pub since: Option<String>,
     /// Call the model, at its cost, for prompts that changed.
     #[serde(default)]
     pub live_models: bool,
@@ -88,7 +91,8 @@ async fn replay_runs(context: OperationContext, arguments: ReplayRuns) -> Result
         );
     }
     let run_ids = if arguments.run_ids.is_empty() {
-        latest_runs(&context, &workflow, limit).await?
+        let Period { since, .. } = Period::read(arguments.since.as_deref(), None, Timestamp::now())?;
+        latest_runs(&context, &workflow, since, limit).await?
     } else {
         checked_runs(&context, &workflow, arguments.run_ids).await?
     };
@@ -124,15 +128,23 @@ async fn replay_runs(context: OperationContext, arguments: ReplayRuns) -> Result
 }
 
 /// Leaves dry runs out.
-async fn latest_runs(context: &OperationContext, workflow: &Workflow, limit: u32) -> Result<Vec<RunId>> {
+async fn latest_runs(
+    context: &OperationContext,
+    workflow: &Workflow,
+    since: Option<Timestamp>,
+    limit: u32,
+) -> Result<Vec<RunId>> {
     let mut run_ids = Vec::new();
     let mut before: Option<RunId> = None;
     while run_ids.len() < limit as usize {
-        let filter = RunFilter { definition_id: Some(&workflow.id), before: before.as_deref(), ..RunFilter::default() };
+        let filter =
+            RunFilter { definition_id: Some(&workflow.id), before: before.as_deref(), since, ..RunFilter::default() };
         let page = runs::list(context.store(), context.workspace_id(), filter, limit).await?;
         let Some(last) = page.last() else { break };
-        before = Some(last.id.clone());
-        run_ids.extend(page.into_iter().filter(|run| run.kind == RunKind::Workflow).map(|run| run.id));
+        before = Some(last.head.id.clone());
+        run_ids.extend(
+            page.into_iter().map(|listed| listed.head).filter(|run| run.kind == RunKind::Workflow).map(|run| run.id),
+        );
     }
     run_ids.truncate(limit as usize);
     Ok(run_ids)

@@ -146,12 +146,16 @@ async fn failed_at(context: &OperationContext, workflow: &Workflow, step_id: &st
     let mut other_steps = BTreeSet::new();
     let mut before: Option<RunId> = None;
     loop {
-        let filter =
-            RunFilter { definition_id: Some(&workflow.id), status: Some(Status::Failed), before: before.as_deref() };
+        let filter = RunFilter {
+            definition_id: Some(&workflow.id),
+            status: Some(Status::Failed),
+            before: before.as_deref(),
+            ..RunFilter::default()
+        };
         let page = runs::list(context.store(), context.workspace_id(), filter, RUNS_A_READ).await?;
         let Some(last) = page.last() else { break };
-        before = Some(last.id.clone());
-        for run in page.into_iter().filter(|run| run.kind == RunKind::Workflow) {
+        before = Some(last.head.id.clone());
+        for run in page.into_iter().map(|listed| listed.head).filter(|run| run.kind == RunKind::Workflow) {
             match runs::find_summary(context.store(), context.workspace_id(), &run.id)
                 .await?
                 .and_then(|summary| summary.failure)
