@@ -3,7 +3,7 @@
 use serde_json::Value;
 use synapse_base::limits::{DOCUMENT_BYTES, MIB, OPENAPI_VALUES};
 use synapse_base::words::shorten;
-use synapse_base::{Code, Error, Result, json, refuse};
+use synapse_base::{Code, Error, Result, json, refuse, yaml};
 
 pub(super) const ELSEWHERE: &str = "It refers to something that is not in this document. Bundle the files into one.";
 /// A longer chain of references goes round.
