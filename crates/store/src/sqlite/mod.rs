@@ -1,6 +1,7 @@
 //! SQLite: short reads run on the caller's thread, long ones on a few others, and all writes on one writer thread.
 
 mod connection;
+mod gathering;
 mod scrubber;
 mod shared_reads;
 mod writer;

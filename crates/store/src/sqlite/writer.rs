@@ -4,21 +4,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
 
 use synapse_base::{Error, Result};
 use tokio::sync::oneshot;
 
 use super::connection::Transaction;
+use super::gathering::Gathering;
 use super::scrubber::Scrubber;
 use crate::errors::unavailable;
 use crate::waiters::Waiter;
 
 const CALLERS_PER_COMMIT: usize = 256;
-/// After a commit with this many callers the writer pauses, so that the next one gathers more. A sync costs the same
-/// for any number of them, and a busy server has other work for the core meanwhile.
-const BUSY_CALLERS: usize = 8;
-const GATHERING_PAUSE: Duration = Duration::from_micros(500);
 
 type Work = Box<dyn FnOnce(Transaction) -> Result<()> + Send>;
 type Callback = Box<dyn FnOnce() + Send>;
@@ -35,8 +31,8 @@ struct Request {
     caller: oneshot::Sender<Result<()>>,
 }
 
-/// A request whose work has run, and which waits for the commit.
-struct Uncommitted {
+/// What a request whose work has run is told after the commit.
+struct Answer {
     result: Result<()>,
     after_commit: Callback,
     caller: oneshot::Sender<Result<()>>,
@@ -46,14 +42,18 @@ impl Writer {
     /// The scrubber has the writer's connection, because the two share it.
     pub(super) fn start(scrubber: Arc<Scrubber>) -> Result<Self> {
         let (requests, queue) = mpsc::channel();
+        let gathering = Gathering::for_this_runtime();
         let keep_writing = move || {
             while let Ok(first) = queue.recv() {
                 let writing = scrubber.write_lock.lock();
                 let group = std::iter::once(first).chain(queue.try_iter()).take(CALLERS_PER_COMMIT);
-                let callers = commit_group(&scrubber.writer, group);
+                let answers = commit_group(&scrubber.writer, group);
+                // This is asked before the callers are woken, which makes any runtime busy for a moment.
+                let pauses = answers.len() < CALLERS_PER_COMMIT && gathering.is_worth_a_pause(answers.len());
+                answers.into_iter().for_each(Answer::send);
                 drop(writing);
-                if (BUSY_CALLERS..CALLERS_PER_COMMIT).contains(&callers) {
-                    std::thread::sleep(GATHERING_PAUSE);
+                if pauses {
+                    gathering.pause();
                 }
             }
         };
@@ -68,11 +68,10 @@ impl Writer {
     }
 }
 
-/// Returns how many callers it has answered.
-fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>) -> usize {
+fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>) -> Vec<Answer> {
     // Once this is an error, no further command is sent, and every caller so far is told of that error.
     let mut state = transaction.command("BEGIN IMMEDIATE");
-    let mut uncommitted = Vec::new();
+    let mut answers = Vec::new();
     for Request { waiter, work, after_commit, caller } in group {
         state = state.and_then(|()| transaction.command("SAVEPOINT caller"));
         drop(waiter);
@@ -81,7 +80,7 @@ fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>)
             // A full disk rolls back the whole transaction. The savepoint is then gone, and the group fails.
             state = state.and_then(|()| transaction.command("ROLLBACK TO caller").map_err(unavailable));
         }
-        uncommitted.push(Uncommitted { result, after_commit, caller });
+        answers.push(Answer { result, after_commit, caller });
         state = state.and_then(|()| transaction.command("RELEASE caller"));
         if state.is_err() {
             break;
@@ -91,16 +90,18 @@ fn commit_group(transaction: &Transaction, group: impl Iterator<Item = Request>)
     if let Err(cause) = &commit {
         tracing::error!("a commit failed: {cause}");
         _ = transaction.command("ROLLBACK");
+        answers.iter_mut().for_each(|answer| answer.result = Err(cause.clone()));
     }
-    let callers = uncommitted.len();
-    for Uncommitted { result, after_commit, caller } in uncommitted {
-        let result = commit.clone().and(result);
-        if result.is_ok() {
-            after_commit();
+    answers
+}
+
+impl Answer {
+    fn send(self) {
+        if self.result.is_ok() {
+            (self.after_commit)();
         }
-        _ = caller.send(result);
+        _ = self.caller.send(self.result);
     }
-    callers
 }
 
 fn run_catching_panics(work: Work, transaction: &Transaction) -> Result<()> {
