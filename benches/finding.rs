@@ -43,6 +43,9 @@ const COPY: &str = "
            REPLACE(REPLACE(request, 'NUMBER', CAST(n AS TEXT)), 'VENDOR', CAST(n % 5003 AS TEXT))
     FROM timed CROSS JOIN originals WHERE id = CASE WHEN n % 10 = 0 THEN $6 ELSE $5 END";
 
+/// A name, the arguments for a run's number, and whether any run fits them.
+type Search<'a> = (&'a str, &'a dyn Fn(i64) -> Value, bool);
+
 async fn run_of_new_workflow(server: &Server, name: &str, step: Value, message: &str) -> Result<String> {
     server.operation("create_orchestration", json!({"name": name, "steps": [step]})).await?;
     let inputs = json!({"invoice": "NUMBER", "from": "billing@vendor-VENDOR.example.com", "amount": 1250.5});
@@ -106,7 +109,7 @@ async fn main() -> Result<()> {
 
     let time_of = |number: i64| Timestamp(first_at.0 + 1_000 * number).to_string();
     // Each look has a number of its own, so that no cache has its words.
-    let searches: [(&str, &dyn Fn(i64) -> Value, bool); 12] = [
+    let searches: [Search<'_>; 12] = [
         ("an invoice's number", &|n| json!({"query": format!("inv-2027-{n}")}), true),
         ("an address", &|n| json!({"query": format!("billing@vendor-{}.example.com", n % 5003)}), true),
         ("an absent word", &|n| json!({"query": format!("x{n}z")}), false),
