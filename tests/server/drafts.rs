@@ -119,10 +119,10 @@ async fn a_workflow_that_begins_as_a_draft_is_started_by_nothing() {
         parent["warnings"].to_string(),
         mcp.call("create_schedule", schedule).await["warnings"].to_string(),
         mcp.refused("run_orchestration", pay(json!({})), "not_runnable").await,
-        delivery.text().await.unwrap(),
     ] {
         assert_says(told, "no live version");
     }
+    assert_eq!(delivery.status(), 422);
     mcp.refused("run_pay", json!({}), "not_found").await;
     assert_eq!(each(&server.cli_json(&["export"])["orchestrations"], "name"), ["Parent"]);
     assert_says(Output::of(&mut server.command(&["export", "Pay"]), "").stderr, "has only a draft");

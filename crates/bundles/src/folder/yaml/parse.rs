@@ -11,6 +11,9 @@ const QUOTES: &str = "Put quotes around a text that starts with `{`";
 
 /// The error says what is wrong and where.
 pub(crate) fn parse(text: &str) -> Result<Value, String> {
+    if text.lines().map(str::trim).all(|line| line.is_empty() || line.starts_with('#')) {
+        return Ok(Value::Null);
+    }
     let mut value = yaml::parse(text).map_err(|why| with_advice(why, text))?;
     if value.is_object() {
         let second_look = SecondLook(&mut value).deserialize(yaml_serde::Deserializer::from_str(text));
