@@ -17,7 +17,7 @@ pub async fn replay(client: Client, options: Replay) -> Result<ExitCode> {
         .call(&REPLAY_RUNS, ReplayRuns { orchestration_id: name, version, run_ids, limit, since, live_models })
         .await?;
     for run in report.runs.iter().filter(|run| run.outcome != Verdict::Same) {
-        print_line(&format!("{} {}", run.run_id, run.outcome));
+        print_line(&printable(&format!("{} {}: {}", run.run_id, run.outcome, run.message)));
         for row in run.differences.side_by_side() {
             print_line(&printable(&format!(
                 "  {}\n    was:      {}\n    would be: {}",

@@ -28,7 +28,8 @@ pub async fn runs(client: Client, options: Runs) -> Result<()> {
     }
     let rows = runs.into_iter().map(|RunRow { summary: run, message }| {
         let on_one_line = message.split_whitespace().collect::<Vec<_>>().join(" ");
-        [run.run_id.into(), run.started_at.to_string(), run.status.name().into(), run.orchestration_name, on_one_line]
+        let of = if run.dry_run { format!("{} (dry run)", run.orchestration_name) } else { run.orchestration_name };
+        [run.run_id.into(), run.started_at.to_string(), run.status.name().into(), of, on_one_line]
     });
     print_table(["RUN", "STARTED", "STATUS", "OF", "MESSAGE"], rows);
     if arguments.cursor.is_some() {

@@ -174,7 +174,7 @@ async fn results_past_the_states_limit_are_read_after_a_restart_and_a_long_histo
 }
 
 #[tokio::test]
-async fn what_cannot_work_is_refused_and_no_retry_is_offered() {
+async fn what_cannot_work_is_refused_and_no_plain_retry_is_offered() {
     let server = Server::start().await;
     let mcp = server.mcp().await;
     let add = json!({"id": "add", "type": "transform", "transform_code": "result = (state.sum or 0) + 1", "output_key": "sum"});
@@ -187,7 +187,8 @@ async fn what_cannot_work_is_refused_and_no_retry_is_offered() {
     let inputs = json!({"items": vec![0; 100_001]});
     let run = mcp.call("run_orchestration", json!({"orchestration_id": "Many", "inputs": inputs})).await;
     assert_says(&run["error"]["message"], "limit of 100000, so none was begun");
-    assert!(!run["next"].as_str().unwrap().contains("retry_run"), "{run}");
+    assert_eq!(run["error"]["is_final"], true);
+    assert_says(&run["next"], "it would fail in the same way again");
 }
 
 #[tokio::test]

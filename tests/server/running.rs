@@ -171,7 +171,8 @@ async fn retention_removes_what_has_ended_and_schedules_and_chats_go_on() {
     let left: (u32, u32, u32) = server.stop_and_write(|tx| async move {
         tx.one(install_sql!("SELECT (SELECT COUNT(*) FROM questions), (SELECT COUNT(*) FROM run_history), (SELECT COUNT(*) FROM chat_turns)")).await
     });
-    assert_eq!(left, (1, 0, 0));
+    // The waiting run has its question, and the start of its journal.
+    assert_eq!(left, (1, 1, 0));
 
     let mcp = server.kill_and_restart().await;
     assert_eq!(server.cli_json(&["call", "run_schedule", r#"{"schedule_id": "Daily"}"#])["status"], "completed");

@@ -52,7 +52,7 @@ fn entry(run: &ReplayedRun) -> Markup {
         details.entry {
             summary {
                 strong { @match rows.first() { Some(row) => (ui::message(&row.subject)), None => "Not known" } }
-                span.quiet.end { (run.run_id) }
+                span.quiet.end dir="auto" { (run.message) }
             }
             @if !rows.is_empty() {
                 table {

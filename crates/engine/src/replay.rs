@@ -29,6 +29,18 @@ pub struct Replayer<'a> {
     pub calls_models: bool,
 }
 
+pub struct Replayed {
+    /// This tells a reader which run it is. It is empty if the run has no journal.
+    pub subject: String,
+    pub report: Report,
+}
+
+impl Replayed {
+    fn incomplete(reason: &str) -> Self {
+        Self { subject: String::new(), report: Report::incomplete(reason) }
+    }
+}
+
 row! {
     struct StoredRun {
         status: StatusColumn,
@@ -48,10 +60,10 @@ impl<'a> Replayer<'a> {
         Ok(Self { engine, workspace, workflow, pinned, calls_models: false })
     }
 
-    pub async fn replay(&self, run_id: &RunId) -> Result<Report> {
+    pub async fn replay(&self, run_id: &RunId) -> Result<Replayed> {
         let stored = self.stored(run_id).await?;
         if stored.bytes as usize > REPLAYED_RUN_BYTES {
-            return Ok(Report::incomplete(&format!(
+            return Ok(Replayed::incomplete(&format!(
                 "Its record is past the limit of {} MiB.",
                 REPLAYED_RUN_BYTES / MIB
             )));
@@ -65,12 +77,12 @@ impl<'a> Replayer<'a> {
         let rows: Vec<(Json<Vec<Record>>, String)> = self.engine.store.all(select).await?;
         let StatusColumn(status) = stored.status;
         if status != Status::Completed && self.stored(run_id).await?.revision != stored.revision {
-            return Ok(Report::incomplete("It is at work. Replay it when it has paused or ended."));
+            return Ok(Replayed::incomplete("It is at work. Replay it when it has paused or ended."));
         }
         let (records, journal): (Vec<_>, String) = rows.into_iter().unzip();
         let read = || Recording::read(&journal);
         let recording = if room.is_some() { synapse_tasks::compute(read).await } else { read() };
-        let Some(recording) = recording else { return Ok(Report::incomplete(NO_JOURNAL)) };
+        let Some(recording) = recording else { return Ok(Replayed::incomplete(NO_JOURNAL)) };
         drop(journal);
         // A replay may wait for Python or a model, and live runs must not wait for it.
         drop(room);
@@ -80,10 +92,12 @@ impl<'a> Replayer<'a> {
         let original = Original { status, history, under_way, response, failure };
         let recorded = stored.pins.0.load(&self.engine.definitions, &self.workspace.id).await?;
         let Pinned { programs, resources, .. } = &self.pinned;
-        match Replay::new(recording, &self.workflow.id, programs, resources, &recorded.resources) {
-            Ok(replay) => self.play(replay, original).await,
-            Err(refusal) => Ok(Report::of_refused_start(&original, &refusal.message)),
-        }
+        let subject = recording.subject();
+        let report = match Replay::new(recording, &self.workflow.id, programs, resources, &recorded.resources) {
+            Ok(replay) => self.play(replay, original).await?,
+            Err(refusal) => Report::of_refused_start(&original, &refusal.message),
+        };
+        Ok(Replayed { subject, report })
     }
 
     async fn stored(&self, run_id: &RunId) -> Result<StoredRun> {

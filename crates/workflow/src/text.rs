@@ -21,6 +21,12 @@ pub fn text_of(value: &Value) -> Cow<'_, str> {
     }
 }
 
+/// Works as [`text_of`], but a number keeps its last zeros, because a person reads 19.90 as a price and 19.9 as a mistake.
+pub(crate) fn text_for_a_template(value: &Value) -> Cow<'_, str> {
+    let digits = value.as_number().map(ToString::to_string).filter(|digits| !digits.contains(['e', 'E']));
+    digits.filter(|digits| digits.ends_with('0')).map_or_else(|| text_of(value), Cow::Owned)
+}
+
 /// Writes a float as Python's `repr` does. Rust's `Debug` picks as many digits and the same notation, but spells
 /// exponents differently, and rounds a tie up where Python rounds it to even.
 pub(crate) fn float_text(number: f64) -> String {

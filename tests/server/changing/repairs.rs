@@ -28,7 +28,7 @@ async fn all_runs_that_failed_on_a_wrong_address_finish_and_an_approved_one_is_s
     assert_eq!(payables.books.take_lines(), ["POST /ledger"]);
 }
 
-#[tokio::test]
+#[tokio::test(flavor = "multi_thread")]
 async fn a_builder_corrects_a_value_and_the_history_and_the_audit_log_say_so() {
     let payables = Payables::start().await;
     let failed =

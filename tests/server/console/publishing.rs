@@ -44,9 +44,7 @@ async fn an_edit_of_a_workflow_that_is_in_use_waits_to_be_published() {
     let own = format!("/workflows/{}", id.as_str().unwrap());
     let page = operator.read(&format!("{own}/publish")).await;
     assert_says(words_in(&page, ".error"), "cannot be published");
-    assert!(
-        !page.contains("/do/publish_orchestration") && !operator.read(&own).await.contains("/do/run_orchestration")
-    );
+    assert!(!page.contains("/do/publish_orchestration") && !operator.read(&own).await.contains("Run it"));
     let viewer = Visitor::with_role(&server, "viewer").await;
     for end in ["", "/publish", "/versions", "/settings"] {
         viewer.read(&format!("{own}{end}")).await;

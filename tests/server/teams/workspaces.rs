@@ -47,7 +47,7 @@ pub async fn filled(server: &Server, model: &Provider, name: &str) -> (Team, Val
         "user_id": "someone", "conversation_id": "talk", "query": "home",
         "workspace": name, "email": format!("{name}-admin@example.com"), "key": made("list_keys", json!({}), "items").await[0]["id"],
         "orchestration_id": workflow, "orchestration_ids": [workflow], "target_id": workflow,
-        "run_id": run["run_id"], "question_id": question, "approval_id": question,
+        "run_id": run["run_id"], "run_ids": [run["run_id"]], "question_id": question, "approval_id": question,
         "agent": agent, "agent_id": agent, "delegate_agent_ids": [agent], "session_id": session, "schedule_id": schedule,
         "kb": base, "kb_ids": [base], "document": document, "document_id": document,
         "scope": made("list_memory_scopes", json!({}), "items").await[0]["scope"],

@@ -81,6 +81,7 @@ fn row(RunRow { summary: run, message }: &RunRow) -> Markup {
             a.main href=(ui::path("runs", &run.run_id)) {
                 (run.orchestration_name)
                 @if run.session_id.is_some() { " (chat)" }
+                @if run.dry_run { " (dry run)" }
                 @if !message.is_empty() { " " span.excerpt dir="auto" { (message) } }
             }
             span.quiet { (run.started_by) ", " (ui::time(run.started_at)) }

@@ -33,9 +33,17 @@ const OTHER_STEP_FIELDS: &str = "For all other fields and types, read get_guide'
 /// Arguments that are listed with their type alone, because few calls need them or another tool explains them.
 const UNEXPLAINED: &[(&str, &[&str])] = &[
     ("create_orchestration", &["strict_state_types", "max_total_turns", "timeout_minutes", "max_run_usd"]),
-    ("add_steps", &["expected_version"]),
-    ("update_step", &["expected_version"]),
-    ("remove_step", &["expected_version"]),
+    ("create_http_tool", &["name", "parse_xml", "styles", "max_concurrency"]),
+    ("import_openapi", &["headers", "base_url"]),
+    ("create_webhook", &["dedupe_by", "event_types", "keep_address"]),
+    ("create_schedule", &["missed_run_policy", "overlap"]),
+    ("answer_model", &["question_id", "wait_seconds"]),
+    ("retry_run", &["wait_seconds"]),
+    ("replay_runs", &["since"]),
+    ("list_runs", &["until"]),
+    ("chat_with_agent", &["customer_id"]),
+    ("list_recent_memories", &["user_id", "customer_id"]),
+    ("forget_memories", &["customer_id"]),
     (
         "create_agent",
         &[

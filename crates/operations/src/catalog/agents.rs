@@ -45,7 +45,6 @@ const UNADVERTISED_FIELDS: &[&str] = &[
 /// Names an agent.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct AgentRef {
-    /// Its id or exact name.
     pub agent_id: String,
 }
 
@@ -106,7 +105,6 @@ pub static UPDATE_AGENT: Operation<UpdateAgent, SavedAgent> = define(
 
 #[derive(Clone, Default, JsonSchema)]
 pub struct UpdateAgent {
-    /// Its id or exact name.
     pub agent_id: String,
     pub expected_version: Option<u32>,
     /// The fields of the agent's document to set. In JSON they stand beside the arguments above.
@@ -220,7 +218,6 @@ pub static GET_AGENT: Operation<GetAgent, AgentDefinition> =
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct GetAgent {
-    /// Its id or exact name.
     pub agent_id: String,
     pub version: Option<u32>,
 }

@@ -39,7 +39,6 @@ pub struct ListAuditLog {
     pub to: Option<String>,
     /// Another workspace than the key's own, by id or name. For the operator only.
     pub workspace: Option<String>,
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

@@ -19,7 +19,6 @@ pub struct NoArguments {}
 pub struct PageInWorkspace {
     /// Another workspace than the key's own, by id or name. For the operator only.
     pub workspace: Option<String>,
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

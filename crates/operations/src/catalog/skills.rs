@@ -65,7 +65,6 @@ pub static LIST_SKILLS: Operation<ListSkills, SkillList> =
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct ListSkills {
     pub name: Option<String>,
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

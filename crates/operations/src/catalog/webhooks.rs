@@ -28,7 +28,6 @@ pub struct WebhookRef {
     /// Instead: the event that it sends, for `wait` steps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub event: Option<String>,
-    /// Only to have several for one workflow or event.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
 }

@@ -27,7 +27,6 @@ pub const LEFTOVERS_WARNING: &str = "It is deleted, and is served nowhere. SQLit
 pub struct Delete<T> {
     #[serde(flatten)]
     pub target: T,
-    /// From the preview; none at first.
     pub confirm_token: Option<String>,
 }
 

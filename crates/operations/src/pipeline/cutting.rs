@@ -160,7 +160,6 @@ fn start_within(text: &str, bytes: usize) -> &str {
 pub(crate) struct PartRequest {
     /// One part of a cut result, such as /response.
     part: Option<String>,
-    /// The last `next_offset`.
     offset: Option<usize>,
 }
 

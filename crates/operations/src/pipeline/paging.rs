@@ -12,7 +12,6 @@ const MOST_ITEMS: u32 = 200;
 /// The arguments of a list that takes nothing else.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct PageRequest {
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

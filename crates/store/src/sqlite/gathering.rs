@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use tokio::runtime::{Handle, RuntimeMetrics};
 
-/// With fewer callers, the workers are busy with something else than writes, which should not wait for it.
-const BUSY_CALLERS: usize = 8;
+/// With fewer callers, the workers would run out of work during the longer commit that a pause makes.
+const BUSY_CALLERS: usize = 14;
 const NAP: Duration = Duration::from_micros(250);
-const MOST_NAPS: usize = 4;
+const MOST_NAPS: usize = 6;
 
 pub(super) struct Gathering(RuntimeMetrics);
 

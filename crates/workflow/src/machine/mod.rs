@@ -47,6 +47,7 @@ mod waiting;
 
 pub use citations::{Citations, without_labels};
 pub use context::{Context, PinnedAgent, PinnedTool, Programs, Resources};
+pub(crate) use prompts::without_outline;
 pub use protocol::{
     AgentCall, AwaitedEvent, Call, CallToTool, Citation, Effect, Event, EventEffect, EventKey, FailedItem, Failure,
     Found, HeldCall, Hit, Ingested, KeysEffect, NewValue, Outcome, Output, OutsideWaits, Question, QuestionKind,

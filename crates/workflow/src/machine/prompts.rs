@@ -15,6 +15,18 @@ use crate::text::text_of;
 
 /// A longer outline would cost every call more than it tells.
 const OUTLINE_STEPS: usize = 30;
+const OUTLINE_TITLE: &str = "The workflow";
+const OUTLINE_START: &str = "Its steps: ";
+const OUTLINE_END: &str = ". Do only your own.";
+
+/// Takes the names of the workflow's steps out of a prompt that is written as JSON. Otherwise a step that is added or
+/// renamed would make each of the workflow's prompts a new one.
+pub(crate) fn without_outline(json: &str) -> String {
+    let json = json.replacen(&format!("\\n\\n## {OUTLINE_TITLE}"), "", 1);
+    let Some((before, rest)) = json.split_once(&format!("\\n{OUTLINE_START}")) else { return json };
+    let Some((_, after)) = rest.split_once(OUTLINE_END) else { return json };
+    [before, after].concat()
+}
 
 /// A text with titled sections.
 pub(super) struct Prompt(String);
@@ -53,7 +65,7 @@ impl Burst<'_, '_> {
             None => message.clone(),
         };
         let mut prompt = self.new_prompt(id);
-        prompt.section("The workflow", self.workflow_outline(id).trim());
+        prompt.section(OUTLINE_TITLE, self.workflow_outline(id).trim());
         if message != request {
             prompt.section("The message that started it", &message);
         }
@@ -80,7 +92,7 @@ impl Burst<'_, '_> {
             return program.description.clone();
         }
         let names: Vec<_> = program.steps().map(|step| step.name.as_str()).collect();
-        format!("{}\nIts steps: {}. Do only your own.", program.description, names.join("; "))
+        format!("{}\n{OUTLINE_START}{}{OUTLINE_END}", program.description, names.join("; "))
     }
 
     /// The values of `key` on the thread and on those above it in its workflow, nearest first.

@@ -52,6 +52,11 @@ impl Access {
         }
     }
 
+    /// Whether it goes on from the state key to a field of its value.
+    pub(super) fn asks_for_a_field(&self) -> bool {
+        matches!(self.0.get(1), Some(Hop::Get(_) | Hop::Index { key: Operand::Constant(Value::String(_)), .. }))
+    }
+
     /// Whether the code gets hold of the value, and so may read all of it or change it.
     pub(super) fn hands_over_a_value(&self) -> bool {
         !matches!(self.0.last(), Some(Hop::Length { .. } | Hop::Contains(_) | Hop::Named))

@@ -21,6 +21,8 @@ pub(crate) struct Reads {
     pub(crate) inspected_keys: BTreeSet<String>,
     /// The keys whose whole value a template takes for true or false.
     pub(crate) tested_keys: BTreeSet<String>,
+    /// Python asks for a field of the message, which is a text even if it holds JSON.
+    pub(crate) takes_the_message_for_a_dict: bool,
     /// The start of each reference in a template.
     pub(crate) paths: BTreeSet<Path>,
     /// The paths that name a field and have no default.
@@ -55,5 +57,6 @@ impl Reads {
         self.keys.extend(other.keys.iter().cloned());
         self.inspected_keys.extend(other.inspected_keys.iter().cloned());
         self.any_key |= other.any_key;
+        self.takes_the_message_for_a_dict |= other.takes_the_message_for_a_dict;
     }
 }

@@ -9,6 +9,7 @@ use super::Reads;
 use super::access::Access;
 use super::finder::{self, Found};
 use super::result;
+use crate::keys::USER_INPUT;
 
 /// The parser bounds how deep brackets nest, but `1 + 1 + …` makes a tree as deep as it is long.
 const MOST_OPERATORS_A_STATEMENT: usize = 1_000;
@@ -51,6 +52,7 @@ fn reads_of(found: &Found) -> Reads {
             Some(key) => _ = reads.keys.insert(key.to_owned()),
             None => reads.any_key = true,
         }
+        reads.takes_the_message_for_a_dict |= access.key() == Some(USER_INPUT) && access.asks_for_a_field();
     }
     reads.inspected_keys = if found.mentions_approve { reads.keys.clone() } else { found.inspected_keys.clone() };
     reads

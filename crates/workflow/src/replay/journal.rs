@@ -11,7 +11,8 @@ use synapse_base::secret::sha256_hex;
 use synapse_base::{Result, Timestamp};
 
 use crate::machine::{
-    Call, Context, Effect, Event, EventEffect, INGEST_TOOL, KeysEffect, Outcome, Place, Run, Ticket, digest_of,
+    Call, Context, Effect, Event, EventEffect, INGEST_TOOL, KeysEffect, Outcome, Place, QuestionKind, Run, Ticket,
+    digest_of, without_outline,
 };
 
 /// This much of a hash tells two requests apart.
@@ -103,7 +104,8 @@ impl Request {
             Effect::Call(ticket, call) => (*ticket, digest_of_call(call), None),
             Effect::Ask(ticket, question) => {
                 let shown = (question.kind, &question.prompt, &question.fields, &question.context, &question.editable);
-                (*ticket, hash(&shown), question.deadline)
+                let digest = if question.kind == QuestionKind::Model { hash_prompt(&shown) } else { hash(&shown) };
+                (*ticket, digest, question.deadline)
             }
             Effect::SetTimer(ticket, _) => (*ticket, "sleep".into(), None),
             Effect::Event(EventEffect::Await(ticket, event)) => {
@@ -130,11 +132,15 @@ fn hash(what: &impl Serialize) -> String {
     sha256_hex(&json::to_text(what))
 }
 
+fn hash_prompt(what: &impl Serialize) -> String {
+    sha256_hex(&without_outline(&json::to_text(what)))
+}
+
 /// How long a call may take is no part of what it asks.
 fn digest_of_call(call: &Call) -> String {
     match call {
-        Call::Model { model, prompt, .. } => hash(&("model", model, prompt)),
-        Call::Agent { model, conversation, .. } => hash(&("agent", model, conversation)),
+        Call::Model { model, prompt, .. } => hash_prompt(&("model", model, prompt)),
+        Call::Agent { model, conversation, .. } => hash_prompt(&("agent", model, conversation)),
         Call::Tool(call) => digest_of(&call.name, &call.arguments),
         Call::DryRun(call) => hash(&("trial", &call.name, &call.arguments)),
         Call::Code { .. } | Call::Search(_) | Call::Ingest { .. } => hash(call),

@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
-use synapse_base::Timestamp;
+use synapse_base::words::shorten;
+use synapse_base::{Timestamp, json};
 
 use super::journal::{Line, Request, Start};
 use super::writes::MadeWrite;
 use crate::machine::{Event, Place, Returned};
+
+const SUBJECT_CHARS: usize = 80;
 
 pub struct Recording {
     pub(super) start: Start<'static>,
@@ -67,6 +70,13 @@ impl Recording {
         }
         recording.started_at = recording.unasked.get(&0).map_or(now, |first| first.at);
         Some(recording)
+    }
+
+    /// The start of the run's message, or of its inputs if it had none.
+    pub fn subject(&self) -> String {
+        let Start { message, inputs, .. } = &self.start;
+        let subject = if message.is_empty() && !inputs.is_empty() { &json::to_text(inputs) } else { &**message };
+        shorten(subject, SUBJECT_CHARS)
     }
 
     /// Returns the request's position among the exchanges, and among the writes if it is one.

@@ -12,7 +12,7 @@ use super::expression::LOOP;
 use super::reference::Reference;
 use super::{Code, Each, Filled, Missing, Part, Section, Why, cannot_be_filled_in, no_value};
 use crate::State;
-use crate::text::text_of;
+use crate::text::text_for_a_template;
 use crate::work::A_TEMPLATE_PART;
 
 pub(super) struct Filler<'t> {
@@ -82,7 +82,7 @@ impl<'t> Filler<'t> {
         }
         match reference.look_up(self.evaluator.state).as_deref() {
             Some(Json::Null) => Ok(()),
-            Some(value) => self.write(&text_of(value)),
+            Some(value) => self.write(&text_for_a_template(value)),
             None => self.gap(&reference.written),
         }
     }

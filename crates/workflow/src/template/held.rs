@@ -68,7 +68,7 @@ impl Held {
         Some(Arc::new(Self { place, reach, meter: self.meter.clone() }))
     }
 
-    /// A list or an object stays held, and so does a number whose digits the engine would lose.
+    /// A list or an object stays held, and so does a number whose digits the engine would lose, such as 19.90.
     pub(super) fn into_value(self: Arc<Self>) -> Value {
         let copy = match self.json() {
             Json::Null => Some(Value::from(())),
@@ -95,6 +95,9 @@ fn exactly(number: &Number) -> Option<Value> {
     if numbers::is_integer(number) {
         return written.parse::<i64>().map(Value::from).or_else(|_| written.parse::<i128>().map(Value::from)).ok();
     }
+    if written.ends_with('0') && !written.ends_with(".0") && !written.contains(['e', 'E']) {
+        return None;
+    }
     let is_short = written.len() <= DIGITS_OF_A_FLOAT && !written.contains(['e', 'E']);
     (is_short || numbers::survives_as_float(number)).then(|| numbers::nearest_float(number).into())
 }
@@ -120,6 +123,13 @@ impl Object for Held {
 
     fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
         Some(for_calculation(self.child(name)?.into_value()))
+    }
+
+    fn is_true(self: &Arc<Self>) -> bool {
+        match self.json() {
+            Json::Number(number) => numbers::compare(number, &0.into()).is_ne(),
+            _ => self.enumerator_len() != Some(0),
+        }
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -12,7 +12,7 @@ use synapse_base::json;
 use super::Why;
 use super::held::Held;
 use super::meter::{Meter, check_length};
-use crate::text::text_of;
+use crate::text::{text_for_a_template, text_of};
 use crate::work::{BUILT_ITEM, PARSED_BYTE};
 
 /// `value` must have been weighed, which bounds its depth.
@@ -46,7 +46,7 @@ fn number(value: &Value) -> Option<Number> {
 pub(super) fn text(value: &Value, meter: &Meter) -> Result<String, Why> {
     let text = match (value.as_str(), Held::of(value)) {
         (Some(text), _) => text.to_owned(),
-        (_, Some(held)) => text_of(held.json()).into_owned(),
+        (_, Some(held)) => text_for_a_template(held.json()).into_owned(),
         _ if value.is_none() || value.is_undefined() => String::new(),
         _ => text_of(&to_json(value, meter)?).into_owned(),
     };

@@ -259,6 +259,50 @@ fn what_does_not_fit_is_refused_with_its_reason_and_changes_nothing() {
     assert_eq!((run.state(), run.path()), before);
 }
 
+#[test]
+fn a_finished_write_is_not_sent_again_under_another_name_or_from_a_child() {
+    let mut run = Driver::start(chain(vec![say("first"), post("1"), test("1 / 0")]));
+    run.reply("sent");
+    let renamed = with(post("1"), json!({"id": "book"}));
+    let child = json!({"id": "book", "type": "workflow", "workflow_id": "child"});
+    for (last, children) in [(renamed.clone(), vec![]), (child, vec![("child".into(), json!([post("1")]))])] {
+        let programs = programs_of(chain(vec![say("first"), test("True"), last]), children);
+        let refusal = run.repair_with(programs, 1, json!({})).unwrap_err();
+        assert!(refusal.message.contains("from `post`, which the run has done, to `book`"), "{refusal}");
+    }
+    run.repair(chain(vec![say("first"), post("1"), test("True"), renamed])).unwrap();
+    assert_eq!(run.sent.len(), 2);
+}
+
+#[test]
+fn a_step_before_a_write_is_taken_on_either_way_to_it_and_only_a_given_yes_is_asked_again() {
+    let steps = |first: &str, rest: Vec<Value>| {
+        let choice = with(test("state.amount > 1000"), json!({"if_true_step_id": "ok", "if_false_step_id": first}));
+        chain([choice, shown(&["amount"])].into_iter().chain(rest).collect())
+    };
+    for (amount, questions) in [(100, 0), (2_000, 1)] {
+        let mut run =
+            Driver::start_with(steps("post", vec![post("{{ state.tax }}")]), json!({"amount": amount}), vec![]);
+        if amount > 1_000 {
+            run.answer("ok", json!(true)).unwrap();
+        }
+        run.repair(steps("tax", vec![say("tax"), post("{{ state.tax }}")])).unwrap();
+        assert!(run.path().ends_with("repair tax"), "{}", run.path());
+        assert_eq!((run.questions.len(), run.sent.len()), (questions, 1 - questions));
+    }
+}
+
+#[test]
+fn only_the_write_that_has_changed_is_shown_again() {
+    let steps = |amount| vec![shown(&["amount"]), post(amount), write("mail")];
+    let mut run = approved(steps("{{ state.amuont }}"));
+    run.repair(chain(steps("{{ state.amount }}"))).unwrap();
+    assert_eq!(run.held_arguments(), json!({"amount": 100}));
+    run.answer("post", json!(true)).unwrap();
+    run.reply("posted");
+    assert_eq!((run.last_sent(), run.questions.len()), (json!({"step": "mail"}), 0));
+}
+
 /// Puts a step first in the document and another into each list, and changes the arguments of each write.
 fn edited(mut workflow: Value, edit: usize) -> Value {
     let steps = workflow["steps"].as_array_mut().unwrap();

@@ -138,6 +138,21 @@ fn a_reply_is_used_only_for_the_same_prompt_question_or_tool() {
 }
 
 #[test]
+fn a_prompt_is_the_same_when_other_steps_are_added_or_renamed() {
+    let mut run = Driver::start(chain(vec![llm("draft")]));
+    run.reply("Hello");
+    let report = replay(&run, chain(vec![llm("draft"), approval("ok")]));
+    assert_eq!(report.differences.path.unwrap().replayed, ["ok"]);
+
+    let mut run = Driver::start(chain(vec![llm("draft"), say("done")]));
+    run.reply("Hello");
+    assert_eq!(
+        replay(&run, chain(vec![llm("draft"), with(say("done"), json!({"name": "Finish"}))])),
+        Report::default()
+    );
+}
+
+#[test]
 fn only_code_that_has_changed_is_run_again() {
     let steps = |code: &str| json!([{"id": "sum", "type": "transform", "transform_code": code, "output_key": "sum"}]);
     let mut run = Driver::start(steps("result = 1"));

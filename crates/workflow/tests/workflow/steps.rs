@@ -110,3 +110,35 @@ fn a_misspelt_input_does_not_leave_the_default_in_place() {
     let error = Driver::new(workflow, json!({"curency": "USD"}), Vec::new()).err().unwrap();
     assert!(error.message.contains("Did you mean `currency`?"), "{error}");
 }
+
+#[test]
+fn a_price_keeps_its_last_zero_in_a_text() {
+    let print = json!({"id": "text", "type": "print", "output_key": "text",
+                       "print_content": "{{ state.total }} {% for price in state.prices %}{{ price }} {% endfor %}{{ state.total | float }}"});
+    let inputs = serde_json::from_str(r#"{"total": 19.90, "prices": [20.00, 0.5, 1e3]}"#).unwrap();
+    assert_eq!(Driver::start_with(json!([print]), inputs, vec![]).response(), "19.90 20.00 0.5 1000.0 19.9");
+
+    let text = "{% for price in state.prices %}{% if price %}{{ price * 2 }} {{ price > 1 }} {{ price == 1.5 }} {{ price | round(1) }} \
+                {{ '%.1f' | format(price) }} {{ price is number }}{% else %}free {% endif %}{% endfor %} {{ state.prices | sum }}";
+    let print = json!({"id": "text", "type": "print", "output_key": "text", "print_content": text});
+    let inputs = serde_json::from_str(r#"{"prices": [0.00, 1.50]}"#).unwrap();
+    assert_eq!(Driver::start_with(json!([print]), inputs, vec![]).response(), "free 3.0 True True 1.5 1.5 True 1.5");
+}
+
+#[test]
+fn code_that_takes_the_message_for_a_dict_draws_a_warning() {
+    let warns = |code: &str| {
+        let step = json!({"id": "read", "type": "transform", "transform_code": code, "output_key": "read"});
+        crate::harness::compile(json!([step])).1.advice().concat().contains("json.loads(state.user_input)")
+    };
+    assert!(
+        ["state.user_input.data", "state.user_input['data']", "state.user_input.get('data')"]
+            .map(|value| warns(&format!("result = {value}")))
+            == [true; 3]
+    );
+    assert!(
+        ["state.user_input.lower()", "state.user_input[:9]", "json.loads(state.user_input)['data']"]
+            .map(|value| warns(&format!("result = {value}")))
+            == [false; 3]
+    );
+}

@@ -4,7 +4,7 @@ mod manual;
 mod step_fields;
 mod topics;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_base::words::{list, quote};
@@ -24,13 +24,8 @@ pub static GET_GUIDE: Operation<GetGuide, Guide> = define(
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct GetGuide {
-    #[schemars(default, schema_with = "topic_schema")]
+    /// Leave it out to list the topics.
     pub topic: Option<String>,
-}
-
-fn topic_schema(_: &mut SchemaGenerator) -> Schema {
-    let names: Vec<_> = TOPICS.iter().map(|topic| topic.name).collect();
-    json_schema!({"type": "string", "description": format!("{}. Leave it out to see what each has.", names.join(", "))})
 }
 
 #[derive(Clone, Serialize, JsonSchema)]

@@ -138,7 +138,6 @@ pub static LIST_DOCUMENTS: Operation<ListDocuments, DocumentList> =
 pub struct ListDocuments {
     /// The base's id or exact name.
     pub kb: String,
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

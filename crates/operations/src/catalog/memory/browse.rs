@@ -46,7 +46,6 @@ pub struct ListMemoryScopes {
     /// Start at this user id.
     #[serde(default)]
     pub from: String,
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }
@@ -91,7 +90,6 @@ pub struct ListMemories {
     pub scope: String,
     /// What a recall with this query would give, the shared memories too.
     pub query: Option<String>,
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

@@ -33,7 +33,7 @@ pub struct AnswerRun {
     pub answer: Value,
     /// The question's id. Needed when several are open, and always safer.
     pub question_id: Option<String>,
-    /// Wait for a pause or the end. Default 30, at most 120.
+    /// Default 30, at most 120.
     pub wait_seconds: Option<f64>,
 }
 
@@ -60,7 +60,7 @@ pub struct AnswerModel {
     pub answer: Value,
     /// The question's id. Needed when several are open, and always safer.
     pub question_id: Option<String>,
-    /// Wait for a pause or the end. Default 30, at most 120.
+    /// Default 30, at most 120.
     pub wait_seconds: Option<f64>,
 }
 

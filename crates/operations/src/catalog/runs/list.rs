@@ -40,7 +40,6 @@ pub struct ListRuns {
     #[serde(default, skip_serializing_if = "StatusFilter::is_any")]
     #[schemars(with = "Option<String>")]
     pub status: StatusFilter,
-    /// The last `next_cursor`.
     pub cursor: Option<String>,
     pub limit: Option<u32>,
 }

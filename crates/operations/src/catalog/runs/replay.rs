@@ -11,7 +11,7 @@ use synapse_base::limits::REPLAYED_RUNS;
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_definitions::workflows::{self, Workflow};
-use synapse_engine::replay::Replayer;
+use synapse_engine::replay::{Replayed, Replayer};
 use synapse_engine::runs::{self, RunFilter, RunKind};
 pub use synapse_workflow::replay::{
     Differences, Gap, PathDifference, ResponseDifference, ShownWrite, Verdict, WriteDifference,
@@ -39,7 +39,6 @@ pub static REPLAY_RUNS: Operation<ReplayRuns, ReplayReport> = define(
 
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ReplayRuns {
-    /// Its id or exact name.
     pub orchestration_id: String,
     /// Default: the newest.
     pub version: Option<u32>,
@@ -70,6 +69,9 @@ pub struct ReplayReport {
 pub struct ReplayedRun {
     pub run_id: RunId,
     pub outcome: Verdict,
+    /// The start of its message or inputs, unless it is the same.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
     pub differences: Differences,
     /// Where nothing recorded fits, if the replay did not get to the run's end.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -103,8 +105,10 @@ async fn replay_runs(context: OperationContext, arguments: ReplayRuns) -> Result
     let began = Instant::now();
     let replayer = &replayer;
     let replay = |run_id: RunId| async move {
-        let report = replayer.replay(&run_id).await?;
-        Ok(ReplayedRun { run_id, outcome: report.verdict(), differences: report.differences, stopped: report.gap })
+        let Replayed { subject, report } = replayer.replay(&run_id).await?;
+        let outcome = report.verdict();
+        let message = if outcome == Verdict::Same { String::new() } else { subject };
+        Ok(ReplayedRun { run_id, outcome, message, differences: report.differences, stopped: report.gap })
     };
     let in_time = run_ids.into_iter().take_while(|_| began.elapsed() < LONGEST_WAIT);
     // A model's call is paid for when it ends, so an error must not drop the replays that are under way.

@@ -45,7 +45,7 @@ pub struct RetryRun {
     /// State key → its corrected value.
     #[serde(default)]
     pub state_patch: Object,
-    /// Wait for a pause or the end. Default 30, at most 120.
+    /// Default 30, at most 120.
     pub wait_seconds: Option<f64>,
 }
 

@@ -79,7 +79,6 @@ pub static UPDATE_SCHEDULE: Operation<UpdateSchedule, ScheduleResult> = define(
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct UpdateSchedule {
-    /// Its id or exact name.
     pub schedule_id: String,
     pub name: Option<String>,
     pub target_id: Option<String>,

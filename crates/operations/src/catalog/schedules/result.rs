@@ -16,7 +16,6 @@ const NEXT_TIMES_SHOWN: usize = 3;
 /// Names a schedule.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct ScheduleRef {
-    /// Its id or exact name.
     pub schedule_id: String,
 }
 

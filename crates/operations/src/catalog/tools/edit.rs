@@ -50,7 +50,6 @@ pub struct CreateHttpTool {
     /// {type: "basic", username, password} or {type: "oauth2_client_credentials", token_url, client_id, client_secret, scope}.
     #[schemars(with = "Option<Object>")]
     pub auth: Option<Auth>,
-    /// A JSON Schema that the arguments must fit.
     #[serde(default)]
     pub input_schema: Object,
     /// Such as {"text": "{{message}}"}, sent as Content-Type says. Default: the arguments.
@@ -66,7 +65,6 @@ pub struct CreateHttpTool {
     /// Lists in a form or query, such as {"expand": "brackets"}.
     #[schemars(with = "Option<Object>")]
     pub styles: Option<Styles>,
-    /// As styles, for a POST's arguments in the query.
     #[schemars(with = "Option<Object>")]
     pub query: Option<Styles>,
     /// The API's limit, kept over all runs.

@@ -46,7 +46,6 @@ pub struct ImportOpenApi {
     /// For every tool, as in create_http_tool. Default: what its security asks for.
     #[serde(default)]
     pub headers: Object,
-    /// Likewise.
     #[schemars(with = "Option<Object>")]
     pub auth: Option<Auth>,
 }

@@ -92,7 +92,6 @@ pub static UPDATE_ORCHESTRATION: Operation<UpdateWorkflow, SavedWorkflow> = defi
 
 #[derive(Clone, Default, JsonSchema)]
 pub struct UpdateWorkflow {
-    /// Its id or exact name.
     pub orchestration_id: String,
     /// Refuse if the workflow is no longer at this version.
     pub expected_version: Option<u32>,

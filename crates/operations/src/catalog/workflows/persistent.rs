@@ -61,7 +61,6 @@ pub static RESET_PERSISTENT_KEYS: Operation<ResetPersistentKeys, ResetKeys> = de
 
 #[derive(Clone, Deserialize, JsonSchema)]
 pub struct ResetPersistentKeys {
-    /// Its id or exact name.
     pub orchestration_id: String,
     /// The one key to reset. Default: all of them.
     pub key: Option<String>,

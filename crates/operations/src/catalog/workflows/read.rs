@@ -92,7 +92,6 @@ pub static GET_ORCHESTRATION: Operation<GetWorkflow, WorkflowDefinition> = defin
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct GetWorkflow {
-    /// Its id or exact name.
     pub orchestration_id: String,
     /// Default: its draft, else the live one.
     pub version: Option<u32>,

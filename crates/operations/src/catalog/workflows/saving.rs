@@ -19,7 +19,6 @@ const NO_PART_OF_THE_DOCUMENT: [&str; 2] = ["live_version", "draft_version"];
 /// Names a workflow.
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct WorkflowRef {
-    /// Its id or exact name.
     pub orchestration_id: String,
 }
 

@@ -9,7 +9,7 @@ use crate::format::program::Program;
 use crate::format::state_schema::Type;
 use crate::format::step_type::StepType;
 use crate::format::steps::Step;
-use crate::keys::{self, HUMAN_RESPONSE, LAST_ERROR, MESSAGE_KEYS};
+use crate::keys::{self, HUMAN_RESPONSE, LAST_ERROR, MESSAGE_KEYS, USER_INPUT};
 use crate::reads::Path;
 
 pub(crate) fn add(program: &Program, findings: &mut Findings) {
@@ -20,6 +20,7 @@ pub(crate) fn add(program: &Program, findings: &mut Findings) {
         warnings.evaluator_without_inputs(step);
         warnings.keys_that_become_lists(step);
         warnings.optional_fields(step);
+        warnings.fields_of_the_message(step);
         for lane in step.lanes() {
             let members = program.members(step, lane);
             warnings.unfollowed_links(step, &members);
@@ -36,6 +37,14 @@ struct Warnings<'a> {
 impl Warnings<'_> {
     fn warn(&mut self, step: &Step, problem: &str) {
         self.findings.warn(format!("Step {}: {problem}", quote(&step.id)));
+    }
+
+    fn fields_of_the_message(&mut self, step: &Step) {
+        if step.reads.takes_the_message_for_a_dict && self.program.writers_of(USER_INPUT).next().is_none() {
+            let problem = "`state.user_input` is a text, and only a template can step into its JSON. In a transform, write \
+                           `json.loads(state.user_input)`; a condition can test that step's result.";
+            self.warn(step, problem);
+        }
     }
 
     fn unreached_steps(&mut self) {

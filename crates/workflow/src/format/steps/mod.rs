@@ -72,7 +72,7 @@ pub struct Step {
     pub(crate) is_keyless_draft: bool,
     /// The step is shown the latest keyless draft beside its inputs.
     pub(crate) sees_keyless_draft: bool,
-    /// Two versions of a step have the same digest if they do the same with the same state.
+    /// Two versions of a step have the same digest if they do the same with the same state, wherever they lead.
     pub(crate) digest: String,
 }
 

@@ -18,12 +18,14 @@ use crate::format::step_type::StepType;
 
 const DEFAULT_MAX_ITERATIONS: u32 = 3;
 
-/// These say how a step is shown, how hard it is tried and where the run goes next, but not what the step does.
+/// These say how a step is shown, how hard it is tried and which steps it runs, but not what it does.
 #[rustfmt::skip]
 const NOT_IN_THE_DIGEST: &[&str] = &[
     "name", "position_x", "position_y", "retry", "timeout_seconds", "max_iterations", "concurrency", "on_item_error",
-    "loop_max_iterations", "loop_step_ids", "next_step_id", "on_error_step_id", "on_exhausted_step_id",
+    "loop_max_iterations", "loop_step_ids",
 ];
+/// The values of these objects are links.
+const CHOICES: [&str; 2] = ["switch_cases", "route_map"];
 
 impl Step {
     /// Returns `None` if the step has no usable id.
@@ -50,8 +52,14 @@ impl Step {
 }
 
 fn digest_of(step: &Object) -> String {
-    let settings = step.iter().filter(|(name, _)| !NOT_IN_THE_DIGEST.contains(&name.as_str()));
-    json::fingerprint(settings.map(|(name, value)| (name.clone(), value.clone())).collect())
+    let mut settings = step.clone();
+    settings.retain(|name, _| !NOT_IN_THE_DIGEST.contains(&name.as_str()) && !name.ends_with("_step_id"));
+    for name in CHOICES {
+        if let Some(Value::Object(choices)) = settings.get_mut(name) {
+            choices.values_mut().for_each(|target| *target = Value::Null);
+        }
+    }
+    json::fingerprint(settings.into())
 }
 
 fn read_action(reader: &mut Reader<'_, '_>, step_type: StepType) -> Action {

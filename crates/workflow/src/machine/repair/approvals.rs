@@ -1,7 +1,7 @@
 //! Takes back the approvals that a repair has made stale.
 //!
-//! An approval is stale if what it showed has changed, or a write behind it. It then counts as bypassed, so each such
-//! write is shown to a person as it would be sent. Nothing is done again.
+//! An approval is stale if what it showed has changed, or a write behind it. The writes that it no longer stands for
+//! are then shown to a person as they would be sent. Nothing is done again.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,15 +9,18 @@ use synapse_base::json::Object;
 use synapse_base::words::quote;
 
 use super::fit::Versions;
+use crate::Program;
 use crate::format::agent::Kind;
 use crate::format::{Action, Step};
 use crate::keys::USER_INPUT;
 use crate::machine::burst::{Burst, StepResult};
 use crate::machine::context::Context;
+use crate::machine::protocol::Repair;
 use crate::machine::state::{Activity, ThreadId, ThreadKind};
 
 /// Changes are looked for this many children and agents deep. Anything deeper counts as changed.
 const COMPARED_LEVELS: usize = 4;
+const NAMED_CHANGES: usize = 5;
 
 /// The steps that may do something else than they would have, and the state keys that may then have other values.
 #[derive(Default)]
@@ -58,13 +61,37 @@ struct Changes<'c> {
     anywhere: Affected<'c>,
 }
 
+/// Why a guard no longer stands for a yes.
+enum Staleness {
+    /// What the person was shown has changed.
+    Shown,
+    /// The run has gone round the guard, but with the new version or the corrected values it might not have.
+    WentRound,
+    /// The writes in the steps with these ids may have changed.
+    Writes(Vec<String>),
+}
+
+impl Staleness {
+    fn words(&self) -> &'static str {
+        match self {
+            Self::Shown => "it no longer has what was shown at",
+            Self::WentRound => "it might now have needed the approval",
+            Self::Writes(_) => "what it sends may not be what was approved at",
+        }
+    }
+}
+
 impl<'c> Burst<'_, 'c> {
     /// Returns a sentence about the first approval that it has taken back.
     pub(super) fn take_back_stale_approvals(
         &mut self,
         earlier: Context<'c>,
-        patch: &Object,
+        repair: &Repair,
     ) -> StepResult<Option<String>> {
+        let patch = &repair.state_patch;
+        let corrected = patch.keys().map(|key| format!("the value of {}", quote(key)));
+        let changed =
+            repair.new_versions.iter().cloned().chain(corrected).take(NAMED_CHANGES).collect::<Vec<_>>().join("; ");
         let mut first = None;
         let mut changes_by_step = HashMap::new();
         for id in self.run.control.threads.keys().copied().collect::<Vec<_>>() {
@@ -77,9 +104,20 @@ impl<'c> Burst<'_, 'c> {
             let changes = changes_by_step
                 .entry((self.run.frame(id).workflow_id.clone(), &step.id))
                 .or_insert_with(|| self.changes_at(step, versions, earlier, patch));
-            for (guard, why) in self.stale_guards(id, versions, changes, patch)? {
+            for (guard, approval, change) in self.stale_guards(id, versions, changes, patch)? {
+                let why = format!("The run was repaired ({changed}), and {} \"{}\".", change.words(), approval.name);
                 first.get_or_insert_with(|| why.clone());
-                self.run.thread_mut(id).missed_approvals.bypassed.entry(guard.id.clone()).or_insert(why);
+                let missed = &mut self.run.thread_mut(id).missed_approvals;
+                match change {
+                    Staleness::Shown | Staleness::WentRound => {
+                        _ = missed.bypassed.entry(guard.id.clone()).or_insert(why)
+                    }
+                    Staleness::Writes(steps) => {
+                        let yes = missed.stale.entry(guard.id.clone()).or_default();
+                        yes.why = why;
+                        yes.steps.extend(steps);
+                    }
+                }
             }
         }
         Ok(first)
@@ -108,7 +146,11 @@ impl<'c> Burst<'_, 'c> {
         let mut affected = patched();
         affected.keys.extend(dropped.iter().filter_map(|step| step.output_key.clone()));
         let is_new_here = |step: &Step| was_ahead.iter().all(|was| was.id != step.id);
-        let mut affected = affected.spread(&ahead, |step| is_new_here(step) || has_changed(step)).steps;
+        let mut affected = affected
+            .spread(&ahead, |step| {
+                is_new_here(step) || has_changed(step) || step.choices() != old.steps[&step.id].choices()
+            })
+            .steps;
         // A step that decides on the way to a write has a part in it too.
         for step in &ahead {
             if step.decides() && affected.contains(&*step.id) {
@@ -156,14 +198,14 @@ impl<'c> Burst<'_, 'c> {
             || matches!(&new.agent.kind, Kind::Orchestrator { workflow_id } if self.workflow_has_changed(workflow_id, earlier, levels_left))
     }
 
-    /// Returns the guards in the thread's own lane that no longer stand for a yes, each with the reason.
+    /// Returns the guards in the thread's own lane that no longer stand for a yes, each with its approval.
     fn stale_guards(
         &self,
         id: ThreadId,
         versions: Versions<'c>,
         changes: &Changes<'c>,
         patch: &Object,
-    ) -> StepResult<Vec<(&'c Step, String)>> {
+    ) -> StepResult<Vec<(&'c Step, &'c Step, Staleness)>> {
         let Versions { old, new } = versions;
         let thread = self.run.thread(id);
         let at = self.step(id);
@@ -199,9 +241,7 @@ impl<'c> Burst<'_, 'c> {
             } else {
                 change_after_going_round(guard, versions, changes)
             };
-            stale.extend(
-                change.map(|change| (guard, format!("The run was repaired, and {change} \"{}\".", approval.name))),
-            );
+            stale.extend(change.map(|change| (guard, approval, change)));
         }
         Ok(stale)
     }
@@ -213,7 +253,7 @@ fn change_after_a_yes(
     versions: Versions<'_>,
     changes: &Changes<'_>,
     patch: &Object,
-) -> Option<&'static str> {
+) -> Option<Staleness> {
     let is_reworded = versions.old.steps.get(&approval.id).is_some_and(|old| old.digest != approval.digest);
     let inside = versions.new.steps().filter(|step| step.id == guard.id || versions.new.is_inside(step, guard));
     let reads_a_correction = |step: &Step| patch.keys().any(|key| step.reads.names(key));
@@ -222,20 +262,24 @@ fn change_after_a_yes(
             .filter(|step| step.is_approval() || matches!(step.action, Action::Workflow(_)))
             .any(reads_a_correction)
     {
-        return Some("it no longer has what was shown at");
+        return Some(Staleness::Shown);
     }
-    changes
-        .writes
-        .iter()
-        .any(|write| versions.new.is_guarded_by(write, guard))
-        .then_some("what it sends may not be what was approved at")
+    let behind_it = changes.writes.iter().filter(|write| versions.new.is_guarded_by(write, guard));
+    let steps: Vec<_> = behind_it.map(|write| write.id.clone()).collect();
+    (!steps.is_empty()).then_some(Staleness::Writes(steps))
 }
 
-/// The run has gone round the guard, but with the new version or the corrected values it might not have.
-fn change_after_going_round(guard: &Step, versions: Versions<'_>, changes: &Changes<'_>) -> Option<&'static str> {
+fn change_after_going_round(guard: &Step, versions: Versions<'_>, changes: &Changes<'_>) -> Option<Staleness> {
     let Versions { old, new } = versions;
-    let decides_anew =
-        |step: &Step| step.decides() && changes.anywhere.steps.contains(&*step.id) && new.comes_before(step, guard);
+    let ways_to_the_guard = |program: &Program, step_id: &str| -> Option<Vec<bool>> {
+        let leads_there = |link| program.reach([link], |_| false).contains(&*guard.id);
+        Some(program.steps.get(step_id)?.links().map(leads_there).collect())
+    };
+    let decides_anew = |step: &Step| {
+        changes.anywhere.steps.contains(&*step.id)
+            || ways_to_the_guard(old, &step.id) != ways_to_the_guard(new, &step.id)
+    };
+    let mut choices_before = new.steps().filter(|step| step.decides() && new.comes_before(step, guard));
     let is_new = old.steps.get(&guard.id).is_none_or(|old| old.is_approval() != guard.is_approval());
-    (is_new || new.steps().any(decides_anew)).then_some("it might now have needed the approval")
+    (is_new || choices_before.any(decides_anew)).then_some(Staleness::WentRound)
 }

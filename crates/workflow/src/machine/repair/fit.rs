@@ -29,7 +29,7 @@ impl<'c> Burst<'_, 'c> {
         for id in self.run.control.threads.keys().copied().collect::<Vec<_>>() {
             let versions = self.versions(earlier, id)?;
             match &self.run.thread(id).kind {
-                ThreadKind::Workflow(_) | ThreadKind::Lane(_) => self.move_thread(id, versions)?,
+                ThreadKind::Workflow(_) | ThreadKind::Lane(_) => self.move_thread(id, earlier, versions)?,
                 ThreadKind::Agent(agent_loop) => {
                     let members = agent_loop.assignments.iter().map(|assignment| &assignment.member);
                     agent_loop.agent.iter().chain(members).try_for_each(|agent| self.check_agent(earlier, agent))?;
@@ -58,7 +58,7 @@ impl<'c> Burst<'_, 'c> {
         }
     }
 
-    fn move_thread(&mut self, id: ThreadId, versions: Versions<'c>) -> StepResult {
+    fn move_thread(&mut self, id: ThreadId, earlier: Context<'c>, versions: Versions<'c>) -> StepResult {
         let old_step = &versions.old.steps[&self.run.thread(id).step];
         let replacement = self.replacement_for(id, versions, old_step);
         let step_id = replacement.unwrap_or(&old_step.id);
@@ -83,7 +83,7 @@ impl<'c> Burst<'_, 'c> {
             self.renumber_results(id, versions)?;
         }
         if !self.run.thread(id).is_done() {
-            self.check_nothing_is_redone(id, versions, old_step, step)?;
+            self.check_nothing_is_redone(id, earlier, versions, old_step, step)?;
         }
         let thread = self.run.thread_mut(id);
         if thread.activity == Activity::Ready && step.digest != old_step.digest {
@@ -116,8 +116,13 @@ impl<'c> Burst<'_, 'c> {
             }
             None if thread.visits.is_empty() => &versions.new.entry,
             Some(_) | None => {
-                let mut targets = thread.visits.keys().filter_map(|visited| versions.new_target(visited, at));
-                targets.next().filter(|_| targets.next().is_none())?
+                let visited = thread.visits.keys().filter_map(|step_id| versions.old.steps.get(step_id));
+                let leads_here = |step: &&Step| step.links().chain(step.detours()).any(|target| *target == at.id);
+                let before: Vec<_> = visited.filter(leads_here).collect();
+                let is_last = |step: &&&Step| {
+                    before.iter().all(|other| other.id == step.id || !versions.old.comes_before(step, other))
+                };
+                versions.new_target(&before.iter().find(is_last)?.id, at)?
             }
         };
         // A step that has only moved further up must not be left out.
@@ -164,7 +169,8 @@ impl<'c> Burst<'_, 'c> {
     fn check_remembered_steps(&self, id: ThreadId, versions: Versions<'c>) -> StepResult {
         let thread = self.run.thread(id);
         let missed = &thread.missed_approvals;
-        let mut remembered = missed.refused.keys().chain(missed.bypassed.keys()).chain(&thread.rewound_from);
+        let mut remembered =
+            missed.refused.keys().chain(missed.bypassed.keys()).chain(missed.stale.keys()).chain(&thread.rewound_from);
         match remembered.find(|step_id| !versions.new.steps.contains_key(*step_id)) {
             Some(gone) => Err(format!("The run was refused or failed at {}, which is gone.", quote(gone))),
             None => Ok(()),
@@ -182,29 +188,6 @@ impl<'c> Burst<'_, 'c> {
             numbers.insert(number, new_number);
         }
         self.run.slots.results.renumber(progress.gatherer, &numbers);
-        Ok(())
-    }
-
-    fn check_nothing_is_redone(
-        &self,
-        id: ThreadId,
-        versions: Versions<'c>,
-        old_step: &'c Step,
-        step: &'c Step,
-    ) -> StepResult {
-        let Versions { old, new } = versions;
-        let visited = self.run.up_to_frame(id).flat_map(|above| self.run.thread(above).visits.keys());
-        let visited = visited.filter_map(|step_id| old.steps.get(step_id)).map(|step| &step.id);
-        let inside = |step| old.members_of_all_lanes(step).into_iter().map(|member| &member.id).collect();
-        let finished = old.walk(visited, inside);
-        let was_ahead = old.steps_ahead(old_step);
-        if let Some(again) = new.steps_ahead(step).intersection(&finished).find(|id| !was_ahead.contains(*id)) {
-            return Err(format!("It leads to {} again, which the run has finished.", quote(again)));
-        }
-        // The run has kept no list of its writes, by which such a route would know to ask first.
-        if new.may_rewind && !old.may_rewind && finished.iter().any(|id| old.steps[*id].acts()) {
-            return Err("It has a new error route that leads back, and the run has already made calls.".into());
-        }
         Ok(())
     }
 }

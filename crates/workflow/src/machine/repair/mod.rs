@@ -1,11 +1,13 @@
 //! Takes up a stopped run on newer definitions, or with corrected values.
 //!
-//! `fit` moves each thread into the new programs, or says why it cannot. `patch` corrects the state. `approvals` sees to
-//! it that no write goes out on a yes that was given for something else.
+//! `fit` moves each thread into the new programs, or says why it cannot, and `repeats` refuses what would do finished
+//! work again. `patch` corrects the state. `approvals` sees to it
+//! that no write goes out on a yes that was given for something else.
 
 mod approvals;
 mod fit;
 mod patch;
+mod repeats;
 
 use serde_json::json;
 use synapse_base::{Code, Error, Result};
@@ -40,7 +42,7 @@ impl<'c> Burst<'_, 'c> {
         self.move_threads(earlier).map_err(does_not_fit)?;
         let corrections = self.patch_state(earlier, &repair.state_patch)?;
         self.add_new_inputs(earlier)?;
-        let stale = self.take_back_stale_approvals(earlier, &repair.state_patch).map_err(does_not_fit)?;
+        let stale = self.take_back_stale_approvals(earlier, repair).map_err(does_not_fit)?;
         let changes = json!({"new_versions": repair.new_versions, "state": corrections});
         let record = Record {
             step_id: Record::REPAIR.into(),
@@ -49,7 +51,7 @@ impl<'c> Burst<'_, 'c> {
             started_at: self.context.now,
             ended_at: self.context.now,
             answered_by: Some(repair.by.clone()),
-            warning: stale.map(|why| format!("{why} So a person is asked before each write behind it.")),
+            warning: stale.map(|why| format!("{why} So a person is asked before such a write is sent.")),
             ..Record::default()
         };
         Ok(record.with_output(Some(changes)))

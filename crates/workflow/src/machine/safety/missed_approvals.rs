@@ -32,6 +32,9 @@ impl<'c> Burst<'_, 'c> {
                     return Some(why.clone());
                 }
             }
+            if let Some(yes) = thread.missed_approvals.stale.values().find(|yes| yes.steps.contains(&step.id)) {
+                return Some(yes.why.clone());
+            }
             if thread.frame().is_some()
                 && let Some(parent) = thread.parent
             {
@@ -49,6 +52,7 @@ impl<'c> Burst<'_, 'c> {
         let missed = self.missed(id);
         missed.refused.retain(|guard, _| is_elsewhere(guard));
         missed.bypassed.retain(|guard, _| is_elsewhere(guard));
+        missed.stale.retain(|guard, _| is_elsewhere(guard));
     }
 
     /// Notes what it means for the thread's approvals that it leaves `step` by `exit`.
@@ -156,7 +160,7 @@ impl<'c> Burst<'_, 'c> {
 
     /// A branch or a pass has ended. An approval that it missed may be meant for what follows its parallel or loop.
     pub(crate) fn hand_up_missed_in_lane(&mut self, lane: ThreadId) {
-        let MissedApprovals { refused, bypassed } = std::mem::take(self.missed(lane));
+        let MissedApprovals { refused, bypassed, stale: _ } = std::mem::take(self.missed(lane));
         let parent = self.run.parent_of(lane);
         let program = self.program(lane);
         let container = self.step(parent);

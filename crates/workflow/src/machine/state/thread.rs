@@ -216,6 +216,16 @@ pub(crate) struct MissedApprovals {
     /// A write behind one of these waits for a person.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) bypassed: BTreeMap<String, String>,
+    /// These had a yes, but a repair has changed some of the writes behind them since.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) stale: BTreeMap<String, StaleYes>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StaleYes {
+    pub(crate) why: String,
+    /// The writes in these steps wait for a person.
+    pub(crate) steps: BTreeSet<String>,
 }
 
 /// What a thread knows of the write of its current step.
