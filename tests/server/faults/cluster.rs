@@ -94,6 +94,10 @@ impl Cluster {
     }
 
     /// Returns when the cause is gone. The nodes may still be recovering as the next fault comes.
+    pub fn stop_losing_answers(&self) {
+        self.wires.iter().for_each(|wire| wire.lose_answers_to_commits(0));
+    }
+
     pub async fn suffer(&mut self, fault: Fault, dice: &mut StdRng) {
         let node = dice.random_range(0..self.nodes.len());
         let a_while = LEASE.mul_f64(dice.random_range(0.1..1.5));

@@ -70,6 +70,8 @@ pub async fn of(cluster: &mut Cluster, orders: &[Order]) -> Vec<String> {
     };
     eventually(is_idle).await;
     let log: Vec<_> = cluster.nodes.iter().flat_map(|node| node.log()).collect();
+    // The rows are read over a node's wire, which may still have answers to lose.
+    cluster.stop_losing_answers();
     let stored = cluster.nodes[0].stop_and_write(read);
     let outside = &cluster.outside;
     let finding = |order: &Order| Some(format!("{} {}: {order:?}", order.name, judge(order, outside, &stored).err()?));
