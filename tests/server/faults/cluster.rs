@@ -89,15 +89,19 @@ impl Cluster {
     }
 
     fn start(&mut self, node: usize) {
+        // A node exits if its first commit gets no answer, and nothing here would start it again.
+        if let Some(wire) = self.wires.get(node) {
+            wire.lose_answers_to_commits(0);
+        }
         block_in_place(|| self.nodes[node].start_again());
         *self.urls.write().unwrap() = self.nodes.iter().map(|node| node.url.clone()).collect();
     }
 
-    /// Returns when the cause is gone. The nodes may still be recovering as the next fault comes.
     pub fn stop_losing_answers(&self) {
         self.wires.iter().for_each(|wire| wire.lose_answers_to_commits(0));
     }
 
+    /// Returns when the cause is gone. The nodes may still be recovering as the next fault comes.
     pub async fn suffer(&mut self, fault: Fault, dice: &mut StdRng) {
         let node = dice.random_range(0..self.nodes.len());
         let a_while = LEASE.mul_f64(dice.random_range(0.1..1.5));
