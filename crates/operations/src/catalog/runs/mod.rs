@@ -3,6 +3,7 @@
 mod answer;
 mod awaited;
 mod citation;
+mod history;
 mod list;
 mod period;
 mod progress;

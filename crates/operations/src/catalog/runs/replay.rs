@@ -12,11 +12,12 @@ use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_definitions::workflows::{self, Workflow};
 use synapse_engine::replay::{Replayed, Replayer};
-use synapse_engine::runs::{self, RunFilter, RunKind};
+use synapse_engine::runs::RunFilter;
 pub use synapse_workflow::replay::{
     Differences, Gap, PathDifference, ResponseDifference, ShownWrite, Verdict, WriteDifference,
 };
 
+use super::history::latest_runs;
 use super::period::Period;
 use super::version::at_version;
 use super::visibility::visible_run;
@@ -94,7 +95,8 @@ async fn replay_runs(context: OperationContext, arguments: ReplayRuns) -> Result
     }
     let run_ids = if arguments.run_ids.is_empty() {
         let Period { since, .. } = Period::read(arguments.since.as_deref(), None, Timestamp::now())?;
-        latest_runs(&context, &workflow, since, limit).await?
+        let filter = RunFilter { definition_id: Some(&workflow.id), since, ..RunFilter::default() };
+        latest_runs(&context, filter, limit).await?.into_iter().map(|run| run.id).collect()
     } else {
         checked_runs(&context, &workflow, arguments.run_ids).await?
     };
@@ -129,29 +131,6 @@ async fn replay_runs(context: OperationContext, arguments: ReplayRuns) -> Result
         warning,
         runs,
     })
-}
-
-/// Leaves dry runs out.
-async fn latest_runs(
-    context: &OperationContext,
-    workflow: &Workflow,
-    since: Option<Timestamp>,
-    limit: u32,
-) -> Result<Vec<RunId>> {
-    let mut run_ids = Vec::new();
-    let mut before: Option<RunId> = None;
-    while run_ids.len() < limit as usize {
-        let filter =
-            RunFilter { definition_id: Some(&workflow.id), before: before.as_deref(), since, ..RunFilter::default() };
-        let page = runs::list(context.store(), context.workspace_id(), filter, limit).await?;
-        let Some(last) = page.last() else { break };
-        before = Some(last.head.id.clone());
-        run_ids.extend(
-            page.into_iter().map(|listed| listed.head).filter(|run| run.kind == RunKind::Workflow).map(|run| run.id),
-        );
-    }
-    run_ids.truncate(limit as usize);
-    Ok(run_ids)
 }
 
 async fn checked_runs(context: &OperationContext, workflow: &Workflow, run_ids: Vec<RunId>) -> Result<Vec<RunId>> {

@@ -13,9 +13,10 @@ use synapse_base::{Code, Result, refuse};
 use synapse_definitions::workflows::{self, Workflow};
 use synapse_engine::control;
 use synapse_engine::repair::{self, Target};
-use synapse_engine::runs::{self, RunFilter, RunHead, RunKind};
+use synapse_engine::runs::{self, RunFilter, RunHead};
 use synapse_workflow::machine::Status;
 
+use super::history::latest_runs;
 use super::result::RunResult;
 use super::start::wait_for;
 use super::version::{Version, at_version};
@@ -23,7 +24,6 @@ use super::visibility::visible_run;
 use crate::pipeline::forbidden;
 use crate::pipeline::{Effect, Operation, OperationContext, define};
 
-const RUNS_A_READ: u32 = 500;
 const RETRIES_AT_ONCE: usize = 16;
 const RUNS_NAMED: usize = 20;
 
@@ -144,25 +144,12 @@ async fn retry_runs(context: OperationContext, arguments: RetryRuns) -> Result<R
 async fn failed_at(context: &OperationContext, workflow: &Workflow, step_id: &str) -> Result<Vec<RunHead>> {
     let mut found = Vec::new();
     let mut other_steps = BTreeSet::new();
-    let mut before: Option<RunId> = None;
-    loop {
-        let filter = RunFilter {
-            definition_id: Some(&workflow.id),
-            status: Some(Status::Failed),
-            before: before.as_deref(),
-            ..RunFilter::default()
-        };
-        let page = runs::list(context.store(), context.workspace_id(), filter, RUNS_A_READ).await?;
-        let Some(last) = page.last() else { break };
-        before = Some(last.head.id.clone());
-        for run in page.into_iter().map(|listed| listed.head).filter(|run| run.kind == RunKind::Workflow) {
-            match runs::find_summary(context.store(), context.workspace_id(), &run.id)
-                .await?
-                .and_then(|summary| summary.failure)
-            {
-                Some(failure) if failure.step_id == step_id => found.push(run),
-                failure => other_steps.extend(failure.map(|failure| failure.step_id)),
-            }
+    let filter = RunFilter { definition_id: Some(&workflow.id), status: Some(Status::Failed), ..RunFilter::default() };
+    for run in latest_runs(context, filter, u32::MAX).await? {
+        let summary = runs::find_summary(context.store(), context.workspace_id(), &run.id).await?;
+        match summary.and_then(|summary| summary.failure) {
+            Some(failure) if failure.step_id == step_id => found.push(run),
+            failure => other_steps.extend(failure.map(|failure| failure.step_id)),
         }
     }
     if found.is_empty() {
