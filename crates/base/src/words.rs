@@ -33,13 +33,16 @@ pub fn list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
 
 /// Returns " Did you mean `x`?" if one of `known` is close to `typed`, and otherwise an empty text.
 pub fn suggest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, known).map(|name| format!(" Did you mean {}?", quote(name))).unwrap_or_default()
+}
+
+/// Returns the one of `known` that is most like `typed`, if it is close.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = prefix(typed, 64).to_lowercase();
     let likeness_to = |name: &str| strsim::jaro_winkler(&typed, &prefix(name, 64).to_lowercase());
     let scored = known.into_iter().take(1_000).map(|name| (likeness_to(name), name));
-    match scored.max_by(|(a, _), (b, _)| a.total_cmp(b)) {
-        Some((likeness, name)) if likeness > 0.85 => format!(" Did you mean {}?", quote(name)),
-        _ => String::new(),
-    }
+    let (likeness, name) = scored.max_by(|(a, _), (b, _)| a.total_cmp(b))?;
+    (likeness > 0.85).then_some(name)
 }
 
 /// Why `text` cannot be a name, an id or a key, as the end of a sentence.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
 use synapse_base::numbers;
-use synapse_base::words::{list, quote, suggest};
+use synapse_base::words::{list, nearest, quote};
 
 use super::findings::Findings;
 use super::form;
@@ -162,7 +162,9 @@ impl StateSchema {
         let missing = self.entries().filter(|(key, entry)| entry.required && is_absent(key));
         let mut problems = Vec::new();
         for (key, entry) in missing.take(MOST_PROBLEMS_REPORTED) {
-            let hint = suggest(key, inputs.keys().map(String::as_str)).replace("Did you mean", "Was it sent as");
+            let hint = nearest(key, inputs.keys().map(String::as_str))
+                .map(|name| format!(" Was it sent as {}?", quote(name)))
+                .unwrap_or_default();
             problems.push(format!("The input {} is required ({}).{hint}", quote(key), entry.wanted()));
         }
         problems

@@ -6,7 +6,7 @@ use minijinja::Value;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, Stmt, UnaryOpKind};
 use minijinja::machinery::{parse, parse_expr};
 use synapse_base::limits::TEMPLATE_NESTING;
-use synapse_base::words::{quote, suggest};
+use synapse_base::words::{nearest, quote};
 
 use super::engine::{Arguments, Operator, reason};
 use super::filters::{self, METHODS};
@@ -309,8 +309,8 @@ fn compared(kind: CompareOpKind, left: Expression, right: Expression) -> Express
 
 /// Ends a reason with the name that was probably meant, or with where all are listed.
 pub(super) fn hint<'k>(typed: &str, known: impl IntoIterator<Item = &'k str>) -> String {
-    match suggest(typed, known).strip_prefix(" Did you mean ") {
-        Some(name) => format!("; the nearest is {}", name.trim_end_matches('?')),
+    match nearest(typed, known) {
+        Some(name) => format!("; the nearest is {}", quote(name)),
         None => "; get_guide lists them under `templates`".into(),
     }
 }
