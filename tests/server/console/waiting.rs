@@ -46,7 +46,7 @@ async fn questions_are_counted_filtered_and_listed_by_their_own_age() {
     assert_eq!(link_in(&rest, "Next page"), None);
 
     let of_leave = link_in(&page, "Leave 1").unwrap();
-    for path in [&of_leave, "/?query=%25", "/?query=OF+%22%C3%98stby"] {
+    for path in [&of_leave, "/?query=%25", "/?query=OF+%22%C3%B8stby"] {
         let page = operator.read(path).await;
         assert_eq!(prompts(&page), expected[25..], "{path}");
         assert_eq!(words_in(&page, "#count"), "1 question of 26, the oldest first");

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use rusqlite::functions::FunctionFlags;
 use rusqlite::types::{Assign, ToSql, ValueRef};
 use rusqlite::{CachedStatement, Connection, ErrorCode};
 use synapse_base::{Error, Result};
@@ -46,6 +47,11 @@ pub(super) fn connect(path: &Path, settings: &str) -> rusqlite::Result<Connectio
     connection.set_prepared_statement_cache_capacity(128);
     // Without this SQLite compiles a statement again whenever a parameter might suit a partial index.
     connection.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    // SQLite's own `LOWER` knows only ASCII, so a search for "østby" would miss "Østby".
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    connection.create_scalar_function("lower", 1, flags, |call| {
+        Ok(call.get_raw(0).as_str_or_null()?.map(str::to_lowercase))
+    })?;
     connection.execute_batch(settings)?;
     Ok(connection)
 }
