@@ -3,12 +3,16 @@
 use std::fmt;
 
 use anyhow::{Context, Result, anyhow};
+use regex::Regex;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use crate::script::{Case, first_word};
 use crate::support::Server;
 use crate::support::server::mcp_message;
+
+/// The console has pages for the operations that begin so. It sends any other as a form.
+const READS: [&str; 8] = ["get_", "list_", "read_", "search_", "export_", "recall_", "fetch_", "whoami"];
 
 #[derive(Clone, Copy)]
 pub enum Door {
@@ -50,13 +54,18 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn doors_for(&self, request: &str) -> Vec<Door> {
-        match Door::only_for(request) {
-            Some(door) => vec![door],
-            None if self.tools.iter().any(|tool| tool == first_word(request).0) => {
-                vec![Door::Rest, Door::Mcp, Door::Cli]
-            }
-            None => vec![Door::Rest, Door::Cli],
+        if let Some(door) = Door::only_for(request) {
+            return vec![door];
         }
+        let name = first_word(request).0;
+        let mut doors = vec![Door::Rest, Door::Cli];
+        if self.tools.iter().any(|tool| tool == name) {
+            doors.push(Door::Mcp);
+        }
+        if !READS.iter().any(|start| name.starts_with(start)) {
+            doors.push(Door::Console);
+        }
+        doors
     }
 
     /// A case that is refused does not count.
@@ -78,14 +87,17 @@ pub struct Answer {
 pub struct Doors {
     pub server: Server,
     cookie: String,
+    form_token: String,
 }
 
 impl Doors {
     pub async fn open(server: Server) -> Result<Self> {
         let link = server.operation("create_sign_in_link", json!({})).await?;
         let signed_in = server.http.post(link["url"].as_str().context("no link")?).send().await?;
-        let cookie = signed_in.headers()["set-cookie"].to_str()?.split(';').next().unwrap_or_default().into();
-        Ok(Self { server, cookie })
+        let cookie = signed_in.headers()["set-cookie"].to_str()?.split(';').next().unwrap_or_default().to_owned();
+        let page = fetch(server.http.get(format!("{}/settings", server.url)).header("cookie", &cookie)).await?;
+        let token = Regex::new(r#"name="_token" value="(\w+)""#)?.captures(&page.text).context("no form token")?;
+        Ok(Self { server, cookie, form_token: token[1].into() })
     }
 
     pub async fn catalog(&self) -> Result<Catalog> {
@@ -111,9 +123,7 @@ impl Doors {
                 let fields = arguments(body)?;
                 let fields =
                     fields.as_object().into_iter().flatten().filter_map(|(name, text)| Some((name, text.as_str()?)));
-                let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
-                let request = http.post(at(target)).header("content-type", "application/x-www-form-urlencoded");
-                fetch(request.header("origin", url).body(form)).await
+                fetch(self.form(&at(target), fields)).await
             }
             ("GET", _) => fetch(http.get(at(rest)).bearer_auth(key)).await,
             ("POST", _) => fetch(http.post(at(target)).bearer_auth(key).json(&arguments(body)?)).await,
@@ -123,11 +133,26 @@ impl Doors {
             ("synapse", _) => self.command(shlex::split(rest).context("a quote is not closed")?).await,
             (_, Door::Mcp) => self.mcp(mcp_message(verb, arguments(rest)?)).await,
             (_, Door::Cli) => self.command(vec!["call".into(), verb.into(), arguments(rest)?.to_string()]).await,
-            (_, Door::Rest | Door::Console) => {
+            (_, Door::Console) => {
+                let mut fields = vec![("_token".into(), self.form_token.clone())];
+                for (name, value) in arguments(rest)?.as_object().into_iter().flatten() {
+                    fields.push((format!("json/{name}"), value.to_string()));
+                }
+                // The console's script asks to be told of the next page, and not to be sent there.
+                let form = self.form(&at(&format!("/do/{verb}")), fields).header("x-script", "1");
+                fetch(form.header("cookie", &self.cookie)).await
+            }
+            (_, Door::Rest) => {
                 fetch(http.post(at(&format!("/api/v1/operations/{verb}"))).bearer_auth(key).json(&arguments(rest)?))
                     .await
             }
         }
+    }
+
+    fn form(&self, url: &str, fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> RequestBuilder {
+        let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let request = self.server.http.post(url).header("content-type", "application/x-www-form-urlencoded");
+        request.header("origin", &self.server.url).body(form)
     }
 
     async fn mcp(&self, message: Value) -> Result<Answer> {
