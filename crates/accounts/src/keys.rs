@@ -130,16 +130,29 @@ pub async fn list(
     after: &str,
     most: u32,
 ) -> Result<Vec<Key>> {
-    let select = sql!(
-        workspace,
-        "SELECT k.id, k.name, role, secret_start, k.created_at, last_used_at, revoked_at,
-                CASE WHEN a.kind = 'person' THEN a.name END, granted
-         FROM api_keys k JOIN actors a ON a.workspace_id = k.workspace_id AND a.id = k.actor_id
-         WHERE k.workspace_id = $1 AND a.id = COALESCE($4, a.id) AND k.id > $2 ORDER BY k.id LIMIT $3",
-        after,
-        most,
-        actor_id,
-    );
+    // For a join, PostgreSQL would pass over the workspace's actors once for each key.
+    macro_rules! page {
+        ($condition:literal $(, $argument:expr)?) => {
+            sql!(
+                workspace,
+                concat!(
+                    "SELECT id, name, role, secret_start, created_at, last_used_at, revoked_at,
+                            (SELECT name FROM actors WHERE workspace_id = $1 AND id = k.actor_id AND kind = 'person'),
+                            granted
+                     FROM api_keys k WHERE workspace_id = $1 AND id > $2 ",
+                    $condition,
+                    " ORDER BY id LIMIT $3"
+                ),
+                after,
+                most
+                $(, $argument)?
+            )
+        };
+    }
+    let select = match actor_id {
+        Some(id) => page!("AND actor_id = $4", id),
+        None => page!(""),
+    };
     db.all(select).await
 }
 

@@ -34,8 +34,7 @@ pub(crate) fn settled(tx: &Tx, run_id: &RunId, status: Status) {
 pub async fn measure(db: &Db) -> Result<()> {
     for status in [Status::Queued, Status::Running, Status::Paused].map(Status::name) {
         let count = install_sql!(
-            "SELECT COUNT(*) FROM runs WHERE workspace_id IN (SELECT id FROM workspaces)
-               AND status = $1 AND status <> 'completed'",
+            "SELECT COUNT(*) FROM runs WHERE workspace_id IN (SELECT id FROM workspaces) AND status = $1",
             status
         );
         let count = db.one(count).await?;

@@ -48,6 +48,12 @@ WHERE action IN ('create_workspace', 'delete_workspace', 'set_plan', 'delete_pla
        SELECT 1 FROM actors a
        WHERE a.workspace_id = audit_log.workspace_id AND audit_log.metadata LIKE '%"id":"' || a.id || '"%'));
 
+-- This repeats the `via` with which `metadata` begins, so that an index can have it.
+ALTER TABLE audit_log ADD COLUMN via TEXT NOT NULL DEFAULT '';
+UPDATE audit_log SET via = transports.column1
+FROM (VALUES ('mcp'), ('rest'), ('console'), ('cli'), ('server')) AS transports
+WHERE metadata LIKE '{"via":"' || transports.column1 || '"%';
+
 -- Until this time, a refresh token that is spent may be used again.
 ALTER TABLE passes ADD COLUMN grace_until BIGINT;
 
@@ -80,6 +86,10 @@ CREATE INDEX questions_by_answerer ON questions (workspace_id, run_id, answered_
 -- A restore sets this. The run may have gone on after the backup was made, so it asks before it writes.
 ALTER TABLE runs ADD COLUMN restored_at BIGINT;
 CREATE INDEX runs_restored ON runs (restored_at) WHERE restored_at IS NOT NULL;
+
+-- These are the questions that it asks. A query must have the same pattern to use this index.
+CREATE INDEX questions_about_a_restore ON questions (workspace_id)
+    WHERE status = 'open' AND question LIKE '%"is_about_a_restore":true%';
 
 -- The same holds for a run that the schedule starts for a time before the restore.
 ALTER TABLE schedules ADD COLUMN restored_at BIGINT;
@@ -150,6 +160,10 @@ UPDATE ledger SET run_id = '' WHERE run_id LIKE 'ai%';
 
 -- SQLite has no statistics here, and takes a workspace to have few rows. So it prefers the primary key to an index that
 -- does not also give the query's order, or all of its columns.
+DROP INDEX runs_not_completed;
+CREATE INDEX runs_by_status ON runs (workspace_id, status, id);
+DROP INDEX runs_not_completed_by_workflow;
+CREATE INDEX runs_by_workflow_and_status ON runs (workspace_id, workflow_id, status, id);
 DROP INDEX chat_turns_by_user;
 CREATE INDEX chat_turns_by_user ON chat_turns (workspace_id, user_id, (COALESCE(customer_id, '')), session_id)
     WHERE user_id IS NOT NULL;
@@ -163,6 +177,7 @@ CREATE INDEX memory_sources_by_turn ON memory_sources (workspace_id, turn_id, fa
 CREATE INDEX schedules_by_last_run ON schedules (workspace_id, last_run_id, id);
 CREATE INDEX schedules_by_target ON schedules (workspace_id, target_id, name);
 CREATE INDEX audit_log_by_action ON audit_log (workspace_id, action, id);
+CREATE INDEX audit_log_by_transport ON audit_log (workspace_id, via, id);
 CREATE INDEX audit_log_by_actor_id ON audit_log (workspace_id, actor_id, id);
 CREATE INDEX audit_log_by_actor_name ON audit_log (workspace_id, actor_name, id);
 CREATE INDEX audit_log_by_actor_email ON audit_log (workspace_id, actor_email, id) WHERE actor_email IS NOT NULL;

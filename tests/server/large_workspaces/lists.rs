@@ -11,14 +11,23 @@ async fn a_filter_does_not_read_the_rows_that_it_leaves_out() {
     let mcp = server.mcp().await;
     mcp.create("Rare", json!([say("a", None)])).await;
     mcp.run("Rare").await;
+    mcp.create("Busy", json!([say("a", None)])).await;
+    mcp.run("Busy").await;
     server.stop_and_write(|tx| async move {
         let newer_runs = many_times!(
             "INSERT INTO runs (workspace_id, id, workflow_id, workflow_name, workflow_version, status, revision,
                                history_length, actor_id, actor_name, created_at, updated_at, pins, summary, snapshot)
              SELECT workspace_id, 'run_f' || n, 'other', 'Other', 1, status, 1, 0, actor_id, actor_name, created_at,
-                    updated_at, pins, summary, '{}' FROM numbers, runs"
+                    updated_at, pins, summary, '{}' FROM numbers, runs WHERE workflow_name = 'Rare'"
         );
         tx.execute(newer_runs).await?;
+        let newest_runs = many_times!(
+            "INSERT INTO runs (workspace_id, id, workflow_id, workflow_name, workflow_version, status, revision,
+                               history_length, actor_id, actor_name, created_at, updated_at, pins, summary, snapshot)
+             SELECT workspace_id, 'run_ff' || n, workflow_id, workflow_name, 1, 'cancelled', 1, 0, actor_id, actor_name,
+                    created_at, updated_at, pins, summary, '{}' FROM numbers, runs WHERE workflow_name = 'Busy'"
+        );
+        tx.execute(newest_runs).await?;
         let turns_of_others = many_times!(
             "INSERT INTO chat_turns (workspace_id, session_id, position, run_id, user_id, message)
              SELECT id, 'chat_' || n, 1, 'run_f' || n, 'user ' || n, 'Hello' FROM numbers, workspaces"
@@ -36,12 +45,17 @@ async fn a_filter_does_not_read_the_rows_that_it_leaves_out() {
         ("list_runs", json!({"orchestration_id": "Rare"}), "runs", 1),
         ("list_runs", json!({"orchestration_id": "Rare", "status": "completed"}), "runs", 1),
         ("list_runs", json!({"orchestration_id": "Rare", "status": "failed"}), "runs", 0),
+        ("list_runs", json!({"orchestration_id": "Busy", "status": "completed"}), "runs", 1),
         ("list_runs", json!({"status": "failed"}), "runs", 0),
         ("list_runs", json!({"status": "completed"}), "runs", 10),
-        ("list_audit_log", json!({"action": "create_orchestration"}), "items", 1),
-        ("list_audit_log", json!({"actor": "act_operator"}), "items", 1),
+        ("list_audit_log", json!({"action": "create_orchestration"}), "items", 2),
+        ("list_audit_log", json!({"actor": "act_operator"}), "items", 2),
         ("list_audit_log", json!({"actor": "nobody@example.com"}), "items", 0),
-        ("list_audit_log", json!({"to": "2100-01-01"}), "items", 1),
+        ("list_audit_log", json!({"who": "OPERAT"}), "items", 2),
+        ("list_audit_log", json!({"who": "act_operator"}), "items", 2),
+        ("list_audit_log", json!({"who": "nobody"}), "items", 0),
+        ("list_audit_log", json!({"via": "mcp"}), "items", 2),
+        ("list_audit_log", json!({"to": "2100-01-01"}), "items", 2),
     ] {
         let before = server.bytes_read();
         let result = call(&server, operation, arguments.clone()).await;

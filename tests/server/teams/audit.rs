@@ -53,6 +53,8 @@ async fn it_has_who_did_what_through_which_transport_and_no_secret() {
     assert_eq!(json!(all), expected);
     assert_eq!(listed(json!({"action": "answer_run", "actor": "finance@example.com"})).await, all[5..6]);
     assert_eq!(listed(json!({"via": "mcp", "from": "2000-01-01", "to": "2999-01-01"})).await, all[3..4]);
+    assert_eq!(listed(json!({"who": "FINANCE@", "what": "answer run"})).await, all[5..6]);
+    assert_eq!(listed(json!({"who": "own", "via": "rest"})).await, all[4..5]);
     assert_eq!(listed(json!({"to": "2000-01-01"})).await, all[..0]);
 
     assert_eq!(server.cli_json(&["call", "list_audit_log"])["items"][0]["metadata"]["target"]["workspace"], "acme");

@@ -22,6 +22,8 @@ async fn stored_keys_get_their_makers_and_stored_entries_their_addresses_and_rea
 
     let log = server.cli_json(&["call", "list_audit_log", r#"{"actor": "left@example.com"}"#]);
     assert_eq!(each(&log["items"], "action"), ["join"]);
+    let log = server.cli_json(&["call", "list_audit_log", r#"{"via": "console", "who": "LEFT@"}"#]);
+    assert_eq!(each(&log["items"], "action"), ["join"]);
     let file = admin.read("/settings/audit/export").await;
     assert!(!file.contains("acme"), "{file}");
     assert_says(&file, r#""ops","ops@example.com","#);

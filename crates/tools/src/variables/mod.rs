@@ -123,6 +123,11 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> R
     db.all(select).await
 }
 
+/// This reads only an index, where [`list`] reads the encrypted values too.
+pub async fn names(db: &Db, workspace: &WorkspaceId) -> Result<Vec<String>> {
+    db.all(sql!(workspace, "SELECT name FROM variables WHERE workspace_id = $1")).await
+}
+
 pub async fn find(db: &Db, workspace: &WorkspaceId, name: &str) -> Result<Option<Variable>> {
     let select = sql!(
         workspace,

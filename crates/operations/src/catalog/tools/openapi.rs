@@ -93,14 +93,14 @@ async fn import_openapi(context: OperationContext, arguments: ImportOpenApi) -> 
 
 async fn read(context: &OperationContext, arguments: ImportOpenApi) -> Result<Import> {
     let ImportOpenApi { spec_text, base_url, name_prefix, tags, headers, auth } = arguments;
-    let variables = variables::list(context.store(), context.workspace_id(), "", u32::MAX).await?;
+    let variables = variables::names(context.store(), context.workspace_id()).await?;
     let options = openapi::Options {
         base_url: non_empty(base_url),
         name_prefix,
         only: tags,
         headers: read_headers(headers)?,
         auth: read_auth(auth)?,
-        variables: variables.into_iter().map(|variable| variable.name).collect(),
+        variables: variables.into_iter().collect(),
     };
     let read = move || match spec_text {
         Value::String(text) => openapi::read(&text, &options),
