@@ -3,7 +3,6 @@
 use std::fmt;
 
 use anyhow::{Context, Result, anyhow};
-use regex::Regex;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
@@ -96,8 +95,8 @@ impl Doors {
         let signed_in = server.http.post(link["url"].as_str().context("no link")?).send().await?;
         let cookie = signed_in.headers()["set-cookie"].to_str()?.split(';').next().unwrap_or_default().to_owned();
         let page = fetch(server.http.get(format!("{}/settings", server.url)).header("cookie", &cookie)).await?;
-        let token = Regex::new(r#"name="_token" value="(\w+)""#)?.captures(&page.text).context("no form token")?;
-        Ok(Self { server, cookie, form_token: token[1].into() })
+        let form_token = value_in(&page.text, "_token").context("the page has no form")?;
+        Ok(Self { server, cookie, form_token })
     }
 
     pub async fn catalog(&self) -> Result<Catalog> {
@@ -133,20 +132,27 @@ impl Doors {
             ("synapse", _) => self.command(shlex::split(rest).context("a quote is not closed")?).await,
             (_, Door::Mcp) => self.mcp(mcp_message(verb, arguments(rest)?)).await,
             (_, Door::Cli) => self.command(vec!["call".into(), verb.into(), arguments(rest)?.to_string()]).await,
-            (_, Door::Console) => {
-                let mut fields = vec![("_token".into(), self.form_token.clone())];
-                for (name, value) in arguments(rest)?.as_object().into_iter().flatten() {
-                    fields.push((format!("json/{name}"), value.to_string()));
-                }
-                // The console's script asks to be told of the next page, and not to be sent there.
-                let form = self.form(&at(&format!("/do/{verb}")), fields).header("x-script", "1");
-                fetch(form.header("cookie", &self.cookie)).await
-            }
+            (_, Door::Console) => self.submit(verb, arguments(rest)?).await,
             (_, Door::Rest) => {
                 fetch(http.post(at(&format!("/api/v1/operations/{verb}"))).bearer_auth(key).json(&arguments(rest)?))
                     .await
             }
         }
+    }
+
+    /// Sends an operation as a form. If the console asks whether to replace something, it is told to.
+    async fn submit(&self, operation: &str, arguments: Value) -> Result<Answer> {
+        let mut fields = vec![("_token".to_owned(), self.form_token.clone())];
+        for (name, value) in arguments.as_object().into_iter().flatten() {
+            fields.push((format!("json/{name}"), value.to_string()));
+        }
+        let url = format!("{}/do/{operation}", self.server.url);
+        // The console's script asks to be told of the next page, and not to be sent there.
+        let send = |fields| fetch(self.form(&url, fields).header("x-script", "1").header("cookie", &self.cookie));
+        let answer = send(fields.clone()).await?;
+        let Some(things) = value_in(&answer.text, "_replace").filter(|_| answer.is_refusal) else { return Ok(answer) };
+        fields.push(("_replace".into(), things));
+        send(fields).await
     }
 
     fn form(&self, url: &str, fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>) -> RequestBuilder {
@@ -172,6 +178,12 @@ impl Doors {
 
 fn arguments(yaml: &str) -> Result<Value> {
     if yaml.is_empty() { Ok(json!({})) } else { synapse_base::yaml::parse(yaml).map_err(|why| anyhow!(why)) }
+}
+
+/// Returns the value of a page's first field or button of this name.
+fn value_in(page: &str, name: &str) -> Option<String> {
+    let (_, rest) = page.split_once(&format!(r#"name="{name}" value=""#))?;
+    Some(rest.split_once('"')?.0.into())
 }
 
 async fn fetch(request: RequestBuilder) -> Result<Answer> {
