@@ -4,7 +4,7 @@ use synapse_base::ids::WorkflowId;
 use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, NextStep, Result, Timestamp, refuse};
-use synapse_store::{Db, DefinitionStore, Tx, WorkspaceId, row, sql};
+use synapse_store::{Db, DefinitionStore, InList, Tx, WorkspaceId, row, sql};
 
 use crate::versions;
 
@@ -76,6 +76,12 @@ pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<O
 
 pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Workflow> {
     find(db, workspace, reference).await?.ok_or_else(|| not_found(reference))
+}
+
+/// Finds those of these workflows that exist, in no order.
+pub async fn with_ids(db: &Db, workspace: &WorkspaceId, ids: &[&str]) -> Result<Vec<Workflow>> {
+    static SELECT: InList = InList::new(select_workflows!("kind = 'workflow' AND id"));
+    SELECT.all(db, workspace, ids).await
 }
 
 pub(crate) fn not_found(reference: &str) -> Error {

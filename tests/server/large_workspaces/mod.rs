@@ -19,6 +19,7 @@ mod lists;
 mod lookups;
 mod pages;
 mod postgres;
+mod schedules;
 
 use reqwest::Method;
 use serde_json::Value;

@@ -167,10 +167,10 @@ async fn broken_apps(context: &OperationContext) -> Result<Vec<String>> {
 async fn broken_schedules(context: &OperationContext) -> Result<Vec<String>> {
     let since = Timestamp::now().minus(RECENT);
     let mut messages = Vec::new();
-    for schedule in schedules::list(context.store(), context.workspace_id(), "", ALL).await? {
+    for (schedule, target) in schedules::list(context.store(), context.workspace_id(), "", ALL).await? {
         // A failure may have turned it off, so one that is off counts too, for a while.
         let was_due_recently = schedule.firings.0.first().is_some_and(|firing| firing.due_at >= since);
-        let schedule = as_it_stands(context, schedule).await?;
+        let schedule = as_it_stands(context, schedule, target).await?;
         let name = quote(&schedule.name);
         if let Some(warning) = schedule.warnings.first() {
             messages.push(format!("The schedule {name} does not work. {warning}"));

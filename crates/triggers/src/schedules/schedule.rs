@@ -1,5 +1,7 @@
 //! A schedule and its row. One that is on has one job, which is due at its next time.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Actor;
 use synapse_base::ids::{ActorId, RunId, ScheduleId};
@@ -146,15 +148,23 @@ pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Sc
     }
 }
 
-/// Lists schedules in the order of their names.
-pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<Schedule>> {
-    db.all(sql!(
-        workspace,
-        select_schedules!("WHERE workspace_id = $1 AND name > $2 ORDER BY name LIMIT $3"),
-        after,
-        most
-    ))
-    .await
+/// Lists schedules in the order of their names, each with its target. The workflows among those are read together.
+pub async fn list(db: &Db, workspace: &WorkspaceId, after: &str, most: u32) -> Result<Vec<(Schedule, Runnable)>> {
+    let select =
+        sql!(workspace, select_schedules!("WHERE workspace_id = $1 AND name > $2 ORDER BY name LIMIT $3"), after, most);
+    let schedules: Vec<Schedule> = db.all(select).await?;
+    let ids = Vec::from_iter(schedules.iter().map(|schedule| schedule.target_id.as_str()));
+    let workflows = workflows::with_ids(db, workspace, &ids).await?;
+    let by_id: HashMap<_, _> = workflows.iter().map(|workflow| (workflow.id.as_str(), workflow)).collect();
+    let mut listed = Vec::new();
+    for schedule in schedules {
+        let target = match (schedule.target_type, by_id.get(schedule.target_id.as_str())) {
+            (TargetType::Orchestration, Some(&workflow)) => Runnable::Workflow(workflow.clone()),
+            _ => schedule.target(db, workspace).await?,
+        };
+        listed.push((schedule, target));
+    }
+    Ok(listed)
 }
 
 /// Lists the schedules that start this workflow or agent, in the order of their names.

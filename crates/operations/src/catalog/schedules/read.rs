@@ -5,6 +5,7 @@ use serde::Serialize;
 use synapse_accounts::Role;
 use synapse_base::Result;
 use synapse_base::words::quote;
+use synapse_definitions::Runnable;
 use synapse_triggers::schedules::{self, Schedule};
 
 use super::result::{ScheduleRef, ScheduleResult};
@@ -31,8 +32,9 @@ paged_result!(ScheduleList, schedules, ScheduleResult);
 async fn list_schedules(context: OperationContext, arguments: PageRequest) -> Result<ScheduleList> {
     let after = arguments.cursor.unwrap_or_default();
     let mut page = PageBuilder::new(arguments.limit, 50);
-    for schedule in schedules::list(context.store(), context.workspace_id(), &after, page.rows_to_fetch()).await? {
-        page.push(schedule.name.clone(), as_it_stands(&context, schedule).await?);
+    let listed = schedules::list(context.store(), context.workspace_id(), &after, page.rows_to_fetch());
+    for (schedule, target) in listed.await? {
+        page.push(schedule.name.clone(), as_it_stands(&context, schedule, target).await?);
     }
     let page = page.finish();
     Ok(ScheduleList { schedules: page.items, next_cursor: page.next_cursor })
@@ -42,12 +44,17 @@ pub static GET_SCHEDULE: Operation<ScheduleRef, ScheduleResult> =
     define("get_schedule", Role::Viewer, Effect::Reads, "Read one schedule.").not_over_mcp().calls(&get_schedule);
 
 async fn get_schedule(context: OperationContext, ScheduleRef { schedule_id }: ScheduleRef) -> Result<ScheduleResult> {
-    as_it_stands(&context, schedules::get(context.store(), context.workspace_id(), &schedule_id).await?).await
+    let schedule = schedules::get(context.store(), context.workspace_id(), &schedule_id).await?;
+    let target = schedule.target(context.store(), context.workspace_id()).await?;
+    as_it_stands(&context, schedule, target).await
 }
 
 /// A schedule that is on gets a warning if its workflow has changed so that it cannot start.
-pub(crate) async fn as_it_stands(context: &OperationContext, schedule: Schedule) -> Result<ScheduleResult> {
-    let target = schedule.target(context.store(), context.workspace_id()).await?;
+pub(crate) async fn as_it_stands(
+    context: &OperationContext,
+    schedule: Schedule,
+    target: Runnable,
+) -> Result<ScheduleResult> {
     let mut warnings = Vec::new();
     if schedule.next_run_at.is_some() {
         let unfit = schedules::why_unfit(context.definitions(), context.workspace_id(), &target, &schedule.settings.0);
