@@ -1,8 +1,9 @@
-//! Reading what a person types, or a script pipes in, on standard input.
+//! Reading what a person types, what a script pipes in, and the files that they name.
 
 use std::io::{IsTerminal, stdin};
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use synapse_base::words::spelt_out;
 
 use crate::output::{printable, report_spelt_out};
@@ -29,4 +30,11 @@ pub fn read_secret(description: &str) -> Result<String> {
     }
     let text = std::io::read_to_string(stdin())?;
     Ok(text.trim_start_matches('\u{feff}').trim().into())
+}
+
+pub fn read_file_to_import(file: &Path) -> Result<String> {
+    let name = file.display();
+    let bytes = std::fs::read(file).with_context(|| format!("Cannot read {name}"))?;
+    let text = synapse_bundles::folder::decode(&bytes);
+    text.with_context(|| format!("{name} is not UTF-8. Save it as UTF-8; nothing was imported."))
 }

@@ -13,6 +13,7 @@ mod preview;
 mod relay;
 mod serve;
 
+use std::path::PathBuf;
 use std::process::{ExitCode, Termination};
 
 use anyhow::{Context, Result};
@@ -27,6 +28,8 @@ use data_dir::DataDir;
 
 #[global_allocator]
 static ALLOCATOR: synapse_sandbox::Allocator = synapse_sandbox::Allocator;
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 /// A debug build needs nearly all of the usual 2 MiB. The part of a stack that is never touched costs no memory.
 const THREAD_STACK_BYTES: usize = 8 << 20;
@@ -44,6 +47,10 @@ fn main() -> ExitCode {
         output::report(&format!("synapse: {error:#}"));
         ExitCode::FAILURE
     })
+}
+
+fn own_program() -> Result<PathBuf> {
+    std::env::current_exe().context("Cannot find this program's own file")
 }
 
 fn run_as_child(work: fn() -> std::io::Result<()>) -> Result<ExitCode> {

@@ -46,6 +46,11 @@ pub fn report(line: &str) {
     preview::make_way(|| eprintln!("{}", printable(line)));
 }
 
+/// Warns on standard error, for a command whose standard output a script may read.
+pub fn report_warning(warning: &str) {
+    report_spelt_out(&format!("warning: {warning}"));
+}
+
 /// Like [`report`], for text on which a person may base a decision. Invisible characters are written out.
 pub fn report_spelt_out(line: &str) {
     report(&spelt_out(line));
@@ -69,6 +74,11 @@ fn print_aligned(lines: &[Vec<String>], columns: usize) {
         let padded: Vec<_> = line.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).collect();
         print_line(printable(&padded.join("  ")).trim_end());
     }
+}
+
+/// Makes one line of what is said about a server.
+pub fn row(name: &str, value: &str) -> String {
+    format!("  {name:9} {value}")
 }
 
 /// Makes the cell of a table for a value that may be missing.

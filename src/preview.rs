@@ -1,8 +1,9 @@
 //! Shows words on standard error as a model writes them. Standard output gets only whole responses.
 //!
 //! A terminal shows the latest words, and erases them again. Anything else cannot be erased, so it gets one reply at a
-//! time, and is told if that is taken back.
+//! time, and is told if that is taken back. There, words also wait for the lines of what happened before them.
 
+use std::collections::VecDeque;
 use std::io::IsTerminal;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -28,6 +29,10 @@ struct Log {
     /// The replies that began while another was being printed.
     passed_over: Vec<u32>,
     is_within_a_line: bool,
+    /// How many records of the run's history have had their lines.
+    records_shown: u64,
+    /// Each token has the number of records that come before it.
+    waiting: VecDeque<(u64, Token)>,
 }
 
 fn shown() -> MutexGuard<'static, Option<Shown>> {
@@ -43,7 +48,7 @@ pub fn begin(names_steps: bool) {
     });
 }
 
-pub fn show(token: Token) {
+pub fn show(token: Token, records_before: u64) {
     match &mut *shown() {
         Some(Shown::InATerminal { bar, preview }) => {
             preview.apply(token);
@@ -52,8 +57,18 @@ pub fn show(token: Token) {
             bar.set_message(lines[lines.len().saturating_sub(TERMINAL_LINES)..].join("\n"));
             bar.force_draw();
         }
-        Some(Shown::InALog(log)) => log.show(token),
+        Some(Shown::InALog(log)) => {
+            log.waiting.push_back((records_before, token));
+            log.reach(log.records_shown);
+        }
         None => {}
+    }
+}
+
+/// Notes that so many records of the run's history have had their lines.
+pub fn reach(records_shown: u64) {
+    if let Some(Shown::InALog(log)) = &mut *shown() {
+        log.reach(records_shown);
     }
 }
 
@@ -78,6 +93,13 @@ pub fn make_way(print: impl FnOnce()) {
 }
 
 impl Log {
+    fn reach(&mut self, records_shown: u64) {
+        self.records_shown = records_shown;
+        while let Some((_, token)) = self.waiting.pop_front_if(|(records_before, _)| *records_before <= records_shown) {
+            self.show(token);
+        }
+    }
+
     fn show(&mut self, Token { change, reply_id, step }: Token) {
         // The passes of a loop would flood a log.
         if step.iteration.is_some() || self.passed_over.contains(&reply_id) {

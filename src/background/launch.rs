@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Log, Record, Settings, State};
+use super::{Log, ServerRecord, Settings, State};
 use crate::data_dir::DataDir;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(15);
@@ -19,7 +19,7 @@ struct Launched {
 
 impl Launched {
     fn has_the_folder(&self, data_dir: &DataDir) -> bool {
-        Record::read(data_dir).is_some_and(|record| record.process_id == self.process.id())
+        ServerRecord::read(data_dir).is_some_and(|record| record.process_id == self.process.id())
     }
 }
 
@@ -63,7 +63,7 @@ fn launch(data_dir: &DataDir, log: &Log) -> Result<Launched> {
     data_dir.create()?;
     log.rotate_if_full();
     let (log_file, log_offset) = log.open()?;
-    let program = std::env::current_exe().context("Cannot find this program's own file")?;
+    let program = crate::own_program()?;
     let mut command = Command::new(&program);
     command.args(std::env::args_os().skip(1).filter(|argument| argument != "--")).arg("--detached");
     command.envs(Settings::of(data_dir).read()?).env("SYNAPSE_DATA_DIR", &data_dir.path);

@@ -11,6 +11,6 @@ mod starter;
 
 pub use launch::{leave_the_session, start};
 pub use log::Log;
-pub use presence::{Presence, Record, State, StopRequest};
+pub use presence::{Presence, ServerRecord, State, StopRequest};
 pub use settings::Settings;
 pub use starter::Starter;

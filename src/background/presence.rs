@@ -17,7 +17,7 @@ use crate::data_dir::{DataDir, is_locked, open_private};
 const PROCESS_LOCK_FILE: &str = "process.lock";
 /// `synapse stop` keeps this file locked while it waits. That lock is the request.
 const STOP_LOCK_FILE: &str = "stop.lock";
-/// This file holds the [`Record`] of the server. A clean stop removes it.
+/// This file holds the [`ServerRecord`] of the server. A clean stop removes it.
 const RECORD_FILE: &str = "server.json";
 
 /// How often a server looks for a request to stop.
@@ -52,7 +52,7 @@ impl State {
 /// What a server says of itself.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Record {
+pub struct ServerRecord {
     pub process_id: u32,
     pub started_at: Timestamp,
     pub is_in_background: bool,
@@ -66,7 +66,7 @@ pub struct Record {
     pub failure: Option<String>,
 }
 
-impl Record {
+impl ServerRecord {
     /// Returns the record of the running server, or else of the last one if that did not stop cleanly.
     pub fn read(data_dir: &DataDir) -> Option<Self> {
         serde_json::from_slice(&fs::read(data_dir.path.join(RECORD_FILE)).ok()?).ok()
@@ -85,20 +85,20 @@ fn modified_at(file: &str) -> Option<SystemTime> {
 /// The server's side. Several nodes may share a folder, and then one of them at a time is present.
 pub struct Presence {
     data_dir: DataDir,
-    record: Record,
+    record: ServerRecord,
     is_present: bool,
 }
 
 impl Presence {
     pub async fn announce(data_dir: &DataDir, is_in_background: bool) -> Result<Self> {
         let program = std::env::current_exe().unwrap_or_default().to_string_lossy().into_owned();
-        let record = Record {
+        let record = ServerRecord {
             process_id: std::process::id(),
             started_at: Timestamp::now(),
             is_in_background,
             program_modified_at: modified_at(&program),
             program,
-            ..Record::default()
+            ..ServerRecord::default()
         };
         let mut presence = Self { data_dir: data_dir.clone(), record, is_present: false };
         for _ in 0..LOCK_TRIES {
@@ -115,7 +115,7 @@ impl Presence {
         self.is_present
     }
 
-    pub fn update(&mut self, change: impl FnOnce(&mut Record)) {
+    pub fn update(&mut self, change: impl FnOnce(&mut ServerRecord)) {
         change(&mut self.record);
         if let Err(error) = self.save() {
             tracing::warn!("{RECORD_FILE} is out of date: {error}");

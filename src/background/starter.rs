@@ -27,7 +27,7 @@ pub struct Starter {
 
 impl Starter {
     pub fn new(data_dir: &DataDir) -> Result<Self> {
-        let program = std::env::current_exe().context("Cannot find this program's own file")?;
+        let program = crate::own_program()?;
         Ok(Self { data_dir: data_dir.clone(), program, attempt: Mutex::default() })
     }
 

@@ -9,6 +9,7 @@ mod runs;
 mod serving;
 mod settings;
 mod storage;
+mod tips;
 mod tools;
 mod values;
 mod versions;
@@ -27,6 +28,7 @@ pub use runs::{Chat, Download, Replay, Retry, Run, Runs};
 pub use serving::{Gateway, LogFormat, Serve};
 pub use settings::{Apps, Keys, Members, NewApp, Providers, Variables};
 pub use storage::{Backup, Restore};
+pub use tips::as_a_pair;
 pub use tools::OpenApiFile;
 pub use values::Limit;
 pub use versions::{Publish, Revert, Versions};
@@ -62,7 +64,8 @@ pub struct Cli {
 impl Cli {
     /// Reads the arguments and the environment. If they are wrong, it prints the usage and ends the program.
     pub fn read() -> Self {
-        let matches = ignore_empty_variables(Self::command()).mut_subcommands(ignore_empty_variables).get_matches();
+        let command = || ignore_empty_variables(Self::command()).mut_subcommands(ignore_empty_variables);
+        let matches = command().try_get_matches().unwrap_or_else(|error| tips::with_tip(error, command()).exit());
         let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
         if let (Command::Start(options), Some((_, matches))) = (&mut cli.command, matches.subcommand()) {
             options.note_sources(&serve_command(), matches);

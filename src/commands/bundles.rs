@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use serde_json::Value;
 use synapse_bundles::folder::{self, Extent, Written};
 use synapse_operations::catalog::bundles::{
@@ -10,6 +10,7 @@ use synapse_operations::catalog::bundles::{
 };
 
 use crate::client::Client;
+use crate::input::read_file_to_import;
 use crate::output::{print_done, print_line, print_warnings, printable};
 
 pub async fn export(client: Client, names: Vec<String>, folder: Option<PathBuf>) -> Result<()> {
@@ -28,30 +29,36 @@ pub async fn export(client: Client, names: Vec<String>, folder: Option<PathBuf>)
 }
 
 pub async fn import(client: Client, path: PathBuf, strict: bool, draft: bool) -> Result<()> {
-    let bundle = if path.is_dir() { folder::read(&path)? } else { read_bundle(&path)? };
+    let bundle = if path.is_dir() { read_folder(&path)? } else { read_bundle(&path)? };
     let imported = client.call(&IMPORT_BUNDLE, ImportBundle { bundle, only_new: false, strict, draft }).await?;
     print_imported(&imported);
     Ok(())
 }
 
-/// Reads a file that is to be imported.
-pub(super) fn read_text(file: &Path) -> Result<String> {
-    let name = file.display();
-    let bytes = std::fs::read(file).with_context(|| format!("Cannot read {name}"))?;
-    // This also follows a byte order mark, which editors on Windows may write.
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "{name} is not UTF-8. Save it as UTF-8; nothing was imported.");
-    Ok(text.into())
+fn read_folder(path: &Path) -> Result<Bundle> {
+    if let Some(root) = folder::root_above(path) {
+        bail!("Nothing was imported. Give the folder above this one: `{}`.", command_to_import(&root));
+    }
+    Ok(folder::read(path)?)
+}
+
+/// Writes `.` or `..` where that is the folder, as a person would.
+fn command_to_import(root: &Path) -> String {
+    let short_form =
+        [".", ".."].map(Path::new).into_iter().find(|short| short.canonicalize().is_ok_and(|it| it == root));
+    format!("synapse import {}", shlex::try_quote(&short_form.unwrap_or(root).to_string_lossy()).unwrap_or_default())
 }
 
 fn read_bundle(file: &Path) -> Result<Bundle> {
     let name = file.display();
     if file.extension().is_some_and(|ending| ending == "yaml" || ending == "yml") {
-        bail!(
-            "{name} is YAML, which is imported with its folder. Give the folder that holds `workflows`, `tools` and so on."
-        );
+        let advice = match std::path::absolute(file)?.parent().and_then(folder::root_above) {
+            Some(root) => format!("Run `{}`", command_to_import(&root)),
+            None => "Give the folder that holds `workflows`, `tools` and so on".into(),
+        };
+        bail!("{name} is YAML, which is imported with its folder. {advice}.");
     }
-    let json = synapse_base::json::parse(read_text(file)?)
+    let json = synapse_base::json::parse(read_file_to_import(file)?)
         .with_context(|| format!("{name} is not JSON, so nothing was imported"))?;
     match json {
         Value::Object(bundle) => Ok(bundle),

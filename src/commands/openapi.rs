@@ -3,9 +3,9 @@
 use anyhow::{Context, Result};
 use synapse_operations::catalog::tools::{IMPORT_OPENAPI, ImportOpenApi};
 
-use super::bundles::read_text;
 use crate::cli::OpenApiFile;
 use crate::client::Client;
+use crate::input::read_file_to_import;
 use crate::output::{print_line, print_warnings};
 
 pub async fn import_openapi(client: Client, options: OpenApiFile) -> Result<()> {
@@ -15,7 +15,7 @@ pub async fn import_openapi(client: Client, options: OpenApiFile) -> Result<()> 
         Ok((name.trim().to_owned(), value.trim().into()))
     };
     let arguments = ImportOpenApi {
-        spec_text: read_text(&file)?.into(),
+        spec_text: read_file_to_import(&file)?.into(),
         base_url,
         name_prefix: name_prefix.unwrap_or_default(),
         tags,

@@ -28,8 +28,10 @@ pub async fn replay(client: Client, options: Replay) -> Result<ExitCode> {
             print_line(&printable(&format!("  {gap}")));
         }
     }
-    let (same, different, incomplete) = (report.same, report.different, report.incomplete);
-    print_line(&format!("On version {}: {same} same, {different} different, {incomplete} incomplete.", report.version));
+    print_line(&format!(
+        "On version {}: {} same, {} different, {} incomplete.",
+        report.version, report.same, report.different, report.incomplete
+    ));
     report.warning.iter().for_each(|warning| report_spelt_out(warning));
-    Ok(if different + incomplete == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.different + report.incomplete == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use synapse_operations::catalog::bundles::IMPORT_BUNDLE;
 use tokio::time::timeout;
 
-use crate::background::{self, Log, Record, State, StopRequest};
+use crate::background::{self, Log, ServerRecord, State, StopRequest};
 use crate::cli::Start;
 use crate::client::Client;
 use crate::data_dir::DataDir;
@@ -43,7 +43,7 @@ pub async fn start(options: Start, data_dir: &DataDir) -> Result<()> {
         print_line(&format!("Synapse is running already, at {url}"));
         return Ok(());
     }
-    if let Some(taken) = Record::read(data_dir).and_then(|record| record.taken_address) {
+    if let Some(taken) = ServerRecord::read(data_dir).and_then(|record| record.taken_address) {
         print_line(&format!("Another program has {taken}, so the server took a free port."));
     }
     print_line(&format!("Synapse is running in the background, at {url}"));
@@ -67,7 +67,7 @@ pub async fn stop(patience: Duration, data_dir: &DataDir) -> Result<()> {
             "The server has not stopped after {} s. Try again, or end its process, {}, yourself. Its runs go on at \
              the next start.",
             patience.as_secs_f64(),
-            Record::read(data_dir).unwrap_or_default().process_id
+            ServerRecord::read(data_dir).unwrap_or_default().process_id
         );
     }
     print_line("Stopped the server. Its runs go on at the next start.");

@@ -10,14 +10,14 @@ use synapse_operations::catalog::status::{GET_STATUS, Status, Subject};
 use tokio::time::timeout;
 
 use super::connect;
-use crate::background::{Log, Record, Settings, State};
+use crate::VERSION;
+use crate::background::{Log, ServerRecord, Settings, State};
 use crate::cli::McpClient;
 use crate::client::{Client, named_server};
 use crate::data_dir::DataDir;
-use crate::output::{print_line, printable};
+use crate::output::{print_line, printable, row};
 use crate::serve::describe_model;
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 const PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
@@ -50,7 +50,8 @@ async fn ask(client: &Client) -> Result<Status> {
 
 impl Report {
     async fn add_local_server(&mut self, client: &Client, data_dir: &DataDir) {
-        let (state, record) = (State::of(data_dir), Record::read(data_dir));
+        let state = State::of(data_dir);
+        let record = ServerRecord::read(data_dir);
         match state {
             State::NotRunning => self.add_absence(record.as_ref(), data_dir),
             State::Starting => {
@@ -75,10 +76,12 @@ impl Report {
         self.add_clients(data_dir);
     }
 
-    fn add_absence(&mut self, last: Option<&Record>, data_dir: &DataDir) {
+    fn add_absence(&mut self, last: Option<&ServerRecord>, data_dir: &DataDir) {
         self.headline = format!("No server is running. Start one with `{}`.", data_dir.command("start"));
         match last {
-            Some(Record { failure: Some(why), .. }) => self.attention.push(format!("The last server failed. {why}")),
+            Some(ServerRecord { failure: Some(why), .. }) => {
+                self.attention.push(format!("The last server failed. {why}"))
+            }
             Some(_) => self.attention.push(
                 "The last server was killed, or the machine was turned off. Its runs go on at the next start.".into(),
             ),
@@ -95,7 +98,7 @@ impl Report {
             Err(error) => {
                 let url = data_dir.last_contact().map(|contact| contact.url).unwrap_or_default();
                 self.headline = format!("Synapse is running at {url}");
-                self.attention.push(match Record::read(data_dir) {
+                self.attention.push(match ServerRecord::read(data_dir) {
                     Some(_) => format!("It did not give its status. {error:#}"),
                     None => "It is of an older version. Stop it where it was started, and start it again.".into(),
                 });
@@ -121,7 +124,7 @@ impl Report {
         }
     }
 
-    fn add_process(&mut self, record: &Record, data_dir: &DataDir) {
+    fn add_process(&mut self, record: &ServerRecord, data_dir: &DataDir) {
         for (name, value) in [("Search", &record.search), ("Database", &record.database)] {
             if !value.is_empty() {
                 self.rows.push((name, value.clone()));
@@ -166,7 +169,7 @@ impl Report {
 
     fn print(&self) {
         let mut lines = vec![self.headline.clone()];
-        lines.extend(self.rows.iter().map(|(name, value)| format!("  {name:9} {value}")));
+        lines.extend(self.rows.iter().map(|(name, value)| row(name, value)));
         if !self.attention.is_empty() {
             lines.push("\nNeeds attention:".into());
             lines.extend(self.attention.iter().map(|message| format!("  - {}", message.replace('\n', "\n    "))));

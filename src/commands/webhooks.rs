@@ -7,7 +7,7 @@ use synapse_operations::catalog::webhooks::{
 
 use crate::cli::{NewWebhook, WebhookName, Webhooks};
 use crate::client::Client;
-use crate::output::{or_dash, print_line, print_table, print_warnings, report};
+use crate::output::{or_dash, print_line, print_table, print_warnings, report_warning};
 
 pub async fn webhooks(client: Client, command: Webhooks) -> Result<()> {
     match command {
@@ -15,7 +15,7 @@ pub async fn webhooks(client: Client, command: Webhooks) -> Result<()> {
             let created = client.call(&CREATE_WEBHOOK, (*new).into()).await?;
             print_line(created.url.as_deref().unwrap_or("Saved. The address stays."));
             // A script takes the address from standard output.
-            created.warnings.iter().for_each(|warning| report(&format!("warning: {warning}")));
+            created.warnings.iter().for_each(|warning| report_warning(warning));
         }
         Webhooks::List => list(&client).await?,
         Webhooks::Delete(webhook) => {

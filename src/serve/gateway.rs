@@ -7,7 +7,7 @@ use synapse_http::{MEMORY_MCP_PATH, OwnOrigins};
 use synapse_wire_synap::{Gateway, GatewaySettings, gateway_routes};
 
 use super::listen::Listeners;
-use super::stop_signal;
+use super::stopping::stop_signal;
 use crate::cli;
 use crate::data_dir::DataDir;
 

@@ -7,14 +7,13 @@ mod keys;
 mod listen;
 mod memory;
 mod router;
+mod stopping;
 mod summary;
 
 use std::io::IsTerminal;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail};
-use serde_json::Value;
+use anyhow::{Result, anyhow, bail};
 use synapse_announcements::Announcements;
 use synapse_base::ids::new_id;
 use synapse_chats::ChatBackground;
@@ -27,13 +26,14 @@ use synapse_knowledge::Knowledge;
 use synapse_memory::Memory;
 use synapse_model_access::ModelAccess;
 use synapse_models::Providers;
-use synapse_operations::catalog::bundles::ImportBundle;
+use synapse_operations::catalog::bundles::{IMPORT_BUNDLE, ImportBundle};
+use synapse_operations::catalog::common::NoArguments;
+use synapse_operations::catalog::links::CREATE_SIGN_IN_LINK;
 use synapse_operations::{Operations, RequestContext, Services, Transport};
 use synapse_sandbox::Sandbox;
 use synapse_store::{Location, Node, Store};
 use synapse_tools::Tools;
 use synapse_triggers::{schedules, webhooks};
-use tokio::time::timeout;
 
 use crate::background::Presence;
 use crate::cli::{LogFormat, Serve};
@@ -41,14 +41,11 @@ use crate::data_dir::{Contact, DataDir};
 pub use background::serve_in_background;
 pub use gateway::gateway;
 use listen::Listeners;
+use stopping::{shut_down, stop_signal};
 use summary::Summary;
 pub use summary::describe_model;
 
 const EXAMPLES: &str = include_str!("../../examples/examples.bundle.json");
-
-/// For the hand-over of jobs, and again for the last answers. With the usual drain that is under the ten seconds after
-/// which Docker kills.
-const LAST_WORDS: Duration = Duration::from_secs(2);
 
 /// What a server does if another program has its address.
 #[derive(Clone, Copy)]
@@ -104,7 +101,7 @@ async fn run(options: Serve, if_taken: IfTaken, presence: &mut Presence, data_di
     let prices = options.model_prices.unwrap_or_default();
     let models =
         ModelAccess::new(providers, prices.clone(), default_model, secret_key.clone()).map_err(|why| anyhow!(why))?;
-    let program = std::env::current_exe().context("Cannot find this program's own file")?;
+    let program = crate::own_program()?;
     let sandbox = Arc::new(Sandbox::new(program.clone()));
     let tools = Arc::new(Tools::new(secret_key, options.allow_private_hosts.unwrap_or_default(), sandbox.clone()));
     let (listeners, has_moved) = match if_taken {
@@ -152,15 +149,16 @@ async fn run(options: Serve, if_taken: IfTaken, presence: &mut Presence, data_di
     });
     let catalog = synapse_operations::catalog::all(&synapse_wire_synap::OPERATIONS);
     let operations = Operations::new(catalog, services.clone(), memory.clone(), options.memory_tools.into());
-    let (visit, mut examples) = (RequestContext::new(operator, Transport::Server), Value::Null);
+    let as_operator = RequestContext::new(operator, Transport::Server);
+    let mut examples = Vec::new();
     if options.examples {
-        let arguments = serde_json::from_value(serde_json::to_value(self::examples()?)?)?;
-        examples = operations.call_json(&visit, "import_bundle", arguments).await?;
+        let imported = operations.call(&as_operator, &IMPORT_BUNDLE, self::examples()?).await?;
+        examples.extend(imported.orchestrations.into_iter().map(|workflow| workflow.name));
     }
     let contact = Contact { url: listeners.local_url(), key };
     let _published = claim.as_ref().map(|_| data_dir.publish(&contact)).transpose()?;
     data_dir.set_moved(!is_sqlite)?;
-    let recovered = start_working(&services, &memory).await?;
+    let resumed_steps = start_working(&services, &memory).await?;
     node.spawn(synapse_slack::keep_listening(operations.clone()));
     if let Some(time) = running.retention_days {
         retention::keep_finished_runs_for(&node, time);
@@ -168,18 +166,18 @@ async fn run(options: Serve, if_taken: IfTaken, presence: &mut Presence, data_di
 
     let origins = OwnOrigins::new(&public_url, listeners.port());
     // A log may be read by others, so the link goes only to a terminal.
-    let mut sign_in = Value::Null;
+    let mut sign_in_link = None;
     if std::io::stderr().is_terminal() {
-        sign_in = operations.call_json(&visit, "create_sign_in_link", Default::default()).await?;
+        sign_in_link = Some(operations.call(&as_operator, &CREATE_SIGN_IN_LINK, NoArguments {}).await?.url);
     }
     let metrics_token =
         running.metrics_token.as_deref().map(str::trim).filter(|token| !token.is_empty()).map(String::from);
     let operator_settings = OperatorSettings { metrics_token, scratch: data_dir.scratch() };
     let chat_origins = options.chat_origins.unwrap_or_default();
     let router = router::router(operations, origins, chat_origins, operator_settings, running.max_requests);
-    let serving = listeners.serve(router, running.clients.client_timeout_seconds);
+    let connections = listeners.serve(router, running.clients.client_timeout_seconds);
     let summary =
-        Summary { public_url, sign_in, location, model, memory: search, examples, recovered, program, data_dir };
+        Summary { public_url, sign_in_link, location, model, search, examples, resumed_steps, program, data_dir };
     if running.log_format == LogFormat::Json {
         summary.log()
     } else {
@@ -192,17 +190,7 @@ async fn run(options: Serve, if_taken: IfTaken, presence: &mut Presence, data_di
         fault = node.fault() => Some(fault.into()),
         Err(fault) = data_dir.publish_when_free(&contact), if claim.is_none() => Some(fault),
     };
-    // Calls are still served meanwhile, for a load balancer needs a moment to see that this node is not ready.
-    let began = Instant::now();
-    if !node.drain(running.drain_seconds).await {
-        tracing::warn!("stopping with work under way, which another node or the next start takes up");
-    }
-    _ = timeout(LAST_WORDS, node.leave()).await;
-    serving.close(running.drain_seconds.saturating_sub(began.elapsed()).max(LAST_WORDS)).await;
-    // So that synapse.db holds everything, and can be copied by itself.
-    if let Err(error) = node.store.scrub().await {
-        tracing::warn!("synapse.db-wal still holds the latest changes: {error}");
-    }
+    shut_down(&node, &connections, running.drain_seconds).await;
     fault.map_or(Ok(()), Err)
 }
 
@@ -219,22 +207,4 @@ async fn start_working(services: &Services, memory: &Arc<Memory>) -> Result<i64>
     memory.start_working(node);
     services.knowledge.start_working(node);
     Ok(waiting)
-}
-
-/// Listens from the moment it is called, so that a signal during start-up is a clean stop too.
-#[cfg(unix)]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(not(unix))]
-fn stop_signal() -> Result<impl Future<Output = ()>> {
-    Ok(async { _ = tokio::signal::ctrl_c().await })
 }

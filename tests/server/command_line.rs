@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Output, Server, assert_says};
+use crate::support::{Output, Server, assert_says, say};
+use crate::tools::call;
 
 #[tokio::test]
 async fn call_prints_json_and_exits_with_1_on_a_refusal() {
@@ -49,6 +50,69 @@ async fn a_refusal_says_what_to_type() {
         unknown.contains("`my list_runs flow`") && unknown.contains("`synapse call list_orchestrations` shows"),
         "{unknown}"
     );
+}
+
+#[tokio::test]
+async fn a_misspelt_name_gets_the_nearest_one() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    mcp.create("Expense", json!([say("done", None)])).await;
+    mcp.call("create_agent", json!({"name": "Helper"})).await;
+    mcp.call("create_http_tool", json!({"name": "add_up", "url": server.url})).await;
+    mcp.call("create_knowledge_base", json!({"name": "Handbook"})).await;
+    let told = |line: &str| Output::of(&mut server.command(&Vec::from_iter(line.split(' '))), "").stderr;
+    for command in ["run", "versions", "publish", "replay", "export", "runs --of", "webhooks create"] {
+        assert_says(told(&format!("{command} Expnse")), "Did you mean `Expense`?");
+    }
+    for line in ["chat Helpr Hello", "runs --of Helpr", "versions --agent Helpr"] {
+        assert_says(told(line), "Did you mean `Helper`?");
+    }
+    assert_says(told("versions --tool add_pu"), "Did you mean `add_up`?");
+    assert_says(told("knowledge search Handbok hotel"), "Did you mean `Handbook`?");
+    assert!(!told("run Payroll").contains("Did you mean"));
+
+    let stranger = server.mcp_in_new_workspace("other", &[]).await;
+    let refusal = stranger.refused("run_orchestration", json!({"orchestration_id": "Expnse"}), "not_found").await;
+    assert!(!refusal.contains("Expense"), "{refusal}");
+}
+
+#[tokio::test]
+async fn a_word_too_many_gets_a_tip() {
+    let server = Server::start().await;
+    server.mcp().await.create("Expense", json!([say("done", None)])).await;
+    let typed = |line: &str| Output::of(&mut server.command(&Vec::from_iter(line.split(' '))), "");
+    for (line, tip) in [
+        ("run Expense a taxi", "put quotes around"),
+        ("chat Helper good morning", "put quotes around"),
+        ("publish Expense approval", "put quotes around"),
+        ("knowledge search Handbook hotel prices", "put quotes around"),
+        ("run Expense taxi amount=40", "`--input amount=40`"),
+        ("retry run_1 amount=40", "`--set amount=40`"),
+    ] {
+        let output = typed(line);
+        assert_eq!(output.code, 2, "{line}");
+        assert_says(output.stderr, tip);
+    }
+    for line in ["status now", "run Expense --inptu a=1"] {
+        assert!(!typed(line).stderr.contains("quotes"), "{line}");
+    }
+    // A pair in the place of the message is a message.
+    let ran = typed("run Expense amount=40");
+    assert_eq!(ran.code, 0);
+    assert_says(ran.stderr, "For an input, write `--input amount=40`.");
+}
+
+#[tokio::test]
+async fn a_private_host_is_refused_with_the_commands_that_allow_it() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    // An address is refused before the run starts, and a name when it is looked up.
+    for (name, host) in [("by_address", "127.0.0.1"), ("by_name", "localhost")] {
+        mcp.call("create_http_tool", json!({"name": name, "url": server.url.replace("127.0.0.1", host)})).await;
+        mcp.create(name, json!([call(name, json!({}), None)])).await;
+        let told = Output::of(&mut server.command(&["run", name]), "").stderr;
+        assert_says(told, &format!("`synapse stop`, then `synapse start --allow-private-hosts {host}`"));
+    }
 }
 
 #[tokio::test]

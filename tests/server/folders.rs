@@ -197,6 +197,25 @@ async fn a_fault_names_its_file_and_nothing_is_imported() {
 }
 
 #[tokio::test]
+async fn an_import_of_a_part_names_the_folder_to_import() {
+    let server = Server::start().await;
+    let folder = &server.file("tools");
+    write(folder, "workflows/good.yaml", "name: Good\nsteps: [{id: a, type: end}]\n");
+    let import = |from: &str, path: &str| {
+        Output::of(server.command(&["import", path]).current_dir(Path::new(folder).join(from)), "")
+    };
+    for (from, path, command) in [
+        ("workflows", ".", "`synapse import ..`"),
+        ("workflows", "good.yaml", "`synapse import ..`"),
+        (".", "workflows", "`synapse import .`"),
+        (".", "workflows/good.yaml", "`synapse import .`"),
+    ] {
+        assert_says(import(from, path).stderr, command);
+    }
+    assert_says(import("workflows", "..").stdout, "Imported Good");
+}
+
+#[tokio::test]
 async fn a_strict_import_judges_the_workspace_as_it_would_be() {
     let server = Server::start().await;
     let mcp = server.mcp().await;

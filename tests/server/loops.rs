@@ -223,3 +223,15 @@ async fn the_example_labels_each_ticket() {
     assert_eq!(response["labels"], json!([{"ticket": "Charged twice.", "label": "billing"}]));
     assert_eq!(response["failed"][0]["index"], 1);
 }
+
+#[tokio::test]
+async fn the_item_that_fails_a_run_is_counted() {
+    let server = Server::start().await;
+    let divide = json!({"id": "divide", "type": "transform", "transform_code": "result = 1 / (state.loop_index - 1)"});
+    let mut looping = for_each(3, &["divide"], 1);
+    looping["on_item_error"] = "fail".into();
+    server.mcp().await.create("Divide", json!([looping, divide])).await;
+    let failed = Output::of(&mut server.command(&["run", "Divide"]), "");
+    assert_eq!(failed.code, 1);
+    assert_says(failed.stderr, "1 done, 1 failed, 1 left");
+}

@@ -3,7 +3,8 @@
 use serde_json::json;
 
 use crate::agents::Office;
-use crate::support::{Output, assert_says};
+use crate::console::{Visitor, words_in};
+use crate::support::{Output, Server, approval, assert_says, llm, say};
 use crate::tools::call;
 
 #[tokio::test]
@@ -51,4 +52,49 @@ async fn a_mistake_is_named_and_the_guide_has_the_filters() {
     let steps = json!([call("send", json!({"to": "{{ state.user_input | indent(9999999999, true) }}"}), None)]);
     office.mcp.create("Large", steps).await;
     assert_says(&office.mcp.run("Large").await["error"]["message"], "more work than");
+}
+
+#[tokio::test]
+async fn a_tag_without_a_value_is_named_in_the_result_the_terminal_and_the_console() {
+    let mut office = Office::open().await;
+    let mut steps = [llm("think", Some("ask")), approval("ask", Some("done")), say("done", None)];
+    steps[0]["prompt_template"] = "About {{ state.topic | upper }}".into();
+    steps[1]["human_prompt"] = "Pay {{ state.amout }}?".into();
+    steps[2]["print_content"] = "Paid {state.ask.sum}".into();
+    office.mcp.create("Gaps", json!(steps)).await;
+    let run = office.mcp.start("Gaps").await;
+    let request = office.model.next().await;
+    assert_eq!(request.task().trim(), "About");
+    request.say("Fine.");
+    let paused = office.mcp.settled(&run).await;
+    assert_eq!(paused["human_input_required"]["prompt"], "Pay {{ state.amout }}?");
+    let warnings = [
+        "Step `think` found no value for `{{ state.topic | upper }}`.",
+        "Step `ask` found no value for `{{ state.amout }}`.",
+        "Step `done` found no value for `{state.ask.sum}`.",
+    ];
+    warnings[..2].iter().for_each(|warning| assert_says(&paused["warning"], warning));
+
+    office.restart().await;
+    let run_id = run["run_id"].as_str().unwrap();
+    let resumed = Output::of(&mut office.server.command(&["run", "--resume", run_id]), "yes\n");
+    assert_eq!(resumed.stdout, "Paid {state.ask.sum}\n");
+    assert!(resumed.stderr.find(warnings[1]) < resumed.stderr.find("approve (yes or no)"), "{}", resumed.stderr);
+    let page = Visitor::operator(&office.server).await.read(&format!("/runs/{run_id}")).await;
+    for warning in warnings {
+        assert_eq!(resumed.stderr.matches(warning).count(), 1, "{}", resumed.stderr);
+        assert_says(words_in(&page, "#warning"), &warning.replace('`', ""));
+    }
+    assert_says(office.server.cli(&["replay", "Gaps"]), "1 same");
+}
+
+#[tokio::test]
+async fn a_reason_that_nobody_gave_is_empty() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let mut done = say("done", None);
+    done["print_content"] = "Approved. {{ state.ask.reason }}".into();
+    assert_eq!(mcp.create("Ask", json!([approval("ask", Some("done")), done])).await["warnings"], json!([]));
+    let run = mcp.answer(&mcp.run("Ask").await, json!("yes")).await;
+    assert_eq!((run["response"].as_str(), run.get("warning")), (Some("Approved. "), None));
 }

@@ -33,9 +33,7 @@ fn of_loop(items: &LoopProgress) -> Markup {
             p.notice.error { (ui::message(&item.to_string())) }
         }
         @if items.unlisted_failures() > 0 {
-            p.quiet {
-                (items.unlisted_failures()) " more failed. After the loop, " code { "state.loop_errors" } " has them all."
-            }
+            p.quiet { (items.unlisted_failures()) " more failed. The history has them all." }
         }
     }
 }

@@ -4,7 +4,7 @@ use synapse_base::Result;
 use synapse_store::{Db, WorkspaceId};
 
 use crate::agents::{AGENTS, StoredAgent};
-use crate::workflows::{self, Workflow};
+use crate::workflows::{self, WORKFLOWS, Workflow};
 
 pub enum Runnable {
     Workflow(Workflow),
@@ -17,10 +17,14 @@ impl Runnable {
         if let Some(workflow) = workflows::find(db, workspace, reference).await? {
             return Ok(Self::Workflow(workflow));
         }
-        match AGENTS.find(db, workspace, reference).await? {
-            Some(agent) => Ok(Self::Agent(agent)),
-            None => Err(workflows::not_found(reference)),
+        if let Some(agent) = AGENTS.find(db, workspace, reference).await? {
+            return Ok(Self::Agent(agent));
         }
+        let mut hint = WORKFLOWS.suggest(db, workspace, reference).await?;
+        if hint.is_empty() {
+            hint = AGENTS.suggest(db, workspace, reference).await?;
+        }
+        Err(workflows::not_found(reference, &hint))
     }
 
     pub fn name(&self) -> &str {

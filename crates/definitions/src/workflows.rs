@@ -75,7 +75,10 @@ pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<O
 }
 
 pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Workflow> {
-    find(db, workspace, reference).await?.ok_or_else(|| not_found(reference))
+    match find(db, workspace, reference).await? {
+        Some(workflow) => Ok(workflow),
+        None => Err(not_found(reference, &WORKFLOWS.suggest(db, workspace, reference).await?)),
+    }
 }
 
 /// Finds those of these workflows that exist, in no order.
@@ -84,8 +87,8 @@ pub async fn with_ids(db: &Db, workspace: &WorkspaceId, ids: &[&str]) -> Result<
     SELECT.all(db, workspace, ids).await
 }
 
-pub(crate) fn not_found(reference: &str) -> Error {
-    let message = format!("No workflow has the id or name {}.", quote(reference));
+pub(crate) fn not_found(reference: &str, hint: &str) -> Error {
+    let message = format!("No workflow has the id or name {}.{hint}", quote(reference));
     Error::new(Code::NotFound, message).then(NextStep::ListWorkflows)
 }
 

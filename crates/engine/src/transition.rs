@@ -189,7 +189,7 @@ fn summarise(live: &LiveRun, outcome: &mut Outcome) -> Summary {
     let run = &live.run;
     let response = run.response(&live.pinned.programs);
     let cited = match &response {
-        Some(text) if live.kind.is_a_turn() || run.has_searched() => Some(run.citations_in(text)),
+        Some(text) if live.kind.is_a_turn() || run.may_cite() => Some(run.citations_in(text)),
         _ => None,
     };
     Summary {

@@ -20,15 +20,22 @@ const HEARTBEAT: Duration = Duration::from_secs(10);
 
 /// Sends each text as the data of one event.
 pub fn event_stream(texts: impl Stream<Item = String> + Send + 'static) -> Response {
-    let events = texts.map(|text| Ok::<_, Infallible>(Event::default().data(text))).boxed();
+    respond_with(texts.map(|text| Event::default().data(text)))
+}
+
+fn respond_with(events: impl Stream<Item = Event> + Send + 'static) -> Response {
+    let events = events.map(Ok::<_, Infallible>).boxed();
     // Without this header, nginx holds the events back until its buffer is full.
     ([("x-accel-buffering", "no")], Sse::new(events).keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
 }
 
-/// The stream ends when the run pauses or ends.
+/// The stream ends when the run pauses or ends. An event's id is the number of the history's records before it.
 pub async fn token_stream(operations: &Operations, context: &RequestContext, run_id: &RunId) -> Result<Response> {
     let following = operations.follow(context, run_id, FollowFrom::Now).await?;
-    Ok(event_stream(following.into_tokens().flat_map(stream::iter).map(|token| json::to_text(&token))))
+    Ok(respond_with(following.into_tokens().flat_map(|(records_before, tokens)| {
+        let event = move |token| Event::default().id(records_before.to_string()).data(json::to_text(&token));
+        stream::iter(tokens).map(event)
+    })))
 }
 
 pub(crate) fn route(server: &Arc<Server>) -> Route {

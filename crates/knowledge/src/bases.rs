@@ -2,7 +2,7 @@
 
 use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::limits::{BASE_DESCRIPTION_CHARS, BASES_A_SEARCH};
-use synapse_base::words::{list as quoted_list, name_fault, quote};
+use synapse_base::words::{list as quoted_list, name_fault, quote, suggest};
 use synapse_base::{Result, Timestamp, refuse};
 use synapse_store::{Db, Tx, WorkspaceId, row, sql};
 
@@ -45,10 +45,13 @@ pub async fn find(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<O
 }
 
 pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Base> {
-    match find(db, workspace, reference).await? {
-        Some(base) => Ok(base),
-        None => refuse!(NotFound => ListBases, "There is no knowledge base {}.", quote(reference)),
+    if let Some(base) = find(db, workspace, reference).await? {
+        return Ok(base);
     }
+    let names: Vec<String> =
+        db.all(sql!(workspace, "SELECT name FROM knowledge_bases WHERE workspace_id = $1")).await?;
+    let hint = suggest(reference, names.iter().map(String::as_str));
+    refuse!(NotFound => ListBases, "There is no knowledge base {}.{hint}", quote(reference))
 }
 
 /// Lists bases in the order of their names.

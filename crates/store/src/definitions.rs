@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use synapse_base::words::quote;
+use synapse_base::words::{quote, suggest};
 use synapse_base::{Error, Result, Timestamp, json, refuse};
 
 use crate::references::Source;
@@ -51,11 +51,17 @@ impl<T: Serialize + DeserializeOwned, Id: FromValue + AsRef<str>> DefinitionStor
     }
 
     pub async fn get(&self, db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Versioned<T, Id>> {
-        let kind = self.kind();
-        match self.find(db, workspace, reference).await? {
-            Some(found) => Ok(found),
-            None => refuse!(NotFound, "There is no {kind} {}. list_{kind}s shows them.", quote(reference)),
+        if let Some(found) = self.find(db, workspace, reference).await? {
+            return Ok(found);
         }
+        let kind = self.kind();
+        let hint = self.suggest(db, workspace, reference).await?;
+        refuse!(NotFound, "There is no {kind} {}.{hint} list_{kind}s shows them.", quote(reference))
+    }
+
+    /// Returns " Did you mean `x`?" if a name is close to `typed`, and otherwise an empty text.
+    pub async fn suggest(&self, db: &Db, workspace: &WorkspaceId, typed: &str) -> Result<String> {
+        Ok(suggest(typed, self.names(db, workspace).await?.iter().map(String::as_str)))
     }
 
     /// Works as [`get`](Self::get), but gives `version` if there is one. The name is always the current one.

@@ -73,9 +73,13 @@ impl PrivateHosts {
         if is_public(address) || self.lists(address) || self.names.iter().any(|name| name == host) {
             return Ok(());
         }
+        // A host's name may have characters that a shell would act on.
+        let is_plain = host.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_:".contains(&byte));
+        let argument = if is_plain && !host.starts_with('-') { host } else { "HOST" };
         Err(format!(
             "{} is a loopback or private address. To allow it, restart the server with it in \
-             SYNAPSE_ALLOW_PRIVATE_HOSTS.",
+             SYNAPSE_ALLOW_PRIVATE_HOSTS. For a server in the background: `synapse stop`, then `synapse start \
+             --allow-private-hosts {argument}`.",
             quote(host)
         ))
     }
@@ -123,6 +127,13 @@ mod tests {
         for host in ["1.2.3.4", "172.32.0.1", "100.128.0.1", "[2a00::1]", "[::ffff:1.2.3.4]", "[64:ff9b::102:304]"] {
             assert!(allows("", host), "{host}");
         }
+    }
+
+    #[test]
+    fn only_a_plain_name_goes_into_the_command() {
+        let refusal = |host| PrivateHosts::default().check(host, [10, 0, 0, 1].into()).unwrap_err();
+        assert!(refusal("crm.internal").ends_with("--allow-private-hosts crm.internal`."));
+        assert!(refusal("$(id).internal").ends_with("--allow-private-hosts HOST`."));
     }
 
     #[test]

@@ -17,14 +17,8 @@ pub(crate) async fn list(request: Request) -> Result<Response> {
 
 /// Gives the live version, because this API's clients read a workflow in order to run it.
 pub(crate) async fn get(request: Request) -> Result<Response> {
-    let read = |version| {
-        let arguments = GetWorkflow { orchestration_id: request.id(), version };
-        request.operations.call(&request.context, &GET_ORCHESTRATION, arguments)
-    };
-    let mut workflow = read(None).await?;
-    if workflow.live_version.is_some_and(|live| live != workflow.version) {
-        workflow = read(workflow.live_version).await?;
-    }
+    let arguments = GetWorkflow::live(request.id());
+    let mut workflow = request.operations.call(&request.context, &GET_ORCHESTRATION, arguments).await?;
     if let Some(Value::Array(steps)) = workflow.other_fields.get_mut("steps") {
         for step in steps.iter_mut().filter_map(Value::as_object_mut) {
             add_expected_fields(step);

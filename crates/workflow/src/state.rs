@@ -25,6 +25,11 @@ pub trait State {
         parse_json(text).map(Arc::new)
     }
 
+    /// Whether `object` is a form that was filled in without `field`.
+    fn is_left_out(&self, _object: &Object, _field: &str) -> bool {
+        false
+    }
+
     /// Hears of work that was done on the state, in the units of the `work` module.
     fn count_work(&self, _units: usize) {}
 

@@ -10,6 +10,7 @@ mod toml;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
+use synapse_workflow::format::form::yes_or_no;
 
 use self::entry::Entry;
 use self::file::SettingsFile;
@@ -23,7 +24,8 @@ use crate::output::{print_line, printable, report};
 
 pub async fn connect(options: Connect, data_dir: &DataDir) -> Result<()> {
     let Connect { client, name, .. } = &options;
-    let (title, format) = (client.title(), client.format());
+    let title = client.title();
+    let format = client.format();
     let file = SettingsFile::read(client.settings_file()?)?;
     let path = file.path.display();
     let cannot_edit = || format!("Nothing was changed. Mend {path} and try again");
@@ -81,9 +83,7 @@ pub(super) fn connected_program(client: McpClient, data_dir: &DataDir) -> Option
 }
 
 fn agrees_to_replace() -> bool {
-    is_interactive()
-        && read_line("Replace it? (yes/no)")
-            .is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()))
+    is_interactive() && read_line("Replace it? (yes/no)").is_some_and(|line| yes_or_no(&line.into()) == Some(true))
 }
 
 /// A client does not start the server with this shell's environment. The values are not copied, for some are secrets.

@@ -18,7 +18,7 @@ pub(super) struct Program {
 
 impl Program {
     pub(super) fn find(data_dir: &DataDir) -> Result<Self> {
-        let own = std::env::current_exe().context("Cannot find this program's own file")?;
+        let own = crate::own_program()?;
         let real = fs::canonicalize(&own)?;
         let name = format!("synapse{}", std::env::consts::EXE_SUFFIX);
         let data_dir = data_dir.clone();

@@ -43,7 +43,7 @@ pub(super) async fn add(client: &Client, options: AddFiles) -> Result<ExitCode> 
         } else {
             tally.expect(1);
             let outcome = uploader.add_url(&url).await?;
-            tally.count(url.as_str(), outcome, uploader.presence_of(url.as_str()));
+            tally.count(url.as_str(), outcome, uploader.in_base(url.as_str()));
         }
     }
     tally.finish();
@@ -153,7 +153,7 @@ async fn send_files(uploader: &Uploader<'_>, files: &Files, tally: &mut Tally) -
             pictures.add(name.clone(), Reason::Picture(advice.trim().into()));
             outcome = Outcome::NotCounted;
         }
-        tally.count(name, outcome, uploader.presence_of(name));
+        tally.count(name, outcome, uploader.in_base(name));
     }
     for line in pictures.summary() {
         tally.report(&line);

@@ -169,7 +169,7 @@ impl Crawler<'_> {
     }
 
     fn count(&mut self, url: &Url, outcome: Outcome) {
-        self.tally.count(url.as_str(), outcome, self.uploader.presence_of(url.as_str()));
+        self.tally.count(url.as_str(), outcome, self.uploader.in_base(url.as_str()));
     }
 
     fn outcome_of_redirect(&self, url: &Url, target: &str, page: &CrawledPage) -> Outcome {

@@ -22,7 +22,7 @@ use synapse_operations::catalog::knowledge::{
 use super::source::Source;
 use crate::cli::Knowledge;
 use crate::client::Client;
-use crate::output::{print_line, print_table, printable};
+use crate::output::{print_line, print_table, printable, report};
 use documents::documents_of;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -54,10 +54,10 @@ fn print_passages(found: &FoundPassages) {
         print_line(&printable(&format!("{}\n    {indented}\n", Source::of_passage(passage))));
     }
     if found.passages.is_empty() {
-        eprintln!("Nothing was found.");
+        report("Nothing was found.");
     }
     if let Some(warning) = &found.warning {
-        eprintln!("{warning}");
+        report(warning);
     }
 }
 

@@ -32,7 +32,7 @@ impl From<DocumentResult> for Outcome {
 
 /// Whether the base had a document of some name when the command began.
 #[derive(Clone, Copy)]
-pub(super) enum Presence {
+pub(super) enum InBase {
     New,
     Known,
 }
@@ -64,13 +64,13 @@ impl Tally {
         self.bar.suspend(|| report(line));
     }
 
-    pub(super) fn count(&mut self, name: &str, outcome: Outcome, presence: Presence) {
+    pub(super) fn count(&mut self, name: &str, outcome: Outcome, in_base: InBase) {
         match outcome {
             Outcome::Unchanged => self.unchanged += 1,
             Outcome::Stored { warnings } => {
-                match presence {
-                    Presence::New => self.added += 1,
-                    Presence::Known => self.replaced += 1,
+                match in_base {
+                    InBase::New => self.added += 1,
+                    InBase::Known => self.replaced += 1,
                 }
                 for warning in warnings {
                     self.report(&format!("Warning for {name}: {warning}"));
@@ -80,9 +80,9 @@ impl Tally {
             Outcome::NotCounted => {}
             Outcome::Failed(why) => {
                 self.failed += 1;
-                match presence {
-                    Presence::New => self.report(&format!("Failed: {why}")),
-                    Presence::Known => self.report(&format!("Failed: {why} Its earlier version stays.")),
+                match in_base {
+                    InBase::New => self.report(&format!("Failed: {why}")),
+                    InBase::Known => self.report(&format!("Failed: {why} Its earlier version stays.")),
                 }
             }
         }

@@ -20,7 +20,7 @@ use synapse_operations::catalog::knowledge::{
 use url::Url;
 
 use super::documents::documents_of;
-use super::tally::{Outcome, Presence, progress_bar};
+use super::tally::{InBase, Outcome, progress_bar};
 use crate::client::{Client, is_refusal};
 
 const INDEXING_POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -45,8 +45,8 @@ impl<'a> Uploader<'a> {
         self.known.contains_key(name)
     }
 
-    pub(super) fn presence_of(&self, name: &str) -> Presence {
-        if self.knows(name) { Presence::Known } else { Presence::New }
+    pub(super) fn in_base(&self, name: &str) -> InBase {
+        if self.knows(name) { InBase::Known } else { InBase::New }
     }
 
     pub(super) fn known_names(&self) -> impl Iterator<Item = &str> {

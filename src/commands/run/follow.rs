@@ -16,7 +16,8 @@ use super::step::show_step;
 use super::words::LiveWords;
 use crate::client::Client;
 use crate::commands::source::Source;
-use crate::output::{print_line, printable, report_spelt_out};
+use crate::output::{print_line, printable, report_spelt_out, report_warning};
+use crate::preview;
 
 /// The command exits with this code if the run still waits for an answer.
 const LEFT_WAITING: u8 = 3;
@@ -34,12 +35,15 @@ pub(super) struct Follower<'a> {
     run_id: RunId,
     started_by: StartedBy,
     /// How many records of the run's history have been read.
-    records_read: usize,
+    records_read: u64,
     shown_queue_position: Option<u32>,
     shown_wake_time: Option<Time>,
     shown_events: Vec<AwaitedEvent>,
+    shown_warning: String,
     has_shown_the_lock: bool,
     progress: ProgressLines,
+    /// These are read while the run is at work.
+    words: Option<LiveWords>,
 }
 
 impl<'a> Follower<'a> {
@@ -52,8 +56,10 @@ impl<'a> Follower<'a> {
             shown_queue_position: None,
             shown_wake_time: None,
             shown_events: Vec::new(),
+            shown_warning: String::new(),
             has_shown_the_lock: false,
             progress: ProgressLines::new(),
+            words: None,
         }
     }
 
@@ -70,26 +76,21 @@ impl<'a> Follower<'a> {
     }
 
     pub(super) async fn follow(mut self) -> Result<ExitCode> {
-        let mut words = None;
         // The first look does not wait, nor does the one after an answer, so that no words are held up.
         let mut wait_seconds = 0.0;
         loop {
             let run = self.show_new_steps(wait_seconds).await?;
-            let is_at_work = matches!(run.summary.status, RunStatus::Queued | RunStatus::Running);
-            wait_seconds = if is_at_work { REFRESH_SECONDS } else { 0.0 };
-            if is_at_work && words.is_none() {
-                words = Some(LiveWords::show(self.client, &self.run_id, run.summary.session_id.is_none())?);
-            } else if !is_at_work && let Some(words) = words.take() {
-                words.finish().await;
+            if is_at_work(&run) {
+                wait_seconds = REFRESH_SECONDS;
+                self.show_words(&run)?;
+            } else {
+                wait_seconds = 0.0;
+                self.words = None;
+                self.show_warning(&run);
             }
             if run.summary.status.has_ended() {
                 show_failed_items(&run);
-                for write in run.writes.iter().flatten() {
-                    report_spelt_out(&format!(
-                        "{} would have called {} with {}",
-                        write.step_id, write.tool, write.arguments
-                    ));
-                }
+                show_withheld_writes(&run);
             }
             match run.summary.status {
                 RunStatus::Queued => self.show_queue_position(&run),
@@ -120,7 +121,7 @@ impl<'a> Follower<'a> {
         let cursor = Some(self.records_read.to_string());
         let details =
             self.client.call(&GET_RUN, GetRun { wait_seconds, cursor, ..GetRun::new(self.run_id.clone()) }).await?;
-        self.records_read += details.steps.as_ref().map_or(0, Vec::len) + details.calls.len();
+        self.records_read += (details.steps.as_ref().map_or(0, Vec::len) + details.calls.len()) as u64;
         Ok(details)
     }
 
@@ -128,6 +129,9 @@ impl<'a> Follower<'a> {
     async fn show_new_steps(&mut self, mut wait_seconds: f64) -> Result<RunResult> {
         loop {
             let details = self.read_on(wait_seconds).await?;
+            if let Some(words) = self.words.as_mut().filter(|_| !is_at_work(&details.run)) {
+                words.read_the_rest().await;
+            }
             let mut records = details.steps.unwrap_or_default();
             records.extend(details.calls);
             records.sort_by_key(|record| record.number);
@@ -136,10 +140,12 @@ impl<'a> Follower<'a> {
             let is_chat = details.run.summary.session_id.is_some();
             let counts_passes = has_many_items(&details.run);
             for record in records.iter().filter(|record| !counts_passes || is_worth_a_line_among_many(record)) {
+                preview::reach(record.number - 1);
                 if record.tool.is_some() || (!record.is_agents_call() && !is_chat) {
                     show_step(record);
                 }
             }
+            preview::reach(self.records_read);
             self.progress.show(&details.run);
             if details.next_cursor.is_none() {
                 return Ok(details.run);
@@ -162,6 +168,24 @@ impl<'a> Follower<'a> {
         };
         send_answer(self.client, self.run_id.clone(), question, answer).await?;
         Ok(None)
+    }
+
+    fn show_words(&mut self, run: &RunResult) -> Result<()> {
+        if self.words.is_none() {
+            self.words = Some(LiveWords::show(self.client, &self.run_id, run.summary.session_id.is_none())?);
+            preview::reach(self.records_read);
+        }
+        Ok(())
+    }
+
+    /// A run's warning grows as it goes, so only what is new of it is shown.
+    fn show_warning(&mut self, run: &RunResult) {
+        let Some(warning) = &run.warning else { return };
+        let new = warning.strip_prefix(&self.shown_warning).unwrap_or(warning).trim();
+        if !new.is_empty() {
+            report_warning(new);
+        }
+        self.shown_warning.clone_from(warning);
     }
 
     fn show_queue_position(&mut self, run: &RunResult) {
@@ -193,6 +217,16 @@ impl<'a> Follower<'a> {
             report_spelt_out(&format!("Waiting for {awaited}. The run goes on even if you leave."));
         }
         self.shown_events.clone_from(&run.waiting_for);
+    }
+}
+
+fn is_at_work(run: &RunResult) -> bool {
+    matches!(run.summary.status, RunStatus::Queued | RunStatus::Running)
+}
+
+fn show_withheld_writes(run: &RunResult) {
+    for write in run.writes.iter().flatten() {
+        report_spelt_out(&format!("{} would have called {} with {}", write.step_id, write.tool, write.arguments));
     }
 }
 

@@ -42,12 +42,7 @@ pub(super) async fn read(client: &Client, workflow: GetWorkflow, given: Vec<(Str
     Ok(inputs)
 }
 
-/// Returns that of the version which will run.
 async fn state_schema(client: &Client, workflow: GetWorkflow) -> Result<Value> {
-    let mut definition = client.call(&GET_ORCHESTRATION, workflow.clone()).await?;
-    let version = workflow.version.or(definition.live_version);
-    if version.is_some_and(|version| version != definition.version) {
-        definition = client.call(&GET_ORCHESTRATION, GetWorkflow { version, ..workflow }).await?;
-    }
+    let mut definition = client.call(&GET_ORCHESTRATION, workflow).await?;
     Ok(definition.other_fields.shift_remove("state_schema").unwrap_or_default())
 }

@@ -1,5 +1,6 @@
 //! `synapse run`, `synapse retry` and `synapse chat`. Steps and questions go to standard error, and the response to standard output.
 
+mod chat;
 mod follow;
 mod inputs;
 mod progress;
@@ -10,19 +11,17 @@ mod words;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use synapse_base::files::File;
-use synapse_base::ids::{RunId, SessionId};
-use synapse_operations::catalog::chats::{CHAT_WITH_AGENT, ChatWithAgent};
+use synapse_base::Code;
+use synapse_base::ids::RunId;
 use synapse_operations::catalog::runs::{
     GET_RUN, GetRun, RETRY_RUN, RETRY_RUNS, RUN_ORCHESTRATION, RetryRun, RetryRuns, RunWorkflow, Version,
 };
 use synapse_operations::catalog::workflows::GetWorkflow;
 
-use crate::cli::{Chat, Retry, Run};
-use crate::client::Client;
-use crate::commands::files::upload;
-use crate::input::read_line;
-use crate::output::report_spelt_out;
+use crate::cli::{Retry, Run, as_a_pair};
+use crate::client::{Client, is_refusal};
+use crate::output::{report_spelt_out, report_warning};
+pub use chat::chat;
 use follow::{Follower, StartedBy};
 
 pub async fn run(client: Client, options: Run) -> Result<ExitCode> {
@@ -37,11 +36,20 @@ pub async fn run(client: Client, options: Run) -> Result<ExitCode> {
 
 async fn start(client: &Client, options: Run) -> Result<RunId> {
     let orchestration_id = options.name.unwrap_or_default();
-    let workflow = GetWorkflow { orchestration_id: orchestration_id.clone(), version: options.version };
+    let message = options.message.unwrap_or_default();
+    if let Some(pair) = as_a_pair(&message).filter(|_| !message.contains(char::is_whitespace)) {
+        report_warning(&format!("`{message}` is sent as the message. For an input, write `--input {pair}`."));
+    }
+    let workflow = match options.version {
+        Some(number) => GetWorkflow::at(&orchestration_id, Some(number)),
+        None => GetWorkflow::live(&orchestration_id),
+    };
+    // Whoever has given an input knows how to. And with results for steps, the refusal may be about those.
+    let may_need_inputs = options.inputs.is_empty() && options.step_results.is_empty();
     let arguments = RunWorkflow {
         orchestration_id,
         inputs: inputs::read(client, workflow, options.inputs).await?,
-        message: options.message.unwrap_or_default(),
+        message,
         idempotency_key: None,
         version: options.version,
         dry_run: options.dry_run,
@@ -49,15 +57,11 @@ async fn start(client: &Client, options: Run) -> Result<RunId> {
         wait_seconds: Some(0.0),
     };
     match client.call(&RUN_ORCHESTRATION, arguments).await {
-        Err(refusal) if is_about_a_missing_or_mistyped_input(&refusal.to_string()) => {
-            bail!("{refusal} Give each as -i KEY=VALUE.")
+        Err(refusal) if may_need_inputs && is_refusal(&refusal, &[Code::InvalidArguments]) => {
+            bail!("{refusal} Give each input as -i KEY=VALUE.")
         }
         started => Ok(started?.summary.run_id),
     }
-}
-
-fn is_about_a_missing_or_mistyped_input(refusal: &str) -> bool {
-    refusal.starts_with("The input ") && !refusal.contains("not valid JSON")
 }
 
 pub async fn retry(client: Client, options: Retry) -> Result<ExitCode> {
@@ -79,62 +83,4 @@ pub async fn retry(client: Client, options: Retry) -> Result<ExitCode> {
     result.warnings.iter().for_each(|warning| report_spelt_out(warning));
     eprintln!("Retried {}; refused {}.", result.retried, result.refused);
     Ok(if result.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-pub async fn chat(client: Client, options: Chat) -> Result<ExitCode> {
-    let mut attachments = Vec::new();
-    for path in &options.attachments {
-        attachments.push(upload(&client, path).await?);
-    }
-    let mut session = Session {
-        client,
-        attachments,
-        agent: options.agent,
-        id: options.session.map(SessionId::new),
-        user_id: options.user,
-    };
-    let is_single_turn = options.message.is_some();
-    let mut given_message = options.message;
-    while let Some(message) = given_message.take().or_else(|| read_line("You")) {
-        if message.trim().is_empty() {
-            continue;
-        }
-        let exit_code = session.take_turn(message).await?;
-        if is_single_turn || exit_code != ExitCode::SUCCESS {
-            return Ok(exit_code);
-        }
-    }
-    Ok(ExitCode::SUCCESS)
-}
-
-/// A chat with one agent.
-struct Session {
-    client: Client,
-    /// These go with the next message.
-    attachments: Vec<File>,
-    agent: String,
-    /// A new chat gets its id with its first turn.
-    id: Option<SessionId>,
-    user_id: Option<String>,
-}
-
-impl Session {
-    /// Sends one message, and follows the run that replies to it.
-    async fn take_turn(&mut self, message: String) -> Result<ExitCode> {
-        let arguments = ChatWithAgent {
-            agent: Some(self.agent.clone()),
-            message,
-            attachments: std::mem::take(&mut self.attachments),
-            session_id: self.id.clone(),
-            user_id: self.user_id.clone(),
-            wait_seconds: Some(0.0),
-            ..ChatWithAgent::default()
-        };
-        let turn = self.client.call(&CHAT_WITH_AGENT, arguments).await?;
-        if self.id.is_none() {
-            report_spelt_out(&format!("Session {} {}", turn.session_id, turn.warning.unwrap_or_default()));
-        }
-        self.id = Some(turn.session_id);
-        Follower::new(&self.client, turn.run_id, StartedBy::ThisCommand).follow().await
-    }
 }

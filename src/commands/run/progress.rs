@@ -50,7 +50,7 @@ pub(super) fn show_failed_items(run: &RunResult) {
         }
         let more = items.unlisted_failures();
         if more > 0 {
-            report_spelt_out(&format!("✗ {more} more failed. After the loop, state.loop_errors has them all."));
+            report_spelt_out(&format!("✗ {more} more failed. The run's history has them all."));
         }
     }
 }

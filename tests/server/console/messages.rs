@@ -36,6 +36,8 @@ const NOT_FOR_THE_CONSOLE: &[&str] = &[
     "operations/src/catalog/runs/result.rs",
     "operations/src/catalog/runs/step.rs",
     "operations/src/catalog/workflows/saving.rs",
+    // Only whoever starts the server can allow a private host, so no screen does.
+    "tools/src/guard.rs",
     // Pages about what has no screen: the API, the first sign-in, a folder of files and an app that is a program.
     "console/src/pages/docs.rs",
     "console/src/pages/sign_in.rs",

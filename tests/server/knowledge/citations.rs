@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use super::{BASE, file, files};
-use crate::agents::Office;
+use crate::agents::{Office, agent_step};
 use crate::rest::post;
-use crate::support::{assert_says, each};
+use crate::support::{approval, assert_says, each};
 
 async fn with_handbook() -> Office {
     let office = Office::open().await;
@@ -65,4 +65,24 @@ async fn a_chat_over_rest_cites_too_and_a_failed_search_goes_back_to_the_model()
 
     office.server.cli(&["knowledge", "off", BASE]);
     assert_says(office.mcp.refused("chat_with_agent", json!({"message": "Leave?"}), "not_runnable").await, "inactive");
+}
+
+#[tokio::test]
+async fn a_run_warns_of_a_label_that_no_search_gave() {
+    let office = with_handbook().await;
+    office.mcp.create("Ask", json!([agent_step("Clerk")])).await;
+    let run = office.mcp.start("Ask").await;
+    office.model.next().await.say("Sixteen weeks [K1].");
+    let without_a_search = office.mcp.settled(&run).await;
+    assert_eq!(without_a_search["unresolved_citations"], json!(["K1"]));
+    assert_eq!(without_a_search["warning"], "Step `work` cites `K1`, which no search returned.");
+
+    // The person who approves a draft hears of it too.
+    let mut draft = agent_step("Clerk");
+    draft["next_step_id"] = "check".into();
+    office.mcp.create("Draft", json!([draft, approval("check", None)])).await;
+    let run = office.mcp.start("Draft").await;
+    office.model.next().await.call(&[("search_knowledge", json!({"query": "leave"}))]);
+    office.model.next().await.say("Sixteen weeks [K1], all paid [K2].");
+    assert_eq!(office.mcp.settled(&run).await["warning"], "Step `work` cites `K2`, which no search returned.");
 }

@@ -5,7 +5,7 @@ mod read;
 mod write;
 mod yaml;
 
-pub use read::read;
+pub use read::{decode, read, root_above};
 pub use write::{Extent, Written, write};
 
 /// One of a bundle's lists, and the folder that has its files.

@@ -1,7 +1,7 @@
 //! Reads a folder as a portable bundle.
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use synapse_base::json::{self, Object};
@@ -53,6 +53,14 @@ pub fn read(root: &Path) -> Result<Object> {
     Ok(bundle)
 }
 
+/// If `folder` is one such as `workflows`, returns the folder above it, which is the one to read.
+pub fn root_above(folder: &Path) -> Option<PathBuf> {
+    let folder = folder.canonicalize().ok()?;
+    let is_a_part = SHELVES.iter().any(|shelf| folder.ends_with(shelf.folder));
+    let has_parts = SHELVES.iter().any(|shelf| folder.join(shelf.folder).is_dir());
+    folder.parent().filter(|_| is_a_part && !has_parts).map(PathBuf::from)
+}
+
 /// Returns the paths of a shelf's YAML files, from `root` and with slashes. Hidden ones are an editor's or a system's.
 pub(super) fn files_on(root: &Path, shelf: &Shelf) -> Result<Vec<String>> {
     let folder = root.join(shelf.folder);
@@ -78,12 +86,13 @@ pub(super) fn text_of(file: &Path) -> Result<String, String> {
     if !metadata.is_file() || metadata.len() > BUNDLE_BYTES as u64 {
         return Err(format!("it must be a plain file of at most {} MiB", BUNDLE_BYTES / MIB));
     }
-    let bytes = std::fs::read(file).map_err(cannot_read)?;
-    // This also follows a byte order mark, which editors on Windows may write.
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(text.into_owned()),
-        (_, _, true) => Err("it is not UTF-8. Save it as UTF-8".into()),
-    }
+    decode(&std::fs::read(file).map_err(cannot_read)?).ok_or_else(|| "it is not UTF-8. Save it as UTF-8".into())
+}
+
+/// Reads UTF-8, or the encoding that a byte order mark names, as editors on Windows may write one.
+pub fn decode(bytes: &[u8]) -> Option<String> {
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then(|| text.into_owned())
 }
 
 pub(super) fn thing_in(text: &str) -> Result<Object, String> {

@@ -58,6 +58,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         }
         (status_line(&run, workflow.as_ref()))
         @if let Some(position) = run.queue_position { (place_in_line(&page, position)) }
+        @if let Some(warning) = &run.warning { p.notice.warning #warning { (ui::message(warning)) } }
         (progress::card(&run))
         (ending(&run, &history))
         (repair)
@@ -96,8 +97,7 @@ async fn workflow_of(page: &Page, run: &RunSummary) -> Result<Option<WorkflowDef
     if run.session_id.is_some() {
         return Ok(None);
     }
-    let arguments =
-        GetWorkflow { orchestration_id: run.orchestration_id.clone(), version: Some(run.orchestration_version) };
+    let arguments = GetWorkflow::at(&run.orchestration_id, Some(run.orchestration_version));
     if_found(page.call(&GET_ORCHESTRATION, arguments).await)
 }
 

@@ -22,7 +22,7 @@ pub fn progress_messages<'a>(
         }
         let mut preview = Preview::new(ids.is_none());
         let without_words = ids.clone().unwrap_or(STILL_WORKING.into());
-        let previews = following.into_tokens().filter_map(move |mut tokens| {
+        let previews = following.into_tokens().filter_map(move |(_, mut tokens)| {
             // A loop is reported by its count of items.
             tokens.retain(|token| token.step.iteration.is_none());
             let has_changed = !tokens.is_empty();

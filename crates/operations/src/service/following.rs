@@ -91,12 +91,14 @@ impl Following {
         Ok(None)
     }
 
-    /// Yields the tokens alone, until the run settles or cannot be read.
-    pub fn into_tokens(self) -> impl Stream<Item = Vec<Token>> + Send {
+    /// Yields the tokens alone, until the run settles or cannot be read. With them comes the number of records that
+    /// the history had before they were written.
+    pub fn into_tokens(self) -> impl Stream<Item = (u32, Vec<Token>)> + Send {
         stream::unfold(Some(self.with_tokens(Missed::Skip)), async |following| {
             let mut following = following?;
+            let records_before = following.records_seen;
             let news = following.next().await.ok()??;
-            Some((news.tokens, news.settled.is_none().then_some(following)))
+            Some(((records_before, news.tokens), news.settled.is_none().then_some(following)))
         })
     }
 

@@ -18,8 +18,7 @@ pub(super) struct Outline(Vec<StepSettings>);
 
 impl Outline {
     pub(super) async fn read(request: &Request, run: &RunSummary) -> Result<Self> {
-        let arguments =
-            GetWorkflow { orchestration_id: run.orchestration_id.clone(), version: Some(run.orchestration_version) };
+        let arguments = GetWorkflow::at(&run.orchestration_id, Some(run.orchestration_version));
         match request.operations.call(&request.context, &GET_ORCHESTRATION, arguments).await {
             Ok(workflow) => {
                 let steps = workflow.steps().iter().filter_map(|step| StepSettings::deserialize(step).ok());

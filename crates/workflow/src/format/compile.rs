@@ -1,5 +1,7 @@
 //! Turns a workflow's document into a program, and collects everything that is wrong with it.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
@@ -33,6 +35,7 @@ impl Program {
         let mut program = read_settings(&mut reader);
         program.state_schema = StateSchema::read(reader.object("state_schema"), &mut findings);
         program.steps = read_steps(listed_steps, &mut findings);
+        program.form_fields = program.steps().flat_map(Step::form).map(|field| field.name.clone()).collect();
         link_and_check(&mut program, &mut findings);
         (program, findings)
     }
@@ -94,6 +97,7 @@ fn read_settings(reader: &mut Reader<'_, '_>) -> Program {
         timeout_minutes: reader.count("timeout_minutes"),
         is_chat: false,
         may_rewind: false,
+        form_fields: BTreeSet::new(),
         layout: Layout::default(),
     }
 }

@@ -11,6 +11,10 @@ use crate::text::{parse_json, text_of};
 /// The field of an approval that holds the yes or no.
 pub const APPROVE: &str = "approve";
 pub const REASON: &str = "reason";
+/// An answer has an approver's corrections under this key.
+pub(crate) const CORRECTIONS: &str = "corrections";
+/// A question that nobody answered has this key in its result.
+pub(crate) const TIMED_OUT: &str = "timed_out";
 /// The fields in which an answer may say yes or no.
 pub(crate) const VERDICT_FIELDS: [&str; 3] = ["response", APPROVE, "approved"];
 

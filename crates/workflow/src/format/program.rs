@@ -7,6 +7,7 @@ use synapse_base::json::Object;
 use synapse_base::money::{Credits, Usd};
 use synapse_base::words::{quote, suggest};
 
+use super::form::{CORRECTIONS, TIMED_OUT};
 use super::state_schema::{Entry, StateSchema};
 use super::steps::{Action, Step};
 
@@ -35,6 +36,8 @@ pub struct Program {
     pub(crate) is_chat: bool,
     /// An error route can lead back over a write, so a run keeps a list of the writes that it has sent.
     pub(crate) may_rewind: bool,
+    /// The names of the fields of all its forms, whether a person or a model fills them in.
+    pub(super) form_fields: BTreeSet<String>,
     pub(super) layout: Layout,
 }
 
@@ -123,6 +126,13 @@ impl Program {
     /// Whether some step reads `key`, or reads the state in a way that may reach any key.
     pub(crate) fn may_read(&self, key: &str) -> bool {
         self.steps().any(|step| step.reads.any_key || step.reads.names(key))
+    }
+
+    /// Whether `object` is a form that was filled in without `field`. An answer is copied to many places, such as a
+    /// loop's list, so it is known by its keys.
+    pub(crate) fn is_left_out(&self, object: &Object, field: &str) -> bool {
+        let fits_a_form = |key: &String| self.form_fields.contains(key) || key == CORRECTIONS || key == TIMED_OUT;
+        self.form_fields.contains(field) && !object.contains_key(field) && object.keys().all(fits_a_form)
     }
 
     /// Refuses an input that nothing reads and that looks like a declared one, whose default would be used silently.

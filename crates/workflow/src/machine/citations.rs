@@ -45,7 +45,7 @@ impl Run {
     /// Gives each hit the run's label for its passage, and returns the hits' sources.
     pub(super) fn label_hits(&mut self, hits: &mut [Hit]) -> StepResult<Vec<Value>> {
         // A search that finds nothing is still a search.
-        self.control.last_label.get_or_insert_default();
+        self.expect_citations();
         let mut sources = Vec::new();
         for hit in hits {
             let source = self.source_of(hit)?;
@@ -75,8 +75,20 @@ impl Run {
         Ok(source)
     }
 
-    pub fn has_searched(&self) -> bool {
+    pub(super) fn expect_citations(&mut self) {
+        self.control.last_label.get_or_insert_default();
+    }
+
+    /// Whether the run has searched, or has told an agent how to cite. In any other run, `[K1]` is only text.
+    pub fn may_cite(&self) -> bool {
         self.control.last_label.is_some()
+    }
+
+    /// The labels that `text` cites, but that no search has given. Searches give the labels in order, from K1.
+    pub(super) fn invented_labels<'t>(&self, text: &'t str) -> IndexSet<&'t str> {
+        let given = 1..=self.control.last_label.unwrap_or_default();
+        let is_given = |label: &str| !label.starts_with("K0") && label[1..].parse().is_ok_and(|n| given.contains(&n));
+        markers(text).flat_map(|marker| marker.labels).filter(|label| !is_given(label)).take(MOST_CITED).collect()
     }
 
     pub fn citations_in(&self, response: &str) -> Citations {

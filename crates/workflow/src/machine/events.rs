@@ -266,6 +266,7 @@ impl Burst<'_, '_> {
         for id in self.run.subtree(ROOT) {
             let thread = self.run.thread_mut(id);
             thread.busy_ms = 0;
+            thread.failed_item = None;
             if let ThreadKind::Workflow(frame) = &mut thread.kind {
                 frame.steps = 0;
                 frame.busy_before_ms = 0;

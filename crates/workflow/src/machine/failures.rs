@@ -45,7 +45,10 @@ impl Burst<'_, '_> {
         match catcher {
             Some(catcher) if self.has_error_route(catcher) => self.catch(catcher, id, failure),
             Some(item) => self.fail_item(item, id, failure),
-            None => self.halt_with(id, failure),
+            None => {
+                self.note_failed_items(id, None, &failure);
+                self.halt_with(id, failure);
+            }
         }
     }
 
@@ -55,7 +58,11 @@ impl Burst<'_, '_> {
         let item = self.run.ancestry(limit.owner).find(|above| self.may_fail_alone(*above));
         match item {
             Some(item) => self.fail_item(item, id, failure),
-            None => self.halt_with(id, failure),
+            None => {
+                // A limit of the whole run is no fault of the item that happens to meet it.
+                self.note_failed_items(limit.owner, None, &failure);
+                self.halt_with(id, failure);
+            }
         }
     }
 
@@ -70,6 +77,7 @@ impl Burst<'_, '_> {
         if catcher != failed {
             self.record_error(failed, failure.message.clone(), None);
         }
+        self.note_failed_items(failed, Some(catcher), &failure);
         self.attempt(catcher).caught.get_or_insert(failure);
         self.run.wake(catcher);
         self.interrupt(catcher);
@@ -128,6 +136,7 @@ impl Burst<'_, '_> {
         let subtree = self.run.subtree(catcher);
         // Inner loops come first, in the order in which they would have ended.
         for &id in subtree.iter().rev() {
+            self.count_abandoned_item(id);
             self.abandon_loop(id);
             if id != catcher {
                 self.record_unconfirmed(id);

@@ -45,6 +45,7 @@ mod stored_state;
 mod upgrade;
 mod view;
 mod waiting;
+mod warnings;
 
 pub use citations::{Citations, without_labels};
 pub use context::{Context, PinnedAgent, PinnedTool, Programs, Resources};

@@ -75,7 +75,7 @@ impl Run {
 
     /// Why the result may lack something, although the run did not fail.
     pub fn warning(&self) -> Option<String> {
-        let mut sentences = Vec::new();
+        let mut sentences = self.control.step_warnings.clone();
         if let Some(step_id) = &self.control.stopped_loop {
             sentences.push(format!(
                 "The loop {} stopped at `loop_max_iterations` with its condition still true, so work may be left.",
@@ -91,8 +91,7 @@ impl Run {
         }
         for tally in self.control.tallies.iter().filter(|tally| tally.failed > 0) {
             sentences.push(format!(
-                "In the loop {}, {} of {} items failed. `progress` lists the first; after the loop, \
-                 `state.loop_errors` has them all.",
+                "In the loop {}, {} of {} items failed. The run's history has each error.",
                 quote(&tally.step_id),
                 tally.failed,
                 tally.done + tally.failed + tally.left

@@ -117,6 +117,10 @@ impl State for View<'_> {
         self.parsed_texts_kept_with(key).unwrap_or(&self.parsed).json_in(text, self)
     }
 
+    fn is_left_out(&self, object: &Object, field: &str) -> bool {
+        self.program.is_left_out(object, field)
+    }
+
     fn count_work(&self, units: usize) {
         self.work.update(|work| work + units);
     }

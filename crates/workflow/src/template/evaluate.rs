@@ -25,13 +25,15 @@ pub(super) struct Evaluator<'t> {
     pub(super) meter: Arc<Meter>,
     /// The innermost come last.
     pub(super) variables: Vec<(&'t str, Value)>,
+    /// Whether a field that was left out of a form is empty text. Otherwise it is missing.
+    pub(super) left_out_is_empty: bool,
     is_testing: bool,
 }
 
 impl<'t> Evaluator<'t> {
     pub(super) fn new(state: &'t dyn State, missing: Missing) -> Self {
         let meter = Arc::new(Meter::up_to(state.work_for_a_template()));
-        Self { state, missing, meter, variables: Vec::new(), is_testing: false }
+        Self { state, missing, meter, variables: Vec::new(), left_out_is_empty: false, is_testing: false }
     }
 
     pub(super) fn holds(&mut self, test: &Expression) -> Result<bool, Why> {
@@ -182,6 +184,12 @@ impl<'t> Evaluator<'t> {
         self.meter.weigh([name])?;
         let child = |held: Arc<Held>| held.child(name).map(Value::from_dyn_object).unwrap_or_default();
         let held = Held::of(from);
+        if self.left_out_is_empty
+            && let Some(form) = held.as_ref().and_then(|held| held.json().as_object())
+            && name.as_str().is_some_and(|field| self.state.is_left_out(form, field))
+        {
+            return Ok("".into());
+        }
         let text = held.as_ref().map_or(from.as_str(), |held| held.json().as_str());
         let Some(text) = text else {
             return held

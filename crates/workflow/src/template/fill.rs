@@ -47,7 +47,8 @@ impl<'t> Filler<'t> {
             Part::Text(text) => self.write(text),
             Part::Reference(reference) => self.reference(reference),
             Part::Output(Code { written, expression }) => {
-                match self.evaluator.text(expression).map_err(in_tag(written))? {
+                let text = self.evaluator.text(expression).map_err(in_tag(written))?;
+                match text.or_else(|| self.with_left_out_fields(|filler| filler.evaluator.text(expression))) {
                     Some(text) => self.write_value(&text),
                     None => self.gap(written),
                 }
@@ -91,8 +92,26 @@ impl<'t> Filler<'t> {
         match reference.look_up(self.evaluator.state).as_deref() {
             Some(Json::Null) => Ok(()),
             Some(value) => self.write_value(&text_for_a_template(value)),
+            None if self.shows_gaps() && reference.is_left_out_of_a_form(self.evaluator.state) => Ok(()),
             None => self.gap(&reference.written),
         }
+    }
+
+    fn shows_gaps(&self) -> bool {
+        self.evaluator.missing == Missing::AsWritten
+    }
+
+    /// Tries a tag that has no value once more, with empty text for each field that was left out of a form. That is not
+    /// the first try, because to `default` and `is defined` such a field is missing.
+    fn with_left_out_fields<T>(&mut self, work_out: impl FnOnce(&mut Self) -> Result<Option<T>, Why>) -> Option<T> {
+        if !self.shows_gaps() {
+            return None;
+        }
+        self.evaluator.left_out_is_empty = true;
+        let value = work_out(self);
+        self.evaluator.left_out_is_empty = false;
+        // Empty text does not fit everywhere. In a sum, the value stays missing.
+        value.ok().flatten()
     }
 
     /// Deals with a tag whose value is missing.
@@ -121,7 +140,9 @@ impl<'t> Filler<'t> {
     /// An `else` provides for a list that is missing, as it does for an empty one.
     fn repeat(&mut self, each: &'t Each, body: &'t Section, otherwise: Option<&'t Section>) -> Result<(), String> {
         let outside = self.evaluator.variables.len();
-        let items = match (self.items(each).map_err(in_tag(&body.written))?, otherwise) {
+        let items = self.items(each).map_err(in_tag(&body.written))?;
+        let items = items.or_else(|| self.with_left_out_fields(|filler| filler.items(each)));
+        let items = match (items, otherwise) {
             (Some(items), _) if !items.is_empty() => Arc::new(items),
             (_, Some(otherwise)) => {
                 self.parts(&otherwise.body)?;

@@ -90,7 +90,7 @@ pub(crate) struct Fault {
 pub(crate) enum Missing {
     /// A model would take the braces for part of its task.
     Empty,
-    /// A person sees that something is wrong.
+    /// A person sees that something is wrong. A field that was left out of a form is no mistake, and is empty.
     AsWritten,
     /// A gap must not reach another system.
     Refused,

@@ -33,11 +33,22 @@ impl Reference {
     }
 
     pub(super) fn look_up<'v>(&'v self, state: &'v dyn State) -> Option<Cow<'v, Value>> {
-        let found = state.get(&self.path[0]).and_then(|root| self.follow(root, &self.path[1..], state));
+        let found = self.value_at(&self.path, state);
         match &self.default {
             Some(default) if found.as_deref().is_none_or(Value::is_null) => Some(Cow::Borrowed(default)),
             _ => found,
         }
+    }
+
+    pub(super) fn is_left_out_of_a_form(&self, state: &dyn State) -> bool {
+        let Some((field, path)) = self.path.split_last() else { return false };
+        let form = self.value_at(path, state);
+        form.as_deref().and_then(Value::as_object).is_some_and(|form| state.is_left_out(form, field))
+    }
+
+    fn value_at<'v>(&self, path: &[String], state: &'v dyn State) -> Option<Cow<'v, Value>> {
+        let (key, rest) = path.split_first()?;
+        self.follow(state.get(key)?, rest, state)
     }
 
     /// Follows a path into a value. A text that holds a JSON object is looked into too, as a model's reply often is one.

@@ -125,9 +125,9 @@ fn keys_and_paths_that_will_be_misread_draw_warnings() {
 }
 
 #[test]
-fn a_field_that_may_be_left_out_needs_a_default() {
+fn a_field_that_may_be_left_out_needs_a_default_in_a_file() {
     let warnings = |content: &str| {
-        let tell = json!({"id": "tell", "type": "print", "print_content": content, "output_key": "told"});
+        let tell = json!({"id": "tell", "type": "print", "print_content": content, "file_name": "a.txt", "output_key": "told"});
         compile(json!({"name": "Ask", "steps": [then(approval("ask"), "tell"), tell]})).1.warnings
     };
     assert_each_is_found(&warnings("{{ state.ask.reason }}"), &["Write {{ state.ask.reason | default('') }}"]);

@@ -188,7 +188,7 @@ fn a_failure_waits_for_the_writes_under_way_and_a_retry_repeats_none_of_them() {
     assert_eq!((run.run.status(), run.calls.len()), (Status::Running, 1));
     run.reply_for("a", "A");
     run.assert_failed("put", "b broke");
-    assert_eq!((run.counts(), run.run.failure().unwrap().item_index), ([2, 0, 2], Some(1)));
+    assert_eq!((run.counts(), run.run.failure().unwrap().item_index), ([2, 1, 1], Some(1)));
     run.send(Event::Retry).unwrap();
     assert_eq!(run.calls.len(), 2);
     run.reply_for("d", "D");
@@ -339,4 +339,26 @@ proptest! {
         }
         prop_assert_eq!(run.counts(), [7 - errors.len() as u32, errors.len() as u32, 0]);
     }
+}
+
+#[test]
+fn the_items_that_stop_their_loop_count_as_failed_until_a_retry() {
+    let mut run = Driver::start(json!([each("list('abcd')", &["label"], 3), label()]));
+    run.fail_for("c");
+    run.fail_for("b");
+    run.reply_for("a", "A");
+    let failed: Vec<_> = run.run.progress().remove(0).failed_items.into_iter().map(|item| item.message).collect();
+    assert_eq!((run.counts(), failed), ([1, 2, 1], vec!["b broke".to_owned(), "c broke".to_owned()]));
+    run.send(Event::Retry).unwrap();
+    assert_eq!(run.counts(), [1, 0, 3]);
+}
+
+#[test]
+fn an_item_whose_failure_takes_its_loops_error_route_counts_as_failed() {
+    let looping = with(each("list('abc')", &["label"], 1), json!({"on_error_step_id": "sorry"}));
+    let mut run = Driver::start(json!([looping, label(), print("sorry", "Sorry.")]));
+    run.reply_for("a", "A");
+    run.fail_for("b");
+    assert_eq!((run.response().as_str(), run.counts()), ("Sorry.", [1, 1, 0]));
+    assert_eq!(run.run.progress()[0].failed_items[0].index, 1);
 }

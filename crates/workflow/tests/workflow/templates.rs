@@ -487,3 +487,32 @@ proptest! {
         prop_assert!(result.as_ref().err().is_none_or(|message| message.contains("`{{ (")), "{result:?}");
     }
 }
+
+#[test]
+fn a_field_that_was_left_out_is_empty_for_a_person_and_nothing_else_is() {
+    let fields = json!([{"name": "tags", "type": "list"}, {"name": "count", "type": "number"}]);
+    let ask = with(approval("ask"), json!({"human_fields": fields, "output_key": "ask"}));
+    let answered = |step: Value| {
+        let mut run = Driver::start_with(json!([then(ask.clone(), "step"), step]), json!({"order": {"id": 1}}), vec![]);
+        let ticket = *run.questions.keys().next().unwrap();
+        run.answer_ticket(ticket, json!("yes")).unwrap();
+        run
+    };
+    for (template, expected) in [
+        ("<{{ state.ask.reason }}{state.human_response.reason}{{ state.ask['reason'] | upper }}>", "<>"),
+        ("{{ 'Why: ' ~ state.ask.reason }}", "Why: "),
+        ("{% for answer in [state.ask] %}<{{ answer.reason }}>{% endfor %}", "<>"),
+        ("<{% for tag in state.ask.tags %}{{ tag }}{% endfor %}>", "<>"),
+        ("{{ state.ask.reason | trim | default('none') }} {{ state.ask.reason is defined }}", "none False"),
+    ] {
+        let run = answered(print(template));
+        assert_eq!((run.state()["step"].as_str(), run.run.warning()), (Some(expected), None), "{template}");
+    }
+    for template in ["{{ state.ask.reasn }}", "{{ state.order.reason }}", "{{ state.ask.count + 1 }}"] {
+        let run = answered(print(template));
+        assert_eq!(run.state()["step"], template);
+        assert!(run.run.warning().unwrap().contains(template));
+    }
+    assert_eq!(answered(with(llm("step"), json!({"prompt_template": "{state.ask.reason}"}))).run.warning(), None);
+    assert!(answered(send("{{ state.ask.reason }}")).run.failure().unwrap().message.contains("has nothing for"));
+}

@@ -70,12 +70,8 @@ fn choose_target(targets: Choices, chosen: Option<&str>) -> Markup {
 
 /// Returns the version of a workflow that a schedule would start. An agent has none.
 async fn program_of(page: &Page, id: &str) -> Result<Option<Program>> {
-    let read = |version| page.call(&GET_ORCHESTRATION, GetWorkflow { orchestration_id: id.into(), version });
-    let Some(mut workflow) = if_found(read(None).await)? else { return Ok(None) };
-    if workflow.live_version.is_some_and(|live| live != workflow.version) {
-        workflow = read(workflow.live_version).await?;
-    }
-    Ok(Some(Program::compile(&workflow.document()).0))
+    let workflow = if_found(page.call(&GET_ORCHESTRATION, GetWorkflow::live(id)).await)?;
+    Ok(workflow.map(|workflow| Program::compile(&workflow.document()).0))
 }
 
 fn form(page: &Page, schedule: Option<&ScheduleResult>, target: &Choice, program: Option<&Program>) -> Markup {

@@ -28,7 +28,7 @@ use crate::ui;
 
 /// Reads the workflow that the page is about. With no `version`, that is its draft, or else the live one.
 async fn read(page: &Page, version: Option<u32>) -> Result<WorkflowDefinition> {
-    page.call(&GET_ORCHESTRATION, GetWorkflow { orchestration_id: page.id.clone(), version }).await
+    page.call(&GET_ORCHESTRATION, GetWorkflow::at(&page.id, version)).await
 }
 
 async fn check(page: &Page, workflow: &WorkflowDefinition) -> Result<SavedWorkflow> {

@@ -18,7 +18,7 @@ pub struct LoopProgress {
     pub failed: u32,
     /// This includes the items that are under way.
     pub left: u32,
-    /// The first few that failed. After the loop, `state.loop_errors` has them all.
+    /// The first few that failed. The run's history has them all.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed_items: Vec<FailedItem>,
 }

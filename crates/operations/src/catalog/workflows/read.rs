@@ -13,6 +13,7 @@ use synapse_definitions::pinning::Depth;
 use synapse_definitions::workflows;
 
 use super::saving::{SavedWorkflow, WorkflowRef};
+use crate::catalog::runs::Version;
 use crate::pipeline::{Effect, Operation, OperationContext, PageBuilder, PageRequest, define, paged_result, to_object};
 
 const DESCRIPTION_CHARS_LISTED: usize = 300;
@@ -93,8 +94,20 @@ pub static GET_ORCHESTRATION: Operation<GetWorkflow, WorkflowDefinition> = defin
 #[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct GetWorkflow {
     pub orchestration_id: String,
-    /// Default: its draft, else the live one.
-    pub version: Option<u32>,
+    /// "latest" is the live one. Default: its draft, if any.
+    pub version: Option<Version>,
+}
+
+impl GetWorkflow {
+    /// Asks for the version with this number, or without one for the version that edits build on.
+    pub fn at(reference: impl Into<String>, number: Option<u32>) -> Self {
+        Self { orchestration_id: reference.into(), version: number.map(Version::Number) }
+    }
+
+    /// Asks for the version that runs. A workflow that was never published gives its draft.
+    pub fn live(reference: impl Into<String>) -> Self {
+        Self { orchestration_id: reference.into(), version: Some(Version::Latest) }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -133,7 +146,11 @@ impl WorkflowDefinition {
 
 async fn get_workflow(context: OperationContext, arguments: GetWorkflow) -> Result<WorkflowDefinition> {
     let workflow = workflows::get(context.store(), context.workspace_id(), &arguments.orchestration_id).await?;
-    let version = arguments.version.unwrap_or(workflow.edited_version());
+    let version = match arguments.version {
+        Some(Version::Number(number)) => number,
+        Some(Version::Latest) => workflow.live_version().unwrap_or(workflow.edited_version()),
+        None => workflow.edited_version(),
+    };
     let mut document = workflows::document(context.store(), context.workspace_id(), &workflow.id, version).await?;
     document.entry("state_schema").or_insert(json!({}));
     document.entry("steps").or_insert(json!([]));

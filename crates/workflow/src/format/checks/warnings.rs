@@ -105,8 +105,8 @@ impl Warnings<'_> {
     }
 
     fn optional_fields(&mut self, step: &Step) {
-        // To a model a missing value is empty, which is what the author means.
-        if step.reads.needed_paths.is_empty() || step.step_type.rules().has_only_prompts {
+        // To a person or a model a field that was left out is empty, which is what the author means.
+        if step.reads.needed_paths.is_empty() || step.only_shows_its_templates() {
             return;
         }
         for question in self.program.steps() {

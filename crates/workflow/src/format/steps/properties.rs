@@ -1,8 +1,10 @@
 //! What each type of step does, uses and reads.
 
 use super::{Action, Step};
+use crate::format::form::Field;
 use crate::format::reply::ReplyFormat;
 use crate::reads::Reads;
+use crate::template::Template;
 
 /// The kind of work that a step does. The checks and the safety rules ask for this, and not for the type.
 #[derive(Clone, Copy, PartialEq)]
@@ -164,6 +166,34 @@ impl Step {
         }
         let Action::Agent(settings) = &self.action else { return None };
         settings.finish_tools.is_empty().then_some(&settings.reply)
+    }
+
+    /// The fields that a person or a model fills in for its result.
+    pub(crate) fn form(&self) -> &[Field] {
+        if let Some(ReplyFormat::Fields(fields)) = self.reply_format() {
+            return fields;
+        }
+        self.as_human().map_or(&[], |human| &human.fields)
+    }
+
+    /// The template of what it tells its model or its child workflow.
+    pub(crate) fn prompt(&self) -> Option<&Template> {
+        match &self.action {
+            Action::Llm(llm) => llm.prompt.as_ref(),
+            Action::Agent(settings) => settings.prompt.as_ref(),
+            Action::Evaluator(evaluator) => evaluator.prompt.as_ref(),
+            Action::Workflow(child) => child.message.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Whether all its templates are read by a person or a model, and none goes to another system.
+    pub(crate) fn only_shows_its_templates(&self) -> bool {
+        match &self.action {
+            Action::Print(print) => print.file_name.is_none(),
+            Action::Human(human) => human.notify.is_none(),
+            _ => self.step_type.rules().has_only_prompts,
+        }
     }
 
     pub(crate) fn computes(&self) -> bool {

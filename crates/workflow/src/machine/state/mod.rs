@@ -57,7 +57,7 @@ pub(crate) struct Control {
     pub(crate) halt: Option<Halt>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) last_write: u32,
-    /// The number of the last passage's label. It is `None` until a search has returned.
+    /// The number of the last passage's label. It is `None` until a search has returned, or an agent could search.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) last_label: Option<u32>,
     /// The last loop that its limit stopped with work left.
@@ -69,6 +69,9 @@ pub(crate) struct Control {
     /// The last reply of an agent stopped at the limit of tokens that its client had set.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_reply_cut: bool,
+    /// The first few sentences about steps whose text may be wrong.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) step_warnings: Vec<String>,
     /// Their `failed_items` are slots.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) tallies: Vec<Tally>,

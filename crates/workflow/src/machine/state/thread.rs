@@ -15,7 +15,7 @@ use super::wait::Wait;
 use crate::Program;
 use crate::format::Step;
 use crate::machine::is_default;
-use crate::machine::protocol::{Failure, Ticket, Usage};
+use crate::machine::protocol::{FailedItem, Failure, Ticket, Usage};
 
 const REFUSAL_REASON_CHARS: usize = 1_000;
 
@@ -41,6 +41,9 @@ pub(crate) struct Thread {
     /// The digest of the thread's tool call, from when that goes out until the step finishes or the call fails.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) unconfirmed: Option<String>,
+    /// The thread runs an item, whose failure has stopped its loop. A retry of the run takes that back.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) failed_item: Option<Box<FailedItem>>,
     /// An end step ran on this thread or below it.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) ending: bool,
@@ -265,6 +268,7 @@ impl Thread {
             visits: BTreeMap::new(),
             busy_ms,
             unconfirmed: None,
+            failed_item: None,
             ending: false,
             refusal: None,
             missed_approvals: MissedApprovals::default(),

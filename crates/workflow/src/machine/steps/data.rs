@@ -7,7 +7,6 @@ use crate::format::steps::{MergeStrategy, Print};
 use crate::machine::burst::{Burst, StepResult};
 use crate::machine::finish::Finish;
 use crate::machine::state::ThreadId;
-use crate::template::Missing;
 use crate::text::{extract_json, text_of};
 
 impl Burst<'_, '_> {
@@ -51,7 +50,7 @@ impl Burst<'_, '_> {
         if let Some(file_name) = &print.file_name {
             return self.print_to_a_file(id, &print.content, file_name);
         }
-        let filled = print.content.fill(&self.view(id), Missing::AsWritten)?;
+        let filled = self.fill_for_a_person(id, &print.content)?;
         self.note_unfilled_tags(filled.tags_left_as_written.into_iter().collect());
         self.finish(id, Finish::with(filled.text))
     }

@@ -39,6 +39,7 @@ impl<'c> Burst<'_, 'c> {
         if let Some(finished) = self.take_stand_in(id) {
             return finished;
         }
+        self.check_prompt(id);
         match &step.action {
             Action::Llm(_) => self.begin_llm(id),
             Action::Agent(settings) => self.begin_agent(id, settings),

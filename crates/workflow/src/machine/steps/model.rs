@@ -41,7 +41,10 @@ impl Burst<'_, '_> {
     pub(crate) fn resume_llm(&mut self, id: ThreadId, reply: &str, answered_by: Option<String>) -> StepResult {
         let Action::Llm(llm) = &self.step(id).action else { unreachable!("only an llm step waits for this") };
         match llm.reply.result_of(reply) {
-            Ok(result) => self.finish(id, Finish { answered_by, ..Finish::with(result) }),
+            Ok(result) => {
+                self.check_citations(id, reply);
+                self.finish(id, Finish { answered_by, ..Finish::with(result) })
+            }
             Err(problem) if self.was_corrected(id) => Err(unusable_twice(&problem, reply)),
             Err(problem) => {
                 self.correct_and_ask_again(id, &problem);

@@ -71,6 +71,10 @@ impl Burst<'_, '_> {
         let set_by_step = if self.step_settings(id).is_some() { step.model.as_deref() } else { None };
         let model = set_by_step.or(self.member(id).agent.model.as_deref()).unwrap_or(self.context.default_model);
         self.attempt(id).model = Some(model.to_owned());
+        // A model that is told how to cite may do so without a search.
+        if !self.member(id).agent.knowledge.is_empty() {
+            self.run.expect_citations();
+        }
         if is_caller(model) {
             if self.memory_query(id)?.is_some() {
                 return Err("An agent that recalls for a `user_id` cannot run on `caller`. Give it a model.".into());
@@ -102,6 +106,9 @@ impl Burst<'_, '_> {
         let next = self.after_reply(id, &reply);
         self.run.control.is_reply_cut = reply.is_cut;
         let text = reply.text.clone();
+        if matches!(next, AfterReply::Conclude(_)) {
+            self.check_citations(id, &text);
+        }
         let has_text = !text.trim().is_empty();
         let warning =
             reply.saw_less.then(|| "Earlier turns or long tool results were left out to fit the model.".into());

@@ -59,19 +59,42 @@ impl Burst<'_, '_> {
         if self.callable_tools(id).is_empty() && self.conversation(id)?.tools.is_empty() {
             return self.resume_agent_loop(id, Reply::saying(text), Some(by));
         }
+        let correction = match Reading::of(text) {
+            Reading::Calls(calls) => return self.resume_agent_loop(id, Reply { calls, ..Reply::default() }, Some(by)),
+            Reading::Doubtful { correction } if !self.agent_loop(id).was_corrected => correction,
+            Reading::Doubtful { .. } | Reading::Result => {
+                return self.resume_agent_loop(id, Reply::saying(text), Some(by));
+            }
+        };
+        self.agent_loop_mut(id).was_corrected = true;
+        self.append_message(id, &Message::Assistant(Reply::saying(text)))?;
+        self.append_message(id, &Message::User(correction.into()))
+    }
+}
+
+/// What the text of a reply is taken for.
+enum Reading {
+    Calls(Vec<RequestedCall>),
+    /// It may be meant as a call. Sent a second time, it is the result.
+    Doubtful {
+        correction: &'static str,
+    },
+    Result,
+}
+
+impl Reading {
+    fn of(text: &str) -> Self {
         let unfenced = text.trim().trim_start_matches("```json").trim_matches('`');
-        if let Some(calls) = parse_json(unfenced).as_ref().and_then(read_calls) {
-            return self.resume_agent_loop(id, Reply { calls, ..Reply::default() }, Some(by));
+        if let Some(whole) = parse_json(unfenced) {
+            return read_calls(&whole).map_or(Self::Result, Self::Calls);
         }
-        let mentions_a_call = extract_json(text).as_ref().and_then(read_calls).is_some();
-        let is_malformed = begins_as_a_call(unfenced) && parse_json(unfenced).is_none();
-        if (mentions_a_call || is_malformed) && !self.agent_loop(id).was_corrected {
-            self.agent_loop_mut(id).was_corrected = true;
-            self.append_message(id, &Message::Assistant(Reply::saying(text)))?;
-            let correction = if mentions_a_call { UNCLEAR } else { MALFORMED };
-            return self.append_message(id, &Message::User(correction.into()));
+        if extract_json(text).as_ref().and_then(read_calls).is_some() {
+            Self::Doubtful { correction: UNCLEAR }
+        } else if begins_as_a_call(unfenced) {
+            Self::Doubtful { correction: MALFORMED }
+        } else {
+            Self::Result
         }
-        self.resume_agent_loop(id, Reply::saying(text), Some(by))
     }
 }
 

@@ -7,12 +7,10 @@ use synapse_base::words::{list, quote};
 use super::answers::is_a_no;
 use crate::State;
 use crate::format::Step;
+use crate::format::form::CORRECTIONS;
 use crate::format::steps::Human;
 use crate::machine::burst::Burst;
 use crate::machine::state::{Key, ThreadId};
-
-/// An answer has its corrections under this key.
-pub(super) const CORRECTIONS: &str = "corrections";
 
 const NOTHING_TO_CORRECT: &str = "\
 Nothing here can be corrected: only a text in `editable_keys` can. For a number, give the step a field in \

@@ -4,12 +4,11 @@ pub(super) mod answers;
 mod corrections;
 
 use answers::still_open;
-use corrections::CORRECTIONS;
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result, Timestamp};
 
-use crate::format::form::{self, APPROVE, REASON};
+use crate::format::form::{self, APPROVE, CORRECTIONS, REASON, TIMED_OUT};
 use crate::format::notify;
 use crate::format::steps::Human;
 use crate::keys::HUMAN_RESPONSE;
@@ -35,7 +34,7 @@ impl Burst<'_, '_> {
     pub(super) fn begin_human(&mut self, id: ThreadId, human: &Human) -> StepResult {
         let step = self.step(id);
         let prompt = match &human.prompt {
-            Some(template) => template.render(&self.view(id), Missing::AsWritten)?,
+            Some(template) => self.fill_for_a_person(id, template)?.text,
             None => step.name.clone(),
         };
         let notify = match &human.notify {
@@ -102,9 +101,9 @@ impl Burst<'_, '_> {
             (None, None) => return Err(format!("{reason} A retry asks again; or set `on_deadline_step_id`.")),
         };
         let result = if step.is_approval() {
-            json!({APPROVE: false, REASON: reason, "timed_out": true})
+            json!({APPROVE: false, REASON: reason, TIMED_OUT: true})
         } else {
-            json!({"timed_out": true})
+            json!({TIMED_OUT: true})
         };
         self.write_per_branch(id, HUMAN_RESPONSE, &result);
         self.finish(id, Finish { exit, warning: Some(reason), ..Finish::with(result) })

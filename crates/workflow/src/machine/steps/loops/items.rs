@@ -8,7 +8,7 @@ use synapse_base::words::shorten;
 use crate::format::steps::OnItemError;
 use crate::machine::burst::Burst;
 use crate::machine::protocol::{FailedItem, Failure, Status, Tally};
-use crate::machine::state::{Key, LoopProgress, Place, ROOT, Run, ThreadId};
+use crate::machine::state::{Key, LoopProgress, Place, ROOT, Run, Thread, ThreadId};
 
 /// The tallies are part of every commit, so they are kept few and short. `state.loop_errors` has all the errors.
 const MOST_TALLIES: usize = 20;
@@ -21,13 +21,29 @@ impl Run {
     pub fn progress(&self) -> Vec<Tally> {
         let mut tallies = self.control.tallies.clone();
         for (position, tally) in tallies.iter_mut().enumerate() {
-            let Some(listed) = self.slots.get(ROOT, Key::FailedItems(position)) else { continue };
+            let listed = self.slots.get(ROOT, Key::FailedItems(position)).into_iter().flat_map(json::items);
+            tally.failed_items = listed.filter_map(|item| FailedItem::deserialize(item).ok()).collect();
+        }
+        if self.control.halt.is_some() {
+            for (position, item) in self.threads().filter_map(|thread| self.stopping_item(thread)) {
+                let tally = &mut tallies[position];
+                tally.left = tally.left.saturating_sub(1);
+                tally.failed += 1;
+                tally.failed_items.push(item.clone());
+            }
+        }
+        for tally in tallies.iter_mut().filter(|tally| !tally.failed_items.is_empty()) {
             let most = if self.status() == Status::Running { LISTED_FAILURES_WHILE_RUNNING } else { LISTED_FAILURES };
-            let failed_items = json::items(listed).filter_map(|item| FailedItem::deserialize(item).ok());
-            tally.failed_items = failed_items.take(most).collect();
+            tally.failed_items.truncate(most);
             tally.failed_items.sort_by_key(|item| item.index);
         }
         tallies
+    }
+
+    /// If the thread runs an item whose failure has stopped its loop, returns the position of its tally and the failure.
+    fn stopping_item<'t>(&self, pass: &'t Thread) -> Option<(usize, &'t FailedItem)> {
+        let item = pass.failed_item.as_deref()?;
+        Some((self.thread(pass.parent?).loop_progress()?.tally?, item))
     }
 
     /// Returns the position of the step's tally, if the run has room for it.
@@ -91,6 +107,26 @@ impl Burst<'_, '_> {
             self.list_in_tally(position, item);
         }
         self.end_thread(id);
+    }
+
+    /// Notes the failure of the thread `failed` on each item that it is in, below `catcher` if it has one.
+    pub(crate) fn note_failed_items(&mut self, failed: ThreadId, catcher: Option<ThreadId>, failure: &Failure) {
+        for id in self.run.ancestry(failed).take_while(|above| Some(*above) != catcher).collect::<Vec<_>>() {
+            let Some(&pass) = self.run.thread(id).pass().filter(|pass| pass.is_of_an_item()) else { continue };
+            let message = shorten(&failure.message, LISTED_MESSAGE_CHARS);
+            let item = FailedItem { index: pass.number - 1, step_id: failure.step_id.clone(), message };
+            self.run.thread_mut(id).failed_item.get_or_insert(item.into());
+        }
+    }
+
+    /// An error route gives up the thread's work. If that is an item which has failed, it is counted for good.
+    pub(crate) fn count_abandoned_item(&mut self, id: ThreadId) {
+        if let Some((position, item)) = self.run.stopping_item(self.run.thread(id)) {
+            let item = item.clone();
+            self.run.thread_mut(id).failed_item = None;
+            self.list_in_tally(position, item);
+            self.run.control.tallies[position].failed += 1;
+        }
     }
 
     fn list_in_tally(&mut self, position: usize, item: FailedItem) {

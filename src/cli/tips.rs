@@ -1,0 +1,48 @@
+//! Says what to type after a mistake that clap only names.
+
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{Arg, Command, Error};
+
+/// A word too many is most often a part of a text without quotes, or a `KEY=VALUE` without its option.
+pub(super) fn with_tip(mut error: Error, command: Command) -> Error {
+    let context = match error.kind() {
+        ErrorKind::UnknownArgument => ContextKind::InvalidArg,
+        ErrorKind::TooManyValues => ContextKind::InvalidValue,
+        _ => return error,
+    };
+    let Some(word) = error.get(context).map(ToString::to_string).filter(|word| !word.starts_with('-')) else {
+        return error;
+    };
+    let command = typed_subcommand(command);
+    let option = command.get_arguments().find(|option| takes_a_pair(option)).and_then(Arg::get_long);
+    let tip = match option.zip(as_a_pair(&word)) {
+        Some((option, pair)) => format!("write it as `--{option} {pair}`"),
+        None if command.get_positionals().next().is_none() => return error,
+        None => "put quotes around a name or a text that has spaces, as in \"two words\"".into(),
+    };
+    error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+    error
+}
+
+/// If `word` looks like `amount=40`, returns it as it is typed in a shell.
+pub fn as_a_pair(word: &str) -> Option<String> {
+    let (key, value) = word.split_once('=')?;
+    let is_a_key = !key.is_empty() && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    is_a_key.then(|| format!("{key}={}", shlex::try_quote(value).unwrap_or_default()))
+}
+
+fn takes_a_pair(option: &Arg) -> bool {
+    option.get_value_names().into_iter().flatten().any(|name| name.contains('='))
+}
+
+/// Clap's error does not say which subcommand it is about.
+fn typed_subcommand(mut command: Command) -> Command {
+    let mut matches = command.clone().ignore_errors(true).try_get_matches().unwrap_or_default();
+    while let Some((name, inner)) = matches.remove_subcommand()
+        && let Some(subcommand) = command.find_subcommand(&name)
+    {
+        command = subcommand.clone();
+        matches = inner;
+    }
+    command
+}
