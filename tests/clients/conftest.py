@@ -5,10 +5,12 @@ import os
 import queue
 import shlex
 import shutil
+import signal
 import socket
 import subprocess
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,30 @@ import pytest
 from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 PATIENCE_SECONDS = 60
+
+
+@contextmanager
+def closed_by(close: Callable[[], object]) -> Iterator[None]:
+    """Playwright would wait for ever for what does not close. This fails the test instead."""
+
+    def give_up(*_: object) -> None:
+        raise TimeoutError(f"{close} did not return within {PATIENCE_SECONDS} s.")
+
+    try:
+        yield
+    finally:
+        earlier = signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(PATIENCE_SECONDS)
+        try:
+            close()
+        finally:
+            signal.alarm(0)
+            signal.signal(signal.SIGALRM, earlier)
+
+
+def stop_serving(http: ThreadingHTTPServer) -> None:
+    http.shutdown()
+    http.server_close()
 
 
 class Writing:
@@ -106,7 +132,7 @@ class Server:
 
     def kill(self) -> None:
         self.process.kill()
-        self.process.wait()
+        self.process.wait(PATIENCE_SECONDS)
 
     def cli(self, *arguments: str) -> str:
         return subprocess.check_output([self.program, *arguments], env=self.settings, text=True).strip()
@@ -127,7 +153,7 @@ def model(server: Server) -> Iterator[Model]:
     model = Model()
     server.call("set_provider", name="openai", url=f"http://127.0.0.1:{model.http.server_port}/v1", model="test")
     yield model
-    model.http.shutdown()
+    stop_serving(model.http)
 
 
 @pytest.fixture(scope="module")
@@ -135,15 +161,19 @@ def browser() -> Iterator[Browser]:
     program = shutil.which("chromium")
     assert program, "These tests need chromium on the PATH."
     expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+    playwright = sync_playwright().start()
+    with closed_by(playwright.stop):
+        browser = playwright.chromium.launch(executable_path=program)
+        with closed_by(browser.close):
+            yield browser
 
 
 @pytest.fixture
 def page(browser: Browser, server: Server) -> Iterator[Page]:
     """Signed in. A script's error, a breach of the security policy or a request to another host fails the test."""
     faults: list[str] = []
-    with browser.new_context() as context:
+    context = browser.new_context()
+    with closed_by(context.close):
         page = context.new_page()
         page.on("pageerror", lambda error: faults.append(error.message))
         page.on("console", lambda line: faults.append(line.text) if "Content Security Policy" in line.text else None)

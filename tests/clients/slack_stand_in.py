@@ -124,6 +124,7 @@ class Slack:
 
     def close(self) -> None:
         self.http.shutdown()
+        self.http.server_close()
         self.sockets.shutdown()
 
     def add_user(self, email: str, **differences: Any) -> str:

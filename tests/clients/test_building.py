@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 import pytest
-from conftest import Model, Server
+from conftest import Model, Server, stop_serving
 from looks import WIDTHS, assert_looks_right
 from playwright.sync_api import Browser, Locator, Page, expect
 from test_console import follow, press
@@ -52,7 +52,7 @@ def shop(server: Server) -> Iterator[Shop]:
     server.start()
     shop = Shop()
     yield shop
-    shop.http.shutdown()
+    stop_serving(shop.http)
 
 
 def choose(page: Page, control: Locator, option: str) -> None:

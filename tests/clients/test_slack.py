@@ -9,7 +9,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from conftest import Model
+from conftest import Model, stop_serving
 from office import POSTGRES, Json, Office, eventually
 from slack_stand_in import APP_TOKEN, BOT_TOKEN, SIGNING_SECRET, Message, Slack, Surface, nodes
 
@@ -210,7 +210,7 @@ def test_an_agents_held_call_is_asked_and_its_text_is_erased_with_its_user(offic
     office.call("create_agent", name="Clerk", tools=["pay"], tool_policy={"pay": "confirm"})
     model.calls("pay", to="Ana")
     office.call("chat_with_agent", agent="Clerk", message="Pay her", user_id="ana")
-    model.http.shutdown()
+    stop_serving(model.http)
     message = message_number(slack, 1)
     assert "to\n Ana" in message.words and "Approve" in message.buttons
     token = office.call("forget_memories", user_id="ana")["confirm_token"]

@@ -206,7 +206,7 @@ class Reader:
     def leave(self) -> None:
         """Ends what a page that failed has left running."""
         self.close_terminals()
-        subprocess.run([self.binary, "stop"], env=self.environment, check=True)
+        subprocess.run([self.binary, "stop"], env=self.environment, check=True, timeout=2 * PATIENCE_SECONDS)
 
 
 @pytest.fixture
