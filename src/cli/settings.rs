@@ -20,9 +20,9 @@ pub enum Keys {
         #[arg(long, conflicts_with = "role")]
         can_build: bool,
     },
-    /// List the keys and connected apps, without their secrets
+    /// List the keys and connected clients, without their secrets
     List,
-    /// Revoke a key or cut off an app, at once and for good
+    /// Revoke a key or cut off a client, at once and for good
     Revoke {
         /// Its id or name
         key: String,

@@ -53,7 +53,7 @@ def test_a_client_sees_only_the_tools_that_were_ticked(server: Server, page: Pag
         assert tools.result() == ["list_runs", "run_expense_approval"]
 
     page.goto(f"{server.url}/settings/keys")
-    expect(page.locator("#apps")).to_contain_text("Desk")
+    expect(page.locator("#clients")).to_contain_text("Desk")
     page.get_by_role("button", name="Cut off").click()
     page.get_by_role("button", name="Yes, go ahead").click()
-    expect(page.locator("#apps")).to_contain_text("Revoked")
+    expect(page.locator("#clients")).to_contain_text("Revoked")

@@ -15,7 +15,7 @@ pub struct Caller {
     /// This is [`Caller::no_key`] for a person who signed in without a key.
     pub key_id: KeyId,
     pub role: Role,
-    /// An app that was connected by OAuth may use only these tools, which are operations and ids of workflows.
+    /// A client that was connected by OAuth may use only these tools, which are operations and ids of workflows.
     pub granted: Option<Vec<String>>,
     /// The transport, as the audit log names it.
     pub via: &'static str,

@@ -77,7 +77,7 @@ pub async fn by_key(store: &Store, secret: &str) -> Result<Caller> {
     }
 }
 
-/// Finds the connected app whose access token this is, if the token was issued for `resource`.
+/// Finds the connected client whose access token this is, if the token was issued for `resource`.
 pub async fn by_token(store: &Store, token: &str, resource: &str) -> Result<Caller> {
     let select = install_sql!(
         select_callers!(

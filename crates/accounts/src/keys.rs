@@ -68,8 +68,8 @@ pub async fn create_personal_key(tx: &Tx, owner: &Caller, name: &str, role: Role
     add_key(tx, &owner.workspace.id, &owner.actor.id, name, role).await
 }
 
-/// Returns the caller that the app is from now on. Nobody learns the secret of its key.
-pub async fn connect_app(tx: &Tx, by: &Caller, name: &str, granted: Vec<String>) -> Result<Caller> {
+/// Returns the caller that the client is from now on. Nobody learns the secret of its key.
+pub async fn connect_client(tx: &Tx, by: &Caller, name: &str, granted: Vec<String>) -> Result<Caller> {
     let NewKey { id, .. } = create_personal_key(tx, by, name, Role::Builder).await?;
     let grant = sql!(
         by.workspace.id,

@@ -110,7 +110,7 @@ pub async fn end_grace(tx: &Tx, secret_hash: &str) -> Result<()> {
 }
 
 /// Ends a person's sessions and links in every workspace, also those made with a key, and the links that set their
-/// password. A connected app is a key, so its tokens stay.
+/// password. A connected client is a key, so its tokens stay.
 pub(crate) async fn end_all_of(tx: &Tx, person_id: &PersonId) -> Result<()> {
     let delete = install_sql!(
         "DELETE FROM passes

@@ -72,7 +72,7 @@ impl AuthorizationServer {
 }
 
 fn cannot_connect(why: &str) -> Error {
-    Error::new(Code::InvalidArguments, format!("This app cannot be connected. {why}"))
+    Error::new(Code::InvalidArguments, format!("This client cannot be connected. {why}"))
 }
 
 impl Client {
@@ -85,13 +85,13 @@ impl Client {
         }
         if let Some(address) = redirects.iter().find(|address| !is_safe_redirect(address)) {
             let why = format!(
-                "{} must be https, http on loopback, or an app's own scheme, with no user or fragment.",
+                "{} must be https, http on loopback, or a client's own scheme, with no user or fragment.",
                 quote(address)
             );
             return Err(Denial::new(DenialCode::InvalidRedirectUri, why));
         }
         let name = metadata["client_name"].as_str().map(str::trim).filter(|name| name_fault(name).is_none());
-        Ok(Self { name: name.unwrap_or("An app with no name").into(), redirects })
+        Ok(Self { name: name.unwrap_or("A client with no name").into(), redirects })
     }
 
     /// Refuses unless the client has registered `asked` as an address to be sent back to.
@@ -103,20 +103,20 @@ impl Client {
         }
         refuse!(
             InvalidArguments,
-            "This app asks to be sent back to {}, which it has not registered. Do not connect it.",
+            "This client asks to be sent back to {}, which it has not registered. Do not connect it.",
             quote(asked)
         )
     }
 }
 
-/// A scheme of the app's own is accepted.
+/// A scheme of the client's own is accepted.
 fn is_safe_redirect(address: &str) -> bool {
     let Ok(url) = Url::parse(address) else { return false };
     let has_a_safe_scheme = is_loopback(&url) || !UNSAFE_SCHEMES.contains(&url.scheme());
     has_a_safe_scheme && url.fragment().is_none() && url.username().is_empty()
 }
 
-/// Only the port may differ, and only on loopback, where an app listens on whichever port is free.
+/// Only the port may differ, and only on loopback, where a client listens on whichever port is free.
 fn is_same_redirect(registered: &str, asked: &str) -> bool {
     if registered == asked {
         return true;

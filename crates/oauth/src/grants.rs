@@ -59,23 +59,29 @@ impl Grant {
         challenge == *own_challenge && (redirect_uri.is_empty() || redirect_uri == own_redirect)
     }
 
-    pub(crate) async fn into_code(self, tx: &Tx, app: &Caller, redirect: String, challenge: String) -> Result<String> {
+    pub(crate) async fn into_code(
+        self,
+        tx: &Tx,
+        client: &Caller,
+        redirect: String,
+        challenge: String,
+    ) -> Result<String> {
         let with_proof = Self { proof: Some((redirect, challenge)), ..self };
-        tokens::issue(tx, app, Purpose::Code, with_proof, CODE_LIFE).await
+        tokens::issue(tx, client, Purpose::Code, with_proof, CODE_LIFE).await
     }
 
     /// `secret` is the code or the refresh token that is being exchanged.
-    pub(crate) async fn into_tokens(self, tx: &Tx, app: &Caller, secret: &str) -> Result<Tokens> {
+    pub(crate) async fn into_tokens(self, tx: &Tx, client: &Caller, secret: &str) -> Result<Tokens> {
         // A client that uses this token has no more need of the one before it.
         if let Some(earlier) = &self.replaces {
             tokens::end_grace(tx, earlier).await?;
         }
         let next = Self { proof: None, replaces: Some(sha256_hex(secret)), ..self };
         Ok(Tokens {
-            access_token: tokens::issue(tx, app, Purpose::Access, &next.resource, ACCESS_LIFE).await?,
+            access_token: tokens::issue(tx, client, Purpose::Access, &next.resource, ACCESS_LIFE).await?,
             token_type: "Bearer",
             expires_in: ACCESS_LIFE.as_secs(),
-            refresh_token: tokens::issue(tx, app, Purpose::Refresh, &next, REFRESH_LIFE).await?,
+            refresh_token: tokens::issue(tx, client, Purpose::Refresh, &next, REFRESH_LIFE).await?,
         })
     }
 }

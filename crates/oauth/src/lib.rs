@@ -1,7 +1,7 @@
 //! The OAuth 2.1 authorization server, for MCP clients that cannot hold a key.
 //!
-//! A connected app is a key of the person who consented, with a list of tools. Its codes and tokens belong to that key,
-//! so revoking the key ends them all. This crate knows nothing of HTTP, or of which tools there are.
+//! A connected client is a key of the person who consented, with a list of tools. Its codes and tokens belong to that
+//! key, so revoking the key ends them all. This crate knows nothing of HTTP, or of which tools there are.
 
 mod authorization;
 mod clients;

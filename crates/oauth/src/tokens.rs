@@ -1,7 +1,7 @@
 //! The token and revocation endpoints.
 //!
-//! A code or a refresh token works once. A second use means that it has leaked, and disconnects the app. Some clients
-//! refresh from two places at once, so a refresh token has a short grace period in which each use gets tokens.
+//! A code or a refresh token works once. A second use means that it has leaked, and disconnects the client. Some
+//! clients refresh from two places at once, so a refresh token has a short grace period in which each use gets tokens.
 
 use std::time::Duration;
 
@@ -48,21 +48,21 @@ impl AuthorizationServer {
         if found.is_none() {
             found = tokens::find(&self.store, Purpose::Spent, &secret).await?;
         }
-        let Token { caller: app, details: grant, .. } = found.ok_or_else(no_longer_valid)?;
+        let Token { caller: client, details: grant, .. } = found.ok_or_else(no_longer_valid)?;
         self.check_request(&request, &grant)?;
         let exchange = move |tx: Tx| async move {
             let grace = matches!(purpose, Purpose::Refresh).then_some(REFRESH_GRACE);
             if tokens::use_up(&tx, purpose, &secret, grace).await? {
-                return Ok(Some(grant.into_tokens(&tx, &app, &secret).await?));
+                return Ok(Some(grant.into_tokens(&tx, &client, &secret).await?));
             }
             // This must be committed, so it is not returned as an error.
-            disconnect(&tx, app, Reason::TokenReused).await?;
+            disconnect(&tx, client, Reason::TokenReused).await?;
             Ok(None)
         };
         match self.store.write(exchange).await {
             Ok(Some(tokens)) => Ok(tokens),
             Ok(None) => Err(no_longer_valid()),
-            // The app was disconnected in the meantime.
+            // The client was disconnected in the meantime.
             Err(error) if error.code == Code::NotFound => Err(no_longer_valid()),
             Err(error) => Err(error.into()),
         }
@@ -104,12 +104,11 @@ enum Reason {
     SignedOut,
 }
 
-/// Revokes the app's key. The person who connected the app did not do this, so the audit log names the server or
-/// the app.
-async fn disconnect(tx: &Tx, app: Caller, reason: Reason) -> Result<()> {
-    let (id, name) = keys::revoke(tx, &app.workspace.id, &app.key_id, &app).await?;
-    let connected_by = app.email.clone().unwrap_or_else(|| app.actor.name.clone());
-    let mut by = Caller { email: None, key_id: Caller::no_key(), ..app };
+/// Revokes the client's key. The audit log names the server or the client, and not the person who connected it.
+async fn disconnect(tx: &Tx, client: Caller, reason: Reason) -> Result<()> {
+    let (id, name) = keys::revoke(tx, &client.workspace.id, &client.key_id, &client).await?;
+    let connected_by = client.email.clone().unwrap_or_else(|| client.actor.name.clone());
+    let mut by = Caller { email: None, key_id: Caller::no_key(), ..client };
     let why = match reason {
         Reason::TokenReused => {
             by.actor = Actor { id: ActorId::new("server"), name: "Synapse".into() };
@@ -119,7 +118,7 @@ async fn disconnect(tx: &Tx, app: Caller, reason: Reason) -> Result<()> {
         Reason::SignedOut => {
             by.actor = Actor { id: ActorId::new(id.as_str()), name: name.clone() };
             by.via = "rest";
-            "The app signed out."
+            "The client signed out."
         }
     };
     let target = json!({"type": "connected_app", "id": id, "name": name, "connected_by": connected_by, "why": why});

@@ -53,7 +53,7 @@ impl SecretKey {
         Ok(())
     }
 
-    /// Whether anything is sealed. A connected app counts, because its client id is sealed.
+    /// Whether anything is sealed. A connected client counts, because its id is sealed.
     pub async fn is_needed(db: &Db) -> Result<bool> {
         let any = install_sql!(
             r#"SELECT 1 FROM variables

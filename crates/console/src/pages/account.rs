@@ -20,7 +20,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     }
     let own_keys = page.list(&LIST_OWN_KEYS, PageRequest::default()).await?;
     let switcher = workspace_switcher(&page, "/").await?;
-    let names = keys::ToolNames::for_apps_among(&page, &own_keys.items).await?;
+    let names = keys::ToolNames::for_clients_among(&page, &own_keys.items).await?;
     let caller = page.caller();
     let body = html! {
         (ui::heading(&caller.actor.name))
@@ -120,7 +120,7 @@ fn password_card(page: &Page) -> Markup {
             h2 { "Your password" }
             p {
                 "Changing it signs you out everywhere, and ends the links that you made to sign in or to answer a "
-                "question. Your keys and connected apps go on working."
+                "question. Your keys and connected clients go on working."
             }
             (page.form(&CHANGE_PASSWORD).then("/sign-in").done("Changed").with_controls(controls, "Change it"))
         }

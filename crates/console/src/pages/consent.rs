@@ -1,4 +1,4 @@
-//! An app asks to be connected by OAuth, and an admin picks its tools.
+//! A client asks to be connected by OAuth, and an admin picks its tools.
 
 use axum::response::Response;
 use maud::{Markup, html};
@@ -13,8 +13,8 @@ use super::account;
 use crate::page::Page;
 use crate::ui;
 
-const TITLE: &str = "Connect an app";
-/// The parameters of the app's request, which the form passes on as they came.
+const TITLE: &str = "Connect a client";
+/// The parameters of the client's request, which the form passes on as they came.
 const REQUEST_PARAMETERS: [&str; 7] =
     ["client_id", "redirect_uri", "response_type", "code_challenge", "code_challenge_method", "resource", "state"];
 
@@ -57,7 +57,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
             p { a.button href=(fault.url) { "Back to " (consent.returns_to) } }
         } @else {
             p.notice.warning {
-                "The app chose that name itself. Access goes to " strong { (consent.returns_to) } ". "
+                "The client chose that name itself. Access goes to " strong { (consent.returns_to) } ". "
                 "Go on only if you have just asked for this there."
             }
             (switcher)
@@ -79,8 +79,8 @@ fn request_of(page: &Page) -> Object {
 
 fn ask_an_admin(page: &Page) -> Markup {
     let advice = html! {
-        "Only an owner or an admin can connect an app to " (page.caller().workspace.name) ". "
-        "With a client that takes a key, make one under " a href="/account" { "your account" } "."
+        "Only an owner or an admin can connect a client to " (page.caller().workspace.name) ". "
+        "If your client takes a key, make one under " a href="/account" { "your account" } "."
     };
     ui::empty("Ask an admin", advice)
 }

@@ -42,5 +42,5 @@ pub(crate) fn joined(parts: &[impl Borrow<str>]) -> String {
 
 /// Turns the name of an operation, such as `create_orchestration`, into "Create workflow".
 pub(crate) fn action_in_words(operation: &str) -> String {
-    in_words(&operation.replace("orchestration", "workflow"))
+    in_words(&operation.replace("orchestration", "workflow").replace("connect_app", "connect_client"))
 }

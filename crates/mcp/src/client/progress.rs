@@ -16,7 +16,7 @@ pub fn progress_messages<'a>(
         let following = operations.follow(context, run_id, FollowFrom::Now).await.ok()?;
         // A client that gives up on a chat's first turn would otherwise never learn these ids.
         let ids = following.session_id.as_ref().map(|id| format!("Working on {run_id}, with session_id {id}."));
-        // An app that may only start a workflow gets its result, and nothing of its steps.
+        // A client that may only start a workflow gets its result, and nothing of its steps.
         if ids.is_none() && !operations.allows(context, &GET_RUN) {
             return None;
         }

@@ -1,4 +1,6 @@
-//! An admin's yes or no to an app that asks to be connected by OAuth, and the tools that they grant it.
+//! An admin's yes or no to a client that asks to be connected by OAuth, and the tools that they grant it.
+//!
+//! The names of the two operations and of the audit log's target say "app", as they did in the first release.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -6,43 +8,14 @@ use synapse_accounts::Role;
 use synapse_base::words::{quote, shorten};
 use synapse_base::{Result, refuse};
 use synapse_definitions::workflows;
-use synapse_oauth::{Authorization, AuthorizationRequest, DenialCode, Resource};
+use synapse_oauth::{AuthorizationRequest, DenialCode, Resource};
 
 use super::offered;
 use crate::pipeline::{AuditTarget, Audited, Change, Effect, Operation, OperationContext, define};
 
 const MOST_OFFERED_WORKFLOWS: u32 = 1_000;
 
-/// The query of the address that the app opened.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct AppRequest {
-    pub client_id: String,
-    pub redirect_uri: String,
-    pub response_type: Option<String>,
-    pub code_challenge: Option<String>,
-    pub code_challenge_method: Option<String>,
-    pub resource: Option<String>,
-    pub state: Option<String>,
-}
-
-impl AppRequest {
-    async fn identify(self, context: &OperationContext) -> Result<Authorization> {
-        let Self { client_id, redirect_uri, response_type, code_challenge, code_challenge_method, resource, state } =
-            self;
-        let request = AuthorizationRequest {
-            client_id,
-            redirect_uri,
-            response_type,
-            code_challenge,
-            code_challenge_method,
-            resource,
-            state,
-        };
-        context.oauth.identify(context.workspace(), request).await
-    }
-}
-
-pub static READ_APP_REQUEST: Operation<AppRequest, ConsentForm> = define(
+pub static READ_APP_REQUEST: Operation<AuthorizationRequest, ConsentForm> = define(
     "read_app_request",
     Role::Admin,
     Effect::Reads,
@@ -53,9 +26,9 @@ pub static READ_APP_REQUEST: Operation<AppRequest, ConsentForm> = define(
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct ConsentForm {
-    /// The name that the app gives itself.
+    /// The name that the client gives itself.
     pub name: String,
-    /// Where the answer goes: a host, or an app's scheme.
+    /// Where the answer goes: a host, or a client's scheme.
     pub returns_to: String,
     pub tools: Vec<GrantableTool>,
     /// If this is set, the request cannot be granted.
@@ -76,12 +49,12 @@ pub struct GrantableTool {
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct RequestFault {
     pub message: String,
-    /// The address that tells the app about it.
+    /// The address that tells the client about it.
     pub url: String,
 }
 
-async fn read_app_request(context: OperationContext, request: AppRequest) -> Result<ConsentForm> {
-    let authorization = request.identify(&context).await?;
+async fn read_app_request(context: OperationContext, request: AuthorizationRequest) -> Result<ConsentForm> {
+    let authorization = context.oauth.identify(context.workspace(), request).await?;
     let mut form = ConsentForm {
         name: authorization.client_name.clone(),
         returns_to: authorization.returns_to(),
@@ -134,14 +107,14 @@ async fn grantable_tools(context: &OperationContext, resource: Resource) -> Resu
 }
 
 pub static CONNECT_APP: Operation<ConnectApp, ConsentGiven> =
-    define("connect_app", Role::Admin, Effect::Writes, "Grant an app some tools, or turn it down.")
+    define("connect_app", Role::Admin, Effect::Writes, "Grant a client some tools, or turn it down.")
         .only_in_the_console()
         .changes(&connect_app);
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct ConnectApp {
     #[serde(flatten)]
-    pub request: AppRequest,
+    pub request: AuthorizationRequest,
     pub approve: bool,
     /// The ids of the tools to grant.
     #[serde(default)]
@@ -150,12 +123,12 @@ pub struct ConnectApp {
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct ConsentGiven {
-    /// The address that takes the yes or the no back to the app.
+    /// The address that takes the yes or the no back to the client.
     pub url: String,
 }
 
 async fn connect_app(context: OperationContext, arguments: ConnectApp) -> Result<Change<ConsentGiven>> {
-    let authorization = arguments.request.identify(&context).await?;
+    let authorization = context.oauth.identify(context.workspace(), arguments.request).await?;
     let terms = match authorization.terms() {
         Ok(terms) if arguments.approve => terms,
         Ok(_) => return Ok(Change::none(ConsentGiven { url: authorization.refusal_url(DenialCode::AccessDenied) })),
@@ -172,8 +145,8 @@ async fn connect_app(context: OperationContext, arguments: ConnectApp) -> Result
     let ids = granted.iter().map(|tool| tool.id.clone()).collect();
     let names = granted.into_iter().map(|tool| tool.name).collect();
     Ok(Change::new(move |tx| async move {
-        let app = authorization.approve(&tx, &context.caller, terms, ids).await?;
-        let target = AuditTarget::ConnectedApp { id: app.key_id, name: app.key_name, tools: names };
-        Ok(Audited::new(ConsentGiven { url: app.url }, target))
+        let client = authorization.approve(&tx, &context.caller, terms, ids).await?;
+        let target = AuditTarget::ConnectedApp { id: client.key_id, name: client.key_name, tools: names };
+        Ok(Audited::new(ConsentGiven { url: client.url }, target))
     }))
 }

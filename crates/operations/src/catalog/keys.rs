@@ -1,4 +1,4 @@
-//! API keys: a service's, a person's own, and those that stand for connected apps. None of these is an MCP tool.
+//! API keys: a service's, a person's own, and those that stand for connected clients. None of these is an MCP tool.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -92,9 +92,9 @@ pub struct KeySummary {
     pub role: Role,
     /// The person whom it acts as. A service's key has none.
     pub person: Option<String>,
-    /// The first characters of its secret. A connected app has none.
+    /// The first characters of its secret. A connected client has none.
     pub starts_with: Option<String>,
-    /// The tools of a connected app. Any other key has none.
+    /// The tools of a connected client. Any other key has none.
     pub granted: Option<Vec<String>>,
     pub created_at: Time,
     pub last_used_at: Option<Time>,
@@ -118,7 +118,7 @@ impl From<Key> for KeySummary {
 }
 
 pub static LIST_KEYS: Operation<PageInWorkspace, Page<KeySummary>> =
-    define("list_keys", Role::Admin, Effect::Reads, "List API keys and connected apps, without their secrets.")
+    define("list_keys", Role::Admin, Effect::Reads, "List API keys and connected clients, without their secrets.")
         .not_over_mcp()
         .calls(&list_keys);
 
@@ -153,7 +153,7 @@ pub static REVOKE_KEY: Operation<RevokeKey, RevokedKey> = define(
     "revoke_key",
     Role::Admin,
     Effect::Replaces,
-    "Revoke an API key or cut off a connected app, at once and for good.",
+    "Revoke an API key or cut off a connected client, at once and for good.",
 )
 .not_over_mcp()
 .changes(&revoke_key);

@@ -169,7 +169,7 @@ pub static REMOVE_MEMBER: Operation<MemberRef, ChangedMember> = define(
     "remove_member",
     Role::Admin,
     Effect::Deletes,
-    "Remove a member with their keys and connected apps, or withdraw an invitation.",
+    "Remove a member with their keys and connected clients, or withdraw an invitation.",
 )
 .not_over_mcp()
 .changes(&remove_member);

@@ -212,7 +212,7 @@ static AFTER_MEMORY: &[&dyn AnyOperation] = &[
     &workspaces::UPDATE_WORKSPACE,
     &workspaces::EXPORT_WORKSPACE,
     &workspaces::DELETE_WORKSPACE,
-    // People, and the apps that they connect.
+    // People, and the clients that they connect.
     &members::INVITE_MEMBER,
     &members::LIST_MEMBERS,
     &members::SET_MEMBER_ROLE,

@@ -10,12 +10,12 @@ use super::transport::Transport;
 /// Explains why `caller` may not do `action`, which needs the role `needed`.
 pub(crate) fn forbidden(caller: &Caller, needed: Role, action: &str) -> Error {
     let role = caller.role;
-    let is_an_app = caller.granted.is_some();
-    let message = if role >= needed && is_an_app {
-        format!("This app was not granted {action}. An admin can connect it again with that tool.")
+    let is_a_connected_client = caller.granted.is_some();
+    let message = if role >= needed && is_a_connected_client {
+        format!("This client was not granted {action}. An admin can connect it again with that tool.")
     } else if role >= needed {
         format!("{action} is for someone who signed in with their password.")
-    } else if is_an_app || caller.is_in_person() {
+    } else if is_a_connected_client || caller.is_in_person() {
         format!("{action} needs the role {needed}, and you have {role}. Ask an admin for that role.")
     } else {
         format!("{action} needs the role {needed}, and this key has {role}. Ask the owner for a key with that role.")

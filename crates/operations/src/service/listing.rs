@@ -81,7 +81,7 @@ impl Operations {
         available.map(|operation| operation.signature().without_fixed_ids(&context.fixed_ids)).collect()
     }
 
-    /// The offered workflows whose tool names come after `after`. A connected app may not have been granted them all.
+    /// The offered workflows whose tool names come after `after`. A connected client may not have them all.
     pub async fn offered_workflows(
         &self,
         context: &RequestContext,

@@ -1,4 +1,4 @@
-//! The workspace's API keys and connected apps.
+//! The workspace's API keys and connected clients.
 
 use std::collections::HashMap;
 
@@ -23,18 +23,18 @@ const ROLES: [(&str, &str); 6] = [
 
 pub(crate) async fn list(page: Page) -> Result<Response> {
     let listed = page.list(&LIST_KEYS, PageInWorkspace::default()).await?;
-    let names = ToolNames::for_apps_among(&page, &listed.items).await?;
-    let (apps, keys): (Vec<_>, Vec<_>) = listed.items.iter().partition(|key| is_an_app(key));
+    let names = ToolNames::for_clients_among(&page, &listed.items).await?;
+    let (clients, keys): (Vec<_>, Vec<_>) = listed.items.iter().partition(|key| is_a_client(key));
     let body = html! {
         (new_key_card(&page))
         ul.card.rows {
             @for key in keys { (row(&page, key, &names, &REVOKE_KEY)) }
         }
-        @if !apps.is_empty() {
-            section.card #apps {
-                h2 { "Connected apps" }
+        @if !clients.is_empty() {
+            section.card #clients {
+                h2 { "Connected clients" }
                 ul.rows {
-                    @for app in apps { (row(&page, app, &names, &REVOKE_KEY)) }
+                    @for client in clients { (row(&page, client, &names, &REVOKE_KEY)) }
                 }
             }
         }
@@ -43,13 +43,13 @@ pub(crate) async fn list(page: Page) -> Result<Response> {
     super::render(&page, "API keys", body).await
 }
 
-/// An app is granted a workflow by its id. This has the names of the workflows that are offered.
+/// A client is granted a workflow by its id. This has the names of the workflows that are offered.
 pub(crate) struct ToolNames(HashMap<String, String>);
 
 impl ToolNames {
-    pub(crate) async fn for_apps_among(page: &Page, keys: &[KeySummary]) -> Result<Self> {
+    pub(crate) async fn for_clients_among(page: &Page, keys: &[KeySummary]) -> Result<Self> {
         let mut offered = Vec::new();
-        if keys.iter().any(is_an_app) {
+        if keys.iter().any(is_a_client) {
             offered = page.operations.offered_workflows(&page.context, None, u32::MAX).await?;
         }
         Ok(Self(offered.into_iter().map(|workflow| (workflow.id.into(), workflow.name)).collect()))
@@ -65,8 +65,8 @@ impl ToolNames {
     }
 }
 
-/// A connected app is a key that was granted only some tools.
-fn is_an_app(key: &KeySummary) -> bool {
+/// A connected client is a key that was granted only some tools.
+fn is_a_client(key: &KeySummary) -> bool {
     key.granted.is_some()
 }
 
@@ -105,15 +105,15 @@ pub(crate) fn name_control() -> Markup {
     control("Name", "name").example("Claude Code on my laptop").required().line()
 }
 
-/// Shows a key or a connected app, with a button that calls `revoke`.
+/// Shows a key or a connected client, with a button that calls `revoke`.
 pub(crate) fn row(page: &Page, key: &KeySummary, names: &ToolNames, revoke: &'static OperationSpec) -> Markup {
-    let verb = if is_an_app(key) { "Cut off" } else { "Revoke" };
+    let verb = if is_a_client(key) { "Cut off" } else { "Revoke" };
     let question = format!("{verb} “{}” for good?", key.name);
     let revoke = page.form(revoke).given("key", key.id.as_str()).asking(&question);
     html! {
         li {
             @match &key.granted {
-                Some(tools) => (about_an_app(key, &names.of(page, tools))),
+                Some(tools) => (about_a_client(key, &names.of(page, tools))),
                 None => (about_a_key(key)),
             }
             @if key.revoked_at.is_some() {
@@ -135,11 +135,11 @@ fn about_a_key(key: &KeySummary) -> Markup {
     }
 }
 
-fn about_an_app(app: &KeySummary, tools: &[String]) -> Markup {
+fn about_a_client(client: &KeySummary, tools: &[String]) -> Markup {
     html! {
         .main {
-            (app.name)
-            .quiet { (owner_and_last_use(app)) }
+            (client.name)
+            .quiet { (owner_and_last_use(client)) }
             details.quiet {
                 summary { (ui::count(tools.len(), "tool")) }
                 (tools.join(", "))

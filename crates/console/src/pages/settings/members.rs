@@ -79,7 +79,7 @@ fn joined(page: &Page, member: &MemberSummary) -> Markup {
     let email = member.email.as_str();
     let set_role = page.form(&SET_MEMBER_ROLE).given("email", email).done("Saved");
     let question = format!(
-        "Remove {email}, with their keys and connected apps?\nThe invitations that they made are withdrawn too."
+        "Remove {email}, with their keys and connected clients?\nThe invitations that they made are withdrawn too."
     );
     let remove = page.form(&REMOVE_MEMBER).given("email", email).asking(&question);
     let role = html! {

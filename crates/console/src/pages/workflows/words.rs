@@ -89,7 +89,7 @@ const FIELDS: &[(&str, &str, &str)] = &[
     // These are the workflow's own.
     ("description", "Description", "Say what it does and when to use it."),
     ("state_schema", "Inputs", "Whoever starts a run is asked for these, and every step can use them."),
-    ("offer_to_mcp", "Offer to MCP clients", "Claude and other apps then see it as a tool of its own, with its inputs."),
+    ("offer_to_mcp", "Offer to MCP clients", "Claude and other clients then see it as a tool of its own, with its inputs."),
     ("result_key", "The run's result", ""),
     ("persistent_keys", "Values kept from run to run", "Each starts as the last completed run left it."),
     ("strict_state_types", "Fail if a step's result is not of its declared kind", ""),
