@@ -50,3 +50,11 @@ async fn a_proxy_is_not_shown_the_prompts_for_a_local_server() {
         request = proxy.next() => panic!("the proxy got {}", request.body),
     }
 }
+
+#[tokio::test]
+async fn a_model_whose_own_name_starts_with_its_providers_can_be_the_default() {
+    let (provider, server) = Provider::with_server().await;
+    let settings = json!({"name": "groq", "url": provider.url, "model": "groq/groq/compound"});
+    let (_, changed) = server.operation(&server.key, "set_provider", settings).await;
+    assert_eq!(changed["default_model"], "groq/groq/compound");
+}

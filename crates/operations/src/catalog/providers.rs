@@ -50,9 +50,8 @@ async fn set_provider(context: OperationContext, arguments: SetProvider) -> Resu
     if url.is_some() && context.caller.role < Role::Operator {
         refuse!(Forbidden, "Only the operator can give a provider another address. Leave `url` out.");
     }
-    if key
-        .as_ref()
-        .is_some_and(|key| key.len() > PROVIDER_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic()))
+    if let Some(key) = &key
+        && (key.len() > PROVIDER_KEY_BYTES || !key.bytes().all(|byte| byte.is_ascii_graphic()))
     {
         refuse!(
             InvalidArguments,
@@ -79,7 +78,7 @@ async fn set_provider(context: OperationContext, arguments: SetProvider) -> Resu
         }
         if let Some(model) = model {
             let prefix = format!("{name}/");
-            workspace.default_model = Some(format!("{prefix}{}", model.trim_start_matches(&prefix)));
+            workspace.default_model = Some(if model.starts_with(&prefix) { model } else { prefix + &model });
         }
         Ok(Audited::new(save(&context, &tx, workspace, name).await?, target))
     }))
