@@ -72,7 +72,8 @@ impl Download {
 
     /// What the server asks of crawlers, such as `noindex`.
     pub fn robots_tag(&self) -> String {
-        self.header(HeaderName::from_static("x-robots-tag")).unwrap_or_default()
+        let headers = self.0.headers().get_all("x-robots-tag");
+        headers.iter().map(|rules| String::from_utf8_lossy(rules.as_bytes())).collect::<Vec<_>>().join(",")
     }
 
     pub fn validators(&self) -> Validators {

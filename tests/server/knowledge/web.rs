@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, Html, IntoResponse, Response};
 use serde_json::json;
 use synapse_base::ids::new_id;
 use synapse_base::secret::sha256_hex;
@@ -19,6 +19,8 @@ enum Resource {
     File(&'static str, Vec<u8>),
     /// A page with no `ETag`, and with other bytes at each request.
     Dynamic(&'static str),
+    /// A page with an `X-Robots-Tag` header for each rule.
+    Ruled([&'static str; 2], &'static str),
     Redirect(String),
     RedirectForNow(&'static str),
     Status(StatusCode),
@@ -56,6 +58,9 @@ async fn serve(State(contents): State<Arc<Mutex<Contents>>>, uri: Uri, headers: 
         Some(Resource::Dynamic(body)) => {
             ([("content-type", "text/html")], format!("<script>token = '{}'</script>{body}", new_id("t")))
                 .into_response()
+        }
+        Some(Resource::Ruled(rules, body)) => {
+            (AppendHeaders(rules.map(|rule| ("x-robots-tag", rule))), Html(body)).into_response()
         }
         Some(Resource::Redirect(target)) => (StatusCode::MOVED_PERMANENTLY, [("location", target)]).into_response(),
         Some(Resource::RedirectForNow(target)) => (StatusCode::FOUND, [("location", target)]).into_response(),
@@ -148,6 +153,7 @@ async fn a_crawl_keeps_to_the_site_and_its_robots_txt_and_takes_only_what_change
         "private",
         "sneaky",
         "draft",
+        "memo",
         "gone",
         "logo",
         "index.html",
@@ -161,10 +167,14 @@ async fn a_crawl_keeps_to_the_site_and_its_robots_txt_and_takes_only_what_change
         "/handbook/leave",
         Resource::Busy(page("<p>Leave is sixteen weeks. <a href='more/hours'>Hours</a></p>").into()),
     );
-    site.put("/handbook/more/hours", page("<p>We open at nine.</p>"));
+    site.put(
+        "/handbook/more/hours",
+        page("<meta name=robots content='max-image-preview: none'><p>We open at nine.</p>"),
+    );
     site.put("/handbook/news", Resource::Dynamic("<p>The canteen has moved.</p>"));
     site.put("/handbook/sneaky", Resource::Redirect("/handbook/private/salaries".into()));
     site.put("/handbook/draft", page("<meta name=robots content=noindex><p>Hush</p>"));
+    site.put("/handbook/memo", Resource::Ruled(["noarchive", "noindex"], "<p>Hush, hush</p>"));
     site.put("/handbook/logo", Resource::File("image/png", Vec::new()));
     site.put("/files/pay.pdf", Resource::File("application/pdf", files::pdf(&["Pay day is the last Friday."])));
     let start = format!("{}/handbook", site.url);

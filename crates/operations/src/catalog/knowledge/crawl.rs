@@ -152,9 +152,10 @@ async fn add_download(
     Ok(page)
 }
 
-/// The rule `none` stands for all the others.
+/// The rule `none` stands for all the others. In `max-image-preview: none` it is only a value.
 fn has_rule(robots_rules: &str, rule: &str) -> bool {
-    robots_rules.split([',', ' ']).any(|word| word.eq_ignore_ascii_case(rule) || word.eq_ignore_ascii_case("none"))
+    let rules = robots_rules.to_lowercase().replace("max-image-preview: none", "");
+    rules.split([',', ' ']).any(|word| word == rule || word == "none")
 }
 
 fn links_on_the_same_host(url: &Url, links: &Links) -> BTreeSet<String> {
