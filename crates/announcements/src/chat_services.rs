@@ -71,10 +71,8 @@ impl Announcements {
         let status = reply.head.status();
         if !status.is_success() {
             let said = reply.body["message"].as_str().or(reply.body["error"]["message"].as_str()).unwrap_or_default();
-            return Err(format!("It answered {status}. {}", shorten(said, QUOTED_REPLY_CHARS))
-                .trim()
-                .to_owned()
-                .into());
+            let why = format!("It answered {status}. {}", shorten(said, QUOTED_REPLY_CHARS));
+            return Err(Failure::Other(why.trim_end().into()));
         }
         Ok(())
     }

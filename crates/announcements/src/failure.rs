@@ -4,8 +4,8 @@ use std::fmt;
 use std::time::Duration;
 
 use synapse_base::{Code, Error, Timestamp};
-use synapse_tasks::{Busy, read_retry_after};
-use synapse_tools::Fetched;
+use synapse_tasks::Busy;
+use synapse_tools::{Fetched, retry_after};
 
 /// These are the pauses before each further try. They are the due times of jobs, so they outlast a restart.
 const RETRY_SECONDS: [u64; 7] = [1, 30, 300, 1_800, 7_200, 21_600, 43_200];
@@ -33,7 +33,7 @@ impl Failure {
 
     /// Passes on a reply, unless it says that the service has too much to do.
     pub(crate) fn unless_busy(reply: Fetched) -> Result<Fetched, Self> {
-        let retry_after = reply.head.headers().get("retry-after").and_then(|value| read_retry_after(value.as_bytes()));
+        let retry_after = retry_after(&reply.head);
         match Busy::of(reply.head.status().as_u16(), retry_after) {
             Some(_) => Err(Self::Busy(retry_after.unwrap_or_default().clamp(SHORTEST_PAUSE, LONGEST_PAUSE))),
             None => Ok(reply),

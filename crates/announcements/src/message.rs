@@ -74,8 +74,7 @@ impl Message {
             (MessengerKind::Slack, _) => service.with_limits(&self.recipient, one_at_a_time(Some(1.0))),
             (MessengerKind::Mail, Content::Link(_)) => service.with_limits("links", one_at_a_time(None)),
             (MessengerKind::Mail, _) => service.with_limits("news", Limits { per_second: None, at_once: Some(2) }),
-            (MessengerKind::Teams, _) => service.with_limits("all", one_at_a_time(Some(2.0))),
-            (MessengerKind::Discord, _) => service.with_limits("all", one_at_a_time(Some(2.0))),
+            (MessengerKind::Teams | MessengerKind::Discord, _) => service.with_limits("all", one_at_a_time(Some(2.0))),
             (MessengerKind::GoogleChat, _) => service.with_limits("all", one_at_a_time(Some(1.0))),
         }
     }

@@ -89,7 +89,7 @@ impl Announcements {
             kind,
             label,
             recipients: Json(recipients),
-            sealed: self.tools.key.seal(&json::to_text(secret), &binding(&by.workspace.id, kind))?,
+            sealed: self.tools.key.seal_json(secret, &binding(&by.workspace.id, kind))?,
             account: None,
             actor_id: by.actor.id.clone(),
             key_id: by.key_id.clone(),
@@ -99,9 +99,9 @@ impl Announcements {
     }
 
     pub(crate) fn secret_of<T: DeserializeOwned>(&self, messenger: &Messenger) -> Result<T> {
-        let opened = self.tools.key.open(&messenger.sealed, &binding(&messenger.workspace, messenger.kind));
+        let opened = self.tools.key.open_json(&messenger.sealed, &binding(&messenger.workspace, messenger.kind));
         let why = "It was encrypted with another SYNAPSE_SECRET_KEY. Set it up again.";
-        serde_json::from_str(&opened.ok_or_else(|| Error::new(Code::AppFailed, why))?).map_err(Error::internal)
+        opened.ok_or_else(|| Error::new(Code::AppFailed, why))
     }
 }
 

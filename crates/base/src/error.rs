@@ -32,6 +32,11 @@ macro_rules! error_codes {
                 matches!(self, Self::Unavailable | Self::Unconfirmed)
             }
 
+            /// Whether the server failed. Any other error is a refusal, which the same request would get again.
+            pub fn is_the_servers_fault(self) -> bool {
+                self.is_transient() || self == Self::Internal
+            }
+
             pub fn meaning(self) -> &'static str {
                 match self { $(Self::$variant => $meaning,)* }
             }

@@ -173,6 +173,40 @@ pub fn names_type(stated: &Value, name: &str) -> bool {
     stated == name || items(stated).any(|one| one == name)
 }
 
+/// The schemas that stand directly inside a JSON Schema.
+pub fn inner_schemas(schema: &mut Object) -> impl Iterator<Item = &mut Value> {
+    schema.iter_mut().flat_map(|(keyword, value)| match (keyword.as_str(), value) {
+        ("properties" | "patternProperties" | "dependentSchemas" | "$defs", Value::Object(members)) => {
+            members.values_mut().collect()
+        }
+        ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(options)) => options.iter_mut().collect(),
+        (
+            "items"
+            | "additionalItems"
+            | "unevaluatedItems"
+            | "contains"
+            | "additionalProperties"
+            | "unevaluatedProperties"
+            | "propertyNames"
+            | "not"
+            | "if"
+            | "then"
+            | "else",
+            inner,
+        ) => vec![inner],
+        _ => Vec::new(),
+    })
+}
+
+/// Adds a member as forms and XML mean it: a name that comes again makes a list.
+pub fn add_repeatable(members: &mut Object, name: &str, value: Value) {
+    match members.get_mut(name) {
+        Some(Value::Array(items)) => items.push(value),
+        Some(first) => *first = vec![first.take(), value].into(),
+        None => _ = members.insert(name.into(), value),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

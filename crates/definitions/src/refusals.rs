@@ -1,6 +1,6 @@
 //! Tells a refusal from a fault of the server.
 
-use synapse_base::{Code, Problem, Result};
+use synapse_base::{Problem, Result};
 
 /// A fault of the server stays an error, so that it is retried or logged. A refusal would only be repeated, so it
 /// becomes a message for the user.
@@ -16,7 +16,7 @@ pub(crate) fn problem_in<T>(result: Result<T>) -> Result<Option<Problem>> {
 fn as_a_problem<T>(result: Result<T>) -> Result<Result<T, Problem>> {
     match result {
         Ok(value) => Ok(Ok(value)),
-        Err(fault) if fault.code.is_transient() || fault.code == Code::Internal => Err(fault),
+        Err(fault) if fault.code.is_the_servers_fault() => Err(fault),
         Err(refusal) => Ok(Err(refusal.into())),
     }
 }

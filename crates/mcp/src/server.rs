@@ -71,7 +71,7 @@ impl Tools for CatalogTools {
     }
 
     fn answers_in_prose(&self, tool: &str) -> bool {
-        self.operations.definition_of(tool).is_some_and(|definition| definition.is_served_over(Transport::MemoryMcp))
+        self.operations.spec_of(tool).is_some_and(|spec| spec.is_served_over(Transport::MemoryMcp))
     }
 
     fn takes_a_document(&self, tool: Option<&str>) -> bool {

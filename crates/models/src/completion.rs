@@ -38,7 +38,7 @@ impl Completion {
             // Reasoning goes back only beside the results of calls.
             verbatim: verbatim
                 .filter(|_| !calls.is_empty())
-                .map(|content| verbatim::seal(content, request.target.provider, wire)),
+                .map(|content| verbatim::to_stored(content, request.target.provider, wire)),
             calls: calls.into_iter().map(|call| request.tools.restore(call)).collect(),
             saw_less: false,
             is_cut,

@@ -92,9 +92,14 @@ impl Providers {
             return Err(Problem::new(cause, NextStep::SetProviderKey { provider: provider.name.into() }));
         };
         if access.key.is_none() && access.own_url.is_none() && provider.wire != Ollama {
-            let (provider, variable) = (provider.name.into(), provider.key_variable.into());
             let cause = format!("{} needs a key", quote(name));
-            return Err(Problem::new(cause, NextStep::SetOrLendProviderKey { provider, variable }));
+            return Err(Problem::new(
+                cause,
+                NextStep::SetOrLendProviderKey {
+                    provider: provider.name.into(),
+                    variable: provider.key_variable.into(),
+                },
+            ));
         }
         let url = access.own_url.clone().unwrap_or_else(|| provider.public_url());
         Ok(Target {

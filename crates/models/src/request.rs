@@ -24,7 +24,7 @@ pub(crate) struct Request<'a> {
 }
 
 /// Messages in a row that a provider takes as one.
-pub(crate) enum Passage<'a> {
+pub(crate) enum Group<'a> {
     User(Vec<Part<'a>>),
     Assistant(&'a Reply),
     /// The results of one reply's calls.
@@ -72,28 +72,28 @@ impl<'a> Request<'a> {
     }
 
     /// Nothing may stand between a reply's calls and their results, so the results' files come after them all.
-    pub(crate) fn passages(&self) -> Vec<Passage<'_>> {
-        let mut passages = Vec::new();
+    pub(crate) fn groups(&self) -> Vec<Group<'_>> {
+        let mut groups = Vec::new();
         for message in self.conversation.all_messages() {
-            match (message, passages.as_mut_slice()) {
-                (Message::User(text), [.., Passage::User(parts)]) if is_a_note(text) => parts.push(Part::Text(text)),
-                (Message::User(text), _) => passages.push(Passage::User(vec![Part::Text(text)])),
-                (Message::Files(files), [.., Passage::User(parts)]) => parts.extend(files.iter().map(Part::File)),
-                (Message::Files(files), _) => passages.push(Passage::User(files.iter().map(Part::File).collect())),
-                (Message::Assistant(reply), _) => passages.push(Passage::Assistant(reply)),
+            match (message, groups.as_mut_slice()) {
+                (Message::User(text), [.., Group::User(parts)]) if is_a_note(text) => parts.push(Part::Text(text)),
+                (Message::User(text), _) => groups.push(Group::User(vec![Part::Text(text)])),
+                (Message::Files(files), [.., Group::User(parts)]) => parts.extend(files.iter().map(Part::File)),
+                (Message::Files(files), _) => groups.push(Group::User(files.iter().map(Part::File).collect())),
+                (Message::Assistant(reply), _) => groups.push(Group::Assistant(reply)),
                 (Message::Tool { call_id, name, content }, earlier) => {
                     let result = ToolResult { call_id, name: self.tools.offered_name(name), content };
                     match earlier {
-                        [.., Passage::Results(results)] | [.., Passage::Results(results), Passage::User(_)] => {
+                        [.., Group::Results(results)] | [.., Group::Results(results), Group::User(_)] => {
                             results.push(result);
                         }
-                        _ => passages.push(Passage::Results(vec![result])),
+                        _ => groups.push(Group::Results(vec![result])),
                     }
                 }
             }
         }
-        passages.retain(|passage| !matches!(passage, Passage::User(parts) if parts.is_empty()));
-        passages
+        groups.retain(|group| !matches!(group, Group::User(parts) if parts.is_empty()));
+        groups
     }
 
     pub(crate) fn calls_of<'r>(&'r self, reply: &'r Reply) -> impl Iterator<Item = EarlierCall<'r>> {
@@ -106,7 +106,7 @@ impl<'a> Request<'a> {
 
     /// The reply as this provider gave it, if it wants that back.
     pub(crate) fn verbatim(&self, reply: &Reply) -> Option<Value> {
-        verbatim::open(reply.verbatim.as_ref()?, self.target.provider, self.dialect.wire)
+        verbatim::from_stored(reply.verbatim.as_ref()?, self.target.provider, self.dialect.wire)
     }
 
     pub(crate) fn base64(&self, file: &File) -> String {
@@ -123,7 +123,7 @@ pub(crate) fn caption(file: &File) -> String {
     format!("File {}:", json::to_text(&file.name))
 }
 
-/// The text of a user's passage that has no files.
+/// The text of a user's messages that have no files.
 pub(crate) fn plain_text(parts: &[Part<'_>]) -> Option<String> {
     let texts = parts.iter().map(|part| if let Part::Text(text) = part { Some(*text) } else { None });
     Some(texts.collect::<Option<Vec<_>>>()?.join("\n\n"))

@@ -41,7 +41,7 @@ impl AuthorizationServer {
     pub fn register_client(&self, metadata: &Value) -> Result<Registration, Denial> {
         let client = Client::described_by(metadata)?;
         Ok(Registration {
-            client_id: self.tools.key.seal(&json::to_text(&client), SEAL_BINDING)?,
+            client_id: self.tools.key.seal_json(&client, SEAL_BINDING)?,
             client_id_issued_at: Timestamp::now().0 / 1_000,
             client_name: client.name,
             redirect_uris: client.redirects,
@@ -54,8 +54,7 @@ impl AuthorizationServer {
     /// A client's id is either a sealed registration, or the address of a document that describes the client.
     pub(crate) async fn find_client(&self, workspace: &Workspace, id: &str) -> Result<Client> {
         let Ok(url) = Url::parse(id) else {
-            let opened = self.tools.key.open(id, SEAL_BINDING);
-            return opened.and_then(|text| serde_json::from_str(&text).ok()).ok_or_else(|| {
+            return self.tools.key.open_json(id, SEAL_BINDING).ok_or_else(|| {
                 cannot_connect("It is not registered here. Remove this server from it, and add it again.")
             });
         };

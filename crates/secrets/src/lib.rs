@@ -4,8 +4,10 @@ use std::str::FromStr;
 
 use chacha20poly1305::aead::{Aead, Payload};
 use chacha20poly1305::{KeyInit, XChaCha20Poly1305};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use synapse_base::secret::sha256_hex;
-use synapse_base::{Error, Result};
+use synapse_base::{Error, Result, json};
 use synapse_store::{Db, Store, install_sql};
 
 const NONCE_BYTES: usize = 24;
@@ -82,5 +84,13 @@ impl SecretKey {
         let payload = Payload { msg: ciphertext, aad: binding.as_bytes() };
         let plaintext = self.cipher.decrypt(&(*nonce).into(), payload).ok()?;
         String::from_utf8(plaintext).ok()
+    }
+
+    pub fn seal_json(&self, value: &impl Serialize, binding: &str) -> Result<String> {
+        self.seal(&json::to_text(value), binding)
+    }
+
+    pub fn open_json<T: DeserializeOwned>(&self, sealed: &str, binding: &str) -> Option<T> {
+        serde_json::from_str(&self.open(sealed, binding)?).ok()
     }
 }

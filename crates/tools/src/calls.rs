@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 use synapse_accounts::Workspace;
 use synapse_base::json::Object;
-use synapse_base::{Code, Problem, Result};
+use synapse_base::{Problem, Result};
 use synapse_files::Contents;
 use synapse_store::jobs::Worker;
 use synapse_store::{Db, Store};
@@ -87,7 +87,7 @@ impl Tools {
                     tool.read_variables(db, &mut keyring).await?;
                     match files_to_send(db, &workspace.id, tool, arguments).await {
                         Ok(files) => self.call_http(workspace, &keyring, tool, call, &files, progress).await,
-                        Err(error) if error.code.is_transient() || error.code == Code::Internal => return Err(error),
+                        Err(error) if error.code.is_the_servers_fault() => return Err(error),
                         Err(refusal) => Err(CallError::Failed(refusal.message)),
                     }
                 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use synapse_base::json::{self, Object};
-use synapse_base::limits::TOOL_BYTES;
+use synapse_base::limits::{KIB, TOOL_BYTES};
 use synapse_base::words::is_tool_name;
 use synapse_base::{Result, refuse};
 
@@ -10,7 +10,7 @@ use crate::schema;
 
 pub(crate) fn check_size(tool: &impl Serialize) -> Result<()> {
     if json::byte_size(tool) > TOOL_BYTES {
-        refuse!(LimitExceeded, "The tool is past the limit of {} KiB. Shorten its schema.", TOOL_BYTES / 1024);
+        refuse!(LimitExceeded, "The tool is past the limit of {} KiB. Shorten its schema.", TOOL_BYTES / KIB);
     }
     Ok(())
 }

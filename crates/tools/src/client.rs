@@ -1,11 +1,9 @@
 //! Sends a tool's request past the guard, and reads the reply within the limits.
 
 use std::error::Error;
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Request, Response};
 use serde_json::Value;
@@ -33,35 +31,6 @@ pub(crate) enum Reply {
 pub(crate) struct Client {
     pub(crate) private_hosts: PrivateHosts,
     dialer: Dialer,
-}
-
-/// The addresses that were checked are the ones dialled, so a name cannot change in between.
-impl Resolve for PrivateHosts {
-    fn resolve(&self, name: Name) -> Resolving {
-        let hosts = self.clone();
-        Box::pin(async move { Ok(Box::new(hosts.allowed_addresses(name.as_str(), 0).await?.into_iter()) as Addrs) })
-    }
-}
-
-impl PrivateHosts {
-    pub(crate) async fn allowed_addresses(
-        &self,
-        host: &str,
-        port: u16,
-    ) -> Result<Vec<SocketAddr>, Box<dyn Error + Send + Sync>> {
-        let mut allowed = Vec::new();
-        let mut refusal = None;
-        for address in tokio::net::lookup_host((host, port)).await? {
-            match self.check(host, address.ip()) {
-                Ok(()) => allowed.push(address),
-                Err(why) => refusal = Some(why),
-            }
-        }
-        match refusal {
-            Some(why) if allowed.is_empty() => Err(why.into()),
-            _ => Ok(allowed),
-        }
-    }
 }
 
 impl Client {
@@ -94,16 +63,7 @@ impl Client {
     ) -> Result<(Response, Reply), CallError> {
         self.private_hosts.check_literal(request.url()).map_err(Failed)?;
         *request.timeout_mut() = Some(time);
-        let broken = |error: reqwest::Error| match error.without_url() {
-            error if (error.is_builder() || error.is_connect()) && is_out_of_files(&error) => {
-                CallError::OutOfFiles(format!("It could not connect: {}", cause(&error)))
-            }
-            error if error.is_builder() || error.is_connect() => {
-                Failed(format!("It could not connect: {}", cause(&error)))
-            }
-            error if error.is_timeout() => Unknown(format!("No whole reply came within {} s.", time.as_secs())),
-            error => Unknown(format!("The connection broke: {}", cause(&error))),
-        };
+        let broken = |error| why_it_broke(error, time);
         let mut response = self.dialer.send(request, only_reads).await.map_err(broken)?;
         let Some(bytes) = read_body(&mut response, most_bytes).await.map_err(broken)? else {
             let status = response.status();
@@ -115,12 +75,24 @@ impl Client {
     }
 }
 
+/// The error for a request that had `time`, and got no whole reply.
+pub(crate) fn why_it_broke(error: reqwest::Error, time: Duration) -> CallError {
+    let error = error.without_url();
+    if error.is_builder() || error.is_connect() {
+        let why = format!("It could not connect: {}", cause(&error));
+        if is_out_of_files(&error) { CallError::OutOfFiles(why) } else { Failed(why) }
+    } else if error.is_timeout() {
+        Unknown(format!("No whole reply came within {} s.", time.as_secs()))
+    } else {
+        Unknown(format!("The connection broke: {}", cause(&error)))
+    }
+}
+
 /// The error for a reply whose status is not 2xx. It quotes the reply's start, with the secrets taken out.
 pub(crate) fn refusal(response: &Response, reply: Reply, echoes: &Echoes) -> CallError {
     let said = echoes.hidden_in_error(&json::plain(&echoes.hidden_in(reply.into_value())));
     let error = CallError::of_status(response.status(), &shorten(&said, QUOTED_REPLY_CHARS));
-    let retry_after = response.headers().get(RETRY_AFTER).and_then(|header| read_retry_after(header.as_bytes()));
-    match Busy::of(response.status().as_u16(), retry_after) {
+    match Busy::of(response.status().as_u16(), retry_after(response)) {
         Some(busy) => CallError::Busy(error.into_message(), busy),
         None => error,
     }
@@ -171,6 +143,10 @@ pub(crate) async fn read_body(response: &mut Response, limit: usize) -> reqwest:
     }))
 }
 
+pub fn retry_after(response: &Response) -> Option<Duration> {
+    read_retry_after(response.headers().get(RETRY_AFTER)?.as_bytes())
+}
+
 pub(crate) fn media_type(response: &Response) -> MediaType {
     MediaType::of(response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).unwrap_or_default())
 }
@@ -179,13 +155,16 @@ pub(crate) fn media_type(response: &Response) -> MediaType {
 fn is_out_of_files(error: &(dyn Error + 'static)) -> bool {
     /// These are ENFILE and EMFILE on every Unix.
     const NO_MORE_FILES: [i32; 2] = [23, 24];
-    let causes = std::iter::successors(Some(error), |error| (*error).source());
-    let mut codes = causes.filter_map(|cause| cause.downcast_ref::<std::io::Error>()?.raw_os_error());
+    let mut codes = causes(error).filter_map(|cause| cause.downcast_ref::<std::io::Error>()?.raw_os_error());
     codes.any(|code| NO_MORE_FILES.contains(&code)) || std::io::pipe().is_err()
+}
+
+/// The error and all that caused it, the outermost first.
+pub(crate) fn causes<'e>(error: &'e (dyn Error + 'static)) -> impl Iterator<Item = &'e (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| (*error).source())
 }
 
 /// The innermost error, which says what happened and holds no URL.
 pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
-    let innermost = std::iter::successors(Some(error), |error| (*error).source()).last().unwrap_or(error);
-    sentence(&innermost.to_string())
+    sentence(&causes(error).last().unwrap_or(error).to_string())
 }

@@ -9,7 +9,8 @@ use synapse_accounts::Workspace;
 use synapse_base::limits::{DOCUMENT_BYTES, DOWNLOAD_TIME, MIB};
 use url::Url;
 
-use crate::client::{cause, read_body};
+use crate::client::{read_body, retry_after, why_it_broke};
+use crate::guard::is_a_plain_web_address;
 use crate::service::Tools;
 
 /// What a server said of a version of a document, so that it can be asked whether there is a newer one.
@@ -32,7 +33,7 @@ pub struct Download(Response);
 
 impl Tools {
     pub async fn download(&self, workspace: &Workspace, url: &Url, known: &Validators) -> Result<Answer, String> {
-        if !matches!(url.scheme(), "http" | "https") || !url.username().is_empty() || url.password().is_some() {
+        if !is_a_plain_web_address(url) {
             return Err("The address must start with http:// or https://, and hold no user or password.".into());
         }
         let client = self.client(workspace);
@@ -51,11 +52,7 @@ impl Tools {
             (status, Some(target)) if status.is_redirection() => {
                 Answer::Moved { target, for_good: matches!(status.as_u16(), 301 | 308) }
             }
-            (status, _) => {
-                let retry_after =
-                    reply.header(header::RETRY_AFTER).and_then(|wait| synapse_tasks::read_retry_after(wait.as_bytes()));
-                Answer::Refused { status, retry_after }
-            }
+            (status, _) => Answer::Refused { status, retry_after: retry_after(&reply.0) },
         })
     }
 }
@@ -88,9 +85,5 @@ impl Download {
 }
 
 fn explain(error: reqwest::Error) -> String {
-    match error.without_url() {
-        error if error.is_connect() => format!("It could not connect: {}", cause(&error)),
-        error if error.is_timeout() => format!("No whole reply came within {} s.", DOWNLOAD_TIME.as_secs()),
-        error => format!("The connection broke: {}", cause(&error)),
-    }
+    why_it_broke(error, DOWNLOAD_TIME).into_message()
 }

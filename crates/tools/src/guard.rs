@@ -1,10 +1,12 @@
 //! Which addresses a tool may reach: the public internet, and the private hosts that the operator lists.
 
-use std::net::{IpAddr, Ipv4Addr};
+use std::error::Error;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::str::FromStr;
 use std::sync::LazyLock;
 
 use ipnet::IpNet;
+use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use synapse_base::words::quote;
 use url::{Host, Url};
 
@@ -28,6 +30,11 @@ fn unwrapped(address: IpAddr) -> IpAddr {
 
 fn is_public(address: IpAddr) -> bool {
     !NOT_PUBLIC.iter().any(|block| block.contains(&unwrapped(address)))
+}
+
+/// Whether `url` is HTTP or HTTPS, and holds no user or password.
+pub(crate) fn is_a_plain_web_address(url: &Url) -> bool {
+    matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()
 }
 
 fn literal(url: &Url) -> Option<IpAddr> {
@@ -84,6 +91,25 @@ impl PrivateHosts {
         ))
     }
 
+    pub(crate) async fn allowed_addresses(
+        &self,
+        host: &str,
+        port: u16,
+    ) -> Result<Vec<SocketAddr>, Box<dyn Error + Send + Sync>> {
+        let mut allowed = Vec::new();
+        let mut refusal = None;
+        for address in tokio::net::lookup_host((host, port)).await? {
+            match self.check(host, address.ip()) {
+                Ok(()) => allowed.push(address),
+                Err(why) => refusal = Some(why),
+            }
+        }
+        match refusal {
+            Some(why) if allowed.is_empty() => Err(why.into()),
+            _ => Ok(allowed),
+        }
+    }
+
     /// An address written in a URL never comes to the resolver, where names are checked.
     pub(crate) fn check_literal(&self, url: &Url) -> Result<(), String> {
         match literal(url) {
@@ -105,6 +131,14 @@ impl PrivateHosts {
 
     fn lists(&self, address: IpAddr) -> bool {
         self.blocks.iter().any(|block| block.contains(&unwrapped(address)))
+    }
+}
+
+/// The addresses that were checked are the ones dialled, so a name cannot change in between.
+impl Resolve for PrivateHosts {
+    fn resolve(&self, name: Name) -> Resolving {
+        let hosts = self.clone();
+        Box::pin(async move { Ok(Box::new(hosts.allowed_addresses(name.as_str(), 0).await?.into_iter()) as Addrs) })
     }
 }
 

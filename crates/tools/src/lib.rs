@@ -16,13 +16,14 @@ mod needs;
 mod placeholders;
 mod schema;
 mod service;
-pub mod signed;
 mod sockets;
 mod tool;
 mod upgrade;
 pub mod variables;
+pub mod xml_reading;
 
 pub use calls::Invocation;
+pub use client::retry_after;
 pub use error::CallError;
 pub use guard::PrivateHosts;
 pub use http::{

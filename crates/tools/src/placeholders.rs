@@ -90,3 +90,12 @@ pub(crate) fn quote_bare(template: &str) -> String {
     };
     STRING_OR_BARE.replace_all(template, quoted).into()
 }
+
+pub(crate) fn variable_tag(name: &str) -> String {
+    format!("{{{{global.{name}}}}}")
+}
+
+/// With `args.` before it, an argument may be called `args`, `global` or `state` too.
+pub(crate) fn argument_tag(name: &str) -> String {
+    format!("{{{{args.{name}}}}}")
+}

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
+use indexmap::IndexSet;
 use serde_json::Value;
 use synapse_base::Cache;
 use synapse_base::json::{self, Object};
@@ -42,7 +43,17 @@ pub(crate) fn required(schema: &Object) -> impl Iterator<Item = &str> {
     schema.get("required").and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str)
 }
 
-/// The schema in the form that providers require. It gets an entry for each of `needed`, which a model could not guess.
+/// The schema of a tool that takes these arguments.
+pub(crate) fn of_arguments(properties: Object, required: IndexSet<String>) -> Object {
+    let mut schema = Object::from_iter([("type".into(), "object".into()), ("properties".into(), properties.into())]);
+    if !required.is_empty() {
+        schema.insert("required".into(), Value::from_iter(required));
+    }
+    schema
+}
+
+/// The schema with an entry for each required argument and each of `needed`, which a model could not guess. Fitting it
+/// to a provider is left to `synapse-models`.
 pub(crate) fn for_models(schema: &Object, needed: &[String]) -> Object {
     let mut shown = schema.clone();
     shown.shift_remove("$schema");
@@ -51,27 +62,6 @@ pub(crate) fn for_models(schema: &Object, needed: &[String]) -> Object {
         for name in required(schema).chain(needed.iter().map(String::as_str)) {
             properties.entry(name).or_insert(Object::new().into());
         }
-        properties.values_mut().for_each(suit_to_providers);
     }
     shown
-}
-
-/// Every array gets `items`. How a value is laid out as XML is nothing that a model need know.
-fn suit_to_providers(schema: &mut Value) {
-    let Value::Object(schema) = schema else { return };
-    schema.shift_remove("xml");
-    if schema.get("type").is_some_and(|kind| kind == "array" || json::items(kind).any(|kind| kind == "array")) {
-        schema.entry("items").or_insert(Object::new().into());
-    }
-    inner_schemas(schema).for_each(suit_to_providers);
-}
-
-/// The schemas of the members, the items and the options of `schema`.
-pub(crate) fn inner_schemas(schema: &mut Object) -> impl Iterator<Item = &mut Value> {
-    schema.iter_mut().flat_map(|(keyword, value)| match (keyword.as_str(), value) {
-        ("properties", Value::Object(members)) => members.values_mut().collect(),
-        ("anyOf", Value::Array(options)) => options.iter_mut().collect(),
-        ("items" | "additionalProperties", inner) => vec![inner],
-        _ => Vec::new(),
-    })
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use synapse_accounts::{Role, Workspace};
-use synapse_base::{Error, Result, Timestamp, json};
+use synapse_base::{Result, Timestamp, json};
 use synapse_store::{Db, Tx, WorkspaceId};
 
 use crate::Announcements;
@@ -58,7 +58,7 @@ impl Announcements {
         if !link.may_go_by(tx, &mail).await? {
             return Ok(false);
         }
-        let sealed = self.tools.key.seal(&json::to_text(link), &binding(workspace, to))?;
+        let sealed = self.tools.key.seal_json(link, &binding(workspace, to))?;
         Message::new(MessengerKind::Mail, to, Content::Link(sealed)).enqueue(tx, workspace, Timestamp(0)).await?;
         Ok(true)
     }
@@ -71,9 +71,9 @@ impl Announcements {
         sealed: &str,
     ) -> Result<(), Failure> {
         let dropped = |why: &str| Failure::NoSuchRecipient(format!("{why} Make a new link."));
-        let opened = self.tools.key.open(sealed, &binding(&workspace.id, &message.recipient));
-        let opened = opened.ok_or_else(|| dropped("Its link was encrypted with another SYNAPSE_SECRET_KEY."))?;
-        let link: LinkForAPerson = serde_json::from_str(&opened).map_err(Error::internal)?;
+        let opened = self.tools.key.open_json(sealed, &binding(&workspace.id, &message.recipient));
+        let link: LinkForAPerson =
+            opened.ok_or_else(|| dropped("Its link was encrypted with another SYNAPSE_SECRET_KEY."))?;
         if !link.may_go_by(&self.store, mail).await? {
             return Err(dropped("Someone else has set up mail since its link was made."));
         }

@@ -89,8 +89,9 @@ impl Announcements {
     ) -> Result<Posted, Failure> {
         let app = self.slack_app(messenger)?;
         let api = self.slack_api(workspace, &app.bot_token);
-        arguments["channel"] =
-            if recipient.contains('@') { api.user_of_member(&app, recipient).await? } else { recipient.into() }.into();
+        let channel =
+            if recipient.contains('@') { api.user_of_member(&app, recipient).await? } else { recipient.into() };
+        arguments["channel"] = channel.into();
         arguments["mrkdwn"] = false.into();
         arguments["unfurl_links"] = false.into();
         arguments["unfurl_media"] = false.into();

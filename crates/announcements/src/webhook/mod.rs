@@ -1,6 +1,7 @@
 //! Sends announcements to the workspace's webhook. A message may come twice, under the same id.
 
 mod body;
+mod signing;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,7 +34,7 @@ pub(crate) fn start(node: &Arc<Node>, announcements: Arc<Announcements>) {
 
 /// One try at sending a message.
 #[derive(Clone)]
-struct Delivery {
+struct Attempt {
     to: Announcer,
     problem: Option<String>,
 }
@@ -44,24 +45,24 @@ impl Announcements {
         let run_id = queues::run_of(&job);
         let workspace = retry_transient(|| workspaces::get(&self.store, &job.workspace)).await?;
         let news = retry_transient(|| News::read(&self.store, &job.workspace, &run_id, &announcement)).await?;
-        let mut delivery = None;
+        let mut attempt = None;
         if let Some(Json(to)) = &workspace.announcer
             && let Some(news) = news
         {
             let body = body::for_host(&to.host, &announcement, &news, &self.public_url);
-            let sent = taken(self.tools.announce(&workspace, to, &announcement.id, body).await);
+            let sent = taken(self.post_signed(&workspace, to, &announcement.id, body).await);
             if let Err(Failure::Busy(pause)) = sent
                 && job.deferrals < MOST_DEFERRALS
             {
                 return worker.defer(&job, Deferral { wait: spread_out(pause, job.deferrals), host_pause: None }).await;
             }
-            delivery = Some(Delivery { to: to.clone(), problem: sent.err().map(|failure| failure.to_string()) });
+            attempt = Some(Attempt { to: to.clone(), problem: sent.err().map(|failure| failure.to_string()) });
         }
         let commit = || {
             let job = job.clone();
             let announcement = announcement.clone();
-            let delivery = delivery.clone();
-            self.store.write(|tx| finish(tx, job, announcement, delivery))
+            let attempt = attempt.clone();
+            self.store.write(|tx| finish(tx, job, announcement, attempt))
         };
         job.keep_trying(&self.store, commit).await
     }
@@ -77,27 +78,27 @@ fn spread_out(pause: Duration, earlier_pauses: u32) -> Duration {
     pause + doubling_wait(FIRST_SPREAD, WIDEST_SPREAD, earlier_pauses).mul_f64(rand::random())
 }
 
-/// Ends the job. After a failed delivery, it enqueues the next try.
-async fn finish(tx: Tx, job: Job, announcement: Announcement, delivery: Option<Delivery>) -> Result<()> {
+/// Ends the job. After a failed attempt, it enqueues the next try.
+async fn finish(tx: Tx, job: Job, announcement: Announcement, attempt: Option<Attempt>) -> Result<()> {
     if !job.finish(&tx).await? {
         return Ok(());
     }
-    let Some(delivery) = delivery else { return Ok(()) };
-    if delivery.problem.is_some()
+    let Some(attempt) = attempt else { return Ok(()) };
+    if attempt.problem.is_some()
         && let Some(due_at) = time_of_next_try(announcement.failed_tries)
     {
         let next_try = Announcement { failed_tries: announcement.failed_tries + 1, ..announcement };
         ANNOUNCEMENTS.enqueue_at(&tx, &job.workspace, &job.subject, json::to_text(&next_try), due_at).await?;
     }
-    if delivery.problem != delivery.to.problem {
-        show_in_settings(&tx, &job.workspace, delivery).await?;
+    if attempt.problem != attempt.to.problem {
+        show_in_settings(&tx, &job.workspace, attempt).await?;
     }
     Ok(())
 }
 
-/// Notes how the delivery went, unless the workspace has changed its address meanwhile.
-async fn show_in_settings(tx: &Tx, workspace: &WorkspaceId, delivery: Delivery) -> Result<()> {
-    let Delivery { to, problem } = delivery;
+/// Notes how the attempt went, unless the workspace has changed its address meanwhile.
+async fn show_in_settings(tx: &Tx, workspace: &WorkspaceId, attempt: Attempt) -> Result<()> {
+    let Attempt { to, problem } = attempt;
     workspaces::lock(tx, workspace).await?;
     let current = workspaces::get(tx, workspace).await?.announcer;
     if current.is_some_and(|Json(current)| current.sealed == to.sealed) {

@@ -84,8 +84,8 @@ impl McpClient<'_> {
 
     fn waits_for_a_run(&self, tool: &str) -> bool {
         let transport = self.context.transport;
-        match self.operations.definition_of(tool) {
-            Some(definition) if definition.is_served_over(transport) => definition.waits_for_a_run,
+        match self.operations.spec_of(tool) {
+            Some(spec) if spec.is_served_over(transport) => spec.waits_for_a_run,
             // Any other tool is an offered workflow.
             _ => transport == Transport::Mcp,
         }
@@ -128,8 +128,7 @@ impl McpClient<'_> {
 
     async fn later_round(&self, tool: &str, round: FormRound, binding: &str) -> Result<Stage> {
         let services = &self.operations.services;
-        let opened = services.tools.key.open(&round.state, binding);
-        let Some(state) = opened.and_then(|text| serde_json::from_str::<RoundState>(&text).ok()) else {
+        let Some(state) = services.tools.key.open_json::<RoundState>(&round.state, binding) else {
             refuse!(
                 BadRequest,
                 "This requestState is not from the same call and key, so nothing was done. list_waiting shows what is \
@@ -162,7 +161,7 @@ impl McpClient<'_> {
             };
             return Ok(ToolOutcome::Result(result));
         }
-        let state = json::to_text(&RoundState { run_id: run.head.id, round });
-        Ok(ToolOutcome::Forms { forms, state: self.operations.services.tools.key.seal(&state, binding)? })
+        let state = RoundState { run_id: run.head.id, round };
+        Ok(ToolOutcome::Forms { forms, state: self.operations.services.tools.key.seal_json(&state, binding)? })
     }
 }

@@ -3,34 +3,9 @@
 use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
-use synapse_base::json::{self, Object, items, names_type};
+use synapse_base::json::{self, Object, inner_schemas, items, names_type};
 
 pub(super) const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
-
-/// The schemas that stand directly inside `schema`.
-pub(super) fn inner_schemas(schema: &mut Object) -> impl Iterator<Item = &mut Value> {
-    schema.iter_mut().flat_map(|(keyword, value)| match (keyword.as_str(), value) {
-        ("properties" | "patternProperties" | "dependentSchemas" | "$defs", Value::Object(members)) => {
-            members.values_mut().collect()
-        }
-        ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(options)) => options.iter_mut().collect(),
-        (
-            "items"
-            | "additionalItems"
-            | "unevaluatedItems"
-            | "contains"
-            | "additionalProperties"
-            | "unevaluatedProperties"
-            | "propertyNames"
-            | "not"
-            | "if"
-            | "then"
-            | "else",
-            inner,
-        ) => vec![inner],
-        _ => Vec::new(),
-    })
-}
 
 /// Changes `schema`, and then each schema that is inside it afterwards.
 pub(super) fn change_all(schema: &mut Object, change: &mut impl FnMut(&mut Object)) {

@@ -6,7 +6,7 @@ use synapse_base::json::{items, text};
 
 use super::{Flow, OnText, append, copy_members, count, is_given, list_in, requested_call};
 use crate::dialect::Reasoning;
-use crate::request::{Part, Passage, Request, caption};
+use crate::request::{Group, Part, Request, caption};
 use crate::tokens::Tokens;
 
 const LEAST_BUDGET: u32 = 1_024;
@@ -74,9 +74,9 @@ fn add_cache_marks(body: &mut Value) {
 
 fn messages(request: &Request<'_>) -> Vec<Value> {
     let mut messages: Vec<Value> = Vec::new();
-    for passage in request.passages() {
-        let role = if matches!(passage, Passage::Assistant(_)) { "assistant" } else { "user" };
-        let mut blocks = blocks(request, &passage);
+    for group in request.groups() {
+        let role = if matches!(group, Group::Assistant(_)) { "assistant" } else { "user" };
+        let mut blocks = blocks(request, &group);
         // Anthropic refuses a blank block of text, even one that its model wrote.
         blocks.retain(|block| block["type"] != "text" || !text(&block["text"]).trim().is_empty());
         match messages.last_mut() {
@@ -88,10 +88,10 @@ fn messages(request: &Request<'_>) -> Vec<Value> {
     messages
 }
 
-fn blocks(request: &Request<'_>, passage: &Passage<'_>) -> Vec<Value> {
-    match passage {
-        Passage::User(parts) => parts.iter().flat_map(|part| user_blocks(request, part)).collect(),
-        Passage::Assistant(reply) => {
+fn blocks(request: &Request<'_>, group: &Group<'_>) -> Vec<Value> {
+    match group {
+        Group::User(parts) => parts.iter().flat_map(|part| user_blocks(request, part)).collect(),
+        Group::Assistant(reply) => {
             if let Some(Value::Array(blocks)) = request.verbatim(reply) {
                 return blocks;
             }
@@ -100,7 +100,7 @@ fn blocks(request: &Request<'_>, passage: &Passage<'_>) -> Vec<Value> {
             });
             [json!({"type": "text", "text": reply.text})].into_iter().chain(calls).collect()
         }
-        Passage::Results(results) => results
+        Group::Results(results) => results
             .iter()
             .map(|result| json!({"type": "tool_result", "tool_use_id": call_id(result.call_id), "content": result.content}))
             .collect(),

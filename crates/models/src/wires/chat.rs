@@ -6,7 +6,7 @@ use synapse_base::json::{self, items, text};
 
 use super::{Flow, OnText, add_cache_key, append, copy_members, count, is_given, list_in, requested_call};
 use crate::dialect::{Reasoning, Streaming};
-use crate::request::{Part, Passage, Request, caption, plain_text};
+use crate::request::{Group, Part, Request, caption, plain_text};
 use crate::tokens::Tokens;
 
 /// These providers refuse a message that carries its reasoning. The others ask for it.
@@ -49,9 +49,9 @@ pub(super) fn body(request: &Request<'_>) -> Value {
 
 fn messages(request: &Request<'_>) -> Vec<Value> {
     let mut messages = Vec::from_iter(request.instructions().map(|text| json!({"role": "system", "content": text})));
-    for passage in request.passages() {
-        match passage {
-            Passage::User(parts) => {
+    for group in request.groups() {
+        match group {
+            Group::User(parts) => {
                 // Mistral refuses a user's message right after a tool's.
                 if request.target.provider == "mistral" && messages.last().is_some_and(|last| last["role"] == "tool") {
                     messages.push(json!({"role": "assistant", "content": "I have the results."}));
@@ -60,8 +60,8 @@ fn messages(request: &Request<'_>) -> Vec<Value> {
                 messages
                     .push(json!({"role": "user", "content": plain_text(&parts).map_or_else(with_files, Value::from)}));
             }
-            Passage::Assistant(reply) => messages.push(assistant_message(request, reply)),
-            Passage::Results(results) => messages.extend(
+            Group::Assistant(reply) => messages.push(assistant_message(request, reply)),
+            Group::Results(results) => messages.extend(
                 results
                     .iter()
                     .map(|result| json!({"role": "tool", "tool_call_id": result.call_id, "content": result.content})),

@@ -6,7 +6,7 @@ use synapse_base::json::{items, text};
 
 use super::{Flow, OnText, append, copy_members, count, is_given, list_in, requested_call};
 use crate::dialect::Reasoning;
-use crate::request::{Part, Passage, Request, ToolResult, caption};
+use crate::request::{Group, Part, Request, ToolResult, caption};
 use crate::tokens::Tokens;
 
 /// Newer models refuse a call without a signature. Google offers this one for a call that they did not make.
@@ -43,11 +43,11 @@ pub(super) fn body(request: &Request<'_>) -> Value {
 
 fn contents(request: &Request<'_>) -> Vec<Value> {
     let mut contents: Vec<Value> = Vec::new();
-    for passage in request.passages() {
-        let (role, mut parts): (_, Vec<_>) = match &passage {
-            Passage::User(parts) => ("user", parts.iter().flat_map(|part| user_parts(request, part)).collect()),
-            Passage::Assistant(reply) => ("model", model_parts(request, reply)),
-            Passage::Results(results) => {
+    for group in request.groups() {
+        let (role, mut parts): (_, Vec<_>) = match &group {
+            Group::User(parts) => ("user", parts.iter().flat_map(|part| user_parts(request, part)).collect()),
+            Group::Assistant(reply) => ("model", model_parts(request, reply)),
+            Group::Results(results) => {
                 let calls = contents.last().map_or(&Value::Null, |content| &content["parts"]);
                 ("user", results.iter().map(|result| result_part(result, calls)).collect())
             }

@@ -90,7 +90,7 @@ impl Wire {
         }
     }
 
-    /// Its `verbatim` is in the wire's own form, and not sealed yet.
+    /// Its `verbatim` is in the wire's own form, and not yet as it is stored.
     pub(crate) fn reply(self, body: &Value) -> Reply {
         match self {
             Self::Chat => chat::reply(body),

@@ -6,15 +6,14 @@ use synapse_base::json::{items, text};
 
 use super::{Flow, OnText, append, copy_members, list_in, requested_call};
 use crate::dialect::Reasoning;
-use crate::request::{Part, Passage, Request, caption};
+use crate::request::{Group, Part, Request, caption};
 
 pub(super) fn body(request: &Request<'_>) -> Value {
     let model = &request.target.model;
     let mut body = json!({"model": model, "stream": request.is_streamed, "truncate": false, "shift": false});
     let system = request.instructions().map(|text| json!({"role": "system", "content": text}));
-    let passages = request.passages();
-    body["messages"] =
-        system.into_iter().chain(passages.iter().flat_map(|passage| messages(request, passage))).collect();
+    let groups = request.groups();
+    body["messages"] = system.into_iter().chain(groups.iter().flat_map(|group| messages(request, group))).collect();
     for tool in request.tools.offered() {
         let function = json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema});
         list_in(&mut body["tools"]).push(json!({"type": "function", "function": function}));
@@ -35,9 +34,9 @@ pub(super) fn body(request: &Request<'_>) -> Value {
     body
 }
 
-fn messages(request: &Request<'_>, passage: &Passage<'_>) -> Vec<Value> {
-    match passage {
-        Passage::User(parts) => {
+fn messages(request: &Request<'_>, group: &Group<'_>) -> Vec<Value> {
+    match group {
+        Group::User(parts) => {
             let mut message = json!({"role": "user"});
             let mut lines = Vec::new();
             for part in parts {
@@ -52,7 +51,7 @@ fn messages(request: &Request<'_>, passage: &Passage<'_>) -> Vec<Value> {
             message["content"] = lines.join("\n\n").into();
             vec![message]
         }
-        Passage::Assistant(reply) => {
+        Group::Assistant(reply) => {
             let calls = request.calls_of(reply);
             let calls: Value =
                 calls.map(|call| json!({"function": {"name": call.name, "arguments": call.arguments}})).collect();
@@ -60,7 +59,7 @@ fn messages(request: &Request<'_>, passage: &Passage<'_>) -> Vec<Value> {
             copy_members(&mut message, &request.verbatim(reply).unwrap_or_default(), &["thinking"]);
             vec![message]
         }
-        Passage::Results(results) => results
+        Group::Results(results) => results
             .iter()
             .map(|result| json!({"role": "tool", "tool_name": result.name, "content": result.content}))
             .collect(),

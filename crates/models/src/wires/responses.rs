@@ -5,7 +5,7 @@ use synapse_base::conversation::Reply;
 use synapse_base::json::{self, items, text};
 
 use super::{Flow, OnText, add_cache_key, count, is_given, list_in, requested_call};
-use crate::request::{Part, Passage, Request, caption, plain_text};
+use crate::request::{Group, Part, Request, caption, plain_text};
 use crate::tokens::Tokens;
 
 /// OpenAI refuses a lower `max_output_tokens`.
@@ -21,7 +21,7 @@ pub(super) fn body(request: &Request<'_>) -> Value {
     if let Some(instructions) = request.instructions() {
         body["instructions"] = instructions.into();
     }
-    body["input"] = request.passages().iter().flat_map(|passage| input_items(request, passage)).collect();
+    body["input"] = request.groups().iter().flat_map(|group| input_items(request, group)).collect();
     for tool in request.tools.offered() {
         // Strict mode is the default on this wire, and makes the model fill in every optional argument.
         list_in(&mut body["tools"]).push(json!({
@@ -46,17 +46,17 @@ pub(super) fn body(request: &Request<'_>) -> Value {
     body
 }
 
-fn input_items(request: &Request<'_>, passage: &Passage<'_>) -> Vec<Value> {
-    match passage {
-        Passage::User(parts) => {
+fn input_items(request: &Request<'_>, group: &Group<'_>) -> Vec<Value> {
+    match group {
+        Group::User(parts) => {
             let with_files = || parts.iter().flat_map(|part| user_parts(request, part)).collect();
             vec![json!({"role": "user", "content": plain_text(parts).map_or_else(with_files, Value::from)})]
         }
-        Passage::Assistant(reply) => match request.verbatim(reply) {
+        Group::Assistant(reply) => match request.verbatim(reply) {
             Some(Value::Array(output)) => output,
             _ => assistant_items(request, reply),
         },
-        Passage::Results(results) => results
+        Group::Results(results) => results
             .iter()
             .map(|result| json!({"type": "function_call_output", "call_id": result.call_id, "output": result.content}))
             .collect(),

@@ -5,12 +5,12 @@ use synapse_base::json::text;
 
 use super::{Wire, append, is_given};
 
-pub(crate) fn seal(content: Value, provider: &str, wire: Wire) -> Value {
+pub(crate) fn to_stored(content: Value, provider: &str, wire: Wire) -> Value {
     json!({"provider": provider, "wire": <&str>::from(wire), "content": content})
 }
 
 /// Returns `None` for another provider's reply: the default model may change while a run waits.
-pub(crate) fn open(stored: &Value, provider: &str, wire: Wire) -> Option<Value> {
+pub(crate) fn from_stored(stored: &Value, provider: &str, wire: Wire) -> Option<Value> {
     if let Value::Array(parts) = stored {
         return upgrade(parts, wire);
     }

@@ -36,7 +36,7 @@ pub struct ListAuditLog {
     pub who: Option<String>,
     /// A part of an operation's name or of what it was done to, in any case.
     pub what: Option<String>,
-    /// mcp, rest, console, cli or server.
+    /// mcp, rest, console, cli, slack or server.
     pub via: Option<String>,
     /// The first day, as YYYY-MM-DD in UTC.
     pub from: Option<String>,
@@ -72,7 +72,7 @@ pub struct AuditActor {
 
 #[derive(Clone, Serialize, JsonSchema)]
 pub struct AuditMetadata {
-    /// mcp, rest, console, cli or server.
+    /// mcp, rest, console, cli, slack or server.
     pub via: String,
     pub target: LoggedTarget,
 }

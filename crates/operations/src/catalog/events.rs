@@ -4,12 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_accounts::Role;
-use synapse_accounts::meters::Meter;
 use synapse_base::ids::{EventId, RunId};
 use synapse_base::{Code, Error, Result, json};
 use synapse_engine::events::{self, EventKey, NewEvent, Receipt};
 
-use super::runs::text_or_object;
+use crate::pipeline::schema::text_or_object;
 use crate::pipeline::{
     AuditTarget, Audited, Change, Effect, Operation, OperationContext, Time, Transport, define, non_empty,
 };
@@ -64,7 +63,7 @@ async fn send_event(context: OperationContext, arguments: SendEvent) -> Result<S
     })?;
     let data = if context.transport == Transport::Mcp { unwrapped(arguments.data) } else { arguments.data };
     let event = NewEvent::new(&arguments.event, key.unwrap_or_default(), &data, non_empty(arguments.idempotency_key))?;
-    let meter = Meter::of_starts(context.workspace(), || context.caller.sender());
+    let meter = context.meter_of_starts();
     let change = Change::in_workspace(context.workspace_id().clone(), |tx, workspace| async move {
         if let Some(meter) = meter {
             meter.count(&tx).await?;

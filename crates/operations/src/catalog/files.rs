@@ -5,7 +5,6 @@ use base64::engine::general_purpose::STANDARD_NO_PAD;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
-use synapse_accounts::meters::Meter;
 use synapse_base::files::{File, NewFile};
 use synapse_base::ids::FileId;
 use synapse_base::{Result, refuse};
@@ -51,7 +50,7 @@ async fn upload_file(context: OperationContext, arguments: UploadFile) -> Result
     let new = new.await?;
     let file = new.file.clone();
     let workspace = context.workspace_id().clone();
-    let meter = Meter::of_starts(context.workspace(), || context.caller.sender());
+    let meter = context.meter_of_starts();
     let save = |tx| async move {
         // A start takes the lock on files before the meter's. The other order could deadlock with it.
         synapse_files::save(&tx, &workspace, new, None).await?;

@@ -47,9 +47,9 @@ pub struct SmtpSummary {
 
 impl MessengerSummary {
     fn of(announcements: &Announcements, messenger: &Messenger) -> Self {
-        let app = (messenger.kind == MessengerKind::Slack).then(|| announcements.slack_app(messenger).ok()).flatten();
+        let app = if messenger.kind == MessengerKind::Slack { announcements.slack_app(messenger).ok() } else { None };
         let mail =
-            (messenger.kind == MessengerKind::Mail).then(|| announcements.mail_account(messenger).ok()).flatten();
+            if messenger.kind == MessengerKind::Mail { announcements.mail_account(messenger).ok() } else { None };
         Self {
             messenger: messenger.kind,
             label: messenger.label.clone(),
@@ -207,7 +207,6 @@ pub struct TestSent {
 
 async fn test_messenger(context: OperationContext, arguments: TestMessenger) -> Result<TestSent> {
     let announcements = &context.services.announcements;
-    Ok(TestSent {
-        sent_to: announcements.send_test(&context.caller, arguments.messenger, trimmed(arguments.to)).await?,
-    })
+    let sent_to = announcements.send_test(&context.caller, arguments.messenger, trimmed(arguments.to)).await?;
+    Ok(TestSent { sent_to })
 }

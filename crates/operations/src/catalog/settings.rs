@@ -103,7 +103,8 @@ async fn set_announcements(
 ) -> Result<Change<AnnouncementSecret>> {
     // A form without an address says that it stops announcing, so its sender need not be asked.
     let may_surprise = arguments.url.is_some();
-    let new = non_empty(arguments.url).map(|url| context.services.tools.new_announcer(context.workspace(), &url));
+    let new =
+        non_empty(arguments.url).map(|url| context.services.announcements.new_announcer(context.workspace(), &url));
     let (announcer, secret) = new.transpose()?.unzip();
     Ok(Change::new(move |tx| async move {
         if may_surprise

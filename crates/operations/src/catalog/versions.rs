@@ -13,9 +13,10 @@ use synapse_definitions::versions::{self, SavedVersion};
 use synapse_definitions::workflows;
 use synapse_tools::TOOLS;
 
+use super::tools::warnings_about;
 use crate::pipeline::{
     AuditTarget, Audited, Change, DefinitionVersion, Effect, Operation, OperationContext, PageBuilder, Time, define,
-    non_empty, paged_arguments, paged_result, parse_numeric_cursor,
+    non_empty, numeric_cursor, paged_arguments, paged_result,
 };
 
 pub static LIST_VERSIONS: Operation<ListVersions, VersionList> =
@@ -62,7 +63,8 @@ pub struct VersionSummary {
 }
 
 async fn list_versions(context: OperationContext, arguments: ListVersions) -> Result<VersionList> {
-    let (db, workspace) = (context.store(), context.workspace_id());
+    let db = context.store();
+    let workspace = context.workspace_id();
     let named = [arguments.orchestration_id, arguments.agent_id, arguments.tool_name].map(non_empty);
     let (kind, id, live_version, draft_version) = match named {
         [Some(reference), None, None] => {
@@ -79,7 +81,7 @@ async fn list_versions(context: OperationContext, arguments: ListVersions) -> Re
         }
         _ => refuse!(InvalidArguments, "Give one of `orchestration_id`, `agent_id` and `tool_name`."),
     };
-    let before = non_empty(arguments.cursor.as_deref()).map_or(Ok(u32::MAX), parse_numeric_cursor)?;
+    let before = numeric_cursor(arguments.cursor.as_deref(), u32::MAX)?;
     let mut page = PageBuilder::new(arguments.limit, 20);
     for saved in versions::list(db, workspace, kind, &id, before, page.rows_to_fetch()).await? {
         let SavedVersion { version, saved_at, saved_by } = saved;
@@ -147,8 +149,7 @@ async fn revert_tool(context: OperationContext, name: String, version: u32) -> R
     if let Some(app) = tool.app() {
         refuse!(InUse, "That version of {} is a tool of the app {}, which describes it.", quote(&name), quote(app));
     }
-    let warnings =
-        context.warnings(context.services.tools.obstacles(context.store(), context.workspace(), &tool).await?);
+    let warnings = warnings_about(&context, &tool).await?;
     Ok(Change::new(move |tx| async move {
         // It may have been deleted meanwhile.
         TOOLS.get(&tx, context.workspace_id(), &name).await?;

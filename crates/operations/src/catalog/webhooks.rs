@@ -10,9 +10,10 @@ use synapse_definitions::workflows;
 use synapse_store::Db;
 use synapse_triggers::webhooks::{self, Target, Webhook, WebhookKey};
 
+use super::common::trimmed;
 use crate::pipeline::{
     AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, Page, PageBuilder, Time, define,
-    non_empty, paged_arguments, parse_numeric_cursor,
+    non_empty, numeric_cursor, paged_arguments,
 };
 
 pub use synapse_triggers::webhooks::{Scheme, Settings as WebhookSettings, Verify};
@@ -50,7 +51,8 @@ impl WebhookRef {
     }
 
     async fn look_up(self, db: &Db, context: &OperationContext) -> Result<Found> {
-        let [event, name] = [self.event, self.name].map(|text| non_empty(text.map(|text| text.trim().to_owned())));
+        let event = trimmed(self.event);
+        let name = trimmed(self.name);
         for (argument, text) in [("event", &event), ("name", &name)] {
             if let Some(fault) = text.as_deref().and_then(name_fault) {
                 refuse!(InvalidArguments, "`{argument}` {fault}.");
@@ -205,12 +207,13 @@ pub struct LastRefusal {
 }
 
 async fn list_webhooks(context: OperationContext, arguments: ListWebhooks) -> Result<Page<WebhookSummary>> {
-    let (store, workspace) = (context.store(), context.workspace_id());
+    let store = context.store();
+    let workspace = context.workspace_id();
     let mut only: Option<WorkflowId> = None;
     if let Some(reference) = non_empty(arguments.orchestration_id) {
         only = Some(workflows::get(store, workspace, &reference).await?.id);
     }
-    let skip = non_empty(arguments.cursor).map_or(Ok(0), |cursor| parse_numeric_cursor(&cursor))?;
+    let skip = numeric_cursor(arguments.cursor.as_deref(), 0)?;
     let mut page = PageBuilder::new(arguments.limit, 50);
     let rows = webhooks::list(store, workspace, only.as_ref(), skip, page.rows_to_fetch()).await?;
     for (position, (webhook, orchestration_name)) in (u64::from(skip) + 1..).zip(rows) {

@@ -6,7 +6,7 @@ use synapse_accounts::credits::{Balance, in_credits};
 use synapse_accounts::workspaces::{self, DEFAULT_NAME};
 use synapse_accounts::{Isolation, Role, Workspace, plans};
 use synapse_announcements::messengers;
-use synapse_base::json::{self, Object};
+use synapse_base::json::Object;
 use synapse_base::{Result, refuse};
 use synapse_bundles::Form;
 use synapse_engine::places;
@@ -169,8 +169,8 @@ struct FirstRow {
 async fn export_workspace(context: OperationContext, arguments: ExportWorkspace) -> Result<Page<ExportedRow>> {
     let workspace = resolve_workspace(&context, arguments.workspace).await?;
     let Some(cursor) = non_empty(arguments.cursor) else { return first_page(&context, workspace).await };
-    let opened = context.secret_key().open(&cursor, &cursor_binding(&workspace));
-    let Some(last_place) = opened.and_then(|text| serde_json::from_str::<Option<Object>>(&text).ok()) else {
+    let Some(last_place) = context.secret_key().open_json::<Option<Object>>(&cursor, &cursor_binding(&workspace))
+    else {
         refuse!(InvalidArguments, "`cursor` is not a `next_cursor` of this export. Leave it out to start over.");
     };
     let items = tables::export(context.store(), &workspace, last_place.as_ref()).await?;
@@ -196,7 +196,7 @@ async fn first_page(context: &OperationContext, id: WorkspaceId) -> Result<Page<
 
 /// `last_place` names the last row that was given. With none, the cursor leads to the first row of the first table.
 fn seal_cursor(context: &OperationContext, workspace: &WorkspaceId, last_place: Option<Object>) -> Result<String> {
-    context.secret_key().seal(&json::to_text(&last_place), &cursor_binding(workspace))
+    context.secret_key().seal_json(&last_place, &cursor_binding(workspace))
 }
 
 fn cursor_binding(workspace: &WorkspaceId) -> String {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use synapse_accounts::meters::Meter;
 use synapse_accounts::{Caller, Workspace};
 use synapse_base::Result;
 use synapse_base::ids::RunId;
@@ -117,6 +118,11 @@ impl OperationContext {
     /// Words `problems` for the caller.
     pub(crate) fn warnings(&self, problems: Vec<Problem>) -> Vec<String> {
         problems.iter().map(|problem| problem.told_to(self.reader())).collect()
+    }
+
+    /// What counts the caller's starts toward the plan, if that limits them.
+    pub(crate) fn meter_of_starts(&self) -> Option<Meter> {
+        Meter::of_starts(self.workspace(), || self.caller.sender())
     }
 
     pub(crate) fn secret_key(&self) -> &SecretKey {

@@ -36,7 +36,7 @@ pub(crate) use errors::{forbidden, served_elsewhere};
 pub use list::OperationList;
 pub use operation::{AnyOperation, Operation};
 pub use paging::{Page, PageRequest, PagedArguments, PagedResult};
-pub(crate) use paging::{PageBuilder, paged_arguments, paged_result, parse_numeric_cursor};
+pub(crate) use paging::{PageBuilder, numeric_cursor, paged_arguments, paged_result};
 pub use replacing::Existing;
 pub(crate) use replacing::ReplaceGuard;
 pub use results::{to_json, to_object};

@@ -6,6 +6,8 @@ use synapse_base::limits::PAGE_ITEMS;
 use synapse_base::words::quote;
 use synapse_base::{Result, json, refuse};
 
+use super::non_empty;
+
 /// A page ends early at this size, so that cutting a result never drops items that the cursor has passed.
 const PAGE_BYTES: usize = 18_000;
 
@@ -141,7 +143,9 @@ impl Space {
     }
 }
 
-pub(crate) fn parse_numeric_cursor(cursor: &str) -> Result<u32> {
+/// Returns `start` for the first page, which has no cursor.
+pub(crate) fn numeric_cursor(cursor: Option<&str>, start: u32) -> Result<u32> {
+    let Some(cursor) = non_empty(cursor) else { return Ok(start) };
     let Ok(number) = cursor.parse() else {
         refuse!(InvalidArguments, "{} is not a `next_cursor` of this tool. Leave it out to start over.", quote(cursor));
     };

@@ -164,3 +164,7 @@ fn add_properties(simple: &mut Object, schema: &Value, depth: usize) {
 pub fn text_or_json(_: &mut SchemaGenerator) -> Schema {
     json_schema!({"type": ["string", "object", "array"]})
 }
+
+pub(crate) fn text_or_object(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"type": ["string", "object"]})
+}

@@ -260,12 +260,14 @@ fn finish_call<T>(transport: Transport, result: Result<T>) -> Result<T> {
 /// A debug build checks each JSON result, so every test also checks that the published schemas are true.
 #[cfg(debug_assertions)]
 fn assert_matches_its_schema(signature: &crate::pipeline::Signature, result: &Value) {
-    static VALIDATORS: std::sync::Mutex<std::collections::BTreeMap<String, Arc<jsonschema::Validator>>> =
-        std::sync::Mutex::new(std::collections::BTreeMap::new());
-    let compile =
-        || Arc::new(jsonschema::validator_for(&serde_json::json!(signature.output_schema)).expect("a schema is valid"));
-    let validator =
-        VALIDATORS.lock().expect("no holder panics").entry(signature.name.clone()).or_insert_with(compile).clone();
-    let mismatch = validator.validate(result).err().map(|fault| fault.instance_path().to_string());
-    assert_eq!(mismatch, None, "{}: {result}", signature.name);
+    use std::collections::BTreeMap;
+
+    use parking_lot::Mutex;
+    use synapse_json_schema::Validator;
+
+    static VALIDATORS: Mutex<BTreeMap<String, Arc<Validator>>> = Mutex::new(BTreeMap::new());
+    let schema = signature.output_schema.as_ref().expect("an operation describes its result");
+    let compile = || Arc::new(Validator::new(schema).expect("a schema is valid"));
+    let validator = VALIDATORS.lock().entry(signature.name.clone()).or_insert_with(compile).clone();
+    assert_eq!(validator.check(result.clone()), Ok(()), "{}: {result}", signature.name);
 }

@@ -44,7 +44,7 @@ impl Operations {
     }
 
     /// Finds an operation by the name that a client or a form has sent.
-    pub fn definition_of(&self, name: &str) -> Option<&'static OperationSpec> {
+    pub fn spec_of(&self, name: &str) -> Option<&'static OperationSpec> {
         self.catalog.find(name).map(|operation| operation.spec())
     }
 

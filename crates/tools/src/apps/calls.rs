@@ -30,7 +30,7 @@ const LIST_TIME: Duration = Duration::from_secs(30);
 
 impl Tools {
     /// Makes a new connection to the app. Returns its tools, and a warning for each tool that was left out.
-    pub async fn tools_of_app(
+    pub async fn ask_for_tools(
         self: &Arc<Self>,
         db: &Store,
         workspace: &Workspace,

@@ -19,6 +19,7 @@ use synapse_secrets::SecretKey;
 use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
 use url::Url;
 
+use crate::guard::is_a_plain_web_address;
 use crate::http::HIDDEN;
 use crate::placeholders::{IN_TEXT, variables_in};
 use crate::tool::{TOOLS, Tool, tools_of_app};
@@ -117,16 +118,14 @@ impl NewApp {
             oauth: false,
         });
         let mut app = App { name, settings, sealed: String::new() };
-        app.sealed = key.seal(&json::to_text(&secrets), &app.binding(workspace))?;
+        app.sealed = key.seal_json(&secrets, &app.binding(workspace))?;
         Ok(app)
     }
 }
 
 fn read_url(written: &str) -> Result<Url> {
     if let Ok(url) = Url::parse(written)
-        && matches!(url.scheme(), "http" | "https")
-        && url.username().is_empty()
-        && url.password().is_none()
+        && is_a_plain_web_address(&url)
     {
         return Ok(url);
     }
@@ -152,8 +151,8 @@ impl App {
     }
 
     fn secrets(&self, key: &SecretKey, workspace: &WorkspaceId) -> Result<BTreeMap<String, String>, String> {
-        let opened = key.open(&self.sealed, &self.binding(workspace)).and_then(|text| serde_json::from_str(&text).ok());
-        let secrets: BTreeMap<String, String> = opened
+        let secrets: BTreeMap<String, String> = key
+            .open_json(&self.sealed, &self.binding(workspace))
             .ok_or("Its secrets were encrypted with another SYNAPSE_SECRET_KEY. Restore that key, or add it again.")?;
         let blank: Vec<_> = secrets.iter().filter(|(_, value)| value.is_empty()).map(|(name, _)| name).collect();
         if !blank.is_empty() {

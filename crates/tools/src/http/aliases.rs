@@ -1,6 +1,7 @@
 //! Other names for the arguments that a model's provider would refuse, such as `StartTime<` or `page[size]`.
 //!
-//! Only a model is shown them. A tool's schema, and so every step, has the API's own names.
+//! Only a model is shown them. A tool's schema, and so every step, has the API's own names. `synapse-models`
+//! renames what some providers refuse beyond this, in any tool, but to names that say less.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

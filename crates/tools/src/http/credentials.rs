@@ -20,7 +20,8 @@ pub const HIDDEN: &str = "[hidden]";
 const PLAIN_HEADERS: &[&str] = &["content-type", "content-encoding", "accept"];
 /// Matches a value such as `Bearer {{global.TOKEN}}` or `session={{id}}; theme={{theme}}`.
 static ONLY_A_PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let (label, blank) = ("[a-zA-Z_.-]{1,24}=", &*IN_TEXT);
+    let label = "[a-zA-Z_.-]{1,24}=";
+    let blank = &*IN_TEXT;
     pattern(&format!(r"^((?i:bearer|basic|token|bot) )?({label})?{blank}(; {label}{blank})*$"))
 });
 
@@ -42,7 +43,9 @@ impl HttpTool {
 
     /// A credential opens only for the tool, the origin and the place that it was typed for.
     fn binding(&self, workspace: &WorkspaceId) -> impl Fn(&str) -> String + use<> {
-        let (workspace, tool, origin) = (workspace.to_string(), self.name.clone(), self.origin_text());
+        let workspace = workspace.to_string();
+        let tool = self.name.clone();
+        let origin = self.origin_text();
         move |place| json::to_text(&("header", &workspace, &tool, &origin, place))
     }
 

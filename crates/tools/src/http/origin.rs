@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::placeholders::{IN_TEXT, IN_URL, Placeholder};
+use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, variable_tag};
 
 #[derive(Debug, Clone)]
 pub(crate) enum Origin {
@@ -39,7 +39,7 @@ impl Origin {
     pub(crate) fn text(&self) -> String {
         match self {
             Self::Fixed(url) => url.origin().ascii_serialization(),
-            Self::InVariable(name) => format!("{{{{global.{name}}}}}"),
+            Self::InVariable(name) => variable_tag(name),
         }
     }
 }

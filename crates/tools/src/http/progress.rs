@@ -46,12 +46,12 @@ impl Progress {
 
     /// It is encrypted, because the next address may hold a secret.
     pub fn seal(&self, key: &SecretKey, workspace: &WorkspaceId) -> Result<String> {
-        key.seal(&json::to_text(self), &binding(workspace))
+        key.seal_json(self, &binding(workspace))
     }
 
     /// Returns `None` if it was sealed with another key.
     pub fn open(sealed: &str, key: &SecretKey, workspace: &WorkspaceId) -> Option<Self> {
-        serde_json::from_str(&key.open(sealed, &binding(workspace))?).ok()
+        key.open_json(sealed, &binding(workspace))
     }
 }
 

@@ -10,6 +10,7 @@ use url::Url;
 
 use crate::echoes::Echoes;
 use crate::error::CallError::{self, Failed, Unknown};
+use crate::guard::is_a_plain_web_address;
 
 pub(super) const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 /// Any other header may be a credential.
@@ -29,7 +30,7 @@ pub(super) struct Hop {
 
 impl Hop {
     fn new(previous: Option<&Self>, from: &Url, to: &Url) -> Result<Self, String> {
-        if !matches!(to.scheme(), "http" | "https") || !to.username().is_empty() || to.password().is_some() {
+        if !is_a_plain_web_address(to) {
             return Err("It leads to an address that is not http:// or https://, or has a user or a password.".into());
         }
         let has_left_the_origin = previous.is_some_and(|hop| hop.has_left_the_origin) || to.origin() != from.origin();

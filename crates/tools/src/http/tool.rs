@@ -8,7 +8,6 @@ use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_store::jobs::{Destination, Limits};
 
-use super::aliases;
 use super::auth::Auth;
 use super::body::Format;
 use super::flow::Flow;
@@ -17,6 +16,7 @@ use super::paging::Paginate;
 use super::prepared::OncePerVersion;
 use super::style::Styles;
 use super::xml::ParseXml;
+use super::{aliases, xml_layout};
 use crate::placeholders::{IN_TEXT, IN_URL, Placeholder, is_lone, variables_in};
 use crate::schema;
 
@@ -44,7 +44,7 @@ pub struct HttpTool {
     /// The arguments that go in the query, whatever the method.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub query: Styles,
-    /// The styles of the other arguments, and of the fields of a form or a multipart body, that are not written in the usual way.
+    /// The styles of the other arguments and of a form's fields, where they are not the usual ones.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub styles: Styles,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -68,6 +68,12 @@ impl HttpTool {
 
     pub(super) fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().rfind(|(header, _)| header.eq_ignore_ascii_case(name)).map(|(_, value)| value.as_str())
+    }
+
+    /// Replaces any header of this name, however that is spelt.
+    pub(super) fn set_header(&mut self, name: &str, template: &str) {
+        self.headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
+        self.headers.insert(name.into(), template.into());
     }
 
     pub(super) fn has_a_body(&self) -> bool {
@@ -162,6 +168,7 @@ impl HttpTool {
         let paging = self.paginate.as_ref().and_then(Paginate::argument);
         let needed: Vec<_> = self.arguments().into_iter().filter(|name| Some(name.as_str()) != paging).collect();
         let mut shown = schema::for_models(&self.input_schema, &needed);
+        xml_layout::remove_keywords(&mut shown);
         aliases::show_in(&mut shown, &self.input_schema);
         shown
     }

@@ -3,8 +3,6 @@
 
 use std::sync::LazyLock;
 
-use quick_xml::events::{BytesStart, Event};
-use quick_xml::{Reader, XmlVersion};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -13,6 +11,7 @@ use synapse_base::limits::JSON_DEPTH;
 use synapse_base::words::{quote, shorten};
 
 use crate::placeholders::pattern;
+use crate::xml_reading::Convention;
 
 const TEXT: &str = "#text";
 /// An element may be an object in a list, and the state must take the result.
@@ -28,77 +27,21 @@ pub struct ParseXml {
     lists: Vec<String>,
 }
 
-/// An element whose end has not come yet.
-#[derive(Default)]
-struct Open {
-    name: String,
-    members: Object,
-    text: String,
-}
-
 impl ParseXml {
-    /// Names lose their prefixes, which a server may choose anew for each reply. Entities from a DTD are not expanded.
     pub(super) fn read(&self, xml: &str) -> Result<Value, String> {
-        self.read_events(xml)
-            .map_err(|why| format!("The reply cannot be read as XML: {}.", shorten(&why.to_string(), 200)))
-    }
-
-    fn read_events(&self, xml: &str) -> Result<Value, Box<dyn std::error::Error>> {
-        let mut reader = Reader::from_str(xml);
-        reader.config_mut().expand_empty_elements = true;
-        let mut parents = Vec::new();
-        let mut current = Open::default();
-        loop {
-            match reader.read_event()? {
-                Event::Start(_) if parents.len() == DEEPEST => Err(format!("it is nested more than {DEEPEST} deep"))?,
-                Event::Start(tag) => parents.push(std::mem::replace(&mut current, Open::new(&tag)?)),
-                Event::End(_) => {
-                    let child = std::mem::replace(&mut current, parents.pop().ok_or("an element ends twice")?);
-                    current.add(self.lists.contains(&child.name), child);
-                }
-                Event::Text(text) => current.text += &text.xml10_content(),
-                Event::CData(text) => current.text += &text.xml10_content(),
-                Event::GeneralRef(name) => current.text += &quick_xml::escape::unescape(&format!("&{};", &*name))?,
-                Event::Eof if parents.is_empty() && current.members.len() == 1 && current.text.trim().is_empty() => {
-                    return Ok(current.members.into());
-                }
-                Event::Eof => Err("it is not one whole element")?,
-                Event::Empty(_) | Event::Comment(_) | Event::Decl(_) | Event::PI(_) | Event::DocType(_) => {}
-            }
-        }
-    }
-}
-
-impl Open {
-    fn new(tag: &BytesStart<'_>) -> quick_xml::Result<Self> {
-        let mut members = Object::new();
-        for attribute in tag.attributes().with_checks(false) {
-            let attribute = attribute?;
-            if attribute.key.as_namespace_binding().is_none() {
-                let name = format!("@{}", attribute.key.local_name().into_inner());
-                members.insert(name, attribute.normalized_value(XmlVersion::Implicit1_0)?.into());
-            }
-        }
-        Ok(Self { name: tag.local_name().into_inner().into(), members, text: String::new() })
-    }
-
-    fn add(&mut self, is_a_list: bool, child: Self) {
-        let Self { name, mut members, text } = child;
-        let value = if members.is_empty() {
-            text.into()
-        } else {
-            if !text.trim().is_empty() {
-                members.insert(TEXT.into(), text.trim().into());
-            }
-            Value::Object(members)
+        let unreadable = |why: &str| format!("The reply cannot be read as XML: {}.", shorten(why, 200));
+        let convention = Convention {
+            attribute_prefix: "@",
+            text_member: TEXT,
+            trims_all_text: false,
+            lists: &self.lists,
+            deepest: DEEPEST,
         };
-        match self.members.get_mut(&name) {
-            Some(Value::Array(earlier)) => earlier.push(value),
-            Some(first) => *first = vec![first.take(), value].into(),
-            None => {
-                self.members.insert(name, if is_a_list { vec![value].into() } else { value });
-            }
+        let document = convention.read(xml).map_err(|why| unreadable(&why.to_string()))?;
+        if document.members.len() != 1 || !document.text.trim().is_empty() {
+            return Err(unreadable("it is not one whole element"));
         }
+        Ok(document.members.into())
     }
 }
 

@@ -3,7 +3,7 @@
 //! The result has the form that [`xml::write`](super::xml::write) takes.
 
 use serde_json::{Value, json};
-use synapse_base::json::{Object, items};
+use synapse_base::json::{Object, inner_schemas, items};
 
 /// `schema` names the root element.
 pub(super) fn document(value: &Value, schema: &Value) -> Value {
@@ -60,4 +60,10 @@ fn name_of(usual_name: &str, xml: &Value) -> String {
 fn namespace(xml: &Value) -> Option<(String, Value)> {
     let attribute = xml["prefix"].as_str().map_or_else(|| "@xmlns".into(), |prefix| format!("@xmlns:{prefix}"));
     Some((attribute, xml["namespace"].as_str()?.into()))
+}
+
+/// A model need not know how a value is laid out.
+pub(super) fn remove_keywords(schema: &mut Object) {
+    schema.shift_remove("xml");
+    inner_schemas(schema).filter_map(Value::as_object_mut).for_each(remove_keywords);
 }

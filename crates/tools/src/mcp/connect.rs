@@ -154,8 +154,7 @@ async fn start_program(
 
 /// The innermost cause of an error. rmcp's chain of causes stops before that of the HTTP client, so this follows both.
 pub(crate) fn cause(error: &(dyn Error + 'static)) -> String {
-    let mut causes = std::iter::successors(Some(error), |error| (*error).source());
-    match causes.find_map(|cause| cause.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
+    match client::causes(error).find_map(|cause| cause.downcast_ref::<StreamableHttpError<reqwest::Error>>()) {
         Some(StreamableHttpError::Client(error)) => client::cause(error),
         _ => client::cause(error),
     }

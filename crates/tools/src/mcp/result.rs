@@ -16,6 +16,7 @@ use synapse_workflow::machine::ToolResult;
 
 use super::connect::{WANTS_A_TOKEN, cause};
 use super::remote::Refusal;
+use crate::client::causes;
 use crate::error::CallError::{self, Failed, ServerFault, Unknown};
 
 /// The member that holds what an app said in words beside its structured result.
@@ -91,7 +92,7 @@ pub(crate) fn wants_a_new_token(answer: &Result<CallToolResult, ServiceError>) -
 
 /// The first of an error's causes that has this type.
 fn find<'e, E: Error + 'static>(error: &'e (dyn Error + 'static)) -> Option<&'e E> {
-    std::iter::successors(Some(error), |error| (*error).source()).find_map(|cause| {
+    causes(error).find_map(|cause| {
         let wrapped = cause.downcast_ref::<std::io::Error>().and_then(|error| error.get_ref()?.downcast_ref());
         wrapped.or_else(|| cause.downcast_ref())
     })
@@ -100,7 +101,12 @@ fn find<'e, E: Error + 'static>(error: &'e (dyn Error + 'static)) -> Option<&'e 
 /// A result that is nothing but files is that file, or the list of them. Any other has them as a member.
 fn with_files(mut result: CallToolResult) -> ToolResult {
     let mut files = Vec::new();
-    result.content.retain(|block| file_in(&json!(block)).map(|file| files.push(file)).is_none());
+    for block in std::mem::take(&mut result.content) {
+        match file_in(&json!(block)) {
+            Some(file) => files.push(file),
+            None => result.content.push(block),
+        }
+    }
     let said = content(result);
     let mut values: Vec<Value> = files.iter().map(|new| new.file.clone().into()).collect();
     let value = match said {

@@ -5,20 +5,22 @@ use std::time::Duration;
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Seconds, Year};
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_base::limits::SCHEDULE_INTERVAL;
 use synapse_base::words::quote;
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "schedule_type", rename_all = "snake_case")]
 pub enum Timing {
     Cron { cron_expression: String, timezone: String },
     Interval { interval_value: u32, interval_unit: Unit },
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema, strum::Display)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Unit {
     Minutes,
     Hours,

@@ -39,8 +39,7 @@ struct Refused {
 
 impl From<Error> for Refused {
     fn from(error: Error) -> Self {
-        let is_our_fault = error.code.is_transient() || error.code == Code::Internal;
-        let for_the_owner = (!is_our_fault).then(|| error.message.clone());
+        let for_the_owner = (!error.code.is_the_servers_fault()).then(|| error.message.clone());
         let for_the_sender = match error.code {
             Code::NotRunnable => {
                 Error { message: "The workflow cannot run as it stands. Tell its owner.".into(), ..error }
@@ -163,7 +162,8 @@ impl Receiver<'_> {
         let send = async {
             let workspace = workspaces::get(&engine.store, &webhook.workspace).await?;
             let event = NewEvent::new(event, key.clone(), &delivery.payload.take_data(), None)?;
-            let (receipt, meter) = (receipt.clone(), meter(&workspace, webhook));
+            let receipt = receipt.clone();
+            let meter = meter(&workspace, webhook);
             let files = std::mem::take(&mut delivery.payload.files);
             let commit = engine.store.write(|tx| async move {
                 receipt.save(&tx, None).await?;

@@ -58,7 +58,7 @@ impl ToolNames {
     fn of(&self, page: &Page, granted: &[String]) -> Vec<String> {
         let name_of = |tool: &String| match self.0.get(tool) {
             Some(workflow) => format!("Run “{workflow}”"),
-            None if page.operations.definition_of(tool).is_some() => ui::action_in_words(tool),
+            None if page.operations.spec_of(tool).is_some() => ui::action_in_words(tool),
             None => "A workflow that is no longer offered".into(),
         };
         granted.iter().map(name_of).collect()

@@ -113,7 +113,7 @@ pub(super) async fn turn_on(
         refuse!(Forbidden, "This app starts a program on the server, which only the operator can allow.");
     }
     let workspace = workspaces::get(context.store(), &workspace_id).await?;
-    let (tools, mut warnings) = context.services.tools.tools_of_app(context.store(), &workspace, &app).await?;
+    let (tools, mut warnings) = context.services.tools.ask_for_tools(context.store(), &workspace, &app).await?;
     Ok(Change::in_workspace(workspace_id, move |tx, workspace| async move {
         let name = app.name.clone();
         let target = audit_target(&app);

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
 use synapse_accounts::tokens::{self, Purpose};
 use synapse_base::words::quote;
-use synapse_base::{Code, Error, Result, json, refuse};
+use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::Tx;
 use synapse_tools::apps::oauth::{self, Client, SignIn};
 use synapse_tools::apps::{self, App, Connection, NewApp};
@@ -67,7 +67,7 @@ async fn sign_in_to_app(context: OperationContext, arguments: SignInToApp) -> Re
     let (sign_in, mut sign_in_page) = begun.map_err(|why| sign_in_failed(&name, &why))?;
 
     let pending = PendingSignIn { name, url, sign_in, may_replace };
-    let sealed = context.secret_key().seal(&json::to_text(&pending), SEAL_BINDING)?;
+    let sealed = context.secret_key().seal_json(&pending, SEAL_BINDING)?;
     let caller = context.caller.clone();
     let issue = |tx: Tx| async move { tokens::issue(&tx, &caller, Purpose::AppSignIn, sealed, TIME_TO_SIGN_IN).await };
     let state = context.store().write(issue).await?;
@@ -137,8 +137,7 @@ async fn take_pending(context: &OperationContext, state: String) -> Result<Pendi
     if let Some(token) = context.store().write(spend).await?
         && token.caller.actor.id == context.caller.actor.id
         && token.caller.workspace.id == *context.workspace_id()
-        && let Some(text) = context.secret_key().open(&token.details, SEAL_BINDING)
-        && let Ok(pending) = serde_json::from_str(&text)
+        && let Some(pending) = context.secret_key().open_json(&token.details, SEAL_BINDING)
     {
         return Ok(pending);
     }

@@ -62,7 +62,8 @@ pub struct ListChats {
 paged_arguments!(ListChats);
 
 async fn list_chats(context: OperationContext, arguments: ListChats) -> Result<Page<ChatSummary>> {
-    let (db, workspace) = (context.store(), context.workspace_id());
+    let db = context.store();
+    let workspace = context.workspace_id();
     let agent = AGENTS.get(db, workspace, &arguments.agent_id).await?;
     let page = PageBuilder::new(None, CHATS_A_PAGE);
     let before = non_empty(arguments.cursor.as_deref());

@@ -14,7 +14,7 @@ use synapse_memory::Ids;
 
 use super::result::ChatResult;
 use crate::catalog::runs::{CHAT_WAIT, is_visible};
-use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty, parse_numeric_cursor};
+use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty, numeric_cursor};
 
 const TURNS_SHOWN: u32 = 30;
 
@@ -123,7 +123,7 @@ pub struct TurnSummary {
 async fn list_turns(context: OperationContext, ListTurns { session_id, cursor }: ListTurns) -> Result<TurnList> {
     // This refuses a chat that the caller may not see.
     latest_run_of(&context, &session_id).await?;
-    let before = non_empty(cursor.as_deref()).map_or(Ok(u32::MAX), parse_numeric_cursor)?;
+    let before = numeric_cursor(cursor.as_deref(), u32::MAX)?;
     let mut turns =
         turns::before(context.store(), context.workspace_id(), &session_id, before, TURNS_SHOWN + 1).await?;
     let mut next_cursor = None;

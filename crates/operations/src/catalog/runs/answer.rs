@@ -1,6 +1,6 @@
 //! Answering a run's question, as a person or as the workflow's model.
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_accounts::Role;
@@ -11,6 +11,7 @@ use synapse_engine::answers::{self, Answerer};
 use super::result::RunResult;
 use super::start::wait_for;
 use super::visibility::visible_run;
+use crate::pipeline::schema::text_or_object;
 use crate::pipeline::{Effect, Operation, OperationContext, define, non_empty};
 
 pub static ANSWER_RUN: Operation<AnswerRun, RunResult> = define(
@@ -76,8 +77,4 @@ async fn answer_as(answerer: Answerer, context: &OperationContext, arguments: An
     answers::answer(context.engine(), &context.caller, &run, non_empty(question_id.as_deref()), answerer, answer)
         .await?;
     wait_for(context, &run_id, wait_seconds).await
-}
-
-pub(crate) fn text_or_object(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({"type": ["string", "object"]})
 }

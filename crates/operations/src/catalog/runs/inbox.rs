@@ -65,7 +65,8 @@ pub struct InboxItem {
 }
 
 async fn read_inbox(context: OperationContext, arguments: ReadInbox) -> Result<Inbox> {
-    let (db, workspace) = (context.store(), context.workspace_id());
+    let db = context.store();
+    let workspace = context.workspace_id();
     let text = arguments.query.as_deref().unwrap_or_default().trim();
     if prefix(text, NAME_CHARS) != text {
         refuse!(LimitExceeded, "A search is limited to {NAME_CHARS} characters. Give a few words of the question.");

@@ -3,8 +3,8 @@
 mod answer;
 mod awaited;
 mod citation;
-mod history;
 mod inbox;
+mod latest;
 mod list;
 mod period;
 mod progress;

@@ -17,8 +17,8 @@ use super::step::StepResult;
 use super::visibility::{if_visible, visible_run};
 use super::wait::RUN_WAIT;
 use crate::pipeline::{
-    Effect, Operation, OperationContext, Page, PageBuilder, Transport, define, non_empty, paged_arguments,
-    parse_numeric_cursor,
+    Effect, Operation, OperationContext, Page, PageBuilder, Transport, define, non_empty, numeric_cursor,
+    paged_arguments,
 };
 
 const STEPS_A_PAGE: u32 = 100;
@@ -125,7 +125,7 @@ async fn wait_for_visible_run(context: &OperationContext, run_id: &RunId, timeou
 
 /// The cursor is the number of records that the caller has read.
 async fn history_page(context: &OperationContext, run_id: &RunId, cursor: Option<&str>) -> Result<Page<StepResult>> {
-    let already_read = cursor.map_or(Ok(0), parse_numeric_cursor)?;
+    let already_read = numeric_cursor(cursor, 0)?;
     let mut page = PageBuilder::new(None, STEPS_A_PAGE);
     let records =
         runs::history(context.store(), context.workspace_id(), run_id, already_read, page.rows_to_fetch()).await?;

@@ -17,7 +17,7 @@ pub use synapse_workflow::replay::{
     Differences, Gap, PathDifference, ResponseDifference, ShownWrite, Verdict, WriteDifference,
 };
 
-use super::history::latest_runs;
+use super::latest::latest_runs;
 use super::period::Period;
 use super::version::at_version;
 use super::visibility::visible_run;

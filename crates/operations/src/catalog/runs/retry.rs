@@ -16,7 +16,7 @@ use synapse_engine::repair::{self, Target};
 use synapse_engine::runs::{self, RunFilter, RunHead};
 use synapse_workflow::machine::Status;
 
-use super::history::latest_runs;
+use super::latest::latest_runs;
 use super::result::RunResult;
 use super::start::wait_for;
 use super::version::{Version, at_version};

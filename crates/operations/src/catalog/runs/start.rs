@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_accounts::Role;
-use synapse_accounts::meters::Meter;
 use synapse_base::ids::RunId;
 use synapse_base::json::Object;
 use synapse_base::{Result, refuse};
@@ -73,7 +72,7 @@ pub(crate) async fn start_and_wait(
         message: arguments.message,
         inputs: arguments.inputs,
         idempotency_key: non_empty(arguments.idempotency_key),
-        meter: Meter::of_starts(context.workspace(), || context.caller.sender()),
+        meter: context.meter_of_starts(),
     };
     let started = start::start(context.engine(), context.workspace(), &context.caller.actor, workflow, start).await?;
     context.awaited_run.note(&started.run.head.id);

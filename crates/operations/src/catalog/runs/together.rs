@@ -13,9 +13,9 @@ use synapse_engine::answers::{self, Answerer};
 use synapse_engine::questions::OpenQuestion;
 use synapse_engine::runs::RunView;
 
-use super::answer::text_or_object;
 use super::question::QuestionResult;
 use super::visibility::visible_run;
+use crate::pipeline::schema::text_or_object;
 use crate::pipeline::{Effect, Operation, OperationContext, define};
 
 pub static DECIDE_TOGETHER: Operation<DecideTogether, DecidedTogether> = define(

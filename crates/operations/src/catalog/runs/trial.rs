@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 use synapse_accounts::Role;
-use synapse_accounts::meters::Meter;
 use synapse_base::Result;
 use synapse_base::json::{self, Object};
 use synapse_definitions::workflows;
@@ -51,7 +50,7 @@ async fn try_step(context: OperationContext, arguments: TryStep) -> Result<RunRe
         message: values.shift_remove(USER_INPUT).as_ref().map(json::plain).unwrap_or_default(),
         inputs: values,
         idempotency_key: None,
-        meter: Meter::of_starts(context.workspace(), || context.caller.sender()),
+        meter: context.meter_of_starts(),
     };
     let started = start::start(context.engine(), context.workspace(), &context.caller.actor, &workflow, start).await?;
     let run = started.wait(context.engine(), context.workspace_id(), RUN_WAIT.timeout(wait_seconds)).await?;

@@ -11,9 +11,7 @@ use synapse_triggers::schedules;
 
 use super::question::{AnswerTool, QuestionResult};
 use super::visibility::is_visible;
-use crate::pipeline::{
-    Effect, Operation, OperationContext, Page, PageBuilder, PageRequest, define, non_empty, parse_numeric_cursor,
-};
+use crate::pipeline::{Effect, Operation, OperationContext, Page, PageBuilder, PageRequest, define, numeric_cursor};
 
 pub static LIST_WAITING: Operation<PageRequest, Page<WaitingQuestion>> = define(
     "list_waiting",
@@ -45,9 +43,9 @@ pub enum AnswerAddress {
 
 async fn list_waiting(context: OperationContext, arguments: PageRequest) -> Result<Page<WaitingQuestion>> {
     // A cursor is the run's id and the question's ticket, with a colon between them.
-    let cursor = non_empty(arguments.cursor.as_deref()).unwrap_or(":0");
+    let cursor = arguments.cursor.as_deref().unwrap_or_default();
     let (run_id, ticket) = cursor.split_once(':').unwrap_or(("", cursor));
-    let ticket = parse_numeric_cursor(ticket)?;
+    let ticket = numeric_cursor(Some(ticket), 0)?;
     let mut page = PageBuilder::new(arguments.limit, 20);
     let waiting = runs::waiting(context.store(), context.workspace_id(), run_id, ticket, page.rows_to_fetch()).await?;
     for WaitingRun { head: run, question: open } in waiting {

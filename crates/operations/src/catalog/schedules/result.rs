@@ -4,12 +4,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use synapse_base::ids::{RunId, ScheduleId};
 use synapse_base::json::Object;
-use synapse_triggers::schedules::{Firing, Outcome, Schedule, Timing};
+use synapse_triggers::schedules::{Firing, Outcome, Schedule};
 
-use super::timing::ScheduleTiming;
 use crate::pipeline::Time;
 
-pub use synapse_triggers::schedules::{Missed as MissedRunPolicy, Overlap, TargetType};
+pub use synapse_triggers::schedules::{Missed as MissedRunPolicy, Overlap, TargetType, Timing as ScheduleTiming};
 
 const NEXT_TIMES_SHOWN: usize = 3;
 
@@ -66,7 +65,7 @@ pub struct FiringResult {
 }
 
 impl FiringResult {
-    fn new(firing: &Firing, timing: &Timing) -> Self {
+    fn new(firing: &Firing, timing: &ScheduleTiming) -> Self {
         let due_at = timing.local_time(firing.due_at);
         match &firing.outcome {
             Outcome::RunId(run_id) => Self { due_at, run_id: Some(run_id.clone()), skipped: None },
@@ -93,7 +92,7 @@ impl From<Schedule> for ScheduleResult {
             next_run_at: next_times.first().cloned(),
             next_times,
             warnings: Vec::new(),
-            timing: timing.into(),
+            timing: settings.timing,
             description: settings.description,
             prompt: settings.prompt,
             inputs: settings.inputs,

@@ -1,9 +1,9 @@
-//! When a schedule runs, as arguments and as part of a result.
+//! When a schedule runs, as arguments.
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use synapse_base::{Result, refuse};
-use synapse_triggers::schedules::{Timing, Unit};
+use synapse_triggers::schedules::Timing;
 
 /// What is not given stays as it is.
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -19,40 +19,6 @@ pub struct TimingArguments {
     /// `cron` or `interval`. It is not advertised, because the other arguments imply it.
     #[schemars(skip)]
     pub schedule_type: Option<String>,
-}
-
-#[derive(Clone, Serialize, JsonSchema)]
-#[serde(tag = "schedule_type", rename_all = "snake_case")]
-pub enum ScheduleTiming {
-    Cron { cron_expression: String, timezone: String },
-    Interval { interval_value: u32, interval_unit: IntervalUnit },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum IntervalUnit {
-    Minutes,
-    Hours,
-    Days,
-}
-
-impl From<&Timing> for ScheduleTiming {
-    fn from(timing: &Timing) -> Self {
-        match timing {
-            Timing::Cron { cron_expression, timezone } => {
-                Self::Cron { cron_expression: cron_expression.clone(), timezone: timezone.clone() }
-            }
-            Timing::Interval { interval_value, interval_unit } => Self::Interval {
-                interval_value: *interval_value,
-                interval_unit: match interval_unit {
-                    Unit::Minutes => IntervalUnit::Minutes,
-                    Unit::Hours => IntervalUnit::Hours,
-                    Unit::Days => IntervalUnit::Days,
-                },
-            },
-        }
-    }
 }
 
 impl TimingArguments {
@@ -89,14 +55,14 @@ impl TimingArguments {
 
     /// The arguments that would make `timing`.
     fn spelling_out(timing: &Timing) -> Self {
-        match ScheduleTiming::from(timing) {
-            ScheduleTiming::Cron { cron_expression, timezone } => Self {
+        match timing.clone() {
+            Timing::Cron { cron_expression, timezone } => Self {
                 schedule_type: Some("cron".into()),
                 cron_expression: Some(cron_expression),
                 timezone: Some(timezone),
                 ..Self::default()
             },
-            ScheduleTiming::Interval { interval_value, interval_unit } => Self {
+            Timing::Interval { interval_value, interval_unit } => Self {
                 schedule_type: Some("interval".into()),
                 interval_value: Some(interval_value),
                 interval_unit: Some(interval_unit.to_string()),

@@ -9,10 +9,10 @@ use synapse_tools::curl::{self, HeaderKeys, Imported, Key};
 use synapse_tools::variables::{Keyring, Variable};
 use synapse_tools::{TOOLS, Tool};
 
-use super::edit::warnings_about;
+use super::edit::{note_replacing, warnings_about};
 use crate::catalog::variables::SET_VARIABLE;
 use crate::pipeline::{
-    AuditTarget, Audited, Change, DefinitionVersion, Effect, Existing, Operation, OperationContext, define, non_empty,
+    AuditTarget, Audited, Change, DefinitionVersion, Effect, Operation, OperationContext, define, non_empty,
 };
 
 pub static IMPORT_CURL: Operation<ImportCurl, ImportedTool> = define(
@@ -105,12 +105,9 @@ async fn free_name(context: &OperationContext, stem: &str) -> Result<String> {
 
 fn save(context: OperationContext, tool: Tool, variables: Vec<Variable>) -> Change<ImportedTool> {
     Change::new(move |tx| async move {
-        let (workspace, name) = (context.workspace_id(), tool.name().to_owned());
-        if let Some(guard) = &context.replace_guard
-            && TOOLS.find(&tx, workspace, &name).await?.is_some()
-        {
-            guard.note(Existing::tool(&name));
-        }
+        let workspace = context.workspace_id();
+        let name = tool.name().to_owned();
+        note_replacing(&context, &tx, &name).await?;
         let names: Vec<_> = variables.iter().map(|variable| variable.name.clone()).collect();
         for variable in variables {
             variable.save_as_new(&tx, workspace).await?;

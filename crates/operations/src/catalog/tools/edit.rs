@@ -82,9 +82,8 @@ pub(super) fn object_or_text(_: &mut SchemaGenerator) -> Schema {
 }
 
 async fn create_http_tool(context: OperationContext, arguments: CreateHttpTool) -> Result<Change<SavedTool>> {
-    let headers = read_headers(arguments.headers.clone())?;
-    let auth = read_auth(arguments.auth.clone())?;
-    save(context, Tool::Http(HttpTool { headers, auth, ..arguments.into() }.checked()?)).await
+    refuse_hidden_values(&arguments.headers, arguments.auth.as_ref())?;
+    save(context, Tool::Http(HttpTool::from(arguments).checked()?)).await
 }
 
 impl From<CreateHttpTool> for HttpTool {
@@ -94,7 +93,7 @@ impl From<CreateHttpTool> for HttpTool {
             description: given.description,
             url: given.url,
             method: non_empty(given.method).unwrap_or("GET".into()),
-            headers: given.headers.into_iter().map(|(name, value)| (name, text_of(&value).into_owned())).collect(),
+            headers: as_texts(given.headers),
             input_schema: given.input_schema,
             body: given.body,
             auth: given.auth,
@@ -112,14 +111,11 @@ impl From<CreateHttpTool> for HttpTool {
     }
 }
 
-pub(super) fn read_auth(auth: Option<Auth>) -> Result<Option<Auth>> {
-    if auth.as_ref().is_some_and(Auth::lacks_a_credential) {
+/// A listing shows [`HIDDEN`] for a credential, and a new tool has no earlier value to put in its place.
+pub(super) fn refuse_hidden_values(headers: &Object, auth: Option<&Auth>) -> Result<()> {
+    if auth.is_some_and(Auth::lacks_a_credential) {
         refuse!(InvalidArguments, "{HIDDEN} only stands for a credential in `auth`. Give a variable in its place.");
     }
-    Ok(auth)
-}
-
-pub(super) fn read_headers<T: FromIterator<(String, String)>>(headers: Object) -> Result<T> {
     if let Some((name, _)) = headers.iter().find(|(_, value)| *value == HIDDEN) {
         refuse!(
             InvalidArguments,
@@ -127,7 +123,11 @@ pub(super) fn read_headers<T: FromIterator<(String, String)>>(headers: Object) -
             quote(name)
         );
     }
-    Ok(headers.into_iter().map(|(name, value)| (name, text_of(&value).into_owned())).collect())
+    Ok(())
+}
+
+pub(super) fn as_texts<T: FromIterator<(String, String)>>(headers: Object) -> T {
+    headers.into_iter().map(|(name, value)| (name, text_of(&value).into_owned())).collect()
 }
 
 pub static CREATE_PYTHON_TOOL: Operation<CreatePythonTool, SavedTool> = define(
@@ -158,16 +158,21 @@ async fn create_python_tool(context: OperationContext, arguments: CreatePythonTo
 async fn save(context: OperationContext, tool: Tool) -> Result<Change<SavedTool>> {
     let warnings = warnings_about(&context, &tool).await?;
     Ok(Change::new(move |tx| async move {
-        if let Some(guard) = &context.replace_guard
-            && TOOLS.find(&tx, context.workspace_id(), tool.name()).await?.is_some()
-        {
-            guard.note(Existing::tool(tool.name()));
-        }
+        note_replacing(&context, &tx, tool.name()).await?;
         store(&context, &tx, &tool, warnings).await
     }))
 }
 
-pub(super) async fn warnings_about(context: &OperationContext, tool: &Tool) -> Result<Vec<String>> {
+pub(super) async fn note_replacing(context: &OperationContext, tx: &Tx, name: &str) -> Result<()> {
+    if let Some(guard) = &context.replace_guard
+        && TOOLS.find(tx, context.workspace_id(), name).await?.is_some()
+    {
+        guard.note(Existing::tool(name));
+    }
+    Ok(())
+}
+
+pub(crate) async fn warnings_about(context: &OperationContext, tool: &Tool) -> Result<Vec<String>> {
     Ok(context.warnings(context.services.tools.obstacles(context.store(), context.workspace(), tool).await?))
 }
 

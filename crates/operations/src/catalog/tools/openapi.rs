@@ -12,7 +12,7 @@ use synapse_store::{Db, Tx, WorkspaceId};
 use synapse_tools::openapi::{self, Import};
 use synapse_tools::{Auth, HttpTool, Needs, TOOLS, Tool, variables};
 
-use super::edit::{object_or_text, read_auth, read_headers};
+use super::edit::{as_texts, object_or_text, refuse_hidden_values};
 use crate::pipeline::{
     AuditTarget, Audited, Change, Effect, Existing, Operation, OperationContext, Transport, define, non_empty,
 };
@@ -93,13 +93,14 @@ async fn import_openapi(context: OperationContext, arguments: ImportOpenApi) -> 
 
 async fn read(context: &OperationContext, arguments: ImportOpenApi) -> Result<Import> {
     let ImportOpenApi { spec_text, base_url, name_prefix, tags, headers, auth } = arguments;
+    refuse_hidden_values(&headers, auth.as_ref())?;
     let variables = variables::names(context.store(), context.workspace_id()).await?;
     let options = openapi::Options {
         base_url: non_empty(base_url),
         name_prefix,
         only: tags,
-        headers: read_headers(headers)?,
-        auth: read_auth(auth)?,
+        headers: as_texts(headers),
+        auth,
         variables: variables.into_iter().collect(),
     };
     let read = move || match spec_text {

@@ -66,7 +66,8 @@ async fn publish_workflow(context: OperationContext, arguments: PublishWorkflow)
     let mut warnings = if only_discards { Vec::new() } else { check(&context, &workflow, version, &program).await? };
 
     Ok(Change::new(move |tx| async move {
-        let (workspace, id) = (context.workspace_id(), &workflow.id);
+        let workspace = context.workspace_id();
+        let id = &workflow.id;
         if workflow.has_changed(&tx, workspace).await? {
             let name = quote(&workflow.name);
             refuse!(VersionConflict => ListVersions, "{name} was changed meanwhile, so nothing was published.");
@@ -113,7 +114,8 @@ async fn version_meant(context: &OperationContext, workflow: &Workflow, argument
 
 /// Refuses a version that cannot run, or that its parents could not run. Returns its warnings.
 async fn check(context: &OperationContext, live: &Workflow, version: u32, program: &Program) -> Result<Vec<String>> {
-    let (definitions, workspace) = (context.definitions(), context.workspace());
+    let definitions = context.definitions();
+    let workspace = context.workspace();
     let resolution = pinning::of_workflow(definitions, workspace, &Workflow { version, ..live.clone() }).await?;
     let uses_caller = resolution.uses_caller;
     resolution

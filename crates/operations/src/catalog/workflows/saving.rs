@@ -122,7 +122,8 @@ impl Edit {
 /// Whether it has a tool of its own, a schedule or a webhook. A person changes a workflow one form at a time, and none
 /// of these may start it half changed.
 async fn is_started_by_others(context: &OperationContext, workflow: &Workflow) -> Result<bool> {
-    let (db, workspace) = (context.store(), context.workspace_id());
+    let db = context.store();
+    let workspace = context.workspace_id();
     Ok(workflow.offered
         || !schedules::names_for(db, workspace, TargetType::Orchestration, &workflow.id).await?.is_empty()
         || !webhooks::list(db, workspace, Some(&workflow.id), 0, 1).await?.is_empty())

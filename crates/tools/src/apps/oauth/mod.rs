@@ -9,7 +9,7 @@ use std::time::Duration;
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use reqwest::Method;
-use reqwest::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER};
+use reqwest::header::{ACCEPT, CONTENT_TYPE};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use synapse_accounts::Workspace;
@@ -18,13 +18,13 @@ use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, json};
 use synapse_secrets::SecretKey;
 use synapse_store::{Tx, WorkspaceId, sql};
-use synapse_tasks::read_retry_after;
 use url::Url;
 use url::form_urlencoded::Serializer;
 
 use self::discovery::{Discovered, Server, address};
 use self::registration::Credentials;
 use super::App;
+use crate::client::retry_after;
 use crate::service::{Fetched, Tools};
 
 /// What this server is to the app's authorization server.
@@ -168,8 +168,7 @@ impl NoToken {
             None => matches!(status.as_u16(), 400 | 401),
         };
         let code = error.map(|error| format!(", {}", quote(&error))).unwrap_or_default();
-        let retry_after = head.headers().get(RETRY_AFTER).and_then(|header| read_retry_after(header.as_bytes()));
-        Self { why: format!("It gave no token: {status}{code}."), is_final, retry_after }
+        Self { why: format!("It gave no token: {status}{code}."), is_final, retry_after: retry_after(head) }
     }
 }
 
@@ -194,7 +193,7 @@ impl Exchange {
 
 impl App {
     pub fn seal_grant(&self, key: &SecretKey, workspace: &WorkspaceId, grant: &Grant) -> Result<String> {
-        key.seal(&json::to_text(grant), &self.binding(workspace))
+        key.seal_json(grant, &self.binding(workspace))
     }
 }
 

@@ -88,7 +88,7 @@ impl Tools {
             let select =
                 sql!(workspace.id, "SELECT sealed FROM app_grants WHERE workspace_id = $1 AND name = $2", &app.name);
             let Some(sealed) = store.first::<String>(select).await? else { return Ok(Ok(None)) };
-            let Some(grant) = self.open_grant(&workspace.id, app, &sealed) else {
+            let Some(grant) = self.key.open_json::<Grant>(&sealed, &app.binding(&workspace.id)) else {
                 let why = "Its token was encrypted with another SYNAPSE_SECRET_KEY.".into();
                 return Ok(Err(NoToken { why, is_final: true, retry_after: None }));
             };
@@ -114,11 +114,6 @@ impl Tools {
             Err(failure) if !failure.is_final && old_token.is_some() => Ok(old_token),
             refreshed => refreshed.map(Some),
         })
-    }
-
-    fn open_grant(&self, workspace: &WorkspaceId, app: &App, sealed: &str) -> Option<Grant> {
-        let text = self.key.open(sealed, &app.binding(workspace))?;
-        serde_json::from_str(&text).ok()
     }
 
     /// Returns the new access token. The claim is released whether or not the server gave one.

@@ -4,15 +4,15 @@ use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
 use url::form_urlencoded;
 
-use super::Builder;
 use super::keys::{is_a_secret_field, looks_like_a_key, snake_case};
 use super::options::{Part, Request};
 use super::schemas::{schema_of_json, schema_of_text};
+use super::{Builder, tag_for};
 use crate::http::body::{FORM, Format};
 use crate::http::multipart::MULTIPART;
 use crate::http::style::Style;
 use crate::http::tool::NO_BODY;
-use crate::placeholders::{IN_TEXT, is_lone};
+use crate::placeholders::is_lone;
 
 impl Builder<'_> {
     pub(super) fn add_body(&mut self, request: &Request) -> Result<(), String> {
@@ -40,17 +40,12 @@ impl Builder<'_> {
             Some(Format::Json) => self.add_json(&text)?,
             None if looks_like_json => self.add_json(&text)?,
             Some(Format::Form) | None => {
-                self.set_content_type(FORM);
+                self.tool.set_header("Content-Type", FORM);
                 self.add_fields(fields_of_a_form(&text), schema_of_text);
             }
             Some(_) => self.add_whole_body(json!({"type": "string"})),
         }
         Ok(())
-    }
-
-    fn set_content_type(&mut self, content_type: &str) {
-        self.tool.headers.retain(|name, _| !name.eq_ignore_ascii_case("content-type"));
-        self.tool.headers.insert("Content-Type".into(), content_type.into());
     }
 
     fn add_whole_body(&mut self, schema: Value) {
@@ -69,7 +64,7 @@ impl Builder<'_> {
     }
 
     fn add_parts(&mut self, parts: &[Part]) {
-        self.set_content_type(MULTIPART);
+        self.tool.set_header("Content-Type", MULTIPART);
         for file in parts.iter().filter(|part| part.text.is_none()) {
             self.tool.styles.insert(file.name.clone(), Style::File);
         }
@@ -80,33 +75,31 @@ impl Builder<'_> {
     }
 
     /// Each field becomes an argument, unless it holds a key. Only a body with a key needs a template.
-    fn add_fields(&mut self, fields: Object, schema_of: fn(&Value) -> Value) {
-        let mut template = Object::new();
-        let mut needs_a_template = self.tool.method == "DELETE";
-        for (name, mut value) in fields {
-            if self.replace_keys_in(&name, &mut value) {
-                needs_a_template = true;
-                template.insert(name, value);
-                continue;
+    fn add_fields(&mut self, mut fields: Object, schema_of: fn(&Value) -> Value) {
+        let have_keys: Vec<_> = fields.iter_mut().map(|(name, value)| self.replace_keys_in(name, value)).collect();
+        let needs_a_template = self.tool.method == "DELETE"
+            || have_keys.contains(&true)
+            || fields.keys().any(|name| self.properties.contains_key(name));
+        for ((name, value), has_a_key) in fields.iter_mut().zip(have_keys) {
+            if !has_a_key {
+                let argument = if needs_a_template { self.argument_for(name) } else { name.clone() };
+                self.properties.insert(argument.clone(), schema_of(value));
+                *value = tag_for(&argument).into();
             }
-            // The body cannot share a name with the address, and not every name can stand in a placeholder.
-            let is_taken = self.properties.contains_key(&name);
-            needs_a_template |= is_taken;
-            let argument = if is_taken { format!("body_{name}") } else { name.clone() };
-            self.properties.insert(argument.clone(), schema_of(&value));
-            template.insert(name, format!("{{{{{argument}}}}}").into());
         }
-        if !needs_a_template {
-            return;
+        if needs_a_template {
+            self.tool.body = Some(fields.into());
         }
-        for written in template.values_mut() {
-            let Some(odd) = written.as_str().filter(|text| !is_lone(text) && !IN_TEXT.is_match(text)) else { continue };
-            let odd = odd.trim_start_matches("{{").trim_end_matches("}}").to_owned();
-            let schema = self.properties.shift_remove(&odd).unwrap_or_default();
-            self.properties.insert(snake_case(&odd), schema);
-            *written = format!("{{{{{}}}}}", snake_case(&odd)).into();
+    }
+
+    /// The body cannot share a name with the address, and not every name can stand in a placeholder.
+    fn argument_for(&self, field: &str) -> String {
+        let fits = field.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
+        let mut name = if fits { field.into() } else { snake_case(field) };
+        while name.is_empty() || self.properties.contains_key(&name) {
+            name.insert_str(0, "body_");
         }
-        self.tool.body = Some(template.into());
+        name
     }
 
     /// Returns whether `value` had a key, at any depth.
@@ -130,11 +123,7 @@ impl Builder<'_> {
 pub(super) fn fields_of_a_form(text: &str) -> Object {
     let mut fields = Object::new();
     for (name, value) in form_urlencoded::parse(text.as_bytes()) {
-        match fields.entry(name).or_insert(Value::Null) {
-            Value::Array(values) => values.push(value.into()),
-            first @ Value::Null => *first = value.into(),
-            earlier => *earlier = json!([earlier.take(), value]),
-        }
+        json::add_repeatable(&mut fields, &name, value.into());
     }
     fields
 }

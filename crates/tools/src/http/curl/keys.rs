@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::placeholders::pattern;
+use crate::placeholders::{pattern, variable_tag};
 
 /// No variable can hold a shorter value, and none that short is a key.
 const SHORTEST_KEY: usize = 4;
@@ -92,7 +92,9 @@ pub(super) fn snake_case(words: &str) -> String {
 /// Whether `word` has the mix of characters that a random key has, and a name does not.
 fn looks_random(word: &str) -> bool {
     let has = |kind: fn(&u8) -> bool| word.as_bytes().iter().filter(|byte| kind(byte)).count();
-    let (digits, lower, upper) = (has(u8::is_ascii_digit), has(u8::is_ascii_lowercase), has(u8::is_ascii_uppercase));
+    let digits = has(u8::is_ascii_digit);
+    let lower = has(u8::is_ascii_lowercase);
+    let upper = has(u8::is_ascii_uppercase);
     (digits > 0 && lower + upper > 0) || (lower > 0 && upper * 4 > word.len())
 }
 
@@ -143,6 +145,6 @@ impl Keys<'_> {
                 _ => key.variable = format!("{stem}_{number}"),
             }
         }
-        format!("{{{{global.{}}}}}", key.variable)
+        variable_tag(&key.variable)
     }
 }

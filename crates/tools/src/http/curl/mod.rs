@@ -12,6 +12,7 @@ mod schemas;
 mod tests;
 mod words;
 
+use indexmap::IndexSet;
 pub use keys::{IsFree, Key};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
@@ -27,7 +28,8 @@ use super::auth::Auth;
 use super::checks::RESERVED_HEADERS;
 use super::style::Style;
 use super::tool::HttpTool;
-use crate::placeholders::encoded;
+use crate::placeholders::{argument_tag, encoded};
+use crate::schema;
 
 /// A browser adds these by itself, and so they say nothing about the API. So do all that start with `sec-`.
 const BROWSER_HEADERS: &str = "accept-language cache-control pragma priority dnt te user-agent if-none-match \
@@ -87,19 +89,14 @@ impl Builder<'_> {
             self.add_user(user);
         }
         let path = self.path(&address.path);
-        let mut required: Vec<String> = self.properties.keys().cloned().collect();
+        let mut required: IndexSet<String> = self.properties.keys().cloned().collect();
         let query = self.query(&[std::slice::from_ref(&address.query), &request.query].concat().join("&"));
         self.tool.url = format!("{}{path}{query}", address.origin.origin().ascii_serialization());
         self.add_body(&request)?;
         if self.tool.body.as_ref().and_then(Value::as_str).is_some() {
-            required
-                .extend(self.tool.arguments().into_iter().filter(|name| !required.contains(name)).collect::<Vec<_>>());
+            required.extend(self.tool.arguments());
         }
-        self.tool.input_schema.insert("type".into(), "object".into());
-        self.tool.input_schema.insert("properties".into(), self.properties.into());
-        if !required.is_empty() {
-            self.tool.input_schema.insert("required".into(), required.into());
-        }
+        self.tool.input_schema = schema::of_arguments(self.properties, required);
         Ok(Imported { tool: self.tool, host: address.origin.authority().into(), keys: self.keys.found })
     }
 
@@ -165,7 +162,7 @@ impl Builder<'_> {
                 return self.keys.replace(&name, &blank[0]);
             }
             self.properties.insert(name.clone(), json!({"type": "string"}));
-            format!("{{{{{name}}}}}")
+            tag_for(&name)
         };
         BLANK.replace_all(text, placeholder).into()
     }
@@ -192,4 +189,10 @@ impl Builder<'_> {
         }
         if fixed.is_empty() { String::new() } else { format!("?{}", fixed.join("&")) }
     }
+}
+
+/// The short placeholder for an argument, unless that would mean something else, as `{{args}}` does.
+fn tag_for(argument: &str) -> String {
+    let is_reserved = matches!(argument.split('.').next(), Some("args" | "global" | "state"));
+    if is_reserved { argument_tag(argument) } else { format!("{{{{{argument}}}}}") }
 }

@@ -1,7 +1,7 @@
 //! The schema of an argument, made from the value that was pasted for it.
 
 use serde_json::{Value, json};
-use synapse_base::json::Object;
+use synapse_base::json::{Object, inner_schemas};
 
 use super::keys::{BLANK, looks_like_a_key};
 
@@ -32,9 +32,11 @@ pub(super) fn schema_of_json(example: &Value, depth: usize) -> Value {
         Value::String(_) => json!({"type": "string"}),
         Value::Array(items) => {
             // One item may lack a field of another, or be of another type. A schema must refuse neither.
-            let is_like_the_first = |item: &Value| without_examples(inner(item)) == without_examples(inner(&items[0]));
-            let alike = items.first().filter(|_| items.iter().all(is_like_the_first));
-            json!({"type": "array", "items": alike.map_or(json!({}), inner)})
+            let mut schemas = items.iter().map(inner);
+            let first = schemas.next().unwrap_or(json!({}));
+            let shape = without_examples(first.clone());
+            let are_alike = schemas.all(|schema| without_examples(schema) == shape);
+            json!({"type": "array", "items": if are_alike { first } else { json!({}) }})
         }
         Value::Object(members) => {
             let properties: Object = members.iter().map(|(name, member)| (name.clone(), inner(member))).collect();
@@ -46,7 +48,7 @@ pub(super) fn schema_of_json(example: &Value, depth: usize) -> Value {
 fn without_examples(mut schema: Value) -> Value {
     if let Some(keywords) = schema.as_object_mut() {
         keywords.shift_remove("examples");
-        for inner in crate::schema::inner_schemas(keywords) {
+        for inner in inner_schemas(keywords) {
             *inner = without_examples(inner.take());
         }
     }

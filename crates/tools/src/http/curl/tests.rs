@@ -56,6 +56,16 @@ fn stand_ins_become_variables_with_no_value_and_arguments() {
 }
 
 #[test]
+fn each_field_beside_a_key_sends_its_own_argument_whatever_its_name() {
+    let body = r#"{"api_key": "abcd1234", "args": [1], "state.id": 2, "a b": 3, "a[b]": 4}"#;
+    let tool = read(&format!("curl https://jobs.test/run -d '{body}'")).tool;
+    let arguments = json!({"args": [5], "state.id": 6, "a_b": 7, "body_a_b": 8});
+    let request = tool.request(arguments.as_object().unwrap(), &Secrets::standing_in_for(tool.variables()), None);
+    let sent: Value = json::parse(request.unwrap().body().unwrap().as_bytes().unwrap()).unwrap();
+    assert_eq!(sent, json!({"api_key": "JOBS_API_KEY", "args": [5], "state.id": 6, "a b": 7, "a[b]": 8}));
+}
+
+#[test]
 fn a_browsers_own_headers_are_dropped_and_its_cookie_is_a_key() {
     let bash = "curl 'https://shop.test/api/search?filter\\[a\\]=1&api-version=2&api_key=abcd1234' \\\n  \
         -H 'accept: */*' \\\n  -H 'accept-language: en' \\\n  -H 'content-type: application/json' \\\n  \
@@ -166,7 +176,7 @@ proptest! {
         prop_assert_eq!(imported.keys[0].value.as_ref(), Some(&key));
 
         let arguments = body.as_object().unwrap();
-        prop_assert_eq!(crate::schema::check(&imported.tool.input_schema, arguments), Ok(()));
+        prop_assert_eq!(schema::check(&imported.tool.input_schema, arguments), Ok(()));
         let request = imported.tool.request(arguments, &Secrets::standing_in_for(imported.tool.variables()), None).unwrap();
         prop_assert_eq!(json::parse::<Value>(request.body().unwrap().as_bytes().unwrap()).unwrap(), body);
     }

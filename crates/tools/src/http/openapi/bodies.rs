@@ -5,18 +5,18 @@ use synapse_base::files::BYTES;
 use synapse_base::json::{self, Object, items};
 use synapse_base::words::list;
 
+use super::builder::Builder;
 use super::credentials::{Filling, Input};
 use super::document::{ELSEWHERE, members, resolved, target};
-use super::draft::Draft;
 use super::fields::{self, is_a_file};
-use super::names::argument_tag;
-use super::operation::{Operation, Parameter, Place};
-use super::parameters::{query_style, set_header};
+use super::operation::{Location, Operation, Parameter};
+use super::parameters::query_style;
 use super::schemas::{is_scalar, may_be};
 use crate::http::body::{FORM, Format, JSON};
 use crate::http::multipart::MULTIPART;
 use crate::http::style::Styles;
 use crate::http::tool::NO_BODY;
+use crate::placeholders::argument_tag;
 
 /// One of the types in which an operation takes its body.
 #[derive(Clone, Copy)]
@@ -64,7 +64,7 @@ impl<'d> Offer<'d> {
     }
 }
 
-impl<'d> Draft<'d> {
+impl<'d> Builder<'d> {
     pub(super) fn add_body(&mut self, operation: &Operation<'d>, parameters: &[Parameter<'d>]) -> Result<(), String> {
         let has_members = |schema: &Value| schema["properties"] != json!({}) || !schema["anyOf"].is_null();
         let body = match self.body_of(operation, parameters) {
@@ -87,12 +87,14 @@ impl<'d> Draft<'d> {
         let document = self.source.document;
         let consumes = operation.own.get("consumes").unwrap_or(&document["consumes"]);
         let mut consumes: Vec<_> = items(consumes).filter_map(Value::as_str).collect();
-        let fields: Vec<_> = parameters.iter().filter(|parameter| parameter.place == Place::Field).collect();
+        let fields: Vec<_> = parameters.iter().filter(|parameter| parameter.location == Location::Field).collect();
         if !fields.is_empty() {
             return Ok(Some(self.form_of_swagger(&fields, &consumes)));
         }
-        if let Some(body) = parameters.iter().find(|parameter| parameter.place == Place::Body) {
-            consumes.extend(consumes.is_empty().then_some(JSON));
+        if let Some(body) = parameters.iter().find(|parameter| parameter.location == Location::Body) {
+            if consumes.is_empty() {
+                consumes.push(JSON);
+            }
             return self.best_of(consumes.into_iter().map(|kind| (kind, body.own)).collect(), body.own);
         }
         let written = &operation.own["requestBody"];
@@ -199,7 +201,7 @@ impl<'d> Draft<'d> {
         let mut fillings = Vec::new();
         for (name, schema) in fields.iter().flatten() {
             fillings.push(self.filling_of(Input {
-                place: Place::Field,
+                location: Location::Field,
                 name,
                 schema,
                 is_required: required.contains(name),
@@ -252,6 +254,6 @@ impl<'d> Draft<'d> {
                 argument_tag(&self.add_for_a_placeholder("body", "content_type", schema, true))
             }
         };
-        set_header(&mut self.tool, "Content-Type", &template);
+        self.tool.set_header("Content-Type", &template);
     }
 }

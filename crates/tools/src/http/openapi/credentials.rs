@@ -6,11 +6,10 @@ use regex::Regex;
 use serde_json::Value;
 use synapse_base::json;
 
-use super::draft::Draft;
-use super::names::variable_tag;
-use super::operation::Place;
+use super::builder::Builder;
+use super::operation::Location;
 use super::schemas::may_be;
-use crate::placeholders::{IN_TEXT, is_lone, pattern, variables_in};
+use crate::placeholders::{IN_TEXT, is_lone, pattern, variable_tag, variables_in};
 
 /// These name a credential wherever they are. All names here are in lower case, with letters only.
 #[rustfmt::skip]
@@ -34,7 +33,7 @@ static SAYS_SO: LazyLock<Regex> = LazyLock::new(|| {
 /// A value that a request can have.
 #[derive(Clone, Copy)]
 pub(super) struct Input<'i> {
-    pub(super) place: Place,
+    pub(super) location: Location,
     pub(super) name: &'i str,
     pub(super) schema: &'i Value,
     pub(super) is_required: bool,
@@ -56,9 +55,9 @@ impl Input<'_> {
     fn looks_like_a_credential(&self) -> bool {
         let name = letters(self.name);
         let is_one_of = |names: &[&str]| names.contains(&name.as_str());
-        let by_name = match self.place {
-            Place::Path | Place::Field | Place::Body => is_one_of(ANYWHERE),
-            Place::Header if is_one_of(UNCLEAR) => true,
+        let by_name = match self.location {
+            Location::Path | Location::Field | Location::Body => is_one_of(ANYWHERE),
+            Location::Header if is_one_of(UNCLEAR) => true,
             _ => ANYWHERE.iter().chain(BESIDE_THE_DATA).any(|end| name.ends_with(end)),
         };
         let is_unclear = is_one_of(UNCLEAR) || is_one_of(BESIDE_THE_DATA);
@@ -67,12 +66,12 @@ impl Input<'_> {
     }
 }
 
-impl Draft<'_> {
+impl Builder<'_> {
     /// Says what gives `input` its value, and notes it if it is a credential.
     pub(super) fn filling_of(&mut self, input: Input<'_>) -> Filling {
         let security = &self.source.security;
         let key = security.key_named(input.name);
-        if key.is_none_or(|(place, _)| place != input.place) && !input.looks_like_a_credential() {
+        if key.is_none_or(|(location, _)| location != input.location) && !input.looks_like_a_credential() {
             return Filling::Argument;
         }
         self.credential_fields.push(input.name.into());

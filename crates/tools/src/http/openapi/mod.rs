@@ -1,9 +1,9 @@
 //! HTTP tools from an OpenAPI 3 or Swagger 2 document, one for each operation.
 
 mod bodies;
+mod builder;
 mod credentials;
 mod document;
-mod draft;
 mod fields;
 mod left_out;
 mod names;
@@ -27,8 +27,8 @@ use synapse_base::{Result, refuse};
 
 use super::auth::Auth;
 use super::tool::{HttpTool, METHODS};
+use builder::Builder;
 use document::ELSEWHERE;
-use draft::Draft;
 pub use left_out::LeftOut;
 use names::Names;
 use operation::{Operation, operations, paths};
@@ -116,10 +116,10 @@ impl<'d> Source<'d> {
         let mut bytes = 0;
         let mut has_credentials = false;
         for (name, operation) in wanted {
-            let made = Draft::of(self, name, operation).and_then(|draft| {
-                has_credentials |= draft.has_credentials;
-                credentials.extend(draft.credential_fields.iter().cloned());
-                draft.finish()
+            let made = Builder::of(self, name, operation).and_then(|builder| {
+                has_credentials |= builder.has_credentials;
+                credentials.extend(builder.credential_fields.iter().cloned());
+                builder.finish()
             });
             match made {
                 Ok(tool) => {

@@ -68,12 +68,3 @@ impl VariableNames {
         format!("{}_{part}", prefix(&words.join("_"), NAME_CHARS - 1 - part.len()))
     }
 }
-
-pub(super) fn variable_tag(name: &str) -> String {
-    format!("{{{{global.{name}}}}}")
-}
-
-/// With `args.` before it, an argument may be called `args`, `global` or `state` too.
-pub(super) fn argument_tag(name: &str) -> String {
-    format!("{{{{args.{name}}}}}")
-}

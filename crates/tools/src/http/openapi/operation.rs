@@ -20,7 +20,7 @@ pub(super) struct Operation<'d> {
 
 /// Where a value goes in a request.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Place {
+pub(super) enum Location {
     Path,
     Query,
     Header,
@@ -33,38 +33,38 @@ pub(super) enum Place {
 
 #[derive(Clone, Copy)]
 pub(super) struct Parameter<'d> {
-    pub(super) place: Place,
+    pub(super) location: Location,
     pub(super) name: &'d str,
     pub(super) own: &'d Value,
 }
 
 impl<'d> Parameter<'d> {
     fn read(own: &'d Value) -> Result<Self, String> {
-        let (Some(place), Some(name)) = (own["in"].as_str(), own["name"].as_str()) else {
+        let (Some(location), Some(name)) = (own["in"].as_str(), own["name"].as_str()) else {
             return Err(
                 if own.is_null() { ELSEWHERE } else { "One of its parameters has no `name` or no `in`." }.into()
             );
         };
-        let place = match place {
-            "path" => Place::Path,
-            "query" => Place::Query,
-            "header" => Place::Header,
-            "cookie" => Place::Cookie,
-            "formData" => Place::Field,
-            "body" => Place::Body,
+        let location = match location {
+            "path" => Location::Path,
+            "query" => Location::Query,
+            "header" => Location::Header,
+            "cookie" => Location::Cookie,
+            "formData" => Location::Field,
+            "body" => Location::Body,
             _ => {
                 return Err(format!(
                     "Its parameter {} has {}. That must be `path`, `query`, `header` or `cookie`, in lower case.",
                     quote(name),
-                    quote(&format!("in: {place}"))
+                    quote(&format!("in: {location}"))
                 ));
             }
         };
-        Ok(Self { place, name, own })
+        Ok(Self { location, name, own })
     }
 
     pub(super) fn is_required(&self) -> bool {
-        self.own["required"] == true || self.place == Place::Path
+        self.own["required"] == true || self.location == Location::Path
     }
 }
 
@@ -90,7 +90,7 @@ impl<'d> Operation<'d> {
         let mut parameters = IndexMap::new();
         for written in items(&self.shared["parameters"]).chain(items(&self.own["parameters"])) {
             let parameter = Parameter::read(resolved(document, written))?;
-            parameters.insert((parameter.place, parameter.name), parameter);
+            parameters.insert((parameter.location, parameter.name), parameter);
         }
         Ok(parameters.into_values().collect())
     }

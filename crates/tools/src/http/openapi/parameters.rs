@@ -3,40 +3,39 @@
 use serde_json::{Value, json};
 use synapse_base::json::items;
 
+use super::builder::Builder;
 use super::credentials::{Filling, Input};
 use super::document::members;
-use super::draft::Draft;
-use super::names::argument_tag;
-use super::operation::{Parameter, Place};
+use super::operation::{Location, Parameter};
 use super::schemas::{is_scalar, may_be};
 use crate::http::checks::RESERVED_HEADERS;
 use crate::http::style::Style;
 use crate::http::tool::HttpTool;
-use crate::placeholders::encoded;
+use crate::placeholders::{argument_tag, encoded};
 
 /// These say how the request and its reply are written, which is not for an argument to choose.
 const OWN_HEADERS: &[&str] = &["accept", "accept-encoding", "content-encoding", "content-type"];
 
-impl<'d> Draft<'d> {
+impl<'d> Builder<'d> {
     pub(super) fn add_parameter(&mut self, parameter: &Parameter<'d>) {
-        let Parameter { place, name, own } = *parameter;
-        if is_taken_care_of(&self.tool, place, name) {
+        let Parameter { location, name, own } = *parameter;
+        if is_taken_care_of(&self.tool, location, name) {
             return;
         }
         let schema = self.schema_of(own);
         let is_required = parameter.is_required();
-        match self.filling_of(Input { place, name, schema: &schema, is_required }) {
+        match self.filling_of(Input { location, name, schema: &schema, is_required }) {
             Filling::Nothing => {}
-            Filling::Variable(tag) => put(&mut self.tool, place, name, &tag),
-            Filling::Argument if place == Place::Query => {
+            Filling::Variable(tag) => put(&mut self.tool, location, name, &tag),
+            Filling::Argument if location == Location::Query => {
                 self.tool.query.insert(name.into(), style_of_content(own).unwrap_or_else(|| query_style(own, &schema)));
                 self.add_argument(name, schema, is_required);
             }
             Filling::Argument => {
                 let style = style_in_text(own, &schema);
-                let word = if place == Place::Cookie { "cookie" } else { "header" };
+                let word = if location == Location::Cookie { "cookie" } else { "header" };
                 let argument = self.add_for_a_placeholder(word, name, schema, is_required);
-                put(&mut self.tool, place, name, &argument_tag(&argument));
+                put(&mut self.tool, location, name, &argument_tag(&argument));
                 self.tool.styles.extend(style.map(|style| (argument, style)));
             }
         }
@@ -55,34 +54,29 @@ impl<'d> Draft<'d> {
 }
 
 /// Whether the tool sends something of this name there already, or the server does.
-fn is_taken_care_of(tool: &HttpTool, place: Place, name: &str) -> bool {
+fn is_taken_care_of(tool: &HttpTool, location: Location, name: &str) -> bool {
     let name_of = |pair: &str| pair.split('=').next().unwrap_or_default().trim().to_owned();
     let header = name.to_lowercase();
-    match place {
-        Place::Query => {
+    match location {
+        Location::Query => {
             tool.url.split(['?', '&']).skip(1).any(|pair| [name, &encoded(name)].contains(&&*name_of(pair)))
         }
-        Place::Cookie => tool.header("cookie").is_some_and(|all| all.split(';').any(|pair| name_of(pair) == name)),
+        Location::Cookie => tool.header("cookie").is_some_and(|all| all.split(';').any(|pair| name_of(pair) == name)),
         _ if header == "authorization" && tool.auth.is_some() => true,
         _ => tool.header(name).is_some() || RESERVED_HEADERS.contains(&&*header) || OWN_HEADERS.contains(&&*header),
     }
 }
 
 /// Has the tool send `template` under this name, in its query, its cookies or its headers.
-pub(super) fn put(tool: &mut HttpTool, place: Place, name: &str, template: &str) {
-    match place {
-        Place::Query => add_to_query(tool, &format!("{}={template}", encoded(name))),
-        Place::Cookie => {
+pub(super) fn put(tool: &mut HttpTool, location: Location, name: &str, template: &str) {
+    match location {
+        Location::Query => add_to_query(tool, &format!("{}={template}", encoded(name))),
+        Location::Cookie => {
             let earlier = tool.header("cookie").map(|cookies| format!("{cookies}; ")).unwrap_or_default();
-            set_header(tool, "Cookie", &format!("{earlier}{name}={template}"));
+            tool.set_header("Cookie", &format!("{earlier}{name}={template}"));
         }
-        _ => set_header(tool, name, template),
+        _ => tool.set_header(name, template),
     }
-}
-
-pub(super) fn set_header(tool: &mut HttpTool, name: &str, template: &str) {
-    tool.headers.retain(|other, _| !other.eq_ignore_ascii_case(name));
-    tool.headers.insert(name.into(), template.into());
 }
 
 pub(super) fn add_to_query(tool: &mut HttpTool, pair: &str) {

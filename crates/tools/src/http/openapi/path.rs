@@ -8,14 +8,13 @@ use serde_json::{Value, json};
 use synapse_base::json;
 use synapse_base::words::quote;
 
+use super::builder::Builder;
 use super::credentials::{Filling, Input};
-use super::draft::Draft;
-use super::names::argument_tag;
-use super::operation::{Operation, Parameter, Place};
+use super::operation::{Location, Operation, Parameter};
 use super::parameters::{add_to_query, style_in_text};
 use super::schemas::is_scalar;
 use crate::http::style::Style;
-use crate::placeholders::{encoded, pattern};
+use crate::placeholders::{argument_tag, encoded, pattern};
 
 static BLANK: LazyLock<Regex> = LazyLock::new(|| pattern(r"\{+[^{}]*\}+"));
 /// RFC 6570 names a query's parameters so. The document lists them too.
@@ -46,7 +45,7 @@ impl<'p> Blank<'p> {
     }
 }
 
-impl<'d> Draft<'d> {
+impl<'d> Builder<'d> {
     /// Puts a fixed query that the operation's path has into the tool, and returns the rest. A fragment only tells
     /// two operations of one path apart.
     pub(super) fn start_url(&mut self, operation: &Operation<'_>, parameters: &[Parameter<'_>]) -> String {
@@ -55,7 +54,8 @@ impl<'d> Draft<'d> {
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once("={") {
                 None => add_to_query(&mut self.tool, pair),
-                Some((name, _)) if parameters.iter().any(|one| one.place == Place::Query && one.name == name) => {}
+                Some((name, _)) if parameters.iter().any(|one| one.location == Location::Query && one.name == name) => {
+                }
                 Some((name, _)) => {
                     self.add_argument(name, json!({}), true);
                     self.tool.query.insert(name.into(), Style::Exploded);
@@ -67,7 +67,7 @@ impl<'d> Draft<'d> {
 
     /// Returns `path` with placeholders for its blanks.
     pub(super) fn fill_path(&mut self, path: &str, parameters: &[Parameter<'d>]) -> Result<String, String> {
-        let in_path = parameters.iter().filter(|parameter| parameter.place == Place::Path);
+        let in_path = parameters.iter().filter(|parameter| parameter.location == Location::Path);
         let described: HashMap<_, _> = in_path.map(|one| (Blank::read("", one.name).name, one.own)).collect();
         let mut tags: HashMap<&str, String> = HashMap::new();
         let mut filled = String::new();
@@ -87,7 +87,7 @@ impl<'d> Draft<'d> {
 
     fn tag_for(&mut self, blank: &Blank<'_>, parameter: &'d Value) -> Result<String, String> {
         let schema = self.schema_of(parameter);
-        let input = Input { place: Place::Path, name: blank.name, schema: &schema, is_required: true };
+        let input = Input { location: Location::Path, name: blank.name, schema: &schema, is_required: true };
         if !blank.picks_a_credential()
             && let Filling::Variable(tag) = self.filling_of(input)
         {

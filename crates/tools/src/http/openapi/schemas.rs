@@ -4,12 +4,11 @@
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
-use synapse_base::json::{self, Object, byte_size, items, names_type};
+use synapse_base::json::{self, Object, byte_size, inner_schemas, items, names_type};
 use synapse_base::words::shorten;
 
 use super::document::{members, target};
 use super::operation::DESCRIPTION_CHARS;
-use crate::schema::inner_schemas;
 
 /// What the schemas of one tool's arguments may come to. A model reads them at every turn.
 pub(super) const SCHEMA_BYTES: usize = 40 * 1024;

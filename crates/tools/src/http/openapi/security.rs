@@ -9,17 +9,18 @@ use synapse_base::words::list;
 
 use super::Options;
 use super::document::{members, resolved};
-use super::names::{VariableNames, variable_tag};
-use super::operation::{Operation, Place};
+use super::names::VariableNames;
+use super::operation::{Location, Operation};
 use super::parameters::put;
 use super::servers::Servers;
 use crate::http::auth::{Auth, ClientCredentials};
 use crate::http::tool::HttpTool;
+use crate::placeholders::variable_tag;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Scheme<'d> {
     Key {
-        place: Place,
+        location: Location,
         name: &'d str,
     },
     Bearer,
@@ -36,20 +37,20 @@ pub(super) struct Security<'d> {
     options: &'d Options,
     /// The schemes that a tool can send, by their names.
     schemes: IndexMap<&'d str, Scheme<'d>>,
-    /// The place and the scheme of each API key, by the key's name in lower case.
-    keys: HashMap<String, (Place, &'d str)>,
+    /// The location and the scheme of each API key, by the key's name in lower case.
+    keys: HashMap<String, (Location, &'d str)>,
     pub(super) variables: VariableNames,
 }
 
 impl<'d> Scheme<'d> {
     fn read(scheme: &'d Value) -> Option<Self> {
         let word = |key: &str| json::text(&scheme[key]).to_lowercase();
-        let key_in = |place| Some(Self::Key { place, name: scheme["name"].as_str()? });
+        let key_in = |location| Some(Self::Key { location, name: scheme["name"].as_str()? });
         let flow = if word("flow") == "application" { scheme } else { &scheme["flows"]["clientCredentials"] };
         match (word("type").as_str(), word("in").as_str(), word("scheme").as_str(), flow["tokenUrl"].as_str()) {
-            ("apikey", "query", ..) => key_in(Place::Query),
-            ("apikey", "cookie", ..) => key_in(Place::Cookie),
-            ("apikey", ..) => key_in(Place::Header),
+            ("apikey", "query", ..) => key_in(Location::Query),
+            ("apikey", "cookie", ..) => key_in(Location::Cookie),
+            ("apikey", ..) => key_in(Location::Header),
             ("basic", ..) | ("http", _, "basic", _) => Some(Self::Basic),
             ("http", _, "bearer", _) => Some(Self::Bearer),
             ("oauth2", .., Some(token_url)) => Some(Self::ClientCredentials { token_url }),
@@ -66,7 +67,7 @@ impl<'d> Security<'d> {
         let schemes: IndexMap<_, _> =
             written.filter_map(|(name, scheme)| Some((name, Scheme::read(resolved(document, scheme))?))).collect();
         let keys = schemes.iter().filter_map(|(scheme_name, scheme)| match scheme {
-            Scheme::Key { place, name } => Some((name.to_lowercase(), (*place, *scheme_name))),
+            Scheme::Key { location, name } => Some((name.to_lowercase(), (*location, *scheme_name))),
             _ => None,
         });
         let title = document["info"]["title"].as_str().unwrap_or("API");
@@ -74,8 +75,8 @@ impl<'d> Security<'d> {
         Self { document, options, keys: keys.collect(), schemes, variables }
     }
 
-    /// The place and the scheme of the API key that has this name.
-    pub(super) fn key_named(&self, name: &str) -> Option<(Place, &'d str)> {
+    /// The location and the scheme of the API key that has this name.
+    pub(super) fn key_named(&self, name: &str) -> Option<(Location, &'d str)> {
         self.keys.get(&name.to_lowercase()).copied()
     }
 
@@ -92,32 +93,33 @@ impl<'d> Security<'d> {
             tool.auth.clone_from(&self.options.auth);
             return Ok(true);
         }
-        let ways = operation.own.get("security").unwrap_or(&self.document["security"]);
-        let ways: Vec<&Object> = items(ways).filter_map(Value::as_object).collect();
-        let Some(way) = self.best_of(&ways) else {
-            return match ways.first().filter(|_| ways.iter().all(|way| !way.is_empty())) {
-                Some(way) => {
-                    Err(format!("It needs {}, which a tool cannot send by itself. Give `headers`.", list(way.keys())))
+        let requirements = operation.own.get("security").unwrap_or(&self.document["security"]);
+        let requirements: Vec<&Object> = items(requirements).filter_map(Value::as_object).collect();
+        let Some(requirement) = self.best_of(&requirements) else {
+            let is_optional = requirements.iter().any(|requirement| requirement.is_empty());
+            return match requirements.first() {
+                Some(first) if !is_optional => {
+                    Err(format!("It needs {}, which a tool cannot send by itself. Give `headers`.", list(first.keys())))
                 }
-                None => Ok(false),
+                _ => Ok(false),
             };
         };
-        for (name, scopes) in way {
+        for (name, scopes) in requirement {
             self.add_scheme(tool, name, scopes, servers);
         }
         Ok(true)
     }
 
-    /// A way whose variables are set comes first, and otherwise the first way. But an API that takes both Basic and a
-    /// bearer token usually has no password, which a variable could not say.
-    fn best_of<'w>(&self, ways: &[&'w Object]) -> Option<&'w Object> {
-        let can_be_sent = |way: &&Object| !way.is_empty() && way.keys().all(|name| self.schemes.contains_key(&**name));
-        let usable = || ways.iter().copied().filter(can_be_sent);
-        let is_only = |way: &Object, scheme| way.keys().all(|name| self.schemes[&**name] == scheme);
+    /// A requirement whose variables are set comes first, and otherwise the first one. But an API that takes both Basic
+    /// and a bearer token usually has no password, which a variable could not say.
+    fn best_of<'w>(&self, requirements: &[&'w Object]) -> Option<&'w Object> {
+        let can_be_sent = |one: &&Object| !one.is_empty() && one.keys().all(|name| self.schemes.contains_key(&**name));
+        let usable = || requirements.iter().copied().filter(can_be_sent);
+        let is_only = |one: &Object, scheme| one.keys().all(|name| self.schemes[&**name] == scheme);
         let is_set = |name: &String| self.is_set_whole(name) || self.is_set(&self.variables.part(name, "PASSWORD"));
         let first = usable().next()?;
-        let bearer = || usable().find(|way| is_only(first, Scheme::Basic) && is_only(way, Scheme::Bearer));
-        usable().find(|way| way.keys().all(is_set)).or_else(bearer).or(Some(first))
+        let bearer = || usable().find(|one| is_only(first, Scheme::Basic) && is_only(one, Scheme::Bearer));
+        usable().find(|one| one.keys().all(is_set)).or_else(bearer).or(Some(first))
     }
 
     fn is_set(&self, variable: &str) -> bool {
@@ -131,19 +133,19 @@ impl<'d> Security<'d> {
 
     fn add_scheme(&self, tool: &mut HttpTool, name: &str, scopes: &Value, servers: &Servers) {
         let whole = variable_tag(&self.variables.whole(name));
-        let (place, field, value) = match self.schemes[name] {
-            Scheme::Key { place, name } => (place, name, whole),
-            Scheme::Basic => (Place::Header, "Authorization", format!("Basic {whole}")),
-            _ => (Place::Header, "Authorization", format!("Bearer {whole}")),
+        let (location, field, value) = match self.schemes[name] {
+            Scheme::Key { location, name } => (location, name, whole),
+            Scheme::Basic => (Location::Header, "Authorization", format!("Basic {whole}")),
+            _ => (Location::Header, "Authorization", format!("Bearer {whole}")),
         };
-        let is_authorization = place == Place::Header && field.eq_ignore_ascii_case("authorization");
+        let is_authorization = location == Location::Header && field.eq_ignore_ascii_case("authorization");
         // Of several schemes for this one header, the last counts.
         if is_authorization {
             tool.auth = self.auth_for(name, scopes, servers).filter(|_| !self.is_set_whole(name));
             tool.headers.retain(|header, _| !header.eq_ignore_ascii_case(field));
         }
         if !is_authorization || tool.auth.is_none() {
-            put(tool, place, field, &value);
+            put(tool, location, field, &value);
         }
     }
 

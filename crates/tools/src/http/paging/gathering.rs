@@ -15,7 +15,7 @@ use url::Url;
 
 use super::links::next_link;
 use super::path::find;
-use super::{Paginate, Way};
+use super::{Paginate, Strategy};
 use crate::echoes::Echoes;
 
 /// Stripe, Slack, Notion, OpenAI and others say under this name whether another page follows.
@@ -70,15 +70,17 @@ impl Pages {
         given: &'a Object,
     ) -> Result<Cow<'a, Object>, String> {
         let Some(paginate) = paginate else { return Ok(Cow::Borrowed(given)) };
-        let (name, value) = match (paginate.way()?, &self.cursor) {
-            (Way::Cursor { argument, .. }, Some(cursor)) => (argument, cursor.clone()),
-            (Way::Number { argument }, _) => {
+        let (name, value) = match (paginate.strategy()?, &self.cursor) {
+            (Strategy::Cursor { argument, .. }, Some(cursor)) => (argument, cursor.clone()),
+            (Strategy::Number { argument }, _) => {
                 (argument, start(given, argument, paginate.first_page())?.saturating_add(self.count.into()).into())
             }
-            (Way::Offset { argument }, _) => {
+            (Strategy::Offset { argument }, _) => {
                 (argument, start(given, argument, 0)?.saturating_add(self.items.len() as u64).into())
             }
-            (Way::Link | Way::Address { .. } | Way::Cursor { .. }, _) => return Ok(Cow::Borrowed(given)),
+            (Strategy::Link | Strategy::Address { .. } | Strategy::Cursor { .. }, _) => {
+                return Ok(Cow::Borrowed(given));
+            }
         };
         let mut arguments = given.clone();
         arguments.insert(name.into(), value);
@@ -119,13 +121,13 @@ impl Pages {
         page: &Page<'_>,
         items: &[Value],
     ) -> Result<Option<Following>, String> {
-        let way = paginate.way()?;
+        let strategy = paginate.strategy()?;
         let more_path = paginate.more.as_deref().unwrap_or(USUAL_MORE);
         let more: Option<bool> = page.read(Some(more_path));
-        let next = match way {
-            Way::Link => next_link(page.headers).map(Value::from),
-            Way::Address { next } | Way::Cursor { next, .. } => find(&page.body, next).cloned(),
-            Way::Number { .. } | Way::Offset { .. } => {
+        let next = match strategy {
+            Strategy::Link => next_link(page.headers).map(Value::from),
+            Strategy::Address { next } | Strategy::Cursor { next, .. } => find(&page.body, next).cloned(),
+            Strategy::Number { .. } | Strategy::Offset { .. } => {
                 // A server that ignores the argument gives the first page again, and so would reach any total.
                 if !items.is_empty() && !self.seen.insert(sha256_hex(&json::to_text(items))) {
                     return Err("It gave the same items again. Check the argument's name in `paginate`, or say there \
@@ -133,7 +135,7 @@ impl Pages {
                         .into());
                 }
                 let goes_on = more.unwrap_or(!items.is_empty() && !self.has_reached_a_total(paginate, given, page)?);
-                if goes_on && items.is_empty() && matches!(way, Way::Offset { .. }) {
+                if goes_on && items.is_empty() && matches!(strategy, Strategy::Offset { .. }) {
                     return Err(format!("{} says that more follows, but the page is empty.", quote(more_path)));
                 }
                 return Ok(goes_on.then_some(Following::Argument));
@@ -156,7 +158,7 @@ impl Pages {
                 _ => Ok(None),
             };
         };
-        let (following, mark) = if let Way::Cursor { .. } = way {
+        let (following, mark) = if let Strategy::Cursor { .. } = strategy {
             let mark = json::plain(&next);
             self.cursor = Some(next);
             (Following::Argument, mark)

@@ -37,7 +37,7 @@ pub struct Paginate {
 
 /// How the next page is asked for.
 #[derive(Clone, Copy)]
-enum Way<'p> {
+enum Strategy<'p> {
     Link,
     Address { next: &'p str },
     Cursor { next: &'p str, argument: &'p str },
@@ -46,13 +46,13 @@ enum Way<'p> {
 }
 
 impl Paginate {
-    fn way(&self) -> Result<Way<'_>, String> {
+    fn strategy(&self) -> Result<Strategy<'_>, String> {
         Ok(match (self.next.as_deref(), self.argument.as_deref(), self.page.as_deref(), self.offset.as_deref()) {
-            (None, None, None, None) => Way::Link,
-            (Some(next), None, None, None) => Way::Address { next },
-            (Some(next), Some(argument), None, None) => Way::Cursor { next, argument },
-            (None, None, Some(argument), None) => Way::Number { argument },
-            (None, None, None, Some(argument)) => Way::Offset { argument },
+            (None, None, None, None) => Strategy::Link,
+            (Some(next), None, None, None) => Strategy::Address { next },
+            (Some(next), Some(argument), None, None) => Strategy::Cursor { next, argument },
+            (None, None, Some(argument), None) => Strategy::Number { argument },
+            (None, None, None, Some(argument)) => Strategy::Offset { argument },
             _ => {
                 return Err(
                     "Beside `items`, `paginate` takes nothing for a Link header, `next` for an address, `next` \
@@ -73,7 +73,7 @@ impl Paginate {
     }
 
     pub(super) fn check(&self) -> Result<(), String> {
-        self.way()?;
+        self.strategy()?;
         let optional = [&self.next, &self.more, &self.total, &self.total_pages];
         if let Some(broken) = optional.into_iter().flatten().chain([&self.items]).find(|one| !path::is_valid(one)) {
             return Err(format!(

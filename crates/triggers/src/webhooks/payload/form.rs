@@ -6,12 +6,12 @@ use bytes::Bytes;
 use percent_encoding::percent_decode;
 use serde_json::{Value, json};
 use synapse_base::files::NewFile;
-use synapse_base::json::Object;
+use synapse_base::json::{Object, add_repeatable};
 use synapse_base::limits::{REQUEST_BYTES, WEBHOOK_FORM_FIELDS};
 use synapse_base::media::MediaType;
 use synapse_base::{Code, Error, Result, refuse};
 
-use super::{add_member, too_much_text};
+use super::too_much_text;
 
 /// A name with more brackets than this is kept as it is.
 const DEEPEST_NAME: usize = 8;
@@ -106,11 +106,11 @@ fn add_nested(fields: &mut Object, name: &str, value: Value) {
     let parent = parents.iter().try_fold(&mut *fields, |members, key| {
         members.entry(*key).or_insert_with(|| Object::new().into()).as_object_mut()
     });
-    let Some(parent) = parent else { return add_member(fields, name, value) };
+    let Some(parent) = parent else { return add_repeatable(fields, name, value) };
     if is_an_item {
         parent.entry(*last).or_insert_with(|| json!([]));
     }
-    add_member(parent, last, value);
+    add_repeatable(parent, last, value);
 }
 
 fn keys_in(path: &str) -> Option<Vec<&str>> {

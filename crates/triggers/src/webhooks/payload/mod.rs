@@ -173,15 +173,6 @@ fn as_meant_for(wanted: Option<Type>, value: Value) -> Value {
     }
 }
 
-/// A name that comes again makes a list.
-fn add_member(members: &mut Object, name: &str, value: Value) {
-    match members.get_mut(name) {
-        Some(Value::Array(items)) => items.push(value),
-        Some(first) => *first = vec![first.take(), value].into(),
-        None => _ = members.insert(name.into(), value),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use futures::executor::block_on;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use synapse_accounts::{Role, Workspace};
-use synapse_base::{Code, Error, Result, refuse};
+use synapse_base::{Error, Result, refuse};
 use synapse_memory::conversations::{Conversation, NewMessage};
 use synapse_operations::pipeline::{Effect, Operation, OperationContext, Time, define};
 use synapse_store::Tx;
@@ -225,7 +225,7 @@ impl Recorder {
     async fn record(&mut self, tx: &Tx, checked: CheckedMessage) -> Result<Outcome> {
         let conversation = match checked.conversation.or_its_only_owners(tx, &self.workspace).await {
             Ok(conversation) => conversation,
-            Err(error) if error.code.is_transient() || error.code == Code::Internal => return Err(error),
+            Err(error) if error.code.is_the_servers_fault() => return Err(error),
             Err(error) => return Ok(Outcome::Refused(error)),
         };
         let Some(message) = conversation.append(tx, checked.message).await? else { return Ok(Outcome::Repeat) };

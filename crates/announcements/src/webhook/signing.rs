@@ -7,9 +7,10 @@ use sha2::Sha256;
 use synapse_accounts::Workspace;
 use synapse_accounts::workspaces::Announcer;
 use synapse_base::{Code, Error, Result, Timestamp, json};
+use synapse_tools::Fetched;
 use url::Url;
 
-use crate::service::{Fetched, Tools};
+use crate::Announcements;
 
 type SigningKey = [u8; 32];
 
@@ -23,25 +24,25 @@ fn signature(key: &SigningKey, id: &str, seconds: i64, body: &str) -> Result<Str
     Ok(format!("v1,{}", STANDARD.encode(signer.finalize().into_bytes())))
 }
 
-impl Tools {
+impl Announcements {
     /// Returns the announcer and its signing secret, which is shown only this once.
     pub fn new_announcer(&self, workspace: &Workspace, address: &str) -> Result<(Announcer, String)> {
-        let url = self.checked_url(workspace, address).map_err(|why| Error::new(Code::InvalidArguments, why))?;
+        let url = self.tools.checked_url(workspace, address).map_err(|why| Error::new(Code::InvalidArguments, why))?;
         let key: SigningKey = rand::random();
-        let sealed = self.key.seal(&json::to_text(&(url.as_str(), key)), &binding(workspace))?;
+        let sealed = self.tools.key.seal_json(&(url.as_str(), key), &binding(workspace))?;
         let announcer = Announcer { sealed, host: url.host_str().unwrap_or_default().into(), problem: None };
         Ok((announcer, format!("whsec_{}", STANDARD.encode(key))))
     }
 
     /// `id` stays the same when a message is sent again.
-    pub async fn announce(
+    pub(super) async fn post_signed(
         &self,
         workspace: &Workspace,
         to: &Announcer,
         id: &str,
         body: String,
     ) -> Result<Fetched, String> {
-        let opened = self.key.open(&to.sealed, &binding(workspace)).and_then(|text| serde_json::from_str(&text).ok());
+        let opened = self.tools.key.open_json(&to.sealed, &binding(workspace));
         let (url, key): (String, SigningKey) =
             opened.ok_or("It was encrypted with another SYNAPSE_SECRET_KEY. Set it again.")?;
         let url = Url::parse(&url).map_err(|why| why.to_string())?;
@@ -53,6 +54,6 @@ impl Tools {
             ("webhook-timestamp", &seconds.to_string()),
             ("webhook-signature", &signature),
         ];
-        self.post(workspace, &url, &headers, body).await
+        self.tools.post(workspace, &url, &headers, body).await
     }
 }

@@ -1,17 +1,18 @@
 //! One operation on its way to being a tool. Each error says why it is left out.
 
 use indexmap::IndexSet;
-use serde_json::{Value, json};
+use serde_json::Value;
 use synapse_base::json::{Object, byte_size};
 
 use super::Source;
 use super::document::ELSEWHERE;
 use super::names::identifier;
-use super::operation::{Operation, Parameter, Place};
+use super::operation::{Location, Operation, Parameter};
 use super::schemas::{DETAILS, Detail, Inliner, SCHEMA_BYTES};
 use crate::http::tool::HttpTool;
+use crate::schema;
 
-pub(super) struct Draft<'d> {
+pub(super) struct Builder<'d> {
     pub(super) source: &'d Source<'d>,
     pub(super) inliner: Inliner<'d>,
     pub(super) tool: HttpTool,
@@ -24,18 +25,18 @@ pub(super) struct Draft<'d> {
     required: IndexSet<String>,
 }
 
-impl<'d> Draft<'d> {
+impl<'d> Builder<'d> {
     /// Its schema has as much detail as fits.
     pub(super) fn of(source: &'d Source<'d>, name: &str, operation: &Operation<'d>) -> Result<Self, String> {
         let parameters = operation.parameters(source.document)?;
         for detail in DETAILS {
-            let mut draft = Self::new(source, name, operation, detail)?;
-            draft.add_all(operation, &parameters)?;
-            if draft.inliner.lacks_a_part {
+            let mut builder = Self::new(source, name, operation, detail)?;
+            builder.add_all(operation, &parameters)?;
+            if builder.inliner.lacks_a_part {
                 return Err(ELSEWHERE.into());
             }
-            if !draft.inliner.is_full() && byte_size(&draft.properties) <= SCHEMA_BYTES {
-                return Ok(draft);
+            if !builder.inliner.is_full() && byte_size(&builder.properties) <= SCHEMA_BYTES {
+                return Ok(builder);
             }
         }
         Err("It has more parameters than a tool has room for.".into())
@@ -68,8 +69,9 @@ impl<'d> Draft<'d> {
     /// and what is optional comes after the body.
     fn add_all(&mut self, operation: &Operation<'d>, parameters: &[Parameter<'d>]) -> Result<(), String> {
         let path = self.start_url(operation, parameters);
-        let in_query = parameters.iter().filter(|parameter| parameter.place == Place::Query);
-        let in_headers = parameters.iter().filter(|parameter| matches!(parameter.place, Place::Header | Place::Cookie));
+        let in_query = parameters.iter().filter(|parameter| parameter.location == Location::Query);
+        let in_headers =
+            parameters.iter().filter(|parameter| matches!(parameter.location, Location::Header | Location::Cookie));
         let (required, optional): (Vec<_>, Vec<_>) = in_headers.partition(|parameter| parameter.is_required());
         in_query.for_each(|parameter| self.add_parameter(parameter));
         let path = self.fill_path(&path, parameters)?;
@@ -95,10 +97,10 @@ impl<'d> Draft<'d> {
         self.required.insert(name.into());
     }
 
-    /// Adds an argument for a placeholder, and returns its name. If `wish` is taken, `place` goes before it.
+    /// Adds an argument for a placeholder, and returns its name. If `wish` is taken, `location` goes before it.
     pub(super) fn add_for_a_placeholder(
         &mut self,
-        place: &str,
+        location: &str,
         wish: &str,
         schema: Value,
         is_required: bool,
@@ -106,7 +108,7 @@ impl<'d> Draft<'d> {
         let fits = wish.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
         let mut name = if fits { wish.into() } else { identifier(wish) };
         while name.is_empty() || self.has_argument(&name) {
-            name = format!("{place}_{name}");
+            name = format!("{location}_{name}");
         }
         self.add_argument(&name, schema, is_required);
         name
@@ -114,11 +116,7 @@ impl<'d> Draft<'d> {
 
     pub(super) fn finish(self) -> Result<HttpTool, String> {
         let Self { mut tool, properties, required, .. } = self;
-        tool.input_schema.insert("type".into(), "object".into());
-        tool.input_schema.insert("properties".into(), properties.into());
-        if !required.is_empty() {
-            tool.input_schema.insert("required".into(), json!(required));
-        }
+        tool.input_schema = schema::of_arguments(properties, required);
         // The first line only says that the tool was not saved.
         let faults =
             |message: &str| message.split_once("\n- ").map_or(message, |(_, faults)| faults).replace("\n- ", " ");
