@@ -77,10 +77,10 @@ pub async fn to_search(db: &Db, workspace: &WorkspaceId, references: &[String]) 
         bases.push(base);
     }
     if references.is_empty() {
-        bases = db.all(sql!(workspace, select_bases!("AND is_active = 1 ORDER BY name LIMIT 31"))).await?;
+        bases = db.all(sql!(workspace, select_bases!("AND is_active = 1 ORDER BY name LIMIT 30"))).await?;
     }
     if bases.len() > BASES_A_SEARCH {
-        let names = quoted_list(bases.iter().take(30).map(|base| &base.name));
+        let names = quoted_list(bases.iter().map(|base| &base.name));
         refuse!(
             InvalidArguments,
             "The workspace has more than {BASES_A_SEARCH} bases, so name one in `kb`. Among them: {names}."

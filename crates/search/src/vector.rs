@@ -30,7 +30,7 @@ impl Vector {
         dot(&self.components, &other.components) as f32 / (self.length * other.length)
     }
 
-    /// Returns the weighted mean of the directions of `vectors`.
+    /// Returns the direction of the weighted mean of `vectors`.
     pub fn between<'v>(vectors: impl IntoIterator<Item = (&'v Self, f32)>) -> Self {
         let mut sum = Vec::new();
         for (Self { components, length }, weight) in vectors {
@@ -44,6 +44,20 @@ impl Vector {
 
     pub fn dimensions(&self) -> usize {
         self.components.len()
+    }
+}
+
+/// The mean of some directions. The more they differ, the further its length is below 1.
+pub struct Mean {
+    pub direction: Vector,
+    pub length: f32,
+}
+
+impl Mean {
+    pub fn of(vectors: &[&Vector]) -> Self {
+        let direction = Vector::between(vectors.iter().map(|vector| (*vector, 1.0)));
+        let length = vectors.iter().map(|vector| vector.cosine(&direction)).sum::<f32>() / vectors.len() as f32;
+        Self { direction, length }
     }
 }
 

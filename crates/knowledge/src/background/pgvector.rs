@@ -15,7 +15,7 @@ const OTHER_NODE_POLL_INTERVAL: Duration = Duration::from_secs(1);
 #[derive(PartialEq)]
 enum Attempt {
     /// The index was built, is not needed, or cannot be built.
-    Settled,
+    Over,
     OtherNodeIsBuilding,
 }
 
@@ -34,16 +34,16 @@ impl Knowledge {
     }
 
     async fn try_to_index(&self, workspace: &WorkspaceId, base: &KnowledgeBaseId, model: &str) -> Result<Attempt> {
-        let Some(index) = self.store.vector_index(workspace, base) else { return Ok(Attempt::Settled) };
-        let Ok(mut next_build) = self.next_index_build.try_lock() else { return Ok(Attempt::Settled) };
+        let Some(index) = self.store.vector_index(workspace, base) else { return Ok(Attempt::Over) };
+        let Ok(mut next_build) = self.next_index_build.try_lock() else { return Ok(Attempt::Over) };
         let needs_index = |base: Base| base.passages >= self.pgvector_from && base.vector_index != model;
         if *next_build > Timestamp::now() || !bases::find(&self.store, workspace, base).await?.is_some_and(needs_index)
         {
-            return Ok(Attempt::Settled);
+            return Ok(Attempt::Over);
         }
         // Any text shows how many dimensions the model's vectors have.
         let Ok(sample) = self.embedder.embed("size".into(), Priority::Background).await else {
-            return Ok(Attempt::Settled);
+            return Ok(Attempt::Over);
         };
         match index.build(model, sample.vector.dimensions()).await {
             Ok(Built::NotNow) => return Ok(Attempt::OtherNodeIsBuilding),
@@ -55,7 +55,7 @@ impl Knowledge {
                     model
                 );
                 self.store.write(|tx| async move { tx.execute(update).await }).await?;
-                return Ok(Attempt::Settled);
+                return Ok(Attempt::Over);
             }
             Ok(Built::NoPgvector) => tracing::warn!(
                 "the database has no pgvector 0.8, so large knowledge bases keep their vectors in memory"
@@ -65,6 +65,6 @@ impl Knowledge {
             ),
         }
         *next_build = Timestamp::now().plus(PAUSE_AFTER_FAILED_BUILD);
-        Ok(Attempt::Settled)
+        Ok(Attempt::Over)
     }
 }

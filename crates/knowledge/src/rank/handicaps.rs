@@ -26,22 +26,19 @@ impl Ranker {
         if self.basis != Basis::Both || !self.embedding.as_ref()?.is_multilingual {
             return None;
         }
-        let closeness = |candidate: &Candidate| candidate.weight * candidate.evidence.closeness.unwrap_or(0.0);
-        let mut closest: Vec<_> = self.candidates.iter().collect();
-        closest.sort_by(|a, b| closeness(b).total_cmp(&closeness(a)));
-        let best_closeness = closeness(closest.first()?).max(FAIR_CLOSENESS);
-        let meaning_weight = self.basis.meaning_weights()[0];
-        let by_words = |candidate: &Candidate| candidate.score - meaning_weight * closeness(candidate) / best_closeness;
-        let best = self.candidates.iter().take(LEADERS).max_by(|a, b| by_words(a).total_cmp(&by_words(b)))?;
+        let best = self.candidates.iter().take(LEADERS).max_by(|a, b| a.by_words.total_cmp(&b.by_words))?;
         // No translation would match better than the one passage that has the query's code, or all of its words.
         if best.holds_every_word && self.exact_bonus >= EXACT_BONUS {
             return None;
         }
 
-        let lead = by_words(best);
+        let closeness = |candidate: &Candidate| candidate.weight * candidate.evidence.closeness.unwrap_or(0.0);
+        let mut closest: Vec<_> = self.candidates.iter().collect();
+        closest.sort_by(|a, b| closeness(b).total_cmp(&closeness(a)));
+        let lead = best.by_words;
         let handicap = |candidate: &Candidate| {
             let share = (closeness(candidate) / closeness(best).max(FAIR_CLOSENESS)).powi(STEEPNESS);
-            let score = (share * lead.min(USUAL_HANDICAP)).min(lead) - by_words(candidate);
+            let score = (share * lead.min(USUAL_HANDICAP)).min(lead) - candidate.by_words;
             (score > SMALLEST_HANDICAP).then_some(Handicap { key: candidate.key, score })
         };
         let of_the_closest: Vec<_> = closest.into_iter().take(CLOSEST).filter_map(handicap).collect();

@@ -6,6 +6,7 @@ use std::ops::Range;
 use synapse_search::terms::names::{Kind, Parts, Phrase, phrases_in};
 use synapse_search::terms::{QueryWord, analyze_query};
 
+use super::words::passages_in;
 use crate::Filter;
 use crate::index::cache::IndexGuard;
 use crate::index::{Bearer, Index};
@@ -176,11 +177,14 @@ impl Finder<'_> {
                 all += 1;
             }
         }
-        let theirs: usize = bearers.keys().map(|key| self.indexes[key.base].document(key.number).slots.len()).sum();
-        let chance = theirs as f32 / self.indexes.iter().map(|index| index.live_passages).sum::<usize>() as f32;
-        if all == 0 || inside == all {
-            return (all > 0).then_some(1.0);
+        if all == 0 {
+            return None;
         }
+        if inside == all {
+            return Some(1.0);
+        }
+        let theirs: usize = bearers.keys().map(|key| self.indexes[key.base].document(key.number).slots.len()).sum();
+        let chance = theirs as f32 / passages_in(self.indexes) as f32;
         Some(((inside as f32 / all as f32 - chance) / (1.0 - chance)).max(0.0))
     }
 }

@@ -12,7 +12,7 @@ mod words;
 
 use std::collections::BTreeSet;
 
-use synapse_search::fusion::rarity;
+use synapse_search::bm25::rarity;
 use synapse_search::terms::Term;
 use synapse_search::{Embedding, Vector};
 
@@ -101,12 +101,19 @@ pub(crate) struct Candidate {
     /// This is below 1 if the query names other documents than its own.
     pub(crate) weight: f32,
     pub(crate) score: f32,
+    /// Words gave it this much of its score in the first round.
+    by_words: f32,
 }
 
 #[derive(Clone, Copy)]
 pub(crate) struct Evidence {
     pub(crate) bm25: f32,
     pub(crate) closeness: Option<f32>,
+}
+
+struct Blend {
+    score: f32,
+    by_words: f32,
 }
 
 struct Nominee {
@@ -179,6 +186,7 @@ impl Ranker {
                 holds_every_word: scores.is_exact(scores.of(key)),
                 weight: self.naming.weight_of(document),
                 score: 0.0,
+                by_words: 0.0,
             }
         };
         self.candidates = nominees.into_iter().map(candidate).collect();
@@ -202,15 +210,16 @@ impl Ranker {
             evidence.bm25 > 0.0 || (trusts_meaning && evidence.closeness > Some(MIN_CLOSENESS))
         });
         let evidence: Vec<_> = self.candidates.iter().map(|candidate| candidate.evidence).collect();
-        let scores = self.blend(&evidence, self.basis.meaning_weights()[0], self.fair_bm25);
-        for (candidate, score) in self.candidates.iter_mut().zip(scores) {
-            candidate.score = score;
+        let blends = self.blend(&evidence, self.basis.meaning_weights()[0], self.fair_bm25);
+        for (candidate, blend) in self.candidates.iter_mut().zip(blends) {
+            candidate.score = blend.score;
+            candidate.by_words = blend.by_words;
         }
         self.sort();
     }
 
     /// Makes one score of each candidate's evidence. A passage that has no vector yet is scored by its words.
-    fn blend(&self, evidence: &[Evidence], meaning_weight: f32, fair_bm25: f32) -> Vec<f32> {
+    fn blend(&self, evidence: &[Evidence], meaning_weight: f32, fair_bm25: f32) -> Vec<Blend> {
         let weigh = |(evidence, candidate): (&Evidence, &Candidate)| Evidence {
             bm25: evidence.bm25 * candidate.weight,
             closeness: evidence.closeness.map(|closeness| closeness * candidate.weight),
@@ -218,18 +227,19 @@ impl Ranker {
         let evidence: Vec<_> = evidence.iter().zip(&self.candidates).map(weigh).collect();
         let best_bm25 = evidence.iter().map(|each| each.bm25).fold(f32::MIN_POSITIVE, f32::max);
         let best_closeness = evidence.iter().filter_map(|each| each.closeness).fold(FAIR_CLOSENESS, f32::max);
-        let mut scores = Vec::with_capacity(evidence.len());
+        let mut blends = Vec::with_capacity(evidence.len());
         for (evidence, candidate) in evidence.iter().zip(&self.candidates) {
-            let score = match evidence.closeness {
-                Some(closeness) => {
-                    let words = evidence.bm25 / best_bm25.max(fair_bm25);
-                    words + meaning_weight * (closeness / best_closeness - words)
-                }
-                None => evidence.bm25 / best_bm25,
+            let (words, meaning) = match evidence.closeness {
+                Some(closeness) => (
+                    (1.0 - meaning_weight) * evidence.bm25 / best_bm25.max(fair_bm25),
+                    meaning_weight * closeness / best_closeness,
+                ),
+                None => (evidence.bm25 / best_bm25, 0.0),
             };
-            scores.push(score + if candidate.holds_every_word { self.exact_bonus * candidate.weight } else { 0.0 });
+            let by_words = words + if candidate.holds_every_word { self.exact_bonus * candidate.weight } else { 0.0 };
+            blends.push(Blend { score: by_words + meaning, by_words });
         }
-        scores
+        blends
     }
 
     /// `leaders` are the terms of the first candidates.
@@ -238,7 +248,9 @@ impl Ranker {
         let proximities: Vec<_> = leaders.iter().map(|terms| &**terms).zip(&self.candidates).map(weighed).collect();
         let best = proximities.iter().copied().fold(self.fair_bm25.max(f32::MIN_POSITIVE), f32::max);
         for (leader, proximity) in self.candidates.iter_mut().zip(proximities) {
-            leader.score += PROXIMITY_BONUS * proximity / best;
+            let bonus = PROXIMITY_BONUS * proximity / best;
+            leader.score += bonus;
+            leader.by_words += bonus;
         }
         self.sort();
     }
@@ -260,9 +272,9 @@ impl Ranker {
             closeness: closeness(centre.as_ref(), candidate),
         };
         let evidence: Vec<_> = self.candidates.iter().map(evidence_of).collect();
-        let second_scores = self.blend(&evidence, self.basis.meaning_weights()[1], 0.0);
-        for (candidate, second_score) in self.candidates.iter_mut().zip(second_scores) {
-            candidate.score = (candidate.score + second_score) / (2.0 * (1.0 + EXACT_BONUS) + PROXIMITY_BONUS);
+        let blends = self.blend(&evidence, self.basis.meaning_weights()[1], 0.0);
+        for (candidate, blend) in self.candidates.iter_mut().zip(blends) {
+            candidate.score = (candidate.score + blend.score) / (2.0 * (1.0 + EXACT_BONUS) + PROXIMITY_BONUS);
         }
         self.sort();
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use synapse_search::fusion::{MAX_QUERY_WORDS, rarity, saturation};
+use synapse_search::bm25::{MAX_QUERY_WORDS, rarity, saturation};
 use synapse_search::terms::{QueryWord, Term};
 
 use super::mentions::DocumentKey;

@@ -5,10 +5,9 @@ use std::collections::BTreeSet;
 use synapse_base::Result;
 use synapse_search::terms::codes::{Code, Cuts, codes_in};
 use synapse_search::terms::{QueryWord, analyze_query};
-use synapse_store::{Store, WorkspaceId};
 use synapse_tasks::run_blocking;
 
-use super::stored::text_of;
+use super::stored::StoredPassages;
 use crate::index::{Index, Slot};
 use crate::rank::{PassageKey, Ranker, Word};
 
@@ -16,7 +15,8 @@ use crate::rank::{PassageKey, Ranker, Word};
 /// more passages than this is taken on trust, in its usual spellings.
 const MOST_PASSAGES_READ: usize = 100;
 
-struct Found {
+/// The passages that have the pieces of a code.
+struct Sightings {
     code: Code,
     passages: Vec<PassageKey>,
     needs_reading: bool,
@@ -24,8 +24,7 @@ struct Found {
 
 /// Makes each passage that has a code count as holding all the code's words.
 pub(super) async fn match_codes(
-    store: &Store,
-    workspace: &WorkspaceId,
+    stored: &mut StoredPassages<'_>,
     ranker: Ranker,
     query: &str,
     words: &mut Vec<Word>,
@@ -35,11 +34,11 @@ pub(super) async fn match_codes(
         return Ok(ranker);
     }
     let find_all = move || (codes.into_iter().map(|code| find(&ranker, code)).collect::<Vec<_>>(), ranker);
-    let (all_found, ranker) = run_blocking(find_all).await?;
-    for Found { code, passages, needs_reading } in all_found {
+    let (sightings, ranker) = run_blocking(find_all).await?;
+    for Sightings { code, passages, needs_reading } in sightings {
         let mut holders = Vec::new();
         for key in passages {
-            if !needs_reading || code.is_in(&text_of(store, workspace, &ranker, key).await?) {
+            if !needs_reading || code.is_in(&stored.get(&ranker, key).await?.text) {
                 holders.push(key);
             }
         }
@@ -55,7 +54,7 @@ pub(super) async fn match_codes(
     Ok(ranker)
 }
 
-fn find(ranker: &Ranker, code: Code) -> Found {
+fn find(ranker: &Ranker, code: Code) -> Sightings {
     let passages_with = |cuts| {
         let slots_by_base = ranker.indexes.iter().map(|index| slots_with_pieces(index, &code, cuts)).enumerate();
         slots_by_base.flat_map(|(base, slots)| slots.into_iter().map(move |slot| PassageKey { base, slot })).collect()
@@ -64,7 +63,7 @@ fn find(ranker: &Ranker, code: Code) -> Found {
     if passages.len() > MOST_PASSAGES_READ {
         passages = passages_with(Cuts::Usual);
     }
-    Found { needs_reading: passages.len() <= MOST_PASSAGES_READ, passages, code }
+    Sightings { needs_reading: passages.len() <= MOST_PASSAGES_READ, passages, code }
 }
 
 /// Returns the passages that hold every piece of some spelling.

@@ -1,6 +1,5 @@
 //! What a search returns for one passage.
 
-use serde::Serialize;
 use synapse_base::Result;
 use synapse_base::ids::{DocumentId, KnowledgeBaseId};
 use synapse_base::json::Object;
@@ -12,7 +11,6 @@ use crate::passages::Passage;
 use crate::rank::Candidate;
 use crate::{Base, documents};
 
-#[derive(Serialize)]
 pub struct Hit {
     pub label: String,
     pub chunk_id: String,
@@ -23,17 +21,14 @@ pub struct Hit {
     pub metadata: Object,
     pub citation: Citation,
     /// These are its BM25 score and its closeness in meaning.
-    #[serde(skip)]
     pub trace: (f32, Option<f32>),
 }
 
-#[derive(Serialize)]
 pub struct Citation {
     pub kb: String,
     pub document: String,
     /// This says in words what `place` says in fields.
     pub location: String,
-    #[serde(flatten)]
     pub place: Location,
 }
 

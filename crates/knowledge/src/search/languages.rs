@@ -5,19 +5,18 @@
 
 use synapse_base::Result;
 use synapse_base::words::prefix;
-use synapse_store::{Store, WorkspaceId};
 
-use super::stored::text_of;
+use super::stored::StoredPassages;
 use crate::rank::Ranker;
 
 /// This much of a passage tells its language.
 const SAMPLE_CHARS: usize = 400;
 
 /// Gives the passages that are closest in meaning their due, if they are in another language than the best by words.
-pub(super) async fn even_out(store: &Store, workspace: &WorkspaceId, ranker: &mut Ranker) -> Result<()> {
+pub(super) async fn even_out(stored: &mut StoredPassages<'_>, ranker: &mut Ranker) -> Result<()> {
     let Some(handicaps) = ranker.handicaps() else { return Ok(()) };
-    let language_of = async |key| -> Result<_> {
-        Ok(whatlang::detect_lang(prefix(&text_of(store, workspace, ranker, key).await?, SAMPLE_CHARS)))
+    let mut language_of = async |key| -> Result<_> {
+        Ok(whatlang::detect_lang(prefix(&stored.get(ranker, key).await?.text, SAMPLE_CHARS)))
     };
     let language_of_the_words = language_of(handicaps.best_by_words).await?;
     let mut foreign = Vec::new();

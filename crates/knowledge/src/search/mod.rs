@@ -8,16 +8,16 @@ mod rerank;
 mod stored;
 
 use futures::future::BoxFuture;
-use serde::Serialize;
 use synapse_base::ids::new_id;
 use synapse_base::limits::QUERY_CHARS;
 use synapse_base::{Result, refuse};
 use synapse_search::terms::analyze_query;
-use synapse_search::{Availability, Embedding, Priority};
+use synapse_search::{Availability, Priority};
 use synapse_store::WorkspaceId;
 use synapse_tasks::run_blocking;
 
 pub use self::hit::{Citation, Hit};
+use self::stored::StoredPassages;
 use crate::rank::{Basis, EXAMPLES, LEADERS, Naming, Ranker, Word};
 use crate::{Base, Filter, Knowledge, bases};
 
@@ -46,7 +46,6 @@ pub struct Search {
     pub rerank: bool,
 }
 
-#[derive(Serialize)]
 pub struct Found {
     pub query_id: String,
     pub hits: Vec<Hit>,
@@ -98,27 +97,20 @@ impl Knowledge {
         })
     }
 
-    /// The error is a warning for the user, and the search goes on without an embedding.
-    async fn embed_query(&self, bases: &[Base], search: &Search) -> Result<Option<Embedding>, String> {
-        if bases.is_empty() {
-            return Err("There is no active knowledge base. Create one, or make one active.".into());
-        }
-        if search.mode == Mode::Lexical {
-            return Ok(None);
-        }
-        match self.embedder.embed(search.query.clone(), Priority::Query).await {
-            Ok(embedding) => Ok(Some(embedding)),
-            Err(Availability::Off(cause)) => Err(format!("Only words were matched: {cause}.")),
-            Err(_) => Err("Only words were matched, as the embedding model is still being fetched.".into()),
-        }
-    }
-
     async fn rank(&self, workspace: &WorkspaceId, bases: &[Base], search: &Search) -> Result<Ranking> {
+        let mut embedding = None;
         let mut warning = None;
-        let embedding = self.embed_query(bases, search).await.unwrap_or_else(|cause| {
-            warning = Some(cause);
-            None
-        });
+        if bases.is_empty() {
+            warning = Some("There is no active knowledge base. Create one, or make one active.".into());
+        } else if search.mode != Mode::Lexical {
+            match self.embedder.embed(search.query.clone(), Priority::Query).await {
+                Ok(embedded) => embedding = Some(embedded),
+                Err(Availability::Off(cause)) => warning = Some(format!("Only words were matched: {cause}.")),
+                Err(_) => {
+                    warning = Some("Only words were matched, as the embedding model is still being fetched.".into());
+                }
+            }
+        }
         let query = analyze_query(&search.query);
         let basis = match &embedding {
             None => Basis::Words,
@@ -132,6 +124,7 @@ impl Knowledge {
         };
         let indexes = self.indexes.of(&self.store, workspace, bases, model).await?;
         let mut ranker = Ranker::new(indexes, embedding, basis);
+        let mut stored = StoredPassages::new(&self.store, workspace);
 
         let mut words = Vec::new();
         if basis != Basis::Meaning {
@@ -141,7 +134,7 @@ impl Knowledge {
             let find_names =
                 move |ranker: &mut Ranker| ranker.naming = Naming::of(&text, &ranker.indexes, filter.as_ref());
             ranker = compute(ranker, find_names).await?;
-            ranker = codes::match_codes(&self.store, workspace, ranker, &search.query, &mut words).await?;
+            ranker = codes::match_codes(&mut stored, ranker, &search.query, &mut words).await?;
         }
         let filter = search.filter.clone();
         let nearest = pgvector::nearest(&self.store, workspace, bases, &ranker, filter.as_ref()).await?;
@@ -153,14 +146,13 @@ impl Knowledge {
             warning = Some("Some documents are still being indexed, and were matched by their words alone.".into());
         }
 
-        let mut terms = stored::Terms::new(&self.store, workspace);
-        let leaders = terms.of_the_first(&ranker, LEADERS).await?;
+        let leaders = stored.terms_of_the_first(&ranker, LEADERS).await?;
         ranker.reward_proximity(&leaders);
-        languages::even_out(&self.store, workspace, &mut ranker).await?;
-        let examples = terms.of_the_first(&ranker, EXAMPLES).await?;
+        languages::even_out(&mut stored, &mut ranker).await?;
+        let examples = stored.terms_of_the_first(&ranker, EXAMPLES).await?;
         let mut ranker = compute(ranker, move |ranker| ranker.score_again(&examples)).await?;
         if search.rerank && basis.trusts_meaning() {
-            self.rerank(workspace, &mut ranker).await?;
+            self.rerank(&mut stored, &mut ranker).await?;
         } else if search.rerank {
             warning.get_or_insert("`rerank` was left out, as it goes by meaning and this search by words.".into());
         }

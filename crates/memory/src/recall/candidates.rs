@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use synapse_search::Embedding;
-use synapse_search::fusion::{self, WordMatch};
+use synapse_search::bm25::{self, WordMatch};
 
 use super::entry::Entry;
 use super::index::Index;
@@ -49,7 +49,7 @@ pub(super) fn candidates<'i>(
             }
         }
     }
-    let matches = fusion::match_words(&question.words.words, all.iter().map(|candidate| &*candidate.entry.terms));
+    let matches = bm25::match_words(&question.words.words, all.iter().map(|candidate| &*candidate.entry.terms));
     for (candidate, words) in all.iter_mut().zip(matches) {
         candidate.words = words;
     }
@@ -90,7 +90,7 @@ impl Candidate<'_> {
         let mut total_weight = 0.0;
         for (at, word) in question.words.words.iter().enumerate() {
             total_weight += word.weight;
-            if self.words.found >> at & 1 == 1 {
+            if self.words.holds(at) {
                 weight += word.weight;
             }
         }

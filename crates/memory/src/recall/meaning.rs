@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use synapse_search::{Embedding, Vector};
+use synapse_search::{Embedding, Mean, Vector};
 
 use super::candidates::Candidate;
 use super::entry::Entry;
@@ -25,11 +25,6 @@ pub(super) struct Comparison<'q> {
     pub(super) query: &'q Embedding,
     /// These are the mean, and the query without it.
     centred: Option<(Mean, Centred<'q>)>,
-}
-
-struct Mean {
-    direction: Vector,
-    length: f32,
 }
 
 /// A vector from which the mean is to be taken. That is done in the sums, so that no vector is copied.
@@ -59,7 +54,7 @@ impl<'q> Comparison<'q> {
             return Self { query, centred: None };
         }
         let mean = Mean::of(&sample);
-        let centred = mean.take_from(&query.vector);
+        let centred = Centred::new(&query.vector, &mean);
         Self { query, centred: Some((mean, centred)) }
     }
 
@@ -91,8 +86,8 @@ impl<'q> Comparison<'q> {
         let Some((mean, query)) = &self.centred else {
             return Meaning { closeness, likeness: closeness, whole: None, likeness_of_whole: closeness };
         };
-        let whole = mean.take_from(vector);
-        let likeness = mean.cosine(cosine, *query, whole);
+        let whole = Centred::new(vector, mean);
+        let likeness = query.cosine(whole, cosine, mean);
         Meaning { closeness, likeness, whole: Some(whole), likeness_of_whole: likeness }
     }
 
@@ -102,7 +97,7 @@ impl<'q> Comparison<'q> {
         let cosine = |a: usize, b: usize| {
             let (mean, _) = self.centred.as_ref()?;
             let (a, b) = whole(a).zip(whole(b))?;
-            Some(mean.cosine(a.vector.cosine(b.vector), a, b))
+            Some(a.cosine(b, a.vector.cosine(b.vector), mean))
         };
         let with_the_next = |(at, candidate): (usize, &Candidate<'_>)| -> [f32; 2 * PASSAGE_REACH] {
             std::array::from_fn(|gap| if gap < candidate.later { cosine(at, at + gap + 1).unwrap_or(0.0) } else { 0.0 })
@@ -126,21 +121,15 @@ fn vector_of<'e>(entry: &'e Entry, query: &Embedding) -> Option<&'e Vector> {
     entry.vector.as_ref().filter(|_| *query.model == entry.vector_model)
 }
 
-impl Mean {
-    fn of(vectors: &[&Vector]) -> Self {
-        let direction = Vector::between(vectors.iter().map(|vector| (*vector, 1.0)));
-        let length = vectors.iter().map(|vector| vector.cosine(&direction)).sum::<f32>() / vectors.len() as f32;
-        Self { direction, length }
-    }
-
-    fn take_from<'v>(&self, vector: &'v Vector) -> Centred<'v> {
-        let along = self.length * vector.cosine(&self.direction);
+impl<'v> Centred<'v> {
+    fn new(vector: &'v Vector, mean: &Mean) -> Self {
+        let along = mean.length * vector.cosine(&mean.direction);
         // Next to the mean, what is left would be only the error of rounding.
-        Centred { vector, along, length: (1.0 - 2.0 * along + self.length.powi(2)).max(0.01).sqrt() }
+        Self { vector, along, length: (1.0 - 2.0 * along + mean.length.powi(2)).max(0.01).sqrt() }
     }
 
     /// `plain` is the cosine of the two before the mean is taken from them.
-    fn cosine(&self, plain: f32, a: Centred<'_>, b: Centred<'_>) -> f32 {
-        (plain - a.along - b.along + self.length.powi(2)) / (a.length * b.length)
+    fn cosine(self, other: Centred<'_>, plain: f32, mean: &Mean) -> f32 {
+        (plain - self.along - other.along + mean.length.powi(2)) / (self.length * other.length)
     }
 }

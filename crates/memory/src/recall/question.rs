@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use jiff::civil::Date;
-use synapse_search::fusion::MAX_QUERY_WORDS;
+use synapse_search::bm25::MAX_QUERY_WORDS;
 use synapse_search::terms;
 
 use super::entry::has_a_name;

@@ -1,6 +1,6 @@
 //! How well a memory answers a query. It is a weighted sum, whose weights `docs/performance.md` accounts for.
 
-use synapse_search::fusion;
+use synapse_search::bm25;
 
 use super::candidates::{Candidate, question_before};
 use super::meaning::Comparison;
@@ -78,13 +78,13 @@ impl<'a> Scores<'a> {
         let mut words: Vec<_> = all.iter().map(|candidate| candidate.words.bm25).collect();
         let mut meaning: Vec<_> = all.iter().map(|it| it.meaning.as_ref().map_or(0.0, |it| it.likeness)).collect();
         let mut passage = comparison.map_or_else(|| vec![0.0; all.len()], |comparison| comparison.with_passages(all));
-        fusion::standardize(&mut words, 0.0, 0.5);
-        fusion::standardize(&mut meaning, 0.0, 0.1);
-        fusion::standardize(&mut passage, 0.0, 0.1);
+        standardize(&mut words, 0.5);
+        standardize(&mut meaning, 0.1);
+        standardize(&mut passage, 0.1);
 
-        let holders = |word: usize| all.iter().filter(|candidate| candidate.words.found >> word & 1 == 1).count();
+        let holders = |word: usize| all.iter().filter(|candidate| candidate.words.holds(word)).count();
         let numbered_words = question.words.words.iter().enumerate();
-        let word_weights = numbered_words.map(|(at, word)| word.weight * fusion::rarity(holders(at) as f32, all.len()));
+        let word_weights = numbered_words.map(|(at, word)| word.weight * bm25::rarity(holders(at) as f32, all.len()));
         // A date that few memories fall on tells more than one that most do.
         let nearness = |candidate: &Candidate<'_>| Some(question.window?.nearness(candidate.entry.record.day.0));
         let on_date: f32 = all.iter().filter_map(nearness).sum();
@@ -138,8 +138,8 @@ impl<'a> Scores<'a> {
     fn words_nearby(&self, at: usize) -> f32 {
         let nearby = &self.all[self.all[at].around(at, 2, 1)];
         let of_word = |(word, weight): (usize, &f32)| {
-            let holders = nearby.iter().filter(|candidate| candidate.words.found >> word & 1 == 1).count();
-            weight * fusion::saturation(holders as f32, 1.0, 0.0)
+            let holders = nearby.iter().filter(|candidate| candidate.words.holds(word)).count();
+            weight * bm25::saturation(holders as f32, 1.0, 0.0)
         };
         self.word_weights.iter().enumerate().map(of_word).sum::<f32>().sqrt()
     }
@@ -193,6 +193,21 @@ impl<'a> Scores<'a> {
             + advice * for_advice
             + LATER_IN_CONVERSATION * (candidate.earlier as f32).ln_1p()
             + NARROWER * f32::from(candidate.level.depth())
+    }
+}
+
+/// Turns scores into standard deviations above their mean. Where there are few, the rest are taken to be unrelated
+/// texts, whose scores lie around 0 with the given deviation.
+fn standardize(scores: &mut [f32], unrelated_deviation: f32) {
+    let padding = bm25::MIN_TEXTS.saturating_sub(scores.len()) as f32;
+    let count = scores.len() as f32 + padding;
+    let mean = scores.iter().sum::<f32>() / count;
+    let padded_squares = padding * (unrelated_deviation.powi(2) + mean.powi(2));
+    let deviation = ((scores.iter().map(|score| (score - mean).powi(2)).sum::<f32>() + padded_squares) / count).sqrt();
+    // If all scores are next to nothing, the best of them is not outstanding.
+    let least_deviation = unrelated_deviation / 5.0;
+    for score in scores {
+        *score = (*score - mean) / deviation.max(least_deviation);
     }
 }
 

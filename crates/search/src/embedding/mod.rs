@@ -26,7 +26,7 @@ pub use self::recipe::Role;
 pub use self::source::{DEFAULT_MODEL, Source};
 pub use self::threads::Priority;
 use self::threads::Threads;
-use crate::Vector;
+use crate::{Mean, Vector};
 
 /// After a failure, the model counts as unavailable for this long. The next caller then starts a new fetch.
 const RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -53,11 +53,11 @@ pub struct Embedding {
 }
 
 impl Embedding {
-    /// Joins one or more wordings of a query. A text's closeness to the result is its mean closeness to them.
-    pub fn mean(wordings: Vec<Self>) -> Self {
-        let vector = Vector::between(wordings.iter().map(|wording| (&wording.vector, 1.0)));
-        let length = wordings.iter().map(|it| it.vector.cosine(&vector)).sum::<f32>() / wordings.len() as f32;
-        Self { length, ..wordings[0].with_vector(vector) }
+    /// Joins one or more phrasings of a query. A text's closeness to the result is its mean closeness to them.
+    pub fn mean(phrasings: Vec<Self>) -> Self {
+        let vectors: Vec<_> = phrasings.iter().map(|phrasing| &phrasing.vector).collect();
+        let Mean { direction, length } = Mean::of(&vectors);
+        Self { length, ..phrasings[0].with_vector(direction) }
     }
 
     /// Returns another direction, on the same model's scale.

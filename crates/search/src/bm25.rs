@@ -1,4 +1,4 @@
-//! Scores by words, and the scale on which they are added to scores by meaning.
+//! Scores texts by the words of a query.
 
 use crate::terms::{QueryWord, Term};
 
@@ -11,13 +11,19 @@ pub const MAX_QUERY_WORDS: usize = 128;
 
 /// Statistics are taken as if there were at least this many texts. Among three, the best of them would always look
 /// outstanding, and a word that all three hold would count for nothing.
-const MIN_TEXTS: usize = 200;
+pub const MIN_TEXTS: usize = 200;
 
 #[derive(Debug, Clone, Copy, Default)]
 pub struct WordMatch {
     pub bm25: f32,
     /// This has a bit for each query word that the text holds.
     pub found: u128,
+}
+
+impl WordMatch {
+    pub fn holds(self, word: usize) -> bool {
+        self.found >> word & 1 == 1
+    }
 }
 
 /// Returns BM25's weight for a word that `holders` of `count` texts hold.
@@ -108,19 +114,4 @@ pub fn match_words<'t>(words: &[QueryWord], texts: impl Iterator<Item = &'t [Ter
         matches[text].found |= 1 << word;
     }
     matches
-}
-
-/// Turns scores into standard deviations above their mean. Where there are few, the rest are taken to be unrelated
-/// texts, whose scores have the given mean and deviation.
-pub fn standardize(scores: &mut [f32], unrelated_mean: f32, unrelated_deviation: f32) {
-    let padding = MIN_TEXTS.saturating_sub(scores.len()) as f32;
-    let count = scores.len() as f32 + padding;
-    let mean = (scores.iter().sum::<f32>() + padding * unrelated_mean) / count;
-    let padded_squares = padding * (unrelated_deviation.powi(2) + (unrelated_mean - mean).powi(2));
-    let deviation = ((scores.iter().map(|score| (score - mean).powi(2)).sum::<f32>() + padded_squares) / count).sqrt();
-    // If all scores are next to nothing, the best of them is not outstanding.
-    let least_deviation = unrelated_deviation / 5.0;
-    for score in scores {
-        *score = (*score - mean) / deviation.max(least_deviation);
-    }
 }
