@@ -6,7 +6,7 @@ use synapse_store::{Db, Joined, WorkspaceId, containing, sql};
 use crate::rows::record::{RECORD_COLUMNS, select_records};
 use crate::{FixedIds, Level, Record, Scope};
 
-/// Lists the scopes after `from`, which is a user id and a digest, each with its number of memories. Shared scopes have
+/// Lists the scopes after `from`, which is a user id and a key, each with its number of memories. Shared scopes have
 /// no user id, so they come first. One of a scope's ids must have `text`.
 pub async fn scopes(
     db: &Db,
@@ -15,7 +15,7 @@ pub async fn scopes(
     from: (&str, &str),
     most: u32,
 ) -> Result<Vec<(Scope, u32)>> {
-    let (user_id, digest) = from;
+    let (user_id, key) = from;
     let select = sql!(
         workspace,
         "SELECT level, customer_id, user_id,
@@ -23,7 +23,7 @@ pub async fn scopes(
          FROM memory_scopes s WHERE workspace_id = $1 AND (user_id, scope) > ($2, $3)
            AND LOWER(user_id || ' ' || customer_id) LIKE LOWER($5) ESCAPE '\\' ORDER BY user_id, scope LIMIT $4",
         user_id,
-        digest,
+        key,
         most,
         containing(text),
     );
@@ -35,13 +35,13 @@ pub async fn scopes(
 }
 
 impl Scope {
-    /// The digest stands for the ids where they should not show, as in an address.
-    pub fn digest(&self) -> &str {
+    /// The key stands for the ids where they should not show, as in an address.
+    pub fn key(&self) -> &str {
         &self.key
     }
 
-    pub async fn with_digest(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, digest: &str) -> Result<Self> {
-        match Self::find(db, workspace, digest).await?.filter(|scope| fixed_ids.allow(scope)) {
+    pub async fn with_key(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, key: &str) -> Result<Self> {
+        match Self::find(db, workspace, key).await?.filter(|scope| fixed_ids.allow(scope)) {
             Some(scope) => Ok(scope),
             None => refuse!(NotFound, "Nothing is kept in this scope. It may have been erased."),
         }

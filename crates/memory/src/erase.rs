@@ -11,7 +11,7 @@ use crate::ids::MemoryId;
 pub use crate::rows::changes::announce;
 use crate::rows::changes::next_generation_if_kept;
 use crate::rows::copies::{self, MessageInContext};
-use crate::rows::sources;
+use crate::rows::facts;
 use crate::rows::write::remove_row;
 use crate::{Level, Record, Scope, Topic};
 
@@ -33,11 +33,17 @@ pub struct Erased {
 /// what they superseded, the messages that quote them, and the assistant's replies that repeat them.
 pub async fn memories(tx: &Tx, scope: &Scope, ids: &[MemoryId]) -> Result<Erased> {
     next_generation_if_kept(tx, &scope.workspace, &scope.key).await?;
+    let mut erased = Erased::default();
+    let records = with_linked(tx, scope, ids).await?;
+    if records.is_empty() {
+        return Ok(erased);
+    }
     // The replies are read first, while their questions are still there.
     let replies = copies::replies(tx, scope).await?;
-    let mut erased = remove_with_linked(tx, scope, ids).await?;
-    if erased.ids.is_empty() {
-        return Ok(erased);
+    for record in records {
+        remove_row(tx, scope, &record.id).await?;
+        erased.topic.add(&record);
+        erased.ids.push(record.id);
     }
     erased.topic.learn_others(tx, scope, &[]).await?;
     for reply in replies {
@@ -62,7 +68,7 @@ pub async fn memories(tx: &Tx, scope: &Scope, ids: &[MemoryId]) -> Result<Erased
 pub async fn with_linked(db: &Db, scope: &Scope, ids: &[MemoryId]) -> Result<Vec<Record>> {
     let mut pending = ids.to_vec();
     for id in ids {
-        pending.extend(sources::facts_of(db, scope, id).await?);
+        pending.extend(facts::facts_of(db, scope, id).await?);
     }
     let mut seen = HashSet::new();
     let mut records = Vec::new();
@@ -74,20 +80,10 @@ pub async fn with_linked(db: &Db, scope: &Scope, ids: &[MemoryId]) -> Result<Vec
         let superseded =
             sql!(scope.workspace, "SELECT id FROM memories WHERE workspace_id = $1 AND superseded_by = $2", &id);
         pending.extend(db.all::<MemoryId>(superseded).await?);
-        pending.extend(sources::episodes_of(db, scope, &id).await?);
+        pending.extend(facts::episodes_of(db, scope, &id).await?);
         records.push(record);
     }
     Ok(records)
-}
-
-async fn remove_with_linked(tx: &Tx, scope: &Scope, ids: &[MemoryId]) -> Result<Erased> {
-    let mut erased = Erased::default();
-    for record in with_linked(tx, scope, ids).await? {
-        remove_row(tx, scope, &record.id).await?;
-        erased.topic.add(&record);
-        erased.ids.push(record.id);
-    }
-    Ok(erased)
 }
 
 /// Returns the keys of a person's scope, of a customer's with those of its users or, with no ids, of the shared ones.

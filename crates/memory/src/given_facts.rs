@@ -1,12 +1,11 @@
 //! The facts that a caller's own model drew from an exchange. They are kept like those of the memory model.
 
 use synapse_base::limits::{FACT_CHARS, GIVEN_FACTS};
-use synapse_base::words::prefix;
 use synapse_base::{Result, refuse};
 use synapse_store::Tx;
 
-use crate::background::facts::save_fact;
 use crate::ids::MemoryId;
+use crate::rows::facts::save_fact;
 use crate::rows::write::Analysed;
 use crate::text::phrases::{Cue, Wording};
 use crate::text::transcript::Utterance;
@@ -22,7 +21,7 @@ pub(crate) struct GivenFact {
 
 /// Returns the texts that are to be kept.
 pub(crate) fn checked(facts: &[String], utterances: &[Utterance]) -> Result<Vec<String>> {
-    if facts.len() > GIVEN_FACTS || facts.iter().any(|fact| prefix(fact, FACT_CHARS).len() < fact.len()) {
+    if facts.len() > GIVEN_FACTS || facts.iter().any(|fact| fact.chars().count() > FACT_CHARS) {
         refuse!(
             LimitExceeded,
             "`facts` takes up to {GIVEN_FACTS} texts of {FACT_CHARS} characters, so nothing was saved. Send one short \

@@ -10,13 +10,13 @@ use synapse_base::json::{self, Object};
 use synapse_base::limits::{MEMORIES_A_REQUEST, METADATA_BYTES};
 use synapse_base::secret::sha256_hex;
 use synapse_base::words::name_fault;
-use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Json, Tx, sql};
+use synapse_base::{Result, refuse};
+use synapse_store::{Json, Tx};
 use synapse_tasks::run_blocking;
 
 use crate::given_facts::{self, GivenFact};
 use crate::ids::IngestionId;
-use crate::ingestion::{Ingestion, Status};
+use crate::ingestion::Ingestion;
 use crate::jobs::Payload;
 use crate::rows::changes::next_generation;
 use crate::rows::write::Analysed;
@@ -82,8 +82,8 @@ impl Document {
         let id = new_uuid();
         let now = Moment::now();
         let document_id = self.id.clone().unwrap_or_else(|| id.clone());
-        let conversation = self.metadata.get("conversation_id").filter(|id| !id.is_null());
-        let thread = sha256_hex(&conversation.map_or(id.clone(), Value::to_string))[..16].to_owned();
+        let conversation_id = self.metadata.get("conversation_id").filter(|id| !id.is_null());
+        let conversation = sha256_hex(&conversation_id.map_or(id.clone(), Value::to_string))[..16].to_owned();
         let metadata = kept_metadata(self.metadata)?;
         // Unattributed text about a person is taken as theirs. Any other is reference material.
         let is_spoken = self.is_conversation && (is_exchange || scope.level == Level::User);
@@ -98,7 +98,7 @@ impl Document {
             for passage in transcript::passages(&utterance.text, voice).into_iter().filter(is_kept) {
                 let record =
                     Record::new(kind, voice, &utterance.speaker, passage, utterance.said.unwrap_or(now), &document_id);
-                records.push(Record { thread: thread.clone(), metadata: metadata.clone(), ..record });
+                records.push(Record { conversation: conversation.clone(), metadata: metadata.clone(), ..record });
             }
         }
         check_count(records.len())?;
@@ -174,7 +174,6 @@ impl Prepared {
     pub fn save(self, tx: &Tx) -> BoxFuture<'_, Result<Ingestion>> {
         Box::pin(async move {
             let scope = &self.scope;
-            let now = Timestamp::now();
             let generation = next_generation(tx, scope).await?;
             let mut ids = Vec::new();
             let mut new_ids = Vec::new();
@@ -192,34 +191,11 @@ impl Prepared {
                 }
                 ids.push(id);
             }
-            let status = if ids.is_empty() { Status::Completed } else { Status::Queued };
-            let ingestion = Ingestion {
-                id: self.id,
-                document_id: self.document_id,
-                status: status.name().into(),
-                queued_at: now,
-                started_at: None,
-                completed_at: ids.is_empty().then_some(now),
-                memory_ids: Json(new_ids),
-                error: None,
-            };
-            let insert = sql!(
-                scope.workspace,
-                "INSERT INTO ingestions (workspace_id, id, scope, document_id, status, queued_at, completed_at,
-                                     memory_ids)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-                &ingestion.id,
-                &scope.key,
-                &ingestion.document_id,
-                &ingestion.status,
-                now,
-                ingestion.completed_at,
-                Json(&ingestion.memory_ids.0),
-            );
-            tx.execute(insert).await?;
-            if !ids.is_empty() {
-                let digest = Payload::Digest { ingestion_id: Some(ingestion.id.clone()), memory_ids: ids };
-                digest.enqueue(tx, scope).await?;
+            let has_work_left = !ids.is_empty();
+            let ingestion = Ingestion::begin(tx, scope, self.id, self.document_id, new_ids, has_work_left).await?;
+            if has_work_left {
+                let job = Payload::Enrich { ingestion_id: Some(ingestion.id.clone()), memory_ids: ids };
+                job.enqueue(tx, scope).await?;
             }
             Ok(ingestion)
         })

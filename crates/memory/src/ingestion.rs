@@ -4,26 +4,10 @@ use std::time::Duration;
 
 use synapse_base::words::quote;
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Json, Store, WorkspaceId, row, sql};
+use synapse_store::{Db, Json, Store, Tx, WorkspaceId, row, sql};
 
 use crate::ids::{IngestionId, MemoryId};
 use crate::{FixedIds, Scope};
-
-#[derive(Clone, Copy, strum::IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum Status {
-    Queued,
-    Completed,
-    /// What was said is kept, but the memory model failed.
-    PartialSuccess,
-    Failed,
-}
-
-impl Status {
-    pub(crate) fn name(self) -> &'static str {
-        self.into()
-    }
-}
 
 row! {
     #[derive(Debug, Clone)]
@@ -41,6 +25,42 @@ row! {
 }
 
 impl Ingestion {
+    /// `memory_ids` are those of the document's memories that are new.
+    pub(crate) async fn begin(
+        tx: &Tx,
+        scope: &Scope,
+        id: IngestionId,
+        document_id: String,
+        memory_ids: Vec<MemoryId>,
+        has_work_left: bool,
+    ) -> Result<Self> {
+        let queued_at = Timestamp::now();
+        let (status, completed_at) = if has_work_left { ("queued", None) } else { ("completed", Some(queued_at)) };
+        let insert = sql!(
+            scope.workspace,
+            "INSERT INTO ingestions (workspace_id, id, scope, document_id, status, queued_at, completed_at, memory_ids)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+            &id,
+            &scope.key,
+            &document_id,
+            status,
+            queued_at,
+            completed_at,
+            Json(&memory_ids),
+        );
+        tx.execute(insert).await?;
+        Ok(Self {
+            id,
+            document_id,
+            status: status.into(),
+            queued_at,
+            started_at: None,
+            completed_at,
+            memory_ids: Json(memory_ids),
+            error: None,
+        })
+    }
+
     pub async fn get(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, id: &IngestionId) -> Result<Self> {
         let scope = sql!(workspace, "SELECT scope FROM ingestions WHERE workspace_id = $1 AND id = $2", id);
         let select = sql!(
@@ -75,4 +95,45 @@ impl Ingestion {
             _ = tokio::time::timeout_at(deadline, finished.woken()).await;
         }
     }
+}
+
+/// Adds the new `facts` to its memories. A `failure` is the memory model's, which leaves what was said as it is.
+pub(crate) async fn complete(
+    tx: &Tx,
+    workspace: &WorkspaceId,
+    id: &IngestionId,
+    started: Timestamp,
+    facts: Vec<MemoryId>,
+    failure: Option<&str>,
+) -> Result<()> {
+    let select = sql!(workspace, "SELECT memory_ids FROM ingestions WHERE workspace_id = $1 AND id = $2", id);
+    let Some(Json(mut memory_ids)) = tx.first::<Json<Vec<MemoryId>>>(select).await? else { return Ok(()) };
+    memory_ids.extend(facts);
+    let update = sql!(
+        workspace,
+        "UPDATE ingestions SET status = $3, started_at = $4, completed_at = $5, memory_ids = $6, error = $7
+         WHERE workspace_id = $1 AND id = $2",
+        id,
+        if failure.is_some() { "partial_success" } else { "completed" },
+        started,
+        Timestamp::now(),
+        Json(memory_ids),
+        failure,
+    );
+    tx.execute(update).await?;
+    tx.wake(id.as_str());
+    Ok(())
+}
+
+pub(crate) async fn fail(tx: &Tx, workspace: &WorkspaceId, id: &IngestionId, reason: &str) -> Result<()> {
+    let update = sql!(
+        workspace,
+        "UPDATE ingestions SET status = 'failed', completed_at = $3, error = $4 WHERE workspace_id = $1 AND id = $2",
+        id,
+        Timestamp::now(),
+        format!("What was said is kept, but it was not processed. {reason}"),
+    );
+    tx.execute(update).await?;
+    tx.wake(id.as_str());
+    Ok(())
 }

@@ -14,7 +14,8 @@ pub(crate) const QUEUE: Queue = Queue("memory");
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Payload {
     /// This gives memories their vectors, and draws facts from them.
-    Digest { ingestion_id: Option<IngestionId>, memory_ids: Vec<MemoryId> },
+    #[serde(rename = "digest")]
+    Enrich { ingestion_id: Option<IngestionId>, memory_ids: Vec<MemoryId> },
     /// This prepares the context of a conversation's next turn.
     Anticipate { conversation_id: String },
 }

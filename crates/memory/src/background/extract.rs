@@ -7,9 +7,10 @@ use synapse_base::{Result, json};
 use synapse_store::jobs::{Job, Then};
 use synapse_tasks::retry_transient;
 
-use super::facts::{Proposal, Proposals};
 use super::order::{MAX_WAIT, PlaceInLine, wait_for_other_nodes};
+use super::proposals::{Proposal, Proposals};
 use crate::recall::Wanted;
+use crate::text::transcript::THE_USER;
 use crate::{Kind, Memory, Record, Scope, Voice};
 
 const EPISODES_PER_CALL: usize = 20;
@@ -114,7 +115,7 @@ fn prompt(episodes: &[Record], known: &[Record]) -> String {
     }
     prompt += "\n\n## Turns";
     for (number, episode) in (1..).zip(episodes) {
-        let speaker = if episode.speaker.is_empty() { "User" } else { &episode.speaker };
+        let speaker = if episode.speaker.is_empty() { THE_USER } else { &episode.speaker };
         _ = write!(
             prompt,
             "\n{number}. [{:?} {}] {speaker}: {}",

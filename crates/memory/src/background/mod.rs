@@ -1,26 +1,25 @@
 //! What follows a write in the background: vectors, facts and the next turn's context. All of it is safe to repeat.
 
 mod anticipate;
-mod digest;
+mod enrich;
 mod extract;
-pub(crate) mod facts;
 mod model;
 pub(crate) mod order;
+mod proposals;
 mod rivals;
 mod vectors;
 
 use std::sync::Arc;
 
-use synapse_base::{Error, Result, Timestamp};
+use synapse_base::{Error, Result};
 use synapse_store::jobs::Job;
 use synapse_store::{Node, Store, Tx, sql};
 use synapse_tasks::retry_transient;
 
 use self::order::PlaceInLine;
 use crate::ids::IngestionId;
-use crate::ingestion::Status;
 use crate::jobs::{Payload, QUEUE};
-use crate::{Memory, Scope};
+use crate::{Memory, Scope, ingestion};
 
 /// Most of them only wait for an earlier job of their scope, which must not keep other people's jobs out.
 const JOBS_AT_ONCE: usize = 50_000;
@@ -47,8 +46,8 @@ impl Memory {
         };
         drop(permit);
         match serde_json::from_str(&job.payload).map_err(Error::internal)? {
-            Payload::Digest { ingestion_id, memory_ids } => {
-                retry_transient(|| self.digest(&job, &place, &scope, ingestion_id.as_ref(), &memory_ids)).await
+            Payload::Enrich { ingestion_id, memory_ids } => {
+                retry_transient(|| self.enrich(&job, &place, &scope, ingestion_id.as_ref(), &memory_ids)).await
             }
             Payload::Anticipate { conversation_id } => {
                 place.wait().await;
@@ -67,16 +66,7 @@ async fn give_up(store: Store, job: Job, reason: String) -> Result<()> {
         }
         tx.wake(&job.subject);
         for id in ingestions_of(&tx, &job).await? {
-            tx.wake(id.as_str());
-            let update = sql!(
-                job.workspace,
-                "UPDATE ingestions SET status = $3, completed_at = $4, error = $5 WHERE workspace_id = $1 AND id = $2",
-                id,
-                Status::Failed.name(),
-                Timestamp::now(),
-                format!("What was said is kept, but it was not processed. {reason}"),
-            );
-            tx.execute(update).await?;
+            ingestion::fail(&tx, &job.workspace, &id, &reason).await?;
         }
         Ok(())
     };
@@ -85,7 +75,7 @@ async fn give_up(store: Store, job: Job, reason: String) -> Result<()> {
 
 async fn ingestions_of(tx: &Tx, job: &Job) -> Result<Vec<IngestionId>> {
     match serde_json::from_str(&job.payload) {
-        Ok(Payload::Digest { ingestion_id, .. }) => Ok(Vec::from_iter(ingestion_id)),
+        Ok(Payload::Enrich { ingestion_id, .. }) => Ok(Vec::from_iter(ingestion_id)),
         Ok(Payload::Anticipate { .. }) => Ok(Vec::new()),
         // A damaged payload names no ingestion, so this finds those that no job names any more.
         Err(_) => {

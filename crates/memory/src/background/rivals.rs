@@ -5,10 +5,10 @@ use synapse_store::Tx;
 use synapse_store::jobs::{Job, Then};
 use synapse_tasks::run_blocking;
 
-use super::facts::supersede;
 use crate::ids::MemoryId;
 use crate::recall::entry::Entry;
 use crate::rows::changes::next_generation_if_kept;
+use crate::rows::facts::supersede;
 use crate::{Memory, Record, Scope};
 
 struct Rivals {
@@ -18,7 +18,7 @@ struct Rivals {
 
 impl Memory {
     /// `records` are the memories of one ingestion.
-    pub(super) async fn settle_rivals(&self, job: &Job, scope: &Scope, records: &[Record]) -> Result<()> {
+    pub(super) async fn supersede_rivals(&self, job: &Job, scope: &Scope, records: &[Record]) -> Result<()> {
         let given: Vec<_> = records.iter().filter(|it| it.is_a_current_fact()).map(|it| it.id.clone()).collect();
         if given.is_empty() {
             return Ok(());
@@ -32,7 +32,7 @@ impl Memory {
         let rivals = run_blocking(find).await?;
         if !rivals.is_empty() {
             let scope = scope.clone();
-            job.fenced(&self.store, Then::GoOn, |tx| settle(tx, scope, rivals)).await?;
+            job.fenced(&self.store, Then::GoOn, |tx| supersede_if_unchanged(tx, scope, rivals)).await?;
         }
         Ok(())
     }
@@ -55,7 +55,7 @@ fn rivals_among(facts: &[&Entry], given: &[MemoryId]) -> Vec<Rivals> {
 }
 
 /// Either fact may have been corrected, erased or said again since it was read.
-async fn settle(tx: Tx, scope: Scope, all: Vec<Rivals>) -> Result<()> {
+async fn supersede_if_unchanged(tx: Tx, scope: Scope, all: Vec<Rivals>) -> Result<()> {
     let Some(generation) = next_generation_if_kept(&tx, &scope.workspace, &scope.key).await? else { return Ok(()) };
     for Rivals { older, newer } in all {
         let older_now = Record::find(&tx, &scope, &older.id).await?;

@@ -36,7 +36,7 @@ fn swap_identifier(old: &str, new: &str) -> Option<String> {
     if others.is_empty() {
         return None;
     }
-    let mut places = Vec::new();
+    let mut spans = Vec::new();
     for (start, sentence) in old.split_sentence_bound_indices() {
         let said = content_stems(sentence);
         if !others.iter().all(|word| said.contains(word.stem())) {
@@ -44,12 +44,12 @@ fn swap_identifier(old: &str, new: &str) -> Option<String> {
         }
         for word in words(sentence) {
             if word.class == Class::Identifier && word.is_long_number() == identifier.is_long_number() {
-                places.push(start + word.place.start..start + word.place.end);
+                spans.push(start + word.span.start..start + word.span.end);
             }
         }
     }
-    let [place] = &places[..] else { return None };
-    Some(format!("{}{}{}", &old[..place.start], &new[identifier.place.clone()], &old[place.end..]))
+    let [span] = &spans[..] else { return None };
+    Some(format!("{}{}{}", &old[..span.start], &new[identifier.span.clone()], &old[span.end..]))
 }
 
 fn merge_sentences(old: &str, new: &str) -> String {

@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use synapse_base::json::Object;
 use synapse_base::limits::MEMORY_CHARS;
-use synapse_base::words::prefix;
 use synapse_base::{Result, refuse};
 use synapse_store::{Json, Tx};
 
@@ -37,7 +36,7 @@ pub struct Corrected {
 }
 
 fn check_length(text: &str) -> Result<()> {
-    if text.trim().is_empty() || prefix(text, MEMORY_CHARS).len() < text.len() {
+    if text.trim().is_empty() || text.chars().count() > MEMORY_CHARS {
         refuse!(
             InvalidArguments,
             "A memory holds 1 to {MEMORY_CHARS} characters. To remove it, delete it; for more, create another."
@@ -66,7 +65,7 @@ impl Correction {
         }
         let metadata = self.metadata.or(old.metadata);
         rewrite(tx, scope, Record { content, metadata, ..old }).await?;
-        Payload::Digest { ingestion_id: None, memory_ids: vec![id.clone()] }.enqueue(tx, scope).await?;
+        Payload::Enrich { ingestion_id: None, memory_ids: vec![id.clone()] }.enqueue(tx, scope).await?;
         let (_, record) = Record::get(tx, &scope.workspace, &FixedIds::default(), id).await?;
         Ok(Corrected { record, correctors })
     }

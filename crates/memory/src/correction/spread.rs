@@ -9,7 +9,7 @@ use super::corrector::Corrector;
 use crate::ids::MemoryId;
 use crate::rows::changes::next_generation_if_kept;
 use crate::rows::write::{remove_row, rewrite};
-use crate::rows::{copies, sources};
+use crate::rows::{copies, facts};
 use crate::text::rewording::{MARK, Rewording, Treatment};
 use crate::text::words::{Word, content_stems, stems};
 use crate::{Level, Record, Scope, Topic};
@@ -132,12 +132,12 @@ impl Spread {
     }
 
     async fn facts_of(&self, tx: &Tx, episode_id: &MemoryId) -> Result<Vec<Record>> {
-        let ids = sources::facts_of(tx, &self.scope, episode_id).await?;
+        let ids = facts::facts_of(tx, &self.scope, episode_id).await?;
         Record::find_all(tx, &self.scope, &ids).await
     }
 
     async fn episodes_of(&self, tx: &Tx, fact_id: &MemoryId) -> Result<Vec<Record>> {
-        let ids = sources::episodes_of(tx, &self.scope, fact_id).await?;
+        let ids = facts::episodes_of(tx, &self.scope, fact_id).await?;
         Record::find_all(tx, &self.scope, &ids).await
     }
 }

@@ -3,8 +3,7 @@
 //! A profile is not stored. It is read off the person's memories, so it follows every correction and erasure, and covers
 //! what was stored before there were profiles.
 
-mod remarks;
-mod rivalry;
+mod disclosures;
 #[cfg(test)]
 mod tests;
 mod traits;
@@ -16,9 +15,8 @@ use jiff::civil::Date;
 use synapse_base::words::shorten;
 use synapse_search::terms::fold;
 
-pub(crate) use self::remarks::Remarks;
-use self::remarks::{Claim, Remark};
-pub(crate) use self::rivalry::Gist;
+pub(crate) use self::disclosures::Disclosures;
+use self::disclosures::{Claim, Disclosure};
 use self::traits::{Point, Trait};
 use crate::recall::entry::Entry;
 use crate::text::one_line;
@@ -57,18 +55,20 @@ pub(crate) fn of_user(user_id: &str, entries: &[Arc<Entry>]) -> Vec<ProfileItem>
     let mut own: Vec<&Entry> = entries.iter().map(Arc::as_ref).filter(is_own).collect();
     own.sort_by_key(|entry| entry.record.said_at);
     let names = names_of(user_id, &own);
-    own.retain(|entry| entry.remarks.as_ref().and_then(|it| it.subject.as_ref()).is_none_or(|it| names.contains(it)));
+    own.retain(|entry| {
+        entry.disclosures.as_ref().and_then(|it| it.subject.as_ref()).is_none_or(|it| names.contains(it))
+    });
     let context = Context::new(&own);
 
     let mut later = Later::default();
     let mut found: Vec<(usize, Trait, ProfileItem)> = Vec::new();
     let mut counts: HashMap<Trait, usize> = HashMap::new();
     for entry in own.iter().rev() {
-        for remark in entry.remarks.iter().flat_map(|remarks| remarks.all.iter().rev()) {
-            let claim = match remark {
-                Remark::Claim(claim) if context.upholds(&entry.record, claim) => claim,
-                Remark::Claim(_) => continue,
-                Remark::Retraction(of, key) => {
+        for disclosure in entry.disclosures.iter().flat_map(|disclosures| disclosures.all.iter().rev()) {
+            let claim = match disclosure {
+                Disclosure::Claim(claim) if context.upholds(&entry.record, claim) => claim,
+                Disclosure::Claim(_) => continue,
+                Disclosure::Retraction(of, key) => {
                     later.retracted.insert((*of, key.clone()));
                     continue;
                 }
@@ -90,8 +90,10 @@ pub(crate) fn of_user(user_id: &str, entries: &[Arc<Entry>]) -> Vec<ProfileItem>
 
 /// Returns the keys of the words by which a fact may name the user.
 fn names_of(user_id: &str, own: &[&Entry]) -> HashSet<String> {
-    let remarks = own.iter().filter_map(|entry| entry.remarks.as_deref()).filter(|remarks| remarks.subject.is_none());
-    let namings = remarks.flat_map(Remarks::claims).filter(|claim| claim.is_of(Trait::Name)).map(|claim| &*claim.text);
+    let disclosures =
+        own.iter().filter_map(|entry| entry.disclosures.as_deref()).filter(|disclosures| disclosures.subject.is_none());
+    let namings =
+        disclosures.flat_map(Disclosures::claims).filter(|claim| claim.is_of(Trait::Name)).map(|claim| &*claim.text);
     let words = namings.chain([user_id]).flat_map(|text| text.split(|c: char| !c.is_alphabetic()));
     words.map(fold).collect()
 }
@@ -120,8 +122,8 @@ impl Later {
         let foremost = standing.iter().map(|point| point.of).min().filter(|_| is_new)?;
         let mut text = String::new();
         for (at, c) in claim.text.char_indices() {
-            match gone.iter().find(|point| point.place.contains(&at)) {
-                Some(point) if point.place.start == at => text += GAP,
+            match gone.iter().find(|point| point.span.contains(&at)) {
+                Some(point) if point.span.start == at => text += GAP,
                 Some(_) => {}
                 None => text.push(c),
             }
@@ -133,13 +135,13 @@ impl Later {
 fn is_in_a_list(claim: &Claim, point: &Point) -> bool {
     let is_blank = |from: usize, to: usize| claim.text.get(from..to).is_some_and(|gap| gap.trim().is_empty());
     let conjunctions = Wording::new(&claim.text).find_all(Cue::Conjunction);
-    conjunctions.iter().any(|it| is_blank(it.end, point.place.start) || is_blank(point.place.end, it.start))
+    conjunctions.iter().any(|it| is_blank(it.end, point.span.start) || is_blank(point.span.end, it.start))
 }
 
 /// What a person's other memories say against a claim.
 #[derive(Default)]
 struct Context<'e> {
-    by_id: HashMap<&'e MemoryId, &'e Remarks>,
+    by_id: HashMap<&'e MemoryId, &'e Disclosures>,
     /// The next message took these back.
     unsaid: HashSet<&'e MemoryId>,
     facts: Vec<&'e Record>,
@@ -153,18 +155,18 @@ impl<'e> Context<'e> {
         let mut previous: Option<&Entry> = None;
         for &entry in own {
             let record = &entry.record;
-            if let Some(remarks) = &entry.remarks {
-                context.by_id.insert(&record.id, remarks);
+            if let Some(disclosures) = &entry.disclosures {
+                context.by_id.insert(&record.id, disclosures);
                 // After a request, "scratch that" is about the request.
                 if let Some(previous) =
-                    previous.filter(|it| remarks.unsays && !it.manner.asks && it.record.day == record.day)
+                    previous.filter(|it| disclosures.unsays && !it.manner.asks && it.record.day == record.day)
                 {
                     context.unsaid.insert(&previous.record.id);
                 }
             }
             if record.source_id.is_some() {
                 context.facts.push(record);
-                let claims = entry.remarks.iter().flat_map(|remarks| remarks.claims());
+                let claims = entry.disclosures.iter().flat_map(|disclosures| disclosures.claims());
                 context.traits_in_facts.extend(claims.flat_map(|claim| &claim.points).map(|point| point.of));
             }
             if record.kind == Kind::Episode {

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::text::overlap;
 use crate::text::phrases::{Cue, Wording};
-use crate::text::words::{Word, words};
+use crate::text::words::{Word, content_words};
 
 /// What would do the most harm if it were forgotten comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -53,10 +54,10 @@ impl Trait {
     }
 }
 
-/// The place where a clause names a trait, such as "allergic".
+/// Where a clause names a trait, such as "allergic".
 pub(super) struct Mention {
     pub(super) of: Trait,
-    pub(super) place: Range<usize>,
+    pub(super) span: Range<usize>,
 }
 
 /// The least that can be claimed or taken back: one allergen, one condition, one language.
@@ -65,84 +66,72 @@ pub(super) struct Point {
     pub(super) of: Trait,
     /// This tells it from the others of its trait. It is empty for "I have allergies".
     pub(super) key: String,
-    pub(super) place: Range<usize>,
+    pub(super) span: Range<usize>,
 }
 
 impl Point {
     /// Returns the keys of all the words that name one allergen with it. "Peanut oil" is not "peanut".
     pub(super) fn compound_key(&self, text: &str, all: &[Self]) -> String {
         let mut allergens: Vec<_> = all.iter().filter(|point| point.of == Trait::Allergy).collect();
-        allergens.sort_by_key(|point| point.place.start);
-        let mut compounds = allergens.chunk_by(|one, next| text.get(one.place.end..next.place.start) == Some(" "));
-        match compounds.find(|compound| compound.iter().any(|point| point.of == self.of && point.place == self.place)) {
+        allergens.sort_by_key(|point| point.span.start);
+        let mut compounds = allergens.chunk_by(|one, next| text.get(one.span.end..next.span.start) == Some(" "));
+        match compounds.find(|compound| compound.iter().any(|point| point.of == self.of && point.span == self.span)) {
             Some(compound) => compound.iter().map(|point| point.key.as_str()).collect::<Vec<_>>().join(" "),
             None => self.key.clone(),
         }
     }
 }
 
-pub(super) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
-    a.start < b.end && b.start < a.end
-}
-
 pub(super) fn mentions(clause: &Wording<'_>, traits: &[Trait]) -> Vec<Mention> {
-    let of_trait = |&of: &Trait| clause.find_all(of.cue()).into_iter().map(move |place| Mention { of, place });
+    let of_trait = |&of: &Trait| clause.find_all(of.cue()).into_iter().map(move |span| Mention { of, span });
     traits.iter().flat_map(of_trait).collect()
-}
-
-/// Returns the words of `clause` that say something, and are no part of one of `cues`.
-pub(super) fn content_words(clause: &Wording<'_>, cues: &[Cue]) -> Vec<Word> {
-    let phrases: Vec<_> = cues.iter().flat_map(|cue| clause.find_all(*cue)).collect();
-    let mut words = words(clause.written);
-    words.retain(|word| word.has_content() && !phrases.iter().any(|phrase| overlap(phrase, &word.place)));
-    words
 }
 
 impl Mention {
     /// `all` are the mentions of the same clause.
     pub(super) fn points(&self, clause: &Wording<'_>, all: &[Self]) -> Vec<Point> {
-        let point = |key: &str, place: &Range<usize>| Point { of: self.of, key: key.into(), place: place.clone() };
+        let point = |key: &str, span: &Range<usize>| Point { of: self.of, key: key.into(), span: span.clone() };
         let mut words = content_words(clause, &[Cue::Filler]);
         match self.of {
             Trait::Allergy | Trait::Abstinence => words = self.objects(clause, words, all),
             Trait::Language => {
                 let tongues = clause.find_all(Cue::Tongue);
-                words.retain(|word| tongues.iter().any(|tongue| overlap(tongue, &word.place)));
+                words.retain(|word| tongues.iter().any(|tongue| overlap(tongue, &word.span)));
             }
             Trait::Mobility | Trait::Condition | Trait::Diet => {
-                words.retain(|word| overlap(&self.place, &word.place));
+                words.retain(|word| overlap(&self.span, &word.span));
                 let stems: Vec<_> = words.iter().map(Word::stem).collect();
-                return vec![point(&stems.join(" "), &self.place)];
+                return vec![point(&stems.join(" "), &self.span)];
             }
             Trait::Name | Trait::Home | Trait::Employer | Trait::Occupation | Trait::Rule => {}
         }
         if words.is_empty() {
-            return vec![point("", &self.place)];
+            return vec![point("", &self.span)];
         }
-        words.iter().map(|word| point(word.stem(), &word.place)).collect()
+        words.iter().map(|word| point(word.stem(), &word.span)).collect()
     }
 
     /// Picks what someone is allergic to, or does without. It follows the mention, stands right before it as in "peanut
     /// allergy", or is a part of it as in "Erdnussallergie".
     fn objects(&self, clause: &Wording<'_>, words: Vec<Word>, all: &[Self]) -> Vec<Word> {
-        let later_starts = all.iter().map(|other| other.place.start).filter(|start| *start >= self.place.end);
+        let later_starts = all.iter().map(|other| other.span.start).filter(|start| *start >= self.span.end);
         let next_mention = later_starts.min().unwrap_or(usize::MAX);
         let conjunctions = clause.find_all(Cue::Conjunction);
         let mut objects = Vec::new();
-        let mut list_start = self.place.start;
+        let mut list_start = self.span.start;
         for word in words.into_iter().rev() {
-            let is_object = if word.place.start >= self.place.end {
-                word.place.start < next_mention
-            } else if overlap(&word.place, &self.place) {
+            let is_object = if word.span.start >= self.span.end {
+                word.span.start < next_mention
+            } else if overlap(&word.span, &self.span) {
                 self.is_compound(clause) || (self.of == Trait::Abstinence && !clause.has(Cue::Negation))
             } else {
-                let gap = word.place.end..list_start;
+                let gap = word.span.end..list_start;
                 let is_next_to_it = clause.written[gap.clone()].trim_matches([' ', '-']).is_empty()
                     || conjunctions.iter().any(|it| clause.written[gap.clone()].trim() == &clause.written[it.clone()]);
-                self.of == Trait::Allergy && is_next_to_it && all.iter().all(|it| !overlap(&it.place, &word.place))
+                self.of == Trait::Allergy && is_next_to_it && all.iter().all(|it| !overlap(&it.span, &word.span))
             };
             if is_object {
-                list_start = list_start.min(word.place.start);
+                list_start = list_start.min(word.span.start);
                 objects.push(word);
             }
         }
@@ -151,7 +140,7 @@ impl Mention {
 
     /// Whether it still names an allergy with its first letters cut off.
     fn is_compound(&self, clause: &Wording<'_>) -> bool {
-        let fourth_letter = clause.written[self.place.clone()].char_indices().nth(3);
-        fourth_letter.is_some_and(|(at, _)| clause.part(self.place.start + at..self.place.end).has(Cue::Allergy))
+        let fourth_letter = clause.written[self.span.clone()].char_indices().nth(3);
+        fourth_letter.is_some_and(|(at, _)| clause.part(self.span.start + at..self.span.end).has(Cue::Allergy))
     }
 }

@@ -8,7 +8,7 @@ use synapse_search::bm25::{self, WordMatch};
 use super::entry::Entry;
 use super::index::Index;
 use super::meaning::{Comparison, Meaning};
-use super::question::Question;
+use super::query::Query;
 use crate::Level;
 
 /// The memories of a conversation are next to each other, in order, so that a memory's neighbours are a slice.
@@ -28,28 +28,29 @@ pub(super) struct Candidate<'i> {
 
 pub(super) fn candidates<'i>(
     indexes: &'i [Arc<Index>],
-    question: &Question,
+    query: &Query,
     comparison: Option<&Comparison<'_>>,
 ) -> Vec<Candidate<'i>> {
     let mut all = Vec::with_capacity(indexes.iter().map(|index| index.entries.len()).sum());
     for index in indexes {
-        for thread in &index.threads {
-            for (earlier, at) in thread.iter().enumerate() {
+        let new_terms = index.new_terms();
+        for conversation in &index.conversations {
+            for (earlier, at) in conversation.iter().enumerate() {
                 let entry = &index.entries[*at];
                 all.push(Candidate {
                     entry,
                     level: index.level,
                     earlier,
-                    later: thread.len() - earlier - 1,
-                    new_terms: index.new_terms[*at],
+                    later: conversation.len() - earlier - 1,
+                    new_terms: new_terms[*at],
                     words: WordMatch::default(),
-                    meaning: comparison.and_then(|comparison| comparison.with(entry, question)),
-                    trusts_meaning: comparison.is_some_and(|it| is_understood(it.query, question, entry, index)),
+                    meaning: comparison.and_then(|comparison| comparison.with(entry, query)),
+                    trusts_meaning: comparison.is_some_and(|it| is_understood(it.embedding, query, entry, index)),
                 });
             }
         }
     }
-    let matches = bm25::match_words(&question.words.words, all.iter().map(|candidate| &*candidate.entry.terms));
+    let matches = bm25::match_words(&query.words.words, all.iter().map(|candidate| &*candidate.entry.terms));
     for (candidate, words) in all.iter_mut().zip(matches) {
         candidate.words = words;
     }
@@ -57,8 +58,8 @@ pub(super) fn candidates<'i>(
 }
 
 /// An English model finds any two texts of another language alike.
-fn is_understood(embedding: &Embedding, question: &Question, entry: &Entry, index: &Index) -> bool {
-    let is_english = match (question.words.is_english, entry.is_english) {
+fn is_understood(embedding: &Embedding, query: &Query, entry: &Entry, index: &Index) -> bool {
+    let is_english = match (query.words.is_english, entry.is_english) {
         (None, None) => index.is_mostly_english,
         (query, entry) => query != Some(false) && entry != Some(false),
     };
@@ -82,13 +83,13 @@ impl Candidate<'_> {
         self.meaning.as_ref().filter(|_| self.trusts_meaning).map(|meaning| meaning.closeness)
     }
 
-    pub(super) fn words_found(&self, question: &Question) -> WordsFound {
+    pub(super) fn words_found(&self, query: &Query) -> WordsFound {
         if self.words.found == 0 {
             return WordsFound { weight: 0.0, coverage: 0.0 };
         }
         let mut weight = 0.0;
         let mut total_weight = 0.0;
-        for (at, word) in question.words.words.iter().enumerate() {
+        for (at, word) in query.words.words.iter().enumerate() {
             total_weight += word.weight;
             if self.words.holds(at) {
                 weight += word.weight;

@@ -7,8 +7,10 @@ use synapse_search::Vector;
 use synapse_search::terms::{self, Term};
 use synapse_store::{FromRow, Value};
 
-use crate::profile::{Gist, Remarks};
+use super::query::Purpose;
+use crate::profile::Disclosures;
 use crate::rows::record::RECORD_COLUMNS;
+use crate::text::gist::Gist;
 use crate::text::phrases::{Cue, Wording};
 use crate::text::sentences::{Sentence, sentence_of_fact, sentences};
 use crate::text::window::{NamedDays, Window};
@@ -23,7 +25,7 @@ pub(crate) struct Entry {
     /// A message that is one statement has none of these.
     pub(crate) statement_vectors: Box<[Vector]>,
     pub(crate) manner: Manner,
-    pub(crate) remarks: Option<Box<Remarks>>,
+    pub(crate) disclosures: Option<Box<Disclosures>>,
     /// Few memories ever need these two.
     named_days: OnceLock<Box<[Window]>>,
     gist: OnceLock<Box<Gist>>,
@@ -70,8 +72,8 @@ fn sentences_of(record: &Record) -> Vec<Sentence<'_>> {
 impl Entry {
     pub(crate) fn without_terms(record: Record) -> Self {
         let sentences = sentences_of(&record);
-        let remarks = Remarks::read(&record, &sentences);
-        let manner = Manner::of(&record, &sentences, remarks.as_deref());
+        let disclosures = Disclosures::read(&record, &sentences);
+        let manner = Manner::of(&record, &sentences, disclosures.as_deref());
         Self {
             record,
             terms: Box::default(),
@@ -80,7 +82,7 @@ impl Entry {
             vector: None,
             statement_vectors: Box::default(),
             manner,
-            remarks,
+            disclosures,
             named_days: OnceLock::new(),
             gist: OnceLock::new(),
         }
@@ -101,8 +103,9 @@ impl Entry {
     }
 
     /// Between people a question is a part of the talk. To an agent it is mostly an errand, and soon of no interest.
-    pub(super) fn is_said_to_an_agent(&self) -> bool {
-        self.record.kind == Kind::Episode && self.record.is_by_the_user()
+    pub(super) fn is_an_errand(&self, purpose: Purpose) -> bool {
+        let is_said_to_an_agent = self.record.kind == Kind::Episode && self.record.is_by_the_user();
+        self.manner.asks && is_said_to_an_agent && purpose != Purpose::EarlierQuestion
     }
 
     pub(super) fn bytes(&self) -> usize {
@@ -114,15 +117,15 @@ impl Entry {
 }
 
 impl Manner {
-    fn of(record: &Record, sentences: &[Sentence<'_>], remarks: Option<&Remarks>) -> Self {
+    fn of(record: &Record, sentences: &[Sentence<'_>], disclosures: Option<&Disclosures>) -> Self {
         let statements = || sentences.iter().filter_map(|sentence| sentence.statement.as_ref());
         let has = |cue| statements().any(|statement| statement.has(cue));
-        let has_a_claim = remarks.is_some_and(Remarks::has_a_claim);
+        let has_a_claim = disclosures.is_some_and(Disclosures::has_a_claim);
         Self {
             asks: sentences.iter().any(|sentence| sentence.asks),
             only_asks: statements().next().is_none(),
             is_about_the_speaker: record.source_id.is_some() || has_a_claim || has(Cue::FirstPerson),
-            is_about_someone_else: remarks.is_some_and(Remarks::has_a_named_subject)
+            is_about_someone_else: disclosures.is_some_and(Disclosures::has_a_named_subject)
                 || statements().next().is_some_and(has_someone_else_as_its_subject),
             tells_a_taste: record.kind == Kind::Preference
                 || has_a_claim

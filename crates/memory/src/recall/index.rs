@@ -12,16 +12,15 @@ pub(crate) struct Index {
     pub(crate) level: Level,
     /// These are sorted by id, which puts the oldest first.
     pub(crate) entries: Vec<Arc<Entry>>,
-    /// Each has the positions of one conversation's entries, in order. A fact is a thread by itself.
-    pub(crate) threads: Vec<Vec<usize>>,
-    /// This has an item for each entry: how many of its terms no earlier entry has.
-    pub(crate) new_terms: Vec<u16>,
+    /// Each has the positions of one conversation's entries, in order. A fact stands by itself.
+    pub(crate) conversations: Vec<Vec<usize>>,
     pub(crate) speakers: HashSet<String>,
     /// This decides for texts that are too short to tell.
     pub(crate) is_mostly_english: bool,
     /// This is an estimate of its size in memory.
     pub(crate) bytes: usize,
     profile: OnceLock<Vec<ProfileItem>>,
+    new_terms: OnceLock<Vec<u16>>,
 }
 
 impl Index {
@@ -38,8 +37,8 @@ impl Index {
         let foreign = entries.iter().filter(|entry| entry.is_english == Some(false)).count();
         Self {
             level,
-            threads: threads_of(&entries),
-            new_terms: new_terms_of(&entries),
+            conversations: conversations_of(&entries),
+            new_terms: OnceLock::new(),
             profile: OnceLock::new(),
             speakers,
             is_mostly_english: english >= 10 * foreign,
@@ -51,6 +50,11 @@ impl Index {
     /// `user_id` is that of its scope.
     pub(crate) fn profile(&self, user_id: &str) -> &[ProfileItem] {
         self.profile.get_or_init(|| profile::of_user(user_id, &self.entries))
+    }
+
+    /// Returns for each entry how many of its terms no earlier entry has.
+    pub(crate) fn new_terms(&self) -> &[u16] {
+        self.new_terms.get_or_init(|| new_terms_of(&self.entries))
     }
 }
 
@@ -70,24 +74,25 @@ fn merged(known: &[Arc<Entry>], mut changed: Vec<Entry>) -> Vec<Arc<Entry>> {
     entries
 }
 
-fn threads_of(entries: &[Arc<Entry>]) -> Vec<Vec<usize>> {
-    let mut threads: Vec<Vec<usize>> = Vec::new();
+fn conversations_of(entries: &[Arc<Entry>]) -> Vec<Vec<usize>> {
+    let mut conversations: Vec<Vec<usize>> = Vec::new();
     let mut numbers = HashMap::new();
     for (at, entry) in entries.iter().enumerate() {
-        let thread = &entry.record.thread;
-        let number = if thread.is_empty() { threads.len() } else { *numbers.entry(thread).or_insert(threads.len()) };
-        match threads.get_mut(number) {
-            Some(thread) => thread.push(at),
-            None => threads.push(vec![at]),
+        let digest = &entry.record.conversation;
+        let number =
+            if digest.is_empty() { conversations.len() } else { *numbers.entry(digest).or_insert(conversations.len()) };
+        match conversations.get_mut(number) {
+            Some(conversation) => conversation.push(at),
+            None => conversations.push(vec![at]),
         }
     }
-    threads
+    conversations
 }
 
 /// Terms are hashes, so a table by their low bits stands in for a set. A clash only makes one new term look old.
 fn new_terms_of(entries: &[Arc<Entry>]) -> Vec<u16> {
-    const SLOTS: usize = 1 << 20;
-    let mut is_known = vec![false; SLOTS];
-    let mut is_new = |term: Term| !std::mem::replace(&mut is_known[term as usize % SLOTS], true);
+    const BUCKETS: usize = 1 << 20;
+    let mut is_known = vec![false; BUCKETS];
+    let mut is_new = |term: Term| !std::mem::replace(&mut is_known[term as usize % BUCKETS], true);
     entries.iter().map(|entry| entry.terms.iter().filter(|term| is_new(**term)).count() as u16).collect()
 }

@@ -10,7 +10,7 @@ use synapse_search::{Embedding, Mean, Vector};
 use super::candidates::Candidate;
 use super::entry::Entry;
 use super::index::Index;
-use super::question::{Purpose, Question};
+use super::query::Query;
 
 /// The mean of fewer vectors than this is mostly their topics.
 const FEWEST_FOR_A_MEAN: usize = 40;
@@ -18,11 +18,11 @@ const MOST_FOR_A_MEAN: usize = 400;
 /// A multilingual model finds two everyday texts a little alike whatever they are about, and more so outside English.
 const ALIKE_IN_ENGLISH: f32 = 0.05;
 const ALIKE_OUTSIDE_ENGLISH: f32 = 0.14;
-/// A passage is a memory with this many neighbours on each side.
-const PASSAGE_REACH: usize = 2;
+/// An excerpt is a memory with this many neighbours on each side.
+const EXCERPT_REACH: usize = 2;
 
 pub(super) struct Comparison<'q> {
-    pub(super) query: &'q Embedding,
+    pub(super) embedding: &'q Embedding,
     /// These are the mean, and the query without it.
     centred: Option<(Mean, Centred<'q>)>,
 }
@@ -46,30 +46,28 @@ pub(super) struct Meaning<'e> {
 }
 
 impl<'q> Comparison<'q> {
-    pub(super) fn new(query: &'q Embedding, indexes: &[Arc<Index>]) -> Self {
+    pub(super) fn new(embedding: &'q Embedding, indexes: &[Arc<Index>]) -> Self {
         let entries = indexes.iter().flat_map(|index| &index.entries);
-        let all: Vec<_> = entries.filter_map(|entry| vector_of(entry, query)).collect();
+        let all: Vec<_> = entries.filter_map(|entry| vector_of(entry, embedding)).collect();
         let sample: Vec<_> = all.iter().copied().step_by(all.len().div_ceil(MOST_FOR_A_MEAN).max(1)).collect();
         if sample.len() < FEWEST_FOR_A_MEAN {
-            return Self { query, centred: None };
+            return Self { embedding, centred: None };
         }
         let mean = Mean::of(&sample);
-        let centred = Centred::new(&query.vector, &mean);
-        Self { query, centred: Some((mean, centred)) }
+        let centred = Centred::new(&embedding.vector, &mean);
+        Self { embedding, centred: Some((mean, centred)) }
     }
 
-    pub(super) fn with<'e>(&self, entry: &'e Entry, question: &Question) -> Option<Meaning<'e>> {
-        let is_english = ![question.words.is_english, entry.is_english].contains(&Some(false));
-        let unrelated = match (self.query.is_multilingual, is_english) {
+    pub(super) fn with<'e>(&self, entry: &'e Entry, query: &Query) -> Option<Meaning<'e>> {
+        let is_english = ![query.words.is_english, entry.is_english].contains(&Some(false));
+        let unrelated = match (self.embedding.is_multilingual, is_english) {
             (false, _) => 0.0,
             (true, true) => ALIKE_IN_ENGLISH,
             (true, false) => ALIKE_OUTSIDE_ENGLISH,
         };
-        let mut meaning = self.with_vector(vector_of(entry, self.query)?, unrelated);
-        let is_an_errand =
-            entry.manner.asks && entry.is_said_to_an_agent() && question.purpose != Purpose::EarlierQuestion;
+        let mut meaning = self.with_vector(vector_of(entry, self.embedding)?, unrelated);
         // Of "I'm vegan. What should I cook?" only the statement is worth recalling.
-        if is_an_errand && !entry.statement_vectors.is_empty() {
+        if entry.is_an_errand(query.purpose) && !entry.statement_vectors.is_empty() {
             meaning.likeness = f32::MIN;
         }
         for statement in entry.statement_vectors.iter().map(|vector| self.with_vector(vector, unrelated)) {
@@ -81,8 +79,8 @@ impl<'q> Comparison<'q> {
 
     /// `unrelated` is the model's closeness for a text of this kind that has nothing to do with the query.
     fn with_vector<'e>(&self, vector: &'e Vector, unrelated: f32) -> Meaning<'e> {
-        let cosine = self.query.vector.cosine(vector);
-        let closeness = (self.query.closeness_at(cosine) - unrelated) / (1.0 - unrelated);
+        let cosine = self.embedding.vector.cosine(vector);
+        let closeness = (self.embedding.closeness_at(cosine) - unrelated) / (1.0 - unrelated);
         let Some((mean, query)) = &self.centred else {
             return Meaning { closeness, likeness: closeness, whole: None, likeness_of_whole: closeness };
         };
@@ -91,34 +89,34 @@ impl<'q> Comparison<'q> {
         Meaning { closeness, likeness, whole: Some(whole), likeness_of_whole: likeness }
     }
 
-    /// Returns the likeness of the passage around each memory. "It was great" means something only with its neighbours.
-    pub(super) fn with_passages(&self, all: &[Candidate<'_>]) -> Vec<f32> {
+    /// Returns the likeness of the excerpt around each memory. "It was great" means something only with its neighbours.
+    pub(super) fn with_excerpts(&self, all: &[Candidate<'_>]) -> Vec<f32> {
         let whole = |at: usize| all[at].meaning.as_ref().and_then(|meaning| meaning.whole);
         let cosine = |a: usize, b: usize| {
             let (mean, _) = self.centred.as_ref()?;
             let (a, b) = whole(a).zip(whole(b))?;
             Some(a.cosine(b, a.vector.cosine(b.vector), mean))
         };
-        let with_the_next = |(at, candidate): (usize, &Candidate<'_>)| -> [f32; 2 * PASSAGE_REACH] {
+        let with_the_next = |(at, candidate): (usize, &Candidate<'_>)| -> [f32; 2 * EXCERPT_REACH] {
             std::array::from_fn(|gap| if gap < candidate.later { cosine(at, at + gap + 1).unwrap_or(0.0) } else { 0.0 })
         };
         let cosines: Vec<_> = all.iter().enumerate().map(with_the_next).collect();
-        let of_passage = |(at, candidate): (usize, &Candidate<'_>)| {
-            let passage = candidate.around(at, PASSAGE_REACH, PASSAGE_REACH);
+        let of_excerpt = |(at, candidate): (usize, &Candidate<'_>)| {
+            let excerpt = candidate.around(at, EXCERPT_REACH, EXCERPT_REACH);
             let mut sum = 0.0;
             let mut squared_length = 0.0;
-            for member in passage.clone() {
+            for member in excerpt.clone() {
                 sum += all[member].meaning.as_ref().map_or(0.0, |meaning| meaning.likeness_of_whole);
-                squared_length += 1.0 + 2.0 * cosines[member][..passage.end() - member].iter().sum::<f32>();
+                squared_length += 1.0 + 2.0 * cosines[member][..excerpt.end() - member].iter().sum::<f32>();
             }
             sum / f32::max(squared_length, 1.0).sqrt()
         };
-        all.iter().enumerate().map(of_passage).collect()
+        all.iter().enumerate().map(of_excerpt).collect()
     }
 }
 
-fn vector_of<'e>(entry: &'e Entry, query: &Embedding) -> Option<&'e Vector> {
-    entry.vector.as_ref().filter(|_| *query.model == entry.vector_model)
+fn vector_of<'e>(entry: &'e Entry, embedding: &Embedding) -> Option<&'e Vector> {
+    entry.vector.as_ref().filter(|_| *embedding.model == entry.vector_model)
 }
 
 impl<'v> Centred<'v> {

@@ -5,7 +5,7 @@ mod candidates;
 pub(crate) mod entry;
 mod index;
 mod meaning;
-mod question;
+mod query;
 mod rank;
 mod relevance;
 mod score;
@@ -24,7 +24,7 @@ use synapse_tasks::run_blocking;
 
 use self::entry::Entry;
 use self::index::Index;
-use self::question::Question;
+use self::query::Query;
 pub(crate) use self::rank::Wanted;
 use self::rank::{Scored, rank};
 use crate::ids::MemoryId;
@@ -161,7 +161,7 @@ impl Memory {
     pub(crate) async fn search(
         &self,
         indexes: &[Arc<Index>],
-        query: &str,
+        text: &str,
         today: Date,
         most: usize,
         wanted: Wanted,
@@ -169,12 +169,12 @@ impl Memory {
         if indexes.iter().all(|index| index.entries.is_empty()) {
             return Ok(Ranking { best: Vec::new(), warning: None });
         }
-        let question = Question::new(prefix(query, QUERY_CHARS), indexes, today);
-        let embed = |reading: &String| self.embedder.embed(reading.clone(), Priority::Query);
-        let embedding = try_join_all(question.readings.iter().map(embed)).await.map(Embedding::mean);
+        let query = Query::new(prefix(text, QUERY_CHARS), indexes, today);
+        let embed = |phrasing: &String| self.embedder.embed(phrasing.clone(), Priority::Query);
+        let embedding = try_join_all(query.phrasings.iter().map(embed)).await.map(Embedding::mean);
         let indexes = indexes.to_vec();
         let work = move || Ranking {
-            best: rank(&indexes, &question, embedding.as_ref().ok(), most, &wanted),
+            best: rank(&indexes, &query, embedding.as_ref().ok(), most, &wanted),
             warning: warning_about_meaning(&indexes, &embedding),
         };
         run_blocking(work).await
@@ -209,7 +209,7 @@ fn recalled(entry: &Entry, level: Level) -> Recalled {
 
 fn newest(indexes: &[Arc<Index>], search: &Search) -> Vec<Recalled> {
     let all = indexes.iter().flat_map(|index| index.entries.iter().map(|entry| (entry, index.level)));
-    let mut current: Vec<_> = all.filter(|(entry, _)| search.wants(&entry.record)).collect();
-    current.sort_by(|(a, ..), (b, ..)| (b.record.said_at, &b.record.id).cmp(&(a.record.said_at, &a.record.id)));
-    current.into_iter().take(search.most).map(|(entry, level)| recalled(entry, level)).collect()
+    let mut wanted: Vec<_> = all.filter(|(entry, _)| search.wants(&entry.record)).collect();
+    wanted.sort_by(|(a, _), (b, _)| (b.record.said_at, &b.record.id).cmp(&(a.record.said_at, &a.record.id)));
+    wanted.into_iter().take(search.most).map(|(entry, level)| recalled(entry, level)).collect()
 }

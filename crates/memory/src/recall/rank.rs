@@ -10,7 +10,7 @@ use super::candidates::{Candidate, candidates};
 use super::entry::Entry;
 use super::index::Index;
 use super::meaning::Comparison;
-use super::question::{Purpose, Question};
+use super::query::{Purpose, Query};
 use super::relevance::Relevance;
 use super::score::Scores;
 use crate::{Kind, Level, Voice};
@@ -35,11 +35,11 @@ pub(crate) struct Scored {
 }
 
 impl Scored {
-    fn new(candidate: &Candidate<'_>, question: &Question) -> Self {
+    fn new(candidate: &Candidate<'_>, query: &Query) -> Self {
         Self {
             entry: candidate.entry.clone(),
             level: candidate.level,
-            coverage: candidate.words_found(question).coverage,
+            coverage: candidate.words_found(query).coverage,
             closeness: candidate.trusted_closeness(),
             found: candidate.words.found,
         }
@@ -49,7 +49,7 @@ impl Scored {
 /// Returns the best `most` of the wanted entries, best first.
 pub(super) fn rank(
     indexes: &[Arc<Index>],
-    question: &Question,
+    query: &Query,
     embedding: Option<&Embedding>,
     most: usize,
     wanted: &Wanted,
@@ -59,9 +59,9 @@ pub(super) fn rank(
         candidate: &'a Candidate<'a>,
     }
     let comparison = embedding.map(|embedding| Comparison::new(embedding, indexes));
-    let all = candidates(indexes, question, comparison.as_ref());
-    let relevance = Relevance::new(&all, question);
-    let scores = Scores::new(&all, question, comparison.as_ref());
+    let all = candidates(indexes, query, comparison.as_ref());
+    let relevance = Relevance::new(&all, query);
+    let scores = Scores::new(&all, query, comparison.as_ref());
     let mut ranked = Vec::new();
     for (at, candidate) in all.iter().enumerate() {
         let record = &candidate.entry.record;
@@ -83,23 +83,23 @@ pub(super) fn rank(
         ranked.truncate(most);
     }
     ranked.sort_unstable_by(best_first);
-    let mut best: Vec<_> = ranked.iter().map(|ranked| Scored::new(ranked.candidate, question)).collect();
+    let mut best: Vec<_> = ranked.iter().map(|ranked| Scored::new(ranked.candidate, query)).collect();
     // A query that names a date asks what held then.
-    if question.window.is_none() {
-        put_the_newer_of_rivals_first(&mut best, question);
+    if query.window.is_none() {
+        put_the_newer_of_rivals_first(&mut best, query);
     }
     best
 }
 
 /// Two statements compete if one answers to all the words that the other does, and about as closely. The narrower
 /// scope then goes first, and within a scope the newer. History goes after what is current.
-fn put_the_newer_of_rivals_first(best: &mut [Scored], question: &Question) {
+fn put_the_newer_of_rivals_first(best: &mut [Scored], query: &Query) {
     let standing =
         |scored: &Scored| (scored.level.depth(), scored.entry.record.said_at, scored.entry.record.id.clone());
     let displaces = |later: &Scored, earlier: &Scored| {
         let a = &later.entry;
         let b = &earlier.entry;
-        if question.asks_of_oneself && a.manner.is_about_someone_else && !b.manner.is_about_someone_else {
+        if query.asks_of_oneself && a.manner.is_about_someone_else && !b.manner.is_about_someone_else {
             return false;
         }
         if a.record.superseded_on.is_some() != b.record.superseded_on.is_some() {
@@ -112,7 +112,7 @@ fn put_the_newer_of_rivals_first(best: &mut [Scored], question: &Question) {
         later.found & earlier.found == earlier.found
             && is_as_close
             && is_same_voice
-            && is_as_useful(later, earlier, question.purpose)
+            && is_as_useful(later, earlier, query.purpose)
             && standing(later) > standing(earlier)
     };
 
@@ -129,10 +129,9 @@ fn is_as_useful(later: &Scored, earlier: &Scored, purpose: Purpose) -> bool {
     let (later, earlier) = (&later.entry.manner, &earlier.entry.manner);
     match purpose {
         Purpose::EarlierQuestion => later.asks,
-        Purpose::Fact => !later.only_asks || earlier.only_asks,
         Purpose::Advice | Purpose::Unclear if earlier.tells_a_taste => {
             shares_words && (later.tells_a_taste || !later.asks)
         }
-        Purpose::Advice | Purpose::Unclear => !later.only_asks || earlier.only_asks,
+        Purpose::Fact | Purpose::Advice | Purpose::Unclear => !later.only_asks || earlier.only_asks,
     }
 }

@@ -4,7 +4,7 @@ use synapse_search::bm25;
 
 use super::candidates::{Candidate, question_before};
 use super::meaning::Comparison;
-use super::question::{Purpose, Question};
+use super::query::{Purpose, Query};
 use crate::Voice;
 
 /// The weights of a match. Those of meaning, and of a memory's own words, are for one standard deviation.
@@ -12,15 +12,15 @@ struct Weights {
     words: f32,
     words_nearby: f32,
     meaning: f32,
-    passage: f32,
+    excerpt: f32,
     /// This is for the mean over the [`WIDE_REACH`] on each side.
     surroundings: f32,
 }
 
 const WITH_MEANING: Weights =
-    Weights { words: 0.05, words_nearby: 0.65, meaning: 0.7, passage: 0.3, surroundings: 0.15 };
+    Weights { words: 0.05, words_nearby: 0.65, meaning: 0.7, excerpt: 0.3, surroundings: 0.15 };
 /// Where meaning is unavailable or cannot be trusted, words take over its part.
-const BY_WORDS: Weights = Weights { words: 0.25, words_nearby: 1.4, meaning: 0.15, passage: 0.0, surroundings: 0.0 };
+const BY_WORDS: Weights = Weights { words: 0.25, words_nearby: 1.4, meaning: 0.15, excerpt: 0.0, surroundings: 0.0 };
 const WIDE_REACH: usize = 6;
 /// What bears on a request seldom shares its words, so they lose this share of their weight if meaning can stand in.
 const WORDS_LOST_IN_ADVICE: f32 = 0.75;
@@ -62,11 +62,11 @@ const TOLD_FOR_AN_ERRAND: f32 = -2.0;
 /// What is known of the candidates once they are compared. Each list has an item for each candidate.
 pub(super) struct Scores<'a> {
     all: &'a [Candidate<'a>],
-    question: &'a Question,
+    query: &'a Query,
     /// These three are in standard deviations.
     words: Vec<f32>,
     meaning: Vec<f32>,
-    passage: Vec<f32>,
+    excerpt: Vec<f32>,
     best_of_conversation: Vec<f32>,
     /// This has an item for each word of the query.
     word_weights: Vec<f32>,
@@ -74,33 +74,25 @@ pub(super) struct Scores<'a> {
 }
 
 impl<'a> Scores<'a> {
-    pub(super) fn new(all: &'a [Candidate<'a>], question: &'a Question, comparison: Option<&Comparison<'_>>) -> Self {
+    pub(super) fn new(all: &'a [Candidate<'a>], query: &'a Query, comparison: Option<&Comparison<'_>>) -> Self {
         let mut words: Vec<_> = all.iter().map(|candidate| candidate.words.bm25).collect();
         let mut meaning: Vec<_> = all.iter().map(|it| it.meaning.as_ref().map_or(0.0, |it| it.likeness)).collect();
-        let mut passage = comparison.map_or_else(|| vec![0.0; all.len()], |comparison| comparison.with_passages(all));
+        let mut excerpt = comparison.map_or_else(|| vec![0.0; all.len()], |comparison| comparison.with_excerpts(all));
         standardize(&mut words, 0.5);
         standardize(&mut meaning, 0.1);
-        standardize(&mut passage, 0.1);
+        standardize(&mut excerpt, 0.1);
 
         let holders = |word: usize| all.iter().filter(|candidate| candidate.words.holds(word)).count();
-        let numbered_words = question.words.words.iter().enumerate();
+        let numbered_words = query.words.words.iter().enumerate();
         let word_weights = numbered_words.map(|(at, word)| word.weight * bm25::rarity(holders(at) as f32, all.len()));
         // A date that few memories fall on tells more than one that most do.
-        let nearness = |candidate: &Candidate<'_>| Some(question.window?.nearness(candidate.entry.record.day.0));
+        let nearness = |candidate: &Candidate<'_>| Some(query.window?.nearness(candidate.entry.record.day.0));
         let on_date: f32 = all.iter().filter_map(nearness).sum();
         let date_rarity = (all.len().max(30) as f32 / on_date.max(10.0)).ln();
 
         let word_weights = word_weights.collect();
-        let mut scores = Self {
-            all,
-            question,
-            words,
-            meaning,
-            passage,
-            best_of_conversation: Vec::new(),
-            word_weights,
-            date_rarity,
-        };
+        let mut scores =
+            Self { all, query, words, meaning, excerpt, best_of_conversation: Vec::new(), word_weights, date_rarity };
         for (at, first) in all.iter().enumerate().filter(|(_, candidate)| candidate.earlier == 0) {
             let best = (at..=at + first.later).map(|member| scores.matched(member)).fold(0.0, f32::max);
             scores.best_of_conversation.resize(at + first.later + 1, best);
@@ -110,7 +102,7 @@ impl<'a> Scores<'a> {
 
     pub(super) fn of(&self, at: usize) -> f32 {
         // Nothing is closer than anything else to "What did I say yesterday?".
-        let topic = if self.question.only_days().is_some() { 0.0 } else { self.for_the_topic(at) };
+        let topic = if self.query.only_days().is_some() { 0.0 } else { self.for_the_topic(at) };
         topic + self.for_the_date(at) + self.prior(&self.all[at])
     }
 
@@ -121,14 +113,14 @@ impl<'a> Scores<'a> {
     fn for_the_topic(&self, at: usize) -> f32 {
         let candidate = &self.all[at];
         let (weights, share_of_words) = if candidate.trusts_meaning {
-            (WITH_MEANING, 1.0 - WORDS_LOST_IN_ADVICE * self.question.purpose.advice())
+            (WITH_MEANING, 1.0 - WORDS_LOST_IN_ADVICE * self.query.purpose.advice())
         } else {
             (BY_WORDS, 1.0)
         };
         let surroundings = self.meaning[candidate.around(at, WIDE_REACH, WIDE_REACH)].iter().sum::<f32>();
         share_of_words * (weights.words * self.words[at] + weights.words_nearby * self.words_nearby(at))
             + weights.meaning * self.meaning[at]
-            + weights.passage * self.passage[at]
+            + weights.excerpt * self.excerpt[at]
             + weights.surroundings * surroundings / (2 * WIDE_REACH + 1) as f32
             + QUESTION_BEFORE * question_before(self.all, at).map_or(0.0, |before| self.matched(before))
             + BEST_OF_CONVERSATION * self.best_of_conversation[at]
@@ -145,9 +137,9 @@ impl<'a> Scores<'a> {
     }
 
     fn for_the_date(&self, at: usize) -> f32 {
-        let Some(window) = self.question.window else { return 0.0 };
+        let Some(window) = self.query.window else { return 0.0 };
         let entry = self.all[at].entry;
-        if self.question.asks_what_was_said || self.question.only_days().is_some() {
+        if self.query.asks_what_was_said || self.query.only_days().is_some() {
             return if window.contains(entry.record.day.0) {
                 SAID_ON_THE_DATE * self.date_rarity.max(1.0)
             } else {
@@ -160,18 +152,18 @@ impl<'a> Scores<'a> {
 
     /// Scores what speaks for it whatever it is about.
     fn prior(&self, candidate: &Candidate<'_>) -> f32 {
-        let Self { question, .. } = self;
+        let Self { query, .. } = self;
         let entry = &**candidate.entry;
         let record = &entry.record;
         let manner = &entry.manner;
-        let is_named = question.speakers.contains(&record.speaker);
-        let wants_a_question = question.purpose == Purpose::EarlierQuestion;
-        let is_an_errand = manner.asks && entry.is_said_to_an_agent() && !wants_a_question;
+        let is_named = query.speakers.contains(&record.speaker);
+        let wants_a_question = query.purpose == Purpose::EarlierQuestion;
+        let is_an_errand = entry.is_an_errand(query.purpose);
         let always = sum_of([
             (is_named, NAMED_SPEAKER),
-            (question.asks_when && manner.tells_when, ANSWERS_WHEN),
+            (query.asks_when && manner.tells_when, ANSWERS_WHEN),
             (manner.is_about_the_speaker && !wants_a_question, ABOUT_THE_SPEAKER),
-            (manner.is_about_someone_else && question.asks_of_oneself, ABOUT_SOMEONE_ELSE),
+            (manner.is_about_someone_else && query.asks_of_oneself, ABOUT_SOMEONE_ELSE),
             (manner.only_asks && !wants_a_question, ONLY_ASKS),
             (manner.only_asks && is_an_errand, ONLY_AN_ERRAND),
             (manner.asks && wants_a_question && record.voice == Voice::Person, THE_QUESTION_WANTED),
@@ -187,7 +179,7 @@ impl<'a> Scores<'a> {
             (manner.is_about_the_speaker && record.voice == Voice::Person, TELLS_OF_ONESELF),
             (is_an_errand && !manner.only_asks && !manner.tells_a_taste, TOLD_FOR_AN_ERRAND),
         ]);
-        let advice = question.purpose.advice();
+        let advice = query.purpose.advice();
         always
             + (1.0 - advice) * for_a_fact
             + advice * for_advice

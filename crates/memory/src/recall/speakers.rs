@@ -7,18 +7,19 @@ use std::sync::Arc;
 use synapse_search::terms::fold;
 
 use super::index::Index;
+use crate::text::transcript::THE_USER;
 
 #[derive(Default)]
 pub(super) struct NamedSpeakers {
     pub(super) speakers: HashSet<String>,
     /// These are the words of the query that name them.
-    pub(super) places: Vec<Range<usize>>,
+    pub(super) spans: Vec<Range<usize>>,
 }
 
 struct Word {
     bare: String,
     is_capitalised: bool,
-    place: Range<usize>,
+    span: Range<usize>,
 }
 
 impl NamedSpeakers {
@@ -31,14 +32,14 @@ impl NamedSpeakers {
             if words.iter().any(|word| word.is(&parts[0])) {
                 named.speakers.insert(speaker.clone());
                 let naming = words.iter().filter(|word| parts.iter().any(|part| word.is(part)));
-                named.places.extend(naming.map(|word| word.place.clone()));
+                named.spans.extend(naming.map(|word| word.span.clone()));
             }
         }
         named
     }
 
     pub(super) fn has_others_than_the_user(&self) -> bool {
-        self.speakers.iter().any(|speaker| speaker != "User")
+        self.speakers.iter().any(|speaker| speaker != THE_USER)
     }
 }
 
@@ -46,9 +47,9 @@ fn words_of(query: &str) -> Vec<Word> {
     let mut words = Vec::new();
     let mut start = 0;
     for piece in query.split_inclusive(char::is_whitespace) {
-        let place = start..start + piece.trim_end().len();
+        let span = start..start + piece.trim_end().len();
         start += piece.len();
-        words.push(Word { bare: bare(piece), is_capitalised: piece.starts_with(char::is_uppercase), place });
+        words.push(Word { bare: bare(piece), is_capitalised: piece.starts_with(char::is_uppercase), span });
     }
     words.retain(|word| !word.bare.is_empty());
     words

@@ -2,6 +2,6 @@
 
 pub(crate) mod changes;
 pub(crate) mod copies;
+pub(crate) mod facts;
 pub(crate) mod record;
-pub(crate) mod sources;
 pub(crate) mod write;

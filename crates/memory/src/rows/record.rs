@@ -13,6 +13,7 @@ use synapse_store::{Db, FromValue, Json, Value, WorkspaceId, row, sql, text_enum
 
 use crate::ids::MemoryId;
 use crate::text::dates::Moment;
+use crate::text::transcript::THE_USER;
 use crate::text::{normalized, one_line};
 use crate::{FixedIds, Scope, Voice};
 
@@ -45,8 +46,8 @@ row! {
         pub kind: Kind,
         pub voice: Voice,
         pub speaker: String,
-        /// This is a digest of its conversation or document. It is empty for what a model extracted.
-        pub(crate) thread: String,
+        /// This digest of its conversation or document is the column `thread`. It is empty for an extracted fact.
+        pub(crate) conversation: String,
         /// This is when it was last said.
         pub said_at: Timestamp,
         /// This is the day of an event. For anything else, it is the day of `said_at` where the speaker was.
@@ -84,7 +85,7 @@ impl Record {
             kind,
             voice,
             speaker: speaker.into(),
-            thread: String::new(),
+            conversation: String::new(),
             said_at: said.at,
             day: Day(said.day),
             stored_at: now,
@@ -110,7 +111,7 @@ impl Record {
 
     /// This is false for a person whom a transcript calls by name.
     pub(crate) fn is_by_the_user(&self) -> bool {
-        self.voice == Voice::Person && ["", "User"].contains(&self.speaker.as_str())
+        self.voice == Voice::Person && ["", THE_USER].contains(&self.speaker.as_str())
     }
 
     pub(crate) async fn find(db: &Db, scope: &Scope, id: &MemoryId) -> Result<Option<Self>> {

@@ -69,7 +69,7 @@ impl Analysed {
             record.kind,
             record.voice,
             &record.speaker,
-            &record.thread,
+            &record.conversation,
             record.said_at,
             record.day.0.to_string(),
             record.stored_at,

@@ -1,6 +1,7 @@
 //! Reading what people send: transcripts, sentences, dates, small talk and credentials. All of it is pure.
 
 pub mod dates;
+pub(crate) mod gist;
 pub(crate) mod phrases;
 mod redact;
 pub(crate) mod rewording;
@@ -10,9 +11,15 @@ pub mod transcript;
 pub(crate) mod window;
 pub(crate) mod words;
 
+use std::ops::Range;
+
 pub(crate) use redact::{redact, redact_members};
 pub(crate) use small_talk::is_small_talk;
 use synapse_search::terms::fold;
+
+pub(crate) fn overlap(a: &Range<usize>, b: &Range<usize>) -> bool {
+    a.start < b.end && b.start < a.end
+}
 
 /// Drops what may differ when one statement is made twice: case, accents, spacing and the marks around words.
 pub(crate) fn normalized(text: &str) -> String {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::overlap;
 use super::words::{Class, Word, words};
 
 /// This stands for an old value where the new one is not known, or would make the text untrue.
@@ -86,47 +87,47 @@ impl Rewording {
                 Some(replacement) if edit.keeps_value || !blanks => replacement,
                 _ => MARK,
             };
-            for at in self.places_of(edit, &found, blanks) {
-                let place = found[at].place.start..found[at + edit.words.len() - 1].place.end;
-                if changes.iter().all(|(taken, _)| taken.end <= place.start || place.end <= taken.start) {
-                    changes.push((place, replacement));
+            for at in self.starts_of(edit, &found, blanks) {
+                let span = found[at].span.start..found[at + edit.words.len() - 1].span.end;
+                if !changes.iter().any(|(taken, _)| overlap(taken, &span)) {
+                    changes.push((span, replacement));
                 }
             }
         }
-        changes.sort_by_key(|(place, _)| place.start);
+        changes.sort_by_key(|(span, _)| span.start);
         let mut corrected = text.to_owned();
-        for (place, replacement) in changes.into_iter().rev() {
-            corrected.replace_range(place, replacement);
+        for (span, replacement) in changes.into_iter().rev() {
+            corrected.replace_range(span, replacement);
         }
         (corrected != text).then_some(corrected)
     }
 
     /// Finds where the edit's words stand in `text` and mean what they meant in the memory.
-    fn places_of(&self, edit: &Edit, text: &[Word], blanks: bool) -> Vec<usize> {
+    fn starts_of(&self, edit: &Edit, text: &[Word], blanks: bool) -> Vec<usize> {
         let value = &self.old[edit.words.clone()];
-        let mut places = occurrences(value, text);
+        let mut starts = occurrences(value, text);
         let fit = |statement: &[Word], there: usize, here: usize| {
             let after = common_words(statement[there + value.len()..].iter(), text[here + value.len()..].iter());
             after + common_words(statement[..there].iter().rev(), text[..here].iter().rev())
         };
         let own_fit = |here: usize| fit(&self.old, edit.words.start, here);
         if self.is_of_identifier(edit) && occurrences(value, &self.unaffected[0]).is_empty() {
-            return places;
+            return starts;
         }
         for statement in &self.unaffected {
             for there in occurrences(value, statement) {
-                places.retain(|here| fit(statement, there, *here) <= own_fit(*here));
+                starts.retain(|here| fit(statement, there, *here) <= own_fit(*here));
             }
         }
         if edit.keeps_value || !value.iter().any(Word::has_content) {
-            places.retain(|here| own_fit(*here) > 0);
+            starts.retain(|here| own_fit(*here) > 0);
         }
         let is_distinctive = value.iter().any(|word| word.class != Class::Number && word.has_content());
         if !(blanks && is_distinctive) {
-            let best = places.iter().map(|here| own_fit(*here)).max();
-            places.retain(|here| Some(own_fit(*here)) == best);
+            let best = starts.iter().map(|here| own_fit(*here)).max();
+            starts.retain(|here| Some(own_fit(*here)) == best);
         }
-        places
+        starts
     }
 }
 
@@ -209,7 +210,7 @@ impl Difference<'_> {
 
     fn written(&self, words: Range<usize>) -> Option<String> {
         let words = &self.new[words];
-        Some(self.after[words.first()?.place.start..words.last()?.place.end].to_owned())
+        Some(self.after[words.first()?.span.start..words.last()?.span.end].to_owned())
     }
 }
 

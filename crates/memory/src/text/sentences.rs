@@ -13,7 +13,7 @@ const MOST_EMBEDDED: usize = 8;
 
 pub(crate) struct Sentence<'t> {
     /// These are its bytes in the message. Its statement starts where it does.
-    pub(crate) place: Range<usize>,
+    pub(crate) span: Range<usize>,
     /// This is all of it if it asks nothing. Of "I'm vegan, what should I cook" it is the first two words.
     pub(crate) statement: Option<Wording<'t>>,
     pub(crate) asks: bool,
@@ -32,8 +32,8 @@ pub(crate) fn sentences(text: &str) -> Vec<Sentence<'_>> {
 
 /// Returns the end of "what should I cook, I'm vegan" as a sentence of its own.
 fn afterthought<'t>(message: &'t str, question: &Sentence<'t>) -> Option<Sentence<'t>> {
-    let start = question.place.start + question.statement.as_ref().map_or(0, |statement| statement.written.len());
-    let text = message[start..question.place.end].trim_end_matches(QUESTION_MARKS);
+    let start = question.span.start + question.statement.as_ref().map_or(0, |statement| statement.written.len());
+    let text = message[start..question.span.end].trim_end_matches(QUESTION_MARKS);
     if !text.contains(',') {
         return None;
     }
@@ -48,7 +48,7 @@ fn afterthought<'t>(message: &'t str, question: &Sentence<'t>) -> Option<Sentenc
 /// A fact is one sentence, and may lack its subject. "Is vegan" asks nothing.
 pub(crate) fn sentence_of_fact(text: &str) -> Sentence<'_> {
     let asks = text.contains(QUESTION_MARKS);
-    Sentence { place: 0..text.len(), statement: (!asks).then(|| Wording::new(text)), asks }
+    Sentence { span: 0..text.len(), statement: (!asks).then(|| Wording::new(text)), asks }
 }
 
 /// Returns the statements that deserve a vector of their own, since the rest of the message would blur them.
@@ -93,15 +93,15 @@ impl<'t> Sentence<'t> {
     fn read(message: &'t str, range: Range<usize>) -> Self {
         let start = range.end - message[range.clone()].trim_start().len();
         let text = message[range].trim();
-        let place = start..start + text.len();
+        let span = start..start + text.len();
         let whole = Wording::new(text);
         let Some(question_start) = start_of_question(&whole) else {
-            return Self { place, statement: Some(whole), asks: false };
+            return Self { span, statement: Some(whole), asks: false };
         };
         // What comes before a question is mostly a greeting or a lead-in, unless the speaker tells of themselves.
         let before = whole.part(0..text[..question_start].trim_end_matches([' ', ',', ';', ':']).len());
         let tells = before.has(Cue::FirstPerson) || before.has(Cue::Claim);
-        Self { place, statement: tells.then_some(before), asks: true }
+        Self { span, statement: tells.then_some(before), asks: true }
     }
 }
 

@@ -16,6 +16,8 @@ const PASSAGE_BYTES: usize = 1_200;
 /// A person's statements have vectors of their own, so their message may be longer. Half a recipe is of little use.
 const WHOLE_MESSAGE_BYTES: usize = 2 * PASSAGE_BYTES;
 
+/// This is the speaker of whatever has one of the [`USER_LABELS`].
+pub(crate) const THE_USER: &str = "User";
 const USER_LABELS: &[&str] = &["user", "human", "customer", "usuario", "benutzer", "nutzer", "用户", "ユーザー"];
 const ASSISTANT_LABELS: &[&str] =
     &["assistant", "ai", "bot", "agent", "system", "tool", "model", "asistente", "assistent", "助手", "アシスタント"];
@@ -45,7 +47,7 @@ pub struct Utterance {
 impl Utterance {
     pub fn new(label: &str, text: &str) -> Self {
         let (voice, speaker) = match label.to_lowercase().as_str() {
-            role if USER_LABELS.contains(&role) => (Voice::Person, "User"),
+            role if USER_LABELS.contains(&role) => (Voice::Person, THE_USER),
             role if ASSISTANT_LABELS.contains(&role) => (Voice::Assistant, "Assistant"),
             _ => (Voice::Person, label),
         };

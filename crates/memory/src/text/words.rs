@@ -1,4 +1,4 @@
-//! A text as words with their places, for finding the same value in another text.
+//! A text as words with their spans, for finding the same value in another text.
 
 use std::collections::HashSet;
 use std::ops::Range;
@@ -7,6 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use synapse_base::words::prefix;
 use synapse_search::terms::{analyze_query, fold};
+
+use super::overlap;
+use super::phrases::{Cue, Wording};
 
 /// With this many digits, a number is a phone's or an account's, and is the same however it is spaced.
 const LONG_NUMBER_DIGITS: usize = 7;
@@ -37,11 +40,19 @@ pub(crate) struct Word {
     pub(crate) key: String,
     pub(crate) class: Class,
     /// These are its bytes in the text.
-    pub(crate) place: Range<usize>,
+    pub(crate) span: Range<usize>,
 }
 
 pub(crate) fn words(text: &str) -> Vec<Word> {
     WORD.find_iter(text).map(|found| Word::at(text, found.range())).collect()
+}
+
+/// Returns the words of `clause` that say something, and are no part of one of `cues`.
+pub(crate) fn content_words(clause: &Wording<'_>, cues: &[Cue]) -> Vec<Word> {
+    let phrases = clause.find_any(cues);
+    let mut words = words(clause.written);
+    words.retain(|word| word.has_content() && !phrases.iter().any(|phrase| overlap(phrase, &word.span)));
+    words
 }
 
 pub(crate) fn stems(text: &str) -> HashSet<String> {
@@ -54,14 +65,14 @@ pub(crate) fn content_stems(text: &str) -> HashSet<String> {
 }
 
 impl Word {
-    fn at(text: &str, place: Range<usize>) -> Self {
-        let written = &text[place.clone()];
+    fn at(text: &str, span: Range<usize>) -> Self {
+        let written = &text[span.clone()];
         let digits: String = written.chars().filter(char::is_ascii_digit).collect();
         let has_letters = written.contains(char::is_alphabetic);
         if !has_letters && digits.len() >= LONG_NUMBER_DIGITS {
-            return Self { key: digits, class: Class::Identifier, place };
+            return Self { key: digits, class: Class::Identifier, span };
         }
-        let before = text[..place.start].trim_end_matches(' ');
+        let before = text[..span.start].trim_end_matches(' ');
         let starts_sentence = before.is_empty() || before.ends_with(['.', '!', '?', '\n']);
         let is_code = has_letters && !digits.is_empty() && written.len() >= CODE_CHARS;
         let class = if is_code || written.contains('@') {
@@ -73,7 +84,7 @@ impl Word {
         } else {
             Class::Plain
         };
-        Self { key: fold(written), class, place }
+        Self { key: fold(written), class, span }
     }
 
     /// A phone number is the same with its country's code and without.

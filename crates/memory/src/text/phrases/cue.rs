@@ -21,7 +21,7 @@ pub(crate) enum Cue {
     Time,
 
     // These tell what a query is after.
-    /// This is the pronoun itself. It is written into queries, and never looked for.
+    /// This pronoun is written into queries for a name, and never looked for. A second line stands for "Ana's".
     I,
     AsksWhen,
     AsksWho,

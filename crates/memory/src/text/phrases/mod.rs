@@ -110,6 +110,10 @@ impl<'t> Wording<'t> {
         all
     }
 
+    pub(crate) fn find_any(&self, cues: &[Cue]) -> Vec<Range<usize>> {
+        cues.iter().flat_map(|cue| self.find_all(*cue)).collect()
+    }
+
     fn token_at(&self, at_in_plain: usize) -> &Token {
         &self.tokens[self.tokens.partition_point(|token| token.start_in_plain <= at_in_plain) - 1]
     }
@@ -127,9 +131,9 @@ impl<'t> Wording<'t> {
         self.languages.iter().find_map(|language| language.line_of(list, &self.plain))
     }
 
-    /// Returns the word for "I" in its likeliest language.
-    pub(crate) fn first_person_pronoun(&self) -> Option<&'static str> {
-        self.languages.first()?.lines(Cue::I).first().copied()
+    /// Returns the lines of [`Cue::I`] in its likeliest language.
+    pub(crate) fn first_person_pronouns(&self) -> &'static [&'static str] {
+        self.languages.first().copied().map_or(&[], |language| language.lines(Cue::I))
     }
 
     pub(crate) fn is_likeliest_in(&self, code: &str) -> bool {

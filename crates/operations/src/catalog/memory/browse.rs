@@ -28,7 +28,7 @@ impl From<&Scope> for ScopeResult {
             Level::Unnamed | Level::CustomerUnnamed => ScopeLevel::Unnamed,
             named => named.into(),
         };
-        Self { scope: scope.digest().into(), level, user_id, customer_id }
+        Self { scope: scope.key().into(), level, user_id, customer_id }
     }
 }
 
@@ -123,8 +123,7 @@ pub struct MemoryWithHistory {
 }
 
 async fn list_memories(context: OperationContext, arguments: ListMemories) -> Result<MemoryList> {
-    let scope =
-        Scope::with_digest(context.store(), context.workspace_id(), &context.fixed_ids, &arguments.scope).await?;
+    let scope = Scope::with_key(context.store(), context.workspace_id(), &context.fixed_ids, &arguments.scope).await?;
     let mut page = PageBuilder::new(arguments.limit, 50);
     let mut warning = None;
     if let Some(query) = arguments.query.filter(|query| !query.trim().is_empty()) {

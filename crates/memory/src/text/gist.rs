@@ -2,18 +2,18 @@
 
 use std::collections::BTreeSet;
 
-use super::traits::{content_words, overlap};
-use crate::text::phrases::{Cue, Wording};
-use crate::text::words::{Class, Word};
+use super::overlap;
+use super::phrases::{Cue, Wording};
+use super::words::{Class, Word, content_words};
 
 /// A person has one of each of these at a time.
-const SLOTS: [Cue; 6] = [Cue::Home, Cue::Employer, Cue::Occupation, Cue::Name, Cue::Diet, Cue::Attribute];
+const PROPERTIES: [Cue; 6] = [Cue::Home, Cue::Employer, Cue::Occupation, Cue::Name, Cue::Diet, Cue::Attribute];
 
 type Stems = BTreeSet<String>;
 
 pub(crate) struct Gist {
     stems: Stems,
-    slot: Option<Slot>,
+    property: Option<Property>,
     is_negated: bool,
     is_a_change: bool,
     is_a_list: bool,
@@ -22,7 +22,7 @@ pub(crate) struct Gist {
     is_firm: bool,
 }
 
-struct Slot {
+struct Property {
     cue: Cue,
     /// This tells a sister's phone from one's own, and a phone from an address.
     whose_and_what: Stems,
@@ -40,7 +40,7 @@ impl Gist {
         let words = content_words(&fact, &[Cue::Filler, Cue::Negation, Cue::Changed]);
         Self {
             stems: stems(&words),
-            slot: SLOTS.into_iter().find_map(|cue| Slot::read(cue, &fact, &words)),
+            property: PROPERTIES.into_iter().find_map(|cue| Property::read(cue, &fact, &words)),
             is_negated: fact.has(Cue::Negation),
             is_a_change: fact.has(Cue::Changed),
             is_a_list: fact.has(Cue::Conjunction),
@@ -57,7 +57,7 @@ impl Gist {
             (true, false) => self.denies(older),
             (false, true) => older.denies(self),
             (true, true) => false,
-            (false, false) => self.fills_the_slot_of(older) || self.restates_with_a_change(older),
+            (false, false) => self.changes_the_property_of(older) || self.restates_with_a_change(older),
         }
     }
 
@@ -68,8 +68,8 @@ impl Gist {
     }
 
     /// The same value in more or in less detail supersedes nothing.
-    fn fills_the_slot_of(&self, older: &Self) -> bool {
-        let (Some(new), Some(old)) = (&self.slot, &older.slot) else { return false };
+    fn changes_the_property_of(&self, older: &Self) -> bool {
+        let (Some(new), Some(old)) = (&self.property, &older.property) else { return false };
         let is_another_value = !new.value.is_subset(&old.value) && !old.value.is_subset(&new.value);
         new.cue == old.cue && new.whose_and_what == old.whose_and_what && is_another_value
     }
@@ -84,17 +84,17 @@ impl Gist {
     }
 }
 
-impl Slot {
+impl Property {
     fn read(cue: Cue, fact: &Wording<'_>, words: &[Word]) -> Option<Self> {
         let phrase = fact.find(cue)?;
         let (mut naming, mut value) = (Vec::new(), Vec::new());
         for word in words {
-            let is_in_phrase = overlap(&word.place, &phrase);
+            let is_in_phrase = overlap(&word.span, &phrase);
             match cue {
                 Cue::Diet if is_in_phrase => value.push(word),
                 Cue::Attribute if is_in_phrase => naming.push(word),
                 _ if is_in_phrase => {}
-                _ if word.place.start < phrase.start && word.class != Class::Number => naming.push(word),
+                _ if word.span.start < phrase.start && word.class != Class::Number => naming.push(word),
                 _ => value.push(word),
             }
         }

@@ -9,12 +9,10 @@ use serde::Deserialize;
 use synapse_base::Result;
 use synapse_base::limits::FACT_CHARS;
 use synapse_base::words::prefix;
-use synapse_store::{Tx, sql};
+use synapse_store::Tx;
 
-use crate::ids::MemoryId;
 use crate::rows::changes::next_generation_if_kept;
-use crate::rows::record::Day;
-use crate::rows::sources;
+use crate::rows::facts::{save_fact, supersede};
 use crate::rows::write::Analysed;
 use crate::text::{normalized, one_line, redact};
 use crate::{Kind, Record, Scope, Voice};
@@ -91,20 +89,6 @@ impl Proposal {
     }
 }
 
-/// Returns the id that it has, which is an older one if it was known.
-pub(crate) async fn save_fact(
-    tx: &Tx,
-    scope: &Scope,
-    generation: i64,
-    fact: &Analysed,
-    episode_id: &MemoryId,
-) -> Result<MemoryId> {
-    let id = fact.save(tx, scope, generation).await?;
-    sources::link(tx, scope, &id, episode_id).await?;
-    revive_if_said_again(tx, scope, &id).await?;
-    Ok(id)
-}
-
 /// The prompt's lists start at 1.
 fn numbered(records: &[Record], number: usize) -> Option<&Record> {
     records.get(number.checked_sub(1)?)
@@ -113,49 +97,4 @@ fn numbered(records: &[Record], number: usize) -> Option<&Record> {
 async fn is_unchanged(tx: &Tx, scope: &Scope, record: &Record) -> Result<bool> {
     let current = Record::find(tx, scope, &record.id).await?;
     Ok(current.is_some_and(|current| current.content == record.content))
-}
-
-/// The episodes that said the old fact become history with it, except one that says the new fact too.
-pub(super) async fn supersede(
-    tx: &Tx,
-    scope: &Scope,
-    generation: i64,
-    old: &MemoryId,
-    new: &MemoryId,
-    Day(day): Day,
-) -> Result<()> {
-    let fact = sql!(
-        scope.workspace,
-        "UPDATE memories SET superseded_by = $3, superseded_on = $4, generation = $5
-         WHERE workspace_id = $1 AND id = $2",
-        old,
-        new,
-        day.to_string(),
-        generation,
-    );
-    let episodes = sql!(
-        scope.workspace,
-        "UPDATE memories SET superseded_on = $4, generation = $5 WHERE workspace_id = $1 AND id IN (
-             SELECT turn_id FROM memory_sources WHERE workspace_id = $1 AND fact_id = $2
-             EXCEPT SELECT turn_id FROM memory_sources WHERE workspace_id = $1 AND fact_id = $3)",
-        old,
-        new,
-        day.to_string(),
-        generation,
-    );
-    tx.execute(fact).await?;
-    tx.execute(episodes).await?;
-    Ok(())
-}
-
-async fn revive_if_said_again(tx: &Tx, scope: &Scope, id: &MemoryId) -> Result<()> {
-    let update = sql!(
-        scope.workspace,
-        "UPDATE memories SET superseded_by = NULL, superseded_on = NULL WHERE workspace_id = $1 AND id = $2
-         AND said_at > (SELECT later.said_at FROM memories later
-                        WHERE later.workspace_id = $1 AND later.id = memories.superseded_by)",
-        id,
-    );
-    tx.execute(update).await?;
-    Ok(())
 }

@@ -2,16 +2,17 @@
 
 use std::ops::Range;
 
-use super::traits::{Mention, Point, Trait, content_words, mentions, overlap};
+use super::traits::{Mention, Point, Trait, mentions};
+use crate::text::overlap;
 use crate::text::phrases::{Cue, Wording};
 use crate::text::sentences::Sentence;
-use crate::text::words::{Class, Word, words};
+use crate::text::words::{Class, Word, content_words, words};
 use crate::{Kind, Record, Voice};
 
 #[derive(Default)]
-pub(crate) struct Remarks {
+pub(crate) struct Disclosures {
     /// These are in the order in which they were made.
-    pub(super) all: Vec<Remark>,
+    pub(super) all: Vec<Disclosure>,
     /// It gives these traits to someone else.
     pub(super) of_others: Vec<Trait>,
     /// A fact gives the name of whom it is about, as "Tom is vegan" does. This is that name's key.
@@ -20,7 +21,7 @@ pub(crate) struct Remarks {
     pub(super) unsays: bool,
 }
 
-pub(super) enum Remark {
+pub(super) enum Disclosure {
     Claim(Claim),
     /// An empty key takes back all of the trait.
     Retraction(Trait, String),
@@ -28,7 +29,7 @@ pub(super) enum Remark {
 
 pub(super) struct Claim {
     pub(super) text: String,
-    /// Their places are in `text`.
+    /// Their spans are in `text`.
     pub(super) points: Vec<Point>,
 }
 
@@ -38,29 +39,30 @@ impl Claim {
     }
 }
 
-impl Remarks {
+impl Disclosures {
     /// Returns `None` for the many memories that have nothing to do with a profile.
     pub(crate) fn read(record: &Record, sentences: &[Sentence<'_>]) -> Option<Box<Self>> {
         if record.voice != Voice::Person || record.kind == Kind::TemporalEvent {
             return None;
         }
-        let mut remarks = Self::default();
+        let mut disclosures = Self::default();
         for (number, sentence) in sentences.iter().enumerate() {
             let Some(statement) = &sentence.statement else { continue };
             if record.source_id.is_some() {
-                remarks.read_fact(statement);
+                disclosures.read_fact(statement);
             } else if may_bear_on_a_trait(statement) {
-                remarks.read_statement(&record.content, sentence, statement);
+                disclosures.read_statement(&record.content, sentence, statement);
             }
             if let Some(unsaying) = statement.find(Cue::Unsays) {
-                remarks.unsays |= number == 0 && remarks.all.is_empty();
+                disclosures.unsays |= number == 0 && disclosures.all.is_empty();
                 // In "scratch that, I'm vegan" the claim is what stands.
                 if statement.find(Cue::Claim).is_none_or(|claim| claim.start < unsaying.start) {
-                    remarks.all.retain(|remark| matches!(remark, Remark::Retraction(..)));
+                    disclosures.all.retain(|disclosure| matches!(disclosure, Disclosure::Retraction(..)));
                 }
             }
         }
-        (!remarks.all.is_empty() || !remarks.of_others.is_empty() || remarks.unsays).then(|| remarks.into())
+        (!disclosures.all.is_empty() || !disclosures.of_others.is_empty() || disclosures.unsays)
+            .then(|| disclosures.into())
     }
 
     pub(crate) fn has_a_named_subject(&self) -> bool {
@@ -72,7 +74,7 @@ impl Remarks {
     }
 
     pub(super) fn claims(&self) -> impl Iterator<Item = &Claim> {
-        self.all.iter().filter_map(|remark| if let Remark::Claim(claim) = remark { Some(claim) } else { None })
+        self.all.iter().filter_map(|it| if let Disclosure::Claim(claim) = it { Some(claim) } else { None })
     }
 
     fn read_statement(&mut self, message: &str, sentence: &Sentence<'_>, statement: &Wording<'_>) {
@@ -80,8 +82,8 @@ impl Remarks {
             return;
         }
         let clauses = clauses(statement);
-        for (number, place) in clauses.iter().enumerate() {
-            let clause = statement.part(place.clone());
+        for (number, span) in clauses.iter().enumerate() {
+            let clause = statement.part(span.clone());
             let all = mentions(&clause, &Trait::IN_ANY_WORDS);
             let said = [Cue::Claim, Cue::Ended].into_iter().find_map(|cue| clause.find(cue));
             let said = said.unwrap_or(0..clause.written.len());
@@ -89,18 +91,18 @@ impl Remarks {
             let is_beside_the_speaker = |other: &Range<usize>| together.as_ref().is_some_and(|it| overlap(it, other));
             let other = clause.find_all(Cue::OtherPerson).into_iter().find(|other| !is_beside_the_speaker(other));
             let changes = changes(&clause);
-            let said = changes.first().map_or(said, |change| change.place.clone());
+            let said = changes.first().map_or(said, |change| change.span.clone());
             if other.is_some_and(|other| other.start < said.end) {
                 self.of_others.extend(all.iter().map(|mention| mention.of));
                 continue;
             }
             // A doubt comes before what it covers, or trails it in a word or two: "I'm allergic, I think".
             let trailing = clauses.get(number + 1).filter(|next| words(&statement.written[(*next).clone()]).len() <= 2);
-            let is_a_guess = has_a_doubt(&statement.part(0..trailing.unwrap_or(place).end));
+            let is_a_guess = has_a_doubt(&statement.part(0..trailing.unwrap_or(span).end));
             if is_a_guess
                 // "I moved to Graz today" holds for longer than today.
                 || (clause.has(Cue::Passing) && changes.is_empty())
-                || is_in_quotes(message, sentence.place.start + place.start + said.start)
+                || is_in_quotes(message, sentence.span.start + span.start + said.start)
             {
                 continue;
             }
@@ -129,9 +131,9 @@ impl Remarks {
             return;
         }
         self.subject = named_subject(fact);
-        let remarks_before = self.all.len();
+        let known_before = self.all.len();
         all = self.take_back(fact, all);
-        if fact.has(Cue::Errand) || self.all.len() > remarks_before {
+        if fact.has(Cue::Errand) || self.all.len() > known_before {
             return;
         }
         all.retain(|mention| is_said_of_the_person(mention, fact));
@@ -147,25 +149,25 @@ impl Remarks {
     fn take_back(&mut self, clause: &Wording<'_>, mut all: Vec<Mention>) -> Vec<Mention> {
         for (cue, of) in [(Cue::EatsMeat, Trait::Diet), (Cue::Walks, Trait::Mobility)] {
             if clause.has(cue) && !clause.has(Cue::Negation) {
-                self.all.push(Remark::Retraction(of, String::new()));
+                self.all.push(Disclosure::Retraction(of, String::new()));
             }
         }
         if clause.has(Cue::Resumed) && !clause.has(Cue::Negation) {
             self.take_back_objects(&content_words(clause, &[Cue::Filler]));
         }
         let endings = clause.find_all(Cue::Ended);
-        let is_ended = |mention: &Mention| endings.iter().any(|ending| overlap(ending, &mention.place));
+        let is_ended = |mention: &Mention| endings.iter().any(|ending| overlap(ending, &mention.span));
         for mention in all.iter().filter(|mention| is_ended(mention)) {
             // The words of "the allergy is gone" are no allergens.
             let is_of_the_ending = |point: &Point| {
-                point.place.start >= mention.place.end && endings.iter().any(|ending| ending.end == point.place.end)
+                point.span.start >= mention.span.end && endings.iter().any(|ending| ending.end == point.span.end)
             };
             let points: Vec<_> = mention.points(clause, &all).into_iter().filter(|it| !is_of_the_ending(it)).collect();
             let mut keys: Vec<_> = points.iter().map(|point| point.compound_key(clause.written, &points)).collect();
             if keys.is_empty() {
                 keys.push(String::new());
             }
-            self.all.extend(keys.into_iter().map(|key| Remark::Retraction(mention.of, key)));
+            self.all.extend(keys.into_iter().map(|key| Disclosure::Retraction(mention.of, key)));
         }
         all.retain(|mention| !is_ended(mention));
         all
@@ -174,14 +176,15 @@ impl Remarks {
     /// The person is not allergic to these things, and does not do without them.
     fn take_back_objects(&mut self, objects: &[Word]) {
         for word in objects {
-            self.all.extend([Trait::Allergy, Trait::Abstinence].map(|of| Remark::Retraction(of, word.stem().into())));
+            self.all
+                .extend([Trait::Allergy, Trait::Abstinence].map(|of| Disclosure::Retraction(of, word.stem().into())));
         }
     }
 
     fn claim(&mut self, clause: &Wording<'_>, all: &[Mention]) {
         let points: Vec<_> = all.iter().flat_map(|mention| mention.points(clause, all)).collect();
         if !points.is_empty() {
-            self.all.push(Remark::Claim(Claim { text: clause.written.into(), points }));
+            self.all.push(Disclosure::Claim(Claim { text: clause.written.into(), points }));
         }
     }
 }
@@ -198,11 +201,9 @@ fn changes(clause: &Wording<'_>) -> Vec<Mention> {
         return Vec::new();
     }
     let has_a_name = |phrase: &Range<usize>| {
-        words
-            .iter()
-            .any(|word| word.class == Class::Name && (phrase.start..=phrase.end + 1).contains(&word.place.start))
+        words.iter().any(|word| word.class == Class::Name && (phrase.start..=phrase.end + 1).contains(&word.span.start))
     };
-    let find = |(of, cue)| Some(Mention { of, place: clause.find(cue).filter(has_a_name)? });
+    let find = |(of, cue)| Some(Mention { of, span: clause.find(cue).filter(has_a_name)? });
     Trait::CHANGED_IN_ANY_WORDS.into_iter().filter_map(find).collect()
 }
 
@@ -210,14 +211,14 @@ fn changes(clause: &Wording<'_>) -> Vec<Mention> {
 fn named_subject(fact: &Wording<'_>) -> Option<String> {
     let verb = fact.find(Cue::Verb)?;
     let mut subject = content_words(fact, &[Cue::Filler]);
-    subject.retain(|word| word.place.end <= verb.start);
-    if let Some(owner) = subject.iter().position(|word| fact.written[word.place.end..].starts_with(['\'', '’'])) {
+    subject.retain(|word| word.span.end <= verb.start);
+    if let Some(owner) = subject.iter().position(|word| fact.written[word.span.end..].starts_with(['\'', '’'])) {
         subject.truncate(owner + 1);
     }
     let traits = mentions(fact, &[&Trait::IN_ANY_WORDS[..], &Trait::ONLY_IN_FACTS].concat());
     let is_a_name = |word: &Word| {
-        fact.written[word.place.clone()].starts_with(char::is_uppercase)
-            && !traits.iter().any(|mention| mention.place.start == word.place.start)
+        fact.written[word.span.clone()].starts_with(char::is_uppercase)
+            && !traits.iter().any(|mention| mention.span.start == word.span.start)
     };
     subject.first().filter(|_| subject.iter().all(is_a_name)).map(|name| name.key.clone())
 }
@@ -267,8 +268,8 @@ fn is_quoted_or_made_up(message: &str, sentence: &Sentence<'_>) -> bool {
         let wording = Wording::new(line);
         line.trim_end().ends_with(':') && (wording.has(Cue::OtherPerson) || wording.has(Cue::Guess))
     };
-    Wording::new(&message[..sentence.place.end]).has(Cue::Fiction)
-        || message[..sentence.place.start].lines().any(introduces_a_quote)
+    Wording::new(&message[..sentence.span.end]).has(Cue::Fiction)
+        || message[..sentence.span.start].lines().any(introduces_a_quote)
 }
 
 fn is_in_quotes(message: &str, at: usize) -> bool {
@@ -284,7 +285,7 @@ fn is_about_the_speaker(clause: &Wording<'_>, all: &[Mention]) -> bool {
         return clause.has(Cue::FirstPerson) || words(subject.written).is_empty();
     };
     let is_a_possessive = subject.find_all(Cue::Possessive).contains(&pronoun);
-    let owns_the_trait = all.iter().any(|mention| mention.place.start <= ending.start);
+    let owns_the_trait = all.iter().any(|mention| mention.span.start <= ending.start);
     !is_a_possessive || owns_the_trait || clause.has(Cue::Diagnosis)
 }
 
@@ -299,9 +300,9 @@ fn is_said_of_the_person(mention: &Mention, fact: &Wording<'_>) -> bool {
     match mention.of {
         Trait::Diet | Trait::Condition => content_words(fact, &[Cue::Filler])
             .iter()
-            .all(|word| fact.written.get(mention.place.end..word.place.start) != Some(" ")),
+            .all(|word| fact.written.get(mention.span.end..word.span.start) != Some(" ")),
         Trait::Language => fact.has(Cue::Tongue),
-        Trait::Name => content_words(fact, &[Cue::Filler]).iter().all(|word| word.place.end > mention.place.start),
+        Trait::Name => content_words(fact, &[Cue::Filler]).iter().all(|word| word.span.end > mention.span.start),
         _ => true,
     }
 }

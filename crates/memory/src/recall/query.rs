@@ -13,6 +13,7 @@ use super::index::Index;
 use super::speakers::NamedSpeakers;
 use crate::text::one_line;
 use crate::text::phrases::{Cue, Wording};
+use crate::text::transcript::THE_USER;
 use crate::text::window::{Form, NamedDays, Window};
 
 /// In "what did I mention about Rome", "mention" counts for this share of a word. It is small because a root is taken
@@ -32,10 +33,10 @@ pub(super) enum Purpose {
     Unclear,
 }
 
-pub(super) struct Question {
+pub(super) struct Query {
     /// These are the texts to embed: the query in the first person, and its bare topic if that is another text. A model
-    /// is swayed by how a thing is asked, and less so over two wordings.
-    pub(super) readings: Vec<String>,
+    /// is swayed by how a thing is asked, and less so over two phrasings.
+    pub(super) phrasings: Vec<String>,
     /// These leave out the speakers, who are matched separately.
     pub(super) words: terms::Query,
     /// This counts the words that tell what it is about. "What did I say yesterday?" has none.
@@ -52,17 +53,18 @@ pub(super) struct Question {
     pub(super) is_open: bool,
 }
 
-impl Question {
-    pub(super) fn new(query: &str, indexes: &[Arc<Index>], today: Date) -> Self {
-        let wording = Wording::new(query);
-        let named = NamedSpeakers::in_query(query, indexes);
+impl Query {
+    pub(super) fn new(text: &str, indexes: &[Arc<Index>], today: Date) -> Self {
+        let wording = Wording::new(text);
+        let named = NamedSpeakers::in_query(text, indexes);
         let days = NamedDays::in_text(&wording, today);
         let purpose = Purpose::of(&wording, &named);
 
-        let framing_cues = [Cue::AboutSaying, Cue::AboutAsking, Cue::AboutMemory, Cue::AboutPerson];
-        let mut framing: Vec<_> = framing_cues.into_iter().flat_map(|cue| wording.find_all(cue)).collect();
-        framing.extend(named.places.clone());
-        let words_beside_the_frame = words_without(&wording, &framing).words;
+        let lead_ins = wording.find_any(&[Cue::AboutSaying, Cue::AboutMemory]);
+        let mut framing = wording.find_any(&[Cue::AboutAsking, Cue::AboutPerson]);
+        framing.extend(lead_ins.clone());
+        framing.extend(named.spans.clone());
+        let words_beside_the_framing = words_without(&wording, &framing).words;
         framing.extend(days.as_ref().map(|days| days.phrase.clone()));
         let topic_words = words_without(&wording, &framing).words.len();
 
@@ -75,31 +77,31 @@ impl Question {
         });
         // The "yesterday" of a query is not the "yesterday" of a memory.
         let relative = days.as_ref().filter(|days| days.form != Form::Calendar).map(|days| days.phrase.clone());
-        let mut left_out = named.places.clone();
+        let mut left_out = named.spans.clone();
         left_out.extend(relative.clone());
         let mut words = words_without(&wording, &left_out);
         for word in &mut words.words {
-            if words_beside_the_frame.iter().all(|kept| kept.terms[0] != word.terms[0]) {
+            if !words_beside_the_framing.iter().any(|kept| kept.is_same_as(word)) {
                 word.weight *= FRAMING_WORD;
             }
         }
 
-        let mut readings = vec![in_the_first_person(&wording, &named, relative)];
-        left_out.extend([Cue::AboutSaying, Cue::AboutMemory].into_iter().flat_map(|cue| wording.find_all(cue)));
+        let mut phrasings = vec![in_the_first_person(&wording, &named, relative)];
+        left_out.extend(lead_ins);
         let bare_topic = one_line(&wording.without(&left_out));
-        if topic_words > 0 && bare_topic != readings[0] {
-            readings.push(bare_topic);
+        if topic_words > 0 && bare_topic != phrasings[0] {
+            phrasings.push(bare_topic);
         }
 
         let asks_what_was_said =
             purpose == Purpose::EarlierQuestion || (wording.has(Cue::AboutSaying) && wording.has(Cue::AboutPast));
         let is_about_the_user = asks_what_was_said
             || wording.has(Cue::AboutPerson)
-            || named.speakers.contains("User")
+            || named.speakers.contains(THE_USER)
             || (wording.has(Cue::AboutMemory) && wording.has(Cue::FirstPerson));
-        let may_mean_someone_else = wording.has(Cue::OtherPerson) || wording.has(Cue::Possessive) || has_a_name(query);
+        let may_mean_someone_else = wording.has(Cue::OtherPerson) || wording.has(Cue::Possessive) || has_a_name(text);
         Self {
-            readings,
+            phrasings,
             words,
             topic_words,
             purpose,
@@ -121,29 +123,32 @@ impl Question {
     }
 }
 
-fn words_without(query: &Wording<'_>, places: &[Range<usize>]) -> terms::Query {
-    let mut words = terms::analyze_query(&query.without(places));
+fn words_without(query: &Wording<'_>, spans: &[Range<usize>]) -> terms::Query {
+    let mut words = terms::analyze_query(&query.without(spans));
     words.words.truncate(MAX_QUERY_WORDS);
     words
 }
 
 /// Memories are in their speakers' own words, so "Where did Ana hike?" is closest to them as "Where did I hike?".
 fn in_the_first_person(query: &Wording<'_>, named: &NamedSpeakers, left_out: Option<Range<usize>>) -> String {
-    let pronoun = query.first_person_pronoun().filter(|_| named.has_others_than_the_user()).unwrap_or_default();
+    let pronouns = if named.has_others_than_the_user() { query.first_person_pronouns() } else { &[] };
+    let pronoun = pronouns.first().copied().unwrap_or_default();
+    let possessive = pronouns.get(1).copied().unwrap_or(pronoun);
     let mut text = String::new();
     for (at, c) in query.written.char_indices() {
-        match named.places.iter().chain(&left_out).find(|place| place.contains(&at)) {
-            Some(place) if place.start == at && named.places.contains(place) => {
-                let is_a_possessive = query.written[place.clone()].contains(['\'', '’']) && pronoun == "I";
-                text += if is_a_possessive { "my" } else { pronoun };
+        match named.spans.iter().chain(&left_out).find(|span| span.contains(&at)) {
+            Some(span) if span.start == at && named.spans.contains(span) => {
+                let is_a_possessive = query.written[span.clone()].contains(['\'', '’']);
+                text += if is_a_possessive { possessive } else { pronoun };
             }
             Some(_) => {}
             None => text.push(c),
         }
     }
+    // A name of two words has become two pronouns.
     let mut words: Vec<_> = text.split_whitespace().collect();
     words.dedup_by(|a, b| *a == pronoun && *b == pronoun);
-    words.join(" ").replace(" I my ", " my ")
+    words.join(" ").replace(&format!(" {pronoun} {possessive} "), &format!(" {possessive} "))
 }
 
 impl Purpose {
