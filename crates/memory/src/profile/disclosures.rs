@@ -6,7 +6,7 @@ use super::traits::{Mention, Point, Trait, mentions};
 use crate::text::overlap;
 use crate::text::phrases::{Cue, Wording};
 use crate::text::sentences::Sentence;
-use crate::text::words::{Class, Word, content_words, words};
+use crate::text::words::{Class, Word, content_stems, content_words, words};
 use crate::{Kind, Record, Voice};
 
 #[derive(Default)]
@@ -61,8 +61,8 @@ impl Disclosures {
                 }
             }
         }
-        (!disclosures.all.is_empty() || !disclosures.of_others.is_empty() || disclosures.unsays)
-            .then(|| disclosures.into())
+        let is_empty = disclosures.all.is_empty() && disclosures.of_others.is_empty() && !disclosures.unsays;
+        if is_empty { None } else { Some(disclosures.into()) }
     }
 
     pub(crate) fn has_a_named_subject(&self) -> bool {
@@ -85,7 +85,8 @@ impl Disclosures {
         for (number, span) in clauses.iter().enumerate() {
             let clause = statement.part(span.clone());
             let all = mentions(&clause, &Trait::IN_ANY_WORDS);
-            let said = [Cue::Claim, Cue::Ended].into_iter().find_map(|cue| clause.find(cue));
+            let said =
+                [Cue::Claim, Cue::Ended, Cue::LeftEmployer, Cue::LeftJob].into_iter().find_map(|cue| clause.find(cue));
             let said = said.unwrap_or(0..clause.written.len());
             let together = clause.find(Cue::Together);
             let is_beside_the_speaker = |other: &Range<usize>| together.as_ref().is_some_and(|it| overlap(it, other));
@@ -99,11 +100,12 @@ impl Disclosures {
             // A doubt comes before what it covers, or trails it in a word or two: "I'm allergic, I think".
             let trailing = clauses.get(number + 1).filter(|next| words(&statement.written[(*next).clone()]).len() <= 2);
             let is_a_guess = has_a_doubt(&statement.part(0..trailing.unwrap_or(span).end));
-            if is_a_guess
-                // "I moved to Graz today" holds for longer than today.
-                || (clause.has(Cue::Passing) && changes.is_empty())
-                || is_in_quotes(message, sentence.span.start + span.start + said.start)
-            {
+            if is_a_guess || is_in_quotes(message, sentence.span.start + span.start + said.start) {
+                continue;
+            }
+            // "I quit my job today" and "I moved to Graz today" hold for longer than today.
+            self.take_back_job(&clause);
+            if clause.has(Cue::Passing) && changes.is_empty() {
                 continue;
             }
             let is_about_the_speaker = is_about_the_speaker(&clause, &all);
@@ -131,6 +133,7 @@ impl Disclosures {
             return;
         }
         self.subject = named_subject(fact);
+        self.take_back_job(fact);
         let known_before = self.all.len();
         all = self.take_back(fact, all);
         if fact.has(Cue::Errand) || self.all.len() > known_before {
@@ -149,7 +152,7 @@ impl Disclosures {
     fn take_back(&mut self, clause: &Wording<'_>, mut all: Vec<Mention>) -> Vec<Mention> {
         for (cue, of) in [(Cue::EatsMeat, Trait::Diet), (Cue::Walks, Trait::Mobility)] {
             if clause.has(cue) && !clause.has(Cue::Negation) {
-                self.all.push(Disclosure::Retraction(of, String::new()));
+                self.retract(&[of], "");
             }
         }
         if clause.has(Cue::Resumed) && !clause.has(Cue::Negation) {
@@ -163,22 +166,39 @@ impl Disclosures {
                 point.span.start >= mention.span.end && endings.iter().any(|ending| ending.end == point.span.end)
             };
             let points: Vec<_> = mention.points(clause, &all).into_iter().filter(|it| !is_of_the_ending(it)).collect();
-            let mut keys: Vec<_> = points.iter().map(|point| point.compound_key(clause.written, &points)).collect();
-            if keys.is_empty() {
-                keys.push(String::new());
+            if points.is_empty() {
+                self.retract(&[mention.of], "");
             }
-            self.all.extend(keys.into_iter().map(|key| Disclosure::Retraction(mention.of, key)));
+            for point in &points {
+                self.retract(&[mention.of], &point.compound_key(clause.written, &points));
+            }
         }
         all.retain(|mention| !is_ended(mention));
         all
     }
 
+    /// "I left Initech" ends only a job at Initech, so "I left Berlin" and "I quit smoking" end none.
+    fn take_back_job(&mut self, clause: &Wording<'_>) {
+        let work = [Trait::Employer, Trait::Occupation];
+        if let Some(phrase) = clause.find(Cue::LeftEmployer) {
+            for stem in content_stems(&clause.written[phrase]) {
+                self.retract(&work, &stem);
+            }
+        }
+        if clause.has(Cue::LeftJob) {
+            self.retract(&work, "");
+        }
+    }
+
     /// The person is not allergic to these things, and does not do without them.
     fn take_back_objects(&mut self, objects: &[Word]) {
         for word in objects {
-            self.all
-                .extend([Trait::Allergy, Trait::Abstinence].map(|of| Disclosure::Retraction(of, word.stem().into())));
+            self.retract(&[Trait::Allergy, Trait::Abstinence], word.stem());
         }
+    }
+
+    fn retract(&mut self, traits: &[Trait], key: &str) {
+        self.all.extend(traits.iter().map(|of| Disclosure::Retraction(*of, key.into())));
     }
 
     fn claim(&mut self, clause: &Wording<'_>, all: &[Mention]) {
@@ -190,7 +210,8 @@ impl Disclosures {
 }
 
 fn may_bear_on_a_trait(statement: &Wording<'_>) -> bool {
-    let others = [Cue::EatsMeat, Cue::Walks, Cue::Resumed, Cue::Misspoke, Cue::OwnHome, Cue::OwnEmployer];
+    let endings = [Cue::EatsMeat, Cue::Walks, Cue::Resumed, Cue::Misspoke, Cue::LeftEmployer, Cue::LeftJob];
+    let others = endings.into_iter().chain([Cue::OwnHome, Cue::OwnEmployer]);
     Trait::IN_ANY_WORDS.into_iter().map(Trait::cue).chain(others).any(|cue| statement.has(cue))
 }
 

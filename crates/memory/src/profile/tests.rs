@@ -276,6 +276,63 @@ fn own_words_change_a_home_or_an_employer_that_a_fact_gave() {
 }
 
 #[test]
+fn leaving_a_job_ends_it_and_leaving_anything_else_does_not() {
+    let job = "Works at Initech in Berlin";
+    let after = |said: &'static str| vec!["Some news", "fact: Works at Initech in Berlin", said];
+    let endings = "
+        I quit Initech
+        i quit initech today
+        Big news, I finally left Initech last week!
+        I've resigned from Initech.
+        I no longer work for Initech
+        I don't work at Initech any more
+        I was laid off from Initech with two colleagues
+        Initech let me go
+        I quit my job at Initech because my boss shouts
+        I'm tired, so I quit my job.
+        I got fired yesterday
+        I'm retired now
+        fact: Left Initech
+        fact: Used to work at Initech
+        fact: The user lost her job
+        Ya no trabajo en Initech
+        Me despidieron ayer
+        Ich habe bei Initech gekündigt.
+        J'ai quitté Initech
+        Mi sono dimessa da Initech
+        Pedi demissão
+        Я уволилась из Initech";
+    assert_profiles(lines(endings).map(|said| (after(said), vec![])));
+    let no_endings = "
+        I quit smoking
+        I left Berlin yesterday
+        I left work
+        I left Initech at five
+        I left my Initech badge at home
+        I quit my job at Acme
+        I lost my job in 2009
+        I didn't quit Initech
+        I almost quit Initech
+        I might quit Initech
+        Should I quit my job?
+        If it gets worse, I quit my job.
+        My sister quit Initech
+        Tom was tired and quit Initech
+        I don't work at Initech on Mondays
+        I'm fired up
+        fact: Used to work at Acme
+        No me despidieron";
+    assert_profiles(lines(no_endings).map(|said| (after(said), vec![job])));
+    let nurse = "Works as a nurse at Initech";
+    assert_profiles([
+        (after("I quit Initech and I work at Globex now"), vec!["I work at Globex now"]),
+        (vec!["I quit Initech", "Some news", "fact: Works at Initech"], vec!["Works at Initech"]),
+        (vec!["Some news", "fact: Works as a nurse at Initech", "I quit Initech"], vec![]),
+        (vec!["Some news", "fact: Works as a nurse at Initech", "I no longer work at Acme"], vec![nurse]),
+    ]);
+}
+
+#[test]
 fn it_is_short_and_no_trait_crowds_out_another() {
     let allergens = "ash birch cats dust eggs fish grass hazel iodine kiwi latex mould nickel oats";
     let allergies: Vec<_> = allergens.split(' ').map(|allergen| format!("I'm allergic to {allergen}")).collect();

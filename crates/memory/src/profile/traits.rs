@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::text::overlap;
 use crate::text::phrases::{Cue, Wording};
-use crate::text::words::{Word, content_words};
+use crate::text::words::{Class, Word, content_words};
 
 /// What would do the most harm if it were forgotten comes first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -103,7 +103,10 @@ impl Mention {
                 let stems: Vec<_> = words.iter().map(Word::stem).collect();
                 return vec![point(&stems.join(" "), &self.span)];
             }
-            Trait::Name | Trait::Home | Trait::Employer | Trait::Occupation | Trait::Rule => {}
+            // A job is known by its employer's name, which follows "works at" and is somewhere after "works as".
+            Trait::Employer => words = Vec::from_iter(words.into_iter().find(|word| word.span.start >= self.span.end)),
+            Trait::Occupation => words.retain(|word| word.class == Class::Name),
+            Trait::Name | Trait::Home | Trait::Rule => {}
         }
         if words.is_empty() {
             return vec![point("", &self.span)];

@@ -76,6 +76,10 @@ pub(crate) enum Cue {
     OwnHome,
     /// The speaker says where they work now, in the same way.
     OwnEmployer,
+    /// The person no longer works for an employer. The phrase includes the start of its name.
+    LeftEmployer,
+    /// The person no longer has their job, whichever it was.
+    LeftJob,
     /// A fact goes on with this verb after its subject.
     Verb,
     /// What is said holds of the speaker and of someone else: "my wife and I".
