@@ -34,31 +34,22 @@ impl Ingestion {
         memory_ids: Vec<MemoryId>,
         has_work_left: bool,
     ) -> Result<Self> {
-        let queued_at = Timestamp::now();
-        let (status, completed_at) = if has_work_left { ("queued", None) } else { ("completed", Some(queued_at)) };
+        let now = Timestamp::now();
+        let (status, completed_at) = if has_work_left { ("queued", None) } else { ("completed", Some(now)) };
         let insert = sql!(
             scope.workspace,
             "INSERT INTO ingestions (workspace_id, id, scope, document_id, status, queued_at, completed_at, memory_ids)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-            &id,
-            &scope.key,
-            &document_id,
-            status,
-            queued_at,
-            completed_at,
-            Json(&memory_ids),
-        );
-        tx.execute(insert).await?;
-        Ok(Self {
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+             RETURNING id, document_id, status, queued_at, started_at, completed_at, memory_ids, error",
             id,
+            &scope.key,
             document_id,
-            status: status.into(),
-            queued_at,
-            started_at: None,
+            status,
+            now,
             completed_at,
-            memory_ids: Json(memory_ids),
-            error: None,
-        })
+            Json(memory_ids),
+        );
+        tx.one(insert).await
     }
 
     pub async fn get(db: &Db, workspace: &WorkspaceId, fixed_ids: &FixedIds, id: &IngestionId) -> Result<Self> {

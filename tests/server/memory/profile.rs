@@ -105,6 +105,15 @@ async fn a_question_about_oneself_is_not_answered_with_someone_else() {
 }
 
 #[tokio::test]
+async fn a_job_leaves_the_profile_when_the_person_leaves_it() {
+    let server = Server::start().await;
+    let agent = Agent::of(&server).await;
+    tell_with_facts(&agent, "All settled", &["Lives in Graz", "Works at Initech"]).await;
+    agent.tell("ana", "I quit Initech").await;
+    assert_eq!(texts(&agent).await, ["Lives in Graz"]);
+}
+
+#[tokio::test]
 async fn the_preview_of_forgetting_shows_the_history_that_goes_too() {
     let server = Server::start().await;
     let agent = Agent::of(&server).await;

@@ -212,7 +212,7 @@ impl Disclosures {
 fn may_bear_on_a_trait(statement: &Wording<'_>) -> bool {
     let endings = [Cue::EatsMeat, Cue::Walks, Cue::Resumed, Cue::Misspoke, Cue::LeftEmployer, Cue::LeftJob];
     let others = endings.into_iter().chain([Cue::OwnHome, Cue::OwnEmployer]);
-    Trait::IN_ANY_WORDS.into_iter().map(Trait::cue).chain(others).any(|cue| statement.has(cue))
+    Trait::IN_ANY_WORDS.into_iter().chain(others).any(|cue| statement.has(cue))
 }
 
 /// Finds where the speaker names their home or employer. "I work at night" names none, and a year makes it history.

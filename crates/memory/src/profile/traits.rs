@@ -6,21 +6,8 @@ use crate::text::overlap;
 use crate::text::phrases::{Cue, Wording};
 use crate::text::words::{Class, Word, content_words};
 
-/// What would do the most harm if it were forgotten comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) enum Trait {
-    Allergy,
-    Mobility,
-    Condition,
-    Diet,
-    Abstinence,
-    Language,
-    Name,
-    Home,
-    Employer,
-    Occupation,
-    Rule,
-}
+/// A trait is known by the cue that names it: one of [`Trait::IN_ANY_WORDS`] and [`Trait::ONLY_IN_FACTS`].
+pub(super) type Trait = Cue;
 
 impl Trait {
     /// A person's own words are taken for these. It takes a model to tell whether the others are meant to last.
@@ -31,22 +18,6 @@ impl Trait {
     /// A person's own words change these, once a fact has put them in the profile.
     pub(super) const CHANGED_IN_ANY_WORDS: [(Self, Cue); 2] =
         [(Self::Home, Cue::OwnHome), (Self::Employer, Cue::OwnEmployer)];
-
-    pub(super) fn cue(self) -> Cue {
-        match self {
-            Self::Allergy => Cue::Allergy,
-            Self::Mobility => Cue::Mobility,
-            Self::Condition => Cue::Condition,
-            Self::Diet => Cue::Diet,
-            Self::Abstinence => Cue::Abstinence,
-            Self::Language => Cue::Language,
-            Self::Name => Cue::Name,
-            Self::Home => Cue::Home,
-            Self::Employer => Cue::Employer,
-            Self::Occupation => Cue::Occupation,
-            Self::Rule => Cue::Rule,
-        }
-    }
 
     /// Whether a person has one at a time, so that a new one ends the old.
     pub(super) fn is_single(self) -> bool {
@@ -83,7 +54,7 @@ impl Point {
 }
 
 pub(super) fn mentions(clause: &Wording<'_>, traits: &[Trait]) -> Vec<Mention> {
-    let of_trait = |&of: &Trait| clause.find_all(of.cue()).into_iter().map(move |span| Mention { of, span });
+    let of_trait = |&of: &Trait| clause.find_all(of).into_iter().map(move |span| Mention { of, span });
     traits.iter().flat_map(of_trait).collect()
 }
 
@@ -106,7 +77,7 @@ impl Mention {
             // A job is known by its employer's name, which follows "works at" and is somewhere after "works as".
             Trait::Employer => words = Vec::from_iter(words.into_iter().find(|word| word.span.start >= self.span.end)),
             Trait::Occupation => words.retain(|word| word.class == Class::Name),
-            Trait::Name | Trait::Home | Trait::Rule => {}
+            _ => {}
         }
         if words.is_empty() {
             return vec![point("", &self.span)];

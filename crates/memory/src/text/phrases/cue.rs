@@ -2,7 +2,7 @@
 
 use strum::{EnumCount, EnumIter, IntoStaticStr};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, EnumCount, EnumIter, IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, EnumCount, EnumIter, IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub(crate) enum Cue {
     // These tell questions from statements, and one kind of statement from another.
@@ -54,7 +54,7 @@ pub(crate) enum Cue {
     /// A month by its name, with its day or its year if they are given.
     Date,
 
-    // These tell what holds of a person.
+    // These tell what holds of a person. A profile lists its traits in this order, the most harmful to forget first.
     /// A new clause begins here.
     Clause,
     /// The speaker plainly says that one of the next seven holds of them.
