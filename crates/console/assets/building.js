@@ -1,8 +1,8 @@
 // What an editor's form does not need, but is better with: it changes in place, and values are picked into its texts.
 
-/** @typedef {HTMLInputElement | HTMLTextAreaElement} TextControl */
+import { main, make, NO_ANSWER, parse, postTo } from "./common.js";
 
-const content = /** @type {HTMLElement} */ (document.querySelector("main"));
+/** @typedef {HTMLInputElement | HTMLTextAreaElement} TextControl */
 
 /** The form has been changed since it was saved. */
 let isUnsaved = false;
@@ -10,26 +10,12 @@ let isUnsaved = false;
 let latestRequest = 0;
 
 /**
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {object} properties
- * @param {(Node | string)[]} children
- * @returns {HTMLElementTagNameMap[Tag]}
- */
-function make(tag, properties, ...children) {
-  const element = document.createElement(tag);
-  Object.assign(element, properties);
-  element.append(...children);
-  return element;
-}
-
-/**
  * Lists the page's values in a dialog, and puts the one that is picked where the caret of `control` is.
  * @param {TextControl} control
  * @param {boolean} takesTags
  */
 function pickInto(control, takesTags) {
-  const list = /** @type {HTMLElement} */ (content.querySelector("#values .pickable")?.cloneNode(true));
+  const list = /** @type {HTMLElement} */ (main.querySelector("#values .pickable")?.cloneNode(true));
   const search = make("input", { type: "search" });
   const close = make("button", { type: "button", onclick: () => dialog.close() }, "Close");
   const header = make(
@@ -60,10 +46,10 @@ function pickInto(control, takesTags) {
 }
 
 function offerValues() {
-  const values = content.querySelector("details#values");
+  const values = main.querySelector("details#values");
   if (!(values instanceof HTMLElement)) return;
   values.style.display = "none";
-  for (const place of content.querySelectorAll("form [data-takes]")) {
+  for (const place of main.querySelectorAll("form [data-takes]")) {
     const control = /** @type {TextControl} */ (place.querySelector("input, textarea"));
     // Until it has had the focus, a value goes at its end.
     control.setSelectionRange(control.value.length, control.value.length);
@@ -80,7 +66,7 @@ const controlsIn = (page) => /** @type {TextControl[]} */ ([...page.querySelecto
  * @param {TextControl | null} old
  */
 const twinOf = (old) =>
-  controlsIn(content).findLast((it) => it.name === old?.name && (it.type !== "checkbox" || it.value === old.value));
+  controlsIn(main).findLast((it) => it.name === old?.name && (it.type !== "checkbox" || it.value === old.value));
 
 /** @param {Element} fold */
 const titleOf = (fold) => fold.querySelector("summary")?.textContent;
@@ -91,19 +77,17 @@ const titleOf = (fold) => fold.querySelector("summary")?.textContent;
  * @param {FormData} sent
  */
 function show(fresh, sent) {
-  const opened = new Set([...content.querySelectorAll("details[open]")].map(titleOf));
+  const opened = new Set([...main.querySelectorAll("details[open]")].map(titleOf));
   const focused = /** @type {TextControl | null} */ (document.activeElement);
   const hasChanged = (/** @type {TextControl} */ control) =>
     control instanceof HTMLInputElement && control.type === "checkbox"
       ? control.checked !== sent.getAll(control.name).includes(control.value)
       : control.type !== "hidden" && control.value !== sent.get(control.name);
   // After a row was removed or moved, a name belongs to another control.
-  const changedMeanwhile = /^(remove|up) /.test(String(sent.get("_action")))
-    ? []
-    : controlsIn(content).filter(hasChanged);
+  const changedMeanwhile = /^(remove|up) /.test(String(sent.get("_action"))) ? [] : controlsIn(main).filter(hasChanged);
   const top = scrollY;
-  content.replaceChildren(...fresh.childNodes);
-  for (const fold of content.querySelectorAll("details")) fold.open ||= opened.has(titleOf(fold));
+  main.replaceChildren(...fresh.childNodes);
+  for (const fold of main.querySelectorAll("details")) fold.open ||= opened.has(titleOf(fold));
   for (const old of changedMeanwhile) {
     Object.assign(
       twinOf(old) ?? {},
@@ -113,7 +97,7 @@ function show(fresh, sent) {
   offerValues();
   scrollTo(0, top);
 
-  const news = content.querySelector(".editor [role=alert], .outcome, [data-newest] :is([type=text], select)");
+  const news = main.querySelector(".editor [role=alert], .outcome, [data-newest] :is([type=text], select)");
   if (news instanceof HTMLElement) {
     if (news.matches("[role=alert]")) news.tabIndex = -1;
     news.focus();
@@ -145,8 +129,8 @@ async function sendForm(form, action) {
   // Other buttons name rows by their places, which the answer may change.
   if (action !== "show") form.ariaBusy = "true";
   const body = new URLSearchParams([...sent].map(([name, value]) => [name, String(value)]));
-  const response = await fetch(location.href, { method: "POST", body, headers: { "x-script": "1" } }).catch(() => null);
-  const page = new DOMParser().parseFromString((await response?.text()) ?? "", "text/html");
+  const response = await postTo(location.href, body);
+  const page = parse((await response?.text()) ?? "");
   if (request !== latestRequest) return;
   const then = response?.headers.get("x-then");
   const fresh = page.querySelector("main:has(form.editor)");
@@ -159,7 +143,7 @@ async function sendForm(form, action) {
   } else {
     form.ariaBusy = null;
     const why = page.querySelector(".notice.error")?.textContent;
-    refuse(form, why ?? "No answer came from the server. Look whether it worked before you try again.");
+    refuse(form, why ?? NO_ANSWER);
   }
 }
 
@@ -182,6 +166,4 @@ addEventListener("beforeunload", (event) => isUnsaved && event.preventDefault())
 
 offerValues();
 const visited = new URLSearchParams(location.search).get("at");
-if (visited) content.querySelector(`[data-step="${CSS.escape(visited)}"]`)?.scrollIntoView({ block: "nearest" });
-
-export {};
+if (visited) main.querySelector(`[data-step="${CSS.escape(visited)}"]`)?.scrollIntoView({ block: "nearest" });

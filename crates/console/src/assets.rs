@@ -1,4 +1,4 @@
-//! The style sheet, the scripts and the icon.
+//! The style sheets, the scripts and the icon.
 
 use std::sync::LazyLock;
 
@@ -7,41 +7,41 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use synapse_base::secret::sha256_hex;
 
-struct Asset {
-    name: &'static str,
-    content_type: &'static str,
-    text: &'static str,
+macro_rules! assets {
+    ($($name:literal),*) => { &[$(($name, include_str!(concat!("../assets/", $name)))),*] };
 }
 
-const SCRIPT: &str = "text/javascript; charset=utf-8";
-
-static ASSETS: [Asset; 7] = [
-    Asset {
-        name: "building.css",
-        content_type: "text/css; charset=utf-8",
-        text: include_str!("../assets/building.css"),
-    },
-    Asset { name: "building.js", content_type: SCRIPT, text: include_str!("../assets/building.js") },
-    Asset { name: "console.css", content_type: "text/css; charset=utf-8", text: include_str!("../assets/console.css") },
-    Asset { name: "console.js", content_type: SCRIPT, text: include_str!("../assets/console.js") },
-    Asset { name: "guard.js", content_type: SCRIPT, text: include_str!("../assets/guard.js") },
-    Asset { name: "tokens.js", content_type: SCRIPT, text: include_str!("../assets/tokens.js") },
-    Asset { name: "icon.svg", content_type: "image/svg+xml", text: include_str!("../assets/icon.svg") },
+/// Each file's name and its text.
+static ASSETS: &[(&str, &str)] = assets![
+    "building.css",
+    "building.js",
+    "common.js",
+    "console.css",
+    "console.js",
+    "forms.js",
+    "guard.js",
+    "icon.svg",
+    "live.js",
+    "tokens.js",
+    "unsent.js"
 ];
 
-/// An asset's address changes with the files, so a browser may keep them for ever.
+/// An asset's folder changes with the files. So a browser may keep them for ever, also a script that another imports.
 pub(crate) fn address(name: &str) -> String {
-    static VERSION: LazyLock<String> = LazyLock::new(|| {
-        let all_text: String = ASSETS.iter().map(|asset| asset.text).collect();
-        sha256_hex(&all_text)
-    });
-    format!("/assets/{name}?v={}", &VERSION[..8])
+    static VERSION: LazyLock<String> =
+        LazyLock::new(|| sha256_hex(&ASSETS.iter().map(|(_, text)| *text).collect::<String>()));
+    format!("/assets/{}/{name}", &VERSION[..8])
 }
 
-pub(crate) async fn serve(Path(name): Path<String>) -> Response {
-    let Some(asset) = ASSETS.iter().find(|asset| asset.name == name) else {
+pub(crate) async fn serve(Path((_version, name)): Path<(String, String)>) -> Response {
+    let Some((_, text)) = ASSETS.iter().find(|(known, _)| *known == name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
-    let headers = [(header::CONTENT_TYPE, asset.content_type), (header::CACHE_CONTROL, "max-age=31536000, immutable")];
-    (headers, asset.text).into_response()
+    let content_type = match name.rsplit('.').next() {
+        Some("css") => "text/css; charset=utf-8",
+        Some("svg") => "image/svg+xml",
+        _ => "text/javascript; charset=utf-8",
+    };
+    let headers = [(header::CONTENT_TYPE, content_type), (header::CACHE_CONTROL, "max-age=31536000, immutable")];
+    (headers, *text).into_response()
 }

@@ -7,7 +7,7 @@ use synapse_base::json::{self, Object};
 
 use crate::graph::{Graph, Mark};
 use crate::pages::workflows::words::label_of;
-use crate::{documents, ui};
+use crate::{steps, ui};
 
 /// Longer texts are shown whole, one after the other.
 const MOST_COMPARED_BYTES: usize = 20_000;
@@ -53,7 +53,7 @@ pub(crate) fn between(before: Option<&Object>, after: &Object) -> Markup {
                 }
                 @for change in &steps {
                     details.entry open[!is_new] {
-                        (entry(documents::step_name(change.step), change.kind, &change.fields))
+                        (entry(steps::name(change.step), change.kind, &change.fields))
                     }
                 }
             }
@@ -83,7 +83,7 @@ fn changed_fields<'d>(before: Option<&'d Object>, after: Option<&'d Object>) -> 
     for name in new_names.chain(dropped_names) {
         let old = get(before, name).unwrap_or(&Value::Null);
         let new = get(after, name).unwrap_or(&Value::Null);
-        let means_the_same = old == new || (is_unset(old) && is_unset(new));
+        let means_the_same = old == new || (is_unset(name, old) && is_unset(name, new));
         if !means_the_same && !UNCOMPARED_FIELDS.contains(&name.as_str()) {
             changes.push(FieldChange { name, old, new });
         }
@@ -91,19 +91,20 @@ fn changed_fields<'d>(before: Option<&'d Object>, after: Option<&'d Object>) -> 
     changes
 }
 
-fn is_unset(value: &Value) -> bool {
-    value.is_null() || *value == false || *value == ""
+/// A tool with no `body` sends its arguments, and one whose `body` is `false` does not.
+fn is_unset(name: &str, value: &Value) -> bool {
+    value.is_null() || *value == "" || (*value == false && name != "body")
 }
 
 fn changed_steps<'d>(before: Option<&'d Object>, after: &'d Object) -> Vec<StepChange<'d>> {
     let mut changes = Vec::new();
-    for step in documents::steps(after) {
-        let old = before.and_then(|before| documents::find_step(before, documents::step_id(step)));
+    for step in steps::of(after) {
+        let old = before.and_then(|before| steps::find(before, steps::id(step)));
         let kind = if old.is_some() { ChangeKind::Changed } else { ChangeKind::Added };
         changes.push(StepChange { kind, step, fields: changed_fields(old, Some(step)) });
     }
-    for step in before.into_iter().flat_map(documents::steps) {
-        if documents::find_step(after, documents::step_id(step)).is_none() {
+    for step in before.into_iter().flat_map(steps::of) {
+        if steps::find(after, steps::id(step)).is_none() {
             changes.push(StepChange { kind: ChangeKind::Removed, step, fields: changed_fields(Some(step), None) });
         }
     }
@@ -115,7 +116,7 @@ fn marked_graph(changes: &[StepChange<'_>]) -> Graph {
     let mut graph = Graph::default();
     for change in changes {
         let status: &str = change.kind.into();
-        graph.marks.insert(documents::step_id(change.step).into(), Mark { status, note: status.into() });
+        graph.marks.insert(steps::id(change.step).into(), Mark { status, note: status.into() });
     }
     graph
 }

@@ -15,7 +15,6 @@ use synapse_operations::catalog::tools::LIST_TOOLS;
 use synapse_operations::catalog::webhooks::LIST_WEBHOOKS;
 use synapse_operations::catalog::workflows::LIST_ORCHESTRATIONS;
 
-use crate::fields::steering;
 use crate::page::Page;
 use crate::{assets, ui};
 
@@ -185,7 +184,7 @@ fn signed_in_as(page: &Page) -> Markup {
     let caller = page.caller();
     html! {
         form.who method="post" action="/sign-out" data-plain {
-            (ui::hidden_field(steering::TOKEN, &page.form_token))
+            (page.token_field())
             @if caller.is_in_person() {
                 a href="/account" title="Your account and workspaces" {
                     (caller.actor.name) ", " (caller.workspace.name)

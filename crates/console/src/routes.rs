@@ -17,14 +17,15 @@ use synapse_http::{AUTHORIZE_PATH, OpenApi, OwnOrigins};
 use synapse_operations::Operations;
 use synapse_operations::catalog::apps::APP_CALLBACK_PATH;
 
-use crate::editor::posted;
+use crate::editor::{Submission, posted};
+use crate::forms::submit;
 use crate::page::Page;
 use crate::pages::{
-    account, agents, answer_link, assistant, chat, consent, docs, document, knowledge, memory, run, runs, schedules,
-    settings, sign_in, together, tools, waiting, webhooks, workflows,
+    account, agents, answer_link, api_reference, assistant, chat, consent, knowledge, memory, runs, schedules,
+    settings, sign_in, tools, waiting, webhooks, workflows,
 };
 use crate::session::{Console, Shared};
-use crate::{assets, download, elsewhere, frame, submit, tokens, ui};
+use crate::{assets, download, elsewhere, frame, ui};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
     connect-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'";
@@ -38,8 +39,8 @@ pub fn router(operations: Arc<Operations>, origins: OwnOrigins, openapi: Arc<Ope
         .route("/answer/{secret}", get(answer_link::show).post(answer_link::answer))
         .route("/answer/{secret}/files/{id}", get(answer_link::file))
         .route("/files/{id}", page(download::stored_file))
-        .route("/docs", get(docs::show))
-        .route("/assets/{name}", get(assets::serve))
+        .route("/docs", get(api_reference::show))
+        .route("/assets/{version}/{name}", get(assets::serve))
         .layer(map_response(with_security_headers))
         .with_state(Arc::new(Console { operations, origins, openapi }))
 }
@@ -49,19 +50,19 @@ fn workspace_routes() -> Router<Arc<Console>> {
         .route("/", page(waiting::list))
         .route("/workflows", page(workflows::list::show))
         .route("/workflows/{id}", page(workflows::overview::show))
-        .route("/workflows/{id}/settings", page(workflows::settings::show).merge(posted(workflows::settings::respond)))
+        .route("/workflows/{id}/settings", editor(workflows::settings::respond))
         .route("/workflows/{id}/export", page(workflows::settings::export))
         .route("/workflows/{id}/versions", page(workflows::versions::compare))
         .route("/workflows/{id}/publish", page(workflows::publish::show))
-        .route("/workflows/{id}/step", page(workflows::step::show).merge(posted(workflows::step::respond)))
+        .route("/workflows/{id}/step", editor(workflows::step::respond))
         .route("/workflows/{id}/link", page(workflows::link::show))
         .route("/workflows/{id}/remove", page(workflows::remove::show))
-        .route("/workflows/{id}/run", page(workflows::start::show).merge(posted(workflows::start::respond)))
-        .route("/runs", page(runs::list))
-        .route("/runs/{id}", page(run::show))
-        .route("/runs/{id}/events", page(run::events))
-        .route("/runs/{id}/tokens", page(tokens::stream))
-        .route("/runs/{id}/together", page(together::show))
+        .route("/workflows/{id}/run", editor(workflows::start::respond))
+        .route("/runs", page(runs::list::show))
+        .route("/runs/{id}", page(runs::overview::show))
+        .route("/runs/{id}/events", page(runs::live::events))
+        .route("/runs/{id}/tokens", page(runs::live::tokens))
+        .route("/runs/{id}/together", page(runs::together::show))
         .route("/agents", page(agents::list))
         .route("/agents/new", page(agents::new))
         .route("/agents/{id}", page(agents::show))
@@ -71,7 +72,7 @@ fn workspace_routes() -> Router<Arc<Console>> {
         .route("/ai", page(assistant::start))
         .route("/ai/{id}", page(chat::with_assistant))
         .route("/tools", page(tools::list::show))
-        .route("/tools/{id}/edit", page(tools::edit::show).merge(posted(tools::edit::respond)))
+        .route("/tools/{id}/edit", editor(tools::edit::respond))
         .route("/tools/{id}/versions", page(tools::versions::show))
         .route("/tools/skills", page(tools::skills::show))
         .route("/tools/apps", page(tools::apps::list))
@@ -81,8 +82,8 @@ fn workspace_routes() -> Router<Arc<Console>> {
         .route("/schedules/{id}", page(schedules::edit::show))
         .route("/webhooks", page(webhooks::list))
         .route("/knowledge", page(knowledge::list))
-        .route("/knowledge/{id}", page(knowledge::show).post(submit::upload))
-        .route("/knowledge/{id}/document", page(document::show))
+        .route("/knowledge/{id}", page(knowledge::show).post(knowledge::upload::take))
+        .route("/knowledge/{id}/document", page(knowledge::document::show))
         .route("/memory", page(memory::list))
         .route("/memory/{id}", page(memory::show))
 }
@@ -125,6 +126,14 @@ where
     F: Future<Output = Result<Response>> + Send + 'static,
 {
     signed_in_route(Arc::new(move |page| render(page).boxed()))
+}
+
+/// Makes the route of a page that takes its own form. Opening it is like sending nothing.
+fn editor<F>(respond: fn(Page, Submission) -> F) -> MethodRouter<Arc<Console>>
+where
+    F: Future<Output = Result<Response>> + Send + 'static,
+{
+    signed_in_route(Arc::new(move |page| respond(page, Submission::default()).boxed())).merge(posted(respond))
 }
 
 fn signed_in_route(render: Render) -> MethodRouter<Arc<Console>> {

@@ -16,10 +16,10 @@ use synapse_http::{OpenApi, OwnOrigins, Room};
 use synapse_operations::catalog::files::UPLOAD_FILE;
 use synapse_operations::{Operations, RequestContext, SESSION_LIFE, Transport};
 
-use crate::fields::{Fields, steering};
+use crate::forms::fields::{Fields, steering};
+use crate::forms::uploads;
 use crate::page::Page;
 use crate::redirects;
-use crate::uploads;
 
 const BROWSER_LIFE: Duration = Duration::from_hours(365 * 24);
 

@@ -1,6 +1,6 @@
 //! How the console presents each type of step. No match here has a catch-all, so a new type must be given its place.
 
-use synapse_workflow::format::StepType;
+use synapse_workflow::format::{Step, StepType};
 
 /// The steps of one family share a colour, which the style sheet finds by this name.
 #[derive(Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
@@ -42,6 +42,10 @@ pub(crate) fn label(step_type: StepType) -> &'static str {
         StepType::End => "End",
         StepType::Browser | StepType::Unknown => "Cannot run here",
     }
+}
+
+pub(crate) fn label_of(step: &Step) -> &'static str {
+    if step.is_approval() { "Approval" } else { label(step.step_type) }
 }
 
 pub(crate) fn family(step_type: StepType) -> Family {

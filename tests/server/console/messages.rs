@@ -39,9 +39,9 @@ const NOT_FOR_THE_CONSOLE: &[&str] = &[
     // Only whoever starts the server can allow a private host, so no screen does.
     "tools/src/guard.rs",
     // Pages about what has no screen: the API, the first sign-in, a folder of files and an app that is a program.
-    "console/src/pages/docs.rs",
+    "console/src/pages/api_reference.rs",
     "console/src/pages/sign_in.rs",
-    "console/src/pages/knowledge.rs",
+    "console/src/pages/knowledge/mod.rs",
     "console/src/pages/tools/apps.rs",
 ];
 

@@ -22,7 +22,7 @@ use maud::Markup;
 pub(crate) use picker::{Pickable, picker};
 use place::Place;
 pub(crate) use routes::Routes;
-pub(crate) use saving::{BaseVersion, EditorForm, NotSaved, in_the_forms_words, patch_between};
+pub(crate) use saving::{BaseVersion, EditorForm, NotSaved, patch_between};
 pub(crate) use scalars::{Duration, Flag, Lines, Number, One, Several, Text};
 use serde::de::DeserializeOwned;
 use serde_json::Value;

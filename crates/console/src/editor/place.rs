@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::submission::ACTION;
-use crate::fields::{item_name, nested_name};
+use crate::forms::fields::{item_name, nested_name};
 use crate::ui::{self, Control, control};
 
 #[derive(Clone)]

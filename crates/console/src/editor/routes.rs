@@ -49,7 +49,8 @@ impl Editor for Routes {
     }
 
     fn store(&self, entered: &Rows) -> Result<Value, String> {
-        let (mut targets, mut descriptions) = (Object::new(), Object::new());
+        let mut targets = Object::new();
+        let mut descriptions = Object::new();
         for route in entered.rows.iter().filter(|route| route.to.is_some() || !route.label.is_empty()) {
             let to = route.to.as_ref().or(self.next.as_ref()).filter(|to| !to.is_empty());
             if targets.insert(route.label.clone(), to.cloned().into()).is_some() {
@@ -60,32 +61,30 @@ impl Editor for Routes {
             }
         }
         let unless_empty = |routes: Object| (!routes.is_empty()).then_some(routes);
-        Ok(
-            json!({self.targets: unless_empty(targets), self.descriptions.unwrap_or_default(): unless_empty(descriptions)}),
-        )
+        let mut stored = json!({self.targets: unless_empty(targets)});
+        if let Some(key) = self.descriptions {
+            stored[key] = unless_empty(descriptions).into();
+        }
+        Ok(stored)
     }
 
     fn controls(&self, entered: Rows, setting: &Setting, place: &Place) -> Markup {
         let list = place.of("rows");
         let label = if self.descriptions.is_some() { "Route" } else { "When it is" };
-        html! {
-            fieldset.rows-editor {
-                legend { (setting.label) }
-                small { (setting.hint) }
-                @for (index, route) in entered.rows.iter().enumerate() {
-                    @let row = list.row(index);
-                    (row.removable_row(&route.label, false, html! {
-                        @if let Some(to) = &route.to { (row.hidden("to", to)) }
-                        .row {
-                            (row.text("label", label, &route.label).line())
-                            @if self.descriptions.is_some() {
-                                (row.text("description", "When to take it", &route.description).line())
-                            }
+        setting.around_rows(html! {
+            @for (index, route) in entered.rows.iter().enumerate() {
+                @let row = list.row(index);
+                (row.removable_row(&route.label, false, html! {
+                    @if let Some(to) = &route.to { (row.hidden("to", to)) }
+                    .row {
+                        (row.text("label", label, &route.label).line())
+                        @if self.descriptions.is_some() {
+                            (row.text("description", "When to take it", &route.description).line())
                         }
-                    }))
-                }
-                (list.add_button("Add a route"))
+                    }
+                }))
             }
-        }
+            (list.add_button("Add a route"))
+        })
     }
 }

@@ -8,7 +8,6 @@ use synapse_base::{Code, Error};
 
 use super::Submission;
 use super::submission::ACTION;
-use crate::fields::steering;
 use crate::page::Page;
 use crate::ui;
 
@@ -109,7 +108,7 @@ impl EditorForm<'_> {
             form.editor method="post" novalidate data-plain {
                 // Enter presses a form's first button, which must not be one that removes a row.
                 button.unseen name=(ACTION) value="save" tabindex="-1" aria-hidden="true" {}
-                (ui::hidden_field(steering::TOKEN, &self.page.form_token))
+                (self.page.token_field())
                 (ui::hidden_field("base", &self.base.version.to_string()))
                 (ui::hidden_field("seen", &self.base.seen.to_string()))
                 (ui::hidden_field("draft", &self.base.is_a_draft.to_string()))
@@ -123,7 +122,8 @@ impl EditorForm<'_> {
         match &self.problem {
             None => html! {},
             Some(NotSaved::Refused(error)) => {
-                html! { p.notice.error role="alert" { (in_the_forms_words(&error.message, self.words_for)) (ui::next_steps(error)) } }
+                let message = ui::reworded_message(&error.message, |_, name| (self.words_for)(name));
+                html! { p.notice.error role="alert" { (message) (ui::next_steps(error)) } }
             }
             Some(NotSaved::Clash(theirs)) => html! {
                 .notice.warning.clash role="alert" {
@@ -146,21 +146,6 @@ impl EditorForm<'_> {
             None => page,
             Some(NotSaved::Refused(error)) => synapse_http::with_status_of(error, page),
             Some(NotSaved::Clash(_)) => synapse_http::with_status_of(&Error::new(Code::VersionConflict, ""), page),
-        }
-    }
-}
-
-/// Shows one of the server's messages, with the form's words in place of the names of fields and the ids of steps.
-pub(crate) fn in_the_forms_words(message: &str, words_for: &dyn Fn(&str) -> Option<String>) -> Markup {
-    html! {
-        @for (position, part) in message.split('`').enumerate() {
-            @if position % 2 == 0 {
-                (part)
-            } @else if let Some(words) = words_for(part) {
-                "“" (words) "”"
-            } @else {
-                code { (part) }
-            }
         }
     }
 }

@@ -10,10 +10,10 @@ use synapse_base::json::{self, Object};
 
 use super::place::{Place, refreshing};
 use super::{Editor, Submission};
-use crate::ui::{Choice, Control};
+use crate::ui::{self, Choice, Control};
 
 /// Describes one setting.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Setting {
     /// Its key in the document, or the keys that lead to it with `/` between them.
     path: String,
@@ -27,8 +27,7 @@ pub(crate) struct Setting {
 
 impl Setting {
     pub(crate) fn new(path: &str, label: &str) -> Self {
-        let (hint, example) = Default::default();
-        Self { path: path.into(), id: path.replace('/', "."), label: label.into(), hint, example, is_required: false }
+        Self { path: path.into(), id: path.replace('/', "."), label: label.into(), ..Self::default() }
     }
 
     pub(crate) fn label(self, label: &str) -> Self {
@@ -56,6 +55,17 @@ impl Setting {
     pub(super) fn describe(&self, control: Control) -> Control {
         let control = control.hint(&self.hint).required_if(self.is_required);
         if self.example.is_empty() { control } else { control.example(&self.example) }
+    }
+
+    /// Puts the setting's label and its hint above `rows`.
+    pub(super) fn around_rows(&self, rows: Markup) -> Markup {
+        html! {
+            fieldset.rows-editor {
+                legend { (self.label) }
+                @if !self.hint.is_empty() { small { (ui::message(&self.hint)) } }
+                (rows)
+            }
+        }
     }
 }
 

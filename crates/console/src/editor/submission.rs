@@ -11,7 +11,7 @@ use axum::routing::{MethodRouter, post};
 use serde_json::{Value, json};
 use synapse_base::Result;
 
-use crate::fields::{self, Fields};
+use crate::forms::fields::{self, Fields};
 use crate::page::Page;
 use crate::session::{Console, SentForm, Shared};
 use crate::{frame, redirects};

@@ -167,13 +167,7 @@ impl Editor for Values<'_> {
     }
 
     fn controls(&self, entered: Entry, setting: &Setting, place: &Place) -> Markup {
-        html! {
-            fieldset.rows-editor {
-                legend { (setting.label) }
-                @if !setting.hint.is_empty() { small { (ui::message(&setting.hint)) } }
-                (self.group(entered, self.schema, place, 0))
-            }
-        }
+        setting.around_rows(self.group(entered, self.schema, place, 0))
     }
 }
 
@@ -257,8 +251,8 @@ impl Values<'_> {
             let label = if is_a_plain_value || naming == Naming::Typed { "Kind" } else { &label };
             refreshing(place.text("kind", label, entry.kind.into()).select(kinds))
         };
-        let (name, can_be_removed) =
-            (entry.name.clone(), !matches!(naming, Naming::Declared { .. }) || !entry.needs_a_value);
+        let name = entry.name.clone();
+        let can_be_removed = !matches!(naming, Naming::Declared { .. }) || !entry.needs_a_value;
         let controls = html! {
             (place.hidden_flag("needs_a_value", entry.needs_a_value))
             .row.value {

@@ -240,12 +240,9 @@ fn dot(class: &str) -> Picture {
 }
 
 fn what_it_does(step: &Step) -> String {
-    if let Some(tool) = step.tool() {
-        format!("Calls {tool}")
-    } else if step.is_approval() {
-        "Approval".into()
-    } else {
-        step_types::label(step.step_type).into()
+    match step.tool() {
+        Some(tool) => format!("Calls {tool}"),
+        None => step_types::label_of(step).into(),
     }
 }
 
@@ -254,7 +251,7 @@ fn side_by_side(lanes: &[Picture], mut left: f32) -> Markup {
     let mut placed = Vec::new();
     for lane in lanes {
         placed.push(moved_to(Point { x: left, y: BOX_HEIGHT }, &lane.markup));
-        left = left + lane.size.width + PADDING;
+        left += lane.size.width + PADDING;
     }
     html! {
         @for lane in placed { (lane) }

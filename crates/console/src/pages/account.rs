@@ -10,7 +10,7 @@ use synapse_operations::catalog::workflows::CREATE_ORCHESTRATION;
 
 use super::settings::keys;
 use super::sign_in::{current_password, new_password};
-use crate::fields::steering;
+use crate::forms::fields::steering;
 use crate::page::{Listing, Page};
 use crate::ui::{self, control};
 
@@ -80,7 +80,7 @@ fn workspace_row(page: &Page, workspace: &Membership, then: &str) -> Markup {
 pub(crate) fn switch_form(page: &Page, workspace: &Membership, then: &str, button: Markup) -> Markup {
     html! {
         form method="post" action="/switch" {
-            (ui::hidden_field(steering::TOKEN, &page.form_token))
+            (page.token_field())
             (ui::hidden_field(steering::THEN, then))
             (ui::hidden_field("workspace", &workspace.id))
             (button)

@@ -14,7 +14,7 @@ use synapse_operations::catalog::versions::{LIST_VERSIONS, ListVersions, REVERT_
 
 use super::chat;
 use crate::choices::{self, Kind};
-use crate::fields::nested_name;
+use crate::forms::fields::nested_name;
 use crate::frame::Tab;
 use crate::page::Page;
 use crate::ui::{self, Choice, Choices, control};

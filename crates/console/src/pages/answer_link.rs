@@ -11,8 +11,10 @@ use synapse_http::{Room, file_response};
 use synapse_operations::catalog::runs::QuestionResult;
 use synapse_operations::{LinkedQuestion, QuestionStatus};
 
+use super::runs::questions;
+use crate::forms::uploads;
 use crate::session::{Console, Shared};
-use crate::{frame, questions, redirects, ui, uploads};
+use crate::{frame, redirects, ui};
 
 pub(crate) async fn show(State(console): Shared, Path(secret): Path<String>) -> Response {
     let linked = match console.operations.linked_question(&secret).await {

@@ -16,10 +16,13 @@ use synapse_operations::catalog::workflows::{
     UPDATE_STEP,
 };
 use synapse_operations::{DryRunPreview, OperationSpec, PageRequest};
+use synapse_workflow::is_caller;
 
 use super::chat;
+use super::runs::questions;
+use crate::forms::replacing;
 use crate::page::Page;
-use crate::{changes, questions, replacing, ui};
+use crate::{changes, ui};
 
 const EXAMPLE_REQUEST: &str = "Draft a reply to a complaint, and ask me before it counts as sent";
 
@@ -29,7 +32,7 @@ static WORKFLOW_EDITS: [&OperationSpec; 5] =
 pub(crate) async fn start(page: Page) -> Result<Response> {
     let chats = page.list(&LIST_ASSISTANT_CHATS, PageRequest::default()).await?;
     let settings = page.call(&GET_SETTINGS, NoArguments {}).await?;
-    let has_a_model = settings.default_model != "caller";
+    let has_a_model = !is_caller(&settings.default_model);
     let body = html! {
         (ui::heading("Synapse AI"))
         p.lead { "Describe a job in plain words. You see the workflow drawn, and nothing is saved until you say so." }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use synapse_base::files::File;
 use synapse_base::ids::SessionId;
 use synapse_base::words::quote;
-use synapse_base::{Code, Result, refuse};
+use synapse_base::{Result, refuse};
 use synapse_operations::catalog::agents::{GET_AGENT, GetAgent};
 use synapse_operations::catalog::chats::{
     ASK_ASSISTANT, CHAT_WITH_AGENT, ChatSummary, LIST_TURNS, ListTurns, TurnSummary,
@@ -16,10 +16,12 @@ use synapse_operations::catalog::runs::{
 };
 
 use super::assistant;
-use crate::addresses::Addresses;
-use crate::history::{self, History};
-use crate::page::{Listing, Page};
-use crate::{citations, questions, tokens, ui};
+use super::runs::addresses::Addresses;
+use super::runs::history::{self, History};
+use super::runs::step_names::StepNames;
+use super::runs::{citations, live, questions};
+use crate::page::{Listing, Page, if_found};
+use crate::ui;
 
 /// Who the person is chatting with.
 #[derive(Clone, Copy, PartialEq)]
@@ -69,7 +71,7 @@ async fn show(page: &Page, partner: Partner) -> Result<Response> {
     let body = html! {
         .chat.narrow[partner == Partner::Agent] {
             (ui::heading_with(&last.orchestration_name, new_chat))
-            @if is_live { (history::live_updates(last)) }
+            @if is_live { (live::updates(last)) }
             @if let Some(cursor) = &listed.next_cursor {
                 p #earlier { a.button.small href=(page.with_cursor(cursor)) { "Earlier messages" } }
             }
@@ -91,10 +93,8 @@ async fn show(page: &Page, partner: Partner) -> Result<Response> {
 }
 
 async fn is_deleted(page: &Page, agent_id: &str) -> Result<bool> {
-    match page.call(&GET_AGENT, GetAgent { agent_id: agent_id.into(), version: None }).await {
-        Err(error) if error.code == Code::NotFound => Ok(true),
-        read => read.map(|_| false),
-    }
+    let agent = page.call(&GET_AGENT, GetAgent { agent_id: agent_id.into(), version: None }).await;
+    Ok(if_found(agent)?.is_none())
 }
 
 /// Lists chats, whose pages are in `section`.
@@ -171,7 +171,7 @@ impl Turn {
                 .questions id={ "questions-" (run_id) } {
                     @for question in &self.questions { (question) }
                 }
-                (tokens::live_words(&self.run.summary))
+                (live::words(&self.run.summary))
                 (self.ending())
                 (history::unconfirmed_calls(&self.run))
             }
@@ -203,7 +203,7 @@ impl Turn {
 fn agent_call(call: &StepResult, turn: &Turn, partner: Partner) -> Markup {
     html! {
         @if call.tool.is_some() {
-            (history::entry(call, None, turn.addresses.of(call)))
+            (history::entry(call, None, turn.addresses.of(call), &StepNames::default()))
             @if partner == Partner::Assistant { (assistant::saved_workflow(call)) }
         } @else if let Some(Value::String(words)) = &call.output {
             .reply { (citations::linked(words, &turn.run)) }

@@ -43,7 +43,7 @@ impl Group {
 }
 
 pub(crate) async fn show(page: Page) -> Result<Response> {
-    let switcher = account::workspace_switcher(&page, &page.with_cursor("")).await?;
+    let switcher = account::workspace_switcher(&page, &page.address()).await?;
     if !page.may(&CONNECT_APP) {
         return Ok(page.render_narrow(TITLE, html! { (ask_an_admin(&page)) (switcher) }));
     }

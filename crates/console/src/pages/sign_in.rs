@@ -9,7 +9,7 @@ use maud::{Markup, html};
 use synapse_accounts::browsers::Browser;
 use synapse_base::Result;
 
-use crate::fields::{Fields, steering};
+use crate::forms::fields::{Fields, steering};
 use crate::session::{Console, IdentifiedBrowser, Shared};
 use crate::ui::{self, control};
 use crate::{frame, redirects};

@@ -5,8 +5,9 @@ use maud::{Markup, html};
 use synapse_base::Result;
 use synapse_operations::catalog::runs::{Inbox, InboxItem, InboxSource, READ_INBOX, ReadInbox};
 
+use super::runs::questions;
 use crate::page::Page;
-use crate::{questions, ui};
+use crate::ui;
 
 /// The workflows with the most questions get a tab. The search finds those of the others.
 const MOST_TABS: usize = 30;

@@ -175,9 +175,7 @@ impl Control {
                         }
                     }
                 }
-                @if !self.hint.is_empty() {
-                    small { (self.hint) }
-                }
+                (self.shown_hint())
             }
         };
         with_link_to_all(boxes, shortening)

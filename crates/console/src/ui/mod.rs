@@ -16,5 +16,7 @@ pub(crate) use pieces::{
     aside, badge, composer, copyable, empty, folded, folded_unless, heading, heading_with, hidden_field, polled,
     switch_heading, time, time_or_never, warnings, written_time,
 };
-pub(crate) use values::{exact, message, next_steps, pretty, refusal, text, value, value_with_files_at};
+pub(crate) use values::{
+    exact, message, next_steps, pretty, refusal, reworded_message, text, value, value_with_files_at,
+};
 pub(crate) use words::{action_in_words, count, encoded, in_words, joined, path};

@@ -78,15 +78,9 @@ fn to_the_minute(written: &str) -> String {
 pub(crate) fn warnings(warnings: &[String]) -> Markup {
     html! {
         @if !warnings.is_empty() {
-            ul.notice.warning { (warning_items(warnings)) }
-        }
-    }
-}
-
-fn warning_items(warnings: &[String]) -> Markup {
-    html! {
-        @for warning in warnings {
-            li { (message(warning)) }
+            ul.notice.warning {
+                @for warning in warnings { li { (message(warning)) } }
+            }
         }
     }
 }

@@ -18,12 +18,20 @@ pub(crate) fn exact(text: &str) -> Markup {
 
 /// Shows one of the server's own messages, in which names stand between backticks.
 pub(crate) fn message(words: &str) -> Markup {
+    reworded_message(words, |_, _| None)
+}
+
+/// Works as [`message`]. `reword` gets the words before a name and that name, and may give what a person calls it.
+pub(crate) fn reworded_message(words: &str, reword: impl Fn(&str, &str) -> Option<String>) -> Markup {
+    let mut parts = words.split('`');
     html! {
-        @for (position, part) in words.split('`').enumerate() {
-            @if position % 2 == 1 {
-                code { (part) }
-            } @else {
-                (part)
+        @while let Some(before) = parts.next() {
+            (before)
+            @if let Some(name) = parts.next() {
+                @match reword(before, name) {
+                    Some(reworded) => { "“" (reworded) "”" }
+                    None => code { (name) },
+                }
             }
         }
     }

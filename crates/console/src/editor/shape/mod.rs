@@ -14,7 +14,7 @@ use synapse_base::words::quote;
 
 use super::place::{Place, refreshing};
 use super::{Editor, Setting, lines_of};
-use crate::ui::{self, Choice};
+use crate::ui::Choice;
 
 const CHOICE: &str = "choice";
 const GROUP: &str = "object";
@@ -110,19 +110,15 @@ impl Editor for Shape {
     }
 
     fn controls(&self, entered: Row, setting: &Setting, place: &Place) -> Markup {
-        html! {
-            fieldset.rows-editor {
-                legend { (setting.label) }
-                @if !setting.hint.is_empty() { small { (ui::message(&setting.hint)) } }
-                (place.hidden("kept", &entered.kept))
-                (place.hidden("kind", &entered.kind))
-                @if entered.kind == schema::KEPT {
-                    p.quiet { "It is written in a way that this form cannot show, and stays as it is." }
-                } @else {
-                    (self.members(&entered, place, 0))
-                }
+        setting.around_rows(html! {
+            (place.hidden("kept", &entered.kept))
+            (place.hidden("kind", &entered.kind))
+            @if entered.kind == schema::KEPT {
+                p.quiet { "It is written in a way that this form cannot show, and stays as it is." }
+            } @else {
+                (self.members(&entered, place, 0))
             }
-        }
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use synapse_base::Result;
 use synapse_operations::catalog::common::{NoArguments, PageInWorkspace};
 use synapse_operations::catalog::providers::{DELETE_PROVIDER, LIST_PROVIDERS, ProviderSummary, SET_PROVIDER};
 use synapse_operations::catalog::settings::{GET_SETTINGS, SET_DEFAULT_MODEL, WorkspaceSettings};
+use synapse_workflow::is_caller;
 
 use crate::page::Page;
 use crate::ui::{Choice, control};
@@ -27,7 +28,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
 }
 
 fn default_model_card(page: &Page, settings: &WorkspaceSettings, providers: &[ProviderSummary]) -> Markup {
-    let is_on_caller = settings.default_model == "caller";
+    let is_on_caller = is_caller(&settings.default_model);
     let unused = providers.first().filter(|_| is_on_caller && settings.chosen_model.is_none());
     let model = control("Model", "model")
         .value(settings.chosen_model.clone())

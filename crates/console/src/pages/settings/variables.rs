@@ -7,9 +7,9 @@ use synapse_operations::catalog::common::PageInWorkspace;
 use synapse_operations::catalog::uses::GetUses;
 use synapse_operations::catalog::variables::{DELETE_VARIABLE, LIST_VARIABLES, SET_VARIABLE, VariableSummary};
 
+use crate::forms::uses;
 use crate::page::Page;
 use crate::ui::{self, control};
-use crate::uses;
 
 pub(crate) async fn list(page: Page) -> Result<Response> {
     if let Some(name) = page.query("delete") {

@@ -11,9 +11,9 @@ use synapse_operations::catalog::apps::{
 use synapse_operations::catalog::common::{NameInWorkspace, PageInWorkspace};
 use synapse_operations::catalog::uses::GetUses;
 
+use crate::forms::uses;
 use crate::page::Page;
 use crate::ui::{self, control};
-use crate::uses;
 
 /// Each app on the page is asked whether it answers.
 const APPS_A_PAGE: u32 = 20;

@@ -25,10 +25,6 @@ use crate::ui;
 /// Only the start of a larger reply is shown.
 const SHOWN_BYTES: usize = 20_000;
 
-pub(crate) async fn show(page: Page) -> Result<Response> {
-    respond(page, Submission::default()).await
-}
-
 /// A tool's form, with what was sent applied to it.
 struct Editing {
     tool: ToolSummary,

@@ -11,7 +11,7 @@ use synapse_operations::{OperationSpec, PageRequest};
 
 use super::form::{DESCRIPTION_HINT, METHODS};
 use crate::forms::Form;
-use crate::outcome::IdField;
+use crate::forms::outcome::IdField;
 use crate::page::Page;
 use crate::ui::{self, Choice, control};
 

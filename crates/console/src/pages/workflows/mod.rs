@@ -6,6 +6,7 @@ pub(crate) mod overview;
 mod persistent;
 pub(crate) mod publish;
 pub(crate) mod remove;
+mod replay;
 pub(crate) mod settings;
 pub(crate) mod start;
 pub(crate) mod step;

@@ -18,7 +18,7 @@ const RUNS_SHOWN: u32 = 5;
 pub(crate) async fn show(page: Page) -> Result<Response> {
     let workflow = super::read(&page, None).await?;
     let checked = super::check(&page, &workflow).await?;
-    let runs = runs::latest(&page, &workflow.id, RUNS_SHOWN).await?;
+    let runs = runs::list::latest(&page, &workflow.id, RUNS_SHOWN).await?;
     let program = editing::as_it_runs(&workflow.document());
     let has_steps = !workflow.steps().is_empty();
     let run_card = if has_steps { run_card(&page, &workflow).await? } else { first_steps(&page, &workflow) };

@@ -6,8 +6,9 @@ use synapse_base::Result;
 use synapse_base::json::Object;
 use synapse_operations::catalog::workflows::{PUBLISH_ORCHESTRATION, WorkflowDefinition};
 
+use super::replay;
 use crate::page::Page;
-use crate::{changes, replay, ui};
+use crate::{changes, ui};
 
 /// With no `version` in the address, the page is about the draft.
 pub(crate) async fn show(page: Page) -> Result<Response> {

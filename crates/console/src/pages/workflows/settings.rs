@@ -16,11 +16,7 @@ use crate::editor::{
 use crate::page::Page;
 use crate::pages::webhooks;
 use crate::ui::{self, Choice};
-use crate::{documents, download};
-
-pub(crate) async fn show(page: Page) -> Result<Response> {
-    respond(page, Submission::default()).await
-}
+use crate::{download, steps};
 
 pub(crate) async fn respond(page: Page, submission: Submission) -> Result<Response> {
     let workflow = super::read(&page, None).await?;
@@ -75,7 +71,7 @@ fn write_settings(sheet: &mut Sheet, document: &Object, tool: Option<&str>) {
     sheet.field(tool.map_or(offer.clone(), |tool| offer.hint(&format!("It is served as `{tool}`."))), Flag);
 
     let mut results: Vec<Choice> = Vec::new();
-    for key in documents::steps(document).filter_map(|step| step.get("output_key")).map(json::text) {
+    for key in steps::of(document).filter_map(|step| step.get("output_key")).map(json::text) {
         if results.iter().all(|earlier| earlier.value != key) {
             results.push(Choice::new(key, &ui::in_words(key)));
         }

@@ -11,7 +11,7 @@ use synapse_workflow::Program;
 use synapse_workflow::format::state_schema::{Entry, Type};
 
 use crate::editor::{BaseVersion, EditorForm, Flag, NotSaved, Setting, Sheet, Submission, Text, Values};
-use crate::fields::nested_name;
+use crate::forms::fields::nested_name;
 use crate::page::Page;
 use crate::ui::{self, Choice, control};
 
@@ -90,10 +90,6 @@ pub(super) fn schema_of_inputs(document: &Object) -> Value {
     let properties: Object = program.inputs().map(|(key, entry)| (key.into(), entry.schema())).collect();
     let needed = program.inputs().filter(|(_, entry)| entry.required && entry.default.is_none());
     json!({"properties": properties, "required": needed.map(|(key, _)| key).collect::<Vec<_>>()})
-}
-
-pub(crate) async fn show(page: Page) -> Result<Response> {
-    respond(page, Submission::default()).await
 }
 
 pub(crate) async fn respond(page: Page, submission: Submission) -> Result<Response> {

@@ -1,9 +1,10 @@
 //! What the forms call each field of a step and of a workflow, and the server's findings in those words.
 
-use maud::{Markup, html};
+use maud::Markup;
 use synapse_workflow::Program;
 
-use crate::editor::{Setting, in_the_forms_words, names_the_field};
+use crate::editor::{Setting, names_the_field};
+use crate::ui;
 
 /// Each field's path, its label and its hint.
 #[rustfmt::skip]
@@ -118,7 +119,7 @@ pub(super) fn step_in(warning: &str) -> Option<&str> {
 }
 
 pub(super) fn warning(program: &Program, warning: &str) -> Markup {
-    html! { (in_the_forms_words(warning, &|name| words_for(program, name))) }
+    ui::reworded_message(warning, |_, name| words_for(program, name))
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use maud::html;
 use serde_json::{Value, json};
 use synapse_base::Result;
-use synapse_base::json::Object;
+use synapse_base::json::{self, Object};
 use synapse_operations::catalog::tools::{GET_TOOL, GetTool};
 use synapse_operations::catalog::workflows::{GET_ORCHESTRATION, GetWorkflow};
 use synapse_workflow::format::StepType;
@@ -18,7 +18,7 @@ use crate::pages::tools::schema_of_arguments;
 use crate::pages::workflows::start::schema_of_inputs;
 use crate::pages::workflows::words::setting;
 use crate::ui::Choice;
-use crate::{documents, step_types};
+use crate::{step_types, steps};
 
 struct StepForm<'a> {
     page: &'a Page,
@@ -39,7 +39,7 @@ pub(super) async fn write(page: &Page, sheet: &mut Sheet, around: &Surroundings)
 
 /// Whether later steps are likely to want the step's result.
 pub(super) fn gives_a_result(step: &Object) -> bool {
-    match step_types::named(documents::step_type_name(step)) {
+    match step_types::named(steps::type_name(step)) {
         StepType::IfElse | StepType::Switch | StepType::Loop | StepType::Parallel | StepType::End => false,
         StepType::Wait => step.contains_key("event"),
         _ => true,
@@ -97,7 +97,7 @@ impl StepForm<'_> {
     }
 
     /// Returns the reference that is chosen.
-    async fn pick(&mut self, path: &'static str, kinds: &'static [Kind]) -> Result<String> {
+    async fn pick(&mut self, path: &str, kinds: &[Kind]) -> Result<String> {
         let chosen = self.sheet.chosen(path);
         let choices = choices::of(self.page, kinds, &path.replace('/', "-"), &[&chosen]).await?;
         self.sheet.field(setting(path).required(), One(choices.starting_with(Choice::new("", "Choose one"))));
@@ -185,8 +185,7 @@ impl StepForm<'_> {
         }
         self.sheet.field(setting("human_fields"), Shape::Question);
         let mut shown_keys = self.around.keys.clone();
-        shown_keys
-            .retain(|key| synapse_base::json::items(self.sheet.get("input_keys")).any(|shown| *shown == key.value));
+        shown_keys.retain(|key| json::items(self.sheet.get("input_keys")).any(|shown| *shown == key.value));
         let paths = ["notify", "remind_after_seconds", "editable_keys", "other_approver", "deadline_seconds"];
         self.sheet.aside("Who answers, and by when", &paths, |sheet| {
             sheet.field(setting("notify").example("#finance"), Text::ShortTemplate);

@@ -23,13 +23,9 @@ use self::surroundings::Surroundings;
 use super::{link, words};
 use crate::editor::{BaseVersion, EditorForm, Intent, NotSaved, Sheet, Submission, patch_between, picker};
 use crate::page::Page;
-use crate::{documents, step_types, ui};
+use crate::{step_types, steps, ui};
 
 const SHEET: &str = "step";
-
-pub(crate) async fn show(page: Page) -> Result<Response> {
-    respond(page, Submission::default()).await
-}
 
 pub(crate) async fn respond(page: Page, submission: Submission) -> Result<Response> {
     let workflow = super::read(&page, None).await?;
@@ -61,8 +57,8 @@ impl Editing {
         let program = editing::as_it_runs(&document);
         let id = &in_address(page, &program)?.id;
         let (base, before) = super::read_base(page, submission, workflow).await?;
-        let current = documents::find_step(&document, id).cloned().unwrap_or_default();
-        let stored = documents::find_step(&before, id).unwrap_or(&current);
+        let current = steps::find(&document, id).cloned().unwrap_or_default();
+        let stored = steps::find(&before, id).unwrap_or(&current);
         let surroundings = Surroundings::of(page, &workflow.id, &document, &program, id).await?;
         let mut sheet = Sheet::new(SHEET, stored, submission);
         form::write(page, &mut sheet, &surroundings).await?;
@@ -128,7 +124,7 @@ async fn render(
         }
     };
     let body = html! {
-        (super::breadcrumb(workflow, &step.id, kind_of(step)))
+        (super::breadcrumb(workflow, &step.id, step_types::label_of(step)))
         (ui::heading_with(&step.name, remove))
         @for warning in &warnings { p.notice.warning { (words::warning(&program, warning)) } }
         (form.around(html! {
@@ -139,10 +135,6 @@ async fn render(
         @if may_save { (picker(&surroundings.values)) }
     };
     Ok(form.with_status(page.render_narrow(&step.name, body)))
-}
-
-fn kind_of(step: &Step) -> &'static str {
-    if step.is_approval() { "Approval" } else { step_types::label(step.step_type) }
 }
 
 /// The graph has a handle only on the usual links. Here are all that the step can have.
@@ -193,10 +185,10 @@ async fn add(page: &Page, workflow: &WorkflowDefinition, submission: &Submission
     let mut problem = None;
     if submission.wants_to_save() {
         let target_in = |program: &Program| editing::target_of(program, &link).ok().flatten();
-        let (target, was) = (target_in(&program), target_in(&editing::as_it_runs(&before)));
+        let target = target_in(&program);
         let saved = async {
             let step = named(edited?, &program);
-            if target != was {
+            if target != target_in(&editing::as_it_runs(&before)) {
                 let name = target.and_then(|id| program.step(&id)).map(|step| step.name.clone());
                 base.tell_of(Object::from_iter([("next_step_id".into(), json!(name))]), workflow.version)?;
             }
@@ -209,7 +201,7 @@ async fn add(page: &Page, workflow: &WorkflowDefinition, submission: &Submission
     }
     let words_for = |name: &str| words::words_for(&program, name);
     let form = EditorForm { page, base, problem, may_save: page.may(&INSERT_STEP), words_for: &words_for };
-    let title = format!("A new step: {}", program_with_it.step(&stand_in).map_or("", kind_of));
+    let title = format!("A new step: {}", program_with_it.step(&stand_in).map_or("", step_types::label_of));
     let body = html! {
         (super::breadcrumb(workflow, &link.from, &link::title(&program, &link)))
         (ui::heading(&title))
@@ -251,7 +243,7 @@ async fn insert(
     link: &LinkId,
     step: Object,
 ) -> Result<String, NotSaved> {
-    let id = documents::step_id(&step).to_owned();
+    let id = steps::id(&step).to_owned();
     let insert = InsertStep {
         orchestration_id: workflow.id.to_string(),
         expected_version: Some(workflow.version),

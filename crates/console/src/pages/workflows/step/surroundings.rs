@@ -10,9 +10,9 @@ use synapse_workflow::editing::{self, Available, Origin, Samples};
 use synapse_workflow::format::Way;
 
 use crate::editor::Pickable;
-use crate::history::History;
 use crate::page::Page;
 use crate::pages::runs;
+use crate::pages::runs::history::History;
 use crate::ui::Choice;
 
 /// A trial of one step is a run too, so it takes several to have seen every step.
@@ -57,7 +57,7 @@ impl Surroundings {
 
 async fn samples(page: &Page, workflow_id: &str) -> Result<Samples> {
     let mut samples = Samples::default();
-    for run in runs::latest(page, workflow_id, RUNS_SAMPLED).await? {
+    for run in runs::list::latest(page, workflow_id, RUNS_SAMPLED).await? {
         let history = History::read_part(page, &run.run_id, FollowFrom::Start, RECORDS_SAMPLED).await?;
         let is_short = history.is_up_to_date;
         let details = page.call(&GET_RUN, GetRun { include_steps: is_short, ..GetRun::new(run.run_id) }).await?;

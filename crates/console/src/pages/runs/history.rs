@@ -4,8 +4,9 @@ use maud::{Markup, html};
 use synapse_base::Result;
 use synapse_base::ids::RunId;
 use synapse_operations::FollowFrom;
-use synapse_operations::catalog::runs::{RunResult, RunStatus, RunSummary, StepResult, StepStatus, TokenUsage};
+use synapse_operations::catalog::runs::{RunResult, StepResult, StepStatus, TokenUsage};
 
+use super::step_names::StepNames;
 use crate::page::Page;
 use crate::{step_types, ui};
 
@@ -42,15 +43,6 @@ impl History {
     }
 }
 
-/// Makes the script load the page again whenever the run moves, or now and then while it waits.
-pub(crate) fn live_updates(run: &RunSummary) -> Markup {
-    match run.status {
-        RunStatus::Running => html! { span hidden data-follow={ (ui::path("runs", &run.run_id)) "/events" } {} },
-        RunStatus::Queued | RunStatus::Paused => ui::polled(),
-        RunStatus::Completed | RunStatus::Failed | RunStatus::Cancelled => html! {},
-    }
-}
-
 /// Returns the status of a step or a call that did not simply go through.
 pub(crate) fn setback(record: &StepResult) -> Option<&'static str> {
     match record.status {
@@ -63,16 +55,16 @@ pub(crate) fn setback(record: &StepResult) -> Option<&'static str> {
 }
 
 /// Shows a step, or a call that an agent made. A link can lead to it by `anchor`. A call went to `address`.
-pub(crate) fn entry(record: &StepResult, anchor: Option<String>, address: Option<&str>) -> Markup {
+pub(crate) fn entry(record: &StepResult, anchor: Option<String>, address: Option<&str>, names: &StepNames) -> Markup {
     let is_a_failed_step = record.error.is_some() && !record.is_agents_call();
     html! {
         details.entry.call[record.is_agents_call()] id=[anchor] open[is_a_failed_step] {
             (summary(record))
             @if let Some(error) = &record.error {
-                p.notice.(if record.was_declined() { "warning" } else { "error" }) { (ui::message(error)) }
+                p.notice.(if record.was_declined() { "warning" } else { "error" }) { (names.message(error)) }
             }
             @if let Some(warning) = &record.warning {
-                p.notice.warning { (ui::message(warning)) }
+                p.notice.warning { (names.message(warning)) }
             }
             @if let Some(address) = address {
                 h3 { "Address" }
@@ -94,7 +86,7 @@ fn summary(record: &StepResult) -> Markup {
             span.quiet.end {
                 @if record.has_ended() {
                     (duration(record.duration_seconds))
-                    (tokens(record.usage.as_ref()))
+                    (usage(record.usage.as_ref()))
                 } @else {
                     "under way"
                 }
@@ -164,7 +156,7 @@ fn duration(seconds: f64) -> String {
 }
 
 /// Says what models used and cost, as the end of a line.
-pub(crate) fn tokens(usage: Option<&TokenUsage>) -> String {
+pub(crate) fn usage(usage: Option<&TokenUsage>) -> String {
     let Some(usage) = usage else { return String::new() };
     let tokens = format!(" · {} tokens in, {} out", usage.input_tokens, usage.output_tokens);
     match usage.usd {

@@ -12,10 +12,10 @@ use synapse_operations::catalog::runs::{
 };
 use synapse_workflow::format::form::APPROVE;
 
-use crate::fields::nested_name;
+use super::together;
 use crate::forms::Form;
+use crate::forms::fields::nested_name;
 use crate::page::Page;
-use crate::pages::together;
 use crate::ui::{self, Choice, control};
 
 const LINK_HOURS: [(&str, &str); 4] = [("1", "1 hour"), ("24", "1 day"), ("72", "3 days"), ("336", "2 weeks")];
@@ -209,7 +209,7 @@ pub(crate) fn yes_and_no(yes: &str, no: impl Render) -> Markup {
 
 fn correction_control(question: &QuestionResult, key: &str) -> Markup {
     control(&ui::in_words(key), &nested_name("text/answer/corrections", key))
-        .value(context_value(question, key).clone())
+        .value(question.context.get(key).cloned())
         .hint("You can correct this before you approve it.")
         .area()
 }
@@ -238,8 +238,4 @@ fn field_control(field: &FormField) -> Markup {
         FormFieldKind::Email => control.input("email"),
         FormFieldKind::Date => control.input("date"),
     }
-}
-
-fn context_value<'q>(question: &'q QuestionResult, key: &str) -> &'q Value {
-    question.context.get(key).unwrap_or(&Value::Null)
 }

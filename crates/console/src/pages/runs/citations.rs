@@ -4,8 +4,8 @@ use maud::{Markup, html};
 use synapse_base::json;
 use synapse_operations::catalog::runs::{Citation, RunResult};
 
-use crate::history::History;
-use crate::pages::document;
+use super::history::History;
+use crate::pages::knowledge::document;
 use crate::ui;
 
 /// Shows what a model said in `run`, with a link at each label that it cites.

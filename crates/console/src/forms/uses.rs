@@ -5,7 +5,7 @@ use maud::html;
 use synapse_base::Result;
 use synapse_operations::catalog::uses::{GET_USES, GetUses};
 
-use crate::forms::Form;
+use super::Form;
 use crate::page::Page;
 
 const NAMES_SHOWN: usize = 30;

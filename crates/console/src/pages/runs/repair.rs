@@ -10,8 +10,8 @@ use synapse_operations::catalog::workflows::UPDATE_STEP;
 use synapse_workflow::format::form::APPROVE;
 use synapse_workflow::keys::{HUMAN_RESPONSE, USER_QUERY};
 
-use crate::fields::nested_name;
 use crate::forms::Form;
+use crate::forms::fields::nested_name;
 use crate::page::Page;
 use crate::ui::{self, control};
 

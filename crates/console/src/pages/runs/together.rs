@@ -9,9 +9,10 @@ use synapse_base::limits::DECIDED_TOGETHER;
 use synapse_base::{Result, json};
 use synapse_operations::catalog::runs::{DECIDE_TOGETHER, GET_RUN, GetRun, QuestionResult};
 
+use super::questions;
 use crate::page::Page;
+use crate::redirects;
 use crate::ui::{self, control};
-use crate::{questions, redirects};
 
 /// The page ends early once its questions are this large.
 const PAGE_BYTES: usize = 1024 * 1024;

@@ -7,7 +7,7 @@ use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use synapse_operations::Existing;
 
-use crate::fields::steering;
+use super::fields::steering;
 use crate::page::Page;
 use crate::ui;
 

@@ -1,12 +1,23 @@
 //! A form that calls an operation. Someone who may not call that operation gets no form.
+//!
+//! When one is sent, `fields` and `uploads` read it, `submit` calls its operation, and `outcome` reads the result.
+//! `deleting`, `replacing` and `uses` have the questions that may come first.
+
+mod deleting;
+pub(crate) mod fields;
+pub(crate) mod outcome;
+pub(crate) mod replacing;
+pub(crate) mod submit;
+pub(crate) mod uploads;
+pub(crate) mod uses;
 
 use maud::{Markup, html};
 use serde_json::Value;
 use synapse_base::json::Object;
 use synapse_operations::{Operation, OperationSpec};
 
-use crate::fields::steering;
-use crate::outcome::{HasId, HasSecret, HasUrl};
+use self::fields::steering;
+use self::outcome::{HasId, HasSecret, HasUrl};
 use crate::page::Page;
 use crate::ui;
 
@@ -18,11 +29,8 @@ pub(crate) struct Form<'p> {
     given: Object,
     then: String,
     done: Option<&'static str>,
-    replaces: Option<String>,
-    is_quiet: bool,
-    question: Option<String>,
-    reveals: Option<String>,
-    leaves: bool,
+    /// The hidden fields that steer the console, each with its text.
+    steering: Vec<(&'static str, String)>,
     takes_files: bool,
 }
 
@@ -35,11 +43,7 @@ impl Page {
             given: Object::new(),
             then: self.path.clone(),
             done: None,
-            replaces: None,
-            is_quiet: false,
-            question: None,
-            reveals: None,
-            leaves: false,
+            steering: Vec::new(),
             takes_files: false,
         }
     }
@@ -55,12 +59,17 @@ impl Page {
         operation: &'static Operation<A, R>,
         title: &str,
     ) -> Form<'_> {
-        Form { reveals: Some(format!("{} {title}", R::SECRET)), ..self.form(operation) }
+        self.form(operation).steer(steering::REVEAL, &format!("{} {title}", R::SECRET))
     }
 
     /// Begins a form that sends the browser to the `url` in its result.
     pub(crate) fn form_that_leaves<A, R: HasUrl>(&self, operation: &'static Operation<A, R>) -> Form<'_> {
-        Form { leaves: true, ..self.form(operation) }
+        self.form(operation).steer(steering::LEAVE, "true")
+    }
+
+    /// Every form that is posted has this field, to prove that it is from this console.
+    pub(crate) fn token_field(&self) -> Markup {
+        ui::hidden_field(steering::TOKEN, &self.form_token)
     }
 }
 
@@ -88,17 +97,22 @@ impl Form<'_> {
 
     /// Asks `question` first. This is for an operation that cannot be undone and does not ask by itself.
     pub(crate) fn asking(self, question: &str) -> Self {
-        Self { question: Some(question.into()), ..self }
+        self.steer(steering::CONFIRM, question)
     }
 
     /// Says that the form is about a thing that the page shows, which it may therefore replace without asking.
     pub(crate) fn editing(self, key: String) -> Self {
-        Self { replaces: Some(key), ..self }
+        self.steer(steering::REPLACE, &key)
     }
 
     /// Leaves the result's warnings to the page that follows, which shows them itself.
     pub(crate) fn quietly(self) -> Self {
-        Self { is_quiet: true, ..self }
+        self.steer(steering::QUIET, "true")
+    }
+
+    fn steer(mut self, name: &'static str, text: &str) -> Self {
+        self.steering.push((name, text.into()));
+        self
     }
 
     pub(crate) fn taking_files_if(self, takes_files: bool) -> Self {
@@ -135,7 +149,7 @@ impl Form<'_> {
                 action={ "/do/" (self.operation.name) }
                 enctype=[ui::encoding(self.takes_files)]
                 data-done=[self.done]
-                data-plain[self.leaves]
+                data-plain[self.steering.iter().any(|(name, _)| *name == steering::LEAVE)]
             {
                 (self.hidden_fields())
                 (body)
@@ -144,23 +158,14 @@ impl Form<'_> {
     }
 
     fn hidden_fields(&self) -> Markup {
-        let options = [
-            (steering::REPLACE, self.replaces.as_deref()),
-            (steering::QUIET, self.is_quiet.then_some("true")),
-            (steering::CONFIRM, self.question.as_deref()),
-            (steering::REVEAL, self.reveals.as_deref()),
-            (steering::LEAVE, self.leaves.then_some("true")),
-        ];
         html! {
-            (ui::hidden_field(steering::TOKEN, &self.page.form_token))
+            (self.page.token_field())
             (ui::hidden_field(steering::THEN, &self.then))
             (ui::hidden_field(steering::FROM, &self.page.path))
             @for (name, value) in &self.given {
                 (ui::hidden_field(&format!("json/{name}"), &value.to_string()))
             }
-            @for (name, value) in options {
-                @if let Some(value) = value { (ui::hidden_field(name, value)) }
-            }
+            @for (name, text) in &self.steering { (ui::hidden_field(name, text)) }
         }
     }
 }

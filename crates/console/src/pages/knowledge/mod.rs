@@ -1,5 +1,8 @@
 //! Knowledge bases: their documents, uploading, and trying a search.
 
+pub(crate) mod document;
+pub(crate) mod upload;
+
 use axum::response::Response;
 use maud::{Markup, html};
 use synapse_base::Result;
@@ -11,8 +14,6 @@ use synapse_operations::catalog::knowledge::{
     SEARCH_KNOWLEDGE, SearchKnowledge, UPDATE_KNOWLEDGE_BASE,
 };
 
-use super::document;
-use crate::fields::steering;
 use crate::page::{Listing, Page};
 use crate::ui::{self, control};
 
@@ -128,7 +129,7 @@ fn documents_card(page: &Page, base: &KnowledgeBaseResult, documents: &Listing<D
         section.card #documents {
             h2 { (ui::count(base.documents, "document")) }
             @if base.pending_documents > 0 { (indexing_progress(base)) }
-            @if page.may(&ADD_DOCUMENT) { (upload_form(page)) }
+            @if page.may(&ADD_DOCUMENT) { (upload::form(page)) }
             (add_web_page.with_controls(address, "Add"))
             @if base.outdated_documents > 0 {
                 p.notice.warning #outdated {
@@ -151,22 +152,6 @@ fn indexing_progress(base: &KnowledgeBaseResult) -> Markup {
         label.field #indexing {
             span { "Indexing: " (done) " of " (base.documents) " are done" }
             progress value=(done) max=(base.documents) {}
-        }
-    }
-}
-
-fn upload_form(page: &Page) -> Markup {
-    // The browser's file picker offers files with these endings first.
-    let endings = synapse_documents::FORMATS.iter().flat_map(|format| format.endings);
-    let endings: Vec<String> = endings.map(|ending| format!(".{ending}")).collect();
-    html! {
-        form.filters #upload method="post" enctype="multipart/form-data" data-upload {
-            (ui::hidden_field(steering::TOKEN, &page.form_token))
-            label.field {
-                span { (synapse_documents::format_names()) }
-                input type="file" name="file" accept=(endings.join(",")) required;
-            }
-            button.primary { "Upload" }
         }
     }
 }

@@ -7,21 +7,19 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use maud::{Markup, html};
 use serde::Deserialize;
-use serde_json::Value;
 use synapse_base::Result;
-use synapse_http::{Room, read_upload};
-use synapse_operations::catalog::knowledge::ADD_DOCUMENT;
 use synapse_operations::catalog::schedules::{CREATE_SCHEDULE, UPDATE_SCHEDULE};
-use synapse_operations::{DeleteOutcome, Existing, Sent};
+use synapse_operations::{DeleteOutcome, Sent};
 
-use crate::fields::{Fields, steering};
-use crate::outcome::{Outcome, SecretField};
+use super::fields::{Fields, steering};
+use super::outcome::{Outcome, SecretField};
+use super::{deleting, replacing};
 use crate::page::Page;
 use crate::pages::schedules::when;
-use crate::session::{Console, SentForm, Shared};
-use crate::{deleting, frame, redirects, replacing, ui};
+use crate::session::{SentForm, Shared};
+use crate::{frame, redirects, ui};
 
-struct Submission<'r> {
+struct FormCall<'r> {
     page: &'r Page,
     head: &'r Parts,
     operation: &'r str,
@@ -33,11 +31,11 @@ pub(crate) async fn form(State(console): Shared, Path(operation): Path<String>, 
         Ok(sent) => sent,
         Err(error) => return frame::refusal(&error),
     };
-    let submission = Submission { page: &page, head: &head, operation: &operation, fields };
-    submission.carry_out().await.unwrap_or_else(|error| page.refusal(&error))
+    let call = FormCall { page: &page, head: &head, operation: &operation, fields };
+    call.carry_out().await.unwrap_or_else(|error| page.refusal(&error))
 }
 
-impl Submission<'_> {
+impl FormCall<'_> {
     async fn carry_out(mut self) -> Result<Response> {
         if let Some(question) = self.fields.get(steering::CONFIRM) {
             let (question, explanation) = question.split_once('\n').unwrap_or((question, ""));
@@ -151,38 +149,4 @@ fn show_warnings(page: &Page, warnings: &[String], then: &str) -> Response {
         p { a.button.primary href=(then) { "Go on" } }
     };
     page.render_narrow("Saved", body)
-}
-
-/// Takes the form that adds a file to a knowledge base.
-pub(crate) async fn upload(State(console): Shared, Path(base): Path<String>, head: Parts, body: Body) -> Response {
-    add_document(&console, base, &head, body).await.unwrap_or_else(|error| frame::refusal(&error))
-}
-
-async fn add_document(console: &Console, base: String, head: &Parts, body: Body) -> Result<Response> {
-    let page = console.page_for_a_form(head).await?;
-    let room = Room::for_a_document_if(page.may(&ADD_DOCUMENT));
-    let mut arguments = read_upload(head, body, room).await?;
-    let token = arguments.remove(steering::TOKEN);
-    page.check_form_token(token.as_ref().and_then(Value::as_str))?;
-    let may_replace = arguments.remove(steering::REPLACE);
-    let agreed = replacing::agreed_keys(may_replace.as_ref().and_then(Value::as_str));
-    arguments.insert("kb".into(), base.into());
-    match page.operations.send_form(&page.context, ADD_DOCUMENT.name, arguments, agreed).await? {
-        Sent::Done(_) => Ok(redirects::go_to(head, &page.path)),
-        Sent::WouldReplace(things) => Ok(replacing::ask(&page, upload_again(&page, &things))),
-    }
-}
-
-/// A page cannot fill in a file, so only the script can send the same one again by itself.
-fn upload_again(page: &Page, replaced: &[Existing]) -> Markup {
-    html! {
-        form method="post" enctype="multipart/form-data" {
-            (ui::hidden_field(steering::TOKEN, &page.form_token))
-            label.field {
-                span { "Choose the file again" }
-                input type="file" name="file" required;
-            }
-            (replacing::question(replaced, &page.path))
-        }
-    }
 }

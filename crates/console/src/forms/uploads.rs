@@ -10,7 +10,7 @@ use synapse_base::files::File;
 use synapse_http::{Part, Room};
 use synapse_operations::catalog::files::UploadFile;
 
-use crate::fields::Fields;
+use super::fields::Fields;
 
 pub(crate) struct Uploads(Vec<Part>);
 

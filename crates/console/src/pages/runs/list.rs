@@ -20,7 +20,7 @@ const STATUSES: [(&str, &str); 7] = [
     ("cancelled", "Cancelled"),
 ];
 
-pub(crate) async fn list(page: Page) -> Result<Response> {
+pub(crate) async fn show(page: Page) -> Result<Response> {
     let status = match page.query("status") {
         Some(status) => status.parse()?,
         None => StatusFilter::Any,
@@ -53,7 +53,7 @@ pub(crate) async fn list(page: Page) -> Result<Response> {
 }
 
 /// Returns the newest runs of a workflow.
-pub(super) async fn latest(page: &Page, workflow_id: &str, limit: u32) -> Result<Vec<RunSummary>> {
+pub(crate) async fn latest(page: &Page, workflow_id: &str, limit: u32) -> Result<Vec<RunSummary>> {
     let arguments = ListRuns { orchestration_id: Some(workflow_id.into()), limit: Some(limit), ..ListRuns::default() };
     Ok(page.call(&LIST_RUNS, arguments).await?.runs.into_iter().map(|row| row.summary).collect())
 }

@@ -11,7 +11,7 @@ const RUNS_REPLAYED: u32 = 300;
 const RUNS_SHOWN: usize = 50;
 
 /// Replays the workflow's latest runs through `version`. It calls no model, so a page may do this whenever it is shown.
-pub(crate) async fn card(page: &Page, workflow_id: &str, version: u32) -> Result<Markup> {
+pub(super) async fn card(page: &Page, workflow_id: &str, version: u32) -> Result<Markup> {
     let arguments = ReplayRuns {
         orchestration_id: workflow_id.into(),
         version: Some(version),
