@@ -243,13 +243,15 @@ impl Export<'_> {
     async fn into_bundle(self, role: Role) -> Result<Bundle> {
         let Self { definitions, workspace, form, contents, .. } = self;
         let db = &definitions.store;
-        let tools = match &contents.tools {
-            _ if contents.has_all_tools => TOOLS.all(db, workspace).await?,
-            names => TOOLS.find_each(db, workspace, names).await?,
+        let tools = if contents.has_all_tools {
+            TOOLS.all(db, workspace).await?
+        } else {
+            TOOLS.find_each(db, workspace, &contents.tools).await?
         };
-        let skills = match &contents.skills {
-            _ if contents.has_all_skills => SKILLS.all(db, workspace).await?,
-            names => SKILLS.find_each(db, workspace, names).await?,
+        let skills = if contents.has_all_skills {
+            SKILLS.all(db, workspace).await?
+        } else {
+            SKILLS.find_each(db, workspace, &contents.skills).await?
         };
         let apps = contents.apps(db, workspace).await?;
         let key = &definitions.tools.key;

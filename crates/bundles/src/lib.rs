@@ -12,6 +12,6 @@ mod schedules;
 mod text;
 
 pub use export::{Form, export};
-pub use import::{Existing, Ids, Import, Imported};
+pub use import::{Ids, IfExisting, Import, Imported};
 pub use schedules::SavedSchedule;
 pub use text::to_text;

@@ -11,7 +11,7 @@ use synapse_base::{Code, Error, Result, refuse};
 use synapse_store::{Db, Tx, WorkspaceId};
 use synapse_triggers::schedules::{self, Missed, Overlap, Schedule, Settings, TargetType, Timing};
 
-use crate::import::Existing;
+use crate::import::IfExisting;
 use crate::portable::is_empty;
 
 /// Writes the schedules that start one of these workflows and agents.
@@ -120,11 +120,11 @@ impl ArrivingSchedule {
     }
 
     /// A new schedule is off. One that is there already stays on or off, so that a deploy stops nothing.
-    pub(crate) async fn save(self, tx: &Tx, caller: &Caller, existing: Existing) -> Result<Option<SavedSchedule>> {
+    pub(crate) async fn save(self, tx: &Tx, caller: &Caller, if_existing: IfExisting) -> Result<Option<SavedSchedule>> {
         let workspace = &caller.workspace.id;
         let target = self.target_type.get(tx, workspace, &self.target).await?;
         let schedule = match schedules::find(tx, workspace, &self.name).await? {
-            Some(_) if existing != Existing::Replace => return Ok(None),
+            Some(_) if if_existing != IfExisting::Replace => return Ok(None),
             Some(stored)
                 if stored.target_id == target.id()
                     && json::to_text(&stored.settings.0) == json::to_text(&self.settings) =>

@@ -6,27 +6,21 @@ use std::sync::Arc;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use serde_json::json;
 use synapse_accounts::Workspace;
 use synapse_base::conversation::{Conversation, Message};
 use synapse_base::ids::{AgentId, RunId};
-use synapse_base::json::Object;
-use synapse_base::limits::CHAT_HISTORY_BYTES;
-use synapse_base::{Code, Result, refuse};
+use synapse_base::{Result, refuse};
 use synapse_definitions::Definitions;
 use synapse_definitions::agents::AGENTS;
 use synapse_engine::extensions::{ChatSupport, ExtraWrite};
 use synapse_engine::runs::{self, RunHead, RunKind};
-use synapse_memory::{Document, Ids, Memory, Prepared, Scope};
-use synapse_store::{Json, Store, Tx, WorkspaceId, sql};
+use synapse_memory::{Ids, Memory, Scope};
+use synapse_store::{Json, Store, Tx, WorkspaceId};
 use synapse_workflow::format::agent::Kind;
 use synapse_workflow::machine::{MemoryQuery, Whose, offer_to_read_files};
 
-use crate::given_history;
-use crate::remembered;
 use crate::turns::{self, Turn};
-
-const MOST_TURNS: u32 = 200;
+use crate::{given_history, remembered};
 
 /// Gives the engine what a run needs because it is a turn of a chat.
 pub struct ChatBackground {
@@ -43,7 +37,7 @@ impl ChatBackground {
     async fn add_to(&self, workspace: &Workspace, run_id: &RunId, conversation: &mut Conversation) -> Result<()> {
         let Some(mut turn) = turns::of_run(&self.store, &workspace.id, run_id).await? else { return Ok(()) };
         let given_history = turn.given_history.take();
-        let earlier = self.earlier_turns(&workspace.id, &turn).await?;
+        let earlier = turns::transcripts_before(&self.store, &workspace.id, &turn).await?;
         let remembered = match self.memory_scope(workspace, &turn).await? {
             Some(scope) => remembered::sections(&self.memory, &scope, &turn.message).await?,
             None => String::new(),
@@ -61,27 +55,6 @@ impl ChatBackground {
         }
         conversation.instructions += &remembered;
         Ok(())
-    }
-
-    /// Returns the newest whole turns that fit the limit.
-    async fn earlier_turns(&self, workspace: &WorkspaceId, turn: &Turn) -> Result<Vec<Vec<Message>>> {
-        if turn.position == 1 {
-            return Ok(Vec::new());
-        }
-        let select = sql!(
-            workspace,
-            "SELECT transcript FROM (
-                 SELECT position, transcript, SUM(LENGTH(transcript)) OVER (ORDER BY position DESC) AS so_far
-                 FROM chat_turns
-                 WHERE workspace_id = $1 AND session_id = $2 AND position < $3 AND position >= $4
-                   AND transcript IS NOT NULL
-             ) AS newest WHERE so_far <= $5 ORDER BY position",
-            &turn.session_id,
-            turn.position,
-            turn.position.saturating_sub(MOST_TURNS),
-            CHAT_HISTORY_BYTES as u32,
-        );
-        Ok(self.store.all(select).await?.into_iter().map(|Json(messages)| messages).collect())
     }
 
     async fn recall_for(&self, workspace: &Workspace, run_id: &RunId, query: &MemoryQuery) -> Result<String> {
@@ -119,9 +92,11 @@ impl ChatBackground {
         response: &str,
     ) -> Result<Option<ExtraWrite>> {
         let Some(turn) = turns::of_run(&self.store, &workspace.id, run_id).await? else { return Ok(None) };
-        let has_a_given_history = turn.given_history.is_some();
-        let remember = self.exchange_to_remember(workspace, turn, response).await?;
-        if !has_a_given_history {
+        let remember = match self.memory_scope(workspace, &turn).await? {
+            Some(scope) => remembered::exchange(scope, &turn, response).await?,
+            None => None,
+        };
+        if turn.given_history.is_none() {
             return Ok(remember);
         }
         let workspace = workspace.id.clone();
@@ -134,30 +109,6 @@ impl ChatBackground {
             }
         };
         Ok(Some(Box::new(move |tx| both(tx).boxed())))
-    }
-
-    /// The commit that completes the turn saves this, so it is remembered once, and before the reply is seen.
-    async fn exchange_to_remember(
-        &self,
-        workspace: &Workspace,
-        turn: Turn,
-        response: &str,
-    ) -> Result<Option<ExtraWrite>> {
-        let Some(scope) = self.memory_scope(workspace, &turn).await? else { return Ok(None) };
-        let content = json!([{"role": "user", "content": turn.message}, {"role": "assistant", "content": response}]);
-        let mut metadata = Object::new();
-        metadata.insert("source".into(), "chat".into());
-        metadata.insert("conversation_id".into(), turn.session_id.as_str().into());
-        let document =
-            Document { scope, content, is_conversation: true, id: None, written: None, metadata, facts: Vec::new() };
-        match document.prepare().await {
-            Ok(exchange) => Ok(Some(Box::new(move |tx| save_exchange(tx, exchange).boxed()))),
-            Err(error) if error.code == Code::Unavailable => Err(error),
-            Err(error) => {
-                tracing::warn!(run_id = turn.run_id.as_str(), "a turn was not remembered: {error}");
-                Ok(None)
-            }
-        }
     }
 
     async fn check_retry(&self, workspace: &WorkspaceId, run: &RunHead) -> Result<()> {
@@ -173,11 +124,6 @@ impl ChatBackground {
         }
         Ok(())
     }
-}
-
-async fn save_exchange(tx: Tx, exchange: Prepared) -> Result<()> {
-    exchange.save(&tx).await?;
-    Ok(())
 }
 
 fn is_only_words(message: &Message) -> bool {

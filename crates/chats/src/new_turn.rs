@@ -55,14 +55,7 @@ impl NewTurn {
         if let Some(fault) = session_id.as_deref().and_then(name_fault) {
             refuse!(InvalidArguments, "`session_id` {fault}.");
         }
-        Ok(Self {
-            session_id: session_id.unwrap_or_else(SessionId::generate),
-            ids,
-            message,
-            attachments: Vec::new(),
-            given_history: None,
-            previous: None,
-        })
+        Ok(Self { session_id: session_id.unwrap_or_else(SessionId::generate), ids, ..Self::in_new_chat(message) })
     }
 
     pub(crate) fn attach(&mut self, files: Vec<File>) -> Result<()> {

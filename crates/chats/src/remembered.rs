@@ -1,7 +1,13 @@
-//! What an agent with `memory` is told of its user.
+//! What an agent with `memory` is told of its user, and what it remembers of a turn.
 
-use synapse_base::Result;
-use synapse_memory::{Level, Memory, Scope, Search};
+use futures::FutureExt;
+use serde_json::json;
+use synapse_base::json::Object;
+use synapse_base::{Code, Result};
+use synapse_engine::extensions::ExtraWrite;
+use synapse_memory::{Document, Level, Memory, Scope, Search};
+
+use crate::turns::Turn;
 
 const MOST_MEMORIES: usize = 10;
 const BEFORE_PROFILE: &str = "\n\n## What always holds of this user\n\
@@ -27,4 +33,22 @@ pub(crate) async fn sections(memory: &Memory, scope: &Scope, query: &str) -> Res
         text += &format!("\n- {}{note}", memory.record.line());
     }
     Ok(text)
+}
+
+/// The commit that completes the turn saves this, so it is remembered once, and before the reply is seen.
+pub(crate) async fn exchange(scope: Scope, turn: &Turn, response: &str) -> Result<Option<ExtraWrite>> {
+    let content = json!([{"role": "user", "content": turn.message}, {"role": "assistant", "content": response}]);
+    let mut metadata = Object::new();
+    metadata.insert("source".into(), "chat".into());
+    metadata.insert("conversation_id".into(), turn.session_id.as_str().into());
+    let document =
+        Document { scope, content, is_conversation: true, id: None, written: None, metadata, facts: Vec::new() };
+    match document.prepare().await {
+        Ok(exchange) => Ok(Some(Box::new(move |tx| async move { exchange.save(&tx).await.map(drop) }.boxed()))),
+        Err(error) if error.code == Code::Unavailable => Err(error),
+        Err(error) => {
+            tracing::warn!(run_id = turn.run_id.as_str(), "a turn was not remembered: {error}");
+            Ok(None)
+        }
+    }
 }

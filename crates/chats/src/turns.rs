@@ -1,12 +1,16 @@
 //! Reading the stored turns of chats.
 
 use synapse_base::Result;
+use synapse_base::conversation::Message;
 use synapse_base::files::File;
 use synapse_base::ids::{RunId, SessionId};
+use synapse_base::limits::CHAT_HISTORY_BYTES;
 use synapse_memory::Ids;
 use synapse_store::{Db, Json, WorkspaceId, row, sql};
 
 use crate::given_history::GivenHistory;
+
+const MOST_TURNS: u32 = 200;
 
 row! {
     /// One message of a user. Its run has the reply.
@@ -50,12 +54,7 @@ pub async fn last(db: &Db, workspace: &WorkspaceId, session_id: &SessionId) -> R
     db.first(sql!(workspace, select_turns!("session_id = $2 ORDER BY position DESC LIMIT 1"), session_id)).await
 }
 
-/// Returns a chat's latest turns, with the oldest of them first.
-pub async fn latest(db: &Db, workspace: &WorkspaceId, session_id: &SessionId, most: u32) -> Result<Vec<Turn>> {
-    before(db, workspace, session_id, u32::MAX, most).await
-}
-
-/// Is like [`latest`], for the turns before `position`.
+/// Returns the last turns of a chat that come before `position`, with the oldest of them first.
 pub async fn before(
     db: &Db,
     workspace: &WorkspaceId,
@@ -92,4 +91,25 @@ pub(crate) async fn of_user(db: &Db, workspace: &WorkspaceId, ids: &Ids) -> Resu
         (None, None) => return Ok(Vec::new()),
     };
     db.all(select).await
+}
+
+/// Returns the transcripts of the newest whole turns that fit the limit.
+pub(crate) async fn transcripts_before(db: &Db, workspace: &WorkspaceId, turn: &Turn) -> Result<Vec<Vec<Message>>> {
+    if turn.position == 1 {
+        return Ok(Vec::new());
+    }
+    let select = sql!(
+        workspace,
+        "SELECT transcript FROM (
+             SELECT position, transcript, SUM(LENGTH(transcript)) OVER (ORDER BY position DESC) AS so_far
+             FROM chat_turns
+             WHERE workspace_id = $1 AND session_id = $2 AND position < $3 AND position >= $4
+               AND transcript IS NOT NULL
+         ) AS newest WHERE so_far <= $5 ORDER BY position",
+        &turn.session_id,
+        turn.position,
+        turn.position.saturating_sub(MOST_TURNS),
+        CHAT_HISTORY_BYTES as u32,
+    );
+    Ok(db.all(select).await?.into_iter().map(|Json(messages)| messages).collect())
 }

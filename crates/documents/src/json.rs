@@ -16,10 +16,9 @@ use crate::{Outcome, Writer};
 pub(crate) fn read(text: &str, writer: &mut Writer) -> Outcome {
     let text = with_quoted_non_numbers(text);
     let values = Deserializer::from_str(&text).into_iter().map(|raw| as_written(raw?, JSON_DEPTH));
-    match &values
-        .collect::<Result<Vec<_>, _>>()
-        .map_err(|why| format!("It is not JSON: {why}. Fix it, or name it .txt."))?[..]
-    {
+    let values: Result<Vec<_>, _> = values.collect();
+    let values = values.map_err(|why| format!("It is not JSON: {why}. Fix it, or name it .txt."))?;
+    match &values[..] {
         [only] => write(only, "", writer),
         lines => write_rows(lines, writer),
     }

@@ -3,6 +3,7 @@
 //! The parsers may hang, panic or eat memory on a bad file, so the server calls [`read`] only in a child process.
 
 mod archive;
+mod asides;
 mod csv;
 mod docx;
 mod drawings;

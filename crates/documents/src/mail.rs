@@ -10,13 +10,13 @@ use synapse_base::words::quote;
 
 use crate::mime_types::{HTML, MAIL};
 use crate::text::{self, Declared};
-use crate::{Outcome, Writer, html, read_declared};
+use crate::{Outcome, Writer, html, read_declared, recognise};
 
 /// How many mails deep an attachment may be.
 const DEEPEST: u8 = 3;
 
 pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start();
+    let bytes = recognise::start_of(bytes);
     // Old programs on the Mac end their lines otherwise.
     let bytes: Cow<'_, [u8]> = if bytes.contains(&b'\n') {
         bytes.into()

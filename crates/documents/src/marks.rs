@@ -85,7 +85,7 @@ impl Setting {
 }
 
 /// The sign goes before `raised` words, so that 10³ does not read 103. The `th` of 4th needs none.
-pub(crate) fn push_power_sign(text: &mut String, raised: &str) {
+fn push_power_sign(text: &mut String, raised: &str) {
     let is_sign = |c: char| matches!(c, '-' | '−' | '–' | '+');
     // An exponent may come in several runs.
     let is_in_one = text.trim_end_matches(|c: char| c.is_ascii_digit() || is_sign(c)).ends_with('^');

@@ -5,7 +5,7 @@ use std::io::Cursor;
 use crate::archive::Archive;
 use crate::formats::{Format, PLAIN_TEXT, Read, ending_of};
 use crate::text::Declared;
-use crate::{LOCKED, Outcome, damaged, not_read, ocr, odf, pdf};
+use crate::{LOCKED, Outcome, damaged, not_read, ocr, odf};
 
 pub(crate) fn format_of(name: &str, declared: &Declared, bytes: &[u8]) -> Outcome<&'static Format> {
     if let Some(format) = by_signature(bytes)? {
@@ -25,7 +25,7 @@ pub(crate) fn by_signature(bytes: &[u8]) -> Outcome<Option<&'static Format>> {
         return Ok(Format::with_mime(mime));
     }
     let ending = match bytes {
-        _ if pdf::is_pdf(bytes) => "pdf",
+        _ if start_of(bytes).starts_with(b"%PDF-") => "pdf",
         [b'P', b'K', 3, 4, ..] => in_archive(bytes)?,
         [0xd0, 0xcf, 0x11, 0xe0, ..] => in_compound_file(bytes)?,
 
@@ -62,7 +62,8 @@ fn of_declared_mime(mime: &str) -> Option<&'static Format> {
     }
 }
 
-fn start_of(bytes: &[u8]) -> &[u8] {
+/// Some programs write a byte order mark or empty lines first.
+pub(crate) fn start_of(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start()
 }
 

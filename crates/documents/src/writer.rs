@@ -127,6 +127,15 @@ impl Writer {
         self.check_size()
     }
 
+    /// Writes a word processor's paragraph, whose style may make it a heading or an item of a list.
+    pub(crate) fn styled(&mut self, text: &str, heading_level: Option<u8>, is_list_item: bool) -> Outcome {
+        match heading_level {
+            Some(level) => self.heading(level, text),
+            None if is_list_item && !text.trim().is_empty() => self.paragraph(&format!("- {text}")),
+            None => self.paragraph(text),
+        }
+    }
+
     /// A passage of its own.
     pub(crate) fn row(&mut self, row: u32, text: &str) -> Outcome {
         // A heading with nothing but a table below it is in the rows' location.

@@ -69,6 +69,11 @@ async fn an_agent_and_a_tool_show_what_going_back_would_change() {
         location(&operator.send(path, "revert_to_version", &[]).await);
         assert_eq!(words_in(&operator.read(path).await, "ins"), "new");
     }
+    let tool =
+        json!({"name": "ping", "description": "Pings", "method": "POST", "url": "http://127.0.0.1:9/", "body": false});
+    server.cli(&["call", "create_http_tool", &tool.to_string()]);
+    server.cli(&["call", "update_tool", &json!({"name": "ping", "patch": {"body": null}}).to_string()]);
+    assert_eq!(words_in(&operator.read("/tools/ping/versions").await, "ins"), "false");
 }
 
 #[tokio::test]

@@ -133,3 +133,21 @@ async fn a_failed_runs_value_is_corrected_in_a_field_and_the_rest_of_it_is_kept(
     location(&operator.send_from(&page, "", &format!("form:has([name='{}'])", parts.0), &[parts]).await);
     assert_eq!(mcp.settled(&run).await["state"]["share"], json!([3, [1], true]));
 }
+
+#[tokio::test]
+async fn a_step_goes_by_its_name_and_a_key_that_is_spelt_like_its_id_does_not() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    let fails = |id: &str, name: &str| json!({"id": id, "name": name, "type": "transform", "transform_code": "raise ValueError('no `bill`')"});
+    let each = json!({
+        "id": "each", "name": "Each line", "type": "loop", "loop_over": "state.lines", "loop_step_ids": ["cost"],
+        "on_item_error": "continue", "next_step_id": "bill",
+    });
+    mcp.create("Order", json!([each, fails("cost", "Find the cost"), fails("bill", "Write the bill")])).await;
+    let run = mcp.call("run_orchestration", json!({"orchestration_id": "Order", "inputs": {"lines": [1, 2]}})).await;
+    let page = Visitor::operator(&server).await.read(&page_of(&run)).await;
+    assert_says(words_in(&page, "#progress"), "Loop “Each line”: 0 done, 2 failed");
+    assert_says(words_in(&page, "#progress"), "failed at “Find the cost”.");
+    assert_says(words_in(&page, "#error"), "Step “Write the bill” failed.");
+    assert_eq!(all_words_in(&page, "#error code"), ["bill"]);
+}

@@ -9,16 +9,16 @@ pub use read::{decode, read, root_above};
 pub use write::{Extent, Written, write};
 
 /// One of a bundle's lists, and the folder that has its files.
-struct Shelf {
-    folder: &'static str,
+struct Subfolder {
+    name: &'static str,
     list: &'static str,
 }
 
-const SHELVES: [Shelf; 6] = [
-    Shelf { folder: "workflows", list: "orchestrations" },
-    Shelf { folder: "agents", list: "agents" },
-    Shelf { folder: "tools", list: "custom_tools" },
-    Shelf { folder: "skills", list: "skills" },
-    Shelf { folder: "apps", list: "mcp_servers" },
-    Shelf { folder: "schedules", list: "schedules" },
+const SUBFOLDERS: [Subfolder; 6] = [
+    Subfolder { name: "workflows", list: "orchestrations" },
+    Subfolder { name: "agents", list: "agents" },
+    Subfolder { name: "tools", list: "custom_tools" },
+    Subfolder { name: "skills", list: "skills" },
+    Subfolder { name: "apps", list: "mcp_servers" },
+    Subfolder { name: "schedules", list: "schedules" },
 ];

@@ -10,7 +10,7 @@ use synapse_base::words::{list, quote, with_reasons};
 use synapse_base::{Code, Error, Result, refuse};
 use walkdir::WalkDir;
 
-use super::{SHELVES, Shelf, yaml};
+use super::{SUBFOLDERS, Subfolder, yaml};
 use crate::portable::FILE;
 
 /// Refuses with every file that cannot be read. What the files say is left to the import.
@@ -18,9 +18,9 @@ pub fn read(root: &Path) -> Result<Object> {
     let mut bundle = Object::from_iter(["synapse_export", "portable"].map(|mark| (mark.into(), true.into())));
     let mut faults = Vec::new();
     let mut bytes = 0;
-    for shelf in &SHELVES {
+    for subfolder in &SUBFOLDERS {
         let mut entries = Vec::new();
-        for path in files_on(root, shelf)? {
+        for path in files_in(root, subfolder)? {
             match text_of(&root.join(&path)).and_then(|text| thing_in(&text)) {
                 Ok(mut thing) => {
                     thing.insert(FILE.into(), path.into());
@@ -37,7 +37,7 @@ pub fn read(root: &Path) -> Result<Object> {
                 );
             }
         }
-        bundle.insert(shelf.list.into(), entries.into());
+        bundle.insert(subfolder.list.into(), entries.into());
     }
     if !faults.is_empty() {
         return Err(with_reasons(Code::InvalidBundle, "Nothing was imported. Fix these:", &faults));
@@ -47,7 +47,7 @@ pub fn read(root: &Path) -> Result<Object> {
             InvalidBundle,
             "{} has no .yaml file in any of {}, so nothing was imported. `synapse export --folder` writes such a folder.",
             root.display(),
-            list(SHELVES.iter().map(|shelf| shelf.folder))
+            list(SUBFOLDERS.iter().map(|subfolder| subfolder.name))
         );
     }
     Ok(bundle)
@@ -56,14 +56,14 @@ pub fn read(root: &Path) -> Result<Object> {
 /// If `folder` is one such as `workflows`, returns the folder above it, which is the one to read.
 pub fn root_above(folder: &Path) -> Option<PathBuf> {
     let folder = folder.canonicalize().ok()?;
-    let is_a_part = SHELVES.iter().any(|shelf| folder.ends_with(shelf.folder));
-    let has_parts = SHELVES.iter().any(|shelf| folder.join(shelf.folder).is_dir());
+    let is_a_part = SUBFOLDERS.iter().any(|subfolder| folder.ends_with(subfolder.name));
+    let has_parts = SUBFOLDERS.iter().any(|subfolder| folder.join(subfolder.name).is_dir());
     folder.parent().filter(|_| is_a_part && !has_parts).map(PathBuf::from)
 }
 
-/// Returns the paths of a shelf's YAML files, from `root` and with slashes. Hidden ones are an editor's or a system's.
-pub(super) fn files_on(root: &Path, shelf: &Shelf) -> Result<Vec<String>> {
-    let folder = root.join(shelf.folder);
+/// Returns the paths of the YAML files, from `root` and with slashes. Hidden ones are an editor's or a system's.
+pub(super) fn files_in(root: &Path, subfolder: &Subfolder) -> Result<Vec<String>> {
+    let folder = root.join(subfolder.name);
     if !folder.is_dir() {
         return Ok(Vec::new());
     }

@@ -12,8 +12,8 @@ use synapse_base::json::{self, Object};
 use synapse_base::{Code, Error, Result};
 
 use super::names::file_names;
-use super::read::{files_on, text_of, thing_in};
-use super::{SHELVES, Shelf, yaml};
+use super::read::{files_in, text_of, thing_in};
+use super::{SUBFOLDERS, Subfolder, yaml};
 
 /// How much of the workspace a bundle has. Only with everything is it known which things are gone.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,9 +33,9 @@ pub struct Written {
 pub fn write(root: &Path, bundle: &Object, extent: Extent) -> Result<Written> {
     fs::create_dir_all(root).map_err(|why| cannot("make", root, &why))?;
     let mut written = Written::default();
-    for shelf in &SHELVES {
-        let things = bundle.get(shelf.list).into_iter().flat_map(json::items).filter_map(Value::as_object);
-        written.fill(root, shelf, things.collect(), extent)?;
+    for subfolder in &SUBFOLDERS {
+        let things = bundle.get(subfolder.list).into_iter().flat_map(json::items).filter_map(Value::as_object);
+        written.fill(root, subfolder, things.collect(), extent)?;
     }
     Ok(written)
 }
@@ -59,9 +59,9 @@ impl OldFile {
 impl Written {
     /// A thing keeps the file that it has, whatever that is called. A file that says the same already is not touched,
     /// and so keeps its comments.
-    fn fill(&mut self, root: &Path, shelf: &Shelf, mut things: Vec<&Object>, extent: Extent) -> Result<()> {
+    fn fill(&mut self, root: &Path, subfolder: &Subfolder, mut things: Vec<&Object>, extent: Extent) -> Result<()> {
         things.sort_by_key(|thing| name_of(thing));
-        let old_files = Vec::from_iter(files_on(root, shelf)?.into_iter().map(|path| OldFile::read(root, path)));
+        let old_files = Vec::from_iter(files_in(root, subfolder)?.into_iter().map(|path| OldFile::read(root, path)));
         let mut homes: HashMap<&str, Option<&OldFile>> = things.iter().map(|thing| (name_of(thing), None)).collect();
         // Where two files have one name, the other is a copy that someone has begun to work on.
         let (exported, others): (Vec<_>, Vec<_>) = old_files.iter().partition(|old| old.is_from_an_export);
@@ -88,7 +88,7 @@ impl Written {
                 }
                 Some(old) => (old.path.clone(), old.is_from_an_export),
                 None => {
-                    let mut paths = file_names(name_of(thing)).map(|name| format!("{}/{name}", shelf.folder));
+                    let mut paths = file_names(name_of(thing)).map(|name| format!("{}/{name}", subfolder.name));
                     (paths.find(|path| taken.insert(path.clone())).expect("there is no end to the names"), true)
                 }
             };

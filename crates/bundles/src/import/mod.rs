@@ -47,7 +47,7 @@ pub struct Imported {
 
 /// What an import does about a definition that the workspace already has. An existing app is always left alone.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Existing {
+pub enum IfExisting {
     /// Workflows and agents are replaced by id, and tools, skills and schedules by name.
     Replace,
     /// This also skips the definitions that the workspace once had and has deleted.
@@ -98,14 +98,14 @@ impl Import {
     }
 
     /// The caller holds the workspace's lock.
-    pub async fn save(self, tx: &Tx, caller: &Caller, key: &SecretKey, existing: Existing) -> Result<Imported> {
-        let saved = self.save_each(tx, caller, key, existing).await;
+    pub async fn save(self, tx: &Tx, caller: &Caller, key: &SecretKey, if_existing: IfExisting) -> Result<Imported> {
+        let saved = self.save_each(tx, caller, key, if_existing).await;
         saved.map_err(|error| Error { message: format!("Nothing was imported. {error}"), ..error })
     }
 
-    async fn save_each(self, tx: &Tx, caller: &Caller, key: &SecretKey, existing: Existing) -> Result<Imported> {
+    async fn save_each(self, tx: &Tx, caller: &Caller, key: &SecretKey, if_existing: IfExisting) -> Result<Imported> {
         let workspace = &caller.workspace.id;
-        let replaces = existing == Existing::Replace;
+        let replaces = if_existing == IfExisting::Replace;
         let without_drafts = self.tools.len() + self.skills.len() + self.agents.len();
         let mut saved = Imported { warnings: self.warnings, ..Imported::default() };
         for (name, app) in self.apps {
@@ -131,26 +131,27 @@ impl Import {
                 saved.agents.push(checked.save(tx, workspace).await?);
             }
         }
-        let saving = if existing == Existing::Draft { Saving::ImportAsDraft } else { Saving::Import };
-        if existing == Existing::Draft && saved.tools.len() + saved.skills.len() + saved.agents.len() < without_drafts {
+        let saving = if if_existing == IfExisting::Draft { Saving::ImportAsDraft } else { Saving::Import };
+        let some_were_skipped = saved.tools.len() + saved.skills.len() + saved.agents.len() < without_drafts;
+        if if_existing == IfExisting::Draft && some_were_skipped {
             let warning =
                 "Only workflows have drafts, so the tools, skills and agents that are here were left as they are.";
             saved.warnings.push(warning.into());
         }
         for (id, checked) in self.workflows {
-            if existing != Existing::Skip || workflows::is_new(tx, workspace, &id, checked.name()).await? {
+            if if_existing != IfExisting::Skip || workflows::is_new(tx, workspace, &id, checked.name()).await? {
                 let workflow = checked.save(tx, caller, &id, saving).await?;
-                saved.warnings.extend(workflow.discarded_draft.map(|draft| {
-                    format!(
-                        "The draft of {} was discarded. It can still be read as version {draft}.",
-                        quote(&workflow.name)
-                    )
-                }));
+                if let Some(draft) = workflow.discarded_draft {
+                    let name = quote(&workflow.name);
+                    let warning =
+                        format!("The draft of {name} was discarded. It can still be read as version {draft}.");
+                    saved.warnings.push(warning);
+                }
                 saved.workflows.push(workflow);
             }
         }
         for schedule in self.schedules.into_values() {
-            saved.schedules.extend(schedule.save(tx, caller, existing).await?);
+            saved.schedules.extend(schedule.save(tx, caller, if_existing).await?);
         }
         Ok(saved)
     }

@@ -39,8 +39,15 @@ impl Import {
             );
         }
         let is_portable = is_marked("portable");
-        let (arriving, import, faults) = Default::default();
-        let mut reader = Reader { definitions, workspace, bundle, is_portable, arriving, import, faults };
+        let mut reader = Reader {
+            definitions,
+            workspace,
+            bundle,
+            is_portable,
+            arriving: Arriving::default(),
+            import: Self::default(),
+            faults: Faults::default(),
+        };
         reader.read_all().await?;
         reader.faults.ensure_none()?;
         Ok(reader.import)
@@ -61,8 +68,8 @@ impl Reader<'_> {
     async fn read_all(&mut self) -> Result<()> {
         let workflows = self.take("orchestrations", "Workflow")?;
         let agents = self.take("agents", "Agent")?;
-        let workflow_ids = self.announce(Kind::Workflow, &workflows, || WorkflowId::generate().into()).await?;
-        let agent_ids = self.announce(Kind::Agent, &agents, || AgentId::generate().into()).await?;
+        let workflow_ids = self.choose_ids(Kind::Workflow, &workflows, || WorkflowId::generate().into()).await?;
+        let agent_ids = self.choose_ids(Kind::Agent, &agents, || AgentId::generate().into()).await?;
         for (entry, id) in workflows.iter().zip(workflow_ids) {
             self.read_workflow(entry, WorkflowId::new(id)).await?;
         }
@@ -98,7 +105,7 @@ impl Reader<'_> {
     }
 
     /// Chooses the id of each entry, and notes how the others may name it.
-    async fn announce(&mut self, kind: Kind, entries: &[Entry], new_id: fn() -> String) -> Result<Vec<String>> {
+    async fn choose_ids(&mut self, kind: Kind, entries: &[Entry], new_id: fn() -> String) -> Result<Vec<String>> {
         let mut ids = Vec::new();
         for entry in entries {
             let id = match entry.id() {

@@ -19,14 +19,6 @@ pub(crate) struct Typed {
 }
 
 impl Typed {
-    fn of(stored: &Value) -> Self {
-        Self { text: as_a_control_holds(json::text(stored)) }
-    }
-
-    fn unless_blank(&self) -> Value {
-        if self.text.trim().is_empty() { Value::Null } else { self.text.as_str().into() }
-    }
-
     fn control(&self, setting: &Setting, place: &Place) -> Control {
         setting.describe(place.text("text", &setting.label, &self.text))
     }
@@ -48,11 +40,11 @@ impl Editor for Text {
     type Entered = Typed;
 
     fn load(&self, stored: &Value) -> Typed {
-        Typed::of(stored)
+        Typed { text: as_a_control_holds(json::text(stored)) }
     }
 
     fn store(&self, entered: &Typed) -> Result<Value, String> {
-        Ok(entered.unless_blank())
+        Ok(if entered.text.trim().is_empty() { Value::Null } else { entered.text.as_str().into() })
     }
 
     fn controls(&self, entered: Typed, setting: &Setting, place: &Place) -> Markup {
@@ -103,11 +95,11 @@ impl Editor for One {
     type Entered = Typed;
 
     fn load(&self, stored: &Value) -> Typed {
-        Typed::of(stored)
+        Text::Line.load(stored)
     }
 
     fn store(&self, entered: &Typed) -> Result<Value, String> {
-        Ok(entered.unless_blank())
+        Text::Line.store(entered)
     }
 
     fn controls(&self, entered: Typed, setting: &Setting, place: &Place) -> Markup {

@@ -4,9 +4,9 @@
 //! result has a trait here, which says which result types have it. A form that asks for it from any other operation
 //! does not compile.
 
-use serde::Deserialize;
 use serde_json::Value;
 use strum::VariantArray;
+use synapse_base::json;
 use synapse_operations::catalog::agents::SavedAgent;
 use synapse_operations::catalog::apps::AppSignInStarted;
 use synapse_operations::catalog::chats::{ChatOrRun, ChatResult};
@@ -107,58 +107,36 @@ impl IdField {
     }
 }
 
-/// The fields of a result that the console acts on. Each is empty if the result does not have it.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(crate) struct Outcome {
-    id: String,
-    name: String,
-    run_id: String,
-    session_id: String,
-    key: String,
-    secret: String,
-    pub(crate) url: String,
-    /// Whether the link in `url` goes by mail too.
-    pub(crate) mailed: bool,
-    warnings: Vec<String>,
-    /// An import lists the workflows and the agents that it saved, each with its own warnings.
-    orchestrations: Vec<Outcome>,
-    agents: Vec<Outcome>,
-}
+/// A result as JSON. A field that it does not have reads as empty.
+pub(super) struct Outcome(pub(super) Value);
 
 impl Outcome {
-    pub(crate) fn of(result: &Value) -> Self {
-        Self::deserialize(result).unwrap_or_default()
-    }
-
     /// Puts the result's ids in place of the placeholders in `path`.
-    pub(crate) fn fill_in(&self, path: &str) -> String {
+    pub(super) fn fill_in(&self, path: &str) -> String {
         let mut path = path.to_owned();
-        for &field in IdField::VARIANTS {
-            let id = match field {
-                IdField::Id => &self.id,
-                IdField::Name => &self.name,
-                IdField::RunId => &self.run_id,
-                IdField::SessionId => &self.session_id,
-            };
-            path = path.replace(&field.placeholder(), &ui::encoded(id));
+        for field in IdField::VARIANTS {
+            path = path.replace(&field.placeholder(), &ui::encoded(json::text(&self.0[field.to_string()])));
         }
         path
     }
 
-    pub(crate) fn secret(&self, field: SecretField) -> String {
-        match field {
-            SecretField::Key => self.key.clone(),
-            SecretField::Secret => self.secret.clone(),
-            SecretField::Url => self.url.clone(),
-        }
+    pub(super) fn secret(&self, field: SecretField) -> &str {
+        json::text(&self.0[field.to_string()])
     }
 
-    pub(crate) fn into_warnings(self) -> Vec<String> {
-        let mut warnings = self.warnings;
-        for imported in self.orchestrations.into_iter().chain(self.agents) {
-            warnings.extend(imported.warnings);
-        }
-        warnings
+    pub(super) fn url(&self) -> &str {
+        json::text(&self.0["url"])
+    }
+
+    /// Whether the link in `url` goes by mail too.
+    pub(super) fn is_mailed(&self) -> bool {
+        self.0["mailed"] == true
+    }
+
+    /// An import lists the workflows and the agents that it saved, each with its own warnings.
+    pub(super) fn warnings(&self) -> Vec<String> {
+        let imported = json::items(&self.0["orchestrations"]).chain(json::items(&self.0["agents"]));
+        let warnings = [&self.0].into_iter().chain(imported).flat_map(|saved| json::items(&saved["warnings"]));
+        warnings.map(json::plain).collect()
     }
 }

@@ -55,7 +55,7 @@ impl FormCall<'_> {
             self.fields.add("confirm_token", token);
             return Ok(self.ask_to_confirm(&deleting::question(&preview), deleting::explanation(&preview)));
         }
-        Ok(self.show_outcome(Outcome::of(&result)))
+        Ok(self.show_outcome(Outcome(result)))
     }
 
     async fn send(&self) -> Result<Sent> {
@@ -69,18 +69,17 @@ impl FormCall<'_> {
 
     fn show_outcome(&self, outcome: Outcome) -> Response {
         if self.fields.has(steering::LEAVE) {
-            return leave(self.page, &outcome.url);
+            return leave(self.page, outcome.url());
         }
         let then = outcome.fill_in(redirects::local_path(self.fields.get(steering::THEN)));
         if let Some(reveal) = self.fields.get(steering::REVEAL)
             && let Some((field, title)) = reveal.split_once(' ')
             && let Ok(field) = field.parse::<SecretField>()
         {
-            let secret = outcome.secret(field);
-            let title = if outcome.mailed { "This link is on its way to them by mail" } else { title };
-            return show_secret(self.page, title, &secret, &outcome.into_warnings(), &then);
+            let title = if outcome.is_mailed() { "This link is on its way to them by mail" } else { title };
+            return show_secret(self.page, title, outcome.secret(field), &outcome.warnings(), &then);
         }
-        let warnings = outcome.into_warnings();
+        let warnings = outcome.warnings();
         if !warnings.is_empty() && !self.fields.has(steering::QUIET) {
             return show_warnings(self.page, &warnings, &then);
         }

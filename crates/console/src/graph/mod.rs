@@ -206,7 +206,7 @@ impl Painter<'_> {
             text.name x="27" y="22" { (name.text) }
             text.caption x="27" y="39" { (caption.text) }
         };
-        let family: &str = step_types::family(step.step_type).into();
+        let family: &str = step_types::look(step.step_type).family.into();
         let status = self.graph.marks.get(&step.id).map(|mark| mark.status);
         let markup = html! {
             g.step.frame[!lanes.is_empty()] data-kind=(family) data-status=[status] data-step=(step.id) {

@@ -153,7 +153,7 @@ impl Turn {
             if partner == Partner::Assistant && question.held {
                 cards.push(assistant::proposal(page, &run_id, question).await);
             } else {
-                cards.push(questions::card(page, &run_id, question, html! {}));
+                cards.push(questions::card(page, &run_id, question, [], html! {}));
             }
         }
         Ok(Self { message, attachments, run, history, addresses, questions: cards })

@@ -118,9 +118,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     let name = name_of(&listed.of);
     let if_empty = if query.is_some() { "Nothing would be recalled." } else { "Nothing is kept here now." };
     let body = html! {
-        p.above {
-            a href="/memory" { "Memory" }
-        }
+        (ui::breadcrumb("/memory", "Memory"))
         (ui::heading_with(&name, erase_everything(&page, &listed.of)))
         (profile(&listed.profile))
         section.card {

@@ -85,7 +85,7 @@ fn card(page: &Page, item: &InboxItem, all: &[InboxItem]) -> Markup {
         }
     };
     let of_its_run = all.iter().filter(|other| other.run_id == item.run_id).map(|other| &other.question);
-    questions::card_among(page, &item.run_id, &item.question, of_its_run, origin)
+    questions::card(page, &item.run_id, &item.question, of_its_run, origin)
 }
 
 fn nothing_is_waiting() -> Markup {

@@ -13,8 +13,8 @@ pub(crate) use controls::{Control, control};
 pub(crate) use files::{FILES_PATH, encoding, file};
 pub(crate) use markdown::markdown;
 pub(crate) use pieces::{
-    aside, badge, composer, copyable, empty, folded, folded_unless, heading, heading_with, hidden_field, polled,
-    switch_heading, time, time_or_never, warnings, written_time,
+    aside, badge, breadcrumb, composer, copyable, empty, folded, folded_unless, heading, heading_with, hidden_field,
+    polled, switch_heading, time, time_or_never, warnings, written_time,
 };
 pub(crate) use values::{
     exact, message, next_steps, pretty, refusal, reworded_message, text, value, value_with_files_at,

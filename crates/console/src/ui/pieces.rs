@@ -19,6 +19,11 @@ pub(crate) fn heading_with(title: &str, buttons: Markup) -> Markup {
     }
 }
 
+/// A link above a page's heading, to the page that it belongs to.
+pub(crate) fn breadcrumb(path: &str, name: &str) -> Markup {
+    html! { p.above { a href=(path) { (name) } } }
+}
+
 /// The heading of a card about something that is either on or off.
 pub(crate) fn switch_heading(title: &str, is_on: bool) -> Markup {
     let status = if is_on { "on" } else { "off" };

@@ -10,6 +10,7 @@ use roxmltree::Node;
 use self::styles::Styles;
 pub(crate) use self::styles::level_named;
 use crate::archive::{Archive, Relationships};
+use crate::asides::Asides;
 use crate::xml::{self, Element};
 use crate::{Outcome, Writer, drawings};
 
@@ -51,24 +52,23 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
         drawings::write(&mut archive, &link.target, writer)?;
     }
 
-    let asides = [
-        ("footnotes", "Footnotes"),
-        ("endnotes", "Endnotes"),
-        ("comments", "Comments"),
-        ("header", "Header"),
-        ("footer", "Footer"),
-    ];
-    for (kind, heading) in asides {
-        // Each section may have a copy of the same header.
+    let mut texts = |kind: &str| -> Outcome<IndexSet<String>> {
         let mut texts = IndexSet::new();
         for link in links.values().filter(|link| link.kind == kind) {
             let Some(text) = archive.text(&link.target)? else { continue };
             let part = Part { styles: &styles, notes: &notes, links: &archive.relationships(&link.target)? };
             texts.extend(part.texts_of_aside(xml::parse(&text)?.root_element()));
         }
-        writer.aside(heading, &Vec::from_iter(texts))?;
-    }
-    Ok(())
+        Ok(texts)
+    };
+    let asides = Asides {
+        footnotes: Vec::from_iter(texts("footnotes")?),
+        endnotes: Vec::from_iter(texts("endnotes")?),
+        comments: Vec::from_iter(texts("comments")?),
+        headers: texts("header")?,
+        footers: texts("footer")?,
+    };
+    asides.write(writer)
 }
 
 impl Part<'_> {
@@ -88,7 +88,11 @@ impl Part<'_> {
     fn write_blocks(&self, node: Node<'_, '_>, writer: &mut Writer) -> Outcome {
         for block in node.children().filter(|block| !self.is_left_out(*block)) {
             match block.name() {
-                "p" => self.write_paragraph(block, writer)?,
+                "p" => writer.styled(
+                    &self.text_of(block),
+                    self.styles.heading_level(block),
+                    self.styles.is_list_item(block),
+                )?,
                 "tbl" if !tables::lays_out(block) => self.table_of(block).write(writer)?,
                 "altChunk" => writer
                     .warn("A part that another program put in was left out. Open it in Word and save it again.".into()),
@@ -96,16 +100,5 @@ impl Part<'_> {
             }
         }
         Ok(())
-    }
-
-    fn write_paragraph(&self, paragraph: Node<'_, '_>, writer: &mut Writer) -> Outcome {
-        let text = self.text_of(paragraph);
-        match self.styles.heading_level(paragraph) {
-            Some(level) => writer.heading(level, &text),
-            None if self.styles.is_list_item(paragraph) && !text.trim().is_empty() => {
-                writer.paragraph(&format!("- {text}"))
-            }
-            None => writer.paragraph(&text),
-        }
     }
 }

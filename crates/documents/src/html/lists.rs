@@ -4,6 +4,7 @@ use scraper::node::Text;
 use scraper::{ElementRef, Html, Node};
 
 use super::seen::{self, Seen};
+use crate::sheets::letters_of;
 
 #[rustfmt::skip]
 const ROMAN: [(i64, &str); 13] = [
@@ -86,17 +87,11 @@ fn style_of(element: ElementRef<'_>) -> Option<&str> {
 fn label(number: i64, style: &str) -> Option<String> {
     let label = match style {
         "none" => return None,
-        "a" | "A" if number > 0 => letters(number),
+        "a" | "A" if number > 0 => letters_of((number - 1) as u32).to_lowercase(),
         "i" | "I" if (1..4000).contains(&number) => roman(number),
         _ => number.to_string(),
     };
     Some(if matches!(style, "A" | "I") { label.to_uppercase() } else { label })
-}
-
-/// 1 is `a`, and 27 is `aa`.
-fn letters(number: i64) -> String {
-    let last = char::from(b'a' + ((number - 1) % 26) as u8);
-    if number <= 26 { last.into() } else { format!("{}{last}", letters((number - 1) / 26)) }
 }
 
 fn roman(mut number: i64) -> String {

@@ -12,7 +12,7 @@ use synapse_base::limits::OCR_TIME;
 use synapse_base::words::shorten;
 
 pub use self::tesseract::Tesseract;
-use self::tsv::Sheet;
+use self::tsv::Scan;
 use crate::layout::{self, Block};
 use crate::{Outcome, Writer};
 
@@ -59,7 +59,7 @@ enum Obstacle {
 
 /// The OCR of one document.
 #[derive(Default)]
-pub(crate) struct Job {
+pub(crate) struct Recognition {
     obstacle: Option<Obstacle>,
 
     /// The pages that were taken in although parts of them were hard to read.
@@ -68,16 +68,16 @@ pub(crate) struct Job {
     with_tables: Vec<u32>,
 }
 
-impl Job {
+impl Recognition {
     /// `None` if the page could not be read, and no blocks if it has no writing. `draw` is called only if needed.
     pub(crate) fn read_page(&mut self, number: u32, draw: impl FnOnce() -> Vec<u8>) -> Option<Vec<Block>> {
-        let sheet = self.recognise(draw).pop()?;
-        self.accept(number, sheet)
+        let scan = self.recognise(draw).pop()?;
+        self.accept(number, scan)
     }
 
-    /// A sheet for each page of the picture, as far as they could be read.
-    fn recognise(&mut self, picture: impl FnOnce() -> Vec<u8>) -> Vec<Sheet> {
-        let mut sheets = Vec::new();
+    /// A scan for each page of the picture, as far as they could be read.
+    fn recognise(&mut self, picture: impl FnOnce() -> Vec<u8>) -> Vec<Scan> {
+        let mut scans = Vec::new();
         let outcome = ENGINE.with_borrow_mut(|engine| {
             let engine = engine.as_mut().ok_or(Obstacle::NotInstalled)?;
             if !engine.begin_page() {
@@ -85,25 +85,25 @@ impl Job {
             }
             let tesseract = engine.tesseract.clone();
             tesseract.run(&picture(), |line| {
-                let is_new_page = tsv::add_line(line, &mut sheets);
+                let is_new_page = tsv::add_line(line, &mut scans);
                 !is_new_page || engine.begin_page()
             })
         });
         if let Err(obstacle) = outcome {
             self.obstacle = Some(obstacle);
         }
-        sheets
+        scans
     }
 
-    fn accept(&mut self, number: u32, sheet: Sheet) -> Option<Vec<Block>> {
-        if sheet.is_rubbish() {
+    fn accept(&mut self, number: u32, scan: Scan) -> Option<Vec<Block>> {
+        if scan.is_rubbish() {
             return None;
         }
-        if sheet.is_doubtful() {
+        if scan.is_doubtful() {
             self.doubtful.push(number);
         }
-        let has_grid = sheet.has_grid();
-        let blocks = sheet.into_blocks();
+        let has_grid = scan.has_grid();
+        let blocks = scan.into_blocks();
         if blocks.iter().any(|block| has_grid || matches!(block, Block::Table(_))) {
             self.with_tables.push(number);
         }
@@ -163,26 +163,27 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     if picture_type(bytes).is_none() {
         return Err("It is no PNG, JPEG, TIFF or WebP picture. It may be a failed download.".into());
     }
-    let mut job = Job::default();
+    let mut recognition = Recognition::default();
     let mut pages = Vec::new();
     let mut unread = Vec::new();
-    for (number, sheet) in (1..).zip(job.recognise(|| bytes.to_vec())) {
-        match job.accept(number, sheet).filter(|blocks| !blocks.is_empty()) {
+    for (number, scan) in (1..).zip(recognition.recognise(|| bytes.to_vec())) {
+        match recognition.accept(number, scan).filter(|blocks| !blocks.is_empty()) {
             Some(blocks) => pages.push(layout::Page { number, blocks }),
             None => unread.push(number),
         }
     }
     let Some(last) = pages.last().map(|page| page.number) else {
-        let is_faulty = matches!(job.obstacle, Some(Obstacle::Failed(_) | Obstacle::OutOfTime));
-        return Err(if is_faulty { job.advice() } else { format!("{ONLY_A_PICTURE} {}", job.advice()) });
+        let is_faulty = matches!(recognition.obstacle, Some(Obstacle::Failed(_) | Obstacle::OutOfTime));
+        let advice = recognition.advice();
+        return Err(if is_faulty { advice } else { format!("{ONLY_A_PICTURE} {advice}") });
     };
-    if job.obstacle.is_some() {
-        writer.warn(format!("Any pages after page {last} were not read. {}", job.advice()));
+    if recognition.obstacle.is_some() {
+        writer.warn(format!("Any pages after page {last} were not read. {}", recognition.advice()));
     }
     if !unread.is_empty() {
         writer.warn(format!("OCR found nothing that it could read on these pages: {}. {CLEARER}", list_pages(&unread)));
     }
-    job.warn(writer);
+    recognition.warn(writer);
     layout::write(&pages, writer)
 }
 

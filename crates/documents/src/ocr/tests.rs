@@ -1,12 +1,12 @@
-use super::{Job, tsv};
+use super::{Recognition, tsv};
 use crate::{Reading, Writer, layout, recognise};
 
 /// Reads a page on which Tesseract found `lines`, whose cells are between `|`, and the rules of a grid if `is_ruled`.
 fn read(lines: &[&str], is_ruled: bool) -> Reading {
-    let mut sheets = Vec::new();
+    let mut scans = Vec::new();
     let mut add = |level: u8, [left, top, width, height]: [usize; 4], text: &str| {
         let line = format!("{level}\t1\t1\t1\t1\t1\t{left}\t{top}\t{width}\t{height}\t96\t{text}");
-        tsv::add_line(&line, &mut sheets);
+        tsv::add_line(&line, &mut scans);
     };
     add(1, [0; 4], "");
     for (row, line) in lines.iter().enumerate() {
@@ -21,10 +21,10 @@ fn read(lines: &[&str], is_ruled: bool) -> Reading {
             add(5, [260 + 220 * at, 280, 3, 252], " ");
         }
     }
-    let mut job = Job::default();
+    let mut recognition = Recognition::default();
     let mut writer = Writer::default();
-    let blocks = job.accept(1, sheets.remove(0)).unwrap();
-    job.warn(&mut writer);
+    let blocks = recognition.accept(1, scans.remove(0)).unwrap();
+    recognition.warn(&mut writer);
     layout::write(&[layout::Page { number: 1, blocks }], &mut writer).unwrap();
     let format = recognise::by_signature(b"%PDF-1.4").unwrap().unwrap();
     writer.finish(format.mime, format.reader()).unwrap()

@@ -9,7 +9,7 @@ const SURE: f32 = 60.0;
 
 /// One page.
 #[derive(Default)]
-pub(super) struct Sheet {
+pub(super) struct Scan {
     lines: Vec<Vec<Found>>,
     /// Tesseract gives a rule as a word with no text.
     rules: Vec<Rect>,
@@ -26,18 +26,18 @@ struct Found {
 }
 
 /// Says whether the line starts a page.
-pub(super) fn add_line(line: &str, sheets: &mut Vec<Sheet>) -> bool {
+pub(super) fn add_line(line: &str, scans: &mut Vec<Scan>) -> bool {
     let fields: Vec<&str> = line.splitn(12, '\t').collect();
     let [level, _, _, _, _, _, left, top, width, height, confidence, text] = fields[..] else { return false };
     let number = |field: &str| field.parse::<f64>().unwrap_or(0.0);
-    match (level, sheets.last_mut()) {
-        ("1", _) => sheets.push(Sheet::default()),
-        ("4", Some(sheet)) => sheet.lines.push(Vec::new()),
-        ("5", Some(sheet)) => {
+    match (level, scans.last_mut()) {
+        ("1", _) => scans.push(Scan::default()),
+        ("4", Some(scan)) => scan.lines.push(Vec::new()),
+        ("5", Some(scan)) => {
             let bounds = Rect::from_origin_size((number(left), number(top)), (number(width), number(height)));
             if text.trim().is_empty() && bounds.size().max_side() > 10.0 * bounds.size().min_side() {
-                sheet.rules.push(bounds);
-            } else if let Some(line) = sheet.lines.last_mut() {
+                scan.rules.push(bounds);
+            } else if let Some(line) = scan.lines.last_mut() {
                 add_word(text.trim(), bounds, number(confidence) as f32, line);
             }
         }
@@ -58,7 +58,7 @@ fn add_word(text: &str, bounds: Rect, confidence: f32, line: &mut Vec<Found>) {
     }
 }
 
-impl Sheet {
+impl Scan {
     /// The share of its letters that are in words which Tesseract is sure of.
     fn sure_share(&self) -> f32 {
         let letters = |least: f32| -> usize {

@@ -69,7 +69,7 @@ impl Document<'_> {
             "annotation" if node.parent().is_some_and(|outer| outer.name() == "table-cell") => {}
             "annotation" => {
                 let comment = self.text_of(node);
-                self.comments.push(comment);
+                self.asides.comments.push(comment);
             }
             "object" => marks::push_equation(&mut into.text, &self.equation_in(node).unwrap_or_default()),
             "title" | "desc" if node.parent().is_some_and(|outer| outer.name() == "frame") => {
@@ -109,11 +109,7 @@ impl Document<'_> {
     /// Its mark stays in the text, and the note is written at the end.
     fn keep_note(&mut self, note: Node<'_, '_>, text: &mut String) {
         let words = note.child("note-body").map(|body| self.text_of(body)).unwrap_or_default();
-        let is_endnote = note.get("note-class") == Some("endnote");
-        let notes = if is_endnote { &mut self.endnotes } else { &mut self.footnotes };
-        let mark = marks::of_note(is_endnote, notes.len() + 1);
-        notes.push(format!("{mark} {}", words.trim()));
-        text.extend([" ", &mark]);
+        self.asides.add_note(note.get("note-class") == Some("endnote"), &words, text);
     }
 
     fn equation_in(&mut self, object: Node<'_, '_>) -> Option<String> {

@@ -4,11 +4,11 @@ mod inline;
 mod styles;
 mod tables;
 
-use indexmap::IndexSet;
 use roxmltree::Node;
 
 use self::styles::Styles;
 use crate::archive::{Archive, resolve};
+use crate::asides::Asides;
 use crate::sheets::{self, Sheet};
 use crate::xml::{self, Element};
 use crate::{LOCKED, Location, Outcome, Writer, damaged, pptx};
@@ -35,9 +35,7 @@ struct Document<'a> {
     /// A flat file has none.
     archive: Option<Archive<'a>>,
     styles: Styles,
-    footnotes: Vec<String>,
-    endnotes: Vec<String>,
-    comments: Vec<String>,
+    asides: Asides,
     /// How many cells have been written as repeats of others, and their bytes.
     repeated_cells: usize,
     repeated_bytes: usize,
@@ -63,9 +61,7 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     let mut document = Document {
         archive,
         styles: Styles::of(&roots, body),
-        footnotes: Vec::new(),
-        endnotes: Vec::new(),
-        comments: Vec::new(),
+        asides: Asides::default(),
         repeated_cells: 0,
         repeated_bytes: 0,
     };
@@ -79,17 +75,18 @@ pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
 impl Document<'_> {
     fn write_text(&mut self, body: Node<'_, '_>, styles: Node<'_, '_>, writer: &mut Writer) -> Outcome {
         self.write_blocks(body, writer)?;
-        writer.aside("Footnotes", &self.footnotes)?;
-        writer.aside("Endnotes", &self.endnotes)?;
-        writer.aside("Comments", &self.comments)?;
-        for (name, heading) in [("header", "Header"), ("footer", "Footer")] {
-            let pages = styles.child("master-styles").into_iter().flat_map(|all| all.children());
-            let margins = pages.flat_map(|page| page.children()).filter(|margin| margin.name().starts_with(name));
-            let shown = margins.filter(|margin| margin.get("display") != Some("false"));
-            let texts: IndexSet<_> = shown.map(|margin| self.text_of(margin).trim().to_owned()).collect();
-            writer.aside(heading, &Vec::from_iter(texts))?;
+        // A note or a comment in a header is not among those of the body.
+        let mut asides = std::mem::take(&mut self.asides);
+        let pages = styles.child("master-styles").into_iter().flat_map(|all| all.children());
+        for margin in pages.flat_map(|page| page.children()).filter(|margin| margin.get("display") != Some("false")) {
+            let text = self.text_of(margin).trim().to_owned();
+            if margin.name().starts_with("header") {
+                asides.headers.insert(text);
+            } else if margin.name().starts_with("footer") {
+                asides.footers.insert(text);
+            }
         }
-        Ok(())
+        asides.write(writer)
     }
 
     fn write_sheets(&mut self, body: Node<'_, '_>, writer: &mut Writer) -> Outcome {
@@ -166,11 +163,7 @@ impl Document<'_> {
     fn write_paragraph(&mut self, paragraph: Node<'_, '_>, writer: &mut Writer) -> Outcome {
         let text = self.text_of(paragraph);
         let is_list_item = paragraph.parent().is_some_and(|outer| outer.name() == "list-item");
-        match self.styles.of_node(paragraph).heading_level {
-            Some(level) => writer.heading(level, &text)?,
-            None if is_list_item && !text.trim().is_empty() => writer.paragraph(&format!("- {text}"))?,
-            None => writer.paragraph(&text)?,
-        }
+        writer.styled(&text, self.styles.of_node(paragraph).heading_level, is_list_item)?;
         self.write_charts(paragraph, writer)
     }
 

@@ -50,15 +50,10 @@ enum Flaw {
     Blank,
 }
 
-/// Some programs write a byte order mark or empty lines first.
-pub(crate) fn is_pdf(bytes: &[u8]) -> bool {
-    bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii_start().starts_with(b"%PDF-")
-}
-
 pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
     let document = open(bytes)?;
     writer.title(&strings::decode(document.metadata().title.as_deref().unwrap_or_default()));
-    let mut reader = Reader::default();
+    let mut reader = PageReader::default();
     let mut pages = Vec::new();
     let mut flawed: BTreeMap<Flaw, Vec<u32>> = BTreeMap::new();
     for (number, page) in (1..).zip(document.pages().iter()) {
@@ -101,13 +96,13 @@ fn open(bytes: &[u8]) -> Outcome<Pdf> {
 
 /// What one page of a document leaves for the next.
 #[derive(Default)]
-struct Reader<'a> {
+struct PageReader<'a> {
     cache: InterpreterCache<'a>,
     ligatures: Ligatures,
-    recognition: ocr::Job,
+    recognition: ocr::Recognition,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> PageReader<'a> {
     fn read_page(&mut self, number: u32, page: &Page<'a>) -> (Vec<Block>, Option<Flaw>) {
         let (mut blocks, mut flaw) = self.read_own_text(page);
         if flaw.is_some_and(|flaw| is_worth_ocr(flaw, &blocks)) {
@@ -202,7 +197,7 @@ fn count_letters(blocks: &[Block]) -> usize {
     blocks.iter().flat_map(Block::texts).flat_map(str::chars).filter(|c| c.is_alphanumeric()).count()
 }
 
-fn refusal(worst: Option<Flaw>, recognition: &ocr::Job) -> String {
+fn refusal(worst: Option<Flaw>, recognition: &ocr::Recognition) -> String {
     match worst {
         Some(Flaw::Rubbish) => {
             format!("Its fonts do not say which letters they show, so its text is rubbish. {}", recognition.advice())
@@ -213,7 +208,7 @@ fn refusal(worst: Option<Flaw>, recognition: &ocr::Job) -> String {
     }
 }
 
-fn warning(flaw: Flaw, pages: &[u32], recognition: &ocr::Job) -> String {
+fn warning(flaw: Flaw, pages: &[u32], recognition: &ocr::Recognition) -> String {
     let pages = list_pages(pages);
     let advice = recognition.advice();
     match flaw {

@@ -8,11 +8,11 @@ mod header;
 mod tables;
 
 use encoding_rs::{Encoding, WINDOWS_1252};
-use indexmap::IndexSet;
 use rtf_grimoire::tokenizer::{Token, read_token};
 
 use self::header::{Font, Header};
 use self::tables::Rows;
+use crate::asides::Asides;
 use crate::marks::{self, Setting};
 use crate::xml::too_deep;
 use crate::{CUT_SHORT, Outcome, Writer, math, xml};
@@ -106,11 +106,7 @@ struct Interpreter<'a> {
     instruction: String,
     form_field: FormField,
     rows: Rows,
-    footnotes: Vec<String>,
-    endnotes: Vec<String>,
-    comments: Vec<String>,
-    headers: IndexSet<String>,
-    footers: IndexSet<String>,
+    asides: Asides,
 }
 
 pub(crate) fn read(bytes: &[u8], writer: &mut Writer) -> Outcome {
@@ -152,11 +148,7 @@ impl<'a> Interpreter<'a> {
             instruction: String::new(),
             form_field: FormField::default(),
             rows: Rows::default(),
-            footnotes: Vec::new(),
-            endnotes: Vec::new(),
-            comments: Vec::new(),
-            headers: IndexSet::new(),
-            footers: IndexSet::new(),
+            asides: Asides::default(),
         }
     }
 
@@ -230,16 +222,11 @@ impl<'a> Interpreter<'a> {
     fn end_destination(&mut self, destination: Destination, text: &str) -> Outcome {
         match destination {
             Destination::Title => self.header.title = text.into(),
-            Destination::Comment => self.comments.push(text.into()),
-            Destination::Header => _ = self.headers.insert(text.into()),
-            Destination::Footer => _ = self.footers.insert(text.into()),
+            Destination::Comment => self.asides.comments.push(text.into()),
+            Destination::Header => _ = self.asides.headers.insert(text.into()),
+            Destination::Footer => _ = self.asides.footers.insert(text.into()),
             Destination::Instruction => self.instruction = text.into(),
-            Destination::Footnote => {
-                let notes = if self.is_endnote { &mut self.endnotes } else { &mut self.footnotes };
-                let mark = marks::of_note(std::mem::take(&mut self.is_endnote), notes.len() + 1);
-                notes.push(format!("{mark} {text}"));
-                self.text.extend([" ", &mark]);
-            }
+            Destination::Footnote => self.asides.add_note(std::mem::take(&mut self.is_endnote), text, &mut self.text),
             Destination::Equation => {
                 let markup = format!("<oMath>{text}</oMath>");
                 marks::push_equation(&mut self.text, &math::from_office(xml::parse(&markup)?.root_element()));
@@ -331,23 +318,14 @@ impl<'a> Interpreter<'a> {
         self.writer.title(&self.header.title);
         std::mem::take(&mut self.rows).write(self.writer)?;
         let text = std::mem::take(&mut self.text);
-        match self.header.heading_level(paragraph) {
-            Some(level) => self.writer.heading(level, &text),
-            None if paragraph.is_list_item && !text.trim().is_empty() => {
-                self.writer.paragraph(&format!("- {}", text.trim_start()))
-            }
-            None => self.writer.paragraph(&text),
-        }
+        let text = if paragraph.is_list_item { text.trim_start() } else { &text };
+        self.writer.styled(text, self.header.heading_level(paragraph), paragraph.is_list_item)
     }
 
     fn finish(mut self) -> Outcome {
         self.decode();
         self.group.paragraph.is_in_table = false;
         self.end_paragraph()?;
-        self.writer.aside("Footnotes", &self.footnotes)?;
-        self.writer.aside("Endnotes", &self.endnotes)?;
-        self.writer.aside("Comments", &self.comments)?;
-        self.writer.aside("Header", &Vec::from_iter(self.headers))?;
-        self.writer.aside("Footer", &Vec::from_iter(self.footers))
+        self.asides.write(self.writer)
     }
 }

@@ -40,11 +40,11 @@ fn is_quantity(number: &str, unit: &str) -> bool {
     !unit.contains(' ') && (is_in_digits || IN_WORDS.iter().any(|word| word.eq_ignore_ascii_case(number)))
 }
 
-/// A unit, a note or a link may follow a cell's own text in brackets.
 fn is_iso_date(cell: &str) -> bool {
     cell.get(..10).is_some_and(|start| start.as_bytes()[4] == b'-' && start.parse::<Date>().is_ok())
 }
 
+/// A unit, a note or a link may follow a cell's own text in brackets.
 fn without_remark(text: &str) -> &str {
     text.split_once(" (").map_or(text, |(own, _)| own)
 }
@@ -57,8 +57,8 @@ pub(super) fn is_period(text: &str) -> bool {
     is_year(text) || is_iso_date(text)
 }
 
-/// The pattern is the same for `INV-17` and `INV-42`.
-pub(super) fn pattern(text: &str) -> String {
+/// The result is the same for `INV-17` and `INV-42`.
+pub(super) fn digits_as_zeros(text: &str) -> String {
     text.replace(|c: char| c.is_ascii_digit(), "0")
 }
 
@@ -117,4 +117,13 @@ pub(super) fn is_column_name(text: &str) -> bool {
 /// Examples are `Place of work` or `Tenant`.
 pub(super) fn may_be_a_name(text: &str) -> bool {
     words_of(text).iter().any(|word| is_among(&COLUMNS, word) || is_among(&LABELS, word))
+}
+
+/// Examples are `Total:`, `Grand total` or `Total amount`.
+pub(super) fn is_a_totals_label(text: &str) -> bool {
+    const TOTAL: &str = "total totals subtotal sum summe gesamt gesamtsumme totale totaal suma итого 合计 合計 总计";
+    let says_total = |word: &String| TOTAL.split(' ').any(|known| known == word);
+    let words = words_of(text);
+    words.iter().any(says_total)
+        && words.iter().all(|word| says_total(word) || word == "grand" || is_among(&COLUMNS, word))
 }

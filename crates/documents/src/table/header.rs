@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::ops::Range;
 
-use super::cells::{Kind, is_column_name, is_period, may_be_a_name, pattern};
+use super::cells::{Kind, digits_as_zeros, is_column_name, is_period, may_be_a_name};
 use super::grid::{Cell, Header, Line, kind_of_column};
 use super::{FEW_ROWS, labels};
 use crate::writer::one_line;
@@ -147,7 +147,7 @@ fn could_be_header(lines: &[Line], at: usize) -> bool {
         let Some(under) = below.cells.get(column) else { return false };
         let has_pattern =
             cell.text.contains(|c: char| c.is_ascii_digit()) && !cell.text.bytes().all(|byte| byte.is_ascii_digit());
-        (has_pattern && pattern(&cell.text) == pattern(&under.text))
+        (has_pattern && digits_as_zeros(&cell.text) == digits_as_zeros(&under.text))
             || (cell.text.contains('@') && under.text.contains('@'))
     };
     (values.is_empty() || are_periods) && !line.cells.iter().any(is_like_below)

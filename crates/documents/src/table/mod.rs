@@ -1,4 +1,5 @@
-//! Tables. A reader puts cells into a [`Table`], and this module works out its shape and writes it.
+//! Tables. A reader puts cells into a [`Table`], and this module works out its shape and writes it. A table that
+//! is only drawn, in a PDF or a scan, is found by [`crate::layout`] instead.
 //!
 //! A cell gets a name only where the shape is clear. Where it is not, the cells are given plainly, because a wrong name
 //! states a false fact.
@@ -12,6 +13,7 @@ mod numbers;
 mod parts;
 mod rows;
 mod sides;
+mod totals;
 
 use std::collections::BTreeSet;
 
@@ -34,7 +36,9 @@ impl Table {
             let outline = parts::outline(&lines, header);
             outline.write(writer)?;
             if writer.is_for_a_whole {
-                rows::of_outline(&outline, &lines, header)?.into_iter().for_each(|rows| writer.table(rows));
+                for rows in rows::of_outline(&outline, &lines, header, writer)? {
+                    writer.table(rows);
+                }
             }
         }
         Ok(())
@@ -44,7 +48,7 @@ impl Table {
     pub(crate) fn into_rows(self, writer: &mut Writer) -> Outcome<Rows> {
         let mut lines = self.into_lines();
         dates::add_iso_spellings(&mut lines, writer);
-        rows::of_one_table(&lines)
+        rows::of_one_table(&lines, writer)
     }
 }
 

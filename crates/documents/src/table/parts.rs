@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::cells::{Kind, pattern};
+use super::cells::{Kind, digits_as_zeros};
 use super::grid::{Cell, Header, Line};
 use super::labels::{self, Labels};
 use super::{FEW_ROWS, header};
@@ -193,7 +193,7 @@ impl<'a> Columns<'a> {
             for (column, cell) in &line.cells {
                 self.kinds.entry(*column).or_default().insert(cell.kind());
                 if cell.kind() == Kind::Words {
-                    self.words.insert((*column, pattern(&cell.text)));
+                    self.words.insert((*column, digits_as_zeros(&cell.text)));
                 }
             }
         }
@@ -229,7 +229,7 @@ impl<'a> Columns<'a> {
     }
 
     fn has_seen_words_of(&self, line: &Line) -> bool {
-        line.cells.iter().any(|(column, cell)| self.words.contains(&(*column, pattern(&cell.text))))
+        line.cells.iter().any(|(column, cell)| self.words.contains(&(*column, digits_as_zeros(&cell.text))))
     }
 
     fn has_seen_the_like_of(&self, line: &Line) -> bool {

@@ -77,3 +77,26 @@ fn a_text_is_not_split_and_loses_nothing() {
 fn a_code_fence_around_a_table_is_no_row() {
     assert_eq!(table("a.csv", "```csv\nitem;price\ntea;2\n```\n"), table("a.csv", "item;price\ntea;2\n"));
 }
+
+#[test]
+fn a_last_row_that_adds_up_the_others_is_no_row() {
+    let items = "item;count;price\ntea;1;1.250,50 €\ncup;2;0,10 €\npot;3;0,20 €\n";
+    for total in ["Total;6;1.250,80 €", "\n;Grand total:;1.250,80 €", ";;1.250,80 €"] {
+        let file = format!("{items}{total}");
+        assert_eq!(table("a.csv", &file), table("a.csv", items), "{total}");
+        assert!(read_whole("a.csv", "", file.as_bytes()).unwrap().warnings[0].contains("adds up the rows above"));
+    }
+    let page = "<table><tr><th>Item<th>Price<tr><td>Tea<td>2<tr><td><b>Total</b><td><b>2</b></table>";
+    assert_eq!(table("a.html", page), ["Item|Price", "Tea|2"]);
+}
+
+#[test]
+fn a_row_that_only_may_be_a_total_stays() {
+    for (last, is_doubted) in
+        [("Cy,30", false), ("Total Fitness,30", false), (",30", false), ("Total,31", true), ("Subtotal,30\nCy,5", true)]
+    {
+        let whole = read_whole("a.csv", "", format!("name,amount\nAna,10\nBo,20\n{last}").as_bytes()).unwrap();
+        assert_eq!(whole.tables[0].cells.len(), 2 + last.lines().count(), "{last}");
+        assert_eq!(whole.warnings.concat().starts_with("Row 4 may be a total"), is_doubted, "{last}");
+    }
+}

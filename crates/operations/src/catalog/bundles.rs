@@ -7,7 +7,7 @@ use synapse_base::json::Object;
 use synapse_base::words::quote;
 use synapse_base::{NextStep, Result, refuse};
 pub use synapse_bundles::to_text;
-use synapse_bundles::{Existing, Form, Import, Imported};
+use synapse_bundles::{Form, IfExisting, Import, Imported};
 use synapse_definitions::checked::{advice_on_agent, advice_on_workflow};
 use synapse_definitions::pinning::Depth;
 
@@ -105,9 +105,9 @@ async fn import_bundle(context: OperationContext, arguments: ImportBundle) -> Re
         (true, only_new) if only_new || arguments.strict => {
             refuse!(InvalidArguments, "`draft` cannot go with `only_new` or `strict`. Leave one out.")
         }
-        (true, _) => Existing::Draft,
-        (false, true) => Existing::Skip,
-        (false, false) => Existing::Replace,
+        (true, _) => IfExisting::Draft,
+        (false, true) => IfExisting::Skip,
+        (false, false) => IfExisting::Replace,
     };
     let import = Import::read(context.definitions(), context.workspace_id(), arguments.bundle).await?;
     if arguments.strict {

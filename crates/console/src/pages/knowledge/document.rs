@@ -34,9 +34,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     let starts_with_the_cited = page.query("cited").is_some() && page.query("cursor").is_none() && !was_replaced;
     let is_at_the_start = document.passages.first().is_some_and(|passage| passage.number == 1);
     let body = html! {
-        p.above {
-            a href=(ui::path("knowledge", &base.id)) { (base.name) }
-        }
+        (ui::breadcrumb(&ui::path("knowledge", &base.id), &base.name))
         (ui::heading(&document.name))
         @if was_replaced {
             p.notice.warning { "The document has changed since that passage was found. This is its start." }

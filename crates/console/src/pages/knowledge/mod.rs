@@ -67,9 +67,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     };
     let delete = page.form(&DELETE_KNOWLEDGE_BASE).given("kb", base.id.as_str()).then("/knowledge");
     let body = html! {
-        p.above {
-            a href="/knowledge" { "Knowledge" }
-        }
+        (ui::breadcrumb("/knowledge", "Knowledge"))
         (ui::heading_with(&base.name, status))
         (search)
         (documents_card(&page, &base, &documents))

@@ -118,7 +118,7 @@ fn step_title(step: &StepResult) -> Markup {
             @if step.is_a_repair() {
                 "by " (step.answered_by.as_deref().unwrap_or_default())
             } @else {
-                (step_types::label(step_types::named(&step.step_type)))
+                (step_types::look(step_types::named(&step.step_type)).label)
             }
             @if let Some(pass) = step.iteration { " · pass " (pass) }
         }

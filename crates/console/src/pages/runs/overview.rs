@@ -65,7 +65,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         (awaited::card(&page, &run))
         .questions #questions {
             @for question in &run.questions {
-                (questions::card_among(&page, &run_id, question, &run.questions, html! {}))
+                (questions::card(&page, &run_id, question, &run.questions, html! {}))
             }
         }
         (live::words(&run.summary))

@@ -20,13 +20,9 @@ use crate::ui::{self, Choice, control};
 
 const LINK_HOURS: [(&str, &str); 4] = [("1", "1 hour"), ("24", "1 day"), ("72", "3 days"), ("336", "2 weeks")];
 
-/// Shows a question to someone who is signed in. `above` says what the question belongs to.
-pub(crate) fn card(page: &Page, run_id: &RunId, question: &QuestionResult, above: Markup) -> Markup {
-    card_among(page, run_id, question, [], above)
-}
-
-/// Is like [`card`], on a page that shows several questions `of_its_run`. Those of one loop can be decided together.
-pub(crate) fn card_among<'q>(
+/// Shows a question to someone who is signed in. `above` says what the question belongs to. If the page shows others
+/// `of_its_run`, those of one loop can be decided together.
+pub(crate) fn card<'q>(
     page: &Page,
     run_id: &RunId,
     question: &QuestionResult,

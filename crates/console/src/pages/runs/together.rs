@@ -43,7 +43,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     });
     let form = page.form(&DECIDE_TOGETHER).given("run_id", page.id.as_str()).then(back).done("Decided");
     let body = html! {
-        p.above { a href=(ui::path("runs", &page.id)) { (run.summary.orchestration_name) } }
+        (ui::breadcrumb(&ui::path("runs", &page.id), &run.summary.orchestration_name))
         (ui::heading("Decide together"))
         @if shown.is_empty() {
             (ui::empty("Nothing here is yours to decide", html! { a href=(back) { "Go back" } }))

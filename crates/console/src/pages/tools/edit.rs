@@ -95,7 +95,7 @@ impl Editing {
             _ => html! { (controls) (EditorForm::save_button("Save")) },
         };
         let body = html! {
-            p.above { a href="/tools" { "Tools" } }
+            (ui::breadcrumb("/tools", "Tools"))
             (ui::heading_with(&tool.name, buttons(page, &tool)))
             (ui::warnings(&warnings))
             (form.around(html! { .card { (settings) } (trial) }))

@@ -102,10 +102,16 @@ fn without_a_step(program: &Program, link: &LinkId) -> &'static str {
 }
 
 fn kinds_of(family: Family, workflow: &WorkflowDefinition, link: &LinkId) -> Markup {
-    let types = STEP_TYPES.iter().map(|name| step_types::named(name)).filter(|it| step_types::family(*it) == family);
-    let approval =
-        (family == Family::Person).then_some((APPROVAL, "Approval", "Someone says yes or no before it goes on."));
-    let kinds = approval.into_iter().chain(types.map(|it| (it.name(), step_types::label(it), step_types::purpose(it))));
+    let mut kinds = Vec::new();
+    if family == Family::Person {
+        kinds.push((APPROVAL, "Approval", "Someone says yes or no before it goes on."));
+    }
+    for name in STEP_TYPES.iter() {
+        let look = step_types::look(step_types::named(name));
+        if look.family == family {
+            kinds.push((name, look.label, look.purpose));
+        }
+    }
     html! {
         h3 { (family.title()) }
         .kinds {

@@ -14,10 +14,10 @@ use crate::{changes, ui};
 pub(crate) async fn show(page: Page) -> Result<Response> {
     let candidate = super::read(&page, page.number_in_query("version")).await?;
     let title = title(&candidate);
+    let breadcrumb = ui::breadcrumb(&super::path_of(&candidate), &candidate.name);
     let live = match candidate.live_version {
         Some(version) if version == candidate.version => {
-            let body =
-                html! { (breadcrumb(&candidate)) (ui::heading(&title)) p.lead { "There is nothing to publish." } };
+            let body = html! { (breadcrumb) (ui::heading(&title)) p.lead { "There is nothing to publish." } };
             return Ok(page.render(&title, body));
         }
         Some(version) => Some(super::read(&page, Some(version)).await?),
@@ -25,7 +25,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     };
     let before = live.as_ref().map(WorkflowDefinition::document);
     let body = html! {
-        (breadcrumb(&candidate))
+        (breadcrumb)
         (ui::heading(&title))
         p.lead { (consequence(&candidate)) }
         (changes::between(before.as_ref(), &candidate.document()))
@@ -33,12 +33,6 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
         (decision(&page, &candidate).await)
     };
     Ok(page.render(&title, body))
-}
-
-fn breadcrumb(workflow: &WorkflowDefinition) -> Markup {
-    html! {
-        p.above { a href=(super::path_of(workflow)) { (workflow.name) } }
-    }
 }
 
 fn title(candidate: &WorkflowDefinition) -> String {
