@@ -183,17 +183,32 @@ impl Step {
             Action::Agent(settings) => settings.prompt.as_ref(),
             Action::Evaluator(evaluator) => evaluator.prompt.as_ref(),
             Action::Workflow(child) => child.message.as_ref(),
-            _ => None,
+            Action::Human(_)
+            | Action::IfElse(_)
+            | Action::Switch(_)
+            | Action::Loop(_)
+            | Action::Parallel(_)
+            | Action::Merge(_)
+            | Action::Tool(_)
+            | Action::Transform(_)
+            | Action::Retrieve(_)
+            | Action::Read(_)
+            | Action::Ingest(_)
+            | Action::ExtractJson
+            | Action::Print(_)
+            | Action::Wait(_)
+            | Action::WaitForEvent(_)
+            | Action::End
+            | Action::Unavailable => None,
         }
     }
 
     /// Whether all its templates are read by a person or a model, and none goes to another system.
     pub(crate) fn only_shows_its_templates(&self) -> bool {
-        match &self.action {
-            Action::Print(print) => print.file_name.is_none(),
-            Action::Human(human) => human.notify.is_none(),
-            _ => self.step_type.rules().has_only_prompts,
+        if let Action::Print(print) = &self.action {
+            return print.file_name.is_none();
         }
+        self.as_human().map_or(self.step_type.rules().has_only_prompts, |human| human.notify.is_none())
     }
 
     pub(crate) fn computes(&self) -> bool {
