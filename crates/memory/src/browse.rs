@@ -7,26 +7,41 @@ use crate::rows::record::{RECORD_COLUMNS, select_records};
 use crate::{FixedIds, Level, Record, Scope};
 
 /// Lists the scopes after `from`, which is a user id and a key, each with its number of memories. Shared scopes have
-/// no user id, so they come first. One of a scope's ids must have `text`.
+/// no user id, so they come first. A scope must have the ids that are fixed, and one of its ids must have `text`.
 pub async fn scopes(
     db: &Db,
     workspace: &WorkspaceId,
+    fixed_ids: &FixedIds,
     text: &str,
     from: (&str, &str),
     most: u32,
 ) -> Result<Vec<(Scope, u32)>> {
     let (user_id, key) = from;
-    let select = sql!(
-        workspace,
-        "SELECT level, customer_id, user_id,
-                (SELECT COUNT(*) FROM memories m WHERE m.workspace_id = $1 AND m.scope = s.scope)
-         FROM memory_scopes s WHERE workspace_id = $1 AND (user_id, scope) > ($2, $3)
-           AND LOWER(user_id || ' ' || customer_id) LIKE LOWER($5) ESCAPE '\\' ORDER BY user_id, scope LIMIT $4",
-        user_id,
-        key,
-        most,
-        containing(text),
-    );
+    macro_rules! page {
+        ($condition:literal $(, $argument:expr)*) => {
+            sql!(
+                workspace,
+                concat!(
+                    "SELECT level, customer_id, user_id,
+                            (SELECT COUNT(*) FROM memories m WHERE m.workspace_id = $1 AND m.scope = s.scope)
+                     FROM memory_scopes s WHERE workspace_id = $1 AND (user_id, scope) > ($2, $3)
+                       AND LOWER(user_id || ' ' || customer_id) LIKE LOWER($5) ESCAPE '\\' ",
+                    $condition,
+                    " ORDER BY user_id, scope LIMIT $4"
+                ),
+                user_id,
+                key,
+                most,
+                containing(text)
+                $(, $argument)*
+            )
+        };
+    }
+    let select = match (fixed_ids.ids().user_id.as_deref(), fixed_ids.ids().customer_id.as_deref()) {
+        (Some(user), customer) => page!("AND user_id = $6 AND customer_id = $7", user, customer.unwrap_or_default()),
+        (None, Some(customer)) => page!("AND customer_id = $6", customer),
+        (None, None) => page!(""),
+    };
     let mut scopes = Vec::new();
     for (level, customer, user, memories) in db.all::<(Level, String, String, u32)>(select).await? {
         scopes.push((Scope::new(workspace.clone(), level, customer, user), memories));

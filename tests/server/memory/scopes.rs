@@ -7,7 +7,7 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{Agent, NOTHING};
-use crate::support::{Server, assert_says};
+use crate::support::{Server, assert_says, each};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Whose {
@@ -188,6 +188,20 @@ async fn headers_pin_a_connection_to_one_person() {
     let unfilled =
         server.http(Method::POST, "/mcp").bearer_auth(&free.key).header("X-User-Id", "{{ $json.id }}").json(&json!({}));
     assert_says(unfilled.send().await.unwrap().text().await.unwrap(), "X-User-Id");
+}
+
+#[tokio::test]
+async fn a_pinned_connection_lists_its_own_scope_wherever_that_stands_among_the_others() {
+    let server = Server::start().await;
+    let free = Agent::of(&server).await;
+    for user in ["ana", "ben", "cleo", "dev", "eli"] {
+        free.post("/api/v1/memories/create", json!({"user_id": user, "document": "I play the tuba"})).await;
+    }
+    let request = server.http(Method::POST, "/api/v1/operations/list_memory_scopes").bearer_auth(&server.key);
+    let response = request.header("X-User-Id", "dev").json(&json!({"limit": 1})).send().await.unwrap();
+    let page: Value = response.json().await.unwrap();
+    assert_eq!(each(&page["items"], "user_id"), ["dev"]);
+    assert!(page["next_cursor"].is_null(), "{page}");
 }
 
 #[tokio::test]

@@ -131,7 +131,7 @@ async fn missing_embedder(context: &OperationContext) -> Result<Vec<String>> {
     // Asking for the model starts its download, which a workspace with nothing to search does not need.
     let (store, workspace) = (context.store(), context.workspace_id());
     if bases::list(store, workspace, "", 1).await?.is_empty()
-        && browse::scopes(store, workspace, "", ("", ""), 1).await?.is_empty()
+        && browse::scopes(store, workspace, &context.fixed_ids, "", ("", ""), 1).await?.is_empty()
     {
         return Ok(Vec::new());
     }

@@ -69,15 +69,12 @@ async fn list_memory_scopes(context: OperationContext, arguments: ListMemoryScop
     let start = cursor.unwrap_or((&arguments.from, ""));
     let text = arguments.query.as_deref().unwrap_or_default().trim();
     let mut page = PageBuilder::new(arguments.limit, 50);
-    for (scope, memories) in
-        browse::scopes(context.store(), context.workspace_id(), text, start, page.rows_to_fetch()).await?
-    {
-        // A hidden scope must not become the cursor, which would show its user's id.
-        if context.fixed_ids.allow(&scope) {
-            let of = ScopeResult::from(&scope);
-            let id = format!("{}:{}", of.user_id.as_deref().unwrap_or_default(), of.scope);
-            page.push(id.clone(), ScopeSummary { of, id, memories });
-        }
+    let most = page.rows_to_fetch();
+    let scopes = browse::scopes(context.store(), context.workspace_id(), &context.fixed_ids, text, start, most).await?;
+    for (scope, memories) in scopes {
+        let of = ScopeResult::from(&scope);
+        let id = format!("{}:{}", of.user_id.as_deref().unwrap_or_default(), of.scope);
+        page.push(id.clone(), ScopeSummary { of, id, memories });
     }
     Ok(page.finish())
 }
