@@ -4,7 +4,7 @@ use synapse_base::ids::KnowledgeBaseId;
 use synapse_base::limits::{BASE_DESCRIPTION_CHARS, BASES_A_SEARCH};
 use synapse_base::words::{list as quoted_list, name_fault, quote, suggest};
 use synapse_base::{Result, Timestamp, refuse};
-use synapse_store::{Db, Tx, WorkspaceId, row, sql};
+use synapse_store::{Db, Tx, WorkspaceId, names_around, row, sql};
 
 use crate::content::is_reader_outdated;
 use crate::jobs::Payload;
@@ -49,7 +49,7 @@ pub async fn get(db: &Db, workspace: &WorkspaceId, reference: &str) -> Result<Ba
         return Ok(base);
     }
     let names: Vec<String> =
-        db.all(sql!(workspace, "SELECT name FROM knowledge_bases WHERE workspace_id = $1")).await?;
+        db.all(sql!(workspace, names_around!("knowledge_bases WHERE workspace_id = $1"), reference)).await?;
     let hint = suggest(reference, names.iter().map(String::as_str));
     refuse!(NotFound => ListBases, "There is no knowledge base {}.{hint}", quote(reference))
 }

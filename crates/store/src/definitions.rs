@@ -11,7 +11,7 @@ use synapse_base::words::{quote, suggest};
 use synapse_base::{Error, Result, Timestamp, json, refuse};
 
 use crate::references::Source;
-use crate::{Db, FromRow, FromValue, Json, Tx, Value, WorkspaceId, row, sql};
+use crate::{Db, FromRow, FromValue, Json, Tx, Value, WorkspaceId, names_around, row, sql};
 
 /// The definitions of one kind. Each is a `T`, and its id is an `Id`.
 pub struct DefinitionStore<T, Id = String> {
@@ -61,7 +61,13 @@ impl<T: Serialize + DeserializeOwned, Id: FromValue + AsRef<str>> DefinitionStor
 
     /// Returns " Did you mean `x`?" if a name is close to `typed`, and otherwise an empty text.
     pub async fn suggest(&self, db: &Db, workspace: &WorkspaceId, typed: &str) -> Result<String> {
-        Ok(suggest(typed, self.names(db, workspace).await?.iter().map(String::as_str)))
+        let select = sql!(
+            workspace,
+            names_around!("definitions WHERE workspace_id = $1 AND kind = $3 AND is_current = 1"),
+            typed,
+            self.kind()
+        );
+        Ok(suggest(typed, db.all::<String>(select).await?.iter().map(String::as_str)))
     }
 
     /// Works as [`get`](Self::get), but gives `version` if there is one. The name is always the current one.

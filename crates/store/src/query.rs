@@ -65,6 +65,24 @@ macro_rules! install_sql {
     }};
 }
 
+/// The text of a query for the names that sort next to `$2`. `$rows` is a table and its `WHERE` clause.
+///
+/// A misspelt name mostly begins rightly, so these are enough to suggest one from, however many there are.
+#[macro_export]
+macro_rules! names_around {
+    ($rows:literal) => {
+        concat!(
+            "SELECT name FROM (SELECT name FROM ",
+            $rows,
+            " AND name < $2 ORDER BY name DESC LIMIT 200) earlier
+             UNION ALL
+             SELECT name FROM (SELECT name FROM ",
+            $rows,
+            " AND name >= $2 ORDER BY name LIMIT 200) later"
+        )
+    };
+}
+
 /// Whose rows a query may touch.
 pub enum Reach {
     Workspace,

@@ -100,3 +100,11 @@ async fn waiting_counts_ten_thousand_questions_and_reads_one_page_of_them() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_misspelt_name_gets_its_suggestion_among_many_names() {
+    let server = with_many_of_each().await;
+    server.mcp().await.create("Travel", json!([say("a", None)])).await;
+    let (_, refusal) = server.operation(&server.key, "get_orchestration", json!({"orchestration_id": "Travle"})).await;
+    assert!(refusal.to_string().contains("Did you mean `Travel`?"), "{refusal}");
+}
