@@ -123,10 +123,16 @@ async fn a_skill_is_listed_and_read_only_on_demand_and_a_python_tool_prints_its_
     let first = office.model.next().await;
     assert_eq!(first.tools(), ["half", "send", "tickets", "load_skill"]);
     assert!(first.prompt().contains("- refunds: When money goes back.") && !first.prompt().contains("Round down."));
-    first.call(&[("load_skill", json!({"name": "refunds"})), ("half", json!({"n": 4})), ("half", json!({"n": 0}))]);
+    first.call(&[
+        ("load_skill", json!({"name": "refunds"})),
+        ("half", json!({"n": 4})),
+        ("half", json!({"n": 0})),
+        ("load_skill", json!({"name": null})),
+    ]);
     let results = office.model.next().await.results();
     assert_eq!(results[..2], [json!("Round down."), json!({"untrusted": true, "result": {"half": 2.5}})]);
     assert_says(&results[2], "ZeroDivisionError");
+    assert_says(&results[3], "`name` is missing");
 }
 
 #[tokio::test]

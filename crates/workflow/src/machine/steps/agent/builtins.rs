@@ -123,7 +123,8 @@ impl Burst<'_, '_> {
     /// An error is the model's mistake, which it is told about.
     pub(super) fn begin_builtin(&mut self, id: ThreadId, builtin: Builtin, arguments: &Object) -> Result<(), String> {
         let text = |parameter: Parameter| {
-            let given = arguments.get(parameter.name).map(json::plain).filter(|text| !text.trim().is_empty());
+            let given = arguments.get(parameter.name).filter(|value| !value.is_null()).map(json::plain);
+            let given = given.filter(|text| !text.trim().is_empty());
             given.ok_or_else(|| format!("`{}` is missing, so nothing was done.", parameter.name))
         };
         match builtin {
