@@ -277,13 +277,25 @@ fn with_commands(message: &str) -> String {
     for piece in message.split_inclusive([' ', '\n']) {
         let word = piece.trim_end_matches([' ', '\n', '.', ',']);
         if !is_quoted && word.contains('_') && synapse_operations::catalog::has(word) {
-            text += &format!("`synapse call {word}`{}", &piece[word.len()..]);
+            text += &format!("`synapse {}`{}", command_for(word), &piece[word.len()..]);
         } else {
             text += piece;
         }
         is_quoted ^= piece.matches('`').count() % 2 == 1;
     }
     text
+}
+
+fn command_for(operation: &str) -> String {
+    match operation {
+        "list_runs" => "runs".into(),
+        "list_versions" => "versions NAME".into(),
+        "list_waiting" => "waiting".into(),
+        "list_webhooks" => "webhooks list".into(),
+        "publish_orchestration" => "publish NAME".into(),
+        "retry_run" => "retry RUN".into(),
+        other => format!("call {other}"),
+    }
 }
 
 /// Whether `error` is the server's refusal, with one of these codes.

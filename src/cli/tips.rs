@@ -3,7 +3,10 @@
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Arg, Command, Error};
 
-/// A word too many is most often a part of a text without quotes, or a `KEY=VALUE` without its option.
+/// These read a secret from standard input, which keeps it out of the shell's history.
+const ASK_FOR_A_SECRET: [[&str; 2]; 2] = [["variables", "set"], ["providers", "set"]];
+
+/// A word too many is most often a part of a text without quotes, a `KEY=VALUE` without its option, or a secret.
 pub(super) fn with_tip(mut error: Error, command: Command) -> Error {
     let context = match error.kind() {
         ErrorKind::UnknownArgument => ContextKind::InvalidArg,
@@ -13,9 +16,12 @@ pub(super) fn with_tip(mut error: Error, command: Command) -> Error {
     let Some(word) = error.get(context).map(ToString::to_string).filter(|word| !word.starts_with('-')) else {
         return error;
     };
-    let command = typed_subcommand(command);
+    let (names, command) = typed_subcommand(command);
     let option = command.get_arguments().find(|option| takes_a_pair(option)).and_then(Arg::get_long);
     let tip = match option.zip(as_a_pair(&word)) {
+        _ if ASK_FOR_A_SECRET.iter().any(|asks| names == asks) => {
+            "leave out the secret. The command asks for it".into()
+        }
         Some((option, pair)) => format!("write it as `--{option} {pair}`"),
         None if command.get_positionals().next().is_none() => return error,
         None => "put quotes around a name or a text that has spaces, as in \"two words\"".into(),
@@ -35,14 +41,16 @@ fn takes_a_pair(option: &Arg) -> bool {
     option.get_value_names().into_iter().flatten().any(|name| name.contains('='))
 }
 
-/// Clap's error does not say which subcommand it is about.
-fn typed_subcommand(mut command: Command) -> Command {
+/// Clap's error does not say which subcommand it is about. Returns that one, after the names that lead to it.
+fn typed_subcommand(mut command: Command) -> (Vec<String>, Command) {
+    let mut names = Vec::new();
     let mut matches = command.clone().ignore_errors(true).try_get_matches().unwrap_or_default();
     while let Some((name, inner)) = matches.remove_subcommand()
         && let Some(subcommand) = command.find_subcommand(&name)
     {
         command = subcommand.clone();
         matches = inner;
+        names.push(name);
     }
-    command
+    (names, command)
 }

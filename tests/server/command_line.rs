@@ -45,11 +45,32 @@ async fn a_refusal_says_what_to_type() {
     let server = Server::start_with(&["--examples"], &[]).await;
     let told = |arguments: &[&str]| Output::of(&mut server.command(arguments), "").stderr;
     assert_says(told(&["run", "Expense approval"]), "-i KEY=VALUE");
+    let (path, input) = (server.file("amount.txt"), format!("amount={}", server.file("amount.txt")));
+    std::fs::write(&path, "40").unwrap();
+    assert_says(
+        told(&["run", "Expense approval", "-i", "employee=Sales", "-i", &input]),
+        &format!("\"$(cat {path})\""),
+    );
     let unknown = told(&["run", "my list_runs flow"]);
     assert!(
         unknown.contains("`my list_runs flow`") && unknown.contains("`synapse call list_orchestrations` shows"),
         "{unknown}"
     );
+}
+
+#[tokio::test]
+async fn a_retry_says_that_latest_is_not_the_draft() {
+    let server = Server::start().await;
+    let mcp = server.mcp().await;
+    mcp.create("Pay out", json!([{"id": "sum", "type": "transform", "transform_code": "result = 1 / 0"}])).await;
+    let failed = mcp.run("Pay out").await;
+    let retry =
+        || Output::of(&mut server.command(&["retry", failed["run_id"].as_str().unwrap(), "--latest"]), "").stderr;
+    assert!(!retry().contains("draft"));
+    let patch = json!({"transform_code": "result = 1"});
+    mcp.call("update_step", json!({"orchestration_id": "Pay out", "step_id": "sum", "patch": patch, "draft": true}))
+        .await;
+    assert_says(retry(), "synapse publish 'Pay out'");
 }
 
 #[tokio::test]
@@ -69,6 +90,7 @@ async fn a_misspelt_name_gets_the_nearest_one() {
     }
     assert_says(told("versions --tool add_pu"), "Did you mean `add_up`?");
     assert_says(told("knowledge search Handbok hotel"), "Did you mean `Handbook`?");
+    assert_says(told("publish Expense --version 9"), "`synapse versions NAME` shows");
     assert!(!told("run Payroll").contains("Did you mean"));
 
     let stranger = server.mcp_in_new_workspace("other", &[]).await;
@@ -83,6 +105,7 @@ async fn a_word_too_many_gets_a_tip() {
     let typed = |line: &str| Output::of(&mut server.command(&Vec::from_iter(line.split(' '))), "");
     for (line, tip) in [
         ("run Expense a taxi", "put quotes around"),
+        ("variables set SHOP_TOKEN token-123", "leave out the secret"),
         ("chat Helper good morning", "put quotes around"),
         ("publish Expense approval", "put quotes around"),
         ("knowledge search Handbook hotel prices", "put quotes around"),

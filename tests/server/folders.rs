@@ -168,6 +168,11 @@ async fn a_fault_names_its_file_and_nothing_is_imported() {
     for (file, text, words) in [
         ("workflows/bad.yaml", "name: Bad\nsteps:\n\t- id: a\n", "Indent with spaces"),
         ("workflows/bad.yaml", "name: Bad\ndescription: {{ state.a }}\n", "Put quotes"),
+        (
+            "workflows/bad.yaml",
+            "name: \"Bad\nsteps: []\ndescription: \"{{ state.a }}\"\n",
+            "line 1 lacks its closing quote",
+        ),
         ("workflows/bad.yaml", "name: Bad\nname: Worse\n", "twice"),
         ("workflows/bad.yaml", "name: Bad\n<<<<<<< HEAD\nsteps: []\n=======\n", "merge"),
         (

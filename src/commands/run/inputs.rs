@@ -29,17 +29,30 @@ pub(super) async fn read(client: &Client, workflow: GetWorkflow, given: Vec<(Str
                 inputs.insert(key, files.into());
             }
             path => {
-                if let Some(path) = path.filter(|path| path.is_file()).map(Path::display) {
-                    report_spelt_out(&format!(
-                        "The input {key} is not of type file, so {text} is sent as text. For the file's content, write \
-                         -i {key}=\"$(cat {path})\"."
-                    ));
+                if let Some(path) = path.filter(|path| path.is_file()) {
+                    let tip = tip_for_a_file(&key, path);
+                    report_spelt_out(&format!("The input {key} is not of type file, so {text} is sent as text. {tip}"));
                 }
                 inputs.insert(key, text.into());
             }
         }
     }
     Ok(inputs)
+}
+
+/// What to try if these inputs are refused.
+pub(super) fn tip(given: &[(String, String)]) -> Option<String> {
+    if given.is_empty() {
+        return Some("Give each input as -i KEY=VALUE.".into());
+    }
+    let (key, path) = given.iter().find(|(_, text)| Path::new(text).is_file())?;
+    Some(format!("{} For an input of type file, put @ before the path.", tip_for_a_file(key, Path::new(path))))
+}
+
+fn tip_for_a_file(key: &str, path: &Path) -> String {
+    let path = path.to_string_lossy();
+    let path = shlex::try_quote(&path).unwrap_or_default();
+    format!("For the file's content, write -i {key}=\"$(cat {path})\".")
 }
 
 async fn state_schema(client: &Client, workflow: GetWorkflow) -> Result<Value> {

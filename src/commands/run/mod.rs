@@ -16,7 +16,7 @@ use synapse_base::ids::RunId;
 use synapse_operations::catalog::runs::{
     GET_RUN, GetRun, RETRY_RUN, RETRY_RUNS, RUN_ORCHESTRATION, RetryRun, RetryRuns, RunWorkflow, Version,
 };
-use synapse_operations::catalog::workflows::GetWorkflow;
+use synapse_operations::catalog::workflows::{GET_ORCHESTRATION, GetWorkflow};
 
 use crate::cli::{Retry, Run, as_a_pair};
 use crate::client::{Client, is_refusal};
@@ -44,8 +44,8 @@ async fn start(client: &Client, options: Run) -> Result<RunId> {
         Some(number) => GetWorkflow::at(&orchestration_id, Some(number)),
         None => GetWorkflow::live(&orchestration_id),
     };
-    // Whoever has given an input knows how to. And with results for steps, the refusal may be about those.
-    let may_need_inputs = options.inputs.is_empty() && options.step_results.is_empty();
+    // With results for steps, a refusal may be about those.
+    let tip = inputs::tip(&options.inputs).filter(|_| options.step_results.is_empty());
     let arguments = RunWorkflow {
         orchestration_id,
         inputs: inputs::read(client, workflow, options.inputs).await?,
@@ -56,11 +56,9 @@ async fn start(client: &Client, options: Run) -> Result<RunId> {
         step_results: options.step_results.into_iter().collect(),
         wait_seconds: Some(0.0),
     };
-    match client.call(&RUN_ORCHESTRATION, arguments).await {
-        Err(refusal) if may_need_inputs && is_refusal(&refusal, &[Code::InvalidArguments]) => {
-            bail!("{refusal} Give each input as -i KEY=VALUE.")
-        }
-        started => Ok(started?.summary.run_id),
+    match (client.call(&RUN_ORCHESTRATION, arguments).await, tip) {
+        (Err(refusal), Some(tip)) if is_refusal(&refusal, &[Code::InvalidArguments]) => bail!("{refusal} {tip}"),
+        (started, _) => Ok(started?.summary.run_id),
     }
 }
 
@@ -68,6 +66,9 @@ pub async fn retry(client: Client, options: Retry) -> Result<ExitCode> {
     let run_id = RunId::new(options.run_id);
     let version = options.latest.then_some(Version::Latest);
     let state_patch = options.state_patch.into_iter().collect();
+    if options.latest {
+        warn_of_a_draft(&client, &run_id).await?;
+    }
     if !options.all {
         let mut follower = Follower::new(&client, run_id.clone(), StartedBy::AnotherCall);
         let done = follower.skip_history().await?;
@@ -83,4 +84,19 @@ pub async fn retry(client: Client, options: Retry) -> Result<ExitCode> {
     result.warnings.iter().for_each(|warning| report_spelt_out(warning));
     eprintln!("Retried {}; refused {}.", result.retried, result.refused);
     Ok(if result.refused == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// Whoever has saved a fix as a draft may expect `--latest` to use it.
+async fn warn_of_a_draft(client: &Client, run_id: &RunId) -> Result<()> {
+    let run = client.call(&GET_RUN, GetRun::new(run_id.clone())).await?.run.summary;
+    // A chat has no workflow, and the retry itself tells of one that is deleted.
+    if let Ok(workflow) = client.call(&GET_ORCHESTRATION, GetWorkflow::at(run.orchestration_id, None)).await
+        && workflow.live_version != Some(workflow.version)
+    {
+        let name = shlex::try_quote(&run.orchestration_name).unwrap_or_default();
+        report_warning(&format!(
+            "--latest does not use the workflow's draft. To make that live: synapse publish {name}"
+        ));
+    }
+    Ok(())
 }

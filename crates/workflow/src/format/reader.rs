@@ -222,7 +222,7 @@ impl<'d, 'f> Reader<'d, 'f> {
         } else if let Some(tag) = variable {
             self.warn(format!("{} in `{name}` stays as written: {VARIABLES_ARE_SECRET}.", quote(&tag)));
         } else if let Some(tag) = other_tag {
-            self.warn(format!("{} in `{name}` does not name `state`, so it stays as written.", quote(&tag)));
+            self.warn(format!("{} in `{name}` does not name `state`, so it stays as written. A value of the run starts with `state.`.", quote(&tag)));
         }
         template
     }

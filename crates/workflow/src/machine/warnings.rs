@@ -30,7 +30,12 @@ impl Burst<'_, '_> {
     fn warn_of_tags(&mut self, id: ThreadId, tags: &IndexSet<String>) {
         if !tags.is_empty() {
             let tags = list(tags.iter().take(MOST_LISTED));
-            self.warn(id, &format!("found no value for {tags}. Check the spelling, or add `| default('')`."));
+            self.warn(
+                id,
+                &format!(
+                    "found no value for {tags}. Check the spelling. If a value may be missing, add `| default('')`."
+                ),
+            );
         }
     }
 

@@ -30,6 +30,8 @@ fn with_advice(why: String, text: &str) -> String {
         "It has the marks of a merge that was not finished"
     } else if line.trim_start_matches(' ').starts_with('\t') {
         "Indent with spaces, not with tabs"
+    } else if let Some(index) = text.lines().take(line_number.unwrap_or_default()).position(leaves_a_quote_open) {
+        return format!("{why}. See whether the text in line {} lacks its closing quote", index + 1);
     } else if line.contains(": {") || line.contains("- {") {
         QUOTES
     } else if line.matches(": ").count() > 1 {
@@ -38,6 +40,12 @@ fn with_advice(why: String, text: &str) -> String {
         return why;
     };
     format!("{why}. {advice}")
+}
+
+/// Such a text goes on to the next quote, so the parser meets the mistake in a later line.
+fn leaves_a_quote_open(line: &str) -> bool {
+    let value = line.split_once(": ").map_or("", |(_, value)| value.trim_start());
+    ['"', '\''].into_iter().any(|quote| value.strip_prefix(quote).is_some_and(|rest| !rest.contains(quote)))
 }
 
 /// Goes through the text again, beside the value that was read from it. A parser gives a number's written digits only to
