@@ -26,7 +26,9 @@ pub async fn that_would_break(
 
     if let Some(why) = candidate.why_it_cannot_be_a_child().filter(|_| live.why_it_cannot_be_a_child().is_none()) {
         let all = [parents.clone(), references::agents_using(db, workspace, named).await?].concat();
-        reasons.extend((!all.is_empty()).then(|| format!("It is run by {}. {why}", list(all))));
+        if !all.is_empty() {
+            reasons.push(format!("It is run by {}. {why}", list(all)));
+        }
     }
     if candidate.name != workflow.name {
         let by_name = Named { id: &workflow.name, ..named };

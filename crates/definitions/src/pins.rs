@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
-use synapse_base::Result;
 use synapse_base::ids::{ActorId, AgentId, KeyId, WorkflowId};
 use synapse_base::words::quote;
+use synapse_base::{Result, Timestamp};
 use synapse_store::WorkspaceId;
 use synapse_tools::Tool;
-use synapse_workflow::machine::{PinnedAgent, Programs, Resources};
+use synapse_workflow::machine::{Context, PinnedAgent, Programs, Resources};
 
 use crate::compiled::Definitions;
 
@@ -58,6 +58,12 @@ pub struct Pinned {
     pub tools: HashMap<String, Arc<Tool>>,
     /// The host in each variable that the URL of one of these tools starts with.
     pub hosts: HashMap<String, String>,
+}
+
+impl Pinned {
+    pub fn context<'a>(&'a self, default_model: &'a str, now: Timestamp) -> Context<'a> {
+        Context { programs: &self.programs, resources: &self.resources, default_model, now }
+    }
 }
 
 impl Pins {

@@ -11,7 +11,7 @@ use synapse_base::{Error, Result};
 use synapse_store::Tx;
 use synapse_store::jobs::Job;
 
-use crate::repair_plan::RepairPlan;
+use crate::repair::RepairRequest;
 
 #[derive(Clone)]
 pub(crate) enum Cause {
@@ -49,7 +49,7 @@ pub(crate) struct CallerAction {
     /// A cancel has told the machine that the calls of these jobs have not left. Its commit must make sure of that.
     pub(crate) unbegun_jobs: Vec<JobId>,
     /// A retry that changes the run has this.
-    pub(crate) repair: Option<Arc<RepairPlan>>,
+    pub(crate) repair: Option<Arc<RepairRequest>>,
 }
 
 #[derive(Clone, Serialize)]

@@ -13,10 +13,11 @@ use crate::extensions::ExtraWrite;
 use crate::given_files::GivenFiles;
 use crate::live::LiveRun;
 use crate::load::changed_meanwhile;
+use crate::new_rows::NewRows;
 use crate::places::{self, Admission};
 use crate::questions::{self, Answered};
 use crate::runs::{Completion, RunKind};
-use crate::transition::{NewRows, Transition};
+use crate::transition::Transition;
 use crate::{report, topics};
 
 pub(crate) struct Commit {

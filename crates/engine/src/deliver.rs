@@ -7,7 +7,7 @@ use synapse_base::ids::RunId;
 use synapse_base::{Code, Error, Result, Timestamp, refuse};
 use synapse_store::WorkspaceId;
 use synapse_workflow::CALLER_MODEL;
-use synapse_workflow::machine::{Context, Event, Status};
+use synapse_workflow::machine::{Event, Status};
 use synapse_workflow::replay::Journal;
 
 use crate::cause::{Cause, EndedJob};
@@ -123,9 +123,9 @@ async fn try_deliver(
     let journal = live.kind.keeps_a_journal().then(Journal::default);
     let mut extra = None;
     if let Cause::Caller(action) = &cause
-        && let Some(plan) = &action.repair
+        && let Some(request) = &action.repair
     {
-        let (repair, new_pins) = Box::pin(plan.take_up(engine, &action.caller, &mut live)).await?;
+        let (repair, new_pins) = Box::pin(request.take_up(engine, &action.caller, &mut live)).await?;
         events = vec![repair];
         extra = new_pins;
     }
@@ -170,13 +170,7 @@ async fn load_for<'e>(
 
 /// The effects are not needed, because the commit that gave the run up has ended its jobs and its questions.
 fn abandon_what_was_under_way(live: &mut LiveRun) -> Result<()> {
-    let context = Context {
-        programs: &live.pinned.programs,
-        resources: &live.pinned.resources,
-        default_model: CALLER_MODEL,
-        now: Timestamp::now(),
-    };
-    live.run.apply(Event::Cancel, context)?;
+    live.run.apply(Event::Cancel, live.pinned.context(CALLER_MODEL, Timestamp::now()))?;
     Ok(())
 }
 

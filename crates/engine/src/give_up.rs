@@ -1,10 +1,12 @@
 //! Fails a run whose job has had its last attempt, even if the run's saved state cannot be read.
 
+use std::sync::Arc;
+
 use synapse_accounts::workspaces;
 use synapse_base::ids::RunId;
 use synapse_base::words::sentence;
 use synapse_base::{Code, Result, Timestamp};
-use synapse_store::jobs::{self, Job, catching_panics};
+use synapse_store::jobs::{self, Job, Queue, catching_panics};
 use synapse_store::{Json, Store, Tx, WorkspaceId, row, sql};
 use synapse_tasks::retry_transient;
 use synapse_workflow::machine::{Event, Failure, Status, Ticket};
@@ -12,9 +14,23 @@ use synapse_workflow::machine::{Event, Failure, Status, Ticket};
 use crate::cause::Cause;
 use crate::deliver::deliver;
 use crate::engine::Engine;
-use crate::queues::{self, Announcement, Listeners, Timer};
+use crate::queues::{self, Announcement, Audience, Timer};
 use crate::runs::{RunKind, Summary};
 use crate::{places, questions, report, topics, waits};
+
+/// Works on a queue in which a job that is given up fails its run in its row.
+pub(crate) fn start_queue<F>(engine: &Arc<Engine>, queue: Queue, at_once: usize, perform: fn(Arc<Engine>, Job) -> F)
+where
+    F: Future<Output = Result<()>> + Send + 'static,
+{
+    let for_performing = engine.clone();
+    let store = engine.store.clone();
+    let give_up = move |job: Job, reason: String| {
+        let store = store.clone();
+        async move { fail_in_row(&store, &job, &reason).await }
+    };
+    queue.start(&engine.node, at_once, move |job| perform(for_performing.clone(), job), give_up);
+}
 
 /// Fails the run at the step that waits for `ticket`. If the machine cannot take that event, it is failed in its row.
 pub(crate) async fn fail_at_step(engine: &Engine, job: &Job, ticket: Ticket, reason: &str) -> Result<()> {
@@ -82,8 +98,8 @@ async fn mark_as_failed(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, messag
     places::leave(tx, workspace, run_id).await?;
     waits::stop_all(tx, workspace, run_id).await?;
     if run.kind.is_announced() {
-        let listeners = Listeners::of(&workspaces::get(tx, workspace).await?);
-        Announcement::of_failure().enqueue(tx, workspace, run_id, listeners).await?;
+        let audience = Audience::of(&workspaces::get(tx, workspace).await?);
+        Announcement::of_failure().enqueue(tx, workspace, run_id, audience).await?;
     }
     report::settled(tx, run_id, Status::Failed);
     topics::wake_all(tx, run_id);

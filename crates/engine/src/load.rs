@@ -5,6 +5,7 @@ use std::sync::Arc;
 use synapse_base::ids::{RunId, WorkflowId};
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_definitions::pins::{Pinned, Pins};
+use synapse_definitions::workflows::Workflow;
 use synapse_store::{Db, Json, WorkspaceId, row, sql};
 use synapse_workflow::Program;
 use synapse_workflow::machine::{Row, Run, Status};
@@ -25,6 +26,10 @@ pub(crate) struct Root {
 }
 
 impl Root {
+    pub(crate) fn of_workflow(workflow: &Workflow, pins: Arc<Pins>) -> Self {
+        Self { kind: RunKind::Workflow, id: workflow.id.to_string(), version: workflow.version, pins }
+    }
+
     /// Returns the key of the program at which the run begins.
     pub(crate) fn program_key(&self) -> &str {
         if self.kind.is_a_turn() { TURN_PROGRAM } else { &self.id }

@@ -13,8 +13,9 @@ use synapse_workflow::machine::{Event, KeysEffect, NewValue, StoredKey, Ticket};
 
 use crate::engine::Engine;
 use crate::load::changed_meanwhile;
+use crate::queues::DUE_NOW;
 use crate::runs::Summary;
-use crate::waits::{self, AT_ONCE, Wait};
+use crate::waits::{self, Wait};
 
 row! {
     pub struct StoredValue {
@@ -113,7 +114,7 @@ async fn lock(tx: &Tx, workspace: &WorkspaceId, workflow_id: WorkflowId, run_id:
         run_id
     );
     let is_alone = tx.one::<i64>(insert).await? == 1;
-    let due_at = if is_alone { AT_ONCE } else { PARKED };
+    let due_at = if is_alone { DUE_NOW } else { PARKED };
     Wait::Keys(ticket, workflow_id).enqueue(tx, workspace, &subject_of(run_id), due_at).await
 }
 

@@ -20,6 +20,13 @@ pub const ROUTING: Queue = Queue("routing");
 /// Messages to people. The engine only releases those that wait for a question to be closed.
 pub const MESSAGES: Queue = Queue("message");
 
+pub(crate) const DUE_NOW: Timestamp = Timestamp(0);
+
+/// The subject of the job of a timer, or of a wait for an event.
+pub(crate) fn subject_of_wait(run_id: &RunId, ticket: Ticket) -> String {
+    format!("{run_id}/{ticket}")
+}
+
 /// Returns the run that a job in any of these queues belongs to.
 pub fn run_of(job: &Job) -> RunId {
     // The subject of a timer or a wait has more after a slash.
@@ -43,17 +50,12 @@ pub(crate) enum Work {
 pub(crate) struct Timer(pub(crate) RunId, pub(crate) Ticket);
 
 impl Timer {
-    fn subject(&self) -> String {
-        let Self(run_id, ticket) = self;
-        format!("{run_id}/{ticket}")
-    }
-
     pub(crate) async fn set(&self, tx: &Tx, workspace: &WorkspaceId, due_at: Timestamp) -> Result<()> {
-        TIMERS.enqueue_at(tx, workspace, &self.subject(), json::to_text(self), due_at).await
+        TIMERS.enqueue_at(tx, workspace, &subject_of_wait(&self.0, self.1), json::to_text(self), due_at).await
     }
 
     pub(crate) async fn stop(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<()> {
-        jobs::drop_jobs_of(tx, workspace, &self.subject()).await
+        jobs::drop_jobs_of(tx, workspace, &subject_of_wait(&self.0, self.1)).await
     }
 
     /// This reads all the workspace's timers, so it is only for a run whose tickets are not known.
@@ -84,17 +86,17 @@ pub struct Announcement {
 
 /// The queues that a workspace's announcements go to.
 #[derive(Clone, Copy)]
-pub(crate) struct Listeners {
+pub(crate) struct Audience {
     has_a_webhook: bool,
     has_messengers: bool,
 }
 
-impl Listeners {
+impl Audience {
     pub(crate) fn of(workspace: &Workspace) -> Self {
         Self { has_a_webhook: workspace.announcer.is_some(), has_messengers: workspace.messengers > 0 }
     }
 
-    pub(crate) fn exist(self) -> bool {
+    pub(crate) fn exists(self) -> bool {
         self.has_a_webhook || self.has_messengers
     }
 }
@@ -112,9 +114,9 @@ impl Announcement {
         Self { at, is_a_reminder: true, ..Self::of_question(ticket) }
     }
 
-    /// A reminder goes to both queues, because the workspace may have listeners by the time that it is due.
-    pub(crate) async fn enqueue(&self, tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, to: Listeners) -> Result<()> {
-        let due_at = if self.is_a_reminder { self.at } else { Timestamp(0) };
+    /// A reminder goes to both queues, because the workspace may have an audience by the time that it is due.
+    pub(crate) async fn enqueue(&self, tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, to: Audience) -> Result<()> {
+        let due_at = if self.is_a_reminder { self.at } else { DUE_NOW };
         for (queue, is_listened_to) in [(ANNOUNCEMENTS, to.has_a_webhook), (ROUTING, to.has_messengers)] {
             if is_listened_to || self.is_a_reminder {
                 queue.enqueue_at(tx, workspace, run_id, json::to_text(self), due_at).await?;

@@ -4,7 +4,7 @@ use synapse_accounts::Workspace;
 use synapse_base::ids::RunId;
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_workflow::CALLER_MODEL;
-use synapse_workflow::machine::{Call, Context, Ticket};
+use synapse_workflow::machine::{Call, Ticket};
 
 use crate::engine::Engine;
 use crate::live::{InUse, LiveRun};
@@ -47,12 +47,7 @@ async fn build_and_keep(
     let InUse { mut live, _room } = run;
     let LiveRun { run, pinned, .. } = &mut *live;
     // The run has noted which model it chose, so the default is not used.
-    let context = Context {
-        programs: &pinned.programs,
-        resources: &pinned.resources,
-        default_model: CALLER_MODEL,
-        now: Timestamp::now(),
-    };
+    let context = pinned.context(CALLER_MODEL, Timestamp::now());
     let Some(call) = where_it_fits(run, |run| run.rebuild_call(ticket, context)).await else { return Ok(None) };
     engine.live.keep(&workspace.id, live);
     call.map(Some).map_err(Error::internal)

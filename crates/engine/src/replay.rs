@@ -15,9 +15,8 @@ use synapse_workflow::replay::{Next, Original, Recording, Replay, Report};
 
 use crate::calls;
 use crate::engine::Engine;
-use crate::load::Root;
 use crate::repair::Target;
-use crate::runs::{RunKind, StatusColumn, Summary, no_such_run};
+use crate::runs::{StatusColumn, Summary, no_such_run};
 
 const NO_JOURNAL: &str = "Its replies were not kept whole: it is a dry run, or began before this server kept them.";
 
@@ -55,10 +54,9 @@ row! {
 impl<'a> Replayer<'a> {
     /// Refuses, with every reason, if this version cannot run.
     pub async fn new(engine: &'a Engine, workspace: &'a Workspace, workflow: Workflow) -> Result<Self> {
-        let Target { workflow, pins } = Target::of(engine, workspace, workflow).await?;
-        let root = Root { kind: RunKind::Workflow, id: workflow.id.to_string(), version: workflow.version, pins };
-        let pinned = root.load_pinned(engine, &workspace.id).await?;
-        Ok(Self { engine, workspace, workflow, pinned, calls_models: false })
+        let target = Target::of(engine, workspace, workflow).await?;
+        let pinned = target.load(engine, &workspace.id).await?;
+        Ok(Self { engine, workspace, workflow: target.workflow, pinned, calls_models: false })
     }
 
     pub fn replay<'r>(&'r self, run_id: &'r RunId) -> BoxFuture<'r, Result<Replayed>> {

@@ -49,7 +49,7 @@ impl Starter {
             biased;
             Ok(Completion { summary, history_length, at }) = self.completion => {
                 let head = RunHead { status: Status::Completed, history_length, updated_at: at, ..head };
-                Ok(RunView { head, summary, questions: Vec::new(), awaited_events: Vec::new(), queue_position: None, waits_for_keys: false })
+                Ok(RunView::new(head, summary))
             }
             read = wait_with(self.settled, engine, workspace, &head.id, timeout, IfAsleep::Return, Some(run)) => read,
         }

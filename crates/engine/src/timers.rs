@@ -13,19 +13,13 @@ use tracing::Instrument;
 use crate::cause::Cause;
 use crate::deliver::deliver;
 use crate::engine::Engine;
-use crate::give_up::fail_in_row;
+use crate::give_up::start_queue;
 use crate::queues::{TIMERS, Timer};
 
 const FIRING_AT_ONCE: usize = 128;
 
 pub(crate) fn start_firing(engine: &Arc<Engine>) {
-    let for_firing = engine.clone();
-    let store = engine.store.clone();
-    let give_up = move |job: Job, reason: String| {
-        let store = store.clone();
-        async move { fail_in_row(&store, &job, &reason).await }
-    };
-    TIMERS.start(&engine.node, FIRING_AT_ONCE, move |job| fire(for_firing.clone(), job), give_up);
+    start_queue(engine, TIMERS, FIRING_AT_ONCE, fire);
 }
 
 async fn fire(engine: Arc<Engine>, job: Job) -> Result<()> {

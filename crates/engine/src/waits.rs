@@ -19,12 +19,11 @@ use tracing::Instrument;
 use crate::cause::EndedJob;
 use crate::deliver::deliver_result;
 use crate::engine::Engine;
-use crate::give_up::fail_in_row;
+use crate::give_up::start_queue;
 use crate::queues::{self, WAITS};
 use crate::{events, persistent_keys};
 
 const ENDING_AT_ONCE: usize = 64;
-pub(crate) const AT_ONCE: Timestamp = Timestamp(0);
 
 static MAKE_DUE: InList =
     InList::new("UPDATE jobs SET due_at = 0 WHERE workspace_id = $1 AND lease IS NULL AND subject");
@@ -73,13 +72,7 @@ pub(crate) async fn stop_all(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId) -
 }
 
 pub(crate) fn start_ending(engine: &Arc<Engine>) {
-    let for_ending = engine.clone();
-    let store = engine.store.clone();
-    let give_up = move |job: Job, reason: String| {
-        let store = store.clone();
-        async move { fail_in_row(&store, &job, &reason).await }
-    };
-    WAITS.start(&engine.node, ENDING_AT_ONCE, move |job| end(for_ending.clone(), job), give_up);
+    start_queue(engine, WAITS, ENDING_AT_ONCE, end);
 }
 
 async fn end(engine: Arc<Engine>, job: Job) -> Result<()> {

@@ -9,8 +9,8 @@ use synapse_store::{Db, Json, Store, Tx, WorkspaceId, row, sql};
 use synapse_workflow::machine::{AwaitedEvent, Event, EventEffect, Ticket};
 
 use super::sending::hand_to_open_waits;
-use super::subject_of;
-use crate::waits::{AT_ONCE, Wait};
+use crate::queues::{DUE_NOW, subject_of_wait};
+use crate::waits::Wait;
 
 row! {
     /// A step whose event has not come.
@@ -69,8 +69,8 @@ async fn begin(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, ticket: Ticket,
         kept.as_ref(),
     );
     tx.execute(insert).await?;
-    let due_at = if kept.is_some() { AT_ONCE } else { deadline.unwrap_or(PARKED) };
-    Wait::Event(ticket).enqueue(tx, workspace, &subject_of(run_id, ticket), due_at).await
+    let due_at = if kept.is_some() { DUE_NOW } else { deadline.unwrap_or(PARKED) };
+    Wait::Event(ticket).enqueue(tx, workspace, &subject_of_wait(run_id, ticket), due_at).await
 }
 
 /// Says what ends a wait whose job is due. If that is its deadline, the wait is closed first, so that an event which is
@@ -120,13 +120,13 @@ async fn note_as_taken(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, ticket:
         &event_id
     );
     tx.execute(update).await?;
-    settle(tx, workspace, &event_id).await
+    let_go_of(tx, workspace, &event_id).await
 }
 
 async fn stop(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId, ticket: Ticket) -> Result<()> {
-    jobs::drop_jobs_of(tx, workspace, &subject_of(run_id, ticket)).await?;
+    jobs::drop_jobs_of(tx, workspace, &subject_of_wait(run_id, ticket)).await?;
     let Some(event_id) = remove(tx, workspace, run_id, ticket).await? else { return Ok(()) };
-    settle(tx, workspace, &event_id).await
+    let_go_of(tx, workspace, &event_id).await
 }
 
 /// The caller has the lock of the workspace's waits.
@@ -147,7 +147,7 @@ row! {
 }
 
 /// Once no wait holds the event, its data is dropped, or it is offered again if no run has taken it.
-async fn settle(tx: &Tx, workspace: &WorkspaceId, event_id: &EventId) -> Result<()> {
+async fn let_go_of(tx: &Tx, workspace: &WorkspaceId, event_id: &EventId) -> Result<()> {
     let select = sql!(
         workspace,
         "SELECT name, event_key, CASE WHEN status = 'taken' THEN 1 ELSE 0 END FROM events

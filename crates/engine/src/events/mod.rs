@@ -12,11 +12,3 @@ pub(crate) use awaiting::{open_waits, outcome, save_effect, stop_waits_of};
 pub(crate) use expiry::start_removing_old_ones;
 pub use sending::{NewEvent, Receipt, Sent, send};
 pub use synapse_workflow::machine::EventKey;
-
-use synapse_base::ids::RunId;
-use synapse_workflow::machine::Ticket;
-
-/// The subject of a wait's job.
-fn subject_of(run_id: &RunId, ticket: Ticket) -> String {
-    format!("{run_id}/{ticket}")
-}

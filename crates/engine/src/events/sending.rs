@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use synapse_base::ids::{EventId, RunId};
 use synapse_base::limits::{EVENT_KEPT, JSON_DEPTH};
-use synapse_base::words::{name_fault, quote};
+use synapse_base::words::name_fault;
 use synapse_base::{Result, Timestamp, json, refuse};
 use synapse_store::{Json, Tx, WorkspaceId, row, sql};
 use synapse_workflow::machine::{EventKey, Ticket};
 
-use super::subject_of;
+use crate::idempotency::Idempotency;
+use crate::queues::subject_of_wait;
 use crate::waits;
 
 const RUNS_NAMED: usize = 100;
@@ -23,11 +24,6 @@ pub struct NewEvent {
     idempotency: Option<Idempotency>,
 }
 
-struct Idempotency {
-    key: String,
-    request_digest: String,
-}
-
 impl NewEvent {
     /// A repeat with the same `idempotency_key` gets the first receipt, and sends nothing.
     pub fn new(name: &str, key: EventKey, data: &Value, idempotency_key: Option<String>) -> Result<Self> {
@@ -35,14 +31,11 @@ impl NewEvent {
         if let Some(fault) = name_fault(name) {
             refuse!(InvalidArguments, "`event` {fault}.");
         }
-        if let Some(fault) = idempotency_key.as_deref().and_then(name_fault) {
-            refuse!(InvalidArguments, "`idempotency_key` {fault}.");
-        }
         if json::deeper_than(data, JSON_DEPTH) {
             refuse!(LimitExceeded, "The event's data nests deeper than the limit of {JSON_DEPTH} levels. Flatten it.");
         }
-        let request_digest = || json::fingerprint(json!([name, key.as_str(), data]));
-        let idempotency = idempotency_key.map(|key| Idempotency { key, request_digest: request_digest() });
+        let request = || json!([name, key.as_str(), data]);
+        let idempotency = idempotency_key.map(|key| Idempotency::new(key, request())).transpose()?;
         Ok(Self { name: name.into(), key, data: json::to_text(data), idempotency })
     }
 
@@ -76,7 +69,7 @@ pub async fn send(tx: &Tx, workspace: &WorkspaceId, event: NewEvent) -> Result<S
     let NewEvent { name, key, data, idempotency } = event;
     waits::lock(tx, workspace).await?;
     if let Some(idempotency) = &idempotency
-        && let Some(receipt) = idempotency.earlier_receipt(tx, workspace).await?
+        && let Some(receipt) = earlier_receipt(tx, workspace, idempotency).await?
     {
         return Ok(Sent { receipt, is_a_repeat: true });
     }
@@ -126,7 +119,7 @@ pub(super) async fn hand_to_open_waits(
         Timestamp::now(),
     );
     let handed: Vec<(RunId, Ticket)> = tx.all(update).await?;
-    let subjects: Vec<_> = handed.iter().map(|(run_id, ticket)| subject_of(run_id, *ticket)).collect();
+    let subjects: Vec<_> = handed.iter().map(|(run_id, ticket)| subject_of_wait(run_id, *ticket)).collect();
     waits::make_due(tx, workspace, &subjects).await?;
     let mut run_ids: Vec<_> = handed.into_iter().map(|(run_id, _)| run_id).collect();
     run_ids.sort();
@@ -141,22 +134,15 @@ row! {
     }
 }
 
-impl Idempotency {
-    async fn earlier_receipt(&self, tx: &Tx, workspace: &WorkspaceId) -> Result<Option<Receipt>> {
-        let select = sql!(
-            workspace,
-            "SELECT request_hash, receipt FROM events WHERE workspace_id = $1 AND idempotency_key = $2",
-            &self.key
-        );
-        let Some(EarlierEvent { request_digest, receipt }) = tx.first(select).await? else { return Ok(None) };
-        if request_digest != self.request_digest {
-            refuse!(
-                IdempotencyConflict,
-                "The key {} sent {} with other arguments. Use a new key for a new event.",
-                quote(&self.key),
-                receipt.0.event_id
-            );
-        }
-        Ok(Some(receipt.0))
-    }
+async fn earlier_receipt(tx: &Tx, workspace: &WorkspaceId, idempotency: &Idempotency) -> Result<Option<Receipt>> {
+    let select = sql!(
+        workspace,
+        "SELECT request_hash, receipt FROM events WHERE workspace_id = $1 AND idempotency_key = $2",
+        &idempotency.key
+    );
+    let Some(EarlierEvent { request_digest, receipt: Json(receipt) }) = tx.first(select).await? else {
+        return Ok(None);
+    };
+    idempotency.ensure_is_a_repeat(&request_digest, &format!("sent {}", receipt.event_id), "event")?;
+    Ok(Some(receipt))
 }

@@ -47,7 +47,7 @@ impl Cursor {
     }
 
     /// Stays at its group if that still has a match in `range`.
-    fn settle(&mut self, range: &Range<String>) {
+    fn keep_to_range(&mut self, range: &Range<String>) {
         self.move_to_group_before(self.group.map_or(0, |group| group + 1), range);
     }
 
@@ -73,7 +73,7 @@ impl<'a> Candidates<'a> {
         });
         let mut candidates =
             Self { reader, workspace, range, cursors: cursors.collect(), known: unindexed.into_iter().collect() };
-        candidates.settle();
+        candidates.keep_to_range();
         for &term in terms {
             if candidates.are_few() {
                 break;
@@ -83,8 +83,8 @@ impl<'a> Candidates<'a> {
         Ok(candidates)
     }
 
-    fn settle(&mut self) {
-        self.cursors.iter_mut().for_each(|cursor| cursor.settle(&self.range));
+    fn keep_to_range(&mut self) {
+        self.cursors.iter_mut().for_each(|cursor| cursor.keep_to_range(&self.range));
         self.cursors.retain(|cursor| cursor.group.is_some());
     }
 
@@ -98,7 +98,7 @@ impl<'a> Candidates<'a> {
         for (cursor, page) in self.cursors.iter_mut().zip(pages) {
             cursor.matches.keep_those_with(term, &page);
         }
-        self.settle();
+        self.keep_to_range();
         Ok(())
     }
 
@@ -106,7 +106,7 @@ impl<'a> Candidates<'a> {
     pub(super) fn skip_to(&mut self, run_id: &RunId) {
         self.range.end = run_id.to_string();
         self.known.split_off(run_id);
-        self.settle();
+        self.keep_to_range();
     }
 
     /// Returns fewer than `count` only at the end.

@@ -66,7 +66,7 @@ pub async fn index_again(tx: &Tx, workspace: &WorkspaceId, run_id: &RunId) -> Re
 row! {
     /// How a workspace's index stood before the runs of a segment were read.
     #[derive(Clone)]
-    struct Progress {
+    struct IndexState {
         indexed_upto: String,
         builds: i64,
         erasures: i64,
@@ -110,7 +110,7 @@ impl RunSearch {
              ON CONFLICT DO NOTHING"
         );
         // These are two commits, because an erasure locks the two rows in the other order.
-        if self.progress(workspace).await?.is_none() {
+        if self.state(workspace).await?.is_none() {
             self.store.write(|tx| async move { tx.execute(create).await }).await?;
         }
         self.store.write(|tx| async move { tx.execute(pass).await }).await?;
@@ -119,7 +119,7 @@ impl RunSearch {
     }
 
     /// Returns `None` if the workspace has no index, as after its deletion.
-    async fn progress(&self, workspace: &WorkspaceId) -> Result<Option<Progress>> {
+    async fn state(&self, workspace: &WorkspaceId) -> Result<Option<IndexState>> {
         let select = sql!(workspace, "SELECT indexed_upto, builds, erasures FROM run_indexes WHERE workspace_id = $1");
         self.store.first(select).await
     }
@@ -127,12 +127,12 @@ impl RunSearch {
     /// Builds one segment from the unindexed runs up to `newest`. Returns whether some of those may be left.
     async fn index_oldest(&self, workspace: &WorkspaceId, newest: &RunId) -> Result<bool> {
         let _building = self.building.lock().await;
-        let Some(mut progress) = self.progress(workspace).await? else { return Ok(false) };
+        let Some(mut state) = self.state(workspace).await? else { return Ok(false) };
         let most = MOST_DOCUMENTS as u32;
         let select_newer = sql!(
             workspace,
             "SELECT id FROM runs WHERE workspace_id = $1 AND id > $2 AND id <= $3 ORDER BY id LIMIT $4",
-            &progress.indexed_upto,
+            &state.indexed_upto,
             newest,
             most,
         );
@@ -157,16 +157,16 @@ impl RunSearch {
         let last = &ids[taken - 1];
         marked.retain(|id| id <= last);
         let (marked_and_open, marked_and_completed) = marked.into_iter().partition(|id| open.binary_search(id).is_ok());
-        progress.indexed_upto = progress.indexed_upto.max(last.to_string());
+        state.indexed_upto = state.indexed_upto.max(last.to_string());
         let build = Build { segment, marked_and_completed, marked_and_open, ..Build::default() };
-        let is_saved = self.save(workspace, progress, build).await?;
+        let is_saved = self.save(workspace, state, build).await?;
         Ok(!is_saved || taken < ids.len() || taken == MOST_DOCUMENTS)
     }
 
     /// Returns whether any segments were due.
     async fn merge_lightest(&self, workspace: &WorkspaceId) -> Result<bool> {
         let _building = self.building.lock().await;
-        let Some(progress) = self.progress(workspace).await? else { return Ok(false) };
+        let Some(state) = self.state(workspace).await? else { return Ok(false) };
         let select = sql!(workspace, "SELECT id, weight FROM run_segments WHERE workspace_id = $1 ORDER BY weight");
         let (mut ids, weights): (Vec<String>, Vec<u32>) =
             self.store.all::<(String, u32)>(select).await?.into_iter().unzip();
@@ -174,18 +174,18 @@ impl RunSearch {
         if ids.is_empty() {
             return Ok(false);
         }
-        self.replace(workspace, progress, ids).await?;
+        self.replace(workspace, state, ids).await?;
         Ok(true)
     }
 
     pub(super) async fn rebuild(&self, workspace: &WorkspaceId, segment_id: String) -> Result<()> {
         let _building = self.building.lock().await;
-        let Some(progress) = self.progress(workspace).await? else { return Ok(()) };
-        self.replace(workspace, progress, vec![segment_id]).await
+        let Some(state) = self.state(workspace).await? else { return Ok(()) };
+        self.replace(workspace, state, vec![segment_id]).await
     }
 
     /// Indexes the runs of some segments as they are now. They may have grown, and then need more than one.
-    async fn replace(&self, workspace: &WorkspaceId, mut progress: Progress, segment_ids: Vec<String>) -> Result<()> {
+    async fn replace(&self, workspace: &WorkspaceId, mut state: IndexState, segment_ids: Vec<String>) -> Result<()> {
         let mut ids = Vec::new();
         for segment_id in &segment_ids {
             ids.extend(segments::runs_of(&self.store, workspace, segment_id).await?);
@@ -197,10 +197,10 @@ impl RunSearch {
             let Filled { segment, taken, .. } = self.fill(workspace, left).await?;
             left = &left[taken..];
             let replaced = if left.is_empty() { segment_ids.clone() } else { Vec::new() };
-            if !self.save(workspace, progress.clone(), Build { segment, replaced, ..Build::default() }).await? {
+            if !self.save(workspace, state.clone(), Build { segment, replaced, ..Build::default() }).await? {
                 break;
             }
-            progress.builds += 1;
+            state.builds += 1;
         }
         Ok(())
     }
@@ -227,10 +227,10 @@ impl RunSearch {
         Ok(Filled { segment: synapse_tasks::compute(|| builder.finish()).await, taken, open })
     }
 
-    /// Returns false, and saves nothing, if another node has built a segment since `progress` was read.
-    async fn save(&self, workspace: &WorkspaceId, progress: Progress, build: Build) -> Result<bool> {
+    /// Returns false, and saves nothing, if another node has built a segment since `state` was read.
+    async fn save(&self, workspace: &WorkspaceId, state: IndexState, build: Build) -> Result<bool> {
         let workspace = workspace.clone();
-        self.store.write(move |tx| async move { build.save(&tx, &workspace, progress).await }).await
+        self.store.write(move |tx| async move { build.save(&tx, &workspace, state).await }).await
     }
 }
 
@@ -243,17 +243,17 @@ struct Filled {
 }
 
 impl Build {
-    async fn save(self, tx: &Tx, workspace: &WorkspaceId, progress: Progress) -> Result<bool> {
+    async fn save(self, tx: &Tx, workspace: &WorkspaceId, state: IndexState) -> Result<bool> {
         let advance = sql!(
             workspace,
             "UPDATE run_indexes SET builds = builds + 1, indexed_upto = $3 WHERE workspace_id = $1 AND builds = $2
              RETURNING erasures",
-            progress.builds,
-            progress.indexed_upto,
+            state.builds,
+            state.indexed_upto,
         );
         let Some(erasures) = tx.first::<i64>(advance).await? else { return Ok(false) };
         // What was read may have been erased since. It may also have been corrected, and must then keep its mark.
-        let is_stale = erasures != progress.erasures;
+        let is_stale = erasures != state.erasures;
         if !is_stale {
             CLEAR_MARKS.execute(tx, workspace, &self.marked_and_completed).await?;
             CLEAR_MARKS_UNLESS_COMPLETED.execute(tx, workspace, &self.marked_and_open).await?;

@@ -134,7 +134,7 @@ impl Search<'_> {
     async fn check(&self, ids: &[RunId], found: &mut Vec<Listed>) -> Result<()> {
         for some in ids.chunks(IDS_PER_STATEMENT) {
             for mut run in texts::read(self.store, self.workspace, some).await?.into_iter().rev() {
-                if !self.filter.admits(&run.head) {
+                if !self.filter.fits(&run.head) {
                     continue;
                 }
                 if run.with_words(self.store, self.workspace, |words| self.phrases.are_all_in(words)).await? {

@@ -160,7 +160,8 @@ async fn get_tool_of_run(
     GetToolOfRun { run_id, name }: GetToolOfRun,
 ) -> Result<ToolSummary> {
     visible_run(&context, &run_id).await?;
-    let Some(version) = runs::tool_version(context.store(), context.workspace_id(), &run_id, &name).await? else {
+    let pins = runs::find_pins(context.store(), context.workspace_id(), &run_id).await?;
+    let Some(version) = pins.and_then(|pins| pins.tool_version(&name)) else {
         refuse!(NotFound, "The run has no tool {}.", quote(&name));
     };
     get_tool(context, GetTool { name, version: Some(version) }).await

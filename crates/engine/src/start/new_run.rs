@@ -1,211 +1,29 @@
-//! Starting a run. Its first steps happen before its first commit, so a short run takes a single commit.
+//! A new run, from its first transition to the commit that makes it exist.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures::future::BoxFuture;
-use serde_json::{Value, json};
 use synapse_accounts::meters::Meter;
 use synapse_accounts::{Actor, Workspace, credits};
-use synapse_base::ids::{RunId, SessionId};
-use synapse_base::json::{self, Object};
-use synapse_base::words::{name_fault, quote};
-use synapse_base::{Error, Result, Timestamp, refuse};
-use synapse_definitions::agents::StoredAgent;
-use synapse_definitions::pins::{Person, Pins};
-use synapse_definitions::workflows::Workflow;
-use synapse_definitions::{Definitions, pinning};
-use synapse_store::{Db, Json, Tx, WorkspaceId, row, sql};
+use synapse_base::ids::RunId;
+use synapse_base::json::Object;
+use synapse_base::{Error, Result, Timestamp};
+use synapse_store::{Json, Tx, WorkspaceId, sql};
 use synapse_workflow::machine::{Event, Run};
 use synapse_workflow::replay::Journal;
 
+use super::Subject;
 use crate::engine::Engine;
 use crate::extensions::ExtraWrite;
 use crate::given_files::GivenFiles;
+use crate::idempotency::Idempotency;
 use crate::live::{LiveRun, StoredSize};
-use crate::load::Root;
 use crate::places::{self, Admission, IfLineIsFull};
-use crate::runs::{self, RunHead, RunKind, RunView};
+use crate::runs::{RunHead, RunKind, RunView};
 use crate::search::Request;
-use crate::settling::{self, Starter};
+use crate::settling::Starter;
 use crate::transition::Transition;
 use crate::{persistent_keys, report};
-
-/// A request to run a workflow.
-pub struct Start {
-    pub message: String,
-    pub inputs: Object,
-    /// A repeat with the same key gets the first run, and starts none.
-    pub idempotency_key: Option<String>,
-    /// The start counts toward this limit.
-    pub meter: Option<Meter>,
-    pub dry_run: Option<DryRun>,
-}
-
-#[derive(Default)]
-pub struct DryRun {
-    /// The results that stand in for steps, by their ids.
-    pub step_results: Object,
-    /// The run takes only this step, and its inputs are what that finds in the state.
-    pub only_step: Option<String>,
-}
-
-/// A run that is on disk.
-pub struct Started {
-    pub run: RunView,
-    /// This is set if this request has set the run to work.
-    starter: Option<Starter>,
-}
-
-impl Started {
-    fn earlier(run: RunView) -> Self {
-        Self { run, starter: None }
-    }
-
-    /// Returns the run once it has settled, or as it is when the timeout ends.
-    pub fn wait<'a>(
-        self,
-        engine: &'a Engine,
-        workspace: &'a WorkspaceId,
-        timeout: Duration,
-    ) -> BoxFuture<'a, Result<RunView>> {
-        Box::pin(async move {
-            let Self { run, starter } = self;
-            if run.is_settled() {
-                return Ok(run);
-            }
-            match starter {
-                Some(starter) => starter.wait(engine, workspace, run, timeout).await,
-                None => settling::wait_after_saving(engine, workspace, &run.head.id.clone(), timeout, Some(run)).await,
-            }
-        })
-    }
-}
-
-/// Starts a workflow, and returns once the run is on disk.
-pub fn start<'a>(
-    engine: &'a Engine,
-    workspace: &'a Workspace,
-    actor: &'a Actor,
-    workflow: &'a Workflow,
-    request: Start,
-) -> BoxFuture<'a, Result<Started>> {
-    Box::pin(async move {
-        let idempotency = Idempotency::of(workflow, &request)?;
-        if let Some(idempotency) = &idempotency
-            && let Some(earlier) = idempotency.earlier_run(&engine.store, &workspace.id).await?
-        {
-            return Ok(Started::earlier(earlier));
-        }
-        let mut subject = Subject::workflow(&engine.definitions, workspace, workflow).await?;
-        let mut inputs = request.inputs;
-        if let Some(dry_run) = request.dry_run {
-            subject.root.kind = RunKind::DryRun;
-            subject.dry_run = dry_run;
-            Box::pin(persistent_keys::add_to_inputs(engine, &workspace.id, workflow, &mut inputs)).await?;
-        }
-        let mut new = NewRun::prepare(engine, workspace, actor, subject, &request.message, inputs).await?;
-        new.meter = request.meter;
-        new.idempotency.clone_from(&idempotency);
-        let starter = new.first.is_working().then(|| Starter::of(engine, &mut new.live));
-        if let Some(run) = engine.store.write(|tx| async move { new.save_unless_repeated(&tx).await }).await? {
-            return Ok(Started { run, starter });
-        }
-        // A request with the same key was saved first.
-        let idempotency = idempotency.ok_or_else(not_inserted)?;
-        idempotency.earlier_run(&engine.store, &workspace.id).await?.map(Started::earlier).ok_or_else(not_inserted)
-    })
-}
-
-fn not_inserted() -> Error {
-    Error::internal("A new run's id was taken, or its workspace deleted.")
-}
-
-#[derive(Clone)]
-struct Idempotency {
-    key: String,
-    request_digest: String,
-}
-
-row! {
-    struct EarlierRun {
-        id: RunId,
-        request_digest: String,
-    }
-}
-
-impl Idempotency {
-    fn of(workflow: &Workflow, request: &Start) -> Result<Option<Self>> {
-        let Some(key) = &request.idempotency_key else { return Ok(None) };
-        if let Some(fault) = name_fault(key) {
-            refuse!(InvalidArguments, "`idempotency_key` {fault}.");
-        }
-        let mut arguments = vec![json!(workflow.id), json!(request.message), json!(request.inputs)];
-        arguments.extend(request.dry_run.as_ref().map(|dry_run| Value::Object(dry_run.step_results.clone())));
-        let request_digest = json::fingerprint(arguments.into());
-        Ok(Some(Self { key: key.clone(), request_digest }))
-    }
-
-    async fn earlier_run(&self, db: &Db, workspace: &WorkspaceId) -> Result<Option<RunView>> {
-        let select = sql!(
-            workspace,
-            "SELECT id, request_hash FROM runs WHERE workspace_id = $1 AND idempotency_key = $2",
-            &self.key
-        );
-        let Some(earlier) = db.first::<EarlierRun>(select).await? else { return Ok(None) };
-        if earlier.request_digest != self.request_digest {
-            refuse!(
-                IdempotencyConflict,
-                "The key {} started {} with other arguments. Use a new key for a new run.",
-                quote(&self.key),
-                earlier.id
-            );
-        }
-        Ok(Some(runs::get(db, workspace, &earlier.id).await?))
-    }
-}
-
-/// What a new run is of. Each [`RunKind`] has its own constructor.
-pub struct Subject {
-    root: Root,
-    name: String,
-    session_id: Option<SessionId>,
-    /// It counts only in a dry run.
-    dry_run: DryRun,
-}
-
-impl Subject {
-    /// Refuses, with every reason, if the workflow cannot run.
-    pub fn workflow<'a>(
-        definitions: &'a Definitions,
-        workspace: &'a Workspace,
-        workflow: &'a Workflow,
-    ) -> BoxFuture<'a, Result<Self>> {
-        Box::pin(async move {
-            let pins = pinning::of_workflow(definitions, workspace, workflow).await?.into_pins(&workflow.name)?.into();
-            let root = Root { kind: RunKind::Workflow, id: workflow.id.to_string(), version: workflow.version, pins };
-            Ok(Self { root, name: workflow.name.clone(), session_id: None, dry_run: DryRun::default() })
-        })
-    }
-
-    /// Whether one of its steps, or of its children's, reads the memories of a user whom the step names.
-    pub async fn recalls(&self, engine: &Engine, workspace: &WorkspaceId) -> Result<bool> {
-        let pinned = self.root.load_pinned(engine, workspace).await?;
-        Ok(pinned.programs.values().flat_map(|program| program.steps()).any(|step| step.recalls()))
-    }
-
-    pub fn chat(agent: &StoredAgent, pins: Pins, session_id: SessionId) -> Self {
-        let root = Root { kind: RunKind::Chat, id: agent.id.to_string(), version: agent.version, pins: pins.into() };
-        Self { root, name: agent.name.clone(), session_id: Some(session_id), dry_run: DryRun::default() }
-    }
-
-    /// `agent_id` is the assistant's key in its resources.
-    pub fn assistant(agent_id: &str, name: &str, person: Person, session_id: SessionId) -> Self {
-        let root =
-            Root { kind: RunKind::Assistant, id: agent_id.into(), version: 0, pins: Pins::of_person(person).into() };
-        Self { root, name: name.into(), session_id: Some(session_id), dry_run: DryRun::default() }
-    }
-}
 
 /// A run that has made its first transition. It does not exist until it is saved.
 pub struct NewRun {
@@ -218,7 +36,7 @@ pub struct NewRun {
     first: Transition,
     /// Under a limit on runs at once, this is saved in place of `first` if no place is free.
     if_in_line: Option<Transition>,
-    idempotency: Option<Idempotency>,
+    pub(super) idempotency: Option<Idempotency>,
     /// The start counts toward this limit.
     pub meter: Option<Meter>,
     pub if_line_is_full: IfLineIsFull,
@@ -311,6 +129,11 @@ impl NewRun {
         &self.head.id
     }
 
+    /// Begins to listen for the run's end, if it has work to do.
+    pub(super) fn starter(&mut self) -> Option<Starter> {
+        self.first.is_working().then(|| Starter::of(&self.engine, &mut self.live))
+    }
+
     /// Makes the run ask before it writes, because the same run may have been started before a restore at this time.
     pub fn mark_as_restored(&mut self, restored_at: Timestamp) {
         self.live.restored_at = Some(restored_at);
@@ -324,7 +147,7 @@ impl NewRun {
     }
 
     /// Returns `None` if another run has its idempotency key.
-    async fn save_unless_repeated(self, tx: &Tx) -> Result<Option<RunView>> {
+    pub(super) async fn save_unless_repeated(self, tx: &Tx) -> Result<Option<RunView>> {
         let Self {
             engine,
             workspace,
@@ -378,8 +201,12 @@ impl NewRun {
         first.rows.save(tx, &workspace, admission).await?;
         let summary = first.summary;
         let waits_for_keys = persistent_keys::is_behind_another(tx, &workspace, &head.id, &summary).await?;
-        Ok(Some(RunView { head, summary, questions, awaited_events: Vec::new(), queue_position, waits_for_keys }))
+        Ok(Some(RunView { questions, queue_position, waits_for_keys, ..RunView::new(head, summary) }))
     }
+}
+
+pub(super) fn not_inserted() -> Error {
+    Error::internal("A new run's id was taken, or its workspace deleted.")
 }
 
 /// Takes the snapshot out of `first`. Returns false if the idempotency key is taken, or the workspace is gone.
