@@ -230,12 +230,16 @@ impl Entry {
             None => Ok(value),
         };
         match converted {
-            Ok(value) if self.options.is_empty() || self.options.contains(&value) => Ok(value),
+            Ok(value) if self.allows(&value) => Ok(value),
             Ok(value) | Err(value) => Err(match self.fault_in_json(&value) {
                 Some(fault) => format!("must be {}, but is not valid JSON: {fault}", self.wanted()),
                 None => format!("must be {}, not {}", self.wanted(), quote(&text_of(&value))),
             }),
         }
+    }
+
+    fn allows(&self, value: &Value) -> bool {
+        self.options.is_empty() || self.options.iter().any(|option| json::same(option, value))
     }
 
     /// A list or an object may be given as text. A slip in that text is hard to find without its line.

@@ -104,6 +104,19 @@ fn inputs_are_checked_against_the_schema_before_anything_runs() {
 }
 
 #[test]
+fn a_number_is_one_of_an_enum_however_it_is_written() {
+    let schema = json!({"rate": {"type": "float", "enum": [0.5, 1.0]}});
+    let start = |rate: &str| {
+        let inputs = json!({"rate": rate.parse::<Value>().unwrap()});
+        Driver::new(json!({"state_schema": schema, "steps": [say("a")]}), inputs, Vec::new())
+    };
+    for rate in ["1", "1.00", "0.50"] {
+        assert_eq!(start(rate).unwrap().state()["rate"].to_string(), rate);
+    }
+    assert!(start("1.01").err().unwrap().message.contains("must be one of"));
+}
+
+#[test]
 fn a_misspelt_input_does_not_leave_the_default_in_place() {
     let workflow =
         json!({"state_schema": {"currency": {"description": "Its code.", "default": "EUR"}}, "steps": [say("a")]});
