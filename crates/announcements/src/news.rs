@@ -2,7 +2,7 @@
 
 use synapse_base::ids::RunId;
 use synapse_base::{Result, Timestamp};
-use synapse_engine::questions::{self, QuestionRecord, QuestionStatus};
+use synapse_engine::questions::{self, QuestionStatus, StoredQuestion};
 use synapse_engine::queues::Announcement;
 use synapse_engine::runs::{self, RunHead};
 use synapse_store::{Db, WorkspaceId};
@@ -11,14 +11,14 @@ use synapse_workflow::machine::{Failure, Question, QuestionKind, Ticket};
 /// A question for a person, open or closed, with its run.
 pub struct AskedQuestion {
     pub run: RunHead,
-    pub record: QuestionRecord,
+    pub record: StoredQuestion,
 }
 
 impl AskedQuestion {
     /// Returns `None` if the run was erased, or is one of which nobody is told.
     pub async fn read(db: &Db, workspace: &WorkspaceId, run_id: &RunId, ticket: Ticket) -> Result<Option<Self>> {
         let Some(run) = runs::find_head(db, workspace, run_id).await? else { return Ok(None) };
-        let record = questions::record(db, workspace, run_id, ticket).await?;
+        let record = questions::find(db, workspace, run_id, ticket).await?;
         Ok(record.filter(|_| run.kind.is_announced()).map(|record| Self { run, record }))
     }
 
@@ -41,7 +41,7 @@ impl AskedQuestion {
 
     /// Says what became of a question that is closed.
     pub fn outcome(&self) -> String {
-        let QuestionRecord { status, approved, answerer_name, closed_at, .. } = &self.record;
+        let StoredQuestion { status, approved, answerer_name, closed_at, .. } = &self.record;
         let who = answerer_name.as_deref().unwrap_or("someone");
         match (status, approved) {
             (QuestionStatus::Answered, Some(true)) => format!("Approved by {who}"),

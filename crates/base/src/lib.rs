@@ -11,6 +11,7 @@ pub mod media;
 pub mod money;
 mod next_steps;
 pub mod numbers;
+pub mod replies;
 pub mod secret;
 mod time;
 pub mod words;

@@ -1,7 +1,6 @@
-//! Pieces of error messages, and the rule for names.
+//! Text that people read: pieces of messages, the rules for names, and what keeps a text from deceiving.
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use crate::limits::NAME_CHARS;
 use crate::{Code, Error, Problem};
@@ -132,24 +131,4 @@ pub fn as_a_label(key: &str) -> String {
 pub fn sentence(text: &str) -> String {
     let text = text.trim_end();
     if text.ends_with(['.', '!', '?']) { text.into() } else { format!("{text}.") }
-}
-
-/// Where the content is, if all of `text` is one fenced block of Markdown. Models write data so, even if told not to.
-pub fn inside_fence(text: &str) -> Option<Range<usize>> {
-    let block = text.trim();
-    let fence = ["```", "~~~"].into_iter().find(|fence| block.starts_with(fence))?;
-    let (opening, rest) = block.split_once('\n')?;
-    let (content, closing) = rest.rsplit_once('\n')?;
-    let language = opening.trim_start_matches(['`', '~']).trim();
-    let is_closing = |line: &str| line.trim().starts_with(fence) && line.trim().trim_matches(['`', '~']).is_empty();
-    if !language.chars().all(char::is_alphanumeric) || !is_closing(closing) || content.lines().any(is_closing) {
-        return None;
-    }
-    let start = text.len() - text.trim_start().len() + opening.len() + 1;
-    Some(start..start + content.trim_end_matches('\r').len())
-}
-
-/// `text` without the fence around it, if it has one.
-pub fn unfenced(text: &str) -> &str {
-    inside_fence(text).map_or(text, |content| &text[content])
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use ::csv::{Reader, ReaderBuilder, StringRecord};
-use synapse_base::words::unfenced;
+use synapse_base::replies::unfenced;
 
 use crate::table::{Cell, Header, Table};
 use crate::{Outcome, Writer};

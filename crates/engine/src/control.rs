@@ -1,19 +1,17 @@
-//! Cancelling a run, retrying it, and looking into its state.
+//! Cancelling a run, and retrying it.
 
 use synapse_accounts::{Caller, credits};
 use synapse_base::ids::RunId;
-use synapse_base::json::Object;
 use synapse_base::{Code, Result, refuse};
 use synapse_definitions::workflows;
-use synapse_store::{WorkspaceId, jobs, sql};
-use synapse_workflow::machine::{Call, Event, Status};
+use synapse_store::jobs;
+use synapse_workflow::machine::{Call, Event};
 
 use crate::cause::{CallerAction, Cause};
 use crate::deliver::deliver;
 use crate::engine::Engine;
-use crate::load::load;
 use crate::queues::Work;
-use crate::runs::{self, RunHead};
+use crate::runs::RunHead;
 
 /// After so many tries, a cancel takes every write of the run for one that may have left.
 const CAREFUL_CANCELS: usize = 5;
@@ -54,35 +52,4 @@ pub async fn retry(engine: &Engine, caller: &Caller, run: &RunHead) -> Result<()
     credits::ensure_some_left(&engine.store, workspace).await?;
     let action = CallerAction::new(caller, "retry_run", &run.id);
     deliver(engine, workspace, &run.id, Event::Retry, Cause::Caller(action)).await
-}
-
-/// Returns `None` if the run has failed and its state cannot be read, because its failure must still be shown.
-pub async fn state(engine: &Engine, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<Object>> {
-    let mailbox = engine.mailboxes.open(run_id);
-    let _lock = mailbox.lock().await;
-    if let Some(state) = cached_state(engine, workspace, run_id).await? {
-        return Ok(Some(state));
-    }
-    loop {
-        match load(engine, workspace, run_id).await {
-            Ok(loaded) => return Ok(Some(loaded.run.live.run.state())),
-            Err(error) if error.code == Code::VersionConflict => {}
-            Err(error) if error.code.is_transient() => return Err(error),
-            Err(error) => {
-                let has_failed = runs::head(&engine.store, workspace, run_id).await?.status == Status::Failed;
-                return if has_failed { Ok(None) } else { Err(error) };
-            }
-        }
-    }
-}
-
-/// Loading a run in a long loop would read all the results so far, although its state has none of them yet.
-async fn cached_state(engine: &Engine, workspace: &WorkspaceId, run_id: &RunId) -> Result<Option<Object>> {
-    let select = sql!(workspace, "SELECT revision FROM runs WHERE workspace_id = $1 AND id = $2", run_id);
-    let revision: Option<u32> = engine.store.first(select).await?;
-    let cached = engine.live.take(workspace, run_id).await;
-    let Some(cached) = cached.filter(|cached| Some(cached.live.revision) == revision) else { return Ok(None) };
-    let state = cached.live.run.state();
-    engine.live.keep(workspace, cached.live);
-    Ok(Some(state))
 }

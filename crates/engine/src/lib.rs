@@ -39,6 +39,7 @@ pub mod runs;
 pub mod search;
 pub mod settling;
 pub mod start;
+pub mod state;
 pub mod streaming;
 mod timers;
 mod topics;

@@ -43,27 +43,8 @@ pub enum QuestionStatus {
 
 text_enum!(QuestionStatus);
 
-row! {
-    /// A question that may be open or closed.
-    pub struct Asked {
-        pub status: QuestionStatus,
-        pub approved: Option<bool>,
-        pub closed_at: Option<Timestamp>,
-    }
-}
-
-pub async fn find(db: &Db, workspace: &WorkspaceId, run_id: &RunId, ticket: Ticket) -> Result<Option<Asked>> {
-    let select = sql!(
-        workspace,
-        "SELECT status, approved, closed_at FROM questions WHERE workspace_id = $1 AND run_id = $2 AND ticket = $3",
-        run_id,
-        ticket
-    );
-    db.first(select).await
-}
-
 /// All that is kept of a question for a person, open or closed.
-pub struct QuestionRecord {
+pub struct StoredQuestion {
     pub asked: OpenQuestion,
     pub status: QuestionStatus,
     pub approved: Option<bool>,
@@ -72,7 +53,7 @@ pub struct QuestionRecord {
 }
 
 row! {
-    struct RecordColumns {
+    struct Columns {
         asked_at: Timestamp,
         question: Json<Question>,
         status: QuestionStatus,
@@ -82,12 +63,7 @@ row! {
     }
 }
 
-pub async fn record(
-    db: &Db,
-    workspace: &WorkspaceId,
-    run_id: &RunId,
-    ticket: Ticket,
-) -> Result<Option<QuestionRecord>> {
+pub async fn find(db: &Db, workspace: &WorkspaceId, run_id: &RunId, ticket: Ticket) -> Result<Option<StoredQuestion>> {
     let select = sql!(
         workspace,
         r#"SELECT asked_at, question, status, approved, closed_at, answerer_name FROM questions
@@ -95,10 +71,10 @@ pub async fn record(
         run_id,
         ticket
     );
-    let Some(row) = db.first::<RecordColumns>(select).await? else { return Ok(None) };
-    let RecordColumns { asked_at, question: Json(question), status, approved, closed_at, answerer_name } = row;
+    let Some(row) = db.first::<Columns>(select).await? else { return Ok(None) };
+    let Columns { asked_at, question: Json(question), status, approved, closed_at, answerer_name } = row;
     let asked = OpenQuestion::new(run_id, ticket, asked_at, question);
-    Ok(Some(QuestionRecord { asked, status, approved, closed_at, answerer_name }))
+    Ok(Some(StoredQuestion { asked, status, approved, closed_at, answerer_name }))
 }
 
 /// Enqueues a job in [`MESSAGES`] that is due once the question is closed or erased, which may be now.

@@ -13,15 +13,15 @@ use synapse_base::json::{self, Object};
 use synapse_base::words::{quote, shorten};
 use synapse_base::{Code, Error, Result, Timestamp};
 use synapse_store::{Store, row, sql};
-use synapse_workflow::format::form::{is_blank, yes_or_no};
-use synapse_workflow::machine::QuestionKind;
+use synapse_workflow::format::form::{APPROVE, is_blank, yes_or_no};
+use synapse_workflow::machine::{HAPPENED, OUTCOME_FIELD, QuestionKind, TRY_AGAIN};
 
 use crate::questions::OpenQuestion;
 
 const WINDOW: Duration = Duration::from_mins(2);
 
 /// The answers about an unknown outcome that let a run go on.
-const OUTCOMES_THAT_GO_ON: [&str; 2] = ["try_again", "happened"];
+const OUTCOMES_THAT_GO_ON: [&str; 2] = [TRY_AGAIN, HAPPENED];
 
 row! {
     struct LastAnswer {
@@ -83,12 +83,12 @@ fn refusal_of_repeat(open: &OpenQuestion, id_argument: &str) -> Error {
 pub(crate) fn digest_of_yes(answer: &Value) -> Option<String> {
     let mut fields = fields_of(answer);
     fields.retain(|_, value| !is_blank(value));
-    if fields.get("approve").and_then(yes_or_no) == Some(true) {
-        fields.insert("approve".into(), true.into());
+    if fields.get(APPROVE).and_then(yes_or_no) == Some(true) {
+        fields.insert(APPROVE.into(), true.into());
     } else {
-        let outcome = fields.get("outcome")?.as_str()?.trim();
+        let outcome = fields.get(OUTCOME_FIELD)?.as_str()?.trim();
         let known = OUTCOMES_THAT_GO_ON.into_iter().find(|known| known.eq_ignore_ascii_case(outcome))?;
-        fields.insert("outcome".into(), known.into());
+        fields.insert(OUTCOME_FIELD.into(), known.into());
     }
     Some(json::fingerprint(fields.into()))
 }
@@ -101,6 +101,6 @@ fn fields_of(answer: &Value) -> Object {
     if let Ok(fields) = serde_json::from_str(json::text(answer)) {
         return fields;
     }
-    let main_field = if yes_or_no(answer).is_some() { "approve" } else { "outcome" };
+    let main_field = if yes_or_no(answer).is_some() { APPROVE } else { OUTCOME_FIELD };
     Object::from_iter([(main_field.into(), answer.clone())])
 }

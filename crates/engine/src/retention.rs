@@ -5,6 +5,7 @@ use std::time::Duration;
 use synapse_base::ids::{IdKind, OfRun, RunId, id_at};
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Node, Store, Tx, WorkspaceId, install_sql, sql};
+use synapse_tasks::keep_sweeping;
 
 use crate::{erase, search};
 
@@ -14,14 +15,8 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(3_600);
 /// Works until the node stops.
 pub fn keep_finished_runs_for(node: &Node, time: Duration) {
     let store = node.store.clone();
-    node.spawn(async move {
-        loop {
-            if let Err(error) = sweep(&store, Timestamp::now().minus(time)).await {
-                tracing::warn!("old runs were not removed: {error}");
-            }
-            tokio::time::sleep(time.clamp(Duration::from_secs(1), LONGEST_PAUSE)).await;
-        }
-    });
+    let pause = time.clamp(Duration::from_secs(1), LONGEST_PAUSE);
+    node.spawn(async move { keep_sweeping("old runs", pause, || sweep(&store, Timestamp::now().minus(time))).await });
 }
 
 async fn sweep(store: &Store, before: Timestamp) -> Result<()> {

@@ -1,7 +1,8 @@
 //! What a provider answered with HTTP 200.
 
 use serde_json::Value;
-use synapse_base::conversation::{Reply, without_thoughts};
+use synapse_base::conversation::Reply;
+use synapse_base::replies::without_thoughts;
 
 use crate::ending::{self, CUT_OFF};
 use crate::failure::Failure;

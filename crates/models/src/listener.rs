@@ -1,6 +1,6 @@
 //! Passes on a reply's words as they come, without the model's thoughts.
 
-use synapse_base::conversation::without_thoughts;
+use synapse_base::replies::without_thoughts;
 
 const THOUGHTS_START: &str = "<think>";
 const THOUGHTS_END: &str = "</think>";

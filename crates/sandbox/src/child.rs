@@ -9,7 +9,7 @@ use synapse_base::json;
 use synapse_documents::ocr;
 
 use crate::documents;
-use crate::protocol::{GRACE, OCR_PAGE_TIME, PAGE_BEGUN, ReaderRequest, TICKET_BYTES, time_for};
+use crate::protocol::{GRACE, NONCE_BYTES, OCR_PAGE_TIME, PAGE_BEGUN, ReaderRequest, time_for};
 
 /// Deeply nested code recurses in the parser and the compiler.
 const STACK_BYTES: usize = 256 * 1024 * 1024;
@@ -17,8 +17,8 @@ const STACK_BYTES: usize = 256 * 1024 * 1024;
 pub fn serve_documents() -> io::Result<()> {
     on_a_large_stack(|| {
         let mut input = io::stdin().lock();
-        while let Some((ticket, request)) = next_request(&mut input)? {
-            write_reply(&ticket, &answer(request, &mut input)?)?;
+        while let Some((nonce, request)) = next_request(&mut input)? {
+            write_reply(&nonce, &answer(request, &mut input)?)?;
         }
         Ok(())
     })
@@ -29,16 +29,16 @@ pub(crate) fn on_a_large_stack(work: fn() -> io::Result<()>) -> io::Result<()> {
     worker.join().unwrap_or_else(|_| Err(io::Error::other("the child panicked")))
 }
 
-/// Returns the ticket and the request.
+/// Returns the nonce and the request.
 pub(crate) fn next_request<R: DeserializeOwned>(input: &mut impl BufRead) -> io::Result<Option<(String, R)>> {
     let mut line = String::new();
     input.read_line(&mut line)?;
-    let Some((ticket, request)) = line.split_at_checked(TICKET_BYTES) else { return Ok(None) };
-    Ok(Some((ticket.into(), serde_json::from_str(request)?)))
+    let Some((nonce, request)) = line.split_at_checked(NONCE_BYTES) else { return Ok(None) };
+    Ok(Some((nonce.into(), serde_json::from_str(request)?)))
 }
 
-pub(crate) fn write_reply(ticket: &str, reply: &str) -> io::Result<()> {
-    io::stdout().write_all([ticket, reply, "\n"].concat().as_bytes())
+pub(crate) fn write_reply(nonce: &str, reply: &str) -> io::Result<()> {
+    io::stdout().write_all([nonce, reply, "\n"].concat().as_bytes())
 }
 
 /// Returns the reply as JSON. `input` holds the file that follows the request.

@@ -4,18 +4,18 @@
 //! The interpreter is RustPython, built without files, network or processes. The child is there so that a crash or a
 //! runaway allocation in it cannot stop the server.
 //!
-//! `parent`, `pool` and `turns` run in the server, and `protocol` and `error` are shared. The other modules run in the
-//! child. `watcher` is another kind of child, which sees to it that an app's program does not outlive the server.
+//! `parent`, `pool` and `permits` run in the server, and `protocol` and `error` are shared. The other modules run in
+//! the child. `watcher` is another kind of child, which sees to it that an app's program does not outlive the server.
 
 mod allocator;
 mod child;
 mod documents;
 mod error;
 mod parent;
+mod permits;
 mod pool;
 mod protocol;
 mod python;
-mod turns;
 #[cfg(unix)]
 mod watcher;
 

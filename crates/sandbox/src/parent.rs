@@ -14,11 +14,11 @@ use synapse_documents::ocr::Tesseract;
 use synapse_documents::{Links, Reading, Whole};
 
 use crate::error::CodeError;
-use crate::pool::{Fault, Kind, Pool};
+use crate::permits::LineName;
+use crate::pool::{Kind, NoAnswer, Pool};
 use crate::protocol::{
-    GRACE, Job, OCR_PAGE_TIME, Origin, PythonRequest, READER_CRASHED, ReaderRequest, Reply, memory_for, time_for,
+    GRACE, OCR_PAGE_TIME, Origin, Purpose, PythonRequest, READER_CRASHED, ReaderRequest, Reply, memory_for, time_for,
 };
-use crate::turns::LineName;
 
 /// Each request names its workspace, and the workspaces share the children fairly.
 pub struct Sandbox {
@@ -41,13 +41,13 @@ impl Sandbox {
 
     /// Compiles `code` without running it.
     pub async fn check(&self, workspace: &impl Display, code: &str) -> Result<(), CodeError> {
-        self.ask_python(LineName::checks_of(workspace), code.into(), Job::Check).await?;
+        self.ask_python(LineName::checks_of(workspace), code.into(), Purpose::Check).await?;
         Ok(())
     }
 
     /// Returns the value that `code` leaves in `result`.
     pub async fn run(&self, workspace: &impl Display, code: String, state: Object) -> Result<Value, CodeError> {
-        self.ask_python(LineName::work_of(workspace), code, Job::Step { state }).await
+        self.ask_python(LineName::work_of(workspace), code, Purpose::Step { state }).await
     }
 
     /// Returns what `code` prints, given `_args`: as JSON if it is JSON, and else under `output`.
@@ -57,17 +57,17 @@ impl Sandbox {
         code: String,
         arguments: Object,
     ) -> Result<Value, CodeError> {
-        self.ask_python(LineName::work_of(workspace), code, Job::Tool { arguments }).await
+        self.ask_python(LineName::work_of(workspace), code, Purpose::Tool { arguments }).await
     }
 
-    fn ask_python(&self, line: LineName, code: String, job: Job) -> BoxFuture<'_, Reply> {
+    fn ask_python(&self, line: LineName, code: String, purpose: Purpose) -> BoxFuture<'_, Reply> {
         Box::pin(async move {
-            let request = PythonRequest { workspace: line.workspace().into(), code, job };
+            let request = PythonRequest { workspace: line.workspace().into(), code, purpose };
             match self.python.ask(line, &request, &[], CODE_TIME + GRACE).await {
                 Ok(reply) => reply,
-                Err(Fault::OutOfTime | Fault::PageOutOfTime) => Err(CodeError::out_of_time()),
-                Err(Fault::OutOfMemory) => Err(CodeError::out_of_memory()),
-                Err(Fault::Stopped(cause)) => {
+                Err(NoAnswer::OutOfTime | NoAnswer::PageOutOfTime) => Err(CodeError::out_of_time()),
+                Err(NoAnswer::OutOfMemory) => Err(CodeError::out_of_memory()),
+                Err(NoAnswer::Stopped(cause)) => {
                     Err(CodeError::Failed(format!("The Python process stopped unexpectedly ({cause}).")))
                 }
             }
@@ -114,7 +114,7 @@ impl Sandbox {
         }
         let reading: Result<T, String> = match self.readers.ask(line, request, bytes, time_for(bytes.len())).await {
             Ok(reading) => reading,
-            Err(fault) => Err(explain_reader_fault(&fault, bytes.len())),
+            Err(cause) => Err(why_no_reading(&cause, bytes.len())),
         };
         let outcome =
             if matches!(request, ReaderRequest::Whole { .. }) { "cannot be read" } else { "was not taken in" };
@@ -122,18 +122,18 @@ impl Sandbox {
     }
 }
 
-fn explain_reader_fault(fault: &Fault, file_bytes: usize) -> String {
-    match fault {
-        Fault::OutOfTime => {
+fn why_no_reading(cause: &NoAnswer, file_bytes: usize) -> String {
+    match cause {
+        NoAnswer::OutOfTime => {
             let seconds = time_for(file_bytes).as_secs();
             format!("Reading it took over {seconds} s. It may be damaged; save it again, or split it.")
         }
-        Fault::PageOutOfTime => {
+        NoAnswer::PageOutOfTime => {
             format!("OCR took over {} s for one page. Save it with smaller pictures.", OCR_PAGE_TIME.as_secs())
         }
-        Fault::OutOfMemory => {
+        NoAnswer::OutOfMemory => {
             format!("It inflates past the limit of {} MiB of memory. Split it.", memory_for(file_bytes) / MIB)
         }
-        Fault::Stopped(_) => READER_CRASHED.into(),
+        NoAnswer::Stopped(_) => READER_CRASHED.into(),
     }
 }

@@ -16,11 +16,11 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 use tokio::time::{Instant, timeout_at};
 
+use crate::permits::{LineName, Permits};
 use crate::protocol::{
-    ASK_AGAIN, OCR_PAGE_TIME, OUT_OF_MEMORY_EXIT_CODE, OUT_OF_TIME_EXIT_CODE, PAGE_BEGUN, PYTHON_ARGUMENT,
-    READER_ARGUMENT, TICKET_BYTES,
+    ASK_AGAIN, NONCE_BYTES, OCR_PAGE_TIME, OUT_OF_MEMORY_EXIT_CODE, OUT_OF_TIME_EXIT_CODE, PAGE_BEGUN, PYTHON_ARGUMENT,
+    READER_ARGUMENT,
 };
-use crate::turns::{LineName, Turns};
 
 const SPARE_PYTHON_CHILDREN: usize = 4;
 /// There are fewer of these, because a reader may take far more memory.
@@ -38,7 +38,7 @@ pub(crate) struct Pool {
     /// The one that was used last is at the end.
     idle: Mutex<Vec<Worker>>,
     most_idle: usize,
-    turns: Arc<Turns>,
+    permits: Arc<Permits>,
 }
 
 struct Worker {
@@ -50,14 +50,14 @@ struct Worker {
 }
 
 /// Why a child gave no answer. The child has ended by then.
-pub(crate) enum Fault {
+pub(crate) enum NoAnswer {
     OutOfTime,
     PageOutOfTime,
     OutOfMemory,
     Stopped(io::Error),
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for NoAnswer {
     fn from(cause: io::Error) -> Self {
         Self::Stopped(cause)
     }
@@ -72,7 +72,7 @@ impl Pool {
             Kind::Python => (SPARE_PYTHON_CHILDREN, cores + SPARE_PYTHON_CHILDREN),
             Kind::Reader => (SPARE_READERS, cores),
         };
-        Self { program, kind, idle: Mutex::default(), most_idle, turns: Turns::new(cores, spare_children) }
+        Self { program, kind, idle: Mutex::default(), most_idle, permits: Permits::new(cores, spare_children) }
     }
 
     pub(crate) async fn ask<R: DeserializeOwned + Send + 'static>(
@@ -81,12 +81,12 @@ impl Pool {
         request: &impl Serialize,
         bytes: &[u8],
         time: Duration,
-    ) -> Result<R, Fault> {
-        let _turn = self.turns.wait(line.clone()).await;
-        let request = format!("{:0TICKET_BYTES$x}{}\n", rand::random::<u64>(), json::to_text(request));
+    ) -> Result<R, NoAnswer> {
+        let _permit = self.permits.wait(line.clone()).await;
+        let request = format!("{:0NONCE_BYTES$x}{}\n", rand::random::<u64>(), json::to_text(request));
         let reply = self.ask_any_worker(line.workspace(), &request, bytes, time).await?;
         let is_long = reply.len() > MIB;
-        let parse = move || serde_json::from_str(&reply[TICKET_BYTES..]).map_err(io::Error::other);
+        let parse = move || serde_json::from_str(&reply[NONCE_BYTES..]).map_err(io::Error::other);
         if !is_long {
             return Ok(parse()?);
         }
@@ -100,11 +100,11 @@ impl Pool {
         request: &str,
         bytes: &[u8],
         time: Duration,
-    ) -> Result<String, Fault> {
+    ) -> Result<String, NoAnswer> {
         if let Some(worker) = self.take_idle(workspace) {
             match self.ask_worker(worker, request, bytes, time).await {
                 // It may have been ended from outside. No request has effects, so a new worker can safely try again.
-                Err(Fault::Stopped(_)) => {}
+                Err(NoAnswer::Stopped(_)) => {}
                 outcome => return outcome,
             }
         }
@@ -129,17 +129,18 @@ impl Pool {
         request: &str,
         bytes: &[u8],
         time: Duration,
-    ) -> Result<String, Fault> {
+    ) -> Result<String, NoAnswer> {
         let deadline = Instant::now() + time;
-        let mut reply = timeout_at(deadline, worker.exchange(request, bytes)).await.map_err(|_| Fault::OutOfTime)??;
+        let mut reply =
+            timeout_at(deadline, worker.exchange(request, bytes)).await.map_err(|_| NoAnswer::OutOfTime)??;
         if reply == ASK_AGAIN {
-            reply = timeout_at(deadline, worker.exchange(request, bytes)).await.map_err(|_| Fault::OutOfTime)??;
+            reply = timeout_at(deadline, worker.exchange(request, bytes)).await.map_err(|_| NoAnswer::OutOfTime)??;
         }
         while reply == PAGE_BEGUN && self.kind == Kind::Reader {
             let deadline = Instant::now() + time + OCR_PAGE_TIME;
-            reply = timeout_at(deadline, worker.next_line()).await.map_err(|_| Fault::PageOutOfTime)??;
+            reply = timeout_at(deadline, worker.next_line()).await.map_err(|_| NoAnswer::PageOutOfTime)??;
         }
-        if reply.ends_with('\n') && reply.starts_with(&request[..TICKET_BYTES]) {
+        if reply.ends_with('\n') && reply.starts_with(&request[..NONCE_BYTES]) {
             // A worker that has read a large file would keep the memory, so it is not used again.
             let mut idle = self.idle.lock();
             if bytes.len() < MIB && idle.len() < self.most_idle {
@@ -150,8 +151,8 @@ impl Pool {
         worker.end_programs();
         worker.process.start_kill().ok();
         match worker.process.wait().await? {
-            status if status.code() == Some(OUT_OF_MEMORY_EXIT_CODE) => Err(Fault::OutOfMemory),
-            status if status.code() == Some(OUT_OF_TIME_EXIT_CODE) => Err(Fault::OutOfTime),
+            status if status.code() == Some(OUT_OF_MEMORY_EXIT_CODE) => Err(NoAnswer::OutOfMemory),
+            status if status.code() == Some(OUT_OF_TIME_EXIT_CODE) => Err(NoAnswer::OutOfTime),
             status => Err(io::Error::other(status.to_string()).into()),
         }
     }

@@ -20,8 +20,8 @@ pub(crate) const OUT_OF_MEMORY_EXIT_CODE: i32 = 65;
 pub(crate) const OUT_OF_TIME_EXIT_CODE: i32 = 66;
 
 /// A request is one line on the child's standard input, and the child answers with one line. Both begin with the same
-/// random ticket of this length, so that no stray line can pass for an answer.
-pub(crate) const TICKET_BYTES: usize = 16;
+/// random nonce of this length, so that no stray line can pass for an answer.
+pub(crate) const NONCE_BYTES: usize = 16;
 
 /// A child writes this line in place of an answer when the request needs a new interpreter.
 pub(crate) const ASK_AGAIN: &str = "again\n";
@@ -30,11 +30,11 @@ pub(crate) const ASK_AGAIN: &str = "again\n";
 pub(crate) struct PythonRequest {
     pub(crate) workspace: String,
     pub(crate) code: String,
-    pub(crate) job: Job,
+    pub(crate) purpose: Purpose,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) enum Job {
+pub(crate) enum Purpose {
     Check,
     Step { state: Object },
     Tool { arguments: Object },

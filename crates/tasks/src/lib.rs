@@ -16,7 +16,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub use backon::{BackoffBuilder, ExponentialBuilder as Backoff, Retryable};
 pub use busy::{Busy, read_retry_after};
-pub use retry::{DATABASE_RETRY, doubling_wait, retry_transient};
+pub use retry::{DATABASE_RETRY, doubling_wait, keep_sweeping, retry_transient};
 
 /// Starts a task that nobody waits for. It must end by itself, or be meant to last as long as the process.
 pub fn detach(work: impl Future<Output = ()> + Send + 'static) {

@@ -1,3 +1,5 @@
+//! Trying work again: while the database is away, after a refusal, or at the next sweep.
+
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ConstantBuilder, ExponentialBuilder, Retryable};
@@ -16,4 +18,14 @@ pub async fn retry_transient<T, F: Future<Output = Result<T>>>(attempt: impl Fn(
 pub fn doubling_wait(first: Duration, longest: Duration, earlier_tries: u32) -> Duration {
     let waits = ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).without_max_times();
     waits.build().nth(earlier_tries as usize).unwrap_or(longest)
+}
+
+/// Sweeps now, and again after each `pause`. It never returns, and a sweep that fails leaves its `rubbish` to the next.
+pub async fn keep_sweeping<F: Future<Output = Result<()>>>(rubbish: &str, pause: Duration, sweep: impl Fn() -> F) {
+    loop {
+        if let Err(error) = sweep().await {
+            tracing::warn!("{rubbish} were not removed: {error}");
+        }
+        tokio::time::sleep(pause).await;
+    }
 }

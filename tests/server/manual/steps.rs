@@ -15,7 +15,7 @@ fn the_manual_has_every_field_of_a_step() {
     let common = STEP.iter().filter(|field| field.types.is_empty());
     page.set_table("Fields of every step", HEADER, rows(common, ""));
     for &step_type in STEP_TYPES.iter() {
-        let mut own = rows(STEP.iter().filter(|field| !field.types.is_empty() && field.applies_to(step_type)), "");
+        let mut own = rows(STEP.iter().filter(|field| field.types.contains(&step_type.parse().unwrap())), "");
         match step_type {
             "retrieve" => own.extend(rows(RETRIEVE, "retrieve.")),
             "ingest" => own.extend(rows(INGEST, "ingest.")),

@@ -164,7 +164,7 @@ impl Painter<'_> {
 
     fn arrow_classes(&self, arrow: &Arrow, nodes: &[Node<'_>]) -> String {
         let mut classes = String::new();
-        if arrow.way.is_detour() {
+        if arrow.way.is_for_trouble() {
             classes.push_str("detour ");
         }
         if let Some((taken, to)) = self.graph.taken.as_ref().zip(arrow.to) {

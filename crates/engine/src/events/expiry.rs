@@ -6,6 +6,7 @@ use synapse_base::ids::{IdKind, OfEvent, id_at};
 use synapse_base::limits::EVENT_KEPT;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{Node, Store, Tx, WorkspaceId, install_sql, sql};
+use synapse_tasks::keep_sweeping;
 
 use crate::waits;
 
@@ -15,14 +16,7 @@ const PAUSE: Duration = Duration::from_hours(1);
 /// Works until the node stops.
 pub(crate) fn start_removing_old_ones(node: &Node) {
     let store = node.store.clone();
-    node.spawn(async move {
-        loop {
-            if let Err(error) = sweep(&store).await {
-                tracing::warn!("old events were not removed: {error}");
-            }
-            tokio::time::sleep(PAUSE).await;
-        }
-    });
+    node.spawn(async move { keep_sweeping("old events", PAUSE, || sweep(&store)).await });
 }
 
 async fn sweep(store: &Store) -> Result<()> {

@@ -3,12 +3,14 @@
 //! Starting the interpreter and importing a module cost as much as hundreds of steps, so steps share both. Three
 //! things keep the steps apart:
 //! - Each has its own globals, printed text, random numbers and decimal context (`step`).
-//! - A runner serves one workspace, and another workspace gets a new one (`runner`). That is cheap (`template`).
+//! - A runner serves one workspace, and another workspace gets a new one (`runner`). That is cheap (`forking`).
 //! - A script that could change or inspect what is shared gets a runner to itself (`sharing`).
 
 mod confine;
 mod corrections;
 mod decimals;
+#[cfg(unix)]
+mod forking;
 mod interpreter;
 mod modules;
 mod native;
@@ -17,8 +19,6 @@ mod runner;
 mod script;
 mod sharing;
 mod step;
-#[cfg(unix)]
-mod template;
 mod values;
 mod watchdog;
 
@@ -30,7 +30,7 @@ pub fn serve_python() -> io::Result<()> {
     on_a_large_stack(|| {
         interpreter::with(|python| {
             #[cfg(unix)]
-            return template::fork_runners(python);
+            return forking::fork_runners(python);
             // Without `fork` the child is its own runner, and the pool starts another when it has ended.
             #[cfg(not(unix))]
             runner::serve(python).map(drop)

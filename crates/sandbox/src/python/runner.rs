@@ -17,7 +17,7 @@ use super::watchdog::Watchdog;
 use crate::allocator;
 use crate::child::{next_request, write_reply};
 use crate::error::CodeError;
-use crate::protocol::{ASK_AGAIN, Job, PythonRequest, Reply};
+use crate::protocol::{ASK_AGAIN, Purpose, PythonRequest, Reply};
 
 /// Compiled scripts, caches and uncollected cycles pile up. Past this many bytes, the runner makes way for a new one.
 const MOST_LEFTOVERS: isize = 24 * MIB as isize;
@@ -47,12 +47,12 @@ pub(super) fn serve(python: &Python<'_>) -> io::Result<Ending> {
     let mut runner =
         Runner { python, watchdog, workspace: None, has_run_code: false, is_spoiled: false, scripts: HashMap::new() };
     let mut input = io::stdin().lock();
-    while let Some((ticket, request)) = next_request(&mut input)? {
+    while let Some((nonce, request)) = next_request(&mut input)? {
         let Some(reply) = runner.answer(request) else {
             io::stdout().write_all(ASK_AGAIN.as_bytes())?;
             return Ok(Ending::Retired);
         };
-        write_reply(&ticket, &json::to_text(&reply))?;
+        write_reply(&nonce, &json::to_text(&reply))?;
         drop(reply);
         if runner.is_spoiled || allocator::bytes_counted() - at_first > MOST_LEFTOVERS {
             return Ok(Ending::Retired);
@@ -63,14 +63,14 @@ pub(super) fn serve(python: &Python<'_>) -> io::Result<Ending> {
 
 impl Runner<'_> {
     /// Returns `None` if the request needs a new runner.
-    fn answer(&mut self, PythonRequest { workspace, code, job }: PythonRequest) -> Option<Reply> {
+    fn answer(&mut self, PythonRequest { workspace, code, purpose }: PythonRequest) -> Option<Reply> {
         if *self.workspace.get_or_insert_with(|| workspace.clone()) != workspace {
             return None;
         }
-        let (input, run): (_, fn(&Step<'_>, _) -> Reply) = match job {
-            Job::Check => return Some(script::check(&code).map(|()| Value::Null)),
-            Job::Step { state } => (state, step::run),
-            Job::Tool { arguments } => (arguments, step::run_tool),
+        let (input, run): (_, fn(&Step<'_>, _) -> Reply) = match purpose {
+            Purpose::Check => return Some(script::check(&code).map(|()| Value::Null)),
+            Purpose::Step { state } => (state, step::run),
+            Purpose::Tool { arguments } => (arguments, step::run_tool),
         };
         let script = match self.load(code) {
             Ok(script) => script,

@@ -6,6 +6,7 @@ use synapse_base::ids::RunId;
 use synapse_base::limits::DELIVERY_KEPT;
 use synapse_base::{Code, Error, Result, Timestamp, json, refuse};
 use synapse_store::{Db, Node, Store, Tx, WorkspaceId, install_sql, row, sql};
+use synapse_tasks::keep_sweeping;
 
 use super::webhook::Webhook;
 
@@ -105,12 +106,8 @@ impl Receipt {
 pub fn keep_forgetting_old_deliveries(node: &Node) {
     let store = node.store.clone();
     node.spawn(async move {
-        loop {
-            if let Err(error) = forget_those_before(&store, Timestamp::now().minus(DELIVERY_KEPT)).await {
-                tracing::warn!("old deliveries to webhooks were not removed: {error}");
-            }
-            tokio::time::sleep(SWEEP_PAUSE).await;
-        }
+        let sweep = || forget_those_before(&store, Timestamp::now().minus(DELIVERY_KEPT));
+        keep_sweeping("old deliveries to webhooks", SWEEP_PAUSE, sweep).await
     });
 }
 

@@ -9,9 +9,6 @@ use super::lanes::{Links, Opened, allow_the_visits_of};
 use super::links::{self, LinkId, NEXT, routes_mut, set_or_remove, step_in, step_mut, target_of};
 use crate::Program;
 use crate::format::{Step, Way};
-use crate::keys::{HUMAN_RESPONSE, LAST_ERROR, LOOP_ERRORS, MESSAGE_KEYS};
-
-const NAME_STEM_CHARS: usize = 32;
 
 /// A document in which the lanes around one step have been opened.
 struct Rewiring<'d> {
@@ -94,7 +91,7 @@ pub fn targets_for<'p>(program: &'p Program, link: &LinkId) -> Vec<&'p Step> {
         }),
         (None, _) => None,
     };
-    let reached = program.walk([&program.entry], |step| step.named_steps().collect());
+    let reached = program.steps_in_use();
     let is_in_reach = |step: &&Step| {
         let is_in_no_lane = program.containers_of(step).next().is_none();
         let Some(members) = &lane else { return is_in_no_lane };
@@ -120,19 +117,14 @@ pub fn take_out_step(document: &mut Object, id: &str, way: Option<Way>) -> Resul
     }
     rewiring.steps_mut().retain(|step| step["id"] != id);
 
-    let inside = steps_inside(&program, removed);
+    let inside = program.steps_inside(removed);
     if !inside.is_empty() {
         let (rest, _) = Program::compile(rewiring.document);
-        let reached = rest.walk([&rest.entry], |step| step.named_steps().collect());
+        let reached = rest.steps_in_use();
         let goes_too = |id: &str| !reached.contains(id) && inside.iter().any(|inner| inner.id == id);
         rewiring.steps_mut().retain(|step| !goes_too(json::text(&step["id"])));
     }
     rewiring.finish()
-}
-
-/// The steps that a loop or parallel runs, at any depth.
-pub fn steps_inside<'p>(program: &'p Program, container: &'p Step) -> Vec<&'p Step> {
-    container.lanes().into_iter().flat_map(|lane| program.deep_members(container, lane)).collect()
 }
 
 /// A link that leaves its lane by naming `id` is not among these. It is changed with the link of its container.
@@ -142,7 +134,7 @@ fn links_to(program: &Program, id: &str) -> Vec<LinkId> {
         let starts = step.lanes().into_iter().enumerate().filter(|(_, lane)| lane.first().is_some_and(|it| it == id));
         links.extend(starts.map(|(index, _)| LinkId::new(&step.id, Way::Lane(index))));
         let mut ways = written_ways_to(step, id).peekable();
-        if ways.peek().is_some() && !program.all_containers_of(step).iter().any(|outer| outer.is_left_by(id)) {
+        if ways.peek().is_some() && !program.leaves_its_lane(step, id) {
             links.extend(ways.map(|way| LinkId::new(&step.id, way)));
         }
     }
@@ -183,7 +175,7 @@ impl<'d> Rewiring<'d> {
             && let Some(container) = self.program.steps.get(&link.from)
             && let Some(old_next) = &container.next
         {
-            for inner in steps_inside(&self.program, container) {
+            for inner in self.program.steps_inside(container) {
                 for way in written_ways_to(inner, old_next) {
                     links::write(self.document, &LinkId::new(&inner.id, way), Some(&container.id));
                 }
@@ -199,30 +191,4 @@ impl<'d> Rewiring<'d> {
     fn finish(self) -> Result<()> {
         self.opened.list_again(self.document, Links::Drop)
     }
-}
-
-/// Makes of `words` a name that is no step's id and no state key yet, such as `send_the_mail`.
-pub fn free_name(program: &Program, words: &str) -> String {
-    let lower = words.to_lowercase();
-    let parts: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|part| !part.is_empty()).collect();
-    let mut stem: String = parts.join("_").chars().take(NAME_STEM_CHARS).collect();
-    if !stem.starts_with(char::is_alphabetic) {
-        stem.insert_str(0, "step_");
-    }
-    let stem = stem.trim_end_matches('_');
-    let is_taken = |name: &str| {
-        let names_an_item = |step: &Step| step.as_loop().is_some_and(|it| it.item_key == name || it.index_key == name);
-        program.steps().any(|step| step.id == name || step.writes(name) || names_an_item(step))
-            || program.state_schema.get(name).is_some()
-            || program.persistent_keys.iter().any(|key| key == name)
-            || MESSAGE_KEYS.contains(&name)
-            || [HUMAN_RESPONSE, LAST_ERROR, LOOP_ERRORS].contains(&name)
-    };
-    let mut name = stem.to_owned();
-    let mut number = 1;
-    while is_taken(&name) {
-        number += 1;
-        name = format!("{stem}_{number}");
-    }
-    name
 }

@@ -55,9 +55,7 @@ pub fn is_in_a_lane(program: &Program, step_id: &str) -> bool {
 
 /// Whether `link`, by naming the step `to`, only ends its pass or its branch.
 pub fn leaves_its_lane(program: &Program, link: &LinkId, to: &str) -> bool {
-    program
-        .step(&link.from)
-        .is_some_and(|step| program.all_containers_of(step).iter().any(|outer| outer.is_left_by(to)))
+    program.step(&link.from).is_some_and(|step| program.leaves_its_lane(step, to))
 }
 
 /// What becomes of the links that a plain list makes needless.

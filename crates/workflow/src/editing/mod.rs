@@ -8,11 +8,13 @@
 mod edits;
 mod lanes;
 mod links;
+mod naming;
 mod trial;
 mod values;
 
-pub use edits::{free_name, insert_step, set_link, steps_inside, take_out_step, targets_for};
+pub use edits::{insert_step, set_link, take_out_step, targets_for};
 pub use lanes::{as_it_runs, is_in_a_lane, leaves_its_lane};
 pub use links::{LinkId, target_of};
+pub use naming::free_name;
 pub use trial::{TrialValues, values_for_a_trial};
 pub use values::{Available, Origin, Samples, readers_of, values_at};

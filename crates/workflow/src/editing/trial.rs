@@ -6,7 +6,6 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 use synapse_base::json::Object;
 
-use super::edits::steps_inside;
 use super::values::{Samples, Source, sources_at};
 use crate::Program;
 use crate::format::Step;
@@ -47,9 +46,9 @@ pub fn values_for_a_trial(document: &Object, id: &str, samples: &Samples) -> Tri
 
 /// What the steps inside a container give each other is not asked for.
 fn keys_read_by(program: &Program, step: &Step, sources: &IndexMap<String, Source>) -> IndexSet<String> {
-    let mut steps = steps_inside(program, step);
+    let mut steps = program.steps_inside(step);
     let is_made_inside = |key: &String| {
-        let sets_it = |step: &Step| step.as_loop().is_some_and(|it| it.item_key == *key || it.index_key == *key);
+        let sets_it = |step: &Step| step.as_loop().is_some_and(|looping| looping.sets(key));
         sets_it(step) || steps.iter().any(|inner| inner.writes(key) || sets_it(inner))
     };
     let made_inside: HashSet<String> = steps
@@ -66,7 +65,7 @@ fn keys_read_by(program: &Program, step: &Step, sources: &IndexMap<String, Sourc
         if step.reads.any_key {
             read.extend(sources.keys().cloned());
         }
-        let falls_back_on_the_message = step.uses_model() || step.agent().is_some() || step.child_workflow().is_some();
+        let falls_back_on_the_message = step.is_shown_the_message() || step.child_workflow().is_some();
         if falls_back_on_the_message && step.reads.keys.is_empty() {
             read.insert(USER_INPUT.to_owned());
         }

@@ -8,7 +8,6 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 use synapse_base::json::{self, Object};
 
-use super::edits::steps_inside;
 use crate::Program;
 use crate::format::form::{Field, Kind};
 use crate::format::{Step, StepType};
@@ -138,7 +137,7 @@ impl<'a> Search<'a> {
         let mut latest = Vec::new();
         if step.is_loop() {
             around.push(step);
-            latest = steps_inside(program, step);
+            latest = program.steps_inside(step);
         }
         for writer in earlier.into_iter().chain(latest) {
             if let Some(key) = &writer.output_key {
@@ -181,7 +180,7 @@ impl<'a> Search<'a> {
                 behind.push_back(earlier);
                 if around.iter().all(|container| container.id != earlier.id) {
                     before.push(earlier);
-                    before.extend(steps_inside(program, earlier));
+                    before.extend(program.steps_inside(earlier));
                 }
             }
         }

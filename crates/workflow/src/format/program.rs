@@ -10,6 +10,7 @@ use synapse_base::words::{quote, suggest};
 use super::form::{CORRECTIONS, TIMED_OUT};
 use super::state_schema::{Entry, StateSchema};
 use super::steps::{Action, Step};
+use crate::keys::{HUMAN_RESPONSE, LAST_ERROR, MESSAGE_KEYS};
 
 /// The tool that runs a workflow has these arguments of its own, so they are not inputs.
 const RESERVED_ARGUMENTS: [&str; 3] = ["message", "wait_seconds", "idempotency_key"];
@@ -63,26 +64,6 @@ impl Program {
         self.steps.get(id)
     }
 
-    /// The ids of the workflows that its steps run.
-    pub fn children(&self) -> impl Iterator<Item = &str> {
-        self.steps().filter_map(Step::child_workflow)
-    }
-
-    /// The ids of the agents that its steps name.
-    pub fn agents(&self) -> impl Iterator<Item = &str> {
-        self.steps().filter_map(Step::agent)
-    }
-
-    /// The knowledge bases that its steps search or add to.
-    pub fn bases(&self) -> impl Iterator<Item = &str> {
-        self.steps().flat_map(Step::bases).map(String::as_str)
-    }
-
-    /// The names of the tools that its tool steps call.
-    pub fn tools(&self) -> impl Iterator<Item = &str> {
-        self.steps().filter_map(Step::tool)
-    }
-
     /// The keys that a caller is meant to supply: those that are described and that no step writes.
     pub fn inputs(&self) -> impl Iterator<Item = (&str, &Entry)> {
         self.state_schema.entries().filter(|(key, entry)| {
@@ -112,6 +93,22 @@ impl Program {
     /// The steps whose `output_key` is `key`.
     pub(crate) fn writers_of(&self, key: &str) -> impl Iterator<Item = &Step> {
         self.steps().filter(move |step| step.writes(key))
+    }
+
+    /// Every key that a caller, a step or the machine can give a value.
+    pub(crate) fn written_keys(&self) -> BTreeSet<&str> {
+        let mut written: BTreeSet<_> = self.state_schema.entries().map(|(key, _)| key).collect();
+        written.extend(self.persistent_keys.iter().map(String::as_str));
+        written.extend(MESSAGE_KEYS);
+        written.extend([HUMAN_RESPONSE, LAST_ERROR]);
+        for step in self.steps() {
+            written.extend(step.output_key.as_deref());
+            if let Some(looping) = step.as_loop() {
+                written.extend([looping.item_key.as_str(), looping.index_key.as_str()]);
+                written.extend(looping.errors_key());
+            }
+        }
+        written
     }
 
     /// A loop stores its results under a number for each key: the position of the first step that writes it.

@@ -47,7 +47,7 @@ pub struct Link<'s> {
 
 impl Way {
     /// Whether a run goes this way only when something has gone wrong.
-    pub fn is_detour(&self) -> bool {
+    pub fn is_for_trouble(&self) -> bool {
         matches!(self, Self::Error | Self::Deadline | Self::Exhausted)
     }
 }

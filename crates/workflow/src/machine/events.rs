@@ -1,14 +1,14 @@
 //! Takes in one event: finds the thread that waits for it, and resumes that thread by the purpose of its wait.
 
 use serde_json::Value;
-use synapse_base::conversation::without_thoughts;
 use synapse_base::json::Object;
+use synapse_base::replies::without_thoughts;
 use synapse_base::{Result, Timestamp, refuse};
 
 use super::burst::{Burst, StepResult};
-use super::protocol::{Effect, Event, EventEffect, Output, Returned, Status, Ticket};
+use super::protocol::{Effect, Event, EventEffect, Output, Returned, Ticket};
 use super::safety::FailedEffect;
-use super::state::{CallPurpose, Halt, QuestionPurpose, ROOT, Thread, ThreadId, ThreadKind, TimerPurpose, Wait};
+use super::state::{CallPurpose, QuestionPurpose, ThreadId, TimerPurpose, Wait};
 use super::steps::{Approval, Doubt, ReportedOutcome};
 use crate::text::text_of;
 
@@ -35,17 +35,9 @@ impl Burst<'_, '_> {
         Ok(())
     }
 
-    /// Returns the thread that waits under `ticket`, and its wait. An event that comes late or twice finds none.
-    fn waiter(&self, ticket: Ticket) -> Option<(ThreadId, Wait)> {
-        self.run.control.threads.iter().find_map(|(id, thread)| {
-            let wait = thread.wait()?;
-            (wait.ticket() == ticket).then(|| (*id, wait.clone()))
-        })
-    }
-
     /// Makes the thread that waits for this call ready again.
     fn end_call(&mut self, ticket: Ticket) -> Option<(ThreadId, CallPurpose)> {
-        let (id, Wait::Call(_, purpose)) = self.waiter(ticket)? else { return None };
+        let (id, Wait::Call(_, purpose)) = self.run.waiter(ticket)? else { return None };
         self.run.make_ready(id);
         Some((id, purpose))
     }
@@ -69,17 +61,17 @@ impl Burst<'_, '_> {
         if_failed: FailedEffect,
     ) -> StepResult {
         match purpose {
-            CallPurpose::Llm => self.resume_llm(id, &result?.into_text()?, None),
-            CallPurpose::Evaluator => self.resume_evaluator(id, &result?.into_text()?, None),
-            CallPurpose::Code => self.resume_transform(id, result?.into_code_result()?),
-            CallPurpose::Tool => self.resume_tool_step(id, result.and_then(Output::into_tool_result), if_failed),
-            CallPurpose::Retrieve => self.resume_retrieve(id, result?.into_found()?),
-            CallPurpose::Ingest => self.resume_ingest(id, &result?.into_ingested()?),
-            CallPurpose::Read => self.resume_read(id, result?.into_file_contents()?),
-            CallPurpose::AgentModel => self.resume_agent_loop(id, result?.into_reply()?, None),
+            CallPurpose::Llm => self.resume_llm(id, &take(result, Output::try_as_text)?, None),
+            CallPurpose::Evaluator => self.resume_evaluator(id, &take(result, Output::try_as_text)?, None),
+            CallPurpose::Code => self.resume_transform(id, take(result, Output::try_as_code)?),
+            CallPurpose::Tool => self.resume_tool_step(id, take(result, Output::try_as_tool), if_failed),
+            CallPurpose::Retrieve => self.resume_retrieve(id, take(result, Output::try_as_found)?),
+            CallPurpose::Ingest => self.resume_ingest(id, &take(result, Output::try_as_ingested)?),
+            CallPurpose::Read => self.resume_read(id, take(result, Output::try_as_read)?),
+            CallPurpose::AgentModel => self.resume_agent_loop(id, take(result, Output::try_as_reply)?, None),
             // A failed tool call of an agent fails no step. Its model is told, and decides what follows.
             CallPurpose::AgentTool => {
-                self.resume_agent_tool_call(id, result.and_then(Output::into_tool_result), if_failed);
+                self.resume_agent_tool_call(id, take(result, Output::try_as_tool), if_failed);
                 Ok(())
             }
             CallPurpose::AgentDryRun => {
@@ -87,11 +79,11 @@ impl Burst<'_, '_> {
                 Ok(())
             }
             CallPurpose::AgentRead => {
-                self.resume_agent_read(id, result.and_then(Output::into_file_part));
+                self.resume_agent_read(id, take(result, Output::try_as_part));
                 Ok(())
             }
             CallPurpose::AgentSearch => {
-                self.resume_agent_search(id, result.and_then(Output::into_found));
+                self.resume_agent_search(id, take(result, Output::try_as_found));
                 Ok(())
             }
         }
@@ -115,7 +107,7 @@ impl Burst<'_, '_> {
 
     /// Each arm reads the answer before it ends the wait, so an answer that does not fit changes nothing.
     fn take_answer(&mut self, ticket: Ticket, answer: Value, by: String) -> Result<()> {
-        let Some((id, Wait::Question(_, purpose))) = self.waiter(ticket) else {
+        let Some((id, Wait::Question(_, purpose))) = self.run.waiter(ticket) else {
             refuse!(AlreadyAnswered => GetRun, "This question is no longer open.");
         };
         // The timer may be late, as it is after a restart.
@@ -170,7 +162,7 @@ impl Burst<'_, '_> {
     }
 
     fn take_due(&mut self, ticket: Ticket) {
-        let Some((id, wait)) = self.waiter(ticket) else { return };
+        let Some((id, wait)) = self.run.waiter(ticket) else { return };
         let Some(due_at) = self.run.thread(id).until() else { return };
         let resumed = match wait {
             Wait::Timer(_, TimerPurpose::WaitStep) => {
@@ -209,7 +201,7 @@ impl Burst<'_, '_> {
     }
 
     fn take_arrived(&mut self, ticket: Ticket, data: Value) {
-        let Some((id, Wait::Event(_))) = self.waiter(ticket) else { return };
+        let Some((id, Wait::Event(_))) = self.run.waiter(ticket) else { return };
         self.end_timed_wait(id);
         self.outcome.effects.push(Effect::Event(EventEffect::Taken(ticket)));
         let resumed = self.resume_event_wait(id, data);
@@ -217,62 +209,9 @@ impl Burst<'_, '_> {
     }
 
     fn take_locked_keys(&mut self, ticket: Ticket, values: Object) {
-        if let Some((_, Wait::Keys(_))) = self.waiter(ticket) {
+        if let Some((_, Wait::Keys(_))) = self.run.waiter(ticket) {
             self.resume_with_keys(values);
         }
-    }
-
-    /// Each thread stays at its step, where a retry finds it.
-    fn cancel(&mut self, unsent: &[Ticket]) -> Result<()> {
-        let status = self.run.status();
-        if matches!(status, Status::Completed | Status::Failed) {
-            refuse!(WrongStatus, "The run is already {}, so there is nothing to cancel.", status.name());
-        }
-        for &ticket in unsent {
-            if let Some((id, Wait::Call(..))) = self.waiter(ticket) {
-                self.run.thread_mut(id).unconfirmed = None;
-            }
-        }
-        self.record_unconfirmed_where(|thread| thread.wait().is_some());
-        self.interrupt(ROOT);
-        for id in self.run.threads_where(Thread::is_calling).collect::<Vec<_>>() {
-            self.run.make_ready(id);
-        }
-        self.run.control.halt = Some(Halt::Cancelled);
-        Ok(())
-    }
-
-    pub(super) fn ensure_has_stopped(&self) -> Result<()> {
-        let status = self.run.status();
-        if !matches!(status, Status::Failed | Status::Cancelled) {
-            refuse!(WrongStatus, "The run is {}; only a failed or cancelled run can be retried.", status.name());
-        }
-        Ok(())
-    }
-
-    /// A retry starts the time limits and the step counts again. Money spent and step executions stay counted.
-    pub(super) fn retry(&mut self) -> Result<()> {
-        self.ensure_has_stopped()?;
-        if let Some(Halt::Failed { thread, .. }) = self.run.control.halt.take() {
-            let failed = self.run.thread_mut(thread);
-            for count in failed.visits.values_mut() {
-                *count = 0;
-            }
-            if let ThreadKind::Agent(agent_loop) = &mut failed.kind {
-                agent_loop.replies = 0;
-                agent_loop.was_corrected = false;
-            }
-        }
-        for id in self.run.subtree(ROOT) {
-            let thread = self.run.thread_mut(id);
-            thread.busy_ms = 0;
-            thread.failed_item = None;
-            if let ThreadKind::Workflow(frame) = &mut thread.kind {
-                frame.steps = 0;
-                frame.busy_before_ms = 0;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -290,4 +229,11 @@ fn calls_a_model(purpose: CallPurpose) -> bool {
         | CallPurpose::AgentDryRun
         | CallPurpose::AgentSearch => false,
     }
+}
+
+/// Takes the kind of output that a call's purpose needs. Another kind fails the step, which is safer than guessing.
+fn take<T>(result: StepResult<Output>, as_kind: fn(Output) -> Option<T>) -> StepResult<T> {
+    const WRONG_KIND: &str =
+        "The call returned the wrong kind of result. This is an error in Synapse; please report it.";
+    as_kind(result?).ok_or_else(|| WRONG_KIND.into())
 }

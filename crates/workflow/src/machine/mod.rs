@@ -11,7 +11,7 @@
 //!    A step that fails goes to `failures`.
 //!
 //! `state` is what a run consists of, and `snapshot` saves it. `safety` keeps a write from being sent twice or without
-//! its approval. `repair` moves a stopped run to newer definitions, and `dry_run` keeps a trial from acting.
+//! its approval. `repair` moves a stopped run to newer definitions, and `dry_run` keeps a dry run from writing.
 
 // A new type of step, wait or thread must not be handled by accident.
 #![warn(clippy::wildcard_enum_match_arm, clippy::match_wildcard_for_single_variants)]
@@ -41,6 +41,7 @@ mod scheduler;
 mod snapshot;
 mod state;
 mod steps;
+mod stopping;
 mod stored_state;
 mod upgrade;
 mod view;
@@ -59,8 +60,8 @@ pub use protocol::{
 };
 pub(crate) use records::Place;
 pub use state::{Changes, Row, Run};
+pub use steps::{HAPPENED, OUTCOME_FIELD, SEARCH_TOOL, TRY_AGAIN, offer_to_read_files};
 pub(crate) use steps::{INGEST_TOOL, digest_of};
-pub use steps::{SEARCH_TOOL, TRY_AGAIN, offer_to_read_files};
 pub use stored_state::StoredState;
 
 /// For `skip_serializing_if`. A snapshot leaves out every field that has its default value, which keeps it small.

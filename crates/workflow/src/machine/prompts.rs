@@ -117,8 +117,8 @@ impl Burst<'_, '_> {
         {
             prompt.section("Your earlier output", &text_of(earlier));
         }
-        if let Some(verdict) = self.remembered(id, Key::Verdict).into_iter().find_map(Value::as_str) {
-            prompt.section("The review that sent it back", verdict);
+        if let Some(review) = self.remembered(id, Key::Review).into_iter().find_map(Value::as_str) {
+            prompt.section("The review that sent it back", review);
         }
     }
 
@@ -131,8 +131,8 @@ impl Burst<'_, '_> {
         self.run.slots.put(owner, Key::Answers, answers);
     }
 
-    pub(super) fn remember_verdict(&mut self, id: ThreadId, label: &str, reasoning: &str) {
-        self.run.slots.put(id, Key::Verdict, format!("{label}: {reasoning}"));
+    pub(super) fn remember_review(&mut self, id: ThreadId, label: &str, reasoning: &str) {
+        self.run.slots.put(id, Key::Review, format!("{label}: {reasoning}"));
     }
 
     pub(super) fn remember_draft(&mut self, id: ThreadId, step: &Step, draft: &Value) -> StepResult {
@@ -147,7 +147,7 @@ impl Burst<'_, '_> {
 
     /// A loop's next pass starts without what the last one remembered.
     pub(super) fn forget_remembered(&mut self, body: ThreadId) {
-        for key in [Key::Answers, Key::Verdict, Key::Draft] {
+        for key in [Key::Answers, Key::Review, Key::Draft] {
             self.run.slots.clear(body, key);
         }
     }

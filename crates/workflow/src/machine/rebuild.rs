@@ -10,8 +10,7 @@ impl Run {
     ///
     /// The call must be one for which [`Call::can_be_rebuilt`] holds.
     pub fn rebuild_call(&mut self, ticket: Ticket, context: Context<'_>) -> Option<Result<Call, String>> {
-        let id = self.threads_where(|thread| thread.wait().is_some_and(|wait| wait.ticket() == ticket)).next()?;
-        let &Wait::Call(_, purpose) = self.thread(id).wait()? else { return None };
+        let (id, Wait::Call(_, purpose)) = self.waiter(ticket)? else { return None };
         Some(Burst::new(self, context).rebuild_call(id, purpose))
     }
 }

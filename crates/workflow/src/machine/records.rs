@@ -57,7 +57,7 @@ pub(crate) struct Place {
 impl Run {
     /// Returns `None` if nothing waits under `ticket` any more. The flag tells whether the wait is a sleep.
     pub(crate) fn place_of_wait(&self, ticket: Ticket) -> Option<(Place, bool)> {
-        let waiter = self.threads_where(|thread| thread.wait().map(Wait::ticket) == Some(ticket)).next()?;
+        let (waiter, _) = self.waiter(ticket)?;
         let id = self.step_owner(waiter);
         let around =
             |inner| Some((self.thread(self.thread(inner).parent?).step.clone(), self.pass_of(inner).unwrap_or(0)));
@@ -93,8 +93,7 @@ impl Burst<'_, '_> {
         let step = self.step(id);
         let state = self.view(id);
         let mut read: Vec<_> = step.reads.keys.iter().map(String::as_str).collect();
-        // A model is shown the workflow's message, whether or not the step names it.
-        if step.uses_model() || step.agent().is_some() {
+        if step.is_shown_the_message() {
             read.push(USER_INPUT);
         }
         read.retain(|key| !keys::is_internal(key));

@@ -13,7 +13,7 @@ use serde_json::{Error, Value};
 use super::context::Programs;
 use super::protocol::Ticket;
 use super::state::{
-    Activity, CallPurpose, InlineSlot, Key, LoopProgress, Pass, PassKind, Place, QuestionPurpose, ROOT, Row, Run,
+    Activity, CallPurpose, InlineSlot, Key, LoopProgress, Pass, PassKind, Position, QuestionPurpose, ROOT, Row, Run,
     Series, Slots, ThreadId, ThreadKind, TimerPurpose, Wait,
 };
 use crate::Program;
@@ -192,7 +192,7 @@ fn move_results(run: &mut Run, program: &Program, progress: LoopProgress) -> Opt
         let step = program.steps.get(&step_id)?;
         let key_number = program.number_of_key(step.output_key.as_ref()?)?;
         count += 1;
-        run.gather(progress.gatherer, Place::Result(key_number, pass, count), pass, step, &value);
+        run.gather(progress.gatherer, Position::Result(key_number, pass, count), pass, step, &value);
     }
     Some(count)
 }

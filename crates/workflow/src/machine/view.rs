@@ -26,14 +26,14 @@ pub(super) struct View<'r> {
     /// The id of the step that reads, if a step does.
     reader: Option<&'r str>,
     /// The current pass of each loop around the thread, outermost first.
-    passes: Vec<Pass<'r>>,
+    passes: Vec<CurrentPass<'r>>,
     work: &'r Cell<usize>,
     /// The burst's work when the view was made.
     work_before: usize,
     parsed: ParsedTexts,
 }
 
-struct Pass<'r> {
+struct CurrentPass<'r> {
     body: ThreadId,
     /// No other pass of the loop has written where this one reads.
     is_first: bool,
@@ -52,7 +52,7 @@ impl View<'_> {
         self.passes.iter().position(|pass| pass.body > scope_owner && self.is_hidden_in(pass, key))
     }
 
-    fn is_hidden_in(&self, pass: &Pass<'_>, key: &str) -> bool {
+    fn is_hidden_in(&self, pass: &CurrentPass<'_>, key: &str) -> bool {
         let Some(early_readers) = pass.keys.get(key) else { return false };
         let is_handed_on =
             if pass.is_over { key != LAST_ERROR } else { self.reader.is_some_and(|id| early_readers.contains(id)) };
@@ -152,9 +152,9 @@ impl Burst<'_, '_> {
     }
 
     /// Returns `None` if the thread is not a loop's body.
-    fn current_pass(&self, body: ThreadId) -> Option<Pass<'_>> {
+    fn current_pass(&self, body: ThreadId) -> Option<CurrentPass<'_>> {
         let number = self.run.pass_of(body)?;
-        Some(Pass {
+        Some(CurrentPass {
             body,
             is_first: number <= 1 || self.run.thread(body).is_concurrent_pass(),
             keys: &self.step(self.run.parent_of(body)).as_loop()?.pass_keys,

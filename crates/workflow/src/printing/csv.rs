@@ -4,7 +4,8 @@ use indexmap::IndexSet;
 use serde_json::Value;
 use synapse_base::json;
 use synapse_base::limits::{MIB, RUN_STATE_BYTES};
-use synapse_base::words::{inside_fence, never_a_formula};
+use synapse_base::replies::inside_fence;
+use synapse_base::words::never_a_formula;
 
 use crate::template::Filled;
 

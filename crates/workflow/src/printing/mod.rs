@@ -5,7 +5,8 @@ mod csv;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use synapse_base::json;
-use synapse_base::words::{quote, unfenced};
+use synapse_base::replies::unfenced;
+use synapse_base::words::quote;
 
 use crate::State;
 use crate::template::{Filled, Missing, Template};

@@ -10,9 +10,9 @@ use serde_json::Value;
 use super::Chain;
 use super::access::{Access, Hop, Operand};
 use super::names::{Names, REFLECTIVE};
+use crate::format::form::APPROVE;
 
 const STATE: &str = "state";
-const APPROVE: &str = "approve";
 /// An access is followed no further than this. What it has reached by then counts as read whole.
 const MOST_HOPS: usize = 16;
 

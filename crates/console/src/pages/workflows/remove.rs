@@ -16,7 +16,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
     let workflow = super::read(&page, None).await?;
     let program = editing::as_it_runs(&workflow.document());
     let step = super::step::in_address(&page, &program)?;
-    let inside = editing::steps_inside(&program, step);
+    let inside = program.steps_inside(step);
     let mut readers = editing::readers_of(&program, step);
     readers.retain(|reader| inside.iter().all(|inner| inner.id != reader.id));
     let controls = html! {
@@ -48,7 +48,7 @@ pub(crate) async fn show(page: Page) -> Result<Response> {
 fn what_follows(program: &Program, step: &Step) -> Markup {
     let mut ways = step.ways_out();
     ways.retain(|link| {
-        !link.way.is_detour() && (link.to.is_some() || ![Way::Declined, Way::Otherwise].contains(&link.way))
+        !link.way.is_for_trouble() && (link.to.is_some() || ![Way::Declined, Way::Otherwise].contains(&link.way))
     });
     let in_words =
         |link: &Link<'_>| destination(program, &LinkId::new(&step.id, Way::Next), link.to.map(String::as_str));

@@ -10,7 +10,7 @@ use synapse_base::json::Object;
 use synapse_base::{Code, Result};
 use synapse_engine::runs::RunView;
 use synapse_engine::settling::{self, IfAsleep};
-use synapse_engine::{answers, control, runs};
+use synapse_engine::{answers, runs, state};
 
 use super::result::{RunResult, with_offer_of_repair};
 use super::step::StepResult;
@@ -104,7 +104,7 @@ async fn get_run(context: OperationContext, arguments: GetRun) -> Result<RunDeta
         details.next_cursor = history.next_cursor;
     }
     if (arguments.include_steps && cursor.is_none()) || arguments.asks_for_part("/state") {
-        details.state = control::state(context.engine(), context.workspace_id(), run_id).await?;
+        details.state = state::read(context.engine(), context.workspace_id(), run_id).await?;
     }
     Ok(details)
 }

@@ -128,7 +128,7 @@ impl<'p> Body<'p> {
 
     /// Whether each pass gives the key a new value before anything reads it, as when an inner loop's total starts at 0.
     fn is_set_first(&self, key: &str) -> bool {
-        if key == self.looping.item_key || key == self.looping.index_key {
+        if self.looping.sets(key) {
             return true;
         }
         for step in self.looping.body.iter().filter_map(|id| self.program.steps.get(id)) {
@@ -138,8 +138,8 @@ impl<'p> Body<'p> {
             if step.writes(key) {
                 return true;
             }
-            let mut inside = step.lanes().into_iter().flat_map(|lane| self.program.deep_members(step, lane));
-            if step.has_choices() || inside.any(|member| member.reads.names(key)) {
+            let inside = self.program.steps_inside(step);
+            if step.has_choices() || inside.iter().any(|member| member.reads.names(key)) {
                 return false;
             }
         }

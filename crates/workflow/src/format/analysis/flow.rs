@@ -78,6 +78,11 @@ impl Program {
         self.containers_of(step).any(|around| around.id == container.id)
     }
 
+    /// Whether a link from `step` to `target` only ends its pass or its branch.
+    pub(crate) fn leaves_its_lane(&self, step: &Step, target: &str) -> bool {
+        self.all_containers_of(step).iter().any(|container| container.is_left_by(target))
+    }
+
     /// Returns those of `targets` that stay in the loop or branch that `step` is in.
     pub(super) fn staying_in_lane<'p>(
         &'p self,

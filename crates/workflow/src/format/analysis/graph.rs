@@ -43,6 +43,11 @@ impl Program {
         self.walk(starts, |step| step.links().filter(|id| !stops(id)).collect())
     }
 
+    /// The steps that a run can get to, by any link, detour or list.
+    pub(crate) fn steps_in_use(&self) -> StepIds<'_> {
+        self.walk([&self.entry], |step| step.named_steps().collect())
+    }
+
     pub(crate) fn steps_with_ids(&self, ids: StepIds<'_>) -> Vec<&Step> {
         ids.into_iter().map(|id| &self.steps[id]).collect()
     }
@@ -80,5 +85,10 @@ impl Program {
         let ids_of = |steps: Vec<&'p Step>| -> Vec<_> { steps.into_iter().map(|step| &step.id).collect() };
         let direct = ids_of(self.members(container, lane));
         self.steps_with_ids(self.walk(direct, |step| ids_of(self.members_of_all_lanes(step))))
+    }
+
+    /// The steps that a loop or parallel runs, at any depth.
+    pub fn steps_inside<'p>(&'p self, container: &'p Step) -> Vec<&'p Step> {
+        container.lanes().into_iter().flat_map(|lane| self.deep_members(container, lane)).collect()
     }
 }

@@ -83,9 +83,8 @@ impl Program {
 
     /// A loop or parallel stands for the approvals inside it. With none, nothing holds.
     fn holds_for_each_question(&self, guard: &Step, after: &Step, holds: impl Fn(Regard<'_>) -> bool) -> bool {
-        let members = guard.lanes().into_iter().flat_map(|lane| self.deep_members(guard, lane));
         let questions = match guard.container() {
-            Some(_) => members.filter(|member| member.is_approval()).collect(),
+            Some(_) => self.steps_inside(guard).into_iter().filter(|member| member.is_approval()).collect(),
             None => vec![guard],
         };
         !questions.is_empty() && questions.into_iter().all(|question| holds(self.regard_for(question, after)))

@@ -57,7 +57,7 @@ impl Program {
     fn gives_the_last_answer(&self, question: &Step) -> bool {
         let mut rivals = self.steps_with_ids(self.steps_ahead(question));
         for parallel in self.all_containers_of(question).into_iter().filter(|container| !container.is_loop()) {
-            rivals.extend(parallel.lanes().into_iter().flat_map(|lane| self.deep_members(parallel, lane)));
+            rivals.extend(self.steps_inside(parallel));
         }
         rivals.iter().all(|step| step.id == question.id || !step.is_human())
     }

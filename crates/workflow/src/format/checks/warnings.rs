@@ -9,7 +9,7 @@ use crate::format::program::Program;
 use crate::format::state_schema::Type;
 use crate::format::step_type::StepType;
 use crate::format::steps::Step;
-use crate::keys::{self, HUMAN_RESPONSE, LAST_ERROR, MESSAGE_KEYS, USER_INPUT};
+use crate::keys::{self, USER_INPUT};
 use crate::reads::Path;
 
 pub(crate) fn add(program: &Program, findings: &mut Findings) {
@@ -50,7 +50,7 @@ impl Warnings<'_> {
 
     fn unreached_steps(&mut self) {
         let program = self.program;
-        let reached = program.walk([&program.entry], |step| step.named_steps().collect());
+        let reached = program.steps_in_use();
         let unreached: Vec<_> = program.steps.keys().filter(|id| !reached.contains(id.as_str())).collect();
         if !reached.is_empty() && !unreached.is_empty() {
             self.findings.warn(format!(
@@ -62,7 +62,7 @@ impl Warnings<'_> {
 
     fn unwritten_keys(&mut self) {
         let program = self.program;
-        let written = written_keys(program);
+        let written = program.written_keys();
         for step in program.steps() {
             self.check_written(&format!("Step {}", quote(&step.id)), step.reads.keys.iter().collect(), &written);
         }
@@ -171,20 +171,4 @@ impl Warnings<'_> {
             }
         }
     }
-}
-
-/// Every key that a caller, a step or the machine can give a value.
-fn written_keys(program: &Program) -> BTreeSet<&str> {
-    let mut written: BTreeSet<_> = program.state_schema.entries().map(|(key, _)| key).collect();
-    written.extend(program.persistent_keys.iter().map(String::as_str));
-    written.extend(MESSAGE_KEYS);
-    written.extend([HUMAN_RESPONSE, LAST_ERROR]);
-    for step in program.steps() {
-        written.extend(step.output_key.as_deref());
-        if let Some(looping) = step.as_loop() {
-            written.extend([looping.item_key.as_str(), looping.index_key.as_str()]);
-            written.extend(looping.errors_key());
-        }
-    }
-    written
 }

@@ -51,11 +51,6 @@ impl Field {
         self.types.is_empty() || self.types.contains(&step_type)
     }
 
-    /// Works as [`Self::is_for`], with the type's name.
-    pub fn applies_to(&self, type_name: &str) -> bool {
-        self.is_for(StepType::named(type_name))
-    }
-
     pub fn is_advertised(&self) -> bool {
         !self.help.is_empty()
     }

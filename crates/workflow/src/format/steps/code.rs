@@ -14,6 +14,7 @@ impl Transform {
         if !script.source.is_empty() && script.gives_no_result {
             reader.warn("its code never assigns `result`, so nothing is written. End it with `result = …`.");
         }
+        reader.reads.add(&script.reads);
         Self { script }
     }
 }

@@ -102,6 +102,11 @@ impl Loop {
         self.concurrency > 1
     }
 
+    /// Whether `key` holds the item or the index of each pass.
+    pub(crate) fn sets(&self, key: &str) -> bool {
+        key == self.item_key || key == self.index_key
+    }
+
     /// The state key that gets the errors of its items, if it goes on past them.
     pub(crate) fn errors_key(&self) -> Option<&'static str> {
         (self.on_item_error == OnItemError::Continue).then_some(LOOP_ERRORS)

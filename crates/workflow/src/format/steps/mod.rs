@@ -51,8 +51,6 @@ pub struct Step {
     pub id: String,
     pub name: String,
     pub step_type: StepType,
-    /// The name of `step_type`.
-    pub type_name: &'static str,
     pub action: Action,
     /// `None` stands for the workspace's default model.
     pub model: Option<String>,

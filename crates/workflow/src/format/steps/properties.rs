@@ -1,9 +1,8 @@
-//! What each type of step does, uses and reads.
+//! What each type of step does and uses.
 
 use super::{Action, Step};
 use crate::format::form::Field;
 use crate::format::reply::ReplyFormat;
-use crate::reads::Reads;
 use crate::template::Template;
 
 /// The kind of work that a step does. The checks and the safety rules ask for this, and not for the type.
@@ -32,35 +31,6 @@ pub enum Reference<'s> {
     Tool(&'s str),
     Workflow(&'s str),
     Bases(&'s [String]),
-}
-
-impl Action {
-    /// What the action reads apart from its templates and conditions, which the reader notes by itself.
-    pub(super) fn other_reads(&self) -> Option<Reads> {
-        match self {
-            Self::Transform(transform) => Some(transform.script.reads.clone()),
-            Self::Llm(_)
-            | Self::Agent(_)
-            | Self::Evaluator(_)
-            | Self::Human(_)
-            | Self::IfElse(_)
-            | Self::Switch(_)
-            | Self::Loop(_)
-            | Self::Parallel(_)
-            | Self::Merge(_)
-            | Self::Workflow(_)
-            | Self::Tool(_)
-            | Self::Retrieve(_)
-            | Self::Read(_)
-            | Self::Ingest(_)
-            | Self::ExtractJson
-            | Self::Print(_)
-            | Self::Wait(_)
-            | Self::WaitForEvent(_)
-            | Self::End
-            | Self::Unavailable => None,
-        }
-    }
 }
 
 impl Step {
@@ -130,6 +100,11 @@ impl Step {
             | Action::End
             | Action::Unavailable => false,
         }
+    }
+
+    /// A model is shown the workflow's message, whether or not its step names that.
+    pub(crate) fn is_shown_the_message(&self) -> bool {
+        self.uses_model() || self.agent().is_some()
     }
 
     /// Whether the machine works the step out by itself, so that the same state always gives the same end.

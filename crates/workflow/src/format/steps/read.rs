@@ -103,9 +103,6 @@ fn read_fields(mut reader: Reader<'_, '_>, id: &str, step_type: StepType, digest
     let retry = Retry::read(&mut reader);
     let input_keys = reader.texts("input_keys");
     reader.reads.keys.extend(input_keys.iter().cloned());
-    if let Some(reads) = action.other_reads() {
-        reader.reads.add(&reads);
-    }
     let applies = |name| fields::find(fields::STEP, name).is_some_and(|field| field.is_for(step_type));
     let policy = if applies("tool_policy") { tool::read_policy(&mut reader) } else { Policy::default() };
     let attachments = if applies("attachments") { Attachments::read(&mut reader) } else { Attachments::default() };
@@ -118,7 +115,6 @@ fn read_fields(mut reader: Reader<'_, '_>, id: &str, step_type: StepType, digest
         id: id.to_owned(),
         name: reader.text("name").unwrap_or(id).to_owned(),
         step_type,
-        type_name: step_type.name(),
         action,
         model: reader.model(),
         input_keys,

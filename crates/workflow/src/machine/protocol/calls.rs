@@ -133,7 +133,7 @@ pub struct Returned {
 }
 
 /// What a call returns. Each [`Call`] names its own kind.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, strum::EnumTryAs)]
 #[serde(rename_all = "snake_case")]
 pub enum Output {
     Text(String),
@@ -167,51 +167,6 @@ impl From<Value> for ToolResult {
 impl From<NewFile> for ToolResult {
     fn from(new: NewFile) -> Self {
         Self { value: new.file.clone().into(), next_page: None, files: vec![new] }
-    }
-}
-
-/// Only a mistake in the engine can cause this. It fails the step, which is safer than guessing.
-const WRONG_KIND: &str = "The call returned the wrong kind of result. This is an error in Synapse; please report it.";
-
-impl Output {
-    pub(crate) fn into_text(self) -> Result<String, String> {
-        let Self::Text(text) = self else { return Err(WRONG_KIND.into()) };
-        Ok(text)
-    }
-
-    pub(crate) fn into_reply(self) -> Result<Reply, String> {
-        let Self::Reply(reply) = self else { return Err(WRONG_KIND.into()) };
-        Ok(reply)
-    }
-
-    pub(crate) fn into_code_result(self) -> Result<Value, String> {
-        let Self::Code(result) = self else { return Err(WRONG_KIND.into()) };
-        Ok(result)
-    }
-
-    pub(crate) fn into_tool_result(self) -> Result<ToolResult, String> {
-        let Self::Tool(result) = self else { return Err(WRONG_KIND.into()) };
-        Ok(result)
-    }
-
-    pub(crate) fn into_found(self) -> Result<Found, String> {
-        let Self::Found(found) = self else { return Err(WRONG_KIND.into()) };
-        Ok(found)
-    }
-
-    pub(crate) fn into_ingested(self) -> Result<Ingested, String> {
-        let Self::Ingested(ingested) = self else { return Err(WRONG_KIND.into()) };
-        Ok(ingested)
-    }
-
-    pub(crate) fn into_file_contents(self) -> Result<FileContents, String> {
-        let Self::Read(contents) = self else { return Err(WRONG_KIND.into()) };
-        Ok(contents)
-    }
-
-    pub(crate) fn into_file_part(self) -> Result<FilePart, String> {
-        let Self::Part(part) = self else { return Err(WRONG_KIND.into()) };
-        Ok(part)
     }
 }
 

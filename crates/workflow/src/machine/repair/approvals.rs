@@ -31,8 +31,7 @@ struct Affected<'c> {
 
 impl<'c> Affected<'c> {
     fn reaches(&self, step: &Step) -> bool {
-        // A model is shown the workflow's message, whether or not the step names it.
-        let sees_the_message = (step.uses_model() || step.agent().is_some()) && self.keys.contains(USER_INPUT);
+        let sees_the_message = step.is_shown_the_message() && self.keys.contains(USER_INPUT);
         sees_the_message || (step.reads.any_key && !self.keys.is_empty()) || !step.reads.keys.is_disjoint(&self.keys)
     }
 
@@ -160,9 +159,9 @@ impl<'c> Burst<'_, 'c> {
         for step in dropped.iter().filter(|step| step.decides() || step.is_human()) {
             affected.extend(old.steps_ahead(step));
         }
-        let is_a_write = |step: &&Step| step.acts() && step.tool().is_none_or(|tool| self.is_a_write(tool));
+        let is_an_affected_write = |step: &&Step| self.may_write(step) && affected.contains(&*step.id);
         Changes {
-            writes: ahead.into_iter().filter(is_a_write).filter(|step| affected.contains(&*step.id)).collect(),
+            writes: ahead.into_iter().filter(is_an_affected_write).collect(),
             anywhere: patched().spread(&new.steps().collect::<Vec<_>>(), has_changed),
         }
     }

@@ -97,7 +97,7 @@ impl<'c> Burst<'_, 'c> {
         Ok(())
     }
 
-    /// A mend may put a step before the one that failed, replace that or remove it. The way that led here then leads to
+    /// A repair may put a step before the one that failed, replace that or remove it. The way that led here then leads to
     /// another step, and the thread goes there. It stays at a write that may have happened, which must be asked about.
     fn replacement_for(&self, id: ThreadId, versions: Versions<'c>, at: &Step) -> Option<&'c String> {
         let thread = self.run.thread(id);

@@ -1,8 +1,8 @@
 //! Takes up a stopped run on newer definitions, or with corrected values.
 //!
 //! `fit` moves each thread into the new programs, or says why it cannot, and `repeats` refuses what would do finished
-//! work again. `patch` corrects the state. `approvals` sees to it
-//! that no write goes out on a yes that was given for something else.
+//! work again. `patch` corrects the state. `approvals` sees to it that no write goes out on a yes that was given for
+//! something else.
 
 mod approvals;
 mod fit;

@@ -41,7 +41,7 @@ impl<'c> Burst<'_, 'c> {
         if matches!(self.run.thread(id).activity, Activity::Parent { .. }) {
             has_written.extend(old.walk([&old_step.id], inside));
         }
-        let in_use = new.walk([&new.entry], |step| step.named_steps().collect());
+        let in_use = new.steps_in_use();
         for done in old.steps_with_ids(has_written) {
             let kept = new.steps.get(&done.id).filter(|_| in_use.contains(&*done.id));
             let dropped = &tools_of(Some(done), earlier) - &tools_of(kept, self.context);

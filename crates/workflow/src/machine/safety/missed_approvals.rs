@@ -146,8 +146,7 @@ impl<'c> Burst<'_, 'c> {
     }
 
     fn guards_what_follows(&self, program: &Program, guard: &Step, container: &Step) -> bool {
-        let may_write = |step: &Step| step.acts() && step.tool().is_none_or(|tool| self.is_a_write(tool));
-        program.guards_what_follows(guard, container, may_write)
+        program.guards_what_follows(guard, container, |step| self.may_write(step))
     }
 
     /// The workflow that `step` runs, either as its child or through an agent that is an orchestrator.

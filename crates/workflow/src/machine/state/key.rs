@@ -35,8 +35,8 @@ pub(crate) enum Key<'k> {
     BeforeLoop { depth: usize, key: &'k str },
     /// A frame or a loop's body keeps the answers of people, which later prompts repeat.
     Answers,
-    /// A thread keeps the verdict of its latest evaluator, for the prompt of a step that is sent back.
-    Verdict,
+    /// A thread keeps what its latest evaluator said, for the prompt of a step that is sent back.
+    Review,
     /// A thread keeps the latest result that has no key but that an approval shows, under its step's name.
     Draft,
     /// The root keeps each write that failed, by its short digest.
@@ -117,7 +117,7 @@ impl<'k> Key<'k> {
             Self::FailedItems(position) => format!("_/errors/{position}").into(),
             Self::BeforeLoop { depth, key } => format!("_/before/{depth}/{key}").into(),
             Self::Answers => "_/answers".into(),
-            Self::Verdict => "_/verdict".into(),
+            Self::Review => "_/verdict".into(),
             Self::Draft => "_/draft".into(),
             Self::FailedWrite(digest) => format!("{FAILED_WRITES}{digest}").into(),
             Self::SentWrite(mark) => format!("{SENT_WRITES}{mark}").into(),

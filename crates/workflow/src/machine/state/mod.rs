@@ -17,7 +17,7 @@ pub(crate) use agent::{AgentLoop, AgentToolCall, Assignment, Progress};
 pub(crate) use key::{Key, Series};
 pub(crate) use pass::{LoopProgress, Pass, PassKind};
 pub(crate) use persistence::Persistence;
-pub(crate) use results::{Gathered, List, Place};
+pub(crate) use results::{Gathered, List, Position};
 use serde::{Deserialize, Serialize, Serializer};
 pub use slots::{Changes, Row};
 pub(crate) use slots::{Content, InlineSlot, Slots};

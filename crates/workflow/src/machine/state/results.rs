@@ -13,13 +13,13 @@ use synapse_base::json;
 use super::ThreadId;
 use super::slots::{Changes, Row};
 
-/// The name of an entry's row is this and its place.
+/// The name of an entry's row is this and its position.
 const ROW_PREFIX: &str = "_/list/";
 
-/// Where an entry stands among those of its loop. The order of places is the order of the lists.
+/// Where an entry stands among those of its loop. The order of positions is the order of the lists.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Place {
+pub(crate) enum Position {
     /// The numbers of the state key, of the pass, and of the result within that pass.
     Result(u32, u32, u32),
     /// The latest value of the key with this number. It stands in for all the results of that key.
@@ -55,8 +55,8 @@ pub(crate) struct Results {
 
 #[derive(Debug, Clone, Default)]
 struct Entries {
-    texts: BTreeMap<Place, Box<str>>,
-    unsaved: BTreeSet<Place>,
+    texts: BTreeMap<Position, Box<str>>,
+    unsaved: BTreeSet<Position>,
     has_rows: bool,
     bytes: usize,
     /// How many slots stand for a list of these entries.
@@ -64,22 +64,26 @@ struct Entries {
 }
 
 impl Entries {
-    fn results_between(&self, first: Place, last: Place) -> impl DoubleEndedIterator<Item = (&Place, &Box<str>)> {
+    fn results_between(
+        &self,
+        first: Position,
+        last: Position,
+    ) -> impl DoubleEndedIterator<Item = (&Position, &Box<str>)> {
         self.texts.range(first..=last)
     }
 
-    fn of_key(&self, key: u32) -> impl Iterator<Item = (&Place, &Box<str>)> {
-        let latest = Place::Latest(key);
+    fn of_key(&self, key: u32) -> impl Iterator<Item = (&Position, &Box<str>)> {
+        let latest = Position::Latest(key);
         if self.texts.contains_key(&latest) {
             return self.results_between(latest, latest);
         }
-        self.results_between(Place::Result(key, 0, 0), Place::Result(key, u32::MAX, u32::MAX))
+        self.results_between(Position::Result(key, 0, 0), Position::Result(key, u32::MAX, u32::MAX))
     }
 
     fn keys(&self) -> BTreeSet<u32> {
-        let key_of = |place: &Place| match *place {
-            Place::Result(key, ..) | Place::Latest(key) => Some(key),
-            Place::Error(_) => None,
+        let key_of = |position: &Position| match *position {
+            Position::Result(key, ..) | Position::Latest(key) => Some(key),
+            Position::Error(_) => None,
         };
         self.texts.keys().filter_map(key_of).collect()
     }
@@ -88,12 +92,12 @@ impl Entries {
         let mut entries: Vec<_> = match list {
             List::OfKey(key) => self.of_key(key).collect(),
             List::ByStep => self.keys().into_iter().flat_map(|key| self.of_key(key)).collect(),
-            List::Errors => self.texts.range(Place::Error(0)..).collect(),
+            List::Errors => self.texts.range(Position::Error(0)..).collect(),
         };
-        entries.sort_by_key(|(place, _)| match **place {
-            Place::Result(_, pass, number) => (pass, number),
-            Place::Latest(_) => (u32::MAX, 0),
-            Place::Error(pass) => (pass, 0),
+        entries.sort_by_key(|(position, _)| match **position {
+            Position::Result(_, pass, number) => (pass, number),
+            Position::Latest(_) => (u32::MAX, 0),
+            Position::Error(pass) => (pass, 0),
         });
         entries.into_iter().map(|(_, text)| &**text).collect()
     }
@@ -126,19 +130,20 @@ impl Results {
         self.owners.get(&owner).map(Entries::keys).unwrap_or_default()
     }
 
-    pub(crate) fn get(&self, owner: ThreadId, place: Place) -> Option<Value> {
-        Some(parse(self.owners.get(&owner)?.texts.get(&place)?))
+    pub(crate) fn get(&self, owner: ThreadId, position: Position) -> Option<Value> {
+        Some(parse(self.owners.get(&owner)?.texts.get(&position)?))
     }
 
-    pub(crate) fn has(&self, owner: ThreadId, place: Place) -> bool {
-        self.owners.get(&owner).is_some_and(|entries| entries.texts.contains_key(&place))
+    pub(crate) fn has(&self, owner: ThreadId, position: Position) -> bool {
+        self.owners.get(&owner).is_some_and(|entries| entries.texts.contains_key(&position))
     }
 
-    /// The place of the last result that a pass has for a key.
-    pub(crate) fn last_in_pass(&self, owner: ThreadId, key: u32, pass: u32) -> Option<Place> {
+    /// The position of the last result that a pass has for a key.
+    pub(crate) fn last_in_pass(&self, owner: ThreadId, key: u32, pass: u32) -> Option<Position> {
         let entries = self.owners.get(&owner)?;
-        let mut results = entries.results_between(Place::Result(key, pass, 0), Place::Result(key, pass, u32::MAX));
-        results.next_back().map(|(place, _)| *place)
+        let mut results =
+            entries.results_between(Position::Result(key, pass, 0), Position::Result(key, pass, u32::MAX));
+        results.next_back().map(|(position, _)| *position)
     }
 
     pub(crate) fn build(&self, gathered: Gathered) -> Value {
@@ -155,14 +160,14 @@ impl Results {
         }
     }
 
-    pub(crate) fn put(&mut self, owner: ThreadId, place: Place, text: String) {
-        self.insert(owner, place, text).unsaved.insert(place);
+    pub(crate) fn put(&mut self, owner: ThreadId, position: Position, text: String) {
+        self.insert(owner, position, text).unsaved.insert(position);
     }
 
-    fn insert(&mut self, owner: ThreadId, place: Place, text: String) -> &mut Entries {
+    fn insert(&mut self, owner: ThreadId, position: Position, text: String) -> &mut Entries {
         let entries = self.owners.entry(owner).or_default();
         let added = text.len();
-        let freed = entries.texts.insert(place, text.into()).map_or(0, |old| old.len());
+        let freed = entries.texts.insert(position, text.into()).map_or(0, |old| old.len());
         entries.bytes = entries.bytes + added - freed;
         self.bytes = self.bytes + added - freed;
         entries
@@ -174,13 +179,13 @@ impl Results {
         if numbers.iter().all(|(old, new)| old == new) {
             return;
         }
-        let renumbered = |place| match place {
-            Place::Result(key, pass, number) => Place::Result(numbers[&key], pass, number),
-            Place::Latest(key) => Place::Latest(numbers[&key]),
-            Place::Error(pass) => Place::Error(pass),
+        let renumbered = |position| match position {
+            Position::Result(key, pass, number) => Position::Result(numbers[&key], pass, number),
+            Position::Latest(key) => Position::Latest(numbers[&key]),
+            Position::Error(pass) => Position::Error(pass),
         };
         let texts = std::mem::take(&mut entries.texts);
-        entries.texts = texts.into_iter().map(|(place, text)| (renumbered(place), text)).collect();
+        entries.texts = texts.into_iter().map(|(position, text)| (renumbered(position), text)).collect();
         entries.unsaved = entries.texts.keys().copied().collect();
         if std::mem::take(&mut entries.has_rows) {
             self.dropped_owners.push(owner);
@@ -213,10 +218,10 @@ impl Results {
     pub(super) fn save(&mut self, changes: &mut Changes) {
         changes.dropped_owners.append(&mut self.dropped_owners);
         for (&owner, entries) in &mut self.owners {
-            for place in std::mem::take(&mut entries.unsaved) {
+            for position in std::mem::take(&mut entries.unsaved) {
                 entries.has_rows = true;
-                let name = format!("{ROW_PREFIX}{}", json::to_text(&place));
-                changes.written.push(Row { owner, name, value: entries.texts[&place].to_string() });
+                let name = format!("{ROW_PREFIX}{}", json::to_text(&position));
+                changes.written.push(Row { owner, name, value: entries.texts[&position].to_string() });
             }
         }
     }
@@ -226,8 +231,8 @@ impl Results {
     }
 
     pub(super) fn load(&mut self, row: Row) -> serde_json::Result<()> {
-        let place = serde_json::from_str(&row.name[ROW_PREFIX.len()..])?;
-        self.insert(row.owner, place, row.value).has_rows = true;
+        let position = serde_json::from_str(&row.name[ROW_PREFIX.len()..])?;
+        self.insert(row.owner, position, row.value).has_rows = true;
         Ok(())
     }
 }

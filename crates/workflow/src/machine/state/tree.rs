@@ -4,7 +4,8 @@ use synapse_base::limits::{RUN_THREADS, THREADS_A_PASS};
 
 use super::pass::LoopProgress;
 use super::thread::{Activity, Children, Frame, Thread};
-use super::{Run, ThreadId};
+use super::{Run, ThreadId, Wait};
+use crate::machine::protocol::Ticket;
 
 impl Run {
     pub(crate) fn thread(&self, id: ThreadId) -> &Thread {
@@ -23,6 +24,14 @@ impl Run {
     /// The ids of the threads for which `test` holds, oldest first.
     pub(crate) fn threads_where(&self, test: impl Fn(&Thread) -> bool) -> impl Iterator<Item = ThreadId> {
         self.control.threads.iter().filter(move |(_, thread)| test(thread)).map(|(id, _)| *id)
+    }
+
+    /// Returns the thread that waits under `ticket`, and its wait. An event that comes late or twice finds none.
+    pub(crate) fn waiter(&self, ticket: Ticket) -> Option<(ThreadId, Wait)> {
+        self.control.threads.iter().find_map(|(id, thread)| {
+            let wait = thread.wait()?;
+            (wait.ticket() == ticket).then(|| (*id, wait.clone()))
+        })
     }
 
     pub(crate) fn parent_of(&self, id: ThreadId) -> ThreadId {

@@ -20,9 +20,9 @@ mod wait;
 
 pub use agent::{SEARCH_TOOL, offer_to_read_files};
 pub(crate) use knowledge::INGEST_TOOL;
-pub use tool::TRY_AGAIN;
 pub(crate) use tool::digest_of;
 pub(super) use tool::{Approval, Doubt, ReportedOutcome};
+pub use tool::{HAPPENED, OUTCOME_FIELD, TRY_AGAIN};
 
 use super::burst::{Burst, StepResult};
 use super::exit::Exit;

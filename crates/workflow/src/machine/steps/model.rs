@@ -21,7 +21,7 @@ const HOW_TO_PICK_A_ROUTE: &str =
 const RECORDED_REASONING_CHARS: usize = 2_000;
 
 /// The route that an evaluator's model picked.
-struct Verdict<'e> {
+struct PickedRoute<'e> {
     label: &'e str,
     reasoning: String,
 }
@@ -79,13 +79,13 @@ impl Burst<'_, '_> {
         let Action::Evaluator(evaluator) = &self.step(id).action else {
             unreachable!("only an evaluator step waits for this")
         };
-        let finish = match read_verdict(evaluator, reply) {
-            Ok(verdict) => self.take_route(id, evaluator, verdict),
+        let finish = match read_route(evaluator, reply) {
+            Ok(picked) => self.take_route(id, evaluator, picked),
             Err(problem) if self.was_corrected(id) => {
                 let Some(label) = &evaluator.fallback else { return Err(unusable_twice(&problem, reply)) };
                 let warning = format!("The reply was unusable twice ({problem}), so `fallback_route` was taken.");
-                let verdict = Verdict { label, reasoning: String::new() };
-                Finish { warning: Some(warning), ..self.take_route(id, evaluator, verdict) }
+                let picked = PickedRoute { label, reasoning: String::new() };
+                Finish { warning: Some(warning), ..self.take_route(id, evaluator, picked) }
             }
             Err(problem) => {
                 self.correct_and_ask_again(id, &problem);
@@ -95,10 +95,10 @@ impl Burst<'_, '_> {
         self.finish(id, Finish { answered_by, ..finish })
     }
 
-    fn take_route(&mut self, id: ThreadId, evaluator: &Evaluator, verdict: Verdict<'_>) -> Finish {
-        let Verdict { label, reasoning } = verdict;
+    fn take_route(&mut self, id: ThreadId, evaluator: &Evaluator, picked: PickedRoute<'_>) -> Finish {
+        let PickedRoute { label, reasoning } = picked;
         let recorded = (!reasoning.is_empty()).then(|| shorten(&reasoning, RECORDED_REASONING_CHARS));
-        self.remember_verdict(id, label, &reasoning);
+        self.remember_review(id, label, &reasoning);
         self.write_decision(id, Decision::Route, label.to_owned());
         self.write_decision(id, Decision::RouteReasoning, reasoning);
         Finish { exit: Exit::to_or_stop(evaluator.routes[label].as_ref()), reasoning: recorded, ..Finish::with(label) }
@@ -182,7 +182,7 @@ fn describe_routes(evaluator: &Evaluator) -> String {
 }
 
 /// Reads `{"route": …}`, `{"tool": "route_…"}` or the bare label. A label somewhere in a sentence is not a choice.
-fn read_verdict<'e>(evaluator: &'e Evaluator, reply: &str) -> Result<Verdict<'e>, String> {
+fn read_route<'e>(evaluator: &'e Evaluator, reply: &str) -> Result<PickedRoute<'e>, String> {
     let found = extract_json(reply).unwrap_or_default();
     let named = ["route", "label", "tool"].into_iter().map(|key| &found[key]).find(|name| !name.is_null());
     let named = named.map_or(reply.into(), text_of);
@@ -192,5 +192,5 @@ fn read_verdict<'e>(evaluator: &'e Evaluator, reply: &str) -> Result<Verdict<'e>
         return Err(format!("it must name exactly one of {}", list(evaluator.routes.keys())));
     };
     let reasoning = found["reasoning"].as_str().or(found["arguments"]["reasoning"].as_str());
-    Ok(Verdict { label, reasoning: reasoning.unwrap_or_default().to_owned() })
+    Ok(PickedRoute { label, reasoning: reasoning.unwrap_or_default().to_owned() })
 }

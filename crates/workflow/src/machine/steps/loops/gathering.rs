@@ -9,7 +9,7 @@ use synapse_base::words::list;
 use crate::format::Step;
 use crate::format::steps::Loop;
 use crate::machine::burst::{Burst, StepResult};
-use crate::machine::state::{LoopProgress, Place, Run, ThreadId};
+use crate::machine::state::{LoopProgress, Position, Run, ThreadId};
 
 /// A running total of this size is a list or a text that grows, and not a number.
 const LARGE_TOTAL_BYTES: usize = 1024;
@@ -28,9 +28,9 @@ struct Entry<'v> {
 
 impl Run {
     /// `pass` is the number of the pass that wrote `value`.
-    pub(crate) fn gather(&mut self, gatherer: ThreadId, place: Place, pass: u32, step: &Step, value: &Value) {
+    pub(crate) fn gather(&mut self, gatherer: ThreadId, position: Position, pass: u32, step: &Step, value: &Value) {
         let entry = Entry { iteration: pass, agent: &step.name, result: value };
-        self.slots.results.put(gatherer, place, json::to_text(&entry));
+        self.slots.results.put(gatherer, position, json::to_text(&entry));
     }
 }
 
@@ -64,20 +64,20 @@ impl<'c> Burst<'_, 'c> {
         let Some(pass) = self.run.thread_mut(id).pass_mut() else { return };
         pass.results += 1;
         let number = pass.number;
-        let mut place = Place::Result(key_number, number, pass.results);
+        let mut position = Position::Result(key_number, number, pass.results);
         if looping.totals.contains(key) && self.keeps_only_the_latest(parent, key_number, value) {
-            place = Place::Latest(key_number);
+            position = Position::Latest(key_number);
         } else if self.run.slots.bytes_of_loops() > UNREAD_RESULTS_BYTES && !looping.keys_read_later.contains(key) {
             self.run.control.overfull_loop = Some(self.step(parent).id.clone());
             return;
         }
-        self.run.gather(progress.gatherer, place, number, step, value);
+        self.run.gather(progress.gatherer, position, number, step, value);
     }
 
     /// All the versions of a list that grows with each pass take the square of its size.
     fn keeps_only_the_latest(&mut self, loop_thread: ThreadId, key_number: u32, value: &Value) -> bool {
         let gatherer = self.run.loop_progress_mut(loop_thread).gatherer;
-        if self.run.slots.results.has(gatherer, Place::Latest(key_number)) {
+        if self.run.slots.results.has(gatherer, Position::Latest(key_number)) {
             return true;
         }
         let bytes = json::byte_size(value);
@@ -92,7 +92,7 @@ impl<'c> Burst<'_, 'c> {
     pub(super) fn warning_about_totals(&self, id: ThreadId, looping: &Loop, progress: LoopProgress) -> Option<String> {
         let is_cut = |key: &&String| {
             let number = self.program(id).number_of_key(key);
-            number.is_some_and(|number| self.run.slots.results.has(progress.gatherer, Place::Latest(number)))
+            number.is_some_and(|number| self.run.slots.results.has(progress.gatherer, Position::Latest(number)))
         };
         let keys: Vec<_> = looping.totals.iter().filter(is_cut).collect();
         let limit = RUN_STATE_BYTES / MIB;
@@ -106,12 +106,13 @@ impl<'c> Burst<'_, 'c> {
         let Some(key_number) = self.program(body).number_of_key(key) else { return };
         let pass = self.run.pass_of(body).unwrap_or_default();
         let results = &mut self.run.slots.results;
-        let place = results.last_in_pass(progress.gatherer, key_number, pass).unwrap_or(Place::Latest(key_number));
-        if let Some(mut entry) = results.get(progress.gatherer, place)
+        let position =
+            results.last_in_pass(progress.gatherer, key_number, pass).unwrap_or(Position::Latest(key_number));
+        if let Some(mut entry) = results.get(progress.gatherer, position)
             && entry["iteration"] == pass
         {
             entry["result"] = value.clone();
-            results.put(progress.gatherer, place, json::to_text(&entry));
+            results.put(progress.gatherer, position, json::to_text(&entry));
         }
     }
 }

@@ -8,7 +8,7 @@ use synapse_base::words::shorten;
 use crate::format::steps::OnItemError;
 use crate::machine::burst::Burst;
 use crate::machine::protocol::{FailedItem, Failure, Status, Tally};
-use crate::machine::state::{Key, LoopProgress, Place, ROOT, Run, Thread, ThreadId};
+use crate::machine::state::{Key, LoopProgress, Position, ROOT, Run, Thread, ThreadId};
 
 /// The tallies are part of every commit, so they are kept few and short. `state.loop_errors` has all the errors.
 const MOST_TALLIES: usize = 20;
@@ -102,7 +102,7 @@ impl Burst<'_, '_> {
         let number = self.run.pass_of(id).unwrap_or_default();
         let progress = *self.run.loop_progress_mut(self.run.parent_of(id));
         let item = FailedItem { index: number - 1, step_id: failure.step_id, message: failure.message };
-        self.run.slots.results.put(progress.gatherer, Place::Error(number), json::to_text(&item));
+        self.run.slots.results.put(progress.gatherer, Position::Error(number), json::to_text(&item));
         if let Some(position) = progress.tally {
             self.list_in_tally(position, item);
         }

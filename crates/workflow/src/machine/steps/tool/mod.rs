@@ -13,11 +13,11 @@ use synapse_base::files::File;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{MIB, TOOL_REPLY_BYTES};
 use synapse_base::media::MediaType;
-pub use unknown_outcome::TRY_AGAIN;
 pub(crate) use unknown_outcome::{Doubt, ReportedOutcome};
+pub use unknown_outcome::{HAPPENED, OUTCOME_FIELD, TRY_AGAIN};
 
-use crate::format::Action;
 use crate::format::steps::ToolStep;
+use crate::format::{Action, Step};
 use crate::machine::burst::{Burst, StepResult};
 use crate::machine::dry_run::WITHHELD;
 use crate::machine::finish::Finish;
@@ -157,6 +157,10 @@ impl Burst<'_, '_> {
     /// A tool that the run does not know counts as a write, which is the safe guess.
     pub(crate) fn is_a_write(&self, tool: &str) -> bool {
         self.context.resources.tools.get(tool).is_none_or(|pinned| !pinned.only_reads())
+    }
+
+    pub(crate) fn may_write(&self, step: &Step) -> bool {
+        step.acts() && step.tool().is_none_or(|tool| self.is_a_write(tool))
     }
 
     /// The call that the thread makes, if it is an agent's tool call or is at a tool step.

@@ -12,8 +12,9 @@ use crate::machine::protocol::{Question, QuestionKind};
 use crate::machine::state::{QuestionPurpose, ThreadId};
 use crate::machine::steps::human::answers;
 
-const OUTCOME_FIELD: &str = "outcome";
-const HAPPENED: &str = "happened";
+pub const OUTCOME_FIELD: &str = "outcome";
+/// The answer that lets a run go on without the reply.
+pub const HAPPENED: &str = "happened";
 /// The answer that sends a call of unknown outcome again.
 pub const TRY_AGAIN: &str = "try_again";
 const STOP: &str = "stop";

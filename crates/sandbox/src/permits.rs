@@ -33,7 +33,7 @@ impl LineName {
     }
 }
 
-pub(crate) struct Turns {
+pub(crate) struct Permits {
     usual_children: usize,
     spare_children: usize,
     /// Only lines that have a request, running or waiting. The one that was served last is at the end.
@@ -43,28 +43,28 @@ pub(crate) struct Turns {
 struct Line {
     name: LineName,
     running: usize,
-    waiting: VecDeque<oneshot::Sender<Turn>>,
+    waiting: VecDeque<oneshot::Sender<Permit>>,
 }
 
 /// The right to use one child. It passes on when it is dropped.
-pub(crate) struct Turn {
-    turns: Arc<Turns>,
+pub(crate) struct Permit {
+    permits: Arc<Permits>,
     line: LineName,
 }
 
-impl Turns {
+impl Permits {
     pub(crate) fn new(usual_children: usize, spare_children: usize) -> Arc<Self> {
         Arc::new(Self { usual_children, spare_children, lines: Mutex::default() })
     }
 
-    pub(crate) async fn wait(self: &Arc<Self>, name: LineName) -> Turn {
+    pub(crate) async fn wait(self: &Arc<Self>, name: LineName) -> Permit {
         let (sender, receiver) = oneshot::channel();
         self.join(name, sender);
         self.hand_out();
         receiver.await.expect("a request leaves its line only to be served")
     }
 
-    fn join(&self, name: LineName, request: oneshot::Sender<Turn>) {
+    fn join(&self, name: LineName, request: oneshot::Sender<Permit>) {
         let mut lines = self.lines.lock();
         match lines.iter_mut().find(|line| line.name == name) {
             Some(line) => line.waiting.push_back(request),
@@ -74,13 +74,13 @@ impl Turns {
 
     fn hand_out(self: &Arc<Self>) {
         while let Some((request, line)) = self.next_to_serve() {
-            // If the request has just been given up, the turn is dropped and so passes on.
-            _ = request.send(Turn { turns: self.clone(), line });
+            // If the request has just been given up, the permit is dropped and so passes on.
+            _ = request.send(Permit { permits: self.clone(), line });
         }
     }
 
     /// Takes a request out of its line and counts it as running, if there is a child for it.
-    fn next_to_serve(&self) -> Option<(oneshot::Sender<Turn>, LineName)> {
+    fn next_to_serve(&self) -> Option<(oneshot::Sender<Permit>, LineName)> {
         let mut lines = self.lines.lock();
         lines.retain_mut(|line| {
             while line.waiting.pop_front_if(|request| request.is_closed()).is_some() {}
@@ -101,11 +101,11 @@ impl Turns {
     }
 }
 
-impl Drop for Turn {
+impl Drop for Permit {
     fn drop(&mut self) {
-        if let Some(line) = self.turns.lines.lock().iter_mut().find(|line| line.name == self.line) {
+        if let Some(line) = self.permits.lines.lock().iter_mut().find(|line| line.name == self.line) {
             line.running -= 1;
         }
-        self.turns.hand_out();
+        self.permits.hand_out();
     }
 }
