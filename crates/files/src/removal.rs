@@ -8,6 +8,7 @@ use synapse_base::ids::{FileId, RunId};
 use synapse_base::limits::UNUSED_FILE_KEPT;
 use synapse_base::{Result, Timestamp};
 use synapse_store::{InList, Node, Store, Tx, WorkspaceId, install_sql, sql};
+use synapse_tasks::keep_sweeping;
 
 use crate::lock;
 
@@ -34,14 +35,7 @@ pub async fn release(tx: &Tx, workspace: &WorkspaceId, run_ids: &[RunId]) -> Res
 /// Removes the uploads that no run has used within their time. It works until the node stops.
 pub fn keep_removing_unused(node: &Node) {
     let store = node.store.clone();
-    node.spawn(async move {
-        loop {
-            if let Err(error) = sweep(&store).await {
-                tracing::warn!("unused files were not removed: {error}");
-            }
-            tokio::time::sleep(PAUSE).await;
-        }
-    });
+    node.spawn(async move { keep_sweeping("unused files", PAUSE, || sweep(&store)).await });
 }
 
 async fn sweep(store: &Store) -> Result<()> {
@@ -102,12 +96,16 @@ async fn remove_if_unused(tx: &Tx, workspace: &WorkspaceId, id: &FileId) -> Resu
     Ok(())
 }
 
-/// The files that a later run will be given: by a workflow's defaults, a schedule, a persistent key or an event.
+/// The files that a later run will be given: by the defaults of a workflow or its draft, a schedule, a persistent key
+/// or an event.
 async fn awaiting_a_run(tx: &Tx, workspace: &WorkspaceId) -> Result<HashSet<FileId>> {
     let select = sql!(
         workspace,
         r#"SELECT document FROM definitions
            WHERE workspace_id = $1 AND kind = 'workflow' AND is_current = 1 AND document LIKE '%"file_%'
+           UNION ALL SELECT document FROM workflow_drafts f CROSS JOIN definitions d
+           WHERE f.workspace_id = $1 AND d.workspace_id = $1 AND kind = 'workflow' AND id = workflow_id
+             AND version = draft_version AND document LIKE '%"file_%'
            UNION ALL SELECT settings FROM schedules WHERE workspace_id = $1 AND settings LIKE '%"file_%'
            UNION ALL SELECT value FROM persistent_values WHERE workspace_id = $1 AND value LIKE '%"file_%'
            UNION ALL SELECT data FROM events WHERE workspace_id = $1 AND data LIKE '%"file_%'"#

@@ -45,15 +45,22 @@ async fn a_file_goes_with_the_last_run_that_uses_it() {
     let mcp = server.mcp().await;
     create_for_a_scan(&mcp, "Quick", json!([say("done", None)])).await;
     create_for_a_scan(&mcp, "Slow", json!([approval("ask", None)])).await;
-    let [finished, shared, standing, unused] = [
+    let [finished, shared, standing, drafted, unused] = [
         upload(&mcp, "a", photo("Zanzibar")).await,
         upload(&mcp, "b", photo("b")).await,
         upload(&mcp, "c", photo("c")).await,
         upload(&mcp, "d", photo("d")).await,
+        upload(&mcp, "e", photo("e")).await,
     ];
     let schedule =
         json!({"name": "Yearly", "target_id": "Quick", "cron_expression": "0 0 29 2 *", "inputs": {"scan": standing}});
     mcp.call("create_schedule", schedule).await;
+    let with_a_default = json!({"scan": {"type": "file", "default": drafted}});
+    mcp.call(
+        "update_orchestration",
+        json!({"orchestration_id": "Quick", "state_schema": with_a_default, "draft": true}),
+    )
+    .await;
     for file in [&finished, &shared, &standing] {
         run_on(&mcp, "Quick", file).await;
     }
@@ -72,5 +79,7 @@ async fn a_file_goes_with_the_last_run_that_uses_it() {
     });
     server.kill_and_restart().await;
     eventually(async || (!is_there(&server, &unused).await).then_some(())).await;
-    assert!(is_there(&server, &shared).await && is_there(&server, &standing).await);
+    for needed in [&shared, &standing, &drafted] {
+        assert!(is_there(&server, needed).await, "{needed}");
+    }
 }
