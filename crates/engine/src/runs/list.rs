@@ -86,18 +86,13 @@ pub async fn list(db: &Db, workspace: &WorkspaceId, filter: RunFilter<'_>, most:
             )
         };
     }
-    // Each kind of filter has its own statement, so that each can use its index. The indexes by status leave out the
-    // completed runs, and a statement must say so to use them. With `>=` and `<` in place of `BETWEEN`, SQLite passes
-    // over the index by workflow.
+    // Each kind of filter has its own statement, so that each can use its index. With `>=` and `<` in place of
+    // `BETWEEN`, SQLite passes over the index by workflow.
     let select = match (filter.definition_id, filter.status) {
         (None, None) => newest!(""),
-        (None, Some(Status::Completed)) => newest!("AND status = 'completed'"),
-        (None, Some(status)) => newest!("AND status = $7 AND status <> 'completed'", status.name()),
+        (None, Some(status)) => newest!("AND status = $7", status.name()),
         (Some(id), None) => newest!("AND workflow_id = $7", id),
-        (Some(id), Some(Status::Completed)) => newest!("AND workflow_id = $7 AND status = 'completed'", id),
-        (Some(id), Some(status)) => {
-            newest!("AND workflow_id = $7 AND status = $8 AND status <> 'completed'", id, status.name())
-        }
+        (Some(id), Some(status)) => newest!("AND workflow_id = $7 AND status = $8", id, status.name()),
     };
     let mut listed = Vec::new();
     for Joined(head, columns) in db.all::<HeadAnd<ListedColumns>>(select).await? {
@@ -116,7 +111,7 @@ pub async fn unfinished_of(db: &Db, workspace: &WorkspaceId, definition_id: &str
     let select = sql!(
         workspace,
         "SELECT id FROM runs WHERE workspace_id = $1 AND status IN ('queued', 'running', 'paused')
-           AND status <> 'completed' AND workflow_id = $2 LIMIT 10",
+           AND workflow_id = $2 LIMIT 10",
         definition_id,
     );
     db.all(select).await
