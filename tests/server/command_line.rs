@@ -49,7 +49,7 @@ async fn a_refusal_says_what_to_type() {
     std::fs::write(&path, "40").unwrap();
     assert_says(
         told(&["run", "Expense approval", "-i", "employee=Sales", "-i", &input]),
-        &format!("\"$(cat {path})\""),
+        &format!("-i amount=\"$(cat {})\"", shlex::try_quote(&path).unwrap()),
     );
     let unknown = told(&["run", "my list_runs flow"]);
     assert!(
@@ -90,6 +90,15 @@ async fn a_misspelt_name_gets_the_nearest_one() {
     }
     assert_says(told("versions --tool add_pu"), "Did you mean `add_up`?");
     assert_says(told("knowledge search Handbok hotel"), "Did you mean `Handbook`?");
+    let steps = json!([
+        {"id": "add", "type": "tool", "forced_tool": "add_pu", "tool_arguments": {}, "next_step_id": "help"},
+        {"id": "help", "type": "agent", "agent_id": "Helpr", "next_step_id": "pay"},
+        {"id": "pay", "type": "workflow", "workflow_id": "Expnse"},
+    ]);
+    let saved = mcp.call("create_orchestration", json!({"name": "Misspelt", "steps": steps})).await;
+    for name in ["add_up", "Helper", "Expense"] {
+        assert_says(&saved, &format!("Did you mean `{name}`?"));
+    }
     assert_says(told("publish Expense --version 9"), "`synapse versions NAME` shows");
     assert!(!told("run Payroll").contains("Did you mean"));
 

@@ -12,6 +12,7 @@ use crate::bases;
 use crate::pins::AgentPin;
 use crate::references::References;
 use crate::refusals::problem_in;
+use crate::workflows::WORKFLOWS;
 
 impl Walk<'_> {
     /// Returns the agent's id, or `None` if it does not exist.
@@ -42,13 +43,12 @@ impl Walk<'_> {
         let terms_below = Terms { cost_is_limited: terms.cost_is_limited || has_own_limit, model: None };
         for &workflow in &references.workflows {
             if !self.follow_workflow(workflow, &terms_below).await? {
-                blockers.push(
-                    format!(
-                        "Its workflow {} does not exist. Create it, or change `orchestration_id`.",
-                        quote(workflow)
-                    )
-                    .into(),
+                let hint = WORKFLOWS.suggest(&self.definitions.store, &self.workspace.id, workflow).await?;
+                let problem = format!(
+                    "Its workflow {} does not exist.{hint} Create it, or change `orchestration_id`.",
+                    quote(workflow)
                 );
+                blockers.push(problem.into());
             }
         }
         let delegates = self.follow_members(&stored.id, &references, &terms_below, &mut blockers).await?;
@@ -80,10 +80,11 @@ impl Walk<'_> {
             }
             match SKILLS.find(&self.definitions.store, &self.workspace.id, name).await? {
                 Some(skill) => _ = self.resolution.pins.skills.insert(skill.name, skill.version),
-                None => blockers.push(Problem::new(
-                    format!("Its skill {} does not exist. Make it, or change `skills`.", quote(name)),
-                    NextStep::CreateSkill,
-                )),
+                None => {
+                    let hint = SKILLS.suggest(&self.definitions.store, &self.workspace.id, name).await?;
+                    let cause = format!("Its skill {} does not exist.{hint} Make it, or change `skills`.", quote(name));
+                    blockers.push(Problem::new(cause, NextStep::CreateSkill));
+                }
             }
         }
         Ok(())
@@ -106,13 +107,13 @@ impl Walk<'_> {
             match self.follow_agent(&reference, terms.clone()).await? {
                 Some(id) if id == *lead => {}
                 Some(_) => _ = members.insert(reference),
-                None => blockers.push(
-                    format!(
-                        "Its member {} does not exist. Create it, or change `delegate_agent_ids`.",
-                        quote(&reference)
-                    )
-                    .into(),
-                ),
+                None => {
+                    let hint = AGENTS.suggest(&self.definitions.store, &self.workspace.id, &reference).await?;
+                    let name = quote(&reference);
+                    let problem =
+                        format!("Its member {name} does not exist.{hint} Create it, or change `delegate_agent_ids`.");
+                    blockers.push(problem.into());
+                }
             }
         }
         Ok(Vec::from_iter(members))

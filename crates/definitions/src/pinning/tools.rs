@@ -32,10 +32,11 @@ impl Walk<'_> {
             }
             tools.insert(name.to_owned());
         }
-        if !missing.is_empty() {
+        if let Some(first) = missing.first() {
+            let hint = TOOLS.suggest(&self.definitions.store, &self.workspace.id, first).await?;
             blockers.push(Problem::new(
                 format!(
-                    "It needs tools that do not exist: {}. Make them, turn on their app, or take them out.",
+                    "It needs tools that do not exist: {}.{hint} Make them, turn on their app, or take them out.",
                     list(missing)
                 ),
                 NextStep::EditAgent,

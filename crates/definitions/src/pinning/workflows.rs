@@ -3,15 +3,17 @@
 use synapse_base::words::quote;
 use synapse_base::{NextStep, Problem, Result};
 use synapse_knowledge::Filter;
+use synapse_tools::TOOLS;
 use synapse_workflow::format::{Action, Step};
 use synapse_workflow::{Findings, Program};
 
 use super::{Pending, RunAs, Terms, Walk, own_blockers};
+use crate::agents::AGENTS;
 use crate::bases;
 use crate::pins::WorkflowPin;
 use crate::references::References;
 use crate::refusals::problem_in;
-use crate::workflows::{self, WHY_NOT_LIVE, Workflow};
+use crate::workflows::{self, WHY_NOT_LIVE, WORKFLOWS, Workflow};
 
 impl Walk<'_> {
     /// Returns whether the workflow exists.
@@ -78,13 +80,12 @@ impl Walk<'_> {
         }
         for child in children {
             if !self.follow_workflow(child, &terms).await? {
-                blockers.push(
-                    format!(
-                        "A step runs the workflow {}, which does not exist. Create it, or change `workflow_id`.",
-                        quote(child)
-                    )
-                    .into(),
+                let hint = WORKFLOWS.suggest(&self.definitions.store, &self.workspace.id, child).await?;
+                let problem = format!(
+                    "A step runs the workflow {}, which does not exist.{hint} Create it, or change `workflow_id`.",
+                    quote(child)
                 );
+                blockers.push(problem.into());
             }
         }
         Ok(blockers)
@@ -98,19 +99,20 @@ impl Walk<'_> {
         for &name in &references.tools {
             match self.pin_tool(name, step.given_arguments().as_deref()).await? {
                 Some(of_tool) => problems.extend(of_tool),
-                None => problems.push(Problem::new(
-                    format!("the tool {} does not exist. Make it, or change `forced_tool`.", quote(name)),
-                    NextStep::CreateTool,
-                )),
+                None => {
+                    let hint = TOOLS.suggest(&self.definitions.store, &self.workspace.id, name).await?;
+                    let cause =
+                        format!("the tool {} does not exist.{hint} Make it, or change `forced_tool`.", quote(name));
+                    problems.push(Problem::new(cause, NextStep::CreateTool));
+                }
             }
         }
         for &agent in &references.agents {
             let terms = Terms { model: step.model.clone(), ..*terms };
             if self.follow_agent(agent, terms).await?.is_none() {
-                problems.push(Problem::new(
-                    format!("the agent {} does not exist. Make it, or change `agent_id`.", quote(agent)),
-                    NextStep::CreateAgent,
-                ));
+                let hint = AGENTS.suggest(&self.definitions.store, &self.workspace.id, agent).await?;
+                let cause = format!("the agent {} does not exist.{hint} Make it, or change `agent_id`.", quote(agent));
+                problems.push(Problem::new(cause, NextStep::CreateAgent));
             }
         }
         problems.extend(problem_in(self.check_bases(step, &references.bases).await)?);
