@@ -129,7 +129,10 @@ async fn try_deliver(
         events = vec![repair];
         extra = new_pins;
     }
-    let files = GivenFiles::in_events(&events, &cause);
+    let mut files = GivenFiles::in_events(&events, &cause);
+    if matches!(events[..], [Event::Repair(_)]) {
+        files.add_those_of(&live.pinned.programs);
+    }
     let transition = match Transition::apply(engine, workspace, &mut live, events, journal).await {
         // Another node may have moved the run, so only the stored one can refuse an event.
         Err(_) if may_be_stale => return Err(changed_meanwhile()),

@@ -45,12 +45,13 @@ async fn a_file_goes_with_the_last_run_that_uses_it() {
     let mcp = server.mcp().await;
     create_for_a_scan(&mcp, "Quick", json!([say("done", None)])).await;
     create_for_a_scan(&mcp, "Slow", json!([approval("ask", None)])).await;
-    let [finished, shared, standing, drafted, unused] = [
+    let [finished, shared, standing, drafted, replaced, unused] = [
         upload(&mcp, "a", photo("Zanzibar")).await,
         upload(&mcp, "b", photo("b")).await,
         upload(&mcp, "c", photo("c")).await,
         upload(&mcp, "d", photo("d")).await,
         upload(&mcp, "e", photo("e")).await,
+        upload(&mcp, "f", photo("f")).await,
     ];
     let schedule =
         json!({"name": "Yearly", "target_id": "Quick", "cron_expression": "0 0 29 2 *", "inputs": {"scan": standing}});
@@ -64,7 +65,12 @@ async fn a_file_goes_with_the_last_run_that_uses_it() {
     for file in [&finished, &shared, &standing] {
         run_on(&mcp, "Quick", file).await;
     }
+    // The run that waits keeps the default of its version, although the next version has none.
+    let with_a_logo = json!({"scan": {"type": "file"}, "logo": {"type": "file", "default": replaced}});
+    mcp.call("update_orchestration", json!({"orchestration_id": "Slow", "state_schema": with_a_logo})).await;
     run_on(&mcp, "Slow", &shared).await;
+    mcp.call("update_orchestration", json!({"orchestration_id": "Slow", "state_schema": {"scan": {"type": "file"}}}))
+        .await;
 
     server.set("SYNAPSE_RETENTION_DAYS", "0.00001");
     let mcp = server.kill_and_restart().await;
@@ -79,7 +85,7 @@ async fn a_file_goes_with_the_last_run_that_uses_it() {
     });
     server.kill_and_restart().await;
     eventually(async || (!is_there(&server, &unused).await).then_some(())).await;
-    for needed in [&shared, &standing, &drafted] {
+    for needed in [&shared, &standing, &drafted, &replaced] {
         assert!(is_there(&server, needed).await, "{needed}");
     }
 }

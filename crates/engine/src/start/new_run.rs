@@ -74,7 +74,8 @@ impl NewRun {
                 Ok((run, journal))
             };
             let request = Request::new(message, &inputs);
-            let files = GivenFiles::in_inputs(&inputs);
+            let mut files = GivenFiles::in_inputs(&inputs);
+            files.add_those_of(&pinned.programs);
             let spare = places::are_limited(workspace).then(|| new_machine(inputs.clone())).transpose()?;
             let (run, journal) = new_machine(inputs)?;
             let mut live = Box::new(LiveRun {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
+use synapse_base::files::File;
 use synapse_base::json::{self, Object};
 use synapse_base::limits::{LANE_STEPS, MIB, WORKFLOW_BYTES, WORKFLOW_STEPS};
 use synapse_base::money::{Credits, Usd};
@@ -36,6 +37,7 @@ impl Program {
         program.state_schema = StateSchema::read(reader.object("state_schema"), &mut findings);
         program.steps = read_steps(listed_steps, &mut findings);
         program.form_fields = program.steps().flat_map(Step::form).map(|field| field.name.clone()).collect();
+        program.files = document.values().flat_map(File::all_in).collect();
         link_and_check(&mut program, &mut findings);
         (program, findings)
     }
@@ -98,6 +100,7 @@ fn read_settings(reader: &mut Reader<'_, '_>) -> Program {
         is_chat: false,
         may_rewind: false,
         form_fields: BTreeSet::new(),
+        files: Vec::new(),
         layout: Layout::default(),
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use indexmap::IndexMap;
+use synapse_base::files::File;
 use synapse_base::json::Object;
 use synapse_base::money::{Credits, Usd};
 use synapse_base::words::{quote, suggest};
@@ -39,6 +40,8 @@ pub struct Program {
     pub(crate) may_rewind: bool,
     /// The names of the fields of all its forms, whether a person or a model fills them in.
     pub(super) form_fields: BTreeSet<String>,
+    /// The stored files that it names, such as the default of an input.
+    pub files: Vec<File>,
     pub(super) layout: Layout,
 }
 
