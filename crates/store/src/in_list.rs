@@ -12,14 +12,15 @@ pub const IDS_PER_STATEMENT: usize = 100;
 /// A statement in one workspace that ends with `IN` and a list of ids.
 pub struct InList {
     start: &'static str,
-    text: OnceLock<String>,
+    for_one: OnceLock<String>,
+    for_many: OnceLock<String>,
 }
 
 impl InList {
     /// `start` is all that comes before `IN`, such as `DELETE FROM runs WHERE workspace_id = $1 AND id`.
     pub const fn new(start: &'static str) -> Self {
         check_sql(start, 1, Reach::Workspace);
-        Self { start, text: OnceLock::new() }
+        Self { start, for_one: OnceLock::new(), for_many: OnceLock::new() }
     }
 
     pub async fn execute(&'static self, tx: &Tx, workspace: &WorkspaceId, ids: &[impl AsRef<str>]) -> Result<()> {
@@ -42,11 +43,13 @@ impl InList {
         Ok(rows)
     }
 
-    /// A short list is filled up with repeats, so that only one statement is prepared.
+    /// A short list is filled up with repeats, so that only two statements are prepared. One id has its own, because
+    /// PostgreSQL takes a millisecond to plan a long list.
     fn query(&'static self, workspace: &WorkspaceId, ids: &[impl AsRef<str>]) -> Query {
-        let sql = self.text.get_or_init(|| format!("{} IN ({})", self.start, placeholders(2, IDS_PER_STATEMENT)));
+        let (text, length) = if ids.len() == 1 { (&self.for_one, 1) } else { (&self.for_many, IDS_PER_STATEMENT) };
+        let sql = text.get_or_init(|| format!("{} IN ({})", self.start, placeholders(2, length)));
         let mut parameters = vec![Value::from(workspace)];
-        parameters.extend(ids.iter().cycle().take(IDS_PER_STATEMENT).map(|id| Value::from(id.as_ref())));
+        parameters.extend(ids.iter().cycle().take(length).map(|id| Value::from(id.as_ref())));
         Query { sql, parameters }
     }
 }

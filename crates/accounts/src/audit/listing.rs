@@ -68,6 +68,7 @@ pub async fn list(
     if let Some(until) = filter.until {
         before = before.min(id_at(PREFIX, until.plus(ID_TIME_ERROR)));
     }
+    // PostgreSQL drops a filter that is not set only if it is written so. With `COALESCE` it would read the whole log.
     macro_rules! newest {
         ($condition:literal, $argument:expr) => {
             sql!(
@@ -75,8 +76,8 @@ pub async fn list(
                 concat!(
                     "SELECT id, at, actor_id, actor_name, actor_email, key_id, action, metadata FROM audit_log
                      WHERE workspace_id = $1 AND id < $2 AND at >= $7 AND at < $8 AND operator_only <= $9
-                       AND COALESCE($6, via) = via
-                       AND (COALESCE($4, actor_id) IN (actor_id, actor_name) OR actor_email = $10)
+                       AND ($6 IS NULL OR via = $6)
+                       AND ($4 IS NULL OR $4 IN (actor_id, actor_name) OR actor_email = $10)
                        AND ($11 IN ('', actor_id) OR LOWER(actor_name) LIKE LOWER($12) ESCAPE '\\'
                                                   OR LOWER(actor_email) LIKE LOWER($12) ESCAPE '\\')
                        AND LOWER(REPLACE(REPLACE(action, 'orchestration', 'workflow') || ' ' || action || metadata,
