@@ -35,7 +35,7 @@ def test_a_bundle_that_is_larger_than_the_browsers_storage_can_replace(
     page.wait_for_selector("textarea[required]:valid")
     page.get_by_role("button", name="Import").click()
     expect(page.get_by_role("button", name="Replace")).to_be_visible(timeout=60_000)
-    with page.expect_response("**/do/import_bundle", timeout=60_000):
+    with page.expect_event("load", timeout=60_000):
         page.get_by_role("button", name="Replace").click()
     expect(page.locator(".replacing")).to_have_count(0)
     assert server.call("list_skills", name="skill-0")["skills"][0]["description"] == "New."
